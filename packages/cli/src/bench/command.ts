@@ -1,0 +1,103 @@
+import { launch, type AlgorithmName } from '@tutti/core';
+import { defaultMode } from '@tutti/core/launcher';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { byteSize, integer, withWorldFlags, type WorldFlags } from '../values.js';
+import { MEASURED } from './collectives.js';
+import type { BenchPlan } from './rank.js';
+import type { Row } from './table.js';
+
+interface Flags extends WorldFlags, Pick<BenchPlan, 'dtype' | 'op' | 'root' | 'buffers'> {
+  readonly minBytes: number;
+  readonly maxBytes?: number;
+  readonly factor: number;
+  readonly algorithm?: AlgorithmName;
+  readonly anyOrder?: boolean;
+  readonly json?: boolean;
+}
+
+const DTYPES = 'i8 u8 i16 u16 i32 u32 i64 u64 f32 f64 f16 bf16 f8e4m3 f8e5m2'.split(' ');
+const OPS = 'sum prod min max avg and or xor'.split(' ');
+const DEFAULT_MAX_BYTES = 64 * 1024 * 1024;
+
+const HELP = `
+size is the bytes of a rank's largest buffer; K, M and G are powers of 1024. algbw is size
+over time. busbw scales it to what each rank's link carries, as nccl-tests does. #wrong counts
+the elements that differ from a plain loop's, and any makes the exit status 1.
+
+Examples:
+  tutti bench -n 2                              allreduce from 8 B to 64 MiB
+  tutti bench allgather -n 4 -b 1K -e 16M -f 4
+  tutti bench -n 4 --mode processes -d bf16 --buffers plain --json`;
+
+function collectiveOf(text: string): string {
+  const name = text.toLowerCase().replace(/[-_]/g, '');
+  if (MEASURED.has(name)) return name;
+  throw new InvalidArgumentError(`Write one of ${[...MEASURED.keys()].join(', ')}.`);
+}
+
+async function bench(collective: string, flags: Flags, command: Command): Promise<void> {
+  const {
+    ranks,
+    backend,
+    minBytes,
+    maxBytes = Math.max(minBytes, DEFAULT_MAX_BYTES),
+    factor,
+    dtype,
+    op,
+    root,
+    buffers,
+    algorithm,
+  } = flags;
+  const mode = flags.mode ?? defaultMode(backend);
+  if (minBytes > maxBytes) command.error(`error: -b is ${minBytes} bytes, which is more than -e at ${maxBytes}`);
+  const sizes: number[] = [];
+  for (let bytes = minBytes; bytes <= maxBytes; bytes = bytes * factor || 1) sizes.push(bytes);
+
+  const heading = flags.json ? undefined : mode;
+  const reproducible = !flags.anyOrder;
+  const data: BenchPlan = {
+    collective,
+    sizes: collective === 'barrier' ? [0] : sizes,
+    dtype,
+    op,
+    root,
+    buffers,
+    algorithm,
+    reproducible,
+    heading,
+  };
+  const [rows] = await launch<Row[]>(new URL('./rank.js', import.meta.url), { ranks, mode, backend, data });
+  if (flags.json)
+    console.log(
+      JSON.stringify(
+        rows.map((row) => ({ ...row, mode, buffers })),
+        undefined,
+        2,
+      ),
+    );
+  if (rows.some(({ wrong }) => wrong > 0)) {
+    console.error('tutti bench: some results were wrong.');
+    process.exitCode = 1;
+  }
+}
+
+export function benchCommand(program: Command): void {
+  withWorldFlags(program.command('bench').description('time a collective over a range of sizes, and check its results'))
+    .argument('[collective]', [...MEASURED.keys()].join(', '), collectiveOf, 'allreduce')
+    .option('-b, --min-bytes <size>', 'the first size', byteSize, 8)
+    .option('-e, --max-bytes <size>', 'the last size (default: 64M)', byteSize)
+    .option('-f, --factor <F>', 'each size is this many times the one before', integer(2, 2 ** 30), 2)
+    .addOption(new Option('-d, --dtype <dtype>').choices(DTYPES).default('f32'))
+    .addOption(new Option('-o, --op <op>').choices(OPS).default('sum'))
+    .option('-r, --root <rank>', 'for the collectives that have one', integer(0, 1023), 0)
+    .addOption(
+      new Option('--buffers <kind>', 'from comm.alloc, or plain typed arrays')
+        .choices(['alloc', 'plain'])
+        .default('alloc'),
+    )
+    .option('--algorithm <name>', 'force an algorithm, such as rs-ag or ring')
+    .option('--any-order', 'pass reproducible: false, which ring and halving-doubling need for float sums')
+    .option('--json', 'print the rows as JSON')
+    .addHelpText('after', HELP)
+    .action(bench);
+}

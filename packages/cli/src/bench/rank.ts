@@ -1,0 +1,99 @@
+/** One rank of `tutti bench`. A sample is the mean of a batch on the slowest rank, and the figure is the median sample. */
+import type { AlgorithmName, Communicator, DType, Op, TypedArray } from '@tutti/core';
+import { countWrong, fillInput } from './check.js';
+import { MEASURED } from './collectives.js';
+import { formatRow, HEADER, type Row } from './table.js';
+
+export interface BenchPlan {
+  readonly collective: string;
+  readonly sizes: readonly number[];
+  readonly dtype: DType;
+  readonly op: Op & string;
+  readonly root: number;
+  readonly buffers: 'alloc' | 'plain';
+  readonly algorithm: AlgorithmName | undefined;
+  readonly reproducible: boolean;
+  /** What to call the ranks in the table's heading. Without it, no table is printed. */
+  readonly heading: string | undefined;
+}
+
+const SAMPLES = 7;
+const SAMPLE_MS = 10;
+/** The JIT needs many calls before it settles, most of all for the first size. */
+const WARM_UP_MS = [150, 30];
+
+async function timeOf(comm: Communicator, call: () => Promise<unknown>, warmUpMs: number): Promise<number> {
+  const sample = async (calls: number): Promise<number> => {
+    await comm.barrier();
+    const start = performance.now();
+    for (let i = 0; i < calls; i++) await call();
+    return comm.allReduce((performance.now() - start) / calls, { op: 'max' });
+  };
+  let ms = await sample(2);
+  for (let i = 0; i < 3; i++) ms = await sample(Math.ceil(warmUpMs / 3 / ms));
+  const samples: number[] = [];
+  for (let i = 0; i < SAMPLES; i++) samples.push(await sample(Math.ceil(SAMPLE_MS / ms)));
+  return 1000 * samples.sort((a, b) => a - b)[SAMPLES >> 1];
+}
+
+async function measure(comm: Communicator, plan: BenchPlan, bytes: number, warmUpMs: number): Promise<Row> {
+  const { rank, size: ranks, backend } = comm;
+  const { dtype, op, root, buffers, algorithm, reproducible } = plan;
+  const measured = MEASURED.get(plan.collective)!;
+  const { name, blocks, reduces, rooted } = measured;
+  const model = comm.alloc(dtype, 0);
+  const parts = blocks.includes(true) ? ranks : 1;
+  const count = Math.floor(bytes / model.BYTES_PER_ELEMENT / parts);
+  const Plain = model.constructor as new (length: number) => TypedArray;
+  const [data, out] = blocks
+    .map((many) => (many ? ranks : 1) * count)
+    .map((length) => (buffers === 'alloc' ? comm.alloc(dtype, length) : new Plain(length)));
+  fillInput(data, dtype, rank);
+
+  const call = measured.bind({ comm, data, out, op, root, algorithm, reproducible });
+  const receives = rooted === 'to' ? rank === root : name !== 'broadcast' || rank !== root;
+  const check = async (): Promise<number> => {
+    new Uint8Array(out.buffer, out.byteOffset, out.byteLength).fill(0xa5);
+    await call();
+    return receives
+      ? countWrong(out, dtype, reduces ? op : 'sum', reproducible, (i) => measured.origin(i, count, rank, ranks, root))
+      : 0;
+  };
+  const wrong = await comm.allReduce(await check());
+  const time = await timeOf(comm, call, warmUpMs);
+  const chosen = comm.explain(name, {
+    dtype,
+    count: data.length,
+    op: reduces ? op : undefined,
+    algorithm,
+    reproducible,
+  });
+  for (const array of buffers === 'alloc' ? [model, data, out] : [model]) comm.free(array);
+
+  const size = count * parts * model.BYTES_PER_ELEMENT;
+  const algbw = size / time / 1000;
+  const what = { collective: name, ranks, backend, algorithm: chosen.algorithm, size, count, type: dtype };
+  return {
+    ...what,
+    op: reduces ? op : 'none',
+    root: rooted ? root : -1,
+    time,
+    algbw,
+    busbw: algbw * measured.busFactor(ranks),
+    wrong,
+  };
+}
+
+export default async function bench(comm: Communicator, plan: BenchPlan): Promise<Row[]> {
+  const print = comm.rank === 0 && plan.heading !== undefined ? console.log : (): void => undefined;
+  const rows: Row[] = [];
+  for (const bytes of plan.sizes) {
+    const row = await measure(comm, plan, bytes, WARM_UP_MS[Math.min(rows.length, 1)]);
+    if (rows.push(row) === 1)
+      print(
+        `# ${row.collective} on ${comm.size} ${plan.heading}, ${comm.backend}, ${plan.buffers} buffers, out of place\n${HEADER}`,
+      );
+    print(formatRow(row));
+  }
+  return rows;
+}

@@ -1,0 +1,67 @@
+import { statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { defaultMode } from '@tutti/core/launcher';
+import type { Command } from 'commander';
+import { integer, withWorldFlags, type WorldFlags } from '../values.js';
+import { supervise } from './supervise.js';
+
+interface Flags extends WorldFlags {
+  readonly keepGoing?: boolean;
+  readonly tagOutput?: boolean;
+  readonly nnodes?: number;
+  readonly nodeRank?: number;
+  readonly rendezvous?: string;
+}
+
+const HELP = `
+Everything after the script is passed to it. When a rank fails, the others are
+stopped and the exit status is that rank's.
+
+Examples:
+  tutti run -n 4 train.mjs --epochs 3          four threads on one heap: the fastest way
+  tutti run -n 4 --mode processes train.mjs    four processes
+  tutti run -n 4 --keep-going train.mjs        survivors may shrink() and finish
+
+Eight ranks on two hosts, with the same secret in TUTTI_TOKEN on both:
+  first$  tutti run -n 4 --nnodes 2 --node-rank 0 --rendezvous tcp://first:29500 train.mjs
+  second$ tutti run -n 4 --nnodes 2 --node-rank 1 --rendezvous tcp://first:29500 train.mjs`;
+
+async function run(script: string, args: string[], flags: Flags, command: Command): Promise<void> {
+  const { ranks, backend, nnodes = 1, nodeRank = 0, keepGoing = false, tagOutput = false } = flags;
+  const rendezvous = flags.rendezvous ?? (nnodes > 1 ? process.env.TUTTI_RENDEZVOUS?.trim() || undefined : undefined);
+  const mode = flags.mode ?? (nnodes > 1 || rendezvous !== undefined ? 'processes' : defaultMode(backend));
+  if (!statSync(script, { throwIfNoEntry: false })?.isFile())
+    command.error(`error: there is no script at ${resolve(script)}`);
+  if (nodeRank >= nnodes)
+    command.error(`error: --node-rank counts from 0, so it must be below --nnodes, which is ${nnodes}`);
+  if (nnodes > 1 && (flags.nodeRank === undefined || rendezvous === undefined))
+    command.error('error: --nnodes needs --node-rank and --rendezvous');
+  if (mode === 'threads' && rendezvous !== undefined)
+    command.error('error: --nnodes and --rendezvous need --mode processes');
+
+  const env = backend === undefined ? {} : { TUTTI_BACKEND: backend };
+  const spec = {
+    script: resolve(script),
+    args,
+    ranks,
+    mode,
+    env,
+    rendezvous,
+    nodes: { count: nnodes, index: nodeRank },
+  };
+  process.exitCode = await supervise(spec, { keepGoing, tagOutput });
+}
+
+export function runCommand(program: Command): void {
+  withWorldFlags(program.command('run').description('start N ranks of a script'))
+    .argument('<script>', 'the program that every rank runs')
+    .argument('[args...]', 'its arguments')
+    .option('--keep-going', 'let the others run on when a rank fails; exit 0 if some rank finishes well')
+    .option('--tag-output', "start each line of output with its rank's number")
+    .option('--nnodes <M>', 'how many hosts run this command, each with N ranks', integer(1, 4096))
+    .option('--node-rank <K>', "this host's number, from 0", integer(0, 4095))
+    .option('--rendezvous <url>', 'where the hosts meet: tcp://host:port on host 0, or a shared file:///path')
+    .passThroughOptions()
+    .addHelpText('after', HELP)
+    .action(run);
+}

@@ -1,0 +1,107 @@
+/** Checks of the arguments that operations share. */
+import { checkCount, checkInteger, checkOptions, type Given } from '../checks.js';
+import { typeOfArray } from '../data/arrays.js';
+import type { ElementType, TypedArray } from '../data/dtypes.js';
+import { HostBuffer } from '../device/host-device.js';
+import { invalid, TuttiError } from '../errors.js';
+import { PreMulSum } from '../ops/pre-mul-sum.js';
+import { checkOp, SUM, type Reduction } from '../ops/reduction.js';
+import type { Scope } from '../runtime/operation.js';
+import { show } from '../wording.js';
+
+export function optionNames(...own: string[]): ReadonlySet<string> {
+  return new Set([...own, 'dtype', 'algorithm', 'reproducible', 'label', 'signal', 'timeoutMs']);
+}
+
+export function checkOpen({ context, queue, parent }: Scope, where: string): void {
+  if (parent === undefined ? context.closing === undefined : !queue.ended) return;
+  const what =
+    parent === undefined ? 'the communicator is closed' : 'the composed call that `inner` belongs to has ended';
+  throw new TuttiError('ERR_CLOSED', `${where}: ${what}.`);
+}
+
+/** How every operation starts. */
+export function enter(scope: Scope, where: string, options: unknown, known: ReadonlySet<string>): Given {
+  checkOpen(scope, where);
+  return checkOptions(where, options, known);
+}
+
+export function refuseAlgorithm(where: string, { algorithm }: Given): void {
+  if (algorithm !== undefined)
+    throw invalid(`${where}: \`algorithm\` cannot apply, as there is only one way to do this.`);
+}
+
+/** The host memory of a buffer. Whether that is a typed array is checked with its dtype. */
+export function arrayOf(where: string, name: string, value: unknown): TypedArray {
+  if (ArrayBuffer.isView(value)) return value as TypedArray;
+  if (value instanceof HostBuffer) return value.open(where, name);
+  if (typeof value === 'object' && value !== null && 'device' in value && 'dtype' in value) {
+    throw new TuttiError(
+      'ERR_UNSUPPORTED',
+      `${where}: \`${name}\` is not a buffer of \`comm.device\`. Read it into a typed array.`,
+    );
+  }
+  return value as TypedArray;
+}
+
+/** A second buffer, whose dtype and length follow from the other arguments. */
+export function matching(
+  where: string,
+  name: string,
+  value: unknown,
+  type: ElementType,
+  length: number,
+  options: Given,
+): TypedArray {
+  const array = arrayOf(where, name, value);
+  const own = typeOfArray(where, name, array, options.dtype);
+  if (own !== type)
+    throw invalid(`${where}: \`${name}\` must hold ${type.name}, as the other buffer does, but holds ${own.name}.`);
+  if (array.length !== length)
+    throw invalid(`${where}: \`${name}\` must have ${length} elements, but has ${array.length}.`);
+  return array;
+}
+
+export function rankOf({ context }: Scope, where: string, name: string, value: unknown): number {
+  return checkInteger(where, name, value, 0, context.size - 1);
+}
+
+export function opOf(scope: Scope, where: string, op: unknown): Reduction {
+  if (op === undefined) return SUM;
+  const reduction = checkOp(where, op);
+  // A composed call that holds the op goes on using it after `dispose`.
+  if (reduction instanceof PreMulSum && scope.parent?.special?.op !== reduction)
+    reduction.checkUsable(where, scope.context);
+  return reduction;
+}
+
+/** A copy, so that the user may change theirs. */
+export function countsOf({ context }: Scope, where: string, name: string, value: unknown): number[] {
+  if ((!Array.isArray(value) && !ArrayBuffer.isView(value)) || (value as unknown[]).length !== context.size) {
+    const length = ArrayBuffer.isView(value) ? ` of ${(value as TypedArray).length}` : '';
+    throw invalid(
+      `${where}: \`${name}\` must list a count for each of the ${context.size} ranks, but is ${show(value)}${length}.`,
+    );
+  }
+  return Array.from(value as unknown[], (count, rank) => checkCount(where, `${name}[${rank}]`, count));
+}
+
+export function total(counts: readonly number[], end = counts.length): number {
+  let sum = 0;
+  for (let rank = 0; rank < end; rank++) sum += counts[rank];
+  return sum;
+}
+
+export function checkTotal(where: string, name: string, counts: readonly number[], length: number): void {
+  if (total(counts) === length) return;
+  throw invalid(
+    `${where}: \`${name}\` must add up to the ${length} elements of \`data\`, but adds up to ${total(counts)}.`,
+  );
+}
+
+export function evenShare({ context }: Scope, where: string, name: string, length: number, remedy: string): number {
+  if (length % context.size === 0) return length / context.size;
+  throw invalid(
+    `${where}: \`${name}\` has ${length} elements, which ${context.size} ranks cannot share evenly. Pass \`${remedy}\`.`,
+  );
+}

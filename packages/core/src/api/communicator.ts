@@ -1,0 +1,216 @@
+/** The objects that users hold. Their arguments are unknown until checked; `types.ts` has what the compiler shows. */
+import type { Capabilities } from '../backend/link.js';
+import { COLLECTIVES } from '../calls/collectives.js';
+import { allocate, free } from '../data/allocations.js';
+import { checkDType, type TypedArray } from '../data/dtypes.js';
+import type { Device } from '../device/device.js';
+import { invalid, TuttiError } from '../errors.js';
+import { PreMulSum } from '../ops/pre-mul-sum.js';
+import type { Context } from '../runtime/context.js';
+import type { Handle } from '../runtime/handle.js';
+import type { Scope } from '../runtime/operation.js';
+import { Shrink } from '../runtime/shrink.js';
+import type { Choice } from '../schedules/selection.js';
+import type { Selection } from '../start/select-backend.js';
+import { messageOf } from '../wording.js';
+import { checkOpen, enter, optionNames, refuseAlgorithm } from './arguments.js';
+import { allToAll, gather, reduceScatter, scatter } from './blocks.js';
+import { allReduceBucketed } from './bucketed.js';
+import { compose } from './compose.js';
+import { explain } from './explain.js';
+import { broadcastObject, gatherObject } from './objects.js';
+import { recv, recvObject, send, sendObject } from './point-to-point.js';
+import { dup, split } from './split.js';
+import type * as api from './types.js';
+import { allGatherV, allToAllV } from './unknown-lengths.js';
+import { barrier, broadcast, reduce, reduceOnAll } from './whole.js';
+
+type Result = Handle<unknown>;
+
+class Collectives implements Record<keyof api.Collectives, unknown> {
+  readonly rank: number;
+  readonly size: number;
+  readonly #scope: Scope;
+
+  constructor(scope: Scope) {
+    this.rank = scope.context.rank;
+    this.size = scope.context.size;
+    this.#scope = scope;
+  }
+
+  allReduce(data: unknown, options?: unknown): Result {
+    return reduceOnAll(this.#scope, COLLECTIVES.allReduce, data, options);
+  }
+
+  reduce(data: unknown, options?: unknown): Result {
+    return reduce(this.#scope, data, options);
+  }
+
+  broadcast(data: unknown, options?: unknown): Result {
+    return broadcast(this.#scope, data, options);
+  }
+
+  allGather(data: unknown, options?: unknown): Result {
+    return gather(this.#scope, COLLECTIVES.allGather, data, options);
+  }
+
+  gather(data: unknown, options?: unknown): Result {
+    return gather(this.#scope, COLLECTIVES.gather, data, options);
+  }
+
+  scatter(data: unknown, options?: unknown): Result {
+    return scatter(this.#scope, data, options);
+  }
+
+  reduceScatter(data: unknown, options?: unknown): Result {
+    return reduceScatter(this.#scope, data, options);
+  }
+
+  allToAll(data: unknown, options?: unknown): Result {
+    return allToAll(this.#scope, data, options);
+  }
+
+  allGatherV(data: unknown, options?: unknown): Result {
+    return allGatherV(this.#scope, data, options);
+  }
+
+  allToAllV(data: unknown, sendCounts: unknown, options?: unknown): Result {
+    return allToAllV(this.#scope, data, sendCounts, options);
+  }
+
+  scan(data: unknown, options?: unknown): Result {
+    return reduceOnAll(this.#scope, COLLECTIVES.scan, data, options);
+  }
+
+  exclusiveScan(data: unknown, options?: unknown): Result {
+    return reduceOnAll(this.#scope, COLLECTIVES.exclusiveScan, data, options);
+  }
+
+  allReduceBucketed(list: unknown, options?: unknown): Result {
+    return allReduceBucketed(this.#scope, list, options);
+  }
+
+  barrier(options?: unknown): Result {
+    return barrier(this.#scope, options);
+  }
+
+  send(data: unknown, options?: unknown): Result {
+    return send(this.#scope, data, options);
+  }
+
+  recv(out: unknown, options?: unknown): Result {
+    return recv(this.#scope, out, options);
+  }
+
+  broadcastObject(value: unknown, options?: unknown): Result {
+    return broadcastObject(this.#scope, value, options);
+  }
+
+  allGatherObject(value: unknown, options?: unknown): Result {
+    return gatherObject(this.#scope, COLLECTIVES.allGather, value, options);
+  }
+
+  gatherObject(value: unknown, options?: unknown): Result {
+    return gatherObject(this.#scope, COLLECTIVES.gather, value, options);
+  }
+
+  sendObject(value: unknown, options?: unknown): Result {
+    return sendObject(this.#scope, value, options);
+  }
+
+  recvObject(options?: unknown): Result {
+    return recvObject(this.#scope, options);
+  }
+
+  compose(options: unknown, body: unknown): Result {
+    return compose(this.#scope, options, body, (inner) => new Collectives(inner));
+  }
+
+  alloc(dtype: unknown, length: unknown): TypedArray {
+    checkOpen(this.#scope, 'alloc');
+    return allocate('alloc', this.#scope.context.link.memory, dtype, length);
+  }
+
+  free(array: unknown): void {
+    free('free', array);
+  }
+}
+
+const SHRINK = optionNames();
+
+class Communicator extends Collectives implements Record<keyof api.Communicator, unknown> {
+  readonly localRank: number;
+  readonly backend: string;
+  readonly selection: Selection;
+  readonly capabilities: Capabilities;
+  readonly parentRanks: readonly number[] | undefined;
+  readonly #context: Context;
+
+  constructor(context: Context) {
+    super(context);
+    const { localRank, selection } = context.session.facts;
+    this.localRank = localRank;
+    this.backend = selection.chosen;
+    this.selection = selection;
+    this.capabilities = Object.freeze({ ...context.link.capabilities });
+    this.parentRanks = context.parentRanks;
+    this.#context = context;
+  }
+
+  get error(): TuttiError | undefined {
+    return this.#context.error;
+  }
+
+  get device(): Device {
+    return this.#context.session.device;
+  }
+
+  split(options: unknown): Result {
+    return split(this.#context, options, communicatorOf);
+  }
+
+  dup(options?: unknown): Result {
+    return dup(this.#context, options, communicatorOf);
+  }
+
+  shrink(given?: unknown): Result {
+    const context = this.#context;
+    const options = enter(context, 'shrink', given, SHRINK);
+    refuseAlgorithm('shrink', options);
+    if (context.shrink === undefined) return new Shrink(context, options, communicatorOf).start();
+    throw invalid(
+      'shrink: it was already called on this communicator. After another loss, shrink the one that it returned.',
+    );
+  }
+
+  preMulSum(scalar: unknown, dtype: unknown): PreMulSum {
+    checkOpen(this.#context, 'preMulSum');
+    return new PreMulSum(this.#context, checkDType('preMulSum', dtype), scalar);
+  }
+
+  explain(collective: unknown, call?: unknown): Choice {
+    return explain(this.#context, collective, call);
+  }
+
+  stats(): api.Stats {
+    const { calls, bytesSent, bytesReceived } = this.#context;
+    return { calls, bytesSent, bytesReceived };
+  }
+
+  abort(reason?: unknown): void {
+    const message = `rank ${this.rank} aborted${reason === undefined ? '.' : `: ${messageOf(reason)}`}`;
+    this.#context.fail(new TuttiError('ERR_ABORTED', message, { ranks: [this.rank], cause: reason }));
+  }
+
+  close(): Promise<void> {
+    return this.#context.close();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+export function communicatorOf(context: Context): api.Communicator {
+  return new Communicator(context) as unknown as api.Communicator;
+}

@@ -1,0 +1,86 @@
+/** `compose`, and the form of it that core's own composed collectives use. */
+import { Call } from '../calls/call.js';
+import { COLLECTIVES } from '../calls/collectives.js';
+import type { Given } from '../checks.js';
+import { typeOfArray } from '../data/arrays.js';
+import { TYPES, type TypedArray } from '../data/dtypes.js';
+import { invalid } from '../errors.js';
+import type { Reduction } from '../ops/reduction.js';
+import { Composition, type Body } from '../runtime/composition.js';
+import type { Handle } from '../runtime/handle.js';
+import type { Scope } from '../runtime/operation.js';
+import { show } from '../wording.js';
+import { arrayOf, enter, optionNames, refuseAlgorithm } from './arguments.js';
+
+export interface Recipe {
+  readonly name: string;
+  /** The arguments that ranks must agree on, as the user should see them in an error. */
+  readonly signature: string;
+  readonly reads?: readonly TypedArray[];
+  readonly writes?: readonly TypedArray[];
+  /** An op that the body uses, and that must outlast it. */
+  readonly op?: Reduction;
+}
+
+export function submitComposed(
+  scope: Scope,
+  { name, signature, reads, writes, op }: Recipe,
+  options: Given,
+  body: Body,
+): Handle<unknown> {
+  const extras = { signature: `${name}(${signature})` };
+  const plan = scope.context.planner.planAfresh(name, COLLECTIVES.compose, TYPES.u8, 0, undefined, 0, options, extras);
+  const special = { reads, writes, op, where: name, compose: (call: Call) => new Composition(call, body) };
+  return scope.queue.submit(new Call(scope, plan, undefined, undefined, undefined, options, special));
+}
+
+/** The options that a composed collective hands to the round that moves its data. */
+export function passedOn({ dtype, algorithm, reproducible }: Given): Given {
+  return { dtype, algorithm, reproducible };
+}
+
+export function buffersOf(where: string, name: string, list: unknown, dtype?: unknown): TypedArray[] {
+  if (!Array.isArray(list)) throw invalid(`${where}: \`${name}\` must be an Array of buffers, but is ${show(list)}.`);
+  return Array.from(list, (buffer, i) => {
+    const array = arrayOf(where, `${name}[${i}]`, buffer);
+    typeOfArray(where, `${name}[${i}]`, array, dtype);
+    return array;
+  });
+}
+
+/** With sorted keys, so that equal signatures have equal texts. */
+function textOf(signature: unknown): string {
+  const sorted = (_: string, value: unknown): unknown => {
+    if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return show(value);
+    if (typeof value !== 'object' || value === null || Object.getPrototypeOf(value) !== Object.prototype) return value;
+    return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+  };
+  try {
+    return typeof signature === 'string' ? signature : (JSON.stringify(signature, sorted) ?? '');
+  } catch (cause) {
+    throw invalid(
+      `compose: \`signature\` must be a JSON value, but is ${show(signature)} that cannot be written as one.`,
+      cause,
+    );
+  }
+}
+
+const KNOWN = optionNames('name', 'signature', 'reads', 'writes');
+
+export function compose(scope: Scope, given: unknown, body: unknown, face: (inner: Scope) => unknown): Handle<unknown> {
+  const options = enter(scope, 'compose', given, KNOWN);
+  const { name, reads = [], writes = [] } = options;
+  refuseAlgorithm('compose', options);
+  if (typeof name !== 'string' || name === '')
+    throw invalid(`compose: \`name\` must be a string that is not empty, but is ${show(name)}.`);
+  if (typeof body !== 'function' || body.constructor.name.startsWith('Async')) {
+    throw invalid('compose: `body` must be a generator function: write function*, and yield where you would await.');
+  }
+  const recipe = {
+    name,
+    signature: textOf(options.signature),
+    reads: buffersOf('compose', 'reads', reads),
+    writes: buffersOf('compose', 'writes', writes),
+  };
+  return submitComposed(scope, recipe, options, (inner) => (body as (inner: unknown) => ReturnType<Body>)(face(inner)));
+}

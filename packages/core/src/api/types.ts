@@ -1,0 +1,239 @@
+/** The communicator as its users see it. */
+import type { CollectiveName } from '../backend/engine.js';
+import type { Capabilities } from '../backend/link.js';
+import type { ArrayOf, DType, TypedArray } from '../data/dtypes.js';
+import type { Device, DeviceBuffer } from '../device/device.js';
+import type { TuttiError } from '../errors.js';
+import type { Op, ReduceOp } from '../ops/reduction.js';
+import type { Handle } from '../runtime/handle.js';
+import type { Selection } from '../start/select-backend.js';
+import type { Data, DataOf, DTypeOf, DTypesFor, Fresh, Written } from './data-types.js';
+
+/** The algorithms that a call can be made to use. */
+export type AlgorithmName =
+  | 'inline'
+  | 'shared-heap'
+  | 'direct'
+  | 'rs-ag'
+  | 'sliced'
+  | 'bruck'
+  | 'ring'
+  | 'halving-doubling'
+  | 'binomial'
+  | 'chain'
+  | 'dissemination';
+
+/** What every operation takes. */
+export interface CallOptions<D extends DType = DType> {
+  /** The narrow float whose bits a `Uint16Array` or `Uint8Array` holds. */
+  dtype?: D;
+  /** Forces an algorithm. One that cannot run the call is an error. */
+  algorithm?: AlgorithmName;
+  /** `false` waives rank order and single rounding. All ranks still get the same bits. */
+  reproducible?: boolean;
+  /** Must be the same on every rank, which catches calls made in another order. */
+  label?: string;
+  /** Fails the communicator, except on a receive, which it cancels alone. */
+  signal?: AbortSignal;
+  timeoutMs?: number;
+}
+
+export interface ReduceOptions<D extends DType = DType> extends CallOptions<D> {
+  /** `sum` by default. */
+  op?: Op<NoInfer<D>>;
+}
+
+export interface ScanOptions<D extends DType = DType> extends CallOptions<D> {
+  /** `sum` by default. */
+  op?: Exclude<Op<NoInfer<D>>, 'avg'>;
+}
+
+/** The length of each rank's block. */
+export type Counts = ArrayLike<number>;
+
+/** Where a receive looks for its message. */
+export interface RecvOptions<D extends DType = DType> extends CallOptions<D> {
+  from: number | 'any';
+  /** 0 by default. */
+  tag?: number | 'any';
+}
+
+export interface SendOptions<D extends DType = DType> extends CallOptions<D> {
+  to: number;
+  /** From 0, the default, to 2^31 - 1. */
+  tag?: number;
+}
+
+export interface ComposeOptions extends CallOptions {
+  /** Ranks compare the name and the signature, which is any JSON value. */
+  name: string;
+  signature?: unknown;
+  /** The buffers that the body uses. They are busy from the call until its handle settles. */
+  reads?: readonly Data[];
+  writes?: readonly Data[];
+}
+
+/** The operations of a communicator, which the body of a composed call has too. */
+export interface Collectives {
+  readonly rank: number;
+  readonly size: number;
+
+  /** Gives every rank the reduction of all ranks' data, in place unless `out` is given. */
+  allReduce(data: number, options?: ReduceOptions<'f64'>): Handle<number>;
+  allReduce(data: bigint, options?: ReduceOptions<'i64'>): Handle<bigint>;
+  allReduce<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
+    data: T,
+    options?: ReduceOptions<D> & { out?: Out },
+  ): Handle<Written<NoInfer<Out>, T>>;
+
+  /** Gives the root the reduction. No other rank's buffer changes. */
+  reduce<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
+    data: T,
+    options: ReduceOptions<D> & { root: number; out?: Out },
+  ): Handle<Written<NoInfer<Out>, T> | undefined>;
+
+  /** Copies the root's data over every other rank's. */
+  broadcast<T extends Data>(data: T, options: CallOptions<DTypesFor<T>> & { root: number }): Handle<T>;
+
+  /** Gives every rank all ranks' data, in rank order. */
+  allGather<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
+    data: T,
+    options?: CallOptions<D> & { out?: Out; counts?: Counts },
+  ): Handle<Written<NoInfer<Out>, Fresh<T, D>>>;
+
+  /** Gives the root all ranks' data, in rank order. */
+  gather<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
+    data: T,
+    options: CallOptions<D> & { root: number; out?: Out; counts?: Counts },
+  ): Handle<Written<NoInfer<Out>, Fresh<T, D>> | undefined>;
+
+  /** Gives rank r block r of the root's data. */
+  scatter<Out extends Data, D extends DTypesFor<Out> = DTypeOf<Out>>(
+    data: DataOf<NoInfer<D>> | undefined,
+    options: CallOptions<D> & { root: number; out: Out; counts?: Counts },
+  ): Handle<Out>;
+
+  /** Gives rank r block r of the reduction. */
+  reduceScatter<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
+    data: T,
+    options?: ReduceOptions<D> & { out?: Out; counts?: Counts },
+  ): Handle<Written<NoInfer<Out>, Fresh<T, D>>>;
+
+  /** Gives rank r block r of every rank's data, in rank order. */
+  allToAll<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
+    data: T,
+    options?: CallOptions<D> & { out?: Out; sendCounts?: Counts; recvCounts?: Counts },
+  ): Handle<Written<NoInfer<Out>, Fresh<T, D>>>;
+
+  /** `allGather` of lengths that the receivers do not know. */
+  allGatherV<T extends Data, D extends DTypesFor<T> = DTypeOf<T>>(
+    data: T,
+    options?: CallOptions<D>,
+  ): Handle<{ data: Fresh<T, D>; counts: number[] }>;
+
+  /** `allToAll` of lengths that the receivers do not know. */
+  allToAllV<T extends Data, D extends DTypesFor<T> = DTypeOf<T>>(
+    data: T,
+    sendCounts: Counts,
+    options?: CallOptions<D>,
+  ): Handle<{ data: Fresh<T, D>; counts: number[] }>;
+
+  /** Gives rank r the reduction of ranks 0 to r, in place unless `out` is given. */
+  scan(data: number, options?: ScanOptions<'f64'>): Handle<number>;
+  scan(data: bigint, options?: ScanOptions<'i64'>): Handle<bigint>;
+  scan<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
+    data: T,
+    options?: ScanOptions<D> & { out?: Out },
+  ): Handle<Written<NoInfer<Out>, T>>;
+
+  /** Gives rank r the reduction of the ranks below it, and rank 0 the op's identity. */
+  readonly exclusiveScan: Collectives['scan'];
+
+  /** Reduces many buffers of any dtypes in place, fusing short ones into buckets of `bucketBytes` (1 MiB by default). */
+  allReduceBucketed<const List extends readonly Data[]>(
+    list: List,
+    options?: CallOptions & { op?: Op<DTypesFor<List[number]>>; bucketBytes?: number },
+  ): Handle<List>;
+
+  /** Finishes once every rank has called it. */
+  barrier(options?: CallOptions): Handle<void>;
+
+  /** Sends a message. It may wait for its receive. */
+  send<T extends Data>(data: T, options: SendOptions<DTypesFor<T>>): Handle<void>;
+
+  /** Receives a message into the start of `out`. It has no default timeout. */
+  recv<T extends Data>(
+    out: T,
+    options: RecvOptions<DTypesFor<T>>,
+  ): Handle<{ from: number; tag: number; count: number }>;
+
+  /** Gives every rank a structured clone of the root's value. */
+  broadcastObject<T>(value: T | undefined, options: CallOptions & { root: number }): Handle<T>;
+  /** Gives every rank a structured clone of every rank's value. */
+  allGatherObject<T>(value: T, options?: CallOptions): Handle<T[]>;
+  /** Gives the root a structured clone of every rank's value. */
+  gatherObject<T>(value: T, options: CallOptions & { root: number }): Handle<T[] | undefined>;
+  /** Sends a structured clone of a value. */
+  sendObject(value: unknown, options: SendOptions): Handle<void>;
+  /** Receives what `sendObject` sent. */
+  recvObject<T = unknown>(options: RecvOptions): Handle<{ from: number; tag: number; value: T }>;
+
+  /**
+   * Makes several rounds one collective, with one place in the order. The body calls `inner`, yields a handle or
+   * an array of them, and is resumed with the results. What it returns is the result.
+   */
+  compose<T>(
+    options: ComposeOptions,
+    // eslint-disable-next-line @typescript-eslint/no-explicit-any -- a generator has one type for all that it is resumed with
+    body: (inner: Collectives) => Generator<Handle<unknown> | readonly Handle<unknown>[], T, any>,
+  ): Handle<T>;
+
+  /** A zeroed array in the backend's fastest host memory. It lasts until `free`, even past `close`. */
+  alloc<D extends DType>(dtype: D, length: number): ArrayOf[D];
+  /** Frees an array that `alloc` returned. */
+  free(array: TypedArray): void;
+}
+
+/** What a communicator has done. Bytes are those of the data, and leave out what a rank keeps for itself. */
+export interface Stats {
+  readonly calls: number;
+  readonly bytesSent: number;
+  readonly bytesReceived: number;
+}
+
+/** One rank's end of a group of ranks. */
+export interface Communicator extends Collectives, AsyncDisposable {
+  /** This rank's number among the world's ranks on its host. */
+  readonly localRank: number;
+  /** The backend's name. */
+  readonly backend: string;
+  readonly selection: Selection;
+  readonly capabilities: Capabilities;
+  /** The first failure, with which every later operation rejects. */
+  readonly error: TuttiError | undefined;
+  /** After `split`, `dup` or `shrink`: the rank that each member had in the parent. */
+  readonly parentRanks: readonly number[] | undefined;
+  /** The GPU on cuda, and host memory elsewhere. */
+  readonly device: Device;
+
+  /** A communicator of the ranks with the same `color`, ordered by `key` and then by rank. A null color joins none. */
+  split(options: CallOptions & { color: number; key?: number }): Handle<Communicator>;
+  split(options: CallOptions & { color: number | null; key?: number }): Handle<Communicator | null>;
+  /** A communicator of the same ranks, with an order of its own. */
+  dup(options?: CallOptions): Handle<Communicator>;
+  /** A communicator of the survivors, each of which must call it. It waits `timeoutMs` for a silent rank. */
+  shrink(options?: CallOptions): Handle<Communicator>;
+
+  /** An op that multiplies this rank's input by `scalar` before summing. */
+  preMulSum<D extends DType>(scalar: number | bigint | DeviceBuffer<NoInfer<D>>, dtype: D): ReduceOp<D>;
+  /** The algorithm that a call would use, and why. `count` is the length of its `data`. */
+  explain<D extends DType>(
+    collective: CollectiveName,
+    call?: { dtype: D; count: number; op?: Op<NoInfer<D>>; reproducible?: boolean; algorithm?: AlgorithmName },
+  ): { algorithm: AlgorithmName; reason: string };
+  stats(): Stats;
+  /** Fails the communicator on every rank with `ERR_ABORTED`. It returns at once. */
+  abort(reason?: unknown): void;
+  /** Waits for this rank's pending operations, then leaves. Local and idempotent. */
+  close(): Promise<void>;
+}

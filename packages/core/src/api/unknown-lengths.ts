@@ -1,0 +1,54 @@
+/** Collectives whose receivers learn the lengths in a round of their own. */
+import type { Collective } from '../backend/engine.js';
+import { COLLECTIVES } from '../calls/collectives.js';
+import type { Given } from '../checks.js';
+import { typeOfArray } from '../data/arrays.js';
+import { TYPES } from '../data/dtypes.js';
+import type { Handle } from '../runtime/handle.js';
+import type { Scope } from '../runtime/operation.js';
+import { arrayOf, checkTotal, countsOf, enter, optionNames } from './arguments.js';
+import { allToAll, gather } from './blocks.js';
+import { passedOn, submitComposed } from './compose.js';
+
+const KNOWN = optionNames();
+
+/** Refuses, at the call, a forced algorithm that could not move blocks of whatever lengths the ranks turn out to have. */
+export function checkAnyLengths({ context }: Scope, where: string, collective: Collective, options: Given): void {
+  if (options.algorithm === undefined) return;
+  const counts = new Array<number>(context.size).fill(0);
+  const recvCounts = collective.name === 'allToAll' ? counts : undefined;
+  context.planner.planAfresh(where, collective, TYPES.u8, 0, undefined, 0, options, { counts, recvCounts });
+}
+
+export function* gatherLengths(inner: Scope, length: number): Generator<unknown, number[], Float64Array> {
+  const lengths = yield gather(inner, COLLECTIVES.allGather, Float64Array.of(length), undefined);
+  return [...lengths];
+}
+
+export function allGatherV(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
+  const name = 'allGatherV';
+  const options = enter(scope, name, given, KNOWN);
+  const input = arrayOf(name, 'data', data);
+  const type = typeOfArray(name, 'data', input, options.dtype);
+  const rest = passedOn(options);
+  checkAnyLengths(scope, name, COLLECTIVES.allGather, options);
+  return submitComposed(scope, { name, signature: type.name, reads: [input] }, options, function* (inner) {
+    const counts = yield* gatherLengths(inner, input.length);
+    return { data: yield gather(inner, COLLECTIVES.allGather, input, { ...rest, counts }), counts };
+  });
+}
+
+export function allToAllV(scope: Scope, data: unknown, givenCounts: unknown, given: unknown): Handle<unknown> {
+  const name = 'allToAllV';
+  const options = enter(scope, name, given, KNOWN);
+  const input = arrayOf(name, 'data', data);
+  const type = typeOfArray(name, 'data', input, options.dtype);
+  const sendCounts = countsOf(scope, name, 'sendCounts', givenCounts);
+  const rest = passedOn(options);
+  checkTotal(name, 'sendCounts', sendCounts, input.length);
+  checkAnyLengths(scope, name, COLLECTIVES.allToAll, options);
+  return submitComposed(scope, { name, signature: type.name, reads: [input] }, options, function* (inner) {
+    const recvCounts: Float64Array = yield allToAll(inner, Float64Array.from(sendCounts), undefined);
+    return { data: yield allToAll(inner, input, { ...rest, sendCounts, recvCounts }), counts: [...recvCounts] };
+  });
+}

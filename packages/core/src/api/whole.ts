@@ -1,0 +1,90 @@
+/** The collectives whose buffers are one block: reductions, scans, broadcast and barrier. */
+import type { Collective } from '../backend/engine.js';
+import { Call, type Special } from '../calls/call.js';
+import { COLLECTIVES } from '../calls/collectives.js';
+import type { Given } from '../checks.js';
+import { overlap, typeOfArray } from '../data/arrays.js';
+import { TYPES } from '../data/dtypes.js';
+import { invalid } from '../errors.js';
+import { identityOf } from '../ops/identity.js';
+import type { Handle } from '../runtime/handle.js';
+import type { Scope } from '../runtime/operation.js';
+import { arrayOf, enter, matching, opOf, optionNames, rankOf } from './arguments.js';
+
+const PLAIN = optionNames();
+const ROOTED = optionNames('root');
+const REDUCING = optionNames('op', 'out');
+const ROOTED_REDUCING = optionNames('root', 'op', 'out');
+
+/** allReduce and the scans. */
+export function reduceOnAll(scope: Scope, collective: Collective, data: unknown, given: unknown): Handle<unknown> {
+  const options = enter(scope, collective.name, given, REDUCING);
+  if (typeof data !== 'number' && typeof data !== 'bigint')
+    return submitReduction(scope, collective, data, 0, options, undefined);
+  if (options.out !== undefined)
+    throw invalid(`${collective.name}: \`out\` cannot go with a single number, which is returned.`);
+  if (typeof data === 'bigint' && BigInt.asIntN(64, data) !== data) {
+    throw invalid(`${collective.name}: \`data\` must fit i64, but is ${data}n. Use a BigUint64Array for u64.`);
+  }
+  const array = typeof data === 'number' ? Float64Array.of(data) : BigInt64Array.of(data);
+  return submitReduction(scope, collective, array, 0, options, { scalar: true });
+}
+
+export function reduce(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
+  const options = enter(scope, 'reduce', given, ROOTED_REDUCING);
+  return submitReduction(
+    scope,
+    COLLECTIVES.reduce,
+    data,
+    rankOf(scope, 'reduce', 'root', options.root),
+    options,
+    undefined,
+  );
+}
+
+function submitReduction(
+  scope: Scope,
+  collective: Collective,
+  data: unknown,
+  root: number,
+  options: Given,
+  special: Special | undefined,
+): Handle<unknown> {
+  const { context } = scope;
+  const where = collective.name;
+  const input = arrayOf(where, 'data', data);
+  const type = typeOfArray(where, 'data', input, options.dtype);
+  const op = opOf(scope, where, options.op);
+  const plan = context.planner.plan(collective, type, input.length, op, root, options);
+  if (collective.onlyRootReceives && context.rank !== root) {
+    return scope.queue.submit(new Call(scope, plan, input, undefined, undefined, options, undefined));
+  }
+  const { out = data } = options;
+  const output = out === data ? input : matching(where, 'out', out, type, input.length, options);
+  if (output.byteOffset !== input.byteOffset && overlap(input, output)) special = { copiesInput: true };
+  if (collective.from === 'below') {
+    // Every rank checks for an identity, so that the call is refused on all or on none.
+    const identity = identityOf(where, op, type, input);
+    if (context.rank === 0) special = { ...special, identity };
+  }
+  return scope.queue.submit(new Call(scope, plan, input, output, out, options, special));
+}
+
+export function broadcast(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
+  const where = 'broadcast';
+  const options = enter(scope, where, given, ROOTED);
+  const array = arrayOf(where, 'data', data);
+  const type = typeOfArray(where, 'data', array, options.dtype);
+  const root = rankOf(scope, where, 'root', options.root);
+  const plan = scope.context.planner.plan(COLLECTIVES.broadcast, type, array.length, undefined, root, options);
+  const isRoot = scope.context.rank === root;
+  return scope.queue.submit(
+    new Call(scope, plan, isRoot ? array : undefined, isRoot ? undefined : array, data, options, undefined),
+  );
+}
+
+export function barrier(scope: Scope, given: unknown): Handle<unknown> {
+  const options = enter(scope, 'barrier', given, PLAIN);
+  const plan = scope.context.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, options);
+  return scope.queue.submit(new Call(scope, plan, undefined, undefined, undefined, options, undefined));
+}

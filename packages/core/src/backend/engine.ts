@@ -1,0 +1,87 @@
+/** The agreement round that opens every collective, and the calls that a backend may take whole. */
+import type { ElementType, TypedArray } from '../data/dtypes.js';
+import type { KernelOp } from '../ops/reduction.js';
+
+export type CollectiveName =
+  | 'allReduce'
+  | 'reduce'
+  | 'broadcast'
+  | 'allGather'
+  | 'gather'
+  | 'scatter'
+  | 'reduceScatter'
+  | 'allToAll'
+  | 'scan'
+  | 'exclusiveScan'
+  | 'barrier';
+
+/** How a collective lays out its data. A block is `count` elements. */
+export interface Collective {
+  readonly name: CollectiveName | 'compose';
+  readonly id: number;
+  readonly reduces: boolean;
+  /** Whose inputs make up a rank's output: everyone's, the root's, or those of ranks up to it or below it. */
+  readonly from: 'all' | 'root' | 'upTo' | 'below' | 'none';
+  readonly onlyRootReceives: boolean;
+  /** The input has a block for each rank, of which rank r gets block r. */
+  readonly splitsInput: boolean;
+  /** The output has a block from each rank. */
+  readonly joinsOutput: boolean;
+}
+
+/** A descriptor is this many 32-bit words, of which the first `COMPARED_WORDS` must be equal on every rank. */
+export const DESCRIPTOR_WORDS = 7;
+export const COMPARED_WORDS = 5;
+export const MAX_DETAIL_BYTES = 240;
+
+/** What follows from a call's arguments apart from its buffers. Repeated calls share one. */
+export interface Plan {
+  readonly collective: Collective;
+  readonly type: ElementType;
+  readonly count: number;
+  readonly root: number;
+  readonly kernel: KernelOp | undefined;
+  /** `inline` and `shared-heap` are the engine's to run. After any other it only agrees. */
+  readonly algorithm: string;
+  /** This rank's output is made of the inputs of ranks `firstSource` up to, and without, `endSource`. */
+  readonly firstSource: number;
+  readonly endSource: number;
+  readonly descriptor: Int32Array;
+  /** The words past `COMPARED_WORDS` hold a scalar for `preMulSum`, or else must sum to zero over the ranks. */
+  readonly balanced: boolean;
+  /** Text about the call that peers show after a mismatch. */
+  readonly detail: Uint8Array;
+}
+
+export interface EngineCall {
+  readonly plan: Plan;
+  /** Absent where this rank gives or gets nothing. They overlap only as the same block. */
+  readonly input: TypedArray | undefined;
+  readonly output: TypedArray | undefined;
+}
+
+/** A rank's part in a round. */
+export interface Statement {
+  readonly descriptor: Int32Array;
+  readonly detail: Uint8Array;
+}
+
+/** `working` got somewhere and wants another turn; `agreed` leaves the data to core; `done` has moved it too. */
+export type Outcome = 'waiting' | 'working' | 'agreed' | 'done' | 'mismatch';
+
+export interface Engine {
+  /** The longest input that rides with the agreement, and whether longer ones are taken whole too. */
+  readonly inlineBytes: number;
+  readonly sharesHeap: boolean;
+  /** Starts the next round, numbered from 1, and does what can be done at once. */
+  begin(call: EngineCall, round: number): Outcome;
+  /** Does a bounded amount of work, and never waits. */
+  advance(call: EngineCall): Outcome;
+  /** What a rank stated in this round. Valid after `agreed` or `mismatch`. */
+  statement(rank: number): Statement;
+  /** Whether a rank is known to have begun this round. */
+  hasArrived(rank: number): boolean;
+  /** Stops for good. Returns false, and is asked again, while a peer may still touch this rank's buffers. */
+  halt(): boolean;
+  close(): void;
+}

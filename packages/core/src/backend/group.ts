@@ -1,0 +1,22 @@
+/** The world, as a backend sees it while it opens. */
+import type { Network } from './network.js';
+
+export interface Member {
+  readonly rank: number;
+  readonly size: number;
+  readonly localRank: number;
+  /** Ranks share one thread, are threads of one process, or are processes. */
+  readonly placement: 'thread' | 'threads' | 'processes';
+  readonly gpu: number;
+}
+
+export interface Group extends Member {
+  /** Gives every rank every rank's value: by structured clone among threads, as JSON among processes. Only within `open`. */
+  exchange<T>(value: T): Promise<T[]>;
+  /** Among threads: whether a rank's thread has ended. */
+  hasExited(rank: number): boolean;
+  /** Among processes: authenticated connections. */
+  readonly network: Network | undefined;
+  /** The ranks that this one talks to in every collective. A link that connects lazily should reach these at once. */
+  readonly neighbours: readonly number[];
+}

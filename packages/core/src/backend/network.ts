@@ -1,0 +1,45 @@
+/** Authenticated byte streams between the processes of one job, encrypted when they leave the host. */
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
+/** Takes what a dialled connection reads. */
+export interface Sink {
+  /** Where the next bytes belong, if they can go straight there. */
+  destination(): Uint8Array | undefined;
+  /** `count` bytes were put in the last destination. */
+  filled(count: number): void;
+  /** Bytes that had no destination. They are valid only during the call. */
+  feed(bytes: Uint8Array): void;
+}
+
+/** The reading end of a stream. The reader dials, because only a dialled socket can read into a chosen buffer. */
+export interface Inbound {
+  /** The sink's last destination must not be written any more. */
+  retarget(): void;
+}
+
+/** The writing end of a stream. */
+export interface Outbound {
+  /** Returns whether all was written at once. If not, the buffers are in use until `drained` is called. */
+  write(head: Uint8Array, body: Uint8Array | undefined, drained: () => void): boolean;
+}
+
+/** The writer closed the stream or exited; nothing listens at its address on this host; or anything else. */
+export type Ending = 'closed' | 'absent' | 'broken';
+
+export interface Acceptor {
+  accept(rank: number, stream: Outbound): void;
+  /** Writing to a rank failed. Why is best read from the stream that it writes. */
+  broken(rank: number, why: string): void;
+}
+
+/** Nothing here keeps the process alive, and core closes all of it after the link. */
+export interface Network {
+  /** Accepts the job's ranks, on loopback unless the job spans hosts. Strangers never reach `accept`. */
+  listen(acceptor: Acceptor): Promise<Address>;
+  /** Waits for as long as the peer is alive but busy. */
+  dial(address: Address, sink: Sink, ended: (ending: Ending, why: string) => void): Inbound;
+}

@@ -1,0 +1,114 @@
+import { platform } from '#platform';
+import type { EngineCall } from '../backend/engine.js';
+import type { Given } from '../checks.js';
+import { bytesOf, newArray } from '../data/arrays.js';
+import type { TypedArray } from '../data/dtypes.js';
+import { invalid } from '../errors.js';
+import { fillWith } from '../ops/identity.js';
+import { PreMulSum } from '../ops/pre-mul-sum.js';
+import type { Reduction } from '../ops/reduction.js';
+import { scalarOf } from '../ops/scales.js';
+import { Operation, type Scope } from '../runtime/operation.js';
+import type { Queue } from '../runtime/queue.js';
+import type { CallPlan } from './plan.js';
+
+/** What core does for a call once the ranks have agreed on it. */
+export interface Work {
+  advance(): 'waiting' | 'working' | 'done';
+  /** Nothing touches the call's memory any more. */
+  cancel(): void;
+  /** The calls that a composed one is made of. */
+  readonly queue?: Queue;
+}
+
+/** What few calls need, kept apart so that the rest stay small. */
+export interface Special {
+  /** The input overlaps the output in some way other than as the same block, so the call reads a copy. */
+  readonly copiesInput?: boolean;
+  /** The record that `exclusiveScan` gives rank 0. */
+  readonly identity?: Uint8Array;
+  /** The call reduces one number, which is its result. */
+  readonly scalar?: boolean;
+  /** For a composed call: its work, its name, and the op and buffers that its body uses. */
+  readonly compose?: (call: Call) => Work;
+  readonly where?: string;
+  readonly op?: Reduction;
+  readonly reads?: readonly TypedArray[];
+  readonly writes?: readonly TypedArray[];
+}
+
+/** One collective in a communicator's order. */
+export class Call extends Operation implements EngineCall {
+  next: Call | undefined = undefined;
+  begun = false;
+  work: Work | undefined = undefined;
+  private readonly length: number;
+
+  constructor(
+    scope: Scope,
+    readonly plan: CallPlan,
+    public input: TypedArray | undefined,
+    readonly output: TypedArray | undefined,
+    result: unknown,
+    options: Given,
+    readonly special: Special | undefined,
+  ) {
+    super(
+      scope,
+      special?.where ?? plan.collective.name,
+      options,
+      scope.parent === undefined ? scope.context.timeoutMs : Infinity,
+    );
+    this.result = result;
+    this.length = this.measure();
+  }
+
+  describe(): string {
+    return this.plan.describe();
+  }
+
+  eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void {
+    if (this.input !== undefined && this.input !== this.output) visit(this.input, false);
+    if (this.output !== undefined) visit(this.output, true);
+    for (const array of this.special?.reads ?? []) visit(array, false);
+    for (const array of this.special?.writes ?? []) visit(array, true);
+  }
+
+  /** Reads what is only read once the call is at the head of the queue. */
+  prepare(): void {
+    const { plan, input } = this;
+    if (this.handle !== undefined) this.checkIntact();
+    if (plan.kernel === 'preMulSum') (plan.op as PreMulSum).readScalar(scalarOf(plan));
+    if (this.special?.copiesInput && input !== undefined) {
+      this.input = newArray(this.where, plan.type, input.length, input);
+      platform.copy(bytesOf(this.input), bytesOf(input));
+    }
+  }
+
+  /** Typed arrays ignore access to memory that is gone, so without this the call would quietly move nothing. */
+  checkIntact(): void {
+    if (this.measure() === this.length) return;
+    throw invalid('one of its buffers was transferred or resized while it was pending.');
+  }
+
+  private measure(): number {
+    return (this.input === undefined ? 0 : this.input.length) + (this.output === undefined ? 0 : this.output.length);
+  }
+
+  finish(): void {
+    const { special } = this;
+    if (special?.identity !== undefined) fillWith(this.output!, special.identity);
+    if (special?.scalar) this.result = this.output![0];
+    this.succeed();
+  }
+
+  protected override hold(): void {
+    const op = this.special?.op ?? this.plan.op;
+    if (op instanceof PreMulSum) op.beginUse();
+  }
+
+  protected override letGo(): void {
+    const op = this.special?.op ?? this.plan.op;
+    if (op instanceof PreMulSum) op.endUse();
+  }
+}

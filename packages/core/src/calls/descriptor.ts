@@ -1,0 +1,120 @@
+/**
+ * A call as a few words, so that ranks compare it within one cache line.
+ *
+ * | word | holds |
+ * | 0 | collective, dtype, op and forced algorithm, a byte each but for the flags above the last |
+ * | 1, 2 | the count, with the root above its high bits |
+ * | 3, 4 | a 64-bit hash of the rest: label, counts, a custom op's name, a composed call's signature |
+ * | 5, 6 | this rank's own: its `preMulSum` scalar, or the balance of its allToAll counts |
+ */
+import { COMPARED_WORDS, DESCRIPTOR_WORDS, MAX_DETAIL_BYTES, type Statement } from '../backend/engine.js';
+import { NO_BYTES } from '../data/arrays.js';
+import { DTYPES } from '../data/dtypes.js';
+import { Custom } from '../ops/custom-op.js';
+import { OP_KINDS } from '../ops/reduction.js';
+import { ALGORITHM_NAMES } from '../schedules/algorithms/index.js';
+import { shorten } from '../wording.js';
+import { COLLECTIVE_NAMES, COLLECTIVES, hasRoot } from './collectives.js';
+import type { Request } from './plan.js';
+
+const ANY_ORDER = 1 << 29;
+const UNEVEN = 1 << 30;
+const LONGEST_PART = 100;
+const [encoder, decoder] = [new TextEncoder(), new TextDecoder()];
+
+/** Two multiply-and-shift hashes with different constants. They guard against mistakes, not against an adversary. */
+class Hash {
+  low = 0x243f6a88;
+  high = 0x13198a2e;
+
+  add(word: number): this {
+    const low = Math.imul(this.low ^ word, 0x9e3779b1);
+    const high = Math.imul(this.high + word, 0x85ebca77) ^ this.low;
+    this.low = low ^ (low >>> 15);
+    this.high = high ^ (high >>> 13);
+    return this;
+  }
+}
+
+/** What a rank sends counts for its link, and what it expects counts against. All agree only if the total is zero. */
+function balance(words: Int32Array, rank: number, sent: readonly number[], expected: readonly number[]): void {
+  const tally = (sign: number, from: number, to: number, count: number): void => {
+    const hash = new Hash()
+      .add(from)
+      .add(to)
+      .add(count)
+      .add(count / 2 ** 32)
+      .add(0);
+    words[COMPARED_WORDS] += sign * hash.low;
+    words[COMPARED_WORDS + 1] += sign * hash.high;
+  };
+  sent.forEach((count, to) => tally(1, rank, to, count));
+  expected.forEach((count, from) => tally(-1, from, rank, count));
+}
+
+export function state(request: Request, rank: number): Statement {
+  const { collective, type, count, op, root, forced, reproducible, label, counts, recvCounts, signature } = request;
+  const descriptor = new Int32Array(DESCRIPTOR_WORDS);
+  descriptor[0] =
+    collective.id |
+    (type.id << 8) |
+    ((op?.id ?? 0) << 16) |
+    ((forced === undefined ? 0 : ALGORITHM_NAMES.indexOf(forced) + 1) << 24) |
+    (reproducible ? 0 : ANY_ORDER) |
+    (counts === undefined ? 0 : UNEVEN);
+  descriptor[1] = count;
+  descriptor[2] = (root << 16) | (count / 2 ** 32);
+
+  const parts: string[] = [];
+  if (signature !== undefined) parts.push(signature);
+  if (op instanceof Custom) parts.push(`custom op '${op.name}' of width ${op.width}`);
+  if (counts !== undefined && recvCounts === undefined) parts.push(`counts [${counts.join(', ')}]`);
+  if (label !== undefined) parts.push(`label '${label}'`);
+  if (parts.length > 0) {
+    const hash = new Hash();
+    const text = parts.join('\0');
+    for (let i = 0; i < text.length; i++) hash.add(text.charCodeAt(i));
+    [descriptor[3], descriptor[4]] = [hash.low, hash.high];
+  }
+  if (counts !== undefined && recvCounts !== undefined) {
+    balance(descriptor, rank, counts, recvCounts);
+    parts.unshift(`sendCounts [${counts.join(', ')}]`, `recvCounts [${recvCounts.join(', ')}]`);
+  }
+  if (parts.length === 0) return { descriptor, detail: NO_BYTES };
+  const whole = parts.join(', ');
+  let shown = parts.map((part) => shorten(part, LONGEST_PART)).join(', ');
+  // Calls that differ only in what was cut must still look different.
+  if (shown !== whole) shown = `${shorten(shown, MAX_DETAIL_BYTES - 12)} #${(descriptor[3] >>> 0).toString(16)}`;
+  return { descriptor, detail: encoder.encode(shown).subarray(0, MAX_DETAIL_BYTES) };
+}
+
+/** A call as the user would recognise it, such as `allReduce(f32 x 1024, sum)`. */
+export function describe({ descriptor, detail }: Statement, size: number): string {
+  const [codes, low, high] = descriptor;
+  const collective = COLLECTIVES[COLLECTIVE_NAMES[codes & 0xff]];
+  const forced = (codes >> 24) & 0x1f;
+  const parts: string[] = [];
+  if (collective.from !== 'none') {
+    const count = ((high & 0xffff) * 2 ** 32 + (low >>> 0)) * (collective.splitsInput ? size : 1);
+    parts.push(DTYPES[(codes >> 8) & 0xff] + (codes & UNEVEN ? '' : ` x ${count}`));
+  }
+  const op = OP_KINDS[(codes >> 16) & 0xff];
+  if (collective.reduces && op !== 'custom') parts.push(op);
+  if (hasRoot(collective)) parts.push(`root ${high >>> 16}`);
+  if (detail.length > 0) parts.push(decoder.decode(detail.slice()));
+  if (forced > 0) parts.push(`algorithm '${ALGORITHM_NAMES[forced - 1]}'`);
+  if (codes & ANY_ORDER) parts.push('reproducible: false');
+  return collective.name === 'compose' ? parts.join(', ') : `${collective.name}(${parts.join(', ')})`;
+}
+
+/** Whether every rank made the same call. */
+export function agree(statements: readonly Statement[], balanced: boolean): boolean {
+  const first = statements[0].descriptor;
+  let [low, high] = [0, 0];
+  for (const { descriptor } of statements) {
+    for (let word = 0; word < COMPARED_WORDS; word++) if (descriptor[word] !== first[word]) return false;
+    low = (low + descriptor[COMPARED_WORDS]) | 0;
+    high = (high + descriptor[COMPARED_WORDS + 1]) | 0;
+  }
+  return !balanced || (low === 0 && high === 0);
+}

@@ -1,0 +1,202 @@
+/** Everything that follows from a call's arguments apart from its buffers, worked out once and reused. */
+import type { Collective, Engine, Plan } from '../backend/engine.js';
+import { checkChoice, checkString, type Given } from '../checks.js';
+import type { ElementType } from '../data/dtypes.js';
+import { invalid } from '../errors.js';
+import type { KernelOp, Reduction } from '../ops/reduction.js';
+import { ALGORITHM_NAMES, ALGORITHMS } from '../schedules/algorithms/index.js';
+import { Segments, windowOf } from '../schedules/segments.js';
+import { select, type Choice } from '../schedules/selection.js';
+import { show } from '../wording.js';
+import { COLLECTIVE_NAMES, sourcesOf } from './collectives.js';
+import { describe, state } from './descriptor.js';
+
+/** What the ranks must agree on. */
+export interface Request {
+  readonly collective: Collective;
+  readonly type: ElementType;
+  /** Elements to a block, or 0 with `counts`. */
+  readonly count: number;
+  readonly op: Reduction | undefined;
+  readonly root: number;
+  readonly forced: string | undefined;
+  readonly reproducible: boolean;
+  readonly label: string | undefined;
+  /** The blocks' lengths where they differ. With `recvCounts`, those that this rank sends. */
+  readonly counts: readonly number[] | undefined;
+  readonly recvCounts: readonly number[] | undefined;
+  /** A composed call's name and arguments. */
+  readonly signature: string | undefined;
+}
+
+export type Extras = Partial<Pick<Request, 'counts' | 'recvCounts' | 'signature'>>;
+
+/** An engine's call up to this long is over sooner than its handle could be suspended and resumed. */
+const BRIEF_BYTES = 1024 * 1024;
+const COMPOSED: Choice = { algorithm: 'compose', reason: 'it is made of other calls' };
+
+export class CallPlan implements Plan {
+  readonly collective: Collective;
+  readonly type: ElementType;
+  readonly count: number;
+  readonly root: number;
+  readonly op: Reduction | undefined;
+  readonly kernel: KernelOp | undefined;
+  readonly algorithm: string;
+  readonly reason: string;
+  readonly firstSource: number;
+  readonly endSource: number;
+  readonly descriptor: Int32Array;
+  readonly detail: Uint8Array;
+  readonly balanced: boolean;
+  readonly brief: boolean;
+  /** The bytes that peers take from this rank, and it from them, where an engine moves the data. */
+  readonly bytesOut: number;
+  readonly bytesIn: number;
+  private cut: Segments | undefined;
+
+  constructor(
+    where: string,
+    readonly request: Request,
+    private readonly world: World,
+  ) {
+    const { collective, type, count, op, root, counts, recvCounts, reproducible, forced } = request;
+    const { rank, size, engine } = world;
+    // Only the two ends know an allToAll's counts, so the choice must not depend on them.
+    const bytes = (counts === undefined || recvCounts !== undefined ? count : Math.max(...counts)) * type.bytes;
+    const query = { collective, size, type, op, bytes, uneven: counts !== undefined, reproducible, engine };
+    const choice = collective.name === 'compose' ? COMPOSED : select(where, query, forced);
+    const statement = state(request, rank);
+    this.collective = collective;
+    this.type = type;
+    this.count = count;
+    this.root = root;
+    this.op = op;
+    this.kernel = op?.kind === 'custom' ? undefined : op?.kind;
+    this.algorithm = choice.algorithm;
+    this.reason = choice.reason;
+    [this.firstSource, this.endSource] = sourcesOf(collective, rank, size, root);
+    this.descriptor = statement.descriptor;
+    this.detail = statement.detail;
+    this.balanced = recvCounts !== undefined;
+    this.brief = ALGORITHMS.has(choice.algorithm) ? false : bytes <= BRIEF_BYTES;
+    const ownSource = this.firstSource <= rank && rank < this.endSource ? 1 : 0;
+    this.bytesIn = bytes * (this.endSource - this.firstSource - ownSource);
+    this.bytesOut = bytes * readersOf(collective, rank, size, root);
+  }
+
+  describe(): string {
+    return describe(this, this.world.size);
+  }
+
+  segments(): Segments {
+    if (this.cut !== undefined) return this.cut;
+    const { collective, type, count, op, root, counts, recvCounts } = this.request;
+    const width = op?.width ?? 1;
+    const [inputCounts, outputCounts] = [counts, recvCounts ?? counts].map((list) => list?.map((one) => one / width));
+    const { rank, size } = this.world;
+    const layout = { collective, rank, size, root, count: count / width, inputCounts, outputCounts };
+    const algorithm = ALGORITHMS.get(this.algorithm)!;
+    return (this.cut = new Segments(algorithm, layout, windowOf(algorithm, layout, type.bytes * width)));
+  }
+}
+
+function readersOf({ from, onlyRootReceives }: Collective, rank: number, size: number, root: number): number {
+  if (onlyRootReceives) return rank === root ? 0 : 1;
+  if (from === 'root') return rank === root ? size - 1 : 0;
+  return from === 'all' ? size - 1 : size - 1 - rank;
+}
+
+interface World {
+  readonly rank: number;
+  readonly size: number;
+  readonly engine: Engine;
+}
+
+/** A training step repeats the same few dozen calls. */
+const CACHED_PLANS = 64;
+
+export class Planner {
+  private readonly last: (CallPlan | undefined)[] = COLLECTIVE_NAMES.map(() => undefined);
+  /** By count, which tells most of a program's calls apart without building a key. */
+  private readonly recent = new Map<number, CallPlan>();
+
+  constructor(private readonly world: World) {}
+
+  plan(
+    collective: Collective,
+    type: ElementType,
+    count: number,
+    op: Reduction | undefined,
+    root: number,
+    options: Given,
+  ): CallPlan {
+    const last = this.last[collective.id];
+    if (last !== undefined && fits(last.request, type, count, op, root, options)) return last;
+    const key = count * COLLECTIVE_NAMES.length + collective.id;
+    let plan = this.recent.get(key);
+    if (plan === undefined || !fits(plan.request, type, count, op, root, options)) {
+      plan = this.planAfresh(collective.name, collective, type, count, op, root, options, {});
+      if (this.recent.size === CACHED_PLANS) this.recent.delete(this.recent.keys().next().value!);
+      this.recent.set(key, plan);
+    }
+    return (this.last[collective.id] = plan);
+  }
+
+  planAfresh(
+    where: string,
+    collective: Collective,
+    type: ElementType,
+    count: number,
+    op: Reduction | undefined,
+    root: number,
+    options: Given,
+    { counts, recvCounts, signature }: Extras,
+  ): CallPlan {
+    const { reproducible = true } = options;
+    if (typeof reproducible !== 'boolean') {
+      throw invalid(`${where}: \`reproducible\` must be true or false, but is ${show(reproducible)}.`);
+    }
+    const label = options.label === undefined ? undefined : checkString(where, 'label', options.label);
+    const forced =
+      options.algorithm === undefined ? undefined : checkChoice(where, 'algorithm', options.algorithm, ALGORITHM_NAMES);
+    if (op !== undefined) checkFit(where, collective, op, type, counts ?? [count]);
+    const request = { collective, type, count, op, root, forced, reproducible, label, counts, recvCounts, signature };
+    return new CallPlan(where, request, this.world);
+  }
+}
+
+function fits(
+  request: Request,
+  type: ElementType,
+  count: number,
+  op: Reduction | undefined,
+  root: number,
+  options: Given,
+): boolean {
+  const { algorithm, label, reproducible = true } = options;
+  return (
+    request.count === count &&
+    request.type === type &&
+    request.op === op &&
+    request.root === root &&
+    request.forced === algorithm &&
+    request.label === label &&
+    request.reproducible === reproducible
+  );
+}
+
+function checkFit(
+  where: string,
+  collective: Collective,
+  op: Reduction,
+  type: ElementType,
+  counts: readonly number[],
+): void {
+  const misfit = op.kind === 'avg' && collective.from !== 'all' ? "'avg' has no scan." : op.misfit(type);
+  if (misfit !== undefined) throw invalid(`${where}: \`op\` does not fit: ${misfit}`);
+  const broken = counts.find((count) => count % op.width !== 0);
+  if (broken !== undefined) {
+    throw invalid(`${where}: \`op\` takes records of ${op.width} elements, but \`data\` has a block of ${broken}.`);
+  }
+}

@@ -1,0 +1,54 @@
+/** Checks of plain arguments. Each error names the call and the argument. */
+import { invalid } from './errors.js';
+import { show } from './wording.js';
+
+export function checkInteger(where: string, name: string, value: unknown, least: number, most: number): number {
+  if (Number.isInteger(value) && (value as number) >= least && (value as number) <= most) return (value as number) + 0;
+  const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
+  throw invalid(`${where}: \`${name}\` must be an integer ${range}, but is ${show(value)}.`);
+}
+
+export function checkCount(where: string, name: string, value: unknown): number {
+  return checkInteger(where, name, value, 0, Number.MAX_SAFE_INTEGER);
+}
+
+export function checkTimeout(where: string, name: string, value: unknown): number {
+  if (typeof value === 'number' && value > 0) return value;
+  throw invalid(`${where}: \`${name}\` must be a positive number of milliseconds or Infinity, but is ${show(value)}.`);
+}
+
+export function checkString(where: string, name: string, value: unknown): string {
+  if (typeof value === 'string') return value;
+  throw invalid(`${where}: \`${name}\` must be a string, but is ${show(value)}.`);
+}
+
+export function checkChoice<T extends string>(where: string, name: string, value: unknown, choices: readonly T[]): T {
+  if (choices.includes(value as T)) return value as T;
+  throw invalid(`${where}: \`${name}\` must be one of ${choices.join(', ')}, but is ${show(value)}.`);
+}
+
+export function checkSignal(where: string, value: unknown): AbortSignal {
+  const signal = value as Partial<AbortSignal> | null;
+  if (typeof signal?.aborted === 'boolean' && typeof signal.addEventListener === 'function')
+    return signal as AbortSignal;
+  throw invalid(`${where}: \`signal\` must be an AbortSignal, but is ${show(value)}.`);
+}
+
+/** Options as the user gave them, before each is checked. */
+export type Given = Readonly<Record<string, unknown>>;
+
+const NONE: Given = {};
+
+/** Refuses unknown names too: a misspelt `op` would otherwise be a silent sum. */
+export function checkOptions(where: string, options: unknown, known: ReadonlySet<string>): Given {
+  if (options === undefined) return NONE;
+  if (typeof options !== 'object' || options === null || ArrayBuffer.isView(options) || Array.isArray(options)) {
+    throw invalid(`${where}: the options must be an object, but are ${show(options)}.`);
+  }
+  for (const name in options) {
+    if (!known.has(name) && (options as Given)[name] !== undefined) {
+      throw invalid(`${where}: there is no option \`${name}\`. It takes ${[...known].join(', ')}.`);
+    }
+  }
+  return options as Given;
+}

@@ -1,0 +1,90 @@
+/** Reading the dtype and the bytes of the user's typed arrays. */
+import { invalid, TuttiError } from '../errors.js';
+import { show } from '../wording.js';
+import { checkDType, TYPES, type ArrayClass, type DType, type ElementType, type TypedArray } from './dtypes.js';
+
+export const NO_BYTES = new Uint8Array(0);
+
+/** By tag, which a subclass inherits and an array from another realm has too. */
+const BY_TAG = new Map<unknown, ElementType>([
+  ...Object.values(TYPES).map((type): [string, ElementType] => [type.Array.name, type]),
+  ['Uint8ClampedArray', TYPES.u8],
+  ['Float16Array', TYPES.f16],
+]);
+
+let lastClass: unknown = Float32Array;
+let lastType = TYPES.f32;
+
+function typeOfClass(array: TypedArray): ElementType | undefined {
+  // Programs pass one class over and over. Remembering it saves two property lookups and a map's.
+  if (array.constructor === lastClass) return lastType;
+  const stored = BY_TAG.get(array[Symbol.toStringTag]);
+  if (stored === undefined) return undefined;
+  const declared = (Object.getPrototypeOf(array) as { dtype?: DType }).dtype;
+  const narrow = declared === undefined ? undefined : (TYPES[declared] as ElementType | undefined);
+  lastClass = array.constructor;
+  lastType = narrow !== undefined && holdsBitsOf(stored, narrow) ? narrow : stored;
+  return lastType;
+}
+
+function holdsBitsOf(stored: ElementType, narrow: ElementType): boolean {
+  return narrow.kind === 'narrow' && stored.kind === 'unsigned' && stored.bytes === narrow.bytes;
+}
+
+/** The type of an array's elements, or the narrow float that the `dtype` option says its bits hold. */
+export function typeOfArray(where: string, name: string, value: unknown, dtype: unknown): ElementType {
+  const type = ArrayBuffer.isView(value) ? typeOfClass(value as TypedArray) : undefined;
+  if (type === undefined) throw notAnArray(where, name, value);
+  if ((value as TypedArray).length === 0) checkAttached(where, name, value as TypedArray);
+  return dtype === undefined || dtype === type.name ? type : reinterpret(where, name, type, dtype);
+}
+
+function notAnArray(where: string, name: string, value: unknown): TuttiError {
+  const hint = Array.isArray(value) ? ' Convert it with Float64Array.from(), or use an object collective.' : '';
+  return invalid(`${where}: \`${name}\` must be a typed array, but is ${show(value)}.${hint}`);
+}
+
+function reinterpret(where: string, name: string, stored: ElementType, dtype: unknown): ElementType {
+  const wanted = checkDType(where, dtype);
+  if (holdsBitsOf(stored, wanted)) return wanted;
+  throw invalid(
+    `${where}: \`${name}\` holds ${stored.name}, but \`dtype\` is ${wanted.name}. ` +
+      '`dtype` converts nothing: it names the narrow float whose bits a Uint8Array or Uint16Array holds.',
+  );
+}
+
+/** A detached array looks empty, and would otherwise pass for a collective of no elements. */
+function checkAttached(where: string, name: string, array: TypedArray): void {
+  try {
+    array.at(0);
+  } catch (cause) {
+    throw invalid(`${where}: the memory of \`${name}\` is gone: its ArrayBuffer was transferred or shrunk.`, cause);
+  }
+}
+
+export function bytesOf(array: TypedArray): Uint8Array {
+  return array.length === 0 ? NO_BYTES : new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+}
+
+/** The class in which the user sees elements of `type` that came from `like`. */
+export function classFor(type: ElementType, like: TypedArray | undefined): ArrayClass {
+  const tag = like?.[Symbol.toStringTag] as string | undefined;
+  const keeps = tag === 'Float16Array' || tag === 'Uint8ClampedArray';
+  return keeps ? (globalThis as unknown as Record<string, ArrayClass>)[tag] : type.Array;
+}
+
+export function newArray(where: string, type: ElementType, length: number, like?: TypedArray): TypedArray {
+  try {
+    return new (classFor(type, like))(length);
+  } catch (cause) {
+    throw new TuttiError('ERR_OUT_OF_MEMORY', `${where}: an array of ${length} ${type.name} cannot be made.`, {
+      cause,
+    });
+  }
+}
+
+export function overlap(a: TypedArray, b: TypedArray): boolean {
+  // Offsets first: they are inlined, and `buffer` is a call.
+  const meet = a.byteOffset < b.byteOffset + b.byteLength && b.byteOffset < a.byteOffset + a.byteLength;
+  return meet && a.buffer === b.buffer && a.length > 0 && b.length > 0;
+}

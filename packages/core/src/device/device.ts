@@ -1,0 +1,44 @@
+import type { DataOf, DTypeOf, DTypesFor } from '../api/data-types.js';
+import type { ArrayOf, DType, TypedArray } from '../data/dtypes.js';
+import type { BuiltInOp } from '../ops/reduction.js';
+
+/** An array in a device's memory. */
+export interface DeviceBuffer<D extends DType = DType> {
+  readonly dtype: D;
+  readonly length: number;
+  readonly byteLength: number;
+  readonly device: Device;
+  /** A view of the same memory, with the arguments of a typed array's `subarray`. */
+  subarray(begin?: number, end?: number): DeviceBuffer<D>;
+  /** Frees the memory, which ends every view of it. On a view, ends that view alone. Idempotent. */
+  dispose(): void;
+}
+
+/** Memory, and the reductions on it. Offsets and lengths count elements. */
+export interface Device {
+  readonly name: string;
+  supports(dtype: DType, op?: BuiltInOp): boolean;
+  /** A zeroed buffer. */
+  alloc<D extends DType>(dtype: D, length: number): DeviceBuffer<D>;
+  /** A new buffer holding a copy of `array`. */
+  upload<T extends TypedArray, D extends DTypesFor<T> = DTypeOf<T>>(
+    array: T,
+    options?: { dtype?: D },
+  ): Promise<DeviceBuffer<D>>;
+  write<D extends DType>(
+    buffer: DeviceBuffer<D>,
+    array: TypedArray & DataOf<NoInfer<D>>,
+    offset?: number,
+  ): Promise<void>;
+  /** A copy in a new plain array. */
+  read<D extends DType>(buffer: DeviceBuffer<D>, offset?: number, length?: number): Promise<ArrayOf[D]>;
+  /** `destination[offset + i] op= source[i]` for each i below `length`, which is all of `source` by default. */
+  reduce<D extends DType>(
+    op: Exclude<BuiltInOp<NoInfer<D>>, 'avg'>,
+    source: DeviceBuffer<D>,
+    destination: DeviceBuffer<NoInfer<D>>,
+    options?: { offset?: number; length?: number },
+  ): Promise<void>;
+  /** Resolves once all work given to the device has finished. */
+  synchronize(): Promise<void>;
+}

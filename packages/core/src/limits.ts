@@ -1,0 +1,10 @@
+/** The limits that the manual states. Each is enforced where it is imported. */
+export const MAX_RANKS = 4096;
+export const MAX_THREAD_RANKS = 1024;
+export const MAX_TAG = 2 ** 31 - 1;
+/** One serialised object, or all those that one rank gathers. */
+export const MAX_OBJECT_BYTES = 2 ** 30;
+/** Sends from one rank to another, on one communicator, that wait for their receive. */
+export const MAX_WAITING_SENDS = 65_536;
+/** What one rank may hold for another, on one communicator, of small messages that arrived before their receive. */
+export const EAGER_ALLOWANCE_BYTES = 2 ** 20;

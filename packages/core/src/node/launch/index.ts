@@ -1,0 +1,5 @@
+/** `@tutti/core/launcher`: how the `tutti` command starts ranks. It follows that command, and is no stable API. */
+export { defaultMode } from '../../start/launch.js';
+export { backendsOf } from '../../start/settings.js';
+export { startJob } from './job.js';
+export type { Exit, Job, JobSpec } from './job.js';

@@ -1,0 +1,38 @@
+/** What `launch` and its ranks tell each other. */
+import { fromRecord, toRecord, TuttiError, type ErrorRecord } from '../../errors.js';
+import { messageOf } from '../../wording.js';
+import { deserialize, serialize } from '../clone.js';
+
+export interface Assignment {
+  readonly module: string;
+  readonly data: unknown;
+}
+
+/** The serialised result, or an error with its serialised cause. */
+export type Report = { readonly value: Uint8Array } | { readonly error: ErrorRecord; readonly cause: Uint8Array };
+
+export function errorFrom(rank: number, thrown: unknown): TuttiError {
+  if (thrown instanceof TuttiError) return thrown;
+  return new TuttiError('ERR_ABORTED', `rank ${rank} threw: ${messageOf(thrown)}`, { ranks: [rank], cause: thrown });
+}
+
+/** A clone of an error keeps its message and stack, but not fields such as `code`. */
+function packCause(cause: unknown): Uint8Array {
+  for (const fields of [cause instanceof Error ? { ...cause, name: cause.name } : undefined, undefined]) {
+    try {
+      return serialize({ cause, fields });
+    } catch {
+      continue;
+    }
+  }
+  return serialize({ cause: messageOf(cause) });
+}
+
+export function reportOf(error: TuttiError): Report {
+  return { error: toRecord(error), cause: packCause(error.cause) };
+}
+
+export function errorOf(report: Extract<Report, { error: unknown }>): TuttiError {
+  const { cause, fields } = deserialize(report.cause) as { cause: unknown; fields?: object };
+  return fromRecord(report.error, fields === undefined ? cause : Object.assign(cause as object, fields));
+}

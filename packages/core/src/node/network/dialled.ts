@@ -1,0 +1,123 @@
+/** A connection that this rank dialled. It proves the key, then reads straight into the buffers that its sink names. */
+import { connect, type Socket } from 'node:net';
+import { connect as connectSecurely, type ConnectionOptions } from 'node:tls';
+import type { Address, Sink } from '../../backend/network.js';
+import {
+  CHALLENGE_BYTES,
+  deriveKey,
+  isApproved,
+  looksRight,
+  respond,
+  TLS_OPTIONS,
+  VERDICT_BYTES,
+  type Credentials,
+} from './handshake.js';
+
+/**
+ * Before the handshake is through: nothing listens (`refused`), the listener hung up (`dropped`), its key differs
+ * (`denied`) or it is no rank (`foreign`). After it: the peer closed its end. At any time: the network failed (`broken`).
+ */
+export type Fate = 'refused' | 'dropped' | 'denied' | 'foreign' | 'closed' | 'broken';
+
+export interface DialEvents {
+  opened?(): void;
+  ended(fate: Fate, why: string): void;
+}
+
+/** Every read is handled before the next begins, so all connections share one buffer. */
+const staging = new Uint8Array(96 * 1024);
+/** The kernel answers probes however busy the peer is, and gives up after ten, a second apart. */
+const KEEP_ALIVE_MS = 1000;
+
+/** The one way to change the buffer that Node holds for the next read. Without it, every read is staged. */
+interface Retargetable {
+  readonly _handle?: { useUserBuffer?(buffer: Uint8Array): void } | null;
+}
+
+export class Dialled {
+  readonly socket: Socket;
+  private target: Uint8Array = staging;
+  private handshake: Buffer | undefined = Buffer.alloc(0);
+  private response: Buffer | undefined;
+  private over = false;
+
+  constructor(
+    { host, port }: Address,
+    private readonly credentials: Credentials,
+    private readonly rank: number,
+    private readonly sink: Sink,
+    private readonly events: DialEvents,
+  ) {
+    const onread = { buffer: () => this.nextTarget(), callback: (count: number) => (this.read(count), true) };
+    const tls = {
+      ...TLS_OPTIONS,
+      pskCallback: () => ({ psk: deriveKey(credentials.key, 'tls'), identity: 'tutti' }),
+      // A listener with a certificate, however valid, has not shown that it holds the key.
+      checkServerIdentity: (_: string, certificate: object) =>
+        Object.keys(certificate ?? {}).length === 0 ? undefined : new Error('it presented a certificate'),
+    };
+    this.socket = credentials.secure
+      ? connectSecurely({ host, port, onread, ...tls } as ConnectionOptions)
+      : connect({ host, port, onread });
+    this.socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS).unref();
+    this.socket.on('end', () => this.end(this.handshake ? 'dropped' : 'closed', 'the connection was closed'));
+    this.socket.on('error', ({ code = '', message }: NodeJS.ErrnoException) =>
+      this.end(this.fateOf(code), code || message),
+    );
+  }
+
+  private fateOf(code: string): Fate {
+    if (this.handshake === undefined) return 'broken';
+    if (code === 'ECONNREFUSED') return 'refused';
+    if (code === 'ECONNRESET' || code === 'EPIPE') return 'dropped';
+    if (/^ERR_SSL.*ALERT/.test(code)) return 'denied';
+    return /^E[A-Z]+$/.test(code) && code !== 'EPROTO' ? 'broken' : 'foreign';
+  }
+
+  private nextTarget(): Uint8Array {
+    const direct = this.handshake === undefined && (this.socket as Retargetable)._handle?.useUserBuffer !== undefined;
+    return (this.target = (direct ? this.sink.destination() : undefined) ?? staging);
+  }
+
+  private read(count: number): void {
+    const { target } = this;
+    this.target = staging;
+    if (this.over) return;
+    if (target !== staging) this.sink.filled(count);
+    else if (this.handshake === undefined) this.sink.feed(staging.subarray(0, count));
+    else this.shake(Buffer.concat([this.handshake, staging.subarray(0, count)]));
+  }
+
+  private shake(bytes: Buffer): void {
+    const { key } = this.credentials;
+    const end = CHALLENGE_BYTES + VERDICT_BYTES;
+    this.handshake = bytes;
+    if (!looksRight(bytes)) return this.end('foreign', 'it speaks another protocol');
+    if (bytes.length < CHALLENGE_BYTES) return;
+    const challenged = bytes.subarray(0, CHALLENGE_BYTES);
+    if (this.response === undefined) this.socket.write((this.response = respond(key, challenged, this.rank)));
+    if (bytes.length < end) return;
+    if (!isApproved(key, challenged, this.response, bytes.subarray(CHALLENGE_BYTES, end)))
+      return this.end('denied', 'its token differs');
+    this.handshake = undefined;
+    this.events.opened?.();
+    if (bytes.length > end) this.sink.feed(bytes.subarray(end));
+  }
+
+  retarget(): void {
+    if (this.target === staging) return;
+    this.target = staging;
+    (this.socket as Retargetable)._handle?.useUserBuffer?.(staging);
+  }
+
+  private end(fate: Fate, why: string): void {
+    if (this.over) return;
+    this.destroy();
+    this.events.ended(fate, why);
+  }
+
+  destroy(): void {
+    this.over = true;
+    this.socket.destroy();
+  }
+}

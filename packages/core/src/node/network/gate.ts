@@ -1,0 +1,73 @@
+/** A listener that lets through only those who prove the key. A stranger costs bounded memory and time. */
+import { once } from 'node:events';
+import { createServer, type AddressInfo, type Socket } from 'node:net';
+import { createSecureContext, TLSSocket, type TLSSocketOptions } from 'node:tls';
+import { challenge, deriveKey, judge, looksRight, RESPONSE_BYTES, TLS_OPTIONS, type Credentials } from './handshake.js';
+
+/** A rank that is turned away, because it was busy or came in a flood, dials again. */
+const MAX_UNPROVEN = 256;
+const PROVE_WITHIN_MS = 10_000;
+
+export interface Gate {
+  readonly port: number;
+  /** Stops listening. Those already let through stay connected. */
+  close(): void;
+}
+
+/** Without a `host`, listens on every interface. Nothing here keeps the process alive. */
+export async function openGate(
+  host: string | undefined,
+  port: number,
+  { key, secure }: Credentials,
+  admit: (rank: number, socket: Socket) => void,
+): Promise<Gate> {
+  const unproven = new Set<Socket>();
+  const tls = secure && {
+    isServer: true,
+    secureContext: createSecureContext(TLS_OPTIONS),
+    pskCallback: () => deriveKey(key, 'tls'),
+  };
+
+  const server = createServer({ noDelay: true }, (raw) => {
+    const socket = tls ? new TLSSocket(raw, tls as TLSSocketOptions) : raw;
+    const timer = setTimeout(() => socket.destroy(), PROVE_WITHIN_MS).unref();
+    const settle = (): void => {
+      clearTimeout(timer);
+      unproven.delete(socket);
+    };
+    raw.unref();
+    socket.on('error', () => socket.destroy()).on('close', settle);
+    if (unproven.add(socket).size > MAX_UNPROVEN) {
+      const [oldest] = unproven;
+      unproven.delete(oldest.destroy());
+    }
+
+    const challenged = challenge();
+    let response = Buffer.alloc(0);
+    const read = (bytes: Buffer): void => {
+      if (response.length + bytes.length > RESPONSE_BYTES) return void socket.destroy();
+      response = Buffer.concat([response, bytes]);
+      if (!looksRight(response)) return void socket.destroy();
+      if (response.length < RESPONSE_BYTES) return;
+      const { rank, verdict } = judge(key, challenged, response);
+      if (rank === undefined) return void socket.end(verdict);
+      settle();
+      socket.off('data', read).write(verdict);
+      admit(rank, socket);
+    };
+    socket.on('data', read);
+    if (tls) socket.once('secure', () => socket.write(challenged));
+    else socket.write(challenged);
+  });
+
+  await once(server.listen({ host, port, backlog: 4096, exclusive: true }), 'listening');
+  // A failed accept, as when strangers have used up the descriptors, must not end the job.
+  server.on('error', () => undefined).unref();
+  return {
+    port: (server.address() as AddressInfo).port,
+    close(): void {
+      server.close();
+      for (const socket of unproven) socket.destroy();
+    },
+  };
+}

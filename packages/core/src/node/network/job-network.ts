@@ -1,0 +1,85 @@
+/** The connections that a backend gets among processes. */
+import type { Socket } from 'node:net';
+import type { Acceptor, Address, Ending, Inbound, Network, Outbound, Sink } from '../../backend/network.js';
+import { isLoopback } from '../rendezvous/address.js';
+import { Dialled } from './dialled.js';
+import { openGate } from './gate.js';
+import type { Credentials } from './handshake.js';
+
+/** Stands for the rendezvous's host, which each rank knows by the address at which it reached it. */
+const RENDEZVOUS_HOST = '';
+const REDIAL_MS = 50;
+
+export interface Vantage {
+  readonly rank: number;
+  readonly credentials: Credentials;
+  readonly spansHosts: boolean;
+  /** The two ends of this rank's connection to the rendezvous. */
+  readonly localAddress: string;
+  readonly remoteAddress: string;
+}
+
+function outbound(socket: Socket): Outbound {
+  return {
+    write(head, body, drained): boolean {
+      let atOnce = false;
+      const written = (): void => (atOnce ? undefined : drained());
+      if (body === undefined) {
+        socket.write(head, written);
+      } else {
+        socket.cork();
+        socket.write(head);
+        socket.write(body, written);
+        socket.uncork();
+      }
+      return (atOnce = socket.writableLength === 0 && !socket.destroyed);
+    },
+  };
+}
+
+export class JobNetwork implements Network {
+  private readonly closers = new Set<() => void>();
+
+  constructor(private readonly vantage: Vantage) {}
+
+  async listen(acceptor: Acceptor): Promise<Address> {
+    const { credentials, spansHosts, localAddress } = this.vantage;
+    const local = isLoopback(localAddress);
+    // A rank that came by loopback to a job that spans hosts cannot know which of its addresses the others will use.
+    const host = spansHosts ? (local ? undefined : localAddress) : local ? localAddress : '127.0.0.1';
+    const gate = await openGate(host, 0, credentials, (rank, socket) => {
+      this.closers.add(() => socket.destroy());
+      socket.on('error', (error: NodeJS.ErrnoException) => acceptor.broken(rank, error.code ?? error.message));
+      acceptor.accept(rank, outbound(socket));
+    });
+    this.closers.add(() => gate.close());
+    return { host: host ?? RENDEZVOUS_HOST, port: gate.port };
+  }
+
+  dial(address: Address, sink: Sink, ended: (ending: Ending, why: string) => void): Inbound {
+    const { rank, credentials, remoteAddress } = this.vantage;
+    const host = address.host === RENDEZVOUS_HOST ? remoteAddress : address.host;
+    let dialled: Dialled;
+    let timer: NodeJS.Timeout | undefined;
+    const attempt = (): void => {
+      dialled = new Dialled({ host, port: address.port }, credentials, rank, sink, {
+        ended(fate, why): void {
+          if (fate === 'dropped') timer = setTimeout(attempt, REDIAL_MS).unref();
+          // From another host, a refusal may be a firewall's.
+          else ended(fate === 'closed' ? fate : fate !== 'broken' && isLoopback(host) ? 'absent' : 'broken', why);
+        },
+      });
+    };
+    attempt();
+    this.closers.add(() => {
+      clearTimeout(timer);
+      dialled.destroy();
+    });
+    return { retarget: () => dialled.retarget() };
+  }
+
+  close(): void {
+    for (const close of this.closers) close();
+    this.closers.clear();
+  }
+}

@@ -1,0 +1,47 @@
+/** The platform in Node. What only some programs need is imported on first use, to keep a rank's start short. */
+import { performance } from 'node:perf_hooks';
+import { setImmediate } from 'node:timers';
+import { Worker, workerData, type Transferable } from 'node:worker_threads';
+import type { Platform } from '../platform.js';
+import { deserialize, serialize } from './clone.js';
+import { importBackend } from './import-backend.js';
+import type { ThreadData } from './launch/threads.js';
+import { openTrace } from './trace-file.js';
+
+const { fill } = Buffer.prototype as { fill: (this: Uint8Array, pattern: Uint8Array) => void };
+/** Under this length, `set` wins by having less to check. */
+const MEMCPY_BYTES = 2048;
+
+export const platform: Platform = {
+  env: process.env,
+  now: () => performance.now(),
+  defer: (callback) => void setImmediate(callback),
+
+  // On shared memory `set` moves a word at a time, or a byte if the alignments differ. Filling with a pattern
+  // as long as the target is one memcpy: twice as fast, or twelve times.
+  copy(target, source): void {
+    if (source.length < MEMCPY_BYTES || source.length !== target.length) target.set(source);
+    else fill.call(target, source);
+  },
+
+  warn: (message) => process.emitWarning(message, 'TuttiWarning'),
+  serialize,
+  deserialize,
+  importBackend,
+  openTrace,
+
+  onCleanExit(callback): void {
+    process.on('exit', (code) => code === 0 && callback());
+  },
+
+  launcherTicket: () => (workerData as Partial<ThreadData> | null | undefined)?.tutti?.ticket,
+
+  watchThreads(roster, lifelines): void {
+    const transferList = lifelines as unknown as Transferable[];
+    const script = new URL('./thread-watcher.js', import.meta.url);
+    new Worker(script, { workerData: { roster, lifelines }, transferList, execArgv: [], env: {} }).unref();
+  },
+
+  joinProcesses: async (settings) => (await import('./rendezvous/join.js')).joinProcesses(settings),
+  launch: async (plan) => (await import('./launch/launch-module.js')).launchModule(plan),
+};

@@ -1,0 +1,55 @@
+/** Rendezvous addresses, as people write them. */
+import { BlockList, isIP, isIPv6 } from 'node:net';
+import { fileURLToPath } from 'node:url';
+import type { Address } from '../../backend/network.js';
+import { invalid } from '../../errors.js';
+import { show } from '../../wording.js';
+
+export type Rendezvous = Address | { readonly path: string };
+
+const DEFAULT_PORT = 29_500;
+const HOST_NAME = /^(?![\d.]+$)[a-z0-9_]([a-z0-9_.-]{0,252})$/;
+
+const loopback = new BlockList();
+loopback.addSubnet('127.0.0.0', 8);
+loopback.addAddress('::1', 'ipv6');
+
+/** Whether a host is loopback by its very spelling. Another name may resolve to it here, and to something else elsewhere. */
+export function isLoopback(host: string): boolean {
+  return isIP(host) === 0 ? /(^|\.)localhost\.?$/.test(host) : loopback.check(host, isIPv6(host) ? 'ipv6' : 'ipv4');
+}
+
+export function formatAddress({ host, port }: Address): string {
+  return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+/** `source` names the option or variable that the text came from. */
+export function parseRendezvous(text: string, source: string): Rendezvous {
+  const refuse = (why: string): Error =>
+    invalid(`init: \`${source}\` is ${show(text)}, ${why}. Write tcp://host:port, host:port or file:///path.`);
+  const [, scheme = 'tcp', rest] = /^(?:([a-z][a-z0-9+.-]*):\/\/)?(.*)$/is.exec(text.trim())!;
+  if (scheme.toLowerCase() === 'file') {
+    try {
+      // In a path that someone typed, these are part of the name.
+      const path = fileURLToPath(`file://${rest.replace(/[#?]|%(?![0-9a-f]{2})/gi, encodeURIComponent)}`);
+      if (!/[/\\]$|\0/.test(path)) return { path };
+    } catch {
+      throw refuse('which is not an absolute path');
+    }
+    throw refuse('which does not name a file');
+  }
+  if (scheme.toLowerCase() !== 'tcp') throw refuse(`and ${scheme}:// is not a kind of rendezvous`);
+
+  const authority = rest.replace(/\/$/, '');
+  const match = isIPv6(authority)
+    ? [authority, authority]
+    : (/^\[(.+)\](?::(.*))?$/s.exec(authority) ?? /^([^:]*)(?::(.*))?$/s.exec(authority)!);
+  // An interface's name, after the %, keeps its case.
+  const host = match[1].replace(/^[^%]*/, (part) => part.toLowerCase());
+  const port = match[2] as string | undefined;
+  if (isIP(host) === 0 && !HOST_NAME.test(host)) throw refuse('which has no valid host');
+  if (port !== undefined && !(/^\d{1,5}$/.test(port) && Number(port) >= 1 && Number(port) <= 65_535)) {
+    throw refuse('whose port is not from 1 to 65535');
+  }
+  return { host, port: port === undefined ? DEFAULT_PORT : Number(port) };
+}

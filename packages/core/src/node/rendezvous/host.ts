@@ -1,0 +1,143 @@
+/** The rendezvous, which rank 0 hosts for the length of `init`. It gathers a value from each rank and gives all to all. */
+import { randomUUID } from 'node:crypto';
+import type { Socket } from 'node:net';
+import { fromRecord, toRecord, TuttiError } from '../../errors.js';
+import { absentError } from '../../start/bootstrap.js';
+import { nameRanks } from '../../wording.js';
+import { openGate, type Gate } from '../network/gate.js';
+import type { Credentials } from '../network/handshake.js';
+import { LetterReader, MAX_RANK_LETTER_BYTES, writeLetter, type HostLetter, type RankLetter } from './letters.js';
+
+/** After a failure, ranks that are a moment late still learn its cause, and do not wait out their timeout. */
+const LINGER_MS = 1000;
+
+export function duplicateError(rank: number, where: string): TuttiError {
+  const message = `rank ${rank} joined twice at ${where}. Give each process its own rank, and each job its own rendezvous.`;
+  return new TuttiError('ERR_RENDEZVOUS', message, { ranks: [rank] });
+}
+
+export class Host {
+  /** Called once, when no more ranks are let in. */
+  onShut: (() => void) | undefined;
+  private readonly gates: Gate[] = [];
+  private readonly members = new Map<number, { socket: Socket; host: string }>();
+  private readonly values = new Map<number, unknown>();
+  private readonly left = new Set<number>();
+  private failure: TuttiError | undefined;
+  private shut = false;
+
+  constructor(
+    private readonly size: number,
+    private readonly where: string,
+  ) {}
+
+  /** Resolves to the port. */
+  async listen(host: string | undefined, port: number, credentials: Credentials): Promise<number> {
+    const gate = await openGate(host, port, credentials, (rank, socket) => this.admit(rank, socket));
+    if (this.shut) gate.close();
+    else this.gates.push(gate);
+    return gate.port;
+  }
+
+  hasJoined(rank: number): boolean {
+    return this.members.has(rank);
+  }
+
+  private admit(rank: number, socket: Socket): void {
+    const reader = new LetterReader<RankLetter>(MAX_RANK_LETTER_BYTES);
+    const isMember = (): boolean => this.members.get(rank)?.socket === socket;
+    socket.on('data', (bytes: Buffer) => {
+      try {
+        for (const letter of reader.feed(bytes)) {
+          if ('hello' in letter && !isMember()) this.greet(rank, socket, letter.hello);
+          else if (isMember()) this.read(rank, letter);
+        }
+      } catch {
+        socket.destroy();
+      }
+    });
+    socket.on('close', () => {
+      if (isMember()) this.left.add(rank);
+      this.checkLeft();
+    });
+  }
+
+  /** A rank that has all it needs hangs up too, so this matters only while another waits for it. */
+  private checkLeft(): void {
+    const ranks = [...this.left].filter((rank) => !this.values.has(rank)).sort((a, b) => a - b);
+    if (ranks.length === 0 || (this.members.size === this.size && this.values.size === 0)) return;
+    this.fail(new TuttiError('ERR_RENDEZVOUS', `${nameRanks(ranks)} ended while the ranks were joining.`, { ranks }));
+  }
+
+  private greet(rank: number, socket: Socket, { size, host }: { size: number; host: string }): void {
+    if (size !== this.size || rank >= size) {
+      const message = `rank ${rank} expects a world of ${size}, and rank 0 one of ${this.size}. Give every rank the same size.`;
+      this.fail(new TuttiError('ERR_RENDEZVOUS', message, { ranks: [rank] }));
+    } else if (this.members.has(rank)) {
+      this.fail(duplicateError(rank, this.where));
+    }
+    if (this.failure !== undefined) return void socket.end(writeLetter({ error: toRecord(this.failure) }));
+    this.members.set(rank, { socket, host: String(host) });
+    if (this.members.size === this.size) this.welcome();
+  }
+
+  private welcome(): void {
+    this.stopListening();
+    const run = randomUUID();
+    const spansHosts = new Set([...this.members.values()].map(({ host }) => host)).size > 1;
+    const counts = new Map<string, number>();
+    for (let rank = 0; rank < this.size; rank++) {
+      const { socket, host } = this.members.get(rank)!;
+      const localRank = counts.get(host) ?? 0;
+      counts.set(host, localRank + 1);
+      socket.write(writeLetter({ welcome: { run, localRank, spansHosts } }));
+    }
+  }
+
+  private read(rank: number, letter: RankLetter): void {
+    if ('error' in letter) return this.fail(fromRecord(letter.error));
+    if ('waited' in letter) return this.fail(this.lateError(letter.waited));
+    this.values.set(rank, (letter as { value?: unknown }).value);
+    if (this.values.size < this.size) return this.checkLeft();
+    this.tellAll({ values: Array.from({ length: this.size }, (_, from) => this.values.get(from)) });
+    this.values.clear();
+  }
+
+  private lateError(waitedMs: number): TuttiError {
+    const all = Array.from({ length: this.size }, (_, rank) => rank);
+    const absent = all.filter((rank) => !this.members.has(rank));
+    if (absent.length > 0) return absentError(absent, this.size, waitedMs);
+    const ranks = all.filter((rank) => !this.values.has(rank));
+    const message = `${nameRanks(ranks)} joined, but had not started the backend within ${waitedMs} ms. Check that every host can reach every other on any port.`;
+    return new TuttiError('ERR_RENDEZVOUS', message, { ranks });
+  }
+
+  private tellAll(letter: HostLetter, ranks: Iterable<number> = this.members.keys()): void {
+    const bytes = writeLetter(letter);
+    for (const rank of ranks) this.members.get(rank)?.socket.write(bytes);
+  }
+
+  /** Rank 0 hears last, since its process may end when it does. */
+  fail(error: TuttiError): void {
+    if (this.failure !== undefined) return;
+    this.failure = error;
+    const letter = { error: toRecord(error) };
+    this.tellAll(
+      letter,
+      [...this.members.keys()].filter((rank) => rank !== 0),
+    );
+    const finish = (): void => {
+      this.stopListening();
+      this.tellAll(letter, [0]);
+    };
+    if (this.shut || error.ranks.every((rank) => !this.members.has(rank))) finish();
+    else setTimeout(finish, LINGER_MS).unref();
+  }
+
+  stopListening(): void {
+    if (this.shut) return;
+    this.shut = true;
+    for (const gate of this.gates) gate.close();
+    this.onShut?.();
+  }
+}

@@ -1,0 +1,134 @@
+/** `init` among processes: finds the rendezvous, and keeps to the join's timeout and signal throughout. */
+import { toRecord, TuttiError } from '../../errors.js';
+import { abortedError, absentError, type Bootstrap } from '../../start/bootstrap.js';
+import type { Settings } from '../../start/settings.js';
+import { messageOf } from '../../wording.js';
+import { deriveKey } from '../network/handshake.js';
+import { JobNetwork } from '../network/job-network.js';
+import { placeProcess, type Placing } from './environment.js';
+import type { Guest } from './guest.js';
+import type { Host } from './host.js';
+import { hostIdentity, type Welcome } from './letters.js';
+import { meetAtAddress } from './meeting-address.js';
+import { fileError, fileOfJob, meetByFile } from './meeting-file.js';
+import type { Meeting, Search } from './meeting.js';
+
+/** How long the rendezvous has to say who is missing. */
+const ANSWER_MS = 1500;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+class Joining implements Search {
+  readonly rank: number;
+  readonly size: number;
+  readonly token: string | undefined;
+  readonly failed: Promise<never>;
+  over = false;
+  obstacle = '';
+  host: Host | undefined;
+  private guest: Guest | undefined;
+  private fail!: (error: TuttiError) => void;
+  /** It also keeps the process alive while it joins. */
+  private timer: NodeJS.Timeout;
+
+  constructor(
+    private readonly placing: Placing,
+    private readonly settings: Settings,
+  ) {
+    this.rank = placing.rank;
+    this.size = placing.size;
+    this.token = settings.token;
+    this.failed = new Promise((_, reject) => (this.fail = reject));
+    this.failed.catch(() => undefined);
+    this.timer = setTimeout(() => this.timeOut(), Math.min(settings.joinTimeoutMs, LONGEST_TIMER_MS));
+    settings.signal?.addEventListener('abort', this.abort);
+    if (settings.signal?.aborted) this.abort();
+  }
+
+  private readonly abort = (): void => this.fail(abortedError(this.rank, this.settings.signal!));
+
+  private timeOut(): void {
+    const { joinTimeoutMs } = this.settings;
+    const { message, ranks } = toRecord(absentError([0], this.size, joinTimeoutMs));
+    const obstacle = this.guest === undefined ? this.obstacle : 'it does not answer';
+    const error = new TuttiError('ERR_RENDEZVOUS', `${message} Rank 0 hosts the rendezvous, and ${obstacle}.`, {
+      ranks,
+    });
+    this.guest?.send({ waited: joinTimeoutMs });
+    this.timer = setTimeout(() => this.fail(error), this.guest === undefined ? 0 : ANSWER_MS);
+  }
+
+  private async meet(): Promise<Meeting> {
+    const { meeting } = this.placing;
+    if ('host' in meeting) return meetAtAddress(meeting, this);
+    let path = 'of this job';
+    try {
+      return await meetByFile((path = 'path' in meeting ? meeting.path : fileOfJob(meeting.job)), this);
+    } catch (thrown) {
+      throw thrown instanceof TuttiError ? thrown : fileError(path, thrown);
+    }
+  }
+
+  async join(): Promise<Bootstrap> {
+    const { rank, size } = this;
+    const meeting = this.meet();
+    meeting.then(
+      ({ guest }) => this.over && this.guest === undefined && guest.hangUp(),
+      () => undefined,
+    );
+    const { guest, token } = await Promise.race([meeting, this.failed]);
+    this.guest = guest;
+    const { localAddress = '', remoteAddress = '' } = guest.dialled.socket;
+    const receive = (): Promise<unknown> => Promise.race([guest.receive(), this.failed]);
+    guest.send({ hello: { size, host: hostIdentity() } });
+    const { run, localRank, spansHosts } = ((await receive()) as { welcome: Welcome }).welcome;
+    if (spansHosts && this.token === undefined) {
+      throw new TuttiError(
+        'ERR_RENDEZVOUS',
+        'the ranks are on several hosts, so the job needs a secret. Set TUTTI_TOKEN on every rank.',
+      );
+    }
+    const credentials = { key: deriveKey(token, `links ${run}`), secure: spansHosts || guest.credentials.secure };
+    const network = new JobNetwork({ rank, credentials, spansHosts, localAddress, remoteAddress });
+    const failed = Promise.race([guest.failed, this.failed]);
+    failed.catch(() => undefined);
+    return {
+      rank,
+      size,
+      localRank: this.placing.localRank ?? localRank,
+      placement: 'processes',
+      network,
+      failed,
+      hasExited: () => false,
+      async exchange<T>(value: T): Promise<T[]> {
+        guest.send({ value });
+        return ((await receive()) as { values: T[] }).values;
+      },
+      finish: (error) => this.finish(error),
+      release: () => network.close(),
+    };
+  }
+
+  finish(error?: TuttiError): void {
+    this.over = true;
+    clearTimeout(this.timer);
+    this.settings.signal?.removeEventListener('abort', this.abort);
+    // The host tells the others itself: this process may end before it would read its own letter.
+    if (error !== undefined && this.host !== undefined) this.host.fail(error);
+    else if (error !== undefined) this.guest?.send({ error: toRecord(error) });
+    this.host?.stopListening();
+    this.guest?.hangUp();
+  }
+}
+
+export async function joinProcesses(settings: Settings): Promise<Bootstrap | undefined> {
+  const placing = placeProcess(settings, process.env);
+  if (placing === undefined) return undefined;
+  const joining = new Joining(placing, settings);
+  try {
+    return await joining.join();
+  } catch (cause) {
+    const error = cause instanceof TuttiError ? cause : new TuttiError('ERR_RENDEZVOUS', messageOf(cause), { cause });
+    joining.finish(error);
+    throw error;
+  }
+}

@@ -1,0 +1,68 @@
+/** What a rank and the rendezvous say to each other: JSON, after its length. */
+import { readFileSync, readlinkSync } from 'node:fs';
+import { hostname } from 'node:os';
+import type { ErrorRecord } from '../../errors.js';
+
+export type RankLetter =
+  | { readonly hello: { readonly size: number; readonly host: string } }
+  | { readonly value: unknown }
+  | { readonly error: ErrorRecord }
+  /** The rank has waited this many milliseconds, and wants to know for whom. */
+  | { readonly waited: number };
+
+export interface Welcome {
+  /** Makes this run's keys differ from every other's. */
+  readonly run: string;
+  readonly localRank: number;
+  readonly spansHosts: boolean;
+}
+
+export type HostLetter =
+  { readonly welcome: Welcome } | { readonly values: unknown[] } | { readonly error: ErrorRecord };
+
+export const MAX_RANK_LETTER_BYTES = 64 * 1024;
+export const MAX_HOST_LETTER_BYTES = 64 * 1024 * 1024;
+
+export function writeLetter(letter: RankLetter | HostLetter): Buffer {
+  const bytes = Buffer.from(`    ${JSON.stringify(letter)}`);
+  bytes.writeUInt32LE(bytes.length - 4);
+  return bytes;
+}
+
+export class LetterReader<Letter> {
+  private chunks: Buffer[] = [];
+  private length = 0;
+  private needed = 4;
+
+  constructor(private readonly limit: number) {}
+
+  /** Returns the letters that `bytes` completes. Throws on one that is too long, or is not a JSON object. */
+  feed(bytes: Uint8Array): Letter[] {
+    this.chunks.push(Buffer.from(bytes));
+    this.length += bytes.length;
+    const letters: Letter[] = [];
+    while (this.length >= this.needed) {
+      const all = this.chunks.length === 1 ? this.chunks[0] : Buffer.concat(this.chunks);
+      const end = 4 + all.readUInt32LE();
+      if (end > this.limit) throw new Error(`a message of ${end} bytes is past the limit of ${this.limit}`);
+      const whole = end <= all.length;
+      this.chunks = [whole ? all.subarray(end) : all];
+      this.length = this.chunks[0].length;
+      this.needed = whole ? 4 : end;
+      if (!whole) break;
+      const letter: unknown = JSON.parse(all.toString('utf8', 4, end));
+      if (typeof letter !== 'object' || letter === null) throw new Error('a message is not an object');
+      letters.push(letter as Letter);
+    }
+    return letters;
+  }
+}
+
+/** The same for processes that share a loopback interface. Containers and namespaces may share a name without that. */
+export function hostIdentity(): string {
+  try {
+    return `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()} ${readlinkSync('/proc/self/ns/net')}`;
+  } catch {
+    return hostname();
+  }
+}

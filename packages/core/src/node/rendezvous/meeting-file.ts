@@ -1,0 +1,191 @@
+/**
+ * Meeting by `file:///path`. Rank 0 listens on a free loopback port and writes that in the file, with a token of its
+ * own making if the job has none. A rank on another host asks, in a second file, for a port that it can reach.
+ * An entry left by an earlier run names a port where nobody holds its key, and so is passed over.
+ */
+import { createHash, randomBytes, randomUUID } from 'node:crypto';
+import { existsSync, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { networkInterfaces, tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { TuttiError } from '../../errors.js';
+import { messageOf, nameRanks } from '../../wording.js';
+import { deriveKey, type Credentials } from '../network/handshake.js';
+import { Guest, type Refusal } from './guest.js';
+import { duplicateError, Host } from './host.js';
+import { hostIdentity } from './letters.js';
+import {
+  attempts,
+  deniedError,
+  PATIENCE_MS,
+  RIVAL_PATIENCE_MS,
+  tokenNeededError,
+  type Meeting,
+  type Search,
+} from './meeting.js';
+
+const FORMAT = 'tutti-rendezvous/1';
+const WATCH_MS = 25;
+
+interface Entry {
+  readonly format: typeof FORMAT;
+  readonly nonce: string;
+  readonly host: string;
+  readonly port: number;
+  readonly token?: string;
+  readonly remote?: { readonly addresses: string[]; readonly port: number };
+}
+
+const requestPath = (path: string): string => `${path}.remote`;
+const endedPath = (path: string, rank: number): string => `${path}.ended-${rank}`;
+
+/** Lets a launcher tell the ranks that one of them will never join. */
+export function markEnded(path: string, rank: number): void {
+  if (existsSync(dirname(path))) writeFileSync(endedPath(path, rank), '');
+}
+
+function isOurs(uid: number): boolean {
+  return uid === (process.getuid?.() ?? uid);
+}
+
+/** The meeting file of a job that is all on this host, in a folder that only this user can enter. */
+export function fileOfJob(job: string): string {
+  const folder = join(tmpdir(), `tutti-${process.getuid?.() ?? 'user'}`);
+  mkdirSync(folder, { mode: 0o700, recursive: true });
+  const stats = lstatSync(folder);
+  if (!stats.isDirectory() || !isOurs(stats.uid) || (process.platform !== 'win32' && (stats.mode & 0o077) !== 0)) {
+    throw new TuttiError(
+      'ERR_RENDEZVOUS',
+      `${folder} must be a folder that only this user can enter. Remove it, or set TMPDIR.`,
+    );
+  }
+  return join(folder, createHash('sha256').update(`${hostIdentity()} ${job}`).digest('hex').slice(0, 32));
+}
+
+function read(path: string): Entry | undefined {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats === undefined || (stats.isFile() && stats.size === 0)) return undefined;
+  if (!isOurs(stats.uid))
+    throw new TuttiError('ERR_RENDEZVOUS', `the rendezvous file ${path} belongs to another user. Choose another path.`);
+  const text = stats.isFile() && stats.size < 65_536 ? readIfThere(path) : '?';
+  if (text === undefined) return undefined;
+  if (!text.startsWith(`{"format":"${FORMAT}"`)) {
+    throw new TuttiError(
+      'ERR_RENDEZVOUS',
+      `${path} is not a rendezvous file, and is left as it is. Name a file that does not exist yet.`,
+    );
+  }
+  try {
+    return JSON.parse(text) as Entry;
+  } catch {
+    return undefined;
+  }
+}
+
+function readIfThere(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch (error) {
+    if (['ENOENT', 'ESTALE'].includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
+    throw error;
+  }
+}
+
+/** By a rename, so that nobody reads half of it. */
+function publish(path: string, text: string): void {
+  const draft = `${path}.${randomUUID()}`;
+  writeFileSync(draft, text, { mode: 0o600, flag: 'wx' });
+  renameSync(draft, path);
+}
+
+function credentialsOf(entry: Pick<Entry, 'nonce' | 'token'>, token: string | undefined, secure: boolean): Credentials {
+  return { key: deriveKey(token ?? entry.token, `rendezvous ${entry.nonce}`), secure };
+}
+
+async function knock(entry: Entry, { rank, token }: Search, patienceMs: number): Promise<Guest | Refusal> {
+  if (entry.host === hostIdentity()) {
+    return Guest.knock({ host: '127.0.0.1', port: entry.port }, credentialsOf(entry, token, false), rank, patienceMs);
+  }
+  let result: Guest | Refusal = { fate: 'silent', why: 'it is on another host' };
+  for (const host of entry.remote?.addresses ?? []) {
+    result = await Guest.knock({ host, port: entry.remote!.port }, credentialsOf(entry, token, true), rank, patienceMs);
+    if (result instanceof Guest || result.fate === 'denied') break;
+  }
+  return result;
+}
+
+function endedError(ranks: number[]): TuttiError {
+  return new TuttiError('ERR_RENDEZVOUS', `${nameRanks(ranks)} ended before joining. Every rank must call init().`, {
+    ranks,
+  });
+}
+
+function outwardAddresses(): string[] {
+  const all = Object.values(networkInterfaces()).flatMap((list) => list ?? []);
+  const usable = all.filter(({ internal, scopeid }) => !internal && !scopeid);
+  return usable.sort((a, b) => a.family.localeCompare(b.family)).map(({ address }) => address);
+}
+
+async function host(path: string, search: Search): Promise<void> {
+  const { size, token } = search;
+  const rendezvous = (search.host = new Host(size, path));
+  const secrets = { nonce: randomUUID(), token: token === undefined ? randomBytes(32).toString('hex') : undefined };
+  const port = await rendezvous.listen('127.0.0.1', 0, credentialsOf(secrets, token, false));
+  const entry: Entry = { format: FORMAT, host: hostIdentity(), port, ...secrets };
+  if (search.over) return rendezvous.stopListening();
+  mkdirSync(dirname(path), { recursive: true });
+  publish(path, JSON.stringify(entry));
+
+  let [reachable, shut] = [false, false];
+  const watch = async (): Promise<void> => {
+    if ((read(path)?.nonce ?? entry.nonce) !== entry.nonce) throw duplicateError(0, path);
+    const ended = Array.from({ length: size }, (_, rank) => rank).filter(
+      (rank) => !rendezvous.hasJoined(rank) && existsSync(endedPath(path, rank)),
+    );
+    if (ended.length > 0) throw endedError(ended);
+    if (reachable || readIfThere(requestPath(path)) !== entry.nonce) return;
+    if (token === undefined) throw tokenNeededError(`a rank on another host has come to ${path}`);
+    reachable = true;
+    const remote = {
+      addresses: outwardAddresses(),
+      port: await rendezvous.listen(undefined, 0, credentialsOf(entry, token, true)),
+    };
+    if (!shut) publish(path, JSON.stringify({ ...entry, remote }));
+  };
+  const fail = (thrown: unknown): void =>
+    rendezvous.fail(thrown instanceof TuttiError ? thrown : fileError(path, thrown));
+  const timer = setInterval(() => void (rendezvous.hasJoined(0) && watch().catch(fail)), WATCH_MS).unref();
+  rendezvous.onShut = (): void => {
+    shut = true;
+    clearInterval(timer);
+    if (readIfThere(path)?.includes(entry.nonce))
+      for (const name of [path, requestPath(path)]) rmSync(name, { force: true });
+  };
+}
+
+export function fileError(path: string, cause: unknown): TuttiError {
+  return new TuttiError('ERR_RENDEZVOUS', `the rendezvous file ${path} cannot be used: ${messageOf(cause)}`, { cause });
+}
+
+export async function meetByFile(path: string, search: Search): Promise<Meeting> {
+  const { rank, token } = search;
+  const tries = attempts(search);
+  search.obstacle = `${path} has not been written`;
+  for (;;) {
+    await tries.next();
+    const entry = read(path);
+    const hosting = rank === 0 && search.host === undefined;
+    const guest =
+      entry && (await knock(entry, search, hosting || entry.host === hostIdentity() ? RIVAL_PATIENCE_MS : PATIENCE_MS));
+    if (guest instanceof Guest) return { guest, token: token ?? entry!.token };
+    if (guest?.fate === 'denied') throw deniedError(rank, path);
+    if (guest !== undefined) search.obstacle = `the rank 0 that ${path} names does not answer (${guest.why})`;
+    if (hosting) {
+      await host(path, search);
+    } else if (existsSync(endedPath(path, 0))) {
+      throw endedError([0]);
+    } else if (entry !== undefined && entry.host !== hostIdentity() && entry.remote === undefined) {
+      if (token === undefined) search.obstacle += ', and a job on several hosts needs TUTTI_TOKEN';
+      publish(requestPath(path), entry.nonce);
+    }
+  }
+}

@@ -1,0 +1,46 @@
+/** What meeting at an address and meeting by a file have in common. */
+import { TuttiError } from '../../errors.js';
+import type { Guest } from './guest.js';
+import type { Host } from './host.js';
+
+/** One rank's search for its rendezvous. */
+export interface Search {
+  readonly rank: number;
+  readonly size: number;
+  readonly token: string | undefined;
+  /** Set once `init` has given up, which ends the search. */
+  readonly over: boolean;
+  /** Why the last attempt failed, for the error if time runs out. */
+  obstacle: string;
+  /** Rank 0's, once it listens. */
+  host: Host | undefined;
+}
+
+export interface Meeting {
+  readonly guest: Guest;
+  /** The job's secret, which a meeting file may have supplied. */
+  readonly token: string | undefined;
+}
+
+/** How long a listener has to answer before the attempt is made again, and how long one that should not be there has. */
+export const PATIENCE_MS = 5000;
+export const RIVAL_PATIENCE_MS = 700;
+
+/** The pauses between attempts: short at first, as ranks mostly start together. */
+export async function* attempts(search: Search): AsyncGenerator<void> {
+  for (let pauseMs = 5; !search.over; pauseMs = Math.min(1.3 * pauseMs, 200)) {
+    yield;
+    await new Promise((resolve) => setTimeout(resolve, pauseMs).unref());
+  }
+  throw new TuttiError('ERR_RENDEZVOUS', search.obstacle);
+}
+
+export function deniedError(rank: number, where: string): TuttiError {
+  const message = `the rendezvous at ${where} turned rank ${rank} away: their tokens differ. Give every rank the same TUTTI_TOKEN, and every job its own rendezvous.`;
+  return new TuttiError('ERR_RENDEZVOUS', message, { ranks: [rank] });
+}
+
+export function tokenNeededError(why: string): TuttiError {
+  const message = `${why}, so the job needs a secret. Set TUTTI_TOKEN to the same random value on every rank, such as the output of \`openssl rand -hex 32\`.`;
+  return new TuttiError('ERR_RENDEZVOUS', message);
+}

@@ -1,0 +1,31 @@
+import { bytesOf, classFor } from '../data/arrays.js';
+import { isInteger, rangeOf, type ElementType, type NarrowDType, type TypedArray } from '../data/dtypes.js';
+import { encode } from '../data/narrow-floats.js';
+import { invalid } from '../errors.js';
+import { Custom } from './custom-op.js';
+import type { Reduction } from './reduction.js';
+
+function builtInIdentity(op: Reduction, type: ElementType): number | bigint {
+  const [least, most] = isInteger(type) ? rangeOf(type) : [-Infinity, Infinity];
+  return op.kind === 'prod' ? 1 : op.kind === 'and' ? -1 : op.kind === 'min' ? most : op.kind === 'max' ? least : 0;
+}
+
+/** The bytes of one record that leaves any other unchanged under `op`. */
+export function identityOf(where: string, op: Reduction, type: ElementType, like: TypedArray): Uint8Array {
+  const values = op instanceof Custom ? op.identity : [builtInIdentity(op, type)];
+  if (values === undefined) throw invalid(`${where}: \`op\` needs an \`identity\`, which is what rank 0 gets.`);
+  if (type.kind === 'narrow') return bytesOf(encode(type.name as NarrowDType, values.map(Number)));
+  if (isInteger(type) && !values.every((value) => typeof value === 'bigint' || Number.isInteger(value))) {
+    throw invalid(`${where}: the \`identity\` of \`op\` must be whole numbers, as the data is ${type.name}.`);
+  }
+  const record = new (classFor(type, like))(values.length);
+  values.forEach((value, i) => (record[i] = isInteger(type) && type.bytes === 8 ? BigInt(value) : Number(value)));
+  return bytesOf(record);
+}
+
+/** Repeats `record` over all of `array`, doubling the filled part each time. */
+export function fillWith(array: TypedArray, record: Uint8Array): void {
+  const bytes = bytesOf(array);
+  if (bytes.length > 0) bytes.set(record);
+  for (let filled = record.length; filled < bytes.length; filled *= 2) bytes.copyWithin(filled, 0, filled);
+}

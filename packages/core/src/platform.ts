@@ -1,0 +1,34 @@
+/** What core needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
+import type { Backend } from './backend/link.js';
+import type { Bootstrap } from './start/bootstrap.js';
+import type { LaunchPlan, RankOutcome } from './start/launch.js';
+import type { Settings } from './start/settings.js';
+import type { Ticket } from './start/ticket.js';
+
+export interface TraceFile {
+  /** Adds Chrome trace events, given as JSON texts. The file is whole after every call. */
+  append(events: readonly string[]): void;
+}
+
+export interface Platform {
+  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly now: () => number;
+  /** Calls back after the event loop has turned. */
+  readonly defer: (callback: () => void) => void;
+  /** Copies between views of equal length that do not overlap. */
+  readonly copy: (target: Uint8Array, source: Uint8Array) => void;
+  warn(message: string): void;
+  serialize(value: unknown): Uint8Array;
+  deserialize(bytes: Uint8Array): unknown;
+  importBackend(name: string): Promise<Backend>;
+  /** Calls back, synchronously, when this thread ends without an error. */
+  onCleanExit(callback: () => void): void;
+  /** The ticket that a launcher gave this thread. */
+  launcherTicket(): Ticket | undefined;
+  /** Marks a rank's exit in `roster` once the port at its index closes. */
+  watchThreads(roster: SharedArrayBuffer, lifelines: MessagePort[]): void;
+  /** Finds the other processes. Resolves to nothing where neither the options nor a launcher speak of any. */
+  joinProcesses(settings: Settings): Promise<Bootstrap | undefined>;
+  launch(plan: LaunchPlan): Promise<RankOutcome[]>;
+  openTrace(folder: string, rank: number): TraceFile;
+}

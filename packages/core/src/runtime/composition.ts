@@ -1,0 +1,104 @@
+/** Runs the body of a composed call: a generator that yields handles and is resumed with their results. */
+import type { Call, Work } from '../calls/call.js';
+import { invalid } from '../errors.js';
+import { show } from '../wording.js';
+import type { Context } from './context.js';
+import { PendingHandle } from './handle.js';
+import { Operation, type Scope } from './operation.js';
+import { Queue } from './queue.js';
+
+export type Body = (scope: Scope) => Generator<unknown, unknown, never>;
+
+export class Composition implements Work, Scope {
+  readonly queue: Queue;
+  readonly context: Context;
+  private steps: Generator<unknown, unknown, unknown> | undefined;
+  private awaited: { result: unknown }[] = [];
+  /** How many of `awaited` are known to have settled. */
+  private ready = 0;
+  private yieldedList = false;
+  /** The sends and receives that the body started. They use the call's buffers, so it ends only after them. */
+  private readonly messages = new Set<Operation>();
+
+  constructor(
+    readonly parent: Call,
+    private readonly body: Body,
+  ) {
+    this.context = parent.scope.context;
+    this.queue = new Queue(this.context, false);
+  }
+
+  advance(): 'waiting' | 'working' | 'done' {
+    const { context, queue } = this;
+    const moved = queue.advance();
+    if (context.failure !== undefined) return 'waiting';
+    if (queue.ended || !this.isReady()) return queue.ended && this.isDrained() ? 'done' : moved ? 'working' : 'waiting';
+    // A few steps at a time: a body of many brief calls must not hold the thread.
+    for (let step = 0; step < 16 && !queue.ended && context.failure === undefined && this.isReady(); step++) {
+      context.runUserCode(this.parent.describe(), () => this.resume());
+    }
+    return queue.ended && this.isDrained() ? 'done' : 'working';
+  }
+
+  adopt(message: Operation): void {
+    if (message.settled) return;
+    this.messages.add(message);
+    message.onSettled = (): void => {
+      this.messages.delete(message);
+      this.context.advance();
+    };
+  }
+
+  private isReady(): boolean {
+    for (; this.ready < this.awaited.length; this.ready++) {
+      const awaited = this.awaited[this.ready];
+      if (awaited instanceof Operation && !awaited.settled) return false;
+    }
+    return true;
+  }
+
+  private isDrained(): boolean {
+    return this.queue.head === undefined && this.messages.size === 0;
+  }
+
+  private resume(): void {
+    const steps = (this.steps ??= this.start());
+    const results = this.awaited.map(({ result }) => result);
+    // Only a cancelled receive, or another communicator's operation, fails without failing this one.
+    const failure = this.awaited.map((one) => (one instanceof Operation ? one.failure : undefined)).find(Boolean);
+    if (failure !== undefined) failure.observed = true;
+    const { done, value } = failure ? steps.throw(failure.error) : steps.next(this.yieldedList ? results : results[0]);
+    if (done) {
+      this.parent.result = value;
+      this.queue.ended = true;
+    }
+    this.yieldedList = Array.isArray(value);
+    this.awaited = done ? [] : (Array.isArray(value) ? value : [value]).map((handle) => this.open(handle));
+    this.ready = 0;
+  }
+
+  private start(): Generator<unknown, unknown, unknown> {
+    const steps = this.body(this) as Generator<unknown, unknown, unknown> | undefined;
+    if (typeof steps?.next === 'function' && !(Symbol.asyncIterator in steps)) return steps;
+    throw invalid(`its body must be a generator function (function*), but returned ${show(steps)}.`);
+  }
+
+  private open(handle: unknown): { result: unknown } {
+    const opened = PendingHandle.open(handle);
+    if (opened === undefined)
+      throw invalid(`its body must yield a handle or an array of handles, but yielded ${show(handle)}.`);
+    if (!(opened instanceof Operation) || opened.settled) return opened;
+    if ('plan' in opened && opened.scope.context === this.context && opened.scope !== this) {
+      throw invalid(`its body yielded ${opened.describe()}, which is queued behind it. Call it on \`inner\`.`);
+    }
+    opened.onSettled ??= (): void => void this.context.advance();
+    return opened;
+  }
+
+  cancel(): void {
+    this.queue.ended = true;
+    this.queue.failAll(this.context.failure!);
+    // Its `finally` blocks run. What they throw is secondary to the failure.
+    this.context.runUserCode(this.parent.describe(), () => this.steps?.return(undefined));
+  }
+}

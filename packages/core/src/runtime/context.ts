@@ -1,0 +1,211 @@
+/** The state of one communicator on one rank: its parts, its first failure and its end. */
+import { platform } from '#platform';
+import type { Engine } from '../backend/engine.js';
+import type { Done, Link, Route } from '../backend/link.js';
+import { Planner } from '../calls/plan.js';
+import { fromRecord, toRecord, TuttiError } from '../errors.js';
+import { messageOf } from '../wording.js';
+import { MessageAgreement } from './agreement.js';
+import { driver } from './driver.js';
+import { Failure } from './handle.js';
+import { Mailbox } from './mailbox.js';
+import { NoteKind, readControl, writeControl, writeHead, type Control, type Note, type Place } from './notes.js';
+import type { Operation, Scope } from './operation.js';
+import { Peers } from './peers.js';
+import { Queue } from './queue.js';
+import type { Session } from './session.js';
+import type { Shrink } from './shrink.js';
+import { Survivors } from './survivors.js';
+import type { Trace } from './trace.js';
+import { Watchdog } from './watchdog.js';
+
+export class Context implements Scope {
+  readonly context: Context = this;
+  readonly parent = undefined;
+  readonly id: number;
+  readonly size: number;
+  readonly route: Route;
+  readonly link: Link;
+  readonly blocking: boolean;
+  readonly timeoutMs: number;
+  readonly trace: Trace | undefined;
+  readonly engine: Engine;
+  readonly planner: Planner;
+  readonly queue: Queue = new Queue(this, true);
+  readonly mailbox: Mailbox = new Mailbox(this);
+  readonly watchdog: Watchdog = new Watchdog(this);
+  readonly survivors: Survivors = new Survivors(this);
+  readonly peers: Peers;
+  failure: Failure | undefined = undefined;
+  shrink: Shrink | undefined = undefined;
+  closing: Promise<void> | undefined = undefined;
+  /** Agreement rounds begun, those inside composed calls included. */
+  rounds = 0;
+  calls = 0;
+  bytesSent = 0;
+  bytesReceived = 0;
+  private left = false;
+  private pending = 0;
+  private onIdle: (() => void) | undefined;
+
+  /** `members` are world ranks, and `parentRanks` the same ranks in the communicator that this one was made from. */
+  constructor(
+    readonly session: Session,
+    readonly rank: number,
+    members: readonly number[],
+    places: readonly Place[],
+    readonly parentRanks: readonly number[] | undefined,
+  ) {
+    this.id = places[rank].context;
+    this.size = members.length;
+    this.route = { rank, members, contexts: places.map((place) => place.context) };
+    this.link = session.link;
+    this.blocking = this.link.capabilities.blocking;
+    this.timeoutMs = session.facts.timeoutMs;
+    this.trace = session.facts.trace;
+    const seats = places.map((place) => place.seat);
+    this.engine = this.link.engines?.open(this.route, seats) ?? new MessageAgreement(this);
+    this.planner = new Planner(this);
+    this.peers = new Peers(this);
+    session.attach(this);
+    if (parentRanks !== undefined) this.peers.greetNeighbours();
+  }
+
+  /** A communicator of some of this one's ranks, in the given order. */
+  derive(ranks: readonly number[], places: readonly Place[], parentRanks = ranks): Context {
+    const members = ranks.map((rank) => this.route.members[rank]);
+    return new Context(this.session, ranks.indexOf(this.rank), members, places, Object.freeze([...parentRanks]));
+  }
+
+  get error(): TuttiError | undefined {
+    return this.failure?.error;
+  }
+
+  post(to: number, kind: NoteKind, a: number, b: number, c: number, body: Uint8Array, done?: Done): void {
+    const { members, contexts } = this.route;
+    this.link.post(members[to], contexts[to], writeHead(kind, this.id, a, b, c), body, done);
+  }
+
+  tell(ranks: Iterable<number>, control: Control): void {
+    const body = writeControl(control);
+    for (const to of ranks) if (to !== this.rank) this.post(to, NoteKind.Control, 0, 0, 0, body);
+  }
+
+  tellAll(control: Control): void {
+    this.tell(this.route.members.keys(), control);
+  }
+
+  receive(worldRank: number, note: Note): void {
+    const from = this.peers.heardFrom(worldRank);
+    if (from === undefined) return;
+    try {
+      if (note.kind === NoteKind.Control) this.obey(from, readControl(note));
+      else if (this.failure !== undefined) return;
+      else if (note.kind === NoteKind.Statements) (this.engine as MessageAgreement).receive(note);
+      else this.mailbox.receive(from, note);
+    } catch (thrown) {
+      this.failFrom(`a message from rank ${from}`, thrown);
+    }
+  }
+
+  private obey(from: number, control: Control): void {
+    switch (control.type) {
+      case 'watch':
+        return;
+      case 'closed':
+        return this.peers.closed(from, control.rounds ?? Infinity, control.shrunk ?? false);
+      case 'failed':
+        return this.fail(fromRecord(control.error), true);
+      case 'ask':
+        return this.watchdog.answer(from);
+      case 'answer':
+        return this.watchdog.answered(from, control);
+      case 'credit':
+        return this.mailbox.credit(from, control.bytes);
+      case 'declined':
+        return this.mailbox.declined(from, control.tag);
+      default:
+        return this.survivors.receive(from, control);
+    }
+  }
+
+  /** Moves the queue on, and returns whether anything moved. */
+  advance(): boolean {
+    if (this.failure === undefined) return this.queue.advance();
+    if (this.queue.head === undefined || !this.engine.halt()) return false;
+    return this.queue.failAll(this.failure);
+  }
+
+  /** Returns when it next needs a tick. */
+  tick(now: number): number {
+    const shrinkAt = this.shrink?.tick(now) ?? Infinity;
+    if (this.failure !== undefined) return shrinkAt;
+    this.peers.checkNeeded();
+    return Math.min(this.watchdog.tick(now), this.mailbox.tick(now), shrinkAt);
+  }
+
+  /** A rank that finds a failure tells everyone. One that hears of it tells its neighbours, in case the first dies meanwhile. */
+  fail(error: TuttiError, heard = false): void {
+    if (this.failure !== undefined || this.left) return;
+    this.failure = new Failure(error);
+    this.link.cancel(this.route);
+    this.engine.halt();
+    this.tell(heard ? this.peers.neighbours : this.route.members.keys(), { type: 'failed', error: toRecord(error) });
+    this.mailbox.failAll(this.failure);
+    this.advance();
+    this.trace?.flush();
+    driver.kick();
+  }
+
+  /** Fails with something that this rank threw in the middle of `what`. */
+  failFrom(what: string, cause: unknown): void {
+    const message = `rank ${this.rank} failed in ${what}: ${messageOf(cause)}`;
+    this.fail(new TuttiError('ERR_ABORTED', message, { ranks: [this.rank], cause }));
+  }
+
+  runUserCode(what: string, run: () => void): void {
+    driver.userDepth++;
+    try {
+      run();
+    } catch (thrown) {
+      this.failFrom(what, thrown);
+    } finally {
+      driver.userDepth--;
+    }
+  }
+
+  suspended({ timeoutMs }: Operation): void {
+    if (this.pending++ === 0) this.session.waiting.add(this);
+    this.session.tickWithin(timeoutMs / 4, platform.now());
+    driver.kick();
+  }
+
+  resumed(): void {
+    if (--this.pending > 0) return;
+    this.session.waiting.delete(this);
+    this.onIdle?.();
+  }
+
+  /** Whether peers may still need something of this rank. */
+  owesPeers(): boolean {
+    return this.queue.head !== undefined || this.mailbox.isSending();
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= this.shut());
+  }
+
+  private async shut(): Promise<void> {
+    this.mailbox.close();
+    // Called from a custom op or a composed call, it lets that call return first.
+    if (driver.userDepth > 0) await Promise.resolve();
+    if (this.pending > 0) await new Promise<void>((resolve) => (this.onIdle = resolve));
+    this.left = true;
+    this.peers.sayGoodbye();
+    this.link.cancel(this.route);
+    this.engine.close();
+    await this.session.detach(this);
+    // Whoever awaits `close` must find the handles that it waited for settled.
+    driver.deliverAll();
+  }
+}

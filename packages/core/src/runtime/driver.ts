@@ -1,0 +1,127 @@
+/** Makes progress for every session of this thread: it polls, spins briefly, then sleeps until a peer wakes it. */
+import { platform } from '#platform';
+import { TuttiError } from '../errors.js';
+import { PendingHandle } from './handle.js';
+import type { Session } from './session.js';
+
+/** Awaiting settled promises never lets the event loop turn, so one handle is held back for a turn this often. */
+const TURN_MS = 4;
+/** Ranks that share too few cores wait this long in the kernel, which wakes sooner than the event loop does. */
+const NAP_MS = 0.5;
+
+class Driver {
+  readonly sessions = new Set<Session>();
+  /** How many of the user's callbacks, such as a composed call's body, are running inside progress. */
+  userDepth = 0;
+  private turnAt = 0.5;
+  private heldBack: PendingHandle<unknown>[] = [];
+  private deliveries = 0;
+  private kicked = false;
+  private turning = false;
+
+  mustYield(now: number): boolean {
+    return now > this.turnAt || this.heldBack.length > 0;
+  }
+
+  /** Handles settle in the order in which their operations did, so one that is held back holds the later ones too. */
+  deliver(handle: PendingHandle<unknown>, now: number): void {
+    this.deliveries++;
+    if (!this.mustYield(now)) return PendingHandle.deliver(handle);
+    this.turnAt = now + TURN_MS;
+    this.heldBack.push(handle);
+    this.afterTurn();
+  }
+
+  deliverAll(): void {
+    if (this.heldBack.length === 0) return;
+    const handles = this.heldBack;
+    this.heldBack = [];
+    for (const handle of handles) PendingHandle.deliver(handle);
+  }
+
+  /** Runs as soon as the caller's synchronous code is over. */
+  kick(): void {
+    if (this.kicked) return;
+    this.kicked = true;
+    void Promise.resolve().then(this.run);
+  }
+
+  private afterTurn(): void {
+    if (this.turning) return;
+    this.turning = true;
+    platform.defer(this.turned);
+  }
+
+  private readonly turned = (): void => {
+    this.turning = false;
+    this.turnAt = platform.now() + TURN_MS;
+    if (this.heldBack.length === 0) return this.run();
+    this.deliverAll();
+    this.afterTurn();
+  };
+
+  readonly run = (): void => {
+    this.kicked = false;
+    const deliveries = this.deliveries;
+    const start = platform.now();
+    for (let movedAt = start, napped = false; ;) {
+      const moved = this.poll();
+      const now = platform.now();
+      // Whoever awaits a settled handle goes first. If it starts another operation, that kicks again.
+      if (this.deliveries !== deliveries || now > start + TURN_MS) return this.afterTurn();
+      if (moved) [movedAt, napped] = [now, false];
+      if (moved) continue;
+      const waiter = this.waiter();
+      const progress = waiter?.link.progress;
+      if (progress !== undefined && now < movedAt + progress.spinMs) continue;
+      if (!this.arm() || this.deliveries !== deliveries) continue;
+      if (napped || progress?.spinMs !== 0 || !waiter?.link.capabilities.blocking || !waiter.inCollective()) break;
+      napped = true;
+      progress.block(NAP_MS);
+    }
+    for (const session of this.sessions) session.link.progress?.wait(this.run);
+  };
+
+  blockUntil(handle: { readonly done: boolean }, own: Session): void {
+    if (this.userDepth > 0) {
+      throw new TuttiError(
+        'ERR_UNSUPPORTED',
+        'waitSync: nothing advances inside a custom op or the body of `compose`. There, yield the handle.',
+      );
+    }
+    const progress = own.link.progress!;
+    for (let movedAt = platform.now(); ;) {
+      const moved = this.poll();
+      if (handle.done) return;
+      const now = platform.now();
+      let wakeAt = Infinity;
+      for (const session of this.sessions) {
+        if (now >= session.tickAt) session.tick();
+        // A thread can sleep for only one link, so it looks at the others often.
+        wakeAt = Math.min(wakeAt, session === own || session.waiting.size === 0 ? session.tickAt : now + 1);
+      }
+      if (moved) movedAt = now;
+      else if (now >= movedAt + progress.spinMs && this.arm() && !handle.done)
+        progress.block(Math.max(0, wakeAt - now));
+    }
+  }
+
+  private poll(): boolean {
+    let moved = false;
+    for (const session of this.sessions) if (session.poll()) moved = true;
+    return moved;
+  }
+
+  /** Returns whether it is safe to sleep: whatever happens from now on wakes this thread. */
+  private arm(): boolean {
+    for (const session of this.sessions) session.link.progress?.arm();
+    return !this.poll();
+  }
+
+  private waiter(): Session | undefined {
+    for (const session of this.sessions) if (session.waiting.size > 0) return session;
+    return undefined;
+  }
+}
+
+export const driver = new Driver();

@@ -1,0 +1,122 @@
+/** Handles: promises that can also be polled and waited for. */
+import { platform } from '#platform';
+import { TuttiError } from '../errors.js';
+import { driver } from './driver.js';
+import type { Operation } from './operation.js';
+
+/** An operation that has started. It finishes whether or not it is awaited. */
+export interface Handle<T> extends Promise<T> {
+  /** Whether the operation has succeeded or failed. */
+  readonly done: boolean;
+  /** Blocks this thread until the operation ends. Throws `ERR_UNSUPPORTED` unless `comm.capabilities.blocking`. */
+  waitSync(): T;
+}
+
+/** One error, however many handles it rejects. */
+export class Failure {
+  observed = false;
+
+  constructor(readonly error: TuttiError) {}
+
+  /** Raises one unhandled rejection, unless some handle is observed by the next turn of the event loop. */
+  surface(): void {
+    platform.defer(() => {
+      if (this.observed) return;
+      this.observed = true;
+      void Promise.reject(this.error);
+    });
+  }
+}
+
+const VALUE = Symbol('value');
+
+interface Settled<T> extends Promise<T> {
+  done: boolean;
+  waitSync(): T;
+  [VALUE]: T;
+}
+
+function settledValue<T>(this: Settled<T>): T {
+  driver.deliverAll();
+  return this[VALUE];
+}
+
+function cannotBlock(): never {
+  throw new TuttiError(
+    'ERR_UNSUPPORTED',
+    'waitSync: this communicator makes progress only in the event loop (see `capabilities.blocking`). ' +
+      'The operation goes on: await its handle.',
+  );
+}
+
+/** The handle of an operation that finished within its call. A native promise costs a fifth of a subclass's time. */
+export function settledHandle<T>(value: T, blocking: boolean): Handle<T> {
+  const handle = Promise.resolve(value) as Settled<T>;
+  handle.done = true;
+  handle.waitSync = blocking ? settledValue : cannotBlock;
+  handle[VALUE] = value;
+  return handle;
+}
+
+function ignore(): void {}
+
+/** A subclass, because only then does `await` call `then`, which shows that the handle is observed. */
+export class PendingHandle<T> extends Promise<T> implements Handle<T> {
+  done = false;
+  readonly #operation: Operation;
+  readonly #resolve: (value: T) => void;
+  readonly #reject: (error: TuttiError) => void;
+  #observed = false;
+
+  constructor(operation: Operation) {
+    let settlers!: [(value: T) => void, (error: TuttiError) => void];
+    super((...given) => (settlers = given));
+    this.#resolve = settlers[0];
+    this.#reject = settlers[1];
+    this.#operation = operation;
+  }
+
+  static override get [Symbol.species](): PromiseConstructor {
+    return Promise;
+  }
+
+  /** The operation behind a handle. One that finished within its call gives its value alone. */
+  static open(handle: unknown): Operation | { result: unknown } | undefined {
+    if (handle instanceof PendingHandle) return handle.#operation;
+    return handle instanceof Promise && VALUE in handle ? { result: handle[VALUE] } : undefined;
+  }
+
+  /** Settles the promise as the operation did. */
+  static deliver(handle: PendingHandle<unknown>): void {
+    const { failure, result, scope } = handle.#operation;
+    if (failure === undefined) return handle.#resolve(result);
+    void Promise.prototype.then.call(handle, undefined, ignore);
+    handle.#reject(failure.error);
+    if (handle.#observed) failure.observed = true;
+    else if (scope.parent === undefined && !failure.observed) failure.surface();
+  }
+
+  override then<A = T, B = never>(
+    onFulfilled?: ((value: T) => A | PromiseLike<A>) | null,
+    onRejected?: ((reason: unknown) => B | PromiseLike<B>) | null,
+  ): Promise<A | B> {
+    this.#observe();
+    return super.then(onFulfilled, onRejected);
+  }
+
+  waitSync(): T {
+    const operation = this.#operation;
+    const { session } = operation.scope.context;
+    if (!session.link.capabilities.blocking) cannotBlock();
+    if (!this.done) driver.blockUntil(this, session);
+    this.#observe();
+    driver.deliverAll();
+    if (operation.failure !== undefined) throw operation.failure.error;
+    return operation.result as T;
+  }
+
+  #observe(): void {
+    this.#observed = true;
+    if (this.#operation.failure !== undefined) this.#operation.failure.observed = true;
+  }
+}

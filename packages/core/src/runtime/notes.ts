@@ -1,0 +1,83 @@
+/** The short messages that core sends between the ranks of a communicator. */
+import type { ErrorRecord } from '../errors.js';
+
+export enum NoteKind {
+  Control,
+  /** Statements of an agreement round: round, first owner, how many. */
+  Statements,
+  /** A point-to-point message with its bytes: tag, dtype, count. */
+  Eager,
+  /** The same words, for a message whose bytes wait for its receive. */
+  Offer,
+}
+
+/** A note starts with its kind, the sender's number for the communicator, and three numbers that the kind defines. */
+export interface Note {
+  readonly kind: NoteKind;
+  readonly replyTo: number;
+  readonly a: number;
+  readonly b: number;
+  readonly c: number;
+  readonly body: Uint8Array;
+}
+
+const HEAD_BYTES = 24;
+const head = new Uint8Array(HEAD_BYTES);
+const fields = new DataView(head.buffer);
+
+/** The bytes are reused by the next call. */
+export function writeHead(kind: NoteKind, replyTo: number, a: number, b: number, c: number): Uint8Array {
+  fields.setUint32(0, kind, true);
+  fields.setUint32(4, replyTo, true);
+  fields.setUint32(8, a, true);
+  fields.setUint32(12, b, true);
+  fields.setFloat64(16, c, true);
+  return head;
+}
+
+export function readNote(bytes: Uint8Array): Note {
+  const view = new DataView(bytes.buffer, bytes.byteOffset, HEAD_BYTES);
+  return {
+    kind: view.getUint32(0, true),
+    replyTo: view.getUint32(4, true),
+    a: view.getUint32(8, true),
+    b: view.getUint32(12, true),
+    c: view.getFloat64(16, true),
+    body: bytes.subarray(HEAD_BYTES),
+  };
+}
+
+/** A rank's place in a communicator that is about to be made. */
+export interface Place {
+  readonly context: number;
+  readonly seat: number;
+}
+
+/** The notes that are rare enough to travel as JSON. */
+export type Control =
+  /** Asks to be told when the receiver closes. */
+  | { readonly type: 'watch' }
+  /** `rounds` is how many agreement rounds the sender took part in, where it still knows. */
+  | { readonly type: 'closed'; readonly rounds?: number; readonly shrunk?: boolean }
+  | { readonly type: 'failed'; readonly error: ErrorRecord }
+  | { readonly type: 'ask' }
+  | { readonly type: 'answer'; readonly rounds: number; readonly doing: string }
+  | { readonly type: 'credit'; readonly bytes: number }
+  | { readonly type: 'declined'; readonly tag: number }
+  | ShrinkControl;
+
+export type ShrinkControl =
+  | { readonly type: 'proposal'; readonly gone: number[]; readonly exited: number[]; readonly place: Place }
+  | { readonly type: 'decision'; readonly survivors: number[]; readonly places: Place[] }
+  | { readonly type: 'resigned' };
+
+const [encoder, decoder] = [new TextEncoder(), new TextDecoder()];
+
+export function writeControl(control: Control): Uint8Array {
+  return encoder.encode(JSON.stringify(control));
+}
+
+export function readControl({ body }: Note): Control {
+  // Browsers refuse to decode shared memory.
+  return JSON.parse(decoder.decode(Uint8Array.from(body))) as Control;
+}

@@ -1,0 +1,128 @@
+/** What collectives, messages and shrinks share: claims on their buffers, a signal, a timeout and a handle. */
+import { platform } from '#platform';
+import type { Call } from '../calls/call.js';
+import { checkSignal, checkTimeout, type Given } from '../checks.js';
+import { anyClaimed, checkFree, claim, release, type Claim, type Claimant } from '../data/claims.js';
+import type { TypedArray } from '../data/dtypes.js';
+import { TuttiError } from '../errors.js';
+import { messageOf } from '../wording.js';
+import type { Context } from './context.js';
+import { driver } from './driver.js';
+import { PendingHandle, settledHandle, type Failure, type Handle } from './handle.js';
+import type { Queue } from './queue.js';
+import { unwatchSignal, watchSignal } from './signals.js';
+
+/** Where an operation is called: on a communicator, or inside one of its composed calls. */
+export interface Scope {
+  readonly context: Context;
+  readonly queue: Queue;
+  readonly parent: Call | undefined;
+  /** Takes note of a send or receive that was started here. */
+  adopt?(message: Operation): void;
+}
+
+export abstract class Operation implements Claimant {
+  settled = false;
+  result: unknown = undefined;
+  failure: Failure | undefined = undefined;
+  /** When its clock started. */
+  startedAt = 0.0;
+  readonly timeoutMs: number;
+  /** Called as it settles, without waiting for a microtask. */
+  onSettled: (() => void) | undefined = undefined;
+  protected readonly signal: AbortSignal | undefined;
+  /** Only an operation that outlives its call has these. */
+  protected handle: PendingHandle<unknown> | undefined = undefined;
+  private claims: Claim[] | undefined = undefined;
+
+  constructor(
+    readonly scope: Scope,
+    readonly where: string,
+    { timeoutMs, signal }: Given,
+    defaultTimeoutMs: number,
+  ) {
+    this.timeoutMs = timeoutMs === undefined ? defaultTimeoutMs : checkTimeout(where, 'timeoutMs', timeoutMs);
+    this.signal = signal === undefined ? undefined : checkSignal(where, signal);
+  }
+
+  get parent(): Call | undefined {
+    return this.scope.parent;
+  }
+
+  abstract describe(): string;
+  abstract eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void;
+  /** Keeps something alive while the operation is pending. */
+  protected hold(): void {}
+  protected letGo(): void {}
+
+  /** The last check before it starts. Returns false if it has settled instead. */
+  admit(): boolean {
+    const { context } = this.scope;
+    if (context.failure === undefined) {
+      if (anyClaimed()) this.eachBuffer((array, writes) => checkFree(this.where, array, writes, this.parent));
+      if (this.parent === undefined) context.calls++;
+      if (this.signal?.aborted) this.interrupt();
+    }
+    if (context.failure !== undefined) this.fail(context.failure);
+    return !this.settled;
+  }
+
+  /** Its signal has fired. */
+  interrupt(): void {
+    this.scope.context.fail(this.abortError());
+  }
+
+  protected abortError(): TuttiError {
+    const { rank } = this.scope.context;
+    const cause: unknown = this.signal?.reason;
+    const message = `rank ${rank} aborted ${this.describe()} by its signal: ${messageOf(cause)}`;
+    return new TuttiError('ERR_ABORTED', message, { ranks: [rank], cause });
+  }
+
+  /** What the call returns, once all that could be done at once has been. */
+  toHandle<T>(): Handle<T> {
+    if (this.settled && this.failure === undefined && !driver.mustYield(this.startedAt)) {
+      return settledHandle(this.result as T, this.scope.context.blocking);
+    }
+    return this.suspend() as Handle<T>;
+  }
+
+  private suspend(): PendingHandle<unknown> {
+    const handle = (this.handle = new PendingHandle(this));
+    if (this.settled) {
+      handle.done = true;
+      driver.deliver(handle, platform.now());
+      return handle;
+    }
+    const claims: Claim[] = (this.claims = []);
+    this.eachBuffer((array, writes) => claim(this, array, writes, claims));
+    if (this.signal !== undefined) watchSignal(this.signal, this);
+    this.hold();
+    this.scope.context.suspended(this);
+    return handle;
+  }
+
+  succeed(): void {
+    this.settle();
+  }
+
+  fail(failure: Failure): void {
+    if (!this.settled) this.failure = failure;
+    this.settle();
+  }
+
+  private settle(): void {
+    if (this.settled) return;
+    this.settled = true;
+    const { handle, scope } = this;
+    scope.context.trace?.record(this);
+    if (handle === undefined) return;
+    this.claims!.forEach(release);
+    if (this.signal !== undefined) unwatchSignal(this.signal, this);
+    this.letGo();
+    handle.done = true;
+    driver.deliver(handle, platform.now());
+    this.onSettled?.();
+    scope.context.resumed();
+  }
+}

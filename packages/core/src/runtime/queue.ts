@@ -1,0 +1,162 @@
+/** Runs collectives in call order: each is agreed on, then done by the engine or by a schedule. */
+import { platform } from '#platform';
+import type { Outcome, Statement } from '../backend/engine.js';
+import type { Call, Work } from '../calls/call.js';
+import { COLLECTIVES } from '../calls/collectives.js';
+import { describe } from '../calls/descriptor.js';
+import type { CallPlan } from '../calls/plan.js';
+import { TYPES } from '../data/dtypes.js';
+import { TuttiError } from '../errors.js';
+import { scalarOf } from '../ops/scales.js';
+import { Execution } from '../schedules/execution.js';
+import { groupRanks, oddRanks, tabulate } from '../wording.js';
+import type { Context } from './context.js';
+import { driver } from './driver.js';
+import type { Failure, Handle } from './handle.js';
+
+/** How long a brief call spins for its peers before it returns a pending handle. */
+const SPIN_IN_CALL_MS = 0.03;
+const POLLS_PER_CLOCK = 32;
+const BY_MESSAGES = { algorithm: 'dissemination' };
+
+export class Queue {
+  head: Call | undefined = undefined;
+  /** The plan of the last call that finished, and how many have. */
+  previous: CallPlan | undefined = undefined;
+  finished = 0;
+  /** A composed call's queue takes no calls once its body has returned. */
+  ended = false;
+  private tail: Call | undefined = undefined;
+  private advancing = false;
+  private nudged = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly outermost: boolean,
+  ) {}
+
+  submit<T>(call: Call): Handle<T> {
+    if (!call.admit()) return call.toHandle();
+    if (this.tail === undefined) this.head = call;
+    else this.tail.next = call;
+    this.tail = call;
+    this.advance();
+    if (call.settled) return call.toHandle();
+    if (call.begun && call.plan.brief) this.spin(call);
+    if (!call.settled) this.context.session.poll();
+    return call.toHandle();
+  }
+
+  private spin(call: Call): void {
+    const until = call.startedAt + Math.min(SPIN_IN_CALL_MS, this.context.link.progress?.spinMs ?? 0);
+    if (until === call.startedAt) return;
+    for (let polls = 1; !call.settled; polls++) {
+      if (!this.advance() && polls % POLLS_PER_CLOCK === 0 && platform.now() > until) return;
+    }
+  }
+
+  /** Returns whether anything moved. */
+  advance(): boolean {
+    // A transfer that finishes at once calls back into here.
+    if (this.advancing) return !(this.nudged = true);
+    const { context } = this;
+    let moved = false;
+    this.advancing = true;
+    while (this.head !== undefined && context.failure === undefined) {
+      const call = this.head;
+      this.nudged = false;
+      let outcome: Outcome = 'waiting';
+      try {
+        outcome = this.step(call);
+      } catch (thrown) {
+        context.failFrom(call.describe(), thrown);
+      }
+      if (outcome === 'done' && context.failure === undefined) {
+        this.finish(call);
+        moved = true;
+      } else if (!this.nudged || outcome === 'working') {
+        moved ||= outcome === 'working';
+        // With a schedule under way, no event may come to ask for the next turn.
+        if (outcome === 'working' && call.work !== undefined) driver.kick();
+        break;
+      }
+    }
+    this.advancing = false;
+    return (context.failure !== undefined && this.outermost && context.advance()) || moved;
+  }
+
+  private step(call: Call): Outcome {
+    const { context } = this;
+    const { engine } = context;
+    let outcome: Outcome;
+    if (!call.begun) {
+      call.begun = true;
+      call.prepare();
+      outcome = engine.begin(call, ++context.rounds);
+      // Read after the call is announced, so that the clock's cost hides in the wait for peers.
+      call.startedAt = platform.now();
+    } else {
+      call.checkIntact();
+      if (call.work !== undefined) return call.work.advance();
+      outcome = engine.advance(call);
+    }
+    if (outcome === 'done') {
+      context.bytesSent += call.plan.bytesOut;
+      context.bytesReceived += call.plan.bytesIn;
+    } else if (outcome === 'mismatch') {
+      context.fail(this.mismatch(call));
+    } else if (outcome === 'agreed') {
+      call.work = call.special?.compose?.(call) ?? this.execution(call);
+      return call.work.advance();
+    }
+    return outcome;
+  }
+
+  private execution(call: Call): Work {
+    const { context } = this;
+    const { plan } = call;
+    const scalars = plan.kernel === 'preMulSum' ? this.statements().map((one) => scalarOf(one).slice()) : undefined;
+    // A custom op may throw on any rank, and then no rank's handle may resolve.
+    const barrier =
+      plan.op?.kind === 'custom'
+        ? context.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, BY_MESSAGES)
+        : undefined;
+    return new Execution(context, call, plan.segments(), barrier?.segments().schedule(0), scalars);
+  }
+
+  private finish(call: Call): void {
+    this.head = call.next;
+    if (this.head === undefined) this.tail = undefined;
+    call.next = call.work = undefined;
+    this.previous = call.plan;
+    this.finished++;
+    call.finish();
+  }
+
+  /** Returns false if the queue is in the middle of a step, whose end comes back here. */
+  failAll(failure: Failure): boolean {
+    if (this.advancing) return false;
+    let call = this.head;
+    this.head = this.tail = undefined;
+    for (; call !== undefined; call = call.next) {
+      call.work?.cancel();
+      call.fail(failure);
+    }
+    return true;
+  }
+
+  private statements(): Statement[] {
+    return Array.from({ length: this.context.size }, (_, rank) => this.context.engine.statement(rank));
+  }
+
+  private mismatch(call: Call): TuttiError {
+    const { size, queue } = this.context;
+    const groups = groupRanks(this.statements().map((statement, rank) => [rank, describe(statement, size)]));
+    const inside = call.parent === undefined ? '' : `, inside ${call.parent.describe()},`;
+    const advice = groups.every(([text]) => text.includes('sendCounts'))
+      ? "Rank a's sendCounts[b] must equal rank b's recvCounts[a], and the other arguments must be the same."
+      : 'Every rank must make the same calls in the same order.';
+    const message = `collective ${queue.finished + 1}${inside} differs between ranks.\n${tabulate(groups)}\n${advice}`;
+    return new TuttiError('ERR_MISMATCH', message, { ranks: groups.length > 1 ? oddRanks(groups) : groups[0][1] });
+  }
+}

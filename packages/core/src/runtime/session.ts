@@ -1,0 +1,165 @@
+/** One rank's link, and the communicators that share it. It lasts until the last of them closes. */
+import { platform } from '#platform';
+import type { Departure, Link, LinkEvents } from '../backend/link.js';
+import { HostDevice } from '../device/host-device.js';
+import type { Device } from '../device/device.js';
+import type { Selection } from '../start/select-backend.js';
+import type { Context } from './context.js';
+import { driver } from './driver.js';
+import { NoteKind, readControl, readNote, writeControl, writeHead, type Note, type Place } from './notes.js';
+import type { Trace } from './trace.js';
+
+/** While anything is pending, timeouts and lost ranks are looked for at least this often. */
+const TICK_MS = 50;
+const LINGER_MS = 10_000;
+const LINGER_AFTER_FAILURE_MS = 500;
+
+export interface SessionFacts {
+  readonly selection: Selection;
+  readonly localRank: number;
+  readonly timeoutMs: number;
+  readonly trace: Trace | undefined;
+  /** Called once the link has closed. */
+  release(): void;
+}
+
+export class Session implements LinkEvents {
+  link!: Link;
+  device!: Device;
+  /** The communicators with pending operations. */
+  readonly waiting = new Set<Context>();
+  /** The world ranks that the link has reported. */
+  readonly departures = new Map<number, Departure>();
+  tickAt = Infinity;
+  private readonly contexts = new Map<number, Context>();
+  /** Notes for communicators that a faster peer has opened before this rank. */
+  private readonly early = new Map<number, [number, Note][]>([[0, []]]);
+  private readonly abandoned = new Set<number>();
+  private lastContext = 0;
+  private timer: ReturnType<typeof setTimeout> | undefined;
+  private polling = false;
+
+  constructor(readonly facts: SessionFacts) {}
+
+  start(link: Link): void {
+    this.link = link;
+    this.device = new HostDevice(link.memory);
+  }
+
+  /** A place in a communicator that is yet to be made, which must then be attached or abandoned. */
+  reserve(): Place {
+    const seat = this.link.engines?.reserve() ?? 0;
+    this.early.set(++this.lastContext, []);
+    return { context: this.lastContext, seat };
+  }
+
+  attach(context: Context): void {
+    this.contexts.set(context.id, context);
+    driver.sessions.add(this);
+    driver.kick();
+    this.replay(context.id);
+    for (const [rank, departure] of this.departures) context.peers.gone(rank, departure);
+  }
+
+  abandon({ context }: Place): void {
+    this.abandoned.add(context);
+    this.replay(context);
+  }
+
+  private replay(id: number): void {
+    const notes = this.early.get(id) ?? [];
+    this.early.delete(id);
+    for (const [from, note] of notes) this.dispatch(from, id, note);
+  }
+
+  async detach(context: Context): Promise<void> {
+    this.contexts.delete(context.id);
+    this.facts.trace?.flush();
+    if (this.contexts.size > 0) return;
+    clearTimeout(this.timer);
+    this.tickAt = Infinity;
+    // The driver goes on polling meanwhile, which is how a link sends what it still holds.
+    await this.link.close(context.error === undefined ? LINGER_MS : LINGER_AFTER_FAILURE_MS);
+    driver.sessions.delete(this);
+    this.facts.release();
+  }
+
+  /** The thread is ending without `close`. Peers that are still finishing the last collective must not take it for lost. */
+  leave(): void {
+    this.facts.trace?.flush();
+    const contexts = [...this.contexts.values()];
+    if (contexts.length === 0 || contexts.some((context) => context.owesPeers())) return;
+    for (const context of contexts) context.peers.sayGoodbye();
+    void this.link.close(0);
+  }
+
+  note(from: number, id: number, bytes: Uint8Array): void {
+    const early = this.early.get(id);
+    if (early === undefined) this.dispatch(from, id, readNote(bytes));
+    else early.push([from, readNote(new Uint8Array(bytes))]);
+  }
+
+  private dispatch(from: number, id: number, note: Note): void {
+    const context = this.contexts.get(id);
+    if (context !== undefined) return context.receive(from, note);
+    if (note.kind !== NoteKind.Control || readControl(note).type !== 'watch') return;
+    const body = writeControl({ type: 'closed', rounds: this.abandoned.has(id) ? 0 : undefined });
+    this.link.post(from, note.replyTo, writeHead(NoteKind.Control, id, 0, 0, 0), body);
+  }
+
+  expects(id: number): boolean {
+    const context = this.contexts.get(id);
+    return context !== undefined && context.error === undefined;
+  }
+
+  gone(rank: number, departure: Departure): void {
+    this.departures.set(rank, departure);
+    for (const context of this.contexts.values()) context.peers.gone(rank, departure);
+  }
+
+  /** Returns whether anything moved. */
+  poll(): boolean {
+    // A note can resume a composed call, whose body then starts an operation, which would poll again.
+    if (this.polling) return false;
+    this.polling = true;
+    try {
+      let moved = false;
+      for (const context of this.waiting) if (context.advance()) moved = true;
+      return (this.link.progress?.poll() ?? false) || moved;
+    } finally {
+      this.polling = false;
+    }
+  }
+
+  inCollective(): boolean {
+    for (const context of this.waiting) if (context.queue.head !== undefined) return true;
+    return false;
+  }
+
+  /** Asks for a tick within `ms`. The timer is also what keeps the process alive for a pending operation. */
+  tickWithin(ms: number, now: number): void {
+    const delay = Math.min(ms, TICK_MS);
+    if (this.tickAt <= now + delay) return;
+    clearTimeout(this.timer);
+    this.tickAt = now + delay;
+    // Timers run before the event loop reads its sockets, where the awaited bytes may already be.
+    this.timer = setTimeout(() => platform.defer(() => this.tick()), delay);
+  }
+
+  tick(): void {
+    this.tickAt = Infinity;
+    clearTimeout(this.timer);
+    if (this.waiting.size === 0) return;
+    if (this.poll()) driver.kick();
+    this.link.check?.();
+    const now = platform.now();
+    let next = Infinity;
+    for (const context of this.waiting) next = Math.min(next, context.tick(now));
+    this.facts.trace?.flush();
+    if (this.waiting.size > 0) this.tickWithin(Math.max(0, next - now), now);
+  }
+}
+
+platform.onCleanExit(() => {
+  for (const session of driver.sessions) session.leave();
+});

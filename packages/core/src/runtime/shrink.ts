@@ -1,0 +1,82 @@
+/**
+ * A call of `shrink`. The survivors' communicator is handed over only after a barrier on it has passed;
+ * if a rank is lost before that, the new communicator is shrunk in turn.
+ */
+import { platform } from '#platform';
+import { Call } from '../calls/call.js';
+import { COLLECTIVES } from '../calls/collectives.js';
+import type { Given } from '../checks.js';
+import { TYPES } from '../data/dtypes.js';
+import type { TuttiError } from '../errors.js';
+import type { Context } from './context.js';
+import { Failure, type Handle } from './handle.js';
+import type { Place } from './notes.js';
+import { Operation } from './operation.js';
+
+export class Shrink extends Operation {
+  /** The communicator whose ranks are agreeing, or being tried out. */
+  private current: Context;
+
+  constructor(
+    private readonly origin: Context,
+    options: Given,
+    private readonly wrap: (context: Context) => unknown,
+  ) {
+    super(origin, 'shrink', options, origin.timeoutMs);
+    this.current = origin;
+  }
+
+  describe(): string {
+    return 'shrink()';
+  }
+
+  eachBuffer(): void {}
+
+  start<T>(): Handle<T> {
+    this.startedAt = platform.now();
+    this.origin.calls++;
+    this.origin.shrink = this;
+    this.origin.survivors.begin(this);
+    if (this.signal?.aborted) this.interrupt();
+    return this.toHandle();
+  }
+
+  override interrupt(): void {
+    const { current } = this;
+    if (this.settled) return;
+    if (current.survivors.shrink === undefined) current.fail(this.abortError());
+    else current.survivors.giveUp(this.abortError());
+  }
+
+  /** Only the first communicator holds this operation as pending, so it passes its ticks on. */
+  tick(now: number): number {
+    return this.settled ? Infinity : this.current.survivors.tick(now);
+  }
+
+  agreed(among: Context, ranks: number[], places: Place[]): void {
+    const parentRanks = among === this.origin ? ranks : ranks.map((rank) => among.parentRanks![rank]);
+    const next = (this.current = among.derive(ranks, places, parentRanks));
+    if (among !== this.origin) void among.close();
+    const plan = next.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { label: 'shrink' });
+    const barrier = new Call(next, plan, undefined, undefined, undefined, { timeoutMs: this.timeoutMs }, undefined);
+    const settled = (): void => {
+      if (barrier.failure === undefined) {
+        next.calls = next.queue.finished = 0;
+        this.result = this.wrap(next);
+        this.succeed();
+      } else if (this.signal?.aborted) {
+        this.refused(next, this.abortError());
+      } else {
+        next.survivors.begin(this);
+      }
+    };
+    next.queue.submit(barrier).catch(() => undefined);
+    if (barrier.settled) settled();
+    else barrier.onSettled = settled;
+  }
+
+  refused(among: Context, error: TuttiError): void {
+    if (among !== this.origin) void among.close();
+    this.fail(new Failure(error));
+  }
+}

@@ -1,0 +1,66 @@
+/** A rank's operations as Chrome trace events: one track for each communicator's collectives, and spans for messages. */
+import { platform } from '#platform';
+import type { Call } from '../calls/call.js';
+import { messageOf } from '../wording.js';
+import type { TraceFile } from '../platform.js';
+import type { Operation } from './operation.js';
+
+const BATCH = 1024;
+
+export class Trace {
+  private events: string[] = [];
+  private file: TraceFile | undefined;
+  private readonly named = new Set<number>();
+  private spans = 0;
+
+  /** `rank` is the world rank, which is the trace's process. */
+  constructor(
+    folder: string,
+    private readonly rank: number,
+  ) {
+    this.file = platform.openTrace(folder, rank);
+    this.add({ ph: 'M', name: 'process_name', tid: 0, args: { name: `rank ${rank}` } });
+  }
+
+  record(operation: Operation): void {
+    const { context } = operation.scope;
+    const tid = context.id + 1;
+    if (!this.named.has(tid)) {
+      this.named.add(tid);
+      const name = context.id === 0 ? 'world' : `communicator ${context.id} (rank ${context.rank} of ${context.size})`;
+      this.add({ ph: 'M', name: 'thread_name', tid, args: { name } });
+    }
+    const end = microseconds(platform.now());
+    const ts = operation.startedAt === 0 ? end : microseconds(operation.startedAt);
+    const call = operation.describe();
+    const { plan } = operation as Partial<Call>;
+    const name = call.slice(0, call.indexOf('('));
+    const args = { call, algorithm: plan?.algorithm, error: operation.failure?.error.code };
+    if (plan !== undefined) return this.add({ ph: 'X', cat: 'collective', name, tid, ts, dur: end - ts, args });
+    // Messages overlap freely, which slices on one track may not.
+    const span = { cat: 'message', name, tid, id: `${this.rank}.${this.spans++}` };
+    this.add({ ph: 'b', ...span, ts, args });
+    this.add({ ph: 'e', ...span, ts: end });
+  }
+
+  private add(event: object): void {
+    if (this.events.push(JSON.stringify({ ...event, pid: this.rank })) >= BATCH) this.flush();
+  }
+
+  flush(): void {
+    const { events } = this;
+    if (events.length === 0) return;
+    this.events = [];
+    try {
+      this.file?.append(events);
+    } catch (thrown) {
+      this.file = undefined;
+      platform.warn(`rank ${this.rank} stops tracing, as its trace cannot be written: ${messageOf(thrown)}`);
+    }
+  }
+}
+
+/** Since the epoch, so that the files of different ranks line up. */
+function microseconds(now: number): number {
+  return Math.floor((performance.timeOrigin + now) * 1000);
+}

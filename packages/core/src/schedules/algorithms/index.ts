@@ -1,0 +1,16 @@
+import type { Algorithm } from '../schedule.js';
+import { binomial } from './binomial.js';
+import { bruck } from './bruck.js';
+import { chain } from './chain.js';
+import { direct } from './direct.js';
+import { dissemination } from './dissemination.js';
+import { halvingDoubling } from './halving-doubling.js';
+import { ring } from './ring.js';
+import { rsAg, sliced } from './sliced.js';
+
+export const ALGORITHMS: ReadonlyMap<string, Algorithm> = new Map(
+  [direct, rsAg, sliced, bruck, ring, halvingDoubling, binomial, chain, dissemination].map((one) => [one.name, one]),
+);
+
+/** In the order of their numbers in a call's descriptor. The first two are an engine's, and have no schedule. */
+export const ALGORITHM_NAMES: readonly string[] = ['inline', 'shared-heap', ...ALGORITHMS.keys()];

@@ -1,0 +1,138 @@
+/** Runs a call's schedules over any link, a few segments at a time. */
+import { platform } from '#platform';
+import type { Done } from '../backend/link.js';
+import type { Call, Work } from '../calls/call.js';
+import { bytesOf, classFor, NO_BYTES } from '../data/arrays.js';
+import { Custom } from '../ops/custom-op.js';
+import { scalesFor } from '../ops/scales.js';
+import type { Context } from '../runtime/context.js';
+import { PARTIAL, type FoldStep, type Schedule, type Span, type Step } from './schedule.js';
+import type { Segments } from './segments.js';
+
+/** Segments in flight. Only these first ones may send ahead of the receiver, which bounds what it must buffer. */
+const DEPTH = 4;
+/** Keys from here up are for point-to-point messages. */
+export const SEGMENT_KEYS = 2 ** 29;
+
+interface Run {
+  readonly segment: number;
+  readonly steps: readonly Step[];
+  readonly scratch: Uint8Array;
+  readonly done: Done;
+  next: number;
+  transfers: number;
+}
+
+export class Execution implements Work {
+  private readonly input: Uint8Array;
+  private readonly output: Uint8Array;
+  private readonly recordBytes: number;
+  private readonly total: number;
+  private runs: Run[] = [];
+  private started = 0;
+
+  /** `closing` runs after all segments. `scalars` holds each rank's, for `preMulSum`. */
+  constructor(
+    private readonly context: Context,
+    private readonly call: Call,
+    private readonly segments: Segments,
+    private readonly closing: Schedule | undefined,
+    private readonly scalars: readonly Uint8Array[] | undefined,
+  ) {
+    this.input = call.input === undefined ? NO_BYTES : bytesOf(call.input);
+    this.output = call.output === undefined ? NO_BYTES : bytesOf(call.output);
+    this.recordBytes = call.plan.type.bytes * (call.plan.op?.width ?? 1);
+    this.total = segments.length + (closing === undefined ? 0 : 1);
+  }
+
+  advance(): 'waiting' | 'working' | 'done' {
+    while (this.runs.length < DEPTH && this.started < this.segments.length) {
+      this.start(this.segments.schedule(this.started));
+    }
+    if (this.runs.length === 0 && this.started < this.total) this.start(this.closing!);
+    const before = this.runs.length;
+    for (const run of this.runs) this.resume(run);
+    this.runs = this.runs.filter((run) => {
+      const finished = run.transfers === 0 && run.next === run.steps.length;
+      if (finished) this.giveBack(run);
+      return !finished;
+    });
+    if (this.started === this.total) return this.runs.length === 0 ? 'done' : 'waiting';
+    return this.runs.length < before ? 'working' : 'waiting';
+  }
+
+  cancel(): void {
+    for (const run of this.runs) this.giveBack(run);
+    this.runs = [];
+  }
+
+  private giveBack({ scratch }: Run): void {
+    if (scratch !== NO_BYTES) this.context.link.memory.giveBack(scratch);
+  }
+
+  private start({ steps, scratch }: Schedule): void {
+    const { context } = this;
+    const run: Run = {
+      segment: this.started++,
+      steps,
+      scratch: scratch === 0 ? NO_BYTES : context.link.memory.borrow(scratch * this.recordBytes),
+      next: 0,
+      transfers: 0,
+      done: (error) => {
+        if (error) context.fail(error);
+        else if (--run.transfers === 0) context.advance();
+      },
+    };
+    this.runs.push(run);
+  }
+
+  private resume(run: Run): void {
+    const { context } = this;
+    const { link, route } = context;
+    const [key, eager] = [run.segment % SEGMENT_KEYS, run.segment < DEPTH];
+    for (; run.next < run.steps.length && context.error === undefined; run.next++) {
+      const step = run.steps[run.next];
+      if (step.kind === 'wait') {
+        if (run.transfers > 0) return;
+      } else if (step.kind === 'fold') {
+        this.fold(run, step);
+      } else if (step.kind === 'copy') {
+        const [from, to] = [this.bytes(run, step.from), this.bytes(run, step.to)];
+        if (from.byteOffset !== to.byteOffset || from.buffer !== to.buffer) platform.copy(to, from);
+      } else {
+        const bytes = this.bytes(run, step.span);
+        run.transfers++;
+        if (step.kind === 'send') context.bytesSent += bytes.length;
+        else context.bytesReceived += bytes.length;
+        link[step.kind](route, step.peer, key, eager, bytes, run.done);
+      }
+    }
+  }
+
+  private bytes(run: Run, { region, offset, count }: Span): Uint8Array {
+    const whole = region === 'scratch' ? run.scratch : region === 'input' ? this.input : this.output;
+    const start = (offset + (region === 'scratch' ? 0 : run.segment * this.segments.window)) * this.recordBytes;
+    // Unlike `subarray`, this throws where the user's buffer was shrunk.
+    return new Uint8Array(whole.buffer, whole.byteOffset + start, count * this.recordBytes);
+  }
+
+  private fold(run: Run, step: FoldStep): void {
+    const { call, context, scalars } = this;
+    const { op, kernel, type } = call.plan;
+    const sources = step.sources.map(([span]) => this.bytes(run, span));
+    const targets = step.targets.map((span) => this.bytes(run, span));
+    const prefixes = step.mode === 'prefixes';
+    if (op instanceof Custom) {
+      const Class = classFor(type, call.input);
+      return context.runUserCode(`custom op '${op.name}'`, () => op.fold(Class, sources, targets, prefixes));
+    }
+    const scales =
+      scalars &&
+      scalesFor(
+        type,
+        step.sources.map(([, owner]) => (owner === PARTIAL ? undefined : scalars[owner])),
+      );
+    const kind = kernel === 'avg' && step.mode === 'partial' ? 'sum' : kernel!;
+    context.link.memory.fold({ dtype: type.name, op: kind, prefixes, ranks: context.size, scales }, sources, targets);
+  }
+}

@@ -1,0 +1,127 @@
+/** Algorithms are data: a pure function from a call's shape to one rank's steps. */
+import type { CollectiveName } from '../backend/engine.js';
+
+/** Offsets and counts are in records, which are single elements unless a custom op has a width. */
+export interface Span {
+  readonly region: 'input' | 'output' | 'scratch';
+  readonly offset: number;
+  readonly count: number;
+}
+
+/** Stands for the owner of an operand that is already a partial result. */
+export const PARTIAL = -1;
+
+/** A source of a fold, and the rank whose untouched input it holds, which decides its `preMulSum` scalar. */
+export type Operand = readonly [span: Span, owner: number];
+
+export interface FoldStep {
+  readonly kind: 'fold';
+  readonly sources: readonly Operand[];
+  readonly targets: readonly Span[];
+  /** A `partial` fold will be folded again, so `avg` divides only in a `final` one. `prefixes` has a target per source. */
+  readonly mode: 'partial' | 'final' | 'prefixes';
+}
+
+/**
+ * Steps run in order. A send or receive only starts, and `wait` holds the rest until all those started have finished,
+ * as does the schedule's end. Messages between two ranks match in order.
+ */
+export type Step =
+  | { readonly kind: 'send' | 'recv'; readonly peer: number; readonly span: Span }
+  | { readonly kind: 'copy'; readonly from: Span; readonly to: Span }
+  | FoldStep
+  | { readonly kind: 'wait' };
+
+export interface Schedule {
+  readonly steps: readonly Step[];
+  readonly scratch: number;
+}
+
+export interface Shape {
+  readonly rank: number;
+  readonly size: number;
+  readonly root: number;
+  /** The block of the input that is meant for a rank, or all of it where the input is not split. */
+  readonly input: (rank: number) => Span;
+  /** The block of the output that comes from a rank, or all of it where the output is not joined. */
+  readonly output: (rank: number) => Span;
+  /** The length of a rank's block, on any rank. Not for allToAll with counts, where only the two ends know it. */
+  readonly countOf: (rank: number) => number;
+}
+
+/** The input and output may be the same block, so a rank must be done with its input before it writes there. */
+export type Build = (shape: Shape, steps: Builder) => void;
+
+export interface Algorithm {
+  readonly name: string;
+  /** How it folds: all ranks in one pass; in rank order through partial results of the dtype; or in another order. */
+  readonly order: 'onePass' | 'chained' | 'any';
+  /** What sets the length of a pipeline's segment: scratch for a block from every rank, for a slice of it, or for one. */
+  readonly holds: (collective: CollectiveName) => 'blocks' | 'slices' | 'one';
+  /** It can run allToAll with counts. */
+  readonly pairwise?: boolean;
+  readonly builds: Partial<Record<CollectiveName, Build>>;
+}
+
+const WAIT: Step = { kind: 'wait' };
+const NOTHING: Span = { region: 'scratch', offset: 0, count: 0 };
+
+/** Collects steps, and drops those that move nothing. */
+export class Builder implements Schedule {
+  readonly steps: Step[] = [];
+  scratch = 0;
+
+  reserve(count: number): Span {
+    this.scratch += count;
+    return { region: 'scratch', offset: this.scratch - count, count };
+  }
+
+  send(peer: number, span: Span): void {
+    if (span.count > 0) this.steps.push({ kind: 'send', peer, span });
+  }
+
+  recv(peer: number, span: Span): Span {
+    if (span.count > 0) this.steps.push({ kind: 'recv', peer, span });
+    return span;
+  }
+
+  /** An empty message each way. */
+  signal(to: number, from: number): void {
+    this.steps.push({ kind: 'recv', peer: from, span: NOTHING }, { kind: 'send', peer: to, span: NOTHING });
+  }
+
+  wait(): void {
+    if (this.steps.length > 0 && this.steps.at(-1) !== WAIT) this.steps.push(WAIT);
+  }
+
+  copy(from: Span, to: Span): void {
+    if (from.count > 0) this.steps.push({ kind: 'copy', from, to });
+  }
+
+  fold(mode: FoldStep['mode'], sources: readonly Operand[], ...targets: Span[]): void {
+    if (targets[0].count > 0) this.steps.push({ kind: 'fold', sources, targets, mode });
+  }
+}
+
+export function within(span: Span, offset: number, count: number): Span {
+  return { region: span.region, offset: span.offset + offset, count };
+}
+
+/** Slices `first` up to `end` of a span that is cut into `parts` nearly equal ones. */
+export function slice(span: Span, parts: number, first: number, end = first + 1): Span {
+  const start = Math.floor((span.count * first) / parts);
+  return within(span, start, Math.floor((span.count * end) / parts) - start);
+}
+
+/** The other ranks, starting with the next one, so that they do not all turn to the same rank first. */
+export function peersOf({ rank, size }: Pick<Shape, 'rank' | 'size'>): number[] {
+  return Array.from({ length: size - 1 }, (_, i) => (rank + 1 + i) % size);
+}
+
+/** Receives a block from each of the first `end` ranks, and returns them in rank order with `own` in its place. */
+export function collect({ rank }: Shape, steps: Builder, own: Span, end: number): Operand[] {
+  return Array.from({ length: end }, (_, from) => [
+    from === rank ? own : steps.recv(from, steps.reserve(own.count)),
+    from,
+  ]);
+}

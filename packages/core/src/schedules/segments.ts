@@ -1,0 +1,78 @@
+/**
+ * Cuts a call into segments, each with a schedule of its own, so that scratch memory is bounded and transfer overlaps
+ * folding. Segment s is the same window of every block, so its schedule is used at a shift of s times the window.
+ */
+import type { Collective, CollectiveName } from '../backend/engine.js';
+import { Builder, type Algorithm, type Schedule, type Shape, type Span } from './schedule.js';
+
+/** All counts are in records. */
+export interface Layout {
+  readonly collective: Collective;
+  readonly rank: number;
+  readonly size: number;
+  readonly root: number;
+  readonly count: number;
+  /** The blocks of the input and of the output, where their lengths differ. Only allToAll has two lists. */
+  readonly inputCounts: readonly number[] | undefined;
+  readonly outputCounts: readonly number[] | undefined;
+}
+
+const MESSAGE_BYTES = 512 * 1024;
+const SCRATCH_BYTES = 4 * 1024 * 1024;
+
+/** The window's length. It is the same on every rank. */
+export function windowOf(algorithm: Algorithm, { collective, size }: Layout, recordBytes: number): number {
+  const holds = algorithm.holds(collective.name as CollectiveName);
+  const bytes = holds === 'one' ? MESSAGE_BYTES : Math.min(MESSAGE_BYTES, SCRATCH_BYTES / size);
+  return Math.max(1, Math.floor(bytes / recordBytes)) * (holds === 'slices' ? size : 1);
+}
+
+function startsOf(counts: readonly number[]): number[] {
+  let total = 0;
+  return counts.map((count) => (total += count) - count);
+}
+
+export class Segments {
+  readonly length: number;
+  /** All whole windows of even blocks share one schedule, and the last, shorter one has another. */
+  private readonly built = new Map<number, Schedule>();
+
+  constructor(
+    private readonly algorithm: Algorithm,
+    private readonly layout: Layout,
+    readonly window: number,
+  ) {
+    const longest = Math.max(layout.count, ...(layout.inputCounts ?? []), ...(layout.outputCounts ?? []));
+    this.length = Math.max(1, Math.ceil(longest / window));
+  }
+
+  schedule(segment: number): Schedule {
+    const { count, inputCounts } = this.layout;
+    if (inputCounts !== undefined) return this.build(segment);
+    const key = Math.min(this.window, count - segment * this.window);
+    let schedule = this.built.get(key);
+    if (schedule === undefined) this.built.set(key, (schedule = this.build(segment)));
+    return schedule;
+  }
+
+  private build(segment: number): Schedule {
+    const { collective, rank, size, root, count, inputCounts, outputCounts } = this.layout;
+    const clip = (whole: number): number => Math.max(0, Math.min(this.window, whole - segment * this.window));
+    const blocks = (region: Span['region'], many: boolean, counts: readonly number[] | undefined): Shape['input'] => {
+      if (!many) return () => ({ region, offset: 0, count: clip(counts?.[rank] ?? count) });
+      const starts = counts && startsOf(counts);
+      return (index) => ({ region, offset: starts?.[index] ?? index * count, count: clip(counts?.[index] ?? count) });
+    };
+    const shape: Shape = {
+      rank,
+      size,
+      root,
+      input: blocks('input', collective.splitsInput, inputCounts),
+      output: blocks('output', collective.joinsOutput, outputCounts),
+      countOf: (index) => clip(inputCounts?.[index] ?? count),
+    };
+    const builder = new Builder();
+    this.algorithm.builds[collective.name as CollectiveName]!(shape, builder);
+    return builder;
+  }
+}

@@ -1,0 +1,119 @@
+/** Which algorithm runs a call. The choice depends only on what the ranks agree on, so all make the same one. */
+import type { Collective, CollectiveName, Engine } from '../backend/engine.js';
+import { checkChoice } from '../checks.js';
+import type { ElementType } from '../data/dtypes.js';
+import { invalid } from '../errors.js';
+import type { Reduction } from '../ops/reduction.js';
+import { ALGORITHM_NAMES, ALGORITHMS } from './algorithms/index.js';
+
+export interface Query {
+  readonly collective: Collective;
+  readonly size: number;
+  readonly type: ElementType;
+  readonly op: Reduction | undefined;
+  /** The bytes of one block, or of the longest. */
+  readonly bytes: number;
+  /** Blocks differ in length. */
+  readonly uneven: boolean;
+  readonly reproducible: boolean;
+  readonly engine: Pick<Engine, 'inlineBytes' | 'sharesHeap'>;
+}
+
+export interface Choice {
+  readonly algorithm: string;
+  readonly reason: string;
+}
+
+/** Why an algorithm cannot run a call, if it cannot. */
+function obstacle(
+  name: string,
+  { collective, size, type, op, bytes, uneven, reproducible, engine }: Query,
+): string | undefined {
+  const algorithm = ALGORITHMS.get(name);
+  if (algorithm === undefined) {
+    if (uneven) return 'it takes no counts';
+    if (op?.kind === 'custom') return 'it takes no custom op';
+    if (name === 'shared-heap') return engine.sharesHeap ? undefined : 'these ranks share no heap';
+    return bytes * (collective.splitsInput ? size : 1) <= engine.inlineBytes
+      ? undefined
+      : 'the input is too long for it';
+  }
+  if (!(collective.name in algorithm.builds)) return 'it is for other collectives';
+  if (uneven && collective.name === 'allToAll' && !algorithm.pairwise) return 'it takes no counts';
+  if (op === undefined || !reproducible || op.isOrderFree(type)) return undefined;
+  if (algorithm.order === 'any') return 'it does not fold in rank order; pass `reproducible: false` to allow that';
+  const rounds = algorithm.order === 'chained' && type.kind === 'narrow' && op.kind !== 'custom';
+  return rounds ? 'it would round at every rank; pass `reproducible: false` to allow that' : undefined;
+}
+
+interface Row extends Choice {
+  readonly when?: (query: Query) => boolean;
+}
+
+const KIB = 1024;
+/** Up to this many ranks, a message to every peer costs less than the rounds that routing adds. */
+export const SMALL_WORLD = 16;
+
+const large = ({ size }: Query): boolean => size > SMALL_WORLD;
+const largeAndUnder =
+  (bytes: number) =>
+  (query: Query): boolean =>
+    large(query) && query.bytes <= bytes;
+const row = (algorithm: string, reason: string, when?: Row['when']): Row => ({ algorithm, reason, when });
+
+const ROUTED = 'short data in a large world: log2(p) messages cost less than one to every rank';
+const STRAIGHT = 'each block goes straight to its rank, in one round';
+const SLICED = 'each rank folds one slice in rank order, so the bytes and the work are shared evenly';
+const CHAINED = 'long data in a large world: a pipeline moves each byte once, over two connections a rank';
+const SHORT = 'short data: one round costs less than sharing the work';
+
+const FIRST = [
+  row('inline', 'the data is short enough to ride with the agreement round'),
+  row('shared-heap', "the ranks share a heap, so they work on each other's buffers directly"),
+];
+const short = (query: Query): boolean => query.size <= 2 || query.bytes * query.size <= 64 * KIB;
+const SCAN = [
+  row('direct', SHORT, (query) => !large(query) && short(query)),
+  row('chain', CHAINED, (query) => large(query) && query.bytes >= 64 * KIB * query.size),
+  row('sliced', SLICED),
+];
+const TREE = [row('binomial', ROUTED, largeAndUnder(4 * KIB)), row('direct', STRAIGHT)];
+
+/** The first row that holds, and whose algorithm can run the call, wins. The last of each list always does. */
+const TABLE: Record<CollectiveName, readonly Row[]> = {
+  allReduce: [
+    row('direct', SHORT, (query) => !large(query) && query.bytes * query.size <= 64 * KIB),
+    row('halving-doubling', 'any order will do, and a large world gets the least bytes in 2 log2(p) messages', large),
+    row('bruck', ROUTED, (query) => large(query) && query.bytes <= 4 * KIB * query.size),
+    row('rs-ag', SLICED),
+  ],
+  reduce: [row('binomial', ROUTED, largeAndUnder(256 * KIB)), ...SCAN],
+  broadcast: [
+    row('direct', STRAIGHT, ({ size }) => size <= 2),
+    row('chain', 'long data: a pipeline moves each byte once a rank', ({ bytes, size }) => bytes >= 256 * KIB * size),
+    row('binomial', 'a tree reaches every rank in log2(p) rounds'),
+  ],
+  allGather: [row('bruck', ROUTED, largeAndUnder(16 * KIB)), row('ring', CHAINED, large), row('direct', STRAIGHT)],
+  gather: TREE,
+  scatter: TREE,
+  reduceScatter: [row('bruck', ROUTED, largeAndUnder(4 * KIB)), row('ring', CHAINED, large), row('direct', STRAIGHT)],
+  allToAll: [row('bruck', ROUTED, largeAndUnder(4 * KIB)), row('direct', STRAIGHT)],
+  scan: SCAN,
+  exclusiveScan: SCAN,
+  barrier: [row('dissemination', 'every rank hears of every other in log2(p) rounds')],
+};
+
+export function select(where: string, query: Query, forced: unknown): Choice {
+  if (forced === undefined) {
+    const fits = ({ algorithm, when }: Row): boolean =>
+      (when?.(query) ?? true) && obstacle(algorithm, query) === undefined;
+    return FIRST.find(fits) ?? TABLE[query.collective.name as CollectiveName].find(fits)!;
+  }
+  const algorithm = checkChoice(where, 'algorithm', forced, ALGORITHM_NAMES);
+  const why = obstacle(algorithm, query);
+  if (why === undefined) return { algorithm, reason: 'it was asked for' };
+  const usable = ALGORITHM_NAMES.filter((name) => obstacle(name, query) === undefined);
+  throw invalid(
+    `${where}: \`algorithm\` '${algorithm}' cannot run this call: ${why}. These can: ${usable.join(', ')}.`,
+  );
+}

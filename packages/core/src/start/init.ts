@@ -1,0 +1,111 @@
+import { platform } from '#platform';
+import { communicatorOf } from '../api/communicator.js';
+import type { Communicator } from '../api/types.js';
+import type { Group } from '../backend/group.js';
+import type { Backend, Link } from '../backend/link.js';
+import { checkInteger } from '../checks.js';
+import { TuttiError } from '../errors.js';
+import { MAX_THREAD_RANKS } from '../limits.js';
+import { Context } from '../runtime/context.js';
+import { neighboursOf } from '../runtime/peers.js';
+import { Session } from '../runtime/session.js';
+import { Trace } from '../runtime/trace.js';
+import { messageOf } from '../wording.js';
+import { abortedError, localBootstraps, type Bootstrap } from './bootstrap.js';
+import { selectBackend } from './select-backend.js';
+import { readSettings, type Settings } from './settings.js';
+import { ThreadBootstrap } from './thread-bootstrap.js';
+import type { Ticket } from './ticket.js';
+
+/** Each option overrides its variable, and a launcher's. */
+export interface InitOptions {
+  /** TUTTI_BACKEND. From a list, the first that every rank can run. */
+  backend?: 'auto' | 'wasm-cpu' | 'ucx' | 'cuda' | Backend | readonly (string | Backend)[];
+  /** TUTTI_RANK. */
+  rank?: number;
+  /** TUTTI_WORLD_SIZE. */
+  size?: number;
+  /** TUTTI_RENDEZVOUS: `tcp://host:port`, `host:port` or `file:///path`. */
+  rendezvous?: string;
+  /** TUTTI_TOKEN: the job's secret. Required beyond loopback. */
+  token?: string;
+  /** TUTTI_TIMEOUT_MS: for each collective; 300,000 by default; may be Infinity. */
+  timeoutMs?: number;
+  /** TUTTI_JOIN_TIMEOUT_MS: for all ranks to join; 60,000 by default. */
+  joinTimeoutMs?: number;
+  /** The local rank by default. */
+  gpu?: number;
+  /** From `createThreadGroup`. */
+  ticket?: Ticket;
+  /** Gives up joining. It has no effect once `init` has resolved. */
+  signal?: AbortSignal;
+}
+
+const SHARED_OPTIONS = ['backend', 'timeoutMs', 'joinTimeoutMs', 'signal'];
+const INIT_ALL_OPTIONS = new Set(SHARED_OPTIONS);
+const INIT_OPTIONS = new Set([...SHARED_OPTIONS, 'rank', 'size', 'rendezvous', 'token', 'gpu', 'ticket']);
+
+/** Joins the world that a launcher or the options describe. With neither, gives a world of one. */
+export async function init(options?: InitOptions): Promise<Communicator> {
+  const settings = readSettings('init', options, INIT_OPTIONS);
+  const ticket =
+    settings.ticket === undefined && settings.rendezvous === undefined ? platform.launcherTicket() : settings.ticket;
+  const bootstrap =
+    ticket === undefined ? await platform.joinProcesses(settings) : new ThreadBootstrap(ticket, settings);
+  return connect(bootstrap ?? localBootstraps(1)[0], settings);
+}
+
+/** Makes every rank of a world in the calling thread. Start an operation on all of them before awaiting any. */
+export async function initAll(
+  size: number,
+  options?: Pick<InitOptions, 'backend' | 'timeoutMs' | 'joinTimeoutMs' | 'signal'>,
+): Promise<Communicator[]> {
+  checkInteger('initAll', 'size', size, 1, MAX_THREAD_RANKS);
+  const settings = readSettings('initAll', options, INIT_ALL_OPTIONS);
+  return Promise.all(localBootstraps(size).map((bootstrap) => connect(bootstrap, settings)));
+}
+
+async function connect(bootstrap: Bootstrap, settings: Settings): Promise<Communicator> {
+  const { rank, size, localRank, placement, network } = bootstrap;
+  const { signal, timeoutMs, traceFolder, gpu = localRank } = settings;
+  const group: Group = {
+    rank,
+    size,
+    localRank,
+    placement,
+    network,
+    gpu,
+    neighbours: neighboursOf(rank, size),
+    exchange: (value) => bootstrap.exchange(value),
+    hasExited: (other) => bootstrap.hasExited(other),
+  };
+  let link: Link | undefined;
+  try {
+    if (signal?.aborted) throw abortedError(rank, signal);
+    const { backend, selection } = await selectBackend(group, settings.backends);
+    const trace = traceFolder === undefined ? undefined : new Trace(traceFolder, rank);
+    const session = new Session({ selection, localRank, timeoutMs, trace, release: () => bootstrap.release() });
+    session.start(
+      (link = await Promise.race([backend.open(group, session), ...(bootstrap.failed ? [bootstrap.failed] : [])])),
+    );
+    const seats = await bootstrap.exchange(link.engines?.reserve() ?? 0);
+    bootstrap.finish();
+    return communicatorOf(
+      new Context(
+        session,
+        rank,
+        [...seats.keys()],
+        seats.map((seat) => ({ context: 0, seat })),
+        undefined,
+      ),
+    );
+  } catch (cause) {
+    const message = `the backend could not start on rank ${rank}: ${messageOf(cause)}`;
+    const error =
+      cause instanceof TuttiError ? cause : new TuttiError('ERR_NO_BACKEND', message, { ranks: [rank], cause });
+    bootstrap.finish(error);
+    await link?.close(0);
+    bootstrap.release();
+    throw error;
+  }
+}

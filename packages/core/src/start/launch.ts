@@ -1,0 +1,78 @@
+import { platform } from '#platform';
+import { checkChoice, checkInteger, checkOptions, checkString, checkTimeout } from '../checks.js';
+import { invalid, type TuttiError } from '../errors.js';
+import { MAX_THREAD_RANKS } from '../limits.js';
+import { show } from '../wording.js';
+import { backendsOf, variable } from './settings.js';
+
+export interface LaunchOptions {
+  ranks: number;
+  /** Threads by default, unless the backend is `ucx` or `cuda`. */
+  mode?: 'threads' | 'processes';
+  backend?: string;
+  /** Every rank gets a structured clone of it. */
+  data?: unknown;
+  /** For each collective, not for the job. */
+  timeoutMs?: number;
+}
+
+export interface LaunchPlan extends LaunchOptions {
+  readonly module: URL | string;
+  readonly mode: 'threads' | 'processes';
+  /** The other ranks run on after one fails. */
+  readonly keepGoing: boolean;
+}
+
+/** `first` marks the failure that the others most likely follow from. */
+export type RankOutcome =
+  { readonly value: unknown; readonly error?: undefined } | { readonly error: TuttiError; readonly first: boolean };
+
+const KNOWN = new Set(['ranks', 'mode', 'backend', 'data', 'timeoutMs']);
+
+/** The native backends are made for processes. */
+export function defaultMode(backend = variable('TUTTI_BACKEND')): 'threads' | 'processes' {
+  return /^(ucx|cuda)\b/i.test(backend ?? '') ? 'processes' : 'threads';
+}
+
+function planOf(where: string, module: unknown, given: unknown, keepGoing: boolean): LaunchPlan {
+  if (typeof module !== 'string' && !(module instanceof URL)) {
+    throw invalid(
+      `${where}: \`module\` must be a URL or a path, such as new URL('./job.js', import.meta.url), but is ${show(module)}.`,
+    );
+  }
+  const options = checkOptions(where, given, KNOWN);
+  const backend = options.backend === undefined ? undefined : checkString(where, 'backend', options.backend);
+  backendsOf(where, backend);
+  return {
+    module,
+    keepGoing,
+    backend,
+    ranks: checkInteger(where, 'ranks', options.ranks, 1, MAX_THREAD_RANKS),
+    mode: checkChoice(where, 'mode', options.mode ?? defaultMode(backend), ['threads', 'processes'] as const),
+    data: options.data,
+    timeoutMs: options.timeoutMs === undefined ? undefined : checkTimeout(where, 'timeoutMs', options.timeoutMs),
+  };
+}
+
+/**
+ * Calls a module's default export as `(comm, data)` on each rank, and resolves to copies of the results in rank order.
+ * The first failure ends the job.
+ */
+export async function launch<T = unknown>(module: URL | string, options: LaunchOptions): Promise<T[]> {
+  const outcomes = await platform.launch(planOf('launch', module, options, false));
+  for (const outcome of outcomes) if (outcome.error !== undefined && outcome.first) throw outcome.error;
+  return outcomes.map((outcome) => (outcome as { value: T }).value);
+}
+
+/** As `launch`, but the survivors of a failure run on, and each rank's outcome is given. */
+export async function launchSettled<T = unknown>(
+  module: URL | string,
+  options: LaunchOptions,
+): Promise<PromiseSettledResult<T>[]> {
+  const outcomes = await platform.launch(planOf('launchSettled', module, options, true));
+  return outcomes.map((outcome) =>
+    outcome.error === undefined
+      ? { status: 'fulfilled', value: outcome.value as T }
+      : { status: 'rejected', reason: outcome.error },
+  );
+}

@@ -1,0 +1,80 @@
+/** `init`'s options, checked, with the environment filling in what they leave out. */
+import { platform } from '#platform';
+import type { Backend } from '../backend/link.js';
+import { checkCount, checkInteger, checkOptions, checkSignal, checkString, checkTimeout } from '../checks.js';
+import { invalid } from '../errors.js';
+import { MAX_RANKS } from '../limits.js';
+import { show } from '../wording.js';
+
+export interface Settings {
+  readonly backends: 'auto' | readonly (string | Backend)[];
+  /** From the options alone. A launcher's variables are read where processes meet. */
+  readonly rank: number | undefined;
+  readonly size: number | undefined;
+  readonly rendezvous: string | undefined;
+  readonly token: string | undefined;
+  readonly timeoutMs: number;
+  readonly joinTimeoutMs: number;
+  readonly gpu: number | undefined;
+  readonly ticket: unknown;
+  readonly signal: AbortSignal | undefined;
+  readonly traceFolder: string | undefined;
+}
+
+/** The built-in backends, best first. */
+export const BACKEND_NAMES = ['cuda', 'ucx', 'wasm-cpu'];
+
+/** A variable without the spaces or CR that a file of settings leaves round it. An empty one is unset. */
+export function variable(name: string, env = platform.env): string | undefined {
+  return env[name]?.trim() || undefined;
+}
+
+function timeoutOf(where: string, name: string, given: unknown, variableName: string, fallback: number): number {
+  if (given !== undefined) return checkTimeout(where, name, given);
+  const text = variable(variableName);
+  if (text === undefined) return fallback;
+  const ms = /^inf(inity)?$/i.test(text) ? Infinity : Number(text);
+  return checkTimeout(where, variableName, Number.isNaN(ms) ? text : ms);
+}
+
+export function backendsOf(where: string, given: unknown): Settings['backends'] {
+  const source = given === undefined ? 'TUTTI_BACKEND' : 'backend';
+  const value = given === undefined ? (variable(source) ?? 'auto') : given;
+  const list: unknown[] =
+    typeof value === 'string' ? value.toLowerCase().split(/\s*,\s*/) : Array.isArray(value) ? value : [value];
+  if (list.length === 1 && list[0] === 'auto') return 'auto';
+  const isBackend = (one: unknown): boolean => {
+    const { name, probe, open } = (one ?? {}) as Partial<Backend>;
+    return (
+      BACKEND_NAMES.includes(one as string) ||
+      (typeof name === 'string' && typeof probe === 'function' && typeof open === 'function')
+    );
+  };
+  if (list.length > 0 && list.every(isBackend)) return list as (string | Backend)[];
+  const wrong = list.find((one) => !isBackend(one)) ?? value;
+  throw invalid(
+    `${where}: \`${source}\` must be auto, or one or more of ${BACKEND_NAMES.join(', ')} and Backend values, but has ${show(wrong)}.`,
+  );
+}
+
+export function readSettings(where: string, given: unknown, known: ReadonlySet<string>): Settings {
+  const { backend, rank, size, rendezvous, token, timeoutMs, joinTimeoutMs, gpu, ticket, signal } = checkOptions(
+    where,
+    given,
+    known,
+  );
+  if (token === '') throw invalid(`${where}: \`token\` is empty. Leave it out, or pass a secret.`);
+  return {
+    backends: backendsOf(where, backend),
+    rank: rank === undefined ? undefined : checkInteger(where, 'rank', rank, 0, MAX_RANKS - 1),
+    size: size === undefined ? undefined : checkInteger(where, 'size', size, 1, MAX_RANKS),
+    rendezvous: rendezvous === undefined ? undefined : checkString(where, 'rendezvous', rendezvous),
+    token: token === undefined ? variable('TUTTI_TOKEN') : checkString(where, 'token', token),
+    timeoutMs: timeoutOf(where, 'timeoutMs', timeoutMs, 'TUTTI_TIMEOUT_MS', 300_000),
+    joinTimeoutMs: timeoutOf(where, 'joinTimeoutMs', joinTimeoutMs, 'TUTTI_JOIN_TIMEOUT_MS', 60_000),
+    gpu: gpu === undefined ? undefined : checkCount(where, 'gpu', gpu),
+    ticket,
+    signal: signal === undefined ? undefined : checkSignal(where, signal),
+    traceFolder: variable('TUTTI_TRACE_DIR'),
+  };
+}

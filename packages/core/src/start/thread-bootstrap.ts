@@ -1,0 +1,162 @@
+/** Threads meet over message ports, with rank 0 in the middle. */
+import { platform } from '#platform';
+import { fromRecord, invalid, toRecord, TuttiError, type ErrorRecord } from '../errors.js';
+import { nameRanks, show } from '../wording.js';
+import { abortedError, absentError, type Bootstrap } from './bootstrap.js';
+import type { Settings } from './settings.js';
+import { Roster, type TicketParts } from './ticket.js';
+
+/** `join` counts the rank's calls of `init`, so that a message for a later or an abandoned one is not misread. */
+interface Letter {
+  readonly join: number;
+  readonly from: number;
+  readonly value?: unknown;
+  readonly error?: ErrorRecord;
+}
+
+const CHECK_MS = 20;
+
+/** The letters that have come by a ticket's ports. It outlives one `init`, as a launcher's ticket does. */
+class Inbox {
+  letters: Letter[] = [];
+  readonly listeners = new Set<() => void>();
+
+  constructor(ports: readonly MessagePort[]) {
+    for (const port of ports) {
+      port.onmessage = ({ data }: MessageEvent<Letter>): void => {
+        this.letters.push(data);
+        for (const listener of this.listeners) listener();
+      };
+      (port as { unref?(): void }).unref?.();
+    }
+  }
+}
+
+const inboxes = new WeakMap<object, Inbox>();
+
+function checkTicket(ticket: unknown): TicketParts {
+  const { roster, ports } = (ticket ?? {}) as Partial<TicketParts>;
+  if (roster instanceof SharedArrayBuffer && ports?.every((port) => port instanceof MessagePort))
+    return ticket as TicketParts;
+  throw invalid(
+    `init: \`ticket\` must come from createThreadGroup and be posted with \`ticket.transfer\`, but is ${show(ticket)}.`,
+  );
+}
+
+export class ThreadBootstrap implements Bootstrap {
+  readonly rank: number;
+  readonly size: number;
+  readonly localRank: number;
+  readonly placement = 'threads';
+  readonly network = undefined;
+  private readonly ticket: TicketParts;
+  private readonly roster: Roster;
+  private readonly inbox: Inbox;
+  private readonly join: number;
+  private readonly deadline: number;
+
+  constructor(
+    ticket: unknown,
+    private readonly settings: Settings,
+  ) {
+    this.ticket = checkTicket(ticket);
+    this.rank = this.localRank = this.ticket.rank;
+    this.size = this.ticket.size;
+    for (const name of ['rank', 'size'] as const) {
+      if ((settings[name] ?? this[name]) === this[name]) continue;
+      throw invalid(
+        `init: \`${name}\` is ${settings[name]}, but this thread's ticket says ${this[name]}. Leave it out.`,
+      );
+    }
+    this.roster = new Roster(this.ticket.roster);
+    this.join = this.roster.join(this.rank);
+    if (this.join > 1 && this.ticket.lifeline !== undefined) {
+      throw invalid(
+        `init: the \`ticket\` of rank ${this.rank} was already used. Make new ones with createThreadGroup.`,
+      );
+    }
+    this.inbox = inboxes.get(this.ticket) ?? new Inbox(this.ticket.ports);
+    inboxes.set(this.ticket, this.inbox);
+    this.deadline = platform.now() + settings.joinTimeoutMs;
+  }
+
+  hasExited(rank: number): boolean {
+    return this.roster.hasExited(rank);
+  }
+
+  async exchange<T>(value: T): Promise<T[]> {
+    if (this.rank !== 0) {
+      this.post({ value });
+      return (await this.receive([0]))[0] as T[];
+    }
+    const values = [value, ...((await this.receive(this.ticket.ports.map((_, i) => i + 1))) as T[])];
+    this.post({ value: values });
+    return values;
+  }
+
+  private post(letter: Pick<Letter, 'value' | 'error'>): void {
+    for (const port of this.ticket.ports) port.postMessage({ ...letter, join: this.join, from: this.rank });
+  }
+
+  /** Resolves to the next value from each of `ranks`. */
+  private receive(ranks: readonly number[]): Promise<unknown[]> {
+    const { inbox, settings } = this;
+    return new Promise((resolve, reject) => {
+      let suspicion: TuttiError | undefined;
+      const next = (from: number): Letter | undefined =>
+        inbox.letters.find((letter) => letter.join === this.join && letter.from === from);
+      const end = (): void => {
+        clearInterval(timer);
+        inbox.listeners.delete(read);
+      };
+      const read = (): void => {
+        const letters = ranks.map(next);
+        const error = letters.find((letter) => letter?.error !== undefined)?.error;
+        if (error === undefined && letters.includes(undefined)) return;
+        end();
+        inbox.letters = inbox.letters.filter((letter) => !letters.includes(letter));
+        if (error === undefined) resolve(letters.map((letter) => letter!.value));
+        else reject(fromRecord(error));
+      };
+      // Trouble counts only on a second look, which lets in a letter that was sent just before it.
+      const timer = setInterval(() => {
+        const trouble = this.trouble(ranks.filter((from) => next(from) === undefined));
+        if (trouble !== undefined && (suspicion !== undefined || settings.signal?.aborted)) {
+          end();
+          reject(trouble);
+        }
+        suspicion = trouble;
+      }, CHECK_MS);
+      inbox.listeners.add(read);
+      read();
+    });
+  }
+
+  private trouble(awaited: readonly number[]): TuttiError | undefined {
+    const { signal, joinTimeoutMs } = this.settings;
+    if (signal?.aborted) return abortedError(this.rank, signal);
+    const absent = Array.from({ length: this.size }, (_, rank) => rank).filter(
+      (rank) => this.roster.joins(rank) < this.join,
+    );
+    const ended = [...new Set([...absent, ...awaited])].filter((rank) => this.hasExited(rank)).sort((a, b) => a - b);
+    if (ended.length > 0) {
+      return new TuttiError(
+        'ERR_RENDEZVOUS',
+        `${nameRanks(ended)} ended before joining. Every rank must call init().`,
+        { ranks: ended },
+      );
+    }
+    return platform.now() < this.deadline
+      ? undefined
+      : absentError(absent.length > 0 ? absent : awaited, this.size, joinTimeoutMs);
+  }
+
+  finish(error?: TuttiError): void {
+    if (error !== undefined) this.post({ error: toRecord(error) });
+  }
+
+  release(): void {
+    const { lifeline, ports } = this.ticket;
+    if (lifeline !== undefined) for (const port of [lifeline, ...ports]) port.close();
+  }
+}

@@ -1,0 +1,77 @@
+/** One thread's allocator. Its bookkeeping lives outside the heap, where no stray write can reach it. */
+import { TuttiError } from '@tutti/core';
+import { Owner, PAGE_BYTES, zero, type Pages } from './pages.js';
+
+/** Blocks never share a cache line. */
+const SMALLEST_BLOCK = 64;
+const LARGEST_SMALL_BLOCK = PAGE_BYTES / 2;
+
+/** A page cut into equal blocks. */
+interface Slab {
+  readonly address: number;
+  readonly free: number[];
+  readonly capacity: number;
+}
+
+function blockSize(bytes: number): number {
+  return bytes <= SMALLEST_BLOCK ? SMALLEST_BLOCK : 1 << (32 - Math.clz32(bytes - 1));
+}
+
+export class Arena {
+  private readonly slabOfPage = new Map<number, Slab>();
+  /** For each block size, the slabs with a free block. */
+  private readonly roomy = new Map<number, Slab[]>();
+
+  constructor(
+    private readonly buffer: ArrayBufferLike,
+    private readonly pages: Pages,
+    private readonly owner: Owner,
+  ) {}
+
+  take(bytes: number): number {
+    if (bytes > LARGEST_SMALL_BLOCK) return this.takePages(bytes);
+    const size = blockSize(bytes);
+    let slabs = this.roomy.get(size);
+    if (slabs === undefined) this.roomy.set(size, (slabs = []));
+    if (slabs.length === 0) slabs.push(this.newSlab(size));
+    const { free } = slabs[slabs.length - 1];
+    const address = free.pop()!;
+    if (free.length === 0) slabs.pop();
+    if (this.owner === Owner.User) zero(this.buffer, address, bytes);
+    return address;
+  }
+
+  give(address: number, bytes: number): void {
+    if (bytes > LARGEST_SMALL_BLOCK) return this.pages.give(address, Math.ceil(bytes / PAGE_BYTES), this.owner);
+    const slab = this.slabOfPage.get(address >>> 16)!;
+    const slabs = this.roomy.get(blockSize(bytes))!;
+    if (slab.free.push(address) === 1) slabs.push(slab);
+    // The last slab of a size is kept, or a loop that takes and gives one block would cut up a page each time.
+    if (slab.free.length < slab.capacity || slabs.length === 1) return;
+    slabs.splice(slabs.lastIndexOf(slab), 1);
+    this.slabOfPage.delete(address >>> 16);
+    this.pages.give(slab.address, 1, this.owner);
+  }
+
+  private newSlab(size: number): Slab {
+    const address = this.takePages(PAGE_BYTES);
+    const capacity = PAGE_BYTES / size;
+    const slab = {
+      address,
+      capacity,
+      free: Array.from({ length: capacity }, (_, i) => address + (capacity - 1 - i) * size),
+    };
+    this.slabOfPage.set(address >>> 16, slab);
+    return slab;
+  }
+
+  private takePages(bytes: number): number {
+    const address = this.pages.take(Math.ceil(bytes / PAGE_BYTES), this.owner);
+    if (address !== undefined) return address;
+    throw new TuttiError(
+      'ERR_OUT_OF_MEMORY',
+      `the heap has no room for ${bytes} bytes. It holds just under 4 GiB, for all threads together. ` +
+        'Free what is no longer needed, or use plain arrays, which have no such limit.',
+    );
+  }
+}

@@ -1,0 +1,112 @@
+/** One rank's view of the WebAssembly memory: its allocators, its kernels, and the way in and out for plain arrays. */
+import type { TypedArray } from '@tutti/core';
+import { copyBytes, type FoldSpec, type HostMemory } from '@tutti/core/backend';
+import { Arena } from './arena.js';
+import { Kernels } from './kernels.js';
+import { HEAP_PAGES, Owner, Pages } from './pages.js';
+
+/** Stands for the address of an array that is outside the heap. The page table is at 0, so no array is. */
+export const OUTSIDE = 0;
+/** Operands outside the heap pass through this much of it, which stays in the second-level cache. */
+export const TILE_BYTES = 128 * 1024;
+
+/** Whole from the start: untouched pages cost nothing, and growing would leave the user's arrays behind. */
+export function createMemory(shared: boolean): WebAssembly.Memory {
+  const memory = new WebAssembly.Memory({ initial: HEAP_PAGES, maximum: HEAP_PAGES, shared });
+  new Pages(memory.buffer).format();
+  return memory;
+}
+
+export class Heap implements HostMemory {
+  readonly buffer: ArrayBufferLike;
+  readonly words: Int32Array;
+  readonly pages: Pages;
+  readonly kernels: Kernels;
+  /** For Tutti's own structures. */
+  readonly arena: Arena;
+  private readonly userArena: Arena;
+  private tileAt = 0;
+
+  constructor(module: WebAssembly.Module, memory: WebAssembly.Memory, ranks: number) {
+    this.buffer = memory.buffer;
+    this.words = new Int32Array(this.buffer);
+    this.pages = new Pages(this.buffer);
+    this.arena = new Arena(this.buffer, this.pages, Owner.Tutti);
+    this.userArena = new Arena(this.buffer, this.pages, Owner.User);
+    const operands = Math.max(ranks, 2);
+    this.kernels = new Kernels(module, memory, this.arena.take(Kernels.tableBytes(operands)), operands);
+  }
+
+  get tile(): number {
+    return (this.tileAt ||= this.arena.take(TILE_BYTES));
+  }
+
+  view(address: number, bytes: number): Uint8Array {
+    return new Uint8Array(this.buffer, address, bytes);
+  }
+
+  addressOf(array: TypedArray): number {
+    // Asking a short plain array for its buffer makes the engine create one.
+    const { byteOffset } = array;
+    return byteOffset !== 0 && array.buffer === this.buffer ? byteOffset : OUTSIDE;
+  }
+
+  /** Copies part of an array, whose own address is `at`, to an address. */
+  load(target: number, array: TypedArray, at: number, offset: number, bytes: number): void {
+    if (at !== OUTSIDE) this.kernels.copy(target, at + offset, bytes);
+    else copyBytes(this.view(target, bytes), new Uint8Array(array.buffer, array.byteOffset + offset, bytes));
+  }
+
+  store(source: number, array: TypedArray, at: number, offset: number, bytes: number): void {
+    if (at !== OUTSIDE) this.kernels.copy(at + offset, source, bytes);
+    else copyBytes(new Uint8Array(array.buffer, array.byteOffset + offset, bytes), this.view(source, bytes));
+  }
+
+  alloc(bytes: number): Uint8Array {
+    return this.view(this.userArena.take(bytes), bytes);
+  }
+
+  free(block: Uint8Array): void {
+    this.userArena.give(block.byteOffset, block.length);
+  }
+
+  borrow(bytes: number): Uint8Array {
+    return this.view(this.arena.take(bytes), bytes);
+  }
+
+  giveBack(block: Uint8Array): void {
+    this.arena.give(block.byteOffset, block.length);
+  }
+
+  fold(
+    { dtype, op, prefixes, ranks, scales }: FoldSpec,
+    sources: readonly Uint8Array[],
+    targets: readonly Uint8Array[],
+  ): void {
+    const { kernels } = this;
+    const kernel = kernels.find(dtype, op, prefixes);
+    const total = targets[0].length;
+    const isOutside = (operand: Uint8Array): boolean => operand.buffer !== this.buffer;
+    // A target takes the place in the tile of a source that the kernel has read by the time it writes there.
+    const staged = sources.filter(isOutside).length;
+    const places = prefixes ? sources.length : Math.max(staged, 1);
+    const step = staged === 0 && !targets.some(isOutside) ? total : Math.floor(TILE_BYTES / places / 16) * 16;
+    if (scales !== undefined) kernels.scales.set(scales);
+    for (let offset = 0; offset < total; offset += step) {
+      const bytes = Math.min(step, total - offset);
+      let place = 0;
+      sources.forEach((source, k) => {
+        if (!isOutside(source)) return void (kernels.sources[k] = source.byteOffset + offset);
+        kernels.sources[k] = this.tile + step * (prefixes ? k : place++);
+        this.load(kernels.sources[k], source, OUTSIDE, offset, bytes);
+      });
+      targets.forEach((target, k) => {
+        kernels.targets[k] = isOutside(target) ? this.tile + (prefixes ? step * k : 0) : target.byteOffset + offset;
+      });
+      kernels.run(kernel, sources.length, targets.length, ranks, bytes);
+      targets.forEach(
+        (target, k) => isOutside(target) && this.store(kernels.targets[k], target, OUTSIDE, offset, bytes),
+      );
+    }
+  }
+}

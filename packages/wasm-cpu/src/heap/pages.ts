@@ -1,0 +1,80 @@
+/**
+ * Who owns each 64 KiB page of the heap. Page 0 is the table, a byte for each page.
+ * Pages are taken by compare-and-swap, with no lock, so a thread that dies in the middle blocks nobody.
+ */
+
+export const PAGE_BYTES = 65_536;
+/** One short of 4 GiB, at which no view of the memory can be cloned. */
+export const HEAP_PAGES = 65_535;
+/** Kept for Tutti's own use, so that collectives still run once the user has filled the heap. */
+const RESERVED_PAGES = 1024;
+
+const UNTOUCHED = 0;
+const TAKEN = 1;
+
+/**
+ * Also the table's mark for a page that this owner freed, and only it takes again:
+ * a program that writes to an array after freeing it must not hit a ring or a flag.
+ */
+export enum Owner {
+  User = 2,
+  Tutti = 3,
+}
+
+export class Pages {
+  private readonly table: Uint8Array;
+
+  constructor(private readonly buffer: ArrayBufferLike) {
+    this.table = new Uint8Array(buffer, 0, HEAP_PAGES);
+  }
+
+  /** Once for a new heap. The last page stays unused, as kernels read a little past their operands. */
+  format(): void {
+    this.table.fill(Owner.Tutti, 1, RESERVED_PAGES);
+    this.table[0] = this.table[HEAP_PAGES - 1] = TAKEN;
+  }
+
+  /** The address of the first free run of `count` pages, or nothing. A user's pages come zeroed. */
+  take(count: number, owner: Owner): number | undefined {
+    const { table } = this;
+    for (let page = owner === Owner.User ? RESERVED_PAGES : 1, run = 0; page < HEAP_PAGES; page++) {
+      const state: number = table[page];
+      run = state === UNTOUCHED || state === (owner as number) ? run + 1 : 0;
+      if (run < count) continue;
+      if (this.claim(page + 1 - count, count, owner)) return (page + 1 - count) * PAGE_BYTES;
+      page -= count - 1;
+      run = 0;
+    }
+    return undefined;
+  }
+
+  private claim(first: number, count: number, owner: Owner): boolean {
+    const { table } = this;
+    const before: number[] = [];
+    for (let page = first; page < first + count; page++) {
+      const state = Atomics.load(table, page);
+      if (
+        (state !== UNTOUCHED && state !== (owner as number)) ||
+        Atomics.compareExchange(table, page, state, TAKEN) !== state
+      ) {
+        before.forEach((old, i) => Atomics.store(table, first + i, old));
+        return false;
+      }
+      before.push(state);
+    }
+    if (owner !== Owner.User) return true;
+    // Untouched pages are zero already, and cost no memory for as long as they are left alone.
+    before.forEach((state, i) => state === UNTOUCHED || zero(this.buffer, (first + i) * PAGE_BYTES, PAGE_BYTES));
+    return true;
+  }
+
+  give(address: number, count: number, owner: Owner): void {
+    const first = Math.floor(address / PAGE_BYTES);
+    for (let page = first; page < first + count; page++) Atomics.store(this.table, page, owner);
+  }
+}
+
+/** Shared memory is filled an element at a time, so the widest element is the fastest. */
+export function zero(buffer: ArrayBufferLike, address: number, bytes: number): void {
+  new Float64Array(buffer, address, Math.ceil(bytes / 8)).fill(0);
+}

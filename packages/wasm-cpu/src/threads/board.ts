@@ -1,0 +1,119 @@
+/**
+ * A communicator's shared words. Each rank has a seat, a page that it writes and its peers read.
+ *
+ * Rounds alternate between two slots. That is safe because each round is a barrier: a rank that starts round n + 2
+ * has seen everyone start round n + 1, so nobody is still reading what it wrote for round n.
+ */
+import { MAX_DETAIL_BYTES, type Route } from '@tutti/core/backend';
+import type { Heap } from '../heap/heap.js';
+import { PAGE_BYTES, zero } from '../heap/pages.js';
+
+/** Offsets in words. Those with different writers or readers are 128 bytes apart, as processors fetch lines in pairs. */
+export const Seat = {
+  HALTED: 0,
+  /** In the first seat only: how many ranks have closed. */
+  CLOSERS: 1,
+  STEP: 32,
+  STAGE: 33,
+  /** Two lines, one for each parity. */
+  WORK: 64,
+  WORK_STRIDE: 32,
+  DETAIL: 128,
+  DETAIL_STRIDE: 64,
+  SLOT: 256,
+} as const;
+
+/** The round's number, the descriptor and the first 32 bytes of a payload arrive in one cache line. */
+export const Slot = { ROUND: 0, DESCRIPTOR: 1, PAYLOAD: 8, INPUT: 8, OUTPUT: 9 } as const;
+export const Work = { CLAIMED: 0, /** Twice the chunks done, plus one while inside another. */ PROGRESS: 1 } as const;
+
+export const MAX_INLINE_BYTES = 2048;
+export const STAGE_BYTES = 128 * 1024;
+const SLOT_WORDS = (MAX_INLINE_BYTES + 128) / 4;
+
+export interface Neighbourhood {
+  wake(worldRank: number): void;
+  hasExited(worldRank: number): boolean;
+}
+
+export class Board {
+  readonly rank: number;
+  readonly size: number;
+  readonly words: Int32Array;
+  /** Indexes into `words`, by rank: of the seats, and of the slots and work lines of each parity. */
+  readonly seats: Int32Array;
+  readonly slots: readonly [Int32Array, Int32Array];
+  readonly workLines: readonly [Int32Array, Int32Array];
+  private readonly members: readonly number[];
+  private halting = false;
+
+  /** Seats start at different places in their pages, or their lines would all compete for one set of the cache. */
+  static reserve(heap: Heap, worldRank: number): number {
+    const address = heap.arena.take(PAGE_BYTES) + (worldRank % 32) * 128;
+    zero(heap.buffer, address, 4 * (Seat.SLOT + 2 * SLOT_WORDS));
+    return address;
+  }
+
+  constructor(
+    readonly heap: Heap,
+    route: Route,
+    addresses: readonly number[],
+    private readonly neighbourhood: Neighbourhood,
+  ) {
+    this.rank = route.rank;
+    this.size = addresses.length;
+    this.members = route.members;
+    this.words = heap.words;
+    this.seats = Int32Array.from(addresses, (address) => address / 4);
+    const at = (offset: number): Int32Array => this.seats.map((seat) => seat + offset);
+    this.slots = [at(Seat.SLOT), at(Seat.SLOT + SLOT_WORDS)];
+    this.workLines = [at(Seat.WORK), at(Seat.WORK + Seat.WORK_STRIDE)];
+  }
+
+  writeDetail(parity: number, detail: Uint8Array): void {
+    const at = this.seats[this.rank] + Seat.DETAIL + parity * Seat.DETAIL_STRIDE;
+    this.words[at] = detail.length;
+    if (detail.length > 0) this.heap.view(4 * (at + 1), MAX_DETAIL_BYTES).set(detail);
+  }
+
+  readDetail(parity: number, rank: number): Uint8Array {
+    const at = this.seats[rank] + Seat.DETAIL + parity * Seat.DETAIL_STRIDE;
+    return this.heap.view(4 * (at + 1), this.words[at]);
+  }
+
+  /** Only the rank that completes something calls this, so a sleeper wakes once for it, however many ranks there are. */
+  wakeOthers(): void {
+    const { members, rank } = this;
+    for (let other = 0; other < members.length; other++) if (other !== rank) this.neighbourhood.wake(members[other]);
+  }
+
+  isHalted(): boolean {
+    return Atomics.load(this.words, this.seats[this.rank] + Seat.HALTED) === 1;
+  }
+
+  /**
+   * A worker marks itself busy and then looks for the halt; this sets the halt and then looks for busy workers.
+   * So either the worker stays out of this rank's buffers, or it is seen here.
+   */
+  halt(): boolean {
+    const { words, seats, workLines } = this;
+    if (!this.halting) for (const seat of seats) Atomics.store(words, seat + Seat.HALTED, 1);
+    this.halting = true;
+    const isBusy = (rank: number): boolean =>
+      workLines.some((lines) => (Atomics.load(words, lines[rank] + Work.PROGRESS) & 1) === 1);
+    return this.members.every(
+      (member, rank) => rank === this.rank || !isBusy(rank) || this.neighbourhood.hasExited(member),
+    );
+  }
+
+  /** Peers may still read this rank's last slot or stage, so the last to close frees them all. */
+  close(): void {
+    const { words, seats, heap } = this;
+    if (Atomics.add(words, seats[0] + Seat.CLOSERS, 1) + 1 < this.size) return;
+    for (const seat of seats) {
+      const stage = words[seat + Seat.STAGE] >>> 0;
+      if (stage !== 0) heap.arena.give(stage, 2 * STAGE_BYTES);
+      heap.arena.give(4 * seat, PAGE_BYTES);
+    }
+  }
+}

@@ -1,0 +1,64 @@
+/** The world's fixed block of the heap: how to wake each rank, and where to find the rings that lead to it. */
+import type { Heap } from '../heap/heap.js';
+
+/** A rank's words share a line that changes only when it sleeps, leaves, or gains a ring. */
+const RANK_WORDS = 32;
+const ASLEEP = 0;
+const LEFT = 1;
+const RING_COUNT = 2;
+
+export class Directory {
+  private readonly words: Int32Array;
+
+  static create(heap: Heap, size: number): number {
+    // It is among the heap's first blocks, so its pages are untouched and zero.
+    return heap.arena.take(4 * size * (RANK_WORDS + size));
+  }
+
+  constructor(
+    heap: Heap,
+    address: number,
+    private readonly size: number,
+  ) {
+    this.words = new Int32Array(heap.buffer, address, size * (RANK_WORDS + size));
+  }
+
+  wake(rank: number): void {
+    const at = rank * RANK_WORDS + ASLEEP;
+    if (Atomics.load(this.words, at) === 1 && Atomics.exchange(this.words, at, 0) === 1) Atomics.notify(this.words, at);
+  }
+
+  arm(rank: number): void {
+    Atomics.store(this.words, rank * RANK_WORDS + ASLEEP, 1);
+  }
+
+  block(rank: number, ms: number): void {
+    Atomics.wait(this.words, rank * RANK_WORDS + ASLEEP, 1, ms);
+  }
+
+  async sleep(rank: number): Promise<void> {
+    await Atomics.waitAsync(this.words, rank * RANK_WORDS + ASLEEP, 1).value;
+  }
+
+  markLeft(rank: number): void {
+    Atomics.store(this.words, rank * RANK_WORDS + LEFT, 1);
+  }
+
+  hasLeft(rank: number): boolean {
+    return Atomics.load(this.words, rank * RANK_WORDS + LEFT) === 1;
+  }
+
+  addRing(from: number, to: number, address: number): void {
+    Atomics.store(this.words, this.size * (RANK_WORDS + to) + from, address);
+    Atomics.add(this.words, to * RANK_WORDS + RING_COUNT, 1);
+  }
+
+  ringCount(to: number): number {
+    return Atomics.load(this.words, to * RANK_WORDS + RING_COUNT);
+  }
+
+  /** 0 until `from` has made it. */
+  ring(from: number, to: number): number {
+    return Atomics.load(this.words, this.size * (RANK_WORDS + to) + from) >>> 0;
+  }
+}

@@ -1,0 +1,147 @@
+/** Threads on one heap. Messages go through a ring for each pair, and collectives through a board for each communicator. */
+import { platform } from '#platform';
+import type { Capabilities } from '@tutti/core';
+import type { Engine, EngineMaker, Group, Link, LinkEvents, Progress, Route } from '@tutti/core/backend';
+import { createMemory, Heap } from '../heap/heap.js';
+import type { Wire } from '../wire/wire.js';
+import { WiredLink } from '../wire/wired-link.js';
+import { Board, type Neighbourhood } from './board.js';
+import { Directory } from './directory.js';
+import { HeapEngine } from './engine.js';
+import { RingReader, RingWriter } from './ring.js';
+
+/** Longer than a sleeping thread takes to wake. Any shorter, and two ranks could take turns sleeping for good. */
+const SPIN_MS = 0.15;
+
+class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Neighbourhood {
+  readonly capabilities: Capabilities;
+  readonly progress = this;
+  readonly engines = this;
+  readonly spinMs: number;
+  private readonly ringBytes: number;
+  private readonly writers: RingWriter[] = [];
+  private readonly readers: { readonly ring: RingReader; readonly wire: Wire }[] = [];
+  private readonly reading = new Set<number>();
+  private polling = false;
+  private sleeping = false;
+  private closed = false;
+
+  constructor(
+    private readonly group: Group,
+    heap: Heap,
+    private readonly directory: Directory,
+    events: LinkEvents,
+  ) {
+    super(group.rank, heap, events);
+    const { size, placement } = group;
+    this.capabilities = {
+      blocking: placement === 'threads' || size === 1,
+      backgroundProgress: false,
+      passiveTarget: false,
+    };
+    this.spinMs = placement === 'threads' && size <= platform.cores() ? SPIN_MS : 0;
+    // There may be a ring for every pair.
+    this.ringBytes = size <= 8 ? 256 * 1024 : size <= 32 ? 32 * 1024 : size <= 128 ? 4096 : 1024;
+  }
+
+  protected connect(peer: number, wire: Wire): void {
+    const address = this.memory.arena.take(this.ringBytes);
+    const ring = new RingWriter(this.memory, address, this.ringBytes, () => this.wake(peer)).format();
+    this.directory.addRing(this.rank, peer, address);
+    this.writers.push(ring);
+    wire.writer.attach(ring);
+  }
+
+  private findRings(): void {
+    for (let peer = 0; peer < this.group.size; peer++) {
+      const address = this.directory.ring(peer, this.rank);
+      if (address === 0 || this.reading.has(peer)) continue;
+      this.reading.add(peer);
+      this.readers.push({
+        ring: new RingReader(this.memory, address, this.ringBytes, () => this.wake(peer)),
+        wire: this.wire(peer),
+      });
+    }
+  }
+
+  poll(): boolean {
+    if (this.polling) return false;
+    this.polling = true;
+    let moved = false;
+    try {
+      if (this.directory.ringCount(this.rank) > this.readers.length) this.findRings();
+      for (const { ring, wire } of this.readers) if (ring.poll(wire.reader)) moved = true;
+      for (const ring of this.writers) if (ring.poll()) moved = true;
+    } finally {
+      this.polling = false;
+    }
+    return moved;
+  }
+
+  check(): void {
+    const { group, directory } = this;
+    if (this.polling) return;
+    for (let peer = 0; peer < group.size; peer++) {
+      if (peer === this.rank || this.wires.get(peer)?.gone || !(group.hasExited(peer) || directory.hasLeft(peer)))
+        continue;
+      // What it wrote before it went comes first.
+      this.poll();
+      const why = 'ended without closing its communicator';
+      this.wire(peer).lose(directory.hasLeft(peer) ? { how: 'left', why: 'left' } : { how: 'exited', why });
+    }
+  }
+
+  wake(rank: number): void {
+    this.directory.wake(rank);
+  }
+
+  hasExited(rank: number): boolean {
+    return this.group.hasExited(rank);
+  }
+
+  arm(): void {
+    this.directory.arm(this.rank);
+  }
+
+  block(ms: number): void {
+    this.directory.block(this.rank, ms);
+  }
+
+  wait(wake: () => void): void {
+    if (this.sleeping || this.closed) return;
+    this.sleeping = true;
+    void this.directory.sleep(this.rank).then(() => {
+      this.sleeping = false;
+      wake();
+    });
+  }
+
+  reserve(): number {
+    return Board.reserve(this.memory, this.rank);
+  }
+
+  open(route: Route, seats: readonly number[]): Engine {
+    return new HeapEngine(new Board(this.memory, route, seats, this));
+  }
+
+  async close(lingerMs: number): Promise<void> {
+    const said = this.sayBye(lingerMs, () => this.check());
+    if (lingerMs > 0) await said;
+    this.directory.markLeft(this.rank);
+    // A wait that never ended would keep the heap alive.
+    this.closed = true;
+    this.wake(this.rank);
+  }
+}
+
+export async function openThreadLink(group: Group, events: LinkEvents): Promise<Link> {
+  const module = await platform.kernels(true);
+  const own = group.rank === 0 ? createMemory(true) : undefined;
+  const first = own && new Heap(module, own, group.size);
+  // Sharing the module shares its optimised code too.
+  const [world] = await group.exchange(
+    first && { module, memory: own, directory: Directory.create(first, group.size) },
+  );
+  const heap = first ?? new Heap(world!.module, world!.memory, group.size);
+  return new ThreadLink(group, heap, new Directory(heap, world!.directory, group.size), events);
+}

@@ -1,0 +1,130 @@
+/**
+ * A collective in which some rank has a plain array, which only its own thread can reach.
+ * A window of every input passes through its rank's stage at a time, so memory is bounded and the copies stay in cache.
+ * Each rank has two stages, by the reasoning that gives it two slots.
+ */
+import type { EngineCall, Outcome, Plan } from '@tutti/core/backend';
+import { Seat, STAGE_BYTES, type Board } from './board.js';
+import type { Puller } from './pull.js';
+
+const LINE_BYTES = 64;
+/** Above this, an allreduce gains more from sharing out the fold than it loses to a second barrier. */
+const SHARED_FOLD_BYTES = 16 * 1024;
+
+export class Staged {
+  private readonly stages: Uint32Array;
+  private ownStages = 0;
+  /** Barriers passed on this communicator. Every rank counts the same ones. */
+  private step = 0;
+  private waitingFor = 0;
+  private phase: 'empty' | 'filled' | 'folded' = 'empty';
+  private side = 0;
+  private inputAt = 0;
+  private outputAt = 0;
+  private blockBytes = 0;
+  private window = 0;
+  private offset = 0;
+
+  constructor(
+    private readonly board: Board,
+    private readonly puller: Puller,
+  ) {
+    this.stages = new Uint32Array(board.size);
+  }
+
+  start(plan: Plan, inputAt: number, outputAt: number): this {
+    const { heap, words, seats, rank, size } = this.board;
+    if (this.ownStages === 0) words[seats[rank] + Seat.STAGE] = this.ownStages = heap.arena.take(2 * STAGE_BYTES);
+    this.inputAt = inputAt;
+    this.outputAt = outputAt;
+    this.blockBytes = plan.count * plan.type.bytes;
+    this.window = Math.floor(STAGE_BYTES / (plan.collective.splitsInput ? size : 1) / LINE_BYTES) * LINE_BYTES;
+    this.offset = this.side = 0;
+    this.phase = 'empty';
+    return this;
+  }
+
+  advance(call: EngineCall): Outcome {
+    const bytes = Math.min(this.window, this.blockBytes - this.offset);
+    if (this.phase === 'empty') {
+      this.fill(call, bytes);
+      return this.signal('filled');
+    }
+    if (!this.allSignalled()) return 'waiting';
+    const { words, seats, size } = this.board;
+    for (let rank = 0; rank < size; rank++)
+      this.stages[rank] = words[seats[rank] + Seat.STAGE] + this.side * STAGE_BYTES;
+    if (call.plan.collective.name !== 'allReduce' || bytes * size <= SHARED_FOLD_BYTES) {
+      this.puller.pull(call, this.outputAt, this.stages, this.window, this.offset, bytes);
+    } else if (this.phase === 'filled') {
+      this.foldSlice(call, bytes);
+      return this.signal('folded');
+    } else {
+      this.collectSlices(call, bytes);
+    }
+    this.offset += bytes;
+    this.side ^= 1;
+    this.phase = 'empty';
+    return this.offset === this.blockBytes ? 'done' : 'working';
+  }
+
+  private fill({ plan, input }: EngineCall, bytes: number): void {
+    if (input === undefined) return;
+    const stage = this.ownStages + this.side * STAGE_BYTES;
+    for (let block = 0; block < (plan.collective.splitsInput ? this.board.size : 1); block++) {
+      this.board.heap.load(
+        stage + block * this.window,
+        input,
+        this.inputAt,
+        block * this.blockBytes + this.offset,
+        bytes,
+      );
+    }
+  }
+
+  private sliceStart(rank: number, bytes: number): number {
+    return Math.min(bytes, rank * Math.ceil(bytes / this.board.size / LINE_BYTES) * LINE_BYTES);
+  }
+
+  /** Only this rank reads its own slice of its own stage, so the result can go there. */
+  private foldSlice({ plan }: EngineCall, bytes: number): void {
+    const { rank, size } = this.board;
+    const start = this.sliceStart(rank, bytes);
+    this.puller.fold(
+      plan,
+      this.stages,
+      size,
+      start,
+      this.stages[rank] + start,
+      this.sliceStart(rank + 1, bytes) - start,
+    );
+  }
+
+  private collectSlices({ output }: EngineCall, bytes: number): void {
+    const { heap, rank, size } = this.board;
+    for (let i = 0; i < size; i++) {
+      const owner = (rank + i) % size;
+      const start = this.sliceStart(owner, bytes);
+      const length = this.sliceStart(owner + 1, bytes) - start;
+      if (length > 0) heap.store(this.stages[owner] + start, output!, this.outputAt, this.offset + start, length);
+    }
+  }
+
+  private signal(phase: Staged['phase']): Outcome {
+    const { words, seats, rank } = this.board;
+    this.phase = phase;
+    this.step = (this.step + 1) | 0;
+    this.waitingFor = 0;
+    Atomics.store(words, seats[rank] + Seat.STEP, this.step);
+    if (this.allSignalled()) this.board.wakeOthers();
+    return 'working';
+  }
+
+  private allSignalled(): boolean {
+    const { words, seats, size } = this.board;
+    // A peer may be a step ahead, and the counters wrap.
+    while (this.waitingFor < size && ((Atomics.load(words, seats[this.waitingFor] + Seat.STEP) - this.step) | 0) >= 0)
+      this.waitingFor++;
+    return this.waitingFor === size;
+  }
+}

@@ -1,0 +1,154 @@
+/**
+ * A collective whose buffers are all in the heap. Any thread can reach them, so the data is read from every input and
+ * written to every output in one pass, with no copy between.
+ *
+ * The work is one lane of chunks for each rank. A rank takes its own lane first, which keeps those bytes in its cache
+ * from call to call, and then helps with the others': a peer that is computing, or has no core, holds nobody up.
+ */
+import type { EngineCall, Outcome, Plan } from '@tutti/core/backend';
+import type { Kernel } from '../heap/kernels.js';
+import { Slot, Work, type Board } from './board.js';
+import type { Puller } from './pull.js';
+
+const LINE_BYTES = 64;
+/** What one chunk reads, over all ranks: long enough to hide its claim, short enough for a failure to wait out. */
+const CHUNK_BYTES = 1024 * 1024;
+
+export class ZeroCopy {
+  private readonly inputs: Uint32Array;
+  private readonly outputs: Uint32Array;
+  private lines: Int32Array;
+  private plan: Plan | undefined = undefined;
+  private kernel: Kernel;
+  private blockBytes = 0;
+  /** Where the buffers are one block, a lane is a slice of it. Otherwise it is a rank's block. */
+  private sliced = false;
+  private laneBytes = 0;
+  private chunkBytes = 0;
+  private chunksPerLane = 0;
+  private lanesEmptied = 0;
+  private done = 0;
+  /** This rank has done a chunk since it last looked whether all are done. */
+  private mayBeLast = false;
+
+  constructor(
+    private readonly board: Board,
+    private readonly puller: Puller,
+  ) {
+    this.inputs = new Uint32Array(board.size);
+    this.outputs = new Uint32Array(board.size);
+    this.lines = board.workLines[0];
+    this.kernel = board.heap.kernels.copier;
+  }
+
+  /** Before this rank announces the round, after which a peer may claim from its lane. */
+  prepare(parity: number): void {
+    const { words, workLines, rank } = this.board;
+    words[workLines[parity][rank] + Work.CLAIMED] = 0;
+    words[workLines[parity][rank] + Work.PROGRESS] = 0;
+  }
+
+  start(plan: Plan, parity: number): this {
+    const { words, slots, workLines, size } = this.board;
+    for (let rank = 0; rank < size; rank++) {
+      this.inputs[rank] = words[slots[parity][rank] + Slot.INPUT];
+      this.outputs[rank] = words[slots[parity][rank] + Slot.OUTPUT];
+    }
+    if (plan !== this.plan) this.divide(plan);
+    this.lines = workLines[parity];
+    this.lanesEmptied = this.done = 0;
+    this.mayBeLast = false;
+    return this;
+  }
+
+  private divide(plan: Plan): void {
+    const { size, heap } = this.board;
+    const { collective, type, kernel, count } = plan;
+    const lines = (bytes: number): number => Math.ceil(bytes / LINE_BYTES) * LINE_BYTES;
+    this.plan = plan;
+    this.kernel =
+      kernel === undefined ? heap.kernels.copier : heap.kernels.find(type.name, kernel, collective.from !== 'all');
+    this.blockBytes = count * type.bytes;
+    this.sliced = !collective.splitsInput && !collective.joinsOutput;
+    this.laneBytes = this.sliced ? lines(this.blockBytes / size) : this.blockBytes;
+    this.chunkBytes = lines(CHUNK_BYTES / size);
+    this.chunksPerLane = Math.ceil(this.laneBytes / this.chunkBytes);
+  }
+
+  advance({ plan }: EngineCall): Outcome {
+    const { board, lines, chunksPerLane } = this;
+    const { words, rank, size } = board;
+    let worked = false;
+    for (; this.lanesEmptied < size; this.lanesEmptied++) {
+      const lane = (rank + this.lanesEmptied) % size;
+      // A plain look first leaves a finished lane's line with its owner.
+      if (lane !== rank && Atomics.load(words, lines[lane] + Work.CLAIMED) >= chunksPerLane) continue;
+      if (worked) return 'working';
+      const chunk = Atomics.add(words, lines[lane] + Work.CLAIMED, 1);
+      if (chunk >= chunksPerLane) continue;
+      if (!this.attempt(plan, lane, chunk)) return 'waiting';
+      if (chunk + 1 < chunksPerLane) return 'working';
+      worked = true;
+    }
+    let progress = 0;
+    for (let other = 0; other < size; other++) progress += Atomics.load(words, lines[other] + Work.PROGRESS) >> 1;
+    const finished = progress === size * chunksPerLane;
+    if (finished && this.mayBeLast) board.wakeOthers();
+    this.mayBeLast = false;
+    return finished ? 'done' : 'waiting';
+  }
+
+  /** Returns false, and does nothing more, once some rank has failed and wants its buffers back. */
+  private attempt(plan: Plan, lane: number, chunk: number): boolean {
+    const { board } = this;
+    const progress = this.lines[board.rank] + Work.PROGRESS;
+    Atomics.store(board.words, progress, 2 * this.done + 1);
+    const halted = board.isHalted();
+    if (!halted) {
+      const start = this.sliced ? lane * this.laneBytes : 0;
+      const offset = start + chunk * this.chunkBytes;
+      const bytes = Math.min(offset + this.chunkBytes, start + this.laneBytes, this.blockBytes) - offset;
+      if (bytes > 0) this.work(plan, lane, offset, bytes);
+      this.done++;
+      this.mayBeLast = true;
+    }
+    Atomics.store(board.words, progress, 2 * this.done);
+    if (halted) this.lanesEmptied = board.size;
+    if (board.isHalted()) board.wakeOthers();
+    return !halted;
+  }
+
+  private work(plan: Plan, lane: number, offset: number, bytes: number): void {
+    const { inputs, outputs, blockBytes } = this;
+    const { size, heap } = this.board;
+    const { kernels } = heap;
+    const { collective, root } = plan;
+    const from = offset + (collective.splitsInput ? lane * blockBytes : 0);
+    if (collective.name === 'allToAll') {
+      for (let i = 0; i < size; i++) {
+        const source = (lane + i) % size;
+        kernels.copy(outputs[lane] + source * blockBytes + offset, inputs[source] + from, bytes);
+      }
+      return;
+    }
+
+    let sourceCount = 1;
+    if (collective.reduces) {
+      sourceCount = collective.from === 'below' ? size - 1 : size;
+      for (let rank = 0; rank < sourceCount; rank++) kernels.sources[rank] = inputs[rank] + from;
+      this.puller.loadScalars(plan);
+    } else {
+      kernels.sources[0] = inputs[collective.from === 'root' ? root : lane] + from;
+    }
+
+    let targetCount = 0;
+    const to = offset + (collective.joinsOutput ? lane * blockBytes : 0);
+    if (collective.splitsInput || collective.onlyRootReceives) {
+      kernels.targets[targetCount++] = outputs[collective.splitsInput ? lane : root] + to;
+    } else {
+      const skipped = collective.from === 'root' ? root : collective.from === 'below' ? 0 : -1;
+      for (let rank = 0; rank < size; rank++) if (rank !== skipped) kernels.targets[targetCount++] = outputs[rank] + to;
+    }
+    if (targetCount > 0) kernels.run(this.kernel, sourceCount, targetCount, size, bytes);
+  }
+}

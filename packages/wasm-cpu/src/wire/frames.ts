@@ -1,0 +1,66 @@
+/**
+ * The frames on a byte stream between two ranks. Each has a header of four little-endian words:
+ * type, the receiver's number for the communicator, key, and the length of what follows.
+ */
+import { MAX_NOTE_BYTES } from '@tutti/core/backend';
+
+export enum FrameType {
+  Note = 1,
+  /** A whole short transfer, sent without waiting for its receive. */
+  Eager,
+  /** The receive of any other transfer is posted. */
+  Ready,
+  Part,
+  /**
+   * The parts were written while the sender's buffer was still its operation's. A sender that fails gives the buffer
+   * back to its user, perhaps in the middle of a part, and sends no commit; so changed bytes are never accepted.
+   */
+  Commit,
+  /** The sender has closed its link in good order. */
+  Bye,
+}
+
+export const HEADER_BYTES = 16;
+export const MAX_FRAME_BYTES = MAX_NOTE_BYTES;
+export const MAX_EAGER_BYTES = 64 * 1024;
+
+export interface Header {
+  readonly type: FrameType;
+  readonly context: number;
+  readonly key: number;
+  readonly length: number;
+}
+
+export function writeHeader(
+  view: DataView,
+  at: number,
+  type: FrameType,
+  context: number,
+  key: number,
+  length: number,
+): void {
+  view.setUint32(at, type, true);
+  view.setUint32(at + 4, context, true);
+  view.setUint32(at + 8, key, true);
+  view.setUint32(at + 12, length, true);
+}
+
+const LONGEST: Partial<Record<number, number>> = {
+  [FrameType.Note]: MAX_FRAME_BYTES,
+  [FrameType.Eager]: MAX_EAGER_BYTES,
+  [FrameType.Ready]: 0,
+  [FrameType.Part]: MAX_FRAME_BYTES,
+  [FrameType.Commit]: 0,
+  [FrameType.Bye]: 0,
+};
+
+/** Throws on a header that no rank sends, before anything is allocated for it. */
+export function readHeader(bytes: Uint8Array, at: number): Header {
+  const word = (i: number): number =>
+    (bytes[i] | (bytes[i + 1] << 8) | (bytes[i + 2] << 16) | (bytes[i + 3] << 24)) >>> 0;
+  const header: Header = { type: word(at), context: word(at + 4), key: word(at + 8), length: word(at + 12) };
+  const longest = LONGEST[header.type];
+  if (longest === undefined) throw new Error(`a frame of unknown type ${header.type}`);
+  if (header.length > longest) throw new Error(`a frame of ${header.length} bytes, past its limit of ${longest}`);
+  return header;
+}

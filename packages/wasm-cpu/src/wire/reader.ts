@@ -1,0 +1,105 @@
+/** Cuts a byte stream into frames, and puts each body where its handler wants it. */
+import { copyBytes, type Sink } from '@tutti/core/backend';
+import { HEADER_BYTES, readHeader, type Header } from './frames.js';
+
+export interface FrameHandler {
+  /** Where the body belongs. Without an answer the reader keeps it, and hands it to `finish`. */
+  place(header: Header): Uint8Array | undefined;
+  /** `body` is valid only during the call. */
+  finish(header: Header, body: Uint8Array | undefined): void;
+  /** The stream is of no more use. */
+  corrupt(thrown: unknown): void;
+}
+
+export class FrameReader implements Sink {
+  private readonly partial = new Uint8Array(HEADER_BYTES);
+  private partialLength = 0;
+  private header: Header | undefined;
+  /** Where the current body goes; nowhere once it has been abandoned. */
+  private body: Uint8Array | undefined;
+  private placed = false;
+  private received = 0;
+  private stopped = false;
+
+  constructor(private readonly handler: FrameHandler) {}
+
+  /** The frame whose body is going to a place of the handler's. */
+  get placing(): Header | undefined {
+    return this.placed ? this.header : undefined;
+  }
+
+  abandon(): void {
+    this.body = undefined;
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.abandon();
+  }
+
+  destination(): Uint8Array | undefined {
+    // A body that is shorter than it was has been transferred or resized by its owner.
+    if (this.body?.length !== this.header?.length) this.abandon();
+    return this.body?.subarray(this.received);
+  }
+
+  filled(count: number): void {
+    this.guard(() => this.advance(count));
+  }
+
+  feed(bytes: Uint8Array): void {
+    this.guard(() => {
+      for (let at = 0; at < bytes.length && !this.stopped;) {
+        at = this.header === undefined ? this.takeHeader(bytes, at) : this.takeBody(this.header, bytes, at);
+      }
+    });
+  }
+
+  private guard(read: () => void): void {
+    try {
+      if (!this.stopped) read();
+    } catch (thrown) {
+      this.stop();
+      this.handler.corrupt(thrown);
+    }
+  }
+
+  private takeHeader(bytes: Uint8Array, at: number): number {
+    const count = Math.min(HEADER_BYTES - this.partialLength, bytes.length - at);
+    const end = at + count;
+    if (count < HEADER_BYTES) {
+      this.partial.set(bytes.subarray(at, end), this.partialLength);
+      this.partialLength = (this.partialLength + count) % HEADER_BYTES;
+      if (this.partialLength > 0) return end;
+    }
+    const header = count < HEADER_BYTES ? readHeader(this.partial, 0) : readHeader(bytes, at);
+    const place = this.handler.place(header);
+    if (place === undefined && end + header.length <= bytes.length) {
+      this.handler.finish(header, bytes.subarray(end, end + header.length));
+      return end + header.length;
+    }
+    this.header = header;
+    this.placed = place !== undefined;
+    this.body = place ?? new Uint8Array(header.length);
+    this.received = 0;
+    this.advance(0);
+    return end;
+  }
+
+  private takeBody(header: Header, bytes: Uint8Array, at: number): number {
+    const count = Math.min(header.length - this.received, bytes.length - at);
+    const destination = this.destination();
+    if (destination !== undefined) copyBytes(destination.subarray(0, count), bytes.subarray(at, at + count));
+    this.advance(count);
+    return at + count;
+  }
+
+  private advance(count: number): void {
+    const { header, body, placed } = this;
+    this.received += count;
+    if (this.received < header!.length) return;
+    this.header = this.body = undefined;
+    this.placed = false;
+    this.handler.finish(header!, placed ? undefined : body);
+  }
+}

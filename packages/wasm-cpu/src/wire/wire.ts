@@ -1,0 +1,151 @@
+/** Notes and matched transfers with one peer, over a byte stream each way: rings in the heap, or TCP. */
+import { copyBytes, type Departure, type Done, type LinkEvents } from '@tutti/core/backend';
+import { FrameType, HEADER_BYTES, MAX_EAGER_BYTES, type Header } from './frames.js';
+import { Queues } from './queues.js';
+import { FrameReader, type FrameHandler } from './reader.js';
+import { checkIntact, FrameWriter, type Transfer } from './writer.js';
+
+/** What a peer may have sent ahead of its receives. Core's schedules stay far below it. */
+const MAX_EARLY_BYTES = 256 * 1024 * 1024;
+/** The place for a body that nobody wants. The reader drops what does not fit. */
+const NOWHERE = new Uint8Array(0);
+
+export class Wire implements FrameHandler {
+  readonly reader = new FrameReader(this);
+  readonly writer: FrameWriter;
+  /** Called when the memory that the reader last asked for must no longer be written. */
+  onAbandon: (() => void) | undefined;
+  gone = false;
+  private readonly eagerRecvs = new Queues<Transfer>();
+  private readonly earlyBodies = new Queues<Uint8Array>();
+  private readonly recvs = new Queues<Transfer>();
+  private readonly sends = new Queues<Transfer>();
+  private readonly readies = new Queues<true>();
+  private earlyBytes = 0;
+
+  /** Both are world ranks. */
+  constructor(
+    private readonly rank: number,
+    private readonly peer: number,
+    private readonly events: LinkEvents,
+  ) {
+    this.writer = new FrameWriter(rank);
+  }
+
+  post(context: number, head: Uint8Array, body: Uint8Array, done: Done | undefined): void {
+    this.writer.frame(FrameType.Note, context, 0, head, body);
+    if (done !== undefined) this.writer.afterWrite(undefined, done);
+    this.writer.flush();
+  }
+
+  send(transfer: Transfer, eager: boolean): void {
+    const { local, remote, key, bytes, done } = transfer;
+    if (eager && bytes.length <= MAX_EAGER_BYTES) {
+      this.writer.frame(FrameType.Eager, remote, key, undefined, bytes);
+      this.writer.afterWrite(local, done);
+    } else if (this.readies.shift(local, key)) {
+      this.writer.start(transfer);
+    } else {
+      this.sends.push(local, key, transfer);
+    }
+    this.writer.flush();
+  }
+
+  recv(transfer: Transfer, eager: boolean): void {
+    const { local, remote, key, length } = transfer;
+    if (!eager || length > MAX_EAGER_BYTES) {
+      this.recvs.push(local, key, transfer);
+      this.writer.frame(FrameType.Ready, remote, key);
+      return this.writer.flush();
+    }
+    const body = this.earlyBodies.shift(local, key);
+    if (body === undefined) return this.eagerRecvs.push(local, key, transfer);
+    this.hold(body.length, -1);
+    if (body.length === length) this.fill(transfer, body);
+    else this.corrupt(new Error(`${body.length} bytes where ${length} were expected`));
+  }
+
+  cancel(local: number): void {
+    for (const queues of [this.eagerRecvs, this.recvs, this.sends, this.readies]) queues.drop(local);
+    for (const body of this.earlyBodies.drop(local)) this.hold(body.length, -1);
+    this.writer.cancel(local);
+    if (this.reader.placing?.context !== local) return;
+    this.reader.abandon();
+    this.onAbandon?.();
+  }
+
+  sayBye(): void {
+    this.writer.frame(FrameType.Bye, 0, 0);
+    this.writer.flush();
+  }
+
+  place({ type, context, key, length }: Header): Uint8Array | undefined {
+    if (type !== FrameType.Part) return undefined;
+    const recv = this.recvs.peek(context, key);
+    if (recv === undefined) return NOWHERE;
+    if (recv.offset + length > recv.length) throw new Error(`more than the ${recv.length} bytes that were expected`);
+    recv.offset += length;
+    return recv.bytes.length === recv.length ? recv.bytes.subarray(recv.offset - length, recv.offset) : NOWHERE;
+  }
+
+  finish({ type, context, key }: Header, body: Uint8Array | undefined): void {
+    if (type === FrameType.Note) this.events.note(this.peer, context, body!);
+    else if (type === FrameType.Eager) this.takeEager(context, key, body!);
+    else if (type === FrameType.Ready) this.takeReady(context, key);
+    else if (type === FrameType.Commit) this.takeCommit(context, key);
+    else if (type === FrameType.Bye) this.lose({ how: 'left', why: 'left' });
+  }
+
+  private takeEager(context: number, key: number, body: Uint8Array): void {
+    const recv = this.eagerRecvs.shift(context, key);
+    if (recv !== undefined) {
+      if (body.length !== recv.length) throw new Error(`${body.length} bytes where ${recv.length} were expected`);
+      this.fill(recv, body);
+    } else if (this.events.expects(context)) {
+      this.hold(body.length, 1);
+      this.earlyBodies.push(context, key, new Uint8Array(body));
+    }
+  }
+
+  private takeReady(context: number, key: number): void {
+    const send = this.sends.shift(context, key);
+    if (send !== undefined) {
+      this.writer.start(send);
+      this.writer.flush();
+    } else if (this.events.expects(context)) {
+      this.readies.push(context, key, true);
+    }
+  }
+
+  private takeCommit(context: number, key: number): void {
+    const recv = this.recvs.shift(context, key);
+    if (recv === undefined) return;
+    if (recv.offset < recv.length) throw new Error(`${recv.offset} bytes where ${recv.length} were expected`);
+    recv.done(checkIntact(recv, this.rank));
+  }
+
+  private fill(recv: Transfer, body: Uint8Array): void {
+    const error = checkIntact(recv, this.rank);
+    if (error === undefined) copyBytes(recv.bytes, body);
+    recv.done(error);
+  }
+
+  private hold(length: number, sign: 1 | -1): void {
+    this.earlyBytes += sign * (HEADER_BYTES + length);
+    if (this.earlyBytes > MAX_EARLY_BYTES)
+      throw new Error(`more than ${MAX_EARLY_BYTES} bytes ahead of their receives`);
+  }
+
+  corrupt(thrown: unknown): void {
+    this.lose({ how: 'silent', why: `broke the protocol, sending ${(thrown as Error).message}` });
+  }
+
+  lose(departure: Departure): void {
+    if (this.gone) return;
+    this.gone = true;
+    this.reader.stop();
+    this.onAbandon?.();
+    this.writer.stop();
+    this.events.gone(this.peer, departure);
+  }
+}

@@ -1,0 +1,64 @@
+/** What the links among threads and among processes share: a wire to each peer, opened on first use. */
+import type { Done, LinkEvents, Route } from '@tutti/core/backend';
+import type { Heap } from '../heap/heap.js';
+import { Wire } from './wire.js';
+import type { Transfer } from './writer.js';
+
+function transfer({ rank, contexts }: Route, peer: number, key: number, bytes: Uint8Array, done: Done): Transfer {
+  return { local: contexts[rank], remote: contexts[peer], key, bytes, length: bytes.length, done, offset: 0 };
+}
+
+export abstract class WiredLink {
+  protected readonly wires = new Map<number, Wire>();
+
+  constructor(
+    protected readonly rank: number,
+    readonly memory: Heap,
+    private readonly events: LinkEvents,
+  ) {}
+
+  protected abstract connect(peer: number, wire: Wire): void;
+
+  protected wire(peer: number): Wire {
+    let wire = this.wires.get(peer);
+    if (wire === undefined) {
+      this.wires.set(peer, (wire = new Wire(this.rank, peer, this.events)));
+      this.connect(peer, wire);
+    }
+    return wire;
+  }
+
+  post(to: number, context: number, head: Uint8Array, body: Uint8Array, done?: Done): void {
+    this.wire(to).post(context, head, body, done);
+  }
+
+  send(route: Route, to: number, key: number, eager: boolean, bytes: Uint8Array, done: Done): void {
+    this.wire(route.members[to]).send(transfer(route, to, key, bytes, done), eager);
+  }
+
+  recv(route: Route, from: number, key: number, eager: boolean, into: Uint8Array, done: Done): void {
+    this.wire(route.members[from]).recv(transfer(route, from, key, into, done), eager);
+  }
+
+  cancel({ rank, members, contexts }: Route): void {
+    for (const member of members) this.wires.get(member)?.cancel(contexts[rank]);
+  }
+
+  /** Says goodbye at once, and resolves when all is written or time is up. `meanwhile` is called now and then. */
+  protected async sayBye(lingerMs: number, meanwhile?: () => void): Promise<void> {
+    const wires = [...this.wires.values()];
+    for (const wire of wires) wire.sayBye();
+    const isIdle = (): boolean => wires.every((wire) => wire.writer.idle);
+    if (lingerMs === 0 || isIdle()) return;
+    await new Promise<void>((resolve) => {
+      const end = (): void => {
+        clearTimeout(limit);
+        clearInterval(watch);
+        resolve();
+      };
+      const limit = setTimeout(end, lingerMs);
+      const watch = meanwhile && setInterval(meanwhile, 50);
+      for (const wire of wires) wire.writer.onIdle = (): void => (isIdle() ? end() : undefined);
+    });
+  }
+}

@@ -1,0 +1,158 @@
+/** Writes frames to a stream. Short ones are copied into a batch; long transfers go from their own memory, a part at a time. */
+import { TuttiError } from '@tutti/core';
+import { copyBytes, type Done, type Outbound } from '@tutti/core/backend';
+import { FrameType, HEADER_BYTES, MAX_FRAME_BYTES, writeHeader } from './frames.js';
+
+export interface Transfer {
+  /** The communicator's number here, and at the peer. */
+  readonly local: number;
+  readonly remote: number;
+  readonly key: number;
+  readonly bytes: Uint8Array;
+  readonly length: number;
+  readonly done: Done;
+  offset: number;
+}
+
+/** The error of a transfer whose buffer has been taken from under it. */
+export function checkIntact({ bytes, length }: Transfer, rank: number): TuttiError | undefined {
+  if (bytes.length === length) return undefined;
+  return new TuttiError(
+    'ERR_ABORTED',
+    `a buffer of world rank ${rank} was transferred or resized while its operation was pending.`,
+  );
+}
+
+const FIRST_BATCH_BYTES = 1024;
+const KEPT_BATCH_BYTES = 256 * 1024;
+
+class Batch {
+  bytes = new Uint8Array(FIRST_BATCH_BYTES);
+  view = new DataView(this.bytes.buffer);
+  length = 0;
+  dones: { readonly local: number | undefined; readonly done: Done }[] = [];
+
+  /** Returns where `count` more bytes go. */
+  extend(count: number): number {
+    if (this.length + count > this.bytes.length) this.resize(2 * (this.length + count));
+    return (this.length += count) - count;
+  }
+
+  clear(): void {
+    this.length = 0;
+    if (this.bytes.length > KEPT_BATCH_BYTES) this.resize(FIRST_BATCH_BYTES);
+  }
+
+  private resize(capacity: number): void {
+    const old = this.bytes.subarray(0, this.length);
+    this.bytes = new Uint8Array(capacity);
+    this.view = new DataView(this.bytes.buffer);
+    this.bytes.set(old);
+  }
+}
+
+export class FrameWriter {
+  onIdle: (() => void) | undefined;
+  private stream: Outbound | undefined;
+  private filling = new Batch();
+  private written = new Batch();
+  /** Those whose receive is posted. */
+  private transfers: Transfer[] = [];
+  private writing = false;
+  private flushing = false;
+  private stopped = false;
+
+  constructor(private readonly rank: number) {}
+
+  get idle(): boolean {
+    return this.stopped || (!this.writing && this.filling.length === 0 && this.transfers.length === 0);
+  }
+
+  attach(stream: Outbound): void {
+    this.stream ??= stream;
+    this.flush();
+  }
+
+  frame(type: FrameType, context: number, key: number, head?: Uint8Array, body?: Uint8Array): void {
+    if (this.stopped) return;
+    const batch = this.filling;
+    const [headLength, bodyLength] = [head?.length ?? 0, body?.length ?? 0];
+    const at = batch.extend(HEADER_BYTES + headLength + bodyLength) + HEADER_BYTES;
+    writeHeader(batch.view, at - HEADER_BYTES, type, context, key, headLength + bodyLength);
+    if (headLength > 0) batch.bytes.set(head!, at);
+    if (bodyLength > 0) copyBytes(batch.bytes.subarray(at + headLength, batch.length), body!);
+  }
+
+  /** Calls back once all frames so far are written. */
+  afterWrite(local: number | undefined, done: Done): void {
+    if (!this.stopped) this.filling.dones.push({ local, done });
+  }
+
+  start(transfer: Transfer): void {
+    if (!this.stopped) this.transfers.push(transfer);
+  }
+
+  cancel(local: number): void {
+    this.transfers = this.transfers.filter((transfer) => transfer.local !== local);
+    for (const batch of [this.filling, this.written]) batch.dones = batch.dones.filter((one) => one.local !== local);
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.transfers = [];
+    this.filling = new Batch();
+    this.onIdle?.();
+  }
+
+  flush(): void {
+    if (this.flushing || this.stream === undefined) return;
+    this.flushing = true;
+    while (!this.writing && !this.idle) {
+      const body = this.nextPart();
+      const batch = this.filling;
+      if (batch.length === 0) continue;
+      this.filling = this.written;
+      this.written = batch;
+      this.writing = !this.stream.write(batch.bytes.subarray(0, batch.length), body, this.drained);
+      if (!this.writing) this.complete();
+    }
+    this.flushing = false;
+    if (this.idle) this.onIdle?.();
+  }
+
+  /** Commits the transfers whose last part has been written, then starts a part of the next. */
+  private nextPart(): Uint8Array | undefined {
+    while (this.transfers.length > 0) {
+      const transfer = this.transfers[0];
+      const { local, remote, key, bytes, length, offset, done } = transfer;
+      const error = checkIntact(transfer, this.rank);
+      if (error === undefined && offset < length) {
+        transfer.offset = Math.min(length, offset + MAX_FRAME_BYTES);
+        const at = this.filling.extend(HEADER_BYTES);
+        writeHeader(this.filling.view, at, FrameType.Part, remote, key, transfer.offset - offset);
+        return bytes.subarray(offset, transfer.offset);
+      }
+      this.transfers.shift();
+      if (error !== undefined) {
+        done(error);
+      } else {
+        this.frame(FrameType.Commit, remote, key);
+        this.afterWrite(local, done);
+      }
+    }
+    return undefined;
+  }
+
+  private complete(): void {
+    const batch = this.written;
+    batch.clear();
+    // One at a time, as a callback may cancel those after it.
+    while (batch.dones.length > 0) batch.dones.shift()!.done();
+  }
+
+  private readonly drained = (): void => {
+    this.complete();
+    this.writing = false;
+    this.flush();
+  };
+}
