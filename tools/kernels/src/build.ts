@@ -1,6 +1,6 @@
 /** Compiles the kernels to the .wasm files of @tutti/wasm-cpu. With --check, fails if the committed ones differ. */
 import { execFileSync } from 'node:child_process';
-import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -40,7 +40,7 @@ try {
     const [fresh, committed] = [join(folder, name), join(OUTPUT, name)];
     if (!process.argv.includes('--check')) {
       mkdirSync(OUTPUT, { recursive: true });
-      copyFileSync(fresh, committed);
+      writeFileSync(committed, readFileSync(fresh));
     } else if (existsSync(committed) && readFileSync(fresh).equals(readFileSync(committed))) {
       console.log(`${name} matches its sources.`);
     } else {

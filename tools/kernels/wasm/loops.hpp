@@ -48,16 +48,20 @@ template <class Format, class Reduction>
 struct Fold {
   using Word = typename Format::Word;
   using Scalar = typename Format::Scalar;
-  // Enough to hide the loops over operands, and few enough to stay in registers.
-  static constexpr int kTileWords = Format::kParts == 1 ? 8 : 4 / Format::kParts;
+  // At most a cache line: V8 orders a tile's loads backwards, which across lines would defeat the prefetcher.
+  static constexpr int kTileWords = 4 / Format::kParts;
 
-  template <int Words, bool Short>
+  static constexpr bool kTunedForPairs = Format::kParts == 1 && __is_base_of(Sum, Reduction);
+  static constexpr bool kTunedForCopies = __is_same(Reduction, Or);
+
+  template <int Words, bool Short, bool Fixed = false>
   static TUTTI_INLINE void tile(const Operands& o, uint32_t at, uint32_t bytes) {
+    constexpr int kUnroll = Fixed ? 2 : 1;
     Partial<Format, Reduction> partials[Words];
     const uint8_t* first = o.sources[0] + at;
 #pragma unroll
     for (int w = 0; w < Words; w++) partials[w].start(load<Word>(first + w * kWordBytes), load<Scalar>(o.scales));
-#pragma nounroll
+#pragma unroll kUnroll
     for (uint32_t k = 1; k < o.source_count; k++) {
       const uint8_t* source = o.sources[k] + at;
 #pragma unroll
@@ -66,7 +70,7 @@ struct Fold {
     Word results[Words];
 #pragma unroll
     for (int w = 0; w < Words; w++) results[w] = partials[w].result(o.ranks);
-#pragma nounroll
+#pragma unroll kUnroll
     for (uint32_t k = 0; k < o.target_count; k++) {
       uint8_t* target = o.targets[k] + at;
 #pragma unroll
@@ -81,6 +85,8 @@ struct Scan {
   using Word = typename Format::Word;
   using Scalar = typename Format::Scalar;
   static constexpr int kTileWords = Format::kParts == 1 ? 4 : 1;
+  static constexpr bool kTunedForPairs = false;
+  static constexpr bool kTunedForCopies = false;
 
   template <int Words, bool Short>
   static TUTTI_INLINE void tile(const Operands& o, uint32_t at, uint32_t bytes) {
@@ -104,6 +110,20 @@ struct Scan {
   }
 };
 
+// The commonest counts of operands get a loop of their own, with the addresses in registers. Returns the bytes done.
+template <class Loop, uint32_t Sources, uint32_t Targets>
+TUTTI_INLINE uint32_t sweep_fixed(const Operands& o, uint32_t bytes) {
+  if (o.source_count != Sources || o.target_count != Targets) return 0;
+  const uint8_t* const sources[] = {o.sources[0], o.sources[Sources - 1]};
+  uint8_t* const targets[] = {o.targets[0], o.targets[Targets - 1]};
+  const Operands fixed{sources, Sources, targets, Targets, o.scales, o.ranks};
+  constexpr uint32_t kTileBytes = Loop::kTileWords * kWordBytes;
+  const uint32_t end = bytes / kTileBytes * kTileBytes;
+#pragma nounroll
+  for (uint32_t at = 0; at < end; at += kTileBytes) Loop::template tile<Loop::kTileWords, false, true>(fixed, at, 0);
+  return end;
+}
+
 // Not inlined, so that dtypes with the same arithmetic (signed and unsigned sums) share one copy.
 template <class Loop>
 __attribute__((noinline)) void sweep(const uint8_t* const* sources, uint32_t source_count, uint8_t* const* targets,
@@ -111,6 +131,8 @@ __attribute__((noinline)) void sweep(const uint8_t* const* sources, uint32_t sou
   const Operands operands{sources, source_count, targets, target_count, scales, ranks};
   constexpr uint32_t kTileBytes = Loop::kTileWords * kWordBytes;
   uint32_t at = 0;
+  if constexpr (Loop::kTunedForPairs) at = sweep_fixed<Loop, 2, 2>(operands, bytes) + sweep_fixed<Loop, 2, 1>(operands, bytes);
+  if constexpr (Loop::kTunedForCopies) at += sweep_fixed<Loop, 1, 1>(operands, bytes);
 #pragma nounroll
   for (; bytes - at >= kTileBytes; at += kTileBytes) Loop::template tile<Loop::kTileWords, false>(operands, at, 0);
 #pragma nounroll

@@ -1,6 +1,6 @@
 /** The collectives with a block for each rank in their input, their output or both. */
 import type { Collective } from '../backend/engine.js';
-import { Call, type Special } from '../calls/call.js';
+import type { Special } from '../calls/call.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import type { CallPlan } from '../calls/plan.js';
 import type { Given } from '../checks.js';
@@ -10,6 +10,7 @@ import { invalid } from '../errors.js';
 import type { Reduction } from '../ops/reduction.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
+import { submit } from '../runtime/submit.js';
 import {
   arrayOf,
   checkTotal,
@@ -83,11 +84,9 @@ export function gather(scope: Scope, collective: Collective, data: unknown, give
   const counts = ownCounts(scope, where, options, 'data', input.length);
   const plan = planBlocks(scope, collective, type, input.length, counts, undefined, root, options);
   if (onlyRootReceives && rank !== root)
-    return scope.queue.submit(new Call(scope, plan, input, undefined, undefined, options, undefined));
+    return submit(scope, plan, input, undefined, undefined, options, undefined);
   const output = outputFor(where, type, counts === undefined ? size * input.length : total(counts), input, options);
-  return scope.queue.submit(
-    new Call(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, input, output)),
-  );
+  return submit(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, input, output));
 }
 
 export function scatter(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -100,14 +99,12 @@ export function scatter(scope: Scope, data: unknown, given: unknown): Handle<unk
   const counts = ownCounts(scope, where, options, 'out', output.length);
   const plan = planBlocks(scope, COLLECTIVES.scatter, type, output.length, counts, undefined, root, options);
   if (rank !== root)
-    return scope.queue.submit(new Call(scope, plan, undefined, output, options.out, options, undefined));
+    return submit(scope, plan, undefined, output, options.out, options, undefined);
   const input = arrayOf(where, 'data', data);
   typeOfArray(where, 'data', input, options.dtype);
   if (counts === undefined) evenShare(scope, where, 'data', input.length, 'counts');
   matching(where, 'data', input, type, counts === undefined ? size * output.length : total(counts), options);
-  return scope.queue.submit(
-    new Call(scope, plan, input, output, options.out, options, aliasing(scope, plan, output, input)),
-  );
+  return submit(scope, plan, input, output, options.out, options, aliasing(scope, plan, output, input));
 }
 
 export function reduceScatter(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -129,9 +126,7 @@ export function reduceScatter(scope: Scope, data: unknown, given: unknown): Hand
     options,
   );
   const output = outputFor(where, type, own, input, options);
-  return scope.queue.submit(
-    new Call(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, output, input)),
-  );
+  return submit(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, output, input));
 }
 
 export function allToAll(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -153,7 +148,7 @@ export function allToAll(scope: Scope, data: unknown, given: unknown): Handle<un
   const { recvCounts } = plan.request;
   const output = outputFor(where, type, recvCounts === undefined ? input.length : total(recvCounts), input, options);
   const special = overlap(input, output) ? COPIES_INPUT : undefined;
-  return scope.queue.submit(new Call(scope, plan, input, output, options.out ?? output, options, special));
+  return submit(scope, plan, input, output, options.out ?? output, options, special);
 }
 
 /** A list that is left out means even shares of its buffer. */

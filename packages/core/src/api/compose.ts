@@ -1,5 +1,5 @@
 /** `compose`, and the form of it that core's own composed collectives use. */
-import { Call } from '../calls/call.js';
+import type { Call } from '../calls/call.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import type { Given } from '../checks.js';
 import { typeOfArray } from '../data/arrays.js';
@@ -9,6 +9,7 @@ import type { Reduction } from '../ops/reduction.js';
 import { Composition, type Body } from '../runtime/composition.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
+import { submit } from '../runtime/submit.js';
 import { show } from '../wording.js';
 import { arrayOf, enter, optionNames, refuseAlgorithm } from './arguments.js';
 
@@ -31,7 +32,7 @@ export function submitComposed(
   const extras = { signature: `${name}(${signature})` };
   const plan = scope.context.planner.planAfresh(name, COLLECTIVES.compose, TYPES.u8, 0, undefined, 0, options, extras);
   const special = { reads, writes, op, where: name, compose: (call: Call) => new Composition(call, body) };
-  return scope.queue.submit(new Call(scope, plan, undefined, undefined, undefined, options, special));
+  return submit(scope, plan, undefined, undefined, undefined, options, special);
 }
 
 /** The options that a composed collective hands to the round that moves its data. */

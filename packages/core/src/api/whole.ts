@@ -1,6 +1,6 @@
 /** The collectives whose buffers are one block: reductions, scans, broadcast and barrier. */
 import type { Collective } from '../backend/engine.js';
-import { Call, type Special } from '../calls/call.js';
+import type { Special } from '../calls/call.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import type { Given } from '../checks.js';
 import { overlap, typeOfArray } from '../data/arrays.js';
@@ -9,6 +9,7 @@ import { invalid } from '../errors.js';
 import { identityOf } from '../ops/identity.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
+import { submit } from '../runtime/submit.js';
 import { arrayOf, enter, matching, opOf, optionNames, rankOf } from './arguments.js';
 
 const PLAIN = optionNames();
@@ -57,17 +58,17 @@ function submitReduction(
   const op = opOf(scope, where, options.op);
   const plan = context.planner.plan(collective, type, input.length, op, root, options);
   if (collective.onlyRootReceives && context.rank !== root) {
-    return scope.queue.submit(new Call(scope, plan, input, undefined, undefined, options, undefined));
+    return submit(scope, plan, input, undefined, undefined, options, undefined);
   }
   const { out = data } = options;
   const output = out === data ? input : matching(where, 'out', out, type, input.length, options);
-  if (output.byteOffset !== input.byteOffset && overlap(input, output)) special = { copiesInput: true };
+  if (output !== input && overlap(input, output) && output.byteOffset !== input.byteOffset) special = { copiesInput: true };
   if (collective.from === 'below') {
     // Every rank checks for an identity, so that the call is refused on all or on none.
     const identity = identityOf(where, op, type, input);
     if (context.rank === 0) special = { ...special, identity };
   }
-  return scope.queue.submit(new Call(scope, plan, input, output, out, options, special));
+  return submit(scope, plan, input, output, out, options, special);
 }
 
 export function broadcast(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -78,13 +79,11 @@ export function broadcast(scope: Scope, data: unknown, given: unknown): Handle<u
   const root = rankOf(scope, where, 'root', options.root);
   const plan = scope.context.planner.plan(COLLECTIVES.broadcast, type, array.length, undefined, root, options);
   const isRoot = scope.context.rank === root;
-  return scope.queue.submit(
-    new Call(scope, plan, isRoot ? array : undefined, isRoot ? undefined : array, data, options, undefined),
-  );
+  return submit(scope, plan, isRoot ? array : undefined, isRoot ? undefined : array, data, options, undefined);
 }
 
 export function barrier(scope: Scope, given: unknown): Handle<unknown> {
   const options = enter(scope, 'barrier', given, PLAIN);
   const plan = scope.context.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, options);
-  return scope.queue.submit(new Call(scope, plan, undefined, undefined, undefined, options, undefined));
+  return submit(scope, plan, undefined, undefined, undefined, options, undefined);
 }

@@ -73,8 +73,8 @@ export interface Engine {
   /** The longest input that rides with the agreement, and whether longer ones are taken whole too. */
   readonly inlineBytes: number;
   readonly sharesHeap: boolean;
-  /** Starts the next round, numbered from 1, and does what can be done at once. */
-  begin(call: EngineCall, round: number): Outcome;
+  /** Announces the next round, numbered from 1. A call of `advance` follows at once. */
+  begin(call: EngineCall, round: number): void;
   /** Does a bounded amount of work, and never waits. */
   advance(call: EngineCall): Outcome;
   /** What a rank stated in this round. Valid after `agreed` or `mismatch`. */

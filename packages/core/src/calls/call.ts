@@ -37,8 +37,13 @@ export interface Special {
   readonly writes?: readonly TypedArray[];
 }
 
+export interface Operands extends EngineCall {
+  readonly plan: CallPlan;
+}
+
 /** One collective in a communicator's order. */
-export class Call extends Operation implements EngineCall {
+export class Call extends Operation {
+  readonly plan: CallPlan;
   next: Call | undefined = undefined;
   begun = false;
   work: Work | undefined = undefined;
@@ -46,21 +51,28 @@ export class Call extends Operation implements EngineCall {
 
   constructor(
     scope: Scope,
-    readonly plan: CallPlan,
-    public input: TypedArray | undefined,
-    readonly output: TypedArray | undefined,
+    public operands: Operands,
     result: unknown,
     options: Given,
     readonly special: Special | undefined,
   ) {
     super(
       scope,
-      special?.where ?? plan.collective.name,
+      special?.where ?? operands.plan.collective.name,
       options,
       scope.parent === undefined ? scope.context.timeoutMs : Infinity,
     );
+    this.plan = operands.plan;
     this.result = result;
     this.length = this.measure();
+  }
+
+  get input(): TypedArray | undefined {
+    return this.operands.input;
+  }
+
+  get output(): TypedArray | undefined {
+    return this.operands.output;
   }
 
   describe(): string {
@@ -76,12 +88,13 @@ export class Call extends Operation implements EngineCall {
 
   /** Reads what is only read once the call is at the head of the queue. */
   prepare(): void {
-    const { plan, input } = this;
-    if (this.handle !== undefined) this.checkIntact();
+    const { plan, input, output } = this.operands;
+    this.checkIntact();
     if (plan.kernel === 'preMulSum') (plan.op as PreMulSum).readScalar(scalarOf(plan));
     if (this.special?.copiesInput && input !== undefined) {
-      this.input = newArray(this.where, plan.type, input.length, input);
-      platform.copy(bytesOf(this.input), bytesOf(input));
+      const copy = newArray(this.where, plan.type, input.length, input);
+      platform.copy(bytesOf(copy), bytesOf(input));
+      this.operands = { plan, input: copy, output };
     }
   }
 

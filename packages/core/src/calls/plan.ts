@@ -79,7 +79,8 @@ export class CallPlan implements Plan {
     this.descriptor = statement.descriptor;
     this.detail = statement.detail;
     this.balanced = recvCounts !== undefined;
-    this.brief = ALGORITHMS.has(choice.algorithm) ? false : bytes <= BRIEF_BYTES;
+    const taken = choice !== COMPOSED && !ALGORITHMS.has(choice.algorithm);
+    this.brief = engine.sharesHeap && taken && bytes <= BRIEF_BYTES && op?.kind !== 'preMulSum';
     const ownSource = this.firstSource <= rank && rank < this.endSource ? 1 : 0;
     this.bytesIn = bytes * (this.endSource - this.firstSource - ownSource);
     this.bytesOut = bytes * readersOf(collective, rank, size, root);

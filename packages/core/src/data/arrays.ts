@@ -84,7 +84,6 @@ export function newArray(where: string, type: ElementType, length: number, like?
 }
 
 export function overlap(a: TypedArray, b: TypedArray): boolean {
-  // Offsets first: they are inlined, and `buffer` is a call.
-  const meet = a.byteOffset < b.byteOffset + b.byteLength && b.byteOffset < a.byteOffset + a.byteLength;
-  return meet && a.buffer === b.buffer && a.length > 0 && b.length > 0;
+  const gap = b.byteOffset - a.byteOffset;
+  return (gap >= 0 ? gap < a.byteLength : -gap < b.byteLength) && a.length > 0 && b.length > 0 && a.buffer === b.buffer;
 }

@@ -56,7 +56,7 @@ export class MessageAgreement implements Engine {
     this.inlineBytes = Math.floor(INLINE_BYTES / context.size);
   }
 
-  begin(call: EngineCall, round: number): Outcome {
+  begin(call: EngineCall, round: number): void {
     const { context } = this;
     const { rank, size } = context;
     const { descriptor, detail, algorithm } = call.plan;
@@ -75,7 +75,6 @@ export class MessageAgreement implements Engine {
     this.current.arrived++;
     this.distance = size > SMALL_WORLD ? 1 : size;
     if (size <= SMALL_WORLD) for (let i = 1; i < size; i++) this.send((rank + i) % size, 1, own.whole);
-    return this.advance(call);
   }
 
   receive({ a: parity, b: firstOwner, c: count, body }: Note): void {

@@ -1,32 +1,36 @@
 /** Makes progress for every session of this thread: it polls, spins briefly, then sleeps until a peer wakes it. */
 import { platform } from '#platform';
+import type { Progress } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
+import { clock } from './clock.js';
 import { PendingHandle } from './handle.js';
+import { patience } from './patience.js';
 import type { Session } from './session.js';
 
 /** Awaiting settled promises never lets the event loop turn, so one handle is held back for a turn this often. */
 const TURN_MS = 4;
-/** Ranks that share too few cores wait this long in the kernel, which wakes sooner than the event loop does. */
+/** A collective first sleeps this long in the kernel, which wakes it sooner than the event loop would. */
 const NAP_MS = 0.5;
 
 class Driver {
   readonly sessions = new Set<Session>();
   /** How many of the user's callbacks, such as a composed call's body, are running inside progress. */
   userDepth = 0;
-  private turnAt = 0.5;
+  private turnAt = -Infinity;
   private heldBack: PendingHandle<unknown>[] = [];
   private deliveries = 0;
   private kicked = false;
   private turning = false;
 
-  mustYield(now: number): boolean {
-    return now > this.turnAt || this.heldBack.length > 0;
+  mustYield(): boolean {
+    return this.heldBack.length > 0 || clock.roughly() > this.turnAt;
   }
 
   /** Handles settle in the order in which their operations did, so one that is held back holds the later ones too. */
-  deliver(handle: PendingHandle<unknown>, now: number): void {
+  deliver(handle: PendingHandle<unknown>): void {
+    const now = platform.now();
     this.deliveries++;
-    if (!this.mustYield(now)) return PendingHandle.deliver(handle);
+    if (this.heldBack.length === 0 && now <= this.turnAt) return PendingHandle.deliver(handle);
     this.turnAt = now + TURN_MS;
     this.heldBack.push(handle);
     this.afterTurn();
@@ -68,16 +72,16 @@ class Driver {
       const moved = this.poll();
       const now = platform.now();
       // Whoever awaits a settled handle goes first. If it starts another operation, that kicks again.
-      if (this.deliveries !== deliveries || now > start + TURN_MS) return this.afterTurn();
+      if (this.deliveries !== deliveries || (moved && now > start + TURN_MS)) return this.afterTurn();
       if (moved) [movedAt, napped] = [now, false];
       if (moved) continue;
       const waiter = this.waiter();
       const progress = waiter?.link.progress;
-      if (progress !== undefined && now < movedAt + progress.spinMs) continue;
+      if (now < movedAt + patience.spinMs(progress)) continue;
       if (!this.arm() || this.deliveries !== deliveries) continue;
-      if (napped || progress?.spinMs !== 0 || !waiter?.link.capabilities.blocking || !waiter.inCollective()) break;
+      if (napped || progress === undefined || !waiter?.link.capabilities.blocking || !waiter.inCollective()) break;
       napped = true;
-      progress.block(NAP_MS);
+      this.block(progress, NAP_MS);
     }
     for (const session of this.sessions) session.link.progress?.wait(this.run);
   };
@@ -101,9 +105,15 @@ class Driver {
         wakeAt = Math.min(wakeAt, session === own || session.waiting.size === 0 ? session.tickAt : now + 1);
       }
       if (moved) movedAt = now;
-      else if (now >= movedAt + progress.spinMs && this.arm() && !handle.done)
-        progress.block(Math.max(0, wakeAt - now));
+      else if (now >= movedAt + patience.spinMs(progress) && this.arm() && !handle.done)
+        this.block(progress, Math.max(0, wakeAt - now));
     }
+  }
+
+  private block(progress: Progress, ms: number): void {
+    const from = platform.now();
+    progress.block(ms);
+    patience.slept(from, platform.now());
   }
 
   private poll(): boolean {

@@ -1,5 +1,4 @@
 /** What collectives, messages and shrinks share: claims on their buffers, a signal, a timeout and a handle. */
-import { platform } from '#platform';
 import type { Call } from '../calls/call.js';
 import { checkSignal, checkTimeout, type Given } from '../checks.js';
 import { anyClaimed, checkFree, claim, release, type Claim, type Claimant } from '../data/claims.js';
@@ -25,14 +24,14 @@ export abstract class Operation implements Claimant {
   settled = false;
   result: unknown = undefined;
   failure: Failure | undefined = undefined;
-  /** When its clock started. */
-  startedAt = 0.0;
+  /** When its clock started, if it has. */
+  startedAt = NaN;
   readonly timeoutMs: number;
   /** Called as it settles, without waiting for a microtask. */
   onSettled: (() => void) | undefined = undefined;
   protected readonly signal: AbortSignal | undefined;
   /** Only an operation that outlives its call has these. */
-  protected handle: PendingHandle<unknown> | undefined = undefined;
+  private handle: PendingHandle<unknown> | undefined = undefined;
   private claims: Claim[] | undefined = undefined;
 
   constructor(
@@ -81,7 +80,7 @@ export abstract class Operation implements Claimant {
 
   /** What the call returns, once all that could be done at once has been. */
   toHandle<T>(): Handle<T> {
-    if (this.settled && this.failure === undefined && !driver.mustYield(this.startedAt)) {
+    if (this.settled && this.failure === undefined && !driver.mustYield()) {
       return settledHandle(this.result as T, this.scope.context.blocking);
     }
     return this.suspend() as Handle<T>;
@@ -91,7 +90,7 @@ export abstract class Operation implements Claimant {
     const handle = (this.handle = new PendingHandle(this));
     if (this.settled) {
       handle.done = true;
-      driver.deliver(handle, platform.now());
+      driver.deliver(handle);
       return handle;
     }
     const claims: Claim[] = (this.claims = []);
@@ -121,7 +120,7 @@ export abstract class Operation implements Claimant {
     if (this.signal !== undefined) unwatchSignal(this.signal, this);
     this.letGo();
     handle.done = true;
-    driver.deliver(handle, platform.now());
+    driver.deliver(handle);
     this.onSettled?.();
     scope.context.resumed();
   }

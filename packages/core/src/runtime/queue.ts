@@ -14,9 +14,6 @@ import type { Context } from './context.js';
 import { driver } from './driver.js';
 import type { Failure, Handle } from './handle.js';
 
-/** How long a brief call spins for its peers before it returns a pending handle. */
-const SPIN_IN_CALL_MS = 0.03;
-const POLLS_PER_CLOCK = 32;
 const BY_MESSAGES = { algorithm: 'dissemination' };
 
 export class Queue {
@@ -35,24 +32,18 @@ export class Queue {
     private readonly outermost: boolean,
   ) {}
 
-  submit<T>(call: Call): Handle<T> {
-    if (!call.admit()) return call.toHandle();
+  get idle(): boolean {
+    return this.head === undefined && !this.advancing;
+  }
+
+  /** Takes a call that has been admitted. */
+  add<T>(call: Call): Handle<T> {
     if (this.tail === undefined) this.head = call;
     else this.tail.next = call;
     this.tail = call;
     this.advance();
-    if (call.settled) return call.toHandle();
-    if (call.begun && call.plan.brief) this.spin(call);
     if (!call.settled) this.context.session.poll();
     return call.toHandle();
-  }
-
-  private spin(call: Call): void {
-    const until = call.startedAt + Math.min(SPIN_IN_CALL_MS, this.context.link.progress?.spinMs ?? 0);
-    if (until === call.startedAt) return;
-    for (let polls = 1; !call.settled; polls++) {
-      if (!this.advance() && polls % POLLS_PER_CLOCK === 0 && platform.now() > until) return;
-    }
   }
 
   /** Returns whether anything moved. */
@@ -88,18 +79,16 @@ export class Queue {
   private step(call: Call): Outcome {
     const { context } = this;
     const { engine } = context;
-    let outcome: Outcome;
     if (!call.begun) {
       call.begun = true;
-      call.prepare();
-      outcome = engine.begin(call, ++context.rounds);
-      // Read after the call is announced, so that the clock's cost hides in the wait for peers.
       call.startedAt = platform.now();
+      call.prepare();
+      engine.begin(call.operands, ++context.rounds);
     } else {
       call.checkIntact();
       if (call.work !== undefined) return call.work.advance();
-      outcome = engine.advance(call);
     }
+    const outcome = engine.advance(call.operands);
     if (outcome === 'done') {
       context.bytesSent += call.plan.bytesOut;
       context.bytesReceived += call.plan.bytesIn;

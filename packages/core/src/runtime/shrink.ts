@@ -58,7 +58,7 @@ export class Shrink extends Operation {
     const next = (this.current = among.derive(ranks, places, parentRanks));
     if (among !== this.origin) void among.close();
     const plan = next.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { label: 'shrink' });
-    const barrier = new Call(next, plan, undefined, undefined, undefined, { timeoutMs: this.timeoutMs }, undefined);
+    const barrier = new Call(next, { plan, input: undefined, output: undefined }, undefined, { timeoutMs: this.timeoutMs }, undefined);
     const settled = (): void => {
       if (barrier.failure === undefined) {
         next.calls = next.queue.finished = 0;
@@ -70,7 +70,7 @@ export class Shrink extends Operation {
         next.survivors.begin(this);
       }
     };
-    next.queue.submit(barrier).catch(() => undefined);
+    (barrier.admit() ? next.queue.add(barrier) : barrier.toHandle()).catch(() => undefined);
     if (barrier.settled) settled();
     else barrier.onSettled = settled;
   }

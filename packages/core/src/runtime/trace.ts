@@ -31,7 +31,7 @@ export class Trace {
       this.add({ ph: 'M', name: 'thread_name', tid, args: { name } });
     }
     const end = microseconds(platform.now());
-    const ts = operation.startedAt === 0 ? end : microseconds(operation.startedAt);
+    const ts = Number.isNaN(operation.startedAt) ? end : microseconds(operation.startedAt);
     const call = operation.describe();
     const { plan } = operation as Partial<Call>;
     const name = call.slice(0, call.indexOf('('));

@@ -26,6 +26,10 @@ export class Heap implements HostMemory {
   readonly arena: Arena;
   private readonly userArena: Arena;
   private tileAt = 0;
+  private recent: TypedArray | undefined = undefined;
+  private recentAt = OUTSIDE;
+  private older: TypedArray | undefined = undefined;
+  private olderAt = OUTSIDE;
 
   constructor(module: WebAssembly.Module, memory: WebAssembly.Memory, ranks: number) {
     this.buffer = memory.buffer;
@@ -46,19 +50,33 @@ export class Heap implements HostMemory {
   }
 
   addressOf(array: TypedArray): number {
-    // Asking a short plain array for its buffer makes the engine create one.
+    // Each of an array's getters is a call, and programs pass the same input and output again and again.
+    if (array === this.recent) return this.recentAt;
+    if (array === this.older) return this.olderAt;
+    // The offset first: asking a short plain array for its buffer makes the engine create one.
     const { byteOffset } = array;
-    return byteOffset !== 0 && array.buffer === this.buffer ? byteOffset : OUTSIDE;
+    if (byteOffset === 0 || array.buffer !== this.buffer) return OUTSIDE;
+    this.older = this.recent;
+    this.olderAt = this.recentAt;
+    this.recent = array;
+    return (this.recentAt = byteOffset);
+  }
+
+  /** A few whole words are moved sooner than a kernel could be called. */
+  private copy(target: number, source: number, bytes: number): void {
+    if (bytes > 32 || ((target | source | bytes) & 3) !== 0) return this.kernels.copy(target, source, bytes);
+    const { words } = this;
+    for (let at = 0; at < bytes; at += 4) words[(target + at) >>> 2] = words[(source + at) >>> 2];
   }
 
   /** Copies part of an array, whose own address is `at`, to an address. */
   load(target: number, array: TypedArray, at: number, offset: number, bytes: number): void {
-    if (at !== OUTSIDE) this.kernels.copy(target, at + offset, bytes);
+    if (at !== OUTSIDE) this.copy(target, at + offset, bytes);
     else copyBytes(this.view(target, bytes), new Uint8Array(array.buffer, array.byteOffset + offset, bytes));
   }
 
   store(source: number, array: TypedArray, at: number, offset: number, bytes: number): void {
-    if (at !== OUTSIDE) this.kernels.copy(at + offset, source, bytes);
+    if (at !== OUTSIDE) this.copy(at + offset, source, bytes);
     else copyBytes(new Uint8Array(array.buffer, array.byteOffset + offset, bytes), this.view(source, bytes));
   }
 

@@ -23,8 +23,11 @@ export const Seat = {
   SLOT: 256,
 } as const;
 
-/** The round's number, the descriptor and the first 32 bytes of a payload arrive in one cache line. */
-export const Slot = { ROUND: 0, DESCRIPTOR: 1, PAYLOAD: 8, INPUT: 8, OUTPUT: 9 } as const;
+/**
+ * The round's number, the descriptor and a payload of up to 32 bytes arrive in one cache line. A longer payload keeps
+ * out of that line, which peers poll while it is written.
+ */
+export const Slot = { ROUND: 0, DESCRIPTOR: 1, PAYLOAD: 8, LONG_PAYLOAD: 32, INPUT: 8, OUTPUT: 9 } as const;
 export const Work = { CLAIMED: 0, /** Twice the chunks done, plus one while inside another. */ PROGRESS: 1 } as const;
 
 export const MAX_INLINE_BYTES = 2048;

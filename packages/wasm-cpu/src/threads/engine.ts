@@ -10,13 +10,14 @@ import {
 } from '@tutti/core/backend';
 import type { TypedArray } from '@tutti/core';
 import { OUTSIDE } from '../heap/heap.js';
-import { MAX_INLINE_BYTES, Slot, type Board } from './board.js';
+import { MAX_INLINE_BYTES, Seat, Slot, type Board } from './board.js';
 import { Puller } from './pull.js';
 import { Staged } from './staged.js';
 import { ZeroCopy } from './zero-copy.js';
 
 /** In a slot, in place of the address of a buffer that this rank's part in the call does not need. */
 const UNUSED = 1;
+const SHORT_PAYLOAD_BYTES = 32;
 
 export class HeapEngine implements Engine {
   readonly inlineBytes: number;
@@ -24,14 +25,18 @@ export class HeapEngine implements Engine {
   private readonly puller: Puller;
   private readonly zeroCopy: ZeroCopy;
   private readonly staged: Staged;
-  /** By parity: the address of each rank's payload, and the plan that this rank's slot describes. */
+  /** The address of each rank's payload: short ones by parity, then long ones. */
   private readonly payloads: readonly Uint32Array[];
+  /** By parity, the plan that this rank's slot describes. */
   private readonly stated: (Plan | undefined)[] = [undefined, undefined];
   private round = 0;
   private parity = 0;
+  private place = 0;
   private slots: Int32Array;
   /** Ranks below this one are known to have arrived. */
   private arrived = 0;
+  private firstLook = false;
+  private refused = false;
   private job: ZeroCopy | Staged | undefined = undefined;
   private inputAt = OUTSIDE;
   private outputAt = OUTSIDE;
@@ -42,11 +47,11 @@ export class HeapEngine implements Engine {
     this.puller = new Puller(board);
     this.zeroCopy = new ZeroCopy(board, this.puller);
     this.staged = new Staged(board, this.puller);
-    this.payloads = board.slots.map((slots) => Uint32Array.from(slots, (slot) => 4 * (slot + Slot.PAYLOAD)));
+    this.payloads = [Slot.PAYLOAD, Slot.LONG_PAYLOAD].flatMap((at) => board.slots.map((slots) => Uint32Array.from(slots, (slot) => 4 * (slot + at))));
     this.slots = board.slots[0];
   }
 
-  begin(call: EngineCall, round: number): Outcome {
+  begin(call: EngineCall, round: number): void {
     const { board } = this;
     const { words, heap, rank } = board;
     const { plan, input, output } = call;
@@ -55,14 +60,16 @@ export class HeapEngine implements Engine {
     this.round = round | 0;
     this.arrived = 0;
     this.job = undefined;
-    // A peer has failed, and its notice is on the way.
-    if (board.isHalted()) return 'waiting';
+    // A peer has failed, and its notice is on the way. Missing that is harmless, so the read need not be atomic.
+    this.refused = words[board.seats[rank] + Seat.HALTED] === 1;
+    if (this.refused) return;
 
     this.inputAt = this.addressOf(input);
     this.outputAt = output === input ? this.inputAt : this.addressOf(output);
     if (plan.algorithm === 'inline') {
-      if (input !== undefined && plan.count > 0)
-        heap.load(this.payloads[parity][rank], input, this.inputAt, 0, input.byteLength);
+      const bytes = plan.count * plan.type.bytes * (plan.collective.splitsInput ? board.size : 1);
+      this.place = bytes > SHORT_PAYLOAD_BYTES ? 2 + parity : parity;
+      if (input !== undefined && bytes > 0) heap.load(this.payloads[this.place][rank], input, this.inputAt, 0, bytes);
     } else if (plan.algorithm === 'shared-heap') {
       this.zeroCopy.prepare(parity);
       words[slot + Slot.INPUT] = this.inputAt;
@@ -70,15 +77,20 @@ export class HeapEngine implements Engine {
     }
     if (plan !== this.stated[parity] || plan.kernel === 'preMulSum') this.state(plan, slot);
     Atomics.store(words, slot + Slot.ROUND, this.round);
-    // Whoever arrives last sees all the others here, and is the only one that needs to wake them.
-    if (!this.allArrived()) return 'waiting';
-    board.wakeOthers();
-    return this.proceed(call);
+    this.firstLook = true;
   }
 
   advance(call: EngineCall): Outcome {
     if (this.job !== undefined) return this.job.advance(call);
-    return this.allArrived() ? this.proceed(call) : 'waiting';
+    const { board, firstLook } = this;
+    this.firstLook = false;
+    if (this.refused || !this.allArrived()) return 'waiting';
+    // Whoever arrives last sees all the others at its first look, and is the only one that needs to wake them.
+    if (firstLook) board.wakeOthers();
+    const outcome = this.proceed(call);
+    // Nobody reads the other slot now. Writing to it fetches its line ahead of the next round, which would wait for that.
+    board.words[board.slots[this.parity ^ 1][board.rank] + Slot.PAYLOAD] = 0;
+    return outcome;
   }
 
   private addressOf(array: TypedArray | undefined): number {
@@ -93,8 +105,8 @@ export class HeapEngine implements Engine {
   }
 
   private allArrived(): boolean {
-    const { size } = this.board;
-    while (this.arrived < size && this.hasArrived(this.arrived)) this.arrived++;
+    const { size, rank } = this.board;
+    while (this.arrived < size && (this.arrived === rank || this.hasArrived(this.arrived))) this.arrived++;
     return this.arrived === size;
   }
 
@@ -110,7 +122,7 @@ export class HeapEngine implements Engine {
     if (bytes === 0) return 'done';
     if (plan.kernel === 'preMulSum') this.puller.readScalars(this.slots);
     if (plan.algorithm === 'inline') {
-      this.puller.pull(call, this.outputAt, this.payloads[this.parity], bytes, 0, bytes);
+      this.puller.pull(call, this.outputAt, this.payloads[this.place], bytes, 0, bytes);
       return 'done';
     }
     this.job = this.isAllInHeap()
@@ -119,17 +131,20 @@ export class HeapEngine implements Engine {
     return this.job.advance(call);
   }
 
+  /** The five compared words, with no branch between them. */
   private agrees({ descriptor, balanced }: Plan): boolean {
-    const { words, size } = this.board;
-    let low = 0;
-    let high = 0;
-    for (let rank = 0; rank < size; rank++) {
-      const at = this.slots[rank] + Slot.DESCRIPTOR;
-      for (let word = 0; word < COMPARED_WORDS; word++) if (words[at + word] !== descriptor[word]) return false;
-      low = (low + words[at + COMPARED_WORDS]) | 0;
-      high = (high + words[at + COMPARED_WORDS + 1]) | 0;
+    const { words, size, rank } = this.board;
+    for (let other = 0; other < size; other++) {
+      if (other === rank) continue;
+      const at = this.slots[other] + Slot.DESCRIPTOR;
+      const head = (words[at] ^ descriptor[0]) | (words[at + 1] ^ descriptor[1]) | (words[at + 2] ^ descriptor[2]);
+      if ((head | (words[at + 3] ^ descriptor[3]) | (words[at + 4] ^ descriptor[4])) !== 0) return false;
     }
-    return !balanced || (low === 0 && high === 0);
+    return !balanced || (this.sumOf(COMPARED_WORDS) === 0 && this.sumOf(COMPARED_WORDS + 1) === 0);
+  }
+
+  private sumOf(word: number): number {
+    return this.slots.reduce((sum, slot) => (sum + this.board.words[slot + Slot.DESCRIPTOR + word]) | 0, 0);
   }
 
   private isAllInHeap(): boolean {
