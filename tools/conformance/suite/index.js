@@ -1,0 +1,25 @@
+// The suite's program. A scenario is an async function of a communicator of its own, which it may fail or close.
+import arithmetic from './arithmetic.js';
+import composed from './composed.js';
+import errors from './errors.js';
+import handles from './handles.js';
+import layouts from './layouts.js';
+import messages from './messages.js';
+
+export const SCENARIOS = { ...layouts, ...arithmetic, ...messages, ...composed, ...handles, ...errors };
+
+/** Resolves to this rank's complaint about each scenario that it failed. */
+export default async function runSuite(world, names = Object.keys(SCENARIOS)) {
+  const complaints = {};
+  for (const name of names) {
+    const comm = await world.dup();
+    try {
+      await SCENARIOS[name](comm);
+    } catch (error) {
+      complaints[name] = `rank ${world.rank}: ${error.stack}`;
+      comm.abort('the scenario failed here');
+    }
+    await comm.close();
+  }
+  return complaints;
+}

@@ -1,0 +1,12 @@
+import { defineConfig } from 'vitest/config';
+
+export default defineConfig({
+  test: {
+    include: ['{packages,tools}/*/test/**/*.test.ts', 'examples/test/**/*.test.ts'],
+    // Each test starts several ranks, and some measure how long a failure takes to be noticed.
+    fileParallelism: false,
+    testTimeout: 120_000,
+    // The built packages run as Node loads them, as they do in the ranks' own threads.
+    server: { deps: { external: [/\/dist\//] } },
+  },
+});
