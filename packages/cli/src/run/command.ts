@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { defaultMode } from '@tutti/core/launcher';
+import { defaultMode, parseRendezvous } from '@tutti/core/launcher';
 import type { Command } from 'commander';
 import { integer, withWorldFlags, type WorldFlags } from '../values.js';
 import { supervise } from './supervise.js';
@@ -38,6 +38,8 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
     command.error('error: --nnodes needs --node-rank and --rendezvous');
   if (mode === 'threads' && rendezvous !== undefined)
     command.error('error: --nnodes and --rendezvous need --mode processes');
+
+  if (rendezvous !== undefined) parseRendezvous(rendezvous, '--rendezvous');
 
   const env = backend === undefined ? {} : { TUTTI_BACKEND: backend };
   const spec = {

@@ -1,5 +1,6 @@
 /** `@tutti/core/launcher`: how the `tutti` command starts ranks. It follows that command, and is no stable API. */
 export { defaultMode } from '../../start/launch.js';
 export { backendsOf } from '../../start/settings.js';
+export { parseRendezvous } from '../rendezvous/address.js';
 export { startJob } from './job.js';
 export type { Exit, Job, JobSpec } from './job.js';

@@ -26,7 +26,7 @@ export function formatAddress({ host, port }: Address): string {
 /** `source` names the option or variable that the text came from. */
 export function parseRendezvous(text: string, source: string): Rendezvous {
   const refuse = (why: string): Error =>
-    invalid(`init: \`${source}\` is ${show(text)}, ${why}. Write tcp://host:port, host:port or file:///path.`);
+    invalid(`\`${source}\` is ${show(text)}, ${why}. Write tcp://host:port, host:port or file:///path.`);
   const [, scheme = 'tcp', rest] = /^(?:([a-z][a-z0-9+.-]*):\/\/)?(.*)$/is.exec(text.trim())!;
   if (scheme.toLowerCase() === 'file') {
     try {

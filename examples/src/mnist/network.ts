@@ -1,0 +1,63 @@
+/** A network with one hidden layer. All its weights are one array, so that one allReduce carries their gradient. */
+import { CLASSES, PIXELS, seeded, type Digit } from './digits.js';
+
+const HIDDEN = 64;
+const HIDDEN_BIASES = PIXELS * HIDDEN;
+const OUTPUT_WEIGHTS = HIDDEN_BIASES + HIDDEN;
+const OUTPUT_BIASES = OUTPUT_WEIGHTS + CLASSES * HIDDEN;
+export const WEIGHTS = OUTPUT_BIASES + CLASSES;
+
+export class Network {
+  readonly weights: Float32Array;
+  private readonly hidden = new Float32Array(HIDDEN);
+  private readonly blame = new Float32Array(HIDDEN);
+  private readonly chances = new Float32Array(CLASSES);
+
+  constructor(seed: number) {
+    const random = seeded(seed);
+    this.weights = Float32Array.from({ length: WEIGHTS }, (_, i) => (random() - 0.5) * (i < OUTPUT_WEIGHTS ? 0.15 : 0.5));
+  }
+
+  /** Returns the likeliest class. */
+  predict({ where, ink }: Digit): number {
+    const { weights, hidden, chances } = this;
+    hidden.set(weights.subarray(HIDDEN_BIASES, OUTPUT_WEIGHTS));
+    for (let p = 0; p < where.length; p++) {
+      for (let h = 0; h < HIDDEN; h++) hidden[h] += ink[p] * weights[where[p] * HIDDEN + h];
+    }
+    for (let h = 0; h < HIDDEN; h++) hidden[h] = Math.max(0, hidden[h]);
+    let total = 0;
+    for (let c = 0; c < CLASSES; c++) {
+      let score = weights[OUTPUT_BIASES + c];
+      for (let h = 0; h < HIDDEN; h++) score += hidden[h] * weights[OUTPUT_WEIGHTS + c * HIDDEN + h];
+      total += chances[c] = Math.exp(score);
+    }
+    for (let c = 0; c < CLASSES; c++) chances[c] /= total;
+    return chances.indexOf(Math.max(...chances));
+  }
+
+  /** Adds one digit's gradient of the cross-entropy to `gradient`, and returns its loss. */
+  accumulate(digit: Digit, gradient: Float32Array): number {
+    const { weights, hidden, chances, blame } = this;
+    const { label, where, ink } = digit;
+    this.predict(digit);
+    blame.fill(0);
+    for (let c = 0; c < CLASSES; c++) {
+      const error = chances[c] - (c === label ? 1 : 0);
+      gradient[OUTPUT_BIASES + c] += error;
+      for (let h = 0; h < HIDDEN; h++) {
+        gradient[OUTPUT_WEIGHTS + c * HIDDEN + h] += error * hidden[h];
+        if (hidden[h] > 0) blame[h] += error * weights[OUTPUT_WEIGHTS + c * HIDDEN + h];
+      }
+    }
+    for (let h = 0; h < HIDDEN; h++) gradient[HIDDEN_BIASES + h] += blame[h];
+    for (let p = 0; p < where.length; p++) {
+      for (let h = 0; h < HIDDEN; h++) gradient[where[p] * HIDDEN + h] += ink[p] * blame[h];
+    }
+    return -Math.log(chances[label]);
+  }
+
+  descend(gradient: Float32Array, rate: number): void {
+    for (let i = 0; i < WEIGHTS; i++) this.weights[i] -= rate * gradient[i];
+  }
+}

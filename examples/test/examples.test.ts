@@ -1,0 +1,44 @@
+import { fileURLToPath } from 'node:url';
+import { describe, expect, test } from 'vitest';
+import { node, tutti } from '../../tools/conformance/harness/processes.js';
+
+const example = (name) => fileURLToPath(new URL(`../dist/${name}.js`, import.meta.url));
+const run = (name, ranks, mode, ...flags) => tutti(['run', '-n', ranks, '--mode', mode, ...flags, example(name)]).done;
+const accuracy = (stdout) => Number(/Held-out accuracy: ([\d.]+)%/.exec(stdout)[1]);
+
+test('MNIST passes 90%, with the same bits on threads and over TCP', async () => {
+  const [threads, processes] = [await run('mnist/train', 2, 'threads'), await run('mnist/train', 2, 'processes')];
+  expect(accuracy(threads.stdout)).toBeGreaterThanOrEqual(90);
+  expect(threads.stdout).toMatch(/identical on all 2 ranks/);
+  expect(processes.stdout).toBe(threads.stdout);
+});
+
+describe.each(['threads', 'processes'])('%s', (mode) => {
+  test('training loses rank 0 and finishes', async () => {
+    const { status, stdout } = await run('mnist/survive', 3, mode, '--keep-going');
+    expect([status, stdout]).toEqual([0, expect.stringMatching(/2 ranks train from step (299|300)\n.*\n.*identical on all 2 ranks/)]);
+    expect(accuracy(stdout)).toBeGreaterThanOrEqual(90);
+  });
+
+  test('conjugate gradients reach the exact solution', async () => {
+    expect(Number(/error (\S+)/.exec((await run('conjugate-gradient', 5, mode)).stdout)[1])).toBeLessThan(1e-9);
+  });
+
+  test('sample sort leaves each key where one sort would', async () => {
+    const sorted = Float64Array.from({ length: 750_000 }, (_, i) => Math.sin(i) ** 3).sort();
+    const lines = (await run('sample-sort', 3, mode)).stdout.trim().split('\n').sort();
+    let next = 0;
+    for (const line of lines) {
+      const [first, last, least, most] = /places (\d+) to (\d+): (\S+) to (\S+)/.exec(line).slice(1).map(Number);
+      expect([first, least, most]).toEqual([next, sorted[first], sorted[last]]);
+      next = last + 1;
+    }
+    expect(next).toBe(sorted.length);
+  });
+});
+
+test("a Piscina pool's tasks count the 25,997 primes below 300,000", async () => {
+  const { status, stdout } = await node([example('piscina')]).done;
+  const totals = stdout.match(/(?<=: ).*/g).map((counts) => counts.split(' ').reduce((sum, count) => sum + Number(count), 0));
+  expect([status, totals]).toEqual([0, [25_997, 25_997, 25_997]]);
+});

@@ -1,0 +1,43 @@
+import { expect, test } from 'vitest';
+import { tutti } from '../../../tools/conformance/harness/processes.js';
+import { countWrong, fillInput } from '../dist/bench/check.js';
+import { byteSize } from '../dist/values.js';
+
+test('sizes are read as people type them', () => {
+  expect(['64M', '64m', '64MiB', '64MB', '64 mib', ' 65536k\r', '0.0625G', '67_108_864', '67108864B'].map(byteSize)).toEqual(Array(9).fill(2 ** 26));
+  for (const text of ['', 'M', '-1', '1.5', '1e3', '64Q', '1,5M']) expect(() => byteSize(text)).toThrow(/bytes/);
+});
+
+test('the check counts each wrong element', () => {
+  const data = new Float32Array(1000);
+  fillInput(data, 'f32', 2);
+  const wrong = (rank) => countWrong(data, 'f32', 'sum', true, (i) => [rank, rank + 1, i]);
+  expect(wrong(2)).toBe(0);
+  expect(wrong(1)).toBeGreaterThan(500);
+  data[0] = data[999] = NaN;
+  expect(wrong(2)).toBe(2);
+});
+
+test.each([
+  ['allreduce', 4 / 3, '-d bf16 -o avg'],
+  ['all_reduce', 4 / 3, '--algorithm ring --any-order -d f16 -o prod'],
+  ['reduce', 1, '-d i64 -o prod -r 2'],
+  ['broadcast', 1, '--mode processes -r 1'],
+  ['allGather', 2 / 3, '--buffers plain'],
+  ['gather', 2 / 3, '-d u8'],
+  ['scatter', 2 / 3, '-d f8e4m3'],
+  ['reduce-scatter', 2 / 3, '-d i8 -o xor'],
+  ['alltoall', 2 / 3, '-d f64'],
+  ['scan', 1, '-o min'],
+])('%s is right, with a bus factor of %f, under %s', async (collective, factor, flags) => {
+  const { status, stdout } = await tutti(['bench', collective, '-n', 3, '-b', '24', '-e', '100k', '-f', 4096, '--json', ...flags.split(' ')]).done;
+  const rows = JSON.parse(stdout);
+  expect([status, rows.map(({ size, wrong }) => [size, wrong])]).toEqual([0, [[24, 0], [98_304, 0]]]);
+  expect(rows[1].algbw).toBeCloseTo(98.304 / rows[1].time);
+  expect(rows[1].busbw / rows[1].algbw).toBeCloseTo(factor);
+});
+
+test("the table has nccl-tests' columns", async () => {
+  const { stdout } = await tutti(['bench', '-n', 2, '-b', '1K', '-e', '1K']).done;
+  expect(stdout).toMatch(/size +count +type +op +root +time +algbw +busbw +#wrong.*\n.*\n +1024 +256 +f32 +sum +-1( +[\d.]+){3} +0 /);
+});

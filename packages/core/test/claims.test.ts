@@ -1,0 +1,25 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { anyClaimed, checkFree, claim, release } from '../dist/data/claims.js';
+
+test('a range is busy exactly when a plain scan of the claims says so', () => {
+  const buffer = new ArrayBuffer(6000);
+  const owner = { parent: undefined, describe: () => 'test' };
+  const action = fc.record({ start: fc.nat(1000), length: fc.oneof(fc.nat(20), fc.nat(5000)), writes: fc.boolean(), drop: fc.option(fc.nat(), { freq: 2 }) });
+  const property = fc.property(fc.array(action, { maxLength: 80, size: 'max' }), (actions) => {
+    const held = [];
+    for (const { start, length, writes, drop } of actions) {
+      const view = new Uint8Array(buffer, start, length);
+      const busy = held.some((one) => (writes || one.writes) && Math.max(start, one.start) < Math.min(start + length, one.end));
+      const attempt = expect(() => checkFree('test', view, writes));
+      if (busy) attempt.toThrow(/ERR_BUFFER_BUSY/);
+      else attempt.not.toThrow();
+      if (!busy) held.push({ start, end: start + length, writes, claims: [] });
+      if (!busy) claim(owner, view, writes, held.at(-1).claims);
+      if (drop !== null && held.length > 0) held.splice(drop % held.length, 1)[0].claims.forEach(release);
+    }
+    for (const { claims } of held) claims.forEach(release);
+    expect(anyClaimed()).toBe(false);
+  });
+  fc.assert(property, { seed: 3, numRuns: 100 });
+});

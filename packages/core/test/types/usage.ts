@@ -1,0 +1,76 @@
+// Compiled, never run. Each @ts-expect-error line is a mistake that must fail to compile.
+import { Worker } from 'node:worker_threads';
+import { createThreadGroup, customOp, encode, init, launch, type BF16Bits, type DeviceBuffer, type Handle } from '@tutti/core';
+
+type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
+declare function is<Wanted>(): <Got>(value: Got, ...proof: Same<Got, Wanted> extends true ? [] : [never]) => void;
+
+await using comm = await init({ backend: ['ucx', 'wasm-cpu'] });
+const floats = comm.alloc('f32', 4);
+const ints = comm.alloc('i32', 4);
+const halves = comm.alloc('bf16', 4);
+const bits = new Uint16Array(4);
+const onDevice = comm.device.alloc('f32', 4);
+
+is<Handle<Float32Array>>()(comm.allReduce(floats, { op: 'avg' }));
+is<number>()(await comm.allReduce(1));
+is<bigint>()(comm.exclusiveScan(1n, { op: 'xor' }).waitSync());
+is<DeviceBuffer<'f32'>>()(await comm.allReduce(floats, { out: onDevice }));
+is<Int32Array | undefined>()(await comm.reduce(ints, { root: 0, op: 'and' }));
+is<Float32Array>()(await comm.allGather(onDevice));
+is<BF16Bits>()(await comm.allGather(halves.subarray(1)));
+is<BF16Bits>()(await comm.allGather(bits, { dtype: 'bf16' }));
+is<Uint8Array>()(await comm.allToAll(Buffer.alloc(4)));
+is<Float32Array>()(await comm.scatter(undefined, { root: 0, out: floats }));
+is<string[]>()(await comm.allGatherObject(String(comm.rank)));
+is<number[]>()(await launch<number>('job.js', { ranks: 2 }));
+is<number>()((await comm.split({ color: 1 })).rank);
+comm.allReduce(halves.slice(), { op: 'avg' });
+comm.allReduce(bits, { dtype: 'f16', op: 'avg', out: bits });
+comm.allReduce(halves, { op: comm.preMulSum(0.5, 'bf16') });
+comm.allReduce(ints, { op: customOp<Int32Array>((left, right) => left.set(right), { name: 'last' }) });
+comm.allReduceBucketed([floats, halves], { op: 'avg' });
+comm.device.write(onDevice, floats);
+is<Handle<number>>()(
+  comm.compose({ name: 'twice' }, function* (inner) {
+    const once: number = yield inner.allReduce(1);
+    return 2 * once;
+  }),
+);
+const [ticket] = createThreadGroup(2);
+new Worker('job.js').postMessage(ticket, ticket.transfer);
+
+// @ts-expect-error a plain Array is not a buffer
+comm.allReduce([1, 2]);
+// @ts-expect-error integers have no average
+comm.allReduce(ints, { op: 'avg' });
+// @ts-expect-error floats have no bitwise ops
+comm.allReduce(floats, { op: 'xor' });
+// @ts-expect-error nor have narrow ones, though their arrays are of integers
+comm.allReduce(halves, { op: 'xor' });
+// @ts-expect-error avg has no scan
+comm.scan(floats, { op: 'avg' });
+// @ts-expect-error the output has another dtype
+comm.allReduce(floats, { out: ints });
+// @ts-expect-error the output has another narrow dtype
+comm.allReduce(halves, { out: encode('f16', [1]) });
+// @ts-expect-error dtype does not convert
+comm.allReduce(floats, { dtype: 'bf16' });
+// @ts-expect-error the op is for another dtype
+comm.allReduce(floats, { op: comm.preMulSum(2, 'f64') });
+// @ts-expect-error a broadcast needs a root
+comm.broadcast(floats, {});
+// @ts-expect-error the root's data has another dtype
+comm.scatter(ints, { root: 0, out: floats });
+// @ts-expect-error only the root gets a result
+(await comm.gather(floats, { root: 0 })).at(0);
+// @ts-expect-error a null color gives no communicator
+(await comm.split({ color: comm.rank > 0 ? 1 : null })).barrier();
+// @ts-expect-error no such algorithm
+comm.barrier({ algorithm: 'fastest' });
+// @ts-expect-error a send names its tag
+comm.send(floats, { to: 0, tag: 'any' });
+// @ts-expect-error the array has another dtype than the buffer
+comm.device.write(onDevice, ints);
+// @ts-expect-error the body is a generator
+comm.compose({ name: 'x' }, async () => 1);

@@ -1,0 +1,66 @@
+// Starts real processes for the tests, and ends whatever a test leaves running.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { onTestFinished } from 'vitest';
+
+export const TUTTI = fileURLToPath(new URL('../../../packages/cli/bin/tutti.js', import.meta.url));
+export const jobPath = (name) => fileURLToPath(new URL(`../jobs/${name}.js`, import.meta.url));
+
+export function start(command, env = {}) {
+  const child = spawn(command[0], command.slice(1).map(String), { env: { ...process.env, ...env }, stdio: ['ignore', 'pipe', 'pipe'] });
+  onTestFinished(() => void child.kill('SIGKILL'));
+  const output = { stdout: '', stderr: '' };
+  for (const stream in output) child[stream].setEncoding('utf8').on('data', (text) => (output[stream] += text));
+  const done = once(child, 'close').then(([status, signal]) => ({ status, signal, ...output, records: records(output.stdout) }));
+  /** Resolves to the first `count` lines of JSON, once they have been printed. */
+  async function printed(count) {
+    while (records(output.stdout).length < count) {
+      const ended = await Promise.race([once(child.stdout, 'data').then(() => false), done]);
+      if (ended && ended.records.length < count) throw new Error(`It ended too soon:\n${ended.stdout}${ended.stderr}`);
+    }
+    return records(output.stdout).slice(0, count);
+  }
+  return { child, done, printed };
+}
+
+const records = (text) => (text.match(/^\{.*\}(?=\n)/gm) ?? []).map((line) => JSON.parse(line));
+
+export const node = (args, env) => start([process.execPath, ...args], env);
+export const tutti = (args, env) => node([TUTTI, ...args], env);
+
+export function scratchFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'tutti-test-'));
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  return folder;
+}
+
+/** A script of a few lines, which has the package's exports as `tutti` and a `sleep`. */
+export function script(body) {
+  const path = join(scratchFolder(), 'script.mjs');
+  const core = new URL('../../../packages/core/dist/index.js', import.meta.url);
+  writeFileSync(path, `import * as tutti from '${core}';\nimport { setTimeout as sleep } from 'node:timers/promises';\n${body}\n`);
+  return path;
+}
+
+export async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return port;
+}
+
+/** An orphan that nobody has reaped yet has ended too. */
+export function isRunning(pid) {
+  try {
+    process.kill(pid, 0);
+    return process.platform !== 'linux' || !/^State:\s*Z/m.test(readFileSync(`/proc/${pid}/status`, 'utf8'));
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,88 @@
+// Jobs in which a rank dies, leaves, is late or is busy. `data` is the name of one, and its argument.
+import { isMainThread } from 'node:worker_threads';
+import { equal, ok, rejects } from '../suite/expect.js';
+import { compute, sleep } from '../suite/timing.js';
+
+const die = () => (isMainThread ? process.kill(process.pid, 'SIGKILL') : process.exit(9));
+
+const JOBS = {
+  async dies(comm, { victim, blocking }) {
+    await comm.barrier();
+    if (comm.rank === victim) die(await sleep(100));
+    const start = performance.now();
+    const [first, second] = [comm.allReduce(new Float32Array(100_000)), comm.allReduce(1)];
+    try {
+      if (blocking) first.waitSync();
+      await first;
+      await second;
+    } catch ({ code, ranks }) {
+      const ms = performance.now() - start - 100;
+      const rest = await comm.shrink();
+      await sleep(20);
+      return { code, ranks, ms, parentRanks: rest.parentRanks, sum: await rest.allReduce(comm.rank) };
+    }
+  },
+
+  async diesInShrink(comm) {
+    await comm.barrier();
+    if (comm.rank === 0) die();
+    await rejects(comm.recvObject({ from: 0 }), 'ERR_PEER_LOST');
+    // One rank proposes and dies, while another keeps the rest waiting.
+    if (comm.rank === 3) await sleep(300);
+    const shrinking = comm.shrink();
+    if (comm.rank === 1) die(await sleep(50));
+    return (await shrinking).parentRanks;
+  },
+
+  async allButOneDie(comm) {
+    await comm.barrier();
+    if (comm.rank !== 1) die(await sleep(50));
+    await rejects(comm.barrier(), 'ERR_PEER_LOST');
+    return (await comm.shrink()).allReduce(5);
+  },
+
+  async hangs(comm) {
+    await comm.barrier();
+    if (comm.rank === 1) compute(3000);
+    const { ranks, message } = await rejects(comm.barrier({ timeoutMs: comm.rank === 1 ? 9000 : 500 }).then(() => comm.barrier()), 'ERR_TIMEOUT');
+    const rest = await comm.shrink({ timeoutMs: 500 }).catch((error) => error);
+    if (comm.size === 2 && comm.rank === 0) await sleep(3500);
+    return { ranks, message, outcome: rest.code ?? rest.parentRanks };
+  },
+
+  async isBusy(comm, ms) {
+    await comm.barrier();
+    if (comm.rank === 0) compute(ms);
+    return (await comm.allReduce(new Float32Array(3_000_000).fill(1))).at(-1);
+  },
+
+  async throws(comm) {
+    if (comm.rank === 1) throw Object.assign(new RangeError('boom'), { code: 'E_MINE' });
+    if (comm.rank === 2) compute(60_000);
+    await comm.barrier();
+  },
+
+  async isLate(comm, blocking) {
+    for (let i = 0; i < 3; i++) await comm.barrier();
+    await sleep(500);
+    await comm.barrier();
+    if (comm.rank === 1) await sleep(2000);
+    const [start, before] = [performance.now(), process.cpuUsage()];
+    const handle = comm.allReduce(1);
+    equal(blocking ? handle.waitSync() : await handle, comm.size);
+    const { user, system } = process.cpuUsage(before);
+    return (user + system) / 1000 / (performance.now() - start);
+  },
+
+  async crowded(comm) {
+    const data = comm.alloc('f32', 2);
+    const limit = performance.now() + 30_000;
+    for (let i = 0; i < 20_000; i++) {
+      await comm.allReduce(data);
+      ok(performance.now() < limit, 'a collective takes less than a time slice');
+    }
+    return comm.stats().calls;
+  },
+};
+
+export default (comm, [name, argument]) => JOBS[name](comm, argument);
