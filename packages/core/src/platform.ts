@@ -21,8 +21,8 @@ export interface Platform {
   serialize(value: unknown): Uint8Array;
   deserialize(bytes: Uint8Array): unknown;
   importBackend(name: string): Promise<Backend>;
-  /** Calls back, synchronously, when this thread ends without an error. */
-  onCleanExit(callback: () => void): void;
+  /** Calls back, synchronously, as this thread ends: `clean` if without an error. */
+  onExit(callback: (clean: boolean) => void): void;
   /** The ticket that a launcher gave this thread. */
   launcherTicket(): Ticket | undefined;
   /** Marks a rank's exit in `roster` once the port at its index closes. */

@@ -17,7 +17,7 @@ export const platform: Platform = {
   serialize: needsNode('Sending an object'),
   deserialize: needsNode('Receiving an object'),
   importBackend: needsNode('Choosing a backend by name, and not by value,'),
-  onCleanExit: () => undefined,
+  onExit: () => undefined,
   launcherTicket: () => undefined,
   watchThreads: needsNode('createThreadGroup'),
   joinProcesses: (settings) =>

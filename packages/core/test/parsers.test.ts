@@ -45,7 +45,7 @@ describe('addresses', () => {
       try {
         parsed = parse(pieces.join(''));
       } catch (error) {
-        return expect(error.code).toBe('ERR_INVALID_ARGUMENT');
+        return void expect(error.code).toBe('ERR_INVALID_ARGUMENT');
       }
       if ('path' in parsed) expect(parsed.path).toMatch(/^\/.*[^/]$/s);
       else expect(parse(formatAddress(parsed))).toEqual(parsed);

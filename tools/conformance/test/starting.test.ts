@@ -106,7 +106,7 @@ describe.each(['threads', 'processes'])('launch on %s', (mode) => {
     ['export default () => () => {}', {}, /result of rank \d.*cloned/],
     ['export default () => 1', { data: () => {} }, /`data`/],
     ['export default (', {}, /rank \d threw/],
-    ['export default () => new Promise(() => {})', {}, /rank \d ended with code 13/],
+    ['export default () => new Promise(() => {})', {}, /rank \d ended .* before its function returned/],
     ['export default (comm) => void comm.allReduce(new Int8Array(comm.rank))', {}, /ERR_MISMATCH/],
     ['export default (comm) => comm.rank ? sleep(9000) : comm.barrier()', { timeoutMs: 100 }, /ERR_TIMEOUT/],
   ])('explains %s', async (body, options, message) => {

@@ -83,8 +83,7 @@ export function gather(scope: Scope, collective: Collective, data: unknown, give
   const root = onlyRootReceives ? rankOf(scope, where, 'root', options.root) : 0;
   const counts = ownCounts(scope, where, options, 'data', input.length);
   const plan = planBlocks(scope, collective, type, input.length, counts, undefined, root, options);
-  if (onlyRootReceives && rank !== root)
-    return submit(scope, plan, input, undefined, undefined, options, undefined);
+  if (onlyRootReceives && rank !== root) return submit(scope, plan, input, undefined, undefined, options, undefined);
   const output = outputFor(where, type, counts === undefined ? size * input.length : total(counts), input, options);
   return submit(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, input, output));
 }
@@ -98,8 +97,7 @@ export function scatter(scope: Scope, data: unknown, given: unknown): Handle<unk
   const root = rankOf(scope, where, 'root', options.root);
   const counts = ownCounts(scope, where, options, 'out', output.length);
   const plan = planBlocks(scope, COLLECTIVES.scatter, type, output.length, counts, undefined, root, options);
-  if (rank !== root)
-    return submit(scope, plan, undefined, output, options.out, options, undefined);
+  if (rank !== root) return submit(scope, plan, undefined, output, options.out, options, undefined);
   const input = arrayOf(where, 'data', data);
   typeOfArray(where, 'data', input, options.dtype);
   if (counts === undefined) evenShare(scope, where, 'data', input.length, 'counts');

@@ -62,7 +62,8 @@ function submitReduction(
   }
   const { out = data } = options;
   const output = out === data ? input : matching(where, 'out', out, type, input.length, options);
-  if (output !== input && overlap(input, output) && output.byteOffset !== input.byteOffset) special = { copiesInput: true };
+  if (output !== input && overlap(input, output) && output.byteOffset !== input.byteOffset)
+    special = { copiesInput: true };
   if (collective.from === 'below') {
     // Every rank checks for an identity, so that the call is refused on all or on none.
     const identity = identityOf(where, op, type, input);

@@ -30,8 +30,8 @@ export const platform: Platform = {
   importBackend,
   openTrace,
 
-  onCleanExit(callback): void {
-    process.on('exit', (code) => code === 0 && callback());
+  onExit(callback): void {
+    process.on('exit', (code) => callback(code === 0));
   },
 
   launcherTicket: () => (workerData as Partial<ThreadData> | null | undefined)?.tutti?.ticket,

@@ -85,10 +85,10 @@ export class Session implements LinkEvents {
   }
 
   /** The thread is ending without `close`. Peers that are still finishing the last collective must not take it for lost. */
-  leave(): void {
+  leave(clean: boolean): void {
     this.facts.trace?.flush();
     const contexts = [...this.contexts.values()];
-    if (contexts.length === 0 || contexts.some((context) => context.owesPeers())) return;
+    if (!clean || contexts.length === 0 || contexts.some((context) => context.owesPeers())) return;
     for (const context of contexts) context.peers.sayGoodbye();
     void this.link.close(0);
   }
@@ -155,11 +155,10 @@ export class Session implements LinkEvents {
     const now = platform.now();
     let next = Infinity;
     for (const context of this.waiting) next = Math.min(next, context.tick(now));
-    this.facts.trace?.flush();
     if (this.waiting.size > 0) this.tickWithin(Math.max(0, next - now), now);
   }
 }
 
-platform.onCleanExit(() => {
-  for (const session of driver.sessions) session.leave();
+platform.onExit((clean) => {
+  for (const session of driver.sessions) session.leave(clean);
 });

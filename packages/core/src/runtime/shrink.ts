@@ -58,7 +58,13 @@ export class Shrink extends Operation {
     const next = (this.current = among.derive(ranks, places, parentRanks));
     if (among !== this.origin) void among.close();
     const plan = next.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { label: 'shrink' });
-    const barrier = new Call(next, { plan, input: undefined, output: undefined }, undefined, { timeoutMs: this.timeoutMs }, undefined);
+    const barrier = new Call(
+      next,
+      { plan, input: undefined, output: undefined },
+      undefined,
+      { timeoutMs: this.timeoutMs },
+      undefined,
+    );
     const settled = (): void => {
       if (barrier.failure === undefined) {
         next.calls = next.queue.finished = 0;

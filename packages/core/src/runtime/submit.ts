@@ -35,7 +35,14 @@ export function submit(
   const { context, queue } = scope;
   const operands = { plan, input, output };
   const plain = plan.brief && special === undefined && options.signal === undefined && options.timeoutMs === undefined;
-  if (!plain || scope !== context || !queue.idle || anyClaimed() || context.failure !== undefined || context.trace !== undefined) {
+  if (
+    !plain ||
+    scope !== context ||
+    !queue.idle ||
+    anyClaimed() ||
+    context.failure !== undefined ||
+    context.trace !== undefined
+  ) {
     const call = new Call(scope, operands, result, options, special);
     return call.admit() ? queue.add(call) : call.toHandle();
   }
@@ -75,7 +82,7 @@ function spin(context: Context, operands: Operands): boolean {
 
 /** Where a peer needs this thread's core, the quickest way to finish is to hand it over. */
 function nap(engine: Engine, progress: Progress, operands: Operands): boolean {
-  for (let naps = 0; ; ) {
+  for (let naps = 0; ;) {
     progress.arm();
     const outcome = engine.advance(operands);
     if (outcome === 'working') continue;

@@ -5,13 +5,16 @@ import { messageOf } from '../wording.js';
 import type { TraceFile } from '../platform.js';
 import type { Operation } from './operation.js';
 
+/** A rank that is killed loses at most this many events, or this long of them if its event loop was turning. */
 const BATCH = 1024;
+const FLUSH_MS = 100;
 
 export class Trace {
   private events: string[] = [];
   private file: TraceFile | undefined;
   private readonly named = new Set<number>();
   private spans = 0;
+  private timer: ReturnType<typeof setTimeout> | undefined;
 
   /** `rank` is the world rank, which is the trace's process. */
   constructor(
@@ -44,11 +47,14 @@ export class Trace {
   }
 
   private add(event: object): void {
-    if (this.events.push(JSON.stringify({ ...event, pid: this.rank })) >= BATCH) this.flush();
+    if (this.events.push(JSON.stringify({ ...event, pid: this.rank })) >= BATCH) return this.flush();
+    this.timer ??= setTimeout(() => this.flush(), FLUSH_MS).unref();
   }
 
   flush(): void {
     const { events } = this;
+    clearTimeout(this.timer);
+    this.timer = undefined;
     if (events.length === 0) return;
     this.events = [];
     try {

@@ -19,6 +19,12 @@ export function absentError(ranks: readonly number[], size: number, timeoutMs: n
   return new TuttiError('ERR_RENDEZVOUS', message, { ranks });
 }
 
+export function endedError(ranks: readonly number[]): TuttiError {
+  return new TuttiError('ERR_RENDEZVOUS', `${nameRanks(ranks)} ended before joining. Every rank must call init().`, {
+    ranks,
+  });
+}
+
 export function abortedError(rank: number, signal: AbortSignal): TuttiError {
   const cause: unknown = signal.reason;
   return new TuttiError('ERR_ABORTED', `rank ${rank} aborted init by its signal: ${messageOf(cause)}`, {

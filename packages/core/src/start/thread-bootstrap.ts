@@ -1,8 +1,8 @@
 /** Threads meet over message ports, with rank 0 in the middle. */
 import { platform } from '#platform';
-import { fromRecord, invalid, toRecord, TuttiError, type ErrorRecord } from '../errors.js';
-import { nameRanks, show } from '../wording.js';
-import { abortedError, absentError, type Bootstrap } from './bootstrap.js';
+import { fromRecord, invalid, toRecord, type TuttiError, type ErrorRecord } from '../errors.js';
+import { show } from '../wording.js';
+import { abortedError, absentError, endedError, type Bootstrap } from './bootstrap.js';
 import type { Settings } from './settings.js';
 import { Roster, type TicketParts } from './ticket.js';
 
@@ -139,13 +139,7 @@ export class ThreadBootstrap implements Bootstrap {
       (rank) => this.roster.joins(rank) < this.join,
     );
     const ended = [...new Set([...absent, ...awaited])].filter((rank) => this.hasExited(rank)).sort((a, b) => a - b);
-    if (ended.length > 0) {
-      return new TuttiError(
-        'ERR_RENDEZVOUS',
-        `${nameRanks(ended)} ended before joining. Every rank must call init().`,
-        { ranks: ended },
-      );
-    }
+    if (ended.length > 0) return endedError(ended);
     return platform.now() < this.deadline
       ? undefined
       : absentError(absent.length > 0 ? absent : awaited, this.size, joinTimeoutMs);

@@ -68,7 +68,7 @@ describe('the checker rejects', () => {
   const waitAfterEach = (steps) => steps.flatMap((step) => [step, { kind: 'wait' }]);
 
   test.each([
-    ['a lost send', onRank(1, first('send', () => [])), /deadlock|nothing has written|wrong/],
+    ['a lost send', onRank(1, (steps) => steps.slice(0, -1)), /deadlock/],
     ['receives that all come first and wait', waitAfterEach, /deadlock/],
     ['a message of the wrong length', onRank(2, first('send', (step) => [{ ...step, span: { ...step.span, count: 1 } }])), /another length/],
     ['the wrong slice', onRank(0, first('send', (step) => [{ ...step, span: { ...step.span, offset: 0 } }])), /different elements/],

@@ -47,7 +47,9 @@ export class HeapEngine implements Engine {
     this.puller = new Puller(board);
     this.zeroCopy = new ZeroCopy(board, this.puller);
     this.staged = new Staged(board, this.puller);
-    this.payloads = [Slot.PAYLOAD, Slot.LONG_PAYLOAD].flatMap((at) => board.slots.map((slots) => Uint32Array.from(slots, (slot) => 4 * (slot + at))));
+    this.payloads = [Slot.PAYLOAD, Slot.LONG_PAYLOAD].flatMap((at) =>
+      board.slots.map((slots) => Uint32Array.from(slots, (slot) => 4 * (slot + at))),
+    );
     this.slots = board.slots[0];
   }
 

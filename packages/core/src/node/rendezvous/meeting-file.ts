@@ -4,11 +4,22 @@
  * An entry left by an earlier run names a port where nobody holds its key, and so is passed over.
  */
 import { createHash, randomBytes, randomUUID } from 'node:crypto';
-import { existsSync, lstatSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { networkInterfaces, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { TuttiError } from '../../errors.js';
-import { messageOf, nameRanks } from '../../wording.js';
+import { endedError } from '../../start/bootstrap.js';
+import { messageOf } from '../../wording.js';
 import { deriveKey, type Credentials } from '../network/handshake.js';
 import { Guest, type Refusal } from './guest.js';
 import { duplicateError, Host } from './host.js';
@@ -36,11 +47,20 @@ interface Entry {
 }
 
 const requestPath = (path: string): string => `${path}.remote`;
-const endedPath = (path: string, rank: number): string => `${path}.ended-${rank}`;
+const endedPath = (path: string): string => `${path}.ended`;
 
 /** Lets a launcher tell the ranks that one of them will never join. */
 export function markEnded(path: string, rank: number): void {
-  if (existsSync(dirname(path))) writeFileSync(endedPath(path, rank), '');
+  if (existsSync(dirname(path))) appendFileSync(endedPath(path), `${rank}\n`);
+}
+
+/** In the order in which they ended. */
+function endedRanks(path: string): number[] {
+  return (
+    readIfThere(endedPath(path))
+      ?.match(/\d+(?=\n)/g)
+      ?.map(Number) ?? []
+  );
 }
 
 function isOurs(uid: number): boolean {
@@ -113,12 +133,6 @@ async function knock(entry: Entry, { rank, token }: Search, patienceMs: number):
   return result;
 }
 
-function endedError(ranks: number[]): TuttiError {
-  return new TuttiError('ERR_RENDEZVOUS', `${nameRanks(ranks)} ended before joining. Every rank must call init().`, {
-    ranks,
-  });
-}
-
 function outwardAddresses(): string[] {
   const all = Object.values(networkInterfaces()).flatMap((list) => list ?? []);
   const usable = all.filter(({ internal, scopeid }) => !internal && !scopeid);
@@ -137,11 +151,16 @@ async function host(path: string, search: Search): Promise<void> {
 
   let [reachable, shut] = [false, false];
   const watch = async (): Promise<void> => {
-    if ((read(path)?.nonce ?? entry.nonce) !== entry.nonce) throw duplicateError(0, path);
-    const ended = Array.from({ length: size }, (_, rank) => rank).filter(
-      (rank) => !rendezvous.hasJoined(rank) && existsSync(endedPath(path, rank)),
-    );
-    if (ended.length > 0) throw endedError(ended);
+    const current = read(path) ?? entry;
+    if (current.nonce !== entry.nonce) {
+      // Two ranks 0 wrote at once. The one whose entry stands learns of it by this visit.
+      clearInterval(timer);
+      const rival = await knock(current, search, RIVAL_PATIENCE_MS);
+      if (rival instanceof Guest) rival.send({ hello: { size, host: entry.host } });
+      throw duplicateError(0, path);
+    }
+    const ended = endedRanks(path).find((rank) => !rendezvous.hasJoined(rank));
+    if (ended !== undefined) throw endedError([ended]);
     if (reachable || readIfThere(requestPath(path)) !== entry.nonce) return;
     if (token === undefined) throw tokenNeededError(`a rank on another host has come to ${path}`);
     reachable = true;
@@ -181,8 +200,8 @@ export async function meetByFile(path: string, search: Search): Promise<Meeting>
     if (guest !== undefined) search.obstacle = `the rank 0 that ${path} names does not answer (${guest.why})`;
     if (hosting) {
       await host(path, search);
-    } else if (existsSync(endedPath(path, 0))) {
-      throw endedError([0]);
+    } else if (endedRanks(path).includes(0)) {
+      throw endedError(endedRanks(path).slice(0, 1));
     } else if (entry !== undefined && entry.host !== hostIdentity() && entry.remote === undefined) {
       if (token === undefined) search.obstacle += ', and a job on several hosts needs TUTTI_TOKEN';
       publish(requestPath(path), entry.nonce);
