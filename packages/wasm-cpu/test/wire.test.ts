@@ -7,7 +7,7 @@ function end() {
   const [notes, departures, writes] = [[], [], []];
   const events = { note: (_, context, bytes) => notes.push([context, [...bytes]]), expects: () => true, gone: (_, departure) => departures.push(departure) };
   const wire = new Wire(0, 1, events);
-  wire.writer.attach({ write: (head, body, drained) => (writes.push({ pieces: body ? [head, body] : [head], drained }), false) });
+  wire.writer.attach({ write: (pieces, drained) => (writes.push({ pieces, drained }), false) });
   return { wire, notes, departures, writes };
 }
 

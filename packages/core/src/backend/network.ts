@@ -23,8 +23,8 @@ export interface Inbound {
 
 /** The writing end of a stream. */
 export interface Outbound {
-  /** Returns whether all was written at once. If not, the buffers are in use until `drained` is called. */
-  write(head: Uint8Array, body: Uint8Array | undefined, drained: () => void): boolean;
+  /** Returns whether all was written at once. If not, the pieces are read, in order, until `drained` is called. */
+  write(pieces: readonly Uint8Array[], drained: () => void): boolean;
 }
 
 /** The writer closed the stream or exited; nothing listens at its address on this host; or anything else. */

@@ -80,10 +80,12 @@ export class Call extends Operation {
   }
 
   eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void {
-    if (this.input !== undefined && this.input !== this.output) visit(this.input, false);
-    if (this.output !== undefined) visit(this.output, true);
-    for (const array of this.special?.reads ?? []) visit(array, false);
-    for (const array of this.special?.writes ?? []) visit(array, true);
+    const { input, output } = this.operands;
+    if (input !== undefined && input !== output) visit(input, false);
+    if (output !== undefined) visit(output, true);
+    if (this.special === undefined) return;
+    for (const array of this.special.reads ?? []) visit(array, false);
+    for (const array of this.special.writes ?? []) visit(array, true);
   }
 
   /** Reads what is only read once the call is at the head of the queue. */
@@ -105,7 +107,8 @@ export class Call extends Operation {
   }
 
   private measure(): number {
-    return (this.input === undefined ? 0 : this.input.length) + (this.output === undefined ? 0 : this.output.length);
+    const { input, output } = this.operands;
+    return (input === undefined ? 0 : input.length) + (output === undefined ? 0 : output.length);
   }
 
   finish(): void {

@@ -110,8 +110,10 @@ export function describe({ descriptor, detail }: Statement, size: number): strin
 /** Whether every rank made the same call. */
 export function agree(statements: readonly Statement[], balanced: boolean): boolean {
   const first = statements[0].descriptor;
-  let [low, high] = [0, 0];
-  for (const { descriptor } of statements) {
+  let low = 0;
+  let high = 0;
+  for (let rank = 0; rank < statements.length; rank++) {
+    const { descriptor } = statements[rank];
     for (let word = 0; word < COMPARED_WORDS; word++) if (descriptor[word] !== first[word]) return false;
     low = (low + descriptor[COMPARED_WORDS]) | 0;
     high = (high + descriptor[COMPARED_WORDS + 1]) | 0;

@@ -36,7 +36,8 @@ export function anyClaimed(): boolean {
 }
 
 function firstFrom({ claims, first }: Lane, start: number): number {
-  let [low, high] = [first, claims.length];
+  let low = first;
+  let high = claims.length;
   while (low < high) {
     const middle = (low + high) >>> 1;
     if (claims[middle].start < start) low = middle + 1;

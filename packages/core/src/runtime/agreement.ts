@@ -4,6 +4,7 @@
  */
 import { platform } from '#platform';
 import { DESCRIPTOR_WORDS, type Engine, type EngineCall, type Outcome, type Statement } from '../backend/engine.js';
+import type { HostMemory } from '../backend/link.js';
 import { agree } from '../calls/descriptor.js';
 import { bytesOf, NO_BYTES } from '../data/arrays.js';
 import { scalarOf, scalesFor } from '../ops/scales.js';
@@ -17,35 +18,61 @@ const INLINE_BYTES = 128 * 1024;
 const FIXED_BYTES = 8 + 4 * DESCRIPTOR_WORDS;
 const padded = (bytes: number): number => (bytes + 3) & ~3;
 
-interface Entry extends Statement {
+/** A rank's entry, in memory that is kept, with its views, for as long as later rounds bring the same lengths. */
+class Entry implements Statement {
+  readonly descriptor: Int32Array;
+  readonly detail: Uint8Array;
   readonly payload: Uint8Array;
-  readonly whole: Uint8Array;
-}
 
-function readEntry({ buffer, byteOffset }: Uint8Array, at: number): Entry {
-  const start = byteOffset + at;
-  const words = new Int32Array(buffer, start, 2 + DESCRIPTOR_WORDS);
-  const payloadAt = FIXED_BYTES + padded(words[0]);
-  return {
-    descriptor: words.subarray(2),
-    detail: words[0] === 0 ? NO_BYTES : new Uint8Array(buffer, start + FIXED_BYTES, words[0]),
-    payload: new Uint8Array(buffer, start + payloadAt, words[1]),
-    whole: new Uint8Array(buffer, start, payloadAt + padded(words[1])),
-  };
+  constructor(
+    readonly whole: Uint8Array,
+    readonly detailBytes: number,
+    readonly payloadBytes: number,
+  ) {
+    const words = new Int32Array(whole.buffer, whole.byteOffset, 2 + DESCRIPTOR_WORDS);
+    const payloadAt = FIXED_BYTES + padded(detailBytes);
+    words[0] = detailBytes;
+    words[1] = payloadBytes;
+    this.descriptor = words.subarray(2);
+    this.detail = whole.subarray(FIXED_BYTES, FIXED_BYTES + detailBytes);
+    this.payload = whole.subarray(payloadAt, payloadAt + payloadBytes);
+  }
 }
 
 /** A peer can be one round ahead and no more, so two of these alternate. */
 class Round {
-  entries: (Entry | undefined)[] = [];
+  readonly entries: Entry[] = [];
+  readonly present: Uint8Array;
   arrived = 0;
-  blocks: Uint8Array[] = [];
+
+  constructor(
+    private readonly memory: HostMemory,
+    size: number,
+  ) {
+    this.present = new Uint8Array(size);
+  }
+
+  admit(rank: number, detailBytes: number, payloadBytes: number): Entry {
+    const old = this.entries[rank] as Entry | undefined;
+    if (old?.detailBytes !== detailBytes || old.payloadBytes !== payloadBytes) {
+      const whole = this.memory.borrow(FIXED_BYTES + padded(detailBytes) + padded(payloadBytes));
+      this.entries[rank] = new Entry(whole, detailBytes, payloadBytes);
+      if (old !== undefined) this.memory.giveBack(old.whole);
+    }
+    this.present[rank] = 1;
+    this.arrived++;
+    return this.entries[rank];
+  }
 }
+
+/** The lengths are under 2^24. */
+const lengthAt = (bytes: Uint8Array, at: number): number => bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16);
 
 export class MessageAgreement implements Engine {
   readonly inlineBytes: number;
   readonly sharesHeap = false;
-  private readonly rounds = [new Round(), new Round()];
-  private current = this.rounds[0];
+  private readonly rounds: readonly Round[];
+  private current: Round;
   private parity = 0;
   /** In a large world, the distance of the next step. */
   private distance = 0;
@@ -54,38 +81,31 @@ export class MessageAgreement implements Engine {
 
   constructor(private readonly context: Context) {
     this.inlineBytes = Math.floor(INLINE_BYTES / context.size);
+    this.rounds = [0, 1].map(() => new Round(context.link.memory, context.size));
+    this.current = this.rounds[0];
   }
 
   begin(call: EngineCall, round: number): void {
     const { context } = this;
     const { rank, size } = context;
     const { descriptor, detail, algorithm } = call.plan;
-    this.clear(this.current);
+    this.current.present.fill((this.current.arrived = 0));
     this.parity = round % 2;
     this.current = this.rounds[this.parity];
     const payload = algorithm === 'inline' && call.input !== undefined ? bytesOf(call.input) : NO_BYTES;
-    const block = this.borrow(this.current, FIXED_BYTES + padded(detail.length) + padded(payload.length));
-    const words = new Int32Array(block.buffer, block.byteOffset, 2 + DESCRIPTOR_WORDS);
-    words[0] = detail.length;
-    words[1] = payload.length;
-    words.set(descriptor, 2);
-    const own = (this.current.entries[rank] = readEntry(block, 0));
+    const own = this.current.admit(rank, detail.length, payload.length);
+    own.descriptor.set(descriptor);
     if (detail.length > 0) own.detail.set(detail);
     platform.copy(own.payload, payload);
-    this.current.arrived++;
     this.distance = size > SMALL_WORLD ? 1 : size;
     if (size <= SMALL_WORLD) for (let i = 1; i < size; i++) this.send((rank + i) % size, 1, own.whole);
   }
 
   receive({ a: parity, b: firstOwner, c: count, body }: Note): void {
-    const round = this.rounds[parity];
-    const block = this.borrow(round, body.length);
-    platform.copy(block, body);
     for (let i = 0, at = 0; i < count; i++) {
-      const entry = (round.entries[(firstOwner + i) % this.context.size] = readEntry(block, at));
-      at += entry.whole.length;
+      const { whole } = this.rounds[parity].admit((firstOwner + i) % this.context.size, lengthAt(body, at), lengthAt(body, at + 4));
+      platform.copy(whole, count === 1 ? body : body.subarray(at, (at += whole.length)));
     }
-    round.arrived += count;
     this.context.advance();
   }
 
@@ -93,7 +113,7 @@ export class MessageAgreement implements Engine {
     const { size } = this.context;
     while (this.distance < size && this.passOn()) this.distance *= 2;
     if (this.current.arrived < size || this.distance < size || this.unsent > 0) return 'waiting';
-    const entries = this.current.entries as Entry[];
+    const { entries } = this.current;
     if (!agree(entries, call.plan.balanced)) return 'mismatch';
     if (call.plan.algorithm !== 'inline') return 'agreed';
     this.combine(call, entries);
@@ -104,8 +124,9 @@ export class MessageAgreement implements Engine {
   private passOn(): boolean {
     const { rank, size } = this.context;
     const count = Math.min(this.distance, size - this.distance);
-    const entries = Array.from({ length: count }, (_, i) => this.current.entries[(rank + i) % size]);
-    if (!entries.every((entry) => entry !== undefined)) return false;
+    const owners = Array.from({ length: count }, (_, i) => (rank + i) % size);
+    if (!owners.every((owner) => this.hasArrived(owner))) return false;
+    const entries = owners.map((owner) => this.current.entries[owner]);
     const body = new Uint8Array(entries.reduce((total, { whole }) => total + whole.length, 0));
     entries.reduce((at, { whole }) => (body.set(whole, at), at + whole.length), 0);
     this.send((rank - this.distance + size) % size, count, body);
@@ -118,7 +139,7 @@ export class MessageAgreement implements Engine {
   }
 
   private readonly sent = (): void => {
-    if (--this.unsent === 0) this.context.advance();
+    if (--this.unsent === 0 && this.current.arrived === this.context.size) this.context.advance();
   };
 
   private combine({ plan, output }: EngineCall, entries: readonly Entry[]): void {
@@ -139,25 +160,12 @@ export class MessageAgreement implements Engine {
     }
   }
 
-  private borrow(round: Round, bytes: number): Uint8Array {
-    const block = this.context.link.memory.borrow(bytes);
-    round.blocks.push(block);
-    return block;
-  }
-
-  private clear(round: Round): void {
-    for (const block of round.blocks) this.context.link.memory.giveBack(block);
-    round.entries = [];
-    round.blocks = [];
-    round.arrived = 0;
-  }
-
   statement(rank: number): Statement {
-    return this.current.entries[rank]!;
+    return this.current.entries[rank];
   }
 
   hasArrived(rank: number): boolean {
-    return this.current.entries[rank] !== undefined;
+    return this.current.present[rank] === 1;
   }
 
   halt(): boolean {
@@ -165,6 +173,6 @@ export class MessageAgreement implements Engine {
   }
 
   close(): void {
-    for (const round of this.rounds) this.clear(round);
+    for (const { entries } of this.rounds) entries.forEach(({ whole }) => this.context.link.memory.giveBack(whole));
   }
 }

@@ -174,10 +174,11 @@ export class Context implements Scope {
     }
   }
 
-  suspended({ timeoutMs }: Operation): void {
+  suspended({ timeoutMs, startedAt }: Operation): void {
     if (this.pending++ === 0) this.session.waiting.add(this);
-    this.session.tickWithin(timeoutMs / 4, platform.now());
-    driver.kick();
+    this.session.tickWithin(timeoutMs / 4, startedAt || platform.now());
+    // A link that is not polled calls back by itself.
+    if (this.link.progress !== undefined) driver.kick();
   }
 
   resumed(): void {

@@ -60,6 +60,14 @@ export function settledHandle<T>(value: T, blocking: boolean): Handle<T> {
 
 function ignore(): void {}
 
+/** An executor that every pending handle shares, which saves each a closure. */
+let resolveLast: (value: never) => void = ignore;
+let rejectLast: (error: TuttiError) => void = ignore;
+function capture(resolve: typeof resolveLast, reject: typeof rejectLast): void {
+  resolveLast = resolve;
+  rejectLast = reject;
+}
+
 /** A subclass, because only then does `await` call `then`, which shows that the handle is observed. */
 export class PendingHandle<T> extends Promise<T> implements Handle<T> {
   done = false;
@@ -69,10 +77,9 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
   #observed = false;
 
   constructor(operation: Operation) {
-    let settlers!: [(value: T) => void, (error: TuttiError) => void];
-    super((...given) => (settlers = given));
-    this.#resolve = settlers[0];
-    this.#reject = settlers[1];
+    super(capture);
+    this.#resolve = resolveLast as (value: T) => void;
+    this.#reject = rejectLast;
     this.#operation = operation;
   }
 

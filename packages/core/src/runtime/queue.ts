@@ -42,7 +42,7 @@ export class Queue {
     else this.tail.next = call;
     this.tail = call;
     this.advance();
-    if (!call.settled) this.context.session.poll();
+    if (!call.settled && this.context.link.progress !== undefined) this.context.session.poll();
     return call.toHandle();
   }
 

@@ -6,6 +6,12 @@ import { Owner, PAGE_BYTES, zero, type Pages } from './pages.js';
 const SMALLEST_BLOCK = 64;
 const LARGEST_SMALL_BLOCK = PAGE_BYTES / 2;
 
+/**
+ * Tutti's long blocks start half-way into a 4 KiB page. A long plain array starts 16 bytes into one, and on AMD
+ * processors memcpy is fifteen times slower between addresses that differ by so little within their pages.
+ */
+const SKEW_BYTES = 2048;
+
 /** A page cut into equal blocks. */
 interface Slab {
   readonly address: number;
@@ -28,8 +34,12 @@ export class Arena {
     private readonly owner: Owner,
   ) {}
 
+  private get skew(): number {
+    return this.owner === Owner.Tutti ? SKEW_BYTES : 0;
+  }
+
   take(bytes: number): number {
-    if (bytes > LARGEST_SMALL_BLOCK) return this.takePages(bytes);
+    if (bytes > LARGEST_SMALL_BLOCK) return this.takePages(bytes + this.skew) + this.skew;
     const size = blockSize(bytes);
     let slabs = this.roomy.get(size);
     if (slabs === undefined) this.roomy.set(size, (slabs = []));
@@ -42,7 +52,7 @@ export class Arena {
   }
 
   give(address: number, bytes: number): void {
-    if (bytes > LARGEST_SMALL_BLOCK) return this.pages.give(address, Math.ceil(bytes / PAGE_BYTES), this.owner);
+    if (bytes > LARGEST_SMALL_BLOCK) return this.pages.give(address, Math.ceil((bytes + this.skew) / PAGE_BYTES), this.owner);
     const slab = this.slabOfPage.get(address >>> 16)!;
     const slabs = this.roomy.get(blockSize(bytes))!;
     if (slab.free.push(address) === 1) slabs.push(slab);

@@ -104,27 +104,26 @@ export class Heap implements HostMemory {
     const { kernels } = this;
     const kernel = kernels.find(dtype, op, prefixes);
     const total = targets[0].length;
-    const isOutside = (operand: Uint8Array): boolean => operand.buffer !== this.buffer;
+    let staged = 0;
+    for (let k = 0; k < sources.length; k++) if (sources[k].buffer !== this.buffer) staged++;
     // A target takes the place in the tile of a source that the kernel has read by the time it writes there.
-    const staged = sources.filter(isOutside).length;
-    const places = prefixes ? sources.length : Math.max(staged, 1);
-    const step = staged === 0 && !targets.some(isOutside) ? total : Math.floor(TILE_BYTES / places / 16) * 16;
+    const step = Math.floor(TILE_BYTES / (prefixes ? sources.length : Math.max(staged, 1)) / 16) * 16;
+    const { tile } = this;
     if (scales !== undefined) kernels.scales.set(scales);
     for (let offset = 0; offset < total; offset += step) {
       const bytes = Math.min(step, total - offset);
-      let place = 0;
-      sources.forEach((source, k) => {
-        if (!isOutside(source)) return void (kernels.sources[k] = source.byteOffset + offset);
-        kernels.sources[k] = this.tile + step * (prefixes ? k : place++);
-        this.load(kernels.sources[k], source, OUTSIDE, offset, bytes);
-      });
-      targets.forEach((target, k) => {
-        kernels.targets[k] = isOutside(target) ? this.tile + (prefixes ? step * k : 0) : target.byteOffset + offset;
-      });
+      for (let k = 0, place = 0; k < sources.length; k++) {
+        const outside = staged > 0 && sources[k].buffer !== this.buffer;
+        kernels.sources[k] = outside ? tile + step * (prefixes ? k : place++) : sources[k].byteOffset + offset;
+        if (outside) this.load(kernels.sources[k], sources[k], OUTSIDE, offset, bytes);
+      }
+      for (let k = 0; k < targets.length; k++) {
+        kernels.targets[k] = targets[k].buffer === this.buffer ? targets[k].byteOffset + offset : tile + (prefixes ? step * k : 0);
+      }
       kernels.run(kernel, sources.length, targets.length, ranks, bytes);
-      targets.forEach(
-        (target, k) => isOutside(target) && this.store(kernels.targets[k], target, OUTSIDE, offset, bytes),
-      );
+      for (let k = 0; k < targets.length; k++) {
+        if (targets[k].buffer !== this.buffer) this.store(kernels.targets[k], targets[k], OUTSIDE, offset, bytes);
+      }
     }
   }
 }

@@ -81,9 +81,9 @@ class TcpLink extends WiredLink implements Link, Acceptor {
     if (this.addresses === undefined) return void this.early.push([rank, stream]);
     if (rank >= this.group.size || rank === this.rank) return;
     this.accepted.add(rank);
-    const write: Outbound['write'] = (head, body, drained) => {
+    const write: Outbound['write'] = (pieces, drained) => {
       this.vigil?.renew();
-      return stream.write(head, body, drained);
+      return stream.write(pieces, drained);
     };
     this.wire(rank).writer.attach({ write });
     this.onChange?.();

@@ -32,6 +32,8 @@ export const Work = { CLAIMED: 0, /** Twice the chunks done, plus one while insi
 
 export const MAX_INLINE_BYTES = 2048;
 export const STAGE_BYTES = 128 * 1024;
+/** Long enough to get a page to itself, which any thread may free. */
+const SEAT_BYTES = 0.75 * PAGE_BYTES;
 const SLOT_WORDS = (MAX_INLINE_BYTES + 128) / 4;
 
 export interface Neighbourhood {
@@ -52,7 +54,7 @@ export class Board {
 
   /** Seats start at different places in their pages, or their lines would all compete for one set of the cache. */
   static reserve(heap: Heap, worldRank: number): number {
-    const address = heap.arena.take(PAGE_BYTES) + (worldRank % 32) * 128;
+    const address = heap.arena.take(SEAT_BYTES) + (worldRank % 16) * 128;
     zero(heap.buffer, address, 4 * (Seat.SLOT + 2 * SLOT_WORDS));
     return address;
   }
@@ -116,7 +118,7 @@ export class Board {
     for (const seat of seats) {
       const stage = words[seat + Seat.STAGE] >>> 0;
       if (stage !== 0) heap.arena.give(stage, 2 * STAGE_BYTES);
-      heap.arena.give(4 * seat, PAGE_BYTES);
+      heap.arena.give(4 * seat, SEAT_BYTES);
     }
   }
 }

@@ -42,9 +42,8 @@ export class RingWriter extends Ring implements Outbound {
     return this;
   }
 
-  write(head: Uint8Array, body: Uint8Array | undefined, drained: () => void): boolean {
-    this.pieces.push({ bytes: head, length: head.length });
-    if (body !== undefined) this.pieces.push({ bytes: body, length: body.length });
+  write(pieces: readonly Uint8Array[], drained: () => void): boolean {
+    this.pieces = pieces.map((bytes) => ({ bytes, length: bytes.length }));
     this.push();
     if (this.pieces.length > 0) this.drained = drained;
     return this.pieces.length === 0;
@@ -78,12 +77,14 @@ export class RingWriter extends Ring implements Outbound {
     while (room > 0 && this.pieces.length > 0) {
       const { bytes, length } = this.pieces[0];
       const count = Math.min(length - this.offset, room, data.length - this.position, STRIDE_BYTES);
-      // The frame keeps its length even if its buffer was taken away. It will not be committed.
+      // The frame keeps its length even if its buffer was taken away. Zeroing its commit voids it.
       if (bytes.length === length) {
         copyBytes(
           data.subarray(this.position, this.position + count),
           bytes.subarray(this.offset, this.offset + count),
         );
+      } else {
+        this.pieces[1]?.bytes.fill(0);
       }
       this.publish(WRITTEN, count);
       this.wakePeer();

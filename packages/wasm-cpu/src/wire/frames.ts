@@ -5,15 +5,17 @@
 import { MAX_NOTE_BYTES } from '@tutti/core/backend';
 
 export enum FrameType {
-  Note = 1,
+  /** What a commit is turned into when its transfer is cancelled. */
+  Void,
+  Note,
   /** A whole short transfer, sent without waiting for its receive. */
   Eager,
   /** The receive of any other transfer is posted. */
   Ready,
   Part,
   /**
-   * The parts were written while the sender's buffer was still its operation's. A sender that fails gives the buffer
-   * back to its user, perhaps in the middle of a part, and sends no commit; so changed bytes are never accepted.
+   * Follows the last part. A sender that fails gives the buffer back to its user, perhaps in the middle of a part.
+   * It first voids the commit, which the stream reads after the part; so changed bytes are never accepted.
    */
   Commit,
   /** The sender has closed its link in good order. */
@@ -46,6 +48,7 @@ export function writeHeader(
 }
 
 const LONGEST: Partial<Record<number, number>> = {
+  [FrameType.Void]: 0,
   [FrameType.Note]: MAX_FRAME_BYTES,
   [FrameType.Eager]: MAX_EAGER_BYTES,
   [FrameType.Ready]: 0,
@@ -54,11 +57,13 @@ const LONGEST: Partial<Record<number, number>> = {
   [FrameType.Bye]: 0,
 };
 
+function word(bytes: Uint8Array, at: number): number {
+  return (bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16) | (bytes[at + 3] << 24)) >>> 0;
+}
+
 /** Throws on a header that no rank sends, before anything is allocated for it. */
 export function readHeader(bytes: Uint8Array, at: number): Header {
-  const word = (i: number): number =>
-    (bytes[i] | (bytes[i + 1] << 8) | (bytes[i + 2] << 16) | (bytes[i + 3] << 24)) >>> 0;
-  const header: Header = { type: word(at), context: word(at + 4), key: word(at + 8), length: word(at + 12) };
+  const header: Header = { type: word(bytes, at), context: word(bytes, at + 4), key: word(bytes, at + 8), length: word(bytes, at + 12) };
   const longest = LONGEST[header.type];
   if (longest === undefined) throw new Error(`a frame of unknown type ${header.type}`);
   if (header.length > longest) throw new Error(`a frame of ${header.length} bytes, past its limit of ${longest}`);

@@ -7,13 +7,15 @@ export interface FrameHandler {
   place(header: Header): Uint8Array | undefined;
   /** `body` is valid only during the call. */
   finish(header: Header, body: Uint8Array | undefined): void;
-  /** The stream is of no more use. */
+  /** The stream is of no more use, and the handler stops the reader. */
   corrupt(thrown: unknown): void;
 }
 
 export class FrameReader implements Sink {
   private readonly partial = new Uint8Array(HEADER_BYTES);
   private partialLength = 0;
+  /** Holds a body that spans reads and has no place of its own. */
+  private spill = new Uint8Array(0);
   private header: Header | undefined;
   /** Where the current body goes; nowhere once it has been abandoned. */
   private body: Uint8Array | undefined;
@@ -44,22 +46,19 @@ export class FrameReader implements Sink {
   }
 
   filled(count: number): void {
-    this.guard(() => this.advance(count));
+    try {
+      if (!this.stopped) this.advance(count);
+    } catch (thrown) {
+      this.handler.corrupt(thrown);
+    }
   }
 
   feed(bytes: Uint8Array): void {
-    this.guard(() => {
-      for (let at = 0; at < bytes.length && !this.stopped;) {
+    try {
+      for (let at = 0; at < bytes.length && !this.stopped; ) {
         at = this.header === undefined ? this.takeHeader(bytes, at) : this.takeBody(this.header, bytes, at);
       }
-    });
-  }
-
-  private guard(read: () => void): void {
-    try {
-      if (!this.stopped) read();
     } catch (thrown) {
-      this.stop();
       this.handler.corrupt(thrown);
     }
   }
@@ -80,7 +79,8 @@ export class FrameReader implements Sink {
     }
     this.header = header;
     this.placed = place !== undefined;
-    this.body = place ?? new Uint8Array(header.length);
+    if (place === undefined && this.spill.length < header.length) this.spill = new Uint8Array(header.length);
+    this.body = place ?? this.spill.subarray(0, header.length);
     this.received = 0;
     this.advance(0);
     return end;

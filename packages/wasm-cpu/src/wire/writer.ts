@@ -58,6 +58,10 @@ export class FrameWriter {
   private written = new Batch();
   /** Those whose receive is posted. */
   private transfers: Transfer[] = [];
+  /** The commit at the end of the write under way, and the communicator that it is for. */
+  private readonly commit = new Uint8Array(new ArrayBuffer(HEADER_BYTES));
+  private readonly commitView = new DataView(this.commit.buffer);
+  private committing: number | undefined;
   private writing = false;
   private flushing = false;
   private stopped = false;
@@ -76,7 +80,8 @@ export class FrameWriter {
   frame(type: FrameType, context: number, key: number, head?: Uint8Array, body?: Uint8Array): void {
     if (this.stopped) return;
     const batch = this.filling;
-    const [headLength, bodyLength] = [head?.length ?? 0, body?.length ?? 0];
+    const headLength = head?.length ?? 0;
+    const bodyLength = body?.length ?? 0;
     const at = batch.extend(HEADER_BYTES + headLength + bodyLength) + HEADER_BYTES;
     writeHeader(batch.view, at - HEADER_BYTES, type, context, key, headLength + bodyLength);
     if (headLength > 0) batch.bytes.set(head!, at);
@@ -93,6 +98,7 @@ export class FrameWriter {
   }
 
   cancel(local: number): void {
+    if (local === this.committing) this.commit[0] = FrameType.Void;
     this.transfers = this.transfers.filter((transfer) => transfer.local !== local);
     for (const batch of [this.filling, this.written]) batch.dones = batch.dones.filter((one) => one.local !== local);
   }
@@ -108,39 +114,35 @@ export class FrameWriter {
     if (this.flushing || this.stream === undefined) return;
     this.flushing = true;
     while (!this.writing && !this.idle) {
-      const body = this.nextPart();
+      const part = this.transfers.length === 0 ? undefined : this.nextPart();
       const batch = this.filling;
       if (batch.length === 0) continue;
       this.filling = this.written;
       this.written = batch;
-      this.writing = !this.stream.write(batch.bytes.subarray(0, batch.length), body, this.drained);
+      const head = batch.bytes.subarray(0, batch.length);
+      this.writing = !this.stream.write(part === undefined ? [head] : [head, ...part], this.drained);
       if (!this.writing) this.complete();
     }
     this.flushing = false;
-    if (this.idle) this.onIdle?.();
+    if (this.onIdle !== undefined && this.idle) this.onIdle();
   }
 
-  /** Commits the transfers whose last part has been written, then starts a part of the next. */
-  private nextPart(): Uint8Array | undefined {
-    while (this.transfers.length > 0) {
-      const transfer = this.transfers[0];
-      const { local, remote, key, bytes, length, offset, done } = transfer;
-      const error = checkIntact(transfer, this.rank);
-      if (error === undefined && offset < length) {
-        transfer.offset = Math.min(length, offset + MAX_FRAME_BYTES);
-        const at = this.filling.extend(HEADER_BYTES);
-        writeHeader(this.filling.view, at, FrameType.Part, remote, key, transfer.offset - offset);
-        return bytes.subarray(offset, transfer.offset);
-      }
-      this.transfers.shift();
-      if (error !== undefined) {
-        done(error);
-      } else {
-        this.frame(FrameType.Commit, remote, key);
-        this.afterWrite(local, done);
-      }
-    }
-    return undefined;
+  /** Adds the header of the next part to the batch, and returns what follows it: its bytes, and after the last a commit. */
+  private nextPart(): Uint8Array[] | undefined {
+    const transfer = this.transfers[0];
+    const { local, remote, key, bytes, length, offset, done } = transfer;
+    const error = checkIntact(transfer, this.rank);
+    transfer.offset = Math.min(length, offset + MAX_FRAME_BYTES);
+    if (error !== undefined || transfer.offset === length) this.transfers.shift();
+    if (error !== undefined) return void done(error);
+    const at = this.filling.extend(HEADER_BYTES);
+    writeHeader(this.filling.view, at, FrameType.Part, remote, key, transfer.offset - offset);
+    const part = length === 0 ? [] : [bytes.subarray(offset, transfer.offset)];
+    if (transfer.offset < length) return part;
+    writeHeader(this.commitView, 0, FrameType.Commit, remote, key, 0);
+    this.committing = local;
+    this.afterWrite(local, () => done(checkIntact(transfer, this.rank)));
+    return [...part, this.commit];
   }
 
   private complete(): void {

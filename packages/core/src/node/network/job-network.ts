@@ -20,19 +20,20 @@ export interface Vantage {
 }
 
 function outbound(socket: Socket): Outbound {
+  // A write with a callback costs a tick of its own even when it finishes at once, so only a waiting one gets one.
+  const NOTHING = Buffer.alloc(0);
   return {
-    write(head, body, drained): boolean {
-      let atOnce = false;
-      const written = (): void => (atOnce ? undefined : drained());
-      if (body === undefined) {
-        socket.write(head, written);
+    write(pieces, drained): boolean {
+      if (pieces.length === 1) {
+        socket.write(pieces[0]);
       } else {
         socket.cork();
-        socket.write(head);
-        socket.write(body, written);
+        for (const piece of pieces) socket.write(piece);
         socket.uncork();
       }
-      return (atOnce = socket.writableLength === 0 && !socket.destroyed);
+      if (socket.writableLength === 0 && !socket.destroyed) return true;
+      socket.write(NOTHING, drained);
+      return false;
     },
   };
 }
