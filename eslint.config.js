@@ -36,7 +36,11 @@ export default defineConfig(
     files: SOURCES,
     extends: [ts.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
-    rules: { '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }] },
+    rules: {
+      '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
+      // `NativeF16` is `never` here, but not in a program whose library has Float16Array.
+      '@typescript-eslint/no-redundant-type-constituents': 'off',
+    },
   },
   Object.keys(MAY_IMPORT).map((name) => boundaries(name, false)),
   PORTABLE.map((name) => boundaries(name, true)),

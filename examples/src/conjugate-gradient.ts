@@ -19,7 +19,9 @@ async function laplacian(x: Float64Array): Promise<Float64Array> {
   const [up, down] = [comm.rank - 1, comm.rank + 1];
   await Promise.all([
     ...(up >= 0 ? [comm.send(rowAt(SIDE), { to: up }), comm.recv(rowAt(0), { from: up })] : []),
-    ...(down < comm.size ? [comm.send(rowAt(cells), { to: down }), comm.recv(rowAt(cells + SIDE), { from: down })] : []),
+    ...(down < comm.size
+      ? [comm.send(rowAt(cells), { to: down }), comm.recv(rowAt(cells + SIDE), { from: down })]
+      : []),
   ]);
   return x.map((value, i) => {
     const sides = (i % SIDE > 0 ? x[i - 1] : 0) + (i % SIDE < SIDE - 1 ? x[i + 1] : 0);
@@ -27,7 +29,8 @@ async function laplacian(x: Float64Array): Promise<Float64Array> {
   });
 }
 
-const dot = (a: Float64Array, b: Float64Array): Promise<number> => comm.allReduce(a.reduce((sum, value, i) => sum + value * b[i], 0));
+const dot = (a: Float64Array, b: Float64Array): Promise<number> =>
+  comm.allReduce(a.reduce((sum, value, i) => sum + value * b[i], 0));
 
 // The solution is x(S+1-x) y(S+1-y), whose second differences are known exactly.
 const arch = (at: number): number => (at + 1) * (SIDE - at);
@@ -50,6 +53,9 @@ for (const goal = norm * 1e-24; norm > goal; iterations++) {
   direction = residual.map((value, i) => value + (norm / previous) * direction[i]);
 }
 
-const error = await comm.allReduce(Math.max(...solution.map((value, i) => Math.abs(value / exact[i] - 1))), { op: 'max' });
-if (comm.rank === 0) console.log(`${iterations} iterations on ${comm.size} ranks, largest relative error ${error.toExponential(1)}`);
+const error = await comm.allReduce(Math.max(...solution.map((value, i) => Math.abs(value / exact[i] - 1))), {
+  op: 'max',
+});
+if (comm.rank === 0)
+  console.log(`${iterations} iterations on ${comm.size} ranks, largest relative error ${error.toExponential(1)}`);
 await comm.close();

@@ -27,6 +27,7 @@ if (isMainThread) {
   // The tasks wait for each other, so the pool must be able to run all of them at once.
   const pool = new Piscina<Ticket, number[]>({ filename: import.meta.url, minThreads: THREADS, maxThreads: THREADS });
   const tasks = createThreadGroup(THREADS).map((ticket) => pool.run(ticket, { transferList: ticket.transfer }));
-  for (const histogram of await Promise.all(tasks)) console.log(`primes below ${BELOW} by last digit: ${histogram.join(' ')}`);
+  for (const histogram of await Promise.all(tasks))
+    console.log(`primes below ${BELOW} by last digit: ${histogram.join(' ')}`);
   await pool.close();
 }

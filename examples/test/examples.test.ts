@@ -16,7 +16,10 @@ test('MNIST passes 90%, with the same bits on threads and over TCP', async () =>
 describe.each(['threads', 'processes'])('%s', (mode) => {
   test('training loses rank 0 and finishes', async () => {
     const { status, stdout } = await run('mnist/survive', 3, mode, '--keep-going');
-    expect([status, stdout]).toEqual([0, expect.stringMatching(/2 ranks train from step (299|300)\n.*\n.*identical on all 2 ranks/)]);
+    expect([status, stdout]).toEqual([
+      0,
+      expect.stringMatching(/2 ranks train from step (299|300)\n.*\n.*identical on all 2 ranks/),
+    ]);
     expect(accuracy(stdout)).toBeGreaterThanOrEqual(90);
   });
 
@@ -39,6 +42,8 @@ describe.each(['threads', 'processes'])('%s', (mode) => {
 
 test("a Piscina pool's tasks count the 25,997 primes below 300,000", async () => {
   const { status, stdout } = await node([example('piscina')]).done;
-  const totals = stdout.match(/(?<=: ).*/g).map((counts) => counts.split(' ').reduce((sum, count) => sum + Number(count), 0));
+  const totals = stdout
+    .match(/(?<=: ).*/g)
+    .map((counts) => counts.split(' ').reduce((sum, count) => sum + Number(count), 0));
   expect([status, totals]).toEqual([0, [25_997, 25_997, 25_997]]);
 });

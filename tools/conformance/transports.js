@@ -2,7 +2,10 @@
 import { initAll, launch } from '@tutti/core';
 
 async function inOneThread(module, ranks, data) {
-  const [{ default: main }, comms] = await Promise.all([import(module.href), initAll(ranks, { backend: 'wasm-cpu', timeoutMs: 60_000 })]);
+  const [{ default: main }, comms] = await Promise.all([
+    import(module.href),
+    initAll(ranks, { backend: 'wasm-cpu', timeoutMs: 60_000 }),
+  ]);
   return Promise.all(comms.map((comm) => main(comm, data).finally(() => comm.close())));
 }
 

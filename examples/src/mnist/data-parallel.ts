@@ -13,7 +13,12 @@ function shareOf<T>({ rank, size }: Communicator, items: readonly T[]): T[] {
 }
 
 /** Returns this rank's share of the loss. The weights change only if the allReduce succeeds. */
-export async function step(comm: Communicator, network: Network, batch: readonly Digit[], gradient: Float32Array): Promise<number> {
+export async function step(
+  comm: Communicator,
+  network: Network,
+  batch: readonly Digit[],
+  gradient: Float32Array,
+): Promise<number> {
   let loss = 0;
   gradient.fill(0);
   for (const digit of shareOf(comm, batch)) loss += network.accumulate(digit, gradient);

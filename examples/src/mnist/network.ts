@@ -15,7 +15,10 @@ export class Network {
 
   constructor(seed: number) {
     const random = seeded(seed);
-    this.weights = Float32Array.from({ length: WEIGHTS }, (_, i) => (random() - 0.5) * (i < OUTPUT_WEIGHTS ? 0.15 : 0.5));
+    this.weights = Float32Array.from(
+      { length: WEIGHTS },
+      (_, i) => (random() - 0.5) * (i < OUTPUT_WEIGHTS ? 0.15 : 0.5),
+    );
   }
 
   /** Returns the likeliest class. */

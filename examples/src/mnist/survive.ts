@@ -15,7 +15,7 @@ const digits = Array.from({ length: EPOCHS }, (_, epoch) => shuffled(training, e
 const network = new Network(1);
 const gradient = comm.alloc('f32', WEIGHTS);
 
-for (let done = 0; ; ) {
+for (let done = 0; ;) {
   try {
     // Survivors may be one step apart, so all go on from where their first rank is.
     done = await comm.broadcastObject(done, { root: 0 });

@@ -17,7 +17,8 @@ const gradient = comm.alloc('f32', WEIGHTS);
 for (let epoch = 1; epoch <= EPOCHS; epoch++) {
   const digits = shuffled(training, epoch + 1);
   let loss = 0;
-  for (let at = 0; at < digits.length; at += BATCH) loss += await step(comm, network, digits.slice(at, at + BATCH), gradient);
+  for (let at = 0; at < digits.length; at += BATCH)
+    loss += await step(comm, network, digits.slice(at, at + BATCH), gradient);
   const mean = (await comm.allReduce(loss)) / digits.length;
   log(`  epoch ${epoch}/${EPOCHS}  loss ${mean.toFixed(3)}  held-out ${await accuracy(comm, network, heldOut)}`);
 }

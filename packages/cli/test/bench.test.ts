@@ -4,7 +4,9 @@ import { countWrong, fillInput } from '../dist/bench/check.js';
 import { byteSize } from '../dist/values.js';
 
 test('sizes are read as people type them', () => {
-  expect(['64M', '64m', '64MiB', '64MB', '64 mib', ' 65536k\r', '0.0625G', '67_108_864', '67108864B'].map(byteSize)).toEqual(Array(9).fill(2 ** 26));
+  expect(
+    ['64M', '64m', '64MiB', '64MB', '64 mib', ' 65536k\r', '0.0625G', '67_108_864', '67108864B'].map(byteSize),
+  ).toEqual(Array(9).fill(2 ** 26));
   for (const text of ['', 'M', '-1', '1.5', '1e3', '64Q', '1,5M']) expect(() => byteSize(text)).toThrow(/bytes/);
 });
 
@@ -30,14 +32,35 @@ test.each([
   ['alltoall', 2 / 3, '-d f64'],
   ['scan', 1, '-o min'],
 ])('%s is right, with a bus factor of %f, under %s', async (collective, factor, flags) => {
-  const { status, stdout } = await tutti(['bench', collective, '-n', 3, '-b', '24', '-e', '100k', '-f', 4096, '--json', ...flags.split(' ')]).done;
+  const { status, stdout } = await tutti([
+    'bench',
+    collective,
+    '-n',
+    3,
+    '-b',
+    '24',
+    '-e',
+    '100k',
+    '-f',
+    4096,
+    '--json',
+    ...flags.split(' '),
+  ]).done;
   const rows = JSON.parse(stdout);
-  expect([status, rows.map(({ size, wrong }) => [size, wrong])]).toEqual([0, [[24, 0], [98_304, 0]]]);
+  expect([status, rows.map(({ size, wrong }) => [size, wrong])]).toEqual([
+    0,
+    [
+      [24, 0],
+      [98_304, 0],
+    ],
+  ]);
   expect(rows[1].algbw).toBeCloseTo(98.304 / rows[1].time);
   expect(rows[1].busbw / rows[1].algbw).toBeCloseTo(factor);
 });
 
 test("the table has nccl-tests' columns", async () => {
   const { stdout } = await tutti(['bench', '-n', 2, '-b', '1K', '-e', '1K']).done;
-  expect(stdout).toMatch(/size +count +type +op +root +time +algbw +busbw +#wrong.*\n.*\n +1024 +256 +f32 +sum +-1( +[\d.]+){3} +0 /);
+  expect(stdout).toMatch(
+    /size +count +type +op +root +time +algbw +busbw +#wrong.*\n.*\n +1024 +256 +f32 +sum +-1( +[\d.]+){3} +0 /,
+  );
 });

@@ -5,10 +5,17 @@ import { isRunning, scratchFolder, script, tutti } from '../../../tools/conforma
 
 describe.each(['threads', 'processes'])('tutti run --mode %s', (mode) => {
   const run = (flags, body, ...args) => tutti(['run', '--mode', mode, ...flags, script(body), ...args]);
-  const SPINNING = 'const comm = await tutti.init(); console.log(JSON.stringify({ pid: process.pid })); await comm.barrier();';
+  const SPINNING =
+    'const comm = await tutti.init(); console.log(JSON.stringify({ pid: process.pid })); await comm.barrier();';
 
   test('hands the script its own arguments, even those that look like ours', async () => {
-    const { records } = await run(['-n', 1], 'console.log(JSON.stringify({ args: process.argv.slice(2) }))', '-n', '5', '--help').done;
+    const { records } = await run(
+      ['-n', 1],
+      'console.log(JSON.stringify({ args: process.argv.slice(2) }))',
+      '-n',
+      '5',
+      '--help',
+    ).done;
     expect(records).toEqual([{ args: ['-n', '5', '--help'] }]);
   });
 
@@ -19,16 +26,24 @@ describe.each(['threads', 'processes'])('tutti run --mode %s', (mode) => {
   });
 
   test('passes on whole lines unchanged, however they were written', async () => {
-    const { stdout } = await run(['-n', 3], `
+    const { stdout } = await run(
+      ['-n', 3],
+      `
       const comm = await tutti.init();
       const line = Buffer.from('é'.repeat(40_000) + comm.rank + '\\r\\n');
-      for (const part of [line.subarray(0, 3), line.subarray(3)]) { process.stdout.write(part); await comm.barrier(); }`).done;
+      for (const part of [line.subarray(0, 3), line.subarray(3)]) { process.stdout.write(part); await comm.barrier(); }`,
+    ).done;
     expect(stdout.split('\r\n').sort()).toEqual(['', ...[0, 1, 2].map((rank) => 'é'.repeat(40_000) + rank)]);
   });
 
   test('--tag-output marks every line, and an unfinished last one is kept apart', async () => {
-    const { stdout, stderr } = await run(['-n', 2, '--tag-output'], 'process.stdout.write("a\\n\\nb"); console.error("c"); process.exit(0)').done;
-    expect(stdout.split('\n').sort()).toEqual([0, 1].flatMap((rank) => ['', 'a', 'b'].map((text) => `[${rank}] ${text}`)));
+    const { stdout, stderr } = await run(
+      ['-n', 2, '--tag-output'],
+      'process.stdout.write("a\\n\\nb"); console.error("c"); process.exit(0)',
+    ).done;
+    expect(stdout.split('\n').sort()).toEqual(
+      [0, 1].flatMap((rank) => ['', 'a', 'b'].map((text) => `[${rank}] ${text}`)),
+    );
     expect(stderr.split('\n').sort()).toEqual(['', '[0] c', '[1] c']);
   });
 
@@ -36,19 +51,29 @@ describe.each(['threads', 'processes'])('tutti run --mode %s', (mode) => {
     ['throw new Error("boom")', 1, /boom[^]*tutti run: rank 1 /],
     ['process.exit(7)', 7, /tutti run: rank 1 exited with code 7/],
   ])('when a rank does %s, it is named and the others are stopped', async (failing, code, message) => {
-    const { status, stderr, records } = await run(['-n', 3], `process.on('SIGTERM', () => {}); ${SPINNING} if (comm.rank === 1) ${failing}; for (;;);`).done;
+    const { status, stderr, records } = await run(
+      ['-n', 3],
+      `process.on('SIGTERM', () => {}); ${SPINNING} if (comm.rank === 1) ${failing}; for (;;);`,
+    ).done;
     expect([status, records.length, records.filter(({ pid }) => isRunning(pid))]).toEqual([code, 3, []]);
     expect(stderr).toMatch(message);
     expect(stderr).not.toMatch(/rank [02]/);
   });
 
   test('--keep-going exits 0 only if some rank finishes well', async () => {
-    const some = await run(['-n', 2, '--keep-going'], 'if (process.env.TUTTI_RANK === "0") process.exit(4); await sleep(800); console.log("done")').done;
+    const some = await run(
+      ['-n', 2, '--keep-going'],
+      'if (process.env.TUTTI_RANK === "0") process.exit(4); await sleep(800); console.log("done")',
+    ).done;
     const none = await run(['-n', 2, '--keep-going'], 'process.exit(4)').done;
     expect([some.status, some.stdout, none.status]).toEqual([0, 'done\n', 4]);
   });
 
-  test.each([['SIGINT', 130], ['SIGTERM', 143], ['SIGKILL', null]])('%s leaves nothing running', async (signal, code) => {
+  test.each([
+    ['SIGINT', 130],
+    ['SIGTERM', 143],
+    ['SIGKILL', null],
+  ])('%s leaves nothing running', async (signal, code) => {
     const job = run(['-n', 2], `${SPINNING} for (;;);`);
     const pids = (await job.printed(2)).map(({ pid }) => pid);
     job.child.kill(signal);

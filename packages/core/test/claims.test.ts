@@ -5,12 +5,19 @@ import { anyClaimed, checkFree, claim, release } from '../dist/data/claims.js';
 test('a range is busy exactly when a plain scan of the claims says so', () => {
   const buffer = new ArrayBuffer(6000);
   const owner = { parent: undefined, describe: () => 'test' };
-  const action = fc.record({ start: fc.nat(1000), length: fc.oneof(fc.nat(20), fc.nat(5000)), writes: fc.boolean(), drop: fc.option(fc.nat(), { freq: 2 }) });
+  const action = fc.record({
+    start: fc.nat(1000),
+    length: fc.oneof(fc.nat(20), fc.nat(5000)),
+    writes: fc.boolean(),
+    drop: fc.option(fc.nat(), { freq: 2 }),
+  });
   const property = fc.property(fc.array(action, { maxLength: 80, size: 'max' }), (actions) => {
     const held = [];
     for (const { start, length, writes, drop } of actions) {
       const view = new Uint8Array(buffer, start, length);
-      const busy = held.some((one) => (writes || one.writes) && Math.max(start, one.start) < Math.min(start + length, one.end));
+      const busy = held.some(
+        (one) => (writes || one.writes) && Math.max(start, one.start) < Math.min(start + length, one.end),
+      );
       const attempt = expect(() => checkFree('test', view, writes));
       if (busy) attempt.toThrow(/ERR_BUFFER_BUSY/);
       else attempt.not.toThrow();

@@ -10,17 +10,26 @@ test('upload, write, read and subarray count in elements', async () => {
   await device.write(buffer.subarray(1, -1), BigInt64Array.of(-7n), 1);
   expect([buffer.dtype, buffer.length, buffer.byteLength, buffer.device]).toEqual(['i64', 4, 32, device]);
   expect(await device.read(buffer, 1, 2)).toEqual(BigInt64Array.of(2n, -7n));
-  expect(decode('bf16', await device.read(await device.upload(Uint16Array.from(encode('bf16', [3])), { dtype: 'bf16' })))[0]).toBe(3);
+  expect(
+    decode('bf16', await device.read(await device.upload(Uint16Array.from(encode('bf16', [3])), { dtype: 'bf16' })))[0],
+  ).toBe(3);
 });
 
 test('reduce folds into a part of the destination, even from an overlapping source', async () => {
   const buffer = await device.upload(Int16Array.from({ length: 40 }, (_, i) => i));
   await device.reduce('sum', buffer, buffer, { offset: 1, length: 38 });
-  expect([...(await device.read(buffer))]).toEqual(Array.from({ length: 40 }, (_, i) => (i === 0 || i === 39 ? i : 2 * i - 1)));
+  expect([...(await device.read(buffer))]).toEqual(
+    Array.from({ length: 40 }, (_, i) => (i === 0 || i === 39 ? i : 2 * i - 1)),
+  );
 });
 
 test('supports knows which ops fit', () => {
-  expect([device.supports('f16'), device.supports('u8', 'xor'), device.supports('f32', 'xor'), device.supports('f128')]).toEqual([true, true, false, false]);
+  expect([
+    device.supports('f16'),
+    device.supports('u8', 'xor'),
+    device.supports('f32', 'xor'),
+    device.supports('f128'),
+  ]).toEqual([true, true, false, false]);
 });
 
 test('bad arguments are refused before anything changes', async () => {

@@ -3,8 +3,23 @@ import { placeProcess } from '../dist/node/rendezvous/environment.js';
 import { firstNode } from '../dist/node/rendezvous/launchers.js';
 
 const place = (env, options = {}) => placeProcess(options, env);
-const SRUN = { SLURM_PROCID: '5', SLURM_STEP_NUM_TASKS: '8', SLURM_LOCALID: '1', SLURM_JOB_ID: '77', SLURM_STEP_ID: '0', SLURM_STEP_NODELIST: 'dev[7-10]', SLURM_STEP_NUM_NODES: '4' };
-const TORCHRUN = { RANK: '3', WORLD_SIZE: '4', LOCAL_RANK: '1', LOCAL_WORLD_SIZE: '2', MASTER_ADDR: 'fd00::1', MASTER_PORT: '29500' };
+const SRUN = {
+  SLURM_PROCID: '5',
+  SLURM_STEP_NUM_TASKS: '8',
+  SLURM_LOCALID: '1',
+  SLURM_JOB_ID: '77',
+  SLURM_STEP_ID: '0',
+  SLURM_STEP_NODELIST: 'dev[7-10]',
+  SLURM_STEP_NUM_NODES: '4',
+};
+const TORCHRUN = {
+  RANK: '3',
+  WORLD_SIZE: '4',
+  LOCAL_RANK: '1',
+  LOCAL_WORLD_SIZE: '2',
+  MASTER_ADDR: 'fd00::1',
+  MASTER_PORT: '29500',
+};
 
 test('with nothing set, or in a plain Slurm batch script, a process is alone', () => {
   expect(place({ TUTTI_RANK: '', TUTTI_TOKEN: 'x' })).toBeUndefined();
@@ -27,7 +42,10 @@ test.each([
   [{ TUTTI_RANK: '0', TUTTI_WORLD_SIZE: '99999' }, /4096/],
   [{ RANK: '0' }, /WORLD_SIZE/],
   [{ JOB_COMPLETION_INDEX: '1' }, /TUTTI_WORLD_SIZE/],
-  [{ OMPI_COMM_WORLD_RANK: '0', OMPI_COMM_WORLD_SIZE: '4', OMPI_COMM_WORLD_LOCAL_SIZE: '2', PMIX_NAMESPACE: 'n' }, /TUTTI_RENDEZVOUS/],
+  [
+    { OMPI_COMM_WORLD_RANK: '0', OMPI_COMM_WORLD_SIZE: '4', OMPI_COMM_WORLD_LOCAL_SIZE: '2', PMIX_NAMESPACE: 'n' },
+    /TUTTI_RENDEZVOUS/,
+  ],
 ])('%o is an error, never a lone rank', (env, message) => {
   expect(() => place(env)).toThrow(message);
 });
@@ -44,16 +62,31 @@ describe('srun', () => {
     expect(place({ ...SRUN, SLURM_STEP_NUM_NODES: '1', SLURM_STEP_NODELIST: 'dev7' }).meeting).toEqual({ job: '77 0' });
   });
 
-  test.each([['a', 'a'], ['a,b', 'a'], ['n[007-010,12],m3', 'n007'], ['r[1,3]n[05-06]-ib', 'r1n05-ib']])('the first of %s is %s', (list, node) => {
+  test.each([
+    ['a', 'a'],
+    ['a,b', 'a'],
+    ['n[007-010,12],m3', 'n007'],
+    ['r[1,3]n[05-06]-ib', 'r1n05-ib'],
+  ])('the first of %s is %s', (list, node) => {
     expect(firstNode(list)).toBe(node);
   });
 });
 
 test('torchrun across hosts meets beside its own port, even when srun started it', () => {
-  expect(place({ ...SRUN, ...TORCHRUN })).toEqual({ rank: 3, size: 4, localRank: 1, meeting: { host: 'fd00::1', port: 29501 } });
+  expect(place({ ...SRUN, ...TORCHRUN })).toEqual({
+    rank: 3,
+    size: 4,
+    localRank: 1,
+    meeting: { host: 'fd00::1', port: 29501 },
+  });
 });
 
 test("a Kubernetes indexed Job's index is the rank", () => {
   const env = { JOB_COMPLETION_INDEX: '2', TUTTI_WORLD_SIZE: '4', TUTTI_RENDEZVOUS: 'tcp://train-0.train:29500' };
-  expect(place(env)).toEqual({ rank: 2, size: 4, localRank: undefined, meeting: { host: 'train-0.train', port: 29500 } });
+  expect(place(env)).toEqual({
+    rank: 2,
+    size: 4,
+    localRank: undefined,
+    meeting: { host: 'train-0.train', port: 29500 },
+  });
 });

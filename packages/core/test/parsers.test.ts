@@ -19,9 +19,24 @@ describe('addresses', () => {
     expect(parse(text)).toEqual(parsed);
   });
 
-  test.each(['', 'host:', 'host:0', 'host:65536', 'host:8e1', ':80', '29500', '1.2.3.999', 'http://host', 'tcp://a@b:1', 'tcp://host:1/x', 'file://relative', 'file:///folder/', '/path', '[::1'])(
-    '%j is refused, naming its source',
-    (text) => expect(() => parse(text)).toThrow(/ERR_INVALID_ARGUMENT.*TUTTI_RENDEZVOUS/),
+  test.each([
+    '',
+    'host:',
+    'host:0',
+    'host:65536',
+    'host:8e1',
+    ':80',
+    '29500',
+    '1.2.3.999',
+    'http://host',
+    'tcp://a@b:1',
+    'tcp://host:1/x',
+    'file://relative',
+    'file:///folder/',
+    '/path',
+    '[::1',
+  ])('%j is refused, naming its source', (text) =>
+    expect(() => parse(text)).toThrow(/ERR_INVALID_ARGUMENT.*TUTTI_RENDEZVOUS/),
   );
 
   test('loopback is known by its spelling alone', () => {
@@ -30,16 +45,27 @@ describe('addresses', () => {
   });
 
   test('any address reads back as it was written', () => {
-    const address = fc.record({ host: fc.oneof(fc.ipV4(), fc.ipV6(), fc.domain()), port: fc.integer({ min: 1, max: 65535 }) });
-    const property = fc.property(address, fc.constantFrom('', 'tcp://', ' TCP://'), fc.constantFrom('', '/', ' ', '\r'), (wanted, before, after) => {
-      fc.pre(wanted.host.length < 250);
-      expect(parse(before + formatAddress(wanted).toUpperCase() + after)).toEqual({ ...wanted });
+    const address = fc.record({
+      host: fc.oneof(fc.ipV4(), fc.ipV6(), fc.domain()),
+      port: fc.integer({ min: 1, max: 65535 }),
     });
+    const property = fc.property(
+      address,
+      fc.constantFrom('', 'tcp://', ' TCP://'),
+      fc.constantFrom('', '/', ' ', '\r'),
+      (wanted, before, after) => {
+        fc.pre(wanted.host.length < 250);
+        expect(parse(before + formatAddress(wanted).toUpperCase() + after)).toEqual({ ...wanted });
+      },
+    );
     fc.assert(property, { seed: 5, numRuns: 500 });
   });
 
   test('any text gives a usable address or a clear error', () => {
-    const piece = fc.oneof(fc.constantFrom('tcp://', 'file://', '[', ']', ':', '::', '/', '%', '1', 'a', '\n', '\0'), fc.string({ unit: 'binary', maxLength: 3 }));
+    const piece = fc.oneof(
+      fc.constantFrom('tcp://', 'file://', '[', ']', ':', '::', '/', '%', '1', 'a', '\n', '\0'),
+      fc.string({ unit: 'binary', maxLength: 3 }),
+    );
     const property = fc.property(fc.array(piece), (pieces) => {
       let parsed;
       try {

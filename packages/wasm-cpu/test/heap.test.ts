@@ -4,7 +4,10 @@ import { expect, test } from 'vitest';
 
 test('blocks never overlap, and come zeroed however they were left', async () => {
   const comm = await init();
-  const action = fc.record({ length: fc.oneof(fc.nat(100), fc.nat(40_000), fc.nat(300_000)), drop: fc.option(fc.nat(), { freq: 2 }) });
+  const action = fc.record({
+    length: fc.oneof(fc.nat(100), fc.nat(40_000), fc.nat(300_000)),
+    drop: fc.option(fc.nat(), { freq: 2 }),
+  });
   const property = fc.property(fc.array(action, { maxLength: 60, size: 'max' }), (actions) => {
     const live = [];
     const free = ([array, mark]) => {

@@ -5,7 +5,11 @@ import { Wire } from '../dist/wire/wire.js';
 /** A wire whose stream is a test double: it holds each write until `deliver` hands it on in pieces. */
 function end() {
   const [notes, departures, writes] = [[], [], []];
-  const events = { note: (_, context, bytes) => notes.push([context, [...bytes]]), expects: () => true, gone: (_, departure) => departures.push(departure) };
+  const events = {
+    note: (_, context, bytes) => notes.push([context, [...bytes]]),
+    expects: () => true,
+    gone: (_, departure) => departures.push(departure),
+  };
   const wire = new Wire(0, 1, events);
   wire.writer.attach({ write: (pieces, drained) => (writes.push({ pieces, drained }), false) });
   return { wire, notes, departures, writes };
@@ -35,40 +39,72 @@ const pattern = (length, salt) => Uint8Array.from({ length }, (_, i) => (i * 31 
 const header = (...words) => new Uint8Array(Uint32Array.from(words).buffer);
 
 test('notes and transfers survive any cutting of the stream, whichever side comes first', () => {
-  const item = fc.record({ kind: fc.constantFrom('note', 'eager', 'bulk'), key: fc.nat(1), length: fc.oneof(fc.nat(40), fc.nat(70_000)) });
-  const property = fc.property(fc.array(item, { maxLength: 8 }), fc.constantFrom(7, 100, 5000, 1e6), fc.boolean(), (items, step, late) => {
-    const [a, b] = [end(), end()];
-    const pump = () => {
-      while (deliver(a, b, step) || deliver(b, a, step));
-    };
-    let done = 0;
-    const [sent, received] = [items.map(({ length }, i) => pattern(length, i)), items.map(({ length }) => new Uint8Array(length))];
-    items.forEach(({ kind, key }, i) => {
-      if (kind === 'note') a.wire.post(key, sent[i].subarray(0, 3), sent[i].subarray(3), () => done++);
-      else a.wire.send(transfer(key, sent[i], () => done++), kind === 'eager');
-    });
-    if (late) pump();
-    items.forEach(({ kind, key }, i) => kind !== 'note' && b.wire.recv(transfer(key, received[i], () => done++), kind === 'eager'));
-    pump();
-    items.forEach(({ kind }, i) => kind === 'note' && received[i].set(b.notes.shift()[1]));
-    expect(Buffer.concat(received).equals(Buffer.concat(sent))).toBe(true);
-    expect([done, b.departures]).toEqual([items.reduce((sum, { kind }) => sum + (kind === 'note' ? 1 : 2), 0), []]);
+  const item = fc.record({
+    kind: fc.constantFrom('note', 'eager', 'bulk'),
+    key: fc.nat(1),
+    length: fc.oneof(fc.nat(40), fc.nat(70_000)),
   });
+  const property = fc.property(
+    fc.array(item, { maxLength: 8 }),
+    fc.constantFrom(7, 100, 5000, 1e6),
+    fc.boolean(),
+    (items, step, late) => {
+      const [a, b] = [end(), end()];
+      const pump = () => {
+        while (deliver(a, b, step) || deliver(b, a, step));
+      };
+      let done = 0;
+      const [sent, received] = [
+        items.map(({ length }, i) => pattern(length, i)),
+        items.map(({ length }) => new Uint8Array(length)),
+      ];
+      items.forEach(({ kind, key }, i) => {
+        if (kind === 'note') a.wire.post(key, sent[i].subarray(0, 3), sent[i].subarray(3), () => done++);
+        else
+          a.wire.send(
+            transfer(key, sent[i], () => done++),
+            kind === 'eager',
+          );
+      });
+      if (late) pump();
+      items.forEach(
+        ({ kind, key }, i) =>
+          kind !== 'note' &&
+          b.wire.recv(
+            transfer(key, received[i], () => done++),
+            kind === 'eager',
+          ),
+      );
+      pump();
+      items.forEach(({ kind }, i) => kind === 'note' && received[i].set(b.notes.shift()[1]));
+      expect(Buffer.concat(received).equals(Buffer.concat(sent))).toBe(true);
+      expect([done, b.departures]).toEqual([items.reduce((sum, { kind }) => sum + (kind === 'note' ? 1 : 2), 0), []]);
+    },
+  );
   fc.assert(property, { seed: 9, numRuns: 100 });
 });
 
 test('no stream throws, or writes outside a posted receive', () => {
   const word = fc.oneof(fc.nat(7), fc.nat(40), fc.constantFrom(2 ** 20 + 1, 2 ** 32 - 1));
   const frame = fc.tuple(fc.nat(7), fc.constant(1), fc.nat(1), word).map((words) => header(...words));
-  const property = fc.property(fc.array(fc.oneof({ weight: 3, arbitrary: frame }, fc.uint8Array({ maxLength: 40 }))), (pieces) => {
-    const { wire, departures } = end();
-    const memory = new Uint8Array(64).fill(0xaa);
-    wire.recv(transfer(0, memory.subarray(16, 32), () => {}), false);
-    wire.recv(transfer(1, memory.subarray(32, 48), () => {}), true);
-    for (const piece of pieces) wire.reader.feed(piece);
-    expect([...memory.subarray(0, 16), ...memory.subarray(48)]).toEqual(Array(32).fill(0xaa));
-    expect(departures.length).toBeLessThanOrEqual(1);
-  });
+  const property = fc.property(
+    fc.array(fc.oneof({ weight: 3, arbitrary: frame }, fc.uint8Array({ maxLength: 40 }))),
+    (pieces) => {
+      const { wire, departures } = end();
+      const memory = new Uint8Array(64).fill(0xaa);
+      wire.recv(
+        transfer(0, memory.subarray(16, 32), () => {}),
+        false,
+      );
+      wire.recv(
+        transfer(1, memory.subarray(32, 48), () => {}),
+        true,
+      );
+      for (const piece of pieces) wire.reader.feed(piece);
+      expect([...memory.subarray(0, 16), ...memory.subarray(48)]).toEqual(Array(32).fill(0xaa));
+      expect(departures.length).toBeLessThanOrEqual(1);
+    },
+  );
   fc.assert(property, { seed: 10, numRuns: 3000 });
 });
 
@@ -92,8 +128,14 @@ test('a send that is cancelled in mid-write is never accepted', () => {
   const [a, b] = [end(), end()];
   const data = pattern(1000, 1);
   let accepted = false;
-  a.wire.send(transfer(0, data, () => {}), false);
-  b.wire.recv(transfer(0, new Uint8Array(1000), () => (accepted = true)), false);
+  a.wire.send(
+    transfer(0, data, () => {}),
+    false,
+  );
+  b.wire.recv(
+    transfer(0, new Uint8Array(1000), () => (accepted = true)),
+    false,
+  );
   deliver(b, a, 1e6);
   a.wire.cancel(1);
   data.fill(0);

@@ -8,7 +8,10 @@ const NEW_NETWORK = ROOT ? ['unshare', '--net'] : ['unshare', '--map-root-user',
 async function hold(prefix) {
   const holder = start([...prefix, 'sh', '-c', 'ip link set lo up && echo {} && exec sleep 3600']);
   await holder.printed(1).catch((cause) => {
-    throw new Error('This test needs Linux, iproute2 and util-linux, and either root or unprivileged user namespaces.', { cause });
+    throw new Error(
+      'This test needs Linux, iproute2 and util-linux, and either root or unprivileged user namespaces.',
+      { cause },
+    );
   });
   const { pid } = holder.child;
   const enter = ['nsenter', '--target', String(pid), '--net', ...(ROOT ? [] : ['--user', '--preserve-credentials'])];
@@ -36,7 +39,8 @@ export async function hosts(count) {
       address,
       unplug: () => hub.ip(`link set port${i} nomaster`),
       /** Packets for `other` go to a hardware address that nobody has. */
-      loseTouchWith: (other) => host.ip(`neighbour replace ${other.address} lladdr 02:00:00:00:00:99 nud permanent dev eth0`),
+      loseTouchWith: (other) =>
+        host.ip(`neighbour replace ${other.address} lladdr 02:00:00:00:00:99 nud permanent dev eth0`),
     });
   }
   return all;

@@ -12,11 +12,19 @@ export const TUTTI = fileURLToPath(new URL('../../../packages/cli/bin/tutti.js',
 export const jobPath = (name) => fileURLToPath(new URL(`../jobs/${name}.js`, import.meta.url));
 
 export function start(command, env = {}) {
-  const child = spawn(command[0], command.slice(1).map(String), { env: { ...process.env, ...env }, stdio: ['ignore', 'pipe', 'pipe'] });
+  const child = spawn(command[0], command.slice(1).map(String), {
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
   for (const stream in output) child[stream].setEncoding('utf8').on('data', (text) => (output[stream] += text));
-  const done = once(child, 'close').then(([status, signal]) => ({ status, signal, ...output, records: records(output.stdout) }));
+  const done = once(child, 'close').then(([status, signal]) => ({
+    status,
+    signal,
+    ...output,
+    records: records(output.stdout),
+  }));
   /** Resolves to the first `count` lines of JSON, once they have been printed. */
   async function printed(count) {
     while (records(output.stdout).length < count) {
@@ -43,7 +51,10 @@ export function scratchFolder() {
 export function script(body) {
   const path = join(scratchFolder(), 'script.mjs');
   const core = new URL('../../../packages/core/dist/index.js', import.meta.url);
-  writeFileSync(path, `import * as tutti from '${core}';\nimport { setTimeout as sleep } from 'node:timers/promises';\n${body}\n`);
+  writeFileSync(
+    path,
+    `import * as tutti from '${core}';\nimport { setTimeout as sleep } from 'node:timers/promises';\n${body}\n`,
+  );
   return path;
 }
 

@@ -44,7 +44,10 @@ const JOBS = {
   async hangs(comm) {
     await comm.barrier();
     if (comm.rank === 1) compute(3000);
-    const { ranks, message } = await rejects(comm.barrier({ timeoutMs: comm.rank === 1 ? 9000 : 500 }).then(() => comm.barrier()), 'ERR_TIMEOUT');
+    const { ranks, message } = await rejects(
+      comm.barrier({ timeoutMs: comm.rank === 1 ? 9000 : 500 }).then(() => comm.barrier()),
+      'ERR_TIMEOUT',
+    );
     const rest = await comm.shrink({ timeoutMs: 500 }).catch((error) => error);
     if (comm.size === 2 && comm.rank === 0) await sleep(3500);
     return { ranks, message, outcome: rest.code ?? rest.parentRanks };

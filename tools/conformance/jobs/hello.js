@@ -4,7 +4,9 @@ import { init } from '@tutti/core';
 try {
   const comm = await init();
   const { rank, size, localRank } = comm;
-  console.log(JSON.stringify({ rank, size, localRank, sum: await comm.allReduce(rank + Number(process.argv[2] ?? 0)) }));
+  console.log(
+    JSON.stringify({ rank, size, localRank, sum: await comm.allReduce(rank + Number(process.argv[2] ?? 0)) }),
+  );
   await comm.close();
 } catch ({ code, ranks, message }) {
   console.log(JSON.stringify({ code, ranks, message }));

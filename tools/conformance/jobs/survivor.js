@@ -19,7 +19,12 @@ for (;;) {
   try {
     for (let salt = 0; comm.size > finalSize || salt < 8; salt++) {
       const count = [3, 3001, 200_003][hash(salt, 1) % 3];
-      await exercise(comm, { collective: NAMES[hash(salt) % NAMES.length], count, salt, buffers: salt % 2 ? 'alloc' : 'mixed' });
+      await exercise(comm, {
+        collective: NAMES[hash(salt) % NAMES.length],
+        count,
+        salt,
+        buffers: salt % 2 ? 'alloc' : 'mixed',
+      });
       // Checking takes longer than moving, so these make most moments fall inside a transfer.
       const bulk = comm.alloc('i32', 2 ** 20).fill(salt + comm.rank);
       for (let i = 0; i < 3; i++) await comm.allReduce(bulk, { op: 'max' });

@@ -5,7 +5,13 @@ export const INTEGERS = ['i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64'];
 export const NARROW = ['f16', 'bf16', 'f8e4m3', 'f8e5m2'];
 export const DTYPES = [...INTEGERS, 'f32', 'f64', ...NARROW];
 
-export const opsOf = (dtype) => ['sum', 'prod', 'min', 'max', ...(INTEGERS.includes(dtype) ? ['and', 'or', 'xor'] : ['avg'])];
+export const opsOf = (dtype) => [
+  'sum',
+  'prod',
+  'min',
+  'max',
+  ...(INTEGERS.includes(dtype) ? ['and', 'or', 'xor'] : ['avg']),
+];
 export const bitsOf = (dtype) => Number(/\d+/.exec(dtype)[0]);
 
 function format(exponentBits, mantissaBits, { infinity, saturates }) {

@@ -17,7 +17,8 @@ async function among(comm, size, run) {
 /** Composes x -> ax + b, which neither commutes nor, in floats, associates. */
 const affine = customOp(
   (left, right) => {
-    for (let i = 0; i < left.length; i += 2) [left[i], left[i + 1]] = [left[i] * right[i], left[i + 1] * right[i] + right[i + 1]];
+    for (let i = 0; i < left.length; i += 2)
+      [left[i], left[i + 1]] = [left[i] * right[i], left[i + 1] * right[i] + right[i + 1]];
   },
   { name: 'affine', width: 2, identity: [1, 0] },
 );
@@ -26,7 +27,8 @@ const affineInput = (rank, i) => 1 + Math.sin(7 * rank + i) / 3;
 function affineOf(end, index) {
   const at = index - (index % 2);
   let [a, b] = end === 0 ? [1, 0] : [affineInput(0, at), affineInput(0, at + 1)];
-  for (let rank = 1; rank < end; rank++) [a, b] = [a * affineInput(rank, at), b * affineInput(rank, at) + affineInput(rank, at + 1)];
+  for (let rank = 1; rank < end; rank++)
+    [a, b] = [a * affineInput(rank, at), b * affineInput(rank, at) + affineInput(rank, at + 1)];
   return index % 2 ? b : a;
 }
 
@@ -36,7 +38,13 @@ export default {
       for (const op of [...opsOf(dtype), 'preMulSum']) {
         const spec = { dtype, op, salt, flavour: 'wild' };
         await exercise(comm, { ...spec, collective: 'allReduce', count: 37 });
-        await exercise(comm, { ...spec, collective: 'allReduce', count: 20_011, buffers: salt % 2 ? 'alloc' : 'mixed', place: 'in' });
+        await exercise(comm, {
+          ...spec,
+          collective: 'allReduce',
+          count: 20_011,
+          buffers: salt % 2 ? 'alloc' : 'mixed',
+          place: 'in',
+        });
         await exercise(comm, { ...spec, collective: 'reduceScatter', count: 21, algorithm: 'direct' });
         if (op === 'avg') continue;
         await exercise(comm, { ...spec, collective: 'scan', count: 131, algorithm: 'sliced' });
@@ -49,12 +57,17 @@ export default {
     for (const holder of ranksOf(comm)) {
       const data = new Float32Array(19).fill(comm.rank + 1);
       if (comm.rank === holder) data[1] = data[18] = NaN;
-      equal(await comm.allReduce(data, { op: 'min' }), Array.from(data, (_, i) => (i === 1 || i === 18 ? NaN : 1)));
+      equal(
+        await comm.allReduce(data, { op: 'min' }),
+        Array.from(data, (_, i) => (i === 1 || i === 18 ? NaN : 1)),
+      );
     }
   },
 
   'a bf16 sum rounds once': (comm) =>
-    among(comm, 5, async (five) => equal(decode('bf16', await five.allReduce(encode('bf16', [five.rank === 0 ? 256 : 1]))), [260])),
+    among(comm, 5, async (five) =>
+      equal(decode('bf16', await five.allReduce(encode('bf16', [five.rank === 0 ? 256 : 1]))), [260]),
+    ),
 
   'bf16 preMulSum, with a host scalar and a device scalar': (comm) =>
     among(comm, 2, async (pair) => {
@@ -66,13 +79,18 @@ export default {
 
   'a slice of an allocated bf16 array is still bf16': (comm) =>
     among(comm, 2, async (pair) => {
-      const copy = pair.alloc('bf16', 3).fill(encode('bf16', [1])[0]).slice();
+      const copy = pair
+        .alloc('bf16', 3)
+        .fill(encode('bf16', [1])[0])
+        .slice();
       ok(copy instanceof BF16Bits && copy.subarray(1) instanceof BF16Bits, 'the class is kept');
       equal(decode('bf16', await pair.allReduce(copy)), [2, 2, 2]);
     }),
 
   'avg divides by the ranks, not by the elements': (comm) =>
-    among(comm, 2, async (pair) => equal(await pair.allReduce(new Float32Array(5).fill(2 + 2 * pair.rank), { op: 'avg' }), [3, 3, 3, 3, 3])),
+    among(comm, 2, async (pair) =>
+      equal(await pair.allReduce(new Float32Array(5).fill(2 + 2 * pair.rank), { op: 'avg' }), [3, 3, 3, 3, 3]),
+    ),
 
   'a min scan': (comm) =>
     among(comm, 3, async (three) => {
@@ -99,7 +117,10 @@ export default {
     const { Float16Array } = globalThis;
     if (Float16Array === undefined) return;
     equal(await comm.allReduce(Float16Array.of(0.25)), [comm.size / 4]);
-    equal(await comm.allGather(Float16Array.of(comm.rank + 0.5)), ranksOf(comm).map((rank) => rank + 0.5));
+    equal(
+      await comm.allGather(Float16Array.of(comm.rank + 0.5)),
+      ranksOf(comm).map((rank) => rank + 0.5),
+    );
   },
 
   async 'a custom op folds whole records in rank order'(comm) {
@@ -114,19 +135,37 @@ export default {
       for (const algorithm of algorithms) {
         for (const length of algorithm === undefined ? [2, 140_002] : [14]) {
           const data = Float64Array.from({ length }, (_, i) => affineInput(rank, i));
-          const out = await comm[collective](data, { op: affine, algorithm, ...(collective === 'reduce' && { root: 0 }) });
-          ok(out?.every((value, i) => i % 97 > 13 || value === affineOf(end, i)) ?? rank !== 0, `${collective} by ${algorithm}`);
+          const out = await comm[collective](data, {
+            op: affine,
+            algorithm,
+            ...(collective === 'reduce' && { root: 0 }),
+          });
+          ok(
+            out?.every((value, i) => i % 97 > 13 || value === affineOf(end, i)) ?? rank !== 0,
+            `${collective} by ${algorithm}`,
+          );
         }
       }
     }
-    const block = await comm.reduceScatter(Float64Array.from({ length: 4 * size }, (_, i) => affineInput(rank, i)), { op: affine });
-    equal(block, [0, 1, 2, 3].map((i) => affineOf(size, 4 * rank + i)));
+    const block = await comm.reduceScatter(
+      Float64Array.from({ length: 4 * size }, (_, i) => affineInput(rank, i)),
+      { op: affine },
+    );
+    equal(
+      block,
+      [0, 1, 2, 3].map((i) => affineOf(size, 4 * rank + i)),
+    );
   },
 
   async 'a custom op that throws on one rank rejects on all'(comm) {
     const thrower = Math.min(1, comm.size - 1);
     const cause = new RangeError('no good');
-    const op = customOp(() => { if (comm.rank === thrower) throw cause; }, { name: 'fussy' });
+    const op = customOp(
+      () => {
+        if (comm.rank === thrower) throw cause;
+      },
+      { name: 'fussy' },
+    );
     if (comm.size === 1) return equal(await comm.allReduce(7, { op }), 7);
     const error = await rejects(comm.allReduce(new Float64Array(4), { op }), 'ERR_ABORTED', 'fussy', 'no good');
     equal(error.ranks, [thrower]);

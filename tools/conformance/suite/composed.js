@@ -13,7 +13,10 @@ export async function tour(comm) {
   for (const count of [5, 20_011]) await exerciseAll(comm, { count, buffers: 'mixed' });
   await exerciseAll(comm, { count: 9, uneven: true });
   await messages['any source and any tag'](comm);
-  equal(await comm.allGatherObject(`r${comm.rank}`), ranksOf(comm).map((rank) => `r${rank}`));
+  equal(
+    await comm.allGatherObject(`r${comm.rank}`),
+    ranksOf(comm).map((rank) => `r${rank}`),
+  );
   await comm.barrier();
 }
 
@@ -22,27 +25,53 @@ export default {
     const { rank } = comm;
     const ranks = ranksOf(comm);
     const run = (from, length) => Array.from({ length }, (_, i) => 100 * from + i);
-    equal(await comm.allGatherV(Int32Array.from(run(rank, rank))), { data: ranks.flatMap((from) => run(from, from)), counts: ranks });
+    equal(await comm.allGatherV(Int32Array.from(run(rank, rank))), {
+      data: ranks.flatMap((from) => run(from, from)),
+      counts: ranks,
+    });
     const countOf = (from, to) => (from + 2 * to) % 3;
     const block = (from, to) => run(10 * from + to, countOf(from, to));
-    equal(await comm.allToAllV(Float32Array.from(ranks.flatMap((to) => block(rank, to))), ranks.map((to) => countOf(rank, to))), {
-      data: ranks.flatMap((from) => block(from, rank)),
-      counts: ranks.map((from) => countOf(from, rank)),
-    });
+    equal(
+      await comm.allToAllV(
+        Float32Array.from(ranks.flatMap((to) => block(rank, to))),
+        ranks.map((to) => countOf(rank, to)),
+      ),
+      {
+        data: ranks.flatMap((from) => block(from, rank)),
+        counts: ranks.map((from) => countOf(from, rank)),
+      },
+    );
   },
 
   async 'objects travel by structured clone'(comm) {
     const root = comm.size - 1;
-    const value = { map: new Map([[1n, new Set([-0])]]), when: new Date(5), half: encode('f16', [1]), heap: comm.alloc('f32', 2).fill(3), none: undefined, error: new TypeError('kept') };
+    const value = {
+      map: new Map([[1n, new Set([-0])]]),
+      when: new Date(5),
+      half: encode('f16', [1]),
+      heap: comm.alloc('f32', 2).fill(3),
+      none: undefined,
+      error: new TypeError('kept'),
+    };
     value.self = value;
     const handle = comm.broadcastObject(comm.rank === root ? value : undefined, { root });
     value.when = 'changed after the call';
     const copy = await handle;
-    ok(copy !== value && copy.self === copy && copy.half instanceof F16Bits && copy.error instanceof TypeError && 'none' in copy, 'it is a clone');
+    ok(
+      copy !== value &&
+        copy.self === copy &&
+        copy.half instanceof F16Bits &&
+        copy.error instanceof TypeError &&
+        'none' in copy,
+      'it is a clone',
+    );
     equal([[...copy.map.get(1n)], +copy.when, copy.heap, copy.heap.buffer.byteLength], [[0], 5, [3, 3], 8]);
     const long = (rank) => 'é'.repeat(rank * 70_001);
     equal(await comm.gatherObject(long(comm.rank), { root }), comm.rank === root ? ranksOf(comm).map(long) : undefined);
-    equal(await comm.allGatherObject(undefined), ranksOf(comm).map(() => undefined));
+    equal(
+      await comm.allGatherObject(undefined),
+      ranksOf(comm).map(() => undefined),
+    );
     throws(() => comm.allGatherObject({ run() {} }), 'ERR_INVALID_ARGUMENT', '`value`', 'cloned');
   },
 
@@ -55,8 +84,16 @@ export default {
         return k % 2 ? array : array.slice();
       });
       ok((await comm.allReduceBucketed(list, { bucketBytes })) === list, 'it resolves to the list');
-      const sumAt = (k, i) => reduce(dtypes[k], 'sum', ranksOf(comm).map((rank) => valueAt(dtypes[k], 'mixed', k, rank, i)));
-      equal(list, list.map((array, k) => Array.from(array, (_, i) => sumAt(k, i))));
+      const sumAt = (k, i) =>
+        reduce(
+          dtypes[k],
+          'sum',
+          ranksOf(comm).map((rank) => valueAt(dtypes[k], 'mixed', k, rank, i)),
+        );
+      equal(
+        list,
+        list.map((array, k) => Array.from(array, (_, i) => sumAt(k, i))),
+      );
     }
     equal(await comm.allReduceBucketed([]), []);
     const op = comm.preMulSum(2, 'i32');
@@ -71,7 +108,10 @@ export default {
     const composed = comm.compose({ name: 'normalise', signature: { length: 1 }, writes: [data] }, function* (inner) {
       kept = inner;
       const [total, most] = yield [inner.allReduce(data[0]), inner.allReduce(data[0], { op: 'max' })];
-      const [, { value }] = yield [inner.sendObject(most, { to: (inner.rank + 1) % inner.size }), inner.recvObject({ from: 'any' })];
+      const [, { value }] = yield [
+        inner.sendObject(most, { to: (inner.rank + 1) % inner.size }),
+        inner.recvObject({ from: 'any' }),
+      ];
       data[0] /= total;
       yield inner.allReduce(data, { op: 'max' });
       return [value, yield inner.allGatherObject('nested')];
@@ -107,8 +147,13 @@ export default {
   async 'split orders by key, and everything works on it with the parent in use'(comm) {
     const { rank } = comm;
     const part = await comm.split({ color: rank === 2 ? null : rank % 2, key: -rank });
-    const members = ranksOf(comm).filter((other) => other !== 2 && other % 2 === rank % 2).reverse();
-    equal(part && [part.rank, part.size, part.parentRanks], rank === 2 ? null : [members.indexOf(rank), members.length, members]);
+    const members = ranksOf(comm)
+      .filter((other) => other !== 2 && other % 2 === rank % 2)
+      .reverse();
+    equal(
+      part && [part.rank, part.size, part.parentRanks],
+      rank === 2 ? null : [members.indexOf(rank), members.length, members],
+    );
     await Promise.all([tour(comm), part && tour(part)]);
     await comm.close();
     if (part !== null) equal(await part.allGather(Int32Array.of(rank)), members);
@@ -119,7 +164,10 @@ export default {
     const [a, b] = [await comm.dup(), await comm.dup()];
     const calls = [() => a.allReduce(1), () => b.allReduce(10)];
     const results = await Promise.all((comm.rank % 2 ? calls.reverse() : calls).map((call) => call()));
-    equal(results.sort((x, y) => x - y), [comm.size, 10 * comm.size]);
+    equal(
+      results.sort((x, y) => x - y),
+      [comm.size, 10 * comm.size],
+    );
     await comm.barrier();
     a.abort();
     equal(await b.allReduce(1), comm.size);
@@ -132,7 +180,10 @@ export default {
       if (comm.rank !== leaver) {
         if (leaver >= 0) equal((await rejects(whole.barrier(), 'ERR_PEER_LOST')).ranks, [leaver]);
         const rest = await whole.shrink();
-        equal(rest.parentRanks, ranksOf(comm).filter((rank) => rank !== leaver));
+        equal(
+          rest.parentRanks,
+          ranksOf(comm).filter((rank) => rank !== leaver),
+        );
         equal(rest.parentRanks[rest.rank], comm.rank);
         await tour(rest);
         await rest.close();

@@ -59,7 +59,13 @@ function badCalls(comm) {
     [() => comm.allToAll(f32(size), { sendCounts: ones }), 'allToAllV'],
     [() => comm.allToAllV(f32(size + 1), ones), '`sendCounts`'],
     [() => comm.allGatherV(f32(1), { algorithm: 'chain' }), '`algorithm`'],
-    ...(size === 1 ? [] : [() => comm.reduceScatter(f32(size + 1)), () => comm.allToAll(f32(size + 1)), () => comm.scatter(f32(size + 1), { root: comm.rank, out: f32(1) })].map((call) => [call, 'evenly'])),
+    ...(size === 1
+      ? []
+      : [
+          () => comm.reduceScatter(f32(size + 1)),
+          () => comm.allToAll(f32(size + 1)),
+          () => comm.scatter(f32(size + 1), { root: comm.rank, out: f32(1) }),
+        ].map((call) => [call, 'evenly'])),
     [() => comm.allReduceBucketed(f32(2)), '`list`'],
     [() => comm.allReduceBucketed([f32(2), 5]), '`list[1]`'],
     [() => comm.allReduceBucketed([shared, shared.subarray(3)]), 'overlap'],
@@ -84,19 +90,33 @@ function badCalls(comm) {
 
 /** The last rank makes the second call, and the rest the first. Both texts must be in the error. */
 const DISAGREEMENTS = [
-  [(c) => c.allReduce(f32(512_000)), (c) => c.allReduce(f32(256_000)), 'allReduce(f32 x 512000, sum)', 'allReduce(f32 x 256000, sum)'],
+  [
+    (c) => c.allReduce(f32(512_000)),
+    (c) => c.allReduce(f32(256_000)),
+    'allReduce(f32 x 512000, sum)',
+    'allReduce(f32 x 256000, sum)',
+  ],
   [(c) => c.allReduce(f32(1)), (c) => c.allReduce(f32(1_000_000)), 'f32 x 1,', 'f32 x 1000000'],
   [(c) => c.allReduce(f32(0)), (c) => c.barrier(), 'f32 x 0', 'barrier()'],
   [(c) => c.allReduce(f32(2)), (c) => c.allReduce(new Int32Array(2)), 'f32', 'i32'],
   [(c) => c.allReduce(1), (c) => c.allReduce(1, { op: 'max' }), 'sum', 'max'],
   [(c) => c.allReduce(1, { op: op('this') }), (c) => c.allReduce(1, { op: op('that') }), "'this'", "'that'"],
   [(c) => c.allReduce(1, { label: 'loss' }), (c) => c.allReduce(1, { label: 'accuracy' }), 'loss', 'accuracy'],
-  [(c) => c.barrier({ label: `${'x'.repeat(500)}a` }), (c) => c.barrier({ label: `${'x'.repeat(500)}b` }), /#\w+[^]*#\w+/],
+  [
+    (c) => c.barrier({ label: `${'x'.repeat(500)}a` }),
+    (c) => c.barrier({ label: `${'x'.repeat(500)}b` }),
+    /#\w+[^]*#\w+/,
+  ],
   [(c) => c.allReduce(1), (c) => c.allReduce(1, { algorithm: 'rs-ag' }), 'rs-ag'],
   [(c) => c.allReduce(1), (c) => c.allReduce(1, { reproducible: false }), 'reproducible: false'],
   [(c) => c.broadcast(f32(1), { root: 0 }), (c) => c.broadcast(f32(1), { root: c.rank }), 'root 0', /root [1-9]/],
   [(c) => c.allGather(f32(1)), (c) => c.allGather(f32(2), { counts: Array(c.size).fill(1).with(-1, 2) }), /counts \[1/],
-  [(c) => c.allReduceBucketed([f32(1), f32(2)]), (c) => c.allReduceBucketed([f32(2), f32(1)]), 'f32 x 1, f32 x 2', 'f32 x 2, f32 x 1'],
+  [
+    (c) => c.allReduceBucketed([f32(1), f32(2)]),
+    (c) => c.allReduceBucketed([f32(2), f32(1)]),
+    'f32 x 1, f32 x 2',
+    'f32 x 2, f32 x 1',
+  ],
   [(c) => c.allGatherV(f32(1)), (c) => c.allGatherV(new Int32Array(1)), 'allGatherV(f32)', 'allGatherV(i32)'],
   [(c) => c.dup(), (c) => c.split({ color: 0 }), 'dup()', 'split()'],
 ];
@@ -107,7 +127,11 @@ export default {
     if (comm.rank % 2 === 0) for (const [call, named] of badCalls(comm)) throws(call, 'ERR_INVALID_ARGUMENT', named);
     throws(() => comm.alloc('f64', 2 ** 40), 'ERR_OUT_OF_MEMORY');
     const other = await comm.dup();
-    throws(() => comm.allReduce(f32(1), { op: other.preMulSum(1, 'f32') }), 'ERR_INVALID_ARGUMENT', 'another communicator');
+    throws(
+      () => comm.allReduce(f32(1), { op: other.preMulSum(1, 'f32') }),
+      'ERR_INVALID_ARGUMENT',
+      'another communicator',
+    );
     equal([await comm.allReduce(1), comm.error], [comm.size, undefined]);
     await other.close();
   },
@@ -116,9 +140,17 @@ export default {
     if (comm.size === 1) return;
     for (const [usual, odd, ...shown] of DISAGREEMENTS) {
       const own = await comm.dup();
-      const error = await rejects((comm.rank === comm.size - 1 ? odd : usual)(own), 'ERR_MISMATCH', 'collective 1', ...shown);
+      const error = await rejects(
+        (comm.rank === comm.size - 1 ? odd : usual)(own),
+        'ERR_MISMATCH',
+        'collective 1',
+        ...shown,
+      );
       equal(error.ranks, [comm.size - 1]);
-      ok((await own.barrier().catch((later) => later)) === error && own.error === error, 'later calls get the first error');
+      ok(
+        (await own.barrier().catch((later) => later)) === error && own.error === error,
+        'later calls get the first error',
+      );
       await own.close();
     }
   },
@@ -130,14 +162,21 @@ export default {
   },
 
   async 'abort returns at once, and the waiting ranks get its reason'(comm) {
-    const pending = comm.rank === 0 ? undefined : [comm.allReduce(f32(100_000)), comm.barrier(), comm.recv(f32(1), { from: 0 })];
+    const pending =
+      comm.rank === 0 ? undefined : [comm.allReduce(f32(100_000)), comm.barrier(), comm.recv(f32(1), { from: 0 })];
     if (comm.rank === 0) equal(comm.abort(await sleep(20).then(() => new Error('out of cheese'))), undefined);
-    for (const handle of pending ?? [comm.barrier()]) equal((await rejects(handle, 'ERR_ABORTED', 'out of cheese')).ranks, [0]);
+    for (const handle of pending ?? [comm.barrier()])
+      equal((await rejects(handle, 'ERR_ABORTED', 'out of cheese')).ranks, [0]);
   },
 
   async 'a signal on a collective fails the communicator'(comm) {
     const signal = comm.size === 1 ? AbortSignal.abort() : AbortSignal.timeout(20);
-    await rejects(comm.rank === 0 ? comm.barrier({ signal }) : comm.recvObject({ from: 0 }), 'ERR_ABORTED', 'rank 0', 'signal');
+    await rejects(
+      comm.rank === 0 ? comm.barrier({ signal }) : comm.recvObject({ from: 0 }),
+      'ERR_ABORTED',
+      'rank 0',
+      'signal',
+    );
   },
 
   async 'a timeout names the missing rank and what it is doing'(comm) {
@@ -145,7 +184,9 @@ export default {
     if (late === 0) return;
     await comm.allReduce(1, { label: 'before' });
     const handle = comm.rank === late ? comm.recv(f32(1), { from: 0, tag: 4 }) : comm.barrier({ timeoutMs: 1000 });
-    equal((await rejects(handle, 'ERR_TIMEOUT', 'collective 2, barrier()', 'from 0, tag 4', "label 'before'")).ranks, [late]);
+    equal((await rejects(handle, 'ERR_TIMEOUT', 'collective 2, barrier()', 'from 0, tag 4', "label 'before'")).ranks, [
+      late,
+    ]);
   },
 
   async "a timeout's clock starts at the head of the queue"(comm) {
@@ -154,7 +195,11 @@ export default {
   },
 
   async 'once a handle has failed, nothing writes its buffer'(comm) {
-    for (const [delay, kind] of [[0, 'alloc'], [2, 'alloc'], [5, 'plain']]) {
+    for (const [delay, kind] of [
+      [0, 'alloc'],
+      [2, 'alloc'],
+      [5, 'plain'],
+    ]) {
       const own = await comm.dup();
       const data = kind === 'alloc' ? comm.alloc('i32', 2 ** 21) : new Int32Array(2 ** 21);
       if (comm.rank === 0) setTimeout(() => own.abort(), delay);
@@ -165,7 +210,10 @@ export default {
       data.fill(-comm.rank - 1);
       await comm.barrier();
       await sleep(10);
-      ok(data.every((value) => value === -comm.rank - 1), 'the buffer is as its owner left it');
+      ok(
+        data.every((value) => value === -comm.rank - 1),
+        'the buffer is as its owner left it',
+      );
       await own.close();
     }
   },

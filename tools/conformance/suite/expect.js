@@ -19,7 +19,9 @@ export function equal(actual, expected) {
 
 function check(error, code, patterns) {
   const fits = error?.name === 'TuttiError' && error.code === code && error.message.includes(code);
-  const missing = patterns.find((pattern) => (typeof pattern === 'string' ? !error?.message.includes(pattern) : !pattern.test(error?.message)));
+  const missing = patterns.find((pattern) =>
+    typeof pattern === 'string' ? !error?.message.includes(pattern) : !pattern.test(error?.message),
+  );
   if (!fits || missing) throw new Error(`expected ${code} ${missing ?? ''}, got ${error?.stack ?? 'no error'}`);
   return error;
 }
@@ -34,5 +36,12 @@ export function throws(call, code, ...patterns) {
 }
 
 export async function rejects(promise, code, ...patterns) {
-  return check(await promise.then(() => undefined, (error) => error), code, patterns);
+  return check(
+    await promise.then(
+      () => undefined,
+      (error) => error,
+    ),
+    code,
+    patterns,
+  );
 }

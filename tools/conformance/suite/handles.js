@@ -19,7 +19,12 @@ async function whilePending(comm, start, inspect) {
 export default {
   async 'many pending collectives run in call order, and can be awaited in any'(comm) {
     const calls = Array.from({ length: 200 }, (_, salt) =>
-      prepare(comm, { collective: ['allReduce', 'allGather', 'broadcast'][salt % 3], count: salt % 50 ? 3 : 30_011, salt, buffers: 'alloc' }),
+      prepare(comm, {
+        collective: ['allReduce', 'allGather', 'broadcast'][salt % 3],
+        count: salt % 50 ? 3 : 30_011,
+        salt,
+        buffers: 'alloc',
+      }),
     );
     const settled = [];
     const handles = calls.map(({ start }) => start());
@@ -29,22 +34,30 @@ export default {
   },
 
   'a handle is a promise that is not done until every rank has called': (comm) =>
-    whilePending(comm, () => comm.barrier(), async (handle) => {
-      await sleep(20);
-      ok(handle instanceof Promise && handle.done === false, 'it is pending');
-    }),
+    whilePending(
+      comm,
+      () => comm.barrier(),
+      async (handle) => {
+        await sleep(20);
+        ok(handle instanceof Promise && handle.done === false, 'it is pending');
+      },
+    ),
 
   async 'bytes in use cannot be given to another operation, or freed'(comm) {
     const whole = comm.alloc('f32', 30);
     const [input, output, spare] = [0, 10, 20].map((start) => whole.subarray(start, start + 10));
     const other = await comm.dup();
-    await whilePending(comm, () => comm.allReduce(input, { out: output }), async () => {
-      throws(() => comm.allReduce(output.subarray(9)), 'ERR_BUFFER_BUSY', 'allReduce(f32 x 10, sum) still writes');
-      throws(() => other.send(new Uint8Array(whole.buffer, output.byteOffset + 39, 1), { to: 0 }), 'ERR_BUFFER_BUSY');
-      throws(() => comm.recv(input, { from: 0 }), 'ERR_BUFFER_BUSY', 'still reads');
-      throws(() => comm.free(whole), 'ERR_BUFFER_BUSY');
-      await Promise.all([comm.send(input, { to: 0 }), comm.recv(spare, { from: 0 })]);
-    });
+    await whilePending(
+      comm,
+      () => comm.allReduce(input, { out: output }),
+      async () => {
+        throws(() => comm.allReduce(output.subarray(9)), 'ERR_BUFFER_BUSY', 'allReduce(f32 x 10, sum) still writes');
+        throws(() => other.send(new Uint8Array(whole.buffer, output.byteOffset + 39, 1), { to: 0 }), 'ERR_BUFFER_BUSY');
+        throws(() => comm.recv(input, { from: 0 }), 'ERR_BUFFER_BUSY', 'still reads');
+        throws(() => comm.free(whole), 'ERR_BUFFER_BUSY');
+        await Promise.all([comm.send(input, { to: 0 }), comm.recv(spare, { from: 0 })]);
+      },
+    );
     comm.free(whole);
     await other.close();
   },
@@ -81,7 +94,13 @@ export default {
     comm.allReduce(data);
     await Promise.all([comm.close(), comm[Symbol.asyncDispose]()]);
     equal([data[0], data.at(-1)], [comm.size, comm.size]);
-    for (const call of [() => comm.barrier(), () => comm.alloc('u8', 1), () => comm.dup(), () => comm.sendObject(0, { to: 0 })]) throws(call, 'ERR_CLOSED');
+    for (const call of [
+      () => comm.barrier(),
+      () => comm.alloc('u8', 1),
+      () => comm.dup(),
+      () => comm.sendObject(0, { to: 0 }),
+    ])
+      throws(call, 'ERR_CLOSED');
     comm.free(data);
   },
 
@@ -93,7 +112,10 @@ export default {
       freed.fill(-1);
       await comm.barrier();
       const fresh = comm.alloc('i32', length);
-      ok(fresh.every((value) => value === 0), 'it is zeroed');
+      ok(
+        fresh.every((value) => value === 0),
+        'it is zeroed',
+      );
       equal((await comm.allReduce(fresh.fill(1), { algorithm: 'rs-ag' })).at(-1), comm.size);
     }
   },

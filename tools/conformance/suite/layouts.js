@@ -39,7 +39,8 @@ function thresholds(comm, collective) {
 export default {
   async 'empty, short and prime lengths, in every kind of buffer and place'(comm) {
     for (const count of [0, 1, comm.size - 1, comm.size + 1, 9, 67, 1031]) {
-      for (const buffers of BUFFERS) for (const place of PLACES) await exerciseAll(comm, { count, buffers, place, root: count });
+      for (const buffers of BUFFERS)
+        for (const place of PLACES) await exerciseAll(comm, { count, buffers, place, root: count });
     }
   },
 
@@ -53,12 +54,14 @@ export default {
 
   async 'lengths around the windows and chunks of long data'(comm) {
     for (const [i, count] of [32_749, 32_768, 32_771, 131_071, 131_101].entries()) {
-      for (const buffers of ['alloc', BUFFERS[2 * (i % 2)]]) await exerciseAll(comm, { count, buffers, place: PLACES[i % 2], offset: i });
+      for (const buffers of ['alloc', BUFFERS[2 * (i % 2)]])
+        await exerciseAll(comm, { count, buffers, place: PLACES[i % 2], offset: i });
     }
   },
 
   async 'an allReduce of 2,500,000 elements reduces every one'(comm) {
-    for (const buffers of ['plain', 'alloc']) await exercise(comm, { collective: 'allReduce', count: 2_500_000, buffers, place: 'in' });
+    for (const buffers of ['plain', 'alloc'])
+      await exercise(comm, { collective: 'allReduce', count: 2_500_000, buffers, place: 'in' });
   },
 
   async 'bytes at odd offsets and odd lengths'(comm) {
@@ -71,7 +74,8 @@ export default {
     for (const count of [1, 10, 5003]) {
       for (const place of PLACES) await exerciseAll(comm, { count, uneven: true, place, buffers: 'mixed' });
     }
-    for (const collective of ['allGather', 'reduceScatter', 'allToAll']) await exercise(comm, { collective, count: 280_003, uneven: true });
+    for (const collective of ['allGather', 'reduceScatter', 'allToAll'])
+      await exercise(comm, { collective, count: 280_003, uneven: true });
   },
 
   async 'each algorithm, forced'(comm) {
@@ -80,10 +84,19 @@ export default {
       for (const algorithm of algorithms) {
         const dtype = reduces && REORDERS.includes(algorithm) ? 'i32' : 'f32';
         for (const [i, count] of [0, 1, comm.size + 1, 1031, splits || joins ? 140_009 : 700_001].entries()) {
-          await exercise(comm, { collective, algorithm, dtype, count, root: i, place: PLACES[i % 2], buffers: 'mixed' });
+          await exercise(comm, {
+            collective,
+            algorithm,
+            dtype,
+            count,
+            root: i,
+            place: PLACES[i % 2],
+            buffers: 'mixed',
+          });
         }
         await exercise(comm, { collective, algorithm, dtype, count: 101, op: 'preMulSum', place: 'in' });
-        if (collective !== 'allToAll' || algorithm === 'direct') await exercise(comm, { collective, algorithm, dtype, count: 101, uneven: true });
+        if (collective !== 'allToAll' || algorithm === 'direct')
+          await exercise(comm, { collective, algorithm, dtype, count: 101, uneven: true });
       }
     }
     await comm.barrier({ algorithm: 'dissemination' });
@@ -92,8 +105,12 @@ export default {
   async 'reproducible: false allows any order, and every rank still gets the same bits'(comm) {
     for (const algorithm of REORDERS) {
       const options = { algorithm, reproducible: false };
-      for (const op of ['sum', 'avg']) await exercise(comm, { collective: 'allReduce', count: 1031, flavour: 'exact', op, ...options });
-      const sums = await comm.allReduce(Float32Array.from({ length: 1031 }, (_, i) => Math.sin(i + 1000 * comm.rank)), options);
+      for (const op of ['sum', 'avg'])
+        await exercise(comm, { collective: 'allReduce', count: 1031, flavour: 'exact', op, ...options });
+      const sums = await comm.allReduce(
+        Float32Array.from({ length: 1031 }, (_, i) => Math.sin(i + 1000 * comm.rank)),
+        options,
+      );
       equal(sums, await comm.broadcast(sums.slice(), { root: 0 }));
       throws(() => comm.allReduce(sums, { algorithm }), 'ERR_INVALID_ARGUMENT', algorithm, 'reproducible: false');
     }
@@ -112,7 +129,10 @@ export default {
       const whole = comm.alloc('i32', length + 1);
       whole.forEach((_, i) => (whole[i] = i + comm.rank));
       const out = await comm.allReduce(whole.subarray(0, length), { out: whole.subarray(1), op: 'max' });
-      ok(out.every((value, i) => value === i + comm.size - 1), 'the input was read before it was written over');
+      ok(
+        out.every((value, i) => value === i + comm.size - 1),
+        'the input was read before it was written over',
+      );
     }
   },
 

@@ -12,14 +12,19 @@ export default {
       const out = comm.alloc('i32', length + 1).fill(-1);
       const [, got] = await Promise.all([comm.send(data, { to, tag: 7 }), comm.recv(out, { from, tag: 7 })]);
       equal(got, { from, tag: 7, count: length });
-      ok(out.every((value, i) => value === (i < length ? i * 16 + from : -1)), `a message of ${length}`);
+      ok(
+        out.every((value, i) => value === (i < length ? i * 16 + from : -1)),
+        `a message of ${length}`,
+      );
     }
   },
 
   async 'messages are ordered for each sender and tag, short and long alike'(comm) {
     const { to, from } = ring(comm);
     const lengthOf = (i) => (i % 5 === 0 ? 20_000 : 1);
-    const sends = Array.from({ length: 60 }, (_, i) => comm.send(new Int32Array(lengthOf(i)).fill(i), { to, tag: i % 2 }));
+    const sends = Array.from({ length: 60 }, (_, i) =>
+      comm.send(new Int32Array(lengthOf(i)).fill(i), { to, tag: i % 2 }),
+    );
     const out = new Int32Array(20_000);
     for (const tag of [1, 0]) {
       for (let i = tag; i < 60; i += 2) equal([(await comm.recv(out, { from, tag })).count, out[0]], [lengthOf(i), i]);
@@ -77,7 +82,11 @@ export default {
   },
 
   async 'a longer message, another dtype or an object is a mismatch on every rank'(comm) {
-    const sends = [(c) => c.send(new Float32Array(3), { to: 0 }), (c) => c.send(new Int32Array(2), { to: 0 }), (c) => c.sendObject(1, { to: 0 })];
+    const sends = [
+      (c) => c.send(new Float32Array(3), { to: 0 }),
+      (c) => c.send(new Int32Array(2), { to: 0 }),
+      (c) => c.sendObject(1, { to: 0 }),
+    ];
     for (const send of sends) {
       const own = await comm.dup();
       const out = Float32Array.of(5, 5);

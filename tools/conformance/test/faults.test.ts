@@ -6,11 +6,18 @@ import { LAUNCHED } from '../transports.js';
 const FAULTS = new URL('../jobs/faults.js', import.meta.url);
 
 describe.each(LAUNCHED)('$name', ({ options }) => {
-  const settle = async (ranks, ...data) => (await launchSettled(FAULTS, { ...options, ranks, data })).map((one) => one.value ?? one.reason);
-  const run = (ranks, body) => tutti(['run', '-n', ranks, '--mode', options.mode, '--backend', options.backend, script(body)]).done;
+  const settle = async (ranks, ...data) =>
+    (await launchSettled(FAULTS, { ...options, ranks, data })).map((one) => one.value ?? one.reason);
+  const run = (ranks, body) =>
+    tutti(['run', '-n', ranks, '--mode', options.mode, '--backend', options.backend, script(body)]).done;
   const manners = options.mode === 'threads' ? [false, true] : [false];
 
-  test.each(manners.flatMap((blocking) => [[0, blocking], [2, blocking]]))(
+  test.each(
+    manners.flatMap((blocking) => [
+      [0, blocking],
+      [2, blocking],
+    ]),
+  )(
     'when rank %i dies with two handles pending, the rest know within a second and shrink (waitSync: %s)',
     async (victim, blocking) => {
       const outcomes = await settle(4, 'dies', { victim, blocking });
@@ -25,7 +32,9 @@ describe.each(LAUNCHED)('$name', ({ options }) => {
 
   test('a death reaches all of a large world, in which most ranks have no connection to the victim', async () => {
     const outcomes = (await settle(20, 'dies', { victim: 7 })).toSpliced(7, 1);
-    expect(outcomes.map(({ code, ranks, sum }) => [code, ranks, sum])).toEqual(Array(19).fill(['ERR_PEER_LOST', [7], 183]));
+    expect(outcomes.map(({ code, ranks, sum }) => [code, ranks, sum])).toEqual(
+      Array(19).fill(['ERR_PEER_LOST', [7], 183]),
+    );
   });
 
   test('shrink gets through a second loss', async () => {
@@ -39,7 +48,10 @@ describe.each(LAUNCHED)('$name', ({ options }) => {
   test('a hung rank is named by the timeout, left out by the majority, and refused when it wakes', async () => {
     const outcomes = await settle(3, 'hangs');
     expect(outcomes.map(({ outcome }) => outcome)).toEqual([[0, 2], 'ERR_NO_QUORUM', [0, 2]]);
-    expect(outcomes[0]).toMatchObject({ ranks: [1], message: expect.stringMatching(/rank 1: no answer.*last called collective 1, barrier/) });
+    expect(outcomes[0]).toMatchObject({
+      ranks: [1],
+      message: expect.stringMatching(/rank 1: no answer.*last called collective 1, barrier/),
+    });
   });
 
   test('silence is not an exit: half of a world is no majority', async () => {
@@ -61,48 +73,74 @@ describe.each(LAUNCHED)('$name', ({ options }) => {
 
   test('launch ends the job at the first failure, and blames the rank that threw', async () => {
     const error = await launch(FAULTS, { ...options, ranks: 3, data: ['throws'] }).catch((thrown) => thrown);
-    expect(error).toMatchObject({ code: 'ERR_ABORTED', ranks: [1], cause: { name: 'RangeError', message: 'boom', code: 'E_MINE' } });
+    expect(error).toMatchObject({
+      code: 'ERR_ABORTED',
+      ranks: [1],
+      cause: { name: 'RangeError', message: 'boom', code: 'E_MINE' },
+    });
     expect(error.cause.stack).toMatch(/faults\.js/);
   });
 
-  test.each(['await comm.close(); process.exit(0)', 'process.exit(0)', ''])('a rank that is first to finish may go at once: %j', async (ending) => {
-    const { status, stdout, stderr } = await run(3, `
+  test.each(['await comm.close(); process.exit(0)', 'process.exit(0)', ''])(
+    'a rank that is first to finish may go at once: %j',
+    async (ending) => {
+      const { status, stdout, stderr } = await run(
+        3,
+        `
       const comm = await tutti.init();
       const data = new Int32Array(3e6).fill(comm.rank + 1);
       const handle = comm.reduce(data, { root: 0, algorithm: 'chain' });
       await handle;
       if (comm.rank === 0) console.log(data[0], data.at(-1), comm.error, await sleep(200), comm.error);
-      ${ending}`);
-    expect({ status, stdout, stderr }).toEqual({ status: 0, stdout: '6 6 undefined undefined undefined\n', stderr: '' });
-  });
+      ${ending}`,
+      );
+      expect({ status, stdout, stderr }).toEqual({
+        status: 0,
+        stdout: '6 6 undefined undefined undefined\n',
+        stderr: '',
+      });
+    },
+  );
 
   test('a pending operation keeps its rank alive, and a rank that left too soon is named', async () => {
-    const { stdout } = await run(2, `
+    const { stdout } = await run(
+      2,
+      `
       const comm = await tutti.init();
       if (comm.rank === 1) await sleep(500);
       comm.allReduce(1).then((sum) => {
         if (comm.rank === 0) comm.barrier().catch((error) => console.log(sum, error.message));
-      });`);
+      });`,
+    );
     expect(stdout).toMatch(/^2 ERR_PEER_LOST: rank 1 left without calling collective 2, barrier\(\)/);
   });
 
   test('a failure that no handle observed is one unhandled rejection', async () => {
-    const { stdout } = await run(2, `
+    const { stdout } = await run(
+      2,
+      `
       process.on('unhandledRejection', (error) => console.log(error.code));
       const comm = await tutti.init();
       for (let i = 0; i < 3; i++) comm.allReduce(new Float32Array(1 + comm.rank));
       await sleep(300);
       comm.barrier();
-      await sleep(50);`);
+      await sleep(50);`,
+    );
     expect(stdout).toBe('ERR_MISMATCH\nERR_MISMATCH\n');
   });
 
   test('a stall warns once, naming who is awaited', async () => {
-    const { status, stderr } = await run(2, `
+    const { status, stderr } = await run(
+      2,
+      `
       const comm = await tutti.init({ timeoutMs: 2000 });
       await comm.barrier();
       if (comm.rank === 1) await sleep(1400);
-      await comm.barrier();`);
-    expect([status, stderr.match(/TuttiWarning.*\n.*/g)]).toEqual([0, [expect.stringMatching(/collective 2, barrier\(\), for rank 1.\n {2}rank 1: in no call/)]]);
+      await comm.barrier();`,
+    );
+    expect([status, stderr.match(/TuttiWarning.*\n.*/g)]).toEqual([
+      0,
+      [expect.stringMatching(/collective 2, barrier\(\), for rank 1.\n {2}rank 1: in no call/)],
+    ]);
   });
 });

@@ -7,20 +7,28 @@ import { hosts } from '../harness/namespaces.js';
 import { jobPath, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
 
 const TOKEN = 'a secret of this test';
-const CORE = '^(empty|lengths around|variable|each algorithm|every dtype|an exchange|objects|split|shrink|ranks that dis|abort|once a handle)';
+const CORE =
+  '^(empty|lengths around|variable|each algorithm|every dtype|an exchange|objects|split|shrink|ranks that dis|abort|once a handle)';
 
-function runOn(all, { ranks = 1, rendezvous = `tcp://${all[0].address}:29500`, env = { TUTTI_TOKEN: TOKEN }, wrap = () => [] }, ...job) {
+function runOn(
+  all,
+  { ranks = 1, rendezvous = `tcp://${all[0].address}:29500`, env = { TUTTI_TOKEN: TOKEN }, wrap = () => [] },
+  ...job
+) {
   return all.map((host, i) => {
     const flags = ['-n', ranks, '--nnodes', all.length, '--node-rank', i, '--rendezvous', rendezvous];
     return start([...host.enter, ...wrap(i), process.execPath, TUTTI, 'run', ...flags, ...job], env);
   });
 }
 
-const recordsOf = async (nodes) => (await Promise.all(nodes.map(({ done }) => done))).flatMap(({ records }) => records).sort((a, b) => a.rank - b.rank);
+const recordsOf = async (nodes) =>
+  (await Promise.all(nodes.map(({ done }) => done))).flatMap(({ records }) => records).sort((a, b) => a.rank - b.rank);
 const SIX = [0, 1, 2, 3, 4, 5].map((rank) => ({ rank, size: 6, localRank: rank % 2, sum: 15 }));
 
 test("the suite's core passes across three hosts", { timeout: 300_000 }, async () => {
-  expect(await recordsOf(runOn(await hosts(3), {}, jobPath('suite'), CORE))).toEqual(Array(3).fill({ ran: 13, complaints: {} }));
+  expect(await recordsOf(runOn(await hosts(3), {}, jobPath('suite'), CORE))).toEqual(
+    Array(3).fill({ ran: 13, complaints: {} }),
+  );
 });
 
 test('hosts meet by a shared file', async () => {
@@ -40,21 +48,39 @@ test("a name that is 127.0.1.1 on its own host still brings the others' ranks to
 
 test("srun's variables are enough", async () => {
   const all = await hosts(2);
-  const env = { TUTTI_TOKEN: TOKEN, SLURM_STEP_NUM_TASKS: 2, SLURM_LOCALID: 0, SLURM_JOB_ID: 9, SLURM_STEP_ID: 0, SLURM_STEP_NODELIST: '192.0.2.[1-2]' };
-  const tasks = all.map((host, rank) => start([...host.enter, process.execPath, jobPath('hello')], { ...env, SLURM_PROCID: rank }));
+  const env = {
+    TUTTI_TOKEN: TOKEN,
+    SLURM_STEP_NUM_TASKS: 2,
+    SLURM_LOCALID: 0,
+    SLURM_JOB_ID: 9,
+    SLURM_STEP_ID: 0,
+    SLURM_STEP_NODELIST: '192.0.2.[1-2]',
+  };
+  const tasks = all.map((host, rank) =>
+    start([...host.enter, process.execPath, jobPath('hello')], { ...env, SLURM_PROCID: rank }),
+  );
   expect(await recordsOf(tasks)).toEqual([0, 1].map((rank) => ({ rank, size: 2, localRank: 0, sum: 1 })));
 });
 
 test.each(['tcp', 'file'])('beyond loopback, %s needs a token', async (kind) => {
   const rendezvous = kind === 'file' ? `file://${join(scratchFolder(), 'meet')}` : undefined;
-  const records = await recordsOf(runOn(await hosts(2), { rendezvous, env: { TUTTI_JOIN_TIMEOUT_MS: 4000 } }, jobPath('hello')));
-  expect(records).toEqual(Array(2).fill(expect.objectContaining({ code: 'ERR_RENDEZVOUS', message: expect.stringContaining('TUTTI_TOKEN') })));
+  const records = await recordsOf(
+    runOn(await hosts(2), { rendezvous, env: { TUTTI_JOIN_TIMEOUT_MS: 4000 } }, jobPath('hello')),
+  );
+  expect(records).toEqual(
+    Array(2).fill(expect.objectContaining({ code: 'ERR_RENDEZVOUS', message: expect.stringContaining('TUTTI_TOKEN') })),
+  );
 });
 
 test('over TLS too, a wrong token is a prompt error and the job goes on', async () => {
   const all = await hosts(2);
   const rank = (i, token) =>
-    start([...all[i].enter, process.execPath, jobPath('hello')], { TUTTI_RANK: i, TUTTI_WORLD_SIZE: 2, TUTTI_RENDEZVOUS: all[0].address, TUTTI_TOKEN: token });
+    start([...all[i].enter, process.execPath, jobPath('hello')], {
+      TUTTI_RANK: i,
+      TUTTI_WORLD_SIZE: 2,
+      TUTTI_RENDEZVOUS: all[0].address,
+      TUTTI_TOKEN: token,
+    });
   const first = rank(0, TOKEN);
   expect((await rank(1, 'another').done).records[0].message).toMatch(/tokens differ/);
   expect((await recordsOf([first, rank(1, TOKEN)])).map(({ sum }) => sum)).toEqual([1, 1]);
@@ -73,7 +99,9 @@ test('what crosses the network shows neither the data nor the token', async () =
       return write.call(this, bytes, ...rest);
     };
     console.log(JSON.stringify({ got: await (await tutti.init()).allGatherObject('plain to see') }));`);
-  expect(await recordsOf(runOn(await hosts(2), {}, job))).toEqual(Array(2).fill({ got: ['plain to see', 'plain to see'] }));
+  expect(await recordsOf(runOn(await hosts(2), {}, job))).toEqual(
+    Array(2).fill({ got: ['plain to see', 'plain to see'] }),
+  );
   expect(new Set(readFileSync(log, 'utf8').trim().split('\n'))).toEqual(new Set(['TLSv1.3']));
 });
 

@@ -11,10 +11,25 @@ import { LAUNCHED } from '../transports.js';
 const SEEDS = [...Array(Number(process.env.TUTTI_TEST_KILLS ?? 6)).keys()];
 
 async function asProcesses(size, finalSize, backend) {
-  const job = tutti(['run', '-n', size, '--mode', 'processes', '--backend', backend, '--keep-going', jobPath('survivor'), finalSize]);
+  const job = tutti([
+    'run',
+    '-n',
+    size,
+    '--mode',
+    'processes',
+    '--backend',
+    backend,
+    '--keep-going',
+    jobPath('survivor'),
+    finalSize,
+  ]);
   const pids = (await job.printed(size)).sort((a, b) => a.rank - b.rank).map(({ pid }) => pid);
   const reports = job.done.then(({ status, records, stderr }) => {
-    expect([status, pids.filter(isRunning), stderr.replace(/^tutti run: rank \d was killed by SIGKILL\n/gm, '')]).toEqual([0, [], '']);
+    expect([
+      status,
+      pids.filter(isRunning),
+      stderr.replace(/^tutti run: rank \d was killed by SIGKILL\n/gm, ''),
+    ]).toEqual([0, [], '']);
     return records.slice(size);
   });
   return { kill: (rank) => process.kill(pids[rank], 'SIGKILL'), reports };
@@ -23,14 +38,23 @@ async function asProcesses(size, finalSize, backend) {
 async function asThreads(size, finalSize, backend) {
   const env = { TUTTI_BACKEND: backend };
   const workers = createThreadGroup(size).map(
-    (ticket) => new Worker(jobPath('survivor'), { argv: [finalSize], env, workerData: { ticket }, transferList: ticket.transfer }),
+    (ticket) =>
+      new Worker(jobPath('survivor'), {
+        argv: [finalSize],
+        env,
+        workerData: { ticket },
+        transferList: ticket.transfer,
+      }),
   );
   onTestFinished(() => Promise.all(workers.map((worker) => worker.terminate())));
   const inboxes = workers.map((worker) => on(worker, 'message'));
   await Promise.all(inboxes.map((inbox) => inbox.next()));
   const records = [];
   for (const worker of workers) worker.on('message', (record) => records.push(record));
-  return { kill: (rank) => workers[rank].terminate(), reports: Promise.all(workers.map((worker) => once(worker, 'exit'))).then(() => records) };
+  return {
+    kill: (rank) => workers[rank].terminate(),
+    reports: Promise.all(workers.map((worker) => once(worker, 'exit'))).then(() => records),
+  };
 }
 
 describe.each(LAUNCHED)('$name', ({ options: { mode, backend } }) => {
@@ -50,7 +74,12 @@ describe.each(LAUNCHED)('$name', ({ options: { mode, backend } }) => {
     expect(survivors.map((report) => [report.rank, report.members])).toEqual(members.map((rank) => [rank, members]));
     for (const { losses } of survivors) {
       expect(losses[0].at - killedAt).toBeLessThan(1000);
-      for (const { code, ranks } of losses) expect([code, ranks.length > 0, ranks.filter((rank) => !victims.includes(rank))]).toEqual(['ERR_PEER_LOST', true, []]);
+      for (const { code, ranks } of losses)
+        expect([code, ranks.length > 0, ranks.filter((rank) => !victims.includes(rank))]).toEqual([
+          'ERR_PEER_LOST',
+          true,
+          [],
+        ]);
     }
   });
 });

@@ -16,9 +16,15 @@ test.each([
 ])('%s runs two jobs at once with nothing set', { timeout: 900_000 }, async (name, flags) => {
   const { program } = provide(name);
   const host = await isolatedHost();
-  const jobs = [0, 1].map((job) => start([...host.enter, program, ...flags(job), process.execPath, jobPath('hello'), 100 * job], AS_ROOT).done);
+  const jobs = [0, 1].map(
+    (job) =>
+      start([...host.enter, program, ...flags(job), process.execPath, jobPath('hello'), 100 * job], AS_ROOT).done,
+  );
   for (const [job, { status, records, stderr }] of (await Promise.all(jobs)).entries()) {
-    expect(records.sort((a, b) => a.rank - b.rank), stderr).toEqual([0, 1, 2].map((rank) => ({ rank, size: 3, localRank: expect.any(Number), sum: 3 + 300 * job })));
+    expect(
+      records.sort((a, b) => a.rank - b.rank),
+      stderr,
+    ).toEqual([0, 1, 2].map((rank) => ({ rank, size: 3, localRank: expect.any(Number), sum: 3 + 300 * job })));
     // Open MPI does not always number a host's ranks in the world's order.
     expect([status, records.map(({ localRank }) => localRank).sort()]).toEqual([0, [0, 1, 2]]);
   }

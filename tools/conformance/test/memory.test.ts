@@ -5,7 +5,9 @@ import { node, script } from '../harness/processes.js';
 async function measure(mode, name, argument) {
   const job = new URL('../jobs/memory.js', import.meta.url);
   const options = JSON.stringify({ ranks: 2, mode, data: [name, argument] });
-  const { records, stderr } = await node([script(`console.log(JSON.stringify({ all: await tutti.launch('${job}', ${options}) }))`)]).done;
+  const { records, stderr } = await node([
+    script(`console.log(JSON.stringify({ all: await tutti.launch('${job}', ${options}) }))`),
+  ]).done;
   expect(stderr).toBe('');
   return records[0].all;
 }

@@ -8,10 +8,18 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { freePort, jobPath, node, scratchFolder, script, tutti } from '../harness/processes.js';
 
 const rank = (number, size, where, env, job = jobPath('hello')) =>
-  node([job], { TUTTI_RANK: number, TUTTI_WORLD_SIZE: size, TUTTI_RENDEZVOUS: where, TUTTI_JOIN_TIMEOUT_MS: 20_000, ...env });
-const outcomes = async (ranks) => (await Promise.all(ranks.map(({ done }) => done))).map(({ records, stderr }) => records[0] ?? stderr);
+  node([job], {
+    TUTTI_RANK: number,
+    TUTTI_WORLD_SIZE: size,
+    TUTTI_RENDEZVOUS: where,
+    TUTTI_JOIN_TIMEOUT_MS: 20_000,
+    ...env,
+  });
+const outcomes = async (ranks) =>
+  (await Promise.all(ranks.map(({ done }) => done))).map(({ records, stderr }) => records[0] ?? stderr);
 const sums = async (ranks) => (await outcomes(ranks)).map((outcome) => outcome.sum ?? outcome);
-const failure = (message, ranks, code = 'ERR_RENDEZVOUS') => expect.objectContaining({ code, message: expect.stringMatching(message), ...(ranks && { ranks }) });
+const failure = (message, ranks, code = 'ERR_RENDEZVOUS') =>
+  expect.objectContaining({ code, message: expect.stringMatching(message), ...(ranks && { ranks }) });
 const newFile = () => join(scratchFolder(), 'meet');
 
 test.each(['127.0.0.1:PORT', 'TCP://LocalHost:PORT/ \r', '[::1]:PORT'])('ranks meet at %j', async (pattern) => {
@@ -41,24 +49,34 @@ describe.each([
 
   test('ranks 0, 1, 0, 1 in a world of 4 are told of the duplicate', async () => {
     const where = await make();
-    expect(await outcomes([0, 1, 0, 1].map((number) => rank(number, 4, where)))).toEqual(Array(4).fill(failure(/rank [01] joined twice/)));
+    expect(await outcomes([0, 1, 0, 1].map((number) => rank(number, 4, where)))).toEqual(
+      Array(4).fill(failure(/rank [01] joined twice/)),
+    );
   });
 
   test('the timeout names the absent ranks, rank 0 among them', async () => {
     const [where, other, env] = [await make(), await make(), { TUTTI_JOIN_TIMEOUT_MS: 2000 }];
     const ranks = [rank(0, 4, where, env), rank(2, 4, where, env), rank(1, 2, other, env)];
-    expect(await outcomes(ranks)).toEqual([failure(/ranks 1, 3 of 4/, [1, 3]), failure(/ranks 1, 3 of 4/, [1, 3]), failure(/rank 0 of 2/, [0])]);
+    expect(await outcomes(ranks)).toEqual([
+      failure(/ranks 1, 3 of 4/, [1, 3]),
+      failure(/ranks 1, 3 of 4/, [1, 3]),
+      failure(/rank 0 of 2/, [0]),
+    ]);
   });
 
   test('ranks that disagree on the size all fail', async () => {
     const where = await make();
-    expect(await outcomes([rank(0, 2, where), rank(1, 3, where)])).toEqual(Array(2).fill(failure(/world of 3.*one of 2/, [1])));
+    expect(await outcomes([rank(0, 2, where), rank(1, 3, where)])).toEqual(
+      Array(2).fill(failure(/world of 3.*one of 2/, [1])),
+    );
   });
 
   test('a wrong token is turned away, and the job goes on', async () => {
     const where = await make();
     const first = rank(0, 2, where, { TUTTI_TOKEN: 'right' });
-    expect(await outcomes([rank(1, 2, where, { TUTTI_TOKEN: 'wrong' }), rank(1, 2, where)])).toEqual(Array(2).fill(failure(/tokens differ/)));
+    expect(await outcomes([rank(1, 2, where, { TUTTI_TOKEN: 'wrong' }), rank(1, 2, where)])).toEqual(
+      Array(2).fill(failure(/tokens differ/)),
+    );
     expect(await sums([first, rank(1, 2, where, { TUTTI_TOKEN: 'right\r' })])).toEqual([1, 1]);
   });
 });
@@ -68,12 +86,19 @@ test('a port that is taken is a prompt error that names it', async () => {
   onTestFinished(() => void server.close());
   await once(server, 'listening');
   const { port } = server.address();
-  expect(await outcomes([rank(0, 2, `127.0.0.1:${port}`, { TUTTI_JOIN_TIMEOUT_MS: 600_000 })])).toEqual([failure(`port ${port} is taken`)]);
+  expect(await outcomes([rank(0, 2, `127.0.0.1:${port}`, { TUTTI_JOIN_TIMEOUT_MS: 600_000 })])).toEqual([
+    failure(`port ${port} is taken`),
+  ]);
 });
 
 test('two jobs that are given no port both work', async () => {
-  const jobs = await Promise.all([0, 100].map((base) => tutti(['run', '-n', 2, '--mode', 'processes', jobPath('hello'), base]).done));
-  expect(jobs.map(({ records }) => records.map(({ sum }) => sum))).toEqual([[1, 1], [201, 201]]);
+  const jobs = await Promise.all(
+    [0, 100].map((base) => tutti(['run', '-n', 2, '--mode', 'processes', jobPath('hello'), base]).done),
+  );
+  expect(jobs.map(({ records }) => records.map(({ sum }) => sum))).toEqual([
+    [1, 1],
+    [201, 201],
+  ]);
 });
 
 test("a restarted job passes over the last run's file, which only its user can read", async () => {
@@ -99,7 +124,9 @@ test('a file that is something else is left as it is', async () => {
 test('ranks that ask for different backends all fail', async () => {
   const where = `file://${newFile()}`;
   const ranks = [rank(0, 3, where), rank(1, 3, where, { TUTTI_BACKEND: 'wasm-cpu' }), rank(2, 3, where)];
-  expect(await outcomes(ranks)).toEqual(Array(3).fill(failure(/ranks 0, 2: auto\n {2}rank 1: +wasm-cpu/, [1], 'ERR_NO_BACKEND')));
+  expect(await outcomes(ranks)).toEqual(
+    Array(3).fill(failure(/ranks 0, 2: auto\n {2}rank 1: +wasm-cpu/, [1], 'ERR_NO_BACKEND')),
+  );
 });
 
 test('ranks that speak different protocols all fail', async () => {
@@ -109,7 +136,9 @@ test('ranks that speak different protocols all fail', async () => {
     JSON.stringify = (value) => stringify(value?.value?.version ? { value: { ...value.value, version: 99 } } : value);
     await import('${jobPath('hello')}');`);
   const where = `file://${newFile()}`;
-  expect(await outcomes([rank(0, 2, where), rank(1, 2, where, {}, other)])).toEqual(Array(2).fill(failure(/rank 1: version 99/, [1])));
+  expect(await outcomes([rank(0, 2, where), rank(1, 2, where, {}, other)])).toEqual(
+    Array(2).fill(failure(/rank 1: version 99/, [1])),
+  );
 });
 
 test('a rank that dies while others are awaited fails them at once', async () => {
@@ -121,7 +150,9 @@ test('a rank that dies while others are awaited fails them at once', async () =>
 });
 
 test('a signal gives up joining, and leaves nothing to hold the process', async () => {
-  const job = script(`await tutti.init({ signal: AbortSignal.timeout(300) }).catch(({ code }) => console.log(JSON.stringify({ code })));`);
+  const job = script(
+    `await tutti.init({ signal: AbortSignal.timeout(300) }).catch(({ code }) => console.log(JSON.stringify({ code })));`,
+  );
   const ranks = [rank(0, 2, `file://${newFile()}`, {}, job), rank(1, 2, `127.0.0.1:${await freePort()}`, {}, job)];
   expect(await outcomes(ranks)).toEqual(Array(2).fill({ code: 'ERR_ABORTED' }));
 });

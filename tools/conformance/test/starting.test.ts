@@ -9,8 +9,16 @@ import { node, script } from '../harness/processes.js';
 afterEach(() => vi.unstubAllEnvs());
 
 /** A test double: the real backend under another name, which some ranks cannot run. */
-const picky = (refusing) => ({ ...wasmCpu, name: 'picky', probe: async ({ rank }) => (refusing.includes(rank) ? { refused: 'no widget' } : {}) });
-const inWorker = (ticket, body) => new Worker(script(`import { workerData as ticket } from 'node:worker_threads';\n${body}`), { workerData: ticket, transferList: ticket.transfer });
+const picky = (refusing) => ({
+  ...wasmCpu,
+  name: 'picky',
+  probe: async ({ rank }) => (refusing.includes(rank) ? { refused: 'no widget' } : {}),
+});
+const inWorker = (ticket, body) =>
+  new Worker(script(`import { workerData as ticket } from 'node:worker_threads';\n${body}`), {
+    workerData: ticket,
+    transferList: ticket.transfer,
+  });
 
 test('with nothing set, init gives a world of one that says why it chose its backend', async () => {
   const comm = await init();
@@ -29,13 +37,22 @@ test('a closed world gives its heap back, however many are made', async () => {
 
 test('a backend must suit every rank', async () => {
   const comms = await initAll(3, { backend: [picky([1]), 'wasm-cpu'] });
-  expect(comms.map(({ selection }) => selection)).toEqual(Array(3).fill({ chosen: 'wasm-cpu', passedOver: { picky: 'on rank 1: no widget' } }));
+  expect(comms.map(({ selection }) => selection)).toEqual(
+    Array(3).fill({ chosen: 'wasm-cpu', passedOver: { picky: 'on rank 1: no widget' } }),
+  );
   await Promise.all(comms.map((comm) => comm.close()));
-  await expect(initAll(3, { backend: picky([0, 2]) })).rejects.toMatchObject({ code: 'ERR_NO_BACKEND', ranks: [0, 2], message: expect.stringContaining('no widget') });
+  await expect(initAll(3, { backend: picky([0, 2]) })).rejects.toMatchObject({
+    code: 'ERR_NO_BACKEND',
+    ranks: [0, 2],
+    message: expect.stringContaining('no widget'),
+  });
 });
 
 test('a backend that breaks on one rank fails all', async () => {
-  const backend = { ...wasmCpu, open: (group, events) => (group.rank === 1 ? Promise.reject(new Error('snap')) : wasmCpu.open(group, events)) };
+  const backend = {
+    ...wasmCpu,
+    open: (group, events) => (group.rank === 1 ? Promise.reject(new Error('snap')) : wasmCpu.open(group, events)),
+  };
   await expect(initAll(2, { backend })).rejects.toThrow(/ERR_NO_BACKEND.*rank 1: snap/);
 });
 
@@ -48,7 +65,10 @@ test.each([
   [{}, { TUTTI_BACKEND: 'nccl' }, 'TUTTI_BACKEND'],
 ])('init(%o) with %o names %s', async (options, env, named) => {
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);
-  await expect(init(options)).rejects.toMatchObject({ code: 'ERR_INVALID_ARGUMENT', message: expect.stringContaining(named) });
+  await expect(init(options)).rejects.toMatchObject({
+    code: 'ERR_INVALID_ARGUMENT',
+    message: expect.stringContaining(named),
+  });
 });
 
 test('past 65,536 waiting sends to one rank, another is refused and the communicator goes on', async () => {
@@ -81,7 +101,9 @@ describe('tickets', () => {
 
   test('the timeout names those who never came', async () => {
     const tickets = createThreadGroup(4);
-    const errors = await Promise.all([1, 3].map((rank) => init({ ticket: tickets[rank], joinTimeoutMs: 100 }).catch((error) => error)));
+    const errors = await Promise.all(
+      [1, 3].map((rank) => init({ ticket: tickets[rank], joinTimeoutMs: 100 }).catch((error) => error)),
+    );
     expect(errors).toMatchObject(Array(2).fill({ code: 'ERR_RENDEZVOUS', ranks: [0, 2] }));
   });
 
@@ -96,7 +118,10 @@ describe.each(['threads', 'processes'])('launch on %s', (mode) => {
   const run = (body, options) => launch(script(body), { ranks: 2, mode, ...options });
 
   test('hands over data, and returns copies of the results in rank order', async () => {
-    const results = await run('export default (comm, data) => (setInterval(() => {}, 10), comm.alloc("i32", 2).fill(comm.rank + data.get("base")))', { data: new Map([['base', 5]]) });
+    const results = await run(
+      'export default (comm, data) => (setInterval(() => {}, 10), comm.alloc("i32", 2).fill(comm.rank + data.get("base")))',
+      { data: new Map([['base', 5]]) },
+    );
     expect(results).toEqual([Int32Array.of(5, 5), Int32Array.of(6, 6)]);
     expect(results[0].buffer.byteLength).toBe(8);
   });
@@ -116,12 +141,23 @@ describe.each(['threads', 'processes'])('launch on %s', (mode) => {
   test('launchSettled does not wait for a rank that failed before joining', async () => {
     const job = script('if (process.env.TUTTI_RANK === "1") throw new Error("early"); export default () => 1');
     const outcomes = await launchSettled(job, { ranks: 3, mode });
-    expect(outcomes.map(({ reason }) => [reason.code, reason.ranks])).toEqual([['ERR_RENDEZVOUS', [1]], ['ERR_ABORTED', [1]], ['ERR_RENDEZVOUS', [1]]]);
+    expect(outcomes.map(({ reason }) => [reason.code, reason.ranks])).toEqual([
+      ['ERR_RENDEZVOUS', [1]],
+      ['ERR_ABORTED', [1]],
+      ['ERR_RENDEZVOUS', [1]],
+    ]);
   });
 
   test('works from node --input-type=module --eval, and passes output on', async () => {
-    const [job, core] = [script('export default (comm) => console.log("rank", comm.rank)'), import.meta.resolve('@tutti/core')];
-    const { stdout, status } = await node(['--input-type=module', '-e', `await (await import('${core}')).launch('${job}', { ranks: 2, mode: '${mode}' })`]).done;
+    const [job, core] = [
+      script('export default (comm) => console.log("rank", comm.rank)'),
+      import.meta.resolve('@tutti/core'),
+    ];
+    const { stdout, status } = await node([
+      '--input-type=module',
+      '-e',
+      `await (await import('${core}')).launch('${job}', { ranks: 2, mode: '${mode}' })`,
+    ]).done;
     expect([status, stdout.split('\n').sort()]).toEqual([0, ['', 'rank 0', 'rank 1']]);
   });
 });

@@ -131,7 +131,8 @@ __attribute__((noinline)) void sweep(const uint8_t* const* sources, uint32_t sou
   const Operands operands{sources, source_count, targets, target_count, scales, ranks};
   constexpr uint32_t kTileBytes = Loop::kTileWords * kWordBytes;
   uint32_t at = 0;
-  if constexpr (Loop::kTunedForPairs) at = sweep_fixed<Loop, 2, 2>(operands, bytes) + sweep_fixed<Loop, 2, 1>(operands, bytes);
+  if constexpr (Loop::kTunedForPairs)
+    at = sweep_fixed<Loop, 2, 2>(operands, bytes) + sweep_fixed<Loop, 2, 1>(operands, bytes);
   if constexpr (Loop::kTunedForCopies) at += sweep_fixed<Loop, 1, 1>(operands, bytes);
 #pragma nounroll
   for (; bytes - at >= kTileBytes; at += kTileBytes) Loop::template tile<Loop::kTileWords, false>(operands, at, 0);

@@ -8,7 +8,7 @@ export interface DeviceBuffer<D extends DType = DType> {
   readonly length: number;
   readonly byteLength: number;
   readonly device: Device;
-  /** A view of the same memory, with the arguments of a typed array's `subarray`. */
+  /** A view of the same memory, from `begin` up to `end`. Negative ones count from the end. */
   subarray(begin?: number, end?: number): DeviceBuffer<D>;
   /** Frees the memory, which ends every view of it. On a view, ends that view alone. Idempotent. */
   dispose(): void;

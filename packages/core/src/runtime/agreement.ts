@@ -103,7 +103,11 @@ export class MessageAgreement implements Engine {
 
   receive({ a: parity, b: firstOwner, c: count, body }: Note): void {
     for (let i = 0, at = 0; i < count; i++) {
-      const { whole } = this.rounds[parity].admit((firstOwner + i) % this.context.size, lengthAt(body, at), lengthAt(body, at + 4));
+      const { whole } = this.rounds[parity].admit(
+        (firstOwner + i) % this.context.size,
+        lengthAt(body, at),
+        lengthAt(body, at + 4),
+      );
       platform.copy(whole, count === 1 ? body : body.subarray(at, (at += whole.length)));
     }
     this.context.advance();

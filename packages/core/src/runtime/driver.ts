@@ -4,7 +4,7 @@ import type { Progress } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
 import { clock } from './clock.js';
 import { PendingHandle } from './handle.js';
-import { patience } from './patience.js';
+import * as patience from './patience.js';
 import type { Session } from './session.js';
 
 /** Awaiting settled promises never lets the event loop turn, so one handle is held back for a turn this often. */

@@ -13,27 +13,24 @@ const FORGET_MS = 200;
 const NOTICED_MS = 4;
 const MOST_SKIPPED = 4096;
 
-class Patience {
-  private skipped = 0;
-  private misses = 0;
-  private missedAt = -Infinity;
+// Not fields of an object: V8 takes those for constants until they first change, and then recompiles every spin.
+let skipped = 0;
+let misses = 0;
+let missedAt = -Infinity;
 
-  spinMs(progress: Progress | undefined): number {
-    if (progress === undefined || progress.spinMs === 0 || this.skipped > 0) return 0;
-    return this.misses > 1 ? NOTICED_MS : progress.spinMs;
-  }
-
-  skippedOne(): void {
-    if (this.skipped > 0) this.skipped--;
-  }
-
-  slept(from: number, until: number): void {
-    if (this.skipped > 0) return this.skippedOne();
-    if (until - from > AT_ONCE_MS) return void (this.misses = 0);
-    this.misses = from - this.missedAt > FORGET_MS ? 1 : this.misses + 1;
-    this.missedAt = until;
-    if (this.misses > 1) this.skipped = Math.min(32 * 2 ** this.misses, MOST_SKIPPED);
-  }
+export function spinMs(progress: Progress | undefined): number {
+  if (progress === undefined || progress.spinMs === 0 || skipped > 0) return 0;
+  return misses > 1 ? NOTICED_MS : progress.spinMs;
 }
 
-export const patience = new Patience();
+export function skippedOne(): void {
+  if (skipped > 0) skipped--;
+}
+
+export function slept(from: number, until: number): void {
+  if (skipped > 0) return skippedOne();
+  if (until - from > AT_ONCE_MS) return void (misses = 0);
+  misses = from - missedAt > FORGET_MS ? 1 : misses + 1;
+  missedAt = until;
+  if (misses > 1) skipped = Math.min(32 * 2 ** misses, MOST_SKIPPED);
+}

@@ -14,7 +14,7 @@ import type { Context } from './context.js';
 import { driver } from './driver.js';
 import { settledHandle, type Handle } from './handle.js';
 import type { Scope } from './operation.js';
-import { patience } from './patience.js';
+import * as patience from './patience.js';
 
 /** How long the call spins for its peers before it returns a pending handle. */
 const SPIN_MS = 0.03;

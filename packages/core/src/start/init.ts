@@ -12,6 +12,7 @@ import { Session } from '../runtime/session.js';
 import { Trace } from '../runtime/trace.js';
 import { messageOf } from '../wording.js';
 import { abortedError, localBootstraps, type Bootstrap } from './bootstrap.js';
+import { rehearse } from './rehearsal.js';
 import { selectBackend } from './select-backend.js';
 import { readSettings, type Settings } from './settings.js';
 import { ThreadBootstrap } from './thread-bootstrap.js';
@@ -90,15 +91,15 @@ async function connect(bootstrap: Bootstrap, settings: Settings): Promise<Commun
     );
     const seats = await bootstrap.exchange(link.engines?.reserve() ?? 0);
     bootstrap.finish();
-    return communicatorOf(
-      new Context(
-        session,
-        rank,
-        [...seats.keys()],
-        seats.map((seat) => ({ context: 0, seat })),
-        undefined,
-      ),
+    const world = new Context(
+      session,
+      rank,
+      [...seats.keys()],
+      seats.map((seat) => ({ context: 0, seat })),
+      undefined,
     );
+    rehearse(world);
+    return communicatorOf(world);
   } catch (cause) {
     const message = `the backend could not start on rank ${rank}: ${messageOf(cause)}`;
     const error =

@@ -18,9 +18,11 @@ class Rank {
 
   /** Cells are named by numbers. An input and an output that are the same block get the same ones. */
   cells({ region, offset, count }) {
-    const { start, length } = region === 'scratch' ? { start: -this.scratchLength, length: this.scratchLength } : this.memory[region];
+    const { start, length } =
+      region === 'scratch' ? { start: -this.scratchLength, length: this.scratchLength } : this.memory[region];
     const first = offset + (region === 'scratch' ? 0 : this.shift);
-    if (count > 0 && (first < 0 || first + count > length)) throw new Error(`rank ${this.rank} goes outside its ${region}`);
+    if (count > 0 && (first < 0 || first + count > length))
+      throw new Error(`rank ${this.rank} goes outside its ${region}`);
     return Array.from({ length: count }, (_, i) => start + first + i);
   }
 
@@ -52,15 +54,21 @@ class Rank {
   }
 
   fold({ sources, targets, mode }) {
-    const [inputs, outputs] = [sources.map(([span]) => this.touch(span, false)), targets.map((span) => this.touch(span, true))];
-    if ([...inputs, ...outputs].some((cells) => cells.length !== outputs[0].length)) throw new Error('a fold has operands of different lengths');
-    if (outputs.length !== (mode === 'prefixes' ? inputs.length : 1)) throw new Error('a fold has the wrong number of targets');
+    const [inputs, outputs] = [
+      sources.map(([span]) => this.touch(span, false)),
+      targets.map((span) => this.touch(span, true)),
+    ];
+    if ([...inputs, ...outputs].some((cells) => cells.length !== outputs[0].length))
+      throw new Error('a fold has operands of different lengths');
+    if (outputs.length !== (mode === 'prefixes' ? inputs.length : 1))
+      throw new Error('a fold has the wrong number of targets');
     for (let i = 0; i < outputs[0].length; i++) {
       let total;
       inputs.forEach((cells, k) => {
         const symbol = this.get(cells[i]);
         if (symbol.final) throw new Error(`rank ${this.rank} folds a finished result again`);
-        if (sources[k][1] !== (symbol.folds > 0 ? PARTIAL : symbol.last)) throw new Error(`rank ${this.rank} names the wrong owner of an operand`);
+        if (sources[k][1] !== (symbol.folds > 0 ? PARTIAL : symbol.last))
+          throw new Error(`rank ${this.rank} names the wrong owner of an operand`);
         // As the kernels do, a prefix is written once the next source has been read.
         if (mode === 'prefixes' && k > 0) this.set(outputs[k - 1][i], finish(total, mode));
         total = total === undefined ? symbol : combine(total, symbol);
@@ -74,7 +82,13 @@ function combine(left, right) {
   if (left.element !== right.element) throw new Error('a fold mixes different elements');
   if ((left.ranks & right.ranks) !== 0n) throw new Error('a contribution is folded in twice');
   const ordered = left.ordered && right.folds === 0 && right.last === left.last + 1;
-  return { element: left.element, ranks: left.ranks | right.ranks, last: right.last, ordered, folds: Math.max(left.folds, right.folds) };
+  return {
+    element: left.element,
+    ranks: left.ranks | right.ranks,
+    last: right.last,
+    ordered,
+    folds: Math.max(left.folds, right.folds),
+  };
 }
 
 const finish = (symbol, mode) => ({ ...symbol, folds: symbol.folds + 1, final: mode !== 'partial' });
@@ -98,7 +112,8 @@ function run(ranks) {
     const other = queue.shift();
     if (queue.length === 0) waiting.delete(key);
     const [send, recv] = kind === 'send' ? [transfer, other] : [other, transfer];
-    if (send.cells.length !== recv.cells.length) throw new Error(`rank ${send.self.rank} sends another length than rank ${recv.self.rank} receives`);
+    if (send.cells.length !== recv.cells.length)
+      throw new Error(`rank ${send.self.rank} sends another length than rank ${recv.self.rank} receives`);
     send.cells.forEach((cell, i) => recv.self.set(recv.cells[i], send.self.get(cell)));
     recv.self.arrived = (recv.self.arrived ?? 0n) | send.heard;
     other.self.open.delete(other);
@@ -119,7 +134,8 @@ function run(ranks) {
     }
   }
   const stuck = ranks.filter((self) => self.next <= self.steps.length);
-  if (stuck.length > 0) throw new Error(`deadlock: ranks ${stuck.map(({ rank }) => rank)} wait for a transfer that nobody meets`);
+  if (stuck.length > 0)
+    throw new Error(`deadlock: ranks ${stuck.map(({ rank }) => rank)} wait for a transfer that nobody meets`);
   return heard;
 }
 
@@ -133,7 +149,10 @@ class Memory {
   get(cell) {
     const element = cell - this.input.start;
     const own = element >= 0 && element < this.input.length;
-    return this.written.get(cell) ?? (own ? { element, ranks: this.bit, last: this.rank, ordered: this.rank === 0, folds: 0 } : undefined);
+    return (
+      this.written.get(cell) ??
+      (own ? { element, ranks: this.bit, last: this.rank, ordered: this.rank === 0, folds: 0 } : undefined)
+    );
   }
 
   set(cell, symbol) {
@@ -154,24 +173,37 @@ export function check({ collective, size, root, countOf, inPlace, order, segment
   const reduces = /reduce|scan/i.test(collective);
   const fromRoot = collective === 'broadcast' || collective === 'scatter';
   const receives = (rank) =>
-    collective === 'reduce' || collective === 'gather' ? rank === root : collective === 'broadcast' ? rank !== root : collective !== 'exclusiveScan' || rank > 0;
+    collective === 'reduce' || collective === 'gather'
+      ? rank === root
+      : collective === 'broadcast'
+        ? rank !== root
+        : collective !== 'exclusiveScan' || rank > 0;
   const starts = all.map((from) => {
     let total = 0;
     return all.map((to) => (splits ? (total += countOf(from, to)) - countOf(from, to) : 0));
   });
 
   const memories = all.map((rank) => {
-    const inLength = fromRoot && rank !== root ? 0 : splits ? sum(all.map((to) => countOf(rank, to))) : countOf(rank, rank);
+    const inLength =
+      fromRoot && rank !== root ? 0 : splits ? sum(all.map((to) => countOf(rank, to))) : countOf(rank, rank);
     const outLength = !receives(rank) ? 0 : joins ? sum(all.map((from) => countOf(from, rank))) : countOf(root, rank);
     const inStart = inPlace && joins ? sum(all.slice(0, rank).map((from) => countOf(from, rank))) : 0;
-    return new Memory(rank, { start: inStart, length: inLength }, { start: inPlace ? starts[rank][rank] : inLength, length: outLength });
+    return new Memory(
+      rank,
+      { start: inStart, length: inLength },
+      { start: inPlace ? starts[rank][rank] : inLength, length: outLength },
+    );
   });
 
   const segments = all.map(segmentsOf);
   for (let segment = 0; segment < Math.max(...segments.map(({ length }) => length)); segment++) {
-    const scheduleOf = (rank) => (segment < segments[rank].length ? segments[rank].schedule(segment) : { steps: [], scratch: 0 });
-    const heard = run(all.map((rank) => new Rank(rank, scheduleOf(rank), segment * segments[rank].window, memories[rank])));
-    if (collective === 'barrier' && heard.some((ranks) => ranks !== (1n << BigInt(size)) - 1n)) throw new Error('a rank leaves the barrier early');
+    const scheduleOf = (rank) =>
+      segment < segments[rank].length ? segments[rank].schedule(segment) : { steps: [], scratch: 0 };
+    const heard = run(
+      all.map((rank) => new Rank(rank, scheduleOf(rank), segment * segments[rank].window, memories[rank])),
+    );
+    if (collective === 'barrier' && heard.some((ranks) => ranks !== (1n << BigInt(size)) - 1n))
+      throw new Error('a rank leaves the barrier early');
   }
 
   for (const rank of all.filter(receives)) {
@@ -182,7 +214,8 @@ export function check({ collective, size, root, countOf, inPlace, order, segment
         const symbol = memories[rank].get(cell++);
         const where = `rank ${rank}'s output`;
         if (symbol?.element !== starts[from][rank] + i) throw new Error(`${where} holds the wrong element`);
-        if (symbol.ranks !== (reduces ? folded : memories[from].bit)) throw new Error(`${where} has the wrong contributions`);
+        if (symbol.ranks !== (reduces ? folded : memories[from].bit))
+          throw new Error(`${where} has the wrong contributions`);
         if (reduces ? !symbol.final : symbol.folds > 0) throw new Error(`${where} is not a finished result`);
         if (reduces && order !== 'any' && !symbol.ordered) throw new Error(`${where} is not in rank order`);
         if (reduces && order === 'onePass' && symbol.folds > 1) throw new Error(`${where} is rounded more than once`);

@@ -10,19 +10,38 @@ import { select } from '../../dist/schedules/selection.js';
 const engine = { inlineBytes: 0, sharesHeap: false };
 const query = (name, size, dtype, bytes, more) => {
   const collective = COLLECTIVES[name];
-  return { collective, size, type: TYPES[dtype], op: collective.reduces ? checkOp('', 'sum') : undefined, bytes, uneven: false, reproducible: true, engine, ...more };
+  return {
+    collective,
+    size,
+    type: TYPES[dtype],
+    op: collective.reduces ? checkOp('', 'sum') : undefined,
+    bytes,
+    uneven: false,
+    reproducible: true,
+    engine,
+    ...more,
+  };
 };
 
 test('whatever is selected keeps the promise on bits, in bounded scratch memory', () => {
   const names = Object.keys(COLLECTIVES).filter((name) => COLLECTIVES[name].from !== 'none');
-  const property = fc.property(fc.constantFrom(...names), fc.integer({ min: 1, max: 300 }), fc.constantFrom('f32', 'bf16', 'i32'), fc.nat(30), (name, size, dtype, power) => {
-    const { collective, type } = query(name, size, dtype, 0);
-    const algorithm = ALGORITHMS.get(select('', query(name, size, dtype, 2 ** power * type.bytes), undefined).algorithm);
-    if (collective.reduces && dtype !== 'i32') expect(dtype === 'f32' ? ['onePass', 'chained'] : ['onePass']).toContain(algorithm.order);
-    const layout = { collective, rank: 0, size, root: 0, count: 2 ** power };
-    const { scratch } = new Segments(algorithm, layout, windowOf(algorithm, layout, type.bytes)).schedule(0);
-    expect(scratch * type.bytes).toBeLessThanOrEqual(16 * 2 ** 20);
-  });
+  const property = fc.property(
+    fc.constantFrom(...names),
+    fc.integer({ min: 1, max: 300 }),
+    fc.constantFrom('f32', 'bf16', 'i32'),
+    fc.nat(30),
+    (name, size, dtype, power) => {
+      const { collective, type } = query(name, size, dtype, 0);
+      const algorithm = ALGORITHMS.get(
+        select('', query(name, size, dtype, 2 ** power * type.bytes), undefined).algorithm,
+      );
+      if (collective.reduces && dtype !== 'i32')
+        expect(dtype === 'f32' ? ['onePass', 'chained'] : ['onePass']).toContain(algorithm.order);
+      const layout = { collective, rank: 0, size, root: 0, count: 2 ** power };
+      const { scratch } = new Segments(algorithm, layout, windowOf(algorithm, layout, type.bytes)).schedule(0);
+      expect(scratch * type.bytes).toBeLessThanOrEqual(16 * 2 ** 20);
+    },
+  );
   fc.assert(property, { seed: 11, numRuns: 500 });
 });
 

@@ -1,6 +1,15 @@
 // Compiled, never run. Each @ts-expect-error line is a mistake that must fail to compile.
 import { Worker } from 'node:worker_threads';
-import { createThreadGroup, customOp, encode, init, launch, type BF16Bits, type DeviceBuffer, type Handle } from '@tutti/core';
+import {
+  createThreadGroup,
+  customOp,
+  encode,
+  init,
+  launch,
+  type BF16Bits,
+  type DeviceBuffer,
+  type Handle,
+} from '@tutti/core';
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 declare function is<Wanted>(): <Got>(value: Got, ...proof: Same<Got, Wanted> extends true ? [] : [never]) => void;

@@ -52,7 +52,8 @@ export class Arena {
   }
 
   give(address: number, bytes: number): void {
-    if (bytes > LARGEST_SMALL_BLOCK) return this.pages.give(address, Math.ceil((bytes + this.skew) / PAGE_BYTES), this.owner);
+    if (bytes > LARGEST_SMALL_BLOCK)
+      return this.pages.give(address, Math.ceil((bytes + this.skew) / PAGE_BYTES), this.owner);
     const slab = this.slabOfPage.get(address >>> 16)!;
     const slabs = this.roomy.get(blockSize(bytes))!;
     if (slab.free.push(address) === 1) slabs.push(slab);

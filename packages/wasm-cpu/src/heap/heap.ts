@@ -118,7 +118,8 @@ export class Heap implements HostMemory {
         if (outside) this.load(kernels.sources[k], sources[k], OUTSIDE, offset, bytes);
       }
       for (let k = 0; k < targets.length; k++) {
-        kernels.targets[k] = targets[k].buffer === this.buffer ? targets[k].byteOffset + offset : tile + (prefixes ? step * k : 0);
+        kernels.targets[k] =
+          targets[k].buffer === this.buffer ? targets[k].byteOffset + offset : tile + (prefixes ? step * k : 0);
       }
       kernels.run(kernel, sources.length, targets.length, ranks, bytes);
       for (let k = 0; k < targets.length; k++) {

@@ -63,7 +63,12 @@ function word(bytes: Uint8Array, at: number): number {
 
 /** Throws on a header that no rank sends, before anything is allocated for it. */
 export function readHeader(bytes: Uint8Array, at: number): Header {
-  const header: Header = { type: word(bytes, at), context: word(bytes, at + 4), key: word(bytes, at + 8), length: word(bytes, at + 12) };
+  const header: Header = {
+    type: word(bytes, at),
+    context: word(bytes, at + 4),
+    key: word(bytes, at + 8),
+    length: word(bytes, at + 12),
+  };
   const longest = LONGEST[header.type];
   if (longest === undefined) throw new Error(`a frame of unknown type ${header.type}`);
   if (header.length > longest) throw new Error(`a frame of ${header.length} bytes, past its limit of ${longest}`);

@@ -23,7 +23,7 @@ export class Queues<T> {
 
   /** Removes and returns all that a communicator has. */
   drop(context: number): T[] {
-    const items = [...(this.ofContext.get(context)?.values() ?? [])].flat() as T[];
+    const items = [...(this.ofContext.get(context)?.values() ?? [])].flatMap((queue) => queue);
     this.ofContext.delete(context);
     return items;
   }

@@ -55,7 +55,7 @@ export class FrameReader implements Sink {
 
   feed(bytes: Uint8Array): void {
     try {
-      for (let at = 0; at < bytes.length && !this.stopped; ) {
+      for (let at = 0; at < bytes.length && !this.stopped;) {
         at = this.header === undefined ? this.takeHeader(bytes, at) : this.takeBody(this.header, bytes, at);
       }
     } catch (thrown) {

@@ -1,7 +1,7 @@
 /** A listener that lets through only those who prove the key. A stranger costs bounded memory and time. */
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
-import { createSecureContext, TLSSocket, type TLSSocketOptions } from 'node:tls';
+import { createSecureContext, TLSSocket } from 'node:tls';
 import { challenge, deriveKey, judge, looksRight, RESPONSE_BYTES, TLS_OPTIONS, type Credentials } from './handshake.js';
 
 /** A rank that is turned away, because it was busy or came in a flood, dials again. */
@@ -29,7 +29,7 @@ export async function openGate(
   };
 
   const server = createServer({ noDelay: true }, (raw) => {
-    const socket = tls ? new TLSSocket(raw, tls as TLSSocketOptions) : raw;
+    const socket = tls ? new TLSSocket(raw, tls) : raw;
     const timer = setTimeout(() => socket.destroy(), PROVE_WITHIN_MS).unref();
     const settle = (): void => {
       clearTimeout(timer);
