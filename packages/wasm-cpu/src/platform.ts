@@ -1,8 +1,6 @@
 /** What the backend needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
 export interface Platform {
   cores(): number;
-  /** Calls back after the event loop has turned, without letting it sleep. */
-  readonly defer: (callback: () => void) => void;
   /** The compiled kernels, for shared or unshared memory. */
   kernels(shared: boolean): Promise<WebAssembly.Module>;
 }

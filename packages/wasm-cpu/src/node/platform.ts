@@ -4,6 +4,5 @@ import { kernelLoader, type Platform } from '../platform.js';
 
 export const platform: Platform = {
   cores: availableParallelism,
-  defer: (callback) => void setImmediate(callback),
   kernels: kernelLoader((url) => readFile(url)),
 };

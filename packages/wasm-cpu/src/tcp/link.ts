@@ -18,7 +18,6 @@ import type {
 import { createMemory, Heap } from '../heap/heap.js';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
-import { Vigil } from './vigil.js';
 
 /** After a failed write, how long the stream from that peer has to show why. */
 const EXPLAIN_WITHIN_MS = 5000;
@@ -33,7 +32,6 @@ class TcpLink extends WiredLink implements Link, Acceptor {
   private addresses: readonly Address[] | undefined;
   /** Peers that dialled before this rank had the address table. */
   private readonly early: [number, Outbound][] = [];
-  private vigil: Vigil | undefined;
   private readonly accepted = new Set<number>();
   private onChange: ((lost?: TuttiError) => void) | undefined;
 
@@ -50,10 +48,6 @@ class TcpLink extends WiredLink implements Link, Acceptor {
   async start(): Promise<void> {
     const { group } = this;
     this.addresses = await group.exchange(await this.network.listen(this));
-    const { host } = this.addresses[group.rank];
-    const here = this.addresses.filter((address) => address.host === host).length;
-    // Where ranks outnumber cores, staying awake would keep a peer waiting.
-    if (here <= platform.cores()) this.vigil = new Vigil();
     for (const [rank, stream] of this.early.splice(0)) this.accept(rank, stream);
     await new Promise<void>((resolve, reject) => {
       this.onChange = (lost): void => {
@@ -81,11 +75,7 @@ class TcpLink extends WiredLink implements Link, Acceptor {
     if (this.addresses === undefined) return void this.early.push([rank, stream]);
     if (rank >= this.group.size || rank === this.rank) return;
     this.accepted.add(rank);
-    const write: Outbound['write'] = (pieces, drained) => {
-      this.vigil?.renew();
-      return stream.write(pieces, drained);
-    };
-    this.wire(rank).writer.attach({ write });
+    this.wire(rank).writer.attach(stream);
     this.onChange?.();
   }
 

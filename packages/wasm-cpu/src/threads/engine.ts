@@ -71,7 +71,10 @@ export class HeapEngine implements Engine {
     if (plan.algorithm === 'inline') {
       const bytes = plan.count * plan.type.bytes * (plan.collective.splitsInput ? board.size : 1);
       this.place = bytes > SHORT_PAYLOAD_BYTES ? 2 + parity : parity;
-      if (input !== undefined && bytes > 0) heap.load(this.payloads[this.place][rank], input, this.inputAt, 0, bytes);
+      const own = 4 * (slot + (bytes > SHORT_PAYLOAD_BYTES ? Slot.LONG_PAYLOAD : Slot.PAYLOAD));
+      if (input !== undefined && bytes > 0) heap.load(own, input, this.inputAt, 0, bytes);
+      // Peers take the payload's lines away as they read them, so this rank reads its input instead where it can.
+      this.payloads[this.place][rank] = this.inputAt > UNUSED ? this.inputAt : own;
     } else if (plan.algorithm === 'shared-heap') {
       this.zeroCopy.prepare(parity);
       words[slot + Slot.INPUT] = this.inputAt;
@@ -89,10 +92,7 @@ export class HeapEngine implements Engine {
     if (this.refused || !this.allArrived()) return 'waiting';
     // Whoever arrives last sees all the others at its first look, and is the only one that needs to wake them.
     if (firstLook) board.wakeOthers();
-    const outcome = this.proceed(call);
-    // Nobody reads the other slot now. Writing to it fetches its line ahead of the next round, which would wait for that.
-    board.words[board.slots[this.parity ^ 1][board.rank] + Slot.PAYLOAD] = 0;
-    return outcome;
+    return this.proceed(call);
   }
 
   private addressOf(array: TypedArray | undefined): number {
