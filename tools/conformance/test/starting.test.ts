@@ -1,10 +1,12 @@
 // init, initAll, tickets and launch, within one process.
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Worker } from 'node:worker_threads';
 import { createThreadGroup, init, initAll, launch, launchSettled } from '@tutti/core';
 import { wasmCpu } from '@tutti/wasm-cpu';
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { node, script } from '../harness/processes.js';
+import { node, scratchFolder, script } from '../harness/processes.js';
 
 afterEach(() => vi.unstubAllEnvs());
 
@@ -146,6 +148,17 @@ describe.each(['threads', 'processes'])('launch on %s', (mode) => {
       ['ERR_ABORTED', [1]],
       ['ERR_RENDEZVOUS', [1]],
     ]);
+  });
+
+  test('a preload that prints before the rank starts does not break its output', async () => {
+    const job = script('export default async () => console.log("rank", await sleep(100, "done"))');
+    const parent = script(`await tutti.launch('${job}', { ranks: 1, mode: '${mode}' })`);
+    const preload = join(scratchFolder(), 'preload.cjs');
+    writeFileSync(preload, 'if (process.env.TUTTI_RANK) console.log("preload")');
+    expect(await node(['--require', preload, parent]).done).toMatchObject({
+      status: 0,
+      stdout: 'preload\nrank done\n',
+    });
   });
 
   test('works from node --input-type=module --eval, and passes output on', async () => {

@@ -67,7 +67,9 @@ export class Shrink extends Operation {
     );
     const settled = (): void => {
       if (barrier.failure === undefined) {
+        // The barrier was none of the user's calls.
         next.calls = next.queue.finished = 0;
+        next.queue.previous = undefined;
         this.result = this.wrap(next);
         this.succeed();
       } else if (this.signal?.aborted) {

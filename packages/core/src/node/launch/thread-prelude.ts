@@ -1,8 +1,8 @@
 /**
  * Runs in a rank's thread before its program. A worker's own stdout sends one write and holds the rest until its
- * event loop turns, so a rank that blocks, exits or is stopped would lose output. These streams send each at once.
+ * event loop turns, so a rank that blocks, exits or is stopped would lose output. From here on, each is sent at once.
+ * The streams themselves stay Node's, as its console and its worker machinery may already hold them.
  */
-import { Writable } from 'node:stream';
 import { workerData } from 'node:worker_threads';
 import type { ThreadData, ThreadMessage } from './threads.js';
 
@@ -11,13 +11,12 @@ const port = (workerData as Partial<ThreadData> | null | undefined)?.tutti?.port
 
 if (port !== undefined) {
   for (const stream of ['stdout', 'stderr'] as const) {
-    const value = new Writable({
-      write(chunk: Buffer, _encoding, done): void {
-        const bytes = new Uint8Array(chunk);
+    process[stream]._writev = (chunks: { chunk: string | Uint8Array; encoding: BufferEncoding }[], done): void => {
+      for (const { chunk, encoding } of chunks) {
+        const bytes = new Uint8Array(typeof chunk === 'string' ? Buffer.from(chunk, encoding) : chunk);
         port.postMessage({ stream, bytes } satisfies ThreadMessage, [bytes.buffer]);
-        done();
-      },
-    });
-    Object.defineProperty(process, stream, { value, configurable: true, enumerable: true });
+      }
+      done();
+    };
   }
 }
