@@ -5,10 +5,19 @@ import ts from 'typescript-eslint';
 
 const SOURCES = ['{packages,tools}/*/src/**/*.ts', 'examples/src/**/*.ts'];
 
+const NATIVE_BACKEND = ['core', 'core/backend', 'wasm-cpu', 'wasm-cpu/host'];
 /** The direction of dependencies: what each package's source may import from the others. */
-const MAY_IMPORT = { core: [], 'wasm-cpu': ['core', 'core/backend'], cli: ['core', 'core/launcher'] };
+const MAY_IMPORT = {
+  core: [],
+  'wasm-cpu': ['core', 'core/backend'],
+  cli: ['core', 'core/launcher'],
+  ucx: NATIVE_BACKEND,
+  'native-cuda': NATIVE_BACKEND,
+  compression: ['core', 'core/backend'],
+  tfjs: ['core', 'compression'],
+};
 /** These must also run outside Node, so only their `node` folders may import its modules. */
-const PORTABLE = ['core', 'wasm-cpu'];
+const PORTABLE = ['core', 'wasm-cpu', 'compression', 'tfjs'];
 
 function boundaries(name, portable) {
   const allowed = MAY_IMPORT[name].map((other) => `${other}$`).join('|') || '$';
@@ -28,7 +37,7 @@ function boundaries(name, portable) {
 }
 
 export default defineConfig(
-  globalIgnores(['**/dist', '.nx']),
+  globalIgnores(['**/dist', '**/build', '.nx']),
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error' } },

@@ -26,3 +26,4 @@ export type { Device, DeviceBuffer } from './device/device.js';
 export type { CustomOp, Op, ReduceOp } from './ops/reduction.js';
 export type { Handle } from './runtime/handle.js';
 export type { Selection } from './start/select-backend.js';
+export type { AtomicOp, Window, WindowTarget } from './windows/types.js';

@@ -1,12 +1,25 @@
 // The suite's program. A scenario is an async function of a communicator of its own, which it may fail or close.
 import arithmetic from './arithmetic.js';
 import composed from './composed.js';
+import compression from './compression.js';
+import devices from './devices.js';
 import errors from './errors.js';
 import handles from './handles.js';
 import layouts from './layouts.js';
 import messages from './messages.js';
+import windows from './windows.js';
 
-export const SCENARIOS = { ...layouts, ...arithmetic, ...messages, ...composed, ...handles, ...errors };
+export const SCENARIOS = {
+  ...layouts,
+  ...arithmetic,
+  ...messages,
+  ...composed,
+  ...handles,
+  ...errors,
+  ...windows,
+  ...devices,
+  ...compression,
+};
 
 /** Resolves to this rank's complaint about each scenario that it failed. */
 export default async function runSuite(world, names = Object.keys(SCENARIOS)) {

@@ -1,53 +1,34 @@
-/** Compiles the kernels to the .wasm files of @tutti/wasm-cpu. With --check, fails if the committed ones differ. */
-import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+/** Compiles the kernels of every target, or of those named. With --check, fails if the committed files differ. */
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { provide } from '@tutti/toolchain';
+import { basename, join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { KERNELS_ROOT, type Target } from './target.js';
 
-const ROOT = fileURLToPath(new URL('..', import.meta.url));
-const OUTPUT = join(ROOT, '../../packages/wasm-cpu/kernels');
-const COMPILE =
-  '-std=c++20 -O3 -Wall -Wextra -Werror -msimd128 -matomics -mbulk-memory -ffp-contract=off -fno-exceptions -fno-rtti';
-const LINK = `--no-entry --import-memory --strip-all -z stack-size=0 --max-memory=${65_535 * 65_536}`;
-/** A module imports either shared or unshared memory, never both. */
-const VARIANTS = { 'shared.wasm': ['--shared-memory'], 'unshared.wasm': [] };
+const { values, positionals } = parseArgs({ allowPositionals: true, options: { check: { type: 'boolean' } } });
+const all = readdirSync(join(KERNELS_ROOT, 'src/targets')).map((file) => basename(file, '.ts'));
 
-const emscripten = provide('emscripten');
-
-function run(program: string, args: string[]): string {
-  return execFileSync(program, args, { cwd: ROOT, env: emscripten.env, encoding: 'utf8' });
-}
-
-function build(folder: string): void {
-  const llvm = run(join(dirname(emscripten.program), 'em-config'), ['LLVM_ROOT']).trim();
-  const object = join(folder, 'kernels.o');
-  run(emscripten.program, [...COMPILE.split(' '), '-Iinclude', '-c', 'wasm/exports.cpp', '-o', object]);
-  // Threads share the memory and the heap owns all of it, so a kernel has nowhere to keep a stack or constants.
-  const state = run(join(llvm, 'llvm-nm'), [object]).match(/^.* [^TtWw] (?!__indirect_function_table)\S+$/gm);
-  if (state)
-    throw new Error(`The kernels must use no stack, static data or import, but refer to:\n${state.join('\n')}`);
-  for (const [name, flags] of Object.entries(VARIANTS)) {
-    run(join(llvm, 'wasm-ld'), [...LINK.split(' '), ...flags, object, '-o', join(folder, name)]);
+function settle(fresh: Buffer, output: string, name: string): void {
+  const folder = join(KERNELS_ROOT, '../..', output);
+  const committed = join(folder, name);
+  if (!values.check) {
+    mkdirSync(folder, { recursive: true });
+    writeFileSync(committed, fresh);
+  } else if (existsSync(committed) && fresh.equals(readFileSync(committed))) {
+    console.log(`${output}/${name} matches its sources.`);
+  } else {
+    console.error(`${output}/${name} differs from its sources. Run \`npm run kernels\` and commit the result.`);
+    process.exitCode = 1;
   }
 }
 
-const folder = mkdtempSync(join(tmpdir(), 'tutti-kernels-'));
-try {
-  build(folder);
-  for (const name of Object.keys(VARIANTS)) {
-    const [fresh, committed] = [join(folder, name), join(OUTPUT, name)];
-    if (!process.argv.includes('--check')) {
-      mkdirSync(OUTPUT, { recursive: true });
-      writeFileSync(committed, readFileSync(fresh));
-    } else if (existsSync(committed) && readFileSync(fresh).equals(readFileSync(committed))) {
-      console.log(`${name} matches its sources.`);
-    } else {
-      console.error(`${name} differs from its sources. Run \`npm run kernels\` and commit the result.`);
-      process.exitCode = 1;
-    }
+for (const name of positionals.length > 0 ? positionals : all) {
+  if (!all.includes(name)) throw new Error(`There is no target ${name}. The targets are ${all.join(', ')}.`);
+  const { default: target } = (await import(`./targets/${name}.js`)) as { default: Target };
+  const folder = mkdtempSync(join(tmpdir(), 'tutti-kernels-'));
+  try {
+    for (const file of target.build(folder)) settle(readFileSync(join(folder, file)), target.output, file);
+  } finally {
+    rmSync(folder, { recursive: true });
   }
-} finally {
-  rmSync(folder, { recursive: true });
 }

@@ -2,7 +2,10 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
-import { PINS, type Pin } from './pins.js';
+import { PINS, type Packages, type Pin } from './pins.js';
+
+export * from './nvidia.js';
+export { LIBRARIES } from './pins.js';
 
 export interface Tool {
   /** The tool's main program. */
@@ -26,8 +29,9 @@ function fromSystem(pin: Pin): string | undefined {
   return pin.version.test(`${stdout}${stderr}`) ? program : undefined;
 }
 
-function fromConda(name: string, pin: Pin): string {
-  const prefix = join(CACHE, pin.packages.join('+').replaceAll('=', '-'));
+/** Installs conda-forge packages on first use, and returns their prefix. */
+export function install(name: string, pin: Packages): string {
+  const prefix = join(CACHE, pin.packages.join('+').replaceAll(/[=*]/g, '-') + (pin.alone ? '-alone' : ''));
   const complete = join(prefix, '.complete');
   if (!existsSync(complete)) {
     const advice = `Install micromamba, mamba or conda so that it can be fetched from conda-forge, or ${pin.otherwise}.`;
@@ -36,15 +40,16 @@ function fromConda(name: string, pin: Pin): string {
     console.error(`Installing ${pin.packages.join(' ')} from conda-forge into ${prefix}`);
     rmSync(prefix, { recursive: true, force: true });
     const args = ['create', '-q', '-y', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...pin.packages];
+    if (pin.alone) args.push('--no-deps');
     const { status, stdout, stderr } = spawnSync(installer, args, { encoding: 'utf8' });
     if (status !== 0) throw new Error(`${installer} could not install ${name}; ${pin.otherwise}.\n${stdout}${stderr}`);
     writeFileSync(complete, '');
   }
-  return join(prefix, 'bin', pin.program);
+  return prefix;
 }
 
 /** Returns the system's copy of a tool if its version fits, and otherwise the pinned one, installing it on first use. */
 export function provide(name: keyof typeof PINS): Tool {
-  const program = fromSystem(PINS[name]) ?? fromConda(name, PINS[name]);
+  const program = fromSystem(PINS[name]) ?? join(install(name, PINS[name]), 'bin', PINS[name].program);
   return { program, env: { ...process.env, PATH: `${dirname(program)}${delimiter}${process.env.PATH ?? ''}` } };
 }

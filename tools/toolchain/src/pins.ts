@@ -1,13 +1,18 @@
-/** A native tool that the build or the tests need. */
-export interface Pin {
+export interface Packages {
   /** conda-forge package specs. They also name the cache folder, so a changed pin installs afresh. */
   readonly packages: readonly string[];
+  /** Leaves out what they depend on. */
+  readonly alone?: boolean;
+  /** How to do without conda. */
+  readonly otherwise: string;
+}
+
+/** A native tool that the build or the tests need. */
+export interface Pin extends Packages {
   /** The program whose presence shows that the tool is there. */
   readonly program: string;
   /** What `program --version` must print for a copy on PATH to serve. */
   readonly version: RegExp;
-  /** How to get the tool without conda. */
-  readonly otherwise: string;
 }
 
 export const PINS = {
@@ -42,3 +47,15 @@ export const PINS = {
     otherwise: "put PyTorch's torchrun on PATH",
   },
 } as const satisfies Record<string, Pin>;
+
+/** The libraries whose headers the bindings are generated from, and the older ones that the tests try too. */
+export const LIBRARIES = {
+  ucx: { packages: ['ucx=1.22.0'], otherwise: 'install UCX 1.13 or later' },
+  nccl: { packages: ['nccl=2.32.3.1'], alone: true, otherwise: "pass NCCL's headers to the generator" },
+  'older nccl': { packages: ['nccl=2.27.3.1'], alone: true, otherwise: 'install NCCL 2.27' },
+  cuda: {
+    packages: ['cuda-cudart-dev_linux-64=13.0.96', 'cuda-driver-dev_linux-64=13.0.96', 'cuda-crt-dev_linux-64=13.0.88'],
+    alone: true,
+    otherwise: "pass the CUDA toolkit's headers to the generator",
+  },
+} as const satisfies Record<string, Packages>;

@@ -12,6 +12,7 @@ import type { Scope } from '../runtime/operation.js';
 import { Shrink } from '../runtime/shrink.js';
 import type { Choice } from '../schedules/selection.js';
 import type { Selection } from '../start/select-backend.js';
+import { openWindow } from '../windows/open.js';
 import { messageOf } from '../wording.js';
 import { checkOpen, enter, optionNames, refuseAlgorithm } from './arguments.js';
 import { allToAll, gather, reduceScatter, scatter } from './blocks.js';
@@ -151,7 +152,7 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
     const { localRank, selection } = context.session.facts;
     this.localRank = localRank;
     this.backend = selection.chosen;
-    this.selection = selection;
+    this.selection = Object.freeze({ ...selection, details: Object.freeze({ ...context.link.details }) });
     this.capabilities = Object.freeze({ ...context.link.capabilities });
     this.parentRanks = context.parentRanks;
     this.#context = context;
@@ -181,6 +182,10 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
     throw invalid(
       'shrink: it was already called on this communicator. After another loss, shrink the one that it returned.',
     );
+  }
+
+  window(dtype: unknown, length: unknown, options?: unknown): Result {
+    return openWindow(this.#context, dtype, length, options);
   }
 
   preMulSum(scalar: unknown, dtype: unknown): PreMulSum {

@@ -7,6 +7,7 @@ import type { TuttiError } from '../errors.js';
 import type { Op, ReduceOp } from '../ops/reduction.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Selection } from '../start/select-backend.js';
+import type { Window } from '../windows/types.js';
 import type { Data, DataOf, DTypeOf, DTypesFor, Fresh, Written } from './data-types.js';
 
 /** The algorithms that a call can be made to use. */
@@ -223,6 +224,9 @@ export interface Communicator extends Collectives, AsyncDisposable {
   dup(options?: CallOptions): Handle<Communicator>;
   /** A communicator of the survivors, each of which must call it. It waits `timeoutMs` for a silent rank. */
   shrink(options?: CallOptions): Handle<Communicator>;
+
+  /** Memory that every rank can read, write and update atomically. Lengths may differ by rank. */
+  window<D extends DType>(dtype: D, length: number, options?: CallOptions<never>): Handle<Window<D>>;
 
   /** An op that multiplies this rank's input by `scalar` before summing. */
   preMulSum<D extends DType>(scalar: number | bigint | DeviceBuffer<NoInfer<D>>, dtype: D): ReduceOp<D>;

@@ -2,6 +2,7 @@
 import type { DType } from '../data/dtypes.js';
 import type { TuttiError } from '../errors.js';
 import type { KernelOp } from '../ops/reduction.js';
+import type { DeviceLink } from './device-link.js';
 import type { Engine } from './engine.js';
 import type { Group, Member } from './group.js';
 
@@ -57,6 +58,10 @@ export interface Departure {
 export interface Link {
   readonly capabilities: Capabilities;
   readonly memory: HostMemory;
+  /** What `comm.selection.details` shows, such as a library's version and the transports in use. */
+  readonly details?: Readonly<Record<string, string>>;
+  /** Where the backend has memory of its own outside the host's. */
+  readonly deviceLink?: DeviceLink;
   /** Present where progress must be polled for. It makes `waitSync` possible. */
   readonly progress?: Progress;
   /**

@@ -19,6 +19,14 @@ import { Survivors } from './survivors.js';
 import type { Trace } from './trace.js';
 import { Watchdog } from './watchdog.js';
 
+/** What lasts no longer than its communicator: a window, or a device library's own communicator. */
+export interface Attachment {
+  /** The communicator has failed. */
+  fail(failure: Failure): void;
+  /** The communicator is closing, and has nothing pending. It must not reject. */
+  close(): Promise<void> | void;
+}
+
 export class Context implements Scope {
   readonly context: Context = this;
   readonly parent = undefined;
@@ -36,6 +44,7 @@ export class Context implements Scope {
   readonly watchdog: Watchdog = new Watchdog(this);
   readonly survivors: Survivors = new Survivors(this);
   readonly peers: Peers;
+  readonly attachments = new Set<Attachment>();
   failure: Failure | undefined = undefined;
   shrink: Shrink | undefined = undefined;
   closing: Promise<void> | undefined = undefined;
@@ -152,6 +161,7 @@ export class Context implements Scope {
     this.engine.halt();
     this.tell(heard ? this.peers.neighbours : this.route.members.keys(), { type: 'failed', error: toRecord(error) });
     this.mailbox.failAll(this.failure);
+    for (const attachment of this.attachments) attachment.fail(this.failure);
     this.advance();
     this.trace?.flush();
     driver.kick();
@@ -201,6 +211,7 @@ export class Context implements Scope {
     // Called from a custom op or a composed call, it lets that call return first.
     if (driver.userDepth > 0) await Promise.resolve();
     if (this.pending > 0) await new Promise<void>((resolve) => (this.onIdle = resolve));
+    for (const attachment of [...this.attachments]) await attachment.close();
     this.left = true;
     this.peers.sayGoodbye();
     this.link.cancel(this.route);

@@ -43,7 +43,7 @@ export class Session implements LinkEvents {
 
   start(link: Link): void {
     this.link = link;
-    this.device = new HostDevice(link.memory);
+    this.device = link.deviceLink?.device ?? new HostDevice(link.memory);
   }
 
   /** A place in a communicator that is yet to be made, which must then be attached or abandoned. */

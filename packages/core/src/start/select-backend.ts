@@ -14,6 +14,8 @@ export interface Selection {
   readonly chosen: string;
   /** For each other candidate, why it was not taken. */
   readonly passedOver: Readonly<Record<string, string>>;
+  /** What the chosen backend says of itself, such as its library's version and the transports in use. */
+  readonly details: Readonly<Record<string, string>>;
 }
 
 function checkSame(texts: readonly string[], code: ErrorCode, problem: string, advice: string): void {
@@ -71,7 +73,7 @@ export async function selectBackend(
       for (const later of names.slice(i + 1)) passedOver[later] = `${names[i]} comes before it`;
       return {
         backend: backend!,
-        selection: Object.freeze({ chosen: names[i], passedOver: Object.freeze(passedOver) }),
+        selection: Object.freeze({ chosen: names[i], passedOver: Object.freeze(passedOver), details: {} }),
       };
     }
     for (const [rank] of refusals) refusing.add(rank);
