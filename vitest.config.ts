@@ -2,7 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
-    include: ['{packages,tools}/*/test/**/*.test.ts', 'examples/test/**/*.test.ts'],
+    include: ['{packages,tools}/*/test/**/*.test.ts', '{bench,examples}/test/**/*.test.ts'],
     // Each test starts several ranks, and some measure how long a failure takes to be noticed.
     fileParallelism: false,
     testTimeout: 120_000,
