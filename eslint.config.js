@@ -8,7 +8,7 @@ const SOURCES = ['{packages,tools}/*/src/**/*.ts', '{bench,examples}/src/**/*.ts
 const NATIVE_BACKEND = ['core', 'core/backend', 'wasm-cpu', 'wasm-cpu/host'];
 /** The direction of dependencies: what each package's source may import from the others. */
 const MAY_IMPORT = {
-  core: [],
+  core: ['core'],
   'wasm-cpu': ['core', 'core/backend'],
   cli: ['core', 'core/launcher'],
   ucx: NATIVE_BACKEND,
@@ -41,6 +41,7 @@ export default defineConfig(
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error' } },
+  { files: ['**/browser/**/*.js'], languageOptions: { globals: globals.browser } },
   {
     files: SOURCES,
     extends: [ts.configs.recommendedTypeChecked],

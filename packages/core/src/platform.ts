@@ -3,7 +3,7 @@ import type { Backend } from './backend/link.js';
 import type { Bootstrap } from './start/bootstrap.js';
 import type { LaunchPlan, RankOutcome } from './start/launch.js';
 import type { Settings } from './start/settings.js';
-import type { Ticket } from './start/ticket.js';
+import type { Attendance, Ticket, TicketParts } from './start/ticket.js';
 
 export interface TraceFile {
   /** Adds Chrome trace events, given as JSON texts. The file is whole after every call. */
@@ -25,8 +25,10 @@ export interface Platform {
   onExit(callback: (clean: boolean) => void): void;
   /** The ticket that a launcher gave this thread. */
   launcherTicket(): Ticket | undefined;
-  /** Marks a rank's exit in `roster` once the port at its index closes. */
-  watchThreads(roster: SharedArrayBuffer, lifelines: MessagePort[]): void;
+  /** Tickets that work once. Their roster comes to show each rank whose thread has ended. */
+  makeThreadGroup(size: number): TicketParts[];
+  /** Where a thread must announce itself before it uses its ticket. */
+  attend?(ticket: TicketParts): Promise<Attendance>;
   /** Finds the other processes. Resolves to nothing where neither the options nor a launcher speak of any. */
   joinProcesses(settings: Settings): Promise<Bootstrap | undefined>;
   launch(plan: LaunchPlan): Promise<RankOutcome[]>;

@@ -1,27 +1,47 @@
-/** The platform of a runtime that is not Node: ranks within one thread, and backends passed as values. */
+/** The platform of a page or a Web Worker, and of any runtime that is not Node. It uses the web's standards alone. */
+import type { Backend } from './backend/link.js';
+import { deserialize, serialize } from './browser/clone.js';
+import { attend, makeThreadGroup } from './browser/group.js';
+import { launchWorkers } from './browser/launch.js';
 import { TuttiError } from './errors.js';
 import type { Platform } from './platform.js';
 
-function needsNode(what: string): () => never {
-  return () => {
-    throw new TuttiError('ERR_UNSUPPORTED', `${what} needs Node.`);
-  };
+function needsNode(what: string): never {
+  throw new TuttiError('ERR_UNSUPPORTED', `${what} needs Node.`);
 }
+
+const deferred: (() => void)[] = [];
+let turns: MessageChannel | undefined;
 
 export const platform: Platform = {
   env: {},
   now: () => performance.now(),
-  defer: (callback) => void setTimeout(callback, 0),
+
+  // A chain of timers is slowed to one in 4 ms, and in a hidden page to one a second. Messages are not.
+  defer(callback): void {
+    if (turns === undefined) (turns = new MessageChannel()).port1.onmessage = (): void => deferred.shift()!();
+    deferred.push(callback);
+    turns.port2.postMessage(undefined);
+  },
+
   copy: (target, source) => target.set(source),
   warn: (message) => console.warn(message),
-  serialize: needsNode('Sending an object'),
-  deserialize: needsNode('Receiving an object'),
-  importBackend: needsNode('Choosing a backend by name, and not by value,'),
+  serialize: (value) => serialize(value),
+  deserialize: (bytes) => deserialize(bytes),
+
+  async importBackend(name): Promise<Backend> {
+    if (name !== 'wasm-cpu') throw new Error('it needs Node');
+    // Bundlers see the name. The cast hides it from the compiler, which builds that package after this one.
+    // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion
+    return ((await import('@tutti/wasm-cpu' as string)) as { wasmCpu: Backend }).wasmCpu;
+  },
+
   onExit: () => undefined,
   launcherTicket: () => undefined,
-  watchThreads: needsNode('createThreadGroup'),
-  joinProcesses: (settings) =>
-    (settings.size ?? 1) > 1 ? needsNode('A world of processes')() : Promise.resolve(undefined),
-  launch: needsNode('launch'),
-  openTrace: needsNode('Tracing'),
+  makeThreadGroup: (size) => makeThreadGroup(size),
+  attend: (ticket) => attend(ticket),
+  joinProcesses: ({ size = 1, rank = 0, rendezvous }) =>
+    size > 1 || rank > 0 || rendezvous !== undefined ? needsNode('A world of processes') : Promise.resolve(undefined),
+  launch: (plan) => launchWorkers(plan),
+  openTrace: () => needsNode('Tracing'),
 };

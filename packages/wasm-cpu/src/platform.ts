@@ -1,23 +1,21 @@
 /** What the backend needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
 export interface Platform {
   cores(): number;
+  /** A page's own thread may not sleep. */
+  readonly canBlock: boolean;
   /** The compiled kernels, for shared or unshared memory. */
   kernels(shared: boolean): Promise<WebAssembly.Module>;
 }
 
 /** Compiles each of the two modules once. */
-export function kernelLoader(read: (url: URL) => Promise<BufferSource>): Platform['kernels'] {
+export function kernelLoader(compile: (url: URL) => Promise<WebAssembly.Module>): Platform['kernels'] {
   const modules = new Map<boolean, Promise<WebAssembly.Module>>();
   return (shared) => {
     // Written out in full, so that bundlers find the files.
     const url = shared
       ? new URL('../kernels/shared.wasm', import.meta.url)
       : new URL('../kernels/unshared.wasm', import.meta.url);
-    if (!modules.has(shared))
-      modules.set(
-        shared,
-        read(url).then((bytes) => new WebAssembly.Module(bytes)),
-      );
+    if (!modules.has(shared)) modules.set(shared, compile(url));
     return modules.get(shared)!;
   };
 }

@@ -1,6 +1,15 @@
 import { kernelLoader, type Platform } from './platform.js';
 
+async function compile(url: URL): Promise<WebAssembly.Module> {
+  const response = await fetch(url);
+  const bytes = new Uint8Array(await response.arrayBuffer());
+  // A server may answer for a missing file with its front page.
+  if (response.ok && String.fromCharCode(...bytes.subarray(0, 4)) === '\0asm') return WebAssembly.compile(bytes);
+  throw new Error(`the server has no WebAssembly at ${url.href}. Serve the files of @tutti/wasm-cpu/kernels there`);
+}
+
 export const platform: Platform = {
   cores: () => navigator.hardwareConcurrency,
-  kernels: kernelLoader(async (url) => (await fetch(url)).arrayBuffer()),
+  canBlock: !('document' in globalThis),
+  kernels: kernelLoader(compile),
 };

@@ -3,6 +3,7 @@ import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
 import { Worker, workerData, type Transferable } from 'node:worker_threads';
 import type { Platform } from '../platform.js';
+import { makeTickets, Roster, type TicketParts } from '../start/ticket.js';
 import { deserialize, serialize } from './clone.js';
 import { importBackend } from './import-backend.js';
 import type { ThreadData } from './launch/threads.js';
@@ -36,10 +37,14 @@ export const platform: Platform = {
 
   launcherTicket: () => (workerData as Partial<ThreadData> | null | undefined)?.tutti?.ticket,
 
-  watchThreads(roster, lifelines): void {
+  makeThreadGroup(size): TicketParts[] {
+    const channels = Array.from({ length: size }, () => new MessageChannel());
+    const roster = new SharedArrayBuffer(Roster.bytes(size));
+    const lifelines = channels.map((channel) => channel.port2);
     const transferList = lifelines as unknown as Transferable[];
     const script = new URL('./thread-watcher.js', import.meta.url);
     new Worker(script, { workerData: { roster, lifelines }, transferList, execArgv: [], env: {} }).unref();
+    return makeTickets(size, (rank) => ({ roster, lifeline: channels[rank].port1 }));
   },
 
   joinProcesses: async (settings) => (await import('./rendezvous/join.js')).joinProcesses(settings),

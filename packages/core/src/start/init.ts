@@ -51,8 +51,9 @@ export async function init(options?: InitOptions): Promise<Communicator> {
   const settings = readSettings('init', options, INIT_OPTIONS);
   const ticket =
     settings.ticket === undefined && settings.rendezvous === undefined ? platform.launcherTicket() : settings.ticket;
-  const bootstrap =
-    ticket === undefined ? await platform.joinProcesses(settings) : new ThreadBootstrap(ticket, settings);
+  const bootstrap = await (ticket === undefined
+    ? platform.joinProcesses(settings)
+    : ThreadBootstrap.open(ticket, settings));
   return connect(bootstrap ?? localBootstraps(1)[0], settings);
 }
 

@@ -5,10 +5,13 @@ import { MAX_THREAD_RANKS } from '../limits.js';
 import { show } from '../wording.js';
 import { backendsOf, variable } from './settings.js';
 
+/** How many ranks `launch` starts, and how. */
 export interface LaunchOptions {
+  /** How many. */
   ranks: number;
   /** Threads by default, unless the backend is `ucx` or `cuda`. */
   mode?: 'threads' | 'processes';
+  /** As `init`'s, by name. */
   backend?: string;
   /** Every rank gets a structured clone of it. */
   data?: unknown;
@@ -17,7 +20,7 @@ export interface LaunchOptions {
 }
 
 export interface LaunchPlan extends LaunchOptions {
-  readonly module: URL | string;
+  readonly module: URL | string | (() => object);
   readonly mode: 'threads' | 'processes';
   /** The other ranks run on after one fails. */
   readonly keepGoing: boolean;
@@ -35,7 +38,7 @@ export function defaultMode(backend = variable('TUTTI_BACKEND')): 'threads' | 'p
 }
 
 function planOf(where: string, module: unknown, given: unknown, keepGoing: boolean): LaunchPlan {
-  if (typeof module !== 'string' && !(module instanceof URL)) {
+  if (typeof module !== 'string' && typeof module !== 'function' && !(module instanceof URL)) {
     throw invalid(
       `${where}: \`module\` must be a URL or a path, such as new URL('./job.js', import.meta.url), but is ${show(module)}.`,
     );
@@ -44,7 +47,7 @@ function planOf(where: string, module: unknown, given: unknown, keepGoing: boole
   const backend = options.backend === undefined ? undefined : checkString(where, 'backend', options.backend);
   backendsOf(where, backend);
   return {
-    module,
+    module: module as LaunchPlan['module'],
     keepGoing,
     backend,
     ranks: checkInteger(where, 'ranks', options.ranks, 1, MAX_THREAD_RANKS),
@@ -56,9 +59,9 @@ function planOf(where: string, module: unknown, given: unknown, keepGoing: boole
 
 /**
  * Calls a module's default export as `(comm, data)` on each rank, and resolves to copies of the results in rank order.
- * The first failure ends the job.
+ * The first failure ends the job. In a browser, `module` may be a function that makes a Worker which calls `serveRank`.
  */
-export async function launch<T = unknown>(module: URL | string, options: LaunchOptions): Promise<T[]> {
+export async function launch<T = unknown>(module: URL | string | (() => object), options: LaunchOptions): Promise<T[]> {
   const outcomes = await platform.launch(planOf('launch', module, options, false));
   for (const outcome of outcomes) if (outcome.error !== undefined && outcome.first) throw outcome.error;
   return outcomes.map((outcome) => (outcome as { value: T }).value);
@@ -66,7 +69,7 @@ export async function launch<T = unknown>(module: URL | string, options: LaunchO
 
 /** As `launch`, but the survivors of a failure run on, and each rank's outcome is given. */
 export async function launchSettled<T = unknown>(
-  module: URL | string,
+  module: URL | string | (() => object),
   options: LaunchOptions,
 ): Promise<PromiseSettledResult<T>[]> {
   const outcomes = await platform.launch(planOf('launchSettled', module, options, true));

@@ -1,10 +1,11 @@
 /** Threads meet over message ports, with rank 0 in the middle. */
 import { platform } from '#platform';
+import type { Network } from '../backend/network.js';
 import { fromRecord, invalid, toRecord, type TuttiError, type ErrorRecord } from '../errors.js';
 import { show } from '../wording.js';
 import { abortedError, absentError, endedError, type Bootstrap } from './bootstrap.js';
 import type { Settings } from './settings.js';
-import { Roster, type TicketParts } from './ticket.js';
+import { Roster, worksOnce, type Attendance, type TicketParts } from './ticket.js';
 
 /** `join` counts the rank's calls of `init`, so that a message for a later or an abandoned one is not misread. */
 interface Letter {
@@ -35,8 +36,8 @@ class Inbox {
 const inboxes = new WeakMap<object, Inbox>();
 
 function checkTicket(ticket: unknown): TicketParts {
-  const { roster, ports } = (ticket ?? {}) as Partial<TicketParts>;
-  if (roster instanceof SharedArrayBuffer && ports?.every((port) => port instanceof MessagePort))
+  const { size = 0, roster, ports } = (ticket ?? {}) as Partial<TicketParts>;
+  if (roster?.byteLength === Roster.bytes(size) && ports?.every((port) => port instanceof MessagePort))
     return ticket as TicketParts;
   throw invalid(
     `init: \`ticket\` must come from createThreadGroup and be posted with \`ticket.transfer\`, but is ${show(ticket)}.`,
@@ -48,14 +49,22 @@ export class ThreadBootstrap implements Bootstrap {
   readonly size: number;
   readonly localRank: number;
   readonly placement = 'threads';
-  readonly network = undefined;
+  network: Network | undefined;
+  private attendance: Attendance | undefined;
   private readonly ticket: TicketParts;
   private readonly roster: Roster;
   private readonly inbox: Inbox;
   private readonly join: number;
   private readonly deadline: number;
 
-  constructor(
+  static async open(ticket: unknown, settings: Settings): Promise<ThreadBootstrap> {
+    const bootstrap = new ThreadBootstrap(ticket, settings);
+    bootstrap.attendance = await platform.attend?.(bootstrap.ticket);
+    bootstrap.network = bootstrap.attendance?.network;
+    return bootstrap;
+  }
+
+  private constructor(
     ticket: unknown,
     private readonly settings: Settings,
   ) {
@@ -70,7 +79,7 @@ export class ThreadBootstrap implements Bootstrap {
     }
     this.roster = new Roster(this.ticket.roster);
     this.join = this.roster.join(this.rank);
-    if (this.join > 1 && this.ticket.lifeline !== undefined) {
+    if (this.join > 1 && worksOnce(this.ticket)) {
       throw invalid(
         `init: the \`ticket\` of rank ${this.rank} was already used. Make new ones with createThreadGroup.`,
       );
@@ -150,7 +159,8 @@ export class ThreadBootstrap implements Bootstrap {
   }
 
   release(): void {
-    const { lifeline, ports } = this.ticket;
-    if (lifeline !== undefined) for (const port of [lifeline, ...ports]) port.close();
+    const { ticket } = this;
+    this.attendance?.leave();
+    if (worksOnce(ticket)) for (const port of [ticket.lifeline, ...ticket.ports]) port?.close();
   }
 }

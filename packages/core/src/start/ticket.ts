@@ -1,29 +1,52 @@
 /** Tickets: what a thread needs to join a world of threads. */
 import { platform } from '#platform';
+import type { Network } from '../backend/network.js';
 import { checkInteger } from '../checks.js';
 import { MAX_THREAD_RANKS } from '../limits.js';
 
 /** Admits one thread to a group, once. Post it with `transfer` as the transfer list, and pass it to `init`. */
 export interface Ticket {
+  /** The rank that its holder gets. */
   readonly rank: number;
+  /** The number of ranks in the group. */
   readonly size: number;
+  /** The transfer list to post it with. */
   // eslint-disable-next-line @typescript-eslint/no-explicit-any -- Node and the DOM each have their own type of transfer list
   readonly transfer: any[];
 }
 
 export interface TicketParts extends Ticket {
-  readonly roster: SharedArrayBuffer;
+  /** Shared, or with a mesh this rank's own. */
+  readonly roster: ArrayBufferLike;
   /** Rank 0 has a port to every other rank, and they have one to it. */
   readonly ports: MessagePort[];
-  /** Closes when its thread ends. A launcher's ticket has none, as the launcher sees that itself, and it can be used again. */
-  readonly lifeline: MessagePort | undefined;
+  /** By it the group's maker learns that this thread has ended. */
+  readonly lifeline?: MessagePort;
+  /** Where threads share no memory, a port to each other rank. */
+  readonly mesh?: ReadonlyMap<number, MessagePort>;
 }
 
-/** Two shared words for each rank: whether its thread has ended, and how many times it has called `init`. */
+/** A ticket of Node's launcher can be used again. It has neither, as the launcher sees its threads end. */
+export function worksOnce({ lifeline, mesh }: TicketParts): boolean {
+  return lifeline !== undefined || mesh !== undefined;
+}
+
+/** A thread's presence in its group. */
+export interface Attendance {
+  /** Where threads share no memory. */
+  readonly network: Network | undefined;
+  leave(): void;
+}
+
+/** Two words for each rank: whether its thread has ended, and how many times it has called `init`. */
 export class Roster {
   private readonly words: Int32Array;
 
-  constructor(buffer: SharedArrayBuffer) {
+  static bytes(size: number): number {
+    return 8 * size;
+  }
+
+  constructor(buffer: ArrayBufferLike) {
     this.words = new Int32Array(buffer);
   }
 
@@ -44,34 +67,21 @@ export class Roster {
   }
 }
 
-export function makeTickets(size: number, lifelines?: readonly MessagePort[]): TicketParts[] {
-  const roster = new SharedArrayBuffer(8 * size);
+/** `own` gives the parts that differ by platform. */
+export function makeTickets(
+  size: number,
+  own: (rank: number) => Pick<TicketParts, 'roster' | 'lifeline' | 'mesh'>,
+): TicketParts[] {
   const channels = Array.from({ length: size - 1 }, () => new MessageChannel());
   return Array.from({ length: size }, (_, rank) => {
     const ports = rank === 0 ? channels.map((channel) => channel.port1) : [channels[rank - 1].port2];
-    const lifeline = lifelines?.[rank];
-    return {
-      rank,
-      size,
-      roster,
-      ports,
-      lifeline,
-      transfer: lifeline === undefined ? [...ports] : [...ports, lifeline],
-    };
+    const parts = own(rank);
+    const transfer = [...ports, ...(parts.lifeline ? [parts.lifeline] : []), ...(parts.mesh?.values() ?? [])];
+    return { rank, size, ports, ...parts, transfer };
   });
 }
 
 /** Tickets for workers that you already have. The calling thread may use one itself. */
 export function createThreadGroup(size: number): Ticket[] {
-  checkInteger('createThreadGroup', 'size', size, 1, MAX_THREAD_RANKS);
-  const channels = Array.from({ length: size }, () => new MessageChannel());
-  const tickets = makeTickets(
-    size,
-    channels.map((channel) => channel.port1),
-  );
-  platform.watchThreads(
-    tickets[0].roster,
-    channels.map((channel) => channel.port2),
-  );
-  return tickets;
+  return platform.makeThreadGroup(checkInteger('createThreadGroup', 'size', size, 1, MAX_THREAD_RANKS));
 }

@@ -4,5 +4,6 @@ import { kernelLoader, type Platform } from '../platform.js';
 
 export const platform: Platform = {
   cores: availableParallelism,
-  kernels: kernelLoader((url) => readFile(url)),
+  canBlock: true,
+  kernels: kernelLoader(async (url) => new WebAssembly.Module(await readFile(url))),
 };

@@ -37,7 +37,10 @@ export class Directory {
   }
 
   async sleep(rank: number): Promise<void> {
-    await Atomics.waitAsync(this.words, rank * RANK_WORDS + ASLEEP, 1).value;
+    const at = rank * RANK_WORDS + ASLEEP;
+    if (typeof Atomics.waitAsync === 'function') await Atomics.waitAsync(this.words, at, 1).value;
+    // Some browsers lack it.
+    else while (Atomics.load(this.words, at) === 1) await new Promise((resolve) => setTimeout(resolve, 1));
   }
 
   markLeft(rank: number): void {

@@ -32,8 +32,9 @@ function spawn(spec: JobSpec, ticket: TicketParts, port: MessagePort): Worker {
 }
 
 export function startThreads(spec: JobSpec): Job {
-  const tickets = makeTickets(spec.ranks);
-  const roster = new Roster(tickets[0].roster);
+  const words = new SharedArrayBuffer(Roster.bytes(spec.ranks));
+  const tickets = makeTickets(spec.ranks, () => ({ roster: words }));
+  const roster = new Roster(words);
   const workers: Worker[] = [];
   const stop = (): void => workers.forEach((worker) => void worker.terminate());
   const endings = tickets.map((ticket, rank) => {

@@ -1,7 +1,10 @@
 /** What `launch` and its ranks tell each other. */
-import { fromRecord, toRecord, TuttiError, type ErrorRecord } from '../../errors.js';
-import { messageOf } from '../../wording.js';
-import { deserialize, serialize } from '../clone.js';
+import { platform } from '#platform';
+import type { Communicator } from '../api/types.js';
+import { fromRecord, invalid, toRecord, TuttiError, type ErrorRecord } from '../errors.js';
+import { messageOf, show } from '../wording.js';
+
+export type RankFunction = (comm: Communicator, data: unknown) => unknown;
 
 export interface Assignment {
   readonly module: string;
@@ -10,6 +13,12 @@ export interface Assignment {
 
 /** The serialised result, or an error with its serialised cause. */
 export type Report = { readonly value: Uint8Array } | { readonly error: ErrorRecord; readonly cause: Uint8Array };
+
+export function mainOf(url: string, module: unknown): RankFunction {
+  const main = (module as { default?: unknown }).default;
+  if (typeof main === 'function') return main as RankFunction;
+  throw invalid(`launch: the default export of ${url} must be a function, but is ${show(main)}.`);
+}
 
 export function errorFrom(rank: number, thrown: unknown): TuttiError {
   if (thrown instanceof TuttiError) return thrown;
@@ -20,12 +29,12 @@ export function errorFrom(rank: number, thrown: unknown): TuttiError {
 function packCause(cause: unknown): Uint8Array {
   for (const fields of [cause instanceof Error ? { ...cause, name: cause.name } : undefined, undefined]) {
     try {
-      return serialize({ cause, fields });
+      return platform.serialize({ cause, fields });
     } catch {
       continue;
     }
   }
-  return serialize({ cause: messageOf(cause) });
+  return platform.serialize({ cause: messageOf(cause) });
 }
 
 export function reportOf(error: TuttiError): Report {
@@ -33,6 +42,6 @@ export function reportOf(error: TuttiError): Report {
 }
 
 export function errorOf(report: Extract<Report, { error: unknown }>): TuttiError {
-  const { cause, fields } = deserialize(report.cause) as { cause: unknown; fields?: object };
+  const { cause, fields } = platform.deserialize(report.cause) as { cause: unknown; fields?: object };
   return fromRecord(report.error, fields === undefined ? cause : Object.assign(cause as object, fields));
 }

@@ -1,0 +1,3 @@
+/** `@tutti/core` outside Node. */
+export * from '../index.js';
+export { serveRank } from './serve-rank.js';

@@ -1,0 +1,106 @@
+/** `launch` in a browser: a Web Worker for each rank. */
+import { invalid, TuttiError } from '../errors.js';
+import type { LaunchPlan, RankOutcome } from '../start/launch.js';
+import { lostError, Outcomes } from '../start/outcomes.js';
+import { messageOf, show } from '../wording.js';
+import { makeThreadGroup } from './group.js';
+import { watchLock } from './life-lock.js';
+import type { Greeting, WorkerAssignment, WorkerMessage } from './worker-messages.js';
+
+const KNOCK_MS = 10;
+const ANSWER_WITHIN_MS = 30_000;
+
+function newWorker(module: LaunchPlan['module']): Worker {
+  // Written out in full, so that bundlers find the file.
+  if (typeof module !== 'function') return new Worker(new URL('./rank-worker.js', import.meta.url), { type: 'module' });
+  const worker = module();
+  if (worker instanceof Worker) return worker;
+  throw invalid(`launch: the function \`module\` must return a new Worker, but returned ${show(worker)}.`);
+}
+
+/** Hands the worker its port, and calls `ended` once the rank is over, with the error to give if it has reported nothing. */
+function supervise(
+  rank: number,
+  worker: Worker,
+  { port1, port2 }: MessageChannel,
+  outcomes: Outcomes,
+  ended: () => void,
+): (error?: TuttiError) => void {
+  let over = false;
+  const end = (error = lostError(rank, 'ended')): void => {
+    if (over) return;
+    over = true;
+    stopWaiting();
+    worker.terminate();
+    port1.close();
+    outcomes.ended(rank, error);
+    ended();
+  };
+  const unstarted = (why: string): void =>
+    end(new TuttiError('ERR_RENDEZVOUS', `the worker of rank ${rank} ${why}`, { ranks: [rank] }));
+
+  const knock = (): void => worker.postMessage({ tutti: 'knock' } satisfies Greeting);
+  const knocking = setInterval(knock, KNOCK_MS);
+  const limit = setTimeout(
+    () => unstarted(`did not answer within ${ANSWER_WITHIN_MS} ms. Its script must call serveRank.`),
+    ANSWER_WITHIN_MS,
+  );
+  const waiting = new AbortController();
+  const stopWaiting = (): void => {
+    clearInterval(knocking);
+    clearTimeout(limit);
+    waiting.abort();
+  };
+  const failed = ({ message }: ErrorEvent): void =>
+    unstarted(message ? `failed as it started: ${message}` : 'could not load its script, or one that it imports.');
+  const answered = ({ data }: MessageEvent<Greeting | null>): void => {
+    if (data?.tutti !== 'answer') return;
+    stopWaiting();
+    worker.postMessage({ tutti: 'port', port: port2 } satisfies Greeting, [port2]);
+  };
+  worker.addEventListener('error', failed, { signal: waiting.signal });
+  worker.addEventListener('message', answered, { signal: waiting.signal });
+  port1.onmessage = ({ data }: MessageEvent<WorkerMessage>): void => {
+    if (data === 'done') end();
+    else if ('report' in data) outcomes.take(rank, data.report);
+    else watchLock(data.lock, () => end());
+  };
+  knock();
+  return end;
+}
+
+/** A channel for each rank, in which its assignment waits. So `data` is cloned at the call. */
+function assign({ module, ranks, data, backend, timeoutMs }: LaunchPlan): MessageChannel[] {
+  const url = typeof module === 'function' ? undefined : new URL(module, globalThis.document?.baseURI ?? location.href);
+  return makeThreadGroup(ranks).map((ticket) => {
+    const channel = new MessageChannel();
+    const assignment: WorkerAssignment = { ticket, module: url?.href, data, backend, timeoutMs };
+    try {
+      channel.port1.postMessage(assignment, ticket.transfer as Transferable[]);
+    } catch (cause) {
+      throw invalid(`launch: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
+    }
+    return channel;
+  });
+}
+
+export async function launchWorkers(plan: LaunchPlan): Promise<RankOutcome[]> {
+  if (plan.mode === 'processes')
+    throw new TuttiError('ERR_UNSUPPORTED', 'launch: processes need Node. In a browser, ranks are threads.');
+  if (typeof Worker === 'undefined') throw new TuttiError('ERR_UNSUPPORTED', 'launch: there are no Web Workers here.');
+  const ends: (() => void)[] = [];
+  const stop = (): void => ends.forEach((end) => end());
+  const outcomes = new Outcomes(plan.ranks, plan.keepGoing ? undefined : stop);
+  const endings: Promise<void>[] = [];
+  try {
+    for (const [rank, channel] of assign(plan).entries()) {
+      const worker = newWorker(plan.module);
+      endings.push(new Promise((ended) => ends.push(supervise(rank, worker, channel, outcomes, ended))));
+    }
+  } catch (cause) {
+    stop();
+    throw cause instanceof TuttiError ? cause : invalid(`launch: a worker cannot be made: ${messageOf(cause)}`, cause);
+  }
+  await Promise.all(endings);
+  return outcomes.list();
+}

@@ -1,0 +1,21 @@
+/** What `launch` and a Web Worker say to each other. */
+import type { Report } from '../start/reports.js';
+import type { Ticket } from '../start/ticket.js';
+
+/**
+ * `launch` knocks until the worker answers, since a message is lost on a worker that has no listener yet.
+ * It then sends a port, and all else goes by that.
+ */
+export type Greeting = { readonly tutti: 'knock' | 'answer' } | { readonly tutti: 'port'; readonly port: MessagePort };
+
+export interface WorkerAssignment {
+  readonly ticket: Ticket;
+  /** The URL to import, for a worker that has no function of its own. */
+  readonly module: string | undefined;
+  readonly data: unknown;
+  readonly backend: string | undefined;
+  readonly timeoutMs: number | undefined;
+}
+
+/** First the name of the lock that the worker holds while it lives, and last that it may be terminated. */
+export type WorkerMessage = { readonly lock: string | undefined } | { readonly report: Report } | 'done';

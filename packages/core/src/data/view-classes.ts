@@ -1,0 +1,18 @@
+/** The class of a typed array or DataView as a name, by which it travels inside an object. */
+import { BF16Bits, F16Bits, F8E4M3Bits, F8E5M2Bits } from './bits-arrays.js';
+
+type ViewClass = new (buffer: ArrayBuffer) => ArrayBufferView;
+
+const BITS: Record<string, ViewClass> = { F16Bits, BF16Bits, F8E4M3Bits, F8E5M2Bits };
+const STANDARD = /^(DataView|(Big)?(Int|Uint|Float)\d+(Clamped)?Array)$/;
+
+export function nameOfView(view: ArrayBufferView): string {
+  return Object.keys(BITS).find((name) => view instanceof BITS[name]) ?? (view as Uint8Array)[Symbol.toStringTag];
+}
+
+/** A view of a copy of `bytes`. */
+export function viewNamed(name: string, bytes: Uint8Array): ArrayBufferView {
+  const Class = STANDARD.test(name) ? (globalThis as unknown as typeof BITS)[name] : BITS[name];
+  if (Class === undefined) throw new Error(`this runtime has no ${name}.`);
+  return new Class(new Uint8Array(bytes).buffer);
+}

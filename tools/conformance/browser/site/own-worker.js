@@ -1,0 +1,12 @@
+// A worker that the page manages itself, and gives a ticket.
+import { init } from '@tutti/core';
+import { tour } from '../../suite/composed.js';
+
+self.onmessage = async ({ data: { ticket, idle, withoutWaitAsync } }) => {
+  if (withoutWaitAsync) Atomics.waitAsync = undefined;
+  const comm = await init({ ticket });
+  if (idle) return;
+  await tour(comm);
+  await comm.close();
+  postMessage(comm.capabilities.blocking);
+};

@@ -1,0 +1,17 @@
+// What the tests use from inside the page.
+import * as tutti from '@tutti/core';
+import { tour } from '../../suite/composed.js';
+import runSuite from '../../suite/index.js';
+
+Object.assign(globalThis, {
+  tutti,
+  runSuite,
+  tour,
+  workers: {
+    suite: () => new Worker(new URL('./suite-worker.js', import.meta.url), { type: 'module' }),
+    jobs: () => new Worker(new URL('./jobs-worker.js', import.meta.url), { type: 'module' }),
+    own: () => new Worker(new URL('./own-worker.js', import.meta.url), { type: 'module' }),
+  },
+  moduleOf: (source) => URL.createObjectURL(new Blob([source], { type: 'text/javascript' })),
+  describeError: ({ name, code, ranks, message, cause }) => ({ name, code, ranks, message, cause: cause?.message }),
+});

@@ -1,0 +1,210 @@
+import { fileURLToPath } from 'node:url';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { buildSite, openPage, startChromium, WAYS } from '../browser/harness.js';
+import { SCENARIOS } from '../suite/index.js';
+
+/* global tutti, workers, runSuite, moduleOf, describeError */
+
+const ALL = Object.keys(SCENARIOS);
+/** The sweeps take most of the time, and the workers have run them. */
+const QUICK = ALL.filter((name) => !/every dtype|lengths|each algorithm|2,500,000/.test(name));
+const SIZES = process.env.TUTTI_TEST_BROWSER_RANKS?.split(',').map(Number) ?? [3];
+
+let browser, site;
+beforeAll(async () => {
+  [browser, site] = await Promise.all([
+    startChromium(),
+    buildSite(fileURLToPath(new URL('../browser/site', import.meta.url))),
+  ]);
+}, 120_000);
+afterAll(() => Promise.all([browser?.close(), site?.close()]));
+
+const complaintsOf = (ofRanks) => ofRanks.flatMap((complaints) => Object.entries(complaints));
+
+describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
+  let page, url;
+  beforeAll(async () => (page = await openPage(browser, (url = await site.serve(isolated)))));
+  afterEach(() => expect(page.errors.splice(0)).toEqual([]));
+  afterAll(() => page.close());
+
+  const run = (data, ranks = 2) =>
+    page.evaluate((options) => tutti.launch(workers.jobs, options).catch(describeError), { ranks, data });
+
+  test.each(SIZES)('the suite passes on %i workers', { timeout: 400_000 }, async (ranks) => {
+    const options = { ranks, data: ALL, timeoutMs: 60_000 };
+    expect(complaintsOf(await page.evaluate((options) => tutti.launch(workers.suite, options), options))).toEqual([]);
+  });
+
+  test('the suite passes with initAll on the main thread', async () => {
+    const complaints = await page.evaluate(
+      async (names) =>
+        Promise.all((await tutti.initAll(2)).map((comm) => runSuite(comm, names).finally(() => comm.close()))),
+      QUICK,
+    );
+    expect(complaintsOf(complaints)).toEqual([]);
+  });
+
+  test('launch takes the transport that the page allows, and copies data and results', async () => {
+    const results = await page.evaluate(async () => {
+      const data = { job: 'facts', payload: new Map([[1, 2n]]) };
+      const job = tutti.launch(workers.jobs, { ranks: 2, data });
+      data.payload.clear();
+      return (await job).map(({ payload, heap, ...rest }) => ({
+        ...rest,
+        payload: [...payload],
+        heap: [...new Float32Array(heap.buffer)],
+      }));
+    });
+    const algorithm = isolated ? 'shared-heap' : expect.not.stringMatching('shared-heap');
+    expect(results).toEqual(
+      [0, 1].map((rank) => ({ rank, payload: [[1, 2n]], blocking: isolated, algorithm, heap: [rank, rank] })),
+    );
+  });
+
+  test('launch takes the URL of a module, and a worker can launch', async () => {
+    const source = 'export default (comm, data) => comm.allReduce(data + comm.rank)';
+    expect(await page.evaluate((source) => tutti.launch(moduleOf(source), { ranks: 2, data: 5 }), source)).toEqual([
+      11, 11,
+    ]);
+    expect(await run({ job: 'nests' }, 1)).toEqual([[2, 2]]);
+  });
+
+  test('a long collective is right, and a peer that has left is still heard', async () => {
+    expect(await run({ job: 'long' })).toEqual([true, true]);
+    expect(await run({ job: 'slow' })).toEqual([undefined, 'last words']);
+  });
+
+  test.each(['throws', 'throws in a timer', 'leaves a rejection'])('a rank that %s fails the job', async (fault) => {
+    expect(await run({ job: 'fails', fault, victim: 1 })).toMatchObject({
+      code: 'ERR_ABORTED',
+      ranks: [1],
+      cause: 'snapped',
+    });
+  });
+
+  test('a worker that closes itself, or ignores a failure, fails the job', async () => {
+    expect(await run({ job: 'fails', fault: 'closes', victim: 0 })).toMatchObject({
+      code: 'ERR_PEER_LOST',
+      ranks: [0],
+    });
+    expect(await run({ job: 'ignores' })).toMatchObject({ code: 'ERR_MISMATCH' });
+  });
+
+  test('survivors of rank 0 shrink and go on', async () => {
+    const outcomes = await page.evaluate(async () =>
+      (await tutti.launchSettled(workers.jobs, { ranks: 3, data: { job: 'survives', victim: 0 } })).map(
+        ({ value, reason }) => value ?? reason.code,
+      ),
+    );
+    const survivor = { code: 'ERR_PEER_LOST', ranks: [0], survivors: [1, 2] };
+    expect(outcomes).toEqual(['ERR_PEER_LOST', survivor, survivor]);
+  });
+
+  test('the main thread is a rank beside workers of its own, and never blocks', async () => {
+    const facts = await page.evaluate(async () => {
+      const tickets = tutti.createThreadGroup(3);
+      const answers = tickets.slice(1).map((ticket) => {
+        const worker = workers.own();
+        worker.postMessage({ ticket, withoutWaitAsync: ticket.rank === 2 }, ticket.transfer);
+        return new Promise((resolve) => (worker.onmessage = ({ data }) => resolve(data))).finally(() =>
+          worker.terminate(),
+        );
+      });
+      const comm = await tutti.init({ ticket: tickets[0] });
+      await globalThis.tour(comm);
+      await comm.close();
+      const again = await tutti.init({ ticket: tickets[0] }).catch(describeError);
+      const alone = await tutti.init();
+      const receive = alone.recvObject({ from: 0, timeoutMs: 50 });
+      const refusal = await (async () => receive.waitSync())().catch(describeError);
+      await receive.catch(() => alone.close());
+      return {
+        blocking: [comm.capabilities.blocking, ...(await Promise.all(answers))],
+        again: again.message,
+        refusal: refusal.code,
+      };
+    });
+    expect(facts).toEqual({
+      blocking: [false, isolated, isolated],
+      again: expect.stringContaining('already used'),
+      refusal: 'ERR_UNSUPPORTED',
+    });
+  });
+
+  test('a terminated worker is lost, and one that never joins is named', async () => {
+    const [lost, absent] = await page.evaluate(async () => {
+      const [own, ticket] = tutti.createThreadGroup(2);
+      const worker = workers.own();
+      worker.postMessage({ ticket, idle: true }, ticket.transfer);
+      const comm = await tutti.init({ ticket: own });
+      setTimeout(() => worker.terminate(), 100);
+      const lost = await comm.barrier({ timeoutMs: 20_000 }).catch(describeError);
+      await comm.close();
+      const lonely = tutti.init({ ticket: tutti.createThreadGroup(3)[1], joinTimeoutMs: 100 });
+      return [lost, await lonely.catch(describeError)];
+    });
+    expect(lost).toMatchObject({ code: 'ERR_PEER_LOST', ranks: [1] });
+    expect(absent).toMatchObject({ code: 'ERR_RENDEZVOUS', ranks: [0, 2] });
+  });
+
+  test('what cannot work is refused with its cause', async () => {
+    const messages = await page.evaluate(async () => {
+      const workerOf = (url) => () => new Worker(url, { type: 'module' });
+      const attempts = [
+        () => tutti.launch(workers.jobs, { ranks: 1, mode: 'processes' }),
+        () => tutti.launch(workers.jobs, { ranks: 1, data: () => {} }),
+        () => tutti.launch(workers.jobs, { ranks: 1, data: { job: 'initsAgain' } }),
+        () => tutti.launch(() => 5, { ranks: 1 }),
+        () => tutti.launch(workerOf('/absent.js'), { ranks: 2 }),
+        () => tutti.launch(workerOf(moduleOf('throw new Error("early")')), { ranks: 1 }),
+        () => tutti.launch(moduleOf('import "@tutti/core"'), { ranks: 1 }),
+        () => tutti.launch(moduleOf('export default 5'), { ranks: 1 }),
+        () => tutti.init({ backend: 'ucx' }),
+        () => tutti.init({ rank: 0, size: 2 }),
+        () => tutti.init({ ticket: { rank: 0 } }),
+        () => tutti.serveRank(() => {}),
+      ];
+      const messages = [];
+      for (const attempt of attempts) await (async () => attempt())().catch(({ message }) => messages.push(message));
+      return messages;
+    });
+    // The browser also reports the script that threw.
+    page.errors = page.errors.filter((error) => !error.includes('early'));
+    expect(messages).toEqual(
+      [
+        /^ERR_UNSUPPORTED.*processes need Node/,
+        /^ERR_INVALID_ARGUMENT.*`data`/,
+        /^ERR_UNSUPPORTED.*already a rank/,
+        /^ERR_INVALID_ARGUMENT.*new Worker/,
+        /^ERR_RENDEZVOUS.*could not load/,
+        /^ERR_RENDEZVOUS.*early/,
+        /^ERR_INVALID_ARGUMENT.*cannot be imported.*serveRank/s,
+        /^ERR_INVALID_ARGUMENT.*default export/,
+        /^ERR_NO_BACKEND.*ucx: it needs Node/s,
+        /^ERR_UNSUPPORTED.*needs Node/,
+        /^ERR_INVALID_ARGUMENT.*createThreadGroup/,
+        /^ERR_UNSUPPORTED.*Web Worker/,
+      ].map((pattern) => expect.stringMatching(pattern)),
+    );
+  });
+
+  test.runIf(!isolated)('too many ranks, a silent worker and missing kernels are errors', async () => {
+    const own = await openPage(browser, url);
+    await own.clock.install();
+    await own.route('**/*.wasm', (route) => route.fulfill({ body: '<html>' }));
+    const attempts = own.evaluate(() =>
+      Promise.all(
+        [
+          tutti.launch(workers.jobs, { ranks: 65 }),
+          tutti.launch(() => new Worker(moduleOf('')), { ranks: 1 }),
+          tutti.init(),
+        ].map((attempt) => attempt.catch(({ message }) => message)),
+      ),
+    );
+    await own.clock.fastForward(30_000);
+    expect(await attempts).toEqual(
+      [/can have 64 ranks/, /must call serveRank/, /no WebAssembly at/].map((text) => expect.stringMatching(text)),
+    );
+    await own.close();
+  });
+});
