@@ -1,0 +1,117 @@
+import type { CallOptions, Collectives, DeviceBuffer, DType, Handle, TypedArray } from '@tutti/core';
+import { checkChoice, checkOptions, invalid, refuse, show, tagOf } from './checks.js';
+import type { Compressor, Floats, Rounds } from './compressor.js';
+import { CallStep, type Operands } from './exchange/step.js';
+import { Scratch } from './floats.js';
+
+const NAME = 'allReduceCompressed';
+const KNOWN = ['compressor', 'residual', 'op', 'dtype', 'algorithm', 'reproducible', 'label', 'signal', 'timeoutMs'];
+
+type FloatDType = Extract<DType, `f${string}` | 'bf16'>;
+type NativeF16 = typeof globalThis extends { Float16Array: { prototype: infer T } } ? T : never;
+/** Unsigned arrays stand for the bits of narrow floats. */
+type Gradient = Floats | Uint16Array | Uint8Array | NativeF16 | DeviceBuffer<FloatDType>;
+
+/** The options of `allReduceCompressed`. */
+export interface CompressedOptions<Residual extends Floats = Floats> extends Omit<
+  CallOptions<FloatDType>,
+  'algorithm'
+> {
+  compressor: Compressor;
+  /**
+   * Carries what compression dropped into the next call. It is as long as the data, starts as zeros, and changes only
+   * on success. `null` does without.
+   */
+  residual?: Residual | null;
+  /** `sum` by default. */
+  op?: 'sum' | 'avg';
+}
+
+const FLOATS: Record<string, FloatDType> = { Float32Array: 'f32', Float64Array: 'f64', Float16Array: 'f16' };
+const BITS: Record<string, readonly unknown[]> = { Uint16Array: ['f16', 'bf16'], Uint8Array: ['f8e4m3', 'f8e5m2'] };
+
+function dtypeOf(data: unknown, given: unknown): FloatDType {
+  const tag = tagOf(data) ?? refuse(NAME, 'data', 'a typed array of floats', data);
+  const own = FLOATS[tag] ?? (data as { dtype?: DType }).dtype;
+  if (own !== undefined && given !== undefined && given !== own)
+    throw invalid(`${NAME}: \`data\` holds ${own}, but \`dtype\` is ${show(given)}. \`dtype\` converts nothing.`);
+  const dtype = own ?? given;
+  if (tag in FLOATS || BITS[tag]?.includes(dtype)) return dtype;
+  const hint = tag in BITS ? `, or pass \`dtype\` if these are the bits of ${BITS[tag].join(' or ')}` : '';
+  throw invalid(`${NAME}: \`data\` must hold floats, but is ${show(data)}. Use allReduce for integers${hint}.`);
+}
+
+function checkCompressor(value: unknown): Compressor {
+  const compressor = value as Partial<Compressor> | null | undefined;
+  if (typeof compressor?.exchange === 'function' && typeof compressor.name === 'string') return value as Compressor;
+  return refuse(NAME, 'compressor', 'a Compressor, such as topK({ ratio: 0.01 })', value);
+}
+
+function checkResidual(value: unknown, data: TypedArray, dtype: DType, compressor: Compressor): Floats | undefined {
+  const kind = dtype === 'f64' ? 'Float64Array' : 'Float32Array';
+  if (value === undefined && compressor.needsResidual) {
+    throw invalid(
+      `${NAME}: ${compressor.name} drops most of a gradient, so it needs a \`residual\`: pass the same ` +
+        `new ${kind}(${data.length}) to every call, or null to lose what is dropped.`,
+    );
+  }
+  if (value === undefined || value === null) return undefined;
+  if (tagOf(value) !== kind) refuse(NAME, 'residual', `a ${kind} for ${dtype} data`, value);
+  const residual = value as Floats;
+  if (residual.length !== data.length)
+    throw invalid(
+      `${NAME}: \`residual\` must have ${data.length} elements, as \`data\` does, but has ${residual.length}.`,
+    );
+  const gap = residual.byteOffset - data.byteOffset;
+  if (residual.buffer === data.buffer && gap < data.byteLength && -gap < residual.byteLength)
+    throw invalid(`${NAME}: \`residual\` overlaps \`data\`, and both are written.`);
+  return residual;
+}
+
+function* run(inner: Collectives, compressor: Compressor, operands: Operands, length: number): Rounds {
+  const { data, residual = data } = operands;
+  const checkIntact = (): void => {
+    if (data.length !== length || residual.length !== length)
+      throw invalid('one of its buffers was transferred or resized while it was pending.');
+  };
+  checkIntact();
+  const scratch = new Scratch();
+  const step = new CallStep(inner, operands, scratch);
+  const rounds = compressor.exchange(step);
+  if (typeof rounds?.[Symbol.iterator] !== 'function')
+    throw invalid(`\`exchange\` must be a generator function (function*), but returned ${show(rounds)}.`);
+  const changeState = yield* rounds;
+  checkIntact();
+  step.deliver();
+  changeState?.();
+  step.commit();
+  scratch.release();
+}
+
+/** Sums or averages floats in place, sending them compressed. Every rank gets the same bits. */
+export function allReduceCompressed<T extends Gradient>(
+  comm: Collectives,
+  data: T,
+  options: CompressedOptions<T extends Float64Array | DeviceBuffer<'f64'> ? Float64Array : Float32Array>,
+): Handle<T> {
+  if (typeof comm?.compose !== 'function') refuse(NAME, 'comm', 'a Communicator', comm);
+  const given = checkOptions(NAME, options, KNOWN);
+  const { reproducible, label, signal, timeoutMs } = options;
+  if (given.algorithm !== undefined)
+    throw invalid(`${NAME}: \`algorithm\` cannot apply, as the compressor decides how its payloads travel.`);
+  const array = data as TypedArray;
+  const dtype = dtypeOf(data, given.dtype);
+  const op = checkChoice(NAME, 'op', given.op === undefined ? 'sum' : given.op, ['sum', 'avg']);
+  const compressor = checkCompressor(given.compressor);
+  const residual = checkResidual(given.residual, array, dtype, compressor);
+  const { length } = data;
+  compressor.check?.(length);
+
+  const narrow = dtype === 'f32' || dtype === 'f64' ? undefined : dtype;
+  const signature = `${dtype} x ${length}, ${op}, ${compressor.name}`;
+  const writes = residual === undefined ? [data] : [data, residual];
+  return comm.compose({ name: NAME, signature, writes, reproducible, label, signal, timeoutMs }, function* (inner) {
+    yield* run(inner, compressor, { data: array, narrow, residual, op, reproducible }, length);
+    return data;
+  });
+}

@@ -1,0 +1,64 @@
+/** Views and scratch arrays. */
+import { TuttiError, type TypedArray } from '@tutti/core';
+import { copyBytes } from '@tutti/core/backend';
+import type { Floats } from './compressor.js';
+
+export function bytesOf(array: TypedArray, from = 0, count = array.length - from): Uint8Array {
+  const width = array.BYTES_PER_ELEMENT;
+  return new Uint8Array(array.buffer, array.byteOffset + from * width, count * width);
+}
+
+/** `set` has the least overhead, but is slow on shared memory. */
+export function copy(target: Uint8Array, source: Uint8Array): void {
+  if (target.buffer instanceof ArrayBuffer && source.buffer instanceof ArrayBuffer) target.set(source);
+  else copyBytes(target, source);
+}
+
+/** The first `length` floats of `width` bytes in `bytes`. */
+export function floatsIn(bytes: Uint8Array, width: number, length = bytes.length / width): Floats {
+  const { buffer, byteOffset } = bytes;
+  return width === 8 ? new Float64Array(buffer, byteOffset, length) : new Float32Array(buffer, byteOffset, length);
+}
+
+export function roundUp(value: number, multiple: number): number {
+  return Math.ceil(value / multiple) * multiple;
+}
+
+export function orOutOfMemory<T>(bytes: number, make: () => T): T {
+  try {
+    return make();
+  } catch (cause) {
+    throw new TuttiError('ERR_OUT_OF_MEMORY', `compression needs ${bytes} bytes of scratch memory.`, { cause });
+  }
+}
+
+const SMALLEST_KEPT = 32 * 1024;
+const MOST_KEPT = 16;
+/** Fresh pages cost more than compressing them, so this thread's calls share what the collector has not yet taken. */
+let spares: WeakRef<ArrayBuffer>[] = [];
+
+function takeSpare(bytes: number): ArrayBuffer | undefined {
+  const buffers = spares.map((spare) => spare.deref());
+  const [best] = buffers
+    .filter((buffer): buffer is ArrayBuffer => buffer !== undefined && buffer.byteLength >= bytes)
+    .sort((a, b) => a.byteLength - b.byteLength);
+  spares = spares.filter((_, i) => buffers[i] !== undefined && buffers[i] !== best);
+  return best;
+}
+
+/** The memory of one call. */
+export class Scratch {
+  private readonly taken: ArrayBuffer[] = [];
+
+  /** Bytes of any value. */
+  take(bytes: number): Uint8Array {
+    if (bytes < SMALLEST_KEPT) return new Uint8Array(bytes);
+    const buffer = takeSpare(bytes) ?? orOutOfMemory(bytes, () => new ArrayBuffer(bytes));
+    this.taken.push(buffer);
+    return new Uint8Array(buffer, 0, bytes);
+  }
+
+  release(): void {
+    spares = [...this.taken.splice(0).map((buffer) => new WeakRef(buffer)), ...spares].slice(0, MOST_KEPT);
+  }
+}
