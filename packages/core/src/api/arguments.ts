@@ -2,7 +2,8 @@
 import { checkCount, checkInteger, checkOptions, type Given } from '../checks.js';
 import { typeOfArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
-import { HostBuffer } from '../device/host-device.js';
+import { Region, type Elements } from '../data/region.js';
+import { isDeviceBuffer, openBuffer } from '../device/regions.js';
 import { invalid, TuttiError } from '../errors.js';
 import { PreMulSum } from '../ops/pre-mul-sum.js';
 import { checkOp, SUM, type Reduction } from '../ops/reduction.js';
@@ -31,17 +32,17 @@ export function refuseAlgorithm(where: string, { algorithm }: Given): void {
     throw invalid(`${where}: \`algorithm\` cannot apply, as there is only one way to do this.`);
 }
 
-/** The host memory of a buffer. Whether that is a typed array is checked with its dtype. */
+/** The memory of a buffer. Whether that is a typed array, where it is not a device's, is checked with its dtype. */
+export function elementsOf(where: string, name: string, value: unknown): Elements {
+  if (ArrayBuffer.isView(value) || value instanceof Region || !isDeviceBuffer(value)) return value as Elements;
+  return openBuffer(where, name, value);
+}
+
+/** For what takes only host memory. */
 export function arrayOf(where: string, name: string, value: unknown): TypedArray {
-  if (ArrayBuffer.isView(value)) return value as TypedArray;
-  if (value instanceof HostBuffer) return value.open(where, name);
-  if (typeof value === 'object' && value !== null && 'device' in value && 'dtype' in value) {
-    throw new TuttiError(
-      'ERR_UNSUPPORTED',
-      `${where}: \`${name}\` is not a buffer of \`comm.device\`. Read it into a typed array.`,
-    );
-  }
-  return value as TypedArray;
+  const elements = elementsOf(where, name, value);
+  if (!(elements instanceof Region)) return elements;
+  throw new TuttiError('ERR_UNSUPPORTED', `${where}: \`${name}\` must be in host memory. Read it into a typed array.`);
 }
 
 /** A second buffer, whose dtype and length follow from the other arguments. */
@@ -52,8 +53,8 @@ export function matching(
   type: ElementType,
   length: number,
   options: Given,
-): TypedArray {
-  const array = arrayOf(where, name, value);
+): Elements {
+  const array = elementsOf(where, name, value);
   const own = typeOfArray(where, name, array, options.dtype);
   if (own !== type)
     throw invalid(`${where}: \`${name}\` must hold ${type.name}, as the other buffer does, but holds ${own.name}.`);

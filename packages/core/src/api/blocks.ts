@@ -5,14 +5,14 @@ import { COLLECTIVES } from '../calls/collectives.js';
 import type { CallPlan } from '../calls/plan.js';
 import type { Given } from '../checks.js';
 import { newArray, overlap, typeOfArray } from '../data/arrays.js';
-import type { ElementType, TypedArray } from '../data/dtypes.js';
+import type { ElementType } from '../data/dtypes.js';
+import type { Elements } from '../data/region.js';
 import { invalid } from '../errors.js';
 import type { Reduction } from '../ops/reduction.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
-import { submit } from '../runtime/submit.js';
 import {
-  arrayOf,
+  elementsOf,
   checkTotal,
   countsOf,
   enter,
@@ -23,6 +23,7 @@ import {
   rankOf,
   total,
 } from './arguments.js';
+import { placed, start } from './placement.js';
 
 const ALL_GATHER = optionNames('out', 'counts');
 const ROOTED = optionNames('root', 'out', 'counts');
@@ -55,19 +56,14 @@ function ownCounts(scope: Scope, where: string, options: Given, name: string, ow
 }
 
 /** `part` may be this rank's own block of `whole`. Any other overlap makes the call read a copy of its input. */
-function aliasing(
-  { context: { rank } }: Scope,
-  plan: CallPlan,
-  part: TypedArray,
-  whole: TypedArray,
-): Special | undefined {
+function aliasing({ context: { rank } }: Scope, plan: CallPlan, part: Elements, whole: Elements): Special | undefined {
   if (!overlap(part, whole)) return undefined;
   const { counts } = plan.request;
-  const start = counts === undefined ? rank * plan.count : total(counts, rank);
-  return part.byteOffset === whole.byteOffset + start * plan.type.bytes ? undefined : COPIES_INPUT;
+  const first = counts === undefined ? rank * plan.count : total(counts, rank);
+  return part.byteOffset === whole.byteOffset + first * plan.type.bytes ? undefined : COPIES_INPUT;
 }
 
-function outputFor(where: string, type: ElementType, length: number, input: TypedArray, options: Given): TypedArray {
+function outputFor(where: string, type: ElementType, length: number, input: Elements, options: Given): Elements {
   return options.out === undefined
     ? newArray(where, type, length, input)
     : matching(where, 'out', options.out, type, length, options);
@@ -77,38 +73,38 @@ function outputFor(where: string, type: ElementType, length: number, input: Type
 export function gather(scope: Scope, collective: Collective, data: unknown, given: unknown): Handle<unknown> {
   const { rank, size } = scope.context;
   const { name: where, onlyRootReceives } = collective;
-  const options = enter(scope, where, given, onlyRootReceives ? ROOTED : ALL_GATHER);
-  const input = arrayOf(where, 'data', data);
+  const options = placed(scope, where, enter(scope, where, given, onlyRootReceives ? ROOTED : ALL_GATHER), data);
+  const input = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', input, options.dtype);
   const root = onlyRootReceives ? rankOf(scope, where, 'root', options.root) : 0;
   const counts = ownCounts(scope, where, options, 'data', input.length);
   const plan = planBlocks(scope, collective, type, input.length, counts, undefined, root, options);
-  if (onlyRootReceives && rank !== root) return submit(scope, plan, input, undefined, undefined, options, undefined);
+  if (onlyRootReceives && rank !== root) return start(scope, plan, input, undefined, undefined, options, undefined);
   const output = outputFor(where, type, counts === undefined ? size * input.length : total(counts), input, options);
-  return submit(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, input, output));
+  return start(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, input, output));
 }
 
 export function scatter(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const { rank, size } = scope.context;
   const where = 'scatter';
-  const options = enter(scope, where, given, ROOTED);
-  const output = arrayOf(where, 'out', options.out);
+  const options = placed(scope, where, enter(scope, where, given, ROOTED), data);
+  const output = elementsOf(where, 'out', options.out);
   const type = typeOfArray(where, 'out', output, options.dtype);
   const root = rankOf(scope, where, 'root', options.root);
   const counts = ownCounts(scope, where, options, 'out', output.length);
   const plan = planBlocks(scope, COLLECTIVES.scatter, type, output.length, counts, undefined, root, options);
-  if (rank !== root) return submit(scope, plan, undefined, output, options.out, options, undefined);
-  const input = arrayOf(where, 'data', data);
+  if (rank !== root) return start(scope, plan, undefined, output, options.out, options, undefined);
+  const input = elementsOf(where, 'data', data);
   typeOfArray(where, 'data', input, options.dtype);
   if (counts === undefined) evenShare(scope, where, 'data', input.length, 'counts');
   matching(where, 'data', input, type, counts === undefined ? size * output.length : total(counts), options);
-  return submit(scope, plan, input, output, options.out, options, aliasing(scope, plan, output, input));
+  return start(scope, plan, input, output, options.out, options, aliasing(scope, plan, output, input));
 }
 
 export function reduceScatter(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const where = 'reduceScatter';
-  const options = enter(scope, where, given, REDUCE_SCATTER);
-  const input = arrayOf(where, 'data', data);
+  const options = placed(scope, where, enter(scope, where, given, REDUCE_SCATTER), data);
+  const input = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', input, options.dtype);
   const counts = options.counts === undefined ? undefined : countsOf(scope, where, 'counts', options.counts);
   if (counts !== undefined) checkTotal(where, 'counts', counts, input.length);
@@ -124,13 +120,13 @@ export function reduceScatter(scope: Scope, data: unknown, given: unknown): Hand
     options,
   );
   const output = outputFor(where, type, own, input, options);
-  return submit(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, output, input));
+  return start(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, output, input));
 }
 
 export function allToAll(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const where = 'allToAll';
-  const options = enter(scope, where, given, ALL_TO_ALL);
-  const input = arrayOf(where, 'data', data);
+  const options = placed(scope, where, enter(scope, where, given, ALL_TO_ALL), data);
+  const input = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', input, options.dtype);
   const plan =
     options.sendCounts === undefined && options.recvCounts === undefined
@@ -146,11 +142,11 @@ export function allToAll(scope: Scope, data: unknown, given: unknown): Handle<un
   const { recvCounts } = plan.request;
   const output = outputFor(where, type, recvCounts === undefined ? input.length : total(recvCounts), input, options);
   const special = overlap(input, output) ? COPIES_INPUT : undefined;
-  return submit(scope, plan, input, output, options.out ?? output, options, special);
+  return start(scope, plan, input, output, options.out ?? output, options, special);
 }
 
 /** A list that is left out means even shares of its buffer. */
-function planPairs(scope: Scope, type: ElementType, input: TypedArray, options: Given): CallPlan {
+function planPairs(scope: Scope, type: ElementType, input: Elements, options: Given): CallPlan {
   const where = 'allToAll';
   const { size, planner } = scope.context;
   const list = (name: string, buffer: string, value: unknown): number[] => {
@@ -159,7 +155,7 @@ function planPairs(scope: Scope, type: ElementType, input: TypedArray, options: 
       throw invalid(
         `${where}: \`sendCounts\` needs \`recvCounts\` or \`out\`. If this rank knows neither, use allToAllV.`,
       );
-    const array = arrayOf(where, buffer, value);
+    const array = elementsOf(where, buffer, value);
     typeOfArray(where, buffer, array, options.dtype);
     return new Array<number>(size).fill(evenShare(scope, where, buffer, array.length, name));
   };

@@ -20,6 +20,7 @@ import { allReduceBucketed } from './bucketed.js';
 import { compose } from './compose.js';
 import { explain } from './explain.js';
 import { broadcastObject, gatherObject } from './objects.js';
+import { kindOf } from './placement.js';
 import { recv, recvObject, send, sendObject } from './point-to-point.js';
 import { dup, split } from './split.js';
 import type * as api from './types.js';
@@ -190,6 +191,7 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
 
   preMulSum(scalar: unknown, dtype: unknown): PreMulSum {
     checkOpen(this.#context, 'preMulSum');
+    kindOf(this.#context, 'preMulSum', 'scalar', scalar);
     return new PreMulSum(this.#context, checkDType('preMulSum', dtype), scalar);
   }
 

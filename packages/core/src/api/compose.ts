@@ -3,7 +3,8 @@ import type { Call } from '../calls/call.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import type { Given } from '../checks.js';
 import { typeOfArray } from '../data/arrays.js';
-import { TYPES, type TypedArray } from '../data/dtypes.js';
+import { TYPES } from '../data/dtypes.js';
+import type { Elements } from '../data/region.js';
 import { invalid } from '../errors.js';
 import type { Reduction } from '../ops/reduction.js';
 import { Composition, type Body } from '../runtime/composition.js';
@@ -11,14 +12,15 @@ import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { submit } from '../runtime/submit.js';
 import { show } from '../wording.js';
-import { arrayOf, enter, optionNames, refuseAlgorithm } from './arguments.js';
+import { elementsOf, enter, optionNames, refuseAlgorithm } from './arguments.js';
+import { kindOf } from './placement.js';
 
 export interface Recipe {
   readonly name: string;
   /** The arguments that ranks must agree on, as the user should see them in an error. */
   readonly signature: string;
-  readonly reads?: readonly TypedArray[];
-  readonly writes?: readonly TypedArray[];
+  readonly reads?: readonly Elements[];
+  readonly writes?: readonly Elements[];
   /** An op that the body uses, and that must outlast it. */
   readonly op?: Reduction;
 }
@@ -29,6 +31,7 @@ export function submitComposed(
   options: Given,
   body: Body,
 ): Handle<unknown> {
+  for (const buffer of [...(reads ?? []), ...(writes ?? [])]) kindOf(scope, name, 'a buffer', buffer);
   const extras = { signature: `${name}(${signature})` };
   const plan = scope.context.planner.planAfresh(name, COLLECTIVES.compose, TYPES.u8, 0, undefined, 0, options, extras);
   const special = { reads, writes, op, where: name, compose: (call: Call) => new Composition(call, body) };
@@ -40,10 +43,10 @@ export function passedOn({ dtype, algorithm, reproducible }: Given): Given {
   return { dtype, algorithm, reproducible };
 }
 
-export function buffersOf(where: string, name: string, list: unknown, dtype?: unknown): TypedArray[] {
+export function buffersOf(where: string, name: string, list: unknown, dtype?: unknown): Elements[] {
   if (!Array.isArray(list)) throw invalid(`${where}: \`${name}\` must be an Array of buffers, but is ${show(list)}.`);
   return Array.from(list, (buffer, i) => {
-    const array = arrayOf(where, `${name}[${i}]`, buffer);
+    const array = elementsOf(where, `${name}[${i}]`, buffer);
     typeOfArray(where, `${name}[${i}]`, array, dtype);
     return array;
   });

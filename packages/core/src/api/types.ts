@@ -30,7 +30,7 @@ export interface CallOptions<D extends DType = DType> {
   dtype?: D;
   /** Forces an algorithm. One that cannot run the call is an error. */
   algorithm?: AlgorithmName;
-  /** `false` waives rank order and single rounding. All ranks still get the same bits. */
+  /** `false` waives rank order and single rounding. All ranks still get the same bits. It is the default on a device. */
   reproducible?: boolean;
   /** Must be the same on every rank, which catches calls made in another order. */
   label?: string;
@@ -230,11 +230,18 @@ export interface Communicator extends Collectives, AsyncDisposable {
 
   /** An op that multiplies this rank's input by `scalar` before summing. */
   preMulSum<D extends DType>(scalar: number | bigint | DeviceBuffer<NoInfer<D>>, dtype: D): ReduceOp<D>;
-  /** The algorithm that a call would use, and why. `count` is the length of its `data`. */
+  /** The algorithm that a call would use, and why. `count` is the length of its `data`, and `device` where that is. */
   explain<D extends DType>(
     collective: CollectiveName,
-    call?: { dtype: D; count: number; op?: Op<NoInfer<D>>; reproducible?: boolean; algorithm?: AlgorithmName },
-  ): { algorithm: AlgorithmName; reason: string };
+    call?: {
+      dtype: D;
+      count: number;
+      op?: Op<NoInfer<D>>;
+      reproducible?: boolean;
+      algorithm?: AlgorithmName;
+      device?: Device;
+    },
+  ): { algorithm: AlgorithmName | 'nccl'; reason: string };
   stats(): Stats;
   /** Fails the communicator on every rank with `ERR_ABORTED`. It returns at once. */
   abort(reason?: unknown): void;

@@ -6,7 +6,7 @@ import { typeOfArray } from '../data/arrays.js';
 import { TYPES } from '../data/dtypes.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
-import { arrayOf, checkTotal, countsOf, enter, optionNames } from './arguments.js';
+import { elementsOf, checkTotal, countsOf, enter, optionNames } from './arguments.js';
 import { allToAll, gather } from './blocks.js';
 import { passedOn, submitComposed } from './compose.js';
 
@@ -28,7 +28,7 @@ export function* gatherLengths(inner: Scope, length: number): Generator<unknown,
 export function allGatherV(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const name = 'allGatherV';
   const options = enter(scope, name, given, KNOWN);
-  const input = arrayOf(name, 'data', data);
+  const input = elementsOf(name, 'data', data);
   const type = typeOfArray(name, 'data', input, options.dtype);
   const rest = passedOn(options);
   checkAnyLengths(scope, name, COLLECTIVES.allGather, options);
@@ -41,7 +41,7 @@ export function allGatherV(scope: Scope, data: unknown, given: unknown): Handle<
 export function allToAllV(scope: Scope, data: unknown, givenCounts: unknown, given: unknown): Handle<unknown> {
   const name = 'allToAllV';
   const options = enter(scope, name, given, KNOWN);
-  const input = arrayOf(name, 'data', data);
+  const input = elementsOf(name, 'data', data);
   const type = typeOfArray(name, 'data', input, options.dtype);
   const sendCounts = countsOf(scope, name, 'sendCounts', givenCounts);
   const rest = passedOn(options);

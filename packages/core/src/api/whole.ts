@@ -10,7 +10,8 @@ import { identityOf } from '../ops/identity.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { submit } from '../runtime/submit.js';
-import { arrayOf, enter, matching, opOf, optionNames, rankOf } from './arguments.js';
+import { elementsOf, enter, matching, opOf, optionNames, rankOf } from './arguments.js';
+import { placed, start } from './placement.js';
 
 const PLAIN = optionNames();
 const ROOTED = optionNames('root');
@@ -48,17 +49,18 @@ function submitReduction(
   collective: Collective,
   data: unknown,
   root: number,
-  options: Given,
+  given: Given,
   special: Special | undefined,
 ): Handle<unknown> {
   const { context } = scope;
   const where = collective.name;
-  const input = arrayOf(where, 'data', data);
+  const options = placed(scope, where, given, data);
+  const input = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', input, options.dtype);
   const op = opOf(scope, where, options.op);
   const plan = context.planner.plan(collective, type, input.length, op, root, options);
   if (collective.onlyRootReceives && context.rank !== root) {
-    return submit(scope, plan, input, undefined, undefined, options, undefined);
+    return start(scope, plan, input, undefined, undefined, options, undefined);
   }
   const { out = data } = options;
   const output = out === data ? input : matching(where, 'out', out, type, input.length, options);
@@ -69,18 +71,18 @@ function submitReduction(
     const identity = identityOf(where, op, type, input);
     if (context.rank === 0) special = { ...special, identity };
   }
-  return submit(scope, plan, input, output, out, options, special);
+  return start(scope, plan, input, output, out, options, special);
 }
 
 export function broadcast(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const where = 'broadcast';
-  const options = enter(scope, where, given, ROOTED);
-  const array = arrayOf(where, 'data', data);
+  const options = placed(scope, where, enter(scope, where, given, ROOTED), data);
+  const array = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', array, options.dtype);
   const root = rankOf(scope, where, 'root', options.root);
   const plan = scope.context.planner.plan(COLLECTIVES.broadcast, type, array.length, undefined, root, options);
   const isRoot = scope.context.rank === root;
-  return submit(scope, plan, isRoot ? array : undefined, isRoot ? undefined : array, data, options, undefined);
+  return start(scope, plan, isRoot ? array : undefined, isRoot ? undefined : array, data, options, undefined);
 }
 
 export function barrier(scope: Scope, given: unknown): Handle<unknown> {

@@ -1,7 +1,68 @@
 /** The part of a link that holds and moves device memory. */
+import type { DType } from '../data/dtypes.js';
 import type { Device } from '../device/device.js';
+import type { KernelOp } from '../ops/reduction.js';
+import type { Schedule } from '../schedules/schedule.js';
+import type { CollectiveName } from './engine.js';
+import type { Route } from './link.js';
+
+export type { FoldStep, Schedule, Span, Step } from '../schedules/schedule.js';
+
+/** Work under way. Where a link's `progress` sets `done` as it succeeds, `waitSync` can wait for it. */
+export type Pending<T = void> = PromiseLike<T> & { readonly done?: boolean };
+
+/** Elements of one allocation of a `BaseDevice`. */
+export interface Extent<Memory = unknown> {
+  readonly memory: Memory;
+  readonly dtype: DType;
+  readonly offset: number;
+  readonly length: number;
+}
 
 export interface DeviceLink {
-  /** `comm.device`. */
+  /** `comm.device`. It is a `BaseDevice`, and its work is finished by polling where the link has `progress`. */
   readonly device: Device;
+  /** Why buffers of another device are a mistake, if they are. Those of any other are staged through the host. */
+  refuses(device: Device): string | undefined;
+  /** Present on every rank or on none. Without it, `device` is staged through the host as any other is. */
+  readonly fabric?: Fabric;
+}
+
+/** Moves data from device to device. */
+export interface Fabric {
+  /** The vendor's library, as `explain` names it. */
+  readonly library: string;
+  /** Whether the library has this call. Every rank must give the same answer. */
+  has(collective: CollectiveName, dtype: DType, op: KernelOp | undefined): boolean;
+  /** Called for each communicator at its first call on the device. */
+  open(route: Route): Channel;
+  copy(from: Extent, to: Extent): Pending;
+}
+
+/** One communicator's part of a fabric. It runs one call at a time. */
+export interface Channel {
+  /** The ranks have agreed on the call. It settles, either way, only once the device has stopped working on it. */
+  run(call: DeviceCall): Pending;
+  /** Makes the running call settle soon. None follows. */
+  abort(): void;
+  /** It must not reject. */
+  close(): Promise<void>;
+}
+
+export interface DeviceCall {
+  readonly collective: CollectiveName;
+  readonly dtype: DType;
+  readonly op: KernelOp | undefined;
+  readonly root: number;
+  /** Elements to a block. */
+  readonly count: number;
+  /** Absent where this rank gives or gets nothing. They overlap only as the same block. */
+  readonly input: Extent | undefined;
+  readonly output: Extent | undefined;
+  /** For `preMulSum`: 8 bytes for each rank, as a fold takes them, and last those of a partial result. */
+  readonly scales: Uint8Array | undefined;
+  /** This rank's scalar where it is on the device and the library runs the call. It is then not in `scales`. */
+  readonly scalar: Extent | undefined;
+  /** What to run in place of the library's call. Spans of segment s, but for scratch, lie `s * window` elements on. */
+  readonly segments: { readonly length: number; readonly window: number; schedule(s: number): Schedule } | undefined;
 }

@@ -3,20 +3,28 @@ import type { EngineCall } from '../backend/engine.js';
 import type { Given } from '../checks.js';
 import { bytesOf, newArray } from '../data/arrays.js';
 import type { TypedArray } from '../data/dtypes.js';
+import type { Elements } from '../data/region.js';
+import { needsEventLoop, refuseWaitSync } from '../device/blocking.js';
 import { invalid } from '../errors.js';
 import { fillWith } from '../ops/identity.js';
 import { PreMulSum } from '../ops/pre-mul-sum.js';
 import type { Reduction } from '../ops/reduction.js';
 import { scalarOf } from '../ops/scales.js';
+import type { Failure, Handle } from '../runtime/handle.js';
 import { Operation, type Scope } from '../runtime/operation.js';
 import type { Queue } from '../runtime/queue.js';
 import type { CallPlan } from './plan.js';
 
+/** A device that is still at work on a cancelled call. */
+export interface Stopping {
+  readonly over: Promise<unknown>;
+}
+
 /** What core does for a call once the ranks have agreed on it. */
 export interface Work {
   advance(): 'waiting' | 'working' | 'done';
-  /** Nothing touches the call's memory any more. */
-  cancel(): void;
+  /** Nothing touches the call's memory any more, or not once the `Stopping` is over. */
+  cancel(): Stopping | void;
   /** The calls that a composed one is made of. */
   readonly queue?: Queue;
 }
@@ -33,13 +41,16 @@ export interface Special {
   readonly compose?: (call: Call) => Work;
   readonly where?: string;
   readonly op?: Reduction;
-  readonly reads?: readonly TypedArray[];
-  readonly writes?: readonly TypedArray[];
+  readonly reads?: readonly Elements[];
+  readonly writes?: readonly Elements[];
 }
 
 export interface Operands extends EngineCall {
   readonly plan: CallPlan;
 }
+
+/** The pending calls of this thread that wait for a device's promises. */
+const inEventLoop = new Set<Call>();
 
 /** One collective in a communicator's order. */
 export class Call extends Operation {
@@ -47,6 +58,8 @@ export class Call extends Operation {
   next: Call | undefined = undefined;
   begun = false;
   work: Work | undefined = undefined;
+  /** After a failure, what a device must finish before the handle may settle. */
+  private stopping: Stopping | undefined = undefined;
   private readonly length: number;
 
   constructor(
@@ -84,8 +97,8 @@ export class Call extends Operation {
     if (input !== undefined && input !== output) visit(input, false);
     if (output !== undefined) visit(output, true);
     if (this.special === undefined) return;
-    for (const array of this.special.reads ?? []) visit(array, false);
-    for (const array of this.special.writes ?? []) visit(array, true);
+    for (const array of this.special.reads ?? []) visit(array as TypedArray, false);
+    for (const array of this.special.writes ?? []) visit(array as TypedArray, true);
   }
 
   /** Reads what is only read once the call is at the head of the queue. */
@@ -118,13 +131,37 @@ export class Call extends Operation {
     this.succeed();
   }
 
+  /** Makes this call, and those around it, wait for what cancelling its work returned. */
+  linger(stopping: Stopping | void): void {
+    if (stopping === undefined) return;
+    this.stopping = stopping;
+    this.parent?.linger(stopping);
+  }
+
+  override fail(failure: Failure): void {
+    if (this.stopping === undefined) super.fail(failure);
+    else void this.stopping.over.then(() => super.fail(failure));
+  }
+
+  override toHandle<T>(): Handle<T> {
+    const handle = super.toHandle<T>();
+    if (inEventLoop.size === 0) return handle;
+    const ahead = [...inEventLoop].findLast((call) => call.scope.context === this.scope.context);
+    return ahead === undefined ? handle : refuseWaitSync(handle, () => !ahead.settled);
+  }
+
   protected override hold(): void {
-    const op = this.special?.op ?? this.plan.op;
+    const { special } = this;
+    const op = special?.op ?? this.plan.op;
     if (op instanceof PreMulSum) op.beginUse();
+    else if (special === undefined) return;
+    const all = [op instanceof PreMulSum ? op.region : undefined, special?.reads, special?.writes].flat();
+    if (all.some((elements) => needsEventLoop(this.scope.context, elements))) inEventLoop.add(this);
   }
 
   protected override letGo(): void {
     const op = this.special?.op ?? this.plan.op;
     if (op instanceof PreMulSum) op.endUse();
+    if (inEventLoop.size > 0) inEventLoop.delete(this);
   }
 }

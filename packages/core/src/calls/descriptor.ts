@@ -2,7 +2,7 @@
  * A call as a few words, so that ranks compare it within one cache line.
  *
  * | word | holds |
- * | 0 | collective, dtype, op and forced algorithm, a byte each but for the flags above the last |
+ * | 0 | collective, dtype, op and forced algorithm, a byte each, with flags above the first and the last |
  * | 1, 2 | the count, with the root above its high bits |
  * | 3, 4 | a 64-bit hash of the rest: label, counts, a custom op's name, a composed call's signature |
  * | 5, 6 | this rank's own: its `preMulSum` scalar, or the balance of its allToAll counts |
@@ -19,6 +19,7 @@ import type { Request } from './plan.js';
 
 const ANY_ORDER = 1 << 29;
 const UNEVEN = 1 << 30;
+const MEMORY_BITS = { staged: 1 << 6, own: 1 << 7 };
 const LONGEST_PART = 100;
 const [encoder, decoder] = [new TextEncoder(), new TextDecoder()];
 
@@ -57,6 +58,7 @@ export function state(request: Request, rank: number): Statement {
   const descriptor = new Int32Array(DESCRIPTOR_WORDS);
   descriptor[0] =
     collective.id |
+    (request.memory === undefined ? 0 : MEMORY_BITS[request.memory]) |
     (type.id << 8) |
     ((op?.id ?? 0) << 16) |
     ((forced === undefined ? 0 : ALGORITHM_NAMES.indexOf(forced) + 1) << 24) |
@@ -91,7 +93,7 @@ export function state(request: Request, rank: number): Statement {
 /** A call as the user would recognise it, such as `allReduce(f32 x 1024, sum)`. */
 export function describe({ descriptor, detail }: Statement, size: number): string {
   const [codes, low, high] = descriptor;
-  const collective = COLLECTIVES[COLLECTIVE_NAMES[codes & 0xff]];
+  const collective = COLLECTIVES[COLLECTIVE_NAMES[codes & 0x3f]];
   const forced = (codes >> 24) & 0x1f;
   const parts: string[] = [];
   if (collective.from !== 'none') {
@@ -103,7 +105,11 @@ export function describe({ descriptor, detail }: Statement, size: number): strin
   if (hasRoot(collective)) parts.push(`root ${high >>> 16}`);
   if (detail.length > 0) parts.push(decoder.decode(detail.slice()));
   if (forced > 0) parts.push(`algorithm '${ALGORITHM_NAMES[forced - 1]}'`);
-  if (codes & ANY_ORDER) parts.push('reproducible: false');
+  const memory = codes & MEMORY_BITS.own ? 'on the GPU' : codes & MEMORY_BITS.staged ? 'on a device' : undefined;
+  if (memory !== undefined) parts.push(memory);
+  // Each kind of memory has its own default.
+  const reproducible = (codes & ANY_ORDER) === 0;
+  if (reproducible !== (memory === undefined)) parts.push(`reproducible: ${reproducible}`);
   return collective.name === 'compose' ? parts.join(', ') : `${collective.name}(${parts.join(', ')})`;
 }
 

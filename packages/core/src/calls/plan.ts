@@ -1,8 +1,10 @@
 /** Everything that follows from a call's arguments apart from its buffers, worked out once and reused. */
 import type { Collective, Engine, Plan } from '../backend/engine.js';
+import type { Link } from '../backend/link.js';
 import { checkChoice, checkString, type Given } from '../checks.js';
 import type { ElementType } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
+import { PreMulSum } from '../ops/pre-mul-sum.js';
 import type { KernelOp, Reduction } from '../ops/reduction.js';
 import { ALGORITHM_NAMES, ALGORITHMS } from '../schedules/algorithms/index.js';
 import { Segments, windowOf } from '../schedules/segments.js';
@@ -10,6 +12,7 @@ import { select, type Choice } from '../schedules/selection.js';
 import { show } from '../wording.js';
 import { COLLECTIVE_NAMES, sourcesOf } from './collectives.js';
 import { describe, state } from './descriptor.js';
+import { selectOnDevice, type MemoryKind } from './device-selection.js';
 
 /** What the ranks must agree on. */
 export interface Request {
@@ -21,6 +24,8 @@ export interface Request {
   readonly root: number;
   readonly forced: string | undefined;
   readonly reproducible: boolean;
+  /** Where the buffers are, unless all are in host memory. */
+  readonly memory: MemoryKind | undefined;
   readonly label: string | undefined;
   /** The blocks' lengths where they differ. With `recvCounts`, those that this rank sends. */
   readonly counts: readonly number[] | undefined;
@@ -33,6 +38,8 @@ export type Extras = Partial<Pick<Request, 'counts' | 'recvCounts' | 'signature'
 
 /** An engine's call up to this long is over sooner than its handle could be suspended and resumed. */
 const BRIEF_BYTES = 1024 * 1024;
+/** A GPU needs much longer messages than a socket to reach its bandwidth. */
+const FABRIC_WINDOWS = 16;
 const COMPOSED: Choice = { algorithm: 'compose', reason: 'it is made of other calls' };
 
 export class CallPlan implements Plan {
@@ -50,6 +57,11 @@ export class CallPlan implements Plan {
   readonly detail: Uint8Array;
   readonly balanced: boolean;
   readonly brief: boolean;
+  /** No buffer and no scalar is outside host memory. */
+  readonly onHost: boolean;
+  /** The link moves the data from device to device, and with `byLibrary` by one call of the vendor's library. */
+  readonly onFabric: boolean;
+  readonly byLibrary: boolean;
   /** The bytes that peers take from this rank, and it from them, where an engine moves the data. */
   readonly bytesOut: number;
   readonly bytesIn: number;
@@ -60,12 +72,15 @@ export class CallPlan implements Plan {
     readonly request: Request,
     private readonly world: World,
   ) {
-    const { collective, type, count, op, root, counts, recvCounts, reproducible, forced } = request;
-    const { rank, size, engine } = world;
+    const { collective, type, count, op, root, counts, recvCounts, reproducible, forced, memory } = request;
+    const { rank, size, engine, link } = world;
     // Only the two ends know an allToAll's counts, so the choice must not depend on them.
     const bytes = (counts === undefined || recvCounts !== undefined ? count : Math.max(...counts)) * type.bytes;
     const query = { collective, size, type, op, bytes, uneven: counts !== undefined, reproducible, engine };
-    const choice = collective.name === 'compose' ? COMPOSED : select(where, query, forced);
+    const fabric = memory === 'own' && op?.kind !== 'custom' ? link.deviceLink?.fabric : undefined;
+    let choice = COMPOSED;
+    if (memory !== undefined) choice = selectOnDevice(where, query, forced, fabric);
+    else if (collective.name !== 'compose') choice = select(where, query, forced);
     const statement = state(request, rank);
     this.collective = collective;
     this.type = type;
@@ -80,7 +95,10 @@ export class CallPlan implements Plan {
     this.detail = statement.detail;
     this.balanced = recvCounts !== undefined;
     const taken = choice !== COMPOSED && !ALGORITHMS.has(choice.algorithm);
-    this.brief = engine.sharesHeap && taken && bytes <= BRIEF_BYTES && op?.kind !== 'preMulSum';
+    this.onHost = memory === undefined && !(op instanceof PreMulSum && op.region !== undefined);
+    this.onFabric = fabric !== undefined;
+    this.byLibrary = choice.algorithm === fabric?.library;
+    this.brief = this.onHost && engine.sharesHeap && taken && bytes <= BRIEF_BYTES && op?.kind !== 'preMulSum';
     const ownSource = this.firstSource <= rank && rank < this.endSource ? 1 : 0;
     this.bytesIn = bytes * (this.endSource - this.firstSource - ownSource);
     this.bytesOut = bytes * readersOf(collective, rank, size, root);
@@ -98,7 +116,8 @@ export class CallPlan implements Plan {
     const { rank, size } = this.world;
     const layout = { collective, rank, size, root, count: count / width, inputCounts, outputCounts };
     const algorithm = ALGORITHMS.get(this.algorithm)!;
-    return (this.cut = new Segments(algorithm, layout, windowOf(algorithm, layout, type.bytes * width)));
+    const window = windowOf(algorithm, layout, type.bytes * width) * (this.onFabric ? FABRIC_WINDOWS : 1);
+    return (this.cut = new Segments(algorithm, layout, window));
   }
 }
 
@@ -112,6 +131,7 @@ interface World {
   readonly rank: number;
   readonly size: number;
   readonly engine: Engine;
+  readonly link: Link;
 }
 
 /** A training step repeats the same few dozen calls. */
@@ -162,8 +182,9 @@ export class Planner {
     const forced =
       options.algorithm === undefined ? undefined : checkChoice(where, 'algorithm', options.algorithm, ALGORITHM_NAMES);
     if (op !== undefined) checkFit(where, collective, op, type, counts ?? [count]);
-    const request = { collective, type, count, op, root, forced, reproducible, label, counts, recvCounts, signature };
-    return new CallPlan(where, request, this.world);
+    const memory = options.memory as MemoryKind | undefined;
+    const rest = { reproducible, memory, label, counts, recvCounts, signature };
+    return new CallPlan(where, { collective, type, count, op, root, forced, ...rest }, this.world);
   }
 }
 
@@ -183,6 +204,7 @@ function fits(
     request.root === root &&
     request.forced === algorithm &&
     request.label === label &&
+    request.memory === options.memory &&
     request.reproducible === reproducible
   );
 }

@@ -2,6 +2,7 @@
 import { invalid, TuttiError } from '../errors.js';
 import { show } from '../wording.js';
 import { checkDType, TYPES, type ArrayClass, type DType, type ElementType, type TypedArray } from './dtypes.js';
+import { Region, type Bytes, type Elements } from './region.js';
 
 export const NO_BYTES = new Uint8Array(0);
 
@@ -34,9 +35,15 @@ function holdsBitsOf(stored: ElementType, narrow: ElementType): boolean {
 /** The type of an array's elements, or the narrow float that the `dtype` option says its bits hold. */
 export function typeOfArray(where: string, name: string, value: unknown, dtype: unknown): ElementType {
   const type = ArrayBuffer.isView(value) ? typeOfClass(value as TypedArray) : undefined;
-  if (type === undefined) throw notAnArray(where, name, value);
+  if (type === undefined) return typeOfRegion(where, name, value, dtype);
   if ((value as TypedArray).length === 0) checkAttached(where, name, value as TypedArray);
   return dtype === undefined || dtype === type.name ? type : reinterpret(where, name, type, dtype);
+}
+
+function typeOfRegion(where: string, name: string, value: unknown, dtype: unknown): ElementType {
+  if (!(value instanceof Region)) throw notAnArray(where, name, value);
+  if (dtype === undefined || dtype === value.type.name) return value.type;
+  throw invalid(`${where}: \`${name}\` is a DeviceBuffer of ${value.type.name}, but \`dtype\` is ${show(dtype)}.`);
 }
 
 function notAnArray(where: string, name: string, value: unknown): TuttiError {
@@ -66,14 +73,19 @@ export function bytesOf(array: TypedArray): Uint8Array {
   return array.length === 0 ? NO_BYTES : new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 }
 
+/** The same bytes in the class of `type`. */
+export function viewAs(type: ElementType, { buffer, byteOffset, byteLength }: TypedArray): TypedArray {
+  return new type.Array(buffer, byteOffset, byteLength / type.bytes);
+}
+
 /** The class in which the user sees elements of `type` that came from `like`. */
-export function classFor(type: ElementType, like: TypedArray | undefined): ArrayClass {
-  const tag = like?.[Symbol.toStringTag] as string | undefined;
+export function classFor(type: ElementType, like: Elements | undefined): ArrayClass {
+  const tag = (like as TypedArray | undefined)?.[Symbol.toStringTag] as string | undefined;
   const keeps = tag === 'Float16Array' || tag === 'Uint8ClampedArray';
   return keeps ? (globalThis as unknown as Record<string, ArrayClass>)[tag] : type.Array;
 }
 
-export function newArray(where: string, type: ElementType, length: number, like?: TypedArray): TypedArray {
+export function newArray(where: string, type: ElementType, length: number, like?: Elements): TypedArray {
   try {
     return new (classFor(type, like))(length);
   } catch (cause) {
@@ -83,7 +95,12 @@ export function newArray(where: string, type: ElementType, length: number, like?
   }
 }
 
-export function overlap(a: TypedArray, b: TypedArray): boolean {
+export function overlap(a: Bytes, b: Bytes): boolean {
   const gap = b.byteOffset - a.byteOffset;
-  return (gap >= 0 ? gap < a.byteLength : -gap < b.byteLength) && a.length > 0 && b.length > 0 && a.buffer === b.buffer;
+  return (
+    (gap >= 0 ? gap < a.byteLength : -gap < b.byteLength) &&
+    a.byteLength > 0 &&
+    b.byteLength > 0 &&
+    a.buffer === b.buffer
+  );
 }

@@ -1,6 +1,6 @@
 /** Which bytes the pending operations of this thread read and write, across all its communicators. */
 import { TuttiError } from '../errors.js';
-import type { TypedArray } from './dtypes.js';
+import type { Bytes } from './region.js';
 
 export interface Claimant {
   /** The composed operation that it is a part of, whose bytes it may use. */
@@ -27,8 +27,20 @@ interface Lane {
   first: number;
 }
 
-const lanesOf = new WeakMap<ArrayBufferLike, Lane[]>();
+const lanesOf = new WeakMap<object, Lane[]>();
 let held = 0;
+let acting: Claimant | undefined;
+
+/** Runs code that may use an operation's bytes, such as the body of a composed call. */
+export function actFor<T>(owner: Claimant, run: () => T): T {
+  const outer = acting;
+  acting = owner;
+  try {
+    return run();
+  } finally {
+    acting = outer;
+  }
+}
 
 /** Whether any operation holds any bytes. While none does, a call skips every check here. */
 export function anyClaimed(): boolean {
@@ -51,8 +63,13 @@ function within(parent: Claimant | undefined, owner: Claimant): boolean {
   return parent !== undefined;
 }
 
+/** As `checkFree`, for the methods of a device. */
+export function checkFreeHere(where: string, array: Bytes, writes: boolean): void {
+  checkFree(where, array, writes, acting);
+}
+
 /** Throws unless `array` may be read or, with `writes`, written or freed. */
-export function checkFree(where: string, array: TypedArray, writes: boolean, parent?: Claimant): void {
+export function checkFree(where: string, array: Bytes, writes: boolean, parent?: Claimant): void {
   const start = array.byteOffset;
   const end = start + array.byteLength;
   if (start === end) return;
@@ -70,7 +87,7 @@ export function checkFree(where: string, array: TypedArray, writes: boolean, par
   }
 }
 
-export function claim(owner: Claimant, array: TypedArray, writes: boolean, into: Claim[]): void {
+export function claim(owner: Claimant, array: Bytes, writes: boolean, into: Claim[]): void {
   const { buffer, byteOffset: start, byteLength } = array;
   if (byteLength === 0) return;
   let longest = 64;

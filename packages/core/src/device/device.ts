@@ -2,12 +2,24 @@ import type { DataOf, DTypeOf, DTypesFor } from '../api/data-types.js';
 import type { ArrayOf, DType, TypedArray } from '../data/dtypes.js';
 import type { BuiltInOp } from '../ops/reduction.js';
 
+export const DEVICE_OPS = ['sum', 'prod', 'min', 'max', 'and', 'or', 'xor'] as const;
+/** The ops of `Device.reduce`. */
+export type DeviceOp = (typeof DEVICE_OPS)[number];
+
 /** An array in a device's memory. */
 export interface DeviceBuffer<D extends DType = DType> {
   readonly dtype: D;
   readonly length: number;
   readonly byteLength: number;
   readonly device: Device;
+  /**
+   * One object for all views of an allocation, and this view's place in it. By these Tutti sees that two views overlap.
+   * Without them, it takes each buffer for memory of its own.
+   */
+  readonly storage?: object;
+  readonly byteOffset?: number;
+  /** Lets a call refuse a disposed buffer at once. */
+  readonly disposed?: boolean;
   /** A view of the same memory, from `begin` up to `end`. Negative ones count from the end. */
   subarray(begin?: number, end?: number): DeviceBuffer<D>;
   /** Frees the memory, which ends every view of it. On a view, ends that view alone. Idempotent. */

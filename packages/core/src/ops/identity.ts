@@ -1,6 +1,7 @@
 import { bytesOf, classFor } from '../data/arrays.js';
 import { isInteger, rangeOf, type ElementType, type NarrowDType, type TypedArray } from '../data/dtypes.js';
 import { encode } from '../data/narrow-floats.js';
+import type { Elements } from '../data/region.js';
 import { invalid } from '../errors.js';
 import { Custom } from './custom-op.js';
 import type { Reduction } from './reduction.js';
@@ -11,7 +12,7 @@ function builtInIdentity(op: Reduction, type: ElementType): number | bigint {
 }
 
 /** The bytes of one record that leaves any other unchanged under `op`. */
-export function identityOf(where: string, op: Reduction, type: ElementType, like: TypedArray): Uint8Array {
+export function identityOf(where: string, op: Reduction, type: ElementType, like: Elements): Uint8Array {
   const values = op instanceof Custom ? op.identity : [builtInIdentity(op, type)];
   if (values === undefined) throw invalid(`${where}: \`op\` needs an \`identity\`, which is what rank 0 gets.`);
   if (type.kind === 'narrow') return bytesOf(encode(type.name as NarrowDType, values.map(Number)));

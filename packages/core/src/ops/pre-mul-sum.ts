@@ -1,7 +1,10 @@
 import { bytesOf } from '../data/arrays.js';
-import { isInteger, rangeOf, type DType, type ElementType, type NarrowDType } from '../data/dtypes.js';
+import { isInteger, rangeOf, type DType, type ElementType, type NarrowDType, type TypedArray } from '../data/dtypes.js';
 import { decode } from '../data/narrow-floats.js';
-import { HostBuffer } from '../device/host-device.js';
+import { Region } from '../data/region.js';
+import { DriverBuffer } from '../device/base-device.js';
+import type { Steps } from '../device/job.js';
+import { isDeviceBuffer, openBuffer } from '../device/regions.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 import { Reduction } from './reduction.js';
@@ -21,7 +24,12 @@ function bitsOfNumber(type: ElementType, scalar: unknown): Uint8Array {
 
 export class PreMulSum extends Reduction {
   readonly dtype: DType;
-  private readonly scalar: Uint8Array | HostBuffer;
+  /** The scalar, where it is outside host memory. */
+  readonly region: Region | undefined;
+  /** A number's bits in the accumulator's type, or else the scalar's element, or the copy of it last fetched. */
+  private readonly bits: Uint8Array | undefined;
+  private readonly element: TypedArray | undefined;
+  private readonly storage: DriverBuffer['storage'] | undefined;
   private uses = 0;
   private disposal: Promise<void> | undefined;
   private onUnused: (() => void) | undefined;
@@ -34,15 +42,18 @@ export class PreMulSum extends Reduction {
   ) {
     super('preMulSum');
     this.dtype = type.name;
-    if (!(scalar instanceof HostBuffer)) {
-      this.scalar = bitsOfNumber(type, scalar);
+    if (!isDeviceBuffer(scalar)) {
+      this.bits = bitsOfNumber(type, scalar);
       return;
     }
-    if (scalar.open('preMulSum', 'scalar').length !== 1 || scalar.dtype !== type.name) {
+    const elements = openBuffer('preMulSum', 'scalar', scalar);
+    if (elements.length !== 1 || scalar.dtype !== type.name) {
       throw invalid(`preMulSum: \`scalar\` must hold one ${type.name}, but holds ${scalar.length} ${scalar.dtype}.`);
     }
-    this.scalar = scalar;
-    scalar.storage.retain();
+    this.region = elements instanceof Region ? elements : undefined;
+    this.element = elements instanceof Region ? new type.Array(1) : elements;
+    this.storage = scalar instanceof DriverBuffer ? scalar.storage : undefined;
+    this.storage?.retain();
   }
 
   override misfit(type: ElementType): string | undefined {
@@ -55,12 +66,17 @@ export class PreMulSum extends Reduction {
     if (this.disposal !== undefined) throw invalid(`${where}: \`op\` is disposed.`);
   }
 
+  /** Reads a scalar that is outside host memory. */
+  fetch(): Steps {
+    return this.region!.load(0, this.element!);
+  }
+
   /** Writes the scalar as it is now, in the accumulator's type, over the 8 bytes of `into`. */
   readScalar(into: Uint8Array): void {
-    const { scalar, type } = this;
-    if (!(scalar instanceof HostBuffer)) into.set(scalar);
-    else if (type.kind !== 'narrow') into.set(bytesOf(scalar.array));
-    else into.set(bytesOf(decode(type.name as NarrowDType, scalar.array as Uint16Array)));
+    const { element, type } = this;
+    if (element === undefined) into.set(this.bits!);
+    else if (type.kind !== 'narrow') into.set(bytesOf(element));
+    else into.set(bytesOf(decode(type.name as NarrowDType, element as Uint16Array)));
   }
 
   beginUse(): void {
@@ -74,7 +90,7 @@ export class PreMulSum extends Reduction {
   dispose(): Promise<void> {
     this.disposal ??= new Promise((resolve) => {
       this.onUnused = (): void => {
-        if (this.scalar instanceof HostBuffer) this.scalar.storage.release();
+        this.storage?.release();
         resolve();
       };
       if (this.uses === 0) this.onUnused();

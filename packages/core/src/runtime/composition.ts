@@ -1,5 +1,6 @@
 /** Runs the body of a composed call: a generator that yields handles and is resumed with their results. */
 import type { Call, Work } from '../calls/call.js';
+import { actFor } from '../data/claims.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 import type { Context } from './context.js';
@@ -35,7 +36,7 @@ export class Composition implements Work, Scope {
     if (queue.ended || !this.isReady()) return queue.ended && this.isDrained() ? 'done' : moved ? 'working' : 'waiting';
     // A few steps at a time: a body of many brief calls must not hold the thread.
     for (let step = 0; step < 16 && !queue.ended && context.failure === undefined && this.isReady(); step++) {
-      context.runUserCode(this.parent.describe(), () => this.resume());
+      context.runUserCode(this.parent.describe(), () => actFor(this.parent, () => this.resume()));
     }
     return queue.ended && this.isDrained() ? 'done' : 'working';
   }

@@ -1,26 +1,44 @@
 /** Runs a call's schedules over any link, a few segments at a time. */
 import { platform } from '#platform';
 import type { Done } from '../backend/link.js';
-import type { Call, Work } from '../calls/call.js';
+import type { Call, Stopping, Work } from '../calls/call.js';
 import { bytesOf, classFor, NO_BYTES } from '../data/arrays.js';
 import { Custom } from '../ops/custom-op.js';
 import { scalesFor } from '../ops/scales.js';
 import type { Context } from '../runtime/context.js';
-import { PARTIAL, type FoldStep, type Schedule, type Span, type Step } from './schedule.js';
-import type { Segments } from './segments.js';
+import { PARTIAL, type FoldStep, type Span, type Step } from './schedule.js';
 
 /** Segments in flight. Only these first ones may send ahead of the receiver, which bounds what it must buffer. */
 const DEPTH = 4;
 /** Keys from here up are for point-to-point messages. */
 export const SEGMENT_KEYS = 2 ** 29;
 
+/** Work on a device, which holds the later steps until it is done. */
+export interface TaskStep {
+  readonly kind: 'task';
+  start(bytes: (span: Span) => Uint8Array): Work;
+}
+
+/** A schedule, to which staging may have added tasks. */
+export interface Program {
+  readonly steps: readonly (Step | TaskStep)[];
+  readonly scratch: number;
+}
+
+export interface Segmented {
+  readonly length: number;
+  readonly window: number;
+  schedule(segment: number): Program;
+}
+
 interface Run {
   readonly segment: number;
-  readonly steps: readonly Step[];
+  readonly steps: Program['steps'];
   readonly scratch: Uint8Array;
   readonly done: Done;
   next: number;
   transfers: number;
+  task: Work | undefined;
 }
 
 export class Execution implements Work {
@@ -35,8 +53,8 @@ export class Execution implements Work {
   constructor(
     private readonly context: Context,
     private readonly call: Call,
-    private readonly segments: Segments,
-    private readonly closing: Schedule | undefined,
+    private readonly segments: Segmented,
+    private readonly closing: Program | undefined,
     private readonly scalars: readonly Uint8Array[] | undefined,
   ) {
     this.input = call.input === undefined ? NO_BYTES : bytesOf(call.input);
@@ -61,16 +79,22 @@ export class Execution implements Work {
     return this.runs.length < before ? 'working' : 'waiting';
   }
 
-  cancel(): void {
-    for (const run of this.runs) this.giveBack(run);
+  cancel(): Stopping | void {
+    const tasks: Promise<void>[] = [];
+    for (const run of this.runs) {
+      const stopping = run.task?.cancel();
+      if (stopping) tasks.push(stopping.over.then(() => this.giveBack(run)));
+      else this.giveBack(run);
+    }
     this.runs = [];
+    return tasks.length > 0 ? { over: Promise.all(tasks) } : undefined;
   }
 
   private giveBack({ scratch }: Run): void {
     if (scratch !== NO_BYTES) this.context.link.memory.giveBack(scratch);
   }
 
-  private start({ steps, scratch }: Schedule): void {
+  private start({ steps, scratch }: Program): void {
     const { context } = this;
     const run: Run = {
       segment: this.started++,
@@ -78,6 +102,7 @@ export class Execution implements Work {
       scratch: scratch === 0 ? NO_BYTES : context.link.memory.borrow(scratch * this.recordBytes),
       next: 0,
       transfers: 0,
+      task: undefined,
       done: (error) => {
         if (error) context.fail(error);
         else if (--run.transfers === 0) context.advance();
@@ -96,6 +121,10 @@ export class Execution implements Work {
         if (run.transfers > 0) return;
       } else if (step.kind === 'fold') {
         this.fold(run, step);
+      } else if (step.kind === 'task') {
+        run.task ??= step.start((span) => this.bytes(run, span));
+        if (run.task.advance() !== 'done') return;
+        run.task = undefined;
       } else if (step.kind === 'copy') {
         const [from, to] = [this.bytes(run, step.from), this.bytes(run, step.to)];
         if (from.byteOffset !== to.byteOffset || from.buffer !== to.buffer) platform.copy(to, from);

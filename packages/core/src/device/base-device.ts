@@ -1,0 +1,239 @@
+/** What devices have in common: views, disposal, the checks of arguments, and the rules for busy bytes. */
+import type { Extent, Pending } from '../backend/device-link.js';
+import { checkChoice, checkCount, checkInteger, checkOptions } from '../checks.js';
+import { newArray, typeOfArray, viewAs } from '../data/arrays.js';
+import { checkFree, checkFreeHere } from '../data/claims.js';
+import { checkDType, DTYPES, TYPES, type ArrayOf, type DType, type TypedArray } from '../data/dtypes.js';
+import { Region, type Elements } from '../data/region.js';
+import { invalid, TuttiError } from '../errors.js';
+import { checkOp, OP_KINDS, type BuiltInOp } from '../ops/reduction.js';
+import { show } from '../wording.js';
+import { DEVICE_OPS, type Device, type DeviceBuffer, type DeviceOp } from './device.js';
+import type { Steps } from './job.js';
+
+/**
+ * The work of a device, on arguments that are already checked. A call returns nothing if it has finished.
+ * Calls must take effect in the order in which they are made, `free` too.
+ */
+export interface DeviceDriver<Memory> {
+  /** Asked only about ops that fit the dtype. */
+  supports(dtype: DType, op?: DeviceOp): boolean;
+  /** Zeroed. */
+  alloc(dtype: DType, length: number): Memory;
+  free(memory: Memory): void;
+  write(to: Extent<Memory>, array: TypedArray): Pending | void;
+  read(from: Extent<Memory>, into: TypedArray): Pending | void;
+  /** The two may overlap, and `source` then counts as it was before. */
+  reduce(op: DeviceOp, source: Extent<Memory>, destination: Extent<Memory>): Pending | void;
+  synchronize(): Pending | void;
+  /** Only for host memory, which collectives then use as it is. */
+  view?(extent: Extent<Memory>): TypedArray;
+}
+
+/** An allocation, freed when the buffer and every op that keeps it alive have let go. */
+class Storage {
+  private holders = 1;
+
+  constructor(
+    readonly driver: DeviceDriver<unknown>,
+    readonly memory: unknown,
+  ) {}
+
+  retain(): void {
+    this.holders++;
+  }
+
+  release(): void {
+    if (--this.holders === 0) this.driver.free(this.memory);
+  }
+}
+
+export class DriverRegion extends Region {
+  constructor(
+    device: Device,
+    private readonly storage: Storage,
+    readonly extent: Extent,
+  ) {
+    super(device, TYPES[extent.dtype], extent.length, storage, extent.offset * TYPES[extent.dtype].bytes);
+  }
+
+  part(offset: number, length: number): Extent {
+    return { ...this.extent, offset: this.extent.offset + offset, length };
+  }
+
+  *load(offset: number, into: TypedArray): Steps {
+    yield this.storage.driver.read(this.part(offset, into.length), into);
+  }
+
+  *store(offset: number, from: TypedArray): Steps {
+    yield this.storage.driver.write(this.part(offset, from.length), from);
+  }
+}
+
+export class DriverBuffer implements DeviceBuffer {
+  readonly dtype: DType;
+  readonly length: number;
+  readonly byteLength: number;
+  readonly byteOffset: number;
+  readonly #elements: Elements;
+  #disposed = false;
+
+  constructor(
+    readonly device: Device,
+    readonly storage: Storage,
+    readonly extent: Extent,
+    private readonly whole?: DriverBuffer,
+  ) {
+    this.dtype = extent.dtype;
+    this.length = extent.length;
+    this.byteLength = extent.length * TYPES[extent.dtype].bytes;
+    this.byteOffset = extent.offset * TYPES[extent.dtype].bytes;
+    this.#elements = storage.driver.view?.(extent) ?? new DriverRegion(device, storage, extent);
+  }
+
+  get disposed(): boolean {
+    return this.#disposed || (this.whole?.disposed ?? false);
+  }
+
+  /** The buffer's memory, unless it is disposed. */
+  open(where: string, name: string): Elements {
+    if (this.disposed) throw invalid(`${where}: \`${name}\` is a disposed DeviceBuffer.`);
+    return this.#elements;
+  }
+
+  subarray(begin = 0, end = this.length): DriverBuffer {
+    this.open('subarray', 'this');
+    const { length, extent } = this;
+    const [from, to] = [begin, end].map((value, i) => {
+      const bound = checkInteger('subarray', ['begin', 'end'][i], value, -length, length);
+      return bound < 0 ? bound + length : bound;
+    });
+    const part = { ...extent, offset: extent.offset + from, length: Math.max(0, to - from) };
+    return new DriverBuffer(this.device, this.storage, part, this.whole ?? this);
+  }
+
+  dispose(): void {
+    if (this.#disposed) return;
+    if (this.whole === undefined) checkFree('dispose', this.#elements, true);
+    this.#disposed = true;
+    if (this.whole === undefined) this.storage.release();
+  }
+}
+
+const BUILT_IN: readonly string[] = OP_KINDS.slice(0, -2);
+const UPLOAD_OPTIONS = new Set(['dtype']);
+const REDUCE_OPTIONS = new Set(['offset', 'length']);
+
+/** A `Device` made of a driver. A bad argument throws at the call, as it does for a collective. */
+export class BaseDevice<Memory> implements Device {
+  readonly #driver: DeviceDriver<Memory>;
+
+  constructor(
+    readonly name: string,
+    driver: DeviceDriver<Memory>,
+  ) {
+    this.#driver = driver;
+  }
+
+  supports(dtype: DType, op?: BuiltInOp): boolean {
+    if (!DTYPES.includes(dtype) || !this.#driver.supports(dtype)) return false;
+    if (op === undefined) return true;
+    const fits = BUILT_IN.includes(op) && checkOp('supports', op).misfit(TYPES[dtype]) === undefined;
+    return fits && this.#driver.supports(dtype, op === 'avg' ? 'sum' : op);
+  }
+
+  alloc<D extends DType>(dtype: D, length: number): DeviceBuffer<D> {
+    const where = 'device.alloc';
+    this.checkSupported(where, checkDType(where, dtype).name);
+    return this.adopt(this.#driver.alloc(dtype, checkCount(where, 'length', length)), dtype, length);
+  }
+
+  upload<D extends DType>(array: TypedArray, options?: { dtype?: D }): Promise<DeviceBuffer<D>> {
+    const where = 'device.upload';
+    const type = typeOfArray(where, 'array', array, checkOptions(where, options, UPLOAD_OPTIONS).dtype);
+    this.checkSupported(where, type.name);
+    checkFreeHere(where, array, false);
+    const buffer = this.alloc(type.name as D, array.length);
+    const giveUp = (thrown: unknown): never => {
+      buffer.dispose();
+      throw thrown;
+    };
+    try {
+      return this.write(buffer, array).then(() => buffer, giveUp);
+    } catch (thrown) {
+      return giveUp(thrown);
+    }
+  }
+
+  write(buffer: DeviceBuffer, array: TypedArray, offset = 0): Promise<void> {
+    const where = 'device.write';
+    const type = typeOfArray(where, 'array', array, this.own(where, 'buffer', buffer).dtype);
+    const to = this.range(where, 'buffer', buffer, true, offset, array.length);
+    checkFreeHere(where, array, false);
+    return Promise.resolve(this.#driver.write(to, viewAs(type, array)));
+  }
+
+  read<D extends DType>(buffer: DeviceBuffer<D>, offset = 0, length?: number): Promise<ArrayOf[D]> {
+    const from = this.range('device.read', 'buffer', buffer, false, offset, length);
+    const copy = newArray('device.read', TYPES[from.dtype], from.length) as ArrayOf[D];
+    return Promise.resolve(this.#driver.read(from, copy)).then(() => copy);
+  }
+
+  reduce(op: string, source: DeviceBuffer, destination: DeviceBuffer, options?: object): Promise<void> {
+    const where = 'device.reduce';
+    const { offset = 0, length } = checkOptions(where, options, REDUCE_OPTIONS);
+    const kind = checkChoice(where, 'op', op, DEVICE_OPS);
+    const from = this.range(where, 'source', source, false, 0, length);
+    const to = this.range(where, 'destination', destination, true, offset, from.length);
+    if (from.dtype !== to.dtype)
+      throw invalid(`${where}: \`source\` holds ${from.dtype}, but \`destination\` ${to.dtype}.`);
+    const misfit = checkOp(where, kind).misfit(TYPES[to.dtype]);
+    if (misfit !== undefined) throw invalid(`${where}: ${misfit}`);
+    this.checkSupported(where, to.dtype, kind);
+    return Promise.resolve(this.#driver.reduce(kind, from, to));
+  }
+
+  synchronize(): Promise<void> {
+    return Promise.resolve(this.#driver.synchronize());
+  }
+
+  /** A buffer of memory that the driver already has. Disposing it calls the driver's `free`. */
+  protected adopt<D extends DType>(memory: Memory, dtype: D, length: number): DeviceBuffer<D> {
+    const extent = { memory, dtype, offset: 0, length };
+    return new DriverBuffer(this, new Storage(this.#driver, memory), extent) as unknown as DeviceBuffer<D>;
+  }
+
+  /** Checks that part of a buffer, or all of it, may be read or, with `writes`, written. */
+  protected range(
+    where: string,
+    name: string,
+    buffer: unknown,
+    writes: boolean,
+    offset: unknown = 0,
+    length?: unknown,
+  ): Extent<Memory> {
+    const whole = this.own(where, name, buffer);
+    const begin = checkInteger(where, 'offset', offset, 0, whole.length);
+    const count = checkInteger(where, 'length', length ?? whole.length - begin, 0, whole.length - begin);
+    const part = whole.subarray(begin, begin + count);
+    checkFreeHere(where, part.open(where, name), writes);
+    return part.extent as Extent<Memory>;
+  }
+
+  /** Checks that a buffer is this device's and not disposed. */
+  protected extentOf(where: string, name: string, buffer: unknown): Extent<Memory> {
+    return this.own(where, name, buffer).extent as Extent<Memory>;
+  }
+
+  protected checkSupported(where: string, dtype: DType, op?: DeviceOp): void {
+    if (this.supports(dtype, op)) return;
+    const lacks = op === undefined ? dtype : `'${op}' for ${dtype}`;
+    throw new TuttiError('ERR_UNSUPPORTED', `${where}: the device '${this.name}' has no ${lacks}.`);
+  }
+
+  private own(where: string, name: string, buffer: unknown): DriverBuffer {
+    if (buffer instanceof DriverBuffer && buffer.device === this) return (buffer.open(where, name), buffer);
+    const is = buffer instanceof DriverBuffer ? `one of another, '${buffer.device.name}'` : show(buffer);
+    throw invalid(`${where}: \`${name}\` must be a DeviceBuffer of this device, but is ${is}.`);
+  }
+}

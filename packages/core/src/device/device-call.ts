@@ -1,0 +1,209 @@
+/** Collectives that have a buffer, or the scalar of their op, outside host memory. */
+import { platform } from '#platform';
+import type { Channel, Extent, Fabric } from '../backend/device-link.js';
+import type { CollectiveName } from '../backend/engine.js';
+import { Call, type Special, type Work } from '../calls/call.js';
+import { COLLECTIVES } from '../calls/collectives.js';
+import type { CallPlan } from '../calls/plan.js';
+import type { Given } from '../checks.js';
+import { newArray } from '../data/arrays.js';
+import { TYPES, type TypedArray } from '../data/dtypes.js';
+import type { Elements, Region } from '../data/region.js';
+import { fillWith } from '../ops/identity.js';
+import { PreMulSum } from '../ops/pre-mul-sum.js';
+import { scalarOf, scalesFor } from '../ops/scales.js';
+import type { Context } from '../runtime/context.js';
+import { driver } from '../runtime/driver.js';
+import type { Handle } from '../runtime/handle.js';
+import type { Scope } from '../runtime/operation.js';
+import { Execution } from '../schedules/execution.js';
+import { DriverRegion } from './base-device.js';
+import type { Device } from './device.js';
+import { Job, type Steps } from './job.js';
+import { CHUNK_BYTES, copyThroughHost, JoinedRegion, regionOf, withTemporary } from './regions.js';
+import { StagedSegments } from './staging.js';
+
+const channels = new WeakMap<Context, Channel>();
+
+function channelOf(context: Context, fabric: Fabric): Channel {
+  const known = channels.get(context);
+  if (known !== undefined) return known;
+  const channel = fabric.open(context.route);
+  channels.set(context, channel);
+  context.attachments.add({ fail: () => channel.abort(), close: () => channel.close() });
+  return channel;
+}
+
+/** The region's place in the link's own device, if it is there in one piece. */
+function ownExtent({ link }: Context, region: Region | undefined): Extent | undefined {
+  return region instanceof DriverRegion && region.device === link.deviceLink?.device ? region.extent : undefined;
+}
+
+function* copy(context: Context, from: Region, to: Region): Steps {
+  const fabric = context.link.deviceLink?.fabric;
+  const [whole, parts] =
+    from instanceof JoinedRegion ? [to, from.members] : [from, (to as JoinedRegion).members ?? [to]];
+  const extents = parts.map((part) => ownExtent(context, part));
+  if (fabric === undefined || ownExtent(context, whole) === undefined || extents.includes(undefined))
+    return yield* copyThroughHost(from, to);
+  let end = 0;
+  const copies = extents.map((extent) => {
+    const place = (whole as DriverRegion).part((end += extent!.length) - extent!.length, extent!.length);
+    return whole === to ? fabric.copy(extent!, place) : fabric.copy(place, extent!);
+  });
+  // One that is rejected is met in its turn, unless an earlier one has ended the call.
+  for (const pending of copies) pending.then(undefined, () => undefined);
+  for (const pending of copies) yield pending;
+}
+
+/** Runs `use` with a stand-in on `device`, which gets a copy of `source`, and is then copied to `target`. */
+function standIn(
+  context: Context,
+  device: Device,
+  source: Region | undefined,
+  target: Region | undefined,
+  use: (region: Region) => Steps,
+): Steps {
+  const { type, length } = (source ?? target)!;
+  return withTemporary(device, type, length, function* (region) {
+    if (source !== undefined) yield* copy(context, source, region);
+    yield* use(region);
+    if (target !== undefined) yield* copy(context, region, target);
+  });
+}
+
+function scalarsOf({ plan, scope: { context } }: Call): Uint8Array[] | undefined {
+  if (plan.kernel !== 'preMulSum') return undefined;
+  return Array.from({ length: context.size }, (_, rank) => scalarOf(context.engine.statement(rank)).slice());
+}
+
+/** The scalar that the vendor's library reads for itself. */
+function scalarOnDevice({ plan, scope }: Call): Extent | undefined {
+  return plan.op instanceof PreMulSum && plan.byLibrary ? ownExtent(scope.context, plan.op.region) : undefined;
+}
+
+function* onFabric(call: Call, input: Region | undefined, output: Region | undefined, copiesInput: boolean): Steps {
+  const { plan } = call;
+  const { context } = call.scope;
+  const { device, fabric } = context.link.deviceLink!;
+  const [from, to] = [ownExtent(context, input), ownExtent(context, output)];
+  // Rank 0 of an exclusive scan writes nothing to its stand-in, and gets the identity over it afterwards.
+  if (input !== undefined && (from === undefined || copiesInput)) {
+    const inPlace = input === output && !copiesInput;
+    return yield* standIn(context, device, input, inPlace ? output : undefined, (region) =>
+      onFabric(call, region, inPlace ? region : output, false),
+    );
+  }
+  if (output !== undefined && to === undefined)
+    return yield* standIn(context, device, undefined, output, (region) => onFabric(call, input, region, false));
+  const scalars = scalarsOf(call);
+  yield channelOf(context, fabric!).run({
+    collective: plan.collective.name as CollectiveName,
+    dtype: plan.type.name,
+    op: plan.kernel,
+    root: plan.root,
+    count: plan.count,
+    input: from,
+    output: to,
+    scales: scalars && scalesFor(plan.type, [...scalars, undefined]),
+    scalar: scalarOnDevice(call),
+    segments: plan.byLibrary ? undefined : plan.segments(),
+  });
+}
+
+function* throughHost(call: Call, input: Region | undefined, output: Region | undefined, copiesInput: boolean): Steps {
+  const { context } = call.scope;
+  const device = input?.device ?? output?.device;
+  if (copiesInput) {
+    const rest = (region: Region): Steps => throughHost(call, region, output, false);
+    return yield* standIn(context, device ?? context.session.device, input, undefined, rest);
+  }
+  // A custom op may throw on any rank, and then no rank's handle may resolve.
+  const barrier =
+    call.plan.op?.kind === 'custom'
+      ? context.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { algorithm: 'dissemination' })
+      : undefined;
+  const segments = new StagedSegments(call, input, output, device);
+  yield new Execution(context, call, segments, barrier?.segments().schedule(0), scalarsOf(call));
+}
+
+function* fill(region: Region, record: Uint8Array): Steps {
+  const { type, length } = region;
+  const most = (Math.ceil(CHUNK_BYTES / record.length) * record.length) / type.bytes;
+  const chunk = newArray('exclusiveScan', type, Math.min(length, most));
+  fillWith(chunk, record);
+  for (let at = 0; at < length; at += most) yield* region.store(at, chunk.subarray(0, length - at));
+}
+
+function* run(call: Call, input: Region | undefined, output: Region | undefined, special: Special | undefined): Steps {
+  const { plan, scope } = call;
+  if (plan.count === 0 && plan.request.counts === undefined) return;
+  yield* (plan.onFabric ? onFabric : throughHost)(call, input, output, special?.copiesInput ?? false);
+  if (special?.identity !== undefined) yield* fill(output!, special.identity);
+  if (!plan.onFabric) return;
+  const { collective, type, request } = plan;
+  const { rank, size } = scope.context;
+  const [sent, received] = [request.counts, request.recvCounts ?? request.counts].map(
+    (counts) => counts && type.bytes * (counts.reduce((sum, count) => sum + count, 0) - counts[rank]),
+  );
+  const ofOwn = (peers: number): number => peers * type.bytes * request.counts![rank];
+  const { splitsInput, joinsOutput, onlyRootReceives, from } = collective;
+  if (sent === undefined) scope.context.bytesSent += plan.bytesOut;
+  else if (input !== undefined)
+    scope.context.bytesSent += splitsInput ? sent : ofOwn(onlyRootReceives ? Number(rank !== plan.root) : size - 1);
+  if (received === undefined) scope.context.bytesReceived += plan.bytesIn;
+  else if (output !== undefined)
+    scope.context.bytesReceived += joinsOutput
+      ? received
+      : ofOwn(from === 'root' ? Number(rank !== plan.root) : size - 1);
+}
+
+/**
+ * Holds a call at the head of its queue until its scalar is read, since that travels with the agreement.
+ * To the queue this is the work of a call that has begun, after which the call turns out not to have.
+ */
+function readScalarFirst(call: Call, op: PreMulSum): void {
+  const job = new Job(call.scope.context, call, op.fetch());
+  const work: Work = {
+    advance() {
+      if (Number.isNaN(call.startedAt)) call.startedAt = platform.now();
+      if (job.advance() !== 'done') return 'waiting';
+      [call.begun, call.work] = [false, undefined];
+      driver.kick();
+      return 'working';
+    },
+    cancel: () => call.linger(job.cancel()),
+  };
+  [call.begun, call.work] = [true, work];
+}
+
+export function submitToDevice(
+  scope: Scope,
+  plan: CallPlan,
+  input: Elements | undefined,
+  output: Elements | undefined,
+  result: unknown,
+  options: Given,
+  special: Special | undefined,
+): Handle<unknown> {
+  let call: Call;
+  if (plan.request.memory === undefined) {
+    const operands = { plan, input: input as TypedArray | undefined, output: output as TypedArray | undefined };
+    call = new Call(scope, operands, result, options, special);
+  } else {
+    const from = input && regionOf(input, plan.type);
+    const to = output === input ? from : output && regionOf(output, plan.type);
+    call = new Call(scope, { plan, input: undefined, output: undefined }, result, options, {
+      reads: input === undefined || input === output ? [] : [input],
+      writes: output === undefined ? [] : [output],
+      compose() {
+        const job = new Job(scope.context, call, run(call, from, to, special));
+        return { advance: () => job.advance(), cancel: () => call.linger(job.cancel()) };
+      },
+    });
+  }
+  const { op } = plan;
+  if (op instanceof PreMulSum && op.region !== undefined && scalarOnDevice(call) === undefined)
+    readScalarFirst(call, op);
+  return call.admit() ? scope.queue.add(call) : call.toHandle();
+}

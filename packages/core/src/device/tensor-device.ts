@@ -1,0 +1,132 @@
+/** A tensor library as a `Device`. Its tensors never change: a write replaces a piece of the buffer with a new one. */
+import { platform } from '#platform';
+import type { Extent } from '../backend/device-link.js';
+import { bytesOf } from '../data/arrays.js';
+import { DTYPES, type DType, type TypedArray } from '../data/dtypes.js';
+import { invalid } from '../errors.js';
+import { show } from '../wording.js';
+import { BaseDevice, type DeviceDriver } from './base-device.js';
+import type { Device, DeviceBuffer, DeviceOp } from './device.js';
+import { Patchwork } from './patchwork.js';
+
+/**
+ * What `tensorDevice` needs of a tensor library. Every tensor that a method returns is new, has one dimension, and is
+ * disposed on its own. No method changes or disposes the tensors that it is given.
+ */
+export interface TensorAdapter<Tensor> {
+  readonly name: string;
+  /** Whether tensors can hold `dtype` and, with `op`, whether `combine` has it. The host runs the ops that it lacks. */
+  supports(dtype: DType, op?: DeviceOp): boolean;
+  /** Undefined for anything but a live tensor of this library. A dtype that Tutti lacks keeps the library's name. */
+  inspect(value: unknown): { readonly dtype: string; readonly shape: readonly number[] } | undefined;
+  /** It may keep `array`, which nothing else uses. */
+  upload(array: TypedArray, dtype: DType): Tensor;
+  /** The result is only read, so it may be the tensor's own memory. */
+  download(tensor: Tensor): TypedArray | Promise<TypedArray>;
+  zeros(dtype: DType, length: number): Tensor;
+  /** The same values, out of reach of later changes to `tensor`, which may also be a scalar. */
+  clone(tensor: Tensor): Tensor;
+  slice(tensor: Tensor, begin: number, length: number): Tensor;
+  concat(tensors: Tensor[]): Tensor;
+  /** Element by element, on tensors of equal length. */
+  combine(op: DeviceOp, left: Tensor, right: Tensor): Tensor;
+  dispose(tensor: Tensor): void;
+  /** Called for each tensor that outlives the call that made it, where a library disposes tensors by scope. */
+  keep?(tensor: Tensor): void;
+  /** Resolves once the library has finished its work, where that can lag behind the calls. */
+  synchronize?(): Promise<void> | void;
+}
+
+/** A `Device` whose buffers are made of a library's tensors. */
+export interface TensorDevice<Tensor> extends Device {
+  /** A buffer with the values of a tensor of at most one dimension. The tensor stays the caller's, and never changes. */
+  import(tensor: Tensor): DeviceBuffer;
+  /** A tensor with the buffer's present values. It is the caller's to dispose, and never changes. */
+  export(buffer: DeviceBuffer): Tensor;
+}
+
+function driverOf<Tensor>(adapter: TensorAdapter<Tensor>): DeviceDriver<Patchwork<Tensor>> {
+  function using<T>({ memory, offset, length }: Extent<Patchwork<Tensor>>, use: (tensor: Tensor) => T): T {
+    const tensor = memory.get(offset, length);
+    try {
+      return use(tensor);
+    } finally {
+      adapter.dispose(tensor);
+    }
+  }
+
+  async function download(tensor: Tensor, into: TypedArray): Promise<void> {
+    try {
+      const values = await adapter.download(tensor);
+      if (!ArrayBuffer.isView(values) || values.byteLength !== into.byteLength)
+        throw new Error(
+          `${adapter.name}: \`download\` gave ${show(values)} that is not ${into.byteLength} bytes long.`,
+        );
+      platform.copy(bytesOf(into), bytesOf(values));
+    } finally {
+      adapter.dispose(tensor);
+    }
+  }
+
+  return {
+    supports: (dtype, op) => adapter.supports(dtype, op),
+    alloc: (dtype, length) => new Patchwork(adapter, dtype, length),
+    free: (memory) => memory.clear(),
+    write({ memory, dtype, offset, length }, array) {
+      if (length > 0) memory.set(offset, length, adapter.upload(array.slice(), dtype));
+    },
+    read: ({ memory, offset, length }, into) => (length > 0 ? download(memory.get(offset, length), into) : undefined),
+    reduce(op, source, destination) {
+      const { memory, offset, length } = destination;
+      if (length === 0) return;
+      const combined = using(destination, (left) => using(source, (right) => adapter.combine(op, left, right)));
+      memory.set(offset, length, combined);
+    },
+    synchronize: () => adapter.synchronize?.(),
+  };
+}
+
+class AdaptedDevice<Tensor> extends BaseDevice<Patchwork<Tensor>> implements TensorDevice<Tensor> {
+  readonly #adapter: TensorAdapter<Tensor>;
+
+  constructor(adapter: TensorAdapter<Tensor>) {
+    super(adapter.name, driverOf(adapter));
+    this.#adapter = adapter;
+  }
+
+  import(tensor: Tensor): DeviceBuffer {
+    const where = 'device.import';
+    const found = this.#adapter.inspect(tensor);
+    if (found === undefined)
+      throw invalid(`${where}: \`tensor\` must be a live tensor of ${this.name}, but is ${show(tensor)}.`);
+    const dtype = DTYPES.find((name) => name === found.dtype && this.supports(name));
+    if (dtype === undefined) {
+      const usable = DTYPES.filter((name) => this.supports(name)).join(', ');
+      throw invalid(`${where}: \`tensor\` has the dtype ${found.dtype}, but ${this.name} can share only ${usable}.`);
+    }
+    if (found.shape.length > 1) {
+      const shape = found.shape.join(', ');
+      throw invalid(`${where}: \`tensor\` must have one dimension, but has the shape [${shape}]. Flatten it.`);
+    }
+    const length = found.shape[0] ?? 1;
+    const memory = new Patchwork(this.#adapter, dtype, length);
+    if (length > 0) memory.set(0, length, this.#adapter.clone(tensor));
+    return this.adopt(memory, dtype, length);
+  }
+
+  export(buffer: DeviceBuffer): Tensor {
+    const { memory, offset, length } = this.range('device.export', 'buffer', buffer, false);
+    return memory.get(offset, length);
+  }
+}
+
+const METHODS = 'supports inspect upload download zeros clone slice concat combine dispose'.split(' ');
+
+/** Makes a `Device` of a tensor library, so that collectives take its tensors and it runs their reductions. */
+export function tensorDevice<Tensor>(adapter: TensorAdapter<Tensor>): TensorDevice<Tensor> {
+  const given = adapter as unknown as Record<string, unknown> | undefined;
+  const missing = METHODS.filter((name) => typeof given?.[name] !== 'function');
+  if (typeof given?.name !== 'string') missing.unshift('name');
+  if (missing.length > 0) throw invalid(`tensorDevice: \`adapter\` lacks ${missing.join(', ')}.`);
+  return new AdaptedDevice(adapter);
+}
