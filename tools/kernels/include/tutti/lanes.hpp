@@ -4,6 +4,11 @@
 #include <stdint.h>
 
 #define TUTTI_INLINE inline __attribute__((always_inline))
+#ifdef __clang__
+#define TUTTI_UNROLL _Pragma("unroll")
+#else
+#define TUTTI_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 namespace tutti {
 
@@ -18,6 +23,14 @@ struct LanesOf<T, 0> {
 };
 template <class T, int Bytes>
 using Lanes = typename LanesOf<T, Bytes>::type;
+
+// Unsigned integers that fill as many bytes as a float, a double or a vector does.
+template <class V, int Bytes>
+struct BitsOf : LanesOf<uint32_t, Bytes> {};
+template <>
+struct BitsOf<float, 4> : LanesOf<uint32_t, 0> {};
+template <>
+struct BitsOf<double, 8> : LanesOf<uint64_t, 0> {};
 
 template <class To, class From>
 TUTTI_INLINE To bits_as(From from) {

@@ -5,6 +5,30 @@
 
 namespace tutti {
 
+// A lone 16-bit number is promoted to int, whose overflow is undefined. A vector's lanes are not.
+template <class V, class T>
+TUTTI_INLINE V multiply(V a, T b) {
+  if constexpr (sizeof(V) < sizeof(int)) {
+    return static_cast<V>(uint32_t{a} * b);
+  } else {
+    return a * b;
+  }
+}
+
+// IEEE 754-2019 minimum and maximum, which are Math.min and Math.max: NaN wins, and -0 is below +0.
+template <bool Least, class V>
+TUTTI_INLINE V extreme(V a, V b) {
+#ifdef __wasm__
+  return Least ? __builtin_elementwise_minimum(a, b) : __builtin_elementwise_maximum(a, b);
+#else
+  // Equal numbers differ at most in the sign of zero, which their bits settle.
+  using Bits = typename BitsOf<V, sizeof(V)>::type;
+  Bits x = bits_as<Bits>(a), y = bits_as<Bits>(b);
+  V ordered = a == b ? bits_as<V>(Least ? x | y : x & y) : (Least ? a < b : a > b) ? a : b;
+  return a != a ? a : ordered;
+#endif
+}
+
 struct Op {
   static constexpr bool kScales = false;   // each input is first multiplied by its rank's scalar
   static constexpr bool kDivides = false;  // the result is divided by the number of ranks
@@ -20,15 +44,14 @@ struct Op {
 
 // Sums and products of integers run on the unsigned type, where wrapping is defined.
 TUTTI_OP(Sum, a + b);
-TUTTI_OP(Prod, (a * b));
+TUTTI_OP(Prod, multiply(a, b));
 TUTTI_OP(And, (a & b));
 TUTTI_OP(Or, a | b);
 TUTTI_OP(Xor, a ^ b);
 TUTTI_OP(IntegerMin, a < b ? a : b);
 TUTTI_OP(IntegerMax, a > b ? a : b);
-// IEEE 754-2019 minimum and maximum, which are Math.min and Math.max: NaN wins, and -0 is below +0.
-TUTTI_OP(FloatMin, __builtin_elementwise_minimum(a, b));
-TUTTI_OP(FloatMax, __builtin_elementwise_maximum(a, b));
+TUTTI_OP(FloatMin, extreme<true>(a, b));
+TUTTI_OP(FloatMax, extreme<false>(a, b));
 
 #undef TUTTI_OP
 

@@ -14,12 +14,12 @@ class Partial {
   using Accumulator = typename Format::Accumulator;
 
   TUTTI_INLINE void start(Word word, Scalar scale) {
-#pragma unroll
+    TUTTI_UNROLL
     for (int part = 0; part < Format::kParts; part++) parts_[part] = input(word, part, scale);
   }
 
   TUTTI_INLINE void add(Word word, Scalar scale) {
-#pragma unroll
+    TUTTI_UNROLL
     for (int part = 0; part < Format::kParts; part++) {
       parts_[part] = Reduction::combine(parts_[part], input(word, part, scale));
     }
@@ -28,7 +28,7 @@ class Partial {
   TUTTI_INLINE Word result(uint32_t ranks) const {
     Word word = output(0, ranks);
     if constexpr (Format::kParts > 1) {
-#pragma unroll
+      TUTTI_UNROLL
       for (int part = 1; part < Format::kParts; part++) word |= output(part, ranks);
     }
     return word;
@@ -37,7 +37,7 @@ class Partial {
  private:
   static TUTTI_INLINE Accumulator input(Word word, int part, Scalar scale) {
     Accumulator value = Format::widen(word, part);
-    if constexpr (Reduction::kScales) value = value * scale;
+    if constexpr (Reduction::kScales) value = multiply(value, scale);
     return value;
   }
 
