@@ -41,7 +41,7 @@ export default defineConfig(
   js.configs.recommended,
   ts.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { eqeqeq: 'error' } },
-  { files: ['**/browser/**/*.js'], languageOptions: { globals: globals.browser } },
+  { files: ['**/{browser,site}/**/*.js'], languageOptions: { globals: globals.browser } },
   {
     files: SOURCES,
     extends: [ts.configs.recommendedTypeChecked],

@@ -3,7 +3,8 @@ import type { Backend } from './backend/link.js';
 import type { Bootstrap } from './start/bootstrap.js';
 import type { LaunchPlan, RankOutcome } from './start/launch.js';
 import type { Settings } from './start/settings.js';
-import type { Attendance, Ticket, TicketParts } from './start/ticket.js';
+import type { Attendance, TicketParts } from './start/ticket-parts.js';
+import type { Ticket } from './start/ticket.js';
 
 export interface TraceFile {
   /** Adds Chrome trace events, given as JSON texts. The file is whole after every call. */

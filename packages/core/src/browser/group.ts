@@ -1,6 +1,6 @@
 /** Groups of Web Workers. They share memory if the page is cross-origin isolated, and otherwise have a port to each other. */
 import { TuttiError } from '../errors.js';
-import { makeTickets, Roster, type Attendance, type TicketParts } from '../start/ticket.js';
+import { makeTickets, Roster, type Attendance, type TicketParts } from '../start/ticket-parts.js';
 import { holdLock, watchLock } from './life-lock.js';
 import { PortNetwork } from './port-network.js';
 

@@ -1,6 +1,6 @@
 /** Byte streams between workers that share no memory, over a message port for each pair. A backend uses them as it does TCP. */
 import type { Acceptor, Address, Ending, Inbound, Network, Outbound, Sink } from '../backend/network.js';
-import type { Roster } from '../start/ticket.js';
+import type { Roster } from '../start/ticket-parts.js';
 import { joinBytes } from './join-bytes.js';
 import { watchLock } from './life-lock.js';
 

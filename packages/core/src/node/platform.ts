@@ -3,7 +3,7 @@ import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
 import { Worker, workerData, type Transferable } from 'node:worker_threads';
 import type { Platform } from '../platform.js';
-import { makeTickets, Roster, type TicketParts } from '../start/ticket.js';
+import { makeTickets, Roster, type TicketParts } from '../start/ticket-parts.js';
 import { deserialize, serialize } from './clone.js';
 import { importBackend } from './import-backend.js';
 import type { ThreadData } from './launch/threads.js';

@@ -5,7 +5,7 @@ import { fromRecord, invalid, toRecord, type TuttiError, type ErrorRecord } from
 import { show } from '../wording.js';
 import { abortedError, absentError, endedError, type Bootstrap } from './bootstrap.js';
 import type { Settings } from './settings.js';
-import { Roster, worksOnce, type Attendance, type TicketParts } from './ticket.js';
+import { Roster, worksOnce, type Attendance, type TicketParts } from './ticket-parts.js';
 
 /** `join` counts the rank's calls of `init`, so that a message for a later or an abandoned one is not misread. */
 interface Letter {

@@ -1,7 +1,7 @@
 /** Ranks as worker threads. */
 import { pathToFileURL } from 'node:url';
 import { MessageChannel, receiveMessageOnPort, Worker, type MessagePort, type Transferable } from 'node:worker_threads';
-import { makeTickets, Roster, type TicketParts } from '../../start/ticket.js';
+import { makeTickets, Roster, type TicketParts } from '../../start/ticket-parts.js';
 import type { Job, JobSpec } from './job.js';
 
 export interface ThreadData {

@@ -1,0 +1,110 @@
+// The packages as a user gets them.
+import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { install } from '@tutti/toolchain';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { buildSite, openPage, serveSources, startChromium } from '../../conformance/browser/harness.js';
+import { ROOT } from '../dist/packages.js';
+import { binOf, newProject, pack, printedOn, QUICKLY, run } from './projects.js';
+
+const BASIC = ['core', 'wasm-cpu', 'cli'];
+const PROCESSES = ['--mode', 'processes'];
+const TYPES = join(ROOT, 'node_modules/@types');
+
+let packed, bare;
+const tarballs = (names) => names.map((name) => packed[name].tarball);
+const runJob = (folder, flags = [], env = bare) =>
+  run(folder, [binOf('tutti', folder), 'run', '-n', '2', ...flags, 'job.mjs'], env);
+const fromCondaForge = (spec) => install(spec, { packages: [spec], otherwise: 'leave this test out' });
+
+beforeAll(async () => {
+  packed = await pack(BASIC);
+  // A PATH with Node and npm, and so no compiler.
+  const PATH = join(newProject('tools'), 'bin');
+  mkdirSync(PATH);
+  symlinkSync(process.execPath, join(PATH, 'node'));
+  symlinkSync((await run(ROOT, ['sh', '-c', 'command -v npm'])).trim(), join(PATH, 'npm'));
+  bare = { PATH };
+}, 120_000);
+
+describe('core, wasm-cpu and cli from npm, with no scripts and no compiler', () => {
+  let folder;
+  beforeAll(async () => {
+    folder = newProject('npm');
+    await run(folder, ['npm', 'install', '--ignore-scripts', ...QUICKLY, ...tarballs(BASIC)], bare);
+  }, 120_000);
+
+  test('take under 2 MB', () => {
+    const modules = join(folder, 'node_modules');
+    const files = readdirSync(modules, { recursive: true }).map((file) => lstatSync(join(modules, file)));
+    expect(files.reduce((bytes, file) => bytes + (file.isFile() ? file.size : 0), 0)).toBeLessThan(2e6);
+  });
+
+  test('run a job as threads and as processes', async () => {
+    expect([await runJob(folder), await runJob(folder, PROCESSES)]).toEqual(Array(2).fill(printedOn('wasm-cpu')));
+  });
+
+  test.each([22, 24])('run a job on Node %i', { timeout: 300_000 }, async (version) => {
+    const env = { PATH: join(fromCondaForge(`nodejs=${version}`), 'bin') };
+    expect(await run(folder, ['node', '--version'], env)).toMatch(`v${version}.`);
+    for (const flags of [[], PROCESSES]) expect(await runJob(folder, flags, env)).toBe(printedOn('wasm-cpu'));
+  });
+
+  test.each([
+    ['Node', 'init', ['--module', 'nodenext', '--lib', 'esnext', '--types', 'node', '--typeRoots', TYPES]],
+    ['a bundler', 'init, serveRank', ['--module', 'preserve', '--lib', 'esnext,dom']],
+  ])('have types that check for %s', async (_, names, flags) => {
+    writeFileSync(
+      join(folder, 'typed.ts'),
+      `import { ${names} } from '@tutti/core';
+      import { wasmCpu } from '@tutti/wasm-cpu';
+      const comm = await init({ backend: wasmCpu });
+      export const sum: Float32Array = await comm.allReduce(comm.alloc('f32', 1));
+      // @ts-expect-error
+      comm.alloc('f33', 1);`,
+    );
+    await run(folder, [binOf('tsc'), '--noEmit', '--strict', '--skipDefaultLibCheck', ...flags, 'typed.ts']);
+  });
+
+  test("work in Vite's development server and in its build", async () => {
+    cpSync(new URL('./site', import.meta.url), folder, { recursive: true });
+    const [browser, dev, built] = await Promise.all([startChromium(), serveSources(folder, true), buildSite(folder)]);
+    onTestFinished(async () => void (await Promise.all([browser.close(), dev.close(), built.close()])));
+    const tryAll = async (url) => {
+      const page = await openPage(browser, url);
+      await page.waitForFunction('globalThis.ways');
+      return page.evaluate(async () => {
+        const results = {};
+        for (const [way, start] of Object.entries(globalThis.ways))
+          results[way] = await start().catch((error) => error.message);
+        return results;
+      });
+    };
+    const sums = { worker: [3, 3], url: [3, 3], 'url with no import': [3, 3], initAll: [3, 3] };
+    expect(await tryAll(dev.url)).toEqual(sums);
+    expect(await tryAll(await built.serve(false))).toEqual({ ...sums, url: expect.stringContaining('serveRank') });
+  });
+});
+
+test("they run under pnpm's strict layout", async () => {
+  const folder = newProject('pnpm');
+  const strict = ['--config.hoist=false', '--config.strict-peer-dependencies=true', '--config.update-notifier=false'];
+  await run(folder, [binOf('pnpm'), 'add', '--prefer-offline', ...strict, ...tarballs(BASIC)]);
+  expect(existsSync(join(folder, 'node_modules/commander'))).toBe(false);
+  for (const flags of [[], PROCESSES]) expect(await runJob(folder, flags, {})).toBe(printedOn('wasm-cpu'));
+});
+
+test('the repository installs from git', { timeout: 300_000 }, async () => {
+  // A commit of the working tree, so that the test sees changes that are not yet committed.
+  const repository = join(newProject('source'), 'tutti');
+  const files = await run(ROOT, ['git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard']);
+  for (const file of files.split('\0').filter((file) => file !== '' && existsSync(join(ROOT, file))))
+    cpSync(join(ROOT, file), join(repository, file));
+  const git = ['git', '-c', 'user.name=test', '-c', 'user.email=test@example.invalid', '-c', 'commit.gpgsign=false'];
+  for (const words of ['init -q', 'add .', 'commit -qm snapshot']) await run(repository, [...git, ...words.split(' ')]);
+
+  const folder = newProject('git');
+  await run(folder, ['npm', 'install', ...QUICKLY, `git+${pathToFileURL(repository)}`]);
+  for (const flags of [[], PROCESSES]) expect(await runJob(folder, flags)).toBe(printedOn('wasm-cpu'));
+});

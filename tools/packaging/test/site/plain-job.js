@@ -1,0 +1,1 @@
+export default (comm) => comm.allReduce(comm.rank + 1);

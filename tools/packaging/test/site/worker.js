@@ -1,0 +1,4 @@
+import { serveRank } from '@tutti/core';
+import job from './job.js';
+
+serveRank(job);
