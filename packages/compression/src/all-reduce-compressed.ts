@@ -1,7 +1,8 @@
 import type { CallOptions, Collectives, DeviceBuffer, DType, Handle, TypedArray } from '@tutti/core';
 import { checkChoice, checkOptions, invalid, refuse, show, tagOf } from './checks.js';
 import type { Compressor, Floats, Rounds } from './compressor.js';
-import { CallStep, type Operands } from './exchange/step.js';
+import { CallStep, type Reduction } from './exchange/step.js';
+import { Tensor, type Operands } from './exchange/tensor.js';
 import { Scratch } from './floats.js';
 
 const NAME = 'allReduceCompressed';
@@ -68,7 +69,13 @@ function checkResidual(value: unknown, data: TypedArray, dtype: DType, compresso
   return residual;
 }
 
-function* run(inner: Collectives, compressor: Compressor, operands: Operands, length: number): Rounds {
+function* run(
+  inner: Collectives,
+  compressor: Compressor,
+  operands: Operands,
+  reduction: Reduction,
+  length: number,
+): Rounds {
   const { data, residual = data } = operands;
   const checkIntact = (): void => {
     if (data.length !== length || residual.length !== length)
@@ -76,15 +83,14 @@ function* run(inner: Collectives, compressor: Compressor, operands: Operands, le
   };
   checkIntact();
   const scratch = new Scratch();
-  const step = new CallStep(inner, operands, scratch);
+  const step = new CallStep(inner, new Tensor(operands, scratch), reduction, scratch);
   const rounds = compressor.exchange(step);
   if (typeof rounds?.[Symbol.iterator] !== 'function')
     throw invalid(`\`exchange\` must be a generator function (function*), but returned ${show(rounds)}.`);
   const changeState = yield* rounds;
   checkIntact();
-  step.deliver();
   changeState?.();
-  step.commit();
+  step.finish();
   scratch.release();
 }
 
@@ -107,11 +113,11 @@ export function allReduceCompressed<T extends Gradient>(
   const { length } = data;
   compressor.check?.(length);
 
-  const narrow = dtype === 'f32' || dtype === 'f64' ? undefined : dtype;
+  const bitsOf = dtype === 'f32' || dtype === 'f64' ? undefined : dtype;
   const signature = `${dtype} x ${length}, ${op}, ${compressor.name}`;
   const writes = residual === undefined ? [data] : [data, residual];
   return comm.compose({ name: NAME, signature, writes, reproducible, label, signal, timeoutMs }, function* (inner) {
-    yield* run(inner, compressor, { data: array, narrow, residual, op, reproducible }, length);
+    yield* run(inner, compressor, { data: array, bitsOf, residual }, { op, reproducible }, length);
     return data;
   });
 }

@@ -18,6 +18,11 @@ export interface Codec {
   encode(values: Floats, payload: Uint8Array): void;
   /** Adds the values that `payload` stands for, times `sign`, to `target`. Throws if it is corrupt. */
   decode(payload: Uint8Array, target: Floats, sign: 1 | -1): void;
+  /**
+   * Throws if `payload` is corrupt, in which case `decode` never sees it, and must not throw.
+   * `gather` can then decode after the residual has changed, and so work in the caller's array with no copy.
+   */
+  check?(payload: Uint8Array, length: number, elementBytes: number): void;
 }
 
 /**

@@ -9,9 +9,19 @@ export function bytesOf(array: TypedArray, from = 0, count = array.length - from
 }
 
 /** `set` has the least overhead, but is slow on shared memory. */
-export function copy(target: Uint8Array, source: Uint8Array): void {
+export function copyOver(target: Uint8Array, source: Uint8Array): void {
   if (target.buffer instanceof ArrayBuffer && source.buffer instanceof ArrayBuffer) target.set(source);
   else copyBytes(target, source);
+}
+
+export function copy(target: TypedArray, source: TypedArray): void {
+  copyOver(bytesOf(target), bytesOf(source));
+}
+
+/** Filling bytes is a `memset`, and filling floats is not. */
+export function clear<T extends TypedArray>(array: T): T {
+  bytesOf(array).fill(0);
+  return array;
 }
 
 /** The first `length` floats of `width` bytes in `bytes`. */

@@ -46,7 +46,7 @@ function* iterate(step: Step, state: Uint8Array, rank: number, rows: number): Ro
   yield inner.allReduce(left, { ...options, label: `powerSgd from the state ${crc32(state).toString(16)}` });
   orthonormalize(left, rank);
   multiply('rightFactor', values, left, right.fill(0), rank);
-  // Each rank gives up its own projection. Giving up the average would let residuals grow apart without bound.
+  // Each rank gives up its own projection, and those add up to the result.
   if (step.feedsBack) multiply('subtractProduct', values, left, right, rank);
   yield inner.allReduce(right, options);
   multiply('addProduct', result, left, right, rank);

@@ -2,7 +2,7 @@
 import { checkInteger, checkOptions } from '../checks.js';
 import type { Codec, Compressor } from '../compressor.js';
 import { bytesOf, floatsIn } from '../floats.js';
-import { scrub } from '../kernels/elementwise.js';
+import { allFinite } from '../kernels/elementwise.js';
 import { streamOf, uniform } from '../random.js';
 import { damaged } from '../saved-state.js';
 import { checkRatio, keptOf } from './ratio.js';
@@ -35,7 +35,7 @@ function codecOf(indices: Float64Array, label: string): Codec {
       const kept = floatsIn(payload, values.BYTES_PER_ELEMENT);
       for (let i = 0; i < kept.length; i++) kept[i] = values[indices[i]];
       // No rank can add an index of its own, so a fault that the draw missed shows at one that it hit.
-      if (!scrub(values) && scrub(kept)) kept[0] = NaN;
+      if (!allFinite(values) && allFinite(kept)) kept[0] = NaN;
     },
     decode(payload, target, sign) {
       const kept = floatsIn(payload, target.BYTES_PER_ELEMENT);

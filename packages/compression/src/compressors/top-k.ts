@@ -12,16 +12,17 @@ function entriesOf(payload: Uint8Array, width: number): [Floats, Uint32Array] {
   return [floatsIn(payload, width, count), new Uint32Array(payload.buffer, payload.byteOffset + count * width, count)];
 }
 
+function check(payload: Uint8Array, length: number, width: number): void {
+  const [, indices] = entriesOf(payload, width);
+  for (let i = 0, least = 0; i < indices.length; least = indices[i++] + 1) {
+    if (indices[i] < least || indices[i] >= length)
+      throw new RangeError(`entry ${i} has the index ${indices[i]}, but indices must ascend and stay below ${length}.`);
+  }
+}
+
 function decode(payload: Uint8Array, target: Floats, sign: number): void {
   const [values, indices] = entriesOf(payload, target.BYTES_PER_ELEMENT);
-  const { length } = target;
-  for (let i = 0, least = 0; i < indices.length; i++) {
-    const index = indices[i];
-    if (index < least || index >= length)
-      throw new RangeError(`entry ${i} has the index ${index}, but indices must ascend and stay below ${length}.`);
-    target[index] += sign * values[i];
-    least = index + 1;
-  }
+  for (let i = 0; i < indices.length; i++) target[indices[i]] += sign * values[i];
 }
 
 /** Each rank sends its `ceil(ratio * length)` entries of largest magnitude. Ties go to the lower index. */
@@ -30,6 +31,7 @@ export function topK(options: { ratio: number }): Compressor {
   const codec: Codec = {
     byteLength: (length, width) => keptOf(ratio, length) * (width + 4),
     encode: (values, payload) => selectLargest(values, ...entriesOf(payload, values.BYTES_PER_ELEMENT)),
+    check,
     decode,
   };
   return {

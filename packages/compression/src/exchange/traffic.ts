@@ -9,7 +9,16 @@ export function fitsGathered(bytes: number, ranks: number, denseBytes: number): 
   return bytes * ranks <= 2 * denseBytes;
 }
 
-/** The options for allReduces of `bytes` in all. Left to choose, a short one sends all its data to every rank. */
-export function leanAllReduce(bytes: number, ranks: number, denseBytes: number): Pick<CallOptions, 'algorithm'> {
-  return fitsGathered(bytes, ranks, denseBytes) ? {} : { algorithm: 'rs-ag' };
+/** Below this, the headers of another round outweigh what it saves. */
+const TINY_BYTES = 256;
+
+type Forced = Pick<CallOptions, 'algorithm'>;
+
+/** For allReduces of `bytes` in all. Left to choose, a short one saves a round by sending everything to every rank. */
+export function leanAllReduce(bytes: number, ranks: number, denseBytes: number): Forced {
+  const free = ranks <= 2 || (bytes <= TINY_BYTES && fitsGathered(bytes, ranks, denseBytes));
+  return free ? {} : { algorithm: 'rs-ag' };
 }
+
+/** A short allToAll would do the same, or pass its blocks through other ranks. */
+export const LEAN_ALL_TO_ALL: Forced = { algorithm: 'direct' };

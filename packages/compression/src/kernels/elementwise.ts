@@ -1,6 +1,7 @@
 /** Arithmetic on whole arrays of one length, and conversion to and from the bits of narrow floats. */
 import type { TypedArray } from '@tutti/core';
 import type { Floats } from '../compressor.js';
+import { bytesOf } from '../floats.js';
 import { eachTile, reserve, TILE_BYTES, type NarrowDType } from './workspace.js';
 
 /** `target = base + factor * source` */
@@ -24,16 +25,25 @@ export function divide(values: Floats, divisor: number): void {
   });
 }
 
-/** Returns whether all of `values` is finite. `copy` gets them, with a zero for each that is not. */
-export function scrub(values: Floats, copy?: Floats): boolean {
+export function allFinite(values: Floats): boolean {
   const [space, kernels, tile] = reserve(values, TILE_BYTES);
   let finite = true;
   eachTile(values.length, (from, count) => {
     space.loadPadded(tile, values, from, count, 4);
     if (kernels.scrub(tile, count)) finite = false;
-    if (copy !== undefined) space.store(tile, copy, from, count);
   });
   return finite;
+}
+
+/** Copies, with a zero for each NaN and infinity. Where `source` is to be zeroed, that is cheapest while it is cached. */
+export function copyFinite(target: Floats, source: Floats, zeroSource: boolean): void {
+  const [space, kernels, tile] = reserve(source, TILE_BYTES);
+  eachTile(source.length, (from, count) => {
+    space.load(tile, source, from, count);
+    if (zeroSource) bytesOf(source, from, count).fill(0);
+    kernels.scrub(tile, count);
+    space.store(tile, target, from, count);
+  });
 }
 
 export function narrow(dtype: NarrowDType, bits: TypedArray, values: Floats): void {

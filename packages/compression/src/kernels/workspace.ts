@@ -4,7 +4,7 @@
  */
 import type { TypedArray } from '@tutti/core';
 import type { Floats } from '../compressor.js';
-import { bytesOf, copy, orOutOfMemory, roundUp } from '../floats.js';
+import { bytesOf, copyOver, orOutOfMemory, roundUp } from '../floats.js';
 import { MODULE_BASE64 } from '../generated/module.js';
 
 export type NarrowDType = 'f16' | 'bf16' | 'f8e4m3' | 'f8e5m2';
@@ -70,7 +70,7 @@ export class Workspace {
   }
 
   load(at: At, array: TypedArray, from = 0, count = array.length): void {
-    copy(this.view(at, count * array.BYTES_PER_ELEMENT), bytesOf(array, from, count));
+    copyOver(this.view(at, count * array.BYTES_PER_ELEMENT), bytesOf(array, from, count));
   }
 
   /** Loads, and fills the rest of the last `multiple` elements with zeros. */
@@ -81,7 +81,7 @@ export class Workspace {
   }
 
   store(at: At, array: TypedArray, from = 0, count = array.length): void {
-    copy(bytesOf(array, from, count), this.view(at, count * array.BYTES_PER_ELEMENT));
+    copyOver(bytesOf(array, from, count), this.view(at, count * array.BYTES_PER_ELEMENT));
   }
 }
 

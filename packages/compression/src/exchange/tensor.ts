@@ -1,0 +1,83 @@
+/** The caller's data and residual as the two arrays that a compressor works on, and the way back. */
+import type { TypedArray } from '@tutti/core';
+import type { Floats } from '../compressor.js';
+import { clear, copy, floatsIn, type Scratch } from '../floats.js';
+import { addScaled, addWidened, copyFinite, narrow } from '../kernels/elementwise.js';
+import type { NarrowDType } from '../kernels/workspace.js';
+
+export interface Operands {
+  readonly data: TypedArray;
+  /** The float whose bits `data` holds, where it is not f32 or f64. */
+  readonly bitsOf: NarrowDType | undefined;
+  readonly residual: Floats | undefined;
+}
+
+export class Tensor {
+  readonly length: number;
+  /** The bytes of a working float. */
+  readonly width: number;
+  /** Made on first use, so that a call which can work in the data alone costs no copy. */
+  private arrays: { values: Floats; result: Floats } | undefined;
+  /** Set while the data holds the values. It writes the result into zeros, and cannot fail. */
+  private fillResult: ((result: Floats) => void) | undefined;
+
+  constructor(
+    readonly operands: Operands,
+    private readonly scratch: Scratch,
+  ) {
+    this.length = operands.data.length;
+    this.width = Math.max(operands.data.BYTES_PER_ELEMENT, 4);
+  }
+
+  get isOpen(): boolean {
+    return this.arrays !== undefined;
+  }
+
+  open(): { values: Floats; result: Floats } {
+    if (this.arrays !== undefined) return this.arrays;
+    const { data, bitsOf, residual } = this.operands;
+    const values = this.takeFloats();
+    if (bitsOf !== undefined) {
+      if (residual === undefined) clear(values);
+      else copy(values, residual);
+      addWidened(bitsOf, values, data, 1);
+    } else if (residual === undefined || this.fillResult !== undefined) copy(values, data);
+    else addScaled(values, data as Floats, residual, 1);
+    const result = clear(bitsOf === undefined ? (data as Floats) : this.takeFloats());
+    this.fillResult?.(result);
+    this.fillResult = undefined;
+    return (this.arrays = { values, result });
+  }
+
+  /** The values in the data's own memory, where they can be. The result then waits until they have left it. */
+  valuesInPlace(fillResult: (result: Floats) => void): Floats | undefined {
+    const { bitsOf, residual } = this.operands;
+    const data = this.operands.data as Floats;
+    if (this.isOpen || bitsOf !== undefined) return undefined;
+    if (residual !== undefined) addScaled(data, data, residual, 1);
+    this.fillResult = fillResult;
+    return data;
+  }
+
+  /** Changes the residual, so it comes after all that can fail. `share` is this rank's of an error in the result. */
+  finish(share: number): void {
+    const { data, bitsOf, residual } = this.operands;
+    if (this.arrays !== undefined && bitsOf !== undefined) {
+      const { values, result } = this.arrays;
+      narrow(bitsOf, data, result);
+      if (residual !== undefined) {
+        addWidened(bitsOf, result, data, -1);
+        addScaled(values, values, result, share);
+      }
+    }
+    if (this.fillResult !== undefined) {
+      if (residual === undefined) clear(data);
+      else copyFinite(residual, data as Floats, true);
+      this.fillResult(data as Floats);
+    } else if (residual !== undefined) copyFinite(residual, this.open().values, false);
+  }
+
+  private takeFloats(): Floats {
+    return floatsIn(this.scratch.take(this.length * this.width), this.width);
+  }
+}
