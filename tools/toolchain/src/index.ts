@@ -4,6 +4,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { PINS, type Packages, type Pin } from './pins.js';
 
+export { compileAddon } from './addon.js';
 export * from './nvidia.js';
 export { LIBRARIES } from './pins.js';
 

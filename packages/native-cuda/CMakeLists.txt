@@ -1,0 +1,3 @@
+cmake_minimum_required(VERSION 3.15)
+project(tutti-native-cuda CXX)
+include(native/generated/addon.cmake)

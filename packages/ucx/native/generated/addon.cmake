@@ -1,0 +1,22 @@
+# Generated from tools/codegen/native by `npm run codegen`. Do not edit.
+# The addon of the package that includes this. It needs no vendor header: libraries are opened at run time.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/native/*.cpp")
+add_library(addon MODULE ${sources} ${CMAKE_JS_SRC})
+set_target_properties(addon PROPERTIES PREFIX "" SUFFIX ".node" CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
+target_include_directories(addon SYSTEM PRIVATE ${CMAKE_JS_INC})
+target_include_directories(addon PRIVATE "${CMAKE_CURRENT_LIST_DIR}")
+# A call into a thread that is being ended fails, and must not end the process.
+target_compile_definitions(addon PRIVATE NAPI_VERSION=8 NAPI_DISABLE_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
+target_compile_options(addon PRIVATE -Wall -Wextra)
+# A library may call a trampoline after the last worker that loaded the addon has ended.
+target_link_options(addon PRIVATE -Wl,-z,nodelete)
+find_package(Threads REQUIRED)
+target_link_libraries(addon PRIVATE ${CMAKE_JS_LIB} ${CMAKE_DL_LIBS} Threads::Threads)
+
+option(SANITIZE "Build with AddressSanitizer" OFF)
+if(SANITIZE)
+  target_compile_options(addon PRIVATE -fsanitize=address -fno-omit-frame-pointer -g1 -O1)
+  target_link_options(addon PRIVATE -fsanitize=address)
+else()
+  target_link_options(addon PRIVATE -s)
+endif()

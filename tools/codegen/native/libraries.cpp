@@ -1,0 +1,112 @@
+// Loads libraries, finds their symbols, and destroys what a thread leaves behind.
+#include <dlfcn.h>
+#include <signal.h>
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "runtime.hpp"
+
+namespace tutti {
+namespace {
+
+struct Registry {
+  std::map<std::string, napi_callback> invokers;
+  std::map<std::string, void*> trampolines;
+};
+
+Registry& registry() {
+  static Registry instance;
+  return instance;
+}
+
+// UCX installs handlers as it loads. Its one for SIGSEGV would turn a WebAssembly trap into a crash.
+class SignalGuard {
+ public:
+  SignalGuard() {
+    sigaltstack(nullptr, &stack_);
+    for (int signal = 1; signal < SIGRTMIN; signal++) sigaction(signal, nullptr, &actions_[signal]);
+  }
+
+  ~SignalGuard() {
+    for (int signal = 1; signal < SIGRTMIN; signal++) {
+      struct sigaction now{};
+      sigaction(signal, nullptr, &now);
+      if (now.sa_handler != actions_[signal].sa_handler) sigaction(signal, &actions_[signal], nullptr);
+    }
+    sigaltstack(&stack_, nullptr);
+  }
+
+ private:
+  struct sigaction actions_[NSIG]{};
+  stack_t stack_{};
+};
+
+Napi::Value open(const Napi::CallbackInfo& info) {
+  static std::mutex loading;
+  const std::lock_guard<std::mutex> lock(loading);
+  const SignalGuard guard;
+  void* library = dlopen(info[0].As<Napi::String>().Utf8Value().c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (library != nullptr) return to_js(info.Env(), library);
+  Napi::Error::New(info.Env(), dlerror()).ThrowAsJavaScriptException();
+  return {};
+}
+
+Napi::Value bind(const Napi::CallbackInfo& info) {
+  const std::string name = info[1].As<Napi::String>();
+  void* symbol = dlsym(from_js<void*>(info[0]), name.c_str());
+  const auto found = registry().invokers.find(name);
+  if (symbol == nullptr || found == registry().invokers.end()) return info.Env().Undefined();
+  napi_value function = nullptr;
+  napi_create_function(info.Env(), name.c_str(), name.size(), found->second, symbol, &function);
+  return {info.Env(), function};
+}
+
+Napi::Value trampoline(const Napi::CallbackInfo& info) {
+  const auto found = registry().trampolines.find(info[0].As<Napi::String>());
+  return to_js(info.Env(), found == registry().trampolines.end() ? nullptr : found->second);
+}
+
+// One thread's objects, by the order in which they were made. They are destroyed in the reverse order.
+struct Leftovers {
+  std::map<uint64_t, std::pair<void (*)(void*), void*>> entries;
+  uint64_t last = 0;
+};
+
+Napi::Value at_exit(const Napi::CallbackInfo& info) {
+  auto& leftovers = *static_cast<Leftovers*>(info.Data());
+  void* destroy = dlsym(from_js<void*>(info[0]), info[1].As<Napi::String>().Utf8Value().c_str());
+  leftovers.entries[++leftovers.last] = {reinterpret_cast<void (*)(void*)>(destroy), from_js<void*>(info[2])};
+  return Napi::Number::New(info.Env(), static_cast<double>(leftovers.last));
+}
+
+void cancel_at_exit(const Napi::CallbackInfo& info) {
+  static_cast<Leftovers*>(info.Data())->entries.erase(from_js<uint64_t>(info[0]));
+}
+
+void destroy_leftovers(Leftovers* leftovers) {
+  for (auto entry = leftovers->entries.rbegin(); entry != leftovers->entries.rend(); ++entry) {
+    if (entry->second.first != nullptr) entry->second.first(entry->second.second);
+  }
+  delete leftovers;
+}
+
+}  // namespace
+
+Glue::Glue(std::initializer_list<Function> functions, std::initializer_list<Trampoline> trampolines) {
+  for (const Function& function : functions) registry().invokers[function.symbol] = function.invoke;
+  for (const Trampoline& one : trampolines) registry().trampolines[one.name] = one.address;
+}
+
+void export_libraries(Napi::Env env, Napi::Object exports) {
+  auto* leftovers = new Leftovers;
+  env.AddCleanupHook(destroy_leftovers, leftovers);
+  exports["open"] = Napi::Function::New<open>(env);
+  exports["bind"] = Napi::Function::New<bind>(env);
+  exports["trampoline"] = Napi::Function::New<trampoline>(env);
+  exports["atExit"] = Napi::Function::New<at_exit>(env, "atExit", leftovers);
+  exports["cancelAtExit"] = Napi::Function::New<cancel_at_exit>(env, "cancelAtExit", leftovers);
+}
+
+}  // namespace tutti

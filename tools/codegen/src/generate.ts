@@ -1,0 +1,63 @@
+/** From a header to the files of its package. */
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { format, resolveConfig } from 'prettier';
+import { Project, type SourceFile } from 'ts-morph';
+import type { Annotations } from './annotations/language.js';
+import { bindLibrary, type Binding } from './bind/library.js';
+import { emitGlue } from './emit/glue.js';
+import { emitTable } from './emit/table.js';
+import { emitConstants, emitIndex, emitTypes } from './emit/typescript.js';
+import { readDeclarations } from './header/declarations.js';
+import { measure } from './header/measurements.js';
+import type { Source } from './header/model.js';
+
+/** Texts by their paths within a package. */
+export type Files = Map<string, string>;
+
+const TOOL = fileURLToPath(new URL('..', import.meta.url));
+export const GENERATED_FOLDERS = ['src/generated', 'native/generated'];
+
+function banner(path: string, origin: string): string {
+  return `${path.endsWith('.cmake') ? '#' : '//'} Generated from ${origin} by \`npm run codegen\`. Do not edit.\n`;
+}
+
+export function readBinding(source: Source, annotations: Annotations): Binding {
+  const declarations = readDeclarations(source, annotations);
+  return bindLibrary({ ...declarations, ...measure(source, declarations) }, annotations);
+}
+
+export async function libraryFiles(name: string, source: Source, binding: Binding): Promise<Files> {
+  const typeName = name[0].toUpperCase() + name.slice(1);
+  const project = new Project({ useInMemoryFileSystem: true });
+  const style = { ...(await resolveConfig(join(TOOL, 'package.json'))), parser: 'typescript' };
+  const emitters: Record<string, (file: SourceFile, binding: Binding, typeName: string) => void> = {
+    constants: emitConstants,
+    types: emitTypes,
+    table: emitTable,
+    index: emitIndex,
+  };
+  const glue = `native/generated/${name}.cpp`;
+  const files: Files = new Map([[glue, banner(glue, source.header) + emitGlue(binding)]]);
+  for (const [part, emit] of Object.entries(emitters)) {
+    const path = `src/generated/${name}/${part}.ts`;
+    const file = project.createSourceFile(path);
+    emit(file, binding, typeName);
+    files.set(path, await format(banner(path, source.header) + file.getFullText(), style));
+  }
+  return files;
+}
+
+/** Each package gets a copy of the runtime, so that it stands alone. */
+export function runtimeFiles(): Files {
+  const places = { 'src/runtime': 'src/generated/runtime', native: 'native/generated' };
+  return new Map(
+    Object.entries(places).flatMap(([from, to]) =>
+      readdirSync(join(TOOL, from)).map((name): [string, string] => [
+        `${to}/${name}`,
+        banner(name, `tools/codegen/${from}`) + readFileSync(join(TOOL, from, name), 'utf8'),
+      ]),
+    ),
+  );
+}

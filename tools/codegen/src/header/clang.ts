@@ -1,0 +1,96 @@
+/** Runs the pinned clang on a header with some lines of C after it. */
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { provide } from '@tutti/toolchain';
+import type { Source } from './model.js';
+
+/** As much of clang's JSON as is read. */
+export interface AstNode {
+  readonly id: string;
+  readonly kind: string;
+  readonly name?: string;
+  readonly type?: { readonly qualType: string };
+  readonly inner?: readonly AstNode[];
+  readonly decl?: { readonly id: string; readonly name: string };
+  readonly previousDecl?: string;
+  readonly completeDefinition?: boolean;
+  readonly tagUsed?: string;
+  readonly qualifiers?: string;
+  readonly size?: number;
+  readonly isBitfield?: boolean;
+  readonly isImplicit?: boolean;
+  readonly inline?: boolean;
+  readonly variadic?: boolean;
+}
+
+let clang: string | undefined;
+
+/** Emscripten's is a whole clang, which can target this machine too. */
+function findClang(): string {
+  const { program, env } = provide('emscripten');
+  const root = spawnSync(join(dirname(program), 'em-config'), ['LLVM_ROOT'], { env, encoding: 'utf8' }).stdout;
+  return join(root.trim(), 'clang');
+}
+
+function run(
+  source: Source,
+  lines: readonly string[],
+  args: readonly string[],
+): { ok: boolean; out: string; errors: string } {
+  const target = `--target=${process.arch === 'arm64' ? 'aarch64' : 'x86_64'}-linux-gnu`;
+  const common = ['--no-default-config', target, '--sysroot=/', '-w', '-ferror-limit=0', ...source.flags];
+  const input = [`#include <${source.header}>`, ...lines, ''].join('\n');
+  const options = { input, encoding: 'utf8', maxBuffer: 2 ** 29 - 24 } as const;
+  const { status, stdout, stderr } = spawnSync((clang ??= findClang()), [...common, ...args, '-x', 'c', '-'], options);
+  return { ok: status === 0, out: stdout, errors: stderr };
+}
+
+function succeed(source: Source, lines: readonly string[], args: readonly string[]): string {
+  const { ok, out, errors } = run(source, lines, args);
+  if (!ok) throw new Error(`clang cannot compile ${source.header}:\n${errors}`);
+  return out;
+}
+
+export function parse(source: Source, lines: readonly string[] = []): readonly AstNode[] {
+  return (JSON.parse(succeed(source, lines, ['-fsyntax-only', '-Xclang', '-ast-dump=json'])) as AstNode).inner ?? [];
+}
+
+/** The bodies of the object-like macros. */
+export function listMacros(source: Source): Map<string, string> {
+  const definitions = succeed(source, [], ['-E', '-dM'])
+    .split('\n')
+    .map((line) => line.split(' '));
+  return new Map(
+    definitions.filter(([, name]) => name && !name.includes('(')).map(([, name, ...body]) => [name, body.join(' ')]),
+  );
+}
+
+/** What each macro turns into, once those within it have been expanded too. */
+export function expand(source: Source, macros: readonly string[]): string[] {
+  const lines = succeed(
+    source,
+    macros.map((name) => `@ ${name}`),
+    ['-E', '-P'],
+  ).split('\n');
+  return lines.filter((line) => line.startsWith('@')).map((line) => line.slice(1).trim());
+}
+
+/** Whether each line compiles. */
+export function tryLines(source: Source, lines: readonly string[]): boolean[] {
+  const { errors } = run(source, lines, ['-fsyntax-only', '-fno-caret-diagnostics']);
+  const failed = new Set([...errors.matchAll(/^<stdin>:(\d+):\d+: error/gm)].map(([, line]) => Number(line) - 2));
+  return lines.map((_, i) => !failed.has(i));
+}
+
+/** Compiles and runs a program, which calls nothing in the library, and returns what it prints. */
+export function execute(source: Source, lines: readonly string[]): string {
+  const folder = mkdtempSync(join(tmpdir(), 'tutti-codegen-'));
+  try {
+    succeed(source, lines, ['-o', join(folder, 'probe')]);
+    return spawnSync(join(folder, 'probe'), { encoding: 'utf8', maxBuffer: 2 ** 28 }).stdout;
+  } finally {
+    rmSync(folder, { recursive: true });
+  }
+}
