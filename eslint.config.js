@@ -3,7 +3,7 @@ import { defineConfig, globalIgnores } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
 
-const SOURCES = ['{packages,tools}/*/src/**/*.ts', '{bench,examples}/src/**/*.ts'];
+const SOURCES = ['{packages,tools}/*/src/**/*.ts', '{bench,examples}/src/**/*.ts', 'examples/browser/*.ts'];
 
 const NATIVE_BACKEND = ['core', 'core/backend', 'wasm-cpu', 'wasm-cpu/host'];
 /** The direction of dependencies: what each package's source may import from the others. */

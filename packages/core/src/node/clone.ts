@@ -3,7 +3,11 @@
  * buffer, which for an array from `alloc` is the shared heap.
  */
 import { Deserializer, Serializer } from 'node:v8';
+import * as portable from '../browser/clone.js';
 import { nameOfView, viewNamed } from '../data/view-classes.js';
+
+/** Both pass for Node, but Bun has no such serialiser, and Deno's misreads a view that does not start its buffer. */
+const IS_NODE = process.versions.bun === undefined && process.versions.deno === undefined;
 
 class Writer extends Serializer {
   declare _setTreatArrayBufferViewsAsHostObjects: (flag: boolean) => void;
@@ -24,6 +28,7 @@ class Reader extends Deserializer {
 }
 
 export function serialize(value: unknown): Uint8Array {
+  if (!IS_NODE) return portable.serialize(value);
   const writer = new Writer();
   writer._setTreatArrayBufferViewsAsHostObjects(true);
   writer.writeHeader();
@@ -32,6 +37,7 @@ export function serialize(value: unknown): Uint8Array {
 }
 
 export function deserialize(bytes: Uint8Array): unknown {
+  if (!IS_NODE) return portable.deserialize(bytes);
   const reader = new Reader(bytes);
   reader.readHeader();
   return reader.readValue();
