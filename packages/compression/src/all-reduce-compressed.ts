@@ -1,14 +1,11 @@
-import type { CallOptions, Collectives, DeviceBuffer, DType, Handle, TypedArray } from '@tutti/core';
+import type { CallOptions, Collectives, Data, DeviceBuffer, DType, Handle } from '@tutti/core';
 import { checkChoice, checkOptions, invalid, refuse, show, tagOf } from './checks.js';
-import type { Compressor, Floats, Rounds } from './compressor.js';
-import { CallStep, type Reduction } from './exchange/step.js';
-import { Tensor, type Operands } from './exchange/tensor.js';
-import { Scratch } from './floats.js';
+import type { Compressor, Floats } from './compressor.js';
+import { HOST_ARRAYS, isDeviceBuffer, onDevice, onHost, type FloatDType } from './exchange/call.js';
 
 const NAME = 'allReduceCompressed';
 const KNOWN = ['compressor', 'residual', 'op', 'dtype', 'algorithm', 'reproducible', 'label', 'signal', 'timeoutMs'];
 
-type FloatDType = Extract<DType, `f${string}` | 'bf16'>;
 type NativeF16 = typeof globalThis extends { Float16Array: { prototype: infer T } } ? T : never;
 /** Unsigned arrays stand for the bits of narrow floats. */
 type Gradient = Floats | Uint16Array | Uint8Array | NativeF16 | DeviceBuffer<FloatDType>;
@@ -32,14 +29,16 @@ const FLOATS: Record<string, FloatDType> = { Float32Array: 'f32', Float64Array: 
 const BITS: Record<string, readonly unknown[]> = { Uint16Array: ['f16', 'bf16'], Uint8Array: ['f8e4m3', 'f8e5m2'] };
 
 function dtypeOf(data: unknown, given: unknown): FloatDType {
-  const tag = tagOf(data) ?? refuse(NAME, 'data', 'a typed array of floats', data);
-  const own = FLOATS[tag] ?? (data as { dtype?: DType }).dtype;
+  const isBuffer = isDeviceBuffer(data);
+  const tag = isBuffer ? '' : (tagOf(data) ?? refuse(NAME, 'data', 'a typed array or a DeviceBuffer of floats', data));
+  const own = tag in FLOATS ? FLOATS[tag] : (data as { dtype?: DType }).dtype;
   if (own !== undefined && given !== undefined && given !== own)
     throw invalid(`${NAME}: \`data\` holds ${own}, but \`dtype\` is ${show(given)}. \`dtype\` converts nothing.`);
-  const dtype = own ?? given;
-  if (tag in FLOATS || BITS[tag]?.includes(dtype)) return dtype;
+  const dtype = own ?? (given as DType);
+  if (isBuffer ? dtype in HOST_ARRAYS : tag in FLOATS || BITS[tag]?.includes(dtype)) return dtype as FloatDType;
   const hint = tag in BITS ? `, or pass \`dtype\` if these are the bits of ${BITS[tag].join(' or ')}` : '';
-  throw invalid(`${NAME}: \`data\` must hold floats, but is ${show(data)}. Use allReduce for integers${hint}.`);
+  const what = isBuffer ? `holds ${own}` : `is ${show(data)}`;
+  throw invalid(`${NAME}: \`data\` must hold floats, but ${what}. Use allReduce for integers${hint}.`);
 }
 
 function checkCompressor(value: unknown): Compressor {
@@ -48,7 +47,7 @@ function checkCompressor(value: unknown): Compressor {
   return refuse(NAME, 'compressor', 'a Compressor, such as topK({ ratio: 0.01 })', value);
 }
 
-function checkResidual(value: unknown, data: TypedArray, dtype: DType, compressor: Compressor): Floats | undefined {
+function checkResidual(value: unknown, data: Data, dtype: DType, compressor: Compressor): Floats | undefined {
   const kind = dtype === 'f64' ? 'Float64Array' : 'Float32Array';
   if (value === undefined && compressor.needsResidual) {
     throw invalid(
@@ -63,35 +62,11 @@ function checkResidual(value: unknown, data: TypedArray, dtype: DType, compresso
     throw invalid(
       `${NAME}: \`residual\` must have ${data.length} elements, as \`data\` does, but has ${residual.length}.`,
     );
+  if (isDeviceBuffer(data)) return residual;
   const gap = residual.byteOffset - data.byteOffset;
   if (residual.buffer === data.buffer && gap < data.byteLength && -gap < residual.byteLength)
     throw invalid(`${NAME}: \`residual\` overlaps \`data\`, and both are written.`);
   return residual;
-}
-
-function* run(
-  inner: Collectives,
-  compressor: Compressor,
-  operands: Operands,
-  reduction: Reduction,
-  length: number,
-): Rounds {
-  const { data, residual = data } = operands;
-  const checkIntact = (): void => {
-    if (data.length !== length || residual.length !== length)
-      throw invalid('one of its buffers was transferred or resized while it was pending.');
-  };
-  checkIntact();
-  const scratch = new Scratch();
-  const step = new CallStep(inner, new Tensor(operands, scratch), reduction, scratch);
-  const rounds = compressor.exchange(step);
-  if (typeof rounds?.[Symbol.iterator] !== 'function')
-    throw invalid(`\`exchange\` must be a generator function (function*), but returned ${show(rounds)}.`);
-  const changeState = yield* rounds;
-  checkIntact();
-  changeState?.();
-  step.finish();
-  scratch.release();
 }
 
 /** Sums or averages floats in place, sending them compressed. Every rank gets the same bits. */
@@ -105,19 +80,18 @@ export function allReduceCompressed<T extends Gradient>(
   const { reproducible, label, signal, timeoutMs } = options;
   if (given.algorithm !== undefined)
     throw invalid(`${NAME}: \`algorithm\` cannot apply, as the compressor decides how its payloads travel.`);
-  const array = data as TypedArray;
   const dtype = dtypeOf(data, given.dtype);
   const op = checkChoice(NAME, 'op', given.op === undefined ? 'sum' : given.op, ['sum', 'avg']);
   const compressor = checkCompressor(given.compressor);
-  const residual = checkResidual(given.residual, array, dtype, compressor);
+  const residual = checkResidual(given.residual, data, dtype, compressor);
   const { length } = data;
   compressor.check?.(length);
 
-  const bitsOf = dtype === 'f32' || dtype === 'f64' ? undefined : dtype;
-  const signature = `${dtype} x ${length}, ${op}, ${compressor.name}`;
+  const call = { compressor, dtype, length, residual, reduction: { op, reproducible } };
+  const signature = `${dtype} x ${length}${isDeviceBuffer(data) ? ' on a device' : ''}, ${op}, ${compressor.name}`;
   const writes = residual === undefined ? [data] : [data, residual];
   return comm.compose({ name: NAME, signature, writes, reproducible, label, signal, timeoutMs }, function* (inner) {
-    yield* run(inner, compressor, { data: array, bitsOf, residual }, { op, reproducible }, length);
+    yield* isDeviceBuffer(data) ? onDevice(inner, call, data) : onHost(inner, call, data);
     return data;
   });
 }

@@ -197,3 +197,21 @@ test.each(['f16', 'bf16', 'f8e4m3', 'f8e5m2'])('%s data is added in f32 and roun
     expect(await allReduceCompressed(comm, own(), { compressor: none() })).toEqual(await comm.allReduce(own()));
   }),
 );
+
+test.each(['f32', 'f64', 'bf16'])("a %s buffer of the communicator's device gives what an array does", (dtype) =>
+  onRanks(3, async (comm) => {
+    const Floats = dtype === 'f64' ? Float64Array : Float32Array;
+    const values = gradientOf(300, comm.rank);
+    const array = dtype === 'bf16' ? encode(dtype, values) : Floats.from(values);
+    const buffer = await comm.device.upload(array);
+    const [one, other] = [0, 1].map(() => ({ compressor: randomK({ ratio: 0.1 }), residual: new Floats(300) }));
+    for (let step = 0; step < 2; step++) {
+      expect(await allReduceCompressed(comm, buffer, one)).toBe(buffer);
+      await allReduceCompressed(comm, array, other);
+    }
+    expect([await comm.device.read(buffer), one.residual]).toEqual([array, other.residual]);
+    expect(() => allReduceCompressed(comm, comm.device.alloc('i32', 300), one)).toThrow(
+      /must hold floats, but holds i32/,
+    );
+  }),
+);

@@ -1,0 +1,93 @@
+/** Which gradients are compressed by what, and their residuals. */
+import type { Tensor } from '@tensorflow/tfjs-core';
+import { allReduceCompressed, type Compressor, type Rounds } from '@tutti/compression';
+import type { Collectives } from '@tutti/core';
+import { entriesOf, invalid, type Entry } from './tensors.js';
+
+export const NAME = 'averageGradients';
+
+/** A gradient's place among all of them, laid end to end. */
+export interface Placed extends Entry<Tensor | undefined> {
+  readonly start: number;
+  readonly end: number;
+}
+
+/** A stretch of the gradients that one compressor serves. */
+export interface Stretch {
+  readonly compressor: Compressor;
+  readonly start: number;
+  readonly end: number;
+  readonly residual: Float32Array | null;
+}
+
+const keptResiduals = new WeakMap<Compressor, Float32Array>();
+
+function isCompressor(value: unknown): value is Compressor {
+  return typeof (value as Partial<Compressor> | null | undefined)?.exchange === 'function';
+}
+
+function assign(given: unknown, gradients: readonly Placed[], total: number): Omit<Stretch, 'residual'>[] {
+  if (given === undefined) return [];
+  if (isCompressor(given)) return [{ compressor: given, start: 0, end: total }];
+  if (typeof given !== 'object')
+    throw invalid(`${NAME}: \`compressor\` must be a Compressor, or one for each gradient.`);
+  const byKey = new Map(gradients.map((gradient) => [gradient.key, gradient]));
+  const seen = new Set<Compressor>();
+  return entriesOf(NAME, 'compressor', given).flatMap(({ key, path, value }) => {
+    if (value === undefined || value === null) return [];
+    const gradient = byKey.get(key);
+    if (!isCompressor(value)) throw invalid(`${NAME}: \`${path}\` must be a Compressor.`);
+    if (gradient === undefined)
+      throw invalid(`${NAME}: \`${path}\` has no gradient. They are ${[...byKey.keys()].join(', ')}.`);
+    if (seen.has(value)) throw invalid(`${NAME}: \`${path}\` is listed twice. Make a compressor for each gradient.`);
+    seen.add(value);
+    return gradient.value === undefined ? [] : [{ compressor: value, start: gradient.start, end: gradient.end }];
+  });
+}
+
+function keptResidual(compressor: Compressor, length: number): Float32Array {
+  const residual = keptResiduals.get(compressor) ?? new Float32Array(length);
+  keptResiduals.set(compressor, residual);
+  if (residual.length === length) return residual;
+  throw invalid(
+    `${NAME}: ${compressor.name} has served ${residual.length} elements, and is now given ${length}. ` +
+      'Make a new compressor for other gradients.',
+  );
+}
+
+/** Throws now what the rounds would refuse later, when that would fail the communicator. */
+export function stretchesOf(given: unknown, residual: unknown, gradients: readonly Placed[], total: number): Stretch[] {
+  if (residual !== undefined && residual !== null) {
+    if (given === undefined) throw invalid(`${NAME}: \`residual\` needs a \`compressor\`.`);
+    if (!(residual instanceof Float32Array) || residual.length !== total)
+      throw invalid(
+        `${NAME}: \`residual\` must be a Float32Array of ${total} elements, as all the gradients have together.`,
+      );
+  }
+  const own = residual as Float32Array | null | undefined;
+  return assign(given, gradients, total).map(({ compressor, start, end }) => {
+    compressor.check?.(end - start);
+    const part = own === undefined ? keptResidual(compressor, end - start) : own && own.subarray(start, end);
+    return { compressor, start, end, residual: part };
+  });
+}
+
+/** If one stretch fails, those before it are put back, since their results are lost with the call. */
+export function* averageStretches(inner: Collectives, stretches: readonly Stretch[], all: Float32Array): Rounds {
+  let undo: (() => void)[] = [];
+  try {
+    for (const stretch of stretches) {
+      const { compressor, start, end, residual } = stretch;
+      const before = stretch === stretches.at(-1) ? undefined : ([compressor.save(), residual?.slice()] as const);
+      yield allReduceCompressed(inner, all.subarray(start, end), { compressor, residual, op: 'avg' });
+      if (before === undefined) continue;
+      undo.push(() => {
+        compressor.restore(before[0]);
+        residual?.set(before[1]!);
+      });
+    }
+    undo = [];
+  } finally {
+    for (const putBack of undo) putBack();
+  }
+}
