@@ -105,7 +105,10 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
       const tickets = tutti.createThreadGroup(3);
       const answers = tickets.slice(1).map((ticket) => {
         const worker = workers.own();
-        worker.postMessage({ ticket, withoutWaitAsync: ticket.rank === 2 }, ticket.transfer);
+        worker.postMessage(
+          { ticket, withoutLocks: ticket.rank === 1, withoutWaitAsync: ticket.rank === 2 },
+          ticket.transfer,
+        );
         return new Promise((resolve) => (worker.onmessage = ({ data }) => resolve(data))).finally(() =>
           worker.terminate(),
         );

@@ -2,8 +2,9 @@
 import { init } from '@tutti/core';
 import { tour } from '../../suite/composed.js';
 
-self.onmessage = async ({ data: { ticket, idle, withoutWaitAsync } }) => {
+self.onmessage = async ({ data: { ticket, idle, withoutWaitAsync, withoutLocks } }) => {
   if (withoutWaitAsync) Atomics.waitAsync = undefined;
+  if (withoutLocks) Object.defineProperty(navigator, 'locks', { value: undefined });
   const comm = await init({ ticket });
   if (idle) return;
   await tour(comm);
