@@ -1,2 +1,17 @@
 /** `@tutti/wasm-cpu/host`: the parts that Tutti's native backends build on. It is not for programs. */
-export {};
+import { platform } from '#platform';
+
+export { createMemory, Heap } from './heap/heap.js';
+export { Pages } from './heap/pages.js';
+export { connectTcp } from './tcp/link.js';
+export { Board, type Neighbourhood } from './threads/board.js';
+export { HeapEngine } from './threads/engine.js';
+export { exposeInHeap } from './threads/windows.js';
+export { MAX_EAGER_BYTES } from './wire/frames.js';
+export { Queues } from './wire/queues.js';
+export type { Wire } from './wire/wire.js';
+export { WiredLink } from './wire/wired-link.js';
+export { checkIntact, type Transfer } from './wire/writer.js';
+
+/** The compiled kernels, for shared or unshared memory. */
+export const loadKernels = (shared: boolean): Promise<WebAssembly.Module> => platform.kernels(shared);

@@ -17,5 +17,6 @@ export type {
   Route,
 } from './link.js';
 export type { Acceptor, Address, Ending, Inbound, Network, Outbound, Sink } from './network.js';
+export type { Exposure, RemoteMemory, RemoteOp, WindowMaker } from './windows.js';
 export type { KernelOp } from '../ops/reduction.js';
 export { copyBytes } from './copy-bytes.js';

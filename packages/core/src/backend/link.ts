@@ -5,6 +5,7 @@ import type { KernelOp } from '../ops/reduction.js';
 import type { DeviceLink } from './device-link.js';
 import type { Engine } from './engine.js';
 import type { Group, Member } from './group.js';
+import type { WindowMaker } from './windows.js';
 
 /** A way to move and reduce data. Pass one to `init`, or in Node name its package. */
 export interface Backend {
@@ -43,7 +44,7 @@ export interface LinkEvents {
   note(from: number, context: number, bytes: Uint8Array): void;
   /** Whether data that arrives for a communicator ahead of its receive is worth keeping. */
   expects(context: number): boolean;
-  /** Reported once for a rank, after everything that it sent. */
+  /** Reported after everything that the rank sent, and again only if a silent one turns out to have exited. */
   gone(rank: number, departure: Departure): void;
 }
 
@@ -79,6 +80,8 @@ export interface Link {
   cancel(route: Route): void;
   /** Where the backend agrees on calls by its own means, or takes them whole. */
   readonly engines?: EngineMaker;
+  /** Where the backend has one-sided access of its own. It is then present on every rank. */
+  readonly windows?: WindowMaker;
   /** Looks for lost ranks. Called several times a second while anything is pending. */
   check?(): void;
   /** Tells peers that this rank has left, waiting at most `lingerMs` for them to take what is still unsent. */
@@ -90,8 +93,8 @@ export const MAX_NOTE_BYTES = 2 ** 20;
 export interface EngineMaker {
   /** Sets aside this rank's part of a future communicator, and returns a number by which its peers find it. */
   reserve(): number;
-  /** `seats` holds what each member reserved. */
-  open(route: Route, seats: readonly number[]): Engine;
+  /** `seats` holds what each member reserved. With no engine for these members, core agrees by notes. */
+  open(route: Route, seats: readonly number[]): Engine | undefined;
 }
 
 export interface Progress {

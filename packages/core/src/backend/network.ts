@@ -38,6 +38,8 @@ export interface Acceptor {
 
 /** Nothing here keeps the process alive, and core closes all of it after the link. */
 export interface Network {
+  /** Some rank is on another host. Otherwise a backend's own traffic must stay on loopback. */
+  readonly spansHosts?: boolean;
   /** Accepts the job's ranks, on loopback unless the job spans hosts. Strangers never reach `accept`. */
   listen(acceptor: Acceptor): Promise<Address>;
   /** Waits for as long as the peer is alive but busy. */

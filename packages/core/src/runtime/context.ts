@@ -4,6 +4,7 @@ import type { Engine } from '../backend/engine.js';
 import type { Done, Link, Route } from '../backend/link.js';
 import { Planner } from '../calls/plan.js';
 import { fromRecord, toRecord, TuttiError } from '../errors.js';
+import type { WindowState } from '../windows/state.js';
 import { messageOf } from '../wording.js';
 import { MessageAgreement } from './agreement.js';
 import { driver } from './driver.js';
@@ -25,6 +26,8 @@ export interface Attachment {
   fail(failure: Failure): void;
   /** The communicator is closing, and has nothing pending. It must not reject. */
   close(): Promise<void> | void;
+  /** Called while the communicator has anything pending. Returns when it next needs a tick. */
+  tick?(now: number): number;
 }
 
 export class Context implements Scope {
@@ -45,6 +48,9 @@ export class Context implements Scope {
   readonly survivors: Survivors = new Survivors(this);
   readonly peers: Peers;
   readonly attachments = new Set<Attachment>();
+  /** The open windows by their numbers. */
+  readonly windows = new Map<number, WindowState>();
+  windowsMade = 0;
   failure: Failure | undefined = undefined;
   shrink: Shrink | undefined = undefined;
   closing: Promise<void> | undefined = undefined;
@@ -111,7 +117,9 @@ export class Context implements Scope {
       if (note.kind === NoteKind.Control) this.obey(from, readControl(note));
       else if (this.failure !== undefined) return;
       else if (note.kind === NoteKind.Statements) (this.engine as MessageAgreement).receive(note);
-      else this.mailbox.receive(from, note);
+      else if (note.kind < NoteKind.WindowRequest) this.mailbox.receive(from, note);
+      // One that this rank has closed along with its communicator goes unanswered, and the sender hears that it left.
+      else this.windows.get(note.a)?.receive(from, note);
     } catch (thrown) {
       this.failFrom(`a message from rank ${from}`, thrown);
     }
@@ -150,7 +158,9 @@ export class Context implements Scope {
     const shrinkAt = this.shrink?.tick(now) ?? Infinity;
     if (this.failure !== undefined) return shrinkAt;
     this.peers.checkNeeded();
-    return Math.min(this.watchdog.tick(now), this.mailbox.tick(now), shrinkAt);
+    let next = Math.min(this.watchdog.tick(now), this.mailbox.tick(now), shrinkAt);
+    for (const attachment of this.attachments) next = Math.min(next, attachment.tick?.(now) ?? Infinity);
+    return next;
   }
 
   /** A rank that finds a failure tells everyone. One that hears of it tells its neighbours, in case the first dies meanwhile. */

@@ -9,6 +9,9 @@ export enum NoteKind {
   Eager,
   /** The same words, for a message whose bytes wait for its receive. */
   Offer,
+  /** An access to a window that its target serves, and the answer: the window, what is asked, and an offset. */
+  WindowRequest,
+  WindowReply,
 }
 
 /** A note starts with its kind, the sender's number for the communicator, and three numbers that the kind defines. */

@@ -1,7 +1,104 @@
+/** Making and closing a window, which are collectives, and the object that its user holds. */
+import { checkOpen, enter, optionNames, rankOf, refuseAlgorithm } from '../api/arguments.js';
+import { gather } from '../api/blocks.js';
+import { submitComposed } from '../api/compose.js';
+import { barrier } from '../api/whole.js';
+import { COLLECTIVES } from '../calls/collectives.js';
+import { checkCount, checkOptions } from '../checks.js';
+import { checkDType, type TypedArray } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
 import type { Context } from '../runtime/context.js';
 import type { Handle } from '../runtime/handle.js';
+import { WindowState } from './state.js';
+import { EveryTarget, LIMITS, Target, type Owner } from './target.js';
+import type * as api from './types.js';
 
-export function openWindow(...given: [Context, unknown, unknown, unknown]): Handle<unknown> {
-  throw new TuttiError('ERR_UNSUPPORTED', `window: the ${given[0].session.facts.selection.chosen} backend has none.`);
+const KNOWN = optionNames();
+
+class Window implements Record<keyof api.Window, unknown> {
+  readonly all: EveryTarget;
+  readonly #owner: Owner;
+  readonly #targets: Target[] = [];
+  #closing: Handle<unknown> | undefined;
+
+  constructor(state: WindowState) {
+    this.#owner = {
+      state,
+      checkOpen: (where): void => {
+        if (this.#closing !== undefined) throw new TuttiError('ERR_CLOSED', `${where}: the window is closed.`);
+        checkOpen(state.context, where);
+      },
+    };
+    this.all = new EveryTarget(this.#owner);
+  }
+
+  get local(): TypedArray {
+    this.#owner.checkOpen('local');
+    return this.#owner.state.local;
+  }
+
+  at(rank: unknown): Target {
+    const { context, parts } = this.#owner.state;
+    this.#owner.checkOpen('at');
+    const index = rankOf(context, 'at', 'rank', rank);
+    return (this.#targets[index] ??= new Target(this.#owner, parts[index]));
+  }
+
+  flush(options?: unknown): Handle<void> {
+    const { state } = this.#owner;
+    this.#owner.checkOpen('flush');
+    return state.flush(state.context, checkOptions('flush', options, LIMITS));
+  }
+
+  close(given?: unknown): Handle<unknown> {
+    if (this.#closing !== undefined) return this.#closing;
+    const { state } = this.#owner;
+    const name = 'window.close';
+    const options = enter(state.context, name, given, KNOWN);
+    refuseAlgorithm(name, options);
+    const recipe = { name, signature: `window ${state.id}`, writes: [state.local] };
+    return (this.#closing = submitComposed(state.context, recipe, options, function* (inner) {
+      yield state.flush(inner, {});
+      yield barrier(inner, undefined);
+      state.release(true);
+    }));
+  }
+
+  /** After a failure, or the communicator's own close, there is nothing to wait for and no second error to add. */
+  async [Symbol.asyncDispose](): Promise<void> {
+    const { failure, closing } = this.#owner.state.context;
+    if (failure === undefined && closing === undefined) await this.close();
+  }
+}
+
+export function openWindow(context: Context, dtype: unknown, length: unknown, given: unknown): Handle<unknown> {
+  const name = 'window';
+  const options = enter(context, name, given, KNOWN);
+  refuseAlgorithm(name, options);
+  const type = checkDType(name, dtype);
+  // The memory is taken now, so that a lack of it is thrown at the call.
+  const state = new WindowState(context, type, checkCount(name, 'length', length));
+  try {
+    return submitComposed(context, { name, signature: type.name }, options, function* (inner) {
+      const { key, local } = state;
+      state.register();
+      const sizes: Float64Array = yield gather(
+        inner,
+        COLLECTIVES.allGather,
+        Float64Array.of(local.length, key.length),
+        undefined,
+      );
+      const [lengths, counts] = [0, 1].map((field) => [...sizes.filter((_, i) => i % 2 === field)]);
+      const keys: Uint8Array = yield gather(inner, COLLECTIVES.allGather, key, { counts });
+      let end = 0;
+      state.open(
+        counts.map((count) => keys.slice(end, (end += count))),
+        lengths,
+      );
+      return new Window(state);
+    });
+  } catch (error) {
+    state.release(true);
+    throw error;
+  }
 }

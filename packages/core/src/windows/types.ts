@@ -50,7 +50,7 @@ export interface WindowTarget<D extends DType = DType> {
 
 /** Memory that the ranks of a communicator reach without a call on its owner's side. */
 export interface Window<D extends DType = DType> extends AsyncDisposable {
-  /** This rank's part, zeroed at first. Read it after the writers have finished and a barrier. */
+  /** This rank's part, zeroed at first. Read it after the writers have finished and a barrier, and before `close`. */
   readonly local: ArrayOf[D];
   /** Every rank's part at once, this one's too. */
   readonly all: Pick<WindowTarget<D>, 'atomic' | 'post'>;

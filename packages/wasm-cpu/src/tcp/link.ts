@@ -90,7 +90,10 @@ class TcpLink extends WiredLink implements Link, Acceptor {
 }
 
 export async function openTcpLink(group: Group, network: Network, events: LinkEvents): Promise<Link> {
-  const heap = new Heap(await platform.kernels(false), createMemory(false), group.size);
+  return connectTcp(group, network, new Heap(await platform.kernels(false), createMemory(false), group.size), events);
+}
+
+export async function connectTcp(group: Group, network: Network, heap: Heap, events: LinkEvents): Promise<Link> {
   const link = new TcpLink(group, network, heap, events);
   await link.start();
   return link;

@@ -59,6 +59,11 @@ export class Board {
     return address;
   }
 
+  /** Frees a seat that no board will use. */
+  static release(heap: Heap, address: number): void {
+    heap.arena.give(address, SEAT_BYTES);
+  }
+
   constructor(
     readonly heap: Heap,
     route: Route,
@@ -118,7 +123,7 @@ export class Board {
     for (const seat of seats) {
       const stage = words[seat + Seat.STAGE] >>> 0;
       if (stage !== 0) heap.arena.give(stage, 2 * STAGE_BYTES);
-      heap.arena.give(4 * seat, SEAT_BYTES);
+      Board.release(heap, 4 * seat);
     }
   }
 }

@@ -1,7 +1,17 @@
 /** Threads on one heap. Messages go through a ring for each pair, and collectives through a board for each communicator. */
 import { platform } from '#platform';
 import type { Capabilities } from '@tutti/core';
-import type { Engine, EngineMaker, Group, Link, LinkEvents, Progress, Route } from '@tutti/core/backend';
+import type {
+  Engine,
+  EngineMaker,
+  Exposure,
+  Group,
+  Link,
+  LinkEvents,
+  Progress,
+  Route,
+  WindowMaker,
+} from '@tutti/core/backend';
 import { createMemory, Heap } from '../heap/heap.js';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
@@ -9,14 +19,16 @@ import { Board, type Neighbourhood } from './board.js';
 import { Directory } from './directory.js';
 import { HeapEngine } from './engine.js';
 import { RingReader, RingWriter } from './ring.js';
+import { exposeInHeap } from './windows.js';
 
 /** Longer than a sleeping thread takes to wake. Any shorter, and two ranks could take turns sleeping for good. */
 const SPIN_MS = 0.15;
 
-class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Neighbourhood {
+class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, WindowMaker, Neighbourhood {
   readonly capabilities: Capabilities;
   readonly progress = this;
   readonly engines = this;
+  readonly windows = this;
   readonly spinMs: number;
   private readonly ringBytes: number;
   private readonly writers: RingWriter[] = [];
@@ -37,7 +49,7 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Neigh
     this.capabilities = {
       blocking: placement === 'threads' || size === 1,
       backgroundProgress: false,
-      passiveTarget: false,
+      passiveTarget: true,
     };
     this.spinMs = placement === 'threads' && size <= platform.cores() ? SPIN_MS : 0;
     // There may be a ring for every pair.
@@ -122,6 +134,10 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Neigh
 
   open(route: Route, seats: readonly number[]): Engine {
     return new HeapEngine(new Board(this.memory, route, seats, this));
+  }
+
+  expose(_: Route, bytes: number): Exposure {
+    return exposeInHeap(this.memory, bytes);
   }
 
   async close(lingerMs: number): Promise<void> {

@@ -43,6 +43,10 @@ export class JobNetwork implements Network {
 
   constructor(private readonly vantage: Vantage) {}
 
+  get spansHosts(): boolean {
+    return this.vantage.spansHosts;
+  }
+
   async listen(acceptor: Acceptor): Promise<Address> {
     const { credentials, spansHosts, localAddress } = this.vantage;
     const local = isLoopback(localAddress);

@@ -1,0 +1,202 @@
+/** The accesses of one rank to one remote part. They start in order, a bounded amount at a time. */
+import { MAX_PIECE_BYTES, MAX_TIMES, type Carrier, type Post } from './carrier.js';
+import type { Bits, CellType, Update } from './cells.js';
+
+/** What may be under way. Any piece counts as at least `LEAST_COST`, which bounds their number too. */
+const BUDGET = 8 * MAX_PIECE_BYTES;
+const LEAST_COST = BUDGET / 256;
+
+abstract class Job {
+  next: Job | undefined = undefined;
+  /** Its pieces under way, and one more until the last has started. */
+  unfinished = 1;
+  /** Flushes that wait for it and for every job before it. */
+  flushes: (() => void)[] | undefined = undefined;
+
+  /** The cost of its next piece, or nothing after the last. */
+  abstract cost(carrier: Carrier): number | undefined;
+  abstract start(carrier: Carrier, done: () => void): void;
+  finish(): void {}
+}
+
+export class Copy extends Job {
+  private started = 0;
+  private readonly length: number;
+
+  constructor(
+    private readonly direction: 'put' | 'get',
+    private readonly offset: number,
+    private readonly bytes: Uint8Array,
+    private readonly done: (intact: boolean) => void,
+  ) {
+    super();
+    this.length = bytes.length;
+  }
+
+  cost(): number | undefined {
+    const left = this.bytes.length === this.length ? this.length - this.started : 0;
+    return left === 0 ? undefined : Math.min(left, MAX_PIECE_BYTES);
+  }
+
+  start(carrier: Carrier, done: () => void): void {
+    const from = this.started;
+    this.started += this.cost()!;
+    carrier[this.direction](this.offset + from, this.bytes.subarray(from, this.started), done);
+  }
+
+  override finish(): void {
+    this.done(this.bytes.length === this.length);
+  }
+}
+
+export class Atomic extends Job {
+  private started = false;
+  private previous: Bits = 0;
+
+  constructor(
+    private readonly update: Update,
+    private readonly index: number,
+    private readonly operand: Bits,
+    private readonly expected: Bits,
+    private readonly done: (previous: Bits) => void,
+  ) {
+    super();
+  }
+
+  cost(): number | undefined {
+    return this.started ? undefined : 0;
+  }
+
+  start(carrier: Carrier, done: () => void): void {
+    this.started = true;
+    carrier.update(this.update, this.index, this.operand, this.expected, (previous) => {
+      this.previous = previous;
+      done();
+    });
+  }
+
+  override finish(): void {
+    this.done(this.previous);
+  }
+}
+
+/** Posts are unordered, so those of one kind to one cell merge while they wait. A flood then takes little memory. */
+class Posts extends Job {
+  readonly waiting: Post[] = [];
+  private readonly latest = new Map<Update, Map<number, Post>>();
+
+  merge(cells: CellType, update: Update, index: number, operand: Bits): boolean {
+    const post = this.latest.get(update)?.get(index);
+    if (post === undefined) return false;
+    if (!cells.isFloat || (update !== 'add' && update !== 'prod'))
+      post.operand = cells.combine(update, post.operand, operand);
+    else if (post.operand === operand && post.times < MAX_TIMES) post.times++;
+    else return false;
+    return true;
+  }
+
+  add(post: Post): void {
+    if (!this.latest.has(post.update)) this.latest.set(post.update, new Map());
+    this.latest.get(post.update)!.set(post.index, post);
+    this.waiting.push(post);
+  }
+
+  cost(): number | undefined {
+    return this.waiting.length === 0 ? undefined : MAX_PIECE_BYTES;
+  }
+
+  start(carrier: Carrier, done: () => void): void {
+    carrier.post(this.waiting.splice(-carrier.batch), done);
+  }
+}
+
+export class Lane {
+  /** Posts that have not started. */
+  backlog = 0;
+  /** The jobs that have not finished, oldest first, and the first of them that has a piece to start. */
+  private oldest: Job | undefined;
+  private newest: Job | undefined;
+  private starting: Job | undefined;
+  /** The job that new posts join. It takes no more once it has begun, or has a flush behind it. */
+  private posts: Posts | undefined;
+  private spent = 0;
+  private pumping = false;
+
+  constructor(readonly carrier: Carrier) {}
+
+  get isIdle(): boolean {
+    return this.oldest === undefined;
+  }
+
+  add(job: Job): void {
+    this.append(job);
+    this.pump();
+  }
+
+  /** Returns whether the post has merged with an earlier one. */
+  merge(cells: CellType, update: Update, index: number, operand: Bits): boolean {
+    return this.posts?.merge(cells, update, index, operand) ?? false;
+  }
+
+  /** It starts with the next `pump`. */
+  post(post: Post): void {
+    if (this.posts === undefined) this.append((this.posts = new Posts()));
+    this.posts.add(post);
+    this.backlog++;
+  }
+
+  flush(done: () => void): void {
+    if (this.newest === undefined) return done();
+    (this.newest.flushes ??= []).push(done);
+    this.posts = undefined;
+    this.pump();
+  }
+
+  drop(): void {
+    this.oldest = this.newest = this.starting = this.posts = undefined;
+    this.backlog = 0;
+  }
+
+  private append(job: Job): void {
+    if (this.newest === undefined) this.oldest = job;
+    else this.newest.next = job;
+    this.newest = job;
+    this.starting ??= job;
+  }
+
+  pump(): void {
+    if (this.pumping) return;
+    this.pumping = true;
+    for (let job = this.starting; job !== undefined; job = this.starting) {
+      const bytes = job.cost(this.carrier);
+      if (bytes === undefined) {
+        this.starting = job.next;
+        this.countDown(job);
+        continue;
+      }
+      const cost = Math.max(bytes, LEAST_COST);
+      if (this.spent + cost > BUDGET) break;
+      if (job === this.posts) this.posts = undefined;
+      if (job instanceof Posts) this.backlog -= Math.min(job.waiting.length, this.carrier.batch);
+      this.spent += cost;
+      job.unfinished++;
+      const current = job;
+      job.start(this.carrier, () => {
+        this.spent -= cost;
+        this.countDown(current);
+        this.pump();
+      });
+    }
+    this.pumping = false;
+  }
+
+  private countDown(job: Job): void {
+    if (--job.unfinished > 0) return;
+    job.finish();
+    for (let first = this.oldest; first?.unfinished === 0; first = this.oldest) {
+      this.oldest = first.next;
+      if (this.oldest === undefined) this.newest = undefined;
+      first.flushes?.forEach((flushed) => flushed());
+    }
+  }
+}

@@ -1,0 +1,196 @@
+/** One window on one rank: its memory, the way to each part, and the accesses that are pending. */
+import { platform } from '#platform';
+import type { Exposure } from '../backend/windows.js';
+import { bytesOf, newArray, NO_BYTES } from '../data/arrays.js';
+import type { ElementType, TypedArray } from '../data/dtypes.js';
+import { TuttiError } from '../errors.js';
+import { MAX_WAITING_POSTS } from '../limits.js';
+import type { Attachment, Context } from '../runtime/context.js';
+import { driver } from '../runtime/driver.js';
+import type { Failure, Handle } from '../runtime/handle.js';
+import { NoteKind, type Note } from '../runtime/notes.js';
+import type { Scope } from '../runtime/operation.js';
+import { nameRanks } from '../wording.js';
+import { Access } from './access.js';
+import { CellType, type Bits, type Update } from './cells.js';
+import { Lane } from './lane.js';
+import { MessageCarrier, Server } from './messages.js';
+import { RemoteCarrier } from './remote-carrier.js';
+
+/** A rank's part: memory that this thread can touch, or else a lane to it. */
+export interface Part {
+  readonly rank: number;
+  readonly length: number;
+  readonly bytes: Uint8Array | undefined;
+  readonly integers: Int32Array | undefined;
+  readonly lane: Lane | undefined;
+}
+
+/** A flood of posts stops this often to send what it can, and to look for lost ranks. */
+const POSTS_PER_POLL = 4096;
+
+export class WindowState implements Attachment {
+  readonly cells: CellType | undefined;
+  readonly local: TypedArray;
+  readonly key: Uint8Array;
+  parts: readonly Part[] = [];
+  /** Windows are made in the communicator's order, so a window has the same number on every rank. */
+  id = 0;
+  private readonly exposure: Exposure | undefined;
+  private readonly server: Server | undefined;
+  private readonly pending = new Set<Access>();
+  private lanes: readonly Lane[] = [];
+  private posted = 0;
+  private pumpQueued = false;
+  private released = false;
+
+  constructor(
+    readonly context: Context,
+    readonly type: ElementType,
+    length: number,
+  ) {
+    const exposure = (this.exposure = context.link.windows?.expose(context.route, length * type.bytes));
+    this.cells = type.bytes >= 4 ? new CellType(type) : undefined;
+    this.key = exposure?.key ?? NO_BYTES;
+    this.local = exposure
+      ? new type.Array(exposure.local.buffer, exposure.local.byteOffset, length)
+      : newArray('window', type, length);
+    this.server = exposure ? undefined : new Server(bytesOf(this.local), this.cells);
+    context.attachments.add(this);
+  }
+
+  /** Before any peer can have the window, and so send a request. */
+  register(): void {
+    this.context.windows.set((this.id = ++this.context.windowsMade), this);
+  }
+
+  open(keys: readonly Uint8Array[], lengths: readonly number[]): void {
+    const { context, cells, server } = this;
+    const reached = this.exposure?.open(
+      keys,
+      lengths.map((length) => length * this.type.bytes),
+    );
+    this.parts = lengths.map((length, rank): Part => {
+      const way = reached?.[rank];
+      if (way instanceof Uint8Array) return { rank, length, bytes: way, integers: cells?.view(way), lane: undefined };
+      const carrier = way
+        ? new RemoteCarrier(context, way, cells)
+        : new MessageCarrier(context, this.id, rank, cells, rank === context.rank ? server : undefined);
+      return { rank, length, bytes: undefined, integers: undefined, lane: new Lane(carrier) };
+    });
+    this.lanes = this.parts.flatMap(({ lane }) => lane ?? []);
+  }
+
+  receive(from: number, note: Note): void {
+    if (note.kind === NoteKind.WindowReply) (this.parts[from].lane!.carrier as MessageCarrier).receive(note.body);
+    else this.context.post(from, NoteKind.WindowReply, this.id, 0, 0, this.server!.serve(note));
+  }
+
+  /** Nothing ticks while every access finishes within its call, so those that have time to spare look for news. */
+  lookAround(parts: readonly Part[]): void {
+    const { context } = this;
+    context.session.poll();
+    context.link.check?.();
+    this.checkPresent(parts.map(({ rank }) => rank));
+  }
+
+  private checkPresent(ranks: readonly number[]): void {
+    const { peers, rank } = this.context;
+    const absent = peers.absent.size === 0 ? [] : ranks.filter((other) => peers.absent.has(other));
+    if (absent.length > 0) peers.lose(absent, `left while rank ${rank} was using its part of a window`);
+  }
+
+  /** Runs `begin` for each part, which calls back when that part is done. */
+  start<T>(access: Access, parts: readonly Part[], begin: (part: Part, done: () => void) => void): Handle<T> {
+    if (this.context.peers.absent.size > 0) this.checkPresent(parts.map(({ rank }) => rank));
+    if (!access.admit()) return access.toHandle();
+    access.startedAt = platform.now();
+    this.pending.add(access);
+    for (const { rank } of parts) access.awaited.add(rank);
+    const settle = (): void => {
+      if (access.awaited.size === 0 && this.pending.delete(access)) access.succeed();
+    };
+    for (const part of parts) {
+      if (!access.settled) begin(part, () => (access.awaited.delete(part.rank), settle()));
+    }
+    settle();
+    return access.toHandle();
+  }
+
+  post(part: Part, update: Update, index: number, operand: Bits): void {
+    const { integers, lane } = part;
+    const cells = this.cells!;
+    if (++this.posted % POSTS_PER_POLL === 0) {
+      this.pump();
+      this.lookAround([part]);
+    }
+    if (this.context.failure !== undefined) return;
+    if (lane === undefined) return void cells.apply(integers!, update, index, operand, operand);
+    if (lane.merge(cells, update, index, operand)) return;
+    lane.post({ update, index, operand, times: 1 });
+    if (this.pumpQueued) return;
+    this.pumpQueued = true;
+    queueMicrotask(() => {
+      this.pumpQueued = false;
+      this.pump();
+      driver.kick();
+    });
+  }
+
+  /** Throws unless there is room for another post to each part. */
+  checkRoom(): void {
+    if (this.lanes.length === 0 || this.lanes.reduce((sum, lane) => sum + lane.backlog, 0) < MAX_WAITING_POSTS) return;
+    const message = `post: ${MAX_WAITING_POSTS} different posts already wait for their targets. Await flush() now and then.`;
+    throw new TuttiError('ERR_OUT_OF_MEMORY', message);
+  }
+
+  private pump(): void {
+    for (const lane of this.lanes) lane.pump();
+  }
+
+  flush(scope: Scope, options: Readonly<Record<string, unknown>>): Handle<void> {
+    const access = new Access(scope, 'flush', options, () => `window ${this.id}`);
+    this.lookAround([]);
+    const busy = this.parts.filter(({ lane }) => lane?.isIdle === false);
+    return this.start(access, busy, ({ lane }, done) => lane!.flush(done));
+  }
+
+  tick(now: number): number {
+    const { context } = this;
+    let next = Infinity;
+    for (const access of this.pending) {
+      const { awaited, startedAt, timeoutMs } = access;
+      if (context.peers.absent.size > 0) this.checkPresent([...awaited]);
+      next = Math.min(next, startedAt + timeoutMs);
+      if (now < startedAt + timeoutMs) continue;
+      const ranks = [...awaited];
+      const message =
+        `rank ${context.rank} has waited ${timeoutMs} ms in ${access.describe()}, for ${nameRanks(ranks)}. ` +
+        'Unless `capabilities.passiveTarget`, a target serves access only from its event loop.';
+      context.fail(new TuttiError('ERR_TIMEOUT', message, { ranks }));
+    }
+    return next;
+  }
+
+  fail(failure: Failure): void {
+    this.exposure?.cancel();
+    for (const lane of this.lanes) lane.drop();
+    const accesses = [...this.pending];
+    this.pending.clear();
+    for (const access of accesses) access.fail(failure);
+  }
+
+  /** The communicator is closing with the window still open. */
+  async close(): Promise<void> {
+    if (this.lanes.some((lane) => !lane.isIdle)) await this.flush(this.context, {}).catch(() => undefined);
+    this.release(false);
+  }
+
+  release(quiet: boolean): void {
+    if (this.released) return;
+    this.released = true;
+    this.context.attachments.delete(this);
+    this.context.windows.delete(this.id);
+    this.exposure?.close(quiet);
+  }
+}
