@@ -19,7 +19,7 @@ function unwrap({ path, value }: Entry): unknown {
 
 function variableOf(entry: Entry): Entry<Variable> {
   const variable = checkTensor(NAME, { ...entry, value: unwrap(entry) }, Object.keys(ARRAYS));
-  if (variable instanceof Variable) return { ...entry, value: variable };
+  if (variable instanceof Variable) return { ...entry, value: variable as Variable };
   throw invalid(`${NAME}: \`${entry.path}\` is a tensor, which cannot change. Pass variables, such as model.weights.`);
 }
 

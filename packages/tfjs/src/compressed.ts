@@ -64,10 +64,10 @@ export function stretchesOf(given: unknown, residual: unknown, gradients: readon
         `${NAME}: \`residual\` must be a Float32Array of ${total} elements, as all the gradients have together.`,
       );
   }
-  const own = residual as Float32Array | null | undefined;
   return assign(given, gradients, total).map(({ compressor, start, end }) => {
     compressor.check?.(end - start);
-    const part = own === undefined ? keptResidual(compressor, end - start) : own && own.subarray(start, end);
+    const part =
+      residual === undefined ? keptResidual(compressor, end - start) : residual && residual.subarray(start, end);
     return { compressor, start, end, residual: part };
   });
 }
