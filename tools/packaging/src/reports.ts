@@ -16,13 +16,12 @@ export interface Report {
 /** Generated, and compared with its headers by `codegen:check`. */
 const UNREPORTED = './bindings';
 const SILENT = { default: { logLevel: ExtractorLogLevel.None } };
+/** They serve Tutti's own packages and promise nothing, so their reports leave out the types behind them. */
+const INTERNAL = ['launcher', 'host'];
 
-/** The declaration files under a target, each with a name made of its subpath and the conditions that lead to it. */
-function declarations(target: Target, name: string): [name: string, file: string][] {
-  if (typeof target === 'string') return target.endsWith('.d.ts') ? [[name, target]] : [];
-  return Object.entries(target).flatMap(([condition, inner]) =>
-    declarations(inner, ['types', 'default'].includes(condition) ? name : `${name}.${condition}`),
-  );
+/** Core has other types under the `node` condition, but they are a subset of these. */
+function typesOf(target: Target): string[] {
+  return typeof target === 'object' && typeof target.types === 'string' ? [target.types] : [];
 }
 
 function configure(folder: string, name: string, file: string, scratch: string): ExtractorConfig {
@@ -45,7 +44,7 @@ function configure(folder: string, name: string, file: string, scratch: string):
         reportFolder: scratch,
         reportTempFolder: join(scratch, 'fresh'),
         // A type that an export mentions is part of the surface, named or not.
-        includeForgottenExports: true,
+        includeForgottenExports: !INTERNAL.includes(name),
       },
       messages: { extractorMessageReporting: SILENT, tsdocMessageReporting: SILENT, compilerMessageReporting: SILENT },
     },
@@ -58,7 +57,9 @@ export function reportsOf(packages: readonly Package[]): Report[] {
     const entries = packages.flatMap(({ folder, manifest }) =>
       Object.entries(manifest.exports)
         .filter(([subpath]) => subpath !== UNREPORTED)
-        .flatMap(([subpath, target]) => declarations(target, subpath.slice(2).replaceAll('/', '-') || 'index'))
+        .flatMap(([subpath, target]) =>
+          typesOf(target).map((file) => [subpath.slice(2).replaceAll('/', '-') || 'index', file]),
+        )
         .map(([name, file]) => ({ folder, file: `${name}.api.md`, config: configure(folder, name, file, scratch) })),
     );
     // One program for all of them, as making it takes most of the time.

@@ -37,6 +37,7 @@ function timeoutOf(where: string, name: string, given: unknown, variableName: st
   return checkTimeout(where, variableName, Number.isNaN(ms) ? text : ms);
 }
 
+/** Checks a choice of backends, or else TUTTI_BACKEND. `where` opens the message of an error. */
 export function backendsOf(where: string, given: unknown): Settings['backends'] {
   const source = given === undefined ? 'TUTTI_BACKEND' : 'backend';
   const value = given === undefined ? (variable(source) ?? 'auto') : given;

@@ -2,6 +2,7 @@
 import { startProcesses } from './processes.js';
 import { startThreads } from './threads.js';
 
+/** What to start, and where its output and its endings go. */
 export interface JobSpec {
   /** The path of the program that every rank runs. */
   readonly script: string;
@@ -21,6 +22,7 @@ export interface JobSpec {
   exited(rank: number, exit: Exit): void;
 }
 
+/** How a rank ended. */
 export interface Exit {
   readonly code: number | null;
   readonly signal?: string | null;
@@ -28,6 +30,7 @@ export interface Exit {
   readonly error?: unknown;
 }
 
+/** Ranks that have been started. */
 export interface Job {
   /** Resolves once every rank has ended. */
   readonly ended: Promise<void>;
@@ -35,6 +38,7 @@ export interface Job {
   stop(signal?: 'SIGINT' | 'SIGTERM' | 'SIGHUP'): void;
 }
 
+/** Starts every rank. */
 export function startJob(spec: JobSpec): Job {
   return spec.mode === 'threads' ? startThreads(spec) : startProcesses(spec);
 }
