@@ -1,3 +1,4 @@
+import { TuttiError } from '@tutti/core';
 import type { CallOptions, Collectives, Data, DeviceBuffer, DType, Handle } from '@tutti/core';
 import { checkChoice, checkOptions, invalid, refuse, show, tagOf } from './checks.js';
 import type { Compressor, Floats } from './compressor.js';
@@ -39,6 +40,16 @@ function dtypeOf(data: unknown, given: unknown): FloatDType {
   const hint = tag in BITS ? `, or pass \`dtype\` if these are the bits of ${BITS[tag].join(' or ')}` : '';
   const what = isBuffer ? `holds ${own}` : `is ${show(data)}`;
   throw invalid(`${NAME}: \`data\` must hold floats, but ${what}. Use allReduce for integers${hint}.`);
+}
+
+/** Gathered payloads may be twice as long as the data, and Node 20 has no array of over 2^32 bytes. */
+function checkLength(length: number, dtype: FloatDType): void {
+  const most = dtype === 'f64' ? 2 ** 28 : 2 ** 29;
+  if (length <= most) return;
+  throw new TuttiError(
+    'ERR_UNSUPPORTED',
+    `${NAME}: it takes at most ${most} ${dtype}, not ${length}. Split the tensor.`,
+  );
 }
 
 function checkCompressor(value: unknown): Compressor {
@@ -83,6 +94,7 @@ export function allReduceCompressed<T extends Gradient>(
   const dtype = dtypeOf(data, given.dtype);
   const op = checkChoice(NAME, 'op', given.op === undefined ? 'sum' : given.op, ['sum', 'avg']);
   const compressor = checkCompressor(given.compressor);
+  checkLength(data.length, dtype);
   const residual = checkResidual(given.residual, data, dtype, compressor);
   const { length } = data;
   compressor.check?.(length);

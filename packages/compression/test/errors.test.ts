@@ -22,7 +22,12 @@ test.each([
   [() => powerSgd({ rank: 1, shape: [4, -1] }), '`shape[1]` must be an integer'],
 ])('bad settings %#', (make, text) => expect(make).toThrow(refusal(text)));
 
-test('sizes past the limits are refused at once', () => {
+test('sizes past the limits are refused at once', async () => {
+  await onRanks(1, (comm) =>
+    expect(() =>
+      allReduceCompressed(comm, new Uint8Array(2 ** 29 + 1), { compressor: none(), dtype: 'f8e4m3' }),
+    ).toThrow(error('ERR_UNSUPPORTED', 'at most 536870912 f8e4m3')),
+  );
   expect(() => topK({ ratio: 0.5 }).check(2 ** 29)).toThrow(error('ERR_UNSUPPORTED', 'Split the tensor'));
   expect(() => powerSgd({ rank: 2 ** 10, shape: [2 ** 20, 2 ** 20] })).toThrow(
     error('ERR_UNSUPPORTED', 'Lower the rank'),

@@ -24,8 +24,8 @@ const DTYPE_OF: Partial<Record<string, DType>> = { float32: 'f32', int32: 'i32' 
 const OPS = { sum: 'add', prod: 'mul', min: 'minimum', max: 'maximum' } as const;
 
 /**
- * The ops whose results follow Tutti's rules. The host runs the others: TensorFlow.js's float minimum and maximum
- * can drop a NaN or the sign of a zero, and its cpu backend multiplies int32 as doubles, which loses the low bits.
+ * The ops whose results follow Tutti's rules. The host runs the others: the wasm backend's float minimum and maximum
+ * can drop a NaN or the sign of a zero, and the cpu backend multiplies int32 as doubles, which loses the low bits.
  */
 const EXACT: Partial<Record<DType, readonly string[]>> = { f32: ['sum', 'prod'], i32: ['sum', 'min', 'max'] };
 /** WebGL holds int32 as floats, so only these are trusted with them. */

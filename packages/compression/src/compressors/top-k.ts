@@ -38,10 +38,10 @@ export function topK(options: { ratio: number }): Compressor {
     ...stateless(`topK({ ratio: ${ratio} })`),
     needsResidual: true,
     check(length) {
-      if (length <= 2 ** 32 && keptOf(ratio, length) <= MOST_SELECTED) return;
+      if (keptOf(ratio, length) <= MOST_SELECTED) return;
       throw new TuttiError(
         'ERR_UNSUPPORTED',
-        `topK: it keeps at most 2^27 of 2^32 entries, not ${keptOf(ratio, length)} of ${length}. Split the tensor.`,
+        `topK: it keeps at most 2^27 entries, not ${keptOf(ratio, length)} of ${length}. Split the tensor.`,
       );
     },
     exchange: (step) => step.gather(codec),
