@@ -6,8 +6,8 @@ import { SCENARIOS } from '../suite/index.js';
 /* global tutti, workers, runSuite, moduleOf, describeError */
 
 const ALL = Object.keys(SCENARIOS);
-/** The sweeps take most of the time, and the workers have run them. */
-const QUICK = ALL.filter((name) => !/every dtype|lengths|each algorithm|2,500,000/.test(name));
+/** Those that wait, which the main thread does in its own way. */
+const WAITING = ALL.filter((name) => /waitSync|timers|timeout|pending|barrier|objects|split/.test(name));
 const SIZES = process.env.TUTTI_TEST_BROWSER_RANKS?.split(',').map(Number) ?? [3];
 
 let browser, site;
@@ -35,11 +35,11 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
     expect(complaintsOf(await page.evaluate((options) => tutti.launch(workers.suite, options), options))).toEqual([]);
   });
 
-  test('the suite passes with initAll on the main thread', async () => {
+  test('initAll works on the main thread', async () => {
     const complaints = await page.evaluate(
       async (names) =>
         Promise.all((await tutti.initAll(2)).map((comm) => runSuite(comm, names).finally(() => comm.close()))),
-      QUICK,
+      WAITING,
     );
     expect(complaintsOf(complaints)).toEqual([]);
   });
@@ -98,6 +98,16 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
     );
     const survivor = { code: 'ERR_PEER_LOST', ranks: [0], survivors: [1, 2] };
     expect(outcomes).toEqual(['ERR_PEER_LOST', survivor, survivor]);
+  });
+
+  test('a worker that cannot start is named at once by the others', async () => {
+    const reasons = await page.evaluate(async () => {
+      let made = 0;
+      const makeWorker = () => (made++ === 1 ? new Worker('/absent.js', { type: 'module' }) : workers.jobs());
+      return (await tutti.launchSettled(makeWorker, { ranks: 3 })).map(({ reason }) => reason.message);
+    });
+    const named = expect.stringContaining('rank 1 ended before joining');
+    expect(reasons).toEqual([named, expect.stringContaining('could not load'), named]);
   });
 
   test('the main thread is a rank beside workers of its own, and never blocks', async () => {

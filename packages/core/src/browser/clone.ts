@@ -146,5 +146,7 @@ export function serialize(value: unknown): Uint8Array {
 export function deserialize(bytes: Uint8Array): unknown {
   const end = 4 + new DataView(bytes.buffer, bytes.byteOffset).getUint32(0, true);
   // A copy, as a decoder refuses shared memory.
-  return new Reader(bytes, end).read(JSON.parse(new TextDecoder().decode(new Uint8Array(bytes.subarray(4, end)))) as Item);
+  return new Reader(bytes, end).read(
+    JSON.parse(new TextDecoder().decode(new Uint8Array(bytes.subarray(4, end)))) as Item,
+  );
 }

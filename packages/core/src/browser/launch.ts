@@ -18,14 +18,14 @@ function newWorker(module: LaunchPlan['module']): Worker {
   throw invalid(`launch: the function \`module\` must return a new Worker, but returned ${show(worker)}.`);
 }
 
-/** Hands the worker its port, and calls `ended` once the rank is over, with the error to give if it has reported nothing. */
+/** Hands the worker its port, and calls `ended` once its rank is over. Returns a function that ends it. */
 function supervise(
   rank: number,
   worker: Worker,
   { port1, port2 }: MessageChannel,
   outcomes: Outcomes,
   ended: () => void,
-): (error?: TuttiError) => void {
+): () => void {
   let over = false;
   const end = (error = lostError(rank, 'ended')): void => {
     if (over) return;
@@ -93,9 +93,11 @@ export async function launchWorkers(plan: LaunchPlan): Promise<RankOutcome[]> {
   const outcomes = new Outcomes(plan.ranks, plan.keepGoing ? undefined : stop);
   const endings: Promise<void>[] = [];
   try {
-    for (const [rank, channel] of assign(plan).entries()) {
+    const channels = assign(plan);
+    for (const [rank, channel] of channels.entries()) {
       const worker = newWorker(plan.module);
-      endings.push(new Promise((ended) => ends.push(supervise(rank, worker, channel, outcomes, ended))));
+      const ending = new Promise<void>((ended) => ends.push(supervise(rank, worker, channel, outcomes, ended)));
+      endings.push(ending.then(() => channels.forEach(({ port1 }) => port1.postMessage(rank))));
     }
   } catch (cause) {
     stop();

@@ -5,6 +5,7 @@ import { invalid, TuttiError } from '../errors.js';
 import type { InitOptions } from '../start/init.js';
 import { LaunchedRank } from '../start/launched-rank.js';
 import { mainOf, type RankFunction } from '../start/reports.js';
+import { Roster } from '../start/ticket-parts.js';
 import { messageOf, show } from '../wording.js';
 import { holdLock } from './life-lock.js';
 import type { Greeting, WorkerAssignment, WorkerMessage } from './worker-messages.js';
@@ -32,6 +33,11 @@ async function serve(port: MessagePort, main: RankFunction | undefined): Promise
   const { module, data, ...options } = await new Promise<WorkerAssignment>((resolve) => {
     port.onmessage = (event: MessageEvent<WorkerAssignment>): void => resolve(event.data);
   });
+  // A rank that ended before it joined never held the lock that its peers would watch.
+  const roster = new Roster(options.ticket.roster);
+  port.onmessage = ({ data: ended }: MessageEvent<number>): void => {
+    if (roster.joins(ended) === 0) roster.markExited(ended);
+  };
   // A later `init()` must not quietly give a world of one.
   platform.launcherTicket = (): never => {
     const advice = 'Use the communicator that its function is given, or a dup() of it.';

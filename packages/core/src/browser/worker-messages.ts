@@ -1,6 +1,6 @@
 /** What `launch` and a Web Worker say to each other. */
 import type { Report } from '../start/reports.js';
-import type { Ticket } from '../start/ticket.js';
+import type { TicketParts } from '../start/ticket-parts.js';
 
 /**
  * `launch` knocks until the worker answers, since a message is lost on a worker that has no listener yet.
@@ -8,8 +8,9 @@ import type { Ticket } from '../start/ticket.js';
  */
 export type Greeting = { readonly tutti: 'knock' | 'answer' } | { readonly tutti: 'port'; readonly port: MessagePort };
 
+/** The first message to a worker on its port. Each later one is the number of a rank that has ended. */
 export interface WorkerAssignment {
-  readonly ticket: Ticket;
+  readonly ticket: TicketParts;
   /** The URL to import, for a worker that has no function of its own. */
   readonly module: string | undefined;
   readonly data: unknown;
