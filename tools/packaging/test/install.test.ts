@@ -2,13 +2,14 @@
 import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { install } from '@tutti/toolchain';
+import { install, LIBRARIES } from '@tutti/toolchain';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { buildSite, openPage, serveSources, startChromium } from '../../conformance/browser/harness.js';
-import { ROOT } from '../dist/packages.js';
+import { PACKAGES, ROOT } from '../dist/packages.js';
 import { binOf, newProject, pack, printedOn, QUICKLY, run } from './projects.js';
 
 const BASIC = ['core', 'wasm-cpu', 'cli'];
+const ALL = PACKAGES.map(({ name }) => name);
 const PROCESSES = ['--mode', 'processes'];
 const TYPES = join(ROOT, 'node_modules/@types');
 
@@ -17,9 +18,16 @@ const tarballs = (names) => names.map((name) => packed[name].tarball);
 const runJob = (folder, flags = [], env = bare) =>
   run(folder, [binOf('tutti', folder), 'run', '-n', '2', ...flags, 'job.mjs'], env);
 const fromCondaForge = (spec) => install(spec, { packages: [spec], otherwise: 'leave this test out' });
+const withUcx = (env = {}) => ({
+  ...env,
+  TUTTI_UCX_LIBRARY: join(install('ucx', LIBRARIES.ucx), 'lib/libucp.so.0'),
+  UCX_NET_DEVICES: 'lo',
+  // On a machine with a GPU, `auto` would take that.
+  CUDA_VISIBLE_DEVICES: '',
+});
 
 beforeAll(async () => {
-  packed = await pack(BASIC);
+  packed = await pack(ALL);
   // A PATH with Node and npm, and so no compiler.
   const PATH = join(newProject('tools'), 'bin');
   mkdirSync(PATH);
@@ -87,12 +95,45 @@ describe('core, wasm-cpu and cli from npm, with no scripts and no compiler', () 
   });
 });
 
-test("they run under pnpm's strict layout", async () => {
-  const folder = newProject('pnpm');
+describe('all the packages from npm, with no scripts and no compiler', () => {
+  let folder;
+  beforeAll(async () => {
+    folder = newProject('all');
+    await run(folder, ['npm', 'install', '--ignore-scripts', ...QUICKLY, ...tarballs(ALL)], bare);
+  }, 120_000);
+
+  test('auto takes ucx for processes, from its prebuilt addon, and wasm-cpu for threads', async () => {
+    expect(await runJob(folder, PROCESSES, withUcx(bare))).toBe(printedOn('ucx'));
+    expect(await runJob(folder, [], withUcx(bare))).toBe(printedOn('wasm-cpu'));
+  });
+
+  test('auto falls back where UCX is missing', async () => {
+    const env = { ...withUcx(bare), TUTTI_UCX_LIBRARY: join(folder, 'absent.so') };
+    expect(await runJob(folder, PROCESSES, env)).toBe(printedOn('wasm-cpu'));
+  });
+
+  test('every entry point can be imported, and compression finds its kernels', async () => {
+    const specifiers = PACKAGES.flatMap(({ manifest }) =>
+      Object.keys(manifest.exports).map((subpath) => join(manifest.name, subpath)),
+    ).filter((specifier) => !specifier.endsWith('.json'));
+    const script = `${specifiers.map((specifier) => `import '${specifier}';`).join('')}
+      import { init } from '@tutti/core';
+      import { allReduceCompressed, topK } from '@tutti/compression';
+      const options = { compressor: topK({ ratio: 0.5 }), residual: null };
+      console.log(...(await allReduceCompressed(await init({ backend: 'wasm-cpu' }), Float32Array.of(1, 5), options)));`;
+    expect(await run(folder, ['node', '--input-type=module', '--eval', script], bare)).toBe('0 5\n');
+  });
+});
+
+test("the packages run under pnpm's strict layout", async () => {
+  const folder = newProject('pnpm', {
+    pnpm: { overrides: { '@tutti/wasm-cpu': `file:${packed['wasm-cpu'].tarball}` } },
+  });
   const strict = ['--config.hoist=false', '--config.strict-peer-dependencies=true', '--config.update-notifier=false'];
-  await run(folder, [binOf('pnpm'), 'add', '--prefer-offline', ...strict, ...tarballs(BASIC)]);
+  await run(folder, [binOf('pnpm'), 'add', '--prefer-offline', ...strict, ...tarballs([...BASIC, 'ucx'])]);
   expect(existsSync(join(folder, 'node_modules/commander'))).toBe(false);
-  for (const flags of [[], PROCESSES]) expect(await runJob(folder, flags, {})).toBe(printedOn('wasm-cpu'));
+  expect(await runJob(folder, [], withUcx())).toBe(printedOn('wasm-cpu'));
+  expect(await runJob(folder, PROCESSES, withUcx())).toBe(printedOn('ucx'));
 });
 
 test('the repository installs from git', { timeout: 300_000 }, async () => {
