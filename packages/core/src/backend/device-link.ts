@@ -8,8 +8,10 @@ import type { Route } from './link.js';
 
 export type { FoldStep, Schedule, Span, Step } from '../schedules/schedule.js';
 
-/** Work under way. Where a link's `progress` sets `done` as it succeeds, `waitSync` can wait for it. */
-export type Pending<T = void> = PromiseLike<T> & { readonly done?: boolean };
+/** Work under way, such as a promise. One that calls back from within a link's `progress` lets `waitSync` wait for it. */
+export interface Pending<T = void> {
+  then(succeeded: (value: T) => void, failed: (error: unknown) => void): unknown;
+}
 
 /** Elements of one allocation of a `BaseDevice`. */
 export interface Extent<Memory = unknown> {
@@ -36,7 +38,7 @@ export interface Fabric {
   has(collective: CollectiveName, dtype: DType, op: KernelOp | undefined): boolean;
   /** Called for each communicator at its first call on the device. */
   open(route: Route): Channel;
-  copy(from: Extent, to: Extent): Pending;
+  copy(pairs: readonly (readonly [from: Extent, to: Extent])[]): Pending;
 }
 
 /** One communicator's part of a fabric. It runs one call at a time. */

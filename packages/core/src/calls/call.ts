@@ -17,13 +17,13 @@ import type { CallPlan } from './plan.js';
 
 /** A device that is still at work on a cancelled call. */
 export interface Stopping {
-  readonly over: Promise<unknown>;
+  after(stopped: () => void): void;
 }
 
 /** What core does for a call once the ranks have agreed on it. */
 export interface Work {
   advance(): 'waiting' | 'working' | 'done';
-  /** Nothing touches the call's memory any more, or not once the `Stopping` is over. */
+  /** Nothing touches the call's memory any more, or not once the device has stopped. */
   cancel(): Stopping | void;
   /** The calls that a composed one is made of. */
   readonly queue?: Queue;
@@ -49,8 +49,8 @@ export interface Operands extends EngineCall {
   readonly plan: CallPlan;
 }
 
-/** The pending calls of this thread that wait for a device's promises. */
-const inEventLoop = new Set<Call>();
+/** By communicator, the last pending call that waits for a device's promises. */
+const lastInEventLoop = new Map<object, Call>();
 
 /** One collective in a communicator's order. */
 export class Call extends Operation {
@@ -140,13 +140,13 @@ export class Call extends Operation {
 
   override fail(failure: Failure): void {
     if (this.stopping === undefined) super.fail(failure);
-    else void this.stopping.over.then(() => super.fail(failure));
+    else this.stopping.after(() => super.fail(failure));
   }
 
   override toHandle<T>(): Handle<T> {
     const handle = super.toHandle<T>();
-    if (inEventLoop.size === 0) return handle;
-    const ahead = [...inEventLoop].findLast((call) => call.scope.context === this.scope.context);
+    if (lastInEventLoop.size === 0) return handle;
+    const ahead = lastInEventLoop.get(this.scope.context);
     return ahead === undefined ? handle : refuseWaitSync(handle, () => !ahead.settled);
   }
 
@@ -156,12 +156,13 @@ export class Call extends Operation {
     if (op instanceof PreMulSum) op.beginUse();
     else if (special === undefined) return;
     const all = [op instanceof PreMulSum ? op.region : undefined, special?.reads, special?.writes].flat();
-    if (all.some((elements) => needsEventLoop(this.scope.context, elements))) inEventLoop.add(this);
+    const { context, parent } = this.scope;
+    if (parent === undefined && all.some((one) => needsEventLoop(context, one))) lastInEventLoop.set(context, this);
   }
 
   protected override letGo(): void {
     const op = this.special?.op ?? this.plan.op;
     if (op instanceof PreMulSum) op.endUse();
-    if (inEventLoop.size > 0) inEventLoop.delete(this);
+    if (lastInEventLoop.size > 0 && lastInEventLoop.get(this.scope.context) === this) lastInEventLoop.delete(this.scope.context);
   }
 }

@@ -26,6 +26,8 @@ export interface DeviceDriver<Memory> {
   /** The two may overlap, and `source` then counts as it was before. */
   reduce(op: DeviceOp, source: Extent<Memory>, destination: Extent<Memory>): Pending | void;
   synchronize(): Pending | void;
+  /** Where allocations lie in one address space, and so may overlap. */
+  addressOf?(memory: Memory): number;
   /** Only for host memory, which collectives then use as it is. */
   view?(extent: Extent<Memory>): TypedArray;
 }
@@ -54,11 +56,17 @@ export class DriverRegion extends Region {
     private readonly storage: Storage,
     readonly extent: Extent,
   ) {
-    super(device, TYPES[extent.dtype], extent.length, storage, extent.offset * TYPES[extent.dtype].bytes);
+    const [type, address] = [TYPES[extent.dtype], storage.driver.addressOf?.(extent.memory)];
+    const space = address === undefined ? storage : storage.driver;
+    super(device, type, extent.length, space, (address ?? 0) + extent.offset * type.bytes);
   }
 
   part(offset: number, length: number): Extent {
     return { ...this.extent, offset: this.extent.offset + offset, length };
+  }
+
+  reduce(op: DeviceOp, source: DriverRegion): Pending | void {
+    return this.storage.driver.reduce(op, source.extent, this.extent);
   }
 
   *load(offset: number, into: TypedArray): Steps {
@@ -120,6 +128,10 @@ export class DriverBuffer implements DeviceBuffer {
   }
 }
 
+function promiseOf(pending: Pending | void): Promise<void> {
+  return pending ? new Promise((resolve, reject) => void pending.then(resolve, reject)) : Promise.resolve();
+}
+
 const BUILT_IN: readonly string[] = OP_KINDS.slice(0, -2);
 const UPLOAD_OPTIONS = new Set(['dtype']);
 const REDUCE_OPTIONS = new Set(['offset', 'length']);
@@ -170,13 +182,13 @@ export class BaseDevice<Memory> implements Device {
     const type = typeOfArray(where, 'array', array, this.own(where, 'buffer', buffer).dtype);
     const to = this.range(where, 'buffer', buffer, true, offset, array.length);
     checkFreeHere(where, array, false);
-    return Promise.resolve(this.#driver.write(to, viewAs(type, array)));
+    return promiseOf(this.#driver.write(to, viewAs(type, array)));
   }
 
   read<D extends DType>(buffer: DeviceBuffer<D>, offset = 0, length?: number): Promise<ArrayOf[D]> {
     const from = this.range('device.read', 'buffer', buffer, false, offset, length);
     const copy = newArray('device.read', TYPES[from.dtype], from.length) as ArrayOf[D];
-    return Promise.resolve(this.#driver.read(from, copy)).then(() => copy);
+    return promiseOf(this.#driver.read(from, copy)).then(() => copy);
   }
 
   reduce(op: string, source: DeviceBuffer, destination: DeviceBuffer, options?: object): Promise<void> {
@@ -190,11 +202,11 @@ export class BaseDevice<Memory> implements Device {
     const misfit = checkOp(where, kind).misfit(TYPES[to.dtype]);
     if (misfit !== undefined) throw invalid(`${where}: ${misfit}`);
     this.checkSupported(where, to.dtype, kind);
-    return Promise.resolve(this.#driver.reduce(kind, from, to));
+    return promiseOf(this.#driver.reduce(kind, from, to));
   }
 
   synchronize(): Promise<void> {
-    return Promise.resolve(this.#driver.synchronize());
+    return promiseOf(this.#driver.synchronize());
   }
 
   /** A buffer of memory that the driver already has. Disposing it calls the driver's `free`. */

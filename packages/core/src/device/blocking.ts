@@ -3,11 +3,9 @@ import { Region, type Elements } from '../data/region.js';
 import { TuttiError } from '../errors.js';
 import type { Context } from '../runtime/context.js';
 import type { Handle } from '../runtime/handle.js';
-import { JoinedRegion } from './regions.js';
 
 export function needsEventLoop({ link }: Context, elements: Elements | undefined): boolean {
-  if (!(elements instanceof Region) || elements instanceof JoinedRegion) return false;
-  return elements.device !== link.deviceLink?.device;
+  return elements instanceof Region && elements.device !== link.deviceLink?.device;
 }
 
 /** Makes `waitSync` throw for as long as `applies` says so. */

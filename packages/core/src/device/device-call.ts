@@ -47,13 +47,11 @@ function* copy(context: Context, from: Region, to: Region): Steps {
   if (fabric === undefined || ownExtent(context, whole) === undefined || extents.includes(undefined))
     return yield* copyThroughHost(from, to);
   let end = 0;
-  const copies = extents.map((extent) => {
+  const pairs = extents.map((extent): [Extent, Extent] => {
     const place = (whole as DriverRegion).part((end += extent!.length) - extent!.length, extent!.length);
-    return whole === to ? fabric.copy(extent!, place) : fabric.copy(place, extent!);
+    return whole === to ? [extent!, place] : [place, extent!];
   });
-  // One that is rejected is met in its turn, unless an earlier one has ended the call.
-  for (const pending of copies) pending.then(undefined, () => undefined);
-  for (const pending of copies) yield pending;
+  yield fabric.copy(pairs);
 }
 
 /** Runs `use` with a stand-in on `device`, which gets a copy of `source`, and is then copied to `target`. */
@@ -80,6 +78,22 @@ function scalarsOf({ plan, scope: { context } }: Call): Uint8Array[] | undefined
 /** The scalar that the vendor's library reads for itself. */
 function scalarOnDevice({ plan, scope }: Call): Extent | undefined {
   return plan.op instanceof PreMulSum && plan.byLibrary ? ownExtent(scope.context, plan.op.region) : undefined;
+}
+
+/** Counts the bytes as an engine's call or a schedule does on the host. */
+function tally(context: Context, plan: CallPlan): void {
+  if (plan.byLibrary) {
+    context.bytesSent += plan.bytesOut;
+    context.bytesReceived += plan.bytesIn;
+    return;
+  }
+  const segments = plan.segments();
+  for (let segment = 0; segment < segments.length; segment++) {
+    for (const step of segments.schedule(segment).steps) {
+      if (step.kind === 'send') context.bytesSent += step.span.count * plan.type.bytes;
+      if (step.kind === 'recv') context.bytesReceived += step.span.count * plan.type.bytes;
+    }
+  }
 }
 
 function* onFabric(call: Call, input: Region | undefined, output: Region | undefined, copiesInput: boolean): Steps {
@@ -109,6 +123,7 @@ function* onFabric(call: Call, input: Region | undefined, output: Region | undef
     scalar: scalarOnDevice(call),
     segments: plan.byLibrary ? undefined : plan.segments(),
   });
+  tally(context, plan);
 }
 
 function* throughHost(call: Call, input: Region | undefined, output: Region | undefined, copiesInput: boolean): Steps {
@@ -140,22 +155,6 @@ function* run(call: Call, input: Region | undefined, output: Region | undefined,
   if (plan.count === 0 && plan.request.counts === undefined) return;
   yield* (plan.onFabric ? onFabric : throughHost)(call, input, output, special?.copiesInput ?? false);
   if (special?.identity !== undefined) yield* fill(output!, special.identity);
-  if (!plan.onFabric) return;
-  const { collective, type, request } = plan;
-  const { rank, size } = scope.context;
-  const [sent, received] = [request.counts, request.recvCounts ?? request.counts].map(
-    (counts) => counts && type.bytes * (counts.reduce((sum, count) => sum + count, 0) - counts[rank]),
-  );
-  const ofOwn = (peers: number): number => peers * type.bytes * request.counts![rank];
-  const { splitsInput, joinsOutput, onlyRootReceives, from } = collective;
-  if (sent === undefined) scope.context.bytesSent += plan.bytesOut;
-  else if (input !== undefined)
-    scope.context.bytesSent += splitsInput ? sent : ofOwn(onlyRootReceives ? Number(rank !== plan.root) : size - 1);
-  if (received === undefined) scope.context.bytesReceived += plan.bytesIn;
-  else if (output !== undefined)
-    scope.context.bytesReceived += joinsOutput
-      ? received
-      : ofOwn(from === 'root' ? Number(rank !== plan.root) : size - 1);
 }
 
 /**

@@ -4,7 +4,7 @@ import type { Stopping, Work } from '../calls/call.js';
 import { actFor, type Claimant } from '../data/claims.js';
 import { TuttiError } from '../errors.js';
 import type { Context } from '../runtime/context.js';
-import { messageOf } from '../wording.js';
+import { Countdown } from './countdown.js';
 
 export type Steps<T = void> = Generator<Pending<unknown> | Work | void, T, unknown>;
 
@@ -13,66 +13,68 @@ const LONGEST_LINGER_MS = 5000;
 
 export class Job implements Work {
   private work: Work | undefined;
-  private pending: Pending<unknown> | undefined;
+  private waiting: Countdown | undefined;
   private value: unknown;
+  private running = false;
   private ended = false;
 
-  /** `what` is the operation, and `wake` asks for a call of `advance`. What the steps throw fails the communicator. */
+  /** `wake` asks for a call of `advance`. What the steps throw fails the communicator. */
   constructor(
     private readonly context: Context,
-    private readonly what: Claimant,
+    private readonly operation: Claimant,
     private readonly steps: Steps,
     private readonly wake = (): void => void context.advance(),
   ) {}
 
   advance(): 'waiting' | 'working' | 'done' {
     try {
+      this.running = true;
       while (this.context.failure === undefined && !this.ended) {
-        const state = this.work?.advance() ?? (this.pending === undefined || this.pending.done ? 'done' : 'waiting');
+        const state = this.work?.advance() ?? (this.waiting === undefined ? 'done' : 'waiting');
         if (state !== 'done') return state;
         const { value } = this;
-        this.work = this.pending = this.value = undefined;
-        const next = actFor(this.what, () => this.steps.next(value));
+        this.work = this.value = undefined;
+        const next = actFor(this.operation, () => this.steps.next(value));
         if (next.done) this.ended = true;
         else if (next.value && 'advance' in next.value) this.work = next.value;
         else if (next.value) this.follow(next.value);
       }
     } catch (thrown) {
       this.fail(thrown);
+    } finally {
+      this.running = false;
     }
     return this.context.failure === undefined ? 'done' : 'waiting';
   }
 
   private follow(pending: Pending<unknown>): void {
-    this.pending = pending;
+    const waiting = (this.waiting = new Countdown(1));
     pending.then(
       (value) => {
-        if (this.pending !== pending) return;
-        [this.pending, this.value] = [undefined, value];
-        this.wake();
+        [this.waiting, this.value] = [undefined, value];
+        waiting.tick();
+        if (!this.running && !this.ended) this.wake();
       },
       (thrown) => {
-        if (this.pending !== pending) return;
-        this.pending = undefined;
-        this.fail(thrown);
+        this.waiting = undefined;
+        waiting.tick();
+        if (!this.ended) this.fail(thrown);
       },
     );
   }
 
   private fail(cause: unknown): void {
     const { context } = this;
-    if (!(cause instanceof TuttiError && cause.code === 'ERR_NATIVE'))
-      return context.failFrom(this.what.describe(), cause);
-    const why = messageOf(cause).slice(cause.code.length + 2);
-    const message = `rank ${context.rank} failed in ${this.what.describe()}: ${why}`;
+    const what = this.operation.describe();
+    if (!(cause instanceof TuttiError && cause.code === 'ERR_NATIVE')) return context.failFrom(what, cause);
+    const message = `rank ${context.rank} failed in ${what}: ${cause.message.slice(cause.code.length + 2)}`;
     context.fail(new TuttiError('ERR_NATIVE', message, { ranks: [context.rank], cause }));
   }
 
   /** The steps' `finally` blocks run once the device has stopped, so what they free is no longer in use. */
   cancel(): Stopping | void {
-    const { pending } = this;
-    const stopping = this.work?.cancel()?.over ?? (pending?.done ? undefined : pending);
-    this.work = this.pending = undefined;
+    const stopping = this.work?.cancel() ?? this.waiting;
+    this.work = undefined;
     this.ended = true;
     const cleanUp = (): void => {
       try {
@@ -82,11 +84,13 @@ export class Job implements Work {
       }
     };
     if (stopping === undefined) return cleanUp();
-    const over = new Promise<void>((resolve) => {
-      const limit = setTimeout(resolve, LONGEST_LINGER_MS);
-      const stopped = (): void => (cleanUp(), clearTimeout(limit), resolve());
-      stopping.then(stopped, stopped);
+    const stopped = new Countdown(1);
+    const limit = setTimeout(() => stopped.tick(), LONGEST_LINGER_MS);
+    stopping.after(() => {
+      cleanUp();
+      clearTimeout(limit);
+      stopped.tick();
     });
-    return { over };
+    return stopped;
   }
 }

@@ -10,7 +10,7 @@ import type { Attachment, Context } from '../runtime/context.js';
 import type { Failure, Handle } from '../runtime/handle.js';
 import { Recv, Send } from '../runtime/messages.js';
 import { Operation, type Scope } from '../runtime/operation.js';
-import { refuseWaitSync } from './blocking.js';
+import { needsEventLoop, refuseWaitSync } from './blocking.js';
 import { Job, type Steps } from './job.js';
 import { inChunks } from './regions.js';
 
@@ -19,6 +19,8 @@ class StagedMessage extends Operation {
   message!: Send | Recv;
   /** The scope of `message`, which makes it a part of this operation. */
   readonly inner: Scope;
+  /** It waits behind another send, which may be of any device. */
+  isHeld = false;
   private job: Job | undefined;
   private timer: ReturnType<typeof setTimeout> | undefined;
   private readonly attachment: Attachment = { fail: (failure) => this.stop(failure), close() {} };
@@ -45,7 +47,7 @@ class StagedMessage extends Operation {
     this.startedAt = platform.now();
     this.scope.context.attachments.add(this.attachment);
     begin();
-    const handle = refuseWaitSync(this.toHandle(), () => true);
+    const handle = refuseWaitSync(this.toHandle(), () => needsEventLoop(this.scope.context, this.elements) || this.isHeld);
     this.scope.adopt?.(this);
     return handle;
   }
@@ -90,7 +92,7 @@ class StagedMessage extends Operation {
     clearTimeout(this.timer);
     this.scope.context.attachments.delete(this.attachment);
     const stopping = this.job?.cancel();
-    if (stopping) void stopping.over.then(() => this.fail(failure));
+    if (stopping) stopping.after(() => this.fail(failure));
     else this.fail(failure);
   }
 }
@@ -132,12 +134,14 @@ export function stageSend(
     };
     const begin = (): boolean => {
       let returned = false;
+      staged.isHeld = false;
       if (data instanceof Region) staged.copy(inChunks(data, 'load', 0, array), () => (post(), returned && serve()));
       else post();
       returned = true;
       return !reading;
     };
     line.push(begin);
+    staged.isHeld = true;
     if (byReceiver.has(to)) return;
     byReceiver.set(to, line);
     serve();

@@ -9,6 +9,7 @@ import type { Region } from '../data/region.js';
 import type { Program, Segmented, TaskStep } from '../schedules/execution.js';
 import { PARTIAL, type FoldStep, type Span, type Step } from '../schedules/schedule.js';
 import type { Segments } from '../schedules/segments.js';
+import { DriverRegion } from './base-device.js';
 import { DEVICE_OPS, type Device, type DeviceOp } from './device.js';
 import { Job, type Steps } from './job.js';
 import { inChunks, withTemporary } from './regions.js';
@@ -137,7 +138,8 @@ export class StagedSegments implements Segmented {
           // A prefix may be written over the next source, so that is uploaded first.
           yield* inChunks(next, 'store', 0, sources[k]);
           if (prefixes) yield* inChunks(total, 'load', 0, targets[k - 1]);
-          yield Promise.resolve(device.reduce(op, nextBuffer, totalBuffer));
+          if (total instanceof DriverRegion) yield total.reduce(op, next as DriverRegion);
+          else yield Promise.resolve(device.reduce(op, nextBuffer, totalBuffer));
         }
         for (const target of prefixes ? targets.slice(-1) : targets) yield* inChunks(total, 'load', 0, target);
       }),

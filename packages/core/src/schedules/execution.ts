@@ -3,6 +3,7 @@ import { platform } from '#platform';
 import type { Done } from '../backend/link.js';
 import type { Call, Stopping, Work } from '../calls/call.js';
 import { bytesOf, classFor, NO_BYTES } from '../data/arrays.js';
+import { Countdown } from '../device/countdown.js';
 import { Custom } from '../ops/custom-op.js';
 import { scalesFor } from '../ops/scales.js';
 import type { Context } from '../runtime/context.js';
@@ -79,15 +80,15 @@ export class Execution implements Work {
     return this.runs.length < before ? 'working' : 'waiting';
   }
 
-  cancel(): Stopping | void {
-    const tasks: Promise<void>[] = [];
-    for (const run of this.runs) {
+  cancel(): Stopping {
+    const stopped = new Countdown(this.runs.length);
+    for (const run of this.runs.splice(0)) {
+      const end = (): void => (this.giveBack(run), stopped.tick());
       const stopping = run.task?.cancel();
-      if (stopping) tasks.push(stopping.over.then(() => this.giveBack(run)));
-      else this.giveBack(run);
+      if (stopping) stopping.after(end);
+      else end();
     }
-    this.runs = [];
-    return tasks.length > 0 ? { over: Promise.all(tasks) } : undefined;
+    return stopped;
   }
 
   private giveBack({ scratch }: Run): void {

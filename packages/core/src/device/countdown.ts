@@ -1,0 +1,15 @@
+/** Calls back as soon as it reaches zero. A promise would wait for a microtask, and none runs inside `waitSync`. */
+export class Countdown {
+  private readonly listeners: (() => void)[] = [];
+
+  constructor(private left: number) {}
+
+  tick(): void {
+    if (--this.left === 0) for (const listener of this.listeners.splice(0)) listener();
+  }
+
+  after(listener: () => void): void {
+    if (this.left > 0) this.listeners.push(listener);
+    else listener();
+  }
+}
