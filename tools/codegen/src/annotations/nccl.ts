@@ -15,6 +15,8 @@ export const nccl: Annotations = {
   openEnums: 'ncclRedOp_t',
   sentinels: /^ncclNum/,
   handles: {
+    // Its kernels would otherwise wait on the GPU for good after their thread has ended.
+    ncclComm_t: { atExit: 'ncclCommAbort' },
     ncclWindow_t: { parent: 'ncclComm_t', endsWithParent: true },
     ncclRegistration: { parent: 'ncclComm_t', endsWithParent: true },
   },

@@ -41,7 +41,7 @@ export const table: Table = {
   handles: {
     CUevent: {},
     CUstream: {},
-    ncclComm_t: {},
+    ncclComm_t: { atExit: 'ncclCommAbort' },
     ncclParamHandle_t: {},
     ncclRegistration: { parent: 'ncclComm_t', endsWithParent: true },
     ncclWindow_t: { parent: 'ncclComm_t', endsWithParent: true },

@@ -1,0 +1,190 @@
+/** `@tutti/core/device-contract`: checks that a `Device` does what collectives rely on. It needs no test framework. */
+import { bytesOf } from '../data/arrays.js';
+import { DTYPES, isInteger, TYPES, type DType, type NarrowDType, type TypedArray } from '../data/dtypes.js';
+import { decode, encode } from '../data/narrow-floats.js';
+import { checkOp } from '../ops/reduction.js';
+import { messageOf } from '../wording.js';
+import { DEVICE_OPS, type Device, type DeviceBuffer, type DeviceOp } from './device.js';
+
+/** Past a few vectors, with a tail. */
+const LENGTH = 37;
+
+const PLAIN: Record<DeviceOp, (a: number, b: number) => number> = {
+  sum: (a, b) => a + b,
+  prod: (a, b) => a * b,
+  min: Math.min,
+  max: Math.max,
+  and: (a, b) => a & b,
+  or: (a, b) => a | b,
+  xor: (a, b) => a ^ b,
+};
+
+/** Whole numbers whose sums and products every dtype holds exactly. */
+const numbers = (salt: number): number[] => Array.from({ length: LENGTH }, (_, i) => 1 + (((i + salt) ** 2 % 11) % 4));
+
+/** The buffers of one check, which are all disposed after it. */
+class Bench {
+  readonly made: DeviceBuffer[] = [];
+
+  constructor(
+    readonly device: Device,
+    readonly dtype: DType,
+  ) {}
+
+  array(values: readonly number[], dtype = this.dtype): TypedArray {
+    const type = TYPES[dtype];
+    if (type.kind === 'narrow') return encode(dtype as NarrowDType, values);
+    const array = new type.Array(values.length);
+    values.forEach((value, i) => (array[i] = isInteger(type) && type.bytes === 8 ? BigInt(value) : value));
+    return array;
+  }
+
+  alloc(length: number, dtype = this.dtype): DeviceBuffer {
+    return this.made[this.made.push(this.device.alloc(dtype, length)) - 1];
+  }
+
+  async upload(array: TypedArray): Promise<DeviceBuffer> {
+    return this.made[this.made.push(await this.device.upload(array)) - 1];
+  }
+
+  /** As the dtype rounds them: of the products, 9 is not an f8e5m2. */
+  async holds(buffer: DeviceBuffer, values: readonly number[], offset?: number, length?: number): Promise<void> {
+    const [actual, wanted] = [await this.device.read(buffer, offset, length), this.array(values)];
+    const text = (array: TypedArray): string =>
+      (TYPES[this.dtype].kind === 'narrow' ? decode(this.dtype as NarrowDType, array as Uint8Array) : array).join(' ');
+    expect(actual instanceof TYPES[this.dtype].Array, `read did not give a ${TYPES[this.dtype].Array.name}`);
+    expect(text(actual) === text(wanted), `it holds [${text(actual)}], not [${text(wanted)}]`);
+  }
+}
+
+function expect(holds: boolean, otherwise: string): void {
+  if (!holds) throw new Error(otherwise);
+}
+
+/** It may throw or reject. */
+async function refuses(what: string, call: () => unknown): Promise<void> {
+  try {
+    await call();
+  } catch {
+    return;
+  }
+  throw new Error(`it took ${what}`);
+}
+
+type Check = (bench: Bench) => Promise<void>;
+
+const CHECKS: Record<string, Check> = {
+  async 'alloc gives zeros, and a buffer knows its dtype, length and device'(bench) {
+    const { device, dtype } = bench;
+    (await bench.upload(bench.array(numbers(0)))).dispose();
+    for (const length of [LENGTH, 0]) {
+      const buffer = bench.alloc(length);
+      const right = buffer.dtype === dtype && buffer.length === length && buffer.device === device;
+      expect(right && buffer.byteLength === length * TYPES[dtype].bytes, 'a property is wrong');
+      await bench.holds(buffer, new Array<number>(length).fill(0));
+    }
+  },
+
+  async 'upload and read make copies'(bench) {
+    const array = bench.array(numbers(1));
+    const buffer = await bench.upload(array);
+    bytesOf(array).fill(0);
+    bytesOf(await bench.device.read(buffer)).fill(0);
+    await bench.holds(buffer, numbers(1));
+  },
+
+  async 'write and read take offsets in elements'(bench) {
+    const [buffer, array] = [await bench.upload(bench.array(numbers(2))), bench.array([8, 6, 5])];
+    await bench.device.write(buffer, array, 7);
+    bytesOf(array).fill(0);
+    await bench.device.synchronize();
+    await bench.holds(buffer, numbers(2).toSpliced(7, 3, 8, 6, 5));
+    await bench.holds(buffer, [6, 5], 8, 2);
+  },
+
+  async 'a subarray is a view of the same memory'(bench) {
+    const buffer = await bench.upload(bench.array(numbers(3)));
+    const view = buffer.subarray(2, -3).subarray(1);
+    if (buffer.storage !== undefined) {
+      const shift = view.byteOffset! - (buffer.byteOffset ?? 0);
+      expect(view.storage === buffer.storage && shift === 3 * TYPES[bench.dtype].bytes, 'its place is wrong');
+    }
+    await bench.device.write(view, bench.array([8]), 1);
+    await bench.holds(view, numbers(3).with(4, 8).slice(3, -3));
+    view.dispose();
+    await bench.holds(buffer, numbers(3).with(4, 8));
+  },
+
+  async 'what is out of bounds or of another dtype is refused, and changes nothing'(bench) {
+    const { device, dtype } = bench;
+    const buffer = await bench.upload(bench.array(numbers(4)));
+    const other = DTYPES.find((name) => TYPES[name].kind !== 'unsigned' && name !== dtype && device.supports(name));
+    await refuses('a write past the end', () => device.write(buffer, bench.array([8, 8]), LENGTH - 1));
+    await refuses('a read past the end', () => device.read(buffer, 1, LENGTH));
+    await refuses('a negative offset', () => device.read(buffer, -1, 1));
+    await refuses('a reduction past the end', () => device.reduce('sum', buffer, buffer, { offset: 1 }));
+    if (other !== undefined) {
+      await refuses(`a write of ${other}`, () => device.write(buffer, bench.array([8], other)));
+      await refuses(`a reduction of ${other}`, () => device.reduce('sum', bench.alloc(1, other), buffer));
+    }
+    await bench.holds(buffer, numbers(4));
+  },
+
+  async 'dispose is idempotent, and ends the views too'(bench) {
+    const buffer = bench.alloc(LENGTH);
+    const view = buffer.subarray(1);
+    buffer.dispose();
+    buffer.dispose();
+    await refuses('a disposed buffer', () => bench.device.read(buffer));
+    await refuses('a view of a disposed buffer', () => bench.device.read(view));
+  },
+};
+
+function reduces(op: DeviceOp): Check {
+  return async (bench) => {
+    const [left, right] = [numbers(5), numbers(7)];
+    const [destination, source] = [await bench.upload(bench.array(left)), await bench.upload(bench.array(right))];
+    await bench.device.reduce(op, source, destination, { offset: 3, length: LENGTH - 5 });
+    const inside = (i: number): boolean => i >= 3 && i < LENGTH - 2;
+    await bench.holds(
+      destination,
+      left.map((value, i) => (inside(i) ? PLAIN[op](value, right[i - 3]) : value)),
+    );
+    await bench.holds(source, right);
+    const whole = await bench.upload(bench.array(left));
+    await bench.device.reduce(op, source, whole);
+    await bench.holds(
+      whole,
+      left.map((value, i) => PLAIN[op](value, right[i])),
+    );
+  };
+}
+
+/**
+ * Runs every check for each dtype and op that the device says it supports. It rejects with an `AggregateError` that
+ * lists all that failed, and otherwise resolves to the names of the checks.
+ */
+export async function checkDevice(device: Device): Promise<string[]> {
+  const passed: string[] = [];
+  const errors: Error[] = [];
+  for (const dtype of DTYPES.filter((name) => device.supports(name))) {
+    const ops = DEVICE_OPS.filter((op) => !checkOp('', op).misfit(TYPES[dtype]) && device.supports(dtype, op));
+    const checks = [
+      ...Object.entries(CHECKS),
+      ...ops.map((op): [string, Check] => [`reduce has '${op}'`, reduces(op)]),
+    ];
+    for (const [name, check] of checks) {
+      const bench = new Bench(device, dtype);
+      try {
+        await check(bench).finally(() => bench.made.forEach((buffer) => buffer.dispose()));
+        passed.push(`${dtype}: ${name}`);
+      } catch (cause) {
+        errors.push(new Error(`${dtype}: ${name}: ${messageOf(cause)}`, { cause }));
+      }
+    }
+  }
+  if (passed.length + errors.length === 0) errors.push(new Error('it supports no dtype'));
+  if (errors.length === 0) return passed;
+  const lines = errors.map(({ message }) => `\n  ${message}`).join('');
+  throw new AggregateError(errors, `The device '${device.name}' breaks its contract.${lines}`);
+}

@@ -1,0 +1,69 @@
+/** `comm.alloc`: the host link's own memory, so that its collectives stay as fast, with the pages pinned for the GPU. */
+import type { HostMemory } from '@tutti/core/backend';
+import { CU_MEMHOSTREGISTER_PORTABLE } from '../generated/cuda/index.js';
+import { StatusError } from '../generated/runtime/library.js';
+import type { Gpu } from './gpu.js';
+import { inLull } from './lull.js';
+
+/** Pinning a shorter array would take longer than copying it many times. */
+const SHORTEST_BYTES = 64 * 1024;
+/** Pages are pinned whole, and none twice, so an array gets pages of its own. */
+const PAGE_BYTES = process.arch === 'x64' ? 4096 : 65_536;
+
+const roundUp = (bytes: number): number => Math.ceil(bytes / PAGE_BYTES) * PAGE_BYTES;
+
+export class PinnedArrays {
+  private readonly pinned = new Map<
+    Uint8Array,
+    { readonly whole: Uint8Array; readonly unpin: (() => void) | undefined }
+  >();
+  private closed = false;
+
+  constructor(
+    private readonly gpu: Gpu,
+    private readonly host: HostMemory,
+  ) {}
+
+  alloc(bytes: number): Uint8Array {
+    if (bytes < SHORTEST_BYTES || this.closed) return this.host.alloc(bytes);
+    const whole = this.host.alloc(roundUp(bytes) + PAGE_BYTES);
+    const first = roundUp(whole.byteOffset) - whole.byteOffset;
+    const block = whole.subarray(first, first + bytes);
+    this.pinned.set(block, { whole, unpin: this.pin(whole.subarray(first, first + roundUp(bytes))) });
+    return block;
+  }
+
+  free(block: Uint8Array): void {
+    const { whole = block, unpin } = this.pinned.get(block) ?? {};
+    this.pinned.delete(block);
+    const end = (): void => (unpin?.(), this.host.free(whole));
+    if (unpin === undefined) end();
+    else if (this.closed) inLull(end);
+    else this.gpu.lane.run().finally(() => inLull(end));
+  }
+
+  covers({ buffer, byteOffset, length }: Uint8Array): boolean {
+    for (const [block, { unpin }] of this.pinned) {
+      const gap = byteOffset - block.byteOffset;
+      if (gap >= 0 && gap + length <= block.length && block.buffer === buffer) return unpin !== undefined;
+    }
+    return false;
+  }
+
+  /** The arrays stay valid, and are unpinned with the GPU's release. */
+  close(): void {
+    this.closed = true;
+  }
+
+  /** Where the system will pin no more, the array works as a plain one does. */
+  private pin(pages: Uint8Array): (() => void) | undefined {
+    const { gpu } = this;
+    try {
+      gpu.within(() => gpu.cuda.cuMemHostRegister(pages, pages.length, CU_MEMHOSTREGISTER_PORTABLE));
+    } catch (thrown) {
+      if (thrown instanceof StatusError) return undefined;
+      throw thrown;
+    }
+    return gpu.own(() => gpu.cuda.cuMemHostUnregister(pages));
+  }
+}

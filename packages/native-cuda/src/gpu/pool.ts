@@ -1,0 +1,77 @@
+/**
+ * Device memory. A block that is given back can be taken again at once, because every use of one is ordered after
+ * what is then in the lane. Only handing it to the driver must wait for the GPU.
+ */
+import { TuttiError } from '@tutti/core';
+import { CUDA_ERROR_OUT_OF_MEMORY } from '../generated/cuda/index.js';
+import { StatusError } from '../generated/runtime/library.js';
+import type { Gpu } from './gpu.js';
+import { inLull, isLull } from './lull.js';
+
+export interface Block {
+  readonly address: number;
+  readonly bytes: number;
+  free(): void;
+}
+
+const MOST_SPARE_BYTES = 256 * 2 ** 20;
+
+/** Eight sizes to each power of two, so that at most an eighth is wasted. */
+function sizeFor(bytes: number): number {
+  const step = Math.min(2 ** 21, Math.max(512, 2 ** (Math.floor(Math.log2(bytes)) - 3)));
+  return Math.max(1, Math.ceil(bytes / step)) * step;
+}
+
+export class Pool {
+  private readonly spare = new Map<number, Block[]>();
+  private spareBytes = 0;
+  /** On their way to the driver. */
+  private readonly leaving = new Set<Block>();
+
+  constructor(private readonly gpu: Gpu) {}
+
+  take(wanted: number): Block {
+    const bytes = sizeFor(wanted);
+    const spare = this.spare.get(bytes)?.pop();
+    if (spare !== undefined) return ((this.spareBytes -= bytes), spare);
+    const block = this.allocate(bytes) ?? (this.freeUnused() ? this.allocate(bytes) : undefined);
+    if (block !== undefined) return block;
+    const { ordinal, name } = this.gpu.facts;
+    throw new TuttiError('ERR_OUT_OF_MEMORY', `GPU ${ordinal}, ${name}, has no ${wanted} bytes left. Dispose buffers.`);
+  }
+
+  give(block: Block): void {
+    if (this.spareBytes + block.bytes <= MOST_SPARE_BYTES) {
+      this.spareBytes += block.bytes;
+      if (this.spare.get(block.bytes)?.push(block) === undefined) this.spare.set(block.bytes, [block]);
+      return;
+    }
+    this.leaving.add(block);
+    this.gpu.lane.run().finally(() => inLull(() => (this.leaving.delete(block), block.free())));
+  }
+
+  private allocate(bytes: number): Block | undefined {
+    const { gpu } = this;
+    if (bytes > Number.MAX_SAFE_INTEGER) return undefined;
+    try {
+      const address = gpu.within(() => gpu.cuda.cuMemAlloc(bytes));
+      return { address: Number(address), bytes, free: gpu.own(() => gpu.cuda.cuMemFree(address)) };
+    } catch (thrown) {
+      if (thrown instanceof StatusError && thrown.status === CUDA_ERROR_OUT_OF_MEMORY) return undefined;
+      throw thrown;
+    }
+  }
+
+  /** Returns whether it freed any. It blocks the thread, which is better than running out. */
+  private freeUnused(): boolean {
+    const { gpu } = this;
+    const blocks = [...this.leaving, ...[...this.spare.values()].flat()];
+    if (blocks.length === 0 || !isLull() || !gpu.lane.isEmpty) return false;
+    gpu.within(() => gpu.cuda.cuStreamSynchronize(gpu.lane.stream.handle));
+    for (const block of blocks) block.free();
+    this.leaving.clear();
+    this.spare.clear();
+    this.spareBytes = 0;
+    return true;
+  }
+}

@@ -1,0 +1,77 @@
+/** Finds the driver and NCCL, or says which is missing. */
+import { loadCuda, CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY, type Cuda } from './generated/cuda/index.js';
+import { loadNccl, type Nccl } from './generated/nccl/index.js';
+import { StatusError } from './generated/runtime/library.js';
+
+export interface Libraries {
+  readonly cuda: Cuda;
+  readonly nccl: Nccl;
+  readonly gpus: number;
+  /** As 12020 for 12.2, and 22703 for 2.27.3. */
+  readonly cudaVersion: number;
+  readonly ncclVersion: number;
+}
+
+const OLDEST_CUDA = 11_040;
+const OLDEST_NCCL = 21_800;
+
+export const cudaVersionText = (code: number): string => `${Math.floor(code / 1000)}.${Math.floor(code / 10) % 100}`;
+
+export function ncclVersionText(code: number): string {
+  // Up to 2.8 the minor version had one digit.
+  const major = code < 10_000 ? 1000 : 10_000;
+  return [code / major, (code % major) / 100, code % 100].map(Math.floor).join('.');
+}
+
+export const textOf = (thrown: unknown): string =>
+  (thrown instanceof Error ? thrown.message : String(thrown)).replace(/^ERR_\w+: /, '').replace(/\.$/, '');
+
+function openDriver(): Pick<Libraries, 'cuda' | 'gpus' | 'cudaVersion'> {
+  const path = process.env.TUTTI_CUDA_LIBRARY || 'libcuda.so.1';
+  let cuda: Cuda;
+  let gpus = 0;
+  try {
+    cuda = loadCuda(path);
+  } catch (cause) {
+    throw new Error(`${textOf(cause)}. Install the NVIDIA driver, or set TUTTI_CUDA_LIBRARY`, { cause });
+  }
+  try {
+    cuda.cuInit(0);
+    gpus = cuda.cuDeviceGetCount();
+  } catch (cause) {
+    const status = cause instanceof StatusError ? cause.status : undefined;
+    if (status === CUDA_ERROR_STUB_LIBRARY) throw new Error(`${path} is a stub, not the NVIDIA driver`, { cause });
+    if (status !== CUDA_ERROR_NO_DEVICE)
+      throw new Error(`the NVIDIA driver does not work: ${textOf(cause)}`, { cause });
+  }
+  if (gpus === 0) throw new Error('the NVIDIA driver finds no GPU. Check CUDA_VISIBLE_DEVICES');
+  const cudaVersion = cuda.cuDriverGetVersion();
+  if (cudaVersion < OLDEST_CUDA)
+    throw new Error(
+      `the driver has CUDA ${cudaVersionText(cudaVersion)}, but ${cudaVersionText(OLDEST_CUDA)} is needed`,
+    );
+  return { cuda, gpus, cudaVersion };
+}
+
+export function openNccl(): Pick<Libraries, 'nccl' | 'ncclVersion'> {
+  let nccl: Nccl;
+  try {
+    nccl = loadNccl(process.env.TUTTI_NCCL_LIBRARY || 'libnccl.so.2');
+  } catch (cause) {
+    const advice = /CXXABI|GLIBCXX/.test(textOf(cause))
+      ? 'It needs a newer libstdc++ than Node has loaded: name one in LD_PRELOAD, or use an NCCL built for this system'
+      : 'Install NCCL, or set TUTTI_NCCL_LIBRARY';
+    throw new Error(`${textOf(cause)}. ${advice}`, { cause });
+  }
+  const ncclVersion = nccl.ncclGetVersion();
+  if (ncclVersion < OLDEST_NCCL)
+    throw new Error(`NCCL is ${ncclVersionText(ncclVersion)}, but ${ncclVersionText(OLDEST_NCCL)} or later is needed`);
+  return { nccl, ncclVersion };
+}
+
+let opened: Libraries | undefined;
+
+/** What it throws is the reason for a refusal. */
+export function openLibraries(): Libraries {
+  return (opened ??= { ...openDriver(), ...openNccl() });
+}

@@ -1,0 +1,45 @@
+// Compiles test programs against the real headers. A result is kept under the hash of its sources.
+import { execFile } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { install, LIBRARIES } from '@tutti/toolchain';
+
+const HERE = fileURLToPath(new URL('.', import.meta.url));
+/** nccl.h includes CUDA's headers for narrow floats, which it does not use, and which need a whole toolkit. */
+const WITHOUT_NARROW_FLOATS = ['-D__CUDA_FP16_H__', '-D__CUDA_BF16_H__', '-D__CUDA_FP8_H__'];
+
+export const cudaFolder = (part) => join(install('cuda', LIBRARIES.cuda), 'targets/x86_64-linux', part);
+export const ncclFolder = (name, part) => join(install(name, LIBRARIES[name]), part);
+
+const cxx = (...args) => promisify(execFile)(process.env.CXX ?? 'c++', args);
+
+/** Compiles the C++ files of a folder side by side, and links them with `linkFlags`. */
+export async function compile(folder, name, linkFlags) {
+  const files = readdirSync(folder).filter((file) => /\.[ch]pp$/.test(file));
+  const includes = [cudaFolder('include'), ncclFolder('nccl', 'include')].flatMap((path) => ['-isystem', path]);
+  const flags = ['-std=c++20', '-Wall', '-Wextra', '-fPIC', '-pthread', ...WITHOUT_NARROW_FLOATS, ...includes];
+  const hash = createHash('sha256').update([...flags, ...linkFlags].join(' '));
+  for (const file of files) hash.update(readFileSync(join(folder, file)));
+  const into = join(HERE, 'build', hash.digest('hex').slice(0, 16));
+  const output = join(into, name);
+  if (existsSync(output)) return output;
+  mkdirSync(into, { recursive: true });
+  const objects = await Promise.all(
+    files
+      .filter((file) => file.endsWith('.cpp'))
+      .map(async (file) => {
+        const object = join(into, `${basename(file, '.cpp')}.o`);
+        // Only the interpreter and the arithmetic are worth the optimiser's time.
+        await cxx(...flags, /^(ptx|transfers)/.test(file) ? '-O1' : '-O0', '-c', join(folder, file), '-o', object);
+        return object;
+      }),
+  );
+  await cxx(...objects, '-pthread', ...linkFlags, '-o', `${output}~`);
+  renameSync(`${output}~`, output);
+  return output;
+}
+
+export const buildDouble = () => compile(HERE, 'libdouble.so', ['-shared']);
