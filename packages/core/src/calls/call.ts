@@ -134,7 +134,8 @@ export class Call extends Operation {
   /** Makes this call, and those around it, wait for what cancelling its work returned. */
   linger(stopping: Stopping | void): void {
     if (stopping === undefined) return;
-    this.stopping = stopping;
+    const earlier = this.stopping;
+    this.stopping = earlier ? { after: (stopped) => earlier.after(() => stopping.after(stopped)) } : stopping;
     this.parent?.linger(stopping);
   }
 
@@ -163,6 +164,7 @@ export class Call extends Operation {
   protected override letGo(): void {
     const op = this.special?.op ?? this.plan.op;
     if (op instanceof PreMulSum) op.endUse();
-    if (lastInEventLoop.size > 0 && lastInEventLoop.get(this.scope.context) === this) lastInEventLoop.delete(this.scope.context);
+    if (lastInEventLoop.size > 0 && lastInEventLoop.get(this.scope.context) === this)
+      lastInEventLoop.delete(this.scope.context);
   }
 }

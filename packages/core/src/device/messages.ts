@@ -47,7 +47,10 @@ class StagedMessage extends Operation {
     this.startedAt = platform.now();
     this.scope.context.attachments.add(this.attachment);
     begin();
-    const handle = refuseWaitSync(this.toHandle(), () => needsEventLoop(this.scope.context, this.elements) || this.isHeld);
+    const handle = refuseWaitSync(
+      this.toHandle(),
+      () => needsEventLoop(this.scope.context, this.elements) || this.isHeld,
+    );
     this.scope.adopt?.(this);
     return handle;
   }
@@ -92,6 +95,7 @@ class StagedMessage extends Operation {
     clearTimeout(this.timer);
     this.scope.context.attachments.delete(this.attachment);
     const stopping = this.job?.cancel();
+    this.parent?.linger(stopping);
     if (stopping) stopping.after(() => this.fail(failure));
     else this.fail(failure);
   }

@@ -43,7 +43,7 @@ export class Stream implements Polled {
     for (let left = marks.length; left > 0; left--) {
       let error: unknown;
       try {
-        if (gpu.within(() => gpu.cuda.cuEventQuery(marks[0].event)) !== CUDA_SUCCESS) break;
+        if (gpu.cuda.cuEventQuery(marks[0].event) !== CUDA_SUCCESS) break;
       } catch (thrown) {
         error = thrown;
       }

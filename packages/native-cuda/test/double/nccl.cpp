@@ -16,6 +16,8 @@ constexpr int kSlowEvery = 3;
 thread_local int depth = 0, groups = 0;
 thread_local std::vector<Call>* grouped = nullptr;
 thread_local std::atomic<int>* groups_in_progress = nullptr;
+// An error within a group cancels all of it.
+thread_local bool spoilt = false;
 thread_local const char* last_error = "";
 std::mutex& guard = *new std::mutex;
 auto& communicators = *new std::vector<ncclComm_t>;
@@ -123,7 +125,9 @@ ncclResult_t move(Kind kind, const void* from, size_t blocks_in, void* to, size_
   if (kind == Kind::Gather || kind == Kind::Scatter || kind == Kind::AlltoAll)
     require(version() >= 22800, "a call of NCCL 2.28");
   if (kind == Kind::AllReduce && count == kCallErrorCount && is_victim(comm)) {
-    return last_error = "the double was asked to fail", ncclInternalError;
+    last_error = "the double was asked to fail";
+    spoilt = depth > 0;
+    return ncclInternalError;
   }
   const size_t width = width_of(type), block = count * width;
   const uint64_t in = uint64_t(from), out = uint64_t(to);
@@ -180,7 +184,8 @@ ncclResult_t ncclGroupEnd() {
   require(depth > 0, "ncclGroupEnd without ncclGroupStart");
   if (--depth > 0) return ncclSuccess;
   opened("NCCL groups", -1);
-  return end_group(std::move(*std::unique_ptr<std::vector<Call>>(grouped)));
+  std::unique_ptr<std::vector<Call>> calls(grouped);
+  return std::exchange(spoilt, false) ? ncclInternalError : end_group(std::move(*calls));
 }
 
 ncclResult_t ncclCommInitRankConfig(ncclComm_t* made, int size, ncclUniqueId id, int rank, ncclConfig_t* config) {

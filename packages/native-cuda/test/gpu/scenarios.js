@@ -202,9 +202,8 @@ export default {
   async 'GPU: an abort ends pending calls, and shrink gives a communicator that works'(comm) {
     const { device, rank, size } = comm;
     const buffer = await device.upload(Int32Array.of(rank + 1));
-    await comm.allGather(buffer);
-    const handles = Array.from({ length: 50 }, () => comm.allGather(buffer));
-    if (rank === size - 1) comm.abort('the test');
+    const handles = Array.from({ length: 200 }, () => comm.allGather(buffer));
+    if (rank === size - 1) await handles[1].then(() => comm.abort('the test'));
     await rejects(Promise.all(handles), 'ERR_ABORTED', 'the test');
     await Promise.allSettled(handles);
     const next = await comm.shrink();

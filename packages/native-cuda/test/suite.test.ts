@@ -1,0 +1,34 @@
+// The conformance suite and the GPU's scenarios, through the real addon, on the double.
+import { expect, test } from 'vitest';
+import { onDouble } from './double/environment.js';
+import { runScenarios } from './gpu/worlds.js';
+
+const STAGED = 'staged through the host, as ranks share a GPU';
+const SHORT = '^GPU: (?!the device keeps|every dtype and op has|long data|work runs)';
+const WORLDS = [
+  ['every scenario', 'threads', 3, '', {}, 'NCCL'],
+  ['processes', 'processes', 2, SHORT, {}, 'NCCL'],
+  [
+    'NCCL 2.18 on sm_75, from one thread',
+    'initAll',
+    4,
+    SHORT,
+    { DOUBLE_NCCL_VERSION: 21803, DOUBLE_CAPABILITY: 75 },
+    'NCCL',
+  ],
+  ['a world of one', 'initAll', 1, SHORT, {}, 'NCCL'],
+  ['ranks that share a GPU', 'threads', 2, SHORT, { DOUBLE_GPUS: 1 }, STAGED],
+];
+
+if (process.env.TUTTI_TEST_CUDA_SWEEP) {
+  for (const mode of ['threads', 'processes', 'initAll']) {
+    for (const ranks of [2, 5, 8]) WORLDS.push(['sweep', mode, ranks, '', { DOUBLE_NCCL_VERSION: 22703 }, 'NCCL']);
+  }
+}
+
+test.each(WORLDS)('%s: %s, %i ranks', { timeout: 400_000 }, async (_, mode, ranks, pattern, settings, transport) => {
+  const { ran, details, failures } = await runScenarios(mode, ranks, pattern, await onDouble(settings));
+  expect(failures.join('\n')).toBe('');
+  expect(ran).toBeGreaterThan(10);
+  expect(details.transport).toBe(transport);
+});
