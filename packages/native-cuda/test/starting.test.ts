@@ -83,6 +83,15 @@ test("another GPU's buffer is refused, memory that was disposed is found again, 
 });
 
 describe('the real NCCL', () => {
+  test('2.27 gives its version, error texts and distinct ids, and lacks the newer calls', () => {
+    const script = `
+      const nccl = bindings.loadNccl(${JSON.stringify(OLDER_NCCL)});
+      const [a, b] = [0, 1].map(() => Buffer.from(nccl.ncclGetUniqueId().internal));
+      console.log(nccl.ncclGetVersion(), nccl.ncclGetErrorString(0), a.length, a.equals(b), nccl.has('ncclGather'));`;
+    const { output } = runScript(script, { ...process.env, NCCL_SOCKET_IFNAME: 'lo' });
+    expect(output).toBe('22703 no error 128 false false');
+  });
+
   test('2.27 is loaded, and its failure without a GPU ends a collective cleanly', async () => {
     const script = `
       const comm = await core.init({ backend: 'cuda' });
