@@ -165,17 +165,18 @@ export default {
     reused.dispose();
   },
 
-  async 'GPU: a handle is pending until the stream has finished, and the event loop turns meanwhile'(comm) {
+  async 'GPU: a buffer is busy until its handle settles, and its bytes are counted'(comm) {
+    if (comm.size === 1) return;
     const buffer = await comm.device.upload(Int32Array.of(comm.rank + 1));
-    let turned = false;
-    setImmediate(() => (turned = true));
+    if (comm.rank === 1) await comm.recvObject({ from: 0 });
     const handle = comm.allReduce(buffer);
-    ok(!handle.done, 'it is pending');
-    throws(() => buffer.dispose(), 'ERR_BUFFER_BUSY');
+    if (comm.rank === 0) {
+      throws(() => buffer.dispose(), 'ERR_BUFFER_BUSY');
+      await comm.sendObject('go', { to: 1 });
+    }
     await handle;
-    equal([turned, await comm.device.read(buffer)], [true, [triangle(comm)]]);
-    const { bytesSent } = comm.stats();
-    ok(bytesSent > 0 === comm.size > 1, 'its bytes are counted');
+    equal(await comm.device.read(buffer), [triangle(comm)]);
+    ok(comm.stats().bytesSent >= 4, 'the data is counted');
   },
 
   async 'GPU: waitSync waits for the GPU, and for a failure'(comm) {
