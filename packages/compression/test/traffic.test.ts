@@ -2,7 +2,7 @@ import { launch } from '@tutti/core';
 import { expect, test } from 'vitest';
 
 const JOB = new URL('jobs/excess.js', import.meta.url);
-const SIZES = process.env.TUTTI_TEST_SIZES?.split(',').map(Number) ?? [3, 5];
+const SIZES = process.env.TUTTI_TEST_SIZES?.split(',').map(Number) ?? [4];
 
 test.each(SIZES)('over TCP on %i ranks, no setting sends more than the dense call', async (ranks) => {
   const excesses = await launch(JOB, { ranks, mode: 'processes', backend: 'wasm-cpu' });

@@ -1,4 +1,5 @@
 import { allReduceCompressed, topK } from '@tutti/compression';
+import { checkDevice } from '@tutti/core/device-contract';
 import { tfjsDevice } from '@tutti/tfjs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { reduce } from '../../../tools/conformance/reference/arithmetic.js';
@@ -11,6 +12,12 @@ const AWKWARD = {
 };
 
 onEachBackend((backend) => {
+  test('it keeps the contract of a Device', async () => {
+    expect(await checkDevice(tfjsDevice(tf))).toEqual(
+      expect.arrayContaining(["f32: reduce has 'prod'", "i32: reduce has 'max'"]),
+    );
+  });
+
   test.each([
     ...['sum', 'prod', 'min', 'max', 'avg'].map((op) => ['f32', op]),
     ...['sum', 'prod', 'min', 'max', 'xor'].map((op) => ['i32', op]),

@@ -1,7 +1,8 @@
 // Real TensorFlow.js on each of its backends, with the ranks in this thread.
 import { createRequire } from 'node:module';
-import { initAll } from '@tutti/core';
 import { afterEach, beforeAll, beforeEach, describe, expect } from 'vitest';
+
+export { onRanks } from '../../compression/test/world.js';
 
 const require = createRequire(import.meta.url);
 export const tf = require('@tensorflow/tfjs');
@@ -23,15 +24,6 @@ export function onEachBackend(tests) {
     afterEach(() => expect(held()).toEqual(before));
     tests(backend);
   });
-}
-
-export async function onRanks(size, main) {
-  const comms = await initAll(size, { backend: 'wasm-cpu', timeoutMs: 20_000 });
-  try {
-    return await Promise.all(comms.map(main));
-  } finally {
-    await Promise.all(comms.map((comm) => (comm.abort(), comm.close())));
-  }
 }
 
 export const valuesOf = (length, rank, salt = 0) =>

@@ -67,7 +67,8 @@ export function powerStep(inputs, right) {
       const shared = dot(next, other);
       next = next.map((value, i) => value - shared * other[i]);
     }
-    left.push(next.map((value) => value / Math.hypot(...next)));
+    const norm = Math.hypot(...next);
+    left.push(next.map((value) => value / norm));
   }
   const rightOf = (values) => {
     const rows = rowsOf(values);
