@@ -1,22 +1,64 @@
 // The worlds that the suite runs on. A new backend adds its rows here.
 import { initAll, launch } from '@tutti/core';
 
-async function inOneThread(module, ranks, data) {
-  const [{ default: main }, comms] = await Promise.all([
-    import(module.href),
-    initAll(ranks, { backend: 'wasm-cpu', timeoutMs: 60_000 }),
-  ]);
-  return Promise.all(comms.map((comm) => main(comm, data).finally(() => comm.close())));
+/** Runs every transport at every size, which takes about half an hour. Otherwise each has a few. */
+export const FULL = process.env.TUTTI_TEST_FULL === '1';
+const ALL_SIZES = [1, 2, 3, 4, 5, 8, 9, 19];
+
+/** Ranks inherit the variables when they start. */
+export async function withVariables(env, run) {
+  const before = Object.keys(env).map((name) => [name, process.env[name]]);
+  Object.assign(process.env, env);
+  try {
+    return await run();
+  } finally {
+    for (const [name, value] of before) {
+      if (value === undefined) delete process.env[name];
+      else process.env[name] = value;
+    }
+  }
 }
 
-const launched = (mode, backend) => ({
-  name: `${backend} ${mode}`,
-  options: { mode, backend, timeoutMs: 60_000 },
-  run(module, ranks, data) {
-    return launch(module, { ...this.options, ranks, data });
+const inOneThread = (backend, sizes) => ({
+  name: `${backend} in one thread`,
+  sizes: FULL ? [1, 3] : sizes,
+  async run(module, ranks, data) {
+    const [{ default: main }, comms] = await Promise.all([
+      import(module.href),
+      initAll(ranks, { backend, timeoutMs: 60_000 }),
+    ]);
+    return Promise.all(comms.map((comm) => main(comm, data).finally(() => comm.close())));
   },
 });
 
-/** Those whose ranks can be lost one at a time. */
-export const LAUNCHED = [launched('threads', 'wasm-cpu'), launched('processes', 'wasm-cpu')];
-export const TRANSPORTS = [...LAUNCHED, { name: 'wasm-cpu in one thread', run: inOneThread }];
+const launched = (name, mode, backend, sizes, env = {}) => ({
+  name,
+  sizes: FULL ? ALL_SIZES : sizes,
+  env,
+  options: { mode, backend, timeoutMs: 60_000 },
+  run(module, ranks, data) {
+    return withVariables(env, () => launch(module, { ...this.options, ranks, data }));
+  },
+});
+
+/** The system's own UCX, which on Debian 12 is 1.13, in the place of the pinned one. */
+export const SYSTEM_UCX = { TUTTI_UCX_LIBRARY: 'libucp.so.0' };
+const NO_HEAP = { TUTTI_UCX_SHARED_HEAP: '0' };
+
+/** Those whose ranks can be lost one at a time. The first four get every test of faults. */
+export const LAUNCHED = [
+  launched('wasm-cpu threads', 'threads', 'wasm-cpu', [1, 2, 3, 5, 19]),
+  launched('wasm-cpu processes', 'processes', 'wasm-cpu', [2, 4, 19]),
+  launched('ucx', 'processes', 'ucx', [3]),
+  launched('ucx over tcp', 'processes', 'ucx', [3], { UCX_TLS: 'tcp' }),
+  launched("the system's ucx without the shared heap", 'processes', 'ucx', [2], { ...SYSTEM_UCX, ...NO_HEAP }),
+  ...(FULL
+    ? [
+        launched('ucx without the shared heap', 'processes', 'ucx', [], NO_HEAP),
+        launched("the system's ucx", 'processes', 'ucx', [], SYSTEM_UCX),
+        launched("the system's ucx over tcp", 'processes', 'ucx', [], { ...SYSTEM_UCX, UCX_TLS: 'tcp' }),
+        launched('ucx threads', 'threads', 'ucx', []),
+      ]
+    : []),
+];
+export const TRANSPORTS = [...LAUNCHED, inOneThread('wasm-cpu', [3]), inOneThread('ucx', [])];

@@ -25,7 +25,7 @@ async function tryMode(mode: (typeof MODES)[number]): Promise<Trial> {
 }
 
 async function doctor({ json }: { json?: boolean }): Promise<void> {
-  const names = Object.keys(process.env).filter((name) => name.startsWith('TUTTI_'));
+  const names = Object.keys(process.env).filter((name) => /^(TUTTI|UCX|NCCL)_/.test(name));
   const report = {
     node: process.version,
     platform: `${process.platform} ${process.arch}`,
@@ -50,6 +50,7 @@ async function doctor({ json }: { json?: boolean }): Promise<void> {
     console.log(
       `\n${mode}: ${selection ? `ok, two ranks ran an allreduce on ${selection.chosen}` : `failed\n  ${error}`}`,
     );
+    for (const [name, value] of Object.entries(selection?.details ?? {})) console.log(`  ${name}: ${value}`);
     for (const [name, why] of Object.entries(selection?.passedOver ?? {})) console.log(`  not ${name}: ${why}`);
   }
 }

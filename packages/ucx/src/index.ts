@@ -1,1 +1,21 @@
-export {};
+import { TuttiError } from '@tutti/core';
+import type { Backend } from '@tutti/core/backend';
+import { openUcxLink, tryWorker } from './link/open.js';
+import { loadLibrary } from './ucp/library.js';
+
+/** Shared memory, TCP, InfiniBand and RoCE, as UCX picks them. Nothing native is loaded until a rank tries it. */
+export const ucx: Backend = {
+  name: 'ucx',
+
+  probe(self) {
+    try {
+      tryWorker(loadLibrary(), self);
+      return Promise.resolve({});
+    } catch (error) {
+      const { message } = error as Error;
+      return Promise.resolve({ refused: error instanceof TuttiError ? message.slice(error.code.length + 2) : message });
+    }
+  },
+
+  open: (group, events) => openUcxLink(loadLibrary(), group, events),
+};

@@ -23,6 +23,27 @@ const JOBS = {
     }
   },
 
+  async diesWithWindow(comm, blocking) {
+    const win = await comm.window('i32', 1);
+    await comm.barrier();
+    if (comm.rank === 1) die(await sleep(100));
+    const start = performance.now();
+    try {
+      for (;;) {
+        const handle = win.at(1).fetch('add', 0, 1);
+        if (blocking) handle.waitSync();
+        else await handle;
+      }
+    } catch ({ code, ranks }) {
+      const ms = performance.now() - start - 100;
+      const rest = await comm.shrink();
+      const fresh = await rest.window('i32', 1);
+      await fresh.all.atomic('add', 0, 1);
+      await rest.barrier();
+      return { code, ranks, ms, counted: fresh.local[0] };
+    }
+  },
+
   async diesInShrink(comm) {
     await comm.barrier();
     if (comm.rank === 0) die();

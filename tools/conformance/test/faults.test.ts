@@ -1,16 +1,18 @@
 import { launch, launchSettled } from '@tutti/core';
 import { describe, expect, test } from 'vitest';
 import { script, tutti } from '../harness/processes.js';
-import { LAUNCHED } from '../transports.js';
+import { FULL, LAUNCHED, withVariables } from '../transports.js';
 
 const FAULTS = new URL('../jobs/faults.js', import.meta.url);
 
-describe.each(LAUNCHED)('$name', ({ options }) => {
+describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }) => {
   const settle = async (ranks, ...data) =>
-    (await launchSettled(FAULTS, { ...options, ranks, data })).map((one) => one.value ?? one.reason);
+    (await withVariables(env, () => launchSettled(FAULTS, { ...options, ranks, data }))).map(
+      (one) => one.value ?? one.reason,
+    );
   const run = (ranks, body) =>
-    tutti(['run', '-n', ranks, '--mode', options.mode, '--backend', options.backend, script(body)]).done;
-  const manners = options.mode === 'threads' ? [false, true] : [false];
+    tutti(['run', '-n', ranks, '--mode', options.mode, '--backend', options.backend, script(body)], env).done;
+  const manners = options.mode === 'threads' || options.backend === 'ucx' ? [false, true] : [false];
 
   test.each(
     manners.flatMap((blocking) => [
@@ -37,6 +39,17 @@ describe.each(LAUNCHED)('$name', ({ options }) => {
     );
   });
 
+  test.each(manners)(
+    'access to a window whose rank has died fails within a second (waitSync: %s)',
+    async (blocking) => {
+      const [first, , last] = await settle(3, 'diesWithWindow', blocking);
+      for (const outcome of [first, last]) {
+        expect(outcome).toMatchObject({ code: 'ERR_PEER_LOST', ranks: [1], counted: 2 });
+        expect(outcome.ms).toBeLessThan(1000);
+      }
+    },
+  );
+
   test('shrink gets through a second loss', async () => {
     expect((await settle(5, 'diesInShrink')).slice(2)).toEqual(Array(3).fill([2, 3, 4]));
   });
@@ -60,7 +73,9 @@ describe.each(LAUNCHED)('$name', ({ options }) => {
 
   test('a rank in a long synchronous loop is slow, not lost', async () => {
     // Among processes, for longer than it takes to notice a cut cable.
-    expect(await settle(2, 'isBusy', options.mode === 'threads' ? 1500 : 14_000)).toEqual([2, 2]);
+    expect(
+      await settle(2, 'isBusy', options.mode === 'threads' || (options.backend === 'ucx' && !FULL) ? 2500 : 14_000),
+    ).toEqual([2, 2]);
   });
 
   test.each(manners)('a rank that waits two seconds uses under 5%% of a core (waitSync: %s)', async (blocking) => {

@@ -4,15 +4,19 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { hosts } from '../harness/namespaces.js';
+import { SCENARIOS } from '../suite/index.js';
 import { jobPath, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
 
 const TOKEN = 'a secret of this test';
+const ON_TCP = { TUTTI_TOKEN: TOKEN, TUTTI_BACKEND: 'wasm-cpu' };
+/** Namespaces share their memory, which real hosts would not. */
+const ON_UCX = { TUTTI_TOKEN: TOKEN, TUTTI_BACKEND: 'ucx', UCX_TLS: 'tcp' };
 const CORE =
-  '^(empty|lengths around|variable|each algorithm|every dtype|an exchange|objects|split|shrink|ranks that dis|abort|once a handle)';
+  '^(empty|lengths around|variable|each algorithm|every dtype|an exchange|objects|split|shrink|ranks that dis|abort|once a handle|a window takes|contended)';
 
 function runOn(
   all,
-  { ranks = 1, rendezvous = `tcp://${all[0].address}:29500`, env = { TUTTI_TOKEN: TOKEN }, wrap = () => [] },
+  { ranks = 1, rendezvous = `tcp://${all[0].address}:29500`, env = ON_TCP, wrap = () => [] },
   ...job
 ) {
   return all.map((host, i) => {
@@ -25,9 +29,42 @@ const recordsOf = async (nodes) =>
   (await Promise.all(nodes.map(({ done }) => done))).flatMap(({ records }) => records).sort((a, b) => a.rank - b.rank);
 const SIX = [0, 1, 2, 3, 4, 5].map((rank) => ({ rank, size: 6, localRank: rank % 2, sum: 15 }));
 
-test("the suite's core passes across three hosts", { timeout: 300_000 }, async () => {
-  expect(await recordsOf(runOn(await hosts(3), {}, jobPath('suite'), CORE))).toEqual(
-    Array(3).fill({ ran: 13, complaints: {} }),
+test.each([ON_TCP, ON_UCX])(
+  "the suite's core passes across three hosts on $TUTTI_BACKEND",
+  { timeout: 300_000 },
+  async (env) => {
+    const ran = Object.keys(SCENARIOS).filter((name) => new RegExp(CORE).test(name)).length;
+    expect(ran).toBeGreaterThan(12);
+    expect(await recordsOf(runOn(await hosts(3), { env }, jobPath('suite'), CORE))).toEqual(
+      Array(3).fill({ ran, complaints: {} }),
+    );
+  },
+);
+
+test('on ucx, the ranks of each host share a heap, which a communicator within that host uses', async () => {
+  const job = script(`
+    const world = await tutti.init();
+    const local = await world.split({ color: Math.floor(world.rank / 2) });
+    const sums = [];
+    for (const comm of [world, local]) {
+      const win = await comm.window('f64', 1);
+      await win.all.atomic('add', 0, world.rank);
+      const data = await comm.allReduce(comm.alloc('f32', 300_000).fill(world.rank));
+      sums.push(data.at(-1), win.local[0], comm.explain('allReduce', { dtype: 'f32', count: 300_000 }).algorithm);
+      await win.close();
+    }
+    const { heap, transports } = world.selection.details;
+    console.log(JSON.stringify({ rank: world.rank, sums, heap, transports, passive: world.capabilities.passiveTarget }));
+    await Promise.all([local.close(), world.close()]);`);
+  const options = { ranks: 2, env: { ...ON_UCX, UCX_TLS: 'sysv,tcp' }, wrap: () => ['unshare', '--ipc'] };
+  expect(await recordsOf(runOn(await hosts(2), options, job))).toEqual(
+    [1, 1, 5, 5].map((sum, rank) => ({
+      rank,
+      sums: [6, 6, 'rs-ag', sum, sum, 'shared-heap'],
+      heap: 'shared by 2 ranks',
+      transports: expect.stringMatching(/sysv\/memory.*tcp\/eth0/),
+      passive: false,
+    })),
   );
 });
 
@@ -49,7 +86,7 @@ test("a name that is 127.0.1.1 on its own host still brings the others' ranks to
 test("srun's variables are enough", async () => {
   const all = await hosts(2);
   const env = {
-    TUTTI_TOKEN: TOKEN,
+    ...ON_TCP,
     SLURM_STEP_NUM_TASKS: 2,
     SLURM_LOCALID: 0,
     SLURM_JOB_ID: 9,
@@ -106,11 +143,17 @@ test('what crosses the network shows neither the data nor the token', async () =
 });
 
 test.each([
-  ['rank 0 is unplugged', (all) => all[0].unplug(), [0]],
-  ['only ranks 1 and 2 lose each other', (all) => [all[1].loseTouchWith(all[2]), all[2].loseTouchWith(all[1])], [1, 2]],
-])('when %s, every rank gets an error and one world goes on', async (_, cut, suspects) => {
+  ['rank 0 is unplugged', (all) => all[0].unplug(), [0], ON_TCP],
+  ['rank 0 is unplugged from ucx', (all) => all[0].unplug(), [0], ON_UCX],
+  [
+    'only ranks 1 and 2 lose each other',
+    (all) => [all[1].loseTouchWith(all[2]), all[2].loseTouchWith(all[1])],
+    [1, 2],
+    ON_TCP,
+  ],
+])('when %s, every rank gets an error and one world goes on', async (_, cut, suspects, env) => {
   const all = await hosts(3);
-  const nodes = runOn(all, {}, jobPath('survivor'), 2);
+  const nodes = runOn(all, { env }, jobPath('survivor'), 2);
   await Promise.all(nodes.map(({ printed }) => printed(1)));
   await sleep(300);
   cut(all);

@@ -8,21 +8,13 @@ import { isRunning, jobPath, tutti } from '../harness/processes.js';
 import { hash } from '../reference/data.js';
 import { LAUNCHED } from '../transports.js';
 
-const SEEDS = [...Array(Number(process.env.TUTTI_TEST_KILLS ?? 6)).keys()];
+const SEEDS = [...Array(Number(process.env.TUTTI_TEST_KILLS ?? 3)).keys()];
 
-async function asProcesses(size, finalSize, backend) {
-  const job = tutti([
-    'run',
-    '-n',
-    size,
-    '--mode',
-    'processes',
-    '--backend',
-    backend,
-    '--keep-going',
-    jobPath('survivor'),
-    finalSize,
-  ]);
+async function asProcesses(size, finalSize, backend, env) {
+  const job = tutti(
+    ['run', '-n', size, '--mode', 'processes', '--backend', backend, '--keep-going', jobPath('survivor'), finalSize],
+    env,
+  );
   const pids = (await job.printed(size)).sort((a, b) => a.rank - b.rank).map(({ pid }) => pid);
   const reports = job.done.then(({ status, records, stderr }) => {
     expect([
@@ -57,13 +49,13 @@ async function asThreads(size, finalSize, backend) {
   };
 }
 
-describe.each(LAUNCHED)('$name', ({ options: { mode, backend } }) => {
+describe.each(LAUNCHED)('$name', ({ options: { mode, backend }, env }) => {
   test.each(SEEDS)('seed %i', async (seed) => {
     const size = 3 + (hash(seed, 0) % 3);
     // Every third seed has a second victim, close enough behind to fall in or near the shrink.
     const victims = [seed % size, (seed + 1 + (hash(seed, 1) % (size - 1))) % size].slice(0, seed % 3 === 2 ? 2 : 1);
     const members = [...Array(size).keys()].filter((rank) => !victims.includes(rank));
-    const { kill, reports } = await (mode === 'threads' ? asThreads : asProcesses)(size, members.length, backend);
+    const { kill, reports } = await (mode === 'threads' ? asThreads : asProcesses)(size, members.length, backend, env);
     await sleep(hash(seed, 2) % 500);
     const killedAt = Date.now();
     for (const victim of victims) {

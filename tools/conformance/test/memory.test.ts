@@ -4,7 +4,7 @@ import { node, script } from '../harness/processes.js';
 /** In a process of its own, whose memory is the job's alone. */
 async function measure(mode, name, argument) {
   const job = new URL('../jobs/memory.js', import.meta.url);
-  const options = JSON.stringify({ ranks: 2, mode, data: [name, argument] });
+  const options = JSON.stringify({ ranks: 2, mode, backend: 'wasm-cpu', data: [name, argument] });
   const { records, stderr } = await node([
     script(`console.log(JSON.stringify({ all: await tutti.launch('${job}', ${options}) }))`),
   ]).done;

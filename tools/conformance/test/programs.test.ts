@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { DTYPES, opsOf } from '../reference/arithmetic.js';
 import { COLLECTIVES } from '../suite/exercise.js';
-import { TRANSPORTS } from '../transports.js';
+import { FULL, TRANSPORTS } from '../transports.js';
 
 const step = fc
   .record({
@@ -25,9 +25,12 @@ const step = fc
   });
 
 describe.each(TRANSPORTS)('$name', (transport) => {
-  test.each([2, 3, 6])('random programs with random delays on %i ranks', async (ranks) => {
-    const programs = fc.sample(fc.array(step, { minLength: 5, maxLength: 25 }), { seed: 2026 + ranks, numRuns: 20 });
-    const finished = await transport.run(new URL('../jobs/program.js', import.meta.url), ranks, programs);
-    expect(finished).toEqual(Array(ranks).fill(20));
-  });
+  test.each(FULL ? [2, 3, 6] : transport.name.startsWith('wasm-cpu') ? [2, 6] : [3])(
+    'random programs with random delays on %i ranks',
+    async (ranks) => {
+      const programs = fc.sample(fc.array(step, { minLength: 5, maxLength: 25 }), { seed: 2026 + ranks, numRuns: 20 });
+      const finished = await transport.run(new URL('../jobs/program.js', import.meta.url), ranks, programs);
+      expect(finished).toEqual(Array(ranks).fill(20));
+    },
+  );
 });

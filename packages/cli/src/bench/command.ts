@@ -3,6 +3,7 @@ import { defaultMode } from '@tutti/core/launcher';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { byteSize, integer, withWorldFlags, type WorldFlags } from '../values.js';
 import { MEASURED } from './collectives.js';
+import { ONE_SIDED } from './one-sided.js';
 import type { BenchPlan } from './rank.js';
 import type { Row } from './table.js';
 
@@ -15,6 +16,7 @@ interface Flags extends WorldFlags, Pick<BenchPlan, 'dtype' | 'op' | 'root' | 'b
   readonly json?: boolean;
 }
 
+const NAMES = [...MEASURED.keys(), ...ONE_SIDED];
 const DTYPES = 'i8 u8 i16 u16 i32 u32 i64 u64 f32 f64 f16 bf16 f8e4m3 f8e5m2'.split(' ');
 const OPS = 'sum prod min max avg and or xor'.split(' ');
 const DEFAULT_MAX_BYTES = 64 * 1024 * 1024;
@@ -22,7 +24,9 @@ const DEFAULT_MAX_BYTES = 64 * 1024 * 1024;
 const HELP = `
 size is the bytes of a rank's largest buffer; K, M and G are powers of 1024. algbw is size
 over time. busbw scales it to what each rank's link carries, as nccl-tests does. #wrong counts
-the elements that differ from a plain loop's, and any makes the exit status 1.
+the elements that differ from a plain loop's, and any makes the exit status 1. put, get and
+fetch-add go from rank 0 to a window of the last rank; fetch-add is of one u64, with waitSync
+where the backend can block.
 
 Examples:
   tutti bench -n 2                              allreduce from 8 B to 64 MiB
@@ -31,8 +35,8 @@ Examples:
 
 function collectiveOf(text: string): string {
   const name = text.toLowerCase().replace(/[-_]/g, '');
-  if (MEASURED.has(name)) return name;
-  throw new InvalidArgumentError(`Write one of ${[...MEASURED.keys()].join(', ')}.`);
+  if (NAMES.includes(name)) return name;
+  throw new InvalidArgumentError(`Write one of ${NAMES.join(', ')}.`);
 }
 
 async function bench(collective: string, flags: Flags, command: Command): Promise<void> {
@@ -57,7 +61,7 @@ async function bench(collective: string, flags: Flags, command: Command): Promis
   const reproducible = !flags.anyOrder;
   const data: BenchPlan = {
     collective,
-    sizes: collective === 'barrier' ? [0] : sizes,
+    sizes: collective === 'barrier' || collective === 'fetchadd' ? [0] : sizes,
     dtype,
     op,
     root,
@@ -82,8 +86,12 @@ async function bench(collective: string, flags: Flags, command: Command): Promis
 }
 
 export function benchCommand(program: Command): void {
-  withWorldFlags(program.command('bench').description('time a collective over a range of sizes, and check its results'))
-    .argument('[collective]', [...MEASURED.keys()].join(', '), collectiveOf, 'allreduce')
+  withWorldFlags(
+    program
+      .command('bench')
+      .description('time a collective, put, get or fetch-add over a range of sizes, and check its results'),
+  )
+    .argument('[collective]', NAMES.join(', '), collectiveOf, 'allreduce')
     .option('-b, --min-bytes <size>', 'the first size', byteSize, 8)
     .option('-e, --max-bytes <size>', 'the last size (default: 64M)', byteSize)
     .option('-f, --factor <F>', 'each size is this many times the one before', integer(2, 2 ** 30), 2)

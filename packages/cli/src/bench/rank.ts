@@ -1,8 +1,10 @@
-/** One rank of `tutti bench`. A sample is the mean of a batch on the slowest rank, and the figure is the median sample. */
+/** One rank of `tutti bench`. */
 import type { AlgorithmName, Communicator, DType, Op, TypedArray } from '@tutti/core';
 import { countWrong, fillInput } from './check.js';
 import { MEASURED } from './collectives.js';
+import { measureOneSided, ONE_SIDED } from './one-sided.js';
 import { formatRow, HEADER, type Row } from './table.js';
+import { timeOf, WARM_UP_MS } from './timing.js';
 
 export interface BenchPlan {
   readonly collective: string;
@@ -15,25 +17,6 @@ export interface BenchPlan {
   readonly reproducible: boolean;
   /** What to call the ranks in the table's heading. Without it, no table is printed. */
   readonly heading: string | undefined;
-}
-
-const SAMPLES = 7;
-const SAMPLE_MS = 10;
-/** The JIT needs many calls before it settles, most of all for the first size. */
-const WARM_UP_MS = [150, 30];
-
-async function timeOf(comm: Communicator, call: () => Promise<unknown>, warmUpMs: number): Promise<number> {
-  const sample = async (calls: number): Promise<number> => {
-    await comm.barrier();
-    const start = performance.now();
-    for (let i = 0; i < calls; i++) await call();
-    return comm.allReduce((performance.now() - start) / calls, { op: 'max' });
-  };
-  let ms = await sample(2);
-  for (let i = 0; i < 3; i++) ms = await sample(Math.ceil(warmUpMs / 3 / ms));
-  const samples: number[] = [];
-  for (let i = 0; i < SAMPLES; i++) samples.push(await sample(Math.ceil(SAMPLE_MS / ms)));
-  return 1000 * samples.sort((a, b) => a - b)[SAMPLES >> 1];
 }
 
 async function measure(comm: Communicator, plan: BenchPlan, bytes: number, warmUpMs: number): Promise<Row> {
@@ -88,7 +71,12 @@ export default async function bench(comm: Communicator, plan: BenchPlan): Promis
   const print = comm.rank === 0 && plan.heading !== undefined ? console.log : (): void => undefined;
   const rows: Row[] = [];
   for (const bytes of plan.sizes) {
-    const row = await measure(comm, plan, bytes, WARM_UP_MS[Math.min(rows.length, 1)]);
+    const row = await (ONE_SIDED.includes(plan.collective) ? measureOneSided : measure)(
+      comm,
+      plan,
+      bytes,
+      WARM_UP_MS[Math.min(rows.length, 1)],
+    );
     if (rows.push(row) === 1)
       print(
         `# ${row.collective} on ${comm.size} ${plan.heading}, ${comm.backend}, ${plan.buffers} buffers, out of place\n${HEADER}`,

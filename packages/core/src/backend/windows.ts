@@ -24,6 +24,8 @@ export type RemoteOp = 'add' | 'and' | 'or' | 'xor' | 'swap' | 'compareExchange'
 
 /** Offsets are in bytes, and have been checked. Each calls back once the target's memory has been read or changed. */
 export interface RemoteMemory {
+  /** Without `and`, `or` and `xor`, core loops on compare-and-swap for those too. */
+  readonly hasBitwise: boolean;
   put(offset: number, bytes: Uint8Array, done: Done): void;
   get(offset: number, into: Uint8Array, done: Done): void;
   /** `cell` is 4 or 8 bytes: the operand going in, and the previous value once done. */

@@ -79,11 +79,6 @@ export class CellType {
     return this.bits[0];
   }
 
-  /** Whether processors and networks have the update. The others loop on compare-and-swap. */
-  isNative(update: Update): boolean {
-    return update === 'add' ? !this.isFloat : update !== 'prod' && update !== 'min' && update !== 'max';
-  }
-
   /** What a cell holds after an update that takes one operand. */
   combine(update: Update, current: Bits, operand: Bits): Bits {
     // The operators mean the same for bigints, and storing the result wraps or rounds it.

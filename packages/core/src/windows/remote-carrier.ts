@@ -34,7 +34,7 @@ export class RemoteCarrier implements Carrier {
 
   update(update: Update, index: number, operand: Bits, expected: Bits, done: (previous: Bits) => void): void {
     const cells = this.cells!;
-    if (!cells.isNative(update)) return this.loop({ update, index, operand, times: 1 }, done);
+    if (!this.has(update)) return this.loop({ update, index, operand, times: 1 }, done);
     const { bytes } = cells.type;
     const cell = new Uint8Array(bytes);
     const compared = update === 'compareExchange' ? new Uint8Array(bytes) : undefined;
@@ -55,9 +55,14 @@ export class RemoteCarrier implements Carrier {
     let left = posts.length;
     const one = (): void => (--left === 0 ? done() : undefined);
     for (const post of posts) {
-      if (this.cells!.isNative(post.update)) this.update(post.update, post.index, post.operand, post.operand, one);
+      if (this.has(post.update)) this.update(post.update, post.index, post.operand, post.operand, one);
       else this.loop(post, one);
     }
+  }
+
+  private has(update: Update): boolean {
+    if (update === 'and' || update === 'or' || update === 'xor') return this.remote.hasBitwise;
+    return update === 'add' ? !this.cells!.isFloat : update !== 'prod' && update !== 'min' && update !== 'max';
   }
 
   private loop(post: Post, done: Loop['done']): void {

@@ -38,14 +38,14 @@ class TcpLink extends WiredLink implements Link, Acceptor {
   constructor(
     private readonly group: Group,
     private readonly network: Network,
-    heap: Heap,
+    readonly memory: Heap,
     events: LinkEvents,
   ) {
-    super(group.rank, heap, events);
+    super(group.rank, events);
   }
 
   /** Neighbours are connected now, so that no collective needs a busy peer to dial back, and every death is seen. */
-  async start(): Promise<void> {
+  async meet(): Promise<void> {
     const { group } = this;
     this.addresses = await group.exchange(await this.network.listen(this));
     for (const [rank, stream] of this.early.splice(0)) this.accept(rank, stream);
@@ -95,6 +95,6 @@ export async function openTcpLink(group: Group, network: Network, events: LinkEv
 
 export async function connectTcp(group: Group, network: Network, heap: Heap, events: LinkEvents): Promise<Link> {
   const link = new TcpLink(group, network, heap, events);
-  await link.start();
+  await link.meet();
   return link;
 }

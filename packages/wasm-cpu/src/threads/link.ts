@@ -40,11 +40,11 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
 
   constructor(
     private readonly group: Group,
-    heap: Heap,
+    readonly memory: Heap,
     private readonly directory: Directory,
     events: LinkEvents,
   ) {
-    super(group.rank, heap, events);
+    super(group.rank, events);
     const { size, placement } = group;
     this.capabilities = {
       blocking: placement === 'threads' || size === 1,

@@ -1,6 +1,5 @@
 /** What the links among threads and among processes share: a wire to each peer, opened on first use. */
 import type { Done, LinkEvents, Route } from '@tutti/core/backend';
-import type { Heap } from '../heap/heap.js';
 import { Wire } from './wire.js';
 import type { Transfer } from './writer.js';
 
@@ -13,7 +12,6 @@ export abstract class WiredLink {
 
   constructor(
     protected readonly rank: number,
-    readonly memory: Heap,
     private readonly events: LinkEvents,
   ) {}
 
@@ -33,11 +31,16 @@ export abstract class WiredLink {
   }
 
   send(route: Route, to: number, key: number, eager: boolean, bytes: Uint8Array, done: Done): void {
-    this.wire(route.members[to]).send(transfer(route, to, key, bytes, done), eager);
+    this.start(route.members[to], transfer(route, to, key, bytes, done), true, eager);
   }
 
   recv(route: Route, from: number, key: number, eager: boolean, into: Uint8Array, done: Done): void {
-    this.wire(route.members[from]).recv(transfer(route, from, key, into, done), eager);
+    this.start(route.members[from], transfer(route, from, key, into, done), false, eager);
+  }
+
+  protected start(peer: number, moved: Transfer, sending: boolean, eager: boolean): void {
+    if (sending) this.wire(peer).send(moved, eager);
+    else this.wire(peer).recv(moved, eager);
   }
 
   cancel({ rank, members, contexts }: Route): void {

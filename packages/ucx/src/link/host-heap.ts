@@ -1,0 +1,97 @@
+/**
+ * One heap for the ranks of a host. Their first rank has UCX allocate it, the others map it through its remote key, and
+ * each lays it under its WebAssembly memory. The engine that threads use then runs unchanged across processes.
+ */
+import { getSystemErrorName } from 'node:util';
+import type { Group } from '@tutti/core/backend';
+import { createMemory, Heap, loadKernels, Pages } from '@tutti/wasm-cpu/host';
+import * as C from '../generated/ucp/index.js';
+import type { Library } from '../ucp/library.js';
+import { native } from '../ucp/native.js';
+import { Worker } from '../ucp/worker.js';
+
+interface Offer {
+  readonly worker: string;
+  readonly address: string;
+  readonly key: string;
+}
+
+export interface HostHeap {
+  readonly heap: Heap;
+  /** The world ranks that share it. Empty where this rank has it to itself. */
+  readonly members: readonly number[];
+  /** For each member in turn, the word that it sets before it sleeps, each on a cache line of its own. */
+  readonly sleepers: Int32Array;
+  /** What `comm.selection.details` says of it. */
+  readonly account: string;
+}
+
+export const SLEEPER_WORDS = 32;
+
+/**
+ * A context that has only System V memory. A network card would pin all 4 GiB, where this takes pages as they are
+ * touched, and it does not depend on the size of /dev/shm.
+ */
+const OPTIONS = {
+  features: C.UCP_FEATURE_RMA,
+  peers: 1,
+  settings: { TLS: 'sysv', ALLOC_PRIO: 'md:sysv', NET_DEVICES: 'all' },
+  defaults: { SYSV_HUGETLB_MODE: 'n' },
+};
+
+function overlay(memory: WebAssembly.Memory, address: bigint): void {
+  native().measure(new Uint8Array(memory.buffer, 0, 1));
+  const error = native().overlay(native().measured[0], address, memory.buffer.byteLength);
+  if (error !== 0) throw new Error(`mremap failed with ${getSystemErrorName(-error)}`);
+}
+
+function offer(worker: Worker, memory: WebAssembly.Memory): Offer {
+  const { memory: mapped, key } = worker.allocate(memory.buffer.byteLength, C.UCP_MEM_MAP_NONBLOCK);
+  overlay(memory, mapped.address);
+  new Pages(memory.buffer).format();
+  return { worker: worker.address(), address: String(mapped.address), key: Buffer.from(key).toString('base64') };
+}
+
+function accept(worker: Worker, memory: WebAssembly.Memory, { worker: address, key, address: remote }: Offer): void {
+  const rkey = worker.unpackKey(worker.connect(address), Buffer.from(key, 'base64'));
+  overlay(memory, worker.ucp.ucp_rkey_ptr(rkey, BigInt(remote)));
+}
+
+/** Every rank of the world calls it. `mates` are those on this rank's host, and `refusal` why this rank will not share. */
+export async function openHostHeap(
+  library: Library,
+  group: Group,
+  mates: readonly number[],
+  refusal: string | undefined,
+): Promise<HostHeap> {
+  const isFirst = mates[0] === group.rank;
+  const memory = refusal === undefined ? createMemory(true) : undefined;
+  let [worker, problem]: [Worker | undefined, string | undefined] = [undefined, refusal];
+  const attempt = <T>(step: (own: Worker) => T): T | undefined => {
+    try {
+      return problem === undefined ? step((worker ??= new Worker(library, OPTIONS))) : undefined;
+    } catch (error) {
+      return void (problem = (error as Error).message);
+    }
+  };
+  try {
+    const offered = isFirst ? attempt((own) => offer(own, memory!)) : undefined;
+    const { offered: first } = (await group.exchange({ offered }))[mates[0]];
+    if (!isFirst && first !== undefined) attempt((own) => accept(own, memory!, first));
+    const heap =
+      problem === undefined && first !== undefined ? new Heap(await loadKernels(true), memory!, group.size) : undefined;
+    // It is among the heap's first blocks, so its pages are untouched and zero.
+    const sleepers = isFirst ? heap?.arena.take(4 * SLEEPER_WORDS * mates.length) : undefined;
+    const verdicts = await group.exchange({ problem, sleepers });
+    const why = mates.map((rank) => verdicts[rank].problem).find(Boolean);
+    if (why === undefined) {
+      const words = new Int32Array(heap!.buffer, verdicts[mates[0]].sleepers, SLEEPER_WORDS * mates.length);
+      return { heap: heap!, members: mates, sleepers: words, account: `shared by ${mates.length} ranks` };
+    }
+    const own = new Heap(await loadKernels(false), createMemory(false), group.size);
+    return { heap: own, members: [], sleepers: new Int32Array(0), account: `not shared: ${why}` };
+  } finally {
+    // The overlays keep the memory for as long as any rank has its heap.
+    (worker as Worker | undefined)?.destroy();
+  }
+}

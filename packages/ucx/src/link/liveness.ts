@@ -1,0 +1,85 @@
+/**
+ * Decides that a rank is gone, and how. UCX says only that an endpoint has failed, while `shrink` must know an exit from
+ * silence. So the evidence also comes from the thread or process itself, and from a TCP connection that carries nothing.
+ */
+import type { Departure, Group } from '@tutti/core/backend';
+import { stateOf, type ProcessIdentity } from './processes.js';
+
+const EXITED: Departure = { how: 'exited', why: 'ended without closing its communicator' };
+/** How long a verdict waits for what the rank sent before it went, or for better evidence. */
+const IN_FLIGHT_MS = 100;
+const EXPLAIN_MS = 250;
+
+export interface Court {
+  /** Takes in whatever has arrived. */
+  drain(): void;
+  /** Whether all that a rank sent has arrived by the time that it has ended. */
+  isLocal(rank: number): boolean;
+  declare(rank: number, departure: Departure): void;
+}
+
+export class Liveness {
+  private readonly suspects = new Map<number, { readonly departure: Departure; readonly dueAt: number }>();
+  private readonly verdicts = new Map<number, Departure['how']>();
+  private readonly neighbours: readonly number[];
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly group: Group,
+    private readonly identities: readonly ProcessIdentity[],
+    private readonly court: Court,
+  ) {
+    const { pidSpace } = identities[group.rank];
+    this.neighbours = [...identities.keys()].filter(
+      (rank) => rank !== group.rank && identities[rank].pidSpace === pidSpace,
+    );
+  }
+
+  stateOf(rank: number): ReturnType<typeof stateOf> {
+    const { group, identities } = this;
+    if (this.verdicts.get(rank) === 'exited') return 'exited';
+    if (group.placement === 'processes') return stateOf(identities[rank], identities[group.rank]);
+    return group.hasExited(rank) ? 'exited' : 'running';
+  }
+
+  /** The rank's goodbye has come, or its verdict has been passed on. */
+  record(rank: number, how: Departure['how']): void {
+    this.verdicts.set(rank, how);
+    this.suspects.delete(rank);
+  }
+
+  suspect(rank: number, departure: Departure): void {
+    const [verdict, before] = [this.verdicts.get(rank), this.suspects.get(rank)?.departure.how];
+    // Knowing that it has ended outweighs silence, even after the verdict.
+    const known = verdict ?? before;
+    if (known !== undefined && (known !== 'silent' || departure.how === 'silent')) return;
+    const grace = departure.how === 'silent' ? EXPLAIN_MS : this.court.isLocal(rank) ? 0 : IN_FLIGHT_MS;
+    this.suspects.set(rank, { departure, dueAt: performance.now() + grace });
+    this.schedule(grace);
+  }
+
+  private schedule(ms: number): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => this.check(), ms).unref();
+  }
+
+  check(): void {
+    for (const rank of this.neighbours) {
+      if ((this.verdicts.get(rank) ?? 'silent') === 'silent' && this.stateOf(rank) === 'exited')
+        this.suspect(rank, EXITED);
+    }
+    if (this.suspects.size === 0) return;
+    const now = performance.now();
+    this.court.drain();
+    for (const [rank, { departure, dueAt }] of this.suspects) {
+      if (now < dueAt) continue;
+      this.record(rank, departure.how);
+      this.court.declare(rank, departure);
+    }
+    if (this.suspects.size > 0) this.schedule(IN_FLIGHT_MS / 4);
+  }
+
+  stop(): void {
+    clearTimeout(this.timer);
+  }
+}

@@ -1,0 +1,56 @@
+import { execFileSync } from 'node:child_process';
+import { appendFileSync, cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { install, LIBRARIES } from '@tutti/toolchain';
+import { expect, test } from 'vitest';
+import { node, scratchFolder } from '../../conformance/harness/processes.js';
+
+const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
+const codegen = (...args) => node([join(ROOT, 'tools/codegen/dist/main.js'), ...args]).done;
+const olderNccl = () => join(install('older nccl', LIBRARIES['older nccl']), 'include');
+
+test.each([
+  ['nccl', 'native-cuda', olderNccl, 'NCCL_MINOR = 27'],
+  // Debian's libucx-dev.
+  ['ucp', 'ucx', () => '/usr/include', /UCP_API_MINOR = (?!22)/],
+])(
+  'another version of the %s header gives bindings that compile, and drift is noticed',
+  async (name, folder, headers, version) => {
+    const out = scratchFolder();
+    const { status, stdout, stderr } = await codegen(name, '--headers', headers(), '--out', out);
+    expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
+    const [bound, current] = /(\d+) of (\d+)/.exec(stdout).slice(1);
+    expect(bound / current).toBeGreaterThan(0.9);
+    const generated = join(out, 'packages', folder);
+    const constants = join(generated, 'src/generated', name, 'constants.ts');
+    expect(readFileSync(constants, 'utf8')).toMatch(version);
+    writeFileSync(join(generated, 'package.json'), '{ "type": "module" }');
+    writeFileSync(join(generated, 'tsconfig.json'), JSON.stringify({ extends: join(ROOT, 'tsconfig.base.json') }));
+    symlinkSync(join(ROOT, 'node_modules'), join(generated, 'node_modules'));
+    execFileSync(join(ROOT, 'node_modules/.bin/tsc'), ['-p', generated, '--noEmit']);
+
+    appendFileSync(constants, '\n');
+    const checked = await codegen(name, '--headers', headers(), '--out', out, '--check');
+    expect([checked.status, checked.stderr.trim().split('\n').slice(1)]).toEqual([
+      1,
+      [`  packages/${folder}/src/generated/${name}/constants.ts`],
+    ]);
+  },
+);
+
+test('a new function fails the check until it is accounted for', async () => {
+  const headers = scratchFolder();
+  cpSync(join(olderNccl(), 'nccl.h'), join(headers, 'nccl.h'));
+  appendFileSync(join(headers, 'nccl.h'), 'ncclResult_t ncclTeleport(ncclComm_t comm);\n');
+  const { status, stderr } = await codegen('nccl', '--headers', headers, '--check');
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/These are not: ncclTeleport\n$/)]);
+});
+
+test.each([[['mpi']], [['--headers', '/usr/include']], [['ucp', '--headers', '/nowhere']]])(
+  'bad arguments get advice: %j',
+  async (args) => {
+    const { status, stderr } = await codegen(...args);
+    expect([status, stderr]).toEqual([1, expect.stringMatching(/Usage: npm run codegen|has no ucp\/api\/ucp.h/)]);
+  },
+);
