@@ -162,6 +162,11 @@ export default {
       [1, 2, 2, 2].map((times) => times * triangle(comm)),
     );
     equal(await device.read(reused, length - 2), [0, 0]);
+    // NCCL is connected by now, so this call would overtake the long fold ahead of it if it did not wait.
+    const part = reused.subarray(0, 400_000);
+    void device.reduce('sum', part, part);
+    void device.write(sum, Int32Array.of(rank + 1));
+    equal(await device.read(await comm.allReduce(sum), 0, 1), [triangle(comm)]);
     reused.dispose();
   },
 

@@ -7,7 +7,10 @@ export const beside = (name, url = import.meta.url) => fileURLToPath(new URL(nam
 /** Runs a world in a process of its own, so that a crash or a leak at its exit shows. Resolves to each rank's result. */
 export async function runWorld(module, mode, ranks, data, env = process.env) {
   const args = ['--disable-warning=TuttiWarning', beside('world.js'), module, mode, String(ranks), data];
-  const { stdout } = await promisify(execFile)(process.execPath, args, { env, maxBuffer: 2 ** 26 });
+  const { stdout } = await promisify(execFile)(process.execPath, args, { env, maxBuffer: 2 ** 26 }).catch((cause) => {
+    // A scenario that fails may leave its communicator open, and then says more than the leak does.
+    throw new Error(`${cause.message}\n${cause.stdout}`, { cause });
+  });
   // NCCL_DEBUG prints to the same stream.
   return JSON.parse(stdout.split('\n').findLast((line) => line.startsWith('[{')));
 }
