@@ -31,3 +31,8 @@ test('a rank that is killed while the kernels wait for it is named, and the othe
   expect(killed.error).toMatch(/SIGKILL/);
   for (const result of [first, last]) expect(result).toMatchObject({ code: 'ERR_PEER_LOST', ranks: [1], after: 3 });
 });
+
+test("a rank's thread that ends in mid-call is named, and its NCCL communicators are aborted", async () => {
+  const [first, , last] = await run('exit', 'threads', { DOUBLE_MAY_LEAK: 1 });
+  for (const result of [first, last]) expect(result).toMatchObject({ code: 'ERR_PEER_LOST', ranks: [1], after: 3 });
+});

@@ -10,7 +10,7 @@
 // | DOUBLE_CAPABILITY   | their compute capability; 90 by default                |
 // | DOUBLE_CUDA_VERSION | the driver's; that of the header by default            |
 // | DOUBLE_NCCL_VERSION | likewise. Newer calls are then misuse                  |
-// | DOUBLE_MAY_LEAK     | for a process that is meant to end without `close`     |
+// | DOUBLE_MAY_LEAK     | all but NCCL's objects, where a thread ends unclosed   |
 #pragma once
 
 #include <cuda.h>

@@ -2,7 +2,7 @@
 import { sleep } from '../../../../tools/conformance/suite/timing.js';
 
 /** The lengths at which the double's allreduce fails on rank 1. */
-const LENGTHS = { async: 6661, hang: 6662, call: 6663, kill: 6662 };
+const LENGTHS = { async: 6661, hang: 6662, call: 6663, kill: 6662, exit: 6662 };
 
 async function sumOn(comm) {
   const sum = await comm.allReduce(await comm.device.upload(Int32Array.of(comm.rank + 1)));
@@ -18,14 +18,15 @@ export default async function main(comm, fault) {
   const op = comm.preMulSum(2, 'f32');
   const handles = [comm.allReduce(buffer, { op, timeoutMs: fault === 'hang' ? 600 : 30_000 }), comm.barrier()];
   const settled = Promise.allSettled(handles);
-  if (fault === 'hang' || fault === 'kill') await sleep(150);
+  if (LENGTHS[fault] === LENGTHS.hang) await sleep(150);
   // It must not be unpinned while a kernel waits.
   comm.free(spare);
   if (fault === 'kill' && rank === 1) process.kill(process.pid, 'SIGKILL');
+  if (fault === 'exit' && rank === 1) process.exit(1);
   const [{ reason }, second] = await settled;
   buffer.dispose();
   await op.dispose();
-  const beside = fault === 'kill' ? undefined : await sumOn(other);
+  const beside = fault === 'kill' || fault === 'exit' ? undefined : await sumOn(other);
   const next = await comm.shrink();
   const after = await sumOn(next);
   await Promise.all([next.close(), other.close()]);

@@ -18,8 +18,8 @@ auto& open_things = *new std::map<std::string, int>;
 uint64_t used[64];
 
 __attribute__((destructor)) void check_leaks() {
-  if (setting("DOUBLE_MAY_LEAK", 0)) return;
   for (auto& [kind, count] : open_things) {
+    if (setting("DOUBLE_MAY_LEAK", 0) && !kind.starts_with("NCCL")) continue;
     if (count != 0) misuse("leaked " + std::to_string(count) + " of " + kind);
   }
 }
