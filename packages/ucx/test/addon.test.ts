@@ -33,8 +33,6 @@ test('the same, and a job, are clean under AddressSanitizer', { timeout: 300_000
     LD_PRELOAD: execFileSync('c++', ['-print-file-name=libasan.so'], { encoding: 'utf8' }).trim(),
     // Node itself leaks at exit, and V8 needs SIGSEGV for WebAssembly's traps.
     ASAN_OPTIONS: 'detect_leaks=0:handle_segv=0',
-    // UCX would otherwise patch the same allocator that the sanitizer has replaced.
-    UCX_MEM_EVENTS: 'n',
   };
   await expectMisuseToPass(copy, env);
 
@@ -59,6 +57,21 @@ test('the same, and a job, are clean under AddressSanitizer', { timeout: 300_000
       records: [{ results: Array(2).fill([3, 8]) }],
     });
   }
+});
+
+test.each([PINNED, SYSTEM_UCX])('loading $TUTTI_UCX_LIBRARY in a worker patches nothing in the C library', async (env) => {
+  // A patched page is a private copy, and so counts as anonymous.
+  const job = script(`
+    import { readFileSync } from 'node:fs';
+    import { isMainThread, Worker } from 'node:worker_threads';
+    if (isMainThread) new Worker(new URL(import.meta.url));
+    else {
+      (await import('${PACKAGE}dist/bindings.js')).loadUcp(process.env.TUTTI_UCX_LIBRARY);
+      const [, patched] = /r-xp.*libc\\.so[^]*?Anonymous: +(\\d+)/.exec(readFileSync('/proc/self/smaps', 'utf8'));
+      console.log(JSON.stringify({ patched: patched !== '0' }));
+    }`);
+  expect((await node([job], env).done).records).toEqual([{ patched: false }]);
+  expect((await node([job], { ...env, UCX_MEM_EVENTS: 'y' }).done).records).toEqual([{ patched: true }]);
 });
 
 test('a symbol that a library lacks fails when it is called, by its name', () => {

@@ -8,7 +8,7 @@ import { SYSTEM_UCX } from '../../../tools/conformance/transports.js';
 
 const REPORT = `
   const comm = await tutti.init();
-  const sum = (await comm.allReduce(comm.alloc('f32', 30_000_000).fill(comm.rank + 1))).at(-1);
+  const sum = (await comm.allReduce(comm.alloc('f32', Number(process.env.LENGTH ?? 100_000)).fill(comm.rank + 1))).at(-1);
   if (comm.rank === 0) console.log(JSON.stringify({ ...comm.selection, ...comm.capabilities, sum }));
   await comm.close();`;
 const flags = (body, ...more) => ['run', '-n', 2, '--mode', 'processes', ...more, script(body)];
@@ -82,7 +82,7 @@ test('a job on one host stays on loopback, whatever interfaces and variables the
 test('a /dev/shm of 64 MB does not limit the shared heap', async () => {
   const [host] = await hosts(1);
   const small = ['unshare', '--mount', 'sh', '-c', 'mount -t tmpfs -o size=64m shm /dev/shm && exec "$@"', 'sh'];
-  const { records } = await start([...host.enter, ...small, process.execPath, TUTTI, ...flags(REPORT)]).done;
+  const { records } = await start([...host.enter, ...small, process.execPath, TUTTI, ...flags(REPORT)], { LENGTH: 30_000_000 }).done;
   expect(records[0]).toMatchObject({ details: { heap: 'shared by 2 ranks' }, sum: 3 });
 });
 
@@ -92,6 +92,7 @@ test('once the shared heap is full, alloc gives plain arrays that collectives ta
     const hoard = [0, 1, 2].map(() => comm.alloc('u8', 2 ** 30));
     await comm.barrier();
     const data = comm.alloc('u8', 2 ** 30).subarray(0, 2 ** 20).fill(comm.rank + 1);
+    await comm.barrier();
     hoard.forEach((array) => comm.free(array));
     console.log(JSON.stringify({ shared: data.buffer instanceof SharedArrayBuffer, sum: (await comm.allReduce(data)).at(-1) }));
     await comm.close();`;

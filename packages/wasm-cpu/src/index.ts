@@ -10,9 +10,7 @@ async function open(group: Group, events: LinkEvents): Promise<Link> {
     // Workers that share no memory get their streams from message ports.
     return group.placement === 'threads' ? Object.assign(link, { details: { transport: 'message ports' } }) : link;
   }
-  const link = await openThreadLink(group, events);
-  if (platform.canBlock) return link;
-  return Object.assign(link, { capabilities: { ...link.capabilities, blocking: false }, spinMs: 0 });
+  return openThreadLink(group, events);
 }
 
 /** Reductions in WebAssembly SIMD. Threads share one heap, and processes talk over TCP. */

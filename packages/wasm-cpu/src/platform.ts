@@ -1,8 +1,12 @@
+import type { Post } from './threads/deputy.js';
+
 /** What the backend needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
 export interface Platform {
   cores(): number;
   /** A page's own thread may not sleep. */
   readonly canBlock: boolean;
+  /** Starts a rank's deputy. A browser cannot: a worker's own worker starts only once its parent yields. */
+  readonly startDeputy?: (post: Post) => void;
   /** The compiled kernels, for shared or unshared memory. */
   kernels(shared: boolean): Promise<WebAssembly.Module>;
 }

@@ -243,9 +243,10 @@ export default {
   async 'access to a target that has left fails'(comm) {
     if (comm.size === 1) return;
     const win = await comm.window('i32', 1);
-    await comm.barrier();
-    if (comm.rank === 1) return comm.close();
+    if (comm.rank === 1) return comm.barrier().then(() => comm.close());
     const hammer = async () => {
+      // Another rank may find the loss while this one is still in the barrier.
+      await comm.barrier();
       for (;;)
         await win
           .at(1)

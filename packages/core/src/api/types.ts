@@ -39,11 +39,13 @@ export interface CallOptions<D extends DType = DType> {
   timeoutMs?: number;
 }
 
+/** The options of a collective that reduces. */
 export interface ReduceOptions<D extends DType = DType> extends CallOptions<D> {
   /** `sum` by default. */
   op?: Op<NoInfer<D>>;
 }
 
+/** The options of `scan` and `exclusiveScan`. */
 export interface ScanOptions<D extends DType = DType> extends CallOptions<D> {
   /** `sum` by default. */
   op?: Exclude<Op<NoInfer<D>>, 'avg'>;
@@ -59,12 +61,14 @@ export interface RecvOptions<D extends DType = DType> extends CallOptions<D> {
   tag?: number | 'any';
 }
 
+/** The options of `send` and `sendObject`. */
 export interface SendOptions<D extends DType = DType> extends CallOptions<D> {
   to: number;
   /** From 0, the default, to 2^31 - 1. */
   tag?: number;
 }
 
+/** What `compose` takes besides its body. */
 export interface ComposeOptions extends CallOptions {
   /** Ranks compare the name and the signature, which is any JSON value. */
   name: string;

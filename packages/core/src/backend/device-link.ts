@@ -21,6 +21,7 @@ export interface Extent<Memory = unknown> {
   readonly length: number;
 }
 
+/** A backend's own device, and how its memory moves. */
 export interface DeviceLink {
   /** `comm.device`. It is a `BaseDevice`, and its work is finished by polling where the link has `progress`. */
   readonly device: Device;
@@ -51,6 +52,7 @@ export interface Channel {
   close(): Promise<void>;
 }
 
+/** One agreed collective on device memory. */
 export interface DeviceCall {
   readonly collective: CollectiveName;
   readonly dtype: DType;

@@ -2,6 +2,7 @@
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import type { KernelOp } from '../ops/reduction.js';
 
+/** The collectives on buffers, by the names of their methods. */
 export type CollectiveName =
   | 'allReduce'
   | 'reduce'
@@ -31,7 +32,9 @@ export interface Collective {
 
 /** A descriptor is this many 32-bit words, of which the first `COMPARED_WORDS` must be equal on every rank. */
 export const DESCRIPTOR_WORDS = 7;
+/** How many of a descriptor's words must be equal on every rank. */
 export const COMPARED_WORDS = 5;
+/** The longest `detail` of a plan. */
 export const MAX_DETAIL_BYTES = 240;
 
 /** What follows from a call's arguments apart from its buffers. Repeated calls share one. */
@@ -53,6 +56,7 @@ export interface Plan {
   readonly detail: Uint8Array;
 }
 
+/** One collective, as an engine sees it. */
 export interface EngineCall {
   readonly plan: Plan;
   /** Absent where this rank gives or gets nothing. They overlap only as the same block. */
@@ -69,6 +73,7 @@ export interface Statement {
 /** `working` got somewhere and wants another turn; `agreed` leaves the data to core; `done` has moved it too. */
 export type Outcome = 'waiting' | 'working' | 'agreed' | 'done' | 'mismatch';
 
+/** Runs the agreement rounds of one communicator, and perhaps their data too. */
 export interface Engine {
   /** The longest input that rides with the agreement, and whether longer ones are taken whole too. */
   readonly inlineBytes: number;

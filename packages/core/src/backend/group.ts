@@ -1,6 +1,7 @@
 /** The world, as a backend sees it while it opens. */
 import type { Network } from './network.js';
 
+/** One rank's place in the world. */
 export interface Member {
   readonly rank: number;
   readonly size: number;
@@ -8,8 +9,11 @@ export interface Member {
   /** Ranks share one thread, are threads of one process, or are processes. */
   readonly placement: 'thread' | 'threads' | 'processes';
   readonly gpu: number;
+  /** In `probe`: nobody named this backend, so it should refuse where a later one would serve better. */
+  readonly automatic?: boolean;
 }
 
+/** The world, as a backend sees it while it opens. */
 export interface Group extends Member {
   /** Gives every rank every rank's value: by structured clone among threads, as JSON among processes. Only within `open`. */
   exchange<T>(value: T): Promise<T[]>;

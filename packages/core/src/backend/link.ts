@@ -48,6 +48,7 @@ export interface LinkEvents {
   gone(rank: number, departure: Departure): void;
 }
 
+/** How a rank has gone. */
 export interface Departure {
   /** It closed its link; it ended without doing so; or it cannot be reached and may still be running. */
   readonly how: 'left' | 'exited' | 'silent';
@@ -88,8 +89,10 @@ export interface Link {
   close(lingerMs: number): Promise<void>;
 }
 
+/** A note, head and body together, is shorter than this. */
 export const MAX_NOTE_BYTES = 2 ** 20;
 
+/** Makes an engine for each communicator. */
 export interface EngineMaker {
   /** Sets aside this rank's part of a future communicator, and returns a number by which its peers find it. */
   reserve(): number;
@@ -97,6 +100,7 @@ export interface EngineMaker {
   open(route: Route, seats: readonly number[]): Engine | undefined;
 }
 
+/** How core drives a link that must be polled. */
 export interface Progress {
   /** How long to poll before sleeping: 0 where that would keep a peer off its core. */
   readonly spinMs: number;
@@ -109,6 +113,7 @@ export interface Progress {
   wait(wake: () => void): void;
 }
 
+/** What a fold computes. */
 export interface FoldSpec {
   readonly dtype: DType;
   readonly op: KernelOp;

@@ -30,6 +30,7 @@ export interface Outbound {
 /** The writer closed the stream or exited; nothing listens at its address on this host; or anything else. */
 export type Ending = 'closed' | 'absent' | 'broken';
 
+/** Takes the streams that peers dial. */
 export interface Acceptor {
   accept(rank: number, stream: Outbound): void;
   /** Writing to a rank failed. Why is best read from the stream that it writes. */

@@ -1,11 +1,13 @@
 /** One-sided access by a backend's own means. Without it, core has each target serve messages. */
 import type { Done, Route } from './link.js';
 
+/** Makes windows that peers reach without messages. */
 export interface WindowMaker {
   /** Allocates this rank's zeroed part of a window. Throws `ERR_OUT_OF_MEMORY`. */
   expose(route: Route, bytes: number): Exposure;
 }
 
+/** This rank's part of one window, and its way to the others. */
 export interface Exposure {
   /** Aligned for any element. */
   readonly local: Uint8Array;

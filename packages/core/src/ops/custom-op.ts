@@ -6,6 +6,7 @@ import { platform } from '#platform';
 import { show } from '../wording.js';
 import { Reduction, type CustomOp } from './reduction.js';
 
+/** What `customOp` takes besides its function. */
 export interface CustomOpOptions {
   /** Ranks compare ops by this name. */
   name: string;

@@ -3,6 +3,7 @@ import { platform } from '#platform';
 import type { Progress } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
 import { clock } from './clock.js';
+import type { Context } from './context.js';
 import { PendingHandle } from './handle.js';
 import * as patience from './patience.js';
 import type { Session } from './session.js';
@@ -50,6 +51,11 @@ class Driver {
     void Promise.resolve().then(this.run);
   }
 
+  /** Takes one step, for a caller that is not going to wait. */
+  glance({ link, session }: Context): void {
+    if (link.capabilities.backgroundProgress && this.userDepth === 0 && session.poll()) this.kick();
+  }
+
   private afterTurn(): void {
     if (this.turning) return;
     this.turning = true;
@@ -86,7 +92,7 @@ class Driver {
     for (const session of this.sessions) session.link.progress?.wait(this.run);
   };
 
-  blockUntil(handle: { readonly done: boolean }, own: Session): void {
+  blockUntil(operation: { readonly settled: boolean }, own: Session): void {
     if (this.userDepth > 0) {
       throw new TuttiError(
         'ERR_UNSUPPORTED',
@@ -96,7 +102,7 @@ class Driver {
     const progress = own.link.progress!;
     for (let movedAt = platform.now(); ;) {
       const moved = this.poll();
-      if (handle.done) return;
+      if (operation.settled) return;
       const now = platform.now();
       let wakeAt = Infinity;
       for (const session of this.sessions) {
@@ -105,7 +111,7 @@ class Driver {
         wakeAt = Math.min(wakeAt, session === own || session.waiting.size === 0 ? session.tickAt : now + 1);
       }
       if (moved) movedAt = now;
-      else if (now >= movedAt + patience.spinMs(progress) && this.arm() && !handle.done)
+      else if (now >= movedAt + patience.spinMs(progress) && this.arm() && !operation.settled)
         this.block(progress, Math.max(0, wakeAt - now));
     }
   }

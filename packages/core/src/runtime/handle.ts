@@ -70,7 +70,6 @@ function capture(resolve: typeof resolveLast, reject: typeof rejectLast): void {
 
 /** A subclass, because only then does `await` call `then`, which shows that the handle is observed. */
 export class PendingHandle<T> extends Promise<T> implements Handle<T> {
-  done = false;
   readonly #operation: Operation;
   readonly #resolve: (value: T) => void;
   readonly #reject: (error: TuttiError) => void;
@@ -85,6 +84,13 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
 
   static override get [Symbol.species](): PromiseConstructor {
     return Promise;
+  }
+
+  /** A collective that has finished in the background shows it here, even to a loop that never yields. */
+  get done(): boolean {
+    const operation = this.#operation;
+    if (!operation.settled) driver.glance(operation.scope.context);
+    return operation.settled;
   }
 
   /** The operation behind a handle. One that finished within its call gives its value alone. */
@@ -115,7 +121,7 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     const operation = this.#operation;
     const { session } = operation.scope.context;
     if (!session.link.capabilities.blocking) cannotBlock();
-    if (!this.done) driver.blockUntil(this, session);
+    if (!operation.settled) driver.blockUntil(operation, session);
     this.#observe();
     driver.deliverAll();
     if (operation.failure !== undefined) throw operation.failure.error;

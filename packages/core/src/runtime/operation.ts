@@ -89,7 +89,6 @@ export abstract class Operation implements Claimant {
   private suspend(): PendingHandle<unknown> {
     const handle = (this.handle = new PendingHandle(this));
     if (this.settled) {
-      handle.done = true;
       driver.deliver(handle);
       return handle;
     }
@@ -119,7 +118,6 @@ export abstract class Operation implements Claimant {
     this.claims!.forEach(release);
     if (this.signal !== undefined) unwatchSignal(this.signal, this);
     this.letGo();
-    handle.done = true;
     driver.deliver(handle);
     this.onSettled?.();
     scope.context.resumed();

@@ -14,6 +14,7 @@ export const PARTIAL = -1;
 /** A source of a fold, and the rank whose untouched input it holds, which decides its `preMulSum` scalar. */
 export type Operand = readonly [span: Span, owner: number];
 
+/** The step of a schedule that reduces. */
 export interface FoldStep {
   readonly kind: 'fold';
   readonly sources: readonly Operand[];
@@ -32,6 +33,7 @@ export type Step =
   | FoldStep
   | { readonly kind: 'wait' };
 
+/** One rank's steps in a collective, and the scratch memory that they need. */
 export interface Schedule {
   readonly steps: readonly Step[];
   readonly scratch: number;

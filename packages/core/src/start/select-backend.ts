@@ -64,7 +64,7 @@ export async function selectBackend(
   const passedOver: Record<string, string> = {};
   const refusing = new Set<number>();
   for (const [i, candidate] of candidates.entries()) {
-    const { backend, refused } = await load(candidate, group);
+    const { backend, refused } = await load(candidate, { ...group, automatic: wanted === 'auto' });
     const verdicts = await group.exchange({ refused });
     const refusals = verdicts.flatMap((verdict, rank) =>
       verdict.refused === undefined ? [] : [[rank, verdict.refused] as const],

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <signal.h>
 
+#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <string>
@@ -44,11 +45,34 @@ class SignalGuard {
   stack_t stack_{};
 };
 
+// Sets a variable that the user has not, for as long as it lives. A worker's process.env would not reach the library.
+class Default {
+ public:
+  Default(std::string name, const std::string& value) : name_(std::move(name)) {
+    added_ = !name_.empty() && std::getenv(name_.c_str()) == nullptr && setenv(name_.c_str(), value.c_str(), 0) == 0;
+  }
+
+  ~Default() {
+    if (added_) unsetenv(name_.c_str());
+  }
+
+ private:
+  const std::string name_;
+  bool added_;
+};
+
+// Takes the path, and the name and value of a variable that the library reads as it loads.
 Napi::Value open(const Napi::CallbackInfo& info) {
   static std::mutex loading;
   const std::lock_guard<std::mutex> lock(loading);
-  const SignalGuard guard;
-  void* library = dlopen(info[0].As<Napi::String>().Utf8Value().c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  const std::string path = info[0].As<Napi::String>();
+  constexpr int kFlags = RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE;
+  void* library = dlopen(path.c_str(), kFlags | RTLD_NOLOAD);
+  if (library == nullptr) {
+    const SignalGuard guard;
+    const Default variable(info[1].As<Napi::String>(), info[2].As<Napi::String>());
+    library = dlopen(path.c_str(), kFlags);
+  }
   if (library != nullptr) return to_js(info.Env(), library);
   Napi::Error::New(info.Env(), dlerror()).ThrowAsJavaScriptException();
   return {};

@@ -110,7 +110,8 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   }
 
   private addPeer(rank: number, wire: Wire | undefined): Peer {
-    const peer = new Peer(this.pump, this.rank, this.cards[rank].address, wire?.reader, (status) => {
+    const address = this.liveness.stateOf(rank) === 'exited' ? undefined : this.cards[rank].address;
+    const peer = new Peer(this.pump, this.rank, address, wire?.reader, (status) => {
       const { statusName } = this.pump.worker.ucp.errorOf('', status);
       this.liveness.suspect(rank, { how: 'silent', why: `cannot be reached (${statusName})` });
     });

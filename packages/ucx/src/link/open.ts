@@ -56,8 +56,7 @@ export function tryWorker(library: Library, { size, network }: Member & Partial<
 /** Once each side has heard the other, no later message waits for a busy peer to accept a connection. */
 async function greet(link: UcxLink, pump: Pump, group: Group, ranks: readonly number[]): Promise<void> {
   const unsent = new Set(ranks);
-  for (const rank of ranks)
-    if (link.peer(rank).tell(Kind.Wake, 0, undefined, () => unsent.delete(rank))) unsent.delete(rank);
+  for (const rank of ranks) link.peer(rank).greet(() => unsent.delete(rank));
   const missing = (): number[] => ranks.filter((rank) => unsent.has(rank) || !link.peer(rank).hasSpoken);
   const isLost = (rank: number): boolean => link.peer(rank).ep === undefined;
   await pump.until(

@@ -14,6 +14,7 @@ export enum Kind {
 }
 
 const HEADER_BYTES = 12;
+const GREETING_BYTES = 1024;
 const NOTHING = new Uint8Array(0);
 const SHARED_MEMORY = /^(self|sysv|posix|xpmem|cma|knem)\//;
 /** Transports by which a receiver reads the sender's memory with no help from the sender. */
@@ -36,17 +37,18 @@ export class Peer implements Outbound {
   private readonly early = new Map<number, Uint8Array>();
   hasSpoken = false;
 
-  /** `ownRank` is this rank. `failed` is called from `poll`, and perhaps more than once. */
+  /** `ownRank` is this rank, and a peer that has ended has no `address`. `failed` is called from `poll`, and perhaps more than once. */
   constructor(
     private readonly pump: Pump,
     private readonly ownRank: number,
-    address: string,
+    address: string | undefined,
     private readonly sink: Sink | undefined,
     readonly failed: (status: number) => void,
   ) {
     const report = (status: number): void => pump.later(() => failed(status));
     try {
-      this.endpoint = pump.worker.connect(address, report);
+      if (address === undefined) report(C.UCS_ERR_UNREACHABLE);
+      else this.endpoint = pump.worker.connect(address, report);
     } catch (error) {
       report((error as { status?: number }).status ?? C.UCS_ERR_UNREACHABLE);
     }
@@ -83,8 +85,18 @@ export class Peer implements Outbound {
     return this.tell(Kind.Stream, this.sent++ >>> 0, body, drained);
   }
 
+  /**
+   * Has UCX do now what it would otherwise leave until the peer may be gone. Asking for a way to reply completes the
+   * handshake, which UCX aborts on if it reads one from a dead process. A body too long to go inline maps the peer's
+   * receive buffers, which UCX logs an error about if they are no more.
+   */
+  greet(done: () => void): void {
+    const flush = (): void => this.flush((status) => (status === C.UCS_OK ? done() : this.failed(status)));
+    if (this.tell(Kind.Wake, 0, new Uint8Array(GREETING_BYTES), flush, C.UCP_AM_SEND_FLAG_REPLY)) flush();
+  }
+
   /** Returns whether it has gone at once. If not, `gone` is called unless the peer is lost. */
-  tell(kind: Kind, place: number, body: Uint8Array = NOTHING, gone?: () => void): boolean {
+  tell(kind: Kind, place: number, body: Uint8Array = NOTHING, gone?: () => void, flags = 0): boolean {
     const { pump, endpoint } = this;
     if (endpoint === undefined) return false;
     const header = Buffer.allocUnsafe(HEADER_BYTES);
@@ -93,7 +105,7 @@ export class Peer implements Outbound {
     const outcome = pump.start(
       (send) =>
         pump.worker.ucp.ucp_am_send_nbx(endpoint, MESSAGE_ID, header, HEADER_BYTES, body, body.length, {
-          flags: C.UCP_AM_SEND_FLAG_EAGER,
+          flags: flags | C.UCP_AM_SEND_FLAG_EAGER,
           cb: { send },
         }),
       finished,

@@ -17,6 +17,7 @@ export function createMemory(shared: boolean): WebAssembly.Memory {
   return memory;
 }
 
+/** One rank's view of the WebAssembly memory, with its allocators and kernels. */
 export class Heap implements HostMemory {
   readonly buffer: ArrayBufferLike;
   readonly words: Int32Array;

@@ -21,6 +21,7 @@ export enum Owner {
   Tutti = 3,
 }
 
+/** Hands out the heap's pages, with no lock. */
 export class Pages {
   private readonly table: Uint8Array;
 

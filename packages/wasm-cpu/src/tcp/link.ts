@@ -93,6 +93,7 @@ export async function openTcpLink(group: Group, network: Network, events: LinkEv
   return connectTcp(group, network, new Heap(await platform.kernels(false), createMemory(false), group.size), events);
 }
 
+/** Opens a link over `network` that uses an existing heap. */
 export async function connectTcp(group: Group, network: Network, heap: Heap, events: LinkEvents): Promise<Link> {
   const link = new TcpLink(group, network, heap, events);
   await link.meet();

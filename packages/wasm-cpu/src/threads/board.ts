@@ -28,7 +28,8 @@ export const Seat = {
  * out of that line, which peers poll while it is written.
  */
 export const Slot = { ROUND: 0, DESCRIPTOR: 1, PAYLOAD: 8, LONG_PAYLOAD: 32, INPUT: 8, OUTPUT: 9 } as const;
-export const Work = { CLAIMED: 0, /** Twice the chunks done, plus one while inside another. */ PROGRESS: 1 } as const;
+/** A progress word is twice the chunks done, plus one while inside another. The rank has one, and so has its deputy. */
+export const Work = { CLAIMED: 0, PROGRESS: 1, DEPUTY_PROGRESS: 2 } as const;
 
 export const MAX_INLINE_BYTES = 2048;
 export const STAGE_BYTES = 128 * 1024;
@@ -36,11 +37,16 @@ export const STAGE_BYTES = 128 * 1024;
 const SEAT_BYTES = 0.75 * PAGE_BYTES;
 const SLOT_WORDS = (MAX_INLINE_BYTES + 128) / 4;
 
+const SPARE_AT = 16 * 1024;
+export const SPARE_BYTES = 24 * 1024;
+
+/** What a board needs from its link. */
 export interface Neighbourhood {
   wake(worldRank: number): void;
   hasExited(worldRank: number): boolean;
 }
 
+/** One communicator's seats in the heap, where its ranks agree and claim work. */
 export class Board {
   readonly rank: number;
   readonly size: number;
@@ -49,7 +55,7 @@ export class Board {
   readonly seats: Int32Array;
   readonly slots: readonly [Int32Array, Int32Array];
   readonly workLines: readonly [Int32Array, Int32Array];
-  private readonly members: readonly number[];
+  readonly members: readonly number[];
   private halting = false;
 
   /** Seats start at different places in their pages, or their lines would all compete for one set of the cache. */
@@ -66,7 +72,7 @@ export class Board {
 
   constructor(
     readonly heap: Heap,
-    route: Route,
+    route: Pick<Route, 'rank' | 'members'>,
     addresses: readonly number[],
     private readonly neighbourhood: Neighbourhood,
   ) {
@@ -78,6 +84,11 @@ export class Board {
     const at = (offset: number): Int32Array => this.seats.map((seat) => seat + offset);
     this.slots = [at(Seat.SLOT), at(Seat.SLOT + SLOT_WORDS)];
     this.workLines = [at(Seat.WORK), at(Seat.WORK + Seat.WORK_STRIDE)];
+  }
+
+  /** The rest of this rank's seat, for the deputy's orders. */
+  get spareAt(): number {
+    return 4 * this.seats[this.rank] + SPARE_AT;
   }
 
   writeDetail(parity: number, detail: Uint8Array): void {
@@ -110,7 +121,7 @@ export class Board {
     if (!this.halting) for (const seat of seats) Atomics.store(words, seat + Seat.HALTED, 1);
     this.halting = true;
     const isBusy = (rank: number): boolean =>
-      workLines.some((lines) => (Atomics.load(words, lines[rank] + Work.PROGRESS) & 1) === 1);
+      workLines.some((lines) => ((Atomics.load(words, lines[rank] + Work.PROGRESS) | Atomics.load(words, lines[rank] + Work.DEPUTY_PROGRESS)) & 1) === 1);
     return this.members.every(
       (member, rank) => rank === this.rank || !isBusy(rank) || this.neighbourhood.hasExited(member),
     );

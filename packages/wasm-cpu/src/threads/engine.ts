@@ -11,6 +11,7 @@ import {
 import type { TypedArray } from '@tutti/core';
 import { OUTSIDE } from '../heap/heap.js';
 import { MAX_INLINE_BYTES, Seat, Slot, type Board } from './board.js';
+import type { Deputy } from './deputy.js';
 import { Puller } from './pull.js';
 import { Staged } from './staged.js';
 import { ZeroCopy } from './zero-copy.js';
@@ -19,6 +20,7 @@ import { ZeroCopy } from './zero-copy.js';
 const UNUSED = 1;
 const SHORT_PAYLOAD_BYTES = 32;
 
+/** Runs collectives whole among ranks that share a heap. */
 export class HeapEngine implements Engine {
   readonly inlineBytes: number;
   readonly sharesHeap = true;
@@ -38,10 +40,15 @@ export class HeapEngine implements Engine {
   private firstLook = false;
   private refused = false;
   private job: ZeroCopy | Staged | undefined = undefined;
+  private offer: number | undefined = undefined;
   private inputAt = OUTSIDE;
   private outputAt = OUTSIDE;
 
-  constructor(private readonly board: Board) {
+  /** Without a deputy, work advances only while some rank is waiting for it. */
+  constructor(
+    private readonly board: Board,
+    private readonly deputy?: Deputy,
+  ) {
     // Every rank reads every payload, so the total is what must stay small.
     this.inlineBytes = Math.max(64, Math.min(MAX_INLINE_BYTES, Math.floor((4 * MAX_INLINE_BYTES) / board.size)));
     this.puller = new Puller(board);
@@ -86,7 +93,7 @@ export class HeapEngine implements Engine {
   }
 
   advance(call: EngineCall): Outcome {
-    if (this.job !== undefined) return this.job.advance(call);
+    if (this.job !== undefined) return this.offer === undefined ? this.job.advance(call) : this.advanceOffered(call);
     const { board, firstLook } = this;
     this.firstLook = false;
     if (this.refused || !this.allArrived()) return 'waiting';
@@ -127,10 +134,28 @@ export class HeapEngine implements Engine {
       this.puller.pull(call, this.outputAt, this.payloads[this.place], bytes, 0, bytes);
       return 'done';
     }
-    this.job = this.isAllInHeap()
-      ? this.zeroCopy.start(plan, this.parity)
-      : this.staged.start(plan, this.inputAt, this.outputAt);
-    return this.job.advance(call);
+    if (!this.isAllInHeap()) return (this.job = this.staged.start(plan, this.inputAt, this.outputAt)).advance(call);
+    const job = (this.job = this.zeroCopy.start(plan, this.parity));
+    if (job.isLong) {
+      this.offer = this.deputy?.offer(this.board, plan, this.parity);
+      return this.advance(call);
+    }
+    // Short work is not left half done, as this thread may now compute for a long time.
+    let outcome = job.advance(call);
+    while (outcome === 'working') outcome = job.advance(call);
+    return outcome;
+  }
+
+  /** The round's words are reused, so the call is over only once the deputy is out of them. */
+  private advanceOffered(call: EngineCall): Outcome {
+    this.deputy!.beat(this.offer!);
+    const outcome = this.zeroCopy.advance(call);
+    return outcome === 'done' && !this.withdraw() ? 'waiting' : outcome;
+  }
+
+  private withdraw(): boolean {
+    if (this.offer !== undefined && this.deputy!.withdraw(this.offer)) this.offer = undefined;
+    return this.offer === undefined;
   }
 
   /** The five compared words, with no branch between them. */
@@ -165,7 +190,8 @@ export class HeapEngine implements Engine {
   }
 
   halt(): boolean {
-    return this.board.halt();
+    const halted = this.board.halt();
+    return this.withdraw() && halted;
   }
 
   close(): void {

@@ -16,6 +16,7 @@ import { createMemory, Heap } from '../heap/heap.js';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
 import { Board, type Neighbourhood } from './board.js';
+import { Deputy } from './deputy.js';
 import { Directory } from './directory.js';
 import { HeapEngine } from './engine.js';
 import { RingReader, RingWriter } from './ring.js';
@@ -42,16 +43,17 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
     private readonly group: Group,
     readonly memory: Heap,
     private readonly directory: Directory,
+    private readonly deputy: Deputy | undefined,
     events: LinkEvents,
   ) {
     super(group.rank, events);
     const { size, placement } = group;
     this.capabilities = {
-      blocking: placement === 'threads' || size === 1,
-      backgroundProgress: false,
+      blocking: platform.canBlock && (placement === 'threads' || size === 1),
+      backgroundProgress: deputy !== undefined,
       passiveTarget: true,
     };
-    this.spinMs = placement === 'threads' && size <= platform.cores() ? SPIN_MS : 0;
+    this.spinMs = platform.canBlock && placement === 'threads' && size <= platform.cores() ? SPIN_MS : 0;
     // There may be a ring for every pair.
     this.ringBytes = size <= 8 ? 256 * 1024 : size <= 32 ? 32 * 1024 : size <= 128 ? 4096 : 1024;
   }
@@ -133,7 +135,7 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
   }
 
   open(route: Route, seats: readonly number[]): Engine {
-    return new HeapEngine(new Board(this.memory, route, seats, this));
+    return new HeapEngine(new Board(this.memory, route, seats, this), this.deputy);
   }
 
   expose(_: Route, bytes: number): Exposure {
@@ -141,6 +143,7 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
   }
 
   async close(lingerMs: number): Promise<void> {
+    this.deputy?.dismiss();
     const said = this.sayBye(lingerMs, () => this.check());
     if (lingerMs > 0) await said;
     this.directory.markLeft(this.rank);
@@ -159,5 +162,8 @@ export async function openThreadLink(group: Group, events: LinkEvents): Promise<
     first && { module, memory: own, directory: Directory.create(first, group.size) },
   );
   const heap = first ?? new Heap(world!.module, world!.memory, group.size);
-  return new ThreadLink(group, heap, new Directory(heap, world!.directory, group.size), events);
+  const [{ memory, directory }, { startDeputy }] = [world!, platform];
+  const post = { module: world!.module, memory, directory, rank: group.rank, size: group.size };
+  const deputy = startDeputy && new Deputy(heap, (desk) => startDeputy({ ...post, desk }));
+  return new ThreadLink(group, heap, new Directory(heap, directory, group.size), deputy, events);
 }

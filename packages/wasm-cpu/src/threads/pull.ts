@@ -25,7 +25,7 @@ export class Puller {
   }
 
   /** Puts the scalars where the next kernel will look for them. Every reduction starts with rank 0. */
-  loadScalars(plan: Plan): void {
+  loadScalars(plan: Pick<Plan, 'kernel'>): void {
     if (plan.kernel === 'preMulSum') this.board.heap.kernels.scales.set(this.scalarBytes);
   }
 

@@ -11,6 +11,7 @@ const HEAD_BYTES = 2048;
 
 const blockBytes = (bytes: number): number => Math.max(HEAD_BYTES + bytes, PAGE_BYTES);
 
+/** A window's part in a heap that every rank can address. */
 export function exposeInHeap(heap: Heap, bytes: number): Exposure {
   const own = heap.alloc(blockBytes(bytes));
   let blocks: Uint8Array[] | undefined;

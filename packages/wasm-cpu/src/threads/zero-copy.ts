@@ -5,7 +5,7 @@
  * The work is one lane of chunks for each rank. A rank takes its own lane first, which keeps those bytes in its cache
  * from call to call, and then helps with the others': a peer that is computing, or has no core, holds nobody up.
  */
-import type { EngineCall, Outcome, Plan } from '@tutti/core/backend';
+import type { Outcome, Plan } from '@tutti/core/backend';
 import type { Kernel } from '../heap/kernels.js';
 import { Slot, Work, type Board } from './board.js';
 import type { Puller } from './pull.js';
@@ -14,11 +14,14 @@ const LINE_BYTES = 64;
 /** What one chunk reads, over all ranks: long enough to hide its claim, short enough for a failure to wait out. */
 const CHUNK_BYTES = 1024 * 1024;
 
+/** As much of a plan as the work needs. */
+export type Task = Pick<Plan, 'collective' | 'count' | 'root' | 'kernel'> & { readonly type: Pick<Plan['type'], 'name' | 'bytes'> };
+
 export class ZeroCopy {
   private readonly inputs: Uint32Array;
   private readonly outputs: Uint32Array;
   private lines: Int32Array;
-  private plan: Plan | undefined = undefined;
+  private plan: Task | undefined = undefined;
   private kernel: Kernel;
   private blockBytes = 0;
   /** Where the buffers are one block, a lane is a slice of it. Otherwise it is a rank's block. */
@@ -34,6 +37,8 @@ export class ZeroCopy {
   constructor(
     private readonly board: Board,
     private readonly puller: Puller,
+    /** The word of the rank's work line in which this thread counts. */
+    private readonly counter: number = Work.PROGRESS,
   ) {
     this.inputs = new Uint32Array(board.size);
     this.outputs = new Uint32Array(board.size);
@@ -46,9 +51,10 @@ export class ZeroCopy {
     const { words, workLines, rank } = this.board;
     words[workLines[parity][rank] + Work.CLAIMED] = 0;
     words[workLines[parity][rank] + Work.PROGRESS] = 0;
+    words[workLines[parity][rank] + Work.DEPUTY_PROGRESS] = 0;
   }
 
-  start(plan: Plan, parity: number): this {
+  start(plan: Task, parity: number): this {
     const { words, slots, workLines, size } = this.board;
     for (let rank = 0; rank < size; rank++) {
       this.inputs[rank] = words[slots[parity][rank] + Slot.INPUT];
@@ -61,7 +67,7 @@ export class ZeroCopy {
     return this;
   }
 
-  private divide(plan: Plan): void {
+  private divide(plan: Task): void {
     const { size, heap } = this.board;
     const { collective, type, kernel, count } = plan;
     const lines = (bytes: number): number => Math.ceil(bytes / LINE_BYTES) * LINE_BYTES;
@@ -75,7 +81,12 @@ export class ZeroCopy {
     this.chunksPerLane = Math.ceil(this.laneBytes / this.chunkBytes);
   }
 
-  advance({ plan }: EngineCall): Outcome {
+  /** Whether the work is more than one chunk for each rank. Only then is it offered to a deputy. */
+  get isLong(): boolean {
+    return this.chunksPerLane > 1;
+  }
+
+  advance({ plan }: { readonly plan: Task }): Outcome {
     const { board, lines, chunksPerLane } = this;
     const { words, rank, size } = board;
     let worked = false;
@@ -92,6 +103,8 @@ export class ZeroCopy {
     }
     let progress = 0;
     for (let other = 0; other < size; other++) progress += Atomics.load(words, lines[other] + Work.PROGRESS) >> 1;
+    for (let other = 0; other < size && progress < size * chunksPerLane && chunksPerLane > 1; other++)
+      progress += Atomics.load(words, lines[other] + Work.DEPUTY_PROGRESS) >> 1;
     const finished = progress === size * chunksPerLane;
     if (finished && this.mayBeLast) board.wakeOthers();
     this.mayBeLast = false;
@@ -99,9 +112,9 @@ export class ZeroCopy {
   }
 
   /** Returns false, and does nothing more, once some rank has failed and wants its buffers back. */
-  private attempt(plan: Plan, lane: number, chunk: number): boolean {
+  private attempt(plan: Task, lane: number, chunk: number): boolean {
     const { board } = this;
-    const progress = this.lines[board.rank] + Work.PROGRESS;
+    const progress = this.lines[board.rank] + this.counter;
     Atomics.store(board.words, progress, 2 * this.done + 1);
     const halted = board.isHalted();
     if (!halted) {
@@ -118,7 +131,7 @@ export class ZeroCopy {
     return !halted;
   }
 
-  private work(plan: Plan, lane: number, offset: number, bytes: number): void {
+  private work(plan: Task, lane: number, offset: number, bytes: number): void {
     const { inputs, outputs, blockBytes } = this;
     const { size, heap } = this.board;
     const { kernels } = heap;

@@ -24,6 +24,7 @@ export enum FrameType {
 
 export const HEADER_BYTES = 16;
 export const MAX_FRAME_BYTES = MAX_NOTE_BYTES;
+/** The longest transfer that is sent without waiting for its receive. */
 export const MAX_EAGER_BYTES = 64 * 1024;
 
 export interface Header {

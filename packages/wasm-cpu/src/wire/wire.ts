@@ -10,6 +10,7 @@ const MAX_EARLY_BYTES = 256 * 1024 * 1024;
 /** The place for a body that nobody wants. The reader drops what does not fit. */
 const NOWHERE = new Uint8Array(0);
 
+/** Notes and matched transfers with one peer. */
 export class Wire implements FrameHandler {
   readonly reader = new FrameReader(this);
   readonly writer: FrameWriter;

@@ -7,6 +7,7 @@ function transfer({ rank, contexts }: Route, peer: number, key: number, bytes: U
   return { local: contexts[rank], remote: contexts[peer], key, bytes, length: bytes.length, done, offset: 0 };
 }
 
+/** A link with a wire to each peer, opened on first use. */
 export abstract class WiredLink {
   protected readonly wires = new Map<number, Wire>();
 

@@ -3,6 +3,7 @@ import { TuttiError } from '@tutti/core';
 import { copyBytes, type Done, type Outbound } from '@tutti/core/backend';
 import { FrameType, HEADER_BYTES, MAX_FRAME_BYTES, writeHeader } from './frames.js';
 
+/** A send or a receive that is under way. */
 export interface Transfer {
   /** The communicator's number here, and at the peer. */
   readonly local: number;

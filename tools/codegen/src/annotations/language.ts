@@ -3,7 +3,7 @@
  * record's fields; it is copied into the bindings, where the compiler checks it.
  */
 import type { Scope } from '../header/declarations.js';
-import type { HandleRules } from '../runtime/table.js';
+import type { HandleRules, Table } from '../runtime/table.js';
 
 /** Of a parameter, a field or a result. Without one, a pointer to a constant goes in, and one to a number or handle comes out. */
 export interface Note {
@@ -62,6 +62,7 @@ export interface MaskNote {
 
 export interface Annotations extends Scope {
   readonly title: string;
+  readonly loadsWith?: Table['loadsWith'];
   readonly status: {
     readonly type: string;
     readonly successes: string;

@@ -10,6 +10,9 @@ const callsBack = (member: string): [string, string] => [
 
 export const ucp: Annotations = {
   title: 'UCX',
+  // Its memory hooks patch the C library and move the program break as it loads, which corrupts the heap of a process
+  // whose other threads are allocating. Node's always are.
+  loadsWith: ['UCX_MEM_EVENTS', 'n'],
   functions: /^(ucp_|ucs_status_string)/,
   constants: /^(UCP_|UCS_(OK|INPROGRESS|ERR_|THREAD_MODE|MEMORY_TYPE|CONFIG_PRINT))/,
   status: {

@@ -36,7 +36,7 @@ function rulesOf(shapes: Shapes, name: string): HandleRules {
 }
 
 export function bindLibrary(header: Header, annotations: Annotations): Binding {
-  const { title, status, inline } = annotations;
+  const { title, loadsWith, status, inline } = annotations;
   const [bound, listed] = [names(annotations.bound), names(annotations.deprecated)];
   const excluded = Object.values(annotations.excluded).flatMap(names);
   const current = header.functions.filter(({ name, isDeprecated }) => !isDeprecated && !listed.includes(name));
@@ -65,6 +65,7 @@ export function bindLibrary(header: Header, annotations: Annotations): Binding {
   shapes.enums.add(status.type);
   const table: Table = {
     title,
+    loadsWith,
     status: {
       type: status.type,
       successes: names(status.successes).map((name) => shapes.constant(name)),

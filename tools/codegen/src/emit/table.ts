@@ -43,7 +43,7 @@ export function emitTable(file: SourceFile, { table }: Binding): void {
       .map(([name, entry]) => `${name}: ${print(entry, namesOf(slotsOf(entry)))},\n`)
       .join('')}}`;
   const initializer = `{
-    title: ${print(table.title, new Map())},
+    title: ${print(table.title, new Map())},${table.loadsWith ? `loadsWith: ${print(table.loadsWith, new Map())},` : ''}
     status: ${print(table.status, new Map())},
     enums: ${section(table.enums, () => [])},
     handles: ${section(table.handles, () => [])},

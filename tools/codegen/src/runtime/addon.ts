@@ -9,7 +9,7 @@ export type Word = number | bigint;
 
 export interface Addon {
   /** Throws the loader's message. A library is never unloaded. */
-  open(path: string): number;
+  open(path: string, variable: string, value: string): number;
   /** Nothing where the library lacks the symbol. */
   bind(library: number, symbol: string): ((...words: Word[]) => Word) | undefined;
   /** Puts a view's true address and length in `measured`. */

@@ -116,6 +116,8 @@ export interface CallbackSignature {
 
 export interface Table {
   readonly title: string;
+  /** A variable and the value that it has while the library loads, unless the user has set it. */
+  readonly loadsWith?: readonly [string, string];
   readonly status: { readonly type: string; readonly successes: readonly number[]; readonly text: string };
   /** The names of each enum's values. One that takes other values too has no entry. */
   readonly enums: Readonly<Record<string, Readonly<Record<string, string>>>>;

@@ -48,7 +48,7 @@ class Library implements Host {
   ) {
     const native = addon();
     try {
-      this.id = native.open(path);
+      this.id = native.open(path, ...(table.loadsWith ?? ['', '']));
     } catch (cause) {
       throw new TuttiError('ERR_NO_BACKEND', `${table.title} cannot be loaded: ${(cause as Error).message}`, { cause });
     }

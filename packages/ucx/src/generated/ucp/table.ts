@@ -4,6 +4,7 @@ import type * as types from './types.js';
 
 export const table: Table = {
   title: 'UCX',
+  loadsWith: ['UCX_MEM_EVENTS', 'n'],
   status: { type: 'ucs_status_t', successes: [0, 1], text: 'ucs_status_string' },
   enums: {
     ucp_atomic_op_t: {

@@ -1,0 +1,69 @@
+/** The command behind `npm run bench`. */
+import { writeFileSync } from 'node:fs';
+import { parseArgs } from 'node:util';
+import { launch } from '@tutti/core';
+import { JOBS } from './alone/jobs.js';
+import { chart } from './chart.js';
+import { COLLECTIVES, compare, COMPARISONS, type Request, type Row } from './compare/compare.js';
+import { compareOneSided } from './compare/one-sided.js';
+import { judge } from './model/selection.js';
+
+const USAGE = `Usage: npm run bench -- [NAME]... [--collective C] [--sizes 8,1024] [--ranks 2] [--rounds 5] [--chart FILE]
+Beside Open MPI, MPICH and Gloo:  ${Object.keys(COMPARISONS).join(' ')} (the first is the default)
+  C is one of ${COLLECTIVES.join(', ')}; sizes are bytes; --chart draws the speed-ups as SVG.
+Beside ucx_perftest:              one-sided
+Tutti alone:                      ${Object.keys(JOBS).join(' ')} crossovers
+Computed, not timed:              model
+Run it on an otherwise idle Linux machine. It installs the other libraries from conda-forge.`;
+const MODELLED = { worlds: [8, 16, 32, 100, 256, 1024], bytes: [6, 9, 12, 15, 18, 21, 24, 27].map((power) => 2 ** power) };
+
+function positive(name: string, text: string, multiple = 1): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) % multiple === 0) return Number(text);
+  throw new Error(`--${name} takes positive ${multiple === 1 ? 'integers' : `multiples of ${multiple}`}, but has '${text}'.\n${USAGE}`);
+}
+
+async function alone(module: string, name: string, ranks: number): Promise<object[]> {
+  const mode = name === 'bucketed' || name === 'crossovers' ? 'processes' : 'threads';
+  return (await launch<object[]>(new URL(module, import.meta.url), { ranks, mode, backend: 'wasm-cpu', data: name }))[0];
+}
+
+function runnerOf(name: string, request: Request): () => Promise<object[]> {
+  if (Object.hasOwn(COMPARISONS, name)) return () => compare(name as keyof typeof COMPARISONS, request);
+  if (Object.hasOwn(JOBS, name)) return () => alone('./alone/jobs.js', name, request.ranks);
+  if (name === 'crossovers') return () => alone('./alone/crossovers.js', name, request.ranks);
+  if (name === 'one-sided') return () => compareOneSided(request.rounds);
+  if (name === 'model') return () => Promise.resolve([...judge(MODELLED.worlds, MODELLED.bytes)]);
+  throw new Error(`There is no benchmark ${name}.\n${USAGE}`);
+}
+
+async function main(): Promise<void> {
+  const text = (fallback: string): { type: 'string'; default: string } => ({ type: 'string', default: fallback });
+  const sizes = text('8,1024,65536,1048576,16777216,67108864');
+  const options = { collective: text('allreduce'), sizes, ranks: text('2'), rounds: text('5'), chart: text(''), help: { type: 'boolean' } } as const;
+  const { values, positionals } = parseArgs({ allowPositionals: true, options });
+  if (values.help) return console.log(USAGE);
+  if (!COLLECTIVES.includes(values.collective)) throw new Error(`There is no collective ${values.collective}.\n${USAGE}`);
+  const request = {
+    collective: values.collective,
+    sizes: values.sizes.split(',').map((one) => positive('sizes', one, 4)),
+    ranks: positive('ranks', values.ranks),
+    rounds: positive('rounds', values.rounds),
+  };
+  const runners = (positionals.length > 0 ? positionals : ['threads-alloc']).map((name) => [name, runnerOf(name, request)] as const);
+  const series: Record<string, Row[]> = {};
+  for (const [name, run] of runners) {
+    const rows = await run();
+    console.log(name);
+    console.table(rows);
+    if (name in COMPARISONS) series[name] = rows as Row[];
+  }
+  const title = `Speed-up over the fastest peer: f32 ${request.collective}, ${request.ranks} ranks`;
+  if (values.chart !== '') writeFileSync(values.chart, chart(title, series));
+}
+
+try {
+  await main();
+} catch (error) {
+  console.error((error as Error).message);
+  process.exitCode = 1;
+}
