@@ -37,11 +37,11 @@ export function checkSignal(where: string, value: unknown): AbortSignal {
 /** Options as the user gave them, before each is checked. */
 export type Given = Readonly<Record<string, unknown>>;
 
-const NONE: Given = {};
+export const NO_OPTIONS: Given = {};
 
 /** Refuses unknown names too: a misspelt `op` would otherwise be a silent sum. */
 export function checkOptions(where: string, options: unknown, known: ReadonlySet<string>): Given {
-  if (options === undefined) return NONE;
+  if (options === undefined) return NO_OPTIONS;
   if (typeof options !== 'object' || options === null || ArrayBuffer.isView(options) || Array.isArray(options)) {
     throw invalid(`${where}: the options must be an object, but are ${show(options)}.`);
   }

@@ -10,6 +10,7 @@ import type { Context } from '../runtime/context.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { Shrink } from '../runtime/shrink.js';
+import { repeat } from '../runtime/submit.js';
 import type { Choice } from '../schedules/selection.js';
 import type { Selection } from '../start/select-backend.js';
 import { openWindow } from '../windows/open.js';
@@ -41,7 +42,8 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
   }
 
   allReduce(data: unknown, options?: unknown): Result {
-    return reduceOnAll(this.#scope, COLLECTIVES.allReduce, data, options);
+    const again = options === undefined ? repeat(this.#scope, COLLECTIVES.allReduce, data) : undefined;
+    return again ?? reduceOnAll(this.#scope, COLLECTIVES.allReduce, data, options);
   }
 
   reduce(data: unknown, options?: unknown): Result {

@@ -80,6 +80,11 @@ export interface Engine {
   readonly sharesHeap: boolean;
   /** Announces the next round, numbered from 1. A call of `advance` follows at once. */
   begin(call: EngineCall, round: number): void;
+  /**
+   * With `sharesHeap`: in the place of `begin`, for a call whose object may have been given before. It may look for peers up to `looks`
+   * times, and returns whether the call is done. If not, `advance` goes on from there.
+   */
+  beginAgain?(call: EngineCall, round: number, looks: number): boolean;
   /** Does a bounded amount of work, and never waits. */
   advance(call: EngineCall): Outcome;
   /** What a rank stated in this round. Valid after `agreed` or `mismatch`. */

@@ -16,6 +16,7 @@ import { Peers } from './peers.js';
 import { Queue } from './queue.js';
 import type { Session } from './session.js';
 import type { Shrink } from './shrink.js';
+import type { Brief } from './submit.js';
 import { Survivors } from './survivors.js';
 import type { Trace } from './trace.js';
 import { Watchdog } from './watchdog.js';
@@ -52,6 +53,7 @@ export class Context implements Scope {
   readonly windows = new Map<number, WindowState>();
   windowsMade = 0;
   failure: Failure | undefined = undefined;
+  brief: Brief | undefined = undefined;
   shrink: Shrink | undefined = undefined;
   closing: Promise<void> | undefined = undefined;
   /** Agreement rounds begun, those inside composed calls included. */
@@ -223,6 +225,7 @@ export class Context implements Scope {
     if (this.pending > 0) await new Promise<void>((resolve) => (this.onIdle = resolve));
     for (const attachment of [...this.attachments]) await attachment.close();
     this.left = true;
+    this.brief = undefined;
     this.peers.sayGoodbye();
     this.link.cancel(this.route);
     this.engine.close();

@@ -3,11 +3,11 @@
  * if the peers are there too it is over within the call, and has then cost one small object and its handle.
  */
 import { platform } from '#platform';
-import type { Engine } from '../backend/engine.js';
+import type { Collective, Engine } from '../backend/engine.js';
 import type { Progress } from '../backend/link.js';
 import { Call, type Operands, type Special } from '../calls/call.js';
 import type { CallPlan } from '../calls/plan.js';
-import type { Given } from '../checks.js';
+import { NO_OPTIONS, type Given } from '../checks.js';
 import { anyClaimed } from '../data/claims.js';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Context } from './context.js';
@@ -18,10 +18,33 @@ import * as patience from './patience.js';
 
 /** How long the call spins for its peers before it returns a pending handle. */
 const SPIN_MS = 0.03;
+const FIRST_LOOKS = 256;
 const POLLS_PER_CLOCK = 64;
 /** Or, where it may not spin, how long it sleeps: once for the agreement, and once for the data. */
 const NAP_MS = 0.1;
 const MOST_NAPS = 2;
+
+/** The last brief call of a communicator. A loop that makes it again reuses its checks, its operands and its handle. */
+export class Brief implements Operands {
+  readonly length: number;
+  /** A handle that has settled never changes, so every repetition can return the same one. */
+  handle: Handle<unknown> | undefined = undefined;
+
+  constructor(
+    readonly plan: CallPlan,
+    readonly input: TypedArray | undefined,
+    readonly output: TypedArray | undefined,
+    readonly result: unknown,
+    /** It was made with one array and no options. */
+    readonly isBare: boolean,
+  ) {
+    this.length = input?.length ?? 0;
+  }
+}
+
+function isClear({ queue, failure, trace }: Context): boolean {
+  return queue.idle && !anyClaimed() && failure === undefined && trace === undefined;
+}
 
 export function submit(
   scope: Scope,
@@ -33,31 +56,39 @@ export function submit(
   special: Special | undefined,
 ): Handle<unknown> {
   const { context, queue } = scope;
-  const operands = { plan, input, output };
   const plain = plan.brief && special === undefined && options.signal === undefined && options.timeoutMs === undefined;
-  if (
-    !plain ||
-    scope !== context ||
-    !queue.idle ||
-    anyClaimed() ||
-    context.failure !== undefined ||
-    context.trace !== undefined
-  ) {
-    const call = new Call(scope, operands, result, options, special);
+  if (!plain || scope !== context || !isClear(context)) {
+    const call = new Call(scope, { plan, input, output }, result, options, special);
     return call.admit() ? queue.add(call) : call.toHandle();
   }
+  const last = context.brief;
+  if (last?.plan === plan && last.input === input && last.output === output && last.result === result) return run(context, last);
+  return run(context, (context.brief = new Brief(plan, input, output, result, options === NO_OPTIONS && input === result)));
+}
 
+/** Runs the last call again if this one is the same. Only an array's length can change, and so only that is checked anew. */
+export function repeat(scope: Scope, collective: Collective, data: unknown): Handle<unknown> | undefined {
+  const { context } = scope;
+  const last = context.brief;
+  if (last === undefined || last.input !== data || !last.isBare || last.plan.collective !== collective) return undefined;
+  const isSame = last.length === (data as TypedArray).length && last.length > 0;
+  return isSame && scope === context && context.closing === undefined && isClear(context) ? run(context, last) : undefined;
+}
+
+function run(context: Context, brief: Brief): Handle<unknown> {
+  const { plan } = brief;
+  const { queue } = context;
   context.calls++;
-  context.engine.begin(operands, ++context.rounds);
-  const done = spin(context, operands);
+  const looks = patience.spinMs(context.link.progress) === 0 ? 1 : FIRST_LOOKS;
+  const done = context.engine.beginAgain!(brief, ++context.rounds, looks) || spin(context, brief);
   if (done) {
     context.bytesSent += plan.bytesOut;
     context.bytesReceived += plan.bytesIn;
     queue.previous = plan;
     queue.finished++;
-    if (!driver.mustYield()) return settledHandle(result, context.blocking);
+    if (!driver.mustYield()) return (brief.handle ??= settledHandle(brief.result, context.blocking));
   }
-  return carryOn(new Call(scope, operands, result, options, undefined), done);
+  return carryOn(new Call(context, brief, brief.result, NO_OPTIONS, undefined), done);
 }
 
 /** Returns whether the call is done. Anything else, a mismatch or an error included, comes up again in the queue. */

@@ -10,6 +10,8 @@ import { driver } from '../runtime/driver.js';
 
 /** V8 takes notes on a function only from about its tenth call. */
 const ROUNDS = 16;
+/** A repeated call has a path of its own, from the fourth time. */
+const REPEATS = 5;
 let rehearsed = false;
 
 /** Takes the world's communicator, which keeps the link open when the rehearsal's closes. */
@@ -18,10 +20,10 @@ export function rehearse({ session, rank, size, engine, trace }: Context): void 
   rehearsed = true;
   const comm = communicatorOf(new Context(session, 0, [rank], [session.reserve()], undefined));
   const [short, long] = [comm.alloc('f32', 2), comm.alloc('f32', 64)];
+  const plain = [short.slice(), long.slice()];
   for (let round = 0; round < ROUNDS; round++) {
     void comm.barrier();
-    void comm.allReduce(short);
-    void comm.allReduce(long);
+    for (const data of [short, long, ...plain]) for (let i = 0; i < REPEATS; i++) void comm.allReduce(data);
     void comm.allReduce(new Float64Array(1), { op: 'max' });
   }
   driver.deliverAll();

@@ -8,9 +8,10 @@ const LARGEST_SMALL_BLOCK = PAGE_BYTES / 2;
 
 /**
  * Tutti's long blocks start half-way into a 4 KiB page. A long plain array starts 16 bytes into one, and on AMD
- * processors memcpy is fifteen times slower between addresses that differ by so little within their pages.
+ * processors memcpy is fifteen times slower between addresses that differ by so little within their pages. It is fastest
+ * where they are alike within a cache line.
  */
-const SKEW_BYTES = 2048;
+const SKEW_BYTES = 2048 + 16;
 
 /** A page cut into equal blocks. */
 interface Slab {

@@ -21,6 +21,8 @@ export const Seat = {
   DETAIL: 128,
   DETAIL_STRIDE: 64,
   SLOT: 256,
+  /** Read by its own rank alone. */
+  RERUN_TABLE: 2048,
 } as const;
 
 /**
@@ -32,7 +34,6 @@ export const Slot = { ROUND: 0, DESCRIPTOR: 1, PAYLOAD: 8, LONG_PAYLOAD: 32, INP
 export const Work = { CLAIMED: 0, PROGRESS: 1, DEPUTY_PROGRESS: 2 } as const;
 
 export const MAX_INLINE_BYTES = 2048;
-export const STAGE_BYTES = 128 * 1024;
 /** Long enough to get a page to itself, which any thread may free. */
 const SEAT_BYTES = 0.75 * PAGE_BYTES;
 const SLOT_WORDS = (MAX_INLINE_BYTES + 128) / 4;
@@ -51,6 +52,8 @@ export class Board {
   readonly rank: number;
   readonly size: number;
   readonly words: Int32Array;
+  /** A longer stage needs fewer barriers, and every rank has two. */
+  readonly stageBytes: number;
   /** Indexes into `words`, by rank: of the seats, and of the slots and work lines of each parity. */
   readonly seats: Int32Array;
   readonly slots: readonly [Int32Array, Int32Array];
@@ -60,7 +63,7 @@ export class Board {
 
   /** Seats start at different places in their pages, or their lines would all compete for one set of the cache. */
   static reserve(heap: Heap, worldRank: number): number {
-    const address = heap.arena.take(SEAT_BYTES) + (worldRank % 16) * 128;
+    const address = Math.ceil(heap.arena.take(SEAT_BYTES) / 128 + (worldRank % 16)) * 128;
     zero(heap.buffer, address, 4 * (Seat.SLOT + 2 * SLOT_WORDS));
     return address;
   }
@@ -78,6 +81,7 @@ export class Board {
   ) {
     this.rank = route.rank;
     this.size = addresses.length;
+    this.stageBytes = (this.size <= 8 ? 512 : 128) * 1024;
     this.members = route.members;
     this.words = heap.words;
     this.seats = Int32Array.from(addresses, (address) => address / 4);
@@ -133,7 +137,7 @@ export class Board {
     if (Atomics.add(words, seats[0] + Seat.CLOSERS, 1) + 1 < this.size) return;
     for (const seat of seats) {
       const stage = words[seat + Seat.STAGE] >>> 0;
-      if (stage !== 0) heap.arena.give(stage, 2 * STAGE_BYTES);
+      if (stage !== 0) heap.arena.give(stage, 2 * this.stageBytes);
       Board.release(heap, 4 * seat);
     }
   }

@@ -13,6 +13,7 @@ import { OUTSIDE } from '../heap/heap.js';
 import { MAX_INLINE_BYTES, Seat, Slot, type Board } from './board.js';
 import type { Deputy } from './deputy.js';
 import { Puller } from './pull.js';
+import { MOST_RERUN_RANKS, Rerun } from './rerun.js';
 import { Staged } from './staged.js';
 import { ZeroCopy } from './zero-copy.js';
 
@@ -41,6 +42,11 @@ export class HeapEngine implements Engine {
   private refused = false;
   private job: ZeroCopy | Staged | undefined = undefined;
   private offer: number | undefined = undefined;
+  private lastCall: EngineCall | undefined = undefined;
+  private evenRerun: Rerun | undefined = undefined;
+  private oddRerun: Rerun | undefined = undefined;
+  private readonly haltedAt: number;
+  private ownPayload = 0;
   private inputAt = OUTSIDE;
   private outputAt = OUTSIDE;
 
@@ -58,38 +64,78 @@ export class HeapEngine implements Engine {
       board.slots.map((slots) => Uint32Array.from(slots, (slot) => 4 * (slot + at))),
     );
     this.slots = board.slots[0];
+    this.haltedAt = board.seats[board.rank] + Seat.HALTED;
   }
 
   begin(call: EngineCall, round: number): void {
-    const { board } = this;
-    const { words, heap, rank } = board;
-    const { plan, input, output } = call;
-    const parity = (this.parity = round & 1);
-    const slot = (this.slots = board.slots[parity])[rank];
-    this.round = round | 0;
-    this.arrived = 0;
-    this.job = undefined;
+    const { words, heap, rank } = this.board;
+    const { plan, input } = call;
+    this.enter(round);
     // A peer has failed, and its notice is on the way. Missing that is harmless, so the read need not be atomic.
-    this.refused = words[board.seats[rank] + Seat.HALTED] === 1;
+    this.refused = words[this.haltedAt] === 1;
     if (this.refused) return;
 
-    this.inputAt = this.addressOf(input);
-    this.outputAt = output === input ? this.inputAt : this.addressOf(output);
+    const slot = this.slots[rank];
+    const bytes = this.locate(call);
     if (plan.algorithm === 'inline') {
-      const bytes = plan.count * plan.type.bytes * (plan.collective.splitsInput ? board.size : 1);
-      this.place = bytes > SHORT_PAYLOAD_BYTES ? 2 + parity : parity;
-      const own = 4 * (slot + (bytes > SHORT_PAYLOAD_BYTES ? Slot.LONG_PAYLOAD : Slot.PAYLOAD));
-      if (input !== undefined && bytes > 0) heap.load(own, input, this.inputAt, 0, bytes);
-      // Peers take the payload's lines away as they read them, so this rank reads its input instead where it can.
-      this.payloads[this.place][rank] = this.inputAt > UNUSED ? this.inputAt : own;
+      if (input !== undefined && bytes > 0) heap.load(this.ownPayload, input, this.inputAt, 0, bytes);
     } else if (plan.algorithm === 'shared-heap') {
-      this.zeroCopy.prepare(parity);
+      this.zeroCopy.prepare(this.parity);
       words[slot + Slot.INPUT] = this.inputAt;
       words[slot + Slot.OUTPUT] = this.outputAt;
     }
-    if (plan !== this.stated[parity] || plan.kernel === 'preMulSum') this.state(plan, slot);
+    if (plan !== this.stated[this.parity] || plan.kernel === 'preMulSum') this.state(plan, slot);
     Atomics.store(words, slot + Slot.ROUND, this.round);
     this.firstLook = true;
+  }
+
+  private enter(round: number): void {
+    this.round = round | 0;
+    this.slots = this.board.slots[(this.parity = round & 1)];
+    this.arrived = 0;
+    this.job = undefined;
+  }
+
+  /** Finds the buffers and, for an inline call, its payloads. Returns the length of one of those. */
+  private locate({ plan, input, output }: EngineCall): number {
+    const { size, rank } = this.board;
+    this.inputAt = this.addressOf(input);
+    this.outputAt = output === input ? this.inputAt : this.addressOf(output);
+    if (plan.algorithm !== 'inline') return 0;
+    const bytes = plan.count * plan.type.bytes * (plan.collective.splitsInput ? size : 1);
+    this.place = bytes > SHORT_PAYLOAD_BYTES ? 2 + this.parity : this.parity;
+    this.ownPayload = 4 * (this.slots[rank] + (bytes > SHORT_PAYLOAD_BYTES ? Slot.LONG_PAYLOAD : Slot.PAYLOAD));
+    // Peers take the payload's lines away as they read them, so this rank reads its input instead where it can.
+    this.payloads[this.place][rank] = this.inputAt > UNUSED ? this.inputAt : this.ownPayload;
+    return bytes;
+  }
+
+  beginAgain(call: EngineCall, round: number, looks: number): boolean {
+    const { board } = this;
+    const parity = round & 1;
+    const rerun = parity === 0 ? this.evenRerun : this.oddRerun;
+    if (rerun?.call !== call || board.words[this.haltedAt] === 1) return this.beginAndPrepare(call, round);
+    rerun.announce(round | 0);
+    if (rerun.finish(round | 0, looks)) return true;
+    this.enter(round);
+    this.locate(call);
+    this.firstLook = true;
+    return false;
+  }
+
+  /** A call that comes twice running is likely to come again. */
+  private beginAndPrepare(call: EngineCall, round: number): boolean {
+    const { board } = this;
+    const { plan, input, output } = call;
+    const isRepeated = call === this.lastCall;
+    this.lastCall = call;
+    this.begin(call, round);
+    if (!isRepeated || this.refused || plan.algorithm !== 'inline' || plan.kernel === undefined) return false;
+    if (input === undefined || !output?.length || plan.endSource === 0 || board.size > MOST_RERUN_RANKS) return false;
+    const rerun = new Rerun(board, call, this.parity, this.payloads[this.place], this.ownPayload);
+    if (this.parity === 0) this.evenRerun = rerun;
+    else this.oddRerun = rerun;
+    return false;
   }
 
   advance(call: EngineCall): Outcome {
@@ -111,6 +157,8 @@ export class HeapEngine implements Engine {
     for (let word = 0; word < DESCRIPTOR_WORDS; word++) words[slot + Slot.DESCRIPTOR + word] = plan.descriptor[word];
     this.board.writeDetail(this.parity, plan.detail);
     this.stated[this.parity] = plan;
+    if (this.parity === 0) this.evenRerun = undefined;
+    else this.oddRerun = undefined;
   }
 
   private allArrived(): boolean {

@@ -4,12 +4,14 @@
  * Each rank has two stages, by the reasoning that gives it two slots.
  */
 import type { EngineCall, Outcome, Plan } from '@tutti/core/backend';
-import { Seat, STAGE_BYTES, type Board } from './board.js';
+import { OUTSIDE, TILE_BYTES } from '../heap/heap.js';
+import { Seat, type Board } from './board.js';
 import type { Puller } from './pull.js';
 
 const LINE_BYTES = 64;
 /** Above this, an allreduce gains more from sharing out the fold than it loses to a second barrier. */
 const SHARED_FOLD_BYTES = 16 * 1024;
+const PIECE_BYTES = 64 * 1024;
 
 export class Staged {
   private readonly stages: Uint32Array;
@@ -22,6 +24,8 @@ export class Staged {
   private inputAt = 0;
   private outputAt = 0;
   private blockBytes = 0;
+  /** Each rank folds one slice of a window, and its peers collect the result. */
+  private sliced = false;
   private window = 0;
   private offset = 0;
 
@@ -33,12 +37,16 @@ export class Staged {
   }
 
   start(plan: Plan, inputAt: number, outputAt: number): this {
-    const { heap, words, seats, rank, size } = this.board;
-    if (this.ownStages === 0) words[seats[rank] + Seat.STAGE] = this.ownStages = heap.arena.take(2 * STAGE_BYTES);
+    const { heap, words, seats, rank, size, stageBytes } = this.board;
+    const { name, reduces, splitsInput } = plan.collective;
+    if (this.ownStages === 0) words[seats[rank] + Seat.STAGE] = this.ownStages = heap.arena.take(2 * stageBytes);
     this.inputAt = inputAt;
     this.outputAt = outputAt;
     this.blockBytes = plan.count * plan.type.bytes;
-    this.window = Math.floor(STAGE_BYTES / (plan.collective.splitsInput ? size : 1) / LINE_BYTES) * LINE_BYTES;
+    this.sliced = name === 'allReduce' && this.blockBytes * size > SHARED_FOLD_BYTES;
+    // Any other reduction folds a whole window into the tile.
+    const most = Math.min(stageBytes / (splitsInput ? size : 1), reduces && !this.sliced ? TILE_BYTES : Infinity);
+    this.window = Math.floor(most / LINE_BYTES) * LINE_BYTES;
     this.offset = this.side = 0;
     this.phase = 'empty';
     return this;
@@ -53,8 +61,8 @@ export class Staged {
     if (!this.allSignalled()) return 'waiting';
     const { words, seats, size } = this.board;
     for (let rank = 0; rank < size; rank++)
-      this.stages[rank] = words[seats[rank] + Seat.STAGE] + this.side * STAGE_BYTES;
-    if (call.plan.collective.name !== 'allReduce' || bytes * size <= SHARED_FOLD_BYTES) {
+      this.stages[rank] = words[seats[rank] + Seat.STAGE] + this.side * this.board.stageBytes;
+    if (!this.sliced) {
       this.puller.pull(call, this.outputAt, this.stages, this.window, this.offset, bytes);
     } else if (this.phase === 'filled') {
       this.foldSlice(call, bytes);
@@ -70,7 +78,15 @@ export class Staged {
 
   private fill({ plan, input }: EngineCall, bytes: number): void {
     if (input === undefined) return;
-    const stage = this.ownStages + this.side * STAGE_BYTES;
+    const stage = this.ownStages + this.side * this.board.stageBytes;
+    if (this.sliced) {
+      // Peers need every slice but this rank's own.
+      const { heap, rank } = this.board;
+      const [start, end] = [this.sliceStart(rank, bytes), this.sliceStart(rank + 1, bytes)];
+      if (start > 0) heap.load(stage, input, this.inputAt, this.offset, start);
+      if (end < bytes) heap.load(stage + end, input, this.inputAt, this.offset + end, bytes - end);
+      return;
+    }
     for (let block = 0; block < (plan.collective.splitsInput ? this.board.size : 1); block++) {
       this.board.heap.load(
         stage + block * this.window,
@@ -86,23 +102,23 @@ export class Staged {
     return Math.min(bytes, rank * Math.ceil(bytes / this.board.size / LINE_BYTES) * LINE_BYTES);
   }
 
-  /** Only this rank reads its own slice of its own stage, so the result can go there. */
-  private foldSlice({ plan }: EngineCall, bytes: number): void {
-    const { rank, size } = this.board;
-    const start = this.sliceStart(rank, bytes);
-    this.puller.fold(
-      plan,
-      this.stages,
-      size,
-      start,
-      this.stages[rank] + start,
-      this.sliceStart(rank + 1, bytes) - start,
-    );
+  /** A piece at a time, so that it goes in and comes back out while it is still in the nearest caches. */
+  private foldSlice({ plan, input, output }: EngineCall, bytes: number): void {
+    const { heap, rank, size } = this.board;
+    const { stages, offset, inputAt } = this;
+    const [stage, end] = [stages[rank], this.sliceStart(rank + 1, bytes)];
+    for (let at = this.sliceStart(rank, bytes); at < end; at += PIECE_BYTES) {
+      const length = Math.min(PIECE_BYTES, end - at);
+      if (inputAt === OUTSIDE) heap.load(heap.tile, input!, OUTSIDE, offset + at, length);
+      stages[rank] = inputAt === OUTSIDE ? heap.tile - at : inputAt + offset;
+      this.puller.fold(plan, stages, size, at, stage + at, length);
+      heap.store(stage + at, output!, this.outputAt, offset + at, length);
+    }
   }
 
   private collectSlices({ output }: EngineCall, bytes: number): void {
     const { heap, rank, size } = this.board;
-    for (let i = 0; i < size; i++) {
+    for (let i = 1; i < size; i++) {
       const owner = (rank + i) % size;
       const start = this.sliceStart(owner, bytes);
       const length = this.sliceStart(owner + 1, bytes) - start;
