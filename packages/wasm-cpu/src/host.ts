@@ -5,6 +5,7 @@ export { createMemory, Heap } from './heap/heap.js';
 export { Pages } from './heap/pages.js';
 export { connectTcp } from './tcp/link.js';
 export { Board, type Neighbourhood } from './threads/board.js';
+export { Directory, SPIN_MS } from './threads/directory.js';
 export { HeapEngine } from './threads/engine.js';
 export { exposeInHeap } from './threads/windows.js';
 export { MAX_EAGER_BYTES } from './wire/frames.js';
@@ -15,3 +16,6 @@ export { checkIntact, type Transfer } from './wire/writer.js';
 
 /** The compiled kernels, for shared or unshared memory. */
 export const loadKernels = (shared: boolean): Promise<WebAssembly.Module> => platform.kernels(shared);
+
+/** A function that yields this thread's core, where the runtime has one. */
+export const findGiveWay = (): (() => void) | undefined => platform.findGiveWay?.();

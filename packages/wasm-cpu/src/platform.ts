@@ -7,6 +7,8 @@ export interface Platform {
   readonly canBlock: boolean;
   /** Starts a rank's deputy. A browser cannot: a worker's own worker starts only once its parent yields. */
   readonly startDeputy?: (post: Post) => void;
+  /** A function that yields this thread's core. */
+  readonly findGiveWay?: () => (() => void) | undefined;
   /** The compiled kernels, for shared or unshared memory. */
   kernels(shared: boolean): Promise<WebAssembly.Module>;
 }

@@ -104,6 +104,8 @@ export interface EngineMaker {
 export interface Progress {
   /** How long to poll before sleeping: 0 where that would keep a peer off its core. */
   readonly spinMs: number;
+  /** Lets another thread have this core, if one wants it. Where a rank may not spin, it does this before it sleeps. */
+  readonly giveWay?: () => void;
   /** Moves whatever can move, and returns whether anything did. */
   poll(): boolean;
   /** Asks peers to wake this rank from now on. Core polls once more, and only then blocks or waits. */

@@ -13,6 +13,8 @@ const TURN_MS = 4;
 /** A collective first sleeps this long in the kernel, which wakes it sooner than the event loop would. */
 const NAP_MS = 0.5;
 
+const NO_SPIN = { spinMs: 0 };
+
 class Driver {
   readonly sessions = new Set<Session>();
   /** How many of the user's callbacks, such as a composed call's body, are running inside progress. */
@@ -73,24 +75,39 @@ class Driver {
   readonly run = (): void => {
     this.kicked = false;
     const deliveries = this.deliveries;
-    const start = platform.now();
-    for (let movedAt = start, napped = false; ;) {
-      const moved = this.poll();
-      const now = platform.now();
+    const turnAt = platform.now() + TURN_MS;
+    for (let napped = false; ; ) {
+      const moved = this.work(deliveries, turnAt);
       // Whoever awaits a settled handle goes first. If it starts another operation, that kicks again.
-      if (this.deliveries !== deliveries || (moved && now > start + TURN_MS)) return this.afterTurn();
-      if (moved) [movedAt, napped] = [now, false];
-      if (moved) continue;
-      const waiter = this.waiter();
-      const progress = waiter?.link.progress;
-      if (now < movedAt + patience.spinMs(progress)) continue;
+      if (this.deliveries !== deliveries || (moved && platform.now() > turnAt)) return this.afterTurn();
+      if (moved) napped = false;
       if (!this.arm() || this.deliveries !== deliveries) continue;
-      if (napped || progress === undefined || !waiter?.link.capabilities.blocking || !waiter.inCollective()) break;
+      const waiter = this.waiter();
+      if (napped || !waiter?.link.progress || !waiter.link.capabilities.blocking || !waiter.inCollective()) break;
       napped = true;
-      this.block(progress, NAP_MS);
+      this.block(waiter.link.progress, NAP_MS);
     }
     for (const session of this.sessions) session.link.progress?.wait(this.run);
   };
+
+  /**
+   * Polls until a handle settles, the event loop is due a turn, or nothing has moved for as long as is worth spinning.
+   * Returns whether anything moved. It is apart from `run`, whose rare branches would each have V8 recompile it.
+   */
+  private work(deliveries: number, turnAt: number): boolean {
+    const progress = this.waiter()?.link.progress ?? NO_SPIN;
+    let any = false;
+    for (let movedAt = platform.now(), goOn = true; goOn; ) {
+      const moved = this.poll();
+      const now = platform.now();
+      any = moved || any;
+      movedAt = moved ? now : movedAt;
+      const isPatient = now < movedAt + patience.spinMs(progress) && progress !== NO_SPIN;
+      const hasTime = now < turnAt;
+      goOn = this.deliveries === deliveries && (moved ? hasTime : isPatient);
+    }
+    return any;
+  }
 
   blockUntil(operation: { readonly settled: boolean }, own: Session): void {
     if (this.userDepth > 0) {
@@ -119,7 +136,7 @@ class Driver {
   private block(progress: Progress, ms: number): void {
     const from = platform.now();
     progress.block(ms);
-    patience.slept(from, platform.now());
+    patience.slept(progress, from, platform.now());
   }
 
   private poll(): boolean {

@@ -4,33 +4,48 @@
  * as this thread gives up. After that has happened twice running, the thread sleeps at once for a while.
  *
  * Two threads that take turns sleeping look like one to the scheduler, which then leaves them together beside an idle
- * core. So each such while ends with a spin long enough for it to notice.
+ * core. So each such while ends with a spin long enough for it to notice. Sleeping costs a hundred times what a good
+ * spin does, so the whiles start short, and grow only for as long as that very spin fails too.
  */
+import { platform } from '#platform';
 import type { Progress } from '../backend/link.js';
 
 const AT_ONCE_MS = 0.1;
-const FORGET_MS = 200;
 const NOTICED_MS = 4;
-const MOST_SKIPPED = 4096;
+/** A miss that comes later than this after the last has had good spins before it. */
+const RUNNING_MS = NOTICED_MS + 1;
+const FIRST_WHILE_MS = 0.25;
+const LONGEST_WHILE_MS = 128;
 
 // Not fields of an object: V8 takes those for constants until they first change, and then recompiles every spin.
-let skipped = 0;
+let least = 0;
+let most = Infinity;
 let misses = 0;
-let missedAt = -Infinity;
+/** When the last miss was, or the while after it ends. */
+let since = -Infinity;
 
-export function spinMs(progress: Progress | undefined): number {
-  if (progress === undefined || progress.spinMs === 0 || skipped > 0) return 0;
-  return misses > 1 ? NOTICED_MS : progress.spinMs;
+/** Without a branch, since V8 recompiles every spin when one is first taken. */
+export function spinMs({ spinMs: usual }: Pick<Progress, 'spinMs'>): number {
+  return Math.min(Math.max(usual, least), most);
 }
 
-export function skippedOne(): void {
-  if (skipped > 0) skipped--;
+export function napped(): void {
+  if (most === 0) endWhile(platform.now());
 }
 
-export function slept(from: number, until: number): void {
-  if (skipped > 0) return skippedOne();
-  if (until - from > AT_ONCE_MS) return void (misses = 0);
-  misses = from - missedAt > FORGET_MS ? 1 : misses + 1;
-  missedAt = until;
-  if (misses > 1) skipped = Math.min(32 * 2 ** misses, MOST_SKIPPED);
+function endWhile(now: number): void {
+  if (now < since) return;
+  [least, most] = [NOTICED_MS, Infinity];
+  since = now;
+}
+
+export function slept(progress: Progress, from: number, until: number): void {
+  if (most === 0) return endWhile(until);
+  least = 0;
+  if (until - from > AT_ONCE_MS || progress.spinMs === 0) return void (misses = 0);
+  misses = from - since > RUNNING_MS ? 1 : misses + 1;
+  since = until;
+  if (misses === 1) return;
+  most = 0;
+  since += Math.min(FIRST_WHILE_MS * 2 ** (misses - 2), LONGEST_WHILE_MS);
 }

@@ -3,7 +3,7 @@
  * if the peers are there too it is over within the call, and has then cost one small object and its handle.
  */
 import { platform } from '#platform';
-import type { Collective, Engine } from '../backend/engine.js';
+import type { Collective, Engine, Outcome } from '../backend/engine.js';
 import type { Progress } from '../backend/link.js';
 import { Call, type Operands, type Special } from '../calls/call.js';
 import type { CallPlan } from '../calls/plan.js';
@@ -23,6 +23,7 @@ const POLLS_PER_CLOCK = 64;
 /** Or, where it may not spin, how long it sleeps: once for the agreement, and once for the data. */
 const NAP_MS = 0.1;
 const MOST_NAPS = 2;
+const MOST_TURNS = 128;
 
 /** The last brief call of a communicator. A loop that makes it again reuses its checks, its operands and its handle. */
 export class Brief implements Operands {
@@ -79,8 +80,8 @@ function run(context: Context, brief: Brief): Handle<unknown> {
   const { plan } = brief;
   const { queue } = context;
   context.calls++;
-  const looks = patience.spinMs(context.link.progress) === 0 ? 1 : FIRST_LOOKS;
-  const done = context.engine.beginAgain!(brief, ++context.rounds, looks) || spin(context, brief);
+  const ms = patience.spinMs(context.link.progress!);
+  const done = context.engine.beginAgain!(brief, ++context.rounds, ms === 0 ? 1 : FIRST_LOOKS) || spin(context, brief, ms);
   if (done) {
     context.bytesSent += plan.bytesOut;
     context.bytesReceived += plan.bytesIn;
@@ -92,26 +93,47 @@ function run(context: Context, brief: Brief): Handle<unknown> {
 }
 
 /** Returns whether the call is done. Anything else, a mismatch or an error included, comes up again in the queue. */
-function spin(context: Context, operands: Operands): boolean {
+function spin(context: Context, operands: Operands, ms: number): boolean {
   const { engine } = context;
-  const progress = context.link.progress!;
   try {
-    for (let polls = 1, until = 0; ; polls++) {
-      const outcome = engine.advance(operands);
-      if (outcome === 'done') return true;
-      if (outcome === 'working') continue;
-      if (outcome !== 'waiting') return false;
-      if (patience.spinMs(progress) === 0) return context.blocking && nap(engine, progress, operands);
-      if (polls % POLLS_PER_CLOCK !== 0) continue;
-      const now = platform.now();
-      if (now > (until ||= now + SPIN_MS)) return false;
-    }
+    let outcome = ms === 0 ? 'waiting' : poll(engine, operands);
+    if (outcome === 'waiting') outcome = linger(context, operands);
+    return outcome === 'done';
   } catch {
     return false;
   }
 }
 
-/** Where a peer needs this thread's core, the quickest way to finish is to hand it over. */
+/** The hot loop has no clock and no rare branch, so V8 compiles it once. */
+function poll(engine: Engine, operands: Operands): Outcome {
+  let outcome: Outcome = 'working';
+  for (let polls = 0; outcome === 'working' || (outcome === 'waiting' && polls < POLLS_PER_CLOCK); polls++) {
+    outcome = engine.advance(operands);
+  }
+  return outcome;
+}
+
+function linger({ engine, link, blocking }: Context, operands: Operands): Outcome {
+  const progress = link.progress!;
+  for (const until = platform.now() + SPIN_MS; patience.spinMs(progress) > 0; ) {
+    const outcome = poll(engine, operands);
+    if (outcome !== 'waiting' || platform.now() > until) return outcome;
+  }
+  if (progress.giveWay !== undefined) return takeTurns(engine, progress.giveWay, operands);
+  return blocking && nap(engine, progress, operands) ? 'done' : 'waiting';
+}
+
+function takeTurns(engine: Engine, giveWay: () => void, operands: Operands): Outcome {
+  let outcome = engine.advance(operands);
+  for (let turns = 0; outcome === 'working' || (outcome === 'waiting' && turns++ < MOST_TURNS); ) {
+    if (outcome === 'waiting') giveWay();
+    outcome = engine.advance(operands);
+  }
+  patience.napped();
+  return outcome;
+}
+
+/** Where a peer needs this thread's core, and it cannot simply give way. */
 function nap(engine: Engine, progress: Progress, operands: Operands): boolean {
   for (let naps = 0; ;) {
     progress.arm();
@@ -119,7 +141,7 @@ function nap(engine: Engine, progress: Progress, operands: Operands): boolean {
     if (outcome === 'working') continue;
     if (outcome !== 'waiting' || naps++ === MOST_NAPS) return outcome === 'done';
     progress.block(NAP_MS);
-    patience.skippedOne();
+    patience.napped();
     const next = engine.advance(operands);
     if (next !== 'waiting' && next !== 'working') return next === 'done';
   }

@@ -4,7 +4,7 @@
  */
 import { getSystemErrorName } from 'node:util';
 import type { Group } from '@tutti/core/backend';
-import { createMemory, Heap, loadKernels, Pages } from '@tutti/wasm-cpu/host';
+import { createMemory, Directory, Heap, loadKernels, Pages } from '@tutti/wasm-cpu/host';
 import * as C from '../generated/ucp/index.js';
 import type { Library } from '../ucp/library.js';
 import { native } from '../ucp/native.js';
@@ -20,13 +20,11 @@ export interface HostHeap {
   readonly heap: Heap;
   /** The world ranks that share it. Empty where this rank has it to itself. */
   readonly members: readonly number[];
-  /** For each member in turn, the word that it sets before it sleeps, each on a cache line of its own. */
-  readonly sleepers: Int32Array;
+  /** Which of them are asleep, by their places in `members`. */
+  readonly directory: Directory | undefined;
   /** What `comm.selection.details` says of it. */
   readonly account: string;
 }
-
-export const SLEEPER_WORDS = 32;
 
 /**
  * A context that has only System V memory. A network card would pin all 4 GiB, where this takes pages as they are
@@ -80,16 +78,15 @@ export async function openHostHeap(
     if (!isFirst && first !== undefined) attempt((own) => accept(own, memory!, first));
     const heap =
       problem === undefined && first !== undefined ? new Heap(await loadKernels(true), memory!, group.size) : undefined;
-    // It is among the heap's first blocks, so its pages are untouched and zero.
-    const sleepers = isFirst ? heap?.arena.take(4 * SLEEPER_WORDS * mates.length) : undefined;
-    const verdicts = await group.exchange({ problem, sleepers });
+    const directory = isFirst && heap ? Directory.create(heap, mates.length) : undefined;
+    const verdicts = await group.exchange({ problem, directory });
     const why = mates.map((rank) => verdicts[rank].problem).find(Boolean);
     if (why === undefined) {
-      const words = new Int32Array(heap!.buffer, verdicts[mates[0]].sleepers, SLEEPER_WORDS * mates.length);
-      return { heap: heap!, members: mates, sleepers: words, account: `shared by ${mates.length} ranks` };
+      const shared = new Directory(heap!, verdicts[mates[0]].directory!, mates.length);
+      return { heap: heap!, members: mates, directory: shared, account: `shared by ${mates.length} ranks` };
     }
     const own = new Heap(await loadKernels(false), createMemory(false), group.size);
-    return { heap: own, members: [], sleepers: new Int32Array(0), account: `not shared: ${why}` };
+    return { heap: own, members: [], directory: undefined, account: `not shared: ${why}` };
   } finally {
     // The overlays keep the memory for as long as any rank has its heap.
     (worker as Worker | undefined)?.destroy();

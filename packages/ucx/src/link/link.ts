@@ -18,7 +18,7 @@ import type {
 } from '@tutti/core/backend';
 import {
   Board,
-  exposeInHeap,
+  exposeInHeap, findGiveWay, SPIN_MS,
   HeapEngine,
   MAX_EAGER_BYTES,
   WiredLink,
@@ -27,7 +27,7 @@ import {
   type Wire,
 } from '@tutti/wasm-cpu/host';
 import type { Pump } from '../ucp/pump.js';
-import { SLEEPER_WORDS, type HostHeap } from './host-heap.js';
+import type { HostHeap } from './host-heap.js';
 import { overflowing } from './host-memory.js';
 import { Liveness, type Court } from './liveness.js';
 import { Kind, MESSAGE_ID, Peer, readHeader } from './peer.js';
@@ -41,8 +41,6 @@ export interface Card {
   readonly identity: ProcessIdentity;
 }
 
-/** Longer than a sleeping process takes to wake. Any shorter, and two ranks could take turns sleeping for good. */
-const SPIN_MS = 0.2;
 const NOTHING = new Uint8Array(0);
 
 export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, WindowMaker, Neighbourhood, Court {
@@ -53,14 +51,15 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   readonly engines = this;
   readonly windows = this;
   readonly spinMs: number;
+  readonly giveWay: Progress['giveWay'];
   /** The ranks on this host, this one too. */
   readonly mates: readonly number[];
   /** Among processes: connections that carry nothing, and whose end tells how a rank went. */
   lifelines: Link | undefined;
   readonly liveness: Liveness;
   private host!: HostHeap;
-  /** By world rank, the index of its word among the heap's sleepers, or -1. */
-  private readonly sleeperOf: Int32Array;
+  /** By world rank, its place among those that share the heap, or -1. */
+  private readonly placeOf: Int32Array;
   private readonly peers = new Map<number, Peer>();
   private readonly transfers = new Map<number, Transfers>();
   /** The peers that have given up transfers to a communicator that is still running here. */
@@ -82,7 +81,8 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
     this.mates = [...cards.keys()].filter((rank) => identities[rank].host === identities[group.rank].host);
     const crowded = this.mates.length > coresOf(this.mates.map((rank) => identities[rank]));
     this.spinMs = crowded || group.placement === 'thread' ? 0 : SPIN_MS;
-    this.sleeperOf = new Int32Array(group.size).fill(-1);
+    this.giveWay = group.placement === 'thread' ? undefined : findGiveWay();
+    this.placeOf = new Int32Array(group.size).fill(-1);
     this.liveness = new Liveness(group, identities, this);
     const { ucp, handle } = pump.worker;
     ucp.ucp_worker_set_am_recv_handler(handle, {
@@ -98,7 +98,7 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   settle(host: HostHeap, capabilities: Capabilities, details: Readonly<Record<string, string>>): void {
     this.host = host;
     this.memory = host.members.length > 0 ? overflowing(host.heap) : host.heap;
-    host.members.forEach((rank, i) => (this.sleeperOf[rank] = i * SLEEPER_WORDS));
+    host.members.forEach((rank, i) => (this.placeOf[rank] = i));
     this.capabilities = capabilities;
     this.details = details;
   }
@@ -151,11 +151,11 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   }
 
   private sharesHeap({ members }: Route): boolean {
-    return members.every((rank) => this.sleeperOf[rank] >= 0);
+    return members.every((rank) => this.placeOf[rank] >= 0);
   }
 
   reserve(): number {
-    return this.sleeperOf[this.rank] < 0 ? 0 : Board.reserve(this.host.heap, this.rank);
+    return this.placeOf[this.rank] < 0 ? 0 : Board.reserve(this.host.heap, this.rank);
   }
 
   open(route: Route, seats: readonly number[]): Engine | undefined {
@@ -174,8 +174,7 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   }
 
   wake(rank: number): void {
-    const [{ sleepers }, at] = [this.host, this.sleeperOf[rank]];
-    if (Atomics.load(sleepers, at) === 1 && Atomics.exchange(sleepers, at, 0) === 1) this.peer(rank).tell(Kind.Wake, 0);
+    if (this.host.directory!.claimSleeper(this.placeOf[rank])) this.peer(rank).tell(Kind.Wake, 0);
   }
 
   /** A failed call waits for peers to leave its buffers. One that a signal has stopped might never. */
@@ -189,8 +188,8 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   }
 
   arm(): void {
-    const at = this.sleeperOf[this.rank];
-    if (at >= 0) Atomics.store(this.host.sleepers, at, 1);
+    const at = this.placeOf[this.rank];
+    if (at >= 0) this.host.directory!.arm(at);
   }
 
   block(ms: number): void {

@@ -7,6 +7,10 @@ const ASLEEP = 0;
 const LEFT = 1;
 const RING_COUNT = 2;
 
+/** Longer than a sleeping rank takes to wake. Any shorter, and two could take turns sleeping for good. */
+export const SPIN_MS = 0.2;
+
+/** For ranks that share a heap. */
 export class Directory {
   private readonly words: Int32Array;
 
@@ -23,9 +27,14 @@ export class Directory {
     this.words = new Int32Array(heap.buffer, address, size * (RANK_WORDS + size));
   }
 
-  wake(rank: number): void {
+  /** Returns whether the rank was asleep, in which case the caller must wake it. */
+  claimSleeper(rank: number): boolean {
     const at = rank * RANK_WORDS + ASLEEP;
-    if (Atomics.load(this.words, at) === 1 && Atomics.exchange(this.words, at, 0) === 1) Atomics.notify(this.words, at);
+    return Atomics.load(this.words, at) === 1 && Atomics.exchange(this.words, at, 0) === 1;
+  }
+
+  wake(rank: number): void {
+    if (this.claimSleeper(rank)) Atomics.notify(this.words, rank * RANK_WORDS + ASLEEP);
   }
 
   arm(rank: number): void {

@@ -17,13 +17,10 @@ import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
 import { Board, type Neighbourhood } from './board.js';
 import { Deputy } from './deputy.js';
-import { Directory } from './directory.js';
+import { Directory, SPIN_MS } from './directory.js';
 import { HeapEngine } from './engine.js';
 import { RingReader, RingWriter } from './ring.js';
 import { exposeInHeap } from './windows.js';
-
-/** Longer than a sleeping thread takes to wake. Any shorter, and two ranks could take turns sleeping for good. */
-const SPIN_MS = 0.15;
 
 class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, WindowMaker, Neighbourhood {
   readonly capabilities: Capabilities;
@@ -31,6 +28,7 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
   readonly engines = this;
   readonly windows = this;
   readonly spinMs: number;
+  readonly giveWay: Progress['giveWay'];
   private readonly ringBytes: number;
   private readonly writers: RingWriter[] = [];
   private readonly readers: { readonly ring: RingReader; readonly wire: Wire }[] = [];
@@ -54,6 +52,7 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
       passiveTarget: true,
     };
     this.spinMs = platform.canBlock && placement === 'threads' && size <= platform.cores() ? SPIN_MS : 0;
+    this.giveWay = placement === 'threads' ? platform.findGiveWay?.() : undefined;
     // There may be a ring for every pair.
     this.ringBytes = size <= 8 ? 256 * 1024 : size <= 32 ? 32 * 1024 : size <= 128 ? 4096 : 1024;
   }
