@@ -13,7 +13,10 @@ const TURN_MS = 4;
 /** A collective first sleeps this long in the kernel, which wakes it sooner than the event loop would. */
 const NAP_MS = 0.5;
 
-const NO_SPIN = { spinMs: 0 };
+/** It gives way only after this long, as a thread that takes the core may keep it for a whole time slice. */
+const SPIN_MS = 0.05;
+const NO_SPIN: Pick<Progress, 'spinMs' | 'giveWay'> = { spinMs: 0 };
+const stayPut = (): void => undefined;
 
 class Driver {
   readonly sessions = new Set<Session>();
@@ -96,13 +99,16 @@ class Driver {
    */
   private work(deliveries: number, turnAt: number): boolean {
     const progress = this.waiter()?.link.progress ?? NO_SPIN;
+    const { giveWay = stayPut } = progress;
+    const spinMs = Math.min(progress.spinMs, SPIN_MS);
     let any = false;
     for (let movedAt = platform.now(), goOn = true; goOn; ) {
       const moved = this.poll();
       const now = platform.now();
       any = moved || any;
       movedAt = moved ? now : movedAt;
-      const isPatient = now < movedAt + patience.spinMs(progress) && progress !== NO_SPIN;
+      if (now > movedAt + spinMs) giveWay();
+      const isPatient = now < movedAt + patience.waitMs(progress);
       const hasTime = now < turnAt;
       goOn = this.deliveries === deliveries && (moved ? hasTime : isPatient);
     }
@@ -128,8 +134,8 @@ class Driver {
         wakeAt = Math.min(wakeAt, session === own || session.waiting.size === 0 ? session.tickAt : now + 1);
       }
       if (moved) movedAt = now;
-      else if (now >= movedAt + patience.spinMs(progress) && this.arm() && !operation.settled)
-        this.block(progress, Math.max(0, wakeAt - now));
+      else if (now < movedAt + patience.waitMs(progress)) progress.giveWay?.();
+      else if (this.arm() && !operation.settled) this.block(progress, Math.max(0, wakeAt - now));
     }
   }
 

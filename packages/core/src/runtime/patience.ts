@@ -1,5 +1,5 @@
 /**
- * How long this thread spins for a peer. Even with a core for each rank, two may share one for a while, as when the
+ * How long this thread spins for a peer, where it cannot give way between polls. Even with a core for each rank, two may share one for a while, as when the
  * compiler's threads take another. A spin then only keeps the peer waiting, and that shows: the peer answers as soon
  * as this thread gives up. After that has happened twice running, the thread sleeps at once for a while.
  *
@@ -14,6 +14,9 @@ const AT_ONCE_MS = 0.1;
 const NOTICED_MS = 4;
 /** A miss that comes later than this after the last has had good spins before it. */
 const RUNNING_MS = NOTICED_MS + 1;
+/** A peer that is late has most often lost its core for one time slice, perhaps to the compiler. */
+const SLICE_MS = 3;
+const CROWDED_MS = 0.05;
 const FIRST_WHILE_MS = 0.25;
 const LONGEST_WHILE_MS = 128;
 
@@ -29,6 +32,12 @@ export function spinMs({ spinMs: usual }: Pick<Progress, 'spinMs'>): number {
   return Math.min(Math.max(usual, least), most);
 }
 
+/** How long to poll before sleeping. A thread that gives way between polls keeps nobody off a core, and can go on longer. */
+export function waitMs(progress: Pick<Progress, 'spinMs' | 'giveWay'>): number {
+  if (progress.giveWay !== undefined) return progress.spinMs > 0 ? SLICE_MS : CROWDED_MS;
+  return progress.spinMs > 0 ? spinMs(progress) : 0;
+}
+
 export function napped(): void {
   if (most === 0) endWhile(platform.now());
 }
@@ -42,7 +51,7 @@ function endWhile(now: number): void {
 export function slept(progress: Progress, from: number, until: number): void {
   if (most === 0) return endWhile(until);
   least = 0;
-  if (until - from > AT_ONCE_MS || progress.spinMs === 0) return void (misses = 0);
+  if (until - from > AT_ONCE_MS || progress.spinMs === 0 || progress.giveWay) return void (misses = 0);
   misses = from - since > RUNNING_MS ? 1 : misses + 1;
   since = until;
   if (misses === 1) return;

@@ -117,9 +117,11 @@ function linger({ engine, link, blocking }: Context, operands: Operands): Outcom
   const progress = link.progress!;
   for (const until = platform.now() + SPIN_MS; patience.spinMs(progress) > 0; ) {
     const outcome = poll(engine, operands);
-    if (outcome !== 'waiting' || platform.now() > until) return outcome;
+    if (outcome !== 'waiting') return outcome;
+    if (platform.now() > until) break;
   }
   if (progress.giveWay !== undefined) return takeTurns(engine, progress.giveWay, operands);
+  if (patience.spinMs(progress) > 0) return 'waiting';
   return blocking && nap(engine, progress, operands) ? 'done' : 'waiting';
 }
 
@@ -129,7 +131,6 @@ function takeTurns(engine: Engine, giveWay: () => void, operands: Operands): Out
     if (outcome === 'waiting') giveWay();
     outcome = engine.advance(operands);
   }
-  patience.napped();
   return outcome;
 }
 
