@@ -16,10 +16,14 @@ const text = (x: number, y: number, words: string, attributes = ''): string =>
   `<text x="${x.toFixed(1)}" y="${y.toFixed(1)}" ${attributes}>${words}</text>`;
 
 export function chart(title: string, series: Readonly<Record<string, readonly Row[]>>): string {
-  const sizes = [...new Set(Object.values(series).flatMap((rows) => rows.map(({ bytes }) => bytes)))].sort((a, b) => a - b);
-  const share = (value: number, least: number, most: number): number => Math.log(value / least) / Math.log(most / least) || 0;
+  const sizes = [...new Set(Object.values(series).flatMap((rows) => rows.map(({ bytes }) => bytes)))].sort(
+    (a, b) => a - b,
+  );
+  const share = (value: number, least: number, most: number): number =>
+    Math.log(value / least) / Math.log(most / least) || 0;
   const x = (bytes: number): number => LEFT + (RIGHT - LEFT) * share(bytes, sizes[0], sizes.at(-1)!);
-  const y = (ratio: number): number => BOTTOM - (BOTTOM - TOP) * Math.max(0, Math.min(1, share(ratio, LEVELS[0], LEVELS.at(-1)!)));
+  const y = (ratio: number): number =>
+    BOTTOM - (BOTTOM - TOP) * Math.max(0, Math.min(1, share(ratio, LEVELS[0], LEVELS.at(-1)!)));
   const grid = LEVELS.flatMap((level) => [
     `<path d="M${LEFT} ${y(level).toFixed(1)}H${RIGHT}" stroke="${level === 1 ? '#222' : '#e2e2e2'}"/>`,
     text(LEFT - 8, y(level) + 4, `${level}×`, 'text-anchor="end"'),

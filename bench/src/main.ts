@@ -15,16 +15,23 @@ Beside ucx_perftest:              one-sided
 Tutti alone:                      ${Object.keys(JOBS).join(' ')} crossovers
 Computed, not timed:              model
 Run it on an otherwise idle Linux machine. It installs the other libraries from conda-forge.`;
-const MODELLED = { worlds: [8, 16, 32, 100, 256, 1024], bytes: [6, 9, 12, 15, 18, 21, 24, 27].map((power) => 2 ** power) };
+const MODELLED = {
+  worlds: [8, 16, 32, 100, 256, 1024],
+  bytes: [6, 9, 12, 15, 18, 21, 24, 27].map((power) => 2 ** power),
+};
 
 function positive(name: string, text: string, multiple = 1): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) % multiple === 0) return Number(text);
-  throw new Error(`--${name} takes positive ${multiple === 1 ? 'integers' : `multiples of ${multiple}`}, but has '${text}'.\n${USAGE}`);
+  throw new Error(
+    `--${name} takes positive ${multiple === 1 ? 'integers' : `multiples of ${multiple}`}, but has '${text}'.\n${USAGE}`,
+  );
 }
 
 async function alone(module: string, name: string, ranks: number): Promise<object[]> {
   const mode = name === 'bucketed' || name === 'crossovers' ? 'processes' : 'threads';
-  return (await launch<object[]>(new URL(module, import.meta.url), { ranks, mode, backend: 'wasm-cpu', data: name }))[0];
+  return (
+    await launch<object[]>(new URL(module, import.meta.url), { ranks, mode, backend: 'wasm-cpu', data: name })
+  )[0];
 }
 
 function runnerOf(name: string, request: Request): () => Promise<object[]> {
@@ -39,17 +46,27 @@ function runnerOf(name: string, request: Request): () => Promise<object[]> {
 async function main(): Promise<void> {
   const text = (fallback: string): { type: 'string'; default: string } => ({ type: 'string', default: fallback });
   const sizes = text('8,1024,65536,1048576,16777216,67108864');
-  const options = { collective: text('allreduce'), sizes, ranks: text('2'), rounds: text('5'), chart: text(''), help: { type: 'boolean' } } as const;
+  const options = {
+    collective: text('allreduce'),
+    sizes,
+    ranks: text('2'),
+    rounds: text('5'),
+    chart: text(''),
+    help: { type: 'boolean' },
+  } as const;
   const { values, positionals } = parseArgs({ allowPositionals: true, options });
   if (values.help) return console.log(USAGE);
-  if (!COLLECTIVES.includes(values.collective)) throw new Error(`There is no collective ${values.collective}.\n${USAGE}`);
+  if (!COLLECTIVES.includes(values.collective))
+    throw new Error(`There is no collective ${values.collective}.\n${USAGE}`);
   const request = {
     collective: values.collective,
     sizes: values.sizes.split(',').map((one) => positive('sizes', one, 4)),
     ranks: positive('ranks', values.ranks),
     rounds: positive('rounds', values.rounds),
   };
-  const runners = (positionals.length > 0 ? positionals : ['threads-alloc']).map((name) => [name, runnerOf(name, request)] as const);
+  const runners = (positionals.length > 0 ? positionals : ['threads-alloc']).map(
+    (name) => [name, runnerOf(name, request)] as const,
+  );
   const series: Record<string, Row[]> = {};
   for (const [name, run] of runners) {
     const rows = await run();

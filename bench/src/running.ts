@@ -16,7 +16,10 @@ export const pathOf = (relative: string): string => fileURLToPath(new URL(`../${
 export const TUTTI = [process.execPath, pathOf('../packages/cli/bin/tutti.js')];
 
 /** Returns what the command prints. */
-export async function runAlone(command: readonly string[], variables: Readonly<Record<string, string>> = {}): Promise<string> {
+export async function runAlone(
+  command: readonly string[],
+  variables: Readonly<Record<string, string>> = {},
+): Promise<string> {
   const [program, ...args] = [...NEW_NETWORK, 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...command];
   const env = { ...process.env, ...VARIABLES, ...variables };
   const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'inherit'], timeout: LIMIT_MS });

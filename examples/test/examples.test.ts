@@ -7,7 +7,10 @@ const run = (name, ranks, mode, ...flags) => tutti(['run', '-n', ranks, '--mode'
 const accuracy = (stdout) => Number(/Held-out accuracy: ([\d.]+)%/.exec(stdout)[1]);
 
 test('MNIST passes 90%, with the same bits on threads and over TCP', async () => {
-  const [threads, processes] = [await run('mnist/train', 2, 'threads'), await run('mnist/train', 2, 'processes')];
+  const [threads, processes] = [
+    await run('mnist/train', 2, 'threads'),
+    await run('mnist/train', 2, 'processes', '--backend', 'wasm-cpu'),
+  ];
   expect(accuracy(threads.stdout)).toBeGreaterThanOrEqual(90);
   expect(threads.stdout).toMatch(/identical on all 2 ranks/);
   expect(processes.stdout).toBe(threads.stdout);
@@ -25,6 +28,21 @@ describe.each(['threads', 'processes'])('%s', (mode) => {
 
   test('conjugate gradients reach the exact solution', async () => {
     expect(Number(/error (\S+)/.exec((await run('conjugate-gradient', 5, mode)).stdout)[1])).toBeLessThan(1e-9);
+  });
+
+  test('a work queue hands out each task once', async () => {
+    const { stdout } = await run('work-queue', 3, mode);
+    const tasks = stdout.match(/(?<=took )\d+/g).reduce((sum, count) => sum + Number(count), 0);
+    expect([tasks, stdout]).toEqual([
+      100,
+      expect.stringContaining('837799 has the longest chain below 1000000: 524 steps'),
+    ]);
+  });
+
+  test('a histogram has the counts of one loop', async () => {
+    const counts = Array(12).fill(0);
+    for (let i = 0; i < 600_000; i++) counts[Math.floor(12 * Math.sin(i) ** 2) % 12]++;
+    expect((await run('histogram', 3, mode)).stdout.match(/\d+(?= #)/g).map(Number)).toEqual(counts);
   });
 
   test('sample sort leaves each key where one sort would', async () => {

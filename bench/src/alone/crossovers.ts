@@ -18,7 +18,9 @@ export default async function crossovers(comm: Communicator): Promise<object[]> 
     for (const bytes of SIZES) {
       const count = Math.floor(bytes / 4 / comm.size) * comm.size;
       const [data, out] = [new Float32Array(count), new Float32Array(count)];
-      const fitting = algorithms.filter((algorithm) => fits(() => comm.explain(name, { dtype: 'f32', count, algorithm })));
+      const fitting = algorithms.filter((algorithm) =>
+        fits(() => comm.explain(name, { dtype: 'f32', count, algorithm })),
+      );
       const calls = Math.min(100, Math.ceil(2 ** 23 / bytes));
       const times = fitting.map((): number[] => []);
       for (let round = 0; round < ROUNDS; round++) {

@@ -23,7 +23,11 @@ function filled(comm: Communicator, dtype: DType, bytes: number): TypedArray {
   const array = comm.alloc(dtype, bytes / comm.alloc(dtype, 0).BYTES_PER_ELEMENT);
   const values = Array.from({ length: 4096 }, (_, i) => 1 + ((i + comm.rank) % 8) / 8);
   const narrow = NARROW.find((name) => name === dtype);
-  const pattern = narrow ? encode(narrow, values) : /^[iu]64/.test(dtype) ? values.map((value) => BigInt(8 * value)) : values;
+  const pattern = narrow
+    ? encode(narrow, values)
+    : /^[iu]64/.test(dtype)
+      ? values.map((value) => BigInt(8 * value))
+      : values;
   for (let at = 0; at < array.length; at += values.length) (array as Float64Array).set(pattern as number[], at);
   return array;
 }
@@ -63,8 +67,16 @@ async function scaling(comm: Communicator): Promise<object[]> {
       await Promise.all(pending);
     });
   };
-  const pairs = { '64 and 640 MiB': [await bytes(64), await bytes(640)], '1,000 and 10,000 handles': [await handles(1000), await handles(10_000)] };
-  return Object.entries(pairs).map(([work, [less, more]]) => ({ work, lessMs: rounded(less), moreMs: rounded(more), ratio: rounded(more / less) }));
+  const pairs = {
+    '64 and 640 MiB': [await bytes(64), await bytes(640)],
+    '1,000 and 10,000 handles': [await handles(1000), await handles(10_000)],
+  };
+  return Object.entries(pairs).map(([work, [less, more]]) => ({
+    work,
+    lessMs: rounded(less),
+    moreMs: rounded(more),
+    ratio: rounded(more / less),
+  }));
 }
 
 async function bucketed(comm: Communicator): Promise<object[]> {
@@ -73,7 +85,9 @@ async function bucketed(comm: Communicator): Promise<object[]> {
     for (const array of arrays) await comm.allReduce(array);
   });
   const fused = await timeOf(comm, 41, () => comm.allReduceBucketed(arrays));
-  return [{ work: '1,000 arrays of 1 KiB', eachMs: rounded(each), bucketedMs: rounded(fused), ratio: rounded(each / fused) }];
+  return [
+    { work: '1,000 arrays of 1 KiB', eachMs: rounded(each), bucketedMs: rounded(fused), ratio: rounded(each / fused) },
+  ];
 }
 
 /** An allreduce in place reads and writes each rank's array once, and so does a copy of one on each rank. */

@@ -10,7 +10,12 @@ export const COMPARISONS = {
   'threads-plain': { mode: 'threads', backend: 'wasm-cpu', buffers: 'plain', peers: MPI },
   'ucx-alloc': { mode: 'processes', backend: 'ucx', buffers: 'alloc', peers: MPI },
   'ucx-plain': { mode: 'processes', backend: 'ucx', buffers: 'plain', peers: MPI },
-  tcp: { mode: 'processes', backend: 'wasm-cpu', buffers: 'plain', peers: ['openmpi-tcp', 'gloo'] as readonly PeerName[] },
+  tcp: {
+    mode: 'processes',
+    backend: 'wasm-cpu',
+    buffers: 'plain',
+    peers: ['openmpi-tcp', 'gloo'] as readonly PeerName[],
+  },
 };
 export const COLLECTIVES = ['allreduce', 'broadcast', 'allgather', 'reducescatter', 'alltoall'];
 
@@ -24,11 +29,28 @@ export interface Request {
 /** The other fields are each library's time in microseconds. */
 export type Row = { bytes: number; speedUp: number } & Record<string, number>;
 
-export async function compare(name: keyof typeof COMPARISONS, { collective, sizes, ranks, rounds }: Request): Promise<Row[]> {
+export async function compare(
+  name: keyof typeof COMPARISONS,
+  { collective, sizes, ranks, rounds }: Request,
+): Promise<Row[]> {
   const { mode, backend, buffers, peers } = COMPARISONS[name];
   const rivals = peers.filter((peer) => ranks <= availableParallelism() || !NEED_A_CORE_EACH.includes(peer));
-  const own = [...TUTTI, 'run', '-n', String(ranks), '--mode', mode, '--backend', backend, pathOf('dist/compare/rank.js'), buffers];
-  const runners = [{ name: 'tutti', command: own }, ...rivals.map((peer) => ({ name: peer, command: PEERS[peer](String(ranks)) }))];
+  const own = [
+    ...TUTTI,
+    'run',
+    '-n',
+    String(ranks),
+    '--mode',
+    mode,
+    '--backend',
+    backend,
+    pathOf('dist/compare/rank.js'),
+    buffers,
+  ];
+  const runners = [
+    { name: 'tutti', command: own },
+    ...rivals.map((peer) => ({ name: peer, command: PEERS[peer](String(ranks)) })),
+  ];
   const times = runners.map((): number[][] => []);
   for (let round = 0; round < rounds; round++) {
     for (const [i, { command }] of runners.entries()) {

@@ -30,7 +30,8 @@ export async function compareOneSided(rounds: number): Promise<object[]> {
   const rows: object[] = [];
   for (const one of CASES) {
     const times: number[][] = [];
-    for (let round = 0; round < rounds; round++) times.push([await perftest(one), await tutti(one, '1'), await tutti(one, '0')]);
+    for (let round = 0; round < rounds; round++)
+      times.push([await perftest(one), await tutti(one, '1'), await tutti(one, '0')]);
     const [theirs, own, unshared] = [0, 1, 2].map((i) => median(times.map((round) => round[i])));
     const us = { ucx_perftest: rounded(theirs), tutti: rounded(own), withoutHeap: rounded(unshared) };
     rows.push({ access: one.access, bytes: one.bytes, ...us, speedUp: rounded(theirs / own) });

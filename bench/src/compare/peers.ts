@@ -2,20 +2,14 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { install, provide } from '@tutti/toolchain';
+import { install, PINS, provide } from '@tutti/toolchain';
 import { pathOf } from '../running.js';
-
-const otherwise = 'time that library by hand with the programs in bench/peers';
-const BUILDS = {
-  openmpi: { packages: ['openmpi=5.0', 'ucx'], otherwise },
-  mpich: { packages: ['mpich=5.0'], otherwise },
-};
 
 const built = new Map<string, { bin: string; program: string }>();
 
-function mpi(name: keyof typeof BUILDS): { bin: string; program: string } {
+function mpi(name: 'openmpi' | 'mpich'): { bin: string; program: string } {
   if (!built.has(name)) {
-    const [prefix, program] = [install(name, BUILDS[name]), pathOf(`build/${name}_bench`)];
+    const [prefix, program] = [install(name, PINS[name]), pathOf(`build/${name}_bench`)];
     const flags = [`-I${prefix}/include`, `-L${prefix}/lib`, `-Wl,-rpath,${prefix}/lib`, '-lmpi'];
     mkdirSync(dirname(program), { recursive: true });
     execFileSync('cc', ['-O2', pathOf('peers/mpi_bench.c'), ...flags, '-o', program]);
@@ -26,7 +20,14 @@ function mpi(name: keyof typeof BUILDS): { bin: string; program: string } {
 
 function openMpi(ranks: string, ...settings: string[]): string[] {
   const { bin, program } = mpi('openmpi');
-  return [join(bin, 'mpirun'), '--oversubscribe', '-n', ranks, ...settings.flatMap((one) => ['--mca', ...one.split('=')]), program];
+  return [
+    join(bin, 'mpirun'),
+    '--oversubscribe',
+    '-n',
+    ranks,
+    ...settings.flatMap((one) => ['--mca', ...one.split('=')]),
+    program,
+  ];
 }
 
 /** Each gives the command that takes a collective and a list of sizes. */
@@ -34,7 +35,16 @@ export const PEERS = {
   openmpi: (ranks) => openMpi(ranks),
   'openmpi-ucx': (ranks) => openMpi(ranks, 'pml=ucx', 'pml_ucx_tls=any', 'pml_ucx_devices=any'),
   'openmpi-tcp': (ranks) => openMpi(ranks, 'pml=ob1', 'btl=tcp,self', 'coll=^ucc,sm,han,xhc'),
-  mpich: (ranks) => [join(mpi('mpich').bin, 'mpiexec'), '-launcher', 'fork', '-bind-to', 'core', '-n', ranks, mpi('mpich').program],
+  mpich: (ranks) => [
+    join(mpi('mpich').bin, 'mpiexec'),
+    '-launcher',
+    'fork',
+    '-bind-to',
+    'core',
+    '-n',
+    ranks,
+    mpi('mpich').program,
+  ],
   gloo: (ranks) => [join(dirname(provide('torch').program), 'python'), pathOf('peers/gloo_bench.py'), ranks],
 } satisfies Record<string, (ranks: string) => string[]>;
 

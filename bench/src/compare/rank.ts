@@ -31,13 +31,19 @@ function bind(send: Float32Array, recv: Float32Array): Bound {
     broadcast: [() => comm.broadcast(recv, { root: 0 }), recv.length, (i) => input(0, i)],
     allgather: [() => comm.allGather(sendPart, { out: recvAll }), part * size, (i) => input(block(i), i % part)],
     reducescatter: [() => comm.reduceScatter(sendAll, { out: recvPart }), part, (i) => sum(rank * part + i)],
-    alltoall: [() => comm.allToAll(sendAll, { out: recvAll }), part * size, (i) => input(block(i), rank * part + (i % part))],
+    alltoall: [
+      () => comm.allToAll(sendAll, { out: recvAll }),
+      part * size,
+      (i) => input(block(i), rank * part + (i % part)),
+    ],
   };
   return all[collective];
 }
 
 async function measure(bytes: number): Promise<void> {
-  const [send, recv] = [0, 1].map(() => (buffers === 'alloc' ? comm.alloc('f32', bytes / 4) : new Float32Array(bytes / 4)));
+  const [send, recv] = [0, 1].map(() =>
+    buffers === 'alloc' ? comm.alloc('f32', bytes / 4) : new Float32Array(bytes / 4),
+  );
   const [call, defined, expected] = bind(send, recv);
 
   async function sample(calls: number): Promise<number> {
@@ -50,7 +56,8 @@ async function measure(bytes: number): Promise<void> {
 
   await sample(1);
   for (let i = 0; i < defined; i++) {
-    if (recv[i] !== expected(i)) throw new Error(`${collective} of ${bytes} B: [${i}] is ${recv[i]}, not ${expected(i)}`);
+    if (recv[i] !== expected(i))
+      throw new Error(`${collective} of ${bytes} B: [${i}] is ${recv[i]}, not ${expected(i)}`);
   }
   let ms = await sample(3);
   for (let i = 0; i < 3; i++) ms = await sample(1 + Math.floor(WARM_UP_MS / 3 / ms));

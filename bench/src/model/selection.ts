@@ -30,13 +30,27 @@ export function* judge(worlds: readonly number[], blockBytes: readonly number[])
     for (const size of worlds) {
       for (const bytes of blockBytes.filter((one) => one * (blocks ? size : 1) <= MOST_BYTES)) {
         const able = [...ALGORITHMS.values()].filter(({ builds }) => collective.name in builds);
-        const times = new Map(able.map((one) => [one.name, predict(one, { collective, size, count: bytes / 4 }, NETWORK)]));
+        const times = new Map(
+          able.map((one) => [one.name, predict(one, { collective, size, count: bytes / 4 }, NETWORK)]),
+        );
         for (const reproducible of collective.reduces ? [true, false] : [true]) {
           const [engine, op] = [{ inlineBytes: -1, sharesHeap: false }, collective.reduces ? SUM : undefined];
-          const { algorithm: chosen } = select('', { collective, size, type: TYPES.f32, op, bytes, uneven: false, reproducible, engine }, undefined);
+          const { algorithm: chosen } = select(
+            '',
+            { collective, size, type: TYPES.f32, op, bytes, uneven: false, reproducible, engine },
+            undefined,
+          );
           const allowed = able.filter(({ order }) => !collective.reduces || !reproducible || order !== 'any');
           const [best] = allowed.map(({ name }) => name).sort((a, b) => times.get(a)! - times.get(b)!);
-          yield { collective: collective.name, reproducible, ranks: size, bytes, chosen, best, regret: rounded(times.get(chosen)! / times.get(best)!) };
+          yield {
+            collective: collective.name,
+            reproducible,
+            ranks: size,
+            bytes,
+            chosen,
+            best,
+            regret: rounded(times.get(chosen)! / times.get(best)!),
+          };
         }
       }
     }

@@ -22,6 +22,8 @@ class Rank {
   clock = 0;
   /** The time of its work alone, which no pipeline can hide. */
   busy = 0;
+  /** When it first had anything to do. */
+  startedAt: number | undefined;
   next = 0;
   /** The receives that are posted and not yet counted, and by sender the times at which messages begin to arrive. */
   posted: { readonly peer: number; readonly bytes: number }[] = [];
@@ -30,6 +32,7 @@ class Rank {
   constructor(readonly steps: Schedule['steps']) {}
 
   spend(time: number): void {
+    this.startedAt ??= this.clock;
     this.clock += time;
     this.busy += time;
   }
@@ -72,12 +75,25 @@ function advance(ranks: readonly Rank[], index: number, network: Network): boole
   return rank.next > before;
 }
 
-/** One segment is simulated. Each further one adds the busiest rank's work, or its share of the pipeline if that is more. */
-export function predict(algorithm: Algorithm, { collective, size, count }: Pick<Layout, 'collective' | 'size' | 'count'>, network: Network): number {
-  const layouts = Array.from({ length: size }, (_, rank) => ({ collective, rank, size, root: 0, count, inputCounts: undefined, outputCounts: undefined }));
+/** One segment is simulated. Each further one adds the busiest rank's work, or more where a rank holds each one so long that the few it may have in flight do not keep it busy. */
+export function predict(
+  algorithm: Algorithm,
+  { collective, size, count }: Pick<Layout, 'collective' | 'size' | 'count'>,
+  network: Network,
+): number {
+  const layouts = Array.from({ length: size }, (_, rank) => ({
+    collective,
+    rank,
+    size,
+    root: 0,
+    count,
+    inputCounts: undefined,
+    outputCounts: undefined,
+  }));
   const window = windowOf(algorithm, layouts[0], ELEMENT_BYTES);
   const ranks = layouts.map((layout) => new Rank(new Segments(algorithm, layout, window).schedule(0).steps));
   while (ranks.map((_, index) => advance(ranks, index, network)).includes(true));
   const [first, busiest] = (['clock', 'busy'] as const).map((field) => Math.max(...ranks.map((rank) => rank[field])));
-  return first + Math.max(0, count / window - 1) * Math.max(busiest, first / SEGMENTS_IN_FLIGHT);
+  const held = Math.max(...ranks.map(({ clock, startedAt = clock }) => clock - startedAt)) + network.latency;
+  return first + Math.max(0, count / window - 1) * Math.max(busiest, held / SEGMENTS_IN_FLIGHT);
 }

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { Communicator } from '@tutti/core';
 import type { Digit } from './digits.js';
-import type { Network } from './network.js';
+import { OUTPUT_WEIGHTS, type Network } from './network.js';
 
 export const BATCH = 40;
 export const EPOCHS = 5;
@@ -12,19 +12,22 @@ function shareOf<T>({ rank, size }: Communicator, items: readonly T[]): T[] {
   return items.filter((_, i) => i % size === rank);
 }
 
-/** Returns this rank's share of the loss. The weights change only if the allReduce succeeds. */
+/** Returns this rank's share of the loss. The weights change only if both allReduces succeed. */
 export async function step(
   comm: Communicator,
   network: Network,
   batch: readonly Digit[],
   gradient: Float32Array,
 ): Promise<number> {
-  let loss = 0;
+  const digits = shareOf(comm, batch);
   gradient.fill(0);
-  for (const digit of shareOf(comm, batch)) loss += network.accumulate(digit, gradient);
-  await comm.allReduce(gradient);
+  const passes = digits.map((digit) => network.backThroughOutput(digit, gradient));
+  // The output layer's gradient is summed while the hidden layer's is still being worked out.
+  const outputLayer = comm.allReduce(gradient.subarray(OUTPUT_WEIGHTS));
+  digits.forEach((digit, i) => network.backThroughHidden(digit, passes[i].blame, gradient));
+  await Promise.all([outputLayer, comm.allReduce(gradient.subarray(0, OUTPUT_WEIGHTS))]);
   network.descend(gradient, LEARNING_RATE / batch.length);
-  return loss;
+  return passes.reduce((total, { loss }) => total + loss, 0);
 }
 
 export async function accuracy(comm: Communicator, network: Network, digits: readonly Digit[]): Promise<string> {

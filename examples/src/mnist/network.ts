@@ -1,16 +1,15 @@
-/** A network with one hidden layer. All its weights are one array, so that one allReduce carries their gradient. */
+/** A network with one hidden layer. All its weights are one array: the hidden layer's, and then the output layer's. */
 import { CLASSES, PIXELS, seeded, type Digit } from './digits.js';
 
 const HIDDEN = 64;
 const HIDDEN_BIASES = PIXELS * HIDDEN;
-const OUTPUT_WEIGHTS = HIDDEN_BIASES + HIDDEN;
+export const OUTPUT_WEIGHTS = HIDDEN_BIASES + HIDDEN;
 const OUTPUT_BIASES = OUTPUT_WEIGHTS + CLASSES * HIDDEN;
 export const WEIGHTS = OUTPUT_BIASES + CLASSES;
 
 export class Network {
   readonly weights: Float32Array;
   private readonly hidden = new Float32Array(HIDDEN);
-  private readonly blame = new Float32Array(HIDDEN);
   private readonly chances = new Float32Array(CLASSES);
 
   constructor(seed: number) {
@@ -41,10 +40,17 @@ export class Network {
 
   /** Adds one digit's gradient of the cross-entropy to `gradient`, and returns its loss. */
   accumulate(digit: Digit, gradient: Float32Array): number {
-    const { weights, hidden, chances, blame } = this;
-    const { label, where, ink } = digit;
+    const { loss, blame } = this.backThroughOutput(digit, gradient);
+    this.backThroughHidden(digit, blame, gradient);
+    return loss;
+  }
+
+  /** Adds to the output layer's part of `gradient`, and returns each hidden unit's share of the error. */
+  backThroughOutput(digit: Digit, gradient: Float32Array): { loss: number; blame: Float32Array } {
+    const { weights, hidden, chances } = this;
+    const { label } = digit;
+    const blame = new Float32Array(HIDDEN);
     this.predict(digit);
-    blame.fill(0);
     for (let c = 0; c < CLASSES; c++) {
       const error = chances[c] - (c === label ? 1 : 0);
       gradient[OUTPUT_BIASES + c] += error;
@@ -53,11 +59,14 @@ export class Network {
         if (hidden[h] > 0) blame[h] += error * weights[OUTPUT_WEIGHTS + c * HIDDEN + h];
       }
     }
+    return { loss: -Math.log(chances[label]), blame };
+  }
+
+  backThroughHidden({ where, ink }: Digit, blame: Float32Array, gradient: Float32Array): void {
     for (let h = 0; h < HIDDEN; h++) gradient[HIDDEN_BIASES + h] += blame[h];
     for (let p = 0; p < where.length; p++) {
       for (let h = 0; h < HIDDEN; h++) gradient[where[p] * HIDDEN + h] += ink[p] * blame[h];
     }
-    return -Math.log(chances[label]);
   }
 
   descend(gradient: Float32Array, rate: number): void {

@@ -3,6 +3,16 @@ import { tutti } from '../../../tools/conformance/harness/processes.js';
 import { countWrong, fillInput } from '../dist/bench/check.js';
 import { byteSize } from '../dist/values.js';
 
+test.each([
+  ['put', 'threads'],
+  ['get', 'processes'],
+  ['fetch-add', 'processes'],
+])('%s is timed on %s, and checked', async (access, mode) => {
+  const { status, stdout } = await tutti(['bench', access, '-n', 2, '--mode', mode, '-b', '64K', '-e', '64K', '--json'])
+    .done;
+  expect([status, JSON.parse(stdout)]).toMatchObject([0, [{ size: access === 'fetch-add' ? 8 : 65_536, wrong: 0 }]]);
+});
+
 test('sizes are read as people type them', () => {
   expect(
     ['64M', '64m', '64MiB', '64MB', '64 mib', ' 65536k\r', '0.0625G', '67_108_864', '67108864B'].map(byteSize),

@@ -21,11 +21,11 @@ test('a range is busy exactly when a plain scan of the claims says so', () => {
       const attempt = expect(() => checkFree('test', view, writes));
       if (busy) attempt.toThrow(/ERR_BUFFER_BUSY/);
       else attempt.not.toThrow();
-      if (!busy) held.push({ start, end: start + length, writes, claims: [] });
-      if (!busy) claim(owner, view, writes, held.at(-1).claims);
-      if (drop !== null && held.length > 0) held.splice(drop % held.length, 1)[0].claims.forEach(release);
+      if (!busy) held.push({ start, end: start + length, writes, claims: undefined });
+      if (!busy) held.at(-1).claims = claim(owner, view, writes, undefined);
+      if (drop !== null && held.length > 0) release(held.splice(drop % held.length, 1)[0].claims);
     }
-    for (const { claims } of held) claims.forEach(release);
+    for (const { claims } of held) release(claims);
     expect(anyClaimed()).toBe(false);
   });
   fc.assert(property, { seed: 3, numRuns: 100 });

@@ -59,9 +59,11 @@ test('the same, and a job, are clean under AddressSanitizer', { timeout: 300_000
   }
 });
 
-test.each([PINNED, SYSTEM_UCX])('loading $TUTTI_UCX_LIBRARY in a worker patches nothing in the C library', async (env) => {
-  // A patched page is a private copy, and so counts as anonymous.
-  const job = script(`
+test.each([PINNED, SYSTEM_UCX])(
+  'loading $TUTTI_UCX_LIBRARY in a worker patches nothing in the C library',
+  async (env) => {
+    // A patched page is a private copy, and so counts as anonymous.
+    const job = script(`
     import { readFileSync } from 'node:fs';
     import { isMainThread, Worker } from 'node:worker_threads';
     if (isMainThread) new Worker(new URL(import.meta.url));
@@ -70,9 +72,10 @@ test.each([PINNED, SYSTEM_UCX])('loading $TUTTI_UCX_LIBRARY in a worker patches 
       const [, patched] = /r-xp.*libc\\.so[^]*?Anonymous: +(\\d+)/.exec(readFileSync('/proc/self/smaps', 'utf8'));
       console.log(JSON.stringify({ patched: patched !== '0' }));
     }`);
-  expect((await node([job], env).done).records).toEqual([{ patched: false }]);
-  expect((await node([job], { ...env, UCX_MEM_EVENTS: 'y' }).done).records).toEqual([{ patched: true }]);
-});
+    expect((await node([job], env).done).records).toEqual([{ patched: false }]);
+    expect((await node([job], { ...env, UCX_MEM_EVENTS: 'y' }).done).records).toEqual([{ patched: true }]);
+  },
+);
 
 test('a symbol that a library lacks fails when it is called, by its name', () => {
   const other = loadUcp('libm.so.6');

@@ -82,7 +82,9 @@ test('a job on one host stays on loopback, whatever interfaces and variables the
 test('a /dev/shm of 64 MB does not limit the shared heap', async () => {
   const [host] = await hosts(1);
   const small = ['unshare', '--mount', 'sh', '-c', 'mount -t tmpfs -o size=64m shm /dev/shm && exec "$@"', 'sh'];
-  const { records } = await start([...host.enter, ...small, process.execPath, TUTTI, ...flags(REPORT)], { LENGTH: 30_000_000 }).done;
+  const { records } = await start([...host.enter, ...small, process.execPath, TUTTI, ...flags(REPORT)], {
+    LENGTH: 30_000_000,
+  }).done;
   expect(records[0]).toMatchObject({ details: { heap: 'shared by 2 ranks' }, sum: 3 });
 });
 

@@ -74,6 +74,37 @@ const JOBS = {
     return { ranks, message, outcome: rest.code ?? rest.parentRanks };
   },
 
+  /** No rank calls anything from the start of the allreduce until it has seen the result in its own memory. */
+  async overlaps(comm) {
+    const data = comm.alloc('i32', 4 * 2 ** 20);
+    for (let round = 1; round <= 3; round++) {
+      data.fill(round + comm.rank);
+      const [sum, limit] = [(comm.size * (2 * round + comm.size - 1)) / 2, performance.now() + 20_000];
+      // Each rank in turn is the last to start, and by the third round the deputies have parked.
+      await sleep(round === 3 ? 500 : comm.rank === round - 1 ? 30 : 0);
+      const handle = comm.allReduce(data);
+      for (let at = 0; at < data.length; at += 4096) {
+        while (Atomics.load(data, at) !== sum) ok(performance.now() < limit, 'it finishes in the background');
+      }
+      while (!handle.done) ok(performance.now() < limit, 'the handle shows it');
+      ok(
+        (await handle).every((value) => value === sum),
+        'every element is summed once',
+      );
+    }
+    const handle = comm.allReduce(data);
+    if (comm.rank === 0) comm.abort('now');
+    compute(5);
+    await handle.catch(() => undefined);
+    const settled = data.slice();
+    await sleep(50);
+    ok(
+      data.every((value, i) => value === settled[i]),
+      'no deputy writes after a failure',
+    );
+    return comm.capabilities.backgroundProgress;
+  },
+
   async isBusy(comm, ms) {
     await comm.barrier();
     if (comm.rank === 0) compute(ms);

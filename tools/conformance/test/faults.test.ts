@@ -159,3 +159,12 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     ]);
   });
 });
+
+test.each([2, 3])(
+  'on %i threads, a long allreduce finishes while all of them sit in synchronous loops',
+  async (ranks) => {
+    expect(await launch(FAULTS, { ranks, mode: 'threads', backend: 'wasm-cpu', data: ['overlaps'] })).toEqual(
+      Array(ranks).fill(true),
+    );
+  },
+);

@@ -6,7 +6,7 @@ import { PINS, type Packages, type Pin } from './pins.js';
 
 export { compileAddon } from './addon.js';
 export * from './nvidia.js';
-export { LIBRARIES } from './pins.js';
+export { LIBRARIES, PINS } from './pins.js';
 
 export interface Tool {
   /** The tool's main program. */

@@ -156,9 +156,10 @@ export class Call extends Operation {
     const op = special?.op ?? this.plan.op;
     if (op instanceof PreMulSum) op.beginUse();
     else if (special === undefined) return;
-    const all = [op instanceof PreMulSum ? op.region : undefined, special?.reads, special?.writes].flat();
     const { context, parent } = this.scope;
-    if (parent === undefined && all.some((one) => needsEventLoop(context, one))) lastInEventLoop.set(context, this);
+    const lists = [op instanceof PreMulSum ? [op.region] : [], special?.reads ?? [], special?.writes ?? []];
+    const waits = lists.some((list) => list.some((one) => needsEventLoop(context, one)));
+    if (parent === undefined && waits) lastInEventLoop.set(context, this);
   }
 
   protected override letGo(): void {

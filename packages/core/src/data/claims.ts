@@ -13,6 +13,8 @@ export interface Claim {
   readonly end: number;
   readonly owner: Claimant;
   readonly lane: Lane;
+  /** Another of the same owner's. */
+  readonly next: Claim | undefined;
 }
 
 /**
@@ -22,12 +24,15 @@ export interface Claim {
 interface Lane {
   readonly writes: boolean;
   readonly longest: number;
-  readonly claims: Claim[];
+  /** Another of the same buffer's. */
+  readonly next: Lane | undefined;
+  claims: Claim[];
   /** Claims before this index are released. Operations finish oldest first, and this saves shifting the rest. */
   first: number;
 }
 
-const lanesOf = new WeakMap<object, Lane[]>();
+const lanesOf = new WeakMap<object, Lane>();
+const NO_CLAIMS: Claim[] = [];
 let held = 0;
 let acting: Claimant | undefined;
 
@@ -73,7 +78,7 @@ export function checkFree(where: string, array: Bytes, writes: boolean, parent?:
   const start = array.byteOffset;
   const end = start + array.byteLength;
   if (start === end) return;
-  for (const lane of lanesOf.get(array.buffer) ?? []) {
+  for (let lane = lanesOf.get(array.buffer); lane !== undefined; lane = lane.next) {
     if (!writes && !lane.writes) continue;
     for (let i = firstFrom(lane, start - lane.longest); i < lane.claims.length && lane.claims[i].start < end; i++) {
       const { end: claimEnd, owner } = lane.claims[i];
@@ -87,31 +92,36 @@ export function checkFree(where: string, array: Bytes, writes: boolean, parent?:
   }
 }
 
-export function claim(owner: Claimant, array: Bytes, writes: boolean, into: Claim[]): void {
+/** Returns the new first of an operation's claims. With thousands pending, each array saved is less for the collector. */
+export function claim(owner: Claimant, array: Bytes, writes: boolean, next: Claim | undefined): Claim | undefined {
   const { buffer, byteOffset: start, byteLength } = array;
-  if (byteLength === 0) return;
+  if (byteLength === 0) return next;
   let longest = 64;
   while (longest < byteLength) longest *= 8;
-  let lanes = lanesOf.get(buffer);
-  if (lanes === undefined) lanesOf.set(buffer, (lanes = []));
-  let lane = lanes.find((candidate) => candidate.longest === longest && candidate.writes === writes);
-  if (lane === undefined) lanes.push((lane = { writes, longest, claims: [], first: 0 }));
-  const made: Claim = { start, end: start + byteLength, owner, lane };
+  const lanes = lanesOf.get(buffer);
+  let lane = lanes;
+  while (lane !== undefined && (lane.longest !== longest || lane.writes !== writes)) lane = lane.next;
+  if (lane === undefined) lanesOf.set(buffer, (lane = { writes, longest, claims: NO_CLAIMS, first: 0, next: lanes }));
+  const made: Claim = { start, end: start + byteLength, owner, lane, next };
   const at = firstFrom(lane, start + 1);
-  if (at === lane.claims.length) lane.claims.push(made);
+  if (lane.claims === NO_CLAIMS) lane.claims = [made];
+  else if (at === lane.claims.length) lane.claims.push(made);
   else lane.claims.splice(at, 0, made);
-  into.push(made);
   held++;
+  return made;
 }
 
-export function release(released: Claim): void {
-  const { lane } = released;
-  const at = lane.claims.indexOf(released, firstFrom(lane, released.start));
-  if (at === lane.first) lane.first++;
-  else lane.claims.splice(at, 1);
-  if (2 * lane.first >= lane.claims.length) {
-    lane.claims.splice(0, lane.first);
-    lane.first = 0;
+/** Releases a claim and those after it. */
+export function release(first: Claim | undefined): void {
+  for (let released = first; released !== undefined; released = released.next) {
+    const { lane } = released;
+    const at = lane.claims.indexOf(released, firstFrom(lane, released.start));
+    if (at === lane.first) lane.first++;
+    else lane.claims.splice(at, 1);
+    if (2 * lane.first >= lane.claims.length) {
+      lane.claims = lane.first === lane.claims.length ? NO_CLAIMS : lane.claims.slice(lane.first);
+      lane.first = 0;
+    }
+    held--;
   }
-  held--;
 }

@@ -79,7 +79,7 @@ class Driver {
     this.kicked = false;
     const deliveries = this.deliveries;
     const turnAt = platform.now() + TURN_MS;
-    for (let napped = false; ; ) {
+    for (let napped = false; ;) {
       const moved = this.work(deliveries, turnAt);
       // Whoever awaits a settled handle goes first. If it starts another operation, that kicks again.
       if (this.deliveries !== deliveries || (moved && platform.now() > turnAt)) return this.afterTurn();
@@ -102,7 +102,7 @@ class Driver {
     const { giveWay = stayPut } = progress;
     const spinMs = Math.min(progress.spinMs, SPIN_MS);
     let any = false;
-    for (let movedAt = platform.now(), goOn = true; goOn; ) {
+    for (let movedAt = platform.now(), goOn = true; goOn;) {
       const moved = this.poll();
       const now = platform.now();
       any = moved || any;

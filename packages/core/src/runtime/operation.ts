@@ -32,7 +32,7 @@ export abstract class Operation implements Claimant {
   protected readonly signal: AbortSignal | undefined;
   /** Only an operation that outlives its call has these. */
   private handle: PendingHandle<unknown> | undefined = undefined;
-  private claims: Claim[] | undefined = undefined;
+  private claims: Claim | undefined = undefined;
 
   constructor(
     readonly scope: Scope,
@@ -92,8 +92,7 @@ export abstract class Operation implements Claimant {
       driver.deliver(handle);
       return handle;
     }
-    const claims: Claim[] = (this.claims = []);
-    this.eachBuffer((array, writes) => claim(this, array, writes, claims));
+    this.eachBuffer((array, writes) => (this.claims = claim(this, array, writes, this.claims)));
     if (this.signal !== undefined) watchSignal(this.signal, this);
     this.hold();
     this.scope.context.suspended(this);
@@ -115,7 +114,7 @@ export abstract class Operation implements Claimant {
     const { handle, scope } = this;
     scope.context.trace?.record(this);
     if (handle === undefined) return;
-    this.claims!.forEach(release);
+    release(this.claims);
     if (this.signal !== undefined) unwatchSignal(this.signal, this);
     this.letGo();
     driver.deliver(handle);

@@ -63,17 +63,24 @@ export function submit(
     return call.admit() ? queue.add(call) : call.toHandle();
   }
   const last = context.brief;
-  if (last?.plan === plan && last.input === input && last.output === output && last.result === result) return run(context, last);
-  return run(context, (context.brief = new Brief(plan, input, output, result, options === NO_OPTIONS && input === result)));
+  if (last?.plan === plan && last.input === input && last.output === output && last.result === result)
+    return run(context, last);
+  return run(
+    context,
+    (context.brief = new Brief(plan, input, output, result, options === NO_OPTIONS && input === result)),
+  );
 }
 
 /** Runs the last call again if this one is the same. Only an array's length can change, and so only that is checked anew. */
 export function repeat(scope: Scope, collective: Collective, data: unknown): Handle<unknown> | undefined {
   const { context } = scope;
   const last = context.brief;
-  if (last === undefined || last.input !== data || !last.isBare || last.plan.collective !== collective) return undefined;
+  if (last === undefined || last.input !== data || !last.isBare || last.plan.collective !== collective)
+    return undefined;
   const isSame = last.length === (data as TypedArray).length && last.length > 0;
-  return isSame && scope === context && context.closing === undefined && isClear(context) ? run(context, last) : undefined;
+  return isSame && scope === context && context.closing === undefined && isClear(context)
+    ? run(context, last)
+    : undefined;
 }
 
 function run(context: Context, brief: Brief): Handle<unknown> {
@@ -81,7 +88,8 @@ function run(context: Context, brief: Brief): Handle<unknown> {
   const { queue } = context;
   context.calls++;
   const ms = patience.spinMs(context.link.progress!);
-  const done = context.engine.beginAgain!(brief, ++context.rounds, ms === 0 ? 1 : FIRST_LOOKS) || spin(context, brief, ms);
+  const done =
+    context.engine.beginAgain!(brief, ++context.rounds, ms === 0 ? 1 : FIRST_LOOKS) || spin(context, brief, ms);
   if (done) {
     context.bytesSent += plan.bytesOut;
     context.bytesReceived += plan.bytesIn;
@@ -115,7 +123,7 @@ function poll(engine: Engine, operands: Operands): Outcome {
 
 function linger({ engine, link, blocking }: Context, operands: Operands): Outcome {
   const progress = link.progress!;
-  for (const until = platform.now() + SPIN_MS; patience.spinMs(progress) > 0; ) {
+  for (const until = platform.now() + SPIN_MS; patience.spinMs(progress) > 0;) {
     const outcome = poll(engine, operands);
     if (outcome !== 'waiting') return outcome;
     if (platform.now() > until) break;
@@ -127,7 +135,7 @@ function linger({ engine, link, blocking }: Context, operands: Operands): Outcom
 
 function takeTurns(engine: Engine, giveWay: () => void, operands: Operands): Outcome {
   let outcome = engine.advance(operands);
-  for (let turns = 0; outcome === 'working' || (outcome === 'waiting' && turns++ < MOST_TURNS); ) {
+  for (let turns = 0; outcome === 'working' || (outcome === 'waiting' && turns++ < MOST_TURNS);) {
     if (outcome === 'waiting') giveWay();
     outcome = engine.advance(operands);
   }

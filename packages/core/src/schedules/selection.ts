@@ -51,53 +51,72 @@ interface Row extends Choice {
 }
 
 const KIB = 1024;
-/** Up to this many ranks, a message to every peer costs less than the rounds that routing adds. */
+const MIB = 1024 * KIB;
+/** Up to this many ranks, each has a connection to every other. */
 export const SMALL_WORLD = 16;
+/** From this many, routing saves more messages than its rounds cost. */
+const ROUTED_WORLD = 12;
 
-const large = ({ size }: Query): boolean => size > SMALL_WORLD;
-const largeAndUnder =
-  (bytes: number) =>
-  (query: Query): boolean =>
-    large(query) && query.bytes <= bytes;
+type Test = (query: Query) => boolean;
+const large: Test = ({ size }) => size > SMALL_WORLD;
+const routedUnder =
+  (limit: number): Test =>
+  ({ size, bytes }) =>
+    size >= ROUTED_WORLD && bytes <= limit;
+/** A pipeline pays once there are enough segments to fill it. */
+const fillsChain =
+  (perRank: number): Test =>
+  ({ size, bytes }) =>
+    size > 3 && bytes >= perRank * size;
 const row = (algorithm: string, reason: string, when?: Row['when']): Row => ({ algorithm, reason, when });
 
-const ROUTED = 'short data in a large world: log2(p) messages cost less than one to every rank';
+const ROUTED = 'short data among many ranks: log2(p) messages cost less than one to every rank';
 const STRAIGHT = 'each block goes straight to its rank, in one round';
 const SLICED = 'each rank folds one slice in rank order, so the bytes and the work are shared evenly';
-const CHAINED = 'long data in a large world: a pipeline moves each byte once, over two connections a rank';
+const CHAINED = 'long data: a pipeline moves each byte once, over two connections a rank';
 const SHORT = 'short data: one round costs less than sharing the work';
 
 const FIRST = [
   row('inline', 'the data is short enough to ride with the agreement round'),
   row('shared-heap', "the ranks share a heap, so they work on each other's buffers directly"),
 ];
-const short = (query: Query): boolean => query.size <= 2 || query.bytes * query.size <= 64 * KIB;
+const FOLD_AT_ONCE = row('direct', SHORT, ({ size, bytes }) => size <= 2 || bytes <= (size <= 4 ? 256 : 64) * KIB);
 const SCAN = [
-  row('direct', SHORT, (query) => !large(query) && short(query)),
-  row('chain', CHAINED, (query) => large(query) && query.bytes >= 64 * KIB * query.size),
+  FOLD_AT_ONCE,
+  row('chain', CHAINED, (query) => fillsChain(query.size > 100 ? 128 * KIB : MIB)(query)),
   row('sliced', SLICED),
 ];
-const TREE = [row('binomial', ROUTED, largeAndUnder(4 * KIB)), row('direct', STRAIGHT)];
+const TREE = [
+  row('binomial', ROUTED, (query) => query.size >= 64 || (large(query) && query.bytes <= 4 * KIB)),
+  row('direct', STRAIGHT),
+];
 
-/** The first row that holds, and whose algorithm can run the call, wins. The last of each list always does. */
+/**
+ * The first row that holds, and whose algorithm can run the call, wins. The last of each list always does.
+ * The limits for up to four ranks are from `npm run bench -- crossovers`, and the rest from `npm run bench -- model`.
+ */
 const TABLE: Record<CollectiveName, readonly Row[]> = {
   allReduce: [
-    row('direct', SHORT, (query) => !large(query) && query.bytes * query.size <= 64 * KIB),
-    row('halving-doubling', 'any order will do, and a large world gets the least bytes in 2 log2(p) messages', large),
-    row('bruck', ROUTED, (query) => large(query) && query.bytes <= 4 * KIB * query.size),
+    row('direct', SHORT, (query) => !large(query) && query.bytes * (query.size - 1) ** 2 <= 512 * KIB),
+    row(
+      'halving-doubling',
+      'any order will do, and this moves the least bytes in 2 log2(p) messages',
+      (query) => large(query) || routedUnder(MIB)(query),
+    ),
+    row('bruck', ROUTED, (query) => routedUnder(16 * KIB * query.size)(query)),
     row('rs-ag', SLICED),
   ],
-  reduce: [row('binomial', ROUTED, largeAndUnder(256 * KIB)), ...SCAN],
+  reduce: [row('binomial', ROUTED, routedUnder(256 * KIB)), FOLD_AT_ONCE, row('sliced', SLICED)],
   broadcast: [
-    row('direct', STRAIGHT, ({ size }) => size <= 2),
-    row('chain', 'long data: a pipeline moves each byte once a rank', ({ bytes, size }) => bytes >= 256 * KIB * size),
+    row('direct', STRAIGHT, ({ size, bytes }) => size <= 2 || (size <= 8 && bytes <= 4 * KIB)),
+    row('chain', CHAINED, fillsChain(256 * KIB)),
     row('binomial', 'a tree reaches every rank in log2(p) rounds'),
   ],
-  allGather: [row('bruck', ROUTED, largeAndUnder(16 * KIB)), row('ring', CHAINED, large), row('direct', STRAIGHT)],
+  allGather: [row('bruck', ROUTED, routedUnder(64 * KIB)), row('ring', CHAINED, large), row('direct', STRAIGHT)],
   gather: TREE,
   scatter: TREE,
-  reduceScatter: [row('bruck', ROUTED, largeAndUnder(4 * KIB)), row('ring', CHAINED, large), row('direct', STRAIGHT)],
-  allToAll: [row('bruck', ROUTED, largeAndUnder(4 * KIB)), row('direct', STRAIGHT)],
+  reduceScatter: [row('bruck', ROUTED, routedUnder(8 * KIB)), row('ring', CHAINED, large), row('direct', STRAIGHT)],
+  allToAll: [row('bruck', ROUTED, routedUnder(8 * KIB)), row('direct', STRAIGHT)],
   scan: SCAN,
   exclusiveScan: SCAN,
   barrier: [row('dissemination', 'every rank hears of every other in log2(p) rounds')],

@@ -18,7 +18,9 @@ import type {
 } from '@tutti/core/backend';
 import {
   Board,
-  exposeInHeap, findGiveWay, SPIN_MS,
+  exposeInHeap,
+  findGiveWay,
+  SPIN_MS,
   HeapEngine,
   MAX_EAGER_BYTES,
   WiredLink,

@@ -31,7 +31,11 @@ function work(entry: number): void {
 /** Returns whether the rank has made or worked on any offer since the last look. */
 function look(): boolean {
   let isBusy = false;
-  for (let entry: number = Desk.FIRST_ENTRY; entry < Desk.WORDS && Atomics.load(desk, entry + Entry.BEAT) !== 0; entry += Entry.WORDS) {
+  for (
+    let entry: number = Desk.FIRST_ENTRY;
+    entry < Desk.WORDS && Atomics.load(desk, entry + Entry.BEAT) !== 0;
+    entry += Entry.WORDS
+  ) {
     const beat = desk[entry + Entry.BEAT];
     if (beat !== beats.get(entry)) {
       isBusy = true;
@@ -45,7 +49,7 @@ function look(): boolean {
   return isBusy;
 }
 
-for (let idle = 0; Atomics.load(desk, Desk.STATE) !== State.DISMISSED; ) {
+for (let idle = 0; Atomics.load(desk, Desk.STATE) !== State.DISMISSED;) {
   Atomics.wait(desk, Desk.STATE, State.LOOKING, LOOK_MS);
   idle = look() ? 0 : idle + 1;
   if (idle < IDLE_LOOKS) continue;

@@ -9,8 +9,14 @@ export const platform: Platform = {
   canBlock: true,
   findGiveWay,
   startDeputy(post): void {
-    const deputy = new Worker(new URL('./deputy-thread.js', import.meta.url), { workerData: post, execArgv: [], env: {} });
-    deputy.on('error', ({ message }) => process.emitWarning(`background progress has stopped: ${message}`, 'TuttiWarning'));
+    const deputy = new Worker(new URL('./deputy-thread.js', import.meta.url), {
+      workerData: post,
+      execArgv: [],
+      env: {},
+    });
+    deputy.on('error', ({ message }) =>
+      process.emitWarning(`background progress has stopped: ${message}`, 'TuttiWarning'),
+    );
     deputy.unref();
   },
   kernels: kernelLoader(async (url) => new WebAssembly.Module(await readFile(url))),

@@ -125,7 +125,13 @@ export class Board {
     if (!this.halting) for (const seat of seats) Atomics.store(words, seat + Seat.HALTED, 1);
     this.halting = true;
     const isBusy = (rank: number): boolean =>
-      workLines.some((lines) => ((Atomics.load(words, lines[rank] + Work.PROGRESS) | Atomics.load(words, lines[rank] + Work.DEPUTY_PROGRESS)) & 1) === 1);
+      workLines.some(
+        (lines) =>
+          ((Atomics.load(words, lines[rank] + Work.PROGRESS) |
+            Atomics.load(words, lines[rank] + Work.DEPUTY_PROGRESS)) &
+            1) ===
+          1,
+      );
     return this.members.every(
       (member, rank) => rank === this.rank || !isBusy(rank) || this.neighbourhood.hasExited(member),
     );

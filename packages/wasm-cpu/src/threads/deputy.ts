@@ -52,7 +52,8 @@ export class Deputy {
     desk[entry + Entry.ORDERS] = board.spareAt;
     desk[entry + Entry.LENGTH_AND_PARITY] = 2 * this.write(board, task) + parity;
     Atomics.store(desk, entry + Entry.STATUS, Status.OFFERED);
-    if (Atomics.compareExchange(desk, Desk.STATE, State.PARKED, State.LOOKING) === State.PARKED) Atomics.notify(desk, Desk.STATE);
+    if (Atomics.compareExchange(desk, Desk.STATE, State.PARKED, State.LOOKING) === State.PARKED)
+      Atomics.notify(desk, Desk.STATE);
     return entry;
   }
 
@@ -89,7 +90,12 @@ export class Deputy {
     const { collective, type, count, root, kernel } = task;
     const { rank, members } = board;
     const seats = Array.from(board.seats, (seat) => 4 * seat);
-    const orders: Orders = { task: { collective, type: { name: type.name, bytes: type.bytes }, count, root, kernel }, rank, members, seats };
+    const orders: Orders = {
+      task: { collective, type: { name: type.name, bytes: type.bytes }, count, root, kernel },
+      rank,
+      members,
+      seats,
+    };
     const bytes = new TextEncoder().encode(JSON.stringify(orders));
     this.heap.view(board.spareAt, SPARE_BYTES).set(bytes);
     this.written.set(board, { task, length: bytes.length });

@@ -20,7 +20,9 @@ class Move {
     const { length } = source;
     const byWords = length <= 32 && ((target.byteOffset | source.byteOffset | length) & 3) === 0;
     this.count = byWords ? length / 4 : 0;
-    [this.targetWords, this.sourceWords] = [target, source].map(({ buffer, byteOffset }) => (byWords ? new Int32Array(buffer, byteOffset, this.count) : undefined));
+    [this.targetWords, this.sourceWords] = [target, source].map(({ buffer, byteOffset }) =>
+      byWords ? new Int32Array(buffer, byteOffset, this.count) : undefined,
+    );
   }
 
   run(): void {
@@ -55,7 +57,9 @@ export class Rerun {
   ) {
     const { heap, words, rank, slots, seats } = board;
     const { plan } = call;
-    const [input, output] = [call.input!, call.output!].map(({ buffer, byteOffset, byteLength }) => new Uint8Array(buffer, byteOffset, byteLength));
+    const [input, output] = [call.input!, call.output!].map(
+      ({ buffer, byteOffset, byteLength }) => new Uint8Array(buffer, byteOffset, byteLength),
+    );
     const outputAt = heap.addressOf(call.output!);
     this.words = words;
     this.ownSlot = slots[parity][rank];
@@ -70,7 +74,9 @@ export class Rerun {
     // The table is the target's address, and then the sources'.
     const table = seats[rank] + Seat.RERUN_TABLE + parity * (MOST_RERUN_RANKS + 1);
     words[table] = outputAt === OUTSIDE ? heap.tile : outputAt;
-    payloads.forEach((at, source) => (words[table + 1 + source] = at + (plan.collective.splitsInput ? rank * this.bytes : 0)));
+    payloads.forEach(
+      (at, source) => (words[table + 1 + source] = at + (plan.collective.splitsInput ? rank * this.bytes : 0)),
+    );
     this.table = (4 * table) | 0;
   }
 

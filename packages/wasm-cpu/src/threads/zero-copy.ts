@@ -15,7 +15,9 @@ const LINE_BYTES = 64;
 const CHUNK_BYTES = 1024 * 1024;
 
 /** As much of a plan as the work needs. */
-export type Task = Pick<Plan, 'collective' | 'count' | 'root' | 'kernel'> & { readonly type: Pick<Plan['type'], 'name' | 'bytes'> };
+export type Task = Pick<Plan, 'collective' | 'count' | 'root' | 'kernel'> & {
+  readonly type: Pick<Plan['type'], 'name' | 'bytes'>;
+};
 
 export class ZeroCopy {
   private readonly inputs: Uint32Array;

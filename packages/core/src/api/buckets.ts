@@ -1,0 +1,102 @@
+/** How a list of buffers is cut into buckets. A training loop passes the same list at every step, so the last is kept. */
+import type { MemoryKind } from '../calls/device-selection.js';
+import { bytesOf, typeOfArray } from '../data/arrays.js';
+import type { ElementType, TypedArray } from '../data/dtypes.js';
+import { Region, type Elements } from '../data/region.js';
+import { invalid } from '../errors.js';
+import type { Scope } from '../runtime/operation.js';
+import { buffersOf } from './compose.js';
+import { kindOf } from './placement.js';
+
+export const NAME = 'allReduceBucketed';
+
+export interface Bucket {
+  readonly type: ElementType;
+  readonly memory: MemoryKind | undefined;
+  readonly arrays: Elements[];
+  /** The bytes of each array in host memory. */
+  readonly views: Uint8Array[];
+  bytes: number;
+}
+
+/** Depends only on dtypes, lengths and kinds of memory, so every rank makes the same buckets. */
+function pack(
+  arrays: readonly Elements[],
+  types: readonly ElementType[],
+  kinds: readonly Bucket['memory'][],
+  limit: number,
+): Bucket[] {
+  const buckets: Bucket[] = [];
+  const filling = new Map<string, Bucket>();
+  arrays.forEach((array, i) => {
+    const alone = array.byteLength > limit / 2;
+    const key = types[i].name + (kinds[i] ?? '');
+    let bucket = alone ? undefined : filling.get(key);
+    if (bucket === undefined || bucket.bytes + array.byteLength > limit) {
+      buckets.push((bucket = { type: types[i], memory: kinds[i], arrays: [], views: [], bytes: 0 }));
+      if (!alone) filling.set(key, bucket);
+    }
+    bucket.arrays.push(array);
+    if (!(array instanceof Region)) bucket.views.push(bytesOf(array));
+    bucket.bytes += array.byteLength;
+  });
+  return buckets;
+}
+
+function checkDisjoint(arrays: readonly Elements[]): void {
+  const lastIn = new Map<object, number>();
+  const order = [...arrays.keys()]
+    .filter((i) => arrays[i].length > 0)
+    .sort((a, b) => arrays[a].byteOffset - arrays[b].byteOffset);
+  for (const i of order) {
+    const before = lastIn.get(arrays[i].buffer);
+    if (before !== undefined && arrays[before].byteOffset + arrays[before].byteLength > arrays[i].byteOffset) {
+      throw invalid(`${NAME}: \`list[${before}]\` and \`list[${i}]\` overlap, and each is reduced in place.`);
+    }
+    lastIn.set(arrays[i].buffer, i);
+  }
+}
+
+export interface Layout {
+  readonly arrays: readonly Elements[];
+  readonly lengths: readonly number[];
+  readonly dtype: unknown;
+  readonly limit: number;
+  readonly buckets: readonly Bucket[];
+  /** Every buffer's dtype and length, for the ranks to compare. */
+  readonly shapes: string;
+}
+
+/** By the list's first array, which a list that is built anew for each call has too. */
+const kept = new WeakMap<object, Layout>();
+
+/** Only an array's length can change. An empty one may be a detached one, so that is checked anew. */
+function fits({ arrays, lengths }: Layout, list: readonly unknown[]): boolean {
+  return (
+    list.length === arrays.length &&
+    arrays.every((array, i) => list[i] === array && array.length === lengths[i] && lengths[i] > 0)
+  );
+}
+
+export function layoutOf(scope: Scope, list: unknown, dtype: unknown, limit: number): Layout {
+  const last = Array.isArray(list) ? kept.get(list[0] as object) : undefined;
+  if (last?.limit === limit && last.dtype === dtype && fits(last, list as unknown[])) return last;
+  const arrays = buffersOf(NAME, 'list', list, dtype);
+  const types = arrays.map((array) => typeOfArray(NAME, 'list', array, dtype));
+  checkDisjoint(arrays);
+  const kinds = arrays.map((array, i) => kindOf(scope, NAME, `list[${i}]`, array));
+  const shapes = arrays
+    .map((array, i) => `${types[i].name} x ${array.length}${kinds[i] ? ' on a device' : ''}`)
+    .join(', ');
+  const layout = {
+    arrays,
+    lengths: arrays.map(({ length }) => length),
+    dtype,
+    limit,
+    buckets: pack(arrays, types, kinds, limit),
+    shapes,
+  };
+  if (arrays.length > 0 && arrays.every((array) => ArrayBuffer.isView(array)))
+    kept.set(arrays[0] as TypedArray, layout);
+  return layout;
+}
