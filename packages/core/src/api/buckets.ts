@@ -97,6 +97,6 @@ export function layoutOf(scope: Scope, list: unknown, dtype: unknown, limit: num
     shapes,
   };
   if (arrays.length > 0 && arrays.every((array) => ArrayBuffer.isView(array)))
-    kept.set(arrays[0] as TypedArray, layout);
+    kept.set(arrays[0]!, layout);
   return layout;
 }

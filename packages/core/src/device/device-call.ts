@@ -151,7 +151,7 @@ function* fill(region: Region, record: Uint8Array): Steps {
 }
 
 function* run(call: Call, input: Region | undefined, output: Region | undefined, special: Special | undefined): Steps {
-  const { plan, scope } = call;
+  const { plan } = call;
   if (plan.count === 0 && plan.request.counts === undefined) return;
   yield* (plan.onFabric ? onFabric : throughHost)(call, input, output, special?.copiesInput ?? false);
   if (special?.identity !== undefined) yield* fill(output!, special.identity);

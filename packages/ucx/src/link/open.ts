@@ -8,7 +8,6 @@ import { Pump } from '../ucp/pump.js';
 import { Worker, type WorkerOptions } from '../ucp/worker.js';
 import { openHostHeap } from './host-heap.js';
 import { UcxLink } from './link.js';
-import { Kind } from './peer.js';
 import { ownIdentity } from './processes.js';
 
 const CONNECT_MS = 60_000;
