@@ -69,8 +69,8 @@ test.each([PINNED, SYSTEM_UCX])(
     if (isMainThread) new Worker(new URL(import.meta.url));
     else {
       (await import('${PACKAGE}dist/bindings.js')).loadUcp(process.env.TUTTI_UCX_LIBRARY);
-      const [, patched] = /r-xp.*libc\\.so[^]*?Anonymous: +(\\d+)/.exec(readFileSync('/proc/self/smaps', 'utf8'));
-      console.log(JSON.stringify({ patched: patched !== '0' }));
+      const code = readFileSync('/proc/self/smaps', 'utf8').matchAll(/r-xp.*libc\\.so[^]*?Anonymous: +(\\d+)/g);
+      console.log(JSON.stringify({ patched: [...code].some(([, size]) => size !== '0') }));
     }`);
     expect((await node([job], env).done).records).toEqual([{ patched: false }]);
     expect((await node([job], { ...env, UCX_MEM_EVENTS: 'y' }).done).records).toEqual([{ patched: true }]);

@@ -21,8 +21,9 @@ test.each([
     { TUTTI_UCX_SHARED_HEAP: '0' },
     expect.stringContaining('sysv/memory'),
     'not shared: TUTTI_UCX_SHARED_HEAP is 0',
-    true,
+    false,
   ],
+  [{ TUTTI_UCX_SHARED_HEAP: '0', TUTTI_UCX_LIBRARY: 'libucp.so.0' }, expect.stringContaining('sysv'), expect.any(String), true],
   [{ UCX_TLS: 'tcp' }, 'tcp/lo', expect.stringContaining('not shared'), false],
 ])('auto takes ucx among processes, and shows its transports: %j', async (env, transports, heap, passiveTarget) => {
   expect(await report(env)).toMatchObject({

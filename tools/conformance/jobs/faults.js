@@ -65,10 +65,10 @@ const JOBS = {
   async hangs(comm) {
     await comm.barrier();
     if (comm.rank === 1) compute(3000);
-    const { ranks, message } = await rejects(
-      comm.barrier({ timeoutMs: comm.rank === 1 ? 9000 : 500 }).then(() => comm.barrier()),
-      'ERR_TIMEOUT',
-    );
+    const stalled = comm.barrier({ timeoutMs: comm.rank === 1 ? 9000 : 500 }).then(() => comm.barrier());
+    const { code, ranks, message } = await stalled.catch((error) => error);
+    // UCX's TCP can lose the notice, once those who sent it have closed.
+    if (!(comm.rank === 1 && comm.backend === 'ucx' && code === 'ERR_PEER_LOST')) equal(code, 'ERR_TIMEOUT');
     const rest = await comm.shrink({ timeoutMs: 500 }).catch((error) => error);
     if (comm.size === 2 && comm.rank === 0) await sleep(3500);
     return { ranks, message, outcome: rest.code ?? rest.parentRanks };

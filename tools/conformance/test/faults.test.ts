@@ -78,7 +78,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     ).toEqual([2, 2]);
   });
 
-  test.each(manners)('a rank that waits two seconds uses under 5%% of a core (waitSync: %s)', async (blocking) => {
+  test.each(manners)('a rank that waits two seconds uses under a twentieth of a core (waitSync: %s)', async (blocking) => {
     expect((await settle(2, 'isLate', blocking))[0]).toBeLessThan(0.05);
   });
 

@@ -35,9 +35,9 @@ test.each([ON_TCP, ON_UCX])(
   async (env) => {
     const ran = Object.keys(SCENARIOS).filter((name) => new RegExp(CORE).test(name)).length;
     expect(ran).toBeGreaterThan(12);
-    expect(await recordsOf(runOn(await hosts(3), { env }, jobPath('suite'), CORE))).toEqual(
-      Array(3).fill({ ran, complaints: {} }),
-    );
+    const nodes = runOn(await hosts(3), { env }, jobPath('suite'), CORE);
+    const errors = (await Promise.all(nodes.map(({ done }) => done))).map(({ stderr }) => stderr).join('');
+    expect(await recordsOf(nodes), errors).toEqual(Array(3).fill({ ran, complaints: {} }));
   },
 );
 

@@ -3,8 +3,11 @@ import type { Done, Route } from './link.js';
 
 /** Makes windows that peers reach without messages. */
 export interface WindowMaker {
-  /** Allocates this rank's zeroed part of a window. Throws `ERR_OUT_OF_MEMORY`. */
-  expose(route: Route, bytes: number): Exposure;
+  /**
+   * Allocates this rank's zeroed part of a window. Throws `ERR_OUT_OF_MEMORY`. It may leave a route to messages by giving
+   * nothing, on every member alike.
+   */
+  expose(route: Route, bytes: number): Exposure | undefined;
 }
 
 /** This rank's part of one window, and its way to the others. */

@@ -103,7 +103,7 @@ const TABLE: Record<CollectiveName, readonly Row[]> = {
       'any order will do, and this moves the least bytes in 2 log2(p) messages',
       (query) => large(query) || routedUnder(MIB)(query),
     ),
-    row('bruck', ROUTED, (query) => routedUnder(16 * KIB * query.size)(query)),
+    row('bruck', ROUTED, (query) => routedUnder(Math.min(16 * KIB * query.size, MIB))(query)),
     row('rs-ag', SLICED),
   ],
   reduce: [row('binomial', ROUTED, routedUnder(256 * KIB)), FOLD_AT_ONCE, row('sliced', SLICED)],

@@ -133,9 +133,12 @@ export class MessageCarrier implements Carrier {
       context.peers.watch(this.rank);
       return context.post(this.rank, NoteKind.WindowRequest, this.window, ask, offset, body);
     }
-    // The event loop turns before each of a rank's own accesses settles, so a loop of them still serves the others.
+    // The others are served before each of a rank's own accesses settles, so that a loop of those cannot starve them.
     const reply = own.serve({ b: ask, c: offset, body }).slice();
-    platform.defer(() => context.failure === undefined && replied(reply));
+    const finish = (): void => void (context.failure === undefined && replied(reply));
+    if (context.link.progress === undefined) return platform.defer(finish);
+    context.session.poll();
+    finish();
   }
 
   receive(reply: Uint8Array): void {

@@ -5,6 +5,7 @@
 import type { Capabilities } from '@tutti/core';
 import type {
   Departure,
+  Done,
   Engine,
   EngineMaker,
   Exposure,
@@ -41,6 +42,8 @@ import { exposeRegistered } from './windows.js';
 export interface Card {
   readonly address: string;
   readonly identity: ProcessIdentity;
+  /** Its UCX has put, get and atomics on one endpoint with peer errors. */
+  readonly hasRma: boolean;
 }
 
 const NOTHING = new Uint8Array(0);
@@ -66,6 +69,8 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   private readonly transfers = new Map<number, Transfers>();
   /** The peers that have given up transfers to a communicator that is still running here. */
   private readonly abandoners = new Map<number, number[]>();
+  /** By rank, its number for the last communicator that failed or closed here. */
+  private readonly lastCancelled = new Map<number, number>();
   private closed = false;
 
   constructor(
@@ -144,9 +149,28 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
     if (!this.wire(peer).gone) this.transfers.get(peer)!.add(transfer, sending);
   }
 
+  /**
+   * A rank that hangs through a failure may wake after the others have gone on without it and ended. UCX's TCP then drops
+   * what they had sent, so the lifeline says how much that was.
+   */
+  override post(to: number, context: number, head: Uint8Array, body: Uint8Array, done?: Done): void {
+    super.post(to, context, head, body, done);
+    if (this.lastCancelled.get(to) === context) this.lifelines?.post(to, 0, NOTHING, this.peer(to).receipt());
+  }
+
+  /** A lifeline's note. */
+  promised(from: number, receipt: Uint8Array): void {
+    if (receipt.length > 0) this.peer(from).expect(receipt);
+  }
+
+  isUnheard(rank: number): boolean {
+    return this.peers.get(rank)?.isBehind ?? false;
+  }
+
   override cancel(route: Route): void {
     const local = route.contexts[route.rank];
     super.cancel(route);
+    route.members.forEach((member, i) => member !== this.rank && this.lastCancelled.set(member, route.contexts[i]));
     for (const member of route.members) this.transfers.get(member)?.cancel(local);
     for (const rank of this.abandoners.get(local) ?? []) this.transfers.get(rank)!.discard(local);
     this.abandoners.delete(local);
@@ -166,8 +190,9 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
     return undefined;
   }
 
-  expose(route: Route, bytes: number): Exposure {
+  expose(route: Route, bytes: number): Exposure | undefined {
     if (this.sharesHeap(route)) return exposeInHeap(this.host.heap, bytes);
+    if (!route.members.every((rank) => this.cards[rank].hasRma)) return undefined;
     return exposeRegistered(
       this.pump,
       route.members.map((rank) => () => this.peer(rank)),

@@ -6,6 +6,8 @@ import type { Departure, Group } from '@tutti/core/backend';
 import { stateOf, type ProcessIdentity } from './processes.js';
 
 const EXITED: Departure = { how: 'exited', why: 'ended without closing its communicator' };
+/** What was lost may have been a `shrink` that left this rank out, so it must not count as an exit. */
+const UNHEARD: Departure = { how: 'silent', why: 'has gone, and its last messages were lost' };
 /** How long a verdict waits for what the rank sent before it went, or for better evidence. */
 const IN_FLIGHT_MS = 100;
 const EXPLAIN_MS = 250;
@@ -15,6 +17,8 @@ export interface Court {
   drain(): void;
   /** Whether all that a rank sent has arrived by the time that it has ended. */
   isLocal(rank: number): boolean;
+  /** Whether some of what a rank sent about a failure is known not to have arrived. */
+  isUnheard(rank: number): boolean;
   declare(rank: number, departure: Departure): void;
 }
 
@@ -74,7 +78,7 @@ export class Liveness {
     for (const [rank, { departure, dueAt }] of this.suspects) {
       if (now < dueAt) continue;
       this.record(rank, departure.how);
-      this.court.declare(rank, departure);
+      this.court.declare(rank, this.court.isUnheard(rank) ? UNHEARD : departure);
     }
     if (this.suspects.size > 0) this.schedule(IN_FLIGHT_MS / 4);
   }

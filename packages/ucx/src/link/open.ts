@@ -11,6 +11,8 @@ import { UcxLink } from './link.js';
 import { ownIdentity } from './processes.js';
 
 const CONNECT_MS = 60_000;
+/** Later versions have put and get only in the newer protocols, which lack atomics. */
+const LAST_MINOR_WITH_RMA = 20;
 
 function optionsFor(peers: number, spansHosts: boolean): WorkerOptions {
   // UCX 1.13 warns of a setting for a transport that is not in use.
@@ -84,12 +86,9 @@ export async function openUcxLink(library: Library, group: Group, events: LinkEv
   // though, UCX would drop their first message, and 1.13 would crash on it.
   const serving = setInterval(() => link && pump.progress(), 1);
   try {
-    const opened = (link = new UcxLink(
-      group,
-      pump,
-      await group.exchange({ address: pump.worker.address(), identity: ownIdentity() }),
-      events,
-    ));
+    const hasRma = library.minor <= LAST_MINOR_WITH_RMA;
+    const cards = await group.exchange({ address: pump.worker.address(), identity: ownIdentity(), hasRma });
+    const opened = (link = new UcxLink(group, pump, cards, events));
     const first = [...new Set([...neighbours, ...link.mates])].filter((other) => other !== rank);
     await greet(link, pump, group, first);
     const host = await openHostHeap(library, group, link.mates, whyNotShare(link, group));
@@ -98,12 +97,12 @@ export async function openUcxLink(library: Library, group: Group, events: LinkEv
     const capabilities = {
       blocking: placement !== 'thread' || size === 1,
       backgroundProgress: false,
-      passiveTarget: isLocal,
+      passiveTarget: host.members.length === size || (isLocal && cards.every((card) => card.hasRma)),
     };
     const transports = [...new Set(peers.flatMap((peer) => peer.transports))].sort().join(', ');
     link.settle(host, capabilities, { ucx: library.version, library: library.path, transports, heap: host.account });
     const lifelineEvents = {
-      note: () => undefined,
+      note: (from: number, _: number, bytes: Uint8Array) => opened.promised(from, bytes),
       expects: () => false,
       gone: opened.liveness.suspect.bind(opened.liveness),
     };

@@ -33,6 +33,7 @@ export class Peer implements Outbound {
   private lanes: readonly string[] | undefined;
   private sent = 0;
   private received = 0;
+  private promised: number | undefined;
   /** UCX may finish a later message first where it spreads them over several devices. */
   private readonly early = new Map<number, Uint8Array>();
   hasSpoken = false;
@@ -121,6 +122,20 @@ export class Peer implements Outbound {
       this.received = (this.received + 1) >>> 0;
       this.sink?.feed(next);
     }
+  }
+
+  /** How much of the stream has been sent, for the peer's `expect`. */
+  receipt(): Uint8Array {
+    return new Uint8Array(Uint32Array.of(this.sent).buffer);
+  }
+
+  expect(receipt: Uint8Array): void {
+    if (receipt.length === 4) this.promised = new DataView(receipt.buffer, receipt.byteOffset).getUint32(0, true);
+  }
+
+  /** Less of the stream has come than the peer says that it sent. */
+  get isBehind(): boolean {
+    return this.promised !== undefined && ((this.promised - this.received) | 0) > 0;
   }
 
   /** Calls back once the peer has all that was sent, or is lost. */

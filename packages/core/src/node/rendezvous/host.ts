@@ -126,6 +126,8 @@ export class Host {
       letter,
       [...this.members.keys()].filter((rank) => rank !== 0),
     );
+    // Rank 0 has still to knock. It is told then, and closes the gates itself.
+    if (!this.members.has(0)) return;
     const finish = (): void => {
       this.stopListening();
       this.tellAll(letter, [0]);
