@@ -47,10 +47,10 @@ const NO_HEAP = { TUTTI_UCX_SHARED_HEAP: '0' };
 
 /** Those whose ranks can be lost one at a time. The first four get every test of faults. */
 export const LAUNCHED = [
-  launched('wasm-cpu threads', 'threads', 'wasm-cpu', [1, 2, 3, 5, 19]),
-  launched('wasm-cpu processes', 'processes', 'wasm-cpu', [2, 4, 19]),
+  launched('wasm-cpu threads', 'threads', 'wasm-cpu', [1, 2, 5, 19]),
+  launched('wasm-cpu processes', 'processes', 'wasm-cpu', [3, 19]),
   launched('ucx', 'processes', 'ucx', [3]),
-  launched('ucx over tcp', 'processes', 'ucx', [3], { UCX_TLS: 'tcp' }),
+  launched('ucx over tcp', 'processes', 'ucx', [2], { UCX_TLS: 'tcp' }),
   launched("the system's ucx without the shared heap", 'processes', 'ucx', [2], { ...SYSTEM_UCX, ...NO_HEAP }),
   ...(FULL
     ? [

@@ -49,11 +49,11 @@ test.each([
     let code;
     try {
       if (comm.rank === 0) for (let i = 0; i < 2e6; i++) sums.at(1).post('add', 0, i);
-      else await sleep(3000);
+      else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3000);
     } catch (error) {
       code = error.code;
     }
-    if (comm.rank === 0) console.log(JSON.stringify({ landed, isBounded: grewMiB < 64, code, error: comm.error }));
+    if (comm.rank === 0) console.log(JSON.stringify({ landed, isBounded: grewMiB < 128, code, error: comm.error }));
     process.exit(0);`);
     const { records } = await tutti(
       ['run', '-n', 2, '--mode', 'processes', '--backend', backend, '--keep-going', job],

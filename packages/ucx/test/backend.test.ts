@@ -23,7 +23,12 @@ test.each([
     'not shared: TUTTI_UCX_SHARED_HEAP is 0',
     false,
   ],
-  [{ TUTTI_UCX_SHARED_HEAP: '0', TUTTI_UCX_LIBRARY: 'libucp.so.0' }, expect.stringContaining('sysv'), expect.any(String), true],
+  [
+    { TUTTI_UCX_SHARED_HEAP: '0', TUTTI_UCX_LIBRARY: 'libucp.so.0' },
+    expect.stringContaining('sysv'),
+    expect.any(String),
+    true,
+  ],
   [{ UCX_TLS: 'tcp' }, 'tcp/lo', expect.stringContaining('not shared'), false],
 ])('auto takes ucx among processes, and shows its transports: %j', async (env, transports, heap, passiveTarget) => {
   expect(await report(env)).toMatchObject({

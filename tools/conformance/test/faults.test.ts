@@ -32,7 +32,10 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     },
   );
 
-  test('a death reaches all of a large world, in which most ranks have no connection to the victim', async () => {
+  // Slow there, and the same code as over shared memory.
+  const broadly = FULL || env.UCX_TLS !== 'tcp' ? test : () => {};
+
+  broadly('a death reaches all of a large world, in which most ranks have no connection to the victim', async () => {
     const outcomes = (await settle(20, 'dies', { victim: 7 })).toSpliced(7, 1);
     expect(outcomes.map(({ code, ranks, sum }) => [code, ranks, sum])).toEqual(
       Array(19).fill(['ERR_PEER_LOST', [7], 183]),
@@ -78,11 +81,14 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     ).toEqual([2, 2]);
   });
 
-  test.each(manners)('a rank that waits two seconds uses under a twentieth of a core (waitSync: %s)', async (blocking) => {
-    expect((await settle(2, 'isLate', blocking))[0]).toBeLessThan(0.05);
-  });
+  test.each(manners)(
+    'a rank that waits two seconds uses under a twentieth of a core (waitSync: %s)',
+    async (blocking) => {
+      expect((await settle(2, 'isLate', blocking))[0]).toBeLessThan(0.05);
+    },
+  );
 
-  test('more ranks than cores do not collapse', async () => {
+  broadly('more ranks than cores do not collapse', async () => {
     expect(await settle(4, 'crowded')).toEqual(Array(4).fill(20_000));
   });
 

@@ -11,6 +11,8 @@ const UNHEARD: Departure = { how: 'silent', why: 'has gone, and its last message
 /** How long a verdict waits for what the rank sent before it went, or for better evidence. */
 const IN_FLIGHT_MS = 100;
 const EXPLAIN_MS = 250;
+/** How often the host's other ranks are looked up. Mostly UCX or a lifeline tells of a loss sooner. */
+const LOOK_MS = 200;
 
 export interface Court {
   /** Takes in whatever has arrived. */
@@ -26,6 +28,7 @@ export class Liveness {
   private readonly suspects = new Map<number, { readonly departure: Departure; readonly dueAt: number }>();
   private readonly verdicts = new Map<number, Departure['how']>();
   private readonly neighbours: readonly number[];
+  private lookAt = 0;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -67,13 +70,20 @@ export class Liveness {
     this.timer = setTimeout(() => this.check(), ms).unref();
   }
 
-  check(): void {
+  private look(): void {
     for (const rank of this.neighbours) {
       if ((this.verdicts.get(rank) ?? 'silent') === 'silent' && this.stateOf(rank) === 'exited')
         this.suspect(rank, EXITED);
     }
-    if (this.suspects.size === 0) return;
+  }
+
+  check(): void {
     const now = performance.now();
+    if (now >= this.lookAt || this.suspects.size > 0) {
+      this.lookAt = now + LOOK_MS;
+      this.look();
+    }
+    if (this.suspects.size === 0) return;
     this.court.drain();
     for (const [rank, { departure, dueAt }] of this.suspects) {
       if (now < dueAt) continue;
