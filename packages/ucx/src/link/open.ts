@@ -11,7 +11,7 @@ import { UcxLink } from './link.js';
 import { ownIdentity } from './processes.js';
 
 const CONNECT_MS = 60_000;
-/** Later versions have put and get only in the newer protocols, which lack atomics. */
+/** By 1.22, UCX has put and get only in the newer protocols, which lack atomics. */
 const LAST_MINOR_WITH_RMA = 20;
 
 function optionsFor(peers: number, spansHosts: boolean): WorkerOptions {
