@@ -1,7 +1,7 @@
 /** How a list of buffers is cut into buckets. A training loop passes the same list at every step, so the last is kept. */
 import type { MemoryKind } from '../calls/device-selection.js';
 import { bytesOf, typeOfArray } from '../data/arrays.js';
-import type { ElementType, TypedArray } from '../data/dtypes.js';
+import type { ElementType } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
 import { invalid } from '../errors.js';
 import type { Scope } from '../runtime/operation.js';
@@ -96,7 +96,6 @@ export function layoutOf(scope: Scope, list: unknown, dtype: unknown, limit: num
     buckets: pack(arrays, types, kinds, limit),
     shapes,
   };
-  if (arrays.length > 0 && arrays.every((array) => ArrayBuffer.isView(array)))
-    kept.set(arrays[0]!, layout);
+  if (arrays.length > 0 && arrays.every((array) => ArrayBuffer.isView(array))) kept.set(arrays[0], layout);
   return layout;
 }
