@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 
 const ALL = ['{packages,tools}/*/test/**/*.test.ts', '{bench,examples}/test/**/*.test.ts'];
 /** These mostly wait, and check how soon a failure is noticed. They share the machine only with each other. */
@@ -10,8 +11,19 @@ const WAITING = [
   'packages/ucx/test/backend.test.ts',
 ];
 
+const LONG = /conformance\/test\/(faults|suite)\.test/;
+
+/** Vitest starts the largest files first. These are short files that take longest, and would end up running alone. */
+class LongFirst extends BaseSequencer {
+  async sort(files) {
+    const rank = ({ project, moduleId }) => 2 * project.config.sequence.groupOrder - Number(LONG.test(moduleId));
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
   test: {
+    sequence: { sequencer: LongFirst },
     // Each test starts several ranks.
     maxWorkers: 2,
     testTimeout: 120_000,

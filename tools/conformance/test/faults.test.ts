@@ -74,7 +74,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     expect((await settle(2, 'hangs')).map(({ outcome }) => outcome)).toEqual(['ERR_NO_QUORUM', 'ERR_NO_QUORUM']);
   });
 
-  test('a rank in a long synchronous loop is slow, not lost', async () => {
+  broadly('a rank in a long synchronous loop is slow, not lost', async () => {
     // Among processes, for longer than it takes to notice a cut cable.
     expect(
       await settle(2, 'isBusy', options.mode === 'threads' || (options.backend === 'ucx' && !FULL) ? 2500 : 14_000),
@@ -92,7 +92,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     expect(await settle(4, 'crowded')).toEqual(Array(4).fill(20_000));
   });
 
-  test('launch ends the job at the first failure, and blames the rank that threw', async () => {
+  broadly('launch ends the job at the first failure, and blames the rank that threw', async () => {
     const error = await launch(FAULTS, { ...options, ranks: 3, data: ['throws'] }).catch((thrown) => thrown);
     expect(error).toMatchObject({
       code: 'ERR_ABORTED',
@@ -123,7 +123,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     },
   );
 
-  test('a pending operation keeps its rank alive, and a rank that left too soon is named', async () => {
+  broadly('a pending operation keeps its rank alive, and a rank that left too soon is named', async () => {
     const { stdout } = await run(
       2,
       `
@@ -136,7 +136,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     expect(stdout).toMatch(/^2 ERR_PEER_LOST: rank 1 left without calling collective 2, barrier\(\)/);
   });
 
-  test('a failure that no handle observed is one unhandled rejection', async () => {
+  broadly('a failure that no handle observed is one unhandled rejection', async () => {
     const { stdout } = await run(
       2,
       `
@@ -150,7 +150,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     expect(stdout).toBe('ERR_MISMATCH\nERR_MISMATCH\n');
   });
 
-  test('a stall warns once, naming who is awaited', async () => {
+  broadly('a stall warns once, naming who is awaited', async () => {
     const { status, stderr } = await run(
       2,
       `

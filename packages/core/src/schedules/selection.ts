@@ -63,6 +63,11 @@ const routedUnder =
   (limit: number): Test =>
   ({ size, bytes }) =>
     size >= ROUTED_WORLD && bytes <= limit;
+/** Routing holds every rank's block for each of its rounds, so their sum is bounded too. */
+const blocksUnder =
+  (limit: number): Test =>
+  (query) =>
+    routedUnder(Math.min(limit, MIB / query.size))(query);
 /** A pipeline pays once there are enough segments to fill it. */
 const fillsChain =
   (perRank: number): Test =>
@@ -115,8 +120,8 @@ const TABLE: Record<CollectiveName, readonly Row[]> = {
   allGather: [row('bruck', ROUTED, routedUnder(64 * KIB)), row('ring', CHAINED, large), row('direct', STRAIGHT)],
   gather: TREE,
   scatter: TREE,
-  reduceScatter: [row('bruck', ROUTED, routedUnder(8 * KIB)), row('ring', CHAINED, large), row('direct', STRAIGHT)],
-  allToAll: [row('bruck', ROUTED, routedUnder(8 * KIB)), row('direct', STRAIGHT)],
+  reduceScatter: [row('bruck', ROUTED, blocksUnder(8 * KIB)), row('ring', CHAINED, large), row('direct', STRAIGHT)],
+  allToAll: [row('bruck', ROUTED, blocksUnder(8 * KIB)), row('direct', STRAIGHT)],
   scan: SCAN,
   exclusiveScan: SCAN,
   barrier: [row('dissemination', 'every rank hears of every other in log2(p) rounds')],
