@@ -13,7 +13,7 @@ namespace fake {
 
 // clang-format off
 #define OPERATIONS(X) \
-  X(add) X(sub) X(mul) X(mad) X(div) X(min) X(max) X(And) X(Or) X(Xor) X(shl) X(shr) \
+  X(abs) X(add) X(sub) X(mul) X(mad) X(div) X(min) X(max) X(And) X(Or) X(Xor) X(shl) X(shr) \
   X(bfe) X(prmt) X(selp) X(setp) X(cvt) X(mov) X(ld) X(st) X(bra) X(ret)
 // clang-format on
 
