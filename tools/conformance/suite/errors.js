@@ -195,13 +195,15 @@ export default {
   },
 
   async 'once a handle has failed, nothing writes its buffer'(comm) {
-    for (const [delay, kind] of [
-      [0, 'alloc'],
-      [2, 'alloc'],
-      [5, 'plain'],
+    for (const [delay, kind, length] of [
+      [0, 'alloc', 2 ** 21],
+      [2, 'alloc', 2 ** 21],
+      [5, 'plain', 2 ** 21],
+      [10, 'alloc', 2 ** 16],
+      [10, 'plain', 2 ** 16],
     ]) {
       const own = await comm.dup();
-      const data = kind === 'alloc' ? comm.alloc('i32', 2 ** 21) : new Int32Array(2 ** 21);
+      const data = kind === 'alloc' ? comm.alloc('i32', length) : new Int32Array(length);
       if (comm.rank === 0) setTimeout(() => own.abort(), delay);
       const loop = async () => {
         for (;;) await own.allReduce(data, { op: 'max' });

@@ -52,7 +52,8 @@ class Guarded {
 
 /**
  * `count` is a block's length, and with `uneven` the longest. `buffers` is plain, alloc or mixed.
- * `place` is `in`, `out`, or `fresh` to leave `out` to the call. Returns `start` and `check`.
+ * `place` is `in`, `out`, or `fresh` to leave `out` to the call. Returns `start` and `check`,
+ * and for a call that is made again, `verify` and `refill`.
  */
 export function prepare(comm, spec) {
   const { rank, size } = comm;
@@ -61,7 +62,7 @@ export function prepare(comm, spec) {
   const { reduces, splits, joins, root: rooted } = COLLECTIVES[collective];
   const root = (spec.root ?? size - 1) % size;
   const ranks = [...Array(size).keys()];
-  const input = inputsOf(dtype, flavour, salt);
+  let input = inputsOf(dtype, flavour, salt);
 
   // The block that `from` has for `to`.
   const countOf = (from, to) =>
@@ -82,7 +83,7 @@ export function prepare(comm, spec) {
   if (inPlace && joins && !splits) data = out.subarray(sum(recvCounts.slice(0, rank))).subarray(0, inLength);
   if (inPlace && splits && !joins) out = data.subarray(startIn(rank)).subarray(0, outLength);
   fillPeriodic(data, 0, inLength, (i) => input(rank, i));
-  const before = data.slice();
+  let before = data.slice();
 
   const scalars = ranks.map((from) => (INTEGERS.includes(dtype) ? from + 2 : 0.3 * from - 0.7));
   const preMulSum = op === 'preMulSum' && reduces ? comm.preMulSum(scalars[rank], dtype) : undefined;
@@ -130,14 +131,24 @@ export function prepare(comm, spec) {
     }
   }
 
+  function verify(result) {
+    const receives = rooted !== 'to' || rank === root;
+    if (receives) compare(result, expected(), 'the result');
+    const returned = !receives ? undefined : omitsOut && (splits || joins) ? result : out;
+    ok(result === returned, `${collective} resolves to the buffer that it wrote`);
+    if (!inPlace || !receives) compare(data, before, 'the input');
+  }
+
   return {
+    verify,
+    refill(newSalt) {
+      input = inputsOf(dtype, flavour, newSalt);
+      fillPeriodic(data, 0, inLength, (i) => input(rank, i));
+      before = data.slice();
+    },
     start: () => comm[collective](collective === 'scatter' && rank !== root ? undefined : data, options),
     check(result) {
-      const receives = rooted !== 'to' || rank === root;
-      if (receives) compare(result, expected(), 'the result');
-      const returned = !receives ? undefined : omitsOut && (splits || joins) ? result : out;
-      ok(result === returned, `${collective} resolves to the buffer that it wrote`);
-      if (!inPlace || !receives) compare(data, before, 'the input');
+      verify(result);
       ok(
         held.every((buffer) => buffer.isIntact()),
         `nothing is written outside the buffers in ${JSON.stringify(spec)}`,

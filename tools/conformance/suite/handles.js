@@ -17,32 +17,6 @@ async function whilePending(comm, start, inspect) {
 }
 
 export default {
-  async 'a repeated call sees new data, a busy buffer, a lost buffer and a peer that differs'(comm) {
-    const total = (comm.size * (comm.size - 1)) / 2;
-    for (const length of [1, 9, 300]) {
-      for (const data of [comm.alloc('i16', length), new Int16Array(length), new Float64Array(length)]) {
-        for (let round = 0; round < 12; round++) {
-          if (round === 7) await comm.barrier();
-          await comm.allReduce(data.fill(round + comm.rank));
-          equal([data[0], data.at(-1)], Array(2).fill(round * comm.size + total));
-        }
-      }
-    }
-    const [data, spare] = [new Float32Array(64), new Float32Array(64)];
-    for (let round = 0; round < 6; round++) await comm.allReduce(spare);
-    const receiving = comm.recv(spare, { from: 0, signal: AbortSignal.timeout(1) });
-    throws(() => comm.allReduce(spare), 'ERR_BUFFER_BUSY');
-    await rejects(receiving, 'ERR_ABORTED');
-    structuredClone(spare.buffer, { transfer: [spare.buffer] });
-    throws(() => comm.allReduce(spare), 'ERR_INVALID_ARGUMENT', 'gone');
-    if (comm.size === 1) return;
-    const differ = async () => {
-      for (let round = 0; round < 6; round++) await comm.allReduce(data);
-      await comm.allReduce(data, comm.rank === 1 ? { op: 'max' } : undefined);
-    };
-    await rejects(differ(), 'ERR_MISMATCH');
-  },
-
   async 'many pending collectives run in call order, and can be awaited in any'(comm) {
     const calls = Array.from({ length: 200 }, (_, salt) =>
       prepare(comm, {

@@ -7,6 +7,7 @@ import errors from './errors.js';
 import handles from './handles.js';
 import layouts from './layouts.js';
 import messages from './messages.js';
+import repeats from './repeats.js';
 import windows from './windows.js';
 
 export const SCENARIOS = {
@@ -15,6 +16,7 @@ export const SCENARIOS = {
   ...messages,
   ...composed,
   ...handles,
+  ...repeats,
   ...errors,
   ...windows,
   ...devices,

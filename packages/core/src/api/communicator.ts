@@ -42,36 +42,45 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
   }
 
   allReduce(data: unknown, options?: unknown): Result {
-    const again = options === undefined ? repeat(this.#scope, COLLECTIVES.allReduce, data) : undefined;
-    return again ?? reduceOnAll(this.#scope, COLLECTIVES.allReduce, data, options);
+    const scope = this.#scope;
+    return (
+      repeat(scope, COLLECTIVES.allReduce, data, options) ?? reduceOnAll(scope, COLLECTIVES.allReduce, data, options)
+    );
   }
 
   reduce(data: unknown, options?: unknown): Result {
-    return reduce(this.#scope, data, options);
+    const scope = this.#scope;
+    return repeat(scope, COLLECTIVES.reduce, data, options) ?? reduce(scope, data, options);
   }
 
   broadcast(data: unknown, options?: unknown): Result {
-    return broadcast(this.#scope, data, options);
+    const scope = this.#scope;
+    return repeat(scope, COLLECTIVES.broadcast, data, options) ?? broadcast(scope, data, options);
   }
 
   allGather(data: unknown, options?: unknown): Result {
-    return gather(this.#scope, COLLECTIVES.allGather, data, options);
+    const scope = this.#scope;
+    return repeat(scope, COLLECTIVES.allGather, data, options) ?? gather(scope, COLLECTIVES.allGather, data, options);
   }
 
   gather(data: unknown, options?: unknown): Result {
-    return gather(this.#scope, COLLECTIVES.gather, data, options);
+    const scope = this.#scope;
+    return repeat(scope, COLLECTIVES.gather, data, options) ?? gather(scope, COLLECTIVES.gather, data, options);
   }
 
   scatter(data: unknown, options?: unknown): Result {
-    return scatter(this.#scope, data, options);
+    const scope = this.#scope;
+    return repeat(scope, COLLECTIVES.scatter, data, options) ?? scatter(scope, data, options);
   }
 
   reduceScatter(data: unknown, options?: unknown): Result {
-    return reduceScatter(this.#scope, data, options);
+    const scope = this.#scope;
+    return repeat(scope, COLLECTIVES.reduceScatter, data, options) ?? reduceScatter(scope, data, options);
   }
 
   allToAll(data: unknown, options?: unknown): Result {
-    return allToAll(this.#scope, data, options);
+    const scope = this.#scope;
+    return repeat(scope, COLLECTIVES.allToAll, data, options) ?? allToAll(scope, data, options);
   }
 
   allGatherV(data: unknown, options?: unknown): Result {
@@ -83,11 +92,16 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
   }
 
   scan(data: unknown, options?: unknown): Result {
-    return reduceOnAll(this.#scope, COLLECTIVES.scan, data, options);
+    const scope = this.#scope;
+    return repeat(scope, COLLECTIVES.scan, data, options) ?? reduceOnAll(scope, COLLECTIVES.scan, data, options);
   }
 
   exclusiveScan(data: unknown, options?: unknown): Result {
-    return reduceOnAll(this.#scope, COLLECTIVES.exclusiveScan, data, options);
+    const scope = this.#scope;
+    return (
+      repeat(scope, COLLECTIVES.exclusiveScan, data, options) ??
+      reduceOnAll(scope, COLLECTIVES.exclusiveScan, data, options)
+    );
   }
 
   allReduceBucketed(list: unknown, options?: unknown): Result {
@@ -95,7 +109,8 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
   }
 
   barrier(options?: unknown): Result {
-    return barrier(this.#scope, options);
+    const scope = this.#scope;
+    return repeat(scope, COLLECTIVES.barrier, undefined, options) ?? barrier(scope, options);
   }
 
   send(data: unknown, options?: unknown): Result {

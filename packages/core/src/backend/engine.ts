@@ -81,12 +81,12 @@ export interface Engine {
   /** Announces the next round, numbered from 1. A call of `advance` follows at once. */
   begin(call: EngineCall, round: number): void;
   /**
-   * With `sharesHeap`: in the place of `begin`, for a call whose object may have been given before. It may look for peers up to `looks`
-   * times, and returns whether the call is done. If not, `advance` goes on from there.
+   * With `sharesHeap`: in the place of `begin`, for a call whose object may have been given before. It may
+   * go on as `advance` would. Unless it returns `done`, `advance` goes on from there.
    */
-  beginAgain?(call: EngineCall, round: number, looks: number): boolean;
-  /** Does a bounded amount of work, and never waits. */
-  advance(call: EngineCall): Outcome;
+  beginAgain?(call: EngineCall, round: number, looks: number): Outcome;
+  /** Does a bounded amount of work, and never sleeps. It may look for a peer up to `looks` times, by default once. */
+  advance(call: EngineCall, looks?: number): Outcome;
   /** What a rank stated in this round. Valid after `agreed` or `mismatch`. */
   statement(rank: number): Statement;
   /** Whether a rank is known to have begun this round. */

@@ -100,14 +100,14 @@ class Driver {
   private work(deliveries: number, turnAt: number): boolean {
     const progress = this.waiter()?.link.progress ?? NO_SPIN;
     const { giveWay = stayPut } = progress;
-    const spinMs = Math.min(progress.spinMs, SPIN_MS);
+    const spinMs = progress.giveWay === undefined ? Infinity : Math.min(patience.spinMs(progress), SPIN_MS);
     let any = false;
     for (let movedAt = platform.now(), goOn = true; goOn;) {
       const moved = this.poll();
       const now = platform.now();
       any = moved || any;
       movedAt = moved ? now : movedAt;
-      if (now > movedAt + spinMs) giveWay();
+      if (now > movedAt + spinMs) patience.rest(giveWay, movedAt, now);
       const isPatient = now < movedAt + patience.waitMs(progress);
       const hasTime = now < turnAt;
       goOn = this.deliveries === deliveries && (moved ? hasTime : isPatient);
@@ -134,8 +134,9 @@ class Driver {
         wakeAt = Math.min(wakeAt, session === own || session.waiting.size === 0 ? session.tickAt : now + 1);
       }
       if (moved) movedAt = now;
-      else if (now < movedAt + patience.waitMs(progress)) progress.giveWay?.();
-      else if (this.arm() && !operation.settled) this.block(progress, Math.max(0, wakeAt - now));
+      else if (now < movedAt + patience.waitMs(progress)) {
+        if (progress.giveWay !== undefined) patience.rest(progress.giveWay, movedAt, now);
+      } else if (this.arm() && !operation.settled) this.block(progress, Math.max(0, wakeAt - now));
     }
   }
 

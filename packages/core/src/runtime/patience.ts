@@ -19,11 +19,19 @@ const SLICE_MS = 3;
 const CROWDED_MS = 0.05;
 const FIRST_WHILE_MS = 0.25;
 const LONGEST_WHILE_MS = 128;
+/** A call has up to three barriers. */
+const FEW_TURNS = 3;
+/** One spin in vain costs about a microsecond for each of this many calls. */
+const CALLS_IN_TURNS = 64;
+/** A long wait polls less and less often, late by at most this part of itself. */
+const LATENESS = 1 / 16;
 
 // Not fields of an object: V8 takes those for constants until they first change, and then recompiles every spin.
 let least = 0;
 let most = Infinity;
 let misses = 0;
+/** How many more brief calls give way without spinning first. */
+let turnsLeft = 0;
 /** When the last miss was, or the while after it ends. */
 let since = -Infinity;
 
@@ -38,6 +46,23 @@ export function waitMs(progress: Pick<Progress, 'spinMs' | 'giveWay'>): number {
   return progress.spinMs > 0 ? spinMs(progress) : 0;
 }
 
+/**
+ * A brief call gave way so many times. If it had spun in vain and then needed only a few, its peer is on this very core,
+ * and the next calls give way at once.
+ */
+export function gaveWay(turns: number): void {
+  if (turnsLeft > 0) turnsLeft--;
+  else if (turns > 0 && turns <= FEW_TURNS) turnsLeft = CALLS_IN_TURNS;
+  most = turnsLeft > 0 ? 0 : Infinity;
+}
+
+/** Gives way until the next poll is due. Thousands of polls would have V8 compile all that they run, on a rank's core. */
+export function rest(giveWay: () => void, since: number, now: number): void {
+  const until = now + (now - since) * LATENESS;
+  do giveWay();
+  while (platform.now() < until);
+}
+
 export function napped(): void {
   if (most === 0) endWhile(platform.now());
 }
@@ -49,9 +74,10 @@ function endWhile(now: number): void {
 }
 
 export function slept(progress: Progress, from: number, until: number): void {
+  if (progress.giveWay !== undefined) return;
   if (most === 0) return endWhile(until);
   least = 0;
-  if (until - from > AT_ONCE_MS || progress.spinMs === 0 || progress.giveWay) return void (misses = 0);
+  if (until - from > AT_ONCE_MS || progress.spinMs === 0) return void (misses = 0);
   misses = from - since > RUNNING_MS ? 1 : misses + 1;
   since = until;
   if (misses === 1) return;

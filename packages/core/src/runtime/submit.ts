@@ -10,38 +10,19 @@ import type { CallPlan } from '../calls/plan.js';
 import { NO_OPTIONS, type Given } from '../checks.js';
 import { anyClaimed } from '../data/claims.js';
 import type { TypedArray } from '../data/dtypes.js';
+import { Brief } from './brief.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
 import { settledHandle, type Handle } from './handle.js';
 import type { Scope } from './operation.js';
 import * as patience from './patience.js';
 
-/** How long the call spins for its peers before it returns a pending handle. */
-const SPIN_MS = 0.03;
-const FIRST_LOOKS = 256;
-const POLLS_PER_CLOCK = 64;
+/** How many times the call looks for a peer, which takes about 30 µs, before it gives way or returns a pending handle. */
+const LOOKS = 4096;
 /** Or, where it may not spin, how long it sleeps: once for the agreement, and once for the data. */
 const NAP_MS = 0.1;
 const MOST_NAPS = 2;
 const MOST_TURNS = 128;
-
-/** The last brief call of a communicator. A loop that makes it again reuses its checks, its operands and its handle. */
-export class Brief implements Operands {
-  readonly length: number;
-  /** A handle that has settled never changes, so every repetition can return the same one. */
-  handle: Handle<unknown> | undefined = undefined;
-
-  constructor(
-    readonly plan: CallPlan,
-    readonly input: TypedArray | undefined,
-    readonly output: TypedArray | undefined,
-    readonly result: unknown,
-    /** It was made with one array and no options. */
-    readonly isBare: boolean,
-  ) {
-    this.length = input?.length ?? 0;
-  }
-}
 
 function isClear({ queue, failure, trace }: Context): boolean {
   return queue.idle && !anyClaimed() && failure === undefined && trace === undefined;
@@ -63,33 +44,32 @@ export function submit(
     return call.admit() ? queue.add(call) : call.toHandle();
   }
   const last = context.brief;
-  if (last?.plan === plan && last.input === input && last.output === output && last.result === result)
-    return run(context, last);
-  return run(
-    context,
-    (context.brief = new Brief(plan, input, output, result, options === NO_OPTIONS && input === result)),
-  );
+  if (last?.plan !== plan || last.input !== input || last.output !== output || last.result !== result)
+    return run(context, (context.brief = new Brief(plan, input, output, result)));
+  last.remember(options);
+  return run(context, last);
 }
 
-/** Runs the last call again if this one is the same. Only an array's length can change, and so only that is checked anew. */
-export function repeat(scope: Scope, collective: Collective, data: unknown): Handle<unknown> | undefined {
+/** Runs the last call again, if these arguments make the same one. */
+export function repeat(
+  scope: Scope,
+  collective: Collective,
+  data: unknown,
+  given: unknown,
+): Handle<unknown> | undefined {
   const { context } = scope;
   const last = context.brief;
-  if (last === undefined || last.input !== data || !last.isBare || last.plan.collective !== collective)
-    return undefined;
-  const isSame = last.length === (data as TypedArray).length && last.length > 0;
-  return isSame && scope === context && context.closing === undefined && isClear(context)
-    ? run(context, last)
-    : undefined;
+  if (last === undefined || !last.isMadeBy(collective, data, given)) return undefined;
+  return scope === context && context.closing === undefined && isClear(context) ? run(context, last) : undefined;
 }
 
 function run(context: Context, brief: Brief): Handle<unknown> {
   const { plan } = brief;
   const { queue } = context;
   context.calls++;
-  const ms = patience.spinMs(context.link.progress!);
-  const done =
-    context.engine.beginAgain!(brief, ++context.rounds, ms === 0 ? 1 : FIRST_LOOKS) || spin(context, brief, ms);
+  const looks = patience.spinMs(context.link.progress!) === 0 ? 1 : LOOKS;
+  const outcome = context.engine.beginAgain!(brief, ++context.rounds, looks);
+  const done = outcome === 'done' || linger(context, brief, outcome, looks);
   if (done) {
     context.bytesSent += plan.bytesOut;
     context.bytesReceived += plan.bytesIn;
@@ -101,45 +81,33 @@ function run(context: Context, brief: Brief): Handle<unknown> {
 }
 
 /** Returns whether the call is done. Anything else, a mismatch or an error included, comes up again in the queue. */
-function spin(context: Context, operands: Operands, ms: number): boolean {
-  const { engine } = context;
+function linger({ engine, link, blocking }: Context, operands: Operands, outcome: Outcome, looks: number): boolean {
+  const progress = link.progress!;
   try {
-    let outcome = ms === 0 ? 'waiting' : poll(engine, operands);
-    if (outcome === 'waiting') outcome = linger(context, operands);
-    return outcome === 'done';
+    while (outcome === 'working') outcome = engine.advance(operands, looks);
+    if (outcome !== 'waiting') return outcome === 'done';
+    if (progress.giveWay !== undefined) return takeTurns(engine, progress.giveWay, operands);
+    return looks === 1 ? blocking && nap(engine, progress, operands) : glance(engine, operands) === 'done';
   } catch {
     return false;
   }
 }
 
-/** The hot loop has no clock and no rare branch, so V8 compiles it once. */
-function poll(engine: Engine, operands: Operands): Outcome {
+function glance(engine: Engine, operands: Operands): Outcome {
   let outcome: Outcome = 'working';
-  for (let polls = 0; outcome === 'working' || (outcome === 'waiting' && polls < POLLS_PER_CLOCK); polls++) {
-    outcome = engine.advance(operands);
-  }
+  while (outcome === 'working') outcome = engine.advance(operands, 1);
   return outcome;
 }
 
-function linger({ engine, link, blocking }: Context, operands: Operands): Outcome {
-  const progress = link.progress!;
-  for (const until = platform.now() + SPIN_MS; patience.spinMs(progress) > 0;) {
-    const outcome = poll(engine, operands);
-    if (outcome !== 'waiting') return outcome;
-    if (platform.now() > until) break;
+/** It looks less and less often, as each look brings V8 nearer to compiling the whole engine. */
+function takeTurns(engine: Engine, giveWay: () => void, operands: Operands): boolean {
+  let outcome = glance(engine, operands);
+  let turns = 0;
+  for (; outcome === 'waiting' && turns < MOST_TURNS; outcome = glance(engine, operands)) {
+    for (const end = turns + 1 + (turns >> 2); turns < end; turns++) giveWay();
   }
-  if (progress.giveWay !== undefined) return takeTurns(engine, progress.giveWay, operands);
-  if (patience.spinMs(progress) > 0) return 'waiting';
-  return blocking && nap(engine, progress, operands) ? 'done' : 'waiting';
-}
-
-function takeTurns(engine: Engine, giveWay: () => void, operands: Operands): Outcome {
-  let outcome = engine.advance(operands);
-  for (let turns = 0; outcome === 'working' || (outcome === 'waiting' && turns++ < MOST_TURNS);) {
-    if (outcome === 'waiting') giveWay();
-    outcome = engine.advance(operands);
-  }
-  return outcome;
+  patience.gaveWay(turns);
+  return outcome === 'done';
 }
 
 /** Where a peer needs this thread's core, and it cannot simply give way. */

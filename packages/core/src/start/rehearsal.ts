@@ -10,8 +10,10 @@ import { driver } from '../runtime/driver.js';
 
 /** V8 takes notes on a function only from about its tenth call. */
 const ROUNDS = 16;
-/** A repeated call has a path of its own, from the fourth time. */
-const REPEATS = 5;
+/** A repeated call has a path of its own, from the fifth time. */
+const REPEATS = 6;
+/** Data that rides in the descriptor's line, that rides beside it, and that does not ride. */
+const LENGTHS = [2, 64, 1024];
 let rehearsed = false;
 
 /** Takes the world's communicator, which keeps the link open when the rehearsal's closes. */
@@ -19,15 +21,14 @@ export function rehearse({ session, rank, size, engine, trace }: Context): void 
   if (rehearsed || size === 1 || !engine.sharesHeap || trace !== undefined) return;
   rehearsed = true;
   const comm = communicatorOf(new Context(session, 0, [rank], [session.reserve()], undefined));
-  const [short, long] = [comm.alloc('f32', 2), comm.alloc('f32', 64)];
-  const plain = [short.slice(), long.slice()];
+  const allocated = LENGTHS.map((length) => comm.alloc('f32', length));
+  const arrays = [...allocated, ...allocated.map((array) => array.slice())];
   for (let round = 0; round < ROUNDS; round++) {
     void comm.barrier();
-    for (const data of [short, long, ...plain]) for (let i = 0; i < REPEATS; i++) void comm.allReduce(data);
+    for (const data of arrays) for (let i = 0; i < REPEATS; i++) void comm.allReduce(data);
     void comm.allReduce(new Float64Array(1), { op: 'max' });
   }
   driver.deliverAll();
-  comm.free(short);
-  comm.free(long);
+  for (const array of allocated) comm.free(array);
   void comm.close();
 }

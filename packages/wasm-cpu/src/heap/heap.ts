@@ -4,6 +4,7 @@ import { copyBytes, type FoldSpec, type HostMemory } from '@tutti/core/backend';
 import { Arena } from './arena.js';
 import { Kernels } from './kernels.js';
 import { HEAP_PAGES, Owner, Pages } from './pages.js';
+import { isFewWords, type Tape } from './tape.js';
 
 /** Stands for the address of an array that is outside the heap. The page table is at 0, so no array is. */
 export const OUTSIDE = 0;
@@ -63,9 +64,25 @@ export class Heap implements HostMemory {
     return (this.recentAt = byteOffset);
   }
 
-  /** A few whole words are moved sooner than a kernel could be called. */
+  /** Runs `work` with its copies and kernel calls put on tape, and not made. */
+  record<T>(tape: Tape, work: () => T): T {
+    this.kernels.tape = tape;
+    try {
+      return work();
+    } finally {
+      this.kernels.tape = undefined;
+    }
+  }
+
+  private move(target: Uint8Array, source: Uint8Array): void {
+    const { tape } = this.kernels;
+    if (tape === undefined) copyBytes(target, source);
+    else tape.move(target, source);
+  }
+
   private copy(target: number, source: number, bytes: number): void {
-    if (bytes > 32 || ((target | source | bytes) & 3) !== 0) return this.kernels.copy(target, source, bytes);
+    if (!isFewWords(target, source, bytes)) return this.kernels.copy(target, source, bytes);
+    if (this.kernels.tape !== undefined) return this.move(this.view(target, bytes), this.view(source, bytes));
     const { words } = this;
     for (let at = 0; at < bytes; at += 4) words[(target + at) >>> 2] = words[(source + at) >>> 2];
   }
@@ -73,12 +90,12 @@ export class Heap implements HostMemory {
   /** Copies part of an array, whose own address is `at`, to an address. */
   load(target: number, array: TypedArray, at: number, offset: number, bytes: number): void {
     if (at !== OUTSIDE) this.copy(target, at + offset, bytes);
-    else copyBytes(this.view(target, bytes), new Uint8Array(array.buffer, array.byteOffset + offset, bytes));
+    else this.move(this.view(target, bytes), new Uint8Array(array.buffer, array.byteOffset + offset, bytes));
   }
 
   store(source: number, array: TypedArray, at: number, offset: number, bytes: number): void {
     if (at !== OUTSIDE) this.copy(at + offset, source, bytes);
-    else copyBytes(new Uint8Array(array.buffer, array.byteOffset + offset, bytes), this.view(source, bytes));
+    else this.move(new Uint8Array(array.buffer, array.byteOffset + offset, bytes), this.view(source, bytes));
   }
 
   alloc(bytes: number): Uint8Array {

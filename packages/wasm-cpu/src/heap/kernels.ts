@@ -1,6 +1,7 @@
 /** Calls the kernels. Their operands are addresses, listed in tables that are in the heap too. */
 import type { DType } from '@tutti/core';
 import type { KernelOp } from '@tutti/core/backend';
+import type { Tape } from './tape.js';
 
 export type Kernel = (
   sources: number,
@@ -19,6 +20,8 @@ export class Kernels {
   readonly scales: Uint8Array;
   /** Any bitwise fold of one source copies it, to as many targets as there are, without a call out of WebAssembly. */
   readonly copier: Kernel;
+  /** While there is one, calls are recorded and not made. */
+  tape: Tape | undefined = undefined;
   private readonly exports: Record<string, Kernel>;
   private readonly found = new Map<DType, Map<KernelOp, [fold: Kernel, scan: Kernel]>>();
   private readonly sourcesAt: number;
@@ -47,7 +50,10 @@ export class Kernels {
   }
 
   run(kernel: Kernel, sourceCount: number, targetCount: number, ranks: number, bytes: number): void {
-    kernel(this.sourcesAt, sourceCount, this.targetsAt, targetCount, this.scalesAt, ranks, bytes);
+    const { tape, sources, targets } = this;
+    if (tape === undefined)
+      kernel(this.sourcesAt, sourceCount, this.targetsAt, targetCount, this.scalesAt, ranks, bytes);
+    else tape.call(kernel, sources.subarray(0, sourceCount), targets.subarray(0, targetCount), ranks, bytes);
   }
 
   copy(target: number, source: number, bytes: number): void {

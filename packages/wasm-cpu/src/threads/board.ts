@@ -7,6 +7,7 @@
 import { MAX_DETAIL_BYTES, type Route } from '@tutti/core/backend';
 import type { Heap } from '../heap/heap.js';
 import { PAGE_BYTES, zero } from '../heap/pages.js';
+import { Tape } from '../heap/tape.js';
 
 /** Offsets in words. Those with different writers or readers are 128 bytes apart, as processors fetch lines in pairs. */
 export const Seat = {
@@ -21,8 +22,9 @@ export const Seat = {
   DETAIL: 128,
   DETAIL_STRIDE: 64,
   SLOT: 256,
-  /** Read by its own rank alone. */
-  RERUN_TABLE: 2048,
+  /** The operands of reruns, for each parity. Read by its own rank alone. */
+  TAPE: 2048,
+  TAPE_STRIDE: 1024,
 } as const;
 
 /**
@@ -93,6 +95,18 @@ export class Board {
   /** The rest of this rank's seat, for the deputy's orders. */
   get spareAt(): number {
     return 4 * this.seats[this.rank] + SPARE_AT;
+  }
+
+  /** A fresh one, which makes the last of this parity useless. */
+  tape(parity: number): Tape {
+    const at = this.seats[this.rank] + Seat.TAPE + parity * Seat.TAPE_STRIDE;
+    return new Tape(new Uint32Array(this.heap.buffer, 4 * at, Seat.TAPE_STRIDE));
+  }
+
+  /** Before this rank announces a round, after which a peer may claim from its lane. */
+  clearWork(parity: number): void {
+    const line = this.workLines[parity][this.rank];
+    this.words[line + Work.CLAIMED] = this.words[line + Work.PROGRESS] = this.words[line + Work.DEPUTY_PROGRESS] = 0;
   }
 
   writeDetail(parity: number, detail: Uint8Array): void {

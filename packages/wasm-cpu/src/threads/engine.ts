@@ -13,13 +13,19 @@ import { OUTSIDE } from '../heap/heap.js';
 import { MAX_INLINE_BYTES, Seat, Slot, type Board } from './board.js';
 import type { Deputy } from './deputy.js';
 import { Puller } from './pull.js';
-import { MOST_RERUN_RANKS, Rerun } from './rerun.js';
+import { ClearWork, InlineSequel, MOST_RERUN_RANKS, Rerun } from './rerun.js';
+import { reaches } from './spin.js';
 import { Staged } from './staged.js';
 import { ZeroCopy } from './zero-copy.js';
 
 /** In a slot, in place of the address of a buffer that this rank's part in the call does not need. */
 const UNUSED = 1;
 const SHORT_PAYLOAD_BYTES = 32;
+const REPEATS = 2;
+
+interface Job {
+  advance(call: EngineCall, looks: number): Outcome;
+}
 
 /** Runs collectives whole among ranks that share a heap. */
 export class HeapEngine implements Engine {
@@ -40,13 +46,16 @@ export class HeapEngine implements Engine {
   private arrived = 0;
   private firstLook = false;
   private refused = false;
-  private job: ZeroCopy | Staged | undefined = undefined;
+  private job: Job | undefined = undefined;
   private offer: number | undefined = undefined;
   private lastCall: EngineCall | undefined = undefined;
-  private evenRerun: Rerun | undefined = undefined;
-  private oddRerun: Rerun | undefined = undefined;
+  /** How many times `lastCall` has come again. */
+  private repeats = 0;
+  /** By parity, for as long as that slot holds its call. */
+  private readonly reruns: (Rerun | undefined)[] = [undefined, undefined];
   private readonly haltedAt: number;
   private ownPayload = 0;
+  private payloadBytes = 0;
   private inputAt = OUTSIDE;
   private outputAt = OUTSIDE;
 
@@ -68,19 +77,21 @@ export class HeapEngine implements Engine {
   }
 
   begin(call: EngineCall, round: number): void {
-    const { words, heap, rank } = this.board;
-    const { plan, input } = call;
+    const { words, rank } = this.board;
+    const { plan } = call;
     this.enter(round);
+    this.reruns[this.parity] = undefined;
+    if (call !== this.lastCall) this.repeats = 0;
     // A peer has failed, and its notice is on the way. Missing that is harmless, so the read need not be atomic.
     this.refused = words[this.haltedAt] === 1;
     if (this.refused) return;
 
     const slot = this.slots[rank];
-    const bytes = this.locate(call);
+    this.locate(call);
     if (plan.algorithm === 'inline') {
-      if (input !== undefined && bytes > 0) heap.load(this.ownPayload, input, this.inputAt, 0, bytes);
+      this.loadPayload(call);
     } else if (plan.algorithm === 'shared-heap') {
-      this.zeroCopy.prepare(this.parity);
+      this.board.clearWork(this.parity);
       words[slot + Slot.INPUT] = this.inputAt;
       words[slot + Slot.OUTPUT] = this.outputAt;
     }
@@ -96,56 +107,81 @@ export class HeapEngine implements Engine {
     this.job = undefined;
   }
 
-  /** Finds the buffers and, for an inline call, its payloads. Returns the length of one of those. */
-  private locate({ plan, input, output }: EngineCall): number {
+  /** Finds the buffers and, for an inline call, its payloads. */
+  private locate({ plan, input, output }: EngineCall): void {
     const { size, rank } = this.board;
     this.inputAt = this.addressOf(input);
     this.outputAt = output === input ? this.inputAt : this.addressOf(output);
-    if (plan.algorithm !== 'inline') return 0;
+    if (plan.algorithm !== 'inline') return;
     const bytes = plan.count * plan.type.bytes * (plan.collective.splitsInput ? size : 1);
     this.place = bytes > SHORT_PAYLOAD_BYTES ? 2 + this.parity : this.parity;
     this.ownPayload = 4 * (this.slots[rank] + (bytes > SHORT_PAYLOAD_BYTES ? Slot.LONG_PAYLOAD : Slot.PAYLOAD));
     // Peers take the payload's lines away as they read them, so this rank reads its input instead where it can.
     this.payloads[this.place][rank] = this.inputAt > UNUSED ? this.inputAt : this.ownPayload;
-    return bytes;
+    this.payloadBytes = bytes;
   }
 
-  beginAgain(call: EngineCall, round: number, looks: number): boolean {
-    const { board } = this;
-    const parity = round & 1;
-    const rerun = parity === 0 ? this.evenRerun : this.oddRerun;
-    if (rerun?.call !== call || board.words[this.haltedAt] === 1) return this.beginAndPrepare(call, round);
-    rerun.announce(round | 0);
-    if (rerun.finish(round | 0, looks)) return true;
+  private loadPayload({ input }: EngineCall): void {
+    if (input !== undefined && this.payloadBytes > 0)
+      this.board.heap.load(this.ownPayload, input, this.inputAt, 0, this.payloadBytes);
+  }
+
+  private pullPayloads(call: EngineCall): void {
+    const bytes = call.plan.count * call.plan.type.bytes;
+    if (bytes > 0) this.puller.pull(call, this.outputAt, this.payloads[this.place], bytes, 0, bytes);
+  }
+
+  beginAgain(call: EngineCall, round: number, looks: number): Outcome {
+    const rerun = this.reruns[round & 1];
+    if (rerun?.call !== call || this.board.words[this.haltedAt] === 1) return this.beginAndCount(call, round);
+    const met = rerun.meet(round | 0, looks);
+    return met && rerun.sequel.run(looks) ? 'done' : this.takeOver(rerun, round, met);
+  }
+
+  private beginAndCount(call: EngineCall, round: number): Outcome {
+    this.repeats = call === this.lastCall ? this.repeats + 1 : 0;
+    this.lastCall = call;
+    this.begin(call, round);
+    return 'working';
+  }
+
+  /** Lets `advance` go on with a rerun that could not finish. */
+  private takeOver({ call, sequel }: Rerun, round: number, met: boolean): Outcome {
     this.enter(round);
     this.locate(call);
     this.firstLook = true;
-    return false;
+    if (met && sequel.advance !== undefined) this.job = sequel as Job;
+    return 'waiting';
   }
 
-  /** A call that comes twice running is likely to come again. */
-  private beginAndPrepare(call: EngineCall, round: number): boolean {
-    const { board } = this;
-    const { plan, input, output } = call;
-    const isRepeated = call === this.lastCall;
-    this.lastCall = call;
-    this.begin(call, round);
-    if (!isRepeated || this.refused || plan.algorithm !== 'inline' || plan.kernel === undefined) return false;
-    if (input === undefined || !output?.length || plan.endSource === 0 || board.size > MOST_RERUN_RANKS) return false;
-    const rerun = new Rerun(board, call, this.parity, this.payloads[this.place], this.ownPayload);
-    if (this.parity === 0) this.evenRerun = rerun;
-    else this.oddRerun = rerun;
-    return false;
+  /** A call that has come three times running is likely to come again. `job` has just been started, if there is one. */
+  private keep(call: EngineCall, job: ZeroCopy | Staged | undefined): void {
+    const { board, parity } = this;
+    const kept = this.reruns[parity];
+    if (kept !== undefined && !kept.fitsPeers()) [this.reruns[parity], this.repeats] = [undefined, 0];
+    if (kept !== undefined || this.repeats < REPEATS || board.size > MOST_RERUN_RANKS) return;
+    const tape = board.tape(parity);
+    this.reruns[parity] = board.heap.record(tape, () => {
+      if (job !== undefined) {
+        const sequel = job.record(call, tape);
+        return sequel && new Rerun(board, call, parity, [new ClearWork(board, parity)], sequel);
+      }
+      this.loadPayload(call);
+      const opening = tape.cut();
+      this.pullPayloads(call);
+      return new Rerun(board, call, parity, opening, new InlineSequel(board, tape.cut()));
+    });
   }
 
-  advance(call: EngineCall): Outcome {
-    if (this.job !== undefined) return this.offer === undefined ? this.job.advance(call) : this.advanceOffered(call);
+  advance(call: EngineCall, looks = 1): Outcome {
+    if (this.job !== undefined)
+      return this.offer === undefined ? this.job.advance(call, looks) : this.advanceOffered(call);
     const { board, firstLook } = this;
     this.firstLook = false;
-    if (this.refused || !this.allArrived()) return 'waiting';
+    if (this.refused || !this.allArrived(looks)) return 'waiting';
     // Whoever arrives last sees all the others at its first look, and is the only one that needs to wake them.
     if (firstLook) board.wakeOthers();
-    return this.proceed(call);
+    return this.proceed(call, looks);
   }
 
   private addressOf(array: TypedArray | undefined): number {
@@ -157,40 +193,45 @@ export class HeapEngine implements Engine {
     for (let word = 0; word < DESCRIPTOR_WORDS; word++) words[slot + Slot.DESCRIPTOR + word] = plan.descriptor[word];
     this.board.writeDetail(this.parity, plan.detail);
     this.stated[this.parity] = plan;
-    if (this.parity === 0) this.evenRerun = undefined;
-    else this.oddRerun = undefined;
   }
 
-  private allArrived(): boolean {
-    const { size, rank } = this.board;
-    while (this.arrived < size && (this.arrived === rank || this.hasArrived(this.arrived))) this.arrived++;
-    return this.arrived === size;
+  private allArrived(looks: number): boolean {
+    const { words, size, rank } = this.board;
+    for (; this.arrived < size; this.arrived++)
+      if (this.arrived !== rank && !reaches(words, this.slots[this.arrived] + Slot.ROUND, this.round, looks))
+        return false;
+    return true;
   }
 
   hasArrived(rank: number): boolean {
     return Atomics.load(this.board.words, this.slots[rank] + Slot.ROUND) === this.round;
   }
 
-  private proceed(call: EngineCall): Outcome {
+  private proceed(call: EngineCall, looks: number): Outcome {
     const { plan } = call;
     if (!this.agrees(plan)) return 'mismatch';
     if (plan.algorithm !== 'inline' && plan.algorithm !== 'shared-heap') return 'agreed';
-    const bytes = plan.count * plan.type.bytes;
-    if (bytes === 0) return 'done';
+    if (plan.count === 0 && plan.algorithm !== 'inline') return 'done';
     if (plan.kernel === 'preMulSum') this.puller.readScalars(this.slots);
     if (plan.algorithm === 'inline') {
-      this.puller.pull(call, this.outputAt, this.payloads[this.place], bytes, 0, bytes);
+      if (call === this.lastCall) this.keep(call, undefined);
+      this.pullPayloads(call);
       return 'done';
     }
-    if (!this.isAllInHeap()) return (this.job = this.staged.start(plan, this.inputAt, this.outputAt)).advance(call);
-    const job = (this.job = this.zeroCopy.start(plan, this.parity));
-    if (job.isLong) {
+    const { zeroCopy, staged } = this;
+    const job = this.isAllInHeap()
+      ? zeroCopy.start(plan, this.parity)
+      : staged.start(plan, this.inputAt, this.outputAt);
+    if (call === this.lastCall) this.keep(call, job);
+    this.job = job;
+    if (job === staged) return job.advance(call, looks);
+    if (zeroCopy.isLong) {
       this.offer = this.deputy?.offer(this.board, plan, this.parity);
       return this.advance(call);
     }
     // Short work is not left half done, as this thread may now compute for a long time.
-    let outcome = job.advance(call);
-    while (outcome === 'working') outcome = job.advance(call);
+    let outcome = job.advance(call, looks);
+    while (outcome === 'working') outcome = job.advance(call, looks);
     return outcome;
   }
 

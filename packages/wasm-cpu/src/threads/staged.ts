@@ -5,20 +5,53 @@
  */
 import type { EngineCall, Outcome, Plan } from '@tutti/core/backend';
 import { OUTSIDE, TILE_BYTES } from '../heap/heap.js';
+import { play, type Step, type Tape } from '../heap/tape.js';
+import { Barriers } from './barriers.js';
 import { Seat, type Board } from './board.js';
 import type { Puller } from './pull.js';
+import type { Sequel } from './rerun.js';
 
 const LINE_BYTES = 64;
 /** Above this, an allreduce gains more from sharing out the fold than it loses to a second barrier. */
 const SHARED_FOLD_BYTES = 16 * 1024;
 const PIECE_BYTES = 64 * 1024;
+/** A window has under a hundred operands, so this many fit a tape. */
+const MOST_RECORDED_WINDOWS = 8;
+
+/** A recorded call: legs of copies and folds, with a barrier between each two. */
+class StagedSequel implements Sequel {
+  private next = 0;
+
+  constructor(
+    private readonly board: Board,
+    private readonly barriers: Barriers,
+    private readonly legs: readonly Step[][],
+  ) {}
+
+  run(looks: number): boolean {
+    this.next = 0;
+    this.board.wakeOthers();
+    do this.playLeg();
+    while (this.next < this.legs.length && this.barriers.passed(looks));
+    return this.next === this.legs.length;
+  }
+
+  advance(_: EngineCall, looks: number): Outcome {
+    if (!this.barriers.passed(looks)) return 'waiting';
+    this.playLeg();
+    return this.next === this.legs.length ? 'done' : 'working';
+  }
+
+  private playLeg(): void {
+    play(this.legs[this.next++]);
+    if (this.next < this.legs.length) this.barriers.arrive();
+  }
+}
 
 export class Staged {
+  private readonly barriers: Barriers;
   private readonly stages: Uint32Array;
   private ownStages = 0;
-  /** Barriers passed on this communicator. Every rank counts the same ones. */
-  private step = 0;
-  private waitingFor = 0;
   private phase: 'empty' | 'filled' | 'folded' = 'empty';
   private side = 0;
   private inputAt = 0;
@@ -33,6 +66,7 @@ export class Staged {
     private readonly board: Board,
     private readonly puller: Puller,
   ) {
+    this.barriers = new Barriers(board);
     this.stages = new Uint32Array(board.size);
   }
 
@@ -52,28 +86,46 @@ export class Staged {
     return this;
   }
 
-  advance(call: EngineCall): Outcome {
+  advance(call: EngineCall, looks: number): Outcome {
+    if (this.phase !== 'empty' && !this.barriers.passed(looks)) return 'waiting';
+    this.move(call);
+    if (this.phase !== 'empty') this.barriers.arrive();
+    return this.offset === this.blockBytes ? 'done' : 'working';
+  }
+
+  /** Puts the call that was just started on tape, unless it is too long or the peers' stages are not known yet. */
+  record(call: EngineCall, tape: Tape): Sequel | undefined {
+    if (this.barriers.count === 0 || this.blockBytes > MOST_RECORDED_WINDOWS * this.window) return undefined;
+    const legs: Step[][] = [];
+    while (this.offset < this.blockBytes) {
+      this.move(call);
+      if (this.phase !== 'empty') legs.push(tape.cut());
+    }
+    this.offset = this.side = 0;
+    return new StagedSequel(this.board, this.barriers, [...legs, tape.cut()]);
+  }
+
+  /** Goes on to the next phase. Any but `empty` begins with a barrier. */
+  private move(call: EngineCall): void {
     const bytes = Math.min(this.window, this.blockBytes - this.offset);
     if (this.phase === 'empty') {
-      this.fill(call, bytes);
-      return this.signal('filled');
+      this.phase = 'filled';
+      return this.fill(call, bytes);
     }
-    if (!this.allSignalled()) return 'waiting';
     const { words, seats, size } = this.board;
     for (let rank = 0; rank < size; rank++)
       this.stages[rank] = words[seats[rank] + Seat.STAGE] + this.side * this.board.stageBytes;
     if (!this.sliced) {
       this.puller.pull(call, this.outputAt, this.stages, this.window, this.offset, bytes);
     } else if (this.phase === 'filled') {
-      this.foldSlice(call, bytes);
-      return this.signal('folded');
+      this.phase = 'folded';
+      return this.foldSlice(call, bytes);
     } else {
       this.collectSlices(call, bytes);
     }
     this.offset += bytes;
     this.side ^= 1;
     this.phase = 'empty';
-    return this.offset === this.blockBytes ? 'done' : 'working';
   }
 
   private fill({ plan, input }: EngineCall, bytes: number): void {
@@ -124,23 +176,5 @@ export class Staged {
       const length = this.sliceStart(owner + 1, bytes) - start;
       if (length > 0) heap.store(this.stages[owner] + start, output!, this.outputAt, this.offset + start, length);
     }
-  }
-
-  private signal(phase: Staged['phase']): Outcome {
-    const { words, seats, rank } = this.board;
-    this.phase = phase;
-    this.step = (this.step + 1) | 0;
-    this.waitingFor = 0;
-    Atomics.store(words, seats[rank] + Seat.STEP, this.step);
-    if (this.allSignalled()) this.board.wakeOthers();
-    return 'working';
-  }
-
-  private allSignalled(): boolean {
-    const { words, seats, size } = this.board;
-    // A peer may be a step ahead, and the counters wrap.
-    while (this.waitingFor < size && ((Atomics.load(words, seats[this.waitingFor] + Seat.STEP) - this.step) | 0) >= 0)
-      this.waitingFor++;
-    return this.waitingFor === size;
   }
 }

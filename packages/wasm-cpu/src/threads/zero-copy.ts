@@ -7,8 +7,11 @@
  */
 import type { Outcome, Plan } from '@tutti/core/backend';
 import type { Kernel } from '../heap/kernels.js';
+import { play, type Step, type Tape } from '../heap/tape.js';
 import { Slot, Work, type Board } from './board.js';
 import type { Puller } from './pull.js';
+import type { Sequel } from './rerun.js';
+import { chunksDone } from './spin.js';
 
 const LINE_BYTES = 64;
 /** What one chunk reads, over all ranks: long enough to hide its claim, short enough for a failure to wait out. */
@@ -18,6 +21,29 @@ const CHUNK_BYTES = 1024 * 1024;
 export type Task = Pick<Plan, 'collective' | 'count' | 'root' | 'kernel'> & {
   readonly type: Pick<Plan['type'], 'name' | 'bytes'>;
 };
+
+/** This rank's own lane of a recorded call, which is one chunk. Anything unusual is left to `ZeroCopy`. */
+class LaneSequel implements Sequel {
+  constructor(
+    private readonly board: Board,
+    private readonly lines: Int32Array,
+    private readonly steps: readonly Step[],
+  ) {}
+
+  run(looks: number): boolean {
+    const { board, lines } = this;
+    const { words, rank, size } = board;
+    board.wakeOthers();
+    if (Atomics.add(words, lines[rank] + Work.CLAIMED, 1) > 0) return false;
+    Atomics.store(words, lines[rank] + Work.PROGRESS, 1);
+    const halted = board.isHalted();
+    if (!halted) play(this.steps);
+    Atomics.store(words, lines[rank] + Work.PROGRESS, halted ? 0 : 2);
+    const done = chunksDone(words, lines, Work.PROGRESS, size, looks);
+    board.wakeOthers();
+    return done === size;
+  }
+}
 
 export class ZeroCopy {
   private readonly inputs: Uint32Array;
@@ -48,14 +74,6 @@ export class ZeroCopy {
     this.kernel = board.heap.kernels.copier;
   }
 
-  /** Before this rank announces the round, after which a peer may claim from its lane. */
-  prepare(parity: number): void {
-    const { words, workLines, rank } = this.board;
-    words[workLines[parity][rank] + Work.CLAIMED] = 0;
-    words[workLines[parity][rank] + Work.PROGRESS] = 0;
-    words[workLines[parity][rank] + Work.DEPUTY_PROGRESS] = 0;
-  }
-
   start(plan: Task, parity: number): this {
     const { words, slots, workLines, size } = this.board;
     for (let rank = 0; rank < size; rank++) {
@@ -64,7 +82,9 @@ export class ZeroCopy {
     }
     if (plan !== this.plan) this.divide(plan);
     this.lines = workLines[parity];
-    this.lanesEmptied = this.done = 0;
+    this.lanesEmptied = 0;
+    // A rerun may have begun the work.
+    this.done = words[this.lines[this.board.rank] + this.counter] >> 1;
     this.mayBeLast = false;
     return this;
   }
@@ -88,7 +108,14 @@ export class ZeroCopy {
     return this.chunksPerLane > 1;
   }
 
-  advance({ plan }: { readonly plan: Task }): Outcome {
+  /** Puts this rank's lane of the call that was just started on tape, unless the work is long. */
+  record({ plan }: { readonly plan: Task }, tape: Tape): Sequel | undefined {
+    if (this.isLong) return undefined;
+    this.doChunk(plan, this.board.rank, 0);
+    return new LaneSequel(this.board, this.lines, tape.cut());
+  }
+
+  advance({ plan }: { readonly plan: Task }, looks = 1): Outcome {
     const { board, lines, chunksPerLane } = this;
     const { words, rank, size } = board;
     let worked = false;
@@ -103,11 +130,10 @@ export class ZeroCopy {
       if (chunk + 1 < chunksPerLane) return 'working';
       worked = true;
     }
-    let progress = 0;
-    for (let other = 0; other < size; other++) progress += Atomics.load(words, lines[other] + Work.PROGRESS) >> 1;
-    for (let other = 0; other < size && progress < size * chunksPerLane && chunksPerLane > 1; other++)
-      progress += Atomics.load(words, lines[other] + Work.DEPUTY_PROGRESS) >> 1;
-    const finished = progress === size * chunksPerLane;
+    const total = size * chunksPerLane;
+    let progress = chunksDone(words, lines, Work.PROGRESS, total, looks);
+    if (progress < total && chunksPerLane > 1) progress += chunksDone(words, lines, Work.DEPUTY_PROGRESS, total, 1);
+    const finished = progress === total;
     if (finished && this.mayBeLast) board.wakeOthers();
     this.mayBeLast = false;
     return finished ? 'done' : 'waiting';
@@ -120,10 +146,7 @@ export class ZeroCopy {
     Atomics.store(board.words, progress, 2 * this.done + 1);
     const halted = board.isHalted();
     if (!halted) {
-      const start = this.sliced ? lane * this.laneBytes : 0;
-      const offset = start + chunk * this.chunkBytes;
-      const bytes = Math.min(offset + this.chunkBytes, start + this.laneBytes, this.blockBytes) - offset;
-      if (bytes > 0) this.work(plan, lane, offset, bytes);
+      this.doChunk(plan, lane, chunk);
       this.done++;
       this.mayBeLast = true;
     }
@@ -131,6 +154,13 @@ export class ZeroCopy {
     if (halted) this.lanesEmptied = board.size;
     if (board.isHalted()) board.wakeOthers();
     return !halted;
+  }
+
+  private doChunk(plan: Task, lane: number, chunk: number): void {
+    const start = this.sliced ? lane * this.laneBytes : 0;
+    const offset = start + chunk * this.chunkBytes;
+    const bytes = Math.min(offset + this.chunkBytes, start + this.laneBytes, this.blockBytes) - offset;
+    if (bytes > 0) this.work(plan, lane, offset, bytes);
   }
 
   private work(plan: Task, lane: number, offset: number, bytes: number): void {
