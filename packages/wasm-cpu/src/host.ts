@@ -3,7 +3,7 @@ import { platform } from '#platform';
 
 export { createMemory, Heap } from './heap/heap.js';
 export { Pages } from './heap/pages.js';
-export { connectTcp } from './tcp/link.js';
+export { connectTcp, type Lifelines } from './tcp/link.js';
 export { Board, type Neighbourhood } from './threads/board.js';
 export { Directory, SPIN_MS } from './threads/directory.js';
 export { HeapEngine } from './threads/engine.js';

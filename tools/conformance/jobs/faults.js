@@ -74,6 +74,25 @@ const JOBS = {
     return { ranks, message, outcome: rest.code ?? rest.parentRanks };
   },
 
+  /** The hung rank wakes after the others have gone on and ended, and never lets its event loop turn. */
+  async hangsAndBlocks(comm) {
+    const attempt = (start) => {
+      try {
+        return start().waitSync();
+      } catch (error) {
+        return error;
+      }
+    };
+    await comm.barrier();
+    if (comm.rank === 1) compute(3000);
+    const timeoutMs = comm.rank === 1 ? 9000 : 500;
+    // The first may pass on what the others had sent.
+    for (let i = 0; i < 2; i++) attempt(() => comm.barrier({ timeoutMs }));
+    const rest = attempt(() => comm.shrink({ timeoutMs: 500 }));
+    if (rest.code === undefined) await rest.close();
+    return rest.code ?? rest.parentRanks;
+  },
+
   /** No rank calls anything from the start of the allreduce until it has seen the result in its own memory. */
   async overlaps(comm) {
     const data = comm.alloc('i32', 4 * 2 ** 20);

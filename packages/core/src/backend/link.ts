@@ -67,6 +67,11 @@ export interface Link {
   /** Present where progress must be polled for. It makes `waitSync` possible. */
   readonly progress?: Progress;
   /**
+   * For a link that works from the event loop: does that work here and now, until `operation` settles or a peer keeps it
+   * waiting for more than a moment. Core calls it at the start of a short collective, and never from one of its callbacks.
+   */
+  linger?(operation: { readonly settled: boolean }): void;
+  /**
    * Sends `head` and `body`, copied at once and together under `MAX_NOTE_BYTES`, as one note. Notes need no receive
    * and arrive in order. `done` is called once the note would outlive this rank.
    */

@@ -19,6 +19,8 @@ export interface Sink {
 export interface Inbound {
   /** The sink's last destination must not be written any more. */
   retarget(): void;
+  /** Gives the sink what has arrived, without the event loop, and returns whether anything had. Not every stream can. */
+  readonly pull?: () => boolean;
 }
 
 /** The writing end of a stream. */

@@ -36,7 +36,7 @@ export interface Request {
 
 export type Extras = Partial<Pick<Request, 'counts' | 'recvCounts' | 'signature'>>;
 
-/** An engine's call up to this long is over sooner than its handle could be suspended and resumed. */
+/** A call up to this long is over sooner than its handle could be suspended and resumed. */
 const BRIEF_BYTES = 1024 * 1024;
 /** A GPU needs much longer messages than a socket to reach its bandwidth. */
 const FABRIC_WINDOWS = 16;
@@ -56,6 +56,8 @@ export class CallPlan implements Plan {
   readonly descriptor: Int32Array;
   readonly detail: Uint8Array;
   readonly balanced: boolean;
+  /** It is worth a moment's wait within its call: `short` by any way, and `brief` by an engine on a shared heap. */
+  readonly short: boolean;
   readonly brief: boolean;
   /** No buffer and no scalar is outside host memory. */
   readonly onHost: boolean;
@@ -98,7 +100,8 @@ export class CallPlan implements Plan {
     this.onHost = memory === undefined && !(op instanceof PreMulSum && op.region !== undefined);
     this.onFabric = fabric !== undefined;
     this.byLibrary = choice.algorithm === fabric?.library;
-    this.brief = this.onHost && engine.sharesHeap && taken && bytes <= BRIEF_BYTES && op?.kind !== 'preMulSum';
+    this.short = this.onHost && choice !== COMPOSED && bytes <= BRIEF_BYTES && op?.kind !== 'custom';
+    this.brief = this.short && engine.sharesHeap && taken && op?.kind !== 'preMulSum';
     const ownSource = this.firstSource <= rank && rank < this.endSource ? 1 : 0;
     this.bytesIn = bytes * (this.endSource - this.firstSource - ownSource);
     this.bytesOut = bytes * readersOf(collective, rank, size, root);

@@ -42,7 +42,10 @@ export class Queue {
     else this.tail.next = call;
     this.tail = call;
     this.advance();
-    if (!call.settled && this.context.link.progress !== undefined) this.context.session.poll();
+    const { link, session } = this.context;
+    if (call.settled) return call.toHandle();
+    if (link.progress !== undefined) session.poll();
+    else if (call === this.head && call.plan.short && this.outermost && driver.userDepth === 0) link.linger?.(call);
     return call.toHandle();
   }
 

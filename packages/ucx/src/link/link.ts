@@ -25,6 +25,7 @@ import {
   HeapEngine,
   MAX_EAGER_BYTES,
   WiredLink,
+  type Lifelines,
   type Neighbourhood,
   type Transfer,
   type Wire,
@@ -60,7 +61,7 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   /** The ranks on this host, this one too. */
   readonly mates: readonly number[];
   /** Among processes: connections that carry nothing, and whose end tells how a rank went. */
-  lifelines: Link | undefined;
+  lifelines: Lifelines | undefined;
   readonly liveness: Liveness;
   private host!: HostHeap;
   /** By world rank, its place among those that share the heap, or -1. */
@@ -164,7 +165,10 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   }
 
   isUnheard(rank: number): boolean {
-    return this.peers.get(rank)?.isBehind ?? false;
+    const peer = this.peers.get(rank);
+    // In `waitSync`, the count may still lie unread on the lifeline.
+    const hasCount = this.lifelines?.catchUp(rank) ?? true;
+    return peer !== undefined && (peer.isBehind || !(hasCount || peer.isLocal));
   }
 
   override cancel(route: Route): void {

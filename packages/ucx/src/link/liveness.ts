@@ -19,7 +19,7 @@ export interface Court {
   drain(): void;
   /** Whether all that a rank sent has arrived by the time that it has ended. */
   isLocal(rank: number): boolean;
-  /** Whether some of what a rank sent about a failure is known not to have arrived. */
+  /** Whether some of what a rank sent about a failure has not arrived, or may not have. */
   isUnheard(rank: number): boolean;
   declare(rank: number, departure: Departure): void;
 }

@@ -22,17 +22,37 @@ import { WiredLink } from '../wire/wired-link.js';
 /** After a failed write, how long the stream from that peer has to show why. */
 const EXPLAIN_WITHIN_MS = 5000;
 
+/** Longer than a rank that sleeps in its event loop takes to wake. */
+const LINGER_MS = 0.2;
+/** A peer that has been heard is at work on the call, and may be in the middle of a long write. */
+const HEARD_LINGER_MS = 1;
+/** Other messages may keep coming while the operation waits. */
+const LONGEST_LINGER_MS = 4;
+/** After this long without a byte, a peer may be waiting for this very core. */
+const GIVE_WAY_MS = 0.02;
+/** Each socket that has nothing costs several microseconds to ask. */
+const MOST_LINGERING_RANKS = 4;
+
 function departureOf(ending: Ending, why: string): Departure {
   if (ending === 'broken') return { how: 'silent', why: `cannot be reached (${why})` };
   return { how: 'exited', why: ending === 'closed' ? 'ended without closing its communicator' : 'has ended' };
 }
 
-class TcpLink extends WiredLink implements Link, Acceptor {
+/** A link whose notes can be had by a thread that keeps out of its event loop. */
+export interface Lifelines extends Link {
+  /** Takes in all that a rank has sent so far, and returns whether it could. An encrypted stream can only have ended. */
+  catchUp(peer: number): boolean;
+}
+
+class TcpLink extends WiredLink implements Lifelines, Acceptor {
   readonly capabilities = { blocking: false, backgroundProgress: false, passiveTarget: false };
   private addresses: readonly Address[] | undefined;
   /** Peers that dialled before this rank had the address table. */
   private readonly early: [number, Outbound][] = [];
   private readonly accepted = new Set<number>();
+  /** The streams that can be read without the event loop. */
+  private readonly pulled: { readonly wire: Wire; readonly pull: () => boolean }[] = [];
+  private readonly lingers: boolean;
   private onChange: ((lost?: TuttiError) => void) | undefined;
 
   constructor(
@@ -42,6 +62,7 @@ class TcpLink extends WiredLink implements Link, Acceptor {
     events: LinkEvents,
   ) {
     super(group.rank, events);
+    this.lingers = group.size <= Math.min(MOST_LINGERING_RANKS, platform.cores());
   }
 
   /** Neighbours are connected now, so that no collective needs a busy peer to dial back, and every death is seen. */
@@ -69,6 +90,34 @@ class TcpLink extends WiredLink implements Link, Acceptor {
       wire.lose(departure);
     });
     wire.onAbandon = (): void => inbound.retarget();
+    if (inbound.pull !== undefined) this.pulled.push({ wire, pull: inbound.pull });
+  }
+
+  catchUp(peer: number): boolean {
+    const wire = this.wires.get(peer);
+    if (wire === undefined || wire.gone) return true;
+    const pull = this.pulled.find((one) => one.wire === wire)?.pull;
+    while (pull?.());
+    return pull !== undefined;
+  }
+
+  /** Sleeping in the event loop and being woken takes longer than all the rest of a short call. */
+  linger(operation: { readonly settled: boolean }): void {
+    const { pulled } = this;
+    if (!this.lingers || pulled.length === 0) return;
+    const start = performance.now();
+    for (let movedAt = start; movedAt < start + LONGEST_LINGER_MS;) {
+      let moved = false;
+      for (const { wire, pull } of pulled) {
+        moved = pull() || moved;
+        // Only the event loop finishes a write that the kernel had no room for.
+        if (operation.settled || !wire.writer.idle) return;
+      }
+      const now = performance.now();
+      if (moved) movedAt = now;
+      else if (now > movedAt + (movedAt > start ? HEARD_LINGER_MS : LINGER_MS)) return;
+      else if (now > movedAt + GIVE_WAY_MS) platform.findGiveWay?.()?.();
+    }
   }
 
   accept(rank: number, stream: Outbound): void {
@@ -94,7 +143,7 @@ export async function openTcpLink(group: Group, network: Network, events: LinkEv
 }
 
 /** Opens a link over `network` that uses an existing heap. */
-export async function connectTcp(group: Group, network: Network, heap: Heap, events: LinkEvents): Promise<Link> {
+export async function connectTcp(group: Group, network: Network, heap: Heap, events: LinkEvents): Promise<Lifelines> {
   const link = new TcpLink(group, network, heap, events);
   await link.meet();
   return link;

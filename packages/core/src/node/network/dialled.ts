@@ -1,4 +1,5 @@
 /** A connection that this rank dialled. It proves the key, then reads straight into the buffers that its sink names. */
+import { readSync } from 'node:fs';
 import { connect, type Socket } from 'node:net';
 import { connect as connectSecurely, type ConnectionOptions } from 'node:tls';
 import type { Address, Sink } from '../../backend/network.js';
@@ -29,10 +30,19 @@ const staging = new Uint8Array(96 * 1024);
 /** The kernel answers probes however busy the peer is, and gives up after ten, a second apart. */
 const KEEP_ALIVE_MS = 1000;
 
-/** The one way to change the buffer that Node holds for the next read. Without it, every read is staged. */
+/** Node's sockets have descriptors, which never block, except on Windows. */
+export const CAN_PULL = process.platform !== 'win32' && !('bun' in process.versions || 'deno' in process.versions);
+
 interface Retargetable {
-  readonly _handle?: { useUserBuffer?(buffer: Uint8Array): void } | null;
+  readonly _handle?: {
+    readonly fd?: number;
+    /** The one way to change the buffer that Node holds for the next read. Without it, every read is staged. */
+    useUserBuffer?(buffer: Uint8Array): void;
+  } | null;
 }
+
+/** Some sink is in the middle of a read. */
+let reading = false;
 
 export class Dialled {
   readonly socket: Socket;
@@ -82,7 +92,39 @@ export class Dialled {
   private read(count: number): void {
     const { target } = this;
     this.target = staging;
+    this.deliver(target, count);
+  }
+
+  /** Reads from the socket's descriptor itself. Its end is left for the event loop, which finds that too. */
+  pull(): boolean {
+    const fd = (this.socket as Retargetable)._handle?.fd ?? -1;
+    if (reading || this.over || this.handshake !== undefined || fd < 0) return false;
+    // What Node holds for its next read would be out of date after this one.
+    this.retarget();
+    const target = this.sink.destination() ?? staging;
+    let count = 0;
+    try {
+      count = readSync(fd, target, 0, target.length, null);
+    } catch (error) {
+      const { code = '' } = error as NodeJS.ErrnoException;
+      // The kernel reports a failure only once.
+      if (code !== 'EAGAIN' && code !== 'EINTR') this.end('broken', code);
+    }
+    if (count > 0) this.deliver(target, count);
+    return count > 0;
+  }
+
+  private deliver(target: Uint8Array, count: number): void {
     if (this.over) return;
+    reading = true;
+    try {
+      this.take(target, count);
+    } finally {
+      reading = false;
+    }
+  }
+
+  private take(target: Uint8Array, count: number): void {
     if (target !== staging) this.sink.filled(count);
     else if (this.handshake === undefined) this.sink.feed(staging.subarray(0, count));
     else this.shake(Buffer.concat([this.handshake, staging.subarray(0, count)]));

@@ -2,7 +2,7 @@
 import type { Socket } from 'node:net';
 import type { Acceptor, Address, Ending, Inbound, Network, Outbound, Sink } from '../../backend/network.js';
 import { isLoopback } from '../rendezvous/address.js';
-import { Dialled } from './dialled.js';
+import { CAN_PULL, Dialled } from './dialled.js';
 import { openGate } from './gate.js';
 import type { Credentials } from './handshake.js';
 
@@ -80,7 +80,10 @@ export class JobNetwork implements Network {
       clearTimeout(timer);
       dialled.destroy();
     });
-    return { retarget: () => dialled.retarget() };
+    return {
+      retarget: () => dialled.retarget(),
+      pull: credentials.secure || !CAN_PULL ? undefined : () => dialled.pull(),
+    };
   }
 
   close(): void {
