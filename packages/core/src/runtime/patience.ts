@@ -10,6 +10,8 @@
 import { platform } from '#platform';
 import type { Progress } from '../backend/link.js';
 
+/** About 30 µs of looks at one word. */
+const LOOKS = 4096;
 const AT_ONCE_MS = 0.1;
 const NOTICED_MS = 4;
 /** A miss that comes later than this after the last has had good spins before it. */
@@ -38,6 +40,11 @@ let since = -Infinity;
 /** Without a branch, since V8 recompiles every spin when one is first taken. */
 export function spinMs({ spinMs: usual }: Pick<Progress, 'spinMs'>): number {
   return Math.min(Math.max(usual, least), most);
+}
+
+/** How many times a brief call looks for a peer before it does anything else. */
+export function looks(progress: Pick<Progress, 'spinMs'>): number {
+  return spinMs(progress) === 0 ? 1 : LOOKS;
 }
 
 /** How long to poll before sleeping. A thread that gives way between polls keeps nobody off a core, and can go on longer. */

@@ -13,8 +13,11 @@ import { groupRanks, oddRanks, tabulate } from '../wording.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
 import type { Failure, Handle } from './handle.js';
+import * as patience from './patience.js';
 
 const BY_MESSAGES = { algorithm: 'dissemination' };
+/** Up to this many brief calls are run back to back, as a turn of the event loop between two takes longer than either. */
+const LONGEST_STREAK = 256;
 
 export class Queue {
   head: Call | undefined = undefined;
@@ -55,18 +58,20 @@ export class Queue {
     if (this.advancing) return !(this.nudged = true);
     const { context } = this;
     let moved = false;
+    let streak = 0;
     this.advancing = true;
     while (this.head !== undefined && context.failure === undefined) {
       const call = this.head;
       this.nudged = false;
       let outcome: Outcome = 'waiting';
       try {
-        outcome = this.step(call);
+        outcome = this.step(call, streak > 0 && streak < LONGEST_STREAK && call.plan.brief);
       } catch (thrown) {
         context.failFrom(call.describe(), thrown);
       }
       if (outcome === 'done' && context.failure === undefined) {
         this.finish(call);
+        streak++;
         moved = true;
       } else if (!this.nudged || outcome === 'working') {
         moved ||= outcome === 'working';
@@ -79,7 +84,7 @@ export class Queue {
     return (context.failure !== undefined && this.outermost && context.advance()) || moved;
   }
 
-  private step(call: Call): Outcome {
+  private step(call: Call, spins: boolean): Outcome {
     const { context } = this;
     const { engine } = context;
     if (!call.begun) {
@@ -91,7 +96,7 @@ export class Queue {
       call.checkIntact();
       if (call.work !== undefined) return call.work.advance();
     }
-    const outcome = engine.advance(call.operands);
+    const outcome = engine.advance(call.operands, spins ? patience.looks(context.link.progress!) : 1);
     if (outcome === 'done') {
       context.bytesSent += call.plan.bytesOut;
       context.bytesReceived += call.plan.bytesIn;

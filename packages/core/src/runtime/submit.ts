@@ -17,9 +17,7 @@ import { settledHandle, type Handle } from './handle.js';
 import type { Scope } from './operation.js';
 import * as patience from './patience.js';
 
-/** How many times the call looks for a peer, which takes about 30 µs, before it gives way or returns a pending handle. */
-const LOOKS = 4096;
-/** Or, where it may not spin, how long it sleeps: once for the agreement, and once for the data. */
+/** Where a call can neither spin nor give way, how long it sleeps: once for the agreement, and once for the data. */
 const NAP_MS = 0.1;
 const MOST_NAPS = 2;
 const MOST_TURNS = 128;
@@ -67,7 +65,7 @@ function run(context: Context, brief: Brief): Handle<unknown> {
   const { plan } = brief;
   const { queue } = context;
   context.calls++;
-  const looks = patience.spinMs(context.link.progress!) === 0 ? 1 : LOOKS;
+  const looks = patience.looks(context.link.progress!);
   const outcome = context.engine.beginAgain!(brief, ++context.rounds, looks);
   const done = outcome === 'done' || linger(context, brief, outcome, looks);
   if (done) {

@@ -85,7 +85,12 @@ const FIRST = [
   row('inline', 'the data is short enough to ride with the agreement round'),
   row('shared-heap', "the ranks share a heap, so they work on each other's buffers directly"),
 ];
-const FOLD_AT_ONCE = row('direct', SHORT, ({ size, bytes }) => size <= 2 || bytes <= (size <= 4 ? 256 : 64) * KIB);
+/** In a large world it is cut into segments, each of which costs a message from every rank. */
+const FOLD_AT_ONCE = row(
+  'direct',
+  SHORT,
+  ({ size, bytes }) => size <= 2 || bytes <= (size <= 4 ? 256 * KIB : Math.min(64 * KIB, (8 * MIB) / size)),
+);
 const SCAN = [
   FOLD_AT_ONCE,
   row('chain', CHAINED, (query) => fillsChain(query.size > 100 ? 128 * KIB : MIB)(query)),
