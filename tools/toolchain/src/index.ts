@@ -2,6 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
+import { withLock } from './lock.js';
 import { PINS, type Packages, type Pin } from './pins.js';
 
 export { compileAddon } from './addon.js';
@@ -34,7 +35,10 @@ function fromSystem(pin: Pin): string | undefined {
 export function install(name: string, pin: Packages): string {
   const prefix = join(CACHE, pin.packages.join('+').replaceAll(/[=*]/g, '-') + (pin.alone ? '-alone' : ''));
   const complete = join(prefix, '.complete');
-  if (!existsSync(complete)) {
+  if (existsSync(complete)) return prefix;
+  // Checks and test files run side by side, and may want the same tool.
+  withLock(`${prefix}.lock`, () => {
+    if (existsSync(complete)) return;
     const advice = `Install micromamba, mamba or conda so that it can be fetched from conda-forge, or ${pin.otherwise}.`;
     const installer = onPath('micromamba') ?? onPath('mamba') ?? onPath('conda');
     if (installer === undefined) throw new Error(`${name} is needed and was not found. ${advice}`);
@@ -45,7 +49,7 @@ export function install(name: string, pin: Packages): string {
     const { status, stdout, stderr } = spawnSync(installer, args, { encoding: 'utf8' });
     if (status !== 0) throw new Error(`${installer} could not install ${name}; ${pin.otherwise}.\n${stdout}${stderr}`);
     writeFileSync(complete, '');
-  }
+  });
   return prefix;
 }
 
