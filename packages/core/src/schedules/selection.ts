@@ -116,7 +116,12 @@ const TABLE: Record<CollectiveName, readonly Row[]> = {
     row('bruck', ROUTED, (query) => routedUnder(Math.min(16 * KIB * query.size, MIB))(query)),
     row('rs-ag', SLICED),
   ],
-  reduce: [row('binomial', ROUTED, routedUnder(256 * KIB)), FOLD_AT_ONCE, row('sliced', SLICED)],
+  reduce: [
+    row('binomial', ROUTED, routedUnder(256 * KIB)),
+    row('binomial', 'slices for so many ranks would be too short to pay for their messages', ({ size }) => size >= 512),
+    FOLD_AT_ONCE,
+    row('sliced', SLICED),
+  ],
   broadcast: [
     row('direct', STRAIGHT, ({ size, bytes }) => size <= 2 || (size <= 8 && bytes <= 4 * KIB)),
     row('chain', CHAINED, fillsChain(256 * KIB)),

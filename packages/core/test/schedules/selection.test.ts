@@ -50,6 +50,8 @@ test.each([
   ['allReduce', 512, 'f32', 2 ** 16, {}, 'bruck'],
   ['allReduce', 512, 'i32', 2 ** 16, {}, 'halving-doubling'],
   ['allReduce', 512, 'f32', 2 ** 16, { reproducible: false }, 'halving-doubling'],
+  ['reduce', 1024, 'f32', 2 ** 15, {}, 'sliced'],
+  ['reduce', 1024, 'i32', 2 ** 24, {}, 'binomial'],
   ['scan', 64, 'f32', 2 ** 26, {}, 'chain'],
   ['scan', 64, 'bf16', 2 ** 26, {}, 'sliced'],
   ['allToAll', 512, 'f32', 0, { uneven: true }, 'direct'],
