@@ -5,6 +5,8 @@ export interface Platform {
   cores(): number;
   /** A page's own thread may not sleep. */
   readonly canBlock: boolean;
+  /** `copyBytes` is the C library's copy, whose wider registers beat the kernels'. A browser's is slower than they are. */
+  readonly hasMemcpy?: boolean;
   /** Starts a rank's deputy. A browser cannot: a worker's own worker starts only once its parent yields. */
   readonly startDeputy?: (post: Post) => void;
   /** A function that yields this thread's core. */

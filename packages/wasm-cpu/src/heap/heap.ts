@@ -1,4 +1,5 @@
 /** One rank's view of the WebAssembly memory: its allocators, its kernels, and the way in and out for plain arrays. */
+import { platform } from '#platform';
 import type { TypedArray } from '@tutti/core';
 import { copyBytes, type FoldSpec, type HostMemory } from '@tutti/core/backend';
 import { Arena } from './arena.js';
@@ -10,6 +11,12 @@ import { isFewWords, type Tape } from './tape.js';
 export const OUTSIDE = 0;
 /** Operands outside the heap pass through this much of it, which stays in the second-level cache. */
 export const TILE_BYTES = 128 * 1024;
+
+const MEMCPY_BYTES = 8 * 1024;
+
+/** On some processors it is many times slower between different places in a cache line. */
+const suitsMemcpy = (target: number, source: number, bytes: number): boolean =>
+  platform.hasMemcpy === true && bytes >= MEMCPY_BYTES && ((target ^ source) & 63) === 0;
 
 /** Whole from the start: untouched pages cost nothing, and growing would leave the user's arrays behind. */
 export function createMemory(shared: boolean): WebAssembly.Memory {
@@ -80,9 +87,13 @@ export class Heap implements HostMemory {
     else tape.move(target, source);
   }
 
-  private copy(target: number, source: number, bytes: number): void {
-    if (!isFewWords(target, source, bytes)) return this.kernels.copy(target, source, bytes);
-    if (this.kernels.tape !== undefined) return this.move(this.view(target, bytes), this.view(source, bytes));
+  /** Between addresses that are the same or do not overlap. */
+  copy(target: number, source: number, bytes: number): void {
+    if (target === source) return;
+    const isFew = isFewWords(target, source, bytes);
+    if (isFew ? this.kernels.tape !== undefined : suitsMemcpy(target, source, bytes))
+      return this.move(this.view(target, bytes), this.view(source, bytes));
+    if (!isFew) return this.kernels.copy(target, source, bytes);
     const { words } = this;
     for (let at = 0; at < bytes; at += 4) words[(target + at) >>> 2] = words[(source + at) >>> 2];
   }

@@ -7,6 +7,7 @@ import { findGiveWay } from './give-way.js';
 export const platform: Platform = {
   cores: availableParallelism,
   canBlock: true,
+  hasMemcpy: true,
   findGiveWay,
   startDeputy(post): void {
     const deputy = new Worker(new URL('./deputy-thread.js', import.meta.url), {

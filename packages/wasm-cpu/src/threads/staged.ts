@@ -154,11 +154,19 @@ export class Staged {
     return Math.min(bytes, rank * Math.ceil(bytes / this.board.size / LINE_BYTES) * LINE_BYTES);
   }
 
+  /**
+   * The stage where a rank leaves its slice of the result: over a peer's input, whose lines it has just fetched. Those
+   * go to and fro between two caches, where lines of its own would be a second set to fetch and to take back.
+   */
+  private resultsOf(rank: number): number {
+    return this.stages[(rank + 1) % this.board.size];
+  }
+
   /** A piece at a time, so that it goes in and comes back out while it is still in the nearest caches. */
   private foldSlice({ plan, input, output }: EngineCall, bytes: number): void {
     const { heap, rank, size } = this.board;
     const { stages, offset, inputAt } = this;
-    const [stage, end] = [stages[rank], this.sliceStart(rank + 1, bytes)];
+    const [stage, end] = [this.resultsOf(rank), this.sliceStart(rank + 1, bytes)];
     for (let at = this.sliceStart(rank, bytes); at < end; at += PIECE_BYTES) {
       const length = Math.min(PIECE_BYTES, end - at);
       if (inputAt === OUTSIDE) heap.load(heap.tile, input!, OUTSIDE, offset + at, length);
@@ -174,7 +182,7 @@ export class Staged {
       const owner = (rank + i) % size;
       const start = this.sliceStart(owner, bytes);
       const length = this.sliceStart(owner + 1, bytes) - start;
-      if (length > 0) heap.store(this.stages[owner] + start, output!, this.outputAt, this.offset + start, length);
+      if (length > 0) heap.store(this.resultsOf(owner) + start, output!, this.outputAt, this.offset + start, length);
     }
   }
 }

@@ -172,28 +172,25 @@ export class ZeroCopy {
     if (collective.name === 'allToAll') {
       for (let i = 0; i < size; i++) {
         const source = (lane + i) % size;
-        kernels.copy(outputs[lane] + source * blockBytes + offset, inputs[source] + from, bytes);
+        heap.copy(outputs[lane] + source * blockBytes + offset, inputs[source] + from, bytes);
       }
       return;
     }
 
-    let sourceCount = 1;
-    if (collective.reduces) {
-      sourceCount = collective.from === 'below' ? size - 1 : size;
-      for (let rank = 0; rank < sourceCount; rank++) kernels.sources[rank] = inputs[rank] + from;
-      this.puller.loadScalars(plan);
-    } else {
-      kernels.sources[0] = inputs[collective.from === 'root' ? root : lane] + from;
-    }
-
-    let targetCount = 0;
     const to = offset + (collective.joinsOutput ? lane * blockBytes : 0);
-    if (collective.splitsInput || collective.onlyRootReceives) {
-      kernels.targets[targetCount++] = outputs[collective.splitsInput ? lane : root] + to;
-    } else {
-      const skipped = collective.from === 'root' ? root : collective.from === 'below' ? 0 : -1;
-      for (let rank = 0; rank < size; rank++) if (rank !== skipped) kernels.targets[targetCount++] = outputs[rank] + to;
+    const only = collective.splitsInput ? lane : collective.onlyRootReceives ? root : -1;
+    const skipped = only >= 0 ? -1 : collective.from === 'root' ? root : collective.from === 'below' ? 0 : -1;
+    const source = inputs[collective.from === 'root' ? root : lane] + from;
+    let targetCount = 0;
+    for (let rank = Math.max(only, 0); rank < (only < 0 ? size : only + 1); rank++) {
+      if (rank === skipped) continue;
+      if (collective.reduces) kernels.targets[targetCount++] = outputs[rank] + to;
+      else heap.copy(outputs[rank] + to, source, bytes);
     }
-    if (targetCount > 0) kernels.run(this.kernel, sourceCount, targetCount, size, bytes);
+    if (targetCount === 0) return;
+    const sourceCount = collective.from === 'below' ? size - 1 : size;
+    for (let rank = 0; rank < sourceCount; rank++) kernels.sources[rank] = inputs[rank] + from;
+    this.puller.loadScalars(plan);
+    kernels.run(this.kernel, sourceCount, targetCount, size, bytes);
   }
 }
