@@ -75,8 +75,9 @@ export default {
     throws(() => comm.allReduce(data, { op: 'max', out }), 'ERR_INVALID_ARGUMENT', 'gone');
     await settle({ op: 'max' });
     equal(await comm.allReduce(data), [sum, sum]);
-    await settle({ op: 'max' });
-    await rejects(comm.allReduce(data, { op: 'max', signal: AbortSignal.abort() }), 'ERR_ABORTED');
+    // A faster rank's abort may reach this one in its last round.
+    const aborted = settle({ op: 'max' }).then(() => comm.allReduce(data, { op: 'max', signal: AbortSignal.abort() }));
+    await rejects(aborted, 'ERR_ABORTED');
   },
 
   async 'a repeated call sees new data, a busy buffer, a lost buffer and a peer that differs'(comm) {
