@@ -1,4 +1,5 @@
 import { writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, test, vi } from 'vitest';
 import { isRunning, scratchFolder, script, tutti } from '../../../tools/conformance/harness/processes.js';
@@ -17,6 +18,13 @@ describe.each(['threads', 'processes'])('tutti run --mode %s', (mode) => {
       '--help',
     ).done;
     expect(records).toEqual([{ args: ['-n', '5', '--help'] }]);
+  });
+
+  test('lets a rank pass its flags on to a worker, even where ranks take every core', async () => {
+    const body = `const { Worker } = await import('node:worker_threads');
+      new Worker('', { eval: true, execArgv: process.execArgv }).on('exit', (code) => console.log(code));`;
+    const ranks = Math.min(availableParallelism(), 16);
+    expect((await run(['-n', ranks], body).done).stdout).toBe('0\n'.repeat(ranks));
   });
 
   test('runs a CommonJS script as the main module', async () => {
