@@ -1,6 +1,7 @@
 /** Many buffers reduced as one collective. Short ones are packed together, since each round has a fixed cost. */
 import { platform } from '#platform';
 import { COLLECTIVES } from '../calls/collectives.js';
+import { BRIEF_BYTES } from '../calls/plan.js';
 import { checkInteger } from '../checks.js';
 import { classFor } from '../data/arrays.js';
 import { Region, type Elements } from '../data/region.js';
@@ -10,7 +11,7 @@ import { Custom } from '../ops/custom-op.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { enter, opOf, optionNames } from './arguments.js';
-import { layoutOf, NAME } from './buckets.js';
+import { layoutOf, NAME, placesIn } from './buckets.js';
 import { passedOn, submitComposed } from './compose.js';
 import { withMemory } from './placement.js';
 import { reduceOnAll } from './whole.js';
@@ -45,8 +46,12 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
 
   const rest = { ...passedOn(options), op };
   const signature = `${op instanceof Custom ? op.name : op.kind}, bucketBytes ${limit}, ${arrays.length} buffers: ${shapes}`;
-  return submitComposed(scope, { name: NAME, signature, writes: arrays, op }, options, function* (inner) {
-    for (const { type, arrays: members, views, bytes } of buckets) {
+  const isOnHost =
+    buckets.every(({ memory }) => memory === undefined) && op.kind !== 'custom' && op.kind !== 'preMulSum';
+  const short = isOnHost && buckets.reduce((sum, { bytes }) => sum + bytes, 0) <= BRIEF_BYTES;
+  return submitComposed(scope, { name: NAME, signature, writes: arrays, op, short }, options, function* (inner) {
+    for (const bucket of buckets) {
+      const { type, arrays: members, views, bytes } = bucket;
       checkIntact(members, bytes);
       if (members.length === 1 || members[0] instanceof Region) {
         const whole = members.length === 1 ? members[0] : new JoinedRegion(members as Region[]);
@@ -55,9 +60,7 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
       }
       const block = link.memory.borrow(bytes);
       try {
-        const { buffer } = block;
-        let end = block.byteOffset;
-        const places = views.map(({ length }) => new Uint8Array(buffer, (end += length) - length, length));
+        const places = placesIn(block, bucket);
         views.forEach((view, i) => platform.copy(places[i], view));
         const packed = new (classFor(type, members[0]))(block.buffer, block.byteOffset, bytes / type.bytes);
         yield reduceOnAll(inner, COLLECTIVES.allReduce, packed, rest);

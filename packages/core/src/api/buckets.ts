@@ -17,6 +17,16 @@ export interface Bucket {
   /** The bytes of each array in host memory. */
   readonly views: Uint8Array[];
   bytes: number;
+  /** Where they were last packed. */
+  places?: readonly Uint8Array[];
+}
+
+/** Each array's place in a block. A repeated call mostly gets the same block, and saves making a view for each. */
+export function placesIn({ buffer, byteOffset }: Uint8Array, bucket: Bucket): readonly Uint8Array[] {
+  const { places, views } = bucket;
+  if (places?.[0].buffer === buffer && places[0].byteOffset === byteOffset) return places;
+  let end = byteOffset;
+  return (bucket.places = views.map(({ length }) => new Uint8Array(buffer, (end += length) - length, length)));
 }
 
 /** Depends only on dtypes, lengths and kinds of memory, so every rank makes the same buckets. */

@@ -23,18 +23,20 @@ export interface Recipe {
   readonly writes?: readonly Elements[];
   /** An op that the body uses, and that must outlast it. */
   readonly op?: Reduction;
+  /** It moves little data, all in host memory, and runs none of the user's code. */
+  readonly short?: boolean;
 }
 
 export function submitComposed(
   scope: Scope,
-  { name, signature, reads, writes, op }: Recipe,
+  { name, signature, reads, writes, op, short }: Recipe,
   options: Given,
   body: Body,
 ): Handle<unknown> {
   for (const buffer of [...(reads ?? []), ...(writes ?? [])]) kindOf(scope, name, 'a buffer', buffer);
   const extras = { signature: `${name}(${signature})` };
   const plan = scope.context.planner.planAfresh(name, COLLECTIVES.compose, TYPES.u8, 0, undefined, 0, options, extras);
-  const special = { reads, writes, op, where: name, compose: (call: Call) => new Composition(call, body) };
+  const special = { reads, writes, op, short, where: name, compose: (call: Call) => new Composition(call, body) };
   return submit(scope, plan, undefined, undefined, undefined, options, special);
 }
 

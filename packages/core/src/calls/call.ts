@@ -40,6 +40,8 @@ export interface Special {
   /** For a composed call: its work, its name, and the op and buffers that its body uses. */
   readonly compose?: (call: Call) => Work;
   readonly where?: string;
+  /** The composed call is worth a moment's wait within its call, as a `short` plan is. */
+  readonly short?: boolean;
   readonly op?: Reduction;
   readonly reads?: readonly Elements[];
   readonly writes?: readonly Elements[];

@@ -37,7 +37,7 @@ export interface Request {
 export type Extras = Partial<Pick<Request, 'counts' | 'recvCounts' | 'signature'>>;
 
 /** A call up to this long is over sooner than its handle could be suspended and resumed. */
-const BRIEF_BYTES = 1024 * 1024;
+export const BRIEF_BYTES = 1024 * 1024;
 /** A GPU needs much longer messages than a socket to reach its bandwidth. */
 const FABRIC_WINDOWS = 16;
 const COMPOSED: Choice = { algorithm: 'compose', reason: 'it is made of other calls' };

@@ -48,7 +48,8 @@ export class Queue {
     const { link, session } = this.context;
     if (call.settled) return call.toHandle();
     if (link.progress !== undefined) session.poll();
-    else if (call === this.head && call.plan.short && this.outermost && driver.userDepth === 0) link.linger?.(call);
+    else if (call === this.head && (call.special?.short ?? call.plan.short) && this.outermost && driver.userDepth === 0)
+      link.linger?.(call);
     return call.toHandle();
   }
 
