@@ -9,7 +9,7 @@ const NATIVE_BACKEND = ['core', 'core/backend', 'wasm-cpu', 'wasm-cpu/host'];
 /** The direction of dependencies: what each package's source may import from the others. */
 const MAY_IMPORT = {
   core: ['core'],
-  'wasm-cpu': ['core', 'core/backend'],
+  'wasm-cpu': ['core', 'core/backend', 'core/internal'],
   cli: ['core', 'core/launcher'],
   ucx: NATIVE_BACKEND,
   'native-cuda': NATIVE_BACKEND,

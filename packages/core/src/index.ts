@@ -19,6 +19,7 @@ export type {
   ReduceOptions,
   ScanOptions,
   SendOptions,
+  SendRecvOptions,
   Stats,
 } from './api/types.js';
 export type { CollectiveName } from './backend/engine.js';

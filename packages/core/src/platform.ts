@@ -16,6 +16,8 @@ export interface Platform {
   readonly now: () => number;
   /** Calls back after the event loop has turned. */
   readonly defer: (callback: () => void) => void;
+  /** Calls back once the promise reactions that are due have run, and without a turn of the event loop. */
+  readonly afterMicrotasks: (callback: () => void) => void;
   /** Copies between views of equal length that do not overlap. */
   readonly copy: (target: Uint8Array, source: Uint8Array) => void;
   warn(message: string): void;

@@ -10,6 +10,8 @@ function needsNode(what: string): never {
   throw new TuttiError('ERR_UNSUPPORTED', `${what} needs Node.`);
 }
 
+const MICROTASK_ROUNDS = 8;
+
 const deferred: (() => void)[] = [];
 let turns: MessageChannel | undefined;
 
@@ -22,6 +24,13 @@ export const platform: Platform = {
     if (turns === undefined) (turns = new MessageChannel()).port1.onmessage = (): void => deferred.shift()!();
     deferred.push(callback);
     turns.port2.postMessage(undefined);
+  },
+
+  // The web has no such hook. Waiting for a few rounds of reactions is nearly as good.
+  afterMicrotasks(callback): void {
+    let chain = Promise.resolve();
+    for (let round = 0; round < MICROTASK_ROUNDS; round++) chain = chain.then();
+    void chain.then(callback);
   },
 
   copy: (target, source) => target.set(source),

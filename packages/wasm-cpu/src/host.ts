@@ -3,10 +3,10 @@ import { platform } from '#platform';
 
 export { createMemory, Heap } from './heap/heap.js';
 export { Pages } from './heap/pages.js';
+export { HeapEngine } from './protocol/engine.js';
+export { Protocol, type Neighbourhood } from './protocol/protocol.js';
 export { connectTcp, type Lifelines } from './tcp/link.js';
-export { Board, type Neighbourhood } from './threads/board.js';
 export { Directory, SPIN_MS } from './threads/directory.js';
-export { HeapEngine } from './threads/engine.js';
 export { exposeInHeap } from './threads/windows.js';
 export { MAX_EAGER_BYTES } from './wire/frames.js';
 export { Queues } from './wire/queues.js';

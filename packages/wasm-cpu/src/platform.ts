@@ -1,14 +1,12 @@
-import type { Post } from './threads/deputy.js';
+import type { ProgressData } from './threads/progress-thread.js';
 
 /** What the backend needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
 export interface Platform {
   cores(): number;
   /** A page's own thread may not sleep. */
   readonly canBlock: boolean;
-  /** `copyBytes` is the C library's copy, whose wider registers beat the kernels'. A browser's is slower than they are. */
-  readonly hasMemcpy?: boolean;
-  /** Starts a rank's deputy. A browser cannot: a worker's own worker starts only once its parent yields. */
-  readonly startDeputy?: (post: Post) => void;
+  /** A browser cannot: a worker's own worker starts only once its parent yields. */
+  readonly startProgressThread?: (data: ProgressData) => void;
   /** A function that yields this thread's core. */
   readonly findGiveWay?: () => (() => void) | undefined;
   /** The compiled kernels, for shared or unshared memory. */

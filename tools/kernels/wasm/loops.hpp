@@ -51,8 +51,7 @@ struct Fold {
   // At most a cache line: V8 orders a tile's loads backwards, which across lines would defeat the prefetcher.
   static constexpr int kTileWords = 4 / Format::kParts;
 
-  static constexpr bool kTunedForPairs = Format::kParts == 1 && __is_base_of(Sum, Reduction);
-  static constexpr bool kTunedForCopies = __is_same(Reduction, Or);
+  static constexpr bool kTunedForPairs = Format::kParts == 1;
 
   template <int Words, bool Short, bool Fixed = false>
   static TUTTI_INLINE void tile(const Operands& o, uint32_t at, uint32_t bytes) {
@@ -86,7 +85,6 @@ struct Scan {
   using Scalar = typename Format::Scalar;
   static constexpr int kTileWords = Format::kParts == 1 ? 4 : 1;
   static constexpr bool kTunedForPairs = false;
-  static constexpr bool kTunedForCopies = false;
 
   template <int Words, bool Short>
   static TUTTI_INLINE void tile(const Operands& o, uint32_t at, uint32_t bytes) {
@@ -133,7 +131,6 @@ __attribute__((noinline)) void sweep(const uint8_t* const* sources, uint32_t sou
   uint32_t at = 0;
   if constexpr (Loop::kTunedForPairs)
     at = sweep_fixed<Loop, 2, 2>(operands, bytes) + sweep_fixed<Loop, 2, 1>(operands, bytes);
-  if constexpr (Loop::kTunedForCopies) at += sweep_fixed<Loop, 1, 1>(operands, bytes);
 #pragma nounroll
   for (; bytes - at >= kTileBytes; at += kTileBytes) Loop::template tile<Loop::kTileWords, false>(operands, at, 0);
 #pragma nounroll

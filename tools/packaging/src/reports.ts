@@ -17,7 +17,7 @@ export interface Report {
 const UNREPORTED = './bindings';
 const SILENT = { default: { logLevel: ExtractorLogLevel.None } };
 /** They serve Tutti's own packages and promise nothing, so their reports leave out the types behind them. */
-const INTERNAL = ['launcher', 'host'];
+const INTERNAL = ['internal', 'launcher', 'host'];
 
 /** Core has other types under the `node` condition, but they are a subset of these. */
 function typesOf(target: Target): string[] {

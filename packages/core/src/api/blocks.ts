@@ -23,7 +23,7 @@ import {
   rankOf,
   total,
 } from './arguments.js';
-import { placed, start } from './placement.js';
+import { enqueue, placed, start } from './placement.js';
 
 const ALL_GATHER = optionNames('out', 'counts');
 const ROOTED = optionNames('root', 'out', 'counts');
@@ -31,21 +31,37 @@ const REDUCE_SCATTER = optionNames('op', 'out', 'counts');
 const ALL_TO_ALL = optionNames('out', 'sendCounts', 'recvCounts');
 const COPIES_INPUT: Special = { copiesInput: true };
 
-/** Equal counts make the same call as none, so that they agree with a rank that passes none, and take the fast path. */
-function planBlocks(
-  { context: { planner } }: Scope,
+/**
+ * `own` is the length of this rank's block. Equal counts make the same call as none, so that they agree with a rank that
+ * passes none, and take the short path.
+ */
+function startBlocks(
+  scope: Scope,
   collective: Collective,
   type: ElementType,
   own: number,
   counts: readonly number[] | undefined,
   op: Reduction | undefined,
   root: number,
+  input: Elements | undefined,
+  output: Elements | undefined,
   options: Given,
-): CallPlan {
-  if (counts === undefined || counts.every((count) => count === own))
-    return planner.plan(collective, type, own, op, root, options);
-  return planner.planAfresh(collective.name, collective, type, 0, op, root, options, { counts });
+): Handle<unknown> {
+  const { rank, planner } = scope.context;
+  const result = output && (options.out ?? output);
+  let special: Special | undefined;
+  if (input !== undefined && output !== undefined && options.out !== undefined && overlap(input, output)) {
+    // One may be this rank's own block of the other. Any other overlap makes the call read a copy of its input.
+    const first = (counts === undefined ? rank * own : total(counts, rank)) * type.bytes;
+    if (input.byteOffset - output.byteOffset !== (collective.joinsOutput ? first : -first)) special = COPIES_INPUT;
+  }
+  if (counts === undefined || areAll(counts, own))
+    return start(scope, collective, type, own, op, root, input, output, result, options, special);
+  const plan = planner.planAfresh(collective.name, collective, type, 0, op, root, options, { counts });
+  return enqueue(scope, plan, input, output, result, options, special);
 }
+
+const areAll = (counts: readonly number[], own: number): boolean => counts.every((count) => count === own);
 
 function ownCounts(scope: Scope, where: string, options: Given, name: string, own: number): number[] | undefined {
   if (options.counts === undefined) return undefined;
@@ -53,14 +69,6 @@ function ownCounts(scope: Scope, where: string, options: Given, name: string, ow
   const counts = countsOf(scope, where, 'counts', options.counts);
   if (counts[rank] === own) return counts;
   throw invalid(`${where}: \`counts[${rank}]\` is ${counts[rank]}, but this rank's \`${name}\` has ${own} elements.`);
-}
-
-/** `part` may be this rank's own block of `whole`. Any other overlap makes the call read a copy of its input. */
-function aliasing({ context: { rank } }: Scope, plan: CallPlan, part: Elements, whole: Elements): Special | undefined {
-  if (!overlap(part, whole)) return undefined;
-  const { counts } = plan.request;
-  const first = counts === undefined ? rank * plan.count : total(counts, rank);
-  return part.byteOffset === whole.byteOffset + first * plan.type.bytes ? undefined : COPIES_INPUT;
 }
 
 function outputFor(where: string, type: ElementType, length: number, input: Elements, options: Given): Elements {
@@ -78,10 +86,9 @@ export function gather(scope: Scope, collective: Collective, data: unknown, give
   const type = typeOfArray(where, 'data', input, options.dtype);
   const root = onlyRootReceives ? rankOf(scope, where, 'root', options.root) : 0;
   const counts = ownCounts(scope, where, options, 'data', input.length);
-  const plan = planBlocks(scope, collective, type, input.length, counts, undefined, root, options);
-  if (onlyRootReceives && rank !== root) return start(scope, plan, input, undefined, undefined, options, undefined);
-  const output = outputFor(where, type, counts === undefined ? size * input.length : total(counts), input, options);
-  return start(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, input, output));
+  const length = counts === undefined ? size * input.length : total(counts);
+  const output = onlyRootReceives && rank !== root ? undefined : outputFor(where, type, length, input, options);
+  return startBlocks(scope, collective, type, input.length, counts, undefined, root, input, output, options);
 }
 
 export function scatter(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -92,13 +99,13 @@ export function scatter(scope: Scope, data: unknown, given: unknown): Handle<unk
   const type = typeOfArray(where, 'out', output, options.dtype);
   const root = rankOf(scope, where, 'root', options.root);
   const counts = ownCounts(scope, where, options, 'out', output.length);
-  const plan = planBlocks(scope, COLLECTIVES.scatter, type, output.length, counts, undefined, root, options);
-  if (rank !== root) return start(scope, plan, undefined, output, options.out, options, undefined);
-  const input = elementsOf(where, 'data', data);
-  typeOfArray(where, 'data', input, options.dtype);
-  if (counts === undefined) evenShare(scope, where, 'data', input.length, 'counts');
-  matching(where, 'data', input, type, counts === undefined ? size * output.length : total(counts), options);
-  return start(scope, plan, input, output, options.out, options, aliasing(scope, plan, output, input));
+  const input = rank === root ? elementsOf(where, 'data', data) : undefined;
+  if (rank === root) {
+    typeOfArray(where, 'data', input, options.dtype);
+    if (counts === undefined) evenShare(scope, where, 'data', input!.length, 'counts');
+    matching(where, 'data', input, type, counts === undefined ? size * output.length : total(counts), options);
+  }
+  return startBlocks(scope, COLLECTIVES.scatter, type, output.length, counts, undefined, root, input, output, options);
 }
 
 export function reduceScatter(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -109,18 +116,9 @@ export function reduceScatter(scope: Scope, data: unknown, given: unknown): Hand
   const counts = options.counts === undefined ? undefined : countsOf(scope, where, 'counts', options.counts);
   if (counts !== undefined) checkTotal(where, 'counts', counts, input.length);
   const own = counts?.[scope.context.rank] ?? evenShare(scope, where, 'data', input.length, 'counts');
-  const plan = planBlocks(
-    scope,
-    COLLECTIVES.reduceScatter,
-    type,
-    own,
-    counts,
-    opOf(scope, where, options.op),
-    0,
-    options,
-  );
+  const op = opOf(scope, where, options.op);
   const output = outputFor(where, type, own, input, options);
-  return start(scope, plan, input, output, options.out ?? output, options, aliasing(scope, plan, output, input));
+  return startBlocks(scope, COLLECTIVES.reduceScatter, type, own, counts, op, 0, input, output, options);
 }
 
 export function allToAll(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -128,21 +126,21 @@ export function allToAll(scope: Scope, data: unknown, given: unknown): Handle<un
   const options = placed(scope, where, enter(scope, where, given, ALL_TO_ALL), data);
   const input = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', input, options.dtype);
-  const plan =
-    options.sendCounts === undefined && options.recvCounts === undefined
-      ? scope.context.planner.plan(
-          COLLECTIVES.allToAll,
-          type,
-          evenShare(scope, where, 'data', input.length, 'sendCounts'),
-          undefined,
-          0,
-          options,
-        )
-      : planPairs(scope, type, input, options);
-  const { recvCounts } = plan.request;
-  const output = outputFor(where, type, recvCounts === undefined ? input.length : total(recvCounts), input, options);
-  const special = overlap(input, output) ? COPIES_INPUT : undefined;
-  return start(scope, plan, input, output, options.out ?? output, options, special);
+  const isEven = options.sendCounts === undefined && options.recvCounts === undefined;
+  const count = isEven ? evenShare(scope, where, 'data', input.length, 'sendCounts') : 0;
+  const plan = isEven ? undefined : planPairs(scope, type, input, options);
+  const output = outputFor(
+    where,
+    type,
+    plan === undefined ? input.length : total(plan.request.recvCounts!),
+    input,
+    options,
+  );
+  const result = options.out ?? output;
+  const special = options.out !== undefined && overlap(input, output) ? COPIES_INPUT : undefined;
+  return plan === undefined
+    ? start(scope, COLLECTIVES.allToAll, type, count, undefined, 0, input, output, result, options, special)
+    : enqueue(scope, plan, input, output, result, options, special);
 }
 
 /** A list that is left out means even shares of its buffer. */

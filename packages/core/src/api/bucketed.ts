@@ -1,9 +1,9 @@
 /** Many buffers reduced as one collective. Short ones are packed together, since each round has a fixed cost. */
 import { platform } from '#platform';
 import { COLLECTIVES } from '../calls/collectives.js';
-import { BRIEF_BYTES } from '../calls/plan.js';
+import { SHORT_BYTES } from '../calls/plan.js';
 import { checkInteger } from '../checks.js';
-import { classFor } from '../data/arrays.js';
+import { changedWhilePending, classFor } from '../data/arrays.js';
 import { Region, type Elements } from '../data/region.js';
 import { JoinedRegion } from '../device/regions.js';
 import { invalid } from '../errors.js';
@@ -22,7 +22,7 @@ const LARGEST_BUCKET_BYTES = 2 ** 26;
 
 function checkIntact(arrays: readonly Elements[], bytes: number): void {
   if (arrays.reduce((sum, array) => sum + array.byteLength, 0) === bytes) return;
-  throw invalid('one of its buffers was transferred or resized while it was pending.');
+  throw changedWhilePending();
 }
 
 export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): Handle<unknown> {
@@ -48,7 +48,7 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
   const signature = `${op instanceof Custom ? op.name : op.kind}, bucketBytes ${limit}, ${arrays.length} buffers: ${shapes}`;
   const isOnHost =
     buckets.every(({ memory }) => memory === undefined) && op.kind !== 'custom' && op.kind !== 'preMulSum';
-  const short = isOnHost && buckets.reduce((sum, { bytes }) => sum + bytes, 0) <= BRIEF_BYTES;
+  const short = isOnHost && buckets.reduce((sum, { bytes }) => sum + bytes, 0) <= SHORT_BYTES;
   return submitComposed(scope, { name: NAME, signature, writes: arrays, op, short }, options, function* (inner) {
     for (const bucket of buckets) {
       const { type, arrays: members, views, bytes } = bucket;

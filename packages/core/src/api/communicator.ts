@@ -10,7 +10,6 @@ import type { Context } from '../runtime/context.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { Shrink } from '../runtime/shrink.js';
-import { repeat } from '../runtime/submit.js';
 import type { Choice } from '../schedules/selection.js';
 import type { Selection } from '../start/select-backend.js';
 import { openWindow } from '../windows/open.js';
@@ -22,7 +21,7 @@ import { compose } from './compose.js';
 import { explain } from './explain.js';
 import { broadcastObject, gatherObject } from './objects.js';
 import { kindOf } from './placement.js';
-import { recv, recvObject, send, sendObject } from './point-to-point.js';
+import { recv, recvObject, send, sendObject, sendRecv } from './point-to-point.js';
 import { dup, split } from './split.js';
 import type * as api from './types.js';
 import { allGatherV, allToAllV } from './unknown-lengths.js';
@@ -42,45 +41,35 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
   }
 
   allReduce(data: unknown, options?: unknown): Result {
-    const scope = this.#scope;
-    return (
-      repeat(scope, COLLECTIVES.allReduce, data, options) ?? reduceOnAll(scope, COLLECTIVES.allReduce, data, options)
-    );
+    return reduceOnAll(this.#scope, COLLECTIVES.allReduce, data, options);
   }
 
   reduce(data: unknown, options?: unknown): Result {
-    const scope = this.#scope;
-    return repeat(scope, COLLECTIVES.reduce, data, options) ?? reduce(scope, data, options);
+    return reduce(this.#scope, data, options);
   }
 
   broadcast(data: unknown, options?: unknown): Result {
-    const scope = this.#scope;
-    return repeat(scope, COLLECTIVES.broadcast, data, options) ?? broadcast(scope, data, options);
+    return broadcast(this.#scope, data, options);
   }
 
   allGather(data: unknown, options?: unknown): Result {
-    const scope = this.#scope;
-    return repeat(scope, COLLECTIVES.allGather, data, options) ?? gather(scope, COLLECTIVES.allGather, data, options);
+    return gather(this.#scope, COLLECTIVES.allGather, data, options);
   }
 
   gather(data: unknown, options?: unknown): Result {
-    const scope = this.#scope;
-    return repeat(scope, COLLECTIVES.gather, data, options) ?? gather(scope, COLLECTIVES.gather, data, options);
+    return gather(this.#scope, COLLECTIVES.gather, data, options);
   }
 
   scatter(data: unknown, options?: unknown): Result {
-    const scope = this.#scope;
-    return repeat(scope, COLLECTIVES.scatter, data, options) ?? scatter(scope, data, options);
+    return scatter(this.#scope, data, options);
   }
 
   reduceScatter(data: unknown, options?: unknown): Result {
-    const scope = this.#scope;
-    return repeat(scope, COLLECTIVES.reduceScatter, data, options) ?? reduceScatter(scope, data, options);
+    return reduceScatter(this.#scope, data, options);
   }
 
   allToAll(data: unknown, options?: unknown): Result {
-    const scope = this.#scope;
-    return repeat(scope, COLLECTIVES.allToAll, data, options) ?? allToAll(scope, data, options);
+    return allToAll(this.#scope, data, options);
   }
 
   allGatherV(data: unknown, options?: unknown): Result {
@@ -92,16 +81,11 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
   }
 
   scan(data: unknown, options?: unknown): Result {
-    const scope = this.#scope;
-    return repeat(scope, COLLECTIVES.scan, data, options) ?? reduceOnAll(scope, COLLECTIVES.scan, data, options);
+    return reduceOnAll(this.#scope, COLLECTIVES.scan, data, options);
   }
 
   exclusiveScan(data: unknown, options?: unknown): Result {
-    const scope = this.#scope;
-    return (
-      repeat(scope, COLLECTIVES.exclusiveScan, data, options) ??
-      reduceOnAll(scope, COLLECTIVES.exclusiveScan, data, options)
-    );
+    return reduceOnAll(this.#scope, COLLECTIVES.exclusiveScan, data, options);
   }
 
   allReduceBucketed(list: unknown, options?: unknown): Result {
@@ -109,8 +93,7 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
   }
 
   barrier(options?: unknown): Result {
-    const scope = this.#scope;
-    return repeat(scope, COLLECTIVES.barrier, undefined, options) ?? barrier(scope, options);
+    return barrier(this.#scope, options);
   }
 
   send(data: unknown, options?: unknown): Result {
@@ -119,6 +102,10 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
 
   recv(out: unknown, options?: unknown): Result {
     return recv(this.#scope, out, options);
+  }
+
+  sendRecv(data: unknown, out: unknown, options?: unknown): Result {
+    return sendRecv(this.#scope, data, out, options);
   }
 
   broadcastObject(value: unknown, options?: unknown): Result {
@@ -217,8 +204,8 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   }
 
   stats(): api.Stats {
-    const { calls, bytesSent, bytesReceived } = this.#context;
-    return { calls, bytesSent, bytesReceived };
+    const { calls, slowCalls, waitedCalls, bytesSent, bytesReceived } = this.#context;
+    return { calls, slowCalls, waitedCalls, bytesSent, bytesReceived };
   }
 
   abort(reason?: unknown): void {

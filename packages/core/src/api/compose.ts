@@ -10,10 +10,9 @@ import type { Reduction } from '../ops/reduction.js';
 import { Composition, type Body } from '../runtime/composition.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
-import { submit } from '../runtime/submit.js';
 import { show } from '../wording.js';
 import { elementsOf, enter, optionNames, refuseAlgorithm } from './arguments.js';
-import { kindOf } from './placement.js';
+import { enqueue, kindOf } from './placement.js';
 
 export interface Recipe {
   readonly name: string;
@@ -37,7 +36,7 @@ export function submitComposed(
   const extras = { signature: `${name}(${signature})` };
   const plan = scope.context.planner.planAfresh(name, COLLECTIVES.compose, TYPES.u8, 0, undefined, 0, options, extras);
   const special = { reads, writes, op, short, where: name, compose: (call: Call) => new Composition(call, body) };
-  return submit(scope, plan, undefined, undefined, undefined, options, special);
+  return enqueue(scope, plan, undefined, undefined, undefined, options, special);
 }
 
 /** The options that a composed collective hands to the round that moves its data. */

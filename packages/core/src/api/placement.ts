@@ -1,16 +1,18 @@
 /** Where a call's buffers are, and so who runs it. */
-import type { Special } from '../calls/call.js';
+import type { Collective } from '../backend/engine.js';
+import { Call, type Special } from '../calls/call.js';
 import type { MemoryKind } from '../calls/device-selection.js';
 import type { CallPlan } from '../calls/plan.js';
 import type { Given } from '../checks.js';
-import type { TypedArray } from '../data/dtypes.js';
+import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
 import { submitToDevice } from '../device/device-call.js';
 import type { Device } from '../device/device.js';
 import { invalid } from '../errors.js';
+import type { Reduction } from '../ops/reduction.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
-import { submit } from '../runtime/submit.js';
+import { runShort } from '../runtime/short-path.js';
 import { elementsOf } from './arguments.js';
 
 export function kindOfDevice({ context }: Scope, where: string, name: string, device: Device): MemoryKind {
@@ -45,7 +47,31 @@ function placedElsewhere(scope: Scope, where: string, options: Given, data: unkn
   return withMemory(options, kinds.includes('own') ? 'own' : (kinds[0] ?? kinds[1]));
 }
 
+/** Starts a checked collective whose blocks are equal. */
 export function start(
+  scope: Scope,
+  collective: Collective,
+  type: ElementType,
+  count: number,
+  op: Reduction | undefined,
+  root: number,
+  input: Elements | undefined,
+  output: Elements | undefined,
+  result: unknown,
+  options: Given,
+  special: Special | undefined,
+): Handle<unknown> {
+  // It takes no call whose options name a kind of memory.
+  const from = input as TypedArray | undefined;
+  const to = output as TypedArray | undefined;
+  const handle = runShort(scope, collective, type, count, op, root, from, to, result, options, special);
+  if (handle !== undefined) return handle;
+  const plan = scope.context.planner.plan(collective, type, count, op, root, options);
+  return enqueue(scope, plan, input, output, result, options, special);
+}
+
+/** Gives a planned call its place in the queue. */
+export function enqueue(
   scope: Scope,
   plan: CallPlan,
   input: Elements | undefined,
@@ -54,7 +80,13 @@ export function start(
   options: Given,
   special: Special | undefined,
 ): Handle<unknown> {
-  return plan.onHost
-    ? submit(scope, plan, input as TypedArray, output as TypedArray, result, options, special)
-    : submitToDevice(scope, plan, input, output, result, options, special);
+  if (!plan.onHost) return submitToDevice(scope, plan, input, output, result, options, special);
+  const call = new Call(
+    scope,
+    { plan, input: input as TypedArray, output: output as TypedArray },
+    result,
+    options,
+    special,
+  );
+  return call.admit() ? scope.queue.add(call) : call.toHandle();
 }

@@ -68,6 +68,17 @@ export interface SendOptions<D extends DType = DType> extends CallOptions<D> {
   tag?: number;
 }
 
+/** The options of `sendRecv`. Its `timeoutMs` and `signal` act as a send's do, and fail the communicator. */
+export interface SendRecvOptions<D extends DType = DType> extends CallOptions<D> {
+  /** Either peer may be `null`, as at the edge of a grid. That half of the call then does nothing. */
+  to: number | null;
+  from: number | 'any' | null;
+  /** 0 by default. */
+  tag?: number;
+  /** `tag` by default. */
+  recvTag?: number | 'any';
+}
+
 /** What `compose` takes besides its body. */
 export interface ComposeOptions extends CallOptions {
   /** Ranks compare the name and the signature, which is any JSON value. */
@@ -163,14 +174,30 @@ export interface Collectives {
   /** Finishes once every rank has called it. */
   barrier(options?: CallOptions): Handle<void>;
 
-  /** Sends a message. It may wait for its receive. */
-  send<T extends Data>(data: T, options: SendOptions<DTypesFor<T>>): Handle<void>;
+  /** Sends a message. It may wait for its receive. To `null` it sends nothing, and is done at once. */
+  send<T extends Data>(data: T, options: Omit<SendOptions<DTypesFor<T>>, 'to'> & { to: number | null }): Handle<void>;
 
-  /** Receives a message into the start of `out`. It has no default timeout. */
+  /** Receives a message into the start of `out`. It has no default timeout. From `null` it is done at once. */
   recv<T extends Data>(
     out: T,
     options: RecvOptions<DTypesFor<T>>,
   ): Handle<{ from: number; tag: number; count: number }>;
+  recv<T extends Data>(
+    out: T,
+    options: Omit<RecvOptions<DTypesFor<T>>, 'from'> & { from: number | 'any' | null },
+  ): Handle<{ from: number | null; tag: number; count: number }>;
+
+  /** A send and a receive with one handle, which resolves as `recv`'s does once both are done. The buffers may overlap. */
+  sendRecv<T extends Data, Out extends Data>(
+    data: T,
+    out: Out,
+    options: SendRecvOptions<DTypesFor<T> & DTypesFor<Out>> & { from: number | 'any' },
+  ): Handle<{ from: number; tag: number; count: number }>;
+  sendRecv<T extends Data, Out extends Data>(
+    data: T,
+    out: Out,
+    options: SendRecvOptions<DTypesFor<T> & DTypesFor<Out>>,
+  ): Handle<{ from: number | null; tag: number; count: number }>;
 
   /** Gives every rank a structured clone of the root's value. */
   broadcastObject<T>(value: T | undefined, options: CallOptions & { root: number }): Handle<T>;
@@ -202,6 +229,10 @@ export interface Collectives {
 /** What a communicator has done. Bytes are those of the data, and leave out what a rank keeps for itself. */
 export interface Stats {
   readonly calls: number;
+  /** The calls that could not take the short path. Where ranks share no heap, that is all of them. */
+  readonly slowCalls: number;
+  /** The calls that took it, but had to return a pending handle and wait for a peer. */
+  readonly waitedCalls: number;
   readonly bytesSent: number;
   readonly bytesReceived: number;
 }

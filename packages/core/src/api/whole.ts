@@ -9,7 +9,7 @@ import { invalid } from '../errors.js';
 import { identityOf } from '../ops/identity.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
-import { submit } from '../runtime/submit.js';
+import { openShortPath } from '../runtime/short-path.js';
 import { elementsOf, enter, matching, opOf, optionNames, rankOf } from './arguments.js';
 import { placed, start } from './placement.js';
 
@@ -17,6 +17,7 @@ const PLAIN = optionNames();
 const ROOTED = optionNames('root');
 const REDUCING = optionNames('op', 'out');
 const ROOTED_REDUCING = optionNames('root', 'op', 'out');
+const SCALAR: Special = { scalar: true };
 
 /** allReduce and the scans. */
 export function reduceOnAll(scope: Scope, collective: Collective, data: unknown, given: unknown): Handle<unknown> {
@@ -28,8 +29,16 @@ export function reduceOnAll(scope: Scope, collective: Collective, data: unknown,
   if (typeof data === 'bigint' && BigInt.asIntN(64, data) !== data) {
     throw invalid(`${collective.name}: \`data\` must fit i64, but is ${data}n. Use a BigUint64Array for u64.`);
   }
-  const array = typeof data === 'number' ? Float64Array.of(data) : BigInt64Array.of(data);
-  return submitReduction(scope, collective, array, 0, options, { scalar: true });
+  return submitReduction(scope, collective, holderOf(scope, data), 0, options, SCALAR);
+}
+
+/** A call that starts at once can keep its number in the heap, as no other uses that place before it has ended. */
+function holderOf(scope: Scope, value: number | bigint): Float64Array | BigInt64Array {
+  const path = openShortPath(scope);
+  if (typeof value === 'bigint') return (path?.bigint ?? new BigInt64Array(1)).fill(value);
+  const holder = path?.number ?? new Float64Array(1);
+  holder[0] = value;
+  return holder;
 }
 
 export function reduce(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -58,12 +67,12 @@ function submitReduction(
   const input = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', input, options.dtype);
   const op = opOf(scope, where, options.op);
-  const plan = context.planner.plan(collective, type, input.length, op, root, options);
+  const { length } = input;
   if (collective.onlyRootReceives && context.rank !== root) {
-    return start(scope, plan, input, undefined, undefined, options, undefined);
+    return start(scope, collective, type, length, op, root, input, undefined, undefined, options, undefined);
   }
   const { out = data } = options;
-  const output = out === data ? input : matching(where, 'out', out, type, input.length, options);
+  const output = out === data ? input : matching(where, 'out', out, type, length, options);
   if (output !== input && overlap(input, output) && output.byteOffset !== input.byteOffset)
     special = { copiesInput: true };
   if (collective.from === 'below') {
@@ -71,7 +80,7 @@ function submitReduction(
     const identity = identityOf(where, op, type, input);
     if (context.rank === 0) special = { ...special, identity };
   }
-  return start(scope, plan, input, output, out, options, special);
+  return start(scope, collective, type, length, op, root, input, output, out, options, special);
 }
 
 export function broadcast(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -80,13 +89,36 @@ export function broadcast(scope: Scope, data: unknown, given: unknown): Handle<u
   const array = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', array, options.dtype);
   const root = rankOf(scope, where, 'root', options.root);
-  const plan = scope.context.planner.plan(COLLECTIVES.broadcast, type, array.length, undefined, root, options);
-  const isRoot = scope.context.rank === root;
-  return start(scope, plan, isRoot ? array : undefined, isRoot ? undefined : array, data, options, undefined);
+  const input = scope.context.rank === root ? array : undefined;
+  const output = input === undefined ? array : undefined;
+  return start(
+    scope,
+    COLLECTIVES.broadcast,
+    type,
+    array.length,
+    undefined,
+    root,
+    input,
+    output,
+    data,
+    options,
+    undefined,
+  );
 }
 
 export function barrier(scope: Scope, given: unknown): Handle<unknown> {
   const options = enter(scope, 'barrier', given, PLAIN);
-  const plan = scope.context.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, options);
-  return submit(scope, plan, undefined, undefined, undefined, options, undefined);
+  return start(
+    scope,
+    COLLECTIVES.barrier,
+    TYPES.u8,
+    0,
+    undefined,
+    0,
+    undefined,
+    undefined,
+    undefined,
+    options,
+    undefined,
+  );
 }

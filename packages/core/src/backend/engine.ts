@@ -37,7 +37,7 @@ export const COMPARED_WORDS = 5;
 /** The longest `detail` of a plan. */
 export const MAX_DETAIL_BYTES = 240;
 
-/** What follows from a call's arguments apart from its buffers. Repeated calls share one. */
+/** What follows from a call's arguments apart from its buffers. Equal calls may share one. */
 export interface Plan {
   readonly collective: Collective;
   readonly type: ElementType;
@@ -80,10 +80,7 @@ export interface Engine {
   readonly sharesHeap: boolean;
   /** Announces the next round, numbered from 1. A call of `advance` follows at once. */
   begin(call: EngineCall, round: number): void;
-  /**
-   * With `sharesHeap`: in the place of `begin`, for a call whose object may have been given before. It may
-   * go on as `advance` would. Unless it returns `done`, `advance` goes on from there.
-   */
+  /** @deprecated Core never calls it. Every round opens with `begin`. */
   beginAgain?(call: EngineCall, round: number, looks: number): Outcome;
   /** Does a bounded amount of work, and never sleeps. It may look for a peer up to `looks` times, by default once. */
   advance(call: EngineCall, looks?: number): Outcome;

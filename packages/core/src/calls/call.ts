@@ -1,11 +1,10 @@
 import { platform } from '#platform';
 import type { EngineCall } from '../backend/engine.js';
 import type { Given } from '../checks.js';
-import { bytesOf, newArray } from '../data/arrays.js';
+import { bytesOf, changedWhilePending, newArray } from '../data/arrays.js';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Elements } from '../data/region.js';
 import { needsEventLoop, refuseWaitSync } from '../device/blocking.js';
-import { invalid } from '../errors.js';
 import { fillWith } from '../ops/identity.js';
 import { PreMulSum } from '../ops/pre-mul-sum.js';
 import type { Reduction } from '../ops/reduction.js';
@@ -117,8 +116,7 @@ export class Call extends Operation {
 
   /** Typed arrays ignore access to memory that is gone, so without this the call would quietly move nothing. */
   checkIntact(): void {
-    if (this.measure() === this.length) return;
-    throw invalid('one of its buffers was transferred or resized while it was pending.');
+    if (this.measure() !== this.length) throw changedWhilePending();
   }
 
   private measure(): number {

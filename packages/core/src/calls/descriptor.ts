@@ -7,11 +7,17 @@
  * | 3, 4 | a 64-bit hash of the rest: label, counts, a custom op's name, a composed call's signature |
  * | 5, 6 | this rank's own: its `preMulSum` scalar, or the balance of its allToAll counts |
  */
-import { COMPARED_WORDS, DESCRIPTOR_WORDS, MAX_DETAIL_BYTES, type Statement } from '../backend/engine.js';
+import {
+  COMPARED_WORDS,
+  DESCRIPTOR_WORDS,
+  MAX_DETAIL_BYTES,
+  type Collective,
+  type Statement,
+} from '../backend/engine.js';
 import { NO_BYTES } from '../data/arrays.js';
-import { DTYPES } from '../data/dtypes.js';
+import { DTYPES, TYPES, type ElementType } from '../data/dtypes.js';
 import { Custom } from '../ops/custom-op.js';
-import { OP_KINDS } from '../ops/reduction.js';
+import { OP_KINDS, type Reduction } from '../ops/reduction.js';
 import { ALGORITHM_NAMES } from '../schedules/algorithms/index.js';
 import { shorten } from '../wording.js';
 import { COLLECTIVE_NAMES, COLLECTIVES, hasRoot } from './collectives.js';
@@ -53,16 +59,23 @@ function balance(words: Int32Array, rank: number, sent: readonly number[], expec
   expected.forEach((count, from) => tally(-1, from, rank, count));
 }
 
+/** The first word, for a call in host memory with no counts and no forced algorithm. */
+export function codesOf(
+  collective: Collective,
+  type: ElementType,
+  op: Reduction | undefined,
+  reproducible: boolean,
+): number {
+  return collective.id | (type.id << 8) | (op === undefined ? 0 : op.id << 16) | (reproducible ? 0 : ANY_ORDER);
+}
+
 export function state(request: Request, rank: number): Statement {
   const { collective, type, count, op, root, forced, reproducible, label, counts, recvCounts, signature } = request;
   const descriptor = new Int32Array(DESCRIPTOR_WORDS);
   descriptor[0] =
-    collective.id |
+    codesOf(collective, type, op, reproducible) |
     (request.memory === undefined ? 0 : MEMORY_BITS[request.memory]) |
-    (type.id << 8) |
-    ((op?.id ?? 0) << 16) |
     ((forced === undefined ? 0 : ALGORITHM_NAMES.indexOf(forced) + 1) << 24) |
-    (reproducible ? 0 : ANY_ORDER) |
     (counts === undefined ? 0 : UNEVEN);
   descriptor[1] = count;
   descriptor[2] = (root << 16) | (count / 2 ** 32);
@@ -88,6 +101,20 @@ export function state(request: Request, rank: number): Statement {
   // Calls that differ only in what was cut must still look different.
   if (shown !== whole) shown = `${shorten(shown, MAX_DETAIL_BYTES - 12)} #${(descriptor[3] >>> 0).toString(16)}`;
   return { descriptor, detail: encoder.encode(shown).subarray(0, MAX_DETAIL_BYTES) };
+}
+
+/** A program has a few labels, or else a new one for each step. */
+const KEPT_LABELS = 64;
+const labels = new Map<string | undefined, Statement>();
+const UNLABELLED = { collective: COLLECTIVES.barrier, type: TYPES.u8, count: 0, root: 0, reproducible: true };
+
+/** The hash and the detail of any call that has this label and nothing else to hash. */
+export function stateLabel(label: string | undefined): Statement {
+  let statement = labels.get(label);
+  if (statement !== undefined) return statement;
+  if (labels.size === KEPT_LABELS) labels.clear();
+  labels.set(label, (statement = state({ ...UNLABELLED, label } as Request, 0)));
+  return statement;
 }
 
 /** A call as the user would recognise it, such as `allReduce(f32 x 1024, sum)`. */

@@ -1,5 +1,6 @@
 /** Everything that follows from a call's arguments apart from its buffers, worked out once and reused. */
-import type { Collective, Engine, Plan } from '../backend/engine.js';
+import type { Collective, Engine } from '../backend/engine.js';
+import type { CountedPlan } from '../backend/internal.js';
 import type { Link } from '../backend/link.js';
 import { checkChoice, checkString, type Given } from '../checks.js';
 import type { ElementType } from '../data/dtypes.js';
@@ -10,7 +11,7 @@ import { ALGORITHM_NAMES, ALGORITHMS } from '../schedules/algorithms/index.js';
 import { Segments, windowOf } from '../schedules/segments.js';
 import { select, type Choice } from '../schedules/selection.js';
 import { show } from '../wording.js';
-import { COLLECTIVE_NAMES, sourcesOf } from './collectives.js';
+import { COLLECTIVE_NAMES, readersOf, sourcesOf, writersOf } from './collectives.js';
 import { describe, state } from './descriptor.js';
 import { selectOnDevice, type MemoryKind } from './device-selection.js';
 
@@ -36,13 +37,13 @@ export interface Request {
 
 export type Extras = Partial<Pick<Request, 'counts' | 'recvCounts' | 'signature'>>;
 
-/** A call up to this long is over sooner than its handle could be suspended and resumed. */
-export const BRIEF_BYTES = 1024 * 1024;
+/** A call with blocks up to this long tries to finish before it returns. A longer one overlaps with the program. */
+export const SHORT_BYTES = 1024 * 1024;
 /** A GPU needs much longer messages than a socket to reach its bandwidth. */
 const FABRIC_WINDOWS = 16;
 const COMPOSED: Choice = { algorithm: 'compose', reason: 'it is made of other calls' };
 
-export class CallPlan implements Plan {
+export class CallPlan implements CountedPlan {
   readonly collective: Collective;
   readonly type: ElementType;
   readonly count: number;
@@ -56,9 +57,9 @@ export class CallPlan implements Plan {
   readonly descriptor: Int32Array;
   readonly detail: Uint8Array;
   readonly balanced: boolean;
-  /** It is worth a moment's wait within its call: `short` by any way, and `brief` by an engine on a shared heap. */
+  readonly blocks: CountedPlan['blocks'];
+  /** It is worth a moment's wait within its call. */
   readonly short: boolean;
-  readonly brief: boolean;
   /** No buffer and no scalar is outside host memory. */
   readonly onHost: boolean;
   /** The link moves the data from device to device, and with `byLibrary` by one call of the vendor's library. */
@@ -96,15 +97,21 @@ export class CallPlan implements Plan {
     this.descriptor = statement.descriptor;
     this.detail = statement.detail;
     this.balanced = recvCounts !== undefined;
-    const taken = choice !== COMPOSED && !ALGORITHMS.has(choice.algorithm);
     this.onHost = memory === undefined && !(op instanceof PreMulSum && op.region !== undefined);
     this.onFabric = fabric !== undefined;
     this.byLibrary = choice.algorithm === fabric?.library;
-    this.short = this.onHost && choice !== COMPOSED && bytes <= BRIEF_BYTES && op?.kind !== 'custom';
-    this.brief = this.short && engine.sharesHeap && taken && op?.kind !== 'preMulSum';
-    const ownSource = this.firstSource <= rank && rank < this.endSource ? 1 : 0;
-    this.bytesIn = bytes * (this.endSource - this.firstSource - ownSource);
-    this.bytesOut = bytes * readersOf(collective, rank, size, root);
+    const longest = recvCounts === undefined ? bytes : Math.max(...counts!, ...recvCounts) * type.bytes;
+    this.short = this.onHost && choice !== COMPOSED && longest <= SHORT_BYTES && op?.kind !== 'custom';
+    const blocks = (this.blocks = counts && {
+      input: collective.splitsInput ? counts : [counts[rank]],
+      output: collective.joinsOutput ? (recvCounts ?? counts) : [counts[rank]],
+    });
+    const moved = (peers: number, list: readonly number[] | undefined): number => {
+      if (list === undefined || peers === 0) return peers * bytes;
+      return type.bytes * (list.length === 1 ? peers * list[0] : list.reduce((sum, one) => sum + one, -list[rank]));
+    };
+    this.bytesIn = moved(writersOf(collective, rank, size, root), blocks?.output);
+    this.bytesOut = moved(readersOf(collective, rank, size, root), blocks?.input);
   }
 
   describe(): string {
@@ -122,12 +129,6 @@ export class CallPlan implements Plan {
     const window = windowOf(algorithm, layout, type.bytes * width) * (this.onFabric ? FABRIC_WINDOWS : 1);
     return (this.cut = new Segments(algorithm, layout, window));
   }
-}
-
-function readersOf({ from, onlyRootReceives }: Collective, rank: number, size: number, root: number): number {
-  if (onlyRootReceives) return rank === root ? 0 : 1;
-  if (from === 'root') return rank === root ? size - 1 : 0;
-  return from === 'all' ? size - 1 : size - 1 - rank;
 }
 
 interface World {

@@ -13,19 +13,25 @@ const BY_TAG = new Map<unknown, ElementType>([
   ['Float16Array', TYPES.f16],
 ]);
 
-let lastClass: unknown = Float32Array;
-let lastType = TYPES.f32;
+const { f32: F32, f64: F64, i32: I32 } = TYPES;
+/** The dtypes of the classes seen so far. */
+const BY_CLASS = new WeakMap<object, ElementType>();
 
 function typeOfClass(array: TypedArray): ElementType | undefined {
-  // Programs pass one class over and over. Remembering it saves two property lookups and a map's.
-  if (array.constructor === lastClass) return lastType;
+  const { constructor } = array;
+  if (constructor === Float32Array) return F32;
+  if (constructor === Float64Array) return F64;
+  return constructor === Int32Array ? I32 : (BY_CLASS.get(constructor) ?? typeOfNewClass(array));
+}
+
+function typeOfNewClass(array: TypedArray): ElementType | undefined {
   const stored = BY_TAG.get(array[Symbol.toStringTag]);
   if (stored === undefined) return undefined;
   const declared = (Object.getPrototypeOf(array) as { dtype?: DType }).dtype;
   const narrow = declared === undefined ? undefined : (TYPES[declared] as ElementType | undefined);
-  lastClass = array.constructor;
-  lastType = narrow !== undefined && holdsBitsOf(stored, narrow) ? narrow : stored;
-  return lastType;
+  const type = narrow !== undefined && holdsBitsOf(stored, narrow) ? narrow : stored;
+  if (typeof array.constructor === 'function') BY_CLASS.set(array.constructor, type);
+  return type;
 }
 
 function holdsBitsOf(stored: ElementType, narrow: ElementType): boolean {
@@ -67,6 +73,15 @@ function checkAttached(where: string, name: string, array: TypedArray): void {
   } catch (cause) {
     throw invalid(`${where}: the memory of \`${name}\` is gone: its ArrayBuffer was transferred or shrunk.`, cause);
   }
+}
+
+export function changedWhilePending(): TuttiError {
+  return invalid('one of its buffers was transferred or resized while it was pending.');
+}
+
+/** Typed arrays ignore access to memory that is gone, so without this an operation would quietly move nothing. */
+export function checkUnchanged(array: TypedArray, length: number): void {
+  if (array.length !== length) throw changedWhilePending();
 }
 
 export function bytesOf(array: TypedArray): Uint8Array {

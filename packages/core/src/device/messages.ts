@@ -6,9 +6,9 @@ import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
 import type { Given } from '../checks.js';
 import { TuttiError } from '../errors.js';
+import { Recv, Send } from '../messages/operations.js';
 import type { Attachment, Context } from '../runtime/context.js';
 import type { Failure, Handle } from '../runtime/handle.js';
-import { Recv, Send } from '../runtime/messages.js';
 import { Operation, type Scope } from '../runtime/operation.js';
 import { needsEventLoop, refuseWaitSync } from './blocking.js';
 import { Job, type Steps } from './job.js';
@@ -31,7 +31,12 @@ class StagedMessage extends Operation {
     private readonly elements: Elements,
   ) {
     super(scope, where, {}, Infinity);
-    this.inner = { context: scope.context, queue: scope.queue, parent: this as unknown as Call };
+    this.inner = {
+      context: scope.context,
+      queue: scope.queue,
+      parent: this as unknown as Call,
+      holdsClaims: scope.holdsClaims,
+    };
   }
 
   describe(): string {
@@ -103,9 +108,11 @@ class StagedMessage extends Operation {
 
 /** By receiver, the sends that wait while an earlier one is read from its device. Each says whether it left at once. */
 const lines = new WeakMap<Context, Map<number, (() => boolean)[]>>();
+/** Most programs never send a device's buffer, and need not look. */
+let anyStaged = false;
 
 export function isHeldUp(context: Context, to: number): boolean {
-  return lines.get(context)?.has(to) ?? false;
+  return anyStaged && (lines.get(context)?.has(to) ?? false);
 }
 
 /** Sends a device's buffer, or anything else that must not overtake one. */
@@ -123,6 +130,7 @@ export function stageSend(
   staged.message = new Send(staged.inner, to, tag, type, array, options);
   const byReceiver = lines.get(context) ?? new Map<number, (() => boolean)[]>();
   lines.set(context, byReceiver);
+  anyStaged = true;
 
   return staged.start(() => {
     const line = byReceiver.get(to) ?? [];
@@ -152,7 +160,15 @@ export function stageSend(
   });
 }
 
-export function stageRecv(scope: Scope, from: number, tag: number, out: Region, options: Given): Handle<unknown> {
+/** `whenFree` may hold back the writing of `out`. */
+export function stageRecv(
+  scope: Scope,
+  from: number,
+  tag: number,
+  out: Region,
+  options: Given,
+  whenFree = (store: () => void): void => store(),
+): Handle<unknown> {
   const staged = new StagedMessage(scope, 'recv', out);
   const array = newArray('recv', out.type, out.length);
   const message = (staged.message = new Recv(staged.inner, from, tag, out.type, array, options));
@@ -160,5 +176,5 @@ export function stageRecv(scope: Scope, from: number, tag: number, out: Region, 
     const { count } = message.result as { count: number };
     staged.copy(inChunks(out, 'store', 0, array.subarray(0, count)), () => staged.finish());
   };
-  return staged.start(() => staged.post(store));
+  return staged.start(() => staged.post(() => whenFree(store)));
 }

@@ -12,11 +12,14 @@ import { openTrace } from './trace-file.js';
 const { fill } = Buffer.prototype as { fill: (this: Uint8Array, pattern: Uint8Array) => void };
 /** Under this length, `set` wins by having less to check. */
 const MEMCPY_BYTES = 2048;
+const SETTLED = Promise.resolve();
 
 export const platform: Platform = {
   env: process.env,
   now: () => performance.now(),
   defer: (callback) => void setImmediate(callback),
+  // A tick that a microtask asks for runs once there are no more microtasks.
+  afterMicrotasks: (callback) => void SETTLED.then(() => process.nextTick(callback)),
 
   // On shared memory `set` moves a word at a time, or a byte if the alignments differ. Filling with a pattern
   // as long as the target is one memcpy: twice as fast, or twelve times.

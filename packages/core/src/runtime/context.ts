@@ -1,16 +1,15 @@
 /** The state of one communicator on one rank: its parts, its first failure and its end. */
-import { platform } from '#platform';
 import type { Engine } from '../backend/engine.js';
+import type { SharedEngine, ShortPath } from '../backend/internal.js';
 import type { Done, Link, Route } from '../backend/link.js';
 import { Planner } from '../calls/plan.js';
 import { fromRecord, toRecord, TuttiError } from '../errors.js';
+import { Mailbox } from '../messages/mailbox.js';
 import type { WindowState } from '../windows/state.js';
 import { messageOf } from '../wording.js';
 import { MessageAgreement } from './agreement.js';
-import type { Brief } from './brief.js';
 import { driver } from './driver.js';
 import { Failure } from './handle.js';
-import { Mailbox } from './mailbox.js';
 import { NoteKind, readControl, writeControl, writeHead, type Control, type Note, type Place } from './notes.js';
 import type { Operation, Scope } from './operation.js';
 import { Peers } from './peers.js';
@@ -19,6 +18,7 @@ import type { Session } from './session.js';
 import type { Shrink } from './shrink.js';
 import { Survivors } from './survivors.js';
 import type { Trace } from './trace.js';
+import { looksOf } from './waiting.js';
 import { Watchdog } from './watchdog.js';
 
 /** What lasts no longer than its communicator: a window, or a device library's own communicator. */
@@ -42,9 +42,13 @@ export class Context implements Scope {
   readonly timeoutMs: number;
   readonly trace: Trace | undefined;
   readonly engine: Engine;
+  /** On a shared heap, unless calls are traced. */
+  readonly shortPath: ShortPath | undefined;
+  /** How many times one spin looks for a peer. */
+  readonly looks: number;
   readonly planner: Planner;
   readonly queue: Queue = new Queue(this, true);
-  readonly mailbox: Mailbox = new Mailbox(this);
+  readonly mailbox: Mailbox;
   readonly watchdog: Watchdog = new Watchdog(this);
   readonly survivors: Survivors = new Survivors(this);
   readonly peers: Peers;
@@ -53,12 +57,13 @@ export class Context implements Scope {
   readonly windows = new Map<number, WindowState>();
   windowsMade = 0;
   failure: Failure | undefined = undefined;
-  brief: Brief | undefined = undefined;
   shrink: Shrink | undefined = undefined;
   closing: Promise<void> | undefined = undefined;
   /** Agreement rounds begun, those inside composed calls included. */
   rounds = 0;
   calls = 0;
+  slowCalls = 0;
+  waitedCalls = 0;
   bytesSent = 0;
   bytesReceived = 0;
   private left = false;
@@ -82,6 +87,10 @@ export class Context implements Scope {
     this.trace = session.facts.trace;
     const seats = places.map((place) => place.seat);
     this.engine = this.link.engines?.open(this.route, seats) ?? new MessageAgreement(this);
+    const { shortPath, rings } = this.engine as Partial<SharedEngine>;
+    this.shortPath = this.trace === undefined ? shortPath : undefined;
+    this.looks = looksOf(this.link.progress);
+    this.mailbox = new Mailbox(this, rings);
     this.planner = new Planner(this);
     this.peers = new Peers(this);
     session.attach(this);
@@ -119,7 +128,7 @@ export class Context implements Scope {
       if (note.kind === NoteKind.Control) this.obey(from, readControl(note));
       else if (this.failure !== undefined) return;
       else if (note.kind === NoteKind.Statements) (this.engine as MessageAgreement).receive(note);
-      else if (note.kind < NoteKind.WindowRequest) this.mailbox.receive(from, note);
+      else if (note.kind < NoteKind.WindowRequest) this.mailbox.notes!.receive(from, note);
       // One that this rank has closed along with its communicator goes unanswered, and the sender hears that it left.
       else this.windows.get(note.a)?.receive(from, note);
     } catch (thrown) {
@@ -128,6 +137,8 @@ export class Context implements Scope {
   }
 
   private obey(from: number, control: Control): void {
+    // Its messages travel apart from its notes, and those that it sent first come first.
+    this.mailbox.rings?.catchUp(from);
     switch (control.type) {
       case 'watch':
         return;
@@ -140,12 +151,22 @@ export class Context implements Scope {
       case 'answer':
         return this.watchdog.answered(from, control);
       case 'credit':
-        return this.mailbox.credit(from, control.bytes);
+        return this.mailbox.notes!.credit(from, control.bytes);
+      case 'full':
+        return this.tell([from], { type: 'emptied' });
+      case 'emptied':
+        return this.mailbox.rings!.writer.emptied(from);
       case 'declined':
         return this.mailbox.declined(from, control.tag);
       default:
         return this.survivors.receive(from, control);
     }
+  }
+
+  /** Moves the messages and the queue on, and returns whether anything moved. */
+  poll(): boolean {
+    const moved = this.mailbox.rings?.poll(1) ?? false;
+    return this.advance() || moved;
   }
 
   /** Moves the queue on, and returns whether anything moved. */
@@ -198,7 +219,7 @@ export class Context implements Scope {
 
   suspended({ timeoutMs, startedAt }: Operation): void {
     if (this.pending++ === 0) this.session.waiting.add(this);
-    this.session.tickWithin(timeoutMs / 4, startedAt || platform.now());
+    this.session.tickWithin(timeoutMs / 4, startedAt);
     // A link that is not polled calls back by itself.
     if (this.link.progress !== undefined) driver.kick();
   }
@@ -225,7 +246,7 @@ export class Context implements Scope {
     if (this.pending > 0) await new Promise<void>((resolve) => (this.onIdle = resolve));
     for (const attachment of [...this.attachments]) await attachment.close();
     this.left = true;
-    this.brief = undefined;
+    this.mailbox.stop();
     this.peers.sayGoodbye();
     this.link.cancel(this.route);
     this.engine.close();

@@ -1,43 +1,49 @@
-/** Makes progress for every session of this thread: it polls, spins briefly, then sleeps until a peer wakes it. */
+/** Makes progress for every session of this thread, and lets the event loop turn. `waiting.ts` says for how long it polls. */
 import { platform } from '#platform';
-import type { Progress } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
-import { clock } from './clock.js';
 import type { Context } from './context.js';
 import { PendingHandle } from './handle.js';
-import * as patience from './patience.js';
 import type { Session } from './session.js';
+import { HOLD_MS, keepPolling, TURN_MS } from './waiting.js';
 
-/** Awaiting settled promises never lets the event loop turn, so one handle is held back for a turn this often. */
-const TURN_MS = 4;
-/** A collective first sleeps this long in the kernel, which wakes it sooner than the event loop would. */
-const NAP_MS = 0.5;
-
-/** It gives way only after this long, as a thread that takes the core may keep it for a whole time slice. */
-const SPIN_MS = 0.05;
-const NO_SPIN: Pick<Progress, 'spinMs' | 'giveWay'> = { spinMs: 0 };
-const stayPut = (): void => undefined;
+/** Reading the clock is a sixth of a short call. So while calls come this quickly, so many of them reuse one reading. */
+const QUICK_MS = 0.05;
+const REUSES = 15;
 
 class Driver {
   readonly sessions = new Set<Session>();
   /** How many of the user's callbacks, such as a composed call's body, are running inside progress. */
   userDepth = 0;
   private turnAt = -Infinity;
+  private readAt = -Infinity;
+  private reuses = 0;
+  private movedAt = -Infinity;
   private heldBack: PendingHandle<unknown>[] = [];
   private deliveries = 0;
   private kicked = false;
   private turning = false;
 
+  /** Whether the next handle must wait for a turn of the event loop. */
   mustYield(): boolean {
-    return this.heldBack.length > 0 || clock.roughly() > this.turnAt;
+    if (this.reuses === 0) return this.isTurnDue();
+    this.reuses--;
+    return false;
+  }
+
+  private isTurnDue(): boolean {
+    if (this.heldBack.length > 0) return true;
+    const now = platform.now();
+    if (now > this.turnAt) return true;
+    if (now - this.readAt < QUICK_MS) this.reuses = REUSES;
+    this.readAt = now;
+    return false;
   }
 
   /** Handles settle in the order in which their operations did, so one that is held back holds the later ones too. */
   deliver(handle: PendingHandle<unknown>): void {
-    const now = platform.now();
     this.deliveries++;
-    if (this.heldBack.length === 0 && now <= this.turnAt) return PendingHandle.deliver(handle);
-    this.turnAt = now + TURN_MS;
+    if (!this.mustYield()) return PendingHandle.deliver(handle);
+    this.turnAt = platform.now() + TURN_MS;
     this.heldBack.push(handle);
     this.afterTurn();
   }
@@ -49,11 +55,11 @@ class Driver {
     for (const handle of handles) PendingHandle.deliver(handle);
   }
 
-  /** Runs as soon as the caller's synchronous code is over. */
+  /** Polls once the program has nothing more to do. Any sooner, it might keep back the very call that a peer waits for. */
   kick(): void {
     if (this.kicked) return;
     this.kicked = true;
-    void Promise.resolve().then(this.run);
+    platform.afterMicrotasks(this.wasKicked);
   }
 
   /** Takes one step, for a caller that is not going to wait. */
@@ -72,47 +78,36 @@ class Driver {
     this.turnAt = platform.now() + TURN_MS;
     if (this.heldBack.length === 0) return this.run();
     this.deliverAll();
-    this.afterTurn();
+    this.kick();
   };
 
-  readonly run = (): void => {
+  private readonly wasKicked = (): void => {
     this.kicked = false;
-    const deliveries = this.deliveries;
-    const turnAt = platform.now() + TURN_MS;
-    for (let napped = false; ;) {
-      const moved = this.work(deliveries, turnAt);
-      // Whoever awaits a settled handle goes first. If it starts another operation, that kicks again.
-      if (this.deliveries !== deliveries || (moved && platform.now() > turnAt)) return this.afterTurn();
-      if (moved) napped = false;
-      if (!this.arm() || this.deliveries !== deliveries) continue;
-      const waiter = this.waiter();
-      if (napped || !waiter?.link.progress || !waiter.link.capabilities.blocking || !waiter.inCollective()) break;
-      napped = true;
-      this.block(waiter.link.progress, NAP_MS);
-    }
-    for (const session of this.sessions) session.link.progress?.wait(this.run);
+    if (this.heldBack.length > 0 || this.waiter() === undefined) return this.afterTurn();
+    this.woken();
   };
 
-  /**
-   * Polls until a handle settles, the event loop is due a turn, or nothing has moved for as long as is worth spinning.
-   * Returns whether anything moved. It is apart from `run`, whose rare branches would each have V8 recompile it.
-   */
-  private work(deliveries: number, turnAt: number): boolean {
-    const progress = this.waiter()?.link.progress ?? NO_SPIN;
-    const { giveWay = stayPut } = progress;
-    const spinMs = progress.giveWay === undefined ? Infinity : Math.min(patience.spinMs(progress), SPIN_MS);
-    let any = false;
-    for (let movedAt = platform.now(), goOn = true; goOn;) {
+  private readonly woken = (): void => {
+    this.movedAt = platform.now();
+    this.run();
+  };
+
+  private run(): void {
+    const { deliveries } = this;
+    const progress = this.waiter()?.link.progress;
+    for (let startedAt = NaN, isArmed = false; ;) {
       const moved = this.poll();
+      // Whoever awaits a settled handle goes first.
+      if (this.deliveries !== deliveries) return this.kick();
+      if (isArmed && !moved) break;
       const now = platform.now();
-      any = moved || any;
-      movedAt = moved ? now : movedAt;
-      if (now > movedAt + spinMs) patience.rest(giveWay, movedAt, now);
-      const isPatient = now < movedAt + patience.waitMs(progress);
-      const hasTime = now < turnAt;
-      goOn = this.deliveries === deliveries && (moved ? hasTime : isPatient);
+      startedAt ||= now;
+      if (moved) this.movedAt = now;
+      isArmed = !moved && (progress === undefined || !keepPolling(progress, now - this.movedAt));
+      if (isArmed) this.arm();
+      else if (now > startedAt + TURN_MS || now > this.movedAt + HOLD_MS) return this.afterTurn();
     }
-    return any;
+    for (const session of this.sessions) session.link.progress?.wait(this.woken);
   }
 
   blockUntil(operation: { readonly settled: boolean }, own: Session): void {
@@ -123,7 +118,7 @@ class Driver {
       );
     }
     const progress = own.link.progress!;
-    for (let movedAt = platform.now(); ;) {
+    for (let movedAt = NaN, isArmed = false; ;) {
       const moved = this.poll();
       if (operation.settled) return;
       const now = platform.now();
@@ -133,17 +128,12 @@ class Driver {
         // A thread can sleep for only one link, so it looks at the others often.
         wakeAt = Math.min(wakeAt, session === own || session.waiting.size === 0 ? session.tickAt : now + 1);
       }
-      if (moved) movedAt = now;
-      else if (now < movedAt + patience.waitMs(progress)) {
-        if (progress.giveWay !== undefined) patience.rest(progress.giveWay, movedAt, now);
-      } else if (this.arm() && !operation.settled) this.block(progress, Math.max(0, wakeAt - now));
+      if (operation.settled) return;
+      movedAt = moved ? now : movedAt || now;
+      if (isArmed && !moved) progress.block(Math.max(0, wakeAt - now));
+      isArmed = !moved && !keepPolling(progress, now - movedAt);
+      if (isArmed) this.arm();
     }
-  }
-
-  private block(progress: Progress, ms: number): void {
-    const from = platform.now();
-    progress.block(ms);
-    patience.slept(progress, from, platform.now());
   }
 
   private poll(): boolean {
@@ -152,10 +142,9 @@ class Driver {
     return moved;
   }
 
-  /** Returns whether it is safe to sleep: whatever happens from now on wakes this thread. */
-  private arm(): boolean {
+  /** Whatever happens from now on wakes this thread, so it may sleep if one more poll finds nothing. */
+  private arm(): void {
     for (const session of this.sessions) session.link.progress?.arm();
-    return !this.poll();
   }
 
   private waiter(): Session | undefined {

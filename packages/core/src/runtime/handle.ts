@@ -68,12 +68,16 @@ function capture(resolve: typeof resolveLast, reject: typeof rejectLast): void {
   rejectLast = reject;
 }
 
-/** A subclass, because only then does `await` call `then`, which shows that the handle is observed. */
+/**
+ * A subclass, to learn whether the handle is observed: `await`, `then` and `Promise.all` all read its `constructor`.
+ * The answer is `Promise`, so they take it as it is, without the extra promise and ticks that a subclass costs.
+ */
 export class PendingHandle<T> extends Promise<T> implements Handle<T> {
   readonly #operation: Operation;
   readonly #resolve: (value: T) => void;
   readonly #reject: (error: TuttiError) => void;
   #observed = false;
+  #isAwaited = false;
 
   constructor(operation: Operation) {
     super(capture);
@@ -82,8 +86,13 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     this.#operation = operation;
   }
 
-  static override get [Symbol.species](): PromiseConstructor {
-    return Promise;
+  static {
+    Object.defineProperty(this.prototype, 'constructor', {
+      get(this: object): PromiseConstructor {
+        if (#observed in this) this.#observe(true);
+        return Promise;
+      },
+    });
   }
 
   /** A collective that has finished in the background shows it here, even to a loop that never yields. */
@@ -103,18 +112,16 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
   static deliver(handle: PendingHandle<unknown>): void {
     const { failure, result, scope } = handle.#operation;
     if (failure === undefined) return handle.#resolve(result);
-    void Promise.prototype.then.call(handle, undefined, ignore);
+    if (!handle.#isAwaited) {
+      const { observed } = failure;
+      const wasObserved = handle.#observed;
+      // This keeps the runtime from reporting the rejection, and is no observation by the program.
+      void handle.then(undefined, ignore);
+      [failure.observed, handle.#observed] = [observed, wasObserved];
+    }
     handle.#reject(failure.error);
     if (handle.#observed) failure.observed = true;
     else if (scope.parent === undefined && !failure.observed) failure.surface();
-  }
-
-  override then<A = T, B = never>(
-    onFulfilled?: ((value: T) => A | PromiseLike<A>) | null,
-    onRejected?: ((reason: unknown) => B | PromiseLike<B>) | null,
-  ): Promise<A | B> {
-    this.#observe();
-    return super.then(onFulfilled, onRejected);
   }
 
   waitSync(): T {
@@ -122,13 +129,14 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     const { session } = operation.scope.context;
     if (!session.link.capabilities.blocking) cannotBlock();
     if (!operation.settled) driver.blockUntil(operation, session);
-    this.#observe();
+    this.#observe(false);
     driver.deliverAll();
     if (operation.failure !== undefined) throw operation.failure.error;
     return operation.result as T;
   }
 
-  #observe(): void {
+  #observe(asPromise: boolean): void {
+    this.#isAwaited ||= asPromise;
     this.#observed = true;
     if (this.#operation.failure !== undefined) this.#operation.failure.observed = true;
   }

@@ -66,6 +66,8 @@ export type Control =
   | { readonly type: 'ask' }
   | { readonly type: 'answer'; readonly rounds: number; readonly doing: string }
   | { readonly type: 'credit'; readonly bytes: number }
+  /** The sender's ring to the receiver is full, and the answer once that has been emptied. */
+  | { readonly type: 'full' | 'emptied' }
   | { readonly type: 'declined'; readonly tag: number }
   | ShrinkControl;
 

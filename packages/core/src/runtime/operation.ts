@@ -1,6 +1,6 @@
 /** What collectives, messages and shrinks share: claims on their buffers, a signal, a timeout and a handle. */
 import type { Call } from '../calls/call.js';
-import { checkSignal, checkTimeout, type Given } from '../checks.js';
+import { checkSignal, checkTimeout, NO_OPTIONS, type Given } from '../checks.js';
 import { anyClaimed, checkFree, claim, release, type Claim, type Claimant } from '../data/claims.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
@@ -16,12 +16,32 @@ export interface Scope {
   readonly context: Context;
   readonly queue: Queue;
   readonly parent: Call | undefined;
+  /** The parent has claimed every buffer that is used here. */
+  readonly holdsClaims?: boolean;
   /** Takes note of a send or receive that was started here. */
   adopt?(message: Operation): void;
 }
 
+/** Whether `timeoutMs` and `signal` are valid, and no reason not to start. If not, an operation finds out what is wrong. */
+export function hasSoundLimits({ timeoutMs, signal }: Given): boolean {
+  return (
+    (timeoutMs === undefined || (typeof timeoutMs === 'number' && timeoutMs > 0)) &&
+    (signal === undefined || (signal instanceof AbortSignal && !signal.aborted))
+  );
+}
+
+/** The handle of a call that has finished with no operation. */
+export function finishedHandle(scope: Scope, result: unknown): Handle<unknown> {
+  if (!driver.mustYield()) return settledHandle(result, scope.context.blocking);
+  const operation = new Immediate(scope, 'a call', result, NO_OPTIONS);
+  operation.settled = true;
+  return operation.toHandle();
+}
+
 export abstract class Operation implements Claimant {
   settled = false;
+  /** It began on the short path. */
+  isShort = false;
   result: unknown = undefined;
   failure: Failure | undefined = undefined;
   /** When its clock started, if it has. */
@@ -58,8 +78,10 @@ export abstract class Operation implements Claimant {
   admit(): boolean {
     const { context } = this.scope;
     if (context.failure === undefined) {
-      if (anyClaimed()) this.eachBuffer((array, writes) => checkFree(this.where, array, writes, this.parent));
+      if (anyClaimed() && !this.scope.holdsClaims)
+        this.eachBuffer((array, writes) => checkFree(this.where, array, writes, this.parent));
       if (this.parent === undefined) context.calls++;
+      if (this.parent === undefined && !this.isShort) context.slowCalls++;
       if (this.signal?.aborted) this.interrupt();
     }
     if (context.failure !== undefined) this.fail(context.failure);
@@ -92,7 +114,9 @@ export abstract class Operation implements Claimant {
       driver.deliver(handle);
       return handle;
     }
-    this.eachBuffer((array, writes) => (this.claims = claim(this, array, writes, this.claims)));
+    if (this.parent === undefined && this.isShort) this.scope.context.waitedCalls++;
+    if (!this.scope.holdsClaims)
+      this.eachBuffer((array, writes) => (this.claims = claim(this, array, writes, this.claims)));
     if (this.signal !== undefined) watchSignal(this.signal, this);
     this.hold();
     this.scope.context.suspended(this);
@@ -120,5 +144,25 @@ export abstract class Operation implements Claimant {
     driver.deliver(handle);
     this.onSettled?.();
     scope.context.resumed();
+  }
+}
+
+/** An operation with nothing to wait for, such as a send to nobody. */
+export class Immediate extends Operation {
+  constructor(scope: Scope, where: string, result: unknown, options: Given) {
+    super(scope, where, options, Infinity);
+    this.result = result;
+    this.isShort = true;
+  }
+
+  describe(): string {
+    return `${this.where}(no peer)`;
+  }
+
+  eachBuffer(): void {}
+
+  start(): Handle<unknown> {
+    if (this.admit()) this.succeed();
+    return this.toHandle();
   }
 }

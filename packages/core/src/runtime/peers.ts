@@ -69,6 +69,7 @@ export class Peers {
   gone(worldRank: number, { how, why }: Departure): void {
     const rank = this.rankOf.get(worldRank);
     if (rank === undefined) return;
+    this.context.mailbox.rings?.catchUp(rank);
     const known = this.absent.get(rank);
     if (known === undefined && how !== 'left') this.lose([rank], why);
     this.mark(rank, { rounds: known?.rounds ?? Infinity, exited: how !== 'silent' || (known?.exited ?? false) });

@@ -1,10 +1,10 @@
 /** Runs collectives in call order: each is agreed on, then done by the engine or by a schedule. */
 import { platform } from '#platform';
-import type { Outcome, Statement } from '../backend/engine.js';
+import { DESCRIPTOR_WORDS, type Outcome, type Statement } from '../backend/engine.js';
 import type { Call, Work } from '../calls/call.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import { describe } from '../calls/descriptor.js';
-import type { CallPlan } from '../calls/plan.js';
+import { NO_BYTES } from '../data/arrays.js';
 import { TYPES } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
 import { scalarOf } from '../ops/scales.js';
@@ -13,19 +13,19 @@ import { groupRanks, oddRanks, tabulate } from '../wording.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
 import type { Failure, Handle } from './handle.js';
-import * as patience from './patience.js';
 
 const BY_MESSAGES = { algorithm: 'dissemination' };
-/** Up to this many brief calls are run back to back, as a turn of the event loop between two takes longer than either. */
+/** Up to this many short calls are run back to back, as a turn of the event loop between two takes longer than either. */
 const LONGEST_STREAK = 256;
 
 export class Queue {
   head: Call | undefined = undefined;
-  /** The plan of the last call that finished, and how many have. */
-  previous: CallPlan | undefined = undefined;
+  /** The last call that finished, and how many have. */
+  previous: Statement | undefined = undefined;
   finished = 0;
   /** A composed call's queue takes no calls once its body has returned. */
   ended = false;
+  private readonly lastShort = { descriptor: new Int32Array(DESCRIPTOR_WORDS), detail: NO_BYTES as Uint8Array };
   private tail: Call | undefined = undefined;
   private advancing = false;
   private nudged = false;
@@ -37,6 +37,17 @@ export class Queue {
 
   get idle(): boolean {
     return this.head === undefined && !this.advancing;
+  }
+
+  /** Counts a call that has finished on the short path, and keeps enough of it to say what it was. */
+  finishedShort(codes: number, count: number, root: number, detail: Uint8Array): void {
+    const { lastShort } = this;
+    lastShort.descriptor[0] = codes;
+    lastShort.descriptor[1] = count;
+    lastShort.descriptor[2] = root << 16;
+    lastShort.detail = detail;
+    this.previous = lastShort;
+    this.finished++;
   }
 
   /** Takes a call that has been admitted. */
@@ -66,7 +77,7 @@ export class Queue {
       this.nudged = false;
       let outcome: Outcome = 'waiting';
       try {
-        outcome = this.step(call, streak > 0 && streak < LONGEST_STREAK && call.plan.brief);
+        outcome = this.step(call, streak < LONGEST_STREAK && !call.begun && call.plan.short);
       } catch (thrown) {
         context.failFrom(call.describe(), thrown);
       }
@@ -97,7 +108,8 @@ export class Queue {
       call.checkIntact();
       if (call.work !== undefined) return call.work.advance();
     }
-    const outcome = engine.advance(call.operands, spins ? patience.looks(context.link.progress!) : 1);
+    let outcome = engine.advance(call.operands, spins ? context.looks : 1);
+    while (outcome === 'working' && spins) outcome = engine.advance(call.operands, context.looks);
     if (outcome === 'done') {
       context.bytesSent += call.plan.bytesOut;
       context.bytesReceived += call.plan.bytesIn;

@@ -124,21 +124,39 @@ export class Session implements LinkEvents {
     this.polling = true;
     try {
       let moved = false;
-      for (const context of this.waiting) if (context.advance()) moved = true;
+      for (const context of this.waiting) if (context.poll()) moved = true;
       return (this.link.progress?.poll() ?? false) || moved;
     } finally {
       this.polling = false;
     }
   }
 
-  inCollective(): boolean {
-    for (const context of this.waiting) if (context.queue.head !== undefined) return true;
+  /** Lets what is pending advance a little, after a call that has finished on the short path. */
+  glance(): void {
+    if (this.waiting.size === 0) return;
+    for (const context of this.waiting) {
+      if (context.queue.head !== undefined) return void (this.poll() && driver.kick());
+      context.mailbox.rings?.poll(1);
+    }
+  }
+
+  /** Whether something pending may need this thread, and so a call on the short path should not keep it. */
+  hasWorkBesides(own: Context | undefined): boolean {
+    if (this.waiting.size === 0) return false;
+    for (const context of this.waiting) {
+      if (context !== own && context.queue.head !== undefined) return true;
+      if (context.mailbox.hasPending && (context.mailbox.rings?.hasCell() ?? true)) return true;
+    }
     return false;
   }
 
-  /** Asks for a tick within `ms`. The timer is also what keeps the process alive for a pending operation. */
-  tickWithin(ms: number, now: number): void {
-    const delay = Math.min(ms, TICK_MS);
+  /**
+   * Asks for a tick within `ms` of a time, or of now if that is NaN. The timer is also what keeps the process alive for
+   * a pending operation.
+   */
+  tickWithin(ms: number, since: number): void {
+    if (ms >= TICK_MS && this.tickAt !== Infinity) return;
+    const [delay, now] = [Math.min(ms, TICK_MS), since || platform.now()];
     if (this.tickAt <= now + delay) return;
     clearTimeout(this.timer);
     this.tickAt = now + delay;

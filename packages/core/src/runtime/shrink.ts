@@ -35,6 +35,7 @@ export class Shrink extends Operation {
   start<T>(): Handle<T> {
     this.startedAt = platform.now();
     this.origin.calls++;
+    this.origin.slowCalls++;
     this.origin.shrink = this;
     this.origin.survivors.begin(this);
     if (this.signal?.aborted) this.interrupt();
@@ -68,7 +69,7 @@ export class Shrink extends Operation {
     const settled = (): void => {
       if (barrier.failure === undefined) {
         // The barrier was none of the user's calls.
-        next.calls = next.queue.finished = 0;
+        next.calls = next.slowCalls = next.queue.finished = 0;
         next.queue.previous = undefined;
         this.result = this.wrap(next);
         this.succeed();

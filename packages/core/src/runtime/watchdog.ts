@@ -1,6 +1,7 @@
 /** Warns of a stalled collective, then times it out. Just before each, it asks the peers what they are doing. */
 import { platform } from '#platform';
 import type { Call } from '../calls/call.js';
+import { describe } from '../calls/descriptor.js';
 import { TuttiError } from '../errors.js';
 import { groupRanks, nameRanks, tabulate } from '../wording.js';
 import type { Context } from './context.js';
@@ -74,7 +75,7 @@ export class Watchdog {
     const { previous, finished } = this.context.queue;
     return previous === undefined
       ? 'has made no earlier call'
-      : `last called collective ${finished}, ${previous.describe()}`;
+      : `last called collective ${finished}, ${describe(previous, this.context.size)}`;
   }
 
   answer(to: number): void {

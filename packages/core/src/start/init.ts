@@ -12,7 +12,6 @@ import { Session } from '../runtime/session.js';
 import { Trace } from '../runtime/trace.js';
 import { messageOf } from '../wording.js';
 import { abortedError, localBootstraps, type Bootstrap } from './bootstrap.js';
-import { rehearse } from './rehearsal.js';
 import { selectBackend } from './select-backend.js';
 import { readSettings, type Settings } from './settings.js';
 import { ThreadBootstrap } from './thread-bootstrap.js';
@@ -99,7 +98,6 @@ async function connect(bootstrap: Bootstrap, settings: Settings): Promise<Commun
       seats.map((seat) => ({ context: 0, seat })),
       undefined,
     );
-    rehearse(world);
     return communicatorOf(world);
   } catch (cause) {
     const message = `the backend could not start on rank ${rank}: ${messageOf(cause)}`;

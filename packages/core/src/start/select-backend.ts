@@ -7,7 +7,7 @@ import { groupRanks, messageOf, nameRanks, oddRanks, tabulate } from '../wording
 import { BACKEND_NAMES, type Settings } from './settings.js';
 
 /** Raised with any change to what ranks say to each other. */
-const PROTOCOL_VERSION = 1;
+const PROTOCOL_VERSION = 2;
 
 /** Which backend a communicator runs on, and why. */
 export interface Selection {

@@ -1,6 +1,6 @@
 /**
  * Ranks over UCX. Notes and short transfers share a stream of active messages to each peer, and long transfers are
- * tagged messages. A communicator within one host runs its collectives and windows in that host's shared heap.
+ * tagged messages. A communicator within one host runs its collectives, messages and windows in that host's shared heap.
  */
 import type { Capabilities } from '@tutti/core';
 import type {
@@ -18,12 +18,12 @@ import type {
   WindowMaker,
 } from '@tutti/core/backend';
 import {
-  Board,
   exposeInHeap,
   findGiveWay,
   SPIN_MS,
   HeapEngine,
   MAX_EAGER_BYTES,
+  Protocol,
   WiredLink,
   type Lifelines,
   type Neighbourhood,
@@ -64,6 +64,8 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   lifelines: Lifelines | undefined;
   readonly liveness: Liveness;
   private host!: HostHeap;
+  /** Where this rank shares its heap. */
+  private protocol: Protocol | undefined;
   /** By world rank, its place among those that share the heap, or -1. */
   private readonly placeOf: Int32Array;
   private readonly peers = new Map<number, Peer>();
@@ -107,6 +109,7 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
     this.host = host;
     this.memory = host.members.length > 0 ? overflowing(host.heap) : host.heap;
     host.members.forEach((rank, i) => (this.placeOf[rank] = i));
+    if (host.members.length > 0) this.protocol = new Protocol(host.heap, host.members.length, this);
     this.capabilities = capabilities;
     this.details = details;
   }
@@ -185,12 +188,12 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   }
 
   reserve(): number {
-    return this.placeOf[this.rank] < 0 ? 0 : Board.reserve(this.host.heap, this.rank);
+    return this.protocol?.reserve(this.rank) ?? 0;
   }
 
   open(route: Route, seats: readonly number[]): Engine | undefined {
-    if (this.sharesHeap(route)) return new HeapEngine(new Board(this.host.heap, route, seats, this));
-    if (seats[route.rank] !== 0) Board.release(this.host.heap, seats[route.rank]);
+    if (this.sharesHeap(route)) return new HeapEngine(this.protocol!, route, seats);
+    this.protocol?.release(seats[route.rank]);
     return undefined;
   }
 
@@ -202,6 +205,10 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
       route.members.map((rank) => () => this.peer(rank)),
       bytes,
     );
+  }
+
+  asleepAt(rank: number): number {
+    return this.host.directory!.asleepAt(this.placeOf[rank]);
   }
 
   wake(rank: number): void {

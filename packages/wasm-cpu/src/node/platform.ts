@@ -7,18 +7,17 @@ import { findGiveWay } from './give-way.js';
 export const platform: Platform = {
   cores: availableParallelism,
   canBlock: true,
-  hasMemcpy: true,
   findGiveWay,
-  startDeputy(post): void {
-    const deputy = new Worker(new URL('./deputy-thread.js', import.meta.url), {
-      workerData: post,
+  startProgressThread(data): void {
+    const thread = new Worker(new URL('./progress-worker.js', import.meta.url), {
+      workerData: data,
       execArgv: [],
       env: {},
     });
-    deputy.on('error', ({ message }) =>
+    thread.on('error', ({ message }) =>
       process.emitWarning(`background progress has stopped: ${message}`, 'TuttiWarning'),
     );
-    deputy.unref();
+    thread.unref();
   },
   kernels: kernelLoader(async (url) => new WebAssembly.Module(await readFile(url))),
 };

@@ -27,6 +27,10 @@ export class Directory {
     this.words = new Int32Array(heap.buffer, address, size * (RANK_WORDS + size));
   }
 
+  asleepAt(rank: number): number {
+    return this.words.byteOffset + 4 * (rank * RANK_WORDS + ASLEEP);
+  }
+
   /** Returns whether the rank was asleep, in which case the caller must wake it. */
   claimSleeper(rank: number): boolean {
     const at = rank * RANK_WORDS + ASLEEP;

@@ -1,4 +1,4 @@
-/** Threads on one heap. Messages go through a ring for each pair, and collectives through a board for each communicator. */
+/** Threads on one heap. Collectives and messages go by its protocol, and notes and schedules by a byte stream for each pair. */
 import { platform } from '#platform';
 import type { Capabilities } from '@tutti/core';
 import type {
@@ -15,10 +15,10 @@ import type {
 import { createMemory, Heap } from '../heap/heap.js';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
-import { Board, type Neighbourhood } from './board.js';
-import { Deputy } from './deputy.js';
+import { HeapEngine } from '../protocol/engine.js';
+import { Protocol, type Neighbourhood } from '../protocol/protocol.js';
 import { Directory, SPIN_MS } from './directory.js';
-import { HeapEngine } from './engine.js';
+import { ProgressThread } from './progress-thread.js';
 import { RingReader, RingWriter } from './ring.js';
 import { exposeInHeap } from './windows.js';
 
@@ -29,6 +29,7 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
   readonly windows = this;
   readonly spinMs: number;
   readonly giveWay: Progress['giveWay'];
+  private readonly protocol: Protocol;
   private readonly ringBytes: number;
   private readonly writers: RingWriter[] = [];
   private readonly readers: { readonly ring: RingReader; readonly wire: Wire }[] = [];
@@ -41,18 +42,19 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
     private readonly group: Group,
     readonly memory: Heap,
     private readonly directory: Directory,
-    private readonly deputy: Deputy | undefined,
+    private readonly progressThread: ProgressThread | undefined,
     events: LinkEvents,
   ) {
     super(group.rank, events);
     const { size, placement } = group;
     this.capabilities = {
       blocking: platform.canBlock && (placement === 'threads' || size === 1),
-      backgroundProgress: deputy !== undefined,
+      backgroundProgress: progressThread !== undefined,
       passiveTarget: true,
     };
     this.spinMs = platform.canBlock && placement === 'threads' && size <= platform.cores() ? SPIN_MS : 0;
     this.giveWay = placement === 'threads' ? platform.findGiveWay?.() : undefined;
+    this.protocol = new Protocol(memory, size, this);
     // There may be a ring for every pair.
     this.ringBytes = size <= 8 ? 256 * 1024 : size <= 32 ? 32 * 1024 : size <= 128 ? 4096 : 1024;
   }
@@ -104,6 +106,10 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
     }
   }
 
+  asleepAt(rank: number): number {
+    return this.directory.asleepAt(rank);
+  }
+
   wake(rank: number): void {
     this.directory.wake(rank);
   }
@@ -130,11 +136,11 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
   }
 
   reserve(): number {
-    return Board.reserve(this.memory, this.rank);
+    return this.protocol.reserve(this.rank);
   }
 
   open(route: Route, seats: readonly number[]): Engine {
-    return new HeapEngine(new Board(this.memory, route, seats, this), this.deputy);
+    return new HeapEngine(this.protocol, route, seats, this.progressThread);
   }
 
   expose(_: Route, bytes: number): Exposure {
@@ -142,7 +148,7 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
   }
 
   async close(lingerMs: number): Promise<void> {
-    this.deputy?.dismiss();
+    this.progressThread?.dismiss();
     const said = this.sayBye(lingerMs, () => this.check());
     if (lingerMs > 0) await said;
     this.directory.markLeft(this.rank);
@@ -161,8 +167,8 @@ export async function openThreadLink(group: Group, events: LinkEvents): Promise<
     first && { module, memory: own, directory: Directory.create(first, group.size) },
   );
   const heap = first ?? new Heap(world!.module, world!.memory, group.size);
-  const [{ memory, directory }, { startDeputy }] = [world!, platform];
-  const post = { module: world!.module, memory, directory, rank: group.rank, size: group.size };
-  const deputy = startDeputy && new Deputy(heap, (desk) => startDeputy({ ...post, desk }));
-  return new ThreadLink(group, heap, new Directory(heap, directory, group.size), deputy, events);
+  const [{ memory, directory }, { startProgressThread }] = [world!, platform];
+  const data = { module: world!.module, memory, directory, rank: group.rank, size: group.size };
+  const thread = startProgressThread && new ProgressThread(heap, (offers) => startProgressThread({ ...data, offers }));
+  return new ThreadLink(group, heap, new Directory(heap, directory, group.size), thread, events);
 }

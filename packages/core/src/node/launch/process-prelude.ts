@@ -3,7 +3,6 @@
  * The watch has a thread of its own, as the rank may be deep in a synchronous loop.
  */
 import { isMainThread, Worker } from 'node:worker_threads';
-import { COMPILE_INLINE } from './compiler.js';
 
 const CHECK_MS = 200;
 const launcher = Number(process.env.TUTTI_LAUNCHER_PID);
@@ -11,8 +10,6 @@ const launcher = Number(process.env.TUTTI_LAUNCHER_PID);
 if (isMainThread && launcher > 0) {
   // A process that the rank forks inherits this prelude, but is no rank.
   delete process.env.TUTTI_LAUNCHER_PID;
-  // A program may pass these on to a worker, which refuses V8's flags.
-  process.execArgv = process.execArgv.filter((flag) => flag !== COMPILE_INLINE);
   const watch = `setInterval(() => process.ppid === ${launcher} || process.kill(process.pid, 'SIGKILL'), ${CHECK_MS})`;
   new Worker(watch, { eval: true, execArgv: [], env: {} }).unref();
 }

@@ -7,7 +7,6 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { serialize } from '../clone.js';
 import { markEnded } from '../rendezvous/meeting-file.js';
-import { COMPILE_INLINE, shouldCompileInline } from './compiler.js';
 import type { Exit, Job, JobSpec } from './job.js';
 
 const PRELUDE = new URL('./process-prelude.js', import.meta.url).href;
@@ -37,7 +36,7 @@ export function startProcesses(spec: JobSpec): Job {
     // Launchers on several hosts cannot make up the same token.
     TUTTI_TOKEN: process.env.TUTTI_TOKEN?.trim() || (count === 1 ? randomBytes(32).toString('hex') : undefined),
   };
-  const flags = [...inheritedFlags(), ...(shouldCompileInline(spec.ranks) ? [COMPILE_INLINE] : [])];
+  const flags = inheritedFlags();
   const running = new Set<ChildProcess>();
   const killAll = (): void => running.forEach((child) => child.kill('SIGKILL'));
   process.on('exit', killAll);

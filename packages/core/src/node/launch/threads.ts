@@ -1,9 +1,7 @@
 /** Ranks as worker threads. */
 import { pathToFileURL } from 'node:url';
-import { setFlagsFromString } from 'node:v8';
 import { MessageChannel, receiveMessageOnPort, Worker, type MessagePort, type Transferable } from 'node:worker_threads';
 import { makeTickets, Roster, type TicketParts } from '../../start/ticket-parts.js';
-import { COMPILE_INLINE, shouldCompileInline } from './compiler.js';
 import type { Job, JobSpec } from './job.js';
 
 export interface ThreadData {
@@ -34,8 +32,6 @@ function spawn(spec: JobSpec, ticket: TicketParts, port: MessagePort): Worker {
 }
 
 export function startThreads(spec: JobSpec): Job {
-  // The flag holds for the whole process, which is the launcher's own only where it runs a script.
-  if (spec.assignment === undefined && shouldCompileInline(spec.ranks)) setFlagsFromString(COMPILE_INLINE);
   const words = new SharedArrayBuffer(Roster.bytes(spec.ranks));
   const tickets = makeTickets(spec.ranks, () => ({ roster: words }));
   const roster = new Roster(words);

@@ -1,26 +1,44 @@
 /** A point-to-point message, as its sender and its receiver see it. */
+import { Cell } from '../backend/internal.js';
 import type { Given } from '../checks.js';
 import { DTYPES, TYPES, type ElementType, type TypedArray } from '../data/dtypes.js';
-import { Failure } from './handle.js';
-import { Operation, type Scope } from './operation.js';
+import { Failure } from '../runtime/handle.js';
+import { Operation, type Scope } from '../runtime/operation.js';
+import { ANY, type Matchable } from './match-queue.js';
 
-export const ANY = -1;
 /** In place of a dtype's number, for a serialised object, whose count is in bytes. */
 export const OBJECT = 0xff;
 
-/** What a receive is matched against. */
-export interface Envelope {
-  readonly from: number;
+/** What a receive resolves to. */
+export interface Received {
+  readonly from: number | null;
   readonly tag: number;
-  readonly typeId: number;
   readonly count: number;
-  /** The bytes themselves, the key under which they wait on the link, or this rank's own send. */
-  readonly content: Uint8Array | number | Send;
 }
 
-export function byteLengthOf({ typeId, count }: Pick<Envelope, 'typeId' | 'count'>): number {
-  return typeId === OBJECT ? count : count * TYPES[DTYPES[typeId]].bytes;
+/** What a receive is matched against. */
+export class Envelope implements Matchable {
+  place = 0;
+
+  /** Without `bytes`, they wait with the sender, who knows the message as `offer` and may have `lent` its address. */
+  constructor(
+    readonly from: number,
+    readonly tag: number,
+    readonly typeId: number,
+    readonly count: number,
+    public bytes: Uint8Array | undefined,
+    readonly offer: number,
+    readonly lent = 0,
+  ) {}
 }
+
+const ELEMENT_BYTES = DTYPES.map((name) => TYPES[name].bytes);
+
+export function byteLengthOf(typeId: number, count: number): number {
+  return typeId === OBJECT ? count : count * ELEMENT_BYTES[typeId];
+}
+
+export const describePeer = (rankOrTag: number | null): string => (rankOrTag === ANY ? 'any' : String(rankOrTag));
 
 export function describeContent(typeId: number, count: number | undefined): string {
   return typeId === OBJECT ? 'an object' : `${DTYPES[typeId]} x ${count}`;
@@ -29,6 +47,9 @@ export function describeContent(typeId: number, count: number | undefined): stri
 export class Send extends Operation {
   readonly typeId: number;
   readonly count: number;
+  /** On a shared heap: what has gone into the ring so far, and the number of its offer. */
+  sent = Cell.Empty;
+  offer = 0;
 
   /** Without a `type`, `data` is a serialised object. */
   constructor(
@@ -53,11 +74,12 @@ export class Send extends Operation {
   }
 }
 
-export class Recv extends Operation {
+export class Recv extends Operation implements Matchable {
+  place = 0;
   readonly typeId: number;
   readonly capacity: number | undefined;
   /** Once matched, it can no longer be cancelled alone. */
-  matched: { readonly from: number; readonly at: number } | undefined;
+  matched: { readonly from: number; readonly at: number } | undefined = undefined;
 
   /** Without `out`, it receives an object. */
   constructor(
@@ -73,13 +95,13 @@ export class Recv extends Operation {
     this.capacity = out?.length;
   }
 
-  accepts({ from, tag }: Envelope): boolean {
-    return (this.from === ANY || this.from === from) && (this.tag === ANY || this.tag === tag);
+  fits(typeId: number, count: number): boolean {
+    return typeId === this.typeId && count <= (this.capacity ?? Infinity);
   }
 
   describe(): string {
-    const [from, tag] = [this.from, this.tag].map((value) => (value === ANY ? 'any' : value));
-    return `${this.where}(${describeContent(this.typeId, this.capacity)}, from ${from}, tag ${tag})`;
+    const content = describeContent(this.typeId, this.capacity);
+    return `${this.where}(${content}, from ${describePeer(this.from)}, tag ${describePeer(this.tag)})`;
   }
 
   eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void {

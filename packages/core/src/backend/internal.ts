@@ -1,0 +1,92 @@
+/**
+ * `@tutti/core/internal`: how core reaches the protocol of a shared heap without an operation or a plan in between.
+ * It serves Tutti's own backends, and is not a stable API.
+ */
+import type { TypedArray } from '../data/dtypes.js';
+import type { Engine, Plan } from './engine.js';
+
+/** An `Outcome` as the protocol returns it. */
+export enum Status {
+  Done,
+  Waiting,
+  Working,
+  Agreed,
+  Mismatch,
+}
+
+/** What a cell of a ring holds. */
+export enum Cell {
+  Empty,
+  /** A whole message. */
+  Eager,
+  /** The envelope of a short message that is too long for a cell. Its parts follow at once. */
+  Opening,
+  /** The envelope of a message whose bytes wait for its receive: in a plain array, or at the address that it lends. */
+  Offer,
+  Loan,
+  Part,
+  /** The answers to an offer: send its parts, or the lent bytes have been copied. */
+  Accept,
+  Taken,
+}
+
+/** A plan whose blocks may differ in length. A buffer that is not divided has one count. */
+export interface CountedPlan extends Plan {
+  readonly blocks: { readonly input: readonly number[]; readonly output: readonly number[] } | undefined;
+}
+
+/** An engine that takes calls with counts, and has a short path for collectives and for messages. */
+export interface SharedEngine extends Engine {
+  readonly shortPath: ShortPath;
+  readonly rings: Rings;
+}
+
+/** Starts collectives from a few integers. `Engine.advance` goes on with one that has not finished. */
+export interface ShortPath {
+  /** One element in the heap, as both classes. A call that reduces a number passes it as its input and its output. */
+  readonly number: Float64Array;
+  readonly bigint: BigInt64Array;
+  /** Gives the next call the last four words of a descriptor, and its detail. */
+  annotate(descriptor: Int32Array, detail: Uint8Array): void;
+  /** Begins the next round. `codes` is the descriptor's first word. Each peer is looked for up to `looks` times. */
+  start(
+    inline: boolean,
+    codes: number,
+    count: number,
+    root: number,
+    input: TypedArray | undefined,
+    output: TypedArray | undefined,
+    looks: number,
+  ): Status;
+  /** `Working` means that it got somewhere. */
+  resume(input: TypedArray | undefined, output: TypedArray | undefined, looks: number): Status;
+}
+
+/** One communicator's rings, from each rank to each. Nothing here waits for room. */
+export interface Rings {
+  /** False once some rank has failed, or this one has closed. */
+  isOpen(rank: number): boolean;
+  /** Returns what it has sent, or `Empty` if the ring is full. `offer` is the number by which answers name the message. */
+  send(to: number, tag: number, typeId: number, data: TypedArray, offer: number): Cell;
+  /** Returns how many bytes from `offset` on it has sent: none if the ring is full. */
+  sendPart(to: number, data: TypedArray, offset: number): number;
+  /** Returns false if the ring is full. */
+  reply(to: number, kind: Cell.Accept | Cell.Taken, offer: number): boolean;
+  /** Looks up to `looks` times for a cell from one rank, or with a negative `from` from any. The fields then describe it. */
+  peek(from: number, looks: number): Cell;
+  readonly from: number;
+  readonly tag: number;
+  readonly typeId: number;
+  readonly count: number;
+  /** The bytes of the cell's own payload. */
+  readonly bytes: number;
+  readonly offer: number;
+  /** The address that a `Loan` lends. */
+  readonly lent: number;
+  /** Removes that cell, copying any payload to a byte offset of `into`. With `repays`, it calls `repay` too. */
+  take(into: TypedArray | undefined, offset: number, repays: boolean): void;
+  /** A short message has been received, and no longer counts against its sender's allowance. */
+  repay(from: number, bytes: number): void;
+  /** Copies part of a lent message to the same offset of `into`. Returns false if its sender may have changed it. */
+  copyLent(lent: number, into: TypedArray, offset: number, bytes: number): boolean;
+}

@@ -1,0 +1,16 @@
+/** How a mailbox's messages travel: through rings on a shared heap, or else as the link's notes and transfers. */
+import type { Done } from '../backend/link.js';
+import type { TypedArray } from '../data/dtypes.js';
+import type { Envelope, Send } from './operations.js';
+
+/** It hands each envelope that comes to the mailbox's `arrive`, in its sender's order. */
+export interface Carrier {
+  /** Calls the mailbox's `sent` once the message would outlive this rank, or has been received. */
+  send(send: Send): void;
+  /** Moves the bytes of an envelope that came without them to the start of `into`. */
+  fetch(envelope: Envelope, into: TypedArray, done: Done): void;
+  /** A message that came with so many bytes has been received, and its sender may send as much again. */
+  repay(from: number, bytes: number): void;
+  /** Drops what is under way. */
+  stop(): void;
+}

@@ -1,0 +1,288 @@
+/**
+ * Matches sends with receives. A short message travels with its envelope while the sender has allowance left;
+ * any other sends only its envelope, and its bytes move once it is matched. So unmatched messages take bounded memory.
+ */
+import { platform } from '#platform';
+import { Cell, type Rings } from '../backend/internal.js';
+import type { Done } from '../backend/link.js';
+import { checkUnchanged } from '../data/arrays.js';
+import { TuttiError } from '../errors.js';
+import { MAX_WAITING_SENDS } from '../limits.js';
+import type { Context } from '../runtime/context.js';
+import { Failure, type Handle } from '../runtime/handle.js';
+import type { Carrier } from './carrier.js';
+import { ANY, MatchQueue } from './match-queue.js';
+import { NoteCarrier } from './note-carrier.js';
+import { byteLengthOf, describeContent, type Envelope, type Recv, type Send } from './operations.js';
+import { RingCarrier } from './ring-carrier.js';
+import { SendRecv } from './send-recv.js';
+
+/** The receive of a `sendRecv` cannot be cancelled alone. On a device there is one more operation between the two. */
+const isHalf = ({ parent }: Recv): boolean => parent instanceof SendRecv || parent?.parent instanceof SendRecv;
+
+export class Mailbox {
+  /** It has one of these two. */
+  readonly rings: RingCarrier | undefined;
+  readonly notes: NoteCarrier | undefined;
+  private readonly carrier: Carrier;
+  private readonly sends = new Set<Send>();
+  private readonly unmatched = new MatchQueue<Recv>(true);
+  private readonly arriving = new Set<Recv>();
+  private readonly envelopes = new MatchQueue<Envelope>(false);
+  /** By receiver. */
+  private readonly waitingSends: Int32Array;
+  private closed = false;
+
+  constructor(
+    private readonly context: Context,
+    rings: Rings | undefined,
+  ) {
+    this.rings = rings && new RingCarrier(context, this, rings);
+    this.notes = rings === undefined ? new NoteCarrier(context, this) : undefined;
+    this.carrier = (this.rings ?? this.notes)!;
+    this.waitingSends = new Int32Array(context.size);
+  }
+
+  get hasPending(): boolean {
+    return this.unmatched.size > 0 || this.sends.size > 0 || this.arriving.size > 0;
+  }
+
+  /** Whether a send may go into its ring before it has been admitted. */
+  maySend(to: number): boolean {
+    return this.waitingSends[to] < MAX_WAITING_SENDS && this.context.peers.absent.size === 0;
+  }
+
+  checkRoom(where: string, to: number): void {
+    if (this.waitingSends[to] < MAX_WAITING_SENDS) return;
+    const message = `${where}: ${MAX_WAITING_SENDS} sends to rank ${to} already wait for their receives. Await some first.`;
+    throw new TuttiError('ERR_OUT_OF_MEMORY', message);
+  }
+
+  send(send: Send): Handle<void> {
+    const { context, rings } = this;
+    const { to } = send;
+    const isFresh = send.sent === Cell.Empty;
+    if (isFresh) this.checkRoom(send.where, to);
+    send.isShort = context.shortPath !== undefined;
+    if (!send.admit()) return send.toHandle();
+    send.startedAt = platform.now();
+    this.waitingSends[to]++;
+    this.sends.add(send);
+    // News of a failure or of the receiver's leaving comes first.
+    if (isFresh && rings?.rings.isOpen(to) !== true) context.session.poll();
+    context.peers.watch(to);
+    if (context.peers.absent.has(to)) this.receiverLeft(send);
+    if (send.settled) return send.toHandle();
+
+    if (isFresh && to !== context.rank) context.bytesSent += send.data.byteLength;
+    try {
+      this.carrier.send(send);
+    } catch (thrown) {
+      context.failFrom(send.describe(), thrown);
+    }
+    if (rings !== undefined) context.session.glance();
+    return send.toHandle();
+  }
+
+  sent(send: Send): void {
+    if (this.sends.delete(send)) this.waitingSends[send.to]--;
+    send.succeed();
+  }
+
+  recv<T>(recv: Recv): Handle<T> {
+    const { peers, session, trace } = this.context;
+    recv.isShort = this.context.shortPath !== undefined;
+    if (!recv.admit()) return recv.toHandle();
+    // Most receives have no use for the time, which is dear to read.
+    if (recv.timeoutMs !== Infinity || trace !== undefined) recv.startedAt = platform.now();
+    const envelope = this.envelopes.find(recv.from, recv.tag);
+    if (envelope !== undefined) {
+      this.envelopes.remove(envelope);
+      this.match(recv, envelope);
+      return recv.toHandle();
+    }
+    this.unmatched.add(recv);
+    if (recv.from === ANY) peers.watchAll();
+    else peers.watch(recv.from);
+    if (this.rings === undefined) session.poll();
+    else if (recv.out === undefined || trace !== undefined) this.rings.poll(1);
+    return recv.toHandle();
+  }
+
+  /** Whether a message that such a receive would match has arrived already. */
+  holds(from: number, tag: number): boolean {
+    return this.envelopes.size > 0 && this.envelopes.find(from, tag) !== undefined;
+  }
+
+  postedFor(from: number, tag: number): Recv | undefined {
+    return this.unmatched.size > 0 ? this.unmatched.find(from, tag) : undefined;
+  }
+
+  /** Returns whether a receive has taken it. */
+  arrive(envelope: Envelope): boolean {
+    const recv = this.postedFor(envelope.from, envelope.tag);
+    if (recv !== undefined) this.match(recv, envelope);
+    else if (this.closed && this.context.queue.head === undefined) this.decline(envelope);
+    else this.envelopes.add(envelope);
+    return recv !== undefined;
+  }
+
+  /** A receive has its bytes. */
+  received<Result extends { readonly from: number }>(recv: Recv, result: Result, bytes: number): void {
+    if (result.from !== this.context.rank) this.context.bytesReceived += bytes;
+    this.unmatched.remove(recv);
+    recv.result = result;
+    recv.succeed();
+  }
+
+  private match(recv: Recv, envelope: Envelope): void {
+    const { context } = this;
+    const { from, tag, typeId, count, bytes } = envelope;
+    const { out } = recv;
+    this.unmatched.remove(recv);
+    recv.matched = { from, at: bytes === undefined ? platform.now() : Infinity };
+    this.arriving.add(recv);
+    if (!recv.fits(typeId, count)) return context.fail(this.mismatch(recv, envelope));
+    try {
+      const length = byteLengthOf(typeId, count);
+      const into = out ?? new Uint8Array(length);
+      const done: Done = (error) => {
+        if (error) return context.fail(error);
+        try {
+          const result =
+            out === undefined ? { from, tag, value: platform.deserialize(into as Uint8Array) } : { from, tag, count };
+          this.arriving.delete(recv);
+          this.received(recv, result, length);
+        } catch (thrown) {
+          context.failFrom(recv.describe(), thrown);
+        }
+      };
+      if (out !== undefined) checkUnchanged(out, recv.capacity!);
+      if (bytes === undefined) return this.carrier.fetch(envelope, into, done);
+      if (length > 0) platform.copy(new Uint8Array(into.buffer, into.byteOffset, length), bytes);
+      this.carrier.repay(from, length);
+      done();
+    } catch (thrown) {
+      context.failFrom(recv.describe(), thrown);
+    }
+  }
+
+  private mismatch(recv: Recv, { from, tag, typeId, count }: Envelope): TuttiError {
+    const { rank } = this.context;
+    const message =
+      `a message does not fit its receive.\n  rank ${from}: sent ${describeContent(typeId, count)} with tag ${tag}\n` +
+      `  rank ${rank}: ${recv.describe()}\nA receive needs the same dtype, and room for the whole message.`;
+    return new TuttiError('ERR_MISMATCH', message, { ranks: [...new Set([from, rank])].sort((a, b) => a - b) });
+  }
+
+  /** Without this, two closing ranks would each wait for the other to receive. */
+  private decline({ from, tag, bytes }: Envelope): void {
+    if (bytes !== undefined) return;
+    if (from === this.context.rank) this.declined(from, tag);
+    else this.context.tell([from], { type: 'declined', tag });
+  }
+
+  declined(by: number, tag: number): void {
+    this.context.peers.lose([by], `closed without receiving rank ${this.context.rank}'s message with tag ${tag}`);
+  }
+
+  private receiverLeft(send: Send): void {
+    this.context.peers.lose([send.to], `left without receiving rank ${this.context.rank}'s ${send.describe()}`);
+  }
+
+  cancel(recv: Recv, failure: Failure): void {
+    this.unmatched.remove(recv);
+    recv.fail(failure);
+  }
+
+  /** Returns when it next needs a tick. */
+  tick(now: number): number {
+    const { context } = this;
+    const { rank, size, peers } = context;
+    let next = Infinity;
+    const isLate = (since: number, timeoutMs: number): boolean => (
+      (next = Math.min(next, since + timeoutMs)),
+      now >= since + timeoutMs
+    );
+    const timeout = (operation: Send | Recv, ms: number, peer: number, advice: string): TuttiError =>
+      new TuttiError('ERR_TIMEOUT', `rank ${rank} has waited ${ms} ms in ${operation.describe()}. ${advice}`, {
+        ranks: peer === ANY ? [] : [peer],
+      });
+
+    for (const send of this.sends) {
+      if (peers.absent.has(send.to)) this.receiverLeft(send);
+      else if (isLate(send.startedAt, send.timeoutMs)) {
+        context.fail(
+          timeout(
+            send,
+            send.timeoutMs,
+            send.to,
+            'A send may wait for its receive: exchange with sendRecv, or Promise.all([send, recv]).',
+          ),
+        );
+      }
+    }
+    for (const recv of this.arriving) {
+      const { from, at } = recv.matched!;
+      if (isLate(at, context.timeoutMs))
+        context.fail(timeout(recv, context.timeoutMs, from, `Rank ${from} stopped in mid-message.`));
+    }
+    for (const recv of this.unmatched.all()) {
+      const deserted = recv.from === ANY ? size > 1 && peers.absent.size === size - 1 : peers.absent.has(recv.from);
+      // A collective that a peer finished before it left is allowed to finish here too.
+      if (deserted && (context.queue.head === undefined || recv.scope.queue !== context.queue)) {
+        peers.lose(
+          recv.from === ANY ? [...peers.absent.keys()] : [recv.from],
+          `left while rank ${rank} waited in ${recv.describe()}`,
+        );
+      } else if (recv.timeoutMs !== Infinity && recv.place !== 0 && isLate(recv.startedAt, recv.timeoutMs)) {
+        const advice = `No message matched it${isHalf(recv) ? '' : ', and the communicator still works'}.`;
+        const error = timeout(recv, recv.timeoutMs, recv.from, advice);
+        if (isHalf(recv)) context.fail(error);
+        else this.cancel(recv, new Failure(error));
+      }
+    }
+    if (this.closed) this.close();
+    return next;
+  }
+
+  oldest(): Send | Recv | undefined {
+    for (const operations of [this.sends, this.unmatched.all(), this.arriving])
+      for (const operation of operations) return operation;
+    return undefined;
+  }
+
+  isSending(): boolean {
+    return this.sends.size > 0;
+  }
+
+  failAll(failure: Failure): void {
+    const operations = [...this.sends, ...this.unmatched.removeAll(), ...this.arriving];
+    this.sends.clear();
+    this.arriving.clear();
+    this.stop();
+    for (const operation of operations) operation.fail(failure);
+  }
+
+  /** A composed call that is still running may yet receive, so what it could need is left until it has ended. */
+  close(): void {
+    this.closed = true;
+    const running = this.context.queue.head !== undefined;
+    for (const recv of this.unmatched.all()) {
+      if (running && recv.scope.queue !== this.context.queue) continue;
+      const failure = new Failure(
+        new TuttiError('ERR_CLOSED', `the communicator was closed while ${recv.describe()} was waiting.`),
+      );
+      failure.observed = true;
+      this.cancel(recv, failure);
+    }
+    if (running) return;
+    for (const envelope of this.envelopes.removeAll()) this.decline(envelope);
+  }
+
+  /** Nothing is sent or received any more. */
+  stop(): void {
+    this.envelopes.removeAll();
+    this.carrier.stop();
+  }
+}

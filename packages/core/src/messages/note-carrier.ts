@@ -1,0 +1,113 @@
+/** Messages over any link. A short one is a note, and any other a note with its envelope and then a transfer. */
+import { platform } from '#platform';
+import type { Done } from '../backend/link.js';
+import { bytesOf, NO_BYTES } from '../data/arrays.js';
+import type { TypedArray } from '../data/dtypes.js';
+import { invalid } from '../errors.js';
+import { EAGER_ALLOWANCE_BYTES, MAX_OBJECT_BYTES, MAX_WAITING_SENDS } from '../limits.js';
+import type { Context } from '../runtime/context.js';
+import { NoteKind, type Note } from '../runtime/notes.js';
+import { SEGMENT_KEYS } from '../schedules/execution.js';
+import type { Carrier } from './carrier.js';
+import type { Mailbox } from './mailbox.js';
+import { byteLengthOf, Envelope, OBJECT, type Send } from './operations.js';
+
+const EAGER_BYTES = 32 * 1024;
+/** What an envelope counts for against the allowance, so that empty messages are bounded too. */
+const ENVELOPE_BYTES = 256;
+
+/** The account with one peer. */
+class Ledger {
+  allowance = EAGER_ALLOWANCE_BYTES;
+  offersMade = 0;
+  /** The peer's allowance that it has used, and how much of that is free again but not yet returned. */
+  held = 0;
+  owed = 0;
+  waitingOffers = 0;
+  offersSeen = 0;
+}
+
+const keyOf = (offer: number): number => SEGMENT_KEYS + (offer % SEGMENT_KEYS);
+
+export class NoteCarrier implements Carrier {
+  private readonly ledgers: (Ledger | undefined)[] = [];
+  /** This rank's offers to itself. */
+  private readonly ownOffers = new Map<number, Send>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly mailbox: Mailbox,
+  ) {}
+
+  send(send: Send): void {
+    const { context } = this;
+    const { to, tag, typeId, count } = send;
+    const ledger = this.ledger(to);
+    const bytes = bytesOf(send.data);
+    const done: Done = (error) => (error ? context.fail(error) : this.mailbox.sent(send));
+    const eager = bytes.length <= EAGER_BYTES && ledger.allowance >= bytes.length + ENVELOPE_BYTES;
+    const [kind, body] = eager ? [NoteKind.Eager, bytes] : [NoteKind.Offer, NO_BYTES];
+    const offer = eager ? 0 : ledger.offersMade++;
+    if (eager) ledger.allowance -= bytes.length + ENVELOPE_BYTES;
+    if (to !== context.rank) {
+      context.post(to, kind, tag, typeId, count, body, eager ? done : undefined);
+      if (!eager) context.link.send(context.route, to, keyOf(offer), false, bytes, done);
+      return;
+    }
+    if (!eager) this.ownOffers.set(offer, send);
+    this.receive(to, { kind, replyTo: context.id, a: tag, b: typeId, c: count, body });
+    if (eager) done();
+  }
+
+  receive(from: number, { kind, a: tag, b: typeId, c: count, body }: Note): void {
+    const ledger = this.ledger(from);
+    const eager = kind === NoteKind.Eager;
+    if (eager) ledger.held += body.length + ENVELOPE_BYTES;
+    else ledger.waitingOffers++;
+    const longest = eager ? body.length : typeId === OBJECT ? MAX_OBJECT_BYTES : Infinity;
+    if (
+      ledger.held > EAGER_ALLOWANCE_BYTES ||
+      ledger.waitingOffers > MAX_WAITING_SENDS ||
+      byteLengthOf(typeId, count) > longest
+    ) {
+      throw invalid('it is past the limits on messages.');
+    }
+    const envelope = new Envelope(from, tag, typeId, count, eager ? body : undefined, eager ? 0 : ledger.offersSeen++);
+    // The note's bytes are valid only for now.
+    if (!this.mailbox.arrive(envelope) && eager) envelope.bytes = new Uint8Array(body);
+  }
+
+  fetch({ from, typeId, count, offer }: Envelope, into: TypedArray, done: Done): void {
+    const { context } = this;
+    const bytes = new Uint8Array(into.buffer, into.byteOffset, byteLengthOf(typeId, count));
+    this.ledger(from).waitingOffers--;
+    if (from !== context.rank) return context.link.recv(context.route, from, keyOf(offer), false, bytes, done);
+    const send = this.ownOffers.get(offer)!;
+    this.ownOffers.delete(offer);
+    platform.copy(bytes, new Uint8Array(send.data.buffer, send.data.byteOffset, bytes.length));
+    this.mailbox.sent(send);
+    done();
+  }
+
+  repay(to: number, bytes: number): void {
+    const ledger = this.ledger(to);
+    ledger.owed += bytes + ENVELOPE_BYTES;
+    if (ledger.owed < EAGER_ALLOWANCE_BYTES / 4) return;
+    if (to === this.context.rank) this.credit(to, ledger.owed);
+    else this.context.tell([to], { type: 'credit', bytes: ledger.owed });
+    ledger.held -= ledger.owed;
+    ledger.owed = 0;
+  }
+
+  credit(from: number, bytes: number): void {
+    this.ledger(from).allowance += bytes;
+  }
+
+  stop(): void {
+    this.ownOffers.clear();
+  }
+
+  private ledger(peer: number): Ledger {
+    return (this.ledgers[peer] ??= new Ledger());
+  }
+}

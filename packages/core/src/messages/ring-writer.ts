@@ -1,0 +1,80 @@
+/** What a rank still has to put into its rings. Each ring takes its cells in order, as its receiver makes room. */
+import type { Context } from '../runtime/context.js';
+
+/** Cells to send. */
+export interface Outgoing {
+  /** Sends what there is room for. `working` has sent some, and `full` none. */
+  push(): 'done' | 'working' | 'full';
+  /** Called once all are sent. */
+  sent(): void;
+  /** The receiver has a pending operation that waits for these, and so is emptying the ring already. */
+  readonly isAwaited: boolean;
+}
+
+interface Backlog {
+  first: Entry | undefined;
+  last: Entry;
+}
+
+interface Entry {
+  readonly outgoing: Outgoing;
+  next: Entry | undefined;
+}
+
+export class RingWriter {
+  private readonly backlogs = new Map<number, Backlog>();
+  /** The ranks that have been asked to empty their rings, and have not answered yet. */
+  private readonly asked = new Set<number>();
+
+  constructor(private readonly context: Context) {}
+
+  /** Whether a cell for this rank would overtake none. */
+  isClear(to: number): boolean {
+    return this.backlogs.size === 0 || !this.backlogs.has(to);
+  }
+
+  add(to: number, outgoing: Outgoing): void {
+    const entry: Entry = { outgoing, next: undefined };
+    const backlog = this.backlogs.get(to);
+    if (backlog !== undefined) return void (backlog.last = backlog.last.next = entry);
+    const fresh = { first: entry, last: entry };
+    this.backlogs.set(to, fresh);
+    this.flushTo(to, fresh);
+  }
+
+  /** Returns whether anything moved. */
+  flush(): boolean {
+    if (this.backlogs.size === 0) return false;
+    let moved = false;
+    for (const [to, backlog] of this.backlogs) if (this.flushTo(to, backlog)) moved = true;
+    return moved;
+  }
+
+  private flushTo(to: number, backlog: Backlog): boolean {
+    for (let moved = false; ; moved = true) {
+      if (backlog.first === undefined) return moved;
+      const { outgoing, next } = backlog.first;
+      const state = outgoing.push();
+      if (state === 'full' && !outgoing.isAwaited) this.askForRoom(to);
+      if (state !== 'done') return moved || state === 'working';
+      if ((backlog.first = next) === undefined) this.backlogs.delete(to);
+      outgoing.sent();
+    }
+  }
+
+  /** A rank looks at its rings only while it has a message pending, but it always gets its notes. */
+  private askForRoom(to: number): void {
+    if (to === this.context.rank || this.asked.has(to)) return;
+    this.asked.add(to);
+    this.context.tell([to], { type: 'full' });
+  }
+
+  emptied(by: number): void {
+    this.asked.delete(by);
+  }
+
+  stop(): void {
+    for (const backlog of this.backlogs.values()) backlog.first = undefined;
+    this.backlogs.clear();
+  }
+}

@@ -1,0 +1,53 @@
+/** The script of a rank's progress thread. */
+import { workerData } from 'node:worker_threads';
+import { Heap } from '../heap/heap.js';
+import { Protocol } from '../protocol/protocol.js';
+import { Directory } from '../threads/directory.js';
+import { Entry, Offers, State, Status, type ProgressData } from '../threads/progress-thread.js';
+
+const LOOK_MS = 2;
+/** With no offer for this many looks it parks, and the next offer must wake it. */
+const IDLE_LOOKS = 100;
+
+const data = workerData as ProgressData;
+const heap = new Heap(data.module, data.memory, data.size);
+const directory = new Directory(heap, data.directory, data.size);
+const { help } = new Protocol(heap, data.size, {
+  asleepAt: (rank) => directory.asleepAt(rank),
+  wake: (rank) => directory.wake(rank),
+  hasExited: () => false,
+}).exports;
+const offers = new Int32Array(heap.buffer, data.offers, Offers.WORDS);
+const beats = new Map<number, number>();
+
+/** Returns whether the rank has made or worked on any offer since the last look. */
+function look(): boolean {
+  let isBusy = false;
+  for (
+    let entry: number = Offers.FIRST_ENTRY;
+    entry < Offers.WORDS && Atomics.load(offers, entry + Entry.BEAT) !== 0;
+    entry += Entry.WORDS
+  ) {
+    const beat = offers[entry + Entry.BEAT];
+    if (beat !== beats.get(entry)) {
+      isBusy = true;
+      beats.set(entry, beat);
+    } else if (Atomics.compareExchange(offers, entry + Entry.STATUS, Status.OFFERED, Status.TAKEN) === Status.OFFERED) {
+      help(offers[entry + Entry.SEAT]);
+      Atomics.store(offers, entry + Entry.STATUS, Status.SPENT);
+      directory.wake(data.rank);
+    }
+  }
+  return isBusy;
+}
+
+for (let idle = 0; Atomics.load(offers, Offers.STATE) !== State.DISMISSED;) {
+  Atomics.wait(offers, Offers.STATE, State.LOOKING, LOOK_MS);
+  idle = look() ? 0 : idle + 1;
+  if (idle < IDLE_LOOKS) continue;
+  // The rank makes its offer and then looks at the state, so either it sees this or one more look sees the offer.
+  Atomics.compareExchange(offers, Offers.STATE, State.LOOKING, State.PARKED);
+  if (look()) Atomics.compareExchange(offers, Offers.STATE, State.PARKED, State.LOOKING);
+  Atomics.wait(offers, Offers.STATE, State.PARKED);
+  idle = 0;
+}

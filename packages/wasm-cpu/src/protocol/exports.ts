@@ -1,0 +1,67 @@
+/** The protocol's entry points, from `tools/kernels/wasm/protocol`. Addresses come back signed, and booleans as 0 or 1. */
+import type { Cell, Status } from '@tutti/core/internal';
+
+/** How a call's data moves. By `SharedHeap` it goes directly if every buffer is in the heap, and otherwise in stages. */
+export enum Way {
+  OnlyAgree,
+  Inline,
+  SharedHeap,
+}
+
+export interface ProtocolExports {
+  readonly kernelTableBytes: () => number;
+  readonly listKernels: (table: number) => void;
+  readonly mostInlineBytes: () => number;
+  readonly seatBytes: (size: number) => number;
+  readonly stageBytes: () => number;
+
+  readonly formatSeat: (seat: number) => void;
+  readonly openSeat: (seat: number, rank: number, size: number, kernels: number) => void;
+  readonly addMember: (seat: number, member: number, itsSeat: number, asleep: number, worldRank: number) => void;
+  readonly halt: (seat: number) => void;
+  readonly closeSeat: (seat: number) => number;
+  readonly stageOf: (seat: number) => number;
+  readonly yieldStage: (seat: number) => number;
+  readonly outboxOf: (seat: number) => number;
+  readonly outboxBytes: (seat: number) => number;
+
+  readonly numberOf: (seat: number) => number;
+  readonly annotationOf: (seat: number) => number;
+  readonly startsOf: (seat: number) => number;
+  readonly start: (
+    seat: number,
+    way: Way,
+    codes: number,
+    count: number,
+    root: number,
+    input: number,
+    output: number,
+    looks: number,
+  ) => Status;
+  readonly resume: (seat: number, looks: number) => Status;
+  readonly needsHelp: (seat: number) => number;
+  readonly help: (seat: number) => void;
+  readonly isBusy: (seat: number, member: number) => number;
+  readonly hasArrived: (seat: number, member: number) => number;
+  readonly descriptorOf: (seat: number, member: number) => number;
+  readonly detailOf: (seat: number, member: number) => number;
+
+  readonly headOf: (seat: number) => number;
+  readonly isOpen: (seat: number, member: number) => number;
+  readonly send: (
+    seat: number,
+    to: number,
+    tag: number,
+    typeId: number,
+    count: number,
+    bytes: number,
+    offer: number,
+    data: number,
+  ) => Cell;
+  readonly sendPart: (seat: number, to: number, data: number, offset: number, left: number) => number;
+  readonly reply: (seat: number, to: number, kind: Cell, offer: number) => number;
+  readonly peek: (seat: number, from: number, looks: number) => Cell;
+  readonly take: (seat: number, array: number, offset: number, repays: number) => void;
+  readonly repay: (seat: number, from: number, bytes: number) => void;
+  readonly copyLent: (seat: number, lent: number, array: number, offset: number, bytes: number) => number;
+}

@@ -1,0 +1,122 @@
+/** One thread's instance of the protocol, and what that asks of JavaScript: plain arrays, memory, and waking a peer. */
+import type { TypedArray } from '@tutti/core';
+import type { Heap } from '../heap/heap.js';
+import { PAGE_BYTES } from '../heap/pages.js';
+import type { ProtocolExports } from './exports.js';
+import { PlainArrays } from './plain-arrays.js';
+
+/** In place of an address: of a plain array, and of a buffer that this rank's part in a call does not need. */
+export const PLAIN = 0;
+const UNUSED = 1;
+
+/** Words with different writers lie this far apart. */
+const APART = 128;
+/** Seats start at different places in their pages, or their lines would all compete for one set of the cache. */
+const PLACES = 16;
+/** A rank with this many stages moves one from an idle communicator before it takes another. */
+const KEPT_STAGES = 4;
+
+/** What the protocol needs from its link. Ranks are world ranks. */
+export interface Neighbourhood {
+  /** The address of the word that is not 0 while a rank sleeps. */
+  asleepAt(rank: number): number;
+  wake(rank: number): void;
+  hasExited(rank: number): boolean;
+}
+
+/** The protocol of ranks that share a heap, as one thread runs it. */
+export class Protocol {
+  readonly exports: ProtocolExports;
+  /** The plain arrays of the entry under way. They are dropped after it, so that they can be collected. */
+  input: TypedArray | undefined = undefined;
+  output: TypedArray | undefined = undefined;
+  private readonly seatBytes: number;
+  private kernels = 0;
+  /** This rank's seats that have a stage, with the one that has had it longest first. */
+  private readonly staged = new Set<number>();
+
+  /** `ranks` is the most that a communicator can have. */
+  constructor(
+    readonly heap: Heap,
+    ranks: number,
+    readonly neighbourhood: Neighbourhood,
+  ) {
+    const plain = new PlainArrays(heap.buffer);
+    this.exports = heap.instantiate({
+      copyIn: (address: number, offset: number, bytes: number) =>
+        plain.copyIn(address >>> 0, this.input!, offset, bytes),
+      copyOut: (address: number, offset: number, bytes: number) =>
+        plain.copyOut(address >>> 0, this.output!, offset, bytes),
+      wake: (rank: number) => neighbourhood.wake(rank),
+      takeStage: (seat: number) => this.takeStage(seat >>> 0),
+      takeBlock: (bytes: number) => this.takeBlock(bytes, 0),
+    }) as unknown as ProtocolExports;
+    this.seatBytes = this.exports.seatBytes(ranks);
+  }
+
+  /** As a signed 32-bit integer, which V8 passes without a conversion. */
+  addressOf(array: TypedArray | undefined): number {
+    if (array === undefined) return UNUSED;
+    // The offset first: asking a short plain array for its buffer makes the engine create one.
+    const { byteOffset } = array;
+    return byteOffset !== 0 && array.buffer === this.heap.buffer ? byteOffset | 0 : PLAIN;
+  }
+
+  /** Sets aside a rank's seat in a future communicator, and returns its address. */
+  reserve(worldRank: number): number {
+    const seat = this.takeBlock(this.seatBytes, worldRank % PLACES);
+    this.exports.formatSeat(seat);
+    return seat;
+  }
+
+  /** Frees a seat that no communicator will use. */
+  release(seat: number): void {
+    this.giveBlock(seat, this.seatBytes);
+  }
+
+  open(rank: number, members: readonly number[], seats: readonly number[]): void {
+    const { exports } = this;
+    if (this.kernels === 0) exports.listKernels((this.kernels = this.heap.arena.take(exports.kernelTableBytes())));
+    exports.openSeat(seats[rank], rank, seats.length, this.kernels);
+    members.forEach((member, i) =>
+      exports.addMember(seats[rank], i, seats[i], this.neighbourhood.asleepAt(member), member),
+    );
+  }
+
+  /** Peers may still read what this rank wrote last, so the last to close frees every rank's memory. */
+  close(rank: number, seats: readonly number[]): void {
+    const { exports } = this;
+    this.staged.delete(seats[rank]);
+    if (exports.closeSeat(seats[rank]) === 0) return;
+    for (const seat of seats) {
+      const [stage, outbox] = [exports.stageOf(seat) >>> 0, exports.outboxOf(seat) >>> 0];
+      if (stage !== 0) this.heap.arena.give(stage, exports.stageBytes());
+      if (outbox !== 0) this.giveBlock(outbox, exports.outboxBytes(seat));
+      this.release(seat);
+    }
+  }
+
+  private takeStage(seat: number): number {
+    const { exports, staged } = this;
+    let stage = 0;
+    for (const other of staged.size < KEPT_STAGES ? [] : staged) {
+      if ((stage = exports.yieldStage(other)) === 0) continue;
+      staged.delete(other);
+      break;
+    }
+    stage ||= this.heap.arena.take(exports.stageBytes());
+    staged.add(seat);
+    return stage;
+  }
+
+  private takeBlock(bytes: number, place: number): number {
+    return (Math.ceil(this.heap.arena.take(paddedBytes(bytes)) / APART) + place) * APART;
+  }
+
+  private giveBlock(address: number, bytes: number): void {
+    this.heap.arena.give(address, paddedBytes(bytes));
+  }
+}
+
+/** Long enough to get pages of its own, which any thread may free. */
+const paddedBytes = (bytes: number): number => Math.max(bytes + PLACES * APART, 0.75 * PAGE_BYTES);

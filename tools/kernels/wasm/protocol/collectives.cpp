@@ -1,0 +1,149 @@
+// A collective on the shared heap: announce the call, look for the peers, compare, and move the data in one of three
+// ways.
+//
+// Nothing here waits for longer than it is told to. A call that cannot finish keeps its place in the seat and returns,
+// and `resume` goes on from there.
+#include "direct.hpp"
+#include "inline.hpp"
+#include "staged.hpp"
+
+namespace tutti {
+namespace {
+
+// What a staged call moves before it lets JavaScript look at its clock.
+constexpr int32_t kBudgetBytes = 2 * 1024 * 1024;
+
+TUTTI_INLINE auto rounds_of(const Seat& seat) {
+  return [&seat](uint32_t member)
+             __attribute__((always_inline)) -> const uint32_t& { return seat.slot_of(member).round; };
+}
+
+// Whether every rank has made the same call. With an allToAll's counts, the last two words must also sum to zero.
+TUTTI_INLINE bool agree(const Seat& seat) {
+  const uint32_t* own = seat.slots[seat.round & 1].descriptor;
+  uint32_t differs = 0, low = 0, high = 0;
+  for (uint32_t member = 0; member < seat.size; member++) {
+    const uint32_t* other = seat.slot_of(member).descriptor;
+    for (uint32_t word = 0; word < kComparedWords; word++) differs |= own[word] ^ other[word];
+    low += other[kComparedWords], high += other[kComparedWords + 1];
+  }
+  const bool balanced = (seat.call.layout & kUneven) && collective_of(seat.call.codes) == kAllToAll;
+  return (differs | (balanced ? low | high : 0)) == 0;
+}
+
+TUTTI_INLINE void read_scalars(Seat& seat) {
+  for (uint32_t member = 0; member < seat.size; member++)
+    seat.scales[member] = load<uint64_t>(seat.slot_of(member).descriptor + kComparedWords);
+}
+
+__attribute__((noinline)) Status move(Seat& seat, int32_t looks) {
+  Call& call = seat.call;
+  if (call.phase == Phase::kAgreeing) {
+    bool all_in_heap = true;
+    for (uint32_t member = 0; member < seat.size; member++) {
+      const auto& buffers = seat.slot_of(member).buffers;
+      all_in_heap &= buffers.input != TUTTI_PLAIN && buffers.output != TUTTI_PLAIN;
+      call.block = most(call.block, buffers.longest);
+    }
+    if (all_in_heap && call.block == 0) return kDone;
+    if (all_in_heap)
+      direct::begin(seat);
+    else
+      staged::begin(seat);
+  }
+  return call.phase == Phase::kDirect ? direct::advance(seat, 0, looks) : staged::advance(seat, looks, kBudgetBytes);
+}
+
+TUTTI_INLINE Status meet(Seat& seat, int32_t looks) {
+  const Call& call = seat.call;
+  if (!all_reach(seat, seat.round, looks, rounds_of(seat))) return kWaiting;
+  if (!agree(seat)) return kMismatch;
+  // Every peer has left the other slot. Taking its line back now halves the time of the next announcement.
+  reclaim(seat.slots[~seat.round & 1].round, seat.round - 1);
+  if (call.way == kOnlyAgree) return kAgreed;
+  if (op_of(call.codes) == OpName::k_preMulSum) read_scalars(seat);
+  if (call.way == kSharedHeap) return move(seat, looks);
+  inlined::make_output(seat);
+  return kDone;
+}
+
+__attribute__((noinline)) void show_buffers(Seat& seat, Slot& slot) {
+  Call& call = seat.call;
+  for (uint32_t block = 0; (call.layout & kUneven) && block < seat.size; block++) {
+    const uint32_t in = block_for(call, block), out = block_from(call, block);
+    const double longer =
+        most(seat.input_starts[in + 1] - seat.input_starts[in], seat.output_starts[out + 1] - seat.output_starts[out]);
+    call.block = most<uint64_t>(call.block, int64_t(longer));
+  }
+  if (call.input == TUTTI_PLAIN || call.output == TUTTI_PLAIN)
+    staged::first_step(seat);
+  else
+    direct::clear(seat.shares[seat.round & 1]);
+  slot.buffers = {call.input, call.output, call.block};
+}
+
+}  // namespace
+
+// `codes` is the descriptor's first word, and `count` the elements of a block.
+TUTTI_EXPORT(start)
+Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, const uint8_t* input, uint8_t* output,
+             int32_t looks) {
+  Call& call = seat.call;
+  // A peer has failed, and its notice is on the way.
+  call.phase = Phase::kRefused;
+  Slot& slot = seat.slots[++seat.round & 1];
+  if (observe(seat.halted) != 0) return kWaiting;
+  const uint64_t elements = int64_t(count);
+  call.way = way, call.codes = codes, call.layout = layout_of(codes), call.root = root;
+  call.input = input, call.output = output;
+  call.block = elements << log2_bytes(dtype_of(codes));
+
+  Annotation& annotation = seat.annotation;
+  slot.detail_bytes = annotation.detail_bytes;
+  if (annotation.detail_bytes > 0) copy(slot.detail, annotation.detail, annotation.detail_bytes);
+  if (way == kInline) inlined::load_payload(seat, slot);
+  if (way == kSharedHeap) show_buffers(seat, slot);
+  slot.descriptor[0] = codes;
+  slot.descriptor[1] = elements;
+  slot.descriptor[2] = root << 16 | elements >> 32;
+  for (uint32_t word = 0; word < 4; word++)
+    slot.descriptor[3 + word] = annotation.words[word], annotation.words[word] = 0;
+  annotation.detail_bytes = 0;
+  publish(slot.round, seat.round);
+  call.phase = Phase::kAgreeing;
+  wake_if_last(seat, seat.round, rounds_of(seat));
+  return meet(seat, looks);
+}
+
+TUTTI_EXPORT(resume) Status resume(Seat& seat, int32_t looks) {
+  if (seat.call.phase == Phase::kRefused) return kWaiting;
+  return seat.call.phase == Phase::kAgreeing ? meet(seat, looks) : move(seat, looks);
+}
+
+// Whether the call under way is one that the progress thread can finish, and long enough to be worth it.
+TUTTI_EXPORT(needsHelp) bool needs_help(const Seat& seat) {
+  return seat.call.phase == Phase::kDirect && seat.call.pieces > 1;
+}
+
+// The progress thread does what is left of the call.
+TUTTI_EXPORT(help) void help(Seat& seat) {
+  while (direct::advance(seat, 1, 1) == kWorking) {
+  }
+}
+
+// Whether a member is inside a chunk, and so perhaps in this rank's buffers.
+TUTTI_EXPORT(isBusy) bool is_busy(const Seat& seat, uint32_t member) {
+  return direct::is_busy(*seat.members[member].seat);
+}
+
+TUTTI_EXPORT(stageBytes) uint32_t stage_bytes() { return staged::kStageBytes; }
+
+// Gives up the seat's stage if no rank is using it.
+TUTTI_EXPORT(yieldStage) uint8_t* yield_stage(Seat& seat) {
+  if (!staged::is_idle(seat)) return nullptr;
+  uint8_t* stage = seat.stage;
+  seat.stage = nullptr;
+  return stage;
+}
+
+}  // namespace tutti

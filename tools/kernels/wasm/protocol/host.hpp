@@ -1,0 +1,92 @@
+// What the protocol asks of JavaScript, and its access to shared memory.
+//
+// Threads share the memory and the heap owns all of it, so this code has no stack and no static data.
+#pragma once
+
+#include "../loops.hpp"
+
+#define TUTTI_EXPORT(name) __attribute__((export_name(#name)))
+#define TUTTI_IMPORT(name) __attribute__((import_module("env"), import_name(#name)))
+
+namespace tutti {
+
+struct Seat;
+
+// The address of a plain array, which only JavaScript can reach.
+#define TUTTI_PLAIN (static_cast<uint8_t*>(nullptr))
+
+// Copy from the call's plain input, and to its plain output. Offsets are doubles, as a plain array may pass 4 GiB.
+TUTTI_IMPORT(copyIn) void copy_in(uint8_t* target, double offset, uint32_t bytes);
+TUTTI_IMPORT(copyOut) void copy_out(const uint8_t* source, double offset, uint32_t bytes);
+// Called only for a rank that is asleep.
+TUTTI_IMPORT(wake) void wake(uint32_t world_rank);
+// Both throw when the heap is full.
+TUTTI_IMPORT(takeStage) uint8_t* take_stage(Seat* seat);
+TUTTI_IMPORT(takeBlock) uint8_t* take_block(uint32_t bytes);
+
+constexpr uint32_t kLineBytes = 64;
+// Words with different writers lie this far apart, as processors fetch cache lines in pairs.
+constexpr uint32_t kApart = 128;
+
+template <class T>
+TUTTI_INLINE T observe(const T& word) {
+  return __atomic_load_n(&word, __ATOMIC_SEQ_CST);
+}
+
+template <class T>
+TUTTI_INLINE void publish(T& word, T value) {
+  __atomic_store_n(&word, value, __ATOMIC_SEQ_CST);
+}
+
+// A plain store of what a word already holds. It brings the line to this core without waiting for it, so that the next
+// real store finds it there.
+TUTTI_INLINE void reclaim(uint32_t& word, uint32_t value) { *static_cast<volatile uint32_t*>(&word) = value; }
+
+// Whether a counter, which may wrap, reaches a value within so many looks.
+TUTTI_INLINE bool reaches(const uint32_t& counter, uint32_t value, int32_t looks) {
+  while (int32_t(observe(counter) - value) < 0)
+    if (--looks <= 0) return false;
+  return true;
+}
+
+template <class T>
+TUTTI_INLINE T least(T a, T b) {
+  return a < b ? a : b;
+}
+
+template <class T>
+TUTTI_INLINE T most(T a, T b) {
+  return a > b ? a : b;
+}
+
+template <class T>
+TUTTI_INLINE T round_up(T bytes, uint32_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
+
+// Between places that do not overlap. Like a kernel, it may read 15 bytes past the source.
+TUTTI_INLINE void copy(uint8_t* target, const uint8_t* source, uint32_t bytes) {
+  using Word = Lanes<uint8_t, kWordBytes>;
+  // memory.copy is a call of memmove, which pays only for longer data. On AMD processors it is also fifteen times
+  // slower where the target lies just after the source within their pages.
+  if (bytes > 256 && uint32_t(target - source - 1) % 4096 >= 31) return (void)__builtin_memcpy(target, source, bytes);
+  uint32_t at = 0;
+#pragma clang loop unroll(disable)
+  for (; bytes - at >= kWordBytes; at += kWordBytes) store(target + at, load<Word>(source + at));
+  if (at < bytes) put<true>(target + at, load<Word>(source + at), bytes - at);
+}
+
+// These two take an array's address, or TUTTI_PLAIN.
+TUTTI_INLINE void read_array(uint8_t* target, const uint8_t* array, uint64_t offset, uint32_t bytes) {
+  if (bytes == 0) return;
+  if (array == TUTTI_PLAIN) return copy_in(target, double(int64_t(offset)), bytes);
+  copy(target, array + offset, bytes);
+}
+
+TUTTI_INLINE void write_array(uint8_t* array, uint64_t offset, const uint8_t* source, uint32_t bytes) {
+  if (bytes == 0) return;
+  if (array == TUTTI_PLAIN) return copy_out(source, double(int64_t(offset)), bytes);
+  if (array + offset != source) copy(array + offset, source, bytes);
+}
+
+}  // namespace tutti

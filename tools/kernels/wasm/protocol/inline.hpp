@@ -1,0 +1,55 @@
+// Short data rides in the slots, and each rank makes its own output from them. It needs no round but the agreement.
+#pragma once
+
+#include "layout.hpp"
+
+namespace tutti::inlined {
+
+TUTTI_INLINE uint32_t input_bytes(const Seat& seat) {
+  return uint32_t(seat.call.block) * (seat.call.layout & kSplitsInput ? seat.size : 1);
+}
+
+TUTTI_INLINE uint8_t* payload_of(Slot& slot, uint32_t bytes) {
+  return bytes > kLinePayloadBytes ? slot.payload : slot.line_payload;
+}
+
+// Before the round is announced. Afterwards the call's input is in the heap, wherever it was.
+TUTTI_INLINE void load_payload(Seat& seat, Slot& slot) {
+  Call& call = seat.call;
+  const uint32_t bytes = input_bytes(seat);
+  if (call.input == TUTTI_UNUSED || bytes == 0) return;
+  uint8_t* payload = payload_of(slot, bytes);
+  if (call.input == TUTTI_PLAIN) {
+    // JavaScript is slow enough for a polling peer to take the line away between two of its stores.
+    uint8_t* place = bytes > kLinePayloadBytes ? payload : seat.short_input;
+    copy_in(place, 0, bytes);
+    call.input = place;
+  }
+  if (call.input != payload) copy(payload, call.input, bytes);
+}
+
+TUTTI_INLINE void make_output(Seat& seat) {
+  const Call& call = seat.call;
+  const uint32_t block = call.block, first = first_source(call), end = end_source(seat, seat.rank);
+  if (call.output == TUTTI_UNUSED || block == 0 || first == end) return;
+  const uint32_t bytes = input_bytes(seat), within = block_for(call, seat.rank) * block;
+  const uint32_t total = call.layout & kJoinsOutput ? block * seat.size : block;
+  // One call of JavaScript for the whole of a plain output costs less than one for each block.
+  const bool gathered = call.output == TUTTI_PLAIN && total <= kResultBytes && (call.layout & kFromRoot) == 0;
+  uint8_t* output = gathered ? seat.result : call.output;
+  Worker& worker = seat.workers[0];
+  for (uint32_t member = first; member < end; member++) {
+    const uint8_t* source = (member == seat.rank ? call.input : payload_of(seat.slot_of(member), bytes)) + within;
+    if (call.layout & kReduces)
+      worker.sources[member] = source;
+    else
+      write_array(output, block_from(call, member) * block, source, block);
+  }
+  if (call.layout & kReduces) {
+    worker.targets[0] = output;
+    kernel_of(seat, Kind::k_fold)(worker.sources, end, worker.targets, 1, seat.scales, seat.size, block);
+  }
+  if (gathered) copy_out(seat.result, 0, total);
+}
+
+}  // namespace tutti::inlined

@@ -1,0 +1,178 @@
+// A seat: one rank's part of one communicator in the heap. Peers read its first half. The second is the rank's own, and
+// keeps its place in a call between two entries from JavaScript.
+#pragma once
+
+#include "../catalogue.hpp"
+#include "host.hpp"
+
+namespace tutti {
+
+constexpr uint32_t kDescriptorWords = 7;
+constexpr uint32_t kComparedWords = 5;
+constexpr uint32_t kDetailBytes = 240;
+constexpr uint32_t kLinePayloadBytes = 32;
+constexpr uint32_t kMostInlineBytes = 4096;
+constexpr uint32_t kResultBytes = 2 * kMostInlineBytes;
+
+// What a rank announces for one round. The round's number, the descriptor and a short payload arrive in one cache line.
+// A longer payload keeps out of that line, which peers poll while it is written.
+//
+// Rounds alternate between two slots. That is safe because each round is a barrier: a rank that starts round n + 2 has
+// seen everyone start round n + 1, so nobody is still reading what it wrote for round n.
+struct alignas(kApart) Slot {
+  uint32_t round;
+  uint32_t descriptor[kDescriptorWords];
+  union {
+    uint8_t line_payload[kLinePayloadBytes];
+    struct {
+      const uint8_t* input;
+      uint8_t* output;
+      uint64_t longest;  // the bytes of the longest block that this rank knows of
+    } buffers;
+  };
+  alignas(kApart) uint8_t payload[kMostInlineBytes];
+  // Text about the call, which peers read only after a mismatch.
+  alignas(kApart) uint32_t detail_bytes;
+  uint8_t detail[kDetailBytes];
+};
+
+// The rank's own thread and its progress thread.
+constexpr uint32_t kWorkers = 2;
+
+// How far a rank's share of a direct call is.
+struct alignas(kApart) Share {
+  uint32_t claimed;
+  // For each of this rank's workers: twice the chunks that it has done, of any share, plus one while inside another.
+  uint32_t progress[kWorkers];
+};
+
+struct Ring;
+
+// What a rank keeps for each member of the communicator.
+struct Member {
+  Seat* seat;
+  const uint32_t* asleep;
+  uint32_t world_rank;
+  // Of the ring to it: the bytes written and the allowance spent, and how much of each it was last seen to have freed.
+  uint32_t written, seen_read, spent, seen_repaid;
+  // Its ring to this rank, once there is one.
+  Ring* inbound;
+};
+
+// One thread's place in a direct call, and the operands of its kernel calls.
+struct Worker {
+  uint32_t shares_emptied;
+  uint32_t chunks_done;
+  const uint8_t** sources;
+  uint8_t** targets;
+};
+
+// What JavaScript adds to the next call, where three integers do not describe it.
+struct Annotation {
+  uint32_t words[4];  // the descriptor's last
+  uint32_t detail_bytes;
+  uint8_t detail[kDetailBytes];
+};
+
+enum class Phase : uint32_t { kRefused, kAgreeing, kStaged, kDirect };
+enum Way : uint32_t { kOnlyAgree, kInline, kSharedHeap };
+enum Status : uint32_t { kDone, kWaiting, kWorking, kAgreed, kMismatch };
+
+// The call under way.
+struct Call {
+  Phase phase;
+  Way way;
+  uint32_t codes;  // the descriptor's first word
+  uint32_t layout;
+  uint32_t root;
+  Kernel kernel;
+  const uint8_t* input;
+  uint8_t* output;
+  uint64_t block;  // the bytes of a block, or of the longest
+  // Ranks below this one are known to have come to what is being waited for.
+  uint32_t arrived;
+  // The bytes of a block that one step or chunk takes, how many of those there are, and the next step.
+  uint32_t piece, pieces, step;
+  uint32_t share_bytes;
+};
+
+// The envelope of a message, as it lies in a ring.
+struct Cell {
+  uint32_t kind;
+  uint32_t tag;
+  uint32_t type;
+  uint32_t bytes;  // of the payload that follows
+  double count;
+  uint32_t offer;
+  const uint8_t* lent;
+};
+
+struct Seat {
+  // These change rarely, so every rank keeps them in its cache.
+  alignas(kApart) uint32_t halted;
+  uint32_t closed;
+  uint32_t closers;  // in the first seat only
+  uint8_t* outbox;
+  // Every rank counts the same steps of staged calls.
+  alignas(kApart) uint32_t steps;
+  uint8_t* stage;
+  Share shares[2];
+  Slot slots[2];
+
+  alignas(kApart) uint32_t rank;
+  uint32_t size;
+  uint32_t round;
+  uint32_t side;  // of the stage, for the next window
+  uint32_t ring_bytes;
+  uint32_t next_sender;
+  const Kernel* kernels;
+  Member* members;
+  uint64_t* scales;
+  // With counts: where each block of the input and of the output starts, in bytes, and where the last ends.
+  double* input_starts;
+  double* output_starts;
+  Call call;
+  Worker workers[kWorkers];
+  // The first cell of a ring as it was last looked at, and the ring's sender.
+  Cell head;
+  uint32_t head_sender;
+  uint64_t number;
+  Annotation annotation;
+  alignas(kLineBytes) uint8_t short_input[kLinePayloadBytes];
+  alignas(kLineBytes) uint8_t result[kResultBytes];
+
+  TUTTI_INLINE Slot& slot_of(uint32_t member) const { return members[member].seat->slots[round & 1]; }
+  TUTTI_INLINE Share& share_of(uint32_t member) const { return members[member].seat->shares[round & 1]; }
+  TUTTI_INLINE uint32_t after(uint32_t member, uint32_t distance) const {
+    return member + distance < size ? member + distance : member + distance - size;
+  }
+};
+
+// A sleeper sets its flag and then looks for news, and this rank publishes the news and then looks at the flag.
+TUTTI_INLINE void wake_if_asleep(const Member& member) {
+  if (observe(*member.asleep) != 0) wake(member.world_rank);
+}
+
+TUTTI_INLINE void wake_others(const Seat& seat) {
+  for (uint32_t member = 0; member < seat.size; member++)
+    if (member != seat.rank) wake_if_asleep(seat.members[member]);
+}
+
+// Whether a counter of every peer reaches a value. It goes on with the first that had not.
+template <class CounterOf>
+TUTTI_INLINE bool all_reach(Seat& seat, uint32_t value, int32_t looks, CounterOf counter_of) {
+  uint32_t member = seat.call.arrived;
+  while (member < seat.size && (member == seat.rank || reaches(counter_of(member), value, looks))) member++;
+  seat.call.arrived = member;
+  return member == seat.size;
+}
+
+// After this rank has raised its own counter. Whoever comes last sees all the others at its first look, and only that
+// rank wakes them, so a sleeper wakes once however many ranks there are.
+template <class CounterOf>
+TUTTI_INLINE void wake_if_last(Seat& seat, uint32_t value, CounterOf counter_of) {
+  seat.call.arrived = 0;
+  if (all_reach(seat, value, 1, counter_of)) wake_others(seat);
+}
+
+}  // namespace tutti
