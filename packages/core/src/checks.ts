@@ -1,11 +1,15 @@
 /** Checks of plain arguments. Each error names the call and the argument. */
-import { invalid } from './errors.js';
+import { invalid, type TuttiError } from './errors.js';
 import { show } from './wording.js';
 
 export function checkInteger(where: string, name: string, value: unknown, least: number, most: number): number {
   if (Number.isInteger(value) && (value as number) >= least && (value as number) <= most) return (value as number) + 0;
+  throw notAnInteger(where, name, value, least, most);
+}
+
+function notAnInteger(where: string, name: string, value: unknown, least: number, most: number): TuttiError {
   const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
-  throw invalid(`${where}: \`${name}\` must be an integer ${range}, but is ${show(value)}.`);
+  return invalid(`${where}: \`${name}\` must be an integer ${range}, but is ${show(value)}.`);
 }
 
 export function checkCount(where: string, name: string, value: unknown): number {

@@ -1,30 +1,57 @@
 /** Checks of the arguments that operations share. */
-import { checkCount, checkInteger, checkOptions, type Given } from '../checks.js';
+import { checkCount, checkInteger, checkOptions, NO_OPTIONS, type Given } from '../checks.js';
 import { typeOfArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
 import { isDeviceBuffer, openBuffer } from '../device/regions.js';
 import { invalid, TuttiError } from '../errors.js';
 import { PreMulSum } from '../ops/pre-mul-sum.js';
-import { checkOp, SUM, type Reduction } from '../ops/reduction.js';
+import { checkOp, commonOp, type Reduction } from '../ops/reduction.js';
 import type { Scope } from '../runtime/operation.js';
 import { show } from '../wording.js';
 
-export function optionNames(...own: string[]): ReadonlySet<string> {
-  return new Set([...own, 'dtype', 'algorithm', 'reproducible', 'label', 'signal', 'timeoutMs']);
+/** The options of an operation. Its own are also in fields, as comparing with four costs less than asking a set. */
+export class OptionNames {
+  readonly all: ReadonlySet<string>;
+
+  constructor(
+    readonly first = 'dtype',
+    readonly second = 'dtype',
+    readonly third = 'dtype',
+    readonly fourth = 'dtype',
+  ) {
+    const common = ['dtype', 'algorithm', 'reproducible', 'label', 'signal', 'timeoutMs'];
+    this.all = new Set([...[first, second, third, fourth].filter((name) => name !== 'dtype'), ...common]);
+  }
+}
+
+export function optionNames(...own: [string?, string?, string?, string?]): OptionNames {
+  return new OptionNames(...own);
 }
 
 export function checkOpen({ context, queue, parent }: Scope, where: string): void {
-  if (parent === undefined ? context.closing === undefined : !queue.ended) return;
-  const what =
-    parent === undefined ? 'the communicator is closed' : 'the composed call that `inner` belongs to has ended';
-  throw new TuttiError('ERR_CLOSED', `${where}: ${what}.`);
+  if (parent === undefined ? context.closing !== undefined : queue.ended) throw closed(where, parent !== undefined);
+}
+
+function closed(where: string, isInner: boolean): TuttiError {
+  const what = isInner ? 'the composed call that `inner` belongs to has ended' : 'the communicator is closed';
+  return new TuttiError('ERR_CLOSED', `${where}: ${what}.`);
 }
 
 /** How every operation starts. */
-export function enter(scope: Scope, where: string, options: unknown, known: ReadonlySet<string>): Given {
+export function enter(scope: Scope, where: string, options: unknown, known: OptionNames): Given {
   checkOpen(scope, where);
-  return checkOptions(where, options, known);
+  return options === undefined ? NO_OPTIONS : hasOnly(options, known) ? options : checkOptions(where, options, known.all);
+}
+
+function hasOnly(options: unknown, known: OptionNames): options is Given {
+  if (typeof options !== 'object') return false;
+  let any = false;
+  for (const name in options) {
+    if (name !== known.first && name !== known.second && name !== known.third && name !== known.fourth) return false;
+    any = true;
+  }
+  return any;
 }
 
 export function refuseAlgorithm(where: string, { algorithm }: Given): void {
@@ -34,8 +61,11 @@ export function refuseAlgorithm(where: string, { algorithm }: Given): void {
 
 /** The memory of a buffer. Whether that is a typed array, where it is not a device's, is checked with its dtype. */
 export function elementsOf(where: string, name: string, value: unknown): Elements {
-  if (ArrayBuffer.isView(value) || value instanceof Region || !isDeviceBuffer(value)) return value as Elements;
-  return openBuffer(where, name, value);
+  return ArrayBuffer.isView(value) ? (value as Elements) : elementsElsewhere(where, name, value);
+}
+
+function elementsElsewhere(where: string, name: string, value: unknown): Elements {
+  return value instanceof Region || !isDeviceBuffer(value) ? (value as Elements) : openBuffer(where, name, value);
 }
 
 /** For what takes only host memory. */
@@ -56,11 +86,14 @@ export function matching(
 ): Elements {
   const array = elementsOf(where, name, value);
   const own = typeOfArray(where, name, array, options.dtype);
-  if (own !== type)
-    throw invalid(`${where}: \`${name}\` must hold ${type.name}, as the other buffer does, but holds ${own.name}.`);
-  if (array.length !== length)
-    throw invalid(`${where}: \`${name}\` must have ${length} elements, but has ${array.length}.`);
-  return array;
+  if (own === type && array.length === length) return array;
+  throw unlike(where, name, own, array.length, type, length);
+}
+
+function unlike(where: string, name: string, own: ElementType, has: number, type: ElementType, length: number): TuttiError {
+  return own === type
+    ? invalid(`${where}: \`${name}\` must have ${length} elements, but has ${has}.`)
+    : invalid(`${where}: \`${name}\` must hold ${type.name}, as the other buffer does, but holds ${own.name}.`);
 }
 
 export function rankOf({ context }: Scope, where: string, name: string, value: unknown): number {
@@ -68,7 +101,10 @@ export function rankOf({ context }: Scope, where: string, name: string, value: u
 }
 
 export function opOf(scope: Scope, where: string, op: unknown): Reduction {
-  if (op === undefined) return SUM;
+  return commonOp(op) ?? rarerOp(scope, where, op);
+}
+
+function rarerOp(scope: Scope, where: string, op: unknown): Reduction {
   const reduction = checkOp(where, op);
   // A composed call that holds the op goes on using it after `dispose`.
   if (reduction instanceof PreMulSum && scope.parent?.special?.op !== reduction)

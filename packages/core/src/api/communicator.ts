@@ -204,8 +204,9 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   }
 
   stats(): api.Stats {
-    const { calls, slowCalls, waitedCalls, bytesSent, bytesReceived } = this.#context;
-    return { calls, slowCalls, waitedCalls, bytesSent, bytesReceived };
+    const { calls, slowCalls, waitedCalls, bytesSent, bytesReceived, sharedEngine } = this.#context;
+    const [sent, received] = sharedEngine?.traffic() ?? [0, 0];
+    return { calls, slowCalls, waitedCalls, bytesSent: bytesSent + sent, bytesReceived: bytesReceived + received };
   }
 
   abort(reason?: unknown): void {

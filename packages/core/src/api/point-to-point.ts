@@ -6,9 +6,9 @@ import { checkInteger, type Given } from '../checks.js';
 import { bytesOf, newArray, overlap, typeOfArray } from '../data/arrays.js';
 import { anyClaimed, checkFree } from '../data/claims.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
-import { Region, type Elements } from '../data/region.js';
+import { isRegion, type Elements } from '../data/region.js';
 import { needsEventLoop, refuseWaitSync } from '../device/blocking.js';
-import { isHeldUp, stageRecv, stageSend } from '../device/messages.js';
+import { stageRecv, stageSend } from '../device/messages.js';
 import { MAX_TAG } from '../limits.js';
 import { ANY } from '../messages/match-queue.js';
 import { describeContent, describePeer, OBJECT, Recv, Send, type Received } from '../messages/operations.js';
@@ -41,30 +41,17 @@ const nothingWith = (tag: number): Received => ({ from: null, tag: Math.max(tag,
 
 /** The rings, if a message with these options may try to finish within its call. */
 function ringsFor({ context }: Scope, options: Given): RingCarrier | undefined {
-  const { rings } = context.mailbox;
-  return rings?.isFree === true && context.shortPath !== undefined && hasSoundLimits(options) ? rings : undefined;
+  return context.shortPath !== undefined && hasSoundLimits(options) ? context.mailbox.rings : undefined;
 }
 
-function sendNow(
-  { context }: Scope,
-  rings: RingCarrier,
-  to: number,
-  tag: number,
-  typeId: number,
-  data: TypedArray,
-): Cell {
-  if (isHeldUp(context, to) || !context.mailbox.maySend(to)) return Cell.Empty;
-  const sent = rings.sendNow(to, tag, typeId, data);
-  if (sent !== Cell.Empty && to !== context.rank) context.bytesSent += data.byteLength;
-  return sent;
+/** Whether a cell for this rank would overtake no send that waits for a device, and has a receiver. */
+function mayPush({ context }: Scope, to: number): boolean {
+  return context.heldSends?.has(to) !== true && context.peers.absent.size === 0;
 }
 
 function finish(scope: Scope, result: unknown): Handle<unknown> {
-  const { context, parent } = scope;
-  if (parent === undefined) context.calls++;
-  const handle = finishedHandle(scope, result);
-  context.session.glance();
-  return handle;
+  if (scope.parent === undefined) scope.context.calls++;
+  return finishedHandle(scope, result);
 }
 
 /** `sent` is what has gone into the ring already. */
@@ -78,7 +65,7 @@ function startSend(
   sent: Cell,
   offer: number,
 ): Handle<unknown> {
-  if (data instanceof Region || (sent === Cell.Empty && isHeldUp(scope.context, to)))
+  if (isRegion(data) || (sent === Cell.Empty && scope.context.heldSends?.has(to) === true))
     return stageSend(scope, to, tag, type, data, options);
   const message = new Send(scope, to, tag, type, data, options);
   message.sent = sent;
@@ -112,16 +99,26 @@ function post(
   refuseAlgorithm(where, options);
   const to = receiverOf(scope, where, options.to);
   const tag = tagOf(where, 'tag', options.tag);
-  if (data instanceof Region) kindOf(scope, where, 'data', data);
+  if (isRegion(data)) kindOf(scope, where, 'data', data);
   if (to === null) return new Immediate(scope, where, undefined, options).start();
-  const rings = ringsFor(scope, options);
-  if (rings === undefined || data instanceof Region)
-    return startSend(scope, to, tag, type, data, options, Cell.Empty, 0);
-  if (anyClaimed()) checkFree(where, data, false, scope.parent);
-  const sent = sendNow(scope, rings, to, tag, type?.id ?? OBJECT, data);
-  return sent === Cell.Eager
-    ? finish(scope, undefined)
-    : startSend(scope, to, tag, type, data, options, sent, rings.lastOffer);
+  const rings = isRegion(data) ? undefined : ringsFor(scope, options);
+  if (rings === undefined || !mayPush(scope, to)) return startSend(scope, to, tag, type, data, options, Cell.Empty, 0);
+  const { context } = scope;
+  const typeId = type === undefined ? OBJECT : type.id;
+  const array = data as TypedArray;
+  if (anyClaimed()) checkFree(where, array, false, scope.parent);
+  const { lastReceive } = rings;
+  rings.lastReceive = 'none';
+  if (rings.sendNow(to, tag, typeId, array)) {
+    // In an exchange the peer's half is about to come, and one spin for it costs less than the driver does.
+    if (lastReceive === 'posted') rings.poll(context.looks);
+    return finish(scope, undefined);
+  }
+  context.mailbox.checkRoom(where, to);
+  const sent = lastReceive !== 'none' && rings.mayOffer(to, array.byteLength) ? rings.push(to, tag, typeId, array) : Cell.Empty;
+  const offer = rings.lastOffer;
+  if (sent === Cell.Eager || (sent === Cell.Loan && rings.awaitLoan(ANY))) return finish(scope, undefined);
+  return startSend(scope, to, tag, type, data, options, sent, offer);
 }
 
 export function send(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -143,13 +140,15 @@ export function recv(scope: Scope, buffer: unknown, given: unknown): Handle<unkn
   refuseAlgorithm(where, options);
   const from = senderOf(scope, where, options.from);
   const tag = options.tag === 'any' ? ANY : tagOf(where, 'tag', options.tag);
-  if (out instanceof Region) kindOf(scope, where, 'out', out);
+  if (isRegion(out)) kindOf(scope, where, 'out', out);
   if (from === null) return new Immediate(scope, where, nothingWith(tag), options).start();
-  if (out instanceof Region) return stageRecv(scope, from, tag, out, options);
+  if (isRegion(out)) return stageRecv(scope, from, tag, out, options);
   const rings = ringsFor(scope, options);
-  if (rings !== undefined && anyClaimed()) checkFree(where, out, true, scope.parent);
+  if (rings === undefined) return startRecv(scope, from, tag, type, out, options);
+  if (anyClaimed()) checkFree(where, out, true, scope.parent);
   // It does not wait: the peer may be about to post its own receive, before it sends.
-  const received = rings?.receiveNow(from, tag, type.id, out, ANY, false);
+  const received = rings.receiveNow(from, tag, type.id, out, false);
+  rings.lastReceive = received === undefined ? 'posted' : 'finished';
   return received === undefined ? startRecv(scope, from, tag, type, out, options) : finish(scope, received);
 }
 
@@ -181,62 +180,67 @@ export function sendRecv(scope: Scope, sendBuffer: unknown, recvBuffer: unknown,
   const tag = tagOf(where, 'tag', options.tag);
   const wanted = options.recvTag;
   const recvTag = wanted === undefined ? tag : wanted === 'any' ? ANY : tagOf(where, 'recvTag', wanted);
-  const isOnHost = !(original instanceof Region || out instanceof Region);
+  const isOnHost = !(isRegion(original) || isRegion(out));
   if (!isOnHost) (kindOf(scope, where, 'data', original), kindOf(scope, where, 'out', out));
   if (anyClaimed()) {
     if (to !== null) checkFree(where, original, false, scope.parent);
     if (from !== null) checkFree(where, out, true, scope.parent);
   }
-  const overlaps = to !== null && from !== null && overlap(original, out);
-  const data = overlaps && isOnHost ? copyOf(sendType, original) : original;
-
-  // `Eager` stands for a send that is over.
-  let sent = to === null ? Cell.Eager : Cell.Empty;
-  let received = from === null ? nothingWith(recvTag) : undefined;
-  let offer = 0;
   const rings = isOnHost ? ringsFor(scope, options) : undefined;
-  if (rings !== undefined) {
-    if (to !== null) sent = sendNow(scope, rings, to, tag, sendType.id, data as TypedArray);
-    offer = rings.lastOffer;
-    if (sent === Cell.Eager || (sent === Cell.Loan && data.byteLength <= SHORT_BYTES)) {
-      if (sent === Cell.Loan) rings.awaitedOffer = offer;
-      const into = from === null ? undefined : (out as TypedArray);
-      received = rings.receiveNow(from ?? ANY, recvTag, recvType.id, into, to ?? ANY, true) ?? received;
-      if (rings.awaitedOffer === 0) sent = Cell.Eager;
-      rings.awaitedOffer = 0;
-      if (sent === Cell.Eager && received !== undefined) return finish(scope, received);
-    }
+  // A short message is in its ring before anything is received, so its buffers may overlap as they like.
+  const isSent =
+    to === null || (rings !== undefined && mayPush(scope, to) && rings.sendNow(to, tag, sendType.id, original as TypedArray));
+  let received = from === null ? nothingWith(recvTag) : undefined;
+  if (isSent && rings !== undefined) {
+    received ??= rings.receiveNow(from!, recvTag, recvType.id, out as TypedArray, true);
+    if (received !== undefined) return finish(scope, received);
   }
-  const halves = { to, tag, sendType, data, sent, offer, from, recvTag, recvType, out, received, overlaps };
-  return startSendRecv(scope, halves, original, options);
+  const sent = isSent ? Cell.Eager : Cell.Empty;
+  const halves = { to, tag, sendType, original, sent, from, recvTag, recvType, out, received };
+  return continueSendRecv(scope, halves, isSent ? undefined : rings, options);
 }
 
-/** A `sendRecv`'s arguments, and how far it came within its call. */
+/** A `sendRecv`'s arguments, and how far it has come. `Eager` stands for a send that is over. */
 interface Halves {
   readonly to: number | null;
   readonly tag: number;
   readonly sendType: ElementType;
-  readonly data: Elements;
-  readonly sent: Cell;
-  readonly offer: number;
+  readonly original: Elements;
+  sent: Cell;
   readonly from: number | null;
   readonly recvTag: number;
   readonly recvType: ElementType;
   readonly out: Elements;
-  readonly received: Received | undefined;
-  readonly overlaps: boolean;
+  received: Received | undefined;
 }
 
-function startSendRecv(scope: Scope, halves: Halves, original: Elements, options: Given): Handle<unknown> {
-  const { to, tag, sendType, data, sent, offer, from, recvTag, recvType, out, received, overlaps } = halves;
+/** With `rings`, a long message may yet be lent and taken within the call. */
+function continueSendRecv(scope: Scope, halves: Halves, rings: RingCarrier | undefined, options: Given): Handle<unknown> {
+  const { to, tag, sendType, original, from, recvTag, recvType, out } = halves;
+  if (halves.sent === Cell.Empty) scope.context.mailbox.checkRoom('sendRecv', to!);
+  const overlaps = halves.sent === Cell.Empty && from !== null && overlap(original, out);
+  const data = overlaps && !isRegion(original) ? copyOf(sendType, original) : original;
+  let offer = 0;
+  if (rings?.mayOffer(to!, data.byteLength) && mayPush(scope, to!)) {
+    halves.sent = rings.push(to!, tag, sendType.id, data as TypedArray);
+    offer = rings.lastOffer;
+    const receive = (): boolean =>
+      (halves.received ??= rings.receiveNow(from!, recvTag, recvType.id, out as TypedArray, true)) !== undefined;
+    if (halves.sent === Cell.Loan && rings.awaitLoan(to!, receive)) halves.sent = Cell.Eager;
+    if (halves.sent === Cell.Eager && halves.received !== undefined) return finish(scope, halves.received);
+  }
+  return startSendRecv(scope, halves, data, offer, overlaps, options);
+}
+
+function startSendRecv(scope: Scope, halves: Halves, data: Elements, offer: number, overlaps: boolean, options: Given): Handle<unknown> {
+  const { to, tag, sendType, original, sent, from, recvTag, recvType, out, received } = halves;
   const { context } = scope;
   const [sendCount, recvCount] = [data.length, out.length];
   const text = (): string =>
     `sendRecv(${describeContent(sendType.id, sendCount)}, to ${to}, tag ${tag}; ` +
     `${describeContent(recvType.id, recvCount)}, from ${describePeer(from)}, tag ${describePeer(recvTag)})`;
   const both = new SendRecv(scope, to === null ? undefined : original, from === null ? undefined : out, text, options);
-  both.isShort = context.shortPath !== undefined && !(data instanceof Region || out instanceof Region);
-  if (to !== null && sent === Cell.Empty) context.mailbox.checkRoom('sendRecv', to);
+  both.isShort = context.shortPath !== undefined && !(isRegion(data) || isRegion(out));
   if (!both.admit()) return both.toHandle();
   const limits = { timeoutMs: both.timeoutMs };
   // A device's buffer is written only once what overlaps it has been read.
@@ -249,7 +253,7 @@ function startSendRecv(scope: Scope, halves: Halves, original: Elements, options
   }
   if (received === undefined) {
     const receiving =
-      out instanceof Region
+      isRegion(out)
         ? stageRecv(both.inner, from!, recvTag, out, limits, afterRead)
         : startRecv(both.inner, from!, recvTag, recvType, out, limits);
     both.include(receiving, (result) => (both.result = result));

@@ -39,6 +39,8 @@ export interface CountedPlan extends Plan {
 export interface SharedEngine extends Engine {
   readonly shortPath: ShortPath;
   readonly rings: Rings;
+  /** The bytes that its collectives and its rings have sent to other ranks and received from them. */
+  traffic(): readonly [sent: number, received: number];
 }
 
 /** Starts collectives from a few integers. `Engine.advance` goes on with one that has not finished. */
@@ -50,7 +52,6 @@ export interface ShortPath {
   annotate(descriptor: Int32Array, detail: Uint8Array): void;
   /** Begins the next round. `codes` is the descriptor's first word. Each peer is looked for up to `looks` times. */
   start(
-    inline: boolean,
     codes: number,
     count: number,
     root: number,
@@ -66,8 +67,16 @@ export interface ShortPath {
 export interface Rings {
   /** False once some rank has failed, or this one has closed. */
   isOpen(rank: number): boolean;
-  /** Returns what it has sent, or `Empty` if the ring is full. `offer` is the number by which answers name the message. */
+  /**
+   * Returns what it has sent, or `Empty` if the ring is full. `offer` is the number by which answers name the message.
+   * Without one it sends only a whole message, and only if `isOpen`.
+   */
   send(to: number, tag: number, typeId: number, data: TypedArray, offer: number): Cell;
+  /**
+   * As `peek`, but if the cell is a short or a lent message that matches and fits, takes it and returns its count.
+   * Otherwise it returns the cell's kind with its bits inverted. A negative `tag` matches any.
+   */
+  receive(from: number, tag: number, typeId: number, out: TypedArray, looks: number): number;
   /** Returns how many bytes from `offset` on it has sent: none if the ring is full. */
   sendPart(to: number, data: TypedArray, offset: number): number;
   /** Returns false if the ring is full. */

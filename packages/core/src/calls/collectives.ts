@@ -44,13 +44,6 @@ export function sourcesOf(collective: Collective, rank: number, size: number, ro
   return [0, collective.from === 'all' ? size : collective.from === 'upTo' ? rank + 1 : rank];
 }
 
-/** How many peers' inputs go into `rank`'s output. */
-export function writersOf({ from, onlyRootReceives }: Collective, rank: number, size: number, root: number): number {
-  if (onlyRootReceives) return rank === root ? size - 1 : 0;
-  if (from === 'root') return rank === root ? 0 : 1;
-  return from === 'all' ? size - 1 : rank;
-}
-
 /** How many peers' outputs `rank`'s input goes into. */
 export function readersOf({ from, onlyRootReceives }: Collective, rank: number, size: number, root: number): number {
   if (onlyRootReceives) return rank === root ? 0 : 1;

@@ -23,7 +23,7 @@ import { shorten } from '../wording.js';
 import { COLLECTIVE_NAMES, COLLECTIVES, hasRoot } from './collectives.js';
 import type { Request } from './plan.js';
 
-const ANY_ORDER = 1 << 29;
+export const ANY_ORDER = 1 << 29;
 const UNEVEN = 1 << 30;
 const MEMORY_BITS = { staged: 1 << 6, own: 1 << 7 };
 const LONGEST_PART = 100;
@@ -59,21 +59,17 @@ function balance(words: Int32Array, rank: number, sent: readonly number[], expec
   expected.forEach((count, from) => tally(-1, from, rank, count));
 }
 
-/** The first word, for a call in host memory with no counts and no forced algorithm. */
-export function codesOf(
-  collective: Collective,
-  type: ElementType,
-  op: Reduction | undefined,
-  reproducible: boolean,
-): number {
-  return collective.id | (type.id << 8) | (op === undefined ? 0 : op.id << 16) | (reproducible ? 0 : ANY_ORDER);
+/** The first word, without its flags and its forced algorithm. */
+export function codesOf(collective: Collective, type: ElementType, op: Reduction | undefined): number {
+  return collective.id | (type.id << 8) | (op === undefined ? 0 : op.id << 16);
 }
 
 export function state(request: Request, rank: number): Statement {
   const { collective, type, count, op, root, forced, reproducible, label, counts, recvCounts, signature } = request;
   const descriptor = new Int32Array(DESCRIPTOR_WORDS);
   descriptor[0] =
-    codesOf(collective, type, op, reproducible) |
+    codesOf(collective, type, op) |
+    (reproducible ? 0 : ANY_ORDER) |
     (request.memory === undefined ? 0 : MEMORY_BITS[request.memory]) |
     ((forced === undefined ? 0 : ALGORITHM_NAMES.indexOf(forced) + 1) << 24) |
     (counts === undefined ? 0 : UNEVEN);
@@ -115,6 +111,11 @@ export function stateLabel(label: string | undefined): Statement {
   if (labels.size === KEPT_LABELS) labels.clear();
   labels.set(label, (statement = state({ ...UNLABELLED, label } as Request, 0)));
   return statement;
+}
+
+/** What a call on the short path has stated. */
+export function stateShort(codes: number, count: number, root: number, label: string | undefined): Statement {
+  return { descriptor: Int32Array.of(codes, count, root << 16), detail: stateLabel(label).detail };
 }
 
 /** A call as the user would recognise it, such as `allReduce(f32 x 1024, sum)`. */

@@ -11,7 +11,7 @@ import { ALGORITHM_NAMES, ALGORITHMS } from '../schedules/algorithms/index.js';
 import { Segments, windowOf } from '../schedules/segments.js';
 import { select, type Choice } from '../schedules/selection.js';
 import { show } from '../wording.js';
-import { COLLECTIVE_NAMES, readersOf, sourcesOf, writersOf } from './collectives.js';
+import { COLLECTIVE_NAMES, readersOf, sourcesOf } from './collectives.js';
 import { describe, state } from './descriptor.js';
 import { selectOnDevice, type MemoryKind } from './device-selection.js';
 
@@ -102,16 +102,13 @@ export class CallPlan implements CountedPlan {
     this.byLibrary = choice.algorithm === fabric?.library;
     const longest = recvCounts === undefined ? bytes : Math.max(...counts!, ...recvCounts) * type.bytes;
     this.short = this.onHost && choice !== COMPOSED && longest <= SHORT_BYTES && op?.kind !== 'custom';
-    const blocks = (this.blocks = counts && {
+    this.blocks = counts && {
       input: collective.splitsInput ? counts : [counts[rank]],
       output: collective.joinsOutput ? (recvCounts ?? counts) : [counts[rank]],
-    });
-    const moved = (peers: number, list: readonly number[] | undefined): number => {
-      if (list === undefined || peers === 0) return peers * bytes;
-      return type.bytes * (list.length === 1 ? peers * list[0] : list.reduce((sum, one) => sum + one, -list[rank]));
     };
-    this.bytesIn = moved(writersOf(collective, rank, size, root), blocks?.output);
-    this.bytesOut = moved(readersOf(collective, rank, size, root), blocks?.input);
+    const ownSource = this.firstSource <= rank && rank < this.endSource ? 1 : 0;
+    this.bytesIn = bytes * (this.endSource - this.firstSource - ownSource);
+    this.bytesOut = bytes * readersOf(collective, rank, size, root);
   }
 
   describe(): string {

@@ -2,7 +2,7 @@
 import { invalid, TuttiError } from '../errors.js';
 import { show } from '../wording.js';
 import { checkDType, TYPES, type ArrayClass, type DType, type ElementType, type TypedArray } from './dtypes.js';
-import { Region, type Bytes, type Elements } from './region.js';
+import { bufferOf, byteLengthOf, byteOffsetOf, Region, type Bytes, type Elements } from './region.js';
 
 export const NO_BYTES = new Uint8Array(0);
 
@@ -16,13 +16,6 @@ const BY_TAG = new Map<unknown, ElementType>([
 const { f32: F32, f64: F64, i32: I32 } = TYPES;
 /** The dtypes of the classes seen so far. */
 const BY_CLASS = new WeakMap<object, ElementType>();
-
-function typeOfClass(array: TypedArray): ElementType | undefined {
-  const { constructor } = array;
-  if (constructor === Float32Array) return F32;
-  if (constructor === Float64Array) return F64;
-  return constructor === Int32Array ? I32 : (BY_CLASS.get(constructor) ?? typeOfNewClass(array));
-}
 
 function typeOfNewClass(array: TypedArray): ElementType | undefined {
   const stored = BY_TAG.get(array[Symbol.toStringTag]);
@@ -40,7 +33,19 @@ function holdsBitsOf(stored: ElementType, narrow: ElementType): boolean {
 
 /** The type of an array's elements, or the narrow float that the `dtype` option says its bits hold. */
 export function typeOfArray(where: string, name: string, value: unknown, dtype: unknown): ElementType {
-  const type = ArrayBuffer.isView(value) ? typeOfClass(value as TypedArray) : undefined;
+  // Small, so that V8 inlines it: the commonest classes, as most calls give them.
+  if (ArrayBuffer.isView(value) && dtype === undefined && (value as TypedArray).length > 0) {
+    const { constructor } = value;
+    if (constructor === Float32Array) return F32;
+    if (constructor === Float64Array) return F64;
+    if (constructor === Int32Array) return I32;
+  }
+  return typeOfAny(where, name, value, dtype);
+}
+
+function typeOfAny(where: string, name: string, value: unknown, dtype: unknown): ElementType {
+  const isView = ArrayBuffer.isView(value);
+  const type = isView ? (BY_CLASS.get(value.constructor) ?? typeOfNewClass(value as TypedArray)) : undefined;
   if (type === undefined) return typeOfRegion(where, name, value, dtype);
   if ((value as TypedArray).length === 0) checkAttached(where, name, value as TypedArray);
   return dtype === undefined || dtype === type.name ? type : reinterpret(where, name, type, dtype);
@@ -111,11 +116,8 @@ export function newArray(where: string, type: ElementType, length: number, like?
 }
 
 export function overlap(a: Bytes, b: Bytes): boolean {
-  const gap = b.byteOffset - a.byteOffset;
-  return (
-    (gap >= 0 ? gap < a.byteLength : -gap < b.byteLength) &&
-    a.byteLength > 0 &&
-    b.byteLength > 0 &&
-    a.buffer === b.buffer
-  );
+  const gap = byteOffsetOf(b) - byteOffsetOf(a);
+  const first = byteLengthOf(a);
+  const second = byteLengthOf(b);
+  return (gap >= 0 ? gap < first : -gap < second) && first > 0 && second > 0 && bufferOf(a) === bufferOf(b);
 }

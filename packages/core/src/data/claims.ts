@@ -1,6 +1,6 @@
 /** Which bytes the pending operations of this thread read and write, across all its communicators. */
 import { TuttiError } from '../errors.js';
-import type { Bytes } from './region.js';
+import { bufferOf, byteLengthOf, byteOffsetOf, type Bytes } from './region.js';
 
 export interface Claimant {
   /** The composed operation that it is a part of, whose bytes it may use. */
@@ -9,10 +9,13 @@ export interface Claimant {
 }
 
 export interface Claim {
+  readonly buffer: object;
   readonly start: number;
   readonly end: number;
+  readonly writes: boolean;
   readonly owner: Claimant;
-  readonly lane: Lane;
+  /** Absent for one of the few that are not indexed. */
+  readonly lane: Lane | undefined;
   /** Another of the same owner's. */
   readonly next: Claim | undefined;
 }
@@ -33,6 +36,9 @@ interface Lane {
 
 const lanesOf = new WeakMap<object, Lane>();
 const NO_CLAIMS: Claim[] = [];
+/** A program mostly has a few operations pending, and a scan of their claims costs less than an index. */
+const UNINDEXED = 8;
+const unindexed: Claim[] = [];
 let held = 0;
 let acting: Claimant | undefined;
 
@@ -75,46 +81,72 @@ export function checkFreeHere(where: string, array: Bytes, writes: boolean): voi
 
 /** Throws unless `array` may be read or, with `writes`, written or freed. */
 export function checkFree(where: string, array: Bytes, writes: boolean, parent?: Claimant): void {
-  const start = array.byteOffset;
-  const end = start + array.byteLength;
+  const start = byteOffsetOf(array);
+  const end = start + byteLengthOf(array);
   if (start === end) return;
-  for (let lane = lanesOf.get(array.buffer); lane !== undefined; lane = lane.next) {
-    if (!writes && !lane.writes) continue;
-    for (let i = firstFrom(lane, start - lane.longest); i < lane.claims.length && lane.claims[i].start < end; i++) {
-      const { end: claimEnd, owner } = lane.claims[i];
-      if (claimEnd <= start || within(parent, owner)) continue;
-      throw new TuttiError(
-        'ERR_BUFFER_BUSY',
-        `${where}: a pending ${owner.describe()} still ${lane.writes ? 'writes' : 'reads'} these bytes. ` +
-          'Await its handle first, or use another buffer.',
-      );
-    }
+  for (let i = 0; i < unindexed.length; i++) {
+    const other = unindexed[i];
+    if (other.start < end && start < other.end && (writes || other.writes) && other.buffer === bufferOf(array))
+      refuseUnlessWithin(where, other, parent);
   }
+  if (held === unindexed.length) return;
+  for (let lane = lanesOf.get(bufferOf(array)); lane !== undefined; lane = lane.next) {
+    if (!writes && !lane.writes) continue;
+    for (let i = firstFrom(lane, start - lane.longest); i < lane.claims.length && lane.claims[i].start < end; i++)
+      if (lane.claims[i].end > start) refuseUnlessWithin(where, lane.claims[i], parent);
+  }
+}
+
+function refuseUnlessWithin(where: string, { owner, writes }: Claim, parent: Claimant | undefined): void {
+  if (within(parent, owner)) return;
+  throw new TuttiError(
+    'ERR_BUFFER_BUSY',
+    `${where}: a pending ${owner.describe()} still ${writes ? 'writes' : 'reads'} these bytes. ` +
+      'Await its handle first, or use another buffer.',
+  );
 }
 
 /** Returns the new first of an operation's claims. With thousands pending, each array saved is less for the collector. */
 export function claim(owner: Claimant, array: Bytes, writes: boolean, next: Claim | undefined): Claim | undefined {
-  const { buffer, byteOffset: start, byteLength } = array;
+  const byteLength = byteLengthOf(array);
   if (byteLength === 0) return next;
+  const buffer = bufferOf(array);
+  const start = byteOffsetOf(array);
+  const lane = unindexed.length < UNINDEXED ? undefined : laneFor(buffer, byteLength, writes);
+  const made: Claim = { buffer, start, end: start + byteLength, writes, owner, lane, next };
+  if (lane === undefined) unindexed.push(made);
+  else insert(lane, made);
+  held++;
+  return made;
+}
+
+function laneFor(buffer: object, byteLength: number, writes: boolean): Lane {
   let longest = 64;
   while (longest < byteLength) longest *= 8;
   const lanes = lanesOf.get(buffer);
   let lane = lanes;
   while (lane !== undefined && (lane.longest !== longest || lane.writes !== writes)) lane = lane.next;
   if (lane === undefined) lanesOf.set(buffer, (lane = { writes, longest, claims: NO_CLAIMS, first: 0, next: lanes }));
-  const made: Claim = { start, end: start + byteLength, owner, lane, next };
-  const at = firstFrom(lane, start + 1);
+  return lane;
+}
+
+function insert(lane: Lane, made: Claim): void {
+  const at = firstFrom(lane, made.start + 1);
   if (lane.claims === NO_CLAIMS) lane.claims = [made];
   else if (at === lane.claims.length) lane.claims.push(made);
   else lane.claims.splice(at, 0, made);
-  held++;
-  return made;
 }
 
 /** Releases a claim and those after it. */
 export function release(first: Claim | undefined): void {
   for (let released = first; released !== undefined; released = released.next) {
     const { lane } = released;
+    held--;
+    if (lane === undefined) {
+      const last = unindexed.pop()!;
+      if (last !== released) unindexed[unindexed.indexOf(released)] = last;
+      continue;
+    }
     const at = lane.claims.indexOf(released, firstFrom(lane, released.start));
     if (at === lane.first) lane.first++;
     else lane.claims.splice(at, 1);
@@ -122,6 +154,5 @@ export function release(first: Claim | undefined): void {
       lane.claims = lane.first === lane.claims.length ? NO_CLAIMS : lane.claims.slice(lane.first);
       lane.first = 0;
     }
-    held--;
   }
 }

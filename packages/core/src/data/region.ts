@@ -31,3 +31,19 @@ export abstract class Region implements Bytes {
 
 /** A checked buffer. */
 export type Elements = TypedArray | Region;
+
+/** V8 inlines this test, where `instanceof` an imported class is a call. */
+export function isRegion(elements: Elements): elements is Region {
+  return !ArrayBuffer.isView(elements);
+}
+
+/** Calling a typed array's getter directly takes half the time of reading its property, and as little for every class. */
+function getterOf<Name extends keyof Bytes>(name: Name): (bytes: Bytes) => Bytes[Name] {
+  // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver at each call
+  const get = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), name)!.get as () => Bytes[Name];
+  return (bytes) => (ArrayBuffer.isView(bytes) ? get.call(bytes) : bytes[name]);
+}
+
+export const bufferOf = getterOf('buffer');
+export const byteOffsetOf = getterOf('byteOffset');
+export const byteLengthOf = getterOf('byteLength');

@@ -7,7 +7,7 @@ import { Region, type Elements } from '../data/region.js';
 import type { Given } from '../checks.js';
 import { TuttiError } from '../errors.js';
 import { Recv, Send } from '../messages/operations.js';
-import type { Attachment, Context } from '../runtime/context.js';
+import type { Attachment } from '../runtime/context.js';
 import type { Failure, Handle } from '../runtime/handle.js';
 import { Operation, type Scope } from '../runtime/operation.js';
 import { needsEventLoop, refuseWaitSync } from './blocking.js';
@@ -106,15 +106,6 @@ class StagedMessage extends Operation {
   }
 }
 
-/** By receiver, the sends that wait while an earlier one is read from its device. Each says whether it left at once. */
-const lines = new WeakMap<Context, Map<number, (() => boolean)[]>>();
-/** Most programs never send a device's buffer, and need not look. */
-let anyStaged = false;
-
-export function isHeldUp(context: Context, to: number): boolean {
-  return anyStaged && (lines.get(context)?.has(to) ?? false);
-}
-
 /** Sends a device's buffer, or anything else that must not overtake one. */
 export function stageSend(
   scope: Scope,
@@ -128,9 +119,7 @@ export function stageSend(
   const staged = new StagedMessage(scope, type === undefined ? 'sendObject' : 'send', data);
   const array = data instanceof Region ? newArray('send', data.type, data.length) : data;
   staged.message = new Send(staged.inner, to, tag, type, array, options);
-  const byReceiver = lines.get(context) ?? new Map<number, (() => boolean)[]>();
-  lines.set(context, byReceiver);
-  anyStaged = true;
+  const byReceiver = (context.heldSends ??= new Map<number, (() => boolean)[]>());
 
   return staged.start(() => {
     const line = byReceiver.get(to) ?? [];

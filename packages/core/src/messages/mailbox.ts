@@ -47,9 +47,9 @@ export class Mailbox {
     return this.unmatched.size > 0 || this.sends.size > 0 || this.arriving.size > 0;
   }
 
-  /** Whether a send may go into its ring before it has been admitted. */
-  maySend(to: number): boolean {
-    return this.waitingSends[to] < MAX_WAITING_SENDS && this.context.peers.absent.size === 0;
+  /** How many messages wait for their receives. */
+  get held(): number {
+    return this.envelopes.size;
   }
 
   checkRoom(where: string, to: number): void {
@@ -74,7 +74,6 @@ export class Mailbox {
     if (context.peers.absent.has(to)) this.receiverLeft(send);
     if (send.settled) return send.toHandle();
 
-    if (isFresh && to !== context.rank) context.bytesSent += send.data.byteLength;
     try {
       this.carrier.send(send);
     } catch (thrown) {
@@ -104,14 +103,17 @@ export class Mailbox {
     this.unmatched.add(recv);
     if (recv.from === ANY) peers.watchAll();
     else peers.watch(recv.from);
+    // A receive that has looked at its ring within its call need not look again.
     if (this.rings === undefined) session.poll();
-    else if (recv.out === undefined || trace !== undefined) this.rings.poll(1);
+    else if (recv.out === undefined || this.unmatched.size > 1 || !recv.isShort) this.rings.poll();
     return recv.toHandle();
   }
 
-  /** Whether a message that such a receive would match has arrived already. */
-  holds(from: number, tag: number): boolean {
-    return this.envelopes.size > 0 && this.envelopes.find(from, tag) !== undefined;
+  /** Whether such a receive would get the next message that matches it in a ring: nothing here comes before either. */
+  isNext(from: number, tag: number): boolean {
+    const { envelopes, unmatched } = this;
+    if (envelopes.size > 0 && envelopes.find(from, tag) !== undefined) return false;
+    return unmatched.size === 0 || (from !== ANY && tag !== ANY && unmatched.find(from, tag) === undefined);
   }
 
   postedFor(from: number, tag: number): Recv | undefined {
@@ -128,8 +130,7 @@ export class Mailbox {
   }
 
   /** A receive has its bytes. */
-  received<Result extends { readonly from: number }>(recv: Recv, result: Result, bytes: number): void {
-    if (result.from !== this.context.rank) this.context.bytesReceived += bytes;
+  received(recv: Recv, result: unknown): void {
     this.unmatched.remove(recv);
     recv.result = result;
     recv.succeed();
@@ -152,7 +153,8 @@ export class Mailbox {
           const result =
             out === undefined ? { from, tag, value: platform.deserialize(into as Uint8Array) } : { from, tag, count };
           this.arriving.delete(recv);
-          this.received(recv, result, length);
+          if (this.notes !== undefined && from !== context.rank) context.bytesReceived += length;
+          this.received(recv, result);
         } catch (thrown) {
           context.failFrom(recv.describe(), thrown);
         }

@@ -15,7 +15,7 @@ const SCANNED = 16;
 
 const keyOf = (from: number, tag: number): number => (from + 1) * 2 ** 32 + tag;
 
-export const matches = (item: Pick<Matchable, 'from' | 'tag'>, from: number, tag: number): boolean =>
+const matches = (item: Matchable, from: number, tag: number): boolean =>
   (item.from === from || item.from === ANY || from === ANY) && (item.tag === tag || item.tag === ANY || tag === ANY);
 
 /** Items that have left stay in their lists until they come to the front, or outnumber the rest. */

@@ -50,6 +50,7 @@ export class NoteCarrier implements Carrier {
     const offer = eager ? 0 : ledger.offersMade++;
     if (eager) ledger.allowance -= bytes.length + ENVELOPE_BYTES;
     if (to !== context.rank) {
+      context.bytesSent += bytes.length;
       context.post(to, kind, tag, typeId, count, body, eager ? done : undefined);
       if (!eager) context.link.send(context.route, to, keyOf(offer), false, bytes, done);
       return;

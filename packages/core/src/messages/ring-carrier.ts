@@ -10,10 +10,10 @@ import { SHORT_BYTES } from '../calls/plan.js';
 import { checkUnchanged } from '../data/arrays.js';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Context } from '../runtime/context.js';
-import { GIVE_UP, NOT_YET_WAITED, pause } from '../runtime/waiting.js';
+import { Wait } from '../runtime/waiting.js';
 import type { Carrier } from './carrier.js';
 import type { Mailbox } from './mailbox.js';
-import { ANY, matches } from './match-queue.js';
+import { ANY } from './match-queue.js';
 import { byteLengthOf, Envelope, type Received, type Send } from './operations.js';
 import { RingWriter, type Outgoing } from './ring-writer.js';
 
@@ -22,6 +22,7 @@ const RING_CELLS = 2048;
 /** What one poll handles, so that a fast sender cannot keep this thread. */
 const CELLS_AT_ONCE = 64;
 const NO_OFFER = 0;
+const EMPTY = Cell.Empty;
 
 /** A message whose bytes are on their way. */
 class Inflow {
@@ -39,28 +40,18 @@ class Inflow {
   }
 }
 
-/** The receive of the call under way. It is younger than every posted one. */
-class CurrentReceive {
-  from = 0;
-  tag = 0;
-  typeId = 0;
-  /** Set for as long as it wants a message. */
-  out: TypedArray | undefined = undefined;
-  result: Received | undefined = undefined;
-}
-
 export class RingCarrier implements Carrier {
   readonly writer: RingWriter;
   /** The number of the last offer. */
   lastOffer = NO_OFFER;
-  /** The offer of the `sendRecv` under way, until it has been taken. */
-  awaitedOffer = NO_OFFER;
+  /** What became of a receive since the last send. A send after one is likely the other half of an exchange. */
+  lastReceive: 'none' | 'finished' | 'posted' = 'none';
+  /** The offer of the call under way, until it has been taken. */
+  private awaitedOffer = NO_OFFER;
   private readonly offers = new Map<number, Send>();
   /** By sender, the streams whose parts come next, in their order. */
   private readonly streams: (Inflow[] | undefined)[] = [];
   private readonly copies: Inflow[] = [];
-  private readonly current = new CurrentReceive();
-  private inCall = false;
   private stopped = false;
 
   constructor(
@@ -71,60 +62,68 @@ export class RingCarrier implements Carrier {
     this.writer = new RingWriter(context);
   }
 
-  /** Whether a call may try to finish with no operation. One from a callback of another such call may not. */
-  get isFree(): boolean {
-    return !this.inCall && !this.stopped;
+  /** Sends a whole message at once, or returns false. */
+  sendNow(to: number, tag: number, typeId: number, data: TypedArray): boolean {
+    return this.writer.isClear(to) && this.rings.send(to, tag, typeId, data, NO_OFFER) !== EMPTY;
   }
 
-  /** Returns what it has sent. Anything but `Eager` needs a `Send` to go on. */
-  sendNow(to: number, tag: number, typeId: number, data: TypedArray): Cell {
-    return this.writer.isClear(to) && this.rings.isOpen(to) ? this.push(to, tag, typeId, data) : Cell.Empty;
-  }
-
-  private push(to: number, tag: number, typeId: number, data: TypedArray): Cell {
+  /** Returns what it has sent, which may be an envelope alone. */
+  push(to: number, tag: number, typeId: number, data: TypedArray): Cell {
     const offer = (this.lastOffer % 2 ** 29) + 1;
     const sent = this.rings.send(to, tag, typeId, data, offer);
     if (sent === Cell.Offer || sent === Cell.Loan) this.lastOffer = offer;
     return sent;
   }
 
+  /** Receives a message that is there, or with `lingers` one that soon comes. */
+  receiveNow(from: number, tag: number, typeId: number, out: TypedArray, lingers: boolean): Received | undefined {
+    const { context, rings } = this;
+    let wait: Wait | undefined;
+    let looks = lingers ? context.looks : 1;
+    for (let cells = 0; looks > 0 && cells < RING_CELLS && !this.stopped && this.mailbox.isNext(from, tag); ) {
+      try {
+        const count = rings.receive(from, tag, typeId, out, looks);
+        if (count >= 0) return { from: from < 0 ? rings.from : from, tag: tag < 0 ? rings.tag : tag, count };
+        const kind: Cell = ~count;
+        if (kind !== EMPTY) cells += this.handle(kind);
+        else looks = lingers ? this.pause((wait ??= new Wait(context.link.progress!))) : 0;
+      } catch (thrown) {
+        context.failFrom('a message', thrown);
+      }
+    }
+    return undefined;
+  }
+
+  /** Whether a message of so many bytes may be offered, and waited for, within its call. One from a callback may not. */
+  mayOffer(to: number, bytes: number): boolean {
+    return bytes <= SHORT_BYTES && this.awaitedOffer === NO_OFFER && this.writer.isClear(to) && this.rings.isOpen(to);
+  }
+
   /**
-   * Receives a message that is there, or with `lingers` one that soon comes. Then it also waits a moment for
-   * `awaitedOffer` to be taken by rank `to`. Without `out` it does only that.
+   * Runs `meanwhile`, and if that returns true waits a moment for the last loan to be taken. Returns whether it was.
+   * A message that finds no receive ends the wait, as its sender may be waiting in just this way.
    */
-  receiveNow(
-    from: number,
-    tag: number,
-    typeId: number,
-    out: TypedArray | undefined,
-    to: number,
-    lingers: boolean,
-  ): Received | undefined {
-    const { context, current, rings } = this;
-    if (out !== undefined && this.mailbox.holds(from, tag)) return undefined;
-    current.from = from;
-    current.tag = tag;
-    current.typeId = typeId;
-    current.out = out;
-    current.result = undefined;
-    this.inCall = true;
+  awaitLoan(from: number, meanwhile?: () => boolean): boolean {
+    const { context, mailbox } = this;
+    const offer = (this.awaitedOffer = this.lastOffer);
+    const wait = new Wait(context.link.progress!);
+    let looks = meanwhile?.() === false ? 0 : context.looks;
     try {
-      const looks = lingers ? context.looks : 1;
-      for (let until = NOT_YET_WAITED, cells = 0; cells < RING_CELLS && !this.stopped;) {
-        const wants = current.out !== undefined;
-        // A message that was left to the mailbox may be what the peer waits for.
-        if (!wants && (this.awaitedOffer === NO_OFFER || (out !== undefined && current.result === undefined))) break;
-        const kind = rings.peek(wants ? from : to, looks);
-        if (kind !== Cell.Empty) cells += this.handle(kind);
-        else if (!lingers || context.session.hasWorkBesides(undefined)) break;
-        else if ((until = pause(context.link.progress!, until)) === GIVE_UP) break;
+      for (const { held } = mailbox; looks > 0 && this.awaitedOffer === offer && mailbox.held <= held && !this.stopped; ) {
+        const kind = this.rings.peek(from, looks);
+        if (kind !== EMPTY) this.handle(kind);
+        looks = kind === EMPTY || kind === Cell.Part ? this.pause(wait) : looks;
       }
     } catch (thrown) {
-      context.failFrom(`a message from rank ${rings.from}`, thrown);
+      context.failFrom('a message', thrown);
     }
-    this.inCall = false;
-    current.out = undefined;
-    return current.result;
+    const isTaken = this.awaitedOffer !== offer;
+    this.awaitedOffer = NO_OFFER;
+    return isTaken;
+  }
+
+  private pause(wait: Wait): number {
+    return this.context.session.hasWorkBesides(undefined) ? 0 : wait.pause();
   }
 
   send(send: Send): void {
@@ -206,7 +205,7 @@ export class RingCarrier implements Carrier {
   }
 
   /** Returns whether anything moved. A cell that nothing here waits for stays in its ring, where it costs least. */
-  poll(looks: number): boolean {
+  poll(looks = 1): boolean {
     let moved = false;
     try {
       moved = this.writer.flush();
@@ -240,57 +239,34 @@ export class RingCarrier implements Carrier {
     if (kind === Cell.Part) this.takePart();
     else if (kind === Cell.Accept || kind === Cell.Taken) this.takeAnswer(kind);
     else if (kind === Cell.Opening) this.takeOpening();
-    else if (!this.takeDirectly(kind)) this.takeEnvelope(kind);
+    else if (!this.takeDirectly()) this.takeEnvelope(kind);
     return 1;
   }
 
-  /** A message that fits a receive goes straight into it. */
-  private takeDirectly(kind: Cell): boolean {
-    const { rings, current, mailbox } = this;
-    const { from, tag, typeId, count } = rings;
+  /** A short or lent message that fits its receive goes straight into it. */
+  private takeDirectly(): boolean {
+    const { rings, mailbox } = this;
+    const { from, tag } = rings;
     const posted = mailbox.postedFor(from, tag);
-    if (posted !== undefined) {
-      if (kind !== Cell.Eager || posted.out === undefined || !posted.fits(typeId, count)) return false;
-      checkUnchanged(posted.out, posted.capacity!);
-      rings.take(posted.out, 0, true);
-      mailbox.received(posted, { from, tag, count }, rings.bytes);
-      return true;
-    }
-    const { out } = current;
-    if (out === undefined || !matches(current, from, tag) || typeId !== current.typeId || count > out.length)
-      return false;
-    const bytes = kind === Cell.Eager ? rings.bytes : byteLengthOf(typeId, count);
-    if (kind === Cell.Eager) {
-      rings.take(out, 0, true);
-    } else {
-      if (kind !== Cell.Loan || bytes > SHORT_BYTES || !this.writer.isClear(from)) return false;
-      if (!rings.copyLent(rings.lent, out, 0, bytes) || !rings.reply(from, Cell.Taken, rings.offer)) return false;
-      rings.take(undefined, 0, false);
-    }
-    if (from !== this.context.rank) this.context.bytesReceived += bytes;
-    current.out = undefined;
-    current.result = { from, tag, count };
-    return true;
+    if (posted?.out === undefined) return false;
+    checkUnchanged(posted.out, posted.capacity!);
+    const count = rings.receive(from, tag, posted.typeId, posted.out, 1);
+    if (count >= 0) mailbox.received(posted, { from, tag, count });
+    return count >= 0;
   }
 
   private takeEnvelope(kind: Cell): void {
     const { from, tag, typeId, count, offer, lent } = this.rings;
     const bytes = kind === Cell.Eager ? new Uint8Array(this.rings.bytes) : undefined;
     this.rings.take(bytes, 0, false);
-    this.arrive(new Envelope(from, tag, typeId, count, bytes, offer, kind === Cell.Loan ? lent : 0));
-  }
-
-  private arrive(envelope: Envelope): void {
-    const { current } = this;
-    // No later message may overtake it.
-    if (!this.mailbox.arrive(envelope) && matches(current, envelope.from, envelope.tag)) current.out = undefined;
+    this.mailbox.arrive(new Envelope(from, tag, typeId, count, bytes, offer, kind === Cell.Loan ? lent : 0));
   }
 
   private takeOpening(): void {
     const { from, tag, typeId, count } = this.rings;
     const envelope = new Envelope(from, tag, typeId, count, new Uint8Array(byteLengthOf(typeId, count)), NO_OFFER);
     this.rings.take(undefined, 0, false);
-    this.streamsFrom(from).unshift(new Inflow(envelope, envelope.bytes!, () => this.arrive(envelope)));
+    this.streamsFrom(from).unshift(new Inflow(envelope, envelope.bytes!, () => void this.mailbox.arrive(envelope)));
   }
 
   private takePart(): void {

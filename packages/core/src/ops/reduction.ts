@@ -36,6 +36,8 @@ export class Reduction {
   readonly id: number;
   /** Elements to a record. Data is never cut inside one. */
   readonly width: number;
+  /** It has a kernel for every dtype and collective, which needs nothing but the data. */
+  readonly isUniversal: boolean;
 
   constructor(
     readonly kind: KernelOp | 'custom',
@@ -43,6 +45,7 @@ export class Reduction {
   ) {
     this.id = OP_KINDS.indexOf(kind);
     this.width = width;
+    this.isUniversal = kind === 'sum' || kind === 'prod' || kind === 'min' || kind === 'max';
   }
 
   /** Why this op cannot reduce `type`, if it cannot. */
@@ -60,7 +63,13 @@ export class Reduction {
 }
 
 const BUILT_IN = new Map<unknown, Reduction>(OP_KINDS.slice(0, -2).map((kind) => [kind, new Reduction(kind)]));
-export const SUM = BUILT_IN.get('sum')!;
+const [DEFAULT, MIN, MAX] = ['sum', 'min', 'max'].map((kind) => BUILT_IN.get(kind)!);
+export const SUM = DEFAULT;
+
+/** The ops of most calls, found without a map. Each fits every dtype. */
+export function commonOp(op: unknown): Reduction | undefined {
+  return op === undefined || op === 'sum' ? DEFAULT : op === 'max' ? MAX : op === 'min' ? MIN : undefined;
+}
 
 export function checkOp(where: string, op: unknown): Reduction {
   const reduction = op === undefined ? SUM : op instanceof Reduction ? op : BUILT_IN.get(op);

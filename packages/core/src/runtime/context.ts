@@ -34,6 +34,8 @@ export interface Attachment {
 export class Context implements Scope {
   readonly context: Context = this;
   readonly parent = undefined;
+  /** A list of this one, for when it is the only one of its session that waits. */
+  readonly alone: readonly Context[] = [this];
   readonly id: number;
   readonly size: number;
   readonly route: Route;
@@ -42,8 +44,10 @@ export class Context implements Scope {
   readonly timeoutMs: number;
   readonly trace: Trace | undefined;
   readonly engine: Engine;
-  /** On a shared heap, unless calls are traced. */
-  readonly shortPath: ShortPath | undefined;
+  /** The same engine, where it is that of a shared heap. */
+  readonly sharedEngine: SharedEngine | undefined;
+  /** On a shared heap, unless calls are traced or the communicator has failed. */
+  shortPath: ShortPath | undefined;
   /** How many times one spin looks for a peer. */
   readonly looks: number;
   readonly planner: Planner;
@@ -56,6 +60,8 @@ export class Context implements Scope {
   /** The open windows by their numbers. */
   readonly windows = new Map<number, WindowState>();
   windowsMade = 0;
+  /** By receiver, the sends that wait while an earlier one is read from its device. Each says whether it left at once. */
+  heldSends: Map<number, (() => boolean)[]> | undefined = undefined;
   failure: Failure | undefined = undefined;
   shrink: Shrink | undefined = undefined;
   closing: Promise<void> | undefined = undefined;
@@ -87,10 +93,10 @@ export class Context implements Scope {
     this.trace = session.facts.trace;
     const seats = places.map((place) => place.seat);
     this.engine = this.link.engines?.open(this.route, seats) ?? new MessageAgreement(this);
-    const { shortPath, rings } = this.engine as Partial<SharedEngine>;
-    this.shortPath = this.trace === undefined ? shortPath : undefined;
+    this.sharedEngine = 'shortPath' in this.engine ? (this.engine as SharedEngine) : undefined;
+    this.shortPath = this.trace === undefined ? this.sharedEngine?.shortPath : undefined;
     this.looks = looksOf(this.link.progress);
-    this.mailbox = new Mailbox(this, rings);
+    this.mailbox = new Mailbox(this, this.sharedEngine?.rings);
     this.planner = new Planner(this);
     this.peers = new Peers(this);
     session.attach(this);
@@ -163,15 +169,16 @@ export class Context implements Scope {
     }
   }
 
-  /** Moves the messages and the queue on, and returns whether anything moved. */
-  poll(): boolean {
-    const moved = this.mailbox.rings?.poll(1) ?? false;
-    return this.advance() || moved;
+  /** Moves the messages and the queue on, and returns whether anything moved. It may spin for whichever is pending. */
+  poll(looks: number): boolean {
+    const hasCall = this.queue.head !== undefined;
+    const moved = this.mailbox.rings?.poll(hasCall ? 1 : looks) ?? false;
+    return (hasCall && this.advance(moved ? 1 : looks)) || moved;
   }
 
   /** Moves the queue on, and returns whether anything moved. */
-  advance(): boolean {
-    if (this.failure === undefined) return this.queue.advance();
+  advance(looks = 1): boolean {
+    if (this.failure === undefined) return this.queue.advance(looks);
     if (this.queue.head === undefined || !this.engine.halt()) return false;
     return this.queue.failAll(this.failure);
   }
@@ -190,6 +197,7 @@ export class Context implements Scope {
   fail(error: TuttiError, heard = false): void {
     if (this.failure !== undefined || this.left) return;
     this.failure = new Failure(error);
+    this.shortPath = undefined;
     this.link.cancel(this.route);
     this.engine.halt();
     this.tell(heard ? this.peers.neighbours : this.route.members.keys(), { type: 'failed', error: toRecord(error) });
@@ -218,7 +226,7 @@ export class Context implements Scope {
   }
 
   suspended({ timeoutMs, startedAt }: Operation): void {
-    if (this.pending++ === 0) this.session.waiting.add(this);
+    if (this.pending++ === 0) this.session.addWaiting(this);
     this.session.tickWithin(timeoutMs / 4, startedAt);
     // A link that is not polled calls back by itself.
     if (this.link.progress !== undefined) driver.kick();
@@ -226,7 +234,7 @@ export class Context implements Scope {
 
   resumed(): void {
     if (--this.pending > 0) return;
-    this.session.waiting.delete(this);
+    this.session.removeWaiting(this);
     this.onIdle?.();
   }
 

@@ -4,7 +4,7 @@ import { TuttiError } from '../errors.js';
 import type { Context } from './context.js';
 import { PendingHandle } from './handle.js';
 import type { Session } from './session.js';
-import { HOLD_MS, keepPolling, TURN_MS } from './waiting.js';
+import { HOLD_MS, keepPolling, looksOf, TURN_MS } from './waiting.js';
 
 /** Reading the clock is a sixth of a short call. So while calls come this quickly, so many of them reuse one reading. */
 const QUICK_MS = 0.05;
@@ -17,6 +17,7 @@ class Driver {
   private turnAt = -Infinity;
   private readAt = -Infinity;
   private reuses = 0;
+  /** When a poll last moved anything. NaN after a kick or a wake, until the clock is next read. */
   private movedAt = -Infinity;
   private heldBack: PendingHandle<unknown>[] = [];
   private deliveries = 0;
@@ -88,22 +89,23 @@ class Driver {
   };
 
   private readonly woken = (): void => {
-    this.movedAt = platform.now();
+    this.movedAt = NaN;
     this.run();
   };
 
   private run(): void {
     const { deliveries } = this;
     const progress = this.waiter()?.link.progress;
-    for (let startedAt = NaN, isArmed = false; ;) {
-      const moved = this.poll();
+    for (let startedAt = NaN, looks = looksOf(progress), isArmed = false; ;) {
+      const moved = this.poll(looks);
       // Whoever awaits a settled handle goes first.
       if (this.deliveries !== deliveries) return this.kick();
       if (isArmed && !moved) break;
       const now = platform.now();
       startedAt ||= now;
-      if (moved) this.movedAt = now;
+      if (moved || Number.isNaN(this.movedAt)) this.movedAt = now;
       isArmed = !moved && (progress === undefined || !keepPolling(progress, now - this.movedAt));
+      looks = isArmed ? 1 : looksOf(progress, now - this.movedAt);
       if (isArmed) this.arm();
       else if (now > startedAt + TURN_MS || now > this.movedAt + HOLD_MS) return this.afterTurn();
     }
@@ -118,27 +120,28 @@ class Driver {
       );
     }
     const progress = own.link.progress!;
-    for (let movedAt = NaN, isArmed = false; ;) {
-      const moved = this.poll();
+    for (let movedAt = NaN, looks = looksOf(progress), isArmed = false; ;) {
+      const moved = this.poll(looks);
       if (operation.settled) return;
       const now = platform.now();
       let wakeAt = Infinity;
       for (const session of this.sessions) {
         if (now >= session.tickAt) session.tick();
         // A thread can sleep for only one link, so it looks at the others often.
-        wakeAt = Math.min(wakeAt, session === own || session.waiting.size === 0 ? session.tickAt : now + 1);
+        wakeAt = Math.min(wakeAt, session === own || session.waiting.length === 0 ? session.tickAt : now + 1);
       }
       if (operation.settled) return;
       movedAt = moved ? now : movedAt || now;
       if (isArmed && !moved) progress.block(Math.max(0, wakeAt - now));
       isArmed = !moved && !keepPolling(progress, now - movedAt);
+      looks = isArmed ? 1 : looksOf(progress, now - movedAt);
       if (isArmed) this.arm();
     }
   }
 
-  private poll(): boolean {
+  private poll(looks: number): boolean {
     let moved = false;
-    for (const session of this.sessions) if (session.poll()) moved = true;
+    for (const session of this.sessions) if (session.poll(this.sessions.size === 1 ? looks : 1)) moved = true;
     return moved;
   }
 
@@ -148,7 +151,7 @@ class Driver {
   }
 
   private waiter(): Session | undefined {
-    for (const session of this.sessions) if (session.waiting.size > 0) return session;
+    for (const session of this.sessions) if (session.waiting.length > 0) return session;
     return undefined;
   }
 }

@@ -30,9 +30,15 @@ export function hasSoundLimits({ timeoutMs, signal }: Given): boolean {
   );
 }
 
-/** The handle of a call that has finished with no operation. */
+/** The handle of a call that has finished with no operation. Whatever else is pending advances a little. */
 export function finishedHandle(scope: Scope, result: unknown): Handle<unknown> {
-  if (!driver.mustYield()) return settledHandle(result, scope.context.blocking);
+  const { context } = scope;
+  const handle = driver.mustYield() ? heldBackHandle(scope, result) : settledHandle(result, context.blocking);
+  if (context.session.waiting.length > 0) context.session.glance();
+  return handle;
+}
+
+function heldBackHandle(scope: Scope, result: unknown): Handle<unknown> {
   const operation = new Immediate(scope, 'a call', result, NO_OPTIONS);
   operation.settled = true;
   return operation.toHandle();

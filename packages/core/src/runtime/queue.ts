@@ -1,10 +1,9 @@
 /** Runs collectives in call order: each is agreed on, then done by the engine or by a schedule. */
 import { platform } from '#platform';
-import { DESCRIPTOR_WORDS, type Outcome, type Statement } from '../backend/engine.js';
+import type { Outcome, Statement } from '../backend/engine.js';
 import type { Call, Work } from '../calls/call.js';
 import { COLLECTIVES } from '../calls/collectives.js';
-import { describe } from '../calls/descriptor.js';
-import { NO_BYTES } from '../data/arrays.js';
+import { describe, stateShort } from '../calls/descriptor.js';
 import { TYPES } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
 import { scalarOf } from '../ops/scales.js';
@@ -20,14 +19,18 @@ const LONGEST_STREAK = 256;
 
 export class Queue {
   head: Call | undefined = undefined;
-  /** The last call that finished, and how many have. */
-  previous: Statement | undefined = undefined;
+  /** How many calls have finished. */
   finished = 0;
+  /** The last of them: its plan, or else the few values that it was on the short path. */
+  private lastPlan: Statement | undefined = undefined;
+  private lastCodes = 0;
+  private lastCount = 0;
+  private lastRoot = 0;
+  private lastLabel: string | undefined = undefined;
   /** A composed call's queue takes no calls once its body has returned. */
   ended = false;
-  private readonly lastShort = { descriptor: new Int32Array(DESCRIPTOR_WORDS), detail: NO_BYTES as Uint8Array };
+  advancing = false;
   private tail: Call | undefined = undefined;
-  private advancing = false;
   private nudged = false;
 
   constructor(
@@ -35,18 +38,18 @@ export class Queue {
     private readonly outermost: boolean,
   ) {}
 
-  get idle(): boolean {
-    return this.head === undefined && !this.advancing;
+  /** What the last call that finished has stated. */
+  get previous(): Statement | undefined {
+    if (this.finished === 0) return undefined;
+    return this.lastPlan ?? stateShort(this.lastCodes, this.lastCount, this.lastRoot, this.lastLabel);
   }
 
-  /** Counts a call that has finished on the short path, and keeps enough of it to say what it was. */
-  finishedShort(codes: number, count: number, root: number, detail: Uint8Array): void {
-    const { lastShort } = this;
-    lastShort.descriptor[0] = codes;
-    lastShort.descriptor[1] = count;
-    lastShort.descriptor[2] = root << 16;
-    lastShort.detail = detail;
-    this.previous = lastShort;
+  finishedShort(codes: number, count: number, root: number, label: string | undefined): void {
+    this.lastPlan = undefined;
+    this.lastCodes = codes;
+    this.lastCount = count;
+    this.lastRoot = root;
+    this.lastLabel = label;
     this.finished++;
   }
 
@@ -65,7 +68,7 @@ export class Queue {
   }
 
   /** Returns whether anything moved. */
-  advance(): boolean {
+  advance(looks = 1): boolean {
     // A transfer that finishes at once calls back into here.
     if (this.advancing) return !(this.nudged = true);
     const { context } = this;
@@ -77,7 +80,8 @@ export class Queue {
       this.nudged = false;
       let outcome: Outcome = 'waiting';
       try {
-        outcome = this.step(call, streak < LONGEST_STREAK && !call.begun && call.plan.short);
+        const hurries = streak < LONGEST_STREAK && !call.begun && call.plan.short;
+        outcome = this.step(call, hurries ? context.looks : looks, hurries);
       } catch (thrown) {
         context.failFrom(call.describe(), thrown);
       }
@@ -96,7 +100,7 @@ export class Queue {
     return (context.failure !== undefined && this.outermost && context.advance()) || moved;
   }
 
-  private step(call: Call, spins: boolean): Outcome {
+  private step(call: Call, looks: number, hurries: boolean): Outcome {
     const { context } = this;
     const { engine } = context;
     if (!call.begun) {
@@ -108,9 +112,9 @@ export class Queue {
       call.checkIntact();
       if (call.work !== undefined) return call.work.advance();
     }
-    let outcome = engine.advance(call.operands, spins ? context.looks : 1);
-    while (outcome === 'working' && spins) outcome = engine.advance(call.operands, context.looks);
-    if (outcome === 'done') {
+    let outcome = engine.advance(call.operands, looks);
+    while (outcome === 'working' && hurries) outcome = engine.advance(call.operands, looks);
+    if (outcome === 'done' && context.sharedEngine === undefined) {
       context.bytesSent += call.plan.bytesOut;
       context.bytesReceived += call.plan.bytesIn;
     } else if (outcome === 'mismatch') {
@@ -138,7 +142,7 @@ export class Queue {
     this.head = call.next;
     if (this.head === undefined) this.tail = undefined;
     call.next = call.work = undefined;
-    this.previous = call.plan;
+    this.lastPlan = call.plan;
     this.finished++;
     call.finish();
   }

@@ -13,6 +13,7 @@ import type { Trace } from './trace.js';
 const TICK_MS = 50;
 const LINGER_MS = 10_000;
 const LINGER_AFTER_FAILURE_MS = 500;
+const NONE: readonly Context[] = [];
 
 export interface SessionFacts {
   readonly selection: Selection;
@@ -26,8 +27,8 @@ export interface SessionFacts {
 export class Session implements LinkEvents {
   link!: Link;
   device!: Device;
-  /** The communicators with pending operations. */
-  readonly waiting = new Set<Context>();
+  /** The communicators with pending operations. It is replaced and never changed, as polling one may add or remove any. */
+  waiting: readonly Context[] = NONE;
   /** The world ranks that the link has reported. */
   readonly departures = new Map<number, Departure>();
   tickAt = Infinity;
@@ -117,15 +118,25 @@ export class Session implements LinkEvents {
     for (const context of this.contexts.values()) context.peers.gone(rank, departure);
   }
 
-  /** Returns whether anything moved. */
-  poll(): boolean {
+  addWaiting(context: Context): void {
+    this.waiting = this.waiting.length === 0 ? context.alone : [...this.waiting, context];
+  }
+
+  removeWaiting(context: Context): void {
+    this.waiting = this.waiting.length === 1 ? NONE : this.waiting.filter((other) => other !== context);
+  }
+
+  /** Returns whether anything moved. It spins only if one communicator is all that waits. */
+  poll(looks = 1): boolean {
     // A note can resume a composed call, whose body then starts an operation, which would poll again.
     if (this.polling) return false;
     this.polling = true;
     try {
       let moved = false;
-      for (const context of this.waiting) if (context.poll()) moved = true;
-      return (this.link.progress?.poll() ?? false) || moved;
+      const { waiting } = this;
+      for (let i = 0; i < waiting.length; i++) if (waiting[i].poll(waiting.length === 1 ? looks : 1)) moved = true;
+      // A link may have to ask the kernel. That can wait for the next poll if this one has brought something to its end.
+      return (moved && this.waiting.length === 0) || (this.link.progress?.poll() ?? false) || moved;
     } finally {
       this.polling = false;
     }
@@ -133,16 +144,16 @@ export class Session implements LinkEvents {
 
   /** Lets what is pending advance a little, after a call that has finished on the short path. */
   glance(): void {
-    if (this.waiting.size === 0) return;
+    if (this.waiting.length === 0) return;
     for (const context of this.waiting) {
       if (context.queue.head !== undefined) return void (this.poll() && driver.kick());
-      context.mailbox.rings?.poll(1);
+      context.mailbox.rings?.poll();
     }
   }
 
   /** Whether something pending may need this thread, and so a call on the short path should not keep it. */
   hasWorkBesides(own: Context | undefined): boolean {
-    if (this.waiting.size === 0) return false;
+    if (this.waiting.length === 0) return false;
     for (const context of this.waiting) {
       if (context !== own && context.queue.head !== undefined) return true;
       if (context.mailbox.hasPending && (context.mailbox.rings?.hasCell() ?? true)) return true;
@@ -167,13 +178,13 @@ export class Session implements LinkEvents {
   tick(): void {
     this.tickAt = Infinity;
     clearTimeout(this.timer);
-    if (this.waiting.size === 0) return;
+    if (this.waiting.length === 0) return;
     if (this.poll()) driver.kick();
     this.link.check?.();
     const now = platform.now();
     let next = Infinity;
     for (const context of this.waiting) next = Math.min(next, context.tick(now));
-    if (this.waiting.size > 0) this.tickWithin(Math.max(0, next - now), now);
+    if (this.waiting.length > 0) this.tickWithin(Math.max(0, next - now), now);
   }
 }
 

@@ -6,11 +6,9 @@ import { platform } from '#platform';
 import type { Collective } from '../backend/engine.js';
 import { Status, type ShortPath } from '../backend/internal.js';
 import { Call, type Special } from '../calls/call.js';
-import { readersOf, writersOf } from '../calls/collectives.js';
-import { codesOf, stateLabel } from '../calls/descriptor.js';
+import { ANY_ORDER, codesOf, stateLabel } from '../calls/descriptor.js';
 import { SHORT_BYTES } from '../calls/plan.js';
 import type { Given } from '../checks.js';
-import { NO_BYTES } from '../data/arrays.js';
 import { anyClaimed, checkFree } from '../data/claims.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { fillWith } from '../ops/identity.js';
@@ -20,36 +18,49 @@ import { scalarOf } from '../ops/scales.js';
 import type { Context } from './context.js';
 import type { Handle } from './handle.js';
 import { finishedHandle, hasSoundLimits, type Scope } from './operation.js';
-import { GIVE_UP, NOT_YET_WAITED, pause } from './waiting.js';
+import { Wait } from './waiting.js';
+
+// V8 folds a module's own constants, but loads an import at each use.
+const { Done: DONE, Waiting: WAITING } = Status;
+const LONGEST_BYTES = SHORT_BYTES;
 
 /** The short path, if a collective could start on it now. */
 export function openShortPath({ context, queue }: Scope): ShortPath | undefined {
-  return queue.idle && context.failure === undefined ? context.shortPath : undefined;
+  return queue.head === undefined && !queue.advancing ? context.shortPath : undefined;
 }
 
-/** Whether the short path takes these options. Any that is wrong is left for the planner, which says why. */
-function takesOptions(options: Given): boolean {
-  const { algorithm, memory, label, reproducible } = options;
+/** Whether a call has none of the options that few calls have. */
+function isBare(options: Given): boolean {
   return (
-    algorithm === undefined &&
-    memory === undefined &&
-    (label === undefined || typeof label === 'string') &&
-    (reproducible === undefined || typeof reproducible === 'boolean') &&
-    hasSoundLimits(options)
+    options.algorithm === undefined &&
+    options.memory === undefined &&
+    options.label === undefined &&
+    options.reproducible === undefined &&
+    options.timeoutMs === undefined &&
+    options.signal === undefined
   );
 }
 
-function takesOp(collective: Collective, op: Reduction, type: ElementType): boolean {
+/** Any option or op that is wrong is left for the planner, which says why. */
+function takes(collective: Collective, type: ElementType, op: Reduction | undefined, options: Given): boolean {
+  const { algorithm, memory, label = '', reproducible = true } = options;
+  if (algorithm !== undefined || memory !== undefined || !hasSoundLimits(options)) return false;
+  if (typeof label !== 'string' || typeof reproducible !== 'boolean') return false;
+  if (op === undefined) return true;
   if (op.kind === 'custom' || (op.kind === 'avg' && collective.from !== 'all')) return false;
   return op.misfit(type) === undefined && (op.kind !== 'preMulSum' || (op as PreMulSum).region === undefined);
 }
 
-/** Returns the detail. */
-function annotate(path: ShortPath, label: string | undefined, op: Reduction | undefined): Uint8Array {
+function annotate(path: ShortPath, label: string | undefined, op: Reduction | undefined): void {
+  if (label === undefined && op?.kind !== 'preMulSum') return;
   const statement = stateLabel(label);
   if (op?.kind === 'preMulSum') (op as PreMulSum).readScalar(scalarOf(statement));
   path.annotate(statement.descriptor, statement.detail);
-  return statement.detail;
+}
+
+function checkBuffers({ parent }: Scope, where: string, input: TypedArray | undefined, output: TypedArray | undefined): void {
+  if (input !== undefined && input !== output) checkFree(where, input, false, parent);
+  if (output !== undefined) checkFree(where, output, true, parent);
 }
 
 /** Goes on for as long as the peers keep coming, and nothing else of this thread's could be what they wait for. */
@@ -60,12 +71,13 @@ function linger(
   input: TypedArray | undefined,
   output: TypedArray | undefined,
 ): Status {
+  const wait = new Wait(context.link.progress!);
   let status = first;
-  for (let until = NOT_YET_WAITED; status === Status.Waiting || status === Status.Working;) {
-    if (status === Status.Working) until = NOT_YET_WAITED;
-    else if (context.session.hasWorkBesides(context)) break;
-    else if ((until = pause(context.link.progress!, until)) === GIVE_UP) break;
-    status = path.resume(input, output, context.looks);
+  while (status === WAITING || status === Status.Working) {
+    if (status !== WAITING) wait.restart();
+    const looks = status !== WAITING ? context.looks : context.session.hasWorkBesides(context) ? 0 : wait.pause();
+    if (looks === 0) break;
+    status = path.resume(input, output, looks);
   }
   return status;
 }
@@ -84,42 +96,36 @@ export function runShort(
   options: Given,
   special: Special | undefined,
 ): Handle<unknown> | undefined {
-  const { context, queue, parent } = scope;
+  const { context, queue } = scope;
   const path = openShortPath(scope);
-  const bytes = count * type.bytes;
-  if (path === undefined || bytes > SHORT_BYTES || special?.copiesInput === true || !takesOptions(options)) return;
-  if (op !== undefined && !takesOp(collective, op, type)) return;
-  if (anyClaimed()) {
-    if (input !== undefined && input !== output) checkFree(collective.name, input, false, parent);
-    if (output !== undefined) checkFree(collective.name, output, true, parent);
+  if (path === undefined || count * type.bytes > LONGEST_BYTES || special?.copiesInput === true) return undefined;
+  const isUsual = isBare(options) && (op === undefined || op.isUniversal);
+  if (!isUsual && !takes(collective, type, op, options)) return undefined;
+  if (anyClaimed()) checkBuffers(scope, collective.name, input, output);
+  let codes = codesOf(collective, type, op);
+  let label: string | undefined;
+  if (!isUsual) {
+    annotate(path, (label = options.label as string | undefined), op);
+    if (options.reproducible === false) codes |= ANY_ORDER;
   }
 
-  const { rank, size } = context;
-  const label = options.label as string | undefined;
-  const codes = codesOf(collective, type, op, options.reproducible !== false);
-  const detail = label === undefined && op?.kind !== 'preMulSum' ? NO_BYTES : annotate(path, label, op);
-  const inline = (collective.splitsInput ? bytes * size : bytes) <= context.engine.inlineBytes;
-  if (parent === undefined) context.calls++;
+  if (scope.parent === undefined) context.calls++;
   context.rounds++;
-  let status = Status.Waiting;
+  let status: Status = WAITING;
   try {
-    status = path.start(inline, codes, count, root, input, output, context.looks);
-    if (status !== Status.Done) status = linger(context, path, status, input, output);
+    status = path.start(codes, count, root, input, output, context.looks);
+    if (status !== DONE) status = linger(context, path, status, input, output);
   } catch (thrown) {
     context.failFrom(collective.name, thrown);
   }
-  if (status !== Status.Done) {
+  if (status !== DONE) {
     const plan = context.planner.plan(collective, type, count, op, root, options);
     return handOver(new Call(scope, { plan, input, output }, result, options, special));
   }
-
-  context.bytesSent += bytes * readersOf(collective, rank, size, root);
-  context.bytesReceived += bytes * writersOf(collective, rank, size, root);
-  queue.finishedShort(codes, count, root, detail);
-  if (special?.identity !== undefined) fillWith(output!, special.identity);
-  const handle = finishedHandle(scope, special?.scalar === true ? output![0] : result);
-  context.session.glance();
-  return handle;
+  queue.finishedShort(codes, count, root, label);
+  if (special === undefined) return finishedHandle(scope, result);
+  if (special.identity !== undefined) fillWith(output!, special.identity);
+  return finishedHandle(scope, special.scalar === true ? output![0] : result);
 }
 
 /** A mismatch comes up again in the queue, which reports it. */

@@ -70,7 +70,6 @@ export class Shrink extends Operation {
       if (barrier.failure === undefined) {
         // The barrier was none of the user's calls.
         next.calls = next.slowCalls = next.queue.finished = 0;
-        next.queue.previous = undefined;
         this.result = this.wrap(next);
         this.succeed();
       } else if (this.signal?.aborted) {

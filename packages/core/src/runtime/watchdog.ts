@@ -80,7 +80,7 @@ export class Watchdog {
 
   answer(to: number): void {
     const { context } = this;
-    const waits = [...context.session.waiting].flatMap((other) => {
+    const waits = context.session.waiting.flatMap((other) => {
       const operation = other.queue.head ?? other.mailbox.oldest() ?? other.survivors.shrink;
       return operation === undefined
         ? []

@@ -11,9 +11,10 @@ import {
 import { Status, type CountedPlan, type SharedEngine, type ShortPath } from '@tutti/core/internal';
 import type { ProgressThread } from '../threads/progress-thread.js';
 import { Way, type ProtocolExports } from './exports.js';
-import { PLAIN, type Protocol } from './protocol.js';
+import type { Protocol } from './protocol.js';
 import { HeapRings } from './rings.js';
 
+const BY_LENGTH = Way.ByLength;
 const OUTCOMES: readonly Outcome[] = ['done', 'waiting', 'working', 'agreed', 'mismatch'];
 /** An annotation is a descriptor's last words, the length of the detail, and the detail. */
 const ANNOTATED_WORDS = 4;
@@ -30,6 +31,8 @@ export class HeapEngine implements SharedEngine, ShortPath {
   private readonly numberAt: number;
   private readonly annotation: Int32Array;
   private readonly annotatedDetail: Uint8Array;
+  /** The seat's counts of bytes, or a copy of them once it has closed. */
+  private counters: Float64Array;
   private readonly startCall: ProtocolExports['start'];
   private readonly resumeCall: ProtocolExports['resume'];
   /** The queue has begun a call, which its first `advance` announces. */
@@ -47,9 +50,8 @@ export class HeapEngine implements SharedEngine, ShortPath {
     const { exports, heap } = protocol;
     const seat = (this.seat = seats[route.rank] | 0);
     protocol.open(route.rank, route.members, seats);
-    // Every rank reads every payload, so the total is what must stay small.
-    const most = exports.mostInlineBytes();
-    this.inlineBytes = Math.max(64, Math.min(most, Math.floor((2 * most) / seats.length)));
+    this.inlineBytes = exports.inlineBytesOf(seat);
+    this.counters = new Float64Array(heap.buffer, exports.trafficOf(seat) >>> 0, 2);
     this.rings = new HeapRings(protocol, seat);
     this.numberAt = exports.numberOf(seat);
     this.number = new Float64Array(heap.buffer, this.numberAt >>> 0, 1);
@@ -70,31 +72,20 @@ export class HeapEngine implements SharedEngine, ShortPath {
   }
 
   start(
-    inline: boolean,
     codes: number,
     count: number,
     root: number,
     input: TypedArray | undefined,
     output: TypedArray | undefined,
     looks: number,
-  ): Status {
-    return this.announce(inline ? Way.Inline : Way.SharedHeap, codes, count, root, input, output, looks);
-  }
-
-  private announce(
-    way: Way,
-    codes: number,
-    count: number,
-    root: number,
-    input: TypedArray | undefined,
-    output: TypedArray | undefined,
-    looks: number,
+    way: Way = BY_LENGTH,
   ): Status {
     const { protocol, startCall } = this;
     const from = input === this.number ? this.numberAt : protocol.addressOf(input);
     const to = output === input ? from : protocol.addressOf(output);
-    if (from === PLAIN) protocol.input = input;
-    if (to === PLAIN) protocol.output = output;
+    if (from !== 0 && to !== 0) return startCall(this.seat, way, codes, count, root, from, to, looks);
+    protocol.input = input;
+    protocol.output = output;
     const status = startCall(this.seat, way, codes, count, root, from, to, looks);
     protocol.input = protocol.output = undefined;
     return status;
@@ -138,7 +129,7 @@ export class HeapEngine implements SharedEngine, ShortPath {
         counts.reduce((end, one, i) => (starts[table * stride + i + 1] = end + one * type.bytes), 0);
       });
     }
-    return this.announce(way, descriptor[0], count, root, input, output, looks);
+    return this.start(descriptor[0], count, root, input, output, looks, way);
   }
 
   private withdraw(): boolean {
@@ -168,7 +159,12 @@ export class HeapEngine implements SharedEngine, ShortPath {
     return this.withdraw() && members.every(isOut);
   }
 
+  traffic(): [number, number] {
+    return [this.counters[0], this.counters[1]];
+  }
+
   close(): void {
+    this.counters = this.counters.slice();
     this.protocol.close(this.route.rank, this.seats);
   }
 }

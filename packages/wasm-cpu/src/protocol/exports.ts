@@ -6,12 +6,13 @@ export enum Way {
   OnlyAgree,
   Inline,
   SharedHeap,
+  /** Whichever of those two its length calls for. */
+  ByLength,
 }
 
 export interface ProtocolExports {
   readonly kernelTableBytes: () => number;
   readonly listKernels: (table: number) => void;
-  readonly mostInlineBytes: () => number;
   readonly seatBytes: (size: number) => number;
   readonly stageBytes: () => number;
 
@@ -25,6 +26,8 @@ export interface ProtocolExports {
   readonly outboxOf: (seat: number) => number;
   readonly outboxBytes: (seat: number) => number;
 
+  readonly inlineBytesOf: (seat: number) => number;
+  readonly trafficOf: (seat: number) => number;
   readonly numberOf: (seat: number) => number;
   readonly annotationOf: (seat: number) => number;
   readonly startsOf: (seat: number) => number;
@@ -54,10 +57,10 @@ export interface ProtocolExports {
     tag: number,
     typeId: number,
     count: number,
-    bytes: number,
     offer: number,
     data: number,
   ) => Cell;
+  readonly receive: (seat: number, from: number, tag: number, typeId: number, room: number, out: number, looks: number) => number;
   readonly sendPart: (seat: number, to: number, data: number, offset: number, left: number) => number;
   readonly reply: (seat: number, to: number, kind: Cell, offer: number) => number;
   readonly peek: (seat: number, from: number, looks: number) => Cell;

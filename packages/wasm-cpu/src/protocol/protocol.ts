@@ -5,9 +5,16 @@ import { PAGE_BYTES } from '../heap/pages.js';
 import type { ProtocolExports } from './exports.js';
 import { PlainArrays } from './plain-arrays.js';
 
-/** In place of an address: of a plain array, and of a buffer that this rank's part in a call does not need. */
-export const PLAIN = 0;
+/** In place of the address of a buffer that this rank's part in a call does not need. That of a plain array is 0. */
 const UNUSED = 1;
+
+/** Calling a getter directly takes half the time of reading its property, and as little for every class of array. */
+function getterOf<T>(name: string): (this: TypedArray) => T {
+  // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver at each call
+  return Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), name)!.get as () => T;
+}
+const byteOffsetOf = getterOf<number>('byteOffset');
+const bufferOf = getterOf<ArrayBufferLike>('buffer');
 
 /** Words with different writers lie this far apart. */
 const APART = 128;
@@ -30,6 +37,7 @@ export class Protocol {
   /** The plain arrays of the entry under way. They are dropped after it, so that they can be collected. */
   input: TypedArray | undefined = undefined;
   output: TypedArray | undefined = undefined;
+  private readonly buffer: ArrayBufferLike;
   private readonly seatBytes: number;
   private kernels = 0;
   /** This rank's seats that have a stage, with the one that has had it longest first. */
@@ -41,6 +49,7 @@ export class Protocol {
     ranks: number,
     readonly neighbourhood: Neighbourhood,
   ) {
+    this.buffer = heap.buffer;
     const plain = new PlainArrays(heap.buffer);
     this.exports = heap.instantiate({
       copyIn: (address: number, offset: number, bytes: number) =>
@@ -58,8 +67,8 @@ export class Protocol {
   addressOf(array: TypedArray | undefined): number {
     if (array === undefined) return UNUSED;
     // The offset first: asking a short plain array for its buffer makes the engine create one.
-    const { byteOffset } = array;
-    return byteOffset !== 0 && array.buffer === this.heap.buffer ? byteOffset | 0 : PLAIN;
+    const offset = byteOffsetOf.call(array);
+    return offset !== 0 && bufferOf.call(array) === this.buffer ? offset | 0 : 0;
   }
 
   /** Sets aside a rank's seat in a future communicator, and returns its address. */

@@ -1,20 +1,13 @@
 /** One communicator's messages on a shared heap. */
 import type { TypedArray } from '@tutti/core';
-import { Cell, type Rings } from '@tutti/core/internal';
+import type { Cell, Rings } from '@tutti/core/internal';
 import type { ProtocolExports } from './exports.js';
-import { PLAIN, type Protocol } from './protocol.js';
+import type { Protocol } from './protocol.js';
 
 /** The words of the cell that `peek` leaves in the seat, and of its sender after it. The count is a double. */
-const Head = { TAG: 1, TYPE: 2, BYTES: 3, COUNT: 4, OFFER: 6, LENT: 7, FROM: 8, WORDS: 9 } as const;
+const [TAG, TYPE, BYTES, COUNT, OFFER, LENT, FROM, HEAD_WORDS] = [1, 2, 3, 4, 6, 7, 8, 9];
 
 export class HeapRings implements Rings {
-  from = 0;
-  tag = 0;
-  typeId = 0;
-  count = 0;
-  bytes = 0;
-  offer = 0;
-  lent = 0;
   private readonly exports: ProtocolExports;
   private readonly head: Int32Array;
   private readonly headCount: Float64Array;
@@ -26,8 +19,8 @@ export class HeapRings implements Rings {
     const { exports, heap } = protocol;
     const at = exports.headOf(seat) >>> 0;
     this.exports = exports;
-    this.head = new Int32Array(heap.buffer, at, Head.WORDS);
-    this.headCount = new Float64Array(heap.buffer, at + 4 * Head.COUNT, 1);
+    this.head = new Int32Array(heap.buffer, at, HEAD_WORDS);
+    this.headCount = new Float64Array(heap.buffer, at + 4 * COUNT, 1);
   }
 
   isOpen(rank: number): boolean {
@@ -37,8 +30,8 @@ export class HeapRings implements Rings {
   send(to: number, tag: number, typeId: number, data: TypedArray, offer: number): Cell {
     const { protocol } = this;
     const address = protocol.addressOf(data);
-    if (address === PLAIN) protocol.input = data;
-    const sent = this.exports.send(this.seat, to, tag, typeId, data.length, data.byteLength, offer, address);
+    if (address === 0) protocol.input = data;
+    const sent = this.exports.send(this.seat, to, tag, typeId, data.length, offer, address);
     protocol.input = undefined;
     return sent;
   }
@@ -55,26 +48,53 @@ export class HeapRings implements Rings {
     return this.exports.reply(this.seat, to, kind, offer) !== 0;
   }
 
+  receive(from: number, tag: number, typeId: number, out: TypedArray, looks: number): number {
+    const { protocol } = this;
+    const address = protocol.addressOf(out);
+    if (address === 0) protocol.output = out;
+    const count = this.exports.receive(this.seat, from, tag, typeId, out.length, address, looks);
+    protocol.output = undefined;
+    return count;
+  }
+
   peek(from: number, looks: number): Cell {
-    const { head } = this;
-    const kind = this.exports.peek(this.seat, from, looks);
-    if (kind === Cell.Empty) return kind;
-    this.from = head[Head.FROM];
-    this.tag = head[Head.TAG];
-    this.typeId = head[Head.TYPE];
-    this.bytes = head[Head.BYTES];
-    this.offer = head[Head.OFFER];
-    this.lent = head[Head.LENT];
+    return this.exports.peek(this.seat, from, looks);
+  }
+
+  get from(): number {
+    return this.head[FROM];
+  }
+
+  get tag(): number {
+    return this.head[TAG];
+  }
+
+  get typeId(): number {
+    return this.head[TYPE];
+  }
+
+  get bytes(): number {
+    return this.head[BYTES];
+  }
+
+  get offer(): number {
+    return this.head[OFFER];
+  }
+
+  get lent(): number {
+    return this.head[LENT];
+  }
+
+  get count(): number {
     // As a small integer where it is one, which V8 keeps without a box.
     const count = this.headCount[0];
-    this.count = count < 2 ** 30 ? count | 0 : count;
-    return kind;
+    return count < 2 ** 30 ? count | 0 : count;
   }
 
   take(into: TypedArray | undefined, offset: number, repays: boolean): void {
     const { protocol } = this;
     const address = protocol.addressOf(into);
-    if (address === PLAIN) protocol.output = into;
+    if (address === 0) protocol.output = into;
     this.exports.take(this.seat, address, offset, repays ? 1 : 0);
     protocol.output = undefined;
   }

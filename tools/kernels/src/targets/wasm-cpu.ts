@@ -7,6 +7,8 @@ import { KERNELS_ROOT, type Target } from '../target.js';
 const COMPILE =
   '-std=c++20 -O3 -Wall -Wextra -Werror -msimd128 -matomics -mbulk-memory -ffp-contract=off -fno-exceptions -fno-rtti';
 const LINK = `--no-entry --import-memory --strip-all -z stack-size=0 --max-memory=${65_535 * 65_536}`;
+/** The protocol's loops mostly go round twice. */
+const SMALL_LOOPS = ['-fno-unroll-loops', '-fno-vectorize'];
 const FOLDS = 'wasm/exports.cpp';
 const PROTOCOL = ['collectives', 'messages', 'seats'].map((name) => `wasm/protocol/${name}.cpp`);
 /** A module imports either shared or unshared memory, never both. */
@@ -25,7 +27,7 @@ function build(folder: string): string[] {
   const llvm = run(join(dirname(emscripten.program), 'em-config'), ['LLVM_ROOT']).trim();
   const objectOf = (source: string): string => join(folder, `${basename(source)}.o`);
   for (const source of [FOLDS, ...PROTOCOL]) {
-    run(emscripten.program, [...COMPILE.split(' '), '-Iinclude', '-c', source, '-o', objectOf(source)]);
+    run(emscripten.program, [...COMPILE.split(' '), ...(source === FOLDS ? [] : SMALL_LOOPS), '-Iinclude', '-c', source, '-o', objectOf(source)]);
     // Threads share the memory and the heap owns all of it, so there is nowhere to keep a stack or constants. Of what is
     // undefined, the linker accepts only the functions that are declared as imports.
     const symbols = run(join(llvm, 'llvm-nm'), [objectOf(source)]);

@@ -18,20 +18,50 @@ TUTTI_INLINE auto rounds_of(const Seat& seat) {
              __attribute__((always_inline)) -> const uint32_t& { return seat.slot_of(member).round; };
 }
 
-// Whether every rank has made the same call. With an allToAll's counts, the last two words must also sum to zero.
-TUTTI_INLINE bool agree(const Seat& seat) {
-  const uint32_t* own = seat.slots[seat.round & 1].descriptor;
-  uint32_t differs = 0, low = 0, high = 0;
+// Whether the last two words of the ranks' descriptors sum to zero, as an allToAll's must when its counts meet.
+__attribute__((noinline)) bool is_balanced(const Seat& seat) {
+  uint32_t low = 0, high = 0;
   for (uint32_t member = 0; member < seat.size; member++) {
-    const uint32_t* other = seat.slot_of(member).descriptor;
-    for (uint32_t word = 0; word < kComparedWords; word++) differs |= own[word] ^ other[word];
-    low += other[kComparedWords], high += other[kComparedWords + 1];
+    const uint32_t* words = seat.slot_of(member).descriptor + kComparedWords;
+    low += words[0], high += words[1];
   }
-  const bool balanced = (seat.call.layout & kUneven) && collective_of(seat.call.codes) == kAllToAll;
-  return (differs | (balanced ? low | high : 0)) == 0;
+  return (low | high) == 0;
 }
 
-TUTTI_INLINE void read_scalars(Seat& seat) {
+// Whether every rank has made the same call.
+TUTTI_INLINE bool agree(const Seat& seat) {
+  using Words = Lanes<uint32_t, kWordBytes>;
+  static_assert(kComparedWords == 5);
+  const uint32_t* own = seat.slots[seat.round & 1].descriptor;
+  Words differs{};
+  for (uint32_t member = 0; member < seat.size; member++) {
+    const uint32_t* other = seat.slot_of(member).descriptor;
+    differs |= (load<Words>(own) ^ load<Words>(other)) | (load<Words>(own + 1) ^ load<Words>(other + 1));
+  }
+  if (__builtin_wasm_any_true_v128(bits_as<Lanes<int8_t, kWordBytes>>(differs))) return false;
+  return (seat.call.codes & kUnevenBit) == 0 || collective_of(seat.call.codes) != kAllToAll || is_balanced(seat);
+}
+
+// Of a buffer's blocks, those that are for so many peers or from them.
+TUTTI_INLINE double bytes_for(const Seat& seat, const double* starts, bool is_divided, uint32_t peers) {
+  if ((seat.call.layout & kUneven) == 0 || peers == 0) return double(int64_t(seat.call.block * peers));
+  return is_divided ? starts[seat.size] - (starts[seat.rank + 1] - starts[seat.rank]) : starts[1] * peers;
+}
+
+TUTTI_INLINE void count_traffic(Seat& seat) {
+  const uint32_t layout = seat.call.layout, peers = seat.size - 1;
+  uint32_t readers = peers, writers = peers;
+  if (layout & (kFromRoot | kToRoot)) {
+    const uint32_t at_root = seat.rank == seat.call.root ? peers : 0, elsewhere = seat.rank != seat.call.root;
+    readers = layout & kFromRoot ? at_root : elsewhere, writers = layout & kFromRoot ? elsewhere : at_root;
+  } else if (layout & kPrefixes) {
+    readers = peers - seat.rank, writers = seat.rank;
+  }
+  seat.sent += bytes_for(seat, seat.input_starts, layout & kSplitsInput, readers);
+  seat.received += bytes_for(seat, seat.output_starts, layout & kJoinsOutput, writers);
+}
+
+__attribute__((noinline)) void read_scalars(Seat& seat) {
   for (uint32_t member = 0; member < seat.size; member++)
     seat.scales[member] = load<uint64_t>(seat.slot_of(member).descriptor + kComparedWords);
 }
@@ -61,6 +91,7 @@ TUTTI_INLINE Status meet(Seat& seat, int32_t looks) {
   // Every peer has left the other slot. Taking its line back now halves the time of the next announcement.
   reclaim(seat.slots[~seat.round & 1].round, seat.round - 1);
   if (call.way == kOnlyAgree) return kAgreed;
+  count_traffic(seat);
   if (op_of(call.codes) == OpName::k_preMulSum) read_scalars(seat);
   if (call.way == kSharedHeap) return move(seat, looks);
   inlined::make_output(seat);
@@ -82,6 +113,11 @@ __attribute__((noinline)) void show_buffers(Seat& seat, Slot& slot) {
   slot.buffers = {call.input, call.output, call.block};
 }
 
+__attribute__((noinline)) void take_detail(Annotation& annotation, Slot& slot) {
+  copy(slot.detail, annotation.detail, annotation.detail_bytes);
+  annotation.detail_bytes = 0;
+}
+
 }  // namespace
 
 // `codes` is the descriptor's first word, and `count` the elements of a block.
@@ -94,21 +130,22 @@ Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, c
   Slot& slot = seat.slots[++seat.round & 1];
   if (observe(seat.halted) != 0) return kWaiting;
   const uint64_t elements = int64_t(count);
-  call.way = way, call.codes = codes, call.layout = layout_of(codes), call.root = root;
-  call.input = input, call.output = output;
-  call.block = elements << log2_bytes(dtype_of(codes));
+  const uint32_t layout = layout_of(codes);
+  const uint64_t block = elements << log2_bytes(dtype_of(codes));
+  if (way == kByLength) way = block * (layout & kSplitsInput ? seat.size : 1) <= seat.inline_bytes ? kInline : kSharedHeap;
+  call.way = way, call.codes = codes, call.layout = layout, call.root = root;
+  call.input = input, call.output = output, call.block = block;
 
   Annotation& annotation = seat.annotation;
   slot.detail_bytes = annotation.detail_bytes;
-  if (annotation.detail_bytes > 0) copy(slot.detail, annotation.detail, annotation.detail_bytes);
-  if (way == kInline) inlined::load_payload(seat, slot);
+  if (annotation.detail_bytes > 0) take_detail(annotation, slot);
   if (way == kSharedHeap) show_buffers(seat, slot);
+  if (way == kInline) inlined::load_payload(seat, slot);
   slot.descriptor[0] = codes;
   slot.descriptor[1] = elements;
   slot.descriptor[2] = root << 16 | elements >> 32;
-  for (uint32_t word = 0; word < 4; word++)
-    slot.descriptor[3 + word] = annotation.words[word], annotation.words[word] = 0;
-  annotation.detail_bytes = 0;
+  __builtin_memcpy(slot.descriptor + 3, annotation.words, sizeof annotation.words);
+  __builtin_memset(annotation.words, 0, sizeof annotation.words);
   publish(slot.round, seat.round);
   call.phase = Phase::kAgreeing;
   wake_if_last(seat, seat.round, rounds_of(seat));

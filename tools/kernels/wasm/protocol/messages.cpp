@@ -1,5 +1,6 @@
 // Messages on the shared heap. A short one travels in its cell while the sender has allowance left. Any other sends an
 // offer, which lends the data's address if that is in the heap. JavaScript matches envelopes with receives.
+#include "layout.hpp"
 #include "ring.hpp"
 
 namespace tutti {
@@ -10,9 +11,15 @@ enum CellKind : uint32_t { kEmpty, kEager, kOpening, kOffer, kLoan, kPart, kAcce
 namespace {
 
 constexpr uint32_t kEagerBytes = 32 * 1024;
+constexpr uint32_t kLentAtOnceBytes = 1024 * 1024;
 constexpr uint32_t kAllowanceBytes = 1024 * 1024;
 // What an envelope counts for against the allowance, so that empty messages are bounded too.
 constexpr uint32_t kEnvelopeBytes = 256;
+
+// Any type past the dtypes is a serialised object, whose count is in bytes.
+TUTTI_INLINE double length_of(uint32_t type, double count) {
+  return type > uint32_t(DType::k_f8e5m2) ? count : count * (1 << log2_bytes(DType(type)));
+}
 
 __attribute__((noinline)) void make_outbox(Seat& seat) {
   uint8_t* outbox = take_block(outbox_bytes(seat));
@@ -93,11 +100,18 @@ TUTTI_INLINE uint32_t look(Seat& seat, uint32_t from) {
 
 }  // namespace
 
-// Returns the kind of cell that it has sent, or `kEmpty` if the ring is full.
+// False once some rank has failed or this member has closed. A notice of that is then on its way.
+TUTTI_EXPORT(isOpen) bool is_open(const Seat& seat, uint32_t member) {
+  return (observe(seat.halted) | observe(seat.members[member].seat->closed)) == 0;
+}
+
+// Returns the kind of cell that it has sent, or `kEmpty` if the ring is full. Without an `offer` to name it by, it sends
+// only a whole message, and only to a rank that is there.
 TUTTI_EXPORT(send)
-CellKind send(Seat& seat, uint32_t to, uint32_t tag, uint32_t type, double count, double length, uint32_t offer,
+CellKind send(Seat& seat, uint32_t to, uint32_t tag, uint32_t type, double count, uint32_t offer,
               const uint8_t* data) {
   Member& member = seat.members[to];
+  const double length = length_of(type, count);
   const uint32_t bytes = length <= kEagerBytes ? int32_t(length) : kAllowanceBytes, cost = bytes + kEnvelopeBytes;
   if (bytes <= kEagerBytes && member.spent + cost - member.seen_repaid > kAllowanceBytes)
     member.seen_repaid = observe(ring_to(seat, to)->repaid);
@@ -105,8 +119,10 @@ CellKind send(Seat& seat, uint32_t to, uint32_t tag, uint32_t type, double count
   const CellKind kind = eager                 ? (bytes <= longest_payload(seat) ? kEager : kOpening)
                         : data == TUTTI_PLAIN ? kOffer
                                               : kLoan;
+  if (offer == 0 && (kind != kEager || !is_open(seat, to))) return kEmpty;
   if (!push(seat, to, kind, tag, type, count, offer, data, 0, kind == kEager ? bytes : 0)) return kEmpty;
   if (eager) member.spent += cost;
+  if (to != seat.rank) seat.sent += length;
   return kind;
 }
 
@@ -145,6 +161,7 @@ TUTTI_EXPORT(take) void take(Seat& seat, uint8_t* array, double offset, bool rep
   const uint32_t bytes = seat.head.bytes;
   const Cell* cell = cell_at(seat, sender.inbound, sender.inbound->read);
   write_array(array, int64_t(offset), reinterpret_cast<const uint8_t*>(cell) + payload_offset(bytes), bytes);
+  if (seat.head.kind <= kLoan && seat.head_sender != seat.rank) seat.received += length_of(seat.head.type, seat.head.count);
   if (repays) repay(seat, seat.head_sender, bytes);
   release(sender, cell_bytes(bytes));
 }
@@ -158,9 +175,21 @@ bool copy_lent(const Seat& seat, const uint8_t* lent, uint8_t* array, double off
   return observe(seat.halted) == 0;
 }
 
-// False once some rank has failed or this member has closed. A notice of that is then on its way.
-TUTTI_EXPORT(isOpen) bool is_open(const Seat& seat, uint32_t member) {
-  return (observe(seat.halted) | observe(seat.members[member].seat->closed)) == 0;
+// Takes the first cell if it is a message that matches, fits and can be had at once, and returns its count. Otherwise it
+// returns the cell's kind with its bits inverted. A negative `from` or `tag` matches any.
+TUTTI_EXPORT(receive)
+int32_t receive(Seat& seat, int32_t from, int32_t tag, uint32_t type, double room, uint8_t* out, int32_t looks) {
+  const uint32_t kind = peek(seat, from, looks);
+  const Cell& head = seat.head;
+  if (kind != kEager && kind != kLoan) return ~kind;
+  if ((tag >= 0 && head.tag != uint32_t(tag)) || head.type != type || head.count > room) return ~kind;
+  if (kind == kLoan) {
+    const double length = length_of(type, head.count);
+    if (length > kLentAtOnceBytes || !copy_lent(seat, head.lent, out, 0, int32_t(length))) return ~kind;
+    if (!reply(seat, seat.head_sender, kTaken, head.offer)) return ~kind;
+  }
+  take(seat, out, 0, kind == kEager);
+  return int32_t(head.count);
 }
 
 }  // namespace tutti

@@ -75,7 +75,7 @@ struct Annotation {
 };
 
 enum class Phase : uint32_t { kRefused, kAgreeing, kStaged, kDirect };
-enum Way : uint32_t { kOnlyAgree, kInline, kSharedHeap };
+enum Way : uint32_t { kOnlyAgree, kInline, kSharedHeap, kByLength };
 enum Status : uint32_t { kDone, kWaiting, kWorking, kAgreed, kMismatch };
 
 // The call under way.
@@ -123,6 +123,7 @@ struct Seat {
   uint32_t size;
   uint32_t round;
   uint32_t side;  // of the stage, for the next window
+  uint32_t inline_bytes;
   uint32_t ring_bytes;
   uint32_t next_sender;
   const Kernel* kernels;
@@ -137,6 +138,8 @@ struct Seat {
   Cell head;
   uint32_t head_sender;
   uint64_t number;
+  // The bytes of data that have gone to other ranks and come from them.
+  double sent, received;
   Annotation annotation;
   alignas(kLineBytes) uint8_t short_input[kLinePayloadBytes];
   alignas(kLineBytes) uint8_t result[kResultBytes];

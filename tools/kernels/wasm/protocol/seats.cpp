@@ -22,6 +22,8 @@ TUTTI_EXPORT(formatSeat) void format_seat(Seat& seat) { __builtin_memset(&seat, 
 
 TUTTI_EXPORT(openSeat) void open_seat(Seat& seat, uint32_t rank, uint32_t size, const Kernel* kernels) {
   seat.rank = rank, seat.size = size, seat.kernels = kernels;
+  // Every rank reads every payload, so the total is what must stay small.
+  seat.inline_bytes = most(kLineBytes, least(kMostInlineBytes, 2 * kMostInlineBytes / size));
   seat.ring_bytes = ring_bytes_for(size);
   seat.input_starts = reinterpret_cast<double*>(&seat + 1);
   seat.output_starts = seat.input_starts + size + 1;
@@ -52,7 +54,8 @@ TUTTI_EXPORT(closeSeat) bool close_seat(Seat& seat) {
   return __atomic_add_fetch(&seat.members[0].seat->closers, 1, __ATOMIC_SEQ_CST) == size;
 }
 
-TUTTI_EXPORT(mostInlineBytes) uint32_t most_inline_bytes() { return kMostInlineBytes; }
+TUTTI_EXPORT(inlineBytesOf) uint32_t inline_bytes_of(const Seat& seat) { return seat.inline_bytes; }
+TUTTI_EXPORT(trafficOf) double* traffic_of(Seat& seat) { return &seat.sent; }
 TUTTI_EXPORT(stageOf) uint8_t* stage_of(const Seat& seat) { return seat.stage; }
 TUTTI_EXPORT(outboxOf) uint8_t* outbox_of(const Seat& seat) { return seat.outbox; }
 TUTTI_EXPORT(outboxBytes) uint32_t outbox_bytes_of(const Seat& seat) { return outbox_bytes(seat); }
