@@ -41,7 +41,11 @@ function closed(where: string, isInner: boolean): TuttiError {
 /** How every operation starts. */
 export function enter(scope: Scope, where: string, options: unknown, known: OptionNames): Given {
   checkOpen(scope, where);
-  return options === undefined ? NO_OPTIONS : hasOnly(options, known) ? options : checkOptions(where, options, known.all);
+  return options === undefined
+    ? NO_OPTIONS
+    : hasOnly(options, known)
+      ? options
+      : checkOptions(where, options, known.all);
 }
 
 function hasOnly(options: unknown, known: OptionNames): options is Given {
@@ -90,7 +94,14 @@ export function matching(
   throw unlike(where, name, own, array.length, type, length);
 }
 
-function unlike(where: string, name: string, own: ElementType, has: number, type: ElementType, length: number): TuttiError {
+function unlike(
+  where: string,
+  name: string,
+  own: ElementType,
+  has: number,
+  type: ElementType,
+  length: number,
+): TuttiError {
   return own === type
     ? invalid(`${where}: \`${name}\` must have ${length} elements, but has ${has}.`)
     : invalid(`${where}: \`${name}\` must hold ${type.name}, as the other buffer does, but holds ${own.name}.`);

@@ -115,7 +115,8 @@ function post(
     return finish(scope, undefined);
   }
   context.mailbox.checkRoom(where, to);
-  const sent = lastReceive !== 'none' && rings.mayOffer(to, array.byteLength) ? rings.push(to, tag, typeId, array) : Cell.Empty;
+  const sent =
+    lastReceive !== 'none' && rings.mayOffer(to, array.byteLength) ? rings.push(to, tag, typeId, array) : Cell.Empty;
   const offer = rings.lastOffer;
   if (sent === Cell.Eager || (sent === Cell.Loan && rings.awaitLoan(ANY))) return finish(scope, undefined);
   return startSend(scope, to, tag, type, data, options, sent, offer);
@@ -189,7 +190,8 @@ export function sendRecv(scope: Scope, sendBuffer: unknown, recvBuffer: unknown,
   const rings = isOnHost ? ringsFor(scope, options) : undefined;
   // A short message is in its ring before anything is received, so its buffers may overlap as they like.
   const isSent =
-    to === null || (rings !== undefined && mayPush(scope, to) && rings.sendNow(to, tag, sendType.id, original as TypedArray));
+    to === null ||
+    (rings !== undefined && mayPush(scope, to) && rings.sendNow(to, tag, sendType.id, original as TypedArray));
   let received = from === null ? nothingWith(recvTag) : undefined;
   if (isSent && rings !== undefined) {
     received ??= rings.receiveNow(from!, recvTag, recvType.id, out as TypedArray, true);
@@ -215,7 +217,12 @@ interface Halves {
 }
 
 /** With `rings`, a long message may yet be lent and taken within the call. */
-function continueSendRecv(scope: Scope, halves: Halves, rings: RingCarrier | undefined, options: Given): Handle<unknown> {
+function continueSendRecv(
+  scope: Scope,
+  halves: Halves,
+  rings: RingCarrier | undefined,
+  options: Given,
+): Handle<unknown> {
   const { to, tag, sendType, original, from, recvTag, recvType, out } = halves;
   if (halves.sent === Cell.Empty) scope.context.mailbox.checkRoom('sendRecv', to!);
   const overlaps = halves.sent === Cell.Empty && from !== null && overlap(original, out);
@@ -232,7 +239,14 @@ function continueSendRecv(scope: Scope, halves: Halves, rings: RingCarrier | und
   return startSendRecv(scope, halves, data, offer, overlaps, options);
 }
 
-function startSendRecv(scope: Scope, halves: Halves, data: Elements, offer: number, overlaps: boolean, options: Given): Handle<unknown> {
+function startSendRecv(
+  scope: Scope,
+  halves: Halves,
+  data: Elements,
+  offer: number,
+  overlaps: boolean,
+  options: Given,
+): Handle<unknown> {
   const { to, tag, sendType, original, sent, from, recvTag, recvType, out, received } = halves;
   const { context } = scope;
   const [sendCount, recvCount] = [data.length, out.length];
@@ -252,10 +266,9 @@ function startSendRecv(scope: Scope, halves: Halves, data: Elements, offer: numb
     both.include(sending, () => ((isRead = true), whenRead()));
   }
   if (received === undefined) {
-    const receiving =
-      isRegion(out)
-        ? stageRecv(both.inner, from!, recvTag, out, limits, afterRead)
-        : startRecv(both.inner, from!, recvTag, recvType, out, limits);
+    const receiving = isRegion(out)
+      ? stageRecv(both.inner, from!, recvTag, out, limits, afterRead)
+      : startRecv(both.inner, from!, recvTag, recvType, out, limits);
     both.include(receiving, (result) => (both.result = result));
   }
   both.countDown();

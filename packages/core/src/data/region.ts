@@ -1,6 +1,7 @@
 import type { Device } from '../device/device.js';
 import type { Steps } from '../device/job.js';
 import type { ElementType, TypedArray } from './dtypes.js';
+import { GETTERS } from './getters.js';
 
 /** What claims and checks for overlap read of a typed array. */
 export interface Bytes {
@@ -37,13 +38,9 @@ export function isRegion(elements: Elements): elements is Region {
   return !ArrayBuffer.isView(elements);
 }
 
-/** Calling a typed array's getter directly takes half the time of reading its property, and as little for every class. */
-function getterOf<Name extends keyof Bytes>(name: Name): (bytes: Bytes) => Bytes[Name] {
-  // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver at each call
-  const get = Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), name)!.get as () => Bytes[Name];
-  return (bytes) => (ArrayBuffer.isView(bytes) ? get.call(bytes) : bytes[name]);
-}
+const { buffer, byteOffset, byteLength } = GETTERS;
+const isArray = (bytes: Bytes): bytes is TypedArray => ArrayBuffer.isView(bytes);
 
-export const bufferOf = getterOf('buffer');
-export const byteOffsetOf = getterOf('byteOffset');
-export const byteLengthOf = getterOf('byteLength');
+export const bufferOf = (bytes: Bytes): object => (isArray(bytes) ? buffer.call(bytes) : bytes.buffer);
+export const byteOffsetOf = (bytes: Bytes): number => (isArray(bytes) ? byteOffset.call(bytes) : bytes.byteOffset);
+export const byteLengthOf = (bytes: Bytes): number => (isArray(bytes) ? byteLength.call(bytes) : bytes.byteLength);

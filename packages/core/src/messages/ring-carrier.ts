@@ -80,7 +80,7 @@ export class RingCarrier implements Carrier {
     const { context, rings } = this;
     let wait: Wait | undefined;
     let looks = lingers ? context.looks : 1;
-    for (let cells = 0; looks > 0 && cells < RING_CELLS && !this.stopped && this.mailbox.isNext(from, tag); ) {
+    for (let cells = 0; looks > 0 && cells < RING_CELLS && !this.stopped && this.mailbox.isNext(from, tag);) {
       try {
         const count = rings.receive(from, tag, typeId, out, looks);
         if (count >= 0) return { from: from < 0 ? rings.from : from, tag: tag < 0 ? rings.tag : tag, count };
@@ -109,7 +109,10 @@ export class RingCarrier implements Carrier {
     const wait = new Wait(context.link.progress!);
     let looks = meanwhile?.() === false ? 0 : context.looks;
     try {
-      for (const { held } = mailbox; looks > 0 && this.awaitedOffer === offer && mailbox.held <= held && !this.stopped; ) {
+      for (
+        const { held } = mailbox;
+        looks > 0 && this.awaitedOffer === offer && mailbox.held <= held && !this.stopped;
+      ) {
         const kind = this.rings.peek(from, looks);
         if (kind !== EMPTY) this.handle(kind);
         looks = kind === EMPTY || kind === Cell.Part ? this.pause(wait) : looks;

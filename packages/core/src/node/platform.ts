@@ -11,7 +11,7 @@ import { openTrace } from './trace-file.js';
 
 const { fill } = Buffer.prototype as { fill: (this: Uint8Array, pattern: Uint8Array) => void };
 /** Under this length, `set` wins by having less to check. */
-const MEMCPY_BYTES = 2048;
+const MEMCPY_BYTES = 512;
 const SETTLED = Promise.resolve();
 
 export const platform: Platform = {

@@ -58,7 +58,12 @@ function annotate(path: ShortPath, label: string | undefined, op: Reduction | un
   path.annotate(statement.descriptor, statement.detail);
 }
 
-function checkBuffers({ parent }: Scope, where: string, input: TypedArray | undefined, output: TypedArray | undefined): void {
+function checkBuffers(
+  { parent }: Scope,
+  where: string,
+  input: TypedArray | undefined,
+  output: TypedArray | undefined,
+): void {
   if (input !== undefined && input !== output) checkFree(where, input, false, parent);
   if (output !== undefined) checkFree(where, output, true, parent);
 }

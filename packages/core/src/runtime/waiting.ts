@@ -28,7 +28,9 @@ export const TURN_MS = 4;
 
 /** How many times a spin looks for a peer, when nothing has moved for `idleMs`. */
 export function looksOf(progress: Progress | undefined, idleMs = 0): number {
-  return progress !== undefined && progress.spinMs > 0 ? (LOOKS + Math.min(idleMs, POLL_MS) * LOOKS_FOR_EACH_MS) | 0 : 1;
+  return progress !== undefined && progress.spinMs > 0
+    ? (LOOKS + Math.min(idleMs, POLL_MS) * LOOKS_FOR_EACH_MS) | 0
+    : 1;
 }
 
 /** A call's wait, from the end of its first spin. */

@@ -60,7 +60,15 @@ export interface ProtocolExports {
     offer: number,
     data: number,
   ) => Cell;
-  readonly receive: (seat: number, from: number, tag: number, typeId: number, room: number, out: number, looks: number) => number;
+  readonly receive: (
+    seat: number,
+    from: number,
+    tag: number,
+    typeId: number,
+    room: number,
+    out: number,
+    looks: number,
+  ) => number;
   readonly sendPart: (seat: number, to: number, data: number, offset: number, left: number) => number;
   readonly reply: (seat: number, to: number, kind: Cell, offer: number) => number;
   readonly peek: (seat: number, from: number, looks: number) => Cell;

@@ -1,5 +1,6 @@
 /** One thread's instance of the protocol, and what that asks of JavaScript: plain arrays, memory, and waking a peer. */
 import type { TypedArray } from '@tutti/core';
+import { GETTERS } from '@tutti/core/internal';
 import type { Heap } from '../heap/heap.js';
 import { PAGE_BYTES } from '../heap/pages.js';
 import type { ProtocolExports } from './exports.js';
@@ -8,13 +9,7 @@ import { PlainArrays } from './plain-arrays.js';
 /** In place of the address of a buffer that this rank's part in a call does not need. That of a plain array is 0. */
 const UNUSED = 1;
 
-/** Calling a getter directly takes half the time of reading its property, and as little for every class of array. */
-function getterOf<T>(name: string): (this: TypedArray) => T {
-  // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver at each call
-  return Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), name)!.get as () => T;
-}
-const byteOffsetOf = getterOf<number>('byteOffset');
-const bufferOf = getterOf<ArrayBufferLike>('buffer');
+const { buffer: bufferOf, byteOffset: byteOffsetOf } = GETTERS;
 
 /** Words with different writers lie this far apart. */
 const APART = 128;

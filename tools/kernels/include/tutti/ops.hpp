@@ -19,7 +19,11 @@ TUTTI_INLINE V multiply(V a, T b) {
 template <bool Least, class V>
 TUTTI_INLINE V extreme(V a, V b) {
 #ifdef __wasm__
-  return Least ? __builtin_elementwise_minimum(a, b) : __builtin_elementwise_maximum(a, b);
+  // WebAssembly's own take eight instructions on x86, mostly to give a NaN a payload. A plain comparison either way
+  // round gives the same number twice, or else both zeros, or a NaN and the other operand, whose union is a NaN.
+  using Bits = typename BitsOf<V, sizeof(V)>::type;
+  Bits x = bits_as<Bits>((Least ? b < a : a < b) ? b : a), y = bits_as<Bits>((Least ? a < b : b < a) ? a : b);
+  return Least ? bits_as<V>(x | y) : bits_as<V>(x | y) - bits_as<V>(x ^ y);
 #else
   // Equal numbers differ at most in the sign of zero, which their bits settle.
   using Bits = typename BitsOf<V, sizeof(V)>::type;

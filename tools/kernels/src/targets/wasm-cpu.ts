@@ -27,7 +27,15 @@ function build(folder: string): string[] {
   const llvm = run(join(dirname(emscripten.program), 'em-config'), ['LLVM_ROOT']).trim();
   const objectOf = (source: string): string => join(folder, `${basename(source)}.o`);
   for (const source of [FOLDS, ...PROTOCOL]) {
-    run(emscripten.program, [...COMPILE.split(' '), ...(source === FOLDS ? [] : SMALL_LOOPS), '-Iinclude', '-c', source, '-o', objectOf(source)]);
+    run(emscripten.program, [
+      ...COMPILE.split(' '),
+      ...(source === FOLDS ? [] : SMALL_LOOPS),
+      '-Iinclude',
+      '-c',
+      source,
+      '-o',
+      objectOf(source),
+    ]);
     // Threads share the memory and the heap owns all of it, so there is nowhere to keep a stack or constants. Of what is
     // undefined, the linker accepts only the functions that are declared as imports.
     const symbols = run(join(llvm, 'llvm-nm'), [objectOf(source)]);

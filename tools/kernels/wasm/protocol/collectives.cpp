@@ -88,12 +88,13 @@ TUTTI_INLINE Status meet(Seat& seat, int32_t looks) {
   const Call& call = seat.call;
   if (!all_reach(seat, seat.round, looks, rounds_of(seat))) return kWaiting;
   if (!agree(seat)) return kMismatch;
-  // Every peer has left the other slot. Taking its line back now halves the time of the next announcement.
+  // Every peer has left the other slot. Taking its line back now spares the next announcement a wait for it.
   reclaim(seat.slots[~seat.round & 1].round, seat.round - 1);
   if (call.way == kOnlyAgree) return kAgreed;
   count_traffic(seat);
   if (op_of(call.codes) == OpName::k_preMulSum) read_scalars(seat);
   if (call.way == kSharedHeap) return move(seat, looks);
+  inlined::reclaim_payload(seat);
   inlined::make_output(seat);
   return kDone;
 }
@@ -132,7 +133,8 @@ Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, c
   const uint64_t elements = int64_t(count);
   const uint32_t layout = layout_of(codes);
   const uint64_t block = elements << log2_bytes(dtype_of(codes));
-  if (way == kByLength) way = block * (layout & kSplitsInput ? seat.size : 1) <= seat.inline_bytes ? kInline : kSharedHeap;
+  if (way == kByLength)
+    way = block * (layout & kSplitsInput ? seat.size : 1) <= seat.inline_bytes ? kInline : kSharedHeap;
   call.way = way, call.codes = codes, call.layout = layout, call.root = root;
   call.input = input, call.output = output, call.block = block;
 
@@ -159,7 +161,7 @@ TUTTI_EXPORT(resume) Status resume(Seat& seat, int32_t looks) {
 
 // Whether the call under way is one that the progress thread can finish, and long enough to be worth it.
 TUTTI_EXPORT(needsHelp) bool needs_help(const Seat& seat) {
-  return seat.call.phase == Phase::kDirect && seat.call.pieces > 1;
+  return seat.call.phase == Phase::kDirect && direct::is_long(seat);
 }
 
 // The progress thread does what is left of the call.

@@ -12,6 +12,10 @@ namespace tutti::direct {
 
 // What one chunk reads, over all ranks: long enough to hide its claim, short enough for a failure to wait out.
 constexpr uint32_t kChunkBytes = 1024 * 1024;
+constexpr uint32_t kLeastChunkBytes = 16 * 1024;
+
+// Short work is never left half done, as this thread may go on to compute for a long time.
+TUTTI_INLINE bool is_long(const Seat& seat) { return seat.call.share_bytes > kChunkBytes / seat.size; }
 
 TUTTI_INLINE bool is_sliced(const Call& call) { return (call.layout & (kReduces | kSplitsInput)) == kReduces; }
 
@@ -25,6 +29,8 @@ TUTTI_INLINE void begin(Seat& seat) {
   if (call.layout & kReduces) call.kernel = kernel_of(seat, call.layout & kPrefixes ? Kind::k_scan : Kind::k_fold);
   call.share_bytes = is_sliced(call) ? round_up((block - 1) / seat.size + 1, kLineBytes) : block;
   call.piece = round_up(kChunkBytes / seat.size, kLineBytes);
+  // With a root, some ranks have little or nothing of their own to copy. Shorter chunks let them take half of the rest.
+  if (call.layout & kFromRoot) call.piece = least(call.piece, round_up(most(block / 16, kLeastChunkBytes), kLineBytes));
   call.pieces = (call.share_bytes - 1) / call.piece + 1;
   for (Worker& worker : seat.workers) worker.shares_emptied = worker.chunks_done = 0;
   call.phase = Phase::kDirect;
@@ -99,7 +105,7 @@ TUTTI_INLINE bool is_finished(const Seat& seat, int32_t looks) {
   return false;
 }
 
-// Returns `kWorking` after one chunk if there is another to claim, and `kWaiting` only when there is none.
+// Returns `kWorking` after one chunk of long work if there is another to claim, and `kWaiting` only when there is none.
 inline Status advance(Seat& seat, uint32_t who, int32_t looks) {
   Worker& worker = seat.workers[who];
   const uint32_t chunks = seat.call.pieces;
@@ -110,7 +116,7 @@ inline Status advance(Seat& seat, uint32_t who, int32_t looks) {
     // A peer's only chunk is best left to it, so it gets a moment. A load leaves the line with its owner.
     if (worker.shares_emptied == 1 && chunks == 1 && (finished = is_finished(seat, looks))) break;
     while (observe(claimed) < chunks) {
-      if (worked && chunks > 1) return kWorking;
+      if (worked && is_long(seat)) return kWorking;
       const uint32_t chunk = __atomic_fetch_add(&claimed, 1, __ATOMIC_SEQ_CST);
       if (chunk >= chunks) break;
       worked = true;

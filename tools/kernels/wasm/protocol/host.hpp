@@ -38,8 +38,8 @@ TUTTI_INLINE void publish(T& word, T value) {
   __atomic_store_n(&word, value, __ATOMIC_SEQ_CST);
 }
 
-// A plain store of what a word already holds. It brings the line to this core without waiting for it, so that the next
-// real store finds it there.
+// A plain store that changes nothing of meaning. It brings the line to this core without waiting for it, so that the
+// next real store finds it there.
 TUTTI_INLINE void reclaim(uint32_t& word, uint32_t value) { *static_cast<volatile uint32_t*>(&word) = value; }
 
 // Whether a counter, which may wrap, reaches a value within so many looks.
@@ -69,8 +69,14 @@ TUTTI_INLINE void copy(uint8_t* target, const uint8_t* source, uint32_t bytes) {
   using Word = Lanes<uint8_t, kWordBytes>;
   // memory.copy is a call of memmove, which pays only for longer data. On AMD processors it is also fifteen times
   // slower where the target lies just after the source within their pages.
-  if (bytes > 256 && uint32_t(target - source - 1) % 4096 >= 31) return (void)__builtin_memcpy(target, source, bytes);
+  if (bytes > 512 && uint32_t(target - source - 1) % 4096 >= 31) return (void)__builtin_memcpy(target, source, bytes);
   uint32_t at = 0;
+#pragma clang loop unroll(disable)
+  for (; bytes - at >= kLineBytes; at += kLineBytes) {
+    TUTTI_UNROLL
+    for (uint32_t word = 0; word < kLineBytes; word += kWordBytes)
+      store(target + at + word, load<Word>(source + at + word));
+  }
 #pragma clang loop unroll(disable)
   for (; bytes - at >= kWordBytes; at += kWordBytes) store(target + at, load<Word>(source + at));
   if (at < bytes) put<true>(target + at, load<Word>(source + at), bytes - at);

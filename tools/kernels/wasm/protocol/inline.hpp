@@ -28,6 +28,14 @@ TUTTI_INLINE void load_payload(Seat& seat, Slot& slot) {
   if (call.input != payload) copy(payload, call.input, bytes);
 }
 
+// The next call's payload is often about as long as this one's. Its lines come back while JavaScript runs.
+TUTTI_INLINE void reclaim_payload(Seat& seat) {
+  const uint32_t bytes = input_bytes(seat);
+  if (bytes <= kLinePayloadBytes) return;
+  uint8_t* payload = seat.slots[~seat.round & 1].payload;
+  for (uint32_t at = 0; at < bytes; at += kLineBytes) reclaim(*reinterpret_cast<uint32_t*>(payload + at), 0);
+}
+
 TUTTI_INLINE void make_output(Seat& seat) {
   const Call& call = seat.call;
   const uint32_t block = call.block, first = first_source(call), end = end_source(seat, seat.rank);

@@ -105,11 +105,10 @@ TUTTI_EXPORT(isOpen) bool is_open(const Seat& seat, uint32_t member) {
   return (observe(seat.halted) | observe(seat.members[member].seat->closed)) == 0;
 }
 
-// Returns the kind of cell that it has sent, or `kEmpty` if the ring is full. Without an `offer` to name it by, it sends
-// only a whole message, and only to a rank that is there.
+// Returns the kind of cell that it has sent, or `kEmpty` if the ring is full. Without an `offer` to name it by, it
+// sends only a whole message, and only to a rank that is there.
 TUTTI_EXPORT(send)
-CellKind send(Seat& seat, uint32_t to, uint32_t tag, uint32_t type, double count, uint32_t offer,
-              const uint8_t* data) {
+CellKind send(Seat& seat, uint32_t to, uint32_t tag, uint32_t type, double count, uint32_t offer, const uint8_t* data) {
   Member& member = seat.members[to];
   const double length = length_of(type, count);
   const uint32_t bytes = length <= kEagerBytes ? int32_t(length) : kAllowanceBytes, cost = bytes + kEnvelopeBytes;
@@ -161,7 +160,8 @@ TUTTI_EXPORT(take) void take(Seat& seat, uint8_t* array, double offset, bool rep
   const uint32_t bytes = seat.head.bytes;
   const Cell* cell = cell_at(seat, sender.inbound, sender.inbound->read);
   write_array(array, int64_t(offset), reinterpret_cast<const uint8_t*>(cell) + payload_offset(bytes), bytes);
-  if (seat.head.kind <= kLoan && seat.head_sender != seat.rank) seat.received += length_of(seat.head.type, seat.head.count);
+  if (seat.head.kind <= kLoan && seat.head_sender != seat.rank)
+    seat.received += length_of(seat.head.type, seat.head.count);
   if (repays) repay(seat, seat.head_sender, bytes);
   release(sender, cell_bytes(bytes));
 }
@@ -175,8 +175,8 @@ bool copy_lent(const Seat& seat, const uint8_t* lent, uint8_t* array, double off
   return observe(seat.halted) == 0;
 }
 
-// Takes the first cell if it is a message that matches, fits and can be had at once, and returns its count. Otherwise it
-// returns the cell's kind with its bits inverted. A negative `from` or `tag` matches any.
+// Takes the first cell if it is a message that matches, fits and can be had at once, and returns its count. Otherwise
+// it returns the cell's kind with its bits inverted. A negative `from` or `tag` matches any.
 TUTTI_EXPORT(receive)
 int32_t receive(Seat& seat, int32_t from, int32_t tag, uint32_t type, double room, uint8_t* out, int32_t looks) {
   const uint32_t kind = peek(seat, from, looks);

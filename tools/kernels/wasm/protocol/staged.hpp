@@ -14,9 +14,8 @@ constexpr uint32_t kSides = 3;
 constexpr uint32_t kSideBytes = 128 * 1024;
 // After the sides comes a tile, in which a rank folds what goes from or to a plain array.
 constexpr uint32_t kStageBytes = (kSides + 1) * kSideBytes;
-constexpr uint32_t kWindowBytes = 64 * 1024;
 // Above this, an allreduce gains more from sharing out the fold than it loses to one more step.
-constexpr uint32_t kSlicedBytes = 16 * 1024;
+constexpr uint32_t kSlicedBytes = 24 * 1024;
 
 TUTTI_INLINE bool is_sliced(const Seat& seat) {
   return collective_of(seat.call.codes) == kAllReduce && seat.call.block * seat.size > kSlicedBytes;
@@ -114,7 +113,7 @@ inline void first_step(Seat& seat) {
   Call& call = seat.call;
   if (seat.stage == nullptr) seat.stage = take_stage(&seat);
   const uint32_t blocks = call.layout & kSplitsInput ? seat.size : 1;
-  call.piece = least(kSideBytes / blocks / kWordBytes * kWordBytes, is_sliced(seat) ? kSideBytes : kWindowBytes);
+  call.piece = kSideBytes / blocks / kWordBytes * kWordBytes;
   if (call.layout & kReduces) call.kernel = kernel_of(seat, Kind::k_fold);
   fill(seat, 0);
   call.step = 1;

@@ -1,0 +1,13 @@
+import type { TypedArray } from './dtypes.js';
+
+function getterOf<T>(name: string): (this: TypedArray) => T {
+  // eslint-disable-next-line @typescript-eslint/unbound-method -- it is given its receiver at each call
+  return Object.getOwnPropertyDescriptor(Object.getPrototypeOf(Int8Array.prototype), name)!.get as () => T;
+}
+
+/** Calling a typed array's getter directly takes half the time of reading its property, and as little for every class. */
+export const GETTERS = {
+  buffer: getterOf<ArrayBufferLike>('buffer'),
+  byteOffset: getterOf<number>('byteOffset'),
+  byteLength: getterOf<number>('byteLength'),
+};
