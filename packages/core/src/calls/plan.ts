@@ -11,8 +11,8 @@ import { ALGORITHM_NAMES, ALGORITHMS } from '../schedules/algorithms/index.js';
 import { Segments, windowOf } from '../schedules/segments.js';
 import { select, type Choice } from '../schedules/selection.js';
 import { show } from '../wording.js';
-import { COLLECTIVE_NAMES, readersOf, sourcesOf } from './collectives.js';
-import { describe, state } from './descriptor.js';
+import { readersOf, sourcesOf } from './collectives.js';
+import { codesOf, describe, state } from './descriptor.js';
 import { selectOnDevice, type MemoryKind } from './device-selection.js';
 
 /** What the ranks must agree on. */
@@ -139,8 +139,7 @@ interface World {
 const CACHED_PLANS = 64;
 
 export class Planner {
-  private readonly last: (CallPlan | undefined)[] = COLLECTIVE_NAMES.map(() => undefined);
-  /** By count, which tells most of a program's calls apart without building a key. */
+  /** By a hash of what tells most of a program's calls apart. */
   private readonly recent = new Map<number, CallPlan>();
 
   constructor(private readonly world: World) {}
@@ -153,16 +152,14 @@ export class Planner {
     root: number,
     options: Given,
   ): CallPlan {
-    const last = this.last[collective.id];
-    if (last !== undefined && fits(last.request, type, count, op, root, options)) return last;
-    const key = count * COLLECTIVE_NAMES.length + collective.id;
+    const key = (Math.imul(count, 0x9e3779b1) + Math.imul(root, 0x85ebca77) + codesOf(collective, type, op))  & 0x3fffffff;
     let plan = this.recent.get(key);
     if (plan === undefined || !fits(plan.request, type, count, op, root, options)) {
       plan = this.planAfresh(collective.name, collective, type, count, op, root, options, {});
       if (this.recent.size === CACHED_PLANS) this.recent.delete(this.recent.keys().next().value!);
       this.recent.set(key, plan);
     }
-    return (this.last[collective.id] = plan);
+    return plan;
   }
 
   planAfresh(

@@ -1,8 +1,8 @@
-/** A connection that this rank dialled. It proves the key, then reads straight into the buffers that its sink names. */
-import { readSync } from 'node:fs';
+/** A connection that this rank dialled. It proves the key, then hands what it reads to its sink. */
 import { connect, type Socket } from 'node:net';
 import { connect as connectSecurely, type ConnectionOptions } from 'node:tls';
 import type { Address, Sink } from '../../backend/network.js';
+import { Descriptor, staging } from './descriptor.js';
 import {
   CHALLENGE_BYTES,
   deriveKey,
@@ -25,28 +25,18 @@ export interface DialEvents {
   ended(fate: Fate, why: string): void;
 }
 
-/** Every read is handled before the next begins, so all connections share one buffer. */
-const staging = new Uint8Array(96 * 1024);
 /** The kernel answers probes however busy the peer is, and gives up after ten, a second apart. */
 const KEEP_ALIVE_MS = 1000;
 
-/** Node's sockets have descriptors, which never block, except on Windows. */
-export const CAN_PULL = process.platform !== 'win32' && !('bun' in process.versions || 'deno' in process.versions);
-
-interface Retargetable {
-  readonly _handle?: {
-    readonly fd?: number;
-    /** The one way to change the buffer that Node holds for the next read. Without it, every read is staged. */
-    useUserBuffer?(buffer: Uint8Array): void;
-  } | null;
-}
+/** What one event reads at the most, straight into its destinations. */
+const MOST_DIRECT_READS = 16;
 
 /** Some sink is in the middle of a read. */
 let reading = false;
 
 export class Dialled {
   readonly socket: Socket;
-  private target: Uint8Array = staging;
+  private descriptor: Descriptor | undefined;
   private handshake: Buffer | undefined = Buffer.alloc(0);
   private response: Buffer | undefined;
   private over = false;
@@ -58,7 +48,8 @@ export class Dialled {
     private readonly sink: Sink,
     private readonly events: DialEvents,
   ) {
-    const onread = { buffer: () => this.nextTarget(), callback: (count: number) => (this.read(count), true) };
+    // Node keeps the buffer until its next read, by when a destination may have been given back to its user.
+    const onread = { buffer: staging, callback: (count: number) => (this.read(count), true) };
     const tls = {
       ...TLS_OPTIONS,
       pskCallback: () => ({ psk: deriveKey(credentials.key, 'tls'), identity: 'tutti' }),
@@ -84,31 +75,21 @@ export class Dialled {
     return /^E[A-Z]+$/.test(code) && code !== 'EPROTO' ? 'broken' : 'foreign';
   }
 
-  private nextTarget(): Uint8Array {
-    const direct = this.handshake === undefined && (this.socket as Retargetable)._handle?.useUserBuffer !== undefined;
-    return (this.target = (direct ? this.sink.destination() : undefined) ?? staging);
-  }
-
   private read(count: number): void {
-    const { target } = this;
-    this.target = staging;
-    this.deliver(target, count);
+    this.deliver(staging, count);
+    for (let reads = 0; reads < MOST_DIRECT_READS && this.sink.destination() !== undefined && this.pull(); reads++);
   }
 
   /** Reads from the socket's descriptor itself. Its end is left for the event loop, which finds that too. */
   pull(): boolean {
-    const fd = (this.socket as Retargetable)._handle?.fd ?? -1;
-    if (reading || this.over || this.handshake !== undefined || fd < 0) return false;
-    // What Node holds for its next read would be out of date after this one.
-    this.retarget();
+    if (reading || this.over || this.descriptor === undefined) return false;
     const target = this.sink.destination() ?? staging;
     let count = 0;
     try {
-      count = readSync(fd, target, 0, target.length, null);
+      count = this.descriptor.read(target);
     } catch (error) {
-      const { code = '' } = error as NodeJS.ErrnoException;
-      // The kernel reports a failure only once.
-      if (code !== 'EAGAIN' && code !== 'EINTR') this.end('broken', code);
+      const { code, message } = error as NodeJS.ErrnoException;
+      this.end('broken', code ?? message);
     }
     if (count > 0) this.deliver(target, count);
     return count > 0;
@@ -142,14 +123,9 @@ export class Dialled {
     if (!isApproved(key, challenged, this.response, bytes.subarray(CHALLENGE_BYTES, end)))
       return this.end('denied', 'its token differs');
     this.handshake = undefined;
+    if (!this.credentials.secure) this.descriptor = Descriptor.of(this.socket);
     this.events.opened?.();
     if (bytes.length > end) this.sink.feed(bytes.subarray(end));
-  }
-
-  retarget(): void {
-    if (this.target === staging) return;
-    this.target = staging;
-    (this.socket as Retargetable)._handle?.useUserBuffer?.(staging);
   }
 
   private end(fate: Fate, why: string): void {

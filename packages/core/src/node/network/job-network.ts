@@ -2,7 +2,8 @@
 import type { Socket } from 'node:net';
 import type { Acceptor, Address, Ending, Inbound, Network, Outbound, Sink } from '../../backend/network.js';
 import { isLoopback } from '../rendezvous/address.js';
-import { CAN_PULL, Dialled } from './dialled.js';
+import { Descriptor, HAS_DESCRIPTORS } from './descriptor.js';
+import { Dialled } from './dialled.js';
 import { openGate } from './gate.js';
 import type { Credentials } from './handshake.js';
 
@@ -19,13 +20,15 @@ export interface Vantage {
   readonly remoteAddress: string;
 }
 
-function outbound(socket: Socket): Outbound {
+function outbound(socket: Socket, descriptor: Descriptor | undefined): Outbound {
   // A write with a callback costs a tick of its own even when it finishes at once, so only a waiting one gets one.
   const NOTHING = Buffer.alloc(0);
   return {
     write(pieces, drained): boolean {
       if (pieces.length === 1) {
-        socket.write(pieces[0]);
+        const written = descriptor?.write(pieces[0]) ?? 0;
+        if (written === pieces[0].length) return true;
+        socket.write(pieces[0].subarray(written));
       } else {
         socket.cork();
         for (const piece of pieces) socket.write(piece);
@@ -55,7 +58,7 @@ export class JobNetwork implements Network {
     const gate = await openGate(host, 0, credentials, (rank, socket) => {
       this.closers.add(() => socket.destroy());
       socket.on('error', (error: NodeJS.ErrnoException) => acceptor.broken(rank, error.code ?? error.message));
-      acceptor.accept(rank, outbound(socket));
+      acceptor.accept(rank, outbound(socket, credentials.secure ? undefined : Descriptor.of(socket)));
     });
     this.closers.add(() => gate.close());
     return { host: host ?? RENDEZVOUS_HOST, port: gate.port };
@@ -81,8 +84,9 @@ export class JobNetwork implements Network {
       dialled.destroy();
     });
     return {
-      retarget: () => dialled.retarget(),
-      pull: credentials.secure || !CAN_PULL ? undefined : () => dialled.pull(),
+      // No destination is kept from one read to the next.
+      retarget(): void {},
+      pull: credentials.secure || !HAS_DESCRIPTORS ? undefined : () => dialled.pull(),
     };
   }
 
