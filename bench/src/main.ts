@@ -4,13 +4,16 @@ import { parseArgs } from 'node:util';
 import { launch } from '@tutti/core';
 import { JOBS } from './alone/jobs.js';
 import { chart } from './chart.js';
-import { COLLECTIVES, compare, COMPARISONS, type Request, type Row } from './compare/compare.js';
+import { COLLECTIVES, compare, COMPARISONS, PATTERNS, type Request, type Row } from './compare/compare.js';
 import { compareOneSided } from './compare/one-sided.js';
 import { judge } from './model/selection.js';
+import { comparePrograms } from './programs/programs.js';
 
-const USAGE = `Usage: npm run bench -- [NAME]... [--collective C] [--sizes 8,1024] [--ranks 2] [--rounds 5] [--chart FILE]
+const USAGE = `Usage: npm run bench -- [NAME]... [--collective C] [--pattern step|repeat] [--sizes 8,1024] [--ranks 2] [--rounds 5] [--chart FILE]
 Beside Open MPI, MPICH and Gloo:  ${Object.keys(COMPARISONS).join(' ')} (the first is the default)
   C is one of ${COLLECTIVES.join(', ')}; sizes are bytes; --chart draws the speed-ups as SVG.
+  By step, calls change their arrays, lengths, ops and roots, and touch their data. By repeat, they do not.
+Beside MPI and plain loops:       programs
 Beside ucx_perftest:              one-sided
 Tutti alone:                      ${Object.keys(JOBS).join(' ')} crossovers
 Computed, not timed:              model
@@ -38,6 +41,7 @@ function runnerOf(name: string, request: Request): () => Promise<object[]> {
   if (Object.hasOwn(COMPARISONS, name)) return () => compare(name as keyof typeof COMPARISONS, request);
   if (Object.hasOwn(JOBS, name)) return () => alone('./alone/jobs.js', name, request.ranks);
   if (name === 'crossovers') return () => alone('./alone/crossovers.js', name, request.ranks);
+  if (name === 'programs') return () => comparePrograms(request.ranks, request.rounds);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
   if (name === 'model') return () => Promise.resolve([...judge(MODELLED.worlds, MODELLED.bytes)]);
   throw new Error(`There is no benchmark ${name}.\n${USAGE}`);
@@ -48,6 +52,7 @@ async function main(): Promise<void> {
   const sizes = text('8,1024,65536,1048576,16777216,67108864');
   const options = {
     collective: text('allreduce'),
+    pattern: text('step'),
     sizes,
     ranks: text('2'),
     rounds: text('5'),
@@ -58,7 +63,9 @@ async function main(): Promise<void> {
   if (values.help) return console.log(USAGE);
   if (!COLLECTIVES.includes(values.collective))
     throw new Error(`There is no collective ${values.collective}.\n${USAGE}`);
+  if (!PATTERNS.includes(values.pattern)) throw new Error(`There is no pattern ${values.pattern}.\n${USAGE}`);
   const request = {
+    pattern: values.pattern,
     collective: values.collective,
     sizes: values.sizes.split(',').map((one) => positive('sizes', one, 4)),
     ranks: positive('ranks', values.ranks),

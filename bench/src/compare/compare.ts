@@ -1,26 +1,23 @@
 /** Tutti and its peers take turns. A time is the median over rounds, and a speed-up the fastest peer's over Tutti's. */
-import { availableParallelism } from 'node:os';
 import { median, pathOf, rounded, runAlone, TUTTI } from '../running.js';
-import { NEED_A_CORE_EACH, PEERS, type PeerName } from './peers.js';
+import { mpiPeers, PEERS, type PeerName } from './peers.js';
 
-const MPI: readonly PeerName[] = ['openmpi', 'openmpi-ucx', 'mpich'];
+const tcpPeers = (): PeerName[] => ['openmpi-tcp', 'gloo'];
 
 export const COMPARISONS = {
-  'threads-alloc': { mode: 'threads', backend: 'wasm-cpu', buffers: 'alloc', peers: MPI },
-  'threads-plain': { mode: 'threads', backend: 'wasm-cpu', buffers: 'plain', peers: MPI },
-  'ucx-alloc': { mode: 'processes', backend: 'ucx', buffers: 'alloc', peers: MPI },
-  'ucx-plain': { mode: 'processes', backend: 'ucx', buffers: 'plain', peers: MPI },
-  tcp: {
-    mode: 'processes',
-    backend: 'wasm-cpu',
-    buffers: 'plain',
-    peers: ['openmpi-tcp', 'gloo'] as readonly PeerName[],
-  },
+  'threads-alloc': { mode: 'threads', backend: 'wasm-cpu', buffers: 'alloc', peers: mpiPeers },
+  'threads-plain': { mode: 'threads', backend: 'wasm-cpu', buffers: 'plain', peers: mpiPeers },
+  'ucx-alloc': { mode: 'processes', backend: 'ucx', buffers: 'alloc', peers: mpiPeers },
+  'ucx-plain': { mode: 'processes', backend: 'ucx', buffers: 'plain', peers: mpiPeers },
+  tcp: { mode: 'processes', backend: 'wasm-cpu', buffers: 'plain', peers: tcpPeers },
 };
-export const COLLECTIVES = ['allreduce', 'broadcast', 'allgather', 'reducescatter', 'alltoall'];
+export const COLLECTIVES = ['allreduce', 'broadcast', 'allgather', 'reducescatter', 'alltoall', 'sendrecv', 'exchange', 'scalar'];
+/** peers/mpi_bench.c describes them. */
+export const PATTERNS = ['step', 'repeat'];
 
 export interface Request {
   readonly collective: string;
+  readonly pattern: string;
   readonly sizes: readonly number[];
   readonly ranks: number;
   readonly rounds: number;
@@ -31,10 +28,9 @@ export type Row = { bytes: number; speedUp: number } & Record<string, number>;
 
 export async function compare(
   name: keyof typeof COMPARISONS,
-  { collective, sizes, ranks, rounds }: Request,
+  { collective, pattern, sizes, ranks, rounds }: Request,
 ): Promise<Row[]> {
   const { mode, backend, buffers, peers } = COMPARISONS[name];
-  const rivals = peers.filter((peer) => ranks <= availableParallelism() || !NEED_A_CORE_EACH.includes(peer));
   const own = [
     ...TUTTI,
     'run',
@@ -49,12 +45,12 @@ export async function compare(
   ];
   const runners = [
     { name: 'tutti', command: own },
-    ...rivals.map((peer) => ({ name: peer, command: PEERS[peer](String(ranks)) })),
+    ...peers(ranks).map((peer) => ({ name: peer, command: PEERS[peer](String(ranks), 'mpi_bench') })),
   ];
   const times = runners.map((): number[][] => []);
   for (let round = 0; round < rounds; round++) {
     for (const [i, { command }] of runners.entries()) {
-      const lines = (await runAlone([...command, collective, sizes.join(',')])).match(/\{"collective".*\}/g) ?? [];
+      const lines = (await runAlone([...command, collective, sizes.join(','), pattern])).match(/\{"collective".*\}/g) ?? [];
       times[i].push(lines.map((line) => (JSON.parse(line) as { us: number }).us));
     }
   }

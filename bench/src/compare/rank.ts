@@ -1,71 +1,101 @@
-/** One rank of Tutti, timed by the method of peers/mpi_bench.c. Its arguments: alloc or plain, a collective, the sizes. */
+/**
+ * One rank of Tutti, timed by the method of peers/mpi_bench.c.
+ * Its arguments: alloc or plain, a collective, the sizes, and step or repeat.
+ */
 import { init } from '@tutti/core';
+import { consume, produce } from '../touch.js';
 
 const SAMPLES = 9;
 const SAMPLE_MS = 20;
 /** The JIT needs many calls before it settles. */
 const WARM_UP_MS = 200;
+const NOTHING = new Float32Array(0);
 
-const [buffers, collective, sizes] = process.argv.slice(2);
+const [buffers, collective, sizes, pattern] = process.argv.slice(2);
 const comm = await init();
 const { rank, size } = comm;
+const [to, from] = [(rank + 1) % size, (rank + size - 1) % size];
+const sink = new Int32Array(1);
 
-const input = (from: number, index: number): number => 1 + ((index + from) % 7);
+const input = (of: number, index: number): number => 1 + ((index + of) % 7);
 
 function sum(index: number): number {
   let total = 0;
-  for (let from = 0; from < size; from++) total += input(from, index);
+  for (let of = 0; of < size; of++) total += input(of, index);
   return total;
 }
 
-/** The call, how many elements of `recv` it defines, and what each must be. */
-type Bound = readonly [call: () => Promise<unknown>, defined: number, expected: (index: number) => number];
+/** One of the calls that take turns. */
+interface Turn {
+  readonly arrays: readonly Float32Array[];
+  readonly call: () => Promise<unknown>;
+  readonly reads: Float32Array;
+  readonly writes: Float32Array;
+  /** What the first turn writes. */
+  readonly expected: (index: number) => number;
+}
 
-function bind(send: Float32Array, recv: Float32Array): Bound {
+function bind(send: Float32Array, recv: Float32Array, turn: number): Turn {
   const part = Math.floor(send.length / size);
   const [sendAll, recvAll] = [send, recv].map((array) => array.subarray(0, part * size));
   const [sendPart, recvPart] = [send, recv].map((array) => array.subarray(0, part));
+  const [op, root, tag] = [turn % 2 === 0 ? 'sum' : 'max', turn % size, turn] as const;
   const block = (index: number): number => Math.floor(index / part);
-  const all: Record<string, Bound> = {
-    allreduce: [() => comm.allReduce(recv), recv.length, sum],
-    broadcast: [() => comm.broadcast(recv, { root: 0 }), recv.length, (i) => input(0, i)],
-    allgather: [() => comm.allGather(sendPart, { out: recvAll }), part * size, (i) => input(block(i), i % part)],
-    reducescatter: [() => comm.reduceScatter(sendAll, { out: recvPart }), part, (i) => sum(rank * part + i)],
-    alltoall: [
-      () => comm.allToAll(sendAll, { out: recvAll }),
-      part * size,
-      (i) => input(block(i), rank * part + (i % part)),
-    ],
+  const all: Record<string, [Turn['call'], Float32Array, Float32Array, Turn['expected']]> = {
+    allreduce: [() => comm.allReduce(recv, { op }), recv, recv, sum],
+    broadcast: [() => comm.broadcast(recv, { root }), rank === root ? recv : NOTHING, recv, (i) => input(0, i)],
+    allgather: [() => comm.allGather(sendPart, { out: recvAll }), sendPart, recvAll, (i) => input(block(i), i % part)],
+    reducescatter: [() => comm.reduceScatter(sendAll, { op, out: recvPart }), sendAll, recvPart, (i) => sum(rank * part + i)],
+    alltoall: [() => comm.allToAll(sendAll, { out: recvAll }), sendAll, recvAll, (i) => input(block(i), rank * part + (i % part))],
+    exchange: [() => Promise.all([comm.recv(recv, { from, tag }), comm.send(send, { to, tag })]), send, recv, (i) => input(from, i)],
+    sendrecv: [() => comm.sendRecv(send, recv, { to, from, tag }), send, recv, (i) => input(from, i)],
+    scalar: [() => comm.allReduce(turn + 0.5, { op }), NOTHING, NOTHING, sum],
   };
-  return all[collective];
+  const [call, reads, writes, expected] = all[collective];
+  return { arrays: [send, recv], call, reads, writes, expected };
+}
+
+async function run(turns: readonly Turn[], calls: number, touches: boolean): Promise<void> {
+  for (let i = 0; i < calls; i++) {
+    const { call, reads, writes } = turns[i % turns.length];
+    if (touches) produce(reads, 1);
+    await call();
+    if (touches) sink[0] = consume(writes, 0);
+  }
+}
+
+function refill(array: Float32Array): void {
+  for (let i = 0; i < array.length; i++) array[i] = input(rank, i);
+}
+
+async function sample(turns: readonly Turn[], calls: number, touches = pattern === 'step'): Promise<number> {
+  for (const { arrays } of turns) arrays.forEach(refill);
+  await comm.barrier();
+  const start = performance.now();
+  await run(turns, calls, touches);
+  return comm.allReduce((performance.now() - start) / calls, { op: 'max' });
 }
 
 async function measure(bytes: number): Promise<void> {
-  const [send, recv] = [0, 1].map(() =>
-    buffers === 'alloc' ? comm.alloc('f32', bytes / 4) : new Float32Array(bytes / 4),
-  );
-  const [call, defined, expected] = bind(send, recv);
+  const count = bytes / 4;
+  const make = (turn: number): Float32Array => {
+    const length = count < 256 ? count : count - turn * size;
+    return buffers === 'alloc' ? comm.alloc('f32', length) : new Float32Array(length);
+  };
+  const length = pattern === 'repeat' ? 1 : bytes > 2 ** 20 ? 2 : 8;
+  const turns = Array.from({ length }, (_, turn) => bind(make(turn), make(turn), turn));
 
-  async function sample(calls: number): Promise<number> {
-    for (let i = 0; i < send.length; i++) send[i] = recv[i] = input(rank, i);
-    await comm.barrier();
-    const start = performance.now();
-    for (let i = 0; i < calls; i++) await call();
-    return (await comm.allReduce(Float64Array.of((performance.now() - start) / calls), { op: 'max' }))[0];
-  }
-
-  await sample(1);
-  for (let i = 0; i < defined; i++) {
-    if (recv[i] !== expected(i))
-      throw new Error(`${collective} of ${bytes} B: [${i}] is ${recv[i]}, not ${expected(i)}`);
-  }
-  let ms = await sample(3);
-  for (let i = 0; i < 3; i++) ms = await sample(1 + Math.floor(WARM_UP_MS / 3 / ms));
+  await sample(turns, 1, false);
+  const { writes, expected } = turns[0];
+  const wrong = writes.findIndex((value, i) => value !== expected(i));
+  if (wrong >= 0) throw new Error(`${collective} of ${bytes} B: [${wrong}] is ${writes[wrong]}, not ${expected(wrong)}`);
+  let ms = await sample(turns, 3 * length);
+  for (let i = 0; i < 3; i++) ms = await sample(turns, 1 + Math.floor(WARM_UP_MS / 3 / ms));
   const samples: number[] = [];
-  for (let i = 0; i < SAMPLES; i++) samples.push(await sample(2 + Math.floor(SAMPLE_MS / ms)));
+  for (let i = 0; i < SAMPLES; i++) samples.push(await sample(turns, 2 + Math.floor(SAMPLE_MS / ms)));
   const us = 1000 * samples.sort((a, b) => a - b)[SAMPLES >> 1];
   if (rank === 0) console.log(JSON.stringify({ collective, ranks: size, bytes, us }));
-  if (buffers === 'alloc') for (const array of [send, recv]) comm.free(array);
+  if (buffers === 'alloc') for (const array of turns.flatMap(({ arrays }) => arrays)) comm.free(array);
 }
 
 for (const bytes of sizes.split(',')) await measure(Number(bytes));

@@ -7,7 +7,7 @@ import { ONE_SIDED } from './one-sided.js';
 import type { BenchPlan } from './rank.js';
 import type { Row } from './table.js';
 
-interface Flags extends WorldFlags, Pick<BenchPlan, 'dtype' | 'op' | 'root' | 'buffers'> {
+interface Flags extends WorldFlags, Pick<BenchPlan, 'dtype' | 'op' | 'root' | 'buffers' | 'pattern'> {
   readonly minBytes: number;
   readonly maxBytes?: number;
   readonly factor: number;
@@ -27,6 +27,10 @@ over time. busbw scales it to what each rank's link carries, as nccl-tests does.
 the elements that differ from a plain loop's, and any makes the exit status 1. put, get and
 fetch-add go from rank 0 to a window of the last rank; fetch-add is of one u64, with waitSync
 where the backend can block.
+
+By step, as in a program, calls take turns with several arrays of slightly different lengths,
+and each rank writes to every cache line of its input and reads from every one of its output,
+within the time. By repeat, as in nccl-tests, one call is made again and again on untouched data.
 
 Examples:
   tutti bench -n 2                              allreduce from 8 B to 64 MiB
@@ -50,6 +54,7 @@ async function bench(collective: string, flags: Flags, command: Command): Promis
     op,
     root,
     buffers,
+    pattern,
     algorithm,
   } = flags;
   const mode = flags.mode ?? defaultMode(backend);
@@ -66,6 +71,7 @@ async function bench(collective: string, flags: Flags, command: Command): Promis
     op,
     root,
     buffers,
+    pattern,
     algorithm,
     reproducible,
     heading,
@@ -74,7 +80,7 @@ async function bench(collective: string, flags: Flags, command: Command): Promis
   if (flags.json)
     console.log(
       JSON.stringify(
-        rows.map((row) => ({ ...row, mode, buffers })),
+        rows.map((row) => ({ ...row, mode, buffers, pattern })),
         undefined,
         2,
       ),
@@ -96,13 +102,14 @@ export function benchCommand(program: Command): void {
     .option('-e, --max-bytes <size>', 'the last size (default: 64M)', byteSize)
     .option('-f, --factor <F>', 'each size is this many times the one before', integer(2, 2 ** 30), 2)
     .addOption(new Option('-d, --dtype <dtype>').choices(DTYPES).default('f32'))
-    .addOption(new Option('-o, --op <op>').choices(OPS).default('sum'))
-    .option('-r, --root <rank>', 'for the collectives that have one', integer(0, 1023), 0)
+    .addOption(new Option('-o, --op <op>', '(default: sum, and by step also max)').choices(OPS))
+    .option('-r, --root <rank>', 'for the collectives that have one (default: 0, and by step each rank)', integer(0, 1023))
     .addOption(
       new Option('--buffers <kind>', 'from comm.alloc, or plain typed arrays')
         .choices(['alloc', 'plain'])
         .default('alloc'),
     )
+    .addOption(new Option('--pattern <pattern>', 'how calls follow each other').choices(['step', 'repeat']).default('step'))
     .option('--algorithm <name>', 'force an algorithm, such as rs-ag or ring')
     .option('--any-order', 'pass reproducible: false, which ring and halving-doubling need for float sums')
     .option('--json', 'print the rows as JSON')

@@ -3,6 +3,7 @@ import type { AlgorithmName, Communicator, DType, Op, TypedArray } from '@tutti/
 import { countWrong, fillInput } from './check.js';
 import { MEASURED } from './collectives.js';
 import { measureOneSided, ONE_SIDED } from './one-sided.js';
+import { stepThrough, turnsFor, VARIED_COUNT } from './step.js';
 import { formatRow, HEADER, type Row } from './table.js';
 import { timeOf, WARM_UP_MS } from './timing.js';
 
@@ -10,9 +11,11 @@ export interface BenchPlan {
   readonly collective: string;
   readonly sizes: readonly number[];
   readonly dtype: DType;
-  readonly op: Op & string;
-  readonly root: number;
+  /** Where these are not given, they change from turn to turn. */
+  readonly op: (Op & string) | undefined;
+  readonly root: number | undefined;
   readonly buffers: 'alloc' | 'plain';
+  readonly pattern: 'step' | 'repeat';
   readonly algorithm: AlgorithmName | undefined;
   readonly reproducible: boolean;
   /** What to call the ranks in the table's heading. Without it, no table is printed. */
@@ -21,19 +24,23 @@ export interface BenchPlan {
 
 async function measure(comm: Communicator, plan: BenchPlan, bytes: number, warmUpMs: number): Promise<Row> {
   const { rank, size: ranks, backend } = comm;
-  const { dtype, op, root, buffers, algorithm, reproducible } = plan;
+  const { dtype, op = 'sum', root = 0, buffers, algorithm, reproducible } = plan;
   const measured = MEASURED.get(plan.collective)!;
   const { name, blocks, reduces, rooted } = measured;
   const model = comm.alloc(dtype, 0);
   const parts = blocks.includes(true) ? ranks : 1;
   const count = Math.floor(bytes / model.BYTES_PER_ELEMENT / parts);
   const Plain = model.constructor as new (length: number) => TypedArray;
-  const [data, out] = blocks
-    .map((many) => (many ? ranks : 1) * count)
-    .map((length) => (buffers === 'alloc' ? comm.alloc(dtype, length) : new Plain(length)));
-  fillInput(data, dtype, rank);
+  const turns = Array.from({ length: plan.pattern === 'step' ? turnsFor(bytes) : 1 }, (_, turn) => {
+    const [data, out] = blocks
+      .map((many) => (many ? ranks : 1) * (count < VARIED_COUNT ? count : count - turn))
+      .map((length) => (buffers === 'alloc' ? comm.alloc(dtype, length) : new Plain(length)));
+    fillInput(data, dtype, rank);
+    const varied = { op: plan.op ?? (turn % 2 === 0 ? 'sum' : 'max'), root: plan.root ?? turn % ranks };
+    return { data, out, call: measured.bind({ comm, data, out, algorithm, reproducible, ...varied }) };
+  });
 
-  const call = measured.bind({ comm, data, out, op, root, algorithm, reproducible });
+  const [{ data, out, call }] = turns;
   const receives = rooted === 'to' ? rank === root : name !== 'broadcast' || rank !== root;
   const check = async (): Promise<number> => {
     new Uint8Array(out.buffer, out.byteOffset, out.byteLength).fill(0xa5);
@@ -43,7 +50,7 @@ async function measure(comm: Communicator, plan: BenchPlan, bytes: number, warmU
       : 0;
   };
   const wrong = await comm.allReduce(await check());
-  const time = await timeOf(comm, call, warmUpMs);
+  const time = await timeOf(comm, plan.pattern === 'step' ? stepThrough(turns) : call, warmUpMs);
   const chosen = comm.explain(name, {
     dtype,
     count: data.length,
@@ -51,7 +58,8 @@ async function measure(comm: Communicator, plan: BenchPlan, bytes: number, warmU
     algorithm,
     reproducible,
   });
-  for (const array of buffers === 'alloc' ? [model, data, out] : [model]) comm.free(array);
+  const allocated = buffers === 'alloc' ? turns.flatMap((turn) => [turn.data, turn.out]) : [];
+  for (const array of [model, ...allocated]) comm.free(array);
 
   const size = count * parts * model.BYTES_PER_ELEMENT;
   const algbw = size / time / 1000;
@@ -79,7 +87,7 @@ export default async function bench(comm: Communicator, plan: BenchPlan): Promis
     );
     if (rows.push(row) === 1)
       print(
-        `# ${row.collective} on ${comm.size} ${plan.heading}, ${comm.backend}, ${plan.buffers} buffers, out of place\n${HEADER}`,
+        `# ${row.collective} on ${comm.size} ${plan.heading}, ${comm.backend}, ${plan.buffers} buffers, out of place, by ${plan.pattern}\n${HEADER}`,
       );
     print(formatRow(row));
   }

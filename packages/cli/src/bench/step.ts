@@ -1,0 +1,41 @@
+/** The pattern of a program: calls that differ, on data that the rank has just written and then reads. */
+import type { TypedArray } from '@tutti/core';
+
+const LINE_BYTES = 64;
+/** A block with fewer elements keeps its length, or it would be a different size. */
+export const VARIED_COUNT = 256;
+
+export const turnsFor = (bytes: number): number => (bytes > 2 ** 20 ? 2 : 8);
+
+export interface Turn {
+  readonly data: TypedArray;
+  readonly out: TypedArray;
+  readonly call: () => Promise<unknown>;
+}
+
+const bytesOf = ({ buffer, byteOffset, byteLength }: TypedArray): Uint8Array =>
+  new Uint8Array(buffer, byteOffset, byteLength);
+
+/** Writes a byte of each line as it is, so that the values stay what they were. */
+function produce(bytes: Uint8Array): void {
+  for (let i = 0; i < bytes.length; i += LINE_BYTES) bytes[i] |= 0;
+}
+
+function consume(bytes: Uint8Array): number {
+  let all = 0;
+  for (let i = 0; i < bytes.length; i += LINE_BYTES) all |= bytes[i];
+  return all;
+}
+
+/** A function that reads the last turn's output, writes the next one's input, and makes its call. */
+export function stepThrough(turns: readonly Turn[]): () => Promise<unknown> {
+  const [inputs, outputs] = [turns.map(({ data }) => bytesOf(data)), turns.map(({ out }) => bytesOf(out))];
+  const sink = new Uint8Array(1);
+  let turn = 0;
+  return () => {
+    sink[0] = consume(outputs[turn]);
+    turn = (turn + 1) % turns.length;
+    produce(inputs[turn]);
+    return turns[turn].call();
+  };
+}
