@@ -31,7 +31,12 @@ test('a comparison runs every library, and draws its chart', { timeout: 400_000 
   expect(readFileSync(chart, 'utf8')).toMatch(/<polyline points="[\d., ]+"[^]*threads-alloc/);
 });
 
-test.each([['fast'], ['--sizes', '1K'], ['--collective', 'scan'], ['--ranks', '0']])(
+test('every program gets the result of its counterpart in C or on one thread', { timeout: 400_000 }, async () => {
+  const { status, stdout } = await bench('programs', '--rounds', '1');
+  expect([status, stdout.match(/mix, 2,000|first 2,000|conjugate|stencil|PageRank/g).length]).toEqual([0, 14]);
+});
+
+test.each([['fast'], ['--pattern', 'random'], ['--sizes', '1K'], ['--collective', 'scan'], ['--ranks', '0']])(
   '%s is refused with the usage',
   async (...args) => {
     const { status, stderr } = await bench(...args);

@@ -11,7 +11,16 @@ export const COMPARISONS = {
   'ucx-plain': { mode: 'processes', backend: 'ucx', buffers: 'plain', peers: mpiPeers },
   tcp: { mode: 'processes', backend: 'wasm-cpu', buffers: 'plain', peers: tcpPeers },
 };
-export const COLLECTIVES = ['allreduce', 'broadcast', 'allgather', 'reducescatter', 'alltoall', 'sendrecv', 'exchange', 'scalar'];
+export const COLLECTIVES = [
+  'allreduce',
+  'broadcast',
+  'allgather',
+  'reducescatter',
+  'alltoall',
+  'sendrecv',
+  'exchange',
+  'scalar',
+];
 /** peers/mpi_bench.c describes them. */
 export const PATTERNS = ['step', 'repeat'];
 
@@ -50,7 +59,8 @@ export async function compare(
   const times = runners.map((): number[][] => []);
   for (let round = 0; round < rounds; round++) {
     for (const [i, { command }] of runners.entries()) {
-      const lines = (await runAlone([...command, collective, sizes.join(','), pattern])).match(/\{"collective".*\}/g) ?? [];
+      const lines =
+        (await runAlone([...command, collective, sizes.join(','), pattern])).match(/\{"collective".*\}/g) ?? [];
       times[i].push(lines.map((line) => (JSON.parse(line) as { us: number }).us));
     }
   }

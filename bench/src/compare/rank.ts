@@ -45,9 +45,24 @@ function bind(send: Float32Array, recv: Float32Array, turn: number): Turn {
     allreduce: [() => comm.allReduce(recv, { op }), recv, recv, sum],
     broadcast: [() => comm.broadcast(recv, { root }), rank === root ? recv : NOTHING, recv, (i) => input(0, i)],
     allgather: [() => comm.allGather(sendPart, { out: recvAll }), sendPart, recvAll, (i) => input(block(i), i % part)],
-    reducescatter: [() => comm.reduceScatter(sendAll, { op, out: recvPart }), sendAll, recvPart, (i) => sum(rank * part + i)],
-    alltoall: [() => comm.allToAll(sendAll, { out: recvAll }), sendAll, recvAll, (i) => input(block(i), rank * part + (i % part))],
-    exchange: [() => Promise.all([comm.recv(recv, { from, tag }), comm.send(send, { to, tag })]), send, recv, (i) => input(from, i)],
+    reducescatter: [
+      () => comm.reduceScatter(sendAll, { op, out: recvPart }),
+      sendAll,
+      recvPart,
+      (i) => sum(rank * part + i),
+    ],
+    alltoall: [
+      () => comm.allToAll(sendAll, { out: recvAll }),
+      sendAll,
+      recvAll,
+      (i) => input(block(i), rank * part + (i % part)),
+    ],
+    exchange: [
+      () => Promise.all([comm.recv(recv, { from, tag }), comm.send(send, { to, tag })]),
+      send,
+      recv,
+      (i) => input(from, i),
+    ],
     sendrecv: [() => comm.sendRecv(send, recv, { to, from, tag }), send, recv, (i) => input(from, i)],
     scalar: [() => comm.allReduce(turn + 0.5, { op }), NOTHING, NOTHING, sum],
   };
@@ -88,7 +103,8 @@ async function measure(bytes: number): Promise<void> {
   await sample(turns, 1, false);
   const { writes, expected } = turns[0];
   const wrong = writes.findIndex((value, i) => value !== expected(i));
-  if (wrong >= 0) throw new Error(`${collective} of ${bytes} B: [${wrong}] is ${writes[wrong]}, not ${expected(wrong)}`);
+  if (wrong >= 0)
+    throw new Error(`${collective} of ${bytes} B: [${wrong}] is ${writes[wrong]}, not ${expected(wrong)}`);
   let ms = await sample(turns, 3 * length);
   for (let i = 0; i < 3; i++) ms = await sample(turns, 1 + Math.floor(WARM_UP_MS / 3 / ms));
   const samples: number[] = [];

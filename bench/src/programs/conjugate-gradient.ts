@@ -16,39 +16,54 @@ function laplacian({ rows, side, stride }: Band, x: Float64Array, image: Float64
   return dot;
 }
 
-/** Sets `y` to `a * y + b * x`, and returns its squared norm. */
-function combine({ rows, stride }: Band, a: number, y: Float64Array, b: number, x: Float64Array): number {
+/** Moves the solution along the direction. Returns the new residual's squared norm. */
+function advance(
+  { rows, stride }: Band,
+  alpha: number,
+  [solution, residual, direction, image]: Float64Array[],
+): number {
   let norm = 0;
   for (let at = stride, end = (rows + 1) * stride; at < end; at++) {
-    const value = a * y[at] + b * x[at];
-    y[at] = value;
-    norm += value * value;
+    solution[at] += alpha * direction[at];
+    residual[at] -= alpha * image[at];
+    norm += residual[at] * residual[at];
   }
+  return norm;
+}
+
+function turn({ rows, stride }: Band, beta: number, direction: Float64Array, residual: Float64Array): void {
+  for (let at = stride, end = (rows + 1) * stride; at < end; at++) direction[at] = residual[at] + beta * direction[at];
+}
+
+function squaredNorm(field: Float64Array): number {
+  let norm = 0;
+  for (let at = 0; at < field.length; at++) norm += field[at] * field[at];
   return norm;
 }
 
 export function conjugateGradient(comm: Communicator | undefined): () => Promise<number> {
   const band = new Band(SIDE, comm);
   const load = band.field((row, column) => 1 + ((7 * row + 13 * column) % 10));
-  const [solution, residual, direction, image] = [0, 1, 2, 3].map(() => band.field(() => 0));
+  const fields = [0, 1, 2, 3].map(() => band.field(() => 0));
+  const [solution, residual, direction, image] = fields;
   return async () => {
     let total = 0;
-    for (let solve = 1; solve <= SOLVES; solve++) {
+    for (let solve = 0; solve < SOLVES; solve++) {
       solution.fill(0);
-      combine(band, 0, direction, solve, load);
-      let norm = combine(band, 0, residual, solve, load);
+      residual.set(load);
+      direction.set(load);
+      let norm = squaredNorm(residual);
       if (comm !== undefined) norm = await comm.allReduce(norm);
       for (let step = 0; step < STEPS; step++) {
         if (comm !== undefined) await band.swapEdges(direction);
         const dot = laplacian(band, direction, image);
         const alpha = norm / (comm === undefined ? dot : await comm.allReduce(dot));
         const previous = norm;
-        combine(band, 1, solution, alpha, direction);
-        norm = combine(band, 1, residual, -alpha, image);
+        norm = advance(band, alpha, fields);
         if (comm !== undefined) norm = await comm.allReduce(norm);
-        combine(band, norm / previous, direction, 1, residual);
+        turn(band, norm / previous, direction, residual);
       }
-      total += combine(band, 1, solution, 0, load);
+      total += squaredNorm(solution);
     }
     return comm === undefined ? total : comm.allReduce(total);
   };

@@ -8,14 +8,21 @@ function makeGraph(): { sources: Int32Array; degrees: Int32Array } {
   const [sources, degrees] = [new Int32Array(PAGES * LINKS), new Int32Array(PAGES)];
   for (let link = 0, state = 1; link < sources.length; link++) {
     state = (Math.imul(state, 1664525) + 1013904223) | 0;
-    sources[link] = link % LINKS === 0 ? (link / LINKS + 1) % PAGES : Math.floor(PAGES * ((state >>> 0) / 2 ** 32) ** 2);
+    sources[link] =
+      link % LINKS === 0 ? (link / LINKS + 1) % PAGES : Math.floor(PAGES * ((state >>> 0) / 2 ** 32) ** 2);
     degrees[sources[link]]++;
   }
   return { sources, degrees };
 }
 
 /** Updates some pages' ranks, and the share that each gives to a link. Returns the change. */
-function update(sources: Int32Array, degrees: Int32Array, all: Float64Array, ranks: Float64Array, shares: Float64Array): number {
+function update(
+  sources: Int32Array,
+  degrees: Int32Array,
+  all: Float64Array,
+  ranks: Float64Array,
+  shares: Float64Array,
+): number {
   let change = 0;
   for (let page = 0; page < ranks.length; page++) {
     let sum = 0;

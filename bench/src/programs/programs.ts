@@ -29,7 +29,14 @@ async function inTurns(commands: readonly string[][], rounds: number): Promise<R
 }
 
 function row(program: string, on: string, tuttiMs: number, against: string, otherMs: number): object {
-  return { program, on, tuttiMs: rounded(tuttiMs), against, otherMs: rounded(otherMs), speedUp: rounded(otherMs / tuttiMs) };
+  return {
+    program,
+    on,
+    tuttiMs: rounded(tuttiMs),
+    against,
+    otherMs: rounded(otherMs),
+    speedUp: rounded(otherMs / tuttiMs),
+  };
 }
 
 export async function comparePrograms(ranks: number, rounds: number): Promise<object[]> {

@@ -35,7 +35,7 @@ test.each([
   ['all_reduce', 4 / 3, '--algorithm ring --any-order -d f16 -o prod'],
   ['reduce', 1, '-d i64 -o prod -r 2'],
   ['broadcast', 1, '--mode processes -r 1'],
-  ['allGather', 2 / 3, '--buffers plain'],
+  ['allGather', 2 / 3, '--buffers plain --pattern repeat'],
   ['gather', 2 / 3, '-d u8'],
   ['scatter', 2 / 3, '-d f8e4m3'],
   ['reduce-scatter', 2 / 3, '-d i8 -o xor'],

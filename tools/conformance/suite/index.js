@@ -7,16 +7,22 @@ import errors from './errors.js';
 import handles from './handles.js';
 import layouts from './layouts.js';
 import messages from './messages.js';
+import randomPrograms from './random-programs.js';
 import repeats from './repeats.js';
+import sendRecv from './send-recv.js';
+import shortPath from './short-path.js';
 import windows from './windows.js';
 
 export const SCENARIOS = {
   ...layouts,
   ...arithmetic,
   ...messages,
+  ...sendRecv,
   ...composed,
   ...handles,
   ...repeats,
+  ...shortPath,
+  ...randomPrograms,
   ...errors,
   ...windows,
   ...devices,

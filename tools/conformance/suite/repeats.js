@@ -1,9 +1,9 @@
-// A call that a loop makes again and again, which ranks that share a heap play from a recording.
+// A call that a loop makes again and again: nothing of one round may show in the next.
 import { COLLECTIVES, prepare } from './exercise.js';
 import { equal, ok, rejects, throws } from './expect.js';
 import { sleep } from './timing.js';
 
-/** Enough for both of a rank's slots to have a recording, and to play it. */
+/** Enough to come back to both of a rank's slots, and to every side of its stage. */
 const ROUNDS = 7;
 /** Short data rides with the agreement, and the longest needs several stages. */
 const COUNTS = [3, 5003, 140_009];
@@ -12,7 +12,7 @@ const sharesHeap = (comm) => comm.explain('allReduce', { dtype: 'f32', count: 2 
 
 export default {
   async 'every collective, repeated, gives each round its own result'(comm) {
-    // Elsewhere a repeated call takes the way of any other.
+    // Elsewhere nothing is kept from one round to the next.
     if (!sharesHeap(comm)) return;
     for (const [c, collective] of Object.keys(COLLECTIVES).entries()) {
       for (const [b, buffers] of ['alloc', 'plain', 'mixed'].entries()) {

@@ -6,7 +6,7 @@ const SUITE = new URL('../suite/index.js', import.meta.url);
 const ALL = Object.keys(SCENARIOS);
 /** Past 16 ranks, agreement is routed, connections are lazy and the selection changes. */
 const IN_A_LARGE_WORLD = ALL.filter((name) =>
-  /^(empty|variable|allGatherV|any source|a message outlasts|split|shrink|ranks that dis|abort|a timeout names|win.all|one rank wins)/.test(
+  /^(empty|variable|allGatherV|any source|a ring of sendRecv|short sends finish|numbers, messages|a message outlasts|split|shrink|ranks that dis|abort|a timeout names|win.all|one rank wins)/.test(
     name,
   ),
 );

@@ -103,13 +103,19 @@ export function benchCommand(program: Command): void {
     .option('-f, --factor <F>', 'each size is this many times the one before', integer(2, 2 ** 30), 2)
     .addOption(new Option('-d, --dtype <dtype>').choices(DTYPES).default('f32'))
     .addOption(new Option('-o, --op <op>', '(default: sum, and by step also max)').choices(OPS))
-    .option('-r, --root <rank>', 'for the collectives that have one (default: 0, and by step each rank)', integer(0, 1023))
+    .option(
+      '-r, --root <rank>',
+      'for the collectives that have one (default: 0, and by step each rank)',
+      integer(0, 1023),
+    )
     .addOption(
       new Option('--buffers <kind>', 'from comm.alloc, or plain typed arrays')
         .choices(['alloc', 'plain'])
         .default('alloc'),
     )
-    .addOption(new Option('--pattern <pattern>', 'how calls follow each other').choices(['step', 'repeat']).default('step'))
+    .addOption(
+      new Option('--pattern <pattern>', 'how calls follow each other').choices(['step', 'repeat']).default('step'),
+    )
     .option('--algorithm <name>', 'force an algorithm, such as rs-ag or ring')
     .option('--any-order', 'pass reproducible: false, which ring and halving-doubling need for float sums')
     .option('--json', 'print the rows as JSON')

@@ -116,7 +116,7 @@ function post(
   }
   context.mailbox.checkRoom(where, to);
   const sent =
-    lastReceive !== 'none' && rings.mayOffer(to, array.byteLength) ? rings.push(to, tag, typeId, array) : Cell.Empty;
+    lastReceive !== 'none' && rings.mayOffer(to, array.byteLength) ? rings.lend(to, tag, type, array) : Cell.Empty;
   const offer = rings.lastOffer;
   if (sent === Cell.Eager || (sent === Cell.Loan && rings.awaitLoan(ANY))) return finish(scope, undefined);
   return startSend(scope, to, tag, type, data, options, sent, offer);
@@ -229,7 +229,7 @@ function continueSendRecv(
   const data = overlaps && !isRegion(original) ? copyOf(sendType, original) : original;
   let offer = 0;
   if (rings?.mayOffer(to!, data.byteLength) && mayPush(scope, to!)) {
-    halves.sent = rings.push(to!, tag, sendType.id, data as TypedArray);
+    halves.sent = rings.lend(to!, tag, sendType, data as TypedArray);
     offer = rings.lastOffer;
     const receive = (): boolean =>
       (halves.received ??= rings.receiveNow(from!, recvTag, recvType.id, out as TypedArray, true)) !== undefined;

@@ -69,6 +69,8 @@ export interface ShortPath {
 export interface Rings {
   /** False once some rank has failed, or this one has closed. */
   isOpen(rank: number): boolean;
+  /** Whether an array is in the heap. */
+  isLendable(data: TypedArray): boolean;
   /**
    * Returns what it has sent, or `Empty` if the ring is full. `offer` is the number by which answers name the message.
    * Without one it sends only a whole message, and only if `isOpen`.

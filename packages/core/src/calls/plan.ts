@@ -152,7 +152,8 @@ export class Planner {
     root: number,
     options: Given,
   ): CallPlan {
-    const key = (Math.imul(count, 0x9e3779b1) + Math.imul(root, 0x85ebca77) + codesOf(collective, type, op))  & 0x3fffffff;
+    const key =
+      (Math.imul(count, 0x9e3779b1) + Math.imul(root, 0x85ebca77) + codesOf(collective, type, op)) & 0x3fffffff;
     let plan = this.recent.get(key);
     if (plan === undefined || !fits(plan.request, type, count, op, root, options)) {
       plan = this.planAfresh(collective.name, collective, type, count, op, root, options, {});

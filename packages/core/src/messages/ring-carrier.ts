@@ -4,17 +4,18 @@
  *
  * A send or a receive that can finish within its call does so with no operation. The rest are the mailbox's.
  */
+import { platform } from '#platform';
 import { Cell, type Rings } from '../backend/internal.js';
 import type { Done } from '../backend/link.js';
 import { SHORT_BYTES } from '../calls/plan.js';
-import { checkUnchanged } from '../data/arrays.js';
-import type { TypedArray } from '../data/dtypes.js';
+import { bytesOf, checkUnchanged, viewAs } from '../data/arrays.js';
+import type { ElementType, TypedArray } from '../data/dtypes.js';
 import type { Context } from '../runtime/context.js';
 import { Wait } from '../runtime/waiting.js';
 import type { Carrier } from './carrier.js';
 import type { Mailbox } from './mailbox.js';
 import { ANY } from './match-queue.js';
-import { byteLengthOf, Envelope, type Received, type Send } from './operations.js';
+import { byteLengthOf, Envelope, OBJECT, type Received, type Send } from './operations.js';
 import { RingWriter, type Outgoing } from './ring-writer.js';
 
 /** No ring holds more. */
@@ -48,6 +49,7 @@ export class RingCarrier implements Carrier {
   lastReceive: 'none' | 'finished' | 'posted' = 'none';
   /** The offer of the call under way, until it has been taken. */
   private awaitedOffer = NO_OFFER;
+  private loanedCopy: { readonly offer: number; readonly block: Uint8Array } | undefined = undefined;
   private readonly offers = new Map<number, Send>();
   /** By sender, the streams whose parts come next, in their order. */
   private readonly streams: (Inflow[] | undefined)[] = [];
@@ -68,11 +70,32 @@ export class RingCarrier implements Carrier {
   }
 
   /** Returns what it has sent, which may be an envelope alone. */
-  push(to: number, tag: number, typeId: number, data: TypedArray): Cell {
+  private push(to: number, tag: number, typeId: number, data: TypedArray): Cell {
     const offer = (this.lastOffer % 2 ** 29) + 1;
     const sent = this.rings.send(to, tag, typeId, data, offer);
     if (sent === Cell.Offer || sent === Cell.Loan) this.lastOffer = offer;
     return sent;
+  }
+
+  /**
+   * As `push`, for a call that will wait for the message to be taken. A plain array is lent too, as a copy in the heap:
+   * that makes as many copies as a stream does, in far fewer steps. There is one such copy at a time.
+   */
+  lend(to: number, tag: number, type: ElementType | undefined, data: TypedArray): Cell {
+    const typeId = type?.id ?? OBJECT;
+    if (this.loanedCopy !== undefined || this.rings.isLendable(data)) return this.push(to, tag, typeId, data);
+    const { memory } = this.context.link;
+    const block = memory.borrow(data.byteLength);
+    platform.copy(block, bytesOf(data));
+    const sent = this.push(to, tag, typeId, type === undefined ? block : viewAs(type, block));
+    if (sent === Cell.Loan) this.loanedCopy = { offer: this.lastOffer, block };
+    else memory.giveBack(block);
+    return sent;
+  }
+
+  private dropLoanedCopy(): void {
+    if (this.loanedCopy !== undefined) this.context.link.memory.giveBack(this.loanedCopy.block);
+    this.loanedCopy = undefined;
   }
 
   /** Receives a message that is there, or with `lingers` one that soon comes. */
@@ -286,6 +309,7 @@ export class RingCarrier implements Carrier {
   private takeAnswer(kind: Cell): void {
     const { offer } = this.rings;
     this.rings.take(undefined, 0, false);
+    if (offer === this.loanedCopy?.offer) this.dropLoanedCopy();
     if (offer === this.awaitedOffer) return void (this.awaitedOffer = NO_OFFER);
     const send = this.offers.get(offer)!;
     this.offers.delete(offer);
@@ -296,6 +320,7 @@ export class RingCarrier implements Carrier {
   stop(): void {
     this.stopped = true;
     this.writer.stop();
+    this.dropLoanedCopy();
     this.offers.clear();
     this.streams.length = this.copies.length = 0;
   }

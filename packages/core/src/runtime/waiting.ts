@@ -13,10 +13,10 @@ import type { Progress } from '../backend/link.js';
 /** The first spin, of about 2 µs. Two ranks may share a core even where each could have one, and a spin is then wasted. */
 const LOOKS = 2048;
 /**
- * Each later spin takes about a quarter of the wait so far. It ends when the peer comes, so this delays nothing. Without
+ * Each later spin takes about half of the wait so far. It ends when the peer comes, so this delays nothing. Without
  * it, a long wait would run the polling code so often that V8 compiled all of it, on a core that a rank needs.
  */
-const LOOKS_FOR_EACH_MS = 250_000;
+const LOOKS_FOR_EACH_MS = 500_000;
 /** How long a call that does not block, or the driver, may keep the thread for a peer that makes no move. */
 export const HOLD_MS = 0.1;
 /** A late peer has most often lost its core for one time slice. Polling for that long is harmless if it yields the core. */

@@ -83,3 +83,13 @@ comm.send(floats, { to: 0, tag: 'any' });
 comm.device.write(onDevice, ints);
 // @ts-expect-error the body is a generator
 comm.compose({ name: 'x' }, async () => 1);
+
+const edge: number | null = comm.rank > 0 ? comm.rank - 1 : null;
+is<number>()((await comm.sendRecv(floats, ints, { to: edge, from: 'any', recvTag: 'any' })).from);
+is<number | null>()((await comm.sendRecv(floats, onDevice, { to: 0, from: edge })).from);
+is<number | null>()((await comm.recv(floats, { from: null })).from);
+is<void>()(await comm.send(floats, { to: edge }));
+// @ts-expect-error sendRecv names both peers
+comm.sendRecv(floats, floats, { to: 0 });
+// @ts-expect-error only its receive takes any tag
+comm.sendRecv(floats, floats, { to: 0, from: 0, tag: 'any' });

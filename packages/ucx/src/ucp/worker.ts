@@ -74,7 +74,7 @@ export class Worker {
   /** As base64. */
   address(): string {
     const address = this.ucp.ucp_worker_query(this.handle, { field_mask: C.UCP_WORKER_ATTR_FIELD_ADDRESS }).address!;
-    const text = Buffer.from(address.bytes()).toString('base64');
+    const text = Buffer.from(address.copy()).toString('base64');
     this.ucp.ucp_worker_release_address(this.handle, address);
     return text;
   }
@@ -111,7 +111,7 @@ export class Worker {
       field_mask: C.UCP_MEM_ATTR_FIELD_ADDRESS | C.UCP_MEM_ATTR_FIELD_LENGTH,
     }).address!;
     const { rkey_buffer_p: packed } = ucp.ucp_rkey_pack(context, memh);
-    const segment = { memh, memory, key: packed.bytes().slice() };
+    const segment = { memh, memory, key: packed.copy() };
     ucp.ucp_rkey_buffer_release(packed);
     this.segments.add(segment);
     return segment;

@@ -27,6 +27,10 @@ export class HeapRings implements Rings {
     return this.exports.isOpen(this.seat, rank) !== 0;
   }
 
+  isLendable(data: TypedArray): boolean {
+    return this.protocol.addressOf(data) !== 0;
+  }
+
   send(to: number, tag: number, typeId: number, data: TypedArray, offer: number): Cell {
     const { protocol } = this;
     const address = protocol.addressOf(data);

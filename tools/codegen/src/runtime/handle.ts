@@ -40,12 +40,21 @@ export class Resource {
     return undefined;
   }
 
-  bytes(): Uint8Array {
+  private readableBytes(): number {
     if (this.byteLength === undefined) {
       throw new TuttiError('ERR_INVALID_ARGUMENT', `a ${this.type} is opaque, and has no bytes to read.`);
     }
     if (!this.open) throw new TuttiError('ERR_CLOSED', `this ${this.type} has been released.`);
-    if (this.memory === undefined) ownerOf.set((this.memory = addon().wrap(this.address, this.byteLength)), this);
+    return this.byteLength;
+  }
+
+  copy(): Uint8Array {
+    return new Uint8Array(addon().wrap(this.address, this.readableBytes())).slice();
+  }
+
+  bytes(): Uint8Array {
+    const length = this.readableBytes();
+    if (this.memory === undefined) ownerOf.set((this.memory = addon().wrap(this.address, length)), this);
     return new Uint8Array(this.memory);
   }
 
@@ -104,5 +113,10 @@ export class Handle<Type extends string = string> {
   /** Where it stands for host memory: a view of that, which is detached when the handle is released. */
   bytes(): Uint8Array {
     return this.#resource.bytes();
+  }
+
+  /** A copy of that memory. Prefer it: once a thread has detached any buffer, V8 slows every loop over a typed array there. */
+  copy(): Uint8Array {
+    return this.#resource.copy();
   }
 }

@@ -145,7 +145,7 @@ TUTTI_EXPORT(peek) uint32_t peek(Seat& seat, int32_t from, int32_t looks) {
       if (from < 0) seat.next_sender = seat.after(seat.next_sender, 1);
       if (const uint32_t kind = look(seat, from < 0 ? seat.next_sender : from)) return kind;
     }
-  } while ((looks -= senders) > 0);
+  } while ((looks -= 2 * senders) > 0);  // a look at a ring takes twice as long as one at a counter
   return kEmpty;
 }
 

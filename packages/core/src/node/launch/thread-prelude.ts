@@ -14,7 +14,8 @@ if (port !== undefined) {
     process[stream]._writev = (chunks: { chunk: string | Uint8Array; encoding: BufferEncoding }[], done): void => {
       for (const { chunk, encoding } of chunks) {
         const bytes = new Uint8Array(typeof chunk === 'string' ? Buffer.from(chunk, encoding) : chunk);
-        port.postMessage({ stream, bytes } satisfies ThreadMessage, [bytes.buffer]);
+        // Not transferred: once a thread has detached any buffer, V8 slows every loop over a typed array there.
+        port.postMessage({ stream, bytes } satisfies ThreadMessage);
       }
       done();
     };

@@ -9,7 +9,8 @@ import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 
 /** Node's sockets have descriptors, which never block, except on Windows. */
-export const HAS_DESCRIPTORS = process.platform !== 'win32' && !('bun' in process.versions || 'deno' in process.versions);
+export const HAS_DESCRIPTORS =
+  process.platform !== 'win32' && !('bun' in process.versions || 'deno' in process.versions);
 
 const STAGING_BYTES = 96 * 1024;
 /** WASI reads into a WebAssembly memory. After the staging buffer come its place and length, those of no bytes, and a count. */
