@@ -17,3 +17,19 @@ test('rank 0 learns of a failure that came before it had joined its own rendezvo
     await expect(guest.receive()).rejects.toThrow(/rank 1 expects a world of 3/);
   }
 });
+
+test('another rank 0 that comes first is a duplicate, and so are all told who come after it', async () => {
+  const credentials = { key: Buffer.alloc(32), secure: false };
+  const host = new Host(4, 'here');
+  onTestFinished(() => host.stopListening());
+  const port = await host.listen('127.0.0.1', 0, credentials);
+  const answers = [];
+  for (const [rank, isRival] of [[0, true], [0], [1], [1]]) {
+    const guest = await Guest.knock({ host: '127.0.0.1', port }, credentials, rank, 5000);
+    guest.send({ hello: { size: 4, host: 'one', isRival } });
+    answers.push(guest.receive().catch(({ message }) => message));
+    // The host's own rank 0 hears last.
+    if (rank > 0 || isRival) await answers.at(-1);
+  }
+  expect(await Promise.all(answers)).toEqual(Array(4).fill(expect.stringContaining('rank 0 joined twice')));
+});

@@ -49,7 +49,7 @@ export function enter(scope: Scope, where: string, options: unknown, known: Opti
 }
 
 function hasOnly(options: unknown, known: OptionNames): options is Given {
-  if (typeof options !== 'object') return false;
+  if (typeof options !== 'object' || ArrayBuffer.isView(options) || Array.isArray(options)) return false;
   let any = false;
   for (const name in options) {
     if (name !== known.first && name !== known.second && name !== known.third && name !== known.fourth) return false;

@@ -203,7 +203,7 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
     return explain(this.#context, collective, call);
   }
 
-  stats(): api.Stats {
+  stats(): ReturnType<api.Communicator['stats']> {
     const { calls, slowCalls, waitedCalls, bytesSent, bytesReceived, sharedEngine } = this.#context;
     const [sent, received] = sharedEngine?.traffic() ?? [0, 0];
     return { calls, slowCalls, waitedCalls, bytesSent: bytesSent + sent, bytesReceived: bytesReceived + received };

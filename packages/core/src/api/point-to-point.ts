@@ -1,7 +1,6 @@
 /** Sends and receives, of arrays and of objects. On a shared heap, one that can finish within its call needs no operation. */
 import { platform } from '#platform';
 import { Cell } from '../backend/internal.js';
-import { SHORT_BYTES } from '../calls/plan.js';
 import { checkInteger, type Given } from '../checks.js';
 import { bytesOf, newArray, overlap, typeOfArray } from '../data/arrays.js';
 import { anyClaimed, checkFree } from '../data/claims.js';
@@ -182,7 +181,8 @@ export function sendRecv(scope: Scope, sendBuffer: unknown, recvBuffer: unknown,
   const wanted = options.recvTag;
   const recvTag = wanted === undefined ? tag : wanted === 'any' ? ANY : tagOf(where, 'recvTag', wanted);
   const isOnHost = !(isRegion(original) || isRegion(out));
-  if (!isOnHost) (kindOf(scope, where, 'data', original), kindOf(scope, where, 'out', out));
+  if (isRegion(original)) kindOf(scope, where, 'data', original);
+  if (isRegion(out)) kindOf(scope, where, 'out', out);
   if (anyClaimed()) {
     if (to !== null) checkFree(where, original, false, scope.parent);
     if (from !== null) checkFree(where, out, true, scope.parent);

@@ -177,15 +177,16 @@ export interface Collectives {
   /** Sends a message. It may wait for its receive. To `null` it sends nothing, and is done at once. */
   send<T extends Data>(data: T, options: Omit<SendOptions<DTypesFor<T>>, 'to'> & { to: number | null }): Handle<void>;
 
-  /** Receives a message into the start of `out`. It has no default timeout. From `null` it is done at once. */
+  /** As below, from a peer that may be `null`. It is then done at once, with a `count` of 0. */
+  recv<T extends Data, From extends number | 'any' | null>(
+    out: T,
+    options: Omit<RecvOptions<DTypesFor<T>>, 'from'> & { from: From } & (null extends From ? unknown : never),
+  ): Handle<{ from: number | null; tag: number; count: number }>;
+  /** Receives a message into the start of `out`. It has no default timeout. */
   recv<T extends Data>(
     out: T,
     options: RecvOptions<DTypesFor<T>>,
   ): Handle<{ from: number; tag: number; count: number }>;
-  recv<T extends Data>(
-    out: T,
-    options: Omit<RecvOptions<DTypesFor<T>>, 'from'> & { from: number | 'any' | null },
-  ): Handle<{ from: number | null; tag: number; count: number }>;
 
   /** A send and a receive with one handle, which resolves as `recv`'s does once both are done. The buffers may overlap. */
   sendRecv<T extends Data, Out extends Data>(
@@ -229,10 +230,6 @@ export interface Collectives {
 /** What a communicator has done. Bytes are those of the data, and leave out what a rank keeps for itself. */
 export interface Stats {
   readonly calls: number;
-  /** The calls that could not take the short path. Where ranks share no heap, that is all of them. */
-  readonly slowCalls: number;
-  /** The calls that took it, but had to return a pending handle and wait for a peer. */
-  readonly waitedCalls: number;
   readonly bytesSent: number;
   readonly bytesReceived: number;
 }
@@ -277,7 +274,12 @@ export interface Communicator extends Collectives, AsyncDisposable {
       device?: Device;
     },
   ): { algorithm: AlgorithmName | 'nccl'; reason: string };
-  stats(): Stats;
+  stats(): Stats & {
+    /** The calls that could not take the short path. Where ranks share no heap, that is all of them. */
+    readonly slowCalls: number;
+    /** The calls that took it, but had to return a pending handle and wait for a peer. */
+    readonly waitedCalls: number;
+  };
   /** Fails the communicator on every rank with `ERR_ABORTED`. It returns at once. */
   abort(reason?: unknown): void;
   /** Waits for this rank's pending operations, then leaves. Local and idempotent. */

@@ -17,6 +17,7 @@ const PLAIN = optionNames();
 const ROOTED = optionNames('root');
 const REDUCING = optionNames('op', 'out');
 const ROOTED_REDUCING = optionNames('root', 'op', 'out');
+const F64 = TYPES.f64;
 const SCALAR: Special = { scalar: true };
 
 /** allReduce and the scans. */
@@ -29,7 +30,11 @@ export function reduceOnAll(scope: Scope, collective: Collective, data: unknown,
   if (typeof data === 'bigint' && BigInt.asIntN(64, data) !== data) {
     throw invalid(`${collective.name}: \`data\` must fit i64, but is ${data}n. Use a BigUint64Array for u64.`);
   }
-  return submitReduction(scope, collective, holderOf(scope, data), 0, options, SCALAR);
+  const holder = holderOf(scope, data);
+  if (typeof data === 'bigint' || options.dtype !== undefined || collective.from === 'below')
+    return submitReduction(scope, collective, holder, 0, options, SCALAR);
+  const op = opOf(scope, collective.name, options.op);
+  return start(scope, collective, F64, 1, op, 0, holder, holder, undefined, options, SCALAR);
 }
 
 /** A call that starts at once can keep its number in the heap, as no other uses that place before it has ended. */

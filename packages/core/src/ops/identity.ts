@@ -1,5 +1,5 @@
 import { bytesOf, classFor } from '../data/arrays.js';
-import { isInteger, rangeOf, type ElementType, type NarrowDType, type TypedArray } from '../data/dtypes.js';
+import { DTYPES, isInteger, rangeOf, type ElementType, type NarrowDType, type TypedArray } from '../data/dtypes.js';
 import { encode } from '../data/narrow-floats.js';
 import type { Elements } from '../data/region.js';
 import { invalid } from '../errors.js';
@@ -11,10 +11,18 @@ function builtInIdentity(op: Reduction, type: ElementType): number | bigint {
   return op.kind === 'prod' ? 1 : op.kind === 'and' ? -1 : op.kind === 'min' ? most : op.kind === 'max' ? least : 0;
 }
 
+/** By op and dtype. */
+const builtIn: (Uint8Array | undefined)[] = [];
+
 /** The bytes of one record that leaves any other unchanged under `op`. */
 export function identityOf(where: string, op: Reduction, type: ElementType, like: Elements): Uint8Array {
-  const values = op instanceof Custom ? op.identity : [builtInIdentity(op, type)];
-  if (values === undefined) throw invalid(`${where}: \`op\` needs an \`identity\`, which is what rank 0 gets.`);
+  if (!(op instanceof Custom))
+    return (builtIn[op.id * DTYPES.length + type.id] ??= recordOf(where, [builtInIdentity(op, type)], type, undefined));
+  if (op.identity === undefined) throw invalid(`${where}: \`op\` needs an \`identity\`, which is what rank 0 gets.`);
+  return recordOf(where, op.identity, type, like);
+}
+
+function recordOf(where: string, values: readonly (number | bigint)[], type: ElementType, like: Elements | undefined): Uint8Array {
   if (type.kind === 'narrow') return bytesOf(encode(type.name as NarrowDType, values.map(Number)));
   if (isInteger(type) && !values.every((value) => typeof value === 'bigint' || Number.isInteger(value))) {
     throw invalid(`${where}: the \`identity\` of \`op\` must be whole numbers, as the data is ${type.name}.`);

@@ -45,6 +45,7 @@ class Driver {
     this.deliveries++;
     if (!this.mustYield()) return PendingHandle.deliver(handle);
     this.turnAt = platform.now() + TURN_MS;
+    PendingHandle.holdBack(handle);
     this.heldBack.push(handle);
     this.afterTurn();
   }

@@ -1,6 +1,7 @@
 /** Handles: promises that can also be polled and waited for. */
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
+import type { Context } from './context.js';
 import { driver } from './driver.js';
 import type { Operation } from './operation.js';
 
@@ -19,9 +20,11 @@ export class Failure {
   constructor(readonly error: TuttiError) {}
 
   /** Raises one unhandled rejection, unless some handle is observed by the next turn of the event loop. */
-  surface(): void {
+  surface(context: Context): void {
     platform.defer(() => {
       if (this.observed) return;
+      // Its collectives reject only once peers have left their buffers, and one of those may be observed.
+      if (context.failure === this && context.queue.head !== undefined) return void setTimeout(() => this.surface(context), 1);
       this.observed = true;
       void Promise.reject(this.error);
     });
@@ -87,7 +90,7 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
   }
 
   static {
-    Object.defineProperty(this.prototype, 'constructor', {
+    void Object.defineProperty(this.prototype, 'constructor', {
       get(this: object): PromiseConstructor {
         if (#observed in this) this.#observe(true);
         return Promise;
@@ -108,6 +111,11 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     return handle instanceof Promise && VALUE in handle ? { result: handle[VALUE] } : undefined;
   }
 
+  /** A handle that is held back has observed its failure already, if anyone waits for it. */
+  static holdBack(handle: PendingHandle<unknown>): void {
+    if (handle.#observed) handle.#observe(false);
+  }
+
   /** Settles the promise as the operation did. */
   static deliver(handle: PendingHandle<unknown>): void {
     const { failure, result, scope } = handle.#operation;
@@ -121,7 +129,7 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     }
     handle.#reject(failure.error);
     if (handle.#observed) failure.observed = true;
-    else if (scope.parent === undefined && !failure.observed) failure.surface();
+    else if (scope.parent === undefined && !failure.observed) failure.surface(scope.context);
   }
 
   waitSync(): T {

@@ -88,6 +88,8 @@ const edge: number | null = comm.rank > 0 ? comm.rank - 1 : null;
 is<number>()((await comm.sendRecv(floats, ints, { to: edge, from: 'any', recvTag: 'any' })).from);
 is<number | null>()((await comm.sendRecv(floats, onDevice, { to: 0, from: edge })).from);
 is<number | null>()((await comm.recv(floats, { from: null })).from);
+is<number>()((await comm.recv(floats, { from: 'any' })).from);
+is<number | null>()((await comm.recv(floats, { from: edge })).from);
 is<void>()(await comm.send(floats, { to: edge }));
 // @ts-expect-error sendRecv names both peers
 comm.sendRecv(floats, floats, { to: 0 });

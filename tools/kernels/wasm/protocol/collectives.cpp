@@ -91,7 +91,6 @@ TUTTI_INLINE Status meet(Seat& seat, int32_t looks) {
   // Every peer has left the other slot. Taking its line back now spares the next announcement a wait for it.
   reclaim(seat.slots[~seat.round & 1].round, seat.round - 1);
   if (call.way == kOnlyAgree) return kAgreed;
-  count_traffic(seat);
   if (op_of(call.codes) == OpName::k_preMulSum) read_scalars(seat);
   if (call.way == kSharedHeap) return move(seat, looks);
   inlined::reclaim_payload(seat);
@@ -150,6 +149,8 @@ Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, c
   __builtin_memset(annotation.words, 0, sizeof annotation.words);
   publish(slot.round, seat.round);
   call.phase = Phase::kAgreeing;
+  // The announcement takes longer to reach the peers than this does.
+  if (way != kOnlyAgree) count_traffic(seat);
   wake_if_last(seat, seat.round, rounds_of(seat));
   return meet(seat, looks);
 }

@@ -6,7 +6,7 @@
  */
 import { fstatSync, readSync, writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import type { Socket } from 'node:net';
+import { Socket } from 'node:net';
 
 /** Node's sockets have descriptors, which never block, except on Windows. */
 export const HAS_DESCRIPTORS =
@@ -48,6 +48,7 @@ function quietReadOf(fd: number): WasiRead | undefined {
 }
 
 export class Descriptor {
+  private written = 0;
   private quietRead: WasiRead | undefined | null = null;
 
   /** Nothing unless the socket is connected, and the number that it shows is a socket's. */
@@ -61,7 +62,12 @@ export class Descriptor {
   private constructor(
     private readonly socket: Socket,
     private readonly fd: number,
-  ) {}
+  ) {
+    // Programs and their monitors count traffic by this.
+    Object.defineProperty(socket, 'bytesWritten', {
+      get: () => Reflect.get(Socket.prototype, 'bytesWritten', socket) + this.written,
+    });
+  }
 
   /** Returns 0 if there is nothing to read, and at the stream's end. The kernel reports a failure only once, so it throws. */
   read(target: Uint8Array): number {
@@ -87,7 +93,9 @@ export class Descriptor {
   write(bytes: Uint8Array): number {
     if (this.socket.destroyed || this.socket.writableLength > 0) return 0;
     try {
-      return writeSync(this.fd, bytes, 0, bytes.length);
+      const count = writeSync(this.fd, bytes, 0, bytes.length);
+      this.written += count;
+      return count;
     } catch {
       return 0;
     }

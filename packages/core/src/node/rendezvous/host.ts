@@ -6,15 +6,12 @@ import { absentError } from '../../start/bootstrap.js';
 import { nameRanks } from '../../wording.js';
 import { openGate, type Gate } from '../network/gate.js';
 import type { Credentials } from '../network/handshake.js';
-import { LetterReader, MAX_RANK_LETTER_BYTES, writeLetter, type HostLetter, type RankLetter } from './letters.js';
+import { LetterReader, MAX_RANK_LETTER_BYTES, writeLetter, type Hello, type HostLetter, type RankLetter } from './letters.js';
 
 /** After a failure, ranks that are a moment late still learn its cause, and do not wait out their timeout. */
 const LINGER_MS = 1000;
-
-export function duplicateError(rank: number, where: string): TuttiError {
-  const message = `rank ${rank} joined twice at ${where}. Give each process its own rank, and each job its own rendezvous.`;
-  return new TuttiError('ERR_RENDEZVOUS', message, { ranks: [rank] });
-}
+/** Where a rank has joined twice, the others may still be starting. The wait ends once as many have come as the world has. */
+const DUPLICATE_LINGER_MS = 5000;
 
 export class Host {
   /** Called once, when no more ranks are let in. */
@@ -24,6 +21,8 @@ export class Host {
   private readonly values = new Map<number, unknown>();
   private readonly left = new Set<number>();
   private failure: TuttiError | undefined;
+  private arrivals = 0;
+  private hasDuplicate = false;
   private shut = false;
 
   constructor(
@@ -69,16 +68,29 @@ export class Host {
     this.fail(new TuttiError('ERR_RENDEZVOUS', `${nameRanks(ranks)} ended while the ranks were joining.`, { ranks }));
   }
 
-  private greet(rank: number, socket: Socket, { size, host }: { size: number; host: string }): void {
+  private greet(rank: number, socket: Socket, { size, host, isRival }: Hello): void {
+    this.arrivals++;
     if (size !== this.size || rank >= size) {
       const message = `rank ${rank} expects a world of ${size}, and rank 0 one of ${this.size}. Give every rank the same size.`;
       this.fail(new TuttiError('ERR_RENDEZVOUS', message, { ranks: [rank] }));
-    } else if (this.members.has(rank)) {
-      this.fail(duplicateError(rank, this.where));
+    } else if (this.members.has(rank) || isRival === true) {
+      // Another rank 0 may come before this process's own, and must not take its place.
+      this.failForDuplicate(rank);
     }
-    if (this.failure !== undefined) return void socket.end(writeLetter({ error: toRecord(this.failure) }));
-    this.members.set(rank, { socket, host: String(host) });
-    if (this.members.size === this.size) this.welcome();
+    if (this.failure === undefined || (rank === 0 && isRival !== true && !this.members.has(0))) {
+      this.members.set(rank, { socket, host: String(host) });
+      if (this.failure !== undefined) this.linger(this.failure);
+      else if (this.members.size === this.size) this.welcome();
+    } else {
+      socket.end(writeLetter({ error: toRecord(this.failure) }));
+      if (this.hasDuplicate && this.arrivals === this.size && this.members.has(0)) this.linger(this.failure);
+    }
+  }
+
+  failForDuplicate(rank: number): void {
+    if (this.failure === undefined) this.hasDuplicate = true;
+    const message = `rank ${rank} joined twice at ${this.where}. Give each process its own rank, and each job its own rendezvous.`;
+    this.fail(new TuttiError('ERR_RENDEZVOUS', message, { ranks: [rank] }));
   }
 
   private welcome(): void {
@@ -126,13 +138,19 @@ export class Host {
       letter,
       [...this.members.keys()].filter((rank) => rank !== 0),
     );
-    // Rank 0 has still to knock. It is told then, and closes the gates itself.
-    if (!this.members.has(0)) return;
+    // Otherwise rank 0 has still to knock.
+    if (this.members.has(0)) this.linger(error);
+  }
+
+  private linger(error: TuttiError): void {
     const finish = (): void => {
       this.stopListening();
-      this.tellAll(letter, [0]);
+      this.tellAll({ error: toRecord(error) }, [0]);
     };
-    if (this.shut || error.ranks.every((rank) => !this.members.has(rank))) finish();
+    const isLateness = error.ranks.every((rank) => !this.members.has(rank));
+    // The last to come is still to be answered.
+    if (this.hasDuplicate && !this.shut) setTimeout(finish, this.arrivals < this.size ? DUPLICATE_LINGER_MS : 0).unref();
+    else if (this.shut || isLateness) finish();
     else setTimeout(finish, LINGER_MS).unref();
   }
 

@@ -79,7 +79,7 @@ class Joining implements Search {
     this.guest = guest;
     const { localAddress = '', remoteAddress = '' } = guest.dialled.socket;
     const receive = (): Promise<unknown> => Promise.race([guest.receive(), this.failed]);
-    guest.send({ hello: { size, host: hostIdentity() } });
+    guest.send({ hello: { size, host: hostIdentity(), isRival: rank === 0 && this.host === undefined } });
     const { run, localRank, spansHosts } = ((await receive()) as { welcome: Welcome }).welcome;
     if (spansHosts && this.token === undefined) {
       throw new TuttiError(

@@ -3,8 +3,15 @@ import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import type { ErrorRecord } from '../../errors.js';
 
+export interface Hello {
+  readonly size: number;
+  readonly host: string;
+  /** It is a rank 0, but not the one that hosts this rendezvous. */
+  readonly isRival?: boolean;
+}
+
 export type RankLetter =
-  | { readonly hello: { readonly size: number; readonly host: string } }
+  | { readonly hello: Hello }
   | { readonly value: unknown }
   | { readonly error: ErrorRecord }
   /** The rank has waited this many milliseconds, and wants to know for whom. */

@@ -22,7 +22,7 @@ import { endedError } from '../../start/bootstrap.js';
 import { messageOf } from '../../wording.js';
 import { deriveKey, type Credentials } from '../network/handshake.js';
 import { Guest, type Refusal } from './guest.js';
-import { duplicateError, Host } from './host.js';
+import { Host } from './host.js';
 import { hostIdentity } from './letters.js';
 import {
   attempts,
@@ -139,13 +139,13 @@ function outwardAddresses(): string[] {
   return usable.sort((a, b) => a.family.localeCompare(b.family)).map(({ address }) => address);
 }
 
-async function host(path: string, search: Search): Promise<void> {
+async function host(path: string, search: Search): Promise<Entry> {
   const { size, token } = search;
   const rendezvous = (search.host = new Host(size, path));
   const secrets = { nonce: randomUUID(), token: token === undefined ? randomBytes(32).toString('hex') : undefined };
   const port = await rendezvous.listen('127.0.0.1', 0, credentialsOf(secrets, token, false));
   const entry: Entry = { format: FORMAT, host: hostIdentity(), port, ...secrets };
-  if (search.over) return rendezvous.stopListening();
+  if (search.over) return (rendezvous.stopListening(), entry);
   mkdirSync(dirname(path), { recursive: true });
   publish(path, JSON.stringify(entry));
 
@@ -156,8 +156,8 @@ async function host(path: string, search: Search): Promise<void> {
       // Two ranks 0 wrote at once. The one whose entry stands learns of it by this visit.
       clearInterval(timer);
       const rival = await knock(current, search, RIVAL_PATIENCE_MS);
-      if (rival instanceof Guest) rival.send({ hello: { size, host: entry.host } });
-      throw duplicateError(0, path);
+      if (rival instanceof Guest) rival.send({ hello: { size, host: entry.host, isRival: true } });
+      return rendezvous.failForDuplicate(0);
     }
     const ended = endedRanks(path).find((rank) => !rendezvous.hasJoined(rank));
     if (ended !== undefined) throw endedError([ended]);
@@ -179,6 +179,7 @@ async function host(path: string, search: Search): Promise<void> {
     if (readIfThere(path)?.includes(entry.nonce))
       for (const name of [path, requestPath(path)]) rmSync(name, { force: true });
   };
+  return entry;
 }
 
 export function fileError(path: string, cause: unknown): TuttiError {
@@ -189,9 +190,10 @@ export async function meetByFile(path: string, search: Search): Promise<Meeting>
   const { rank, token } = search;
   const tries = attempts(search);
   search.obstacle = `${path} has not been written`;
-  for (;;) {
+  // A rank 0 goes to its own rendezvous, even if another has since written the file.
+  for (let own: Entry | undefined; ; ) {
     await tries.next();
-    const entry = read(path);
+    const entry = own ?? read(path);
     const hosting = rank === 0 && search.host === undefined;
     const guest =
       entry && (await knock(entry, search, hosting || entry.host === hostIdentity() ? RIVAL_PATIENCE_MS : PATIENCE_MS));
@@ -199,7 +201,7 @@ export async function meetByFile(path: string, search: Search): Promise<Meeting>
     if (guest?.fate === 'denied') throw deniedError(rank, path);
     if (guest !== undefined) search.obstacle = `the rank 0 that ${path} names does not answer (${guest.why})`;
     if (hosting) {
-      await host(path, search);
+      own = await host(path, search);
     } else if (endedRanks(path).includes(0)) {
       throw endedError(endedRanks(path).slice(0, 1));
     } else if (entry !== undefined && entry.host !== hostIdentity() && entry.remote === undefined) {
