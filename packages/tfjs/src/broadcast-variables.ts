@@ -1,6 +1,15 @@
 import { tensor, Variable } from '@tensorflow/tfjs-core';
 import type { Collectives, Handle } from '@tutti/core';
-import { checkCall, checkTensor, describe, entriesOf, invalid, type Entry, type SharedOptions } from './tensors.js';
+import {
+  checkCall,
+  checkTensor,
+  describe,
+  entriesOf,
+  inOwnClass,
+  invalid,
+  type Entry,
+  type SharedOptions,
+} from './tensors.js';
 
 const NAME = 'broadcastVariables';
 const ARRAYS = { float32: Float32Array, int32: Int32Array, bool: Uint8Array };
@@ -44,7 +53,7 @@ export function broadcastVariables(
   const packed = new Uint8Array(end);
   if (comm.rank === root) {
     entries.forEach(({ value }, i) => {
-      const { buffer, byteOffset, byteLength } = value.dataSync();
+      const { buffer, byteOffset, byteLength } = inOwnClass(value, value.dataSync());
       packed.set(new Uint8Array(buffer, byteOffset, byteLength), places[i][0]);
     });
   }

@@ -1,6 +1,6 @@
 import type * as tfjs from '@tensorflow/tfjs-core';
 import { tensorDevice, type DType, type TensorDevice } from '@tutti/core';
-import { invalid, isLive } from './tensors.js';
+import { inOwnClass, invalid, isLive } from './tensors.js';
 
 const NEEDED = [
   'add',
@@ -55,7 +55,7 @@ export function tfjsDevice(tf: Library): TensorDevice<tfjs.Tensor> {
       return { dtype: DTYPE_OF[value.dtype] ?? value.dtype, shape: value.shape };
     },
     upload: (array, dtype) => tf.tensor1d(array as Float32Array, DTYPES[dtype]),
-    download: (tensor) => tensor.data(),
+    download: async (tensor) => inOwnClass(tensor, await tensor.data()),
     zeros: (dtype, length) => tf.zeros([length], DTYPES[dtype]),
     // A reshape shares the values, which `assign` replaces and never changes. On wasm, `clone` would copy them.
     clone: (tensor) => tf.reshape(tensor, [tensor.size]),

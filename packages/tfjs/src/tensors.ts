@@ -61,3 +61,9 @@ export function checkCall(where: string, comm: Collectives, options: unknown, ow
   const { label, signal, timeoutMs } = options as SharedOptions;
   return { label, signal, timeoutMs };
 }
+
+/** After a widening cast, the cpu backend keeps a tensor's values in the class of array that they had before it. */
+export function inOwnClass({ dtype }: Tensor, values: Float32Array | Int32Array | Uint8Array): typeof values {
+  const Class = dtype === 'float32' ? Float32Array : dtype === 'int32' ? Int32Array : Uint8Array;
+  return values instanceof Class ? values : new Class(values);
+}

@@ -1,4 +1,4 @@
-import { broadcastVariables } from '@tutti/tfjs';
+import { broadcastVariables, tfjsDevice } from '@tutti/tfjs';
 import { expect, test } from 'vitest';
 import { failure, onEachBackend, onRanks, tf } from './world.js';
 
@@ -12,6 +12,25 @@ const modelOf = (seed, units = 3) =>
 const weightsOf = (model) => model.getWeights().map((weight) => weight.arraySync());
 
 onEachBackend(() => {
+  test('a tensor that was widened by a cast travels as its new dtype', async () => {
+    const widened = () => [tf.tensor1d([1, 2, 3, 4], 'int32').toFloat(), tf.tensor1d([1, 0, 1, 1], 'bool').toInt()];
+    const ranks = await onRanks(2, async (comm) => {
+      const variables = tf.tidy(() => widened().map((one) => tf.variable(comm.rank === 0 ? one : tf.zerosLike(one))));
+      await broadcastVariables(comm, variables, { root: 0 });
+      const device = tfjsDevice(tf);
+      const buffers = variables.map((variable) => device.import(variable));
+      const read = await Promise.all(buffers.map(async (buffer) => [...(await device.read(buffer))]));
+      for (const one of [...buffers, ...variables]) one.dispose();
+      return read;
+    });
+    expect(ranks).toEqual(
+      Array(2).fill([
+        [1, 2, 3, 4],
+        [1, 0, 1, 1],
+      ]),
+    );
+  });
+
   test("a model takes the root's weights, trainable or not", async () => {
     const ranks = await onRanks(3, async (comm) => {
       const model = modelOf(1 + comm.rank);

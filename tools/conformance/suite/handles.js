@@ -120,6 +120,26 @@ export default {
     }
   },
 
+  async 'a freed array is refused, with any part of it, whoever has its memory now'(comm) {
+    for (const length of [5, 100_000]) {
+      const freed = comm.alloc('f32', length);
+      const [part, isInHeap] = [freed.subarray(2), freed.byteOffset > 0];
+      if (comm.rank === 0) comm.free(freed);
+      await comm.barrier();
+      const others = comm.rank === 0 ? undefined : comm.alloc('f32', length).fill(7);
+      if (comm.rank === 0) {
+        for (const array of isInHeap ? [freed, part, freed.subarray(1)] : [freed]) {
+          throws(() => comm.allReduce(array), 'ERR_INVALID_ARGUMENT', '`data` has been freed');
+          throws(() => comm.recv(array, { from: 0 }), 'ERR_INVALID_ARGUMENT', '`out` has been freed');
+          throws(() => comm.allReduceBucketed([array]), 'ERR_INVALID_ARGUMENT', 'freed');
+        }
+      }
+      const fresh = others ?? comm.alloc('f32', length).fill(7);
+      if (comm.rank === 0) throws(() => comm.allReduce(freed), 'ERR_INVALID_ARGUMENT', 'freed');
+      equal((await comm.allReduce(fresh.subarray(1))).at(-1), 7 * comm.size);
+    }
+  },
+
   async 'a buffer that is transferred while pending is an error, not a wrong result'(comm) {
     if (comm.size === 1) return;
     const data = new Float32Array(200_000);

@@ -9,6 +9,7 @@ const JOB = `
     await comm.allReduce(data);
     await comm.sendRecv(data, data, { to: 1 - comm.rank, from: 1 - comm.rank });
   }
+  comm.free(comm.alloc('f32', 9));
   await comm.allGatherObject({ array: new Uint8Array(9) });
   await comm.close();
   if (process.argv[2] === 'detach') ((buffer) => structuredClone(buffer, { transfer: [buffer] }))(new ArrayBuffer(1));`;

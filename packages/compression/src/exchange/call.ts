@@ -31,7 +31,9 @@ export function isDeviceBuffer(value: unknown): value is DeviceBuffer {
 
 /** Typed arrays ignore access to memory that is gone. */
 function checkIntact({ length, residual }: Call, data: TypedArray): void {
-  if (data.length !== length || (residual ?? data).length !== length)
+  // Node 20's optimised code can give a detached array's old length, but never its elements.
+  const isIntact = (array: TypedArray): boolean => array.length === length && (length === 0 || array[0] !== undefined);
+  if (!isIntact(data) || !isIntact(residual ?? data))
     throw invalid('one of its buffers was transferred or resized while it was pending.');
 }
 

@@ -4,7 +4,8 @@ import { COLLECTIVES } from '../calls/collectives.js';
 import { SHORT_BYTES } from '../calls/plan.js';
 import { checkInteger } from '../checks.js';
 import { changedWhilePending, classFor } from '../data/arrays.js';
-import { Region, type Elements } from '../data/region.js';
+import { lengthOf } from '../data/getters.js';
+import { isRegion, Region, type Elements } from '../data/region.js';
 import { JoinedRegion } from '../device/regions.js';
 import { invalid } from '../errors.js';
 import { Custom } from '../ops/custom-op.js';
@@ -21,7 +22,8 @@ const DEFAULT_BUCKET_BYTES = 2 ** 20;
 const LARGEST_BUCKET_BYTES = 2 ** 26;
 
 function checkIntact(arrays: readonly Elements[], bytes: number): void {
-  if (arrays.reduce((sum, array) => sum + array.byteLength, 0) === bytes) return;
+  const bytesIn = (array: Elements): number => (isRegion(array) || lengthOf(array) > 0 ? array.byteLength : 0);
+  if (arrays.reduce((sum, array) => sum + bytesIn(array), 0) === bytes) return;
   throw changedWhilePending();
 }
 

@@ -1,7 +1,9 @@
 /** How a list of buffers is cut into buckets. A training loop passes the same list at every step, so the last is kept. */
 import type { MemoryKind } from '../calls/device-selection.js';
 import { bytesOf, typeOfArray } from '../data/arrays.js';
-import type { ElementType } from '../data/dtypes.js';
+import type { ElementType, TypedArray } from '../data/dtypes.js';
+import { isFreed } from '../data/freed.js';
+import { lengthOf } from '../data/getters.js';
 import { Region, type Elements } from '../data/region.js';
 import { invalid } from '../errors.js';
 import type { Scope } from '../runtime/operation.js';
@@ -80,11 +82,14 @@ export interface Layout {
 /** By the list's first array, which a list that is built anew for each call has too. */
 const kept = new WeakMap<object, Layout>();
 
-/** Only an array's length can change. An empty one may be a detached one, so that is checked anew. */
+/** An array can only change its length or be freed. An empty one may be a detached one, so that is checked anew. */
+const isAsItWas = (array: TypedArray, length: number): boolean =>
+  length > 0 && lengthOf(array) === length && !isFreed(array);
+
 function fits({ arrays, lengths }: Layout, list: readonly unknown[]): boolean {
   return (
     list.length === arrays.length &&
-    arrays.every((array, i) => list[i] === array && array.length === lengths[i] && lengths[i] > 0)
+    arrays.every((array, i) => list[i] === array && isAsItWas(array as TypedArray, lengths[i]))
   );
 }
 

@@ -5,7 +5,7 @@
 import type { TypedArray } from '../data/dtypes.js';
 import type { Engine, Plan } from './engine.js';
 
-export { GETTERS } from '../data/getters.js';
+export { GETTERS, lengthOf } from '../data/getters.js';
 
 /** An `Outcome` as the protocol returns it. */
 export enum Status {

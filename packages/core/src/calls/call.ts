@@ -3,6 +3,7 @@ import type { EngineCall } from '../backend/engine.js';
 import type { Given } from '../checks.js';
 import { bytesOf, changedWhilePending, newArray } from '../data/arrays.js';
 import type { TypedArray } from '../data/dtypes.js';
+import { lengthOf } from '../data/getters.js';
 import type { Elements } from '../data/region.js';
 import { needsEventLoop, refuseWaitSync } from '../device/blocking.js';
 import { fillWith } from '../ops/identity.js';
@@ -121,7 +122,7 @@ export class Call extends Operation {
 
   private measure(): number {
     const { input, output } = this.operands;
-    return (input === undefined ? 0 : input.length) + (output === undefined ? 0 : output.length);
+    return (input === undefined ? 0 : lengthOf(input)) + (output === undefined ? 0 : lengthOf(output));
   }
 
   finish(): void {

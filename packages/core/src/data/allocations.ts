@@ -5,6 +5,7 @@ import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 import { checkFree } from './claims.js';
 import { checkDType, type TypedArray } from './dtypes.js';
+import { markAllocated, markFreed } from './freed.js';
 
 const live = new WeakMap<object, { memory: HostMemory; block: Uint8Array }>();
 
@@ -13,6 +14,7 @@ export function allocate(where: string, memory: HostMemory, dtype: unknown, leng
   const count = checkCount(where, 'length', length);
   const block = memory.alloc(count * type.bytes);
   const array = new type.Array(block.buffer, block.byteOffset, count);
+  markAllocated(array);
   live.set(array, { memory, block });
   return array;
 }
@@ -27,5 +29,6 @@ export function free(where: string, array: unknown): void {
   }
   checkFree(where, array as TypedArray, true);
   live.delete(array as object);
+  markFreed(array as TypedArray);
   allocation.memory.free(allocation.block);
 }

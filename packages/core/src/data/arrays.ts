@@ -2,6 +2,8 @@
 import { invalid, TuttiError } from '../errors.js';
 import { show } from '../wording.js';
 import { checkDType, TYPES, type ArrayClass, type DType, type ElementType, type TypedArray } from './dtypes.js';
+import { isFreed, isInFreedMemory } from './freed.js';
+import { lengthOf } from './getters.js';
 import { bufferOf, byteLengthOf, byteOffsetOf, Region, type Bytes, type Elements } from './region.js';
 
 export const NO_BYTES = new Uint8Array(0);
@@ -34,11 +36,18 @@ function holdsBitsOf(stored: ElementType, narrow: ElementType): boolean {
 /** The type of an array's elements, or the narrow float that the `dtype` option says its bits hold. */
 export function typeOfArray(where: string, name: string, value: unknown, dtype: unknown): ElementType {
   // Small, so that V8 inlines it: the commonest classes, as most calls give them.
-  if (ArrayBuffer.isView(value) && dtype === undefined && (value as TypedArray).length > 0) {
+  if (ArrayBuffer.isView(value) && dtype === undefined) {
     const { constructor } = value;
-    if (constructor === Float32Array) return F32;
-    if (constructor === Float64Array) return F64;
-    if (constructor === Int32Array) return I32;
+    const array = value as TypedArray;
+    const type =
+      constructor === Float32Array
+        ? F32
+        : constructor === Float64Array
+          ? F64
+          : constructor === Int32Array
+            ? I32
+            : undefined;
+    if (type !== undefined && array[0] !== undefined && !isInFreedMemory(array)) return type;
   }
   return typeOfAny(where, name, value, dtype);
 }
@@ -47,7 +56,9 @@ function typeOfAny(where: string, name: string, value: unknown, dtype: unknown):
   const isView = ArrayBuffer.isView(value);
   const type = isView ? (BY_CLASS.get(value.constructor) ?? typeOfNewClass(value as TypedArray)) : undefined;
   if (type === undefined) return typeOfRegion(where, name, value, dtype);
-  if ((value as TypedArray).length === 0) checkAttached(where, name, value as TypedArray);
+  if (lengthOf(value as TypedArray) === 0) checkAttached(where, name, value as TypedArray);
+  if (isFreed(value as TypedArray))
+    throw invalid(`${where}: \`${name}\` has been freed, or is part of an array that has.`);
   return dtype === undefined || dtype === type.name ? type : reinterpret(where, name, type, dtype);
 }
 
@@ -74,7 +85,8 @@ function reinterpret(where: string, name: string, stored: ElementType, dtype: un
 /** A detached array looks empty, and would otherwise pass for a collective of no elements. */
 function checkAttached(where: string, name: string, array: TypedArray): void {
   try {
-    array.at(0);
+    // Unlike `at`, V8 never inlines this, and so never leaves out its check.
+    array.keys();
   } catch (cause) {
     throw invalid(`${where}: the memory of \`${name}\` is gone: its ArrayBuffer was transferred or shrunk.`, cause);
   }
@@ -86,7 +98,7 @@ export function changedWhilePending(): TuttiError {
 
 /** Typed arrays ignore access to memory that is gone, so without this an operation would quietly move nothing. */
 export function checkUnchanged(array: TypedArray, length: number): void {
-  if (array.length !== length) throw changedWhilePending();
+  if (lengthOf(array) !== length) throw changedWhilePending();
 }
 
 export function bytesOf(array: TypedArray): Uint8Array {

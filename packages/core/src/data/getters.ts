@@ -11,3 +11,11 @@ export const GETTERS = {
   byteOffset: getterOf<number>('byteOffset'),
   byteLength: getterOf<number>('byteLength'),
 };
+
+/**
+ * An array's length, or 0 if its memory is gone. Once Node 20's optimised code has seen a resizable buffer, it gives a
+ * detached array's old `length`. Its elements are undefined all the same.
+ */
+export function lengthOf(array: TypedArray): number {
+  return array[0] === undefined ? 0 : array.length;
+}

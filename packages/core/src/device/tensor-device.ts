@@ -45,6 +45,8 @@ export interface TensorDevice<Tensor> extends Device {
   export(buffer: DeviceBuffer): Tensor;
 }
 
+const isWideFloat = (array: TypedArray): boolean => /^Float(32|64)/.test(array[Symbol.toStringTag] ?? '');
+
 function driverOf<Tensor>(adapter: TensorAdapter<Tensor>): DeviceDriver<Patchwork<Tensor>> {
   function using<T>({ memory, offset, length }: Extent<Patchwork<Tensor>>, use: (tensor: Tensor) => T): T {
     const tensor = memory.get(offset, length);
@@ -62,6 +64,10 @@ function driverOf<Tensor>(adapter: TensorAdapter<Tensor>): DeviceDriver<Patchwor
         throw new Error(
           `${adapter.name}: \`download\` gave ${show(values)} that is not ${into.byteLength} bytes long.`,
         );
+      // Equal lengths would hide that the bits are of integers where floats are wanted, or the reverse.
+      const isBytes = (values.BYTES_PER_ELEMENT ?? 1) === 1;
+      if (!isBytes && isWideFloat(values) !== isWideFloat(into))
+        throw new Error(`${adapter.name}: \`download\` gave ${show(values)}, where ${show(into)} is needed.`);
       platform.copy(bytesOf(into), bytesOf(values));
     } finally {
       adapter.dispose(tensor);

@@ -22,7 +22,12 @@ export function identityOf(where: string, op: Reduction, type: ElementType, like
   return recordOf(where, op.identity, type, like);
 }
 
-function recordOf(where: string, values: readonly (number | bigint)[], type: ElementType, like: Elements | undefined): Uint8Array {
+function recordOf(
+  where: string,
+  values: readonly (number | bigint)[],
+  type: ElementType,
+  like: Elements | undefined,
+): Uint8Array {
   if (type.kind === 'narrow') return bytesOf(encode(type.name as NarrowDType, values.map(Number)));
   if (isInteger(type) && !values.every((value) => typeof value === 'bigint' || Number.isInteger(value))) {
     throw invalid(`${where}: the \`identity\` of \`op\` must be whole numbers, as the data is ${type.name}.`);

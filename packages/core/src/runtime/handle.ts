@@ -24,7 +24,8 @@ export class Failure {
     platform.defer(() => {
       if (this.observed) return;
       // Its collectives reject only once peers have left their buffers, and one of those may be observed.
-      if (context.failure === this && context.queue.head !== undefined) return void setTimeout(() => this.surface(context), 1);
+      if (context.failure === this && context.queue.head !== undefined)
+        return void setTimeout(() => this.surface(context), 1);
       this.observed = true;
       void Promise.reject(this.error);
     });

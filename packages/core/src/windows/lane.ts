@@ -1,4 +1,5 @@
 /** The accesses of one rank to one remote part. They start in order, a bounded amount at a time. */
+import { lengthOf } from '../data/getters.js';
 import { MAX_PIECE_BYTES, MAX_TIMES, type Carrier, type Post } from './carrier.js';
 import type { Bits, CellType, Update } from './cells.js';
 
@@ -34,7 +35,7 @@ export class Copy extends Job {
   }
 
   cost(): number | undefined {
-    const left = this.bytes.length === this.length ? this.length - this.started : 0;
+    const left = lengthOf(this.bytes) === this.length ? this.length - this.started : 0;
     return left === 0 ? undefined : Math.min(left, MAX_PIECE_BYTES);
   }
 
@@ -45,7 +46,7 @@ export class Copy extends Job {
   }
 
   override finish(): void {
-    this.done(this.bytes.length === this.length);
+    this.done(lengthOf(this.bytes) === this.length);
   }
 }
 

@@ -4,6 +4,7 @@
  */
 import { platform } from '#platform';
 import { NO_BYTES } from '../data/arrays.js';
+import { lengthOf } from '../data/getters.js';
 import { invalid } from '../errors.js';
 import type { Context } from '../runtime/context.js';
 import { NoteKind, type Note } from '../runtime/notes.js';
@@ -99,7 +100,7 @@ export class MessageCarrier implements Carrier {
     const { length } = into;
     this.ask(Ask.Get, offset, new Uint8Array(Uint32Array.of(length).buffer), (reply) => {
       if (reply.length !== length) throw invalid(`it has ${reply.length} bytes where ${length} were asked for.`);
-      if (into.length === length) platform.copy(into, reply);
+      if (lengthOf(into) === length) platform.copy(into, reply);
       done();
     });
   }

@@ -6,6 +6,7 @@ import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
 import { MAX_WAITING_POSTS } from '../limits.js';
 import type { Attachment, Context } from '../runtime/context.js';
+import { markAllocated, markFreed } from '../data/freed.js';
 import { driver } from '../runtime/driver.js';
 import type { Failure, Handle } from '../runtime/handle.js';
 import { NoteKind, type Note } from '../runtime/notes.js';
@@ -55,6 +56,7 @@ export class WindowState implements Attachment {
     this.local = exposure
       ? new type.Array(exposure.local.buffer, exposure.local.byteOffset, length)
       : newArray('window', type, length);
+    markAllocated(this.local);
     this.server = exposure ? undefined : new Server(bytesOf(this.local), this.cells);
     context.attachments.add(this);
   }
@@ -191,6 +193,7 @@ export class WindowState implements Attachment {
     this.released = true;
     this.context.attachments.delete(this);
     this.context.windows.delete(this.id);
+    if (quiet && this.exposure !== undefined) markFreed(this.local);
     this.exposure?.close(quiet);
   }
 }

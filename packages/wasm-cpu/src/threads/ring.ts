@@ -1,5 +1,6 @@
 /** A byte stream from one thread to another. Each end owns one position, on a cache line of its own. */
 import { copyBytes, type Outbound, type Sink } from '@tutti/core/backend';
+import { lengthOf } from '@tutti/core/internal';
 import type { Heap } from '../heap/heap.js';
 
 const WRITTEN = 0;
@@ -78,7 +79,7 @@ export class RingWriter extends Ring implements Outbound {
       const { bytes, length } = this.pieces[0];
       const count = Math.min(length - this.offset, room, data.length - this.position, STRIDE_BYTES);
       // The frame keeps its length even if its buffer was taken away. Zeroing its commit voids it.
-      if (bytes.length === length) {
+      if (lengthOf(bytes) === length) {
         copyBytes(
           data.subarray(this.position, this.position + count),
           bytes.subarray(this.offset, this.offset + count),

@@ -1,5 +1,6 @@
 /** Cuts a byte stream into frames, and puts each body where its handler wants it. */
 import { copyBytes, type Sink } from '@tutti/core/backend';
+import { lengthOf } from '@tutti/core/internal';
 import { HEADER_BYTES, readHeader, type Header } from './frames.js';
 
 export interface FrameHandler {
@@ -41,7 +42,7 @@ export class FrameReader implements Sink {
 
   destination(): Uint8Array | undefined {
     // A body that is shorter than it was has been transferred or resized by its owner.
-    if (this.body?.length !== this.header?.length) this.abandon();
+    if (this.body !== undefined && lengthOf(this.body) !== this.header?.length) this.abandon();
     return this.body?.subarray(this.received);
   }
 

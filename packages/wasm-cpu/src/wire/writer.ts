@@ -1,6 +1,7 @@
 /** Writes frames to a stream. Short ones are copied into a batch; long transfers go from their own memory, a part at a time. */
 import { TuttiError } from '@tutti/core';
 import { copyBytes, type Done, type Outbound } from '@tutti/core/backend';
+import { lengthOf } from '@tutti/core/internal';
 import { FrameType, HEADER_BYTES, MAX_FRAME_BYTES, writeHeader } from './frames.js';
 
 /** A send or a receive that is under way. */
@@ -17,7 +18,7 @@ export interface Transfer {
 
 /** The error of a transfer whose buffer has been taken from under it. */
 export function checkIntact({ bytes, length }: Transfer, rank: number): TuttiError | undefined {
-  if (bytes.length === length) return undefined;
+  if (lengthOf(bytes) === length) return undefined;
   return new TuttiError(
     'ERR_ABORTED',
     `a buffer of world rank ${rank} was transferred or resized while its operation was pending.`,

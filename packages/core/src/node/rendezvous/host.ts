@@ -6,7 +6,14 @@ import { absentError } from '../../start/bootstrap.js';
 import { nameRanks } from '../../wording.js';
 import { openGate, type Gate } from '../network/gate.js';
 import type { Credentials } from '../network/handshake.js';
-import { LetterReader, MAX_RANK_LETTER_BYTES, writeLetter, type Hello, type HostLetter, type RankLetter } from './letters.js';
+import {
+  LetterReader,
+  MAX_RANK_LETTER_BYTES,
+  writeLetter,
+  type Hello,
+  type HostLetter,
+  type RankLetter,
+} from './letters.js';
 
 /** After a failure, ranks that are a moment late still learn its cause, and do not wait out their timeout. */
 const LINGER_MS = 1000;
@@ -149,7 +156,8 @@ export class Host {
     };
     const isLateness = error.ranks.every((rank) => !this.members.has(rank));
     // The last to come is still to be answered.
-    if (this.hasDuplicate && !this.shut) setTimeout(finish, this.arrivals < this.size ? DUPLICATE_LINGER_MS : 0).unref();
+    if (this.hasDuplicate && !this.shut)
+      setTimeout(finish, this.arrivals < this.size ? DUPLICATE_LINGER_MS : 0).unref();
     else if (this.shut || isLateness) finish();
     else setTimeout(finish, LINGER_MS).unref();
   }

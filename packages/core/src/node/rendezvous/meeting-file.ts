@@ -191,7 +191,7 @@ export async function meetByFile(path: string, search: Search): Promise<Meeting>
   const tries = attempts(search);
   search.obstacle = `${path} has not been written`;
   // A rank 0 goes to its own rendezvous, even if another has since written the file.
-  for (let own: Entry | undefined; ; ) {
+  for (let own: Entry | undefined; ;) {
     await tries.next();
     const entry = own ?? read(path);
     const hosting = rank === 0 && search.host === undefined;
