@@ -77,10 +77,11 @@ export interface Rings {
    */
   send(to: number, tag: number, typeId: number, data: TypedArray, offer: number): Cell;
   /**
-   * As `peek`, but if the cell is a short or a lent message that matches and fits, takes it and returns its count.
+   * As `peek`, but if the cell is a short message (or with `takesLoan` a lent one) that matches and fits, takes it and
+   * returns its count.
    * Otherwise it returns the cell's kind with its bits inverted. A negative `tag` matches any.
    */
-  receive(from: number, tag: number, typeId: number, out: TypedArray, looks: number): number;
+  receive(from: number, tag: number, typeId: number, out: TypedArray, takesLoan: boolean, looks: number): number;
   /** Returns how many bytes from `offset` on it has sent: none if the ring is full. */
   sendPart(to: number, data: TypedArray, offset: number): number;
   /** Returns false if the ring is full. */

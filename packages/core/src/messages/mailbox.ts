@@ -105,7 +105,7 @@ export class Mailbox {
     else peers.watch(recv.from);
     // A receive that has looked at its ring within its call need not look again.
     if (this.rings === undefined) session.poll();
-    else if (recv.out === undefined || this.unmatched.size > 1 || !recv.isShort) this.rings.poll();
+    else if (recv.out === undefined || !recv.isShort) this.rings.poll();
     return recv.toHandle();
   }
 

@@ -98,16 +98,20 @@ export class RingCarrier implements Carrier {
     this.loanedCopy = undefined;
   }
 
-  /** Receives a message that is there, or with `lingers` one that soon comes. */
+  /**
+   * Receives a short message that is there, or with `lingers` any that soon comes. A lone receive leaves a long one for
+   * later: if this rank is about to send too, both ranks can then copy at once.
+   */
   receiveNow(from: number, tag: number, typeId: number, out: TypedArray, lingers: boolean): Received | undefined {
     const { context, rings } = this;
     let wait: Wait | undefined;
     let looks = lingers ? context.looks : 1;
     for (let cells = 0; looks > 0 && cells < RING_CELLS && !this.stopped && this.mailbox.isNext(from, tag);) {
       try {
-        const count = rings.receive(from, tag, typeId, out, looks);
+        const count = rings.receive(from, tag, typeId, out, lingers, looks);
         if (count >= 0) return { from: from < 0 ? rings.from : from, tag: tag < 0 ? rings.tag : tag, count };
         const kind: Cell = ~count;
+        if (kind === Cell.Loan && !lingers) break;
         if (kind !== EMPTY) cells += this.handle(kind);
         else looks = lingers ? this.pause((wait ??= new Wait(context.link.progress!))) : 0;
       } catch (thrown) {
@@ -276,7 +280,7 @@ export class RingCarrier implements Carrier {
     const posted = mailbox.postedFor(from, tag);
     if (posted?.out === undefined) return false;
     checkUnchanged(posted.out, posted.capacity!);
-    const count = rings.receive(from, tag, posted.typeId, posted.out, 1);
+    const count = rings.receive(from, tag, posted.typeId, posted.out, true, 1);
     if (count >= 0) mailbox.received(posted, { from, tag, count });
     return count >= 0;
   }

@@ -17,8 +17,9 @@ class Driver {
   private turnAt = -Infinity;
   private readAt = -Infinity;
   private reuses = 0;
-  /** When a poll last moved anything. NaN after a kick or a wake, until the clock is next read. */
+  /** When a poll last moved anything. NaN after a kick, until the clock is next read. */
   private movedAt = -Infinity;
+  private idleMs = 0;
   private heldBack: PendingHandle<unknown>[] = [];
   private deliveries = 0;
   private kicked = false;
@@ -86,30 +87,30 @@ class Driver {
   private readonly wasKicked = (): void => {
     this.kicked = false;
     if (this.heldBack.length > 0 || this.waiter() === undefined) return this.afterTurn();
-    this.woken();
-  };
-
-  private readonly woken = (): void => {
     this.movedAt = NaN;
+    this.idleMs = 0;
     this.run();
   };
+
+  private readonly woken = (): void => this.run();
 
   private run(): void {
     const { deliveries } = this;
     const progress = this.waiter()?.link.progress;
-    for (let startedAt = NaN, looks = looksOf(progress), isArmed = false; ;) {
-      const moved = this.poll(looks);
+    for (let startedAt = NaN, isArmed = false; ;) {
+      const moved = this.poll(isArmed ? 1 : looksOf(progress, this.idleMs));
       // Whoever awaits a settled handle goes first.
       if (this.deliveries !== deliveries) return this.kick();
       if (isArmed && !moved) break;
       const now = platform.now();
       startedAt ||= now;
       if (moved || Number.isNaN(this.movedAt)) this.movedAt = now;
-      isArmed = !moved && (progress === undefined || !keepPolling(progress, now - this.movedAt));
-      looks = isArmed ? 1 : looksOf(progress, now - this.movedAt);
+      this.idleMs = now - this.movedAt;
+      isArmed = !moved && (progress === undefined || !keepPolling(progress, this.idleMs));
       if (isArmed) this.arm();
-      else if (now > startedAt + TURN_MS || now > this.movedAt + HOLD_MS) return this.afterTurn();
+      else if (now > startedAt + TURN_MS || this.idleMs > HOLD_MS) return this.afterTurn();
     }
+    this.idleMs = 0;
     for (const session of this.sessions) session.link.progress?.wait(this.woken);
   }
 

@@ -9,8 +9,9 @@ import { driver } from './driver.js';
 import { NoteKind, readControl, readNote, writeControl, writeHead, type Note, type Place } from './notes.js';
 import type { Trace } from './trace.js';
 
-/** While anything is pending, timeouts and lost ranks are looked for at least this often. */
+/** While anything is pending, lost ranks are looked for this often, and less and less often while that lasts. */
 const TICK_MS = 50;
+const IDLE_TICK_MS = 200;
 const LINGER_MS = 10_000;
 const LINGER_AFTER_FAILURE_MS = 500;
 const NONE: readonly Context[] = [];
@@ -39,6 +40,7 @@ export class Session implements LinkEvents {
   private lastContext = 0;
   private timer: ReturnType<typeof setTimeout> | undefined;
   private polling = false;
+  private tickMs = TICK_MS;
 
   constructor(readonly facts: SessionFacts) {}
 
@@ -166,8 +168,8 @@ export class Session implements LinkEvents {
    * a pending operation.
    */
   tickWithin(ms: number, since: number): void {
-    if (ms >= TICK_MS && this.tickAt !== Infinity) return;
-    const [delay, now] = [Math.min(ms, TICK_MS), since || platform.now()];
+    if (ms >= IDLE_TICK_MS && this.tickAt !== Infinity) return;
+    const [delay, now] = [Math.min(ms, this.tickMs), since || platform.now()];
     if (this.tickAt <= now + delay) return;
     clearTimeout(this.timer);
     this.tickAt = now + delay;
@@ -178,6 +180,7 @@ export class Session implements LinkEvents {
   tick(): void {
     this.tickAt = Infinity;
     clearTimeout(this.timer);
+    this.tickMs = this.waiting.length === 0 ? TICK_MS : Math.min(2 * this.tickMs, IDLE_TICK_MS);
     if (this.waiting.length === 0) return;
     if (this.poll()) driver.kick();
     this.link.check?.();

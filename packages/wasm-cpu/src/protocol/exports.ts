@@ -67,6 +67,7 @@ export interface ProtocolExports {
     typeId: number,
     room: number,
     out: number,
+    takesLoan: number,
     looks: number,
   ) => number;
   readonly sendPart: (seat: number, to: number, data: number, offset: number, left: number) => number;

@@ -52,11 +52,11 @@ export class HeapRings implements Rings {
     return this.exports.reply(this.seat, to, kind, offer) !== 0;
   }
 
-  receive(from: number, tag: number, typeId: number, out: TypedArray, looks: number): number {
+  receive(from: number, tag: number, typeId: number, out: TypedArray, takesLoan: boolean, looks: number): number {
     const { protocol } = this;
     const address = protocol.addressOf(out);
     if (address === 0) protocol.output = out;
-    const count = this.exports.receive(this.seat, from, tag, typeId, out.length, address, looks);
+    const count = this.exports.receive(this.seat, from, tag, typeId, out.length, address, takesLoan ? 1 : 0, looks);
     protocol.output = undefined;
     return count;
   }

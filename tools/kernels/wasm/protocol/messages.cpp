@@ -178,10 +178,11 @@ bool copy_lent(const Seat& seat, const uint8_t* lent, uint8_t* array, double off
 // Takes the first cell if it is a message that matches, fits and can be had at once, and returns its count. Otherwise
 // it returns the cell's kind with its bits inverted. A negative `from` or `tag` matches any.
 TUTTI_EXPORT(receive)
-int32_t receive(Seat& seat, int32_t from, int32_t tag, uint32_t type, double room, uint8_t* out, int32_t looks) {
+int32_t receive(Seat& seat, int32_t from, int32_t tag, uint32_t type, double room, uint8_t* out, bool takes_loan,
+                int32_t looks) {
   const uint32_t kind = peek(seat, from, looks);
   const Cell& head = seat.head;
-  if (kind != kEager && kind != kLoan) return ~kind;
+  if (kind != kEager && !(kind == kLoan && takes_loan)) return ~kind;
   if ((tag >= 0 && head.tag != uint32_t(tag)) || head.type != type || head.count > room) return ~kind;
   if (kind == kLoan) {
     const double length = length_of(type, head.count);
