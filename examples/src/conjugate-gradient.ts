@@ -13,16 +13,13 @@ const cells = (end - first) * SIDE;
 /** The band with one more row above and below: a neighbour's edge, or zeros at the boundary. */
 const padded = comm.alloc('f64', cells + 2 * SIDE);
 const rowAt = (start: number): Float64Array => padded.subarray(start, start + SIDE);
+const up = comm.rank > 0 ? comm.rank - 1 : null;
+const down = comm.rank + 1 < comm.size ? comm.rank + 1 : null;
 
 async function laplacian(x: Float64Array): Promise<Float64Array> {
   padded.set(x, SIDE);
-  const [up, down] = [comm.rank - 1, comm.rank + 1];
-  await Promise.all([
-    ...(up >= 0 ? [comm.send(rowAt(SIDE), { to: up }), comm.recv(rowAt(0), { from: up })] : []),
-    ...(down < comm.size
-      ? [comm.send(rowAt(cells), { to: down }), comm.recv(rowAt(cells + SIDE), { from: down })]
-      : []),
-  ]);
+  await comm.sendRecv(rowAt(SIDE), rowAt(cells + SIDE), { to: up, from: down });
+  await comm.sendRecv(rowAt(cells), rowAt(0), { to: down, from: up });
   return x.map((value, i) => {
     const sides = (i % SIDE > 0 ? x[i - 1] : 0) + (i % SIDE < SIDE - 1 ? x[i + 1] : 0);
     return 4 * value - sides - padded[i] - padded[i + 2 * SIDE];

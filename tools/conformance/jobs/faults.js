@@ -74,6 +74,14 @@ const JOBS = {
     return { ranks, message, outcome: rest.code ?? rest.parentRanks };
   },
 
+  /** The ranks give up on the silent one at slightly different times, and must not then give up on each other. */
+  async isSilent(comm) {
+    await comm.barrier();
+    if (comm.rank === 3) return void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 4000);
+    await rejects(comm.barrier({ timeoutMs: 600 }), 'ERR_TIMEOUT');
+    return (await comm.shrink({ timeoutMs: 600 })).parentRanks;
+  },
+
   /** The hung rank wakes after the others have gone on and ended, and never lets its event loop turn. */
   async hangsAndBlocks(comm) {
     const attempt = (start) => {

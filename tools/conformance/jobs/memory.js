@@ -47,6 +47,14 @@ const JOBS = {
       }
     }),
 
+  /** Each would keep its stages, if a rank did not move them from one to the next. */
+  async dups(comm, count) {
+    const data = new Float32Array(100_000);
+    const before = await usage(comm);
+    for (let i = 0; i < count; i++) ok((await (await comm.dup()).allReduce(data.fill(i))).at(-1) === 2 * i, 'it sums');
+    return ((await usage(comm)).rss - before.rss) / MIB;
+  },
+
   /** The process's peak beyond what it held with the buffers filled. */
   async huge(comm, bytes) {
     const data = new Float32Array(bytes / 4);

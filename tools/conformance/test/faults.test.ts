@@ -179,3 +179,8 @@ test.each([2, 3])(
     );
   },
 );
+
+test('seven of eight ranks over TCP go on as one world without a silent rank', async () => {
+  const outcomes = await launch(FAULTS, { ranks: 8, mode: 'processes', backend: 'wasm-cpu', data: ['isSilent'] });
+  expect(outcomes.toSpliced(3, 1)).toEqual(Array(7).fill([0, 1, 2, 4, 5, 6, 7]));
+});

@@ -26,6 +26,10 @@ test.each([
   }
 });
 
+test('2,100 open communicators that have each reduced a plain array take under 256 MiB', async () => {
+  expect(Math.max(...(await measure('threads', 'dups', 2100)))).toBeLessThan(256);
+});
+
 test('a plain array of 1 GiB needs under 64 MiB more, for both threads together', async () => {
   expect(Math.max(...(await measure('threads', 'huge', 2 ** 30)))).toBeLessThan(64);
 });

@@ -103,17 +103,19 @@ export class RingCarrier implements Carrier {
    * later: if this rank is about to send too, both ranks can then copy at once.
    */
   receiveNow(from: number, tag: number, typeId: number, out: TypedArray, lingers: boolean): Received | undefined {
-    const { context, rings } = this;
+    const { context, rings, mailbox } = this;
     let wait: Wait | undefined;
     let looks = lingers ? context.looks : 1;
-    for (let cells = 0; looks > 0 && cells < RING_CELLS && !this.stopped && this.mailbox.isNext(from, tag);) {
+    for (let cells = 0; looks > 0 && cells < RING_CELLS && !this.stopped && mailbox.isNext(from, tag);) {
       try {
         const count = rings.receive(from, tag, typeId, out, lingers, looks);
         if (count >= 0) return { from: from < 0 ? rings.from : from, tag: tag < 0 ? rings.tag : tag, count };
         const kind: Cell = ~count;
         if (kind === Cell.Loan && !lingers) break;
+        const { held } = mailbox;
         if (kind !== EMPTY) cells += this.handle(kind);
-        else looks = lingers ? this.pause((wait ??= new Wait(context.link.progress!))) : 0;
+        else looks = lingers ? this.pause((wait ??= new Wait(context.link.progress!)), from) : 0;
+        lingers &&= mailbox.held === held;
       } catch (thrown) {
         context.failFrom('a message', thrown);
       }
@@ -128,7 +130,6 @@ export class RingCarrier implements Carrier {
 
   /**
    * Runs `meanwhile`, and if that returns true waits a moment for the last loan to be taken. Returns whether it was.
-   * A message that finds no receive ends the wait, as its sender may be waiting in just this way.
    */
   awaitLoan(from: number, meanwhile?: () => boolean): boolean {
     const { context, mailbox } = this;
@@ -142,7 +143,7 @@ export class RingCarrier implements Carrier {
       ) {
         const kind = this.rings.peek(from, looks);
         if (kind !== EMPTY) this.handle(kind);
-        looks = kind === EMPTY || kind === Cell.Part ? this.pause(wait) : looks;
+        looks = kind === EMPTY || kind === Cell.Part ? this.pause(wait, from) : looks;
       }
     } catch (thrown) {
       context.failFrom('a message', thrown);
@@ -152,7 +153,9 @@ export class RingCarrier implements Carrier {
     return isTaken;
   }
 
-  private pause(wait: Wait): number {
+  /** Any other message ends a wait, as its sender may be waiting in just this way for this rank's next call. */
+  private pause(wait: Wait, from: number): number {
+    if (this.hasCell() && from !== ANY && this.rings.from !== from) return 0;
     return this.context.session.hasWorkBesides(undefined) ? 0 : wait.pause();
   }
 

@@ -8,7 +8,7 @@ import { HOLD_MS, keepPolling, looksOf, TURN_MS } from './waiting.js';
 
 /** Reading the clock is a sixth of a short call. So while calls come this quickly, so many of them reuse one reading. */
 const QUICK_MS = 0.05;
-const REUSES = 15;
+const REUSES = 7;
 
 class Driver {
   readonly sessions = new Set<Session>();

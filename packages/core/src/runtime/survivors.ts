@@ -36,7 +36,6 @@ export class Survivors {
   begin(shrink: Shrink): void {
     const { session, link } = this.context;
     this.place = session.reserve();
-    this.deadline = platform.now() + shrink.timeoutMs;
     session.poll();
     link.check?.();
     this.shrink = shrink;
@@ -79,6 +78,8 @@ export class Survivors {
     }
     if (this.proposed !== gone.size) {
       this.proposed = gone.size;
+      // The others need time to hear of a new set and to answer it, whoever found it.
+      this.deadline = platform.now() + this.shrink!.timeoutMs;
       const proposal: Proposal = { type: 'proposal', gone: [...gone], exited: [...exited], place };
       this.proposals.set(context.rank, proposal);
       context.tellAll(proposal);

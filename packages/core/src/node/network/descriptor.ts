@@ -16,13 +16,22 @@ const STAGING_BYTES = 96 * 1024;
 /** WASI reads into a WebAssembly memory. After the staging buffer come its place and length, those of no bytes, and a count. */
 const [VECTOR, EMPTY_VECTOR, COUNT] = [STAGING_BYTES, STAGING_BYTES + 8, STAGING_BYTES + 16];
 const [WASI_AGAIN, WASI_INTERRUPTED] = [6, 27];
-const memory = typeof WebAssembly === 'undefined' ? undefined : new WebAssembly.Memory({ initial: 2, maximum: 2 });
+const memory = makeMemory();
 const buffer = memory?.buffer ?? new ArrayBuffer(COUNT + 4);
 const words = new Uint32Array(buffer);
 words[VECTOR / 4 + 1] = STAGING_BYTES;
 
 /** Every read is handled before the next begins, so all connections share one buffer. */
 export const staging = new Uint8Array(buffer, 0, STAGING_BYTES);
+
+/** Nothing where there is no WebAssembly, or no address space for its guard regions. */
+function makeMemory(): WebAssembly.Memory | undefined {
+  try {
+    return new WebAssembly.Memory({ initial: 2, maximum: 2 });
+  } catch {
+    return undefined;
+  }
+}
 
 type WasiRead = (fd: number, vectors: number, vectorCount: number, count: number) => number;
 
