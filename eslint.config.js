@@ -11,7 +11,7 @@ const MAY_IMPORT = {
   core: ['core'],
   'wasm-cpu': ['core', 'core/backend', 'core/internal'],
   cli: ['core', 'core/launcher'],
-  ucx: NATIVE_BACKEND,
+  ucx: [...NATIVE_BACKEND, 'core/internal'],
   'native-cuda': NATIVE_BACKEND,
   compression: ['core', 'core/backend'],
   tfjs: ['core', 'compression'],

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import { TuttiError } from '@tutti/core';
+import { restartForHeap } from '@tutti/core/launcher';
 import { Command } from 'commander';
 import { benchCommand } from './bench/command.js';
 import { doctorCommand } from './doctor.js';
@@ -29,7 +30,9 @@ const program = new Command('tutti')
 for (const define of [runCommand, benchCommand, doctorCommand]) define(program);
 
 try {
-  await program.parseAsync();
+  const status = await restartForHeap();
+  if (status === undefined) await program.parseAsync();
+  else process.exitCode = status;
 } catch (error) {
   if (!(error instanceof TuttiError)) throw error;
   console.error(`tutti: ${error.message}`);

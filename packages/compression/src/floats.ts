@@ -3,6 +3,9 @@ import { TuttiError, type TypedArray } from '@tutti/core';
 import { copyBytes } from '@tutti/core/backend';
 import type { Floats } from './compressor.js';
 
+/** Elements to a view of bytes, as Node 20 has no view of more than 2^32. */
+const PIECE = 2 ** 27;
+
 export function bytesOf(array: TypedArray, from = 0, count = array.length - from): Uint8Array {
   const width = array.BYTES_PER_ELEMENT;
   return new Uint8Array(array.buffer, array.byteOffset + from * width, count * width);
@@ -15,12 +18,15 @@ export function copyOver(target: Uint8Array, source: Uint8Array): void {
 }
 
 export function copy(target: TypedArray, source: TypedArray): void {
-  copyOver(bytesOf(target), bytesOf(source));
+  for (let from = 0; from < source.length; from += PIECE) {
+    const count = Math.min(PIECE, source.length - from);
+    copyOver(bytesOf(target, from, count), bytesOf(source, from, count));
+  }
 }
 
 /** Filling bytes is a `memset`, and filling floats is not. */
 export function clear<T extends TypedArray>(array: T): T {
-  bytesOf(array).fill(0);
+  for (let from = 0; from < array.length; from += PIECE) bytesOf(array, from, Math.min(PIECE, array.length - from)).fill(0);
   return array;
 }
 

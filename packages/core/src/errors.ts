@@ -8,6 +8,7 @@ export type ErrorCode =
   | 'ERR_MISMATCH'
   | 'ERR_PEER_LOST'
   | 'ERR_TIMEOUT'
+  | 'ERR_DEADLOCK'
   | 'ERR_ABORTED'
   | 'ERR_NATIVE'
   | 'ERR_NO_BACKEND'

@@ -1,6 +1,9 @@
 /** The limits that the manual states. Each is enforced where it is imported. */
 export const MAX_RANKS = 4096;
 export const MAX_THREAD_RANKS = 1024;
+/** The smallest heap that `heapBytes` may ask for. */
+export const MIN_HEAP_BYTES = 32 * 2 ** 20;
+export const MAX_HEAP_BYTES = 2 ** 32;
 export const MAX_TAG = 2 ** 31 - 1;
 /** One serialised object, or all those that one rank gathers. */
 export const MAX_OBJECT_BYTES = 2 ** 30;

@@ -1,5 +1,6 @@
 /** What core needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
 import type { Backend } from './backend/link.js';
+import type { Machine } from './backend/machine.js';
 import type { Bootstrap } from './start/bootstrap.js';
 import type { LaunchPlan, RankOutcome } from './start/launch.js';
 import type { Settings } from './start/settings.js';
@@ -13,6 +14,7 @@ export interface TraceFile {
 
 export interface Platform {
   readonly env: Readonly<Record<string, string | undefined>>;
+  readonly machine: Machine;
   readonly now: () => number;
   /** Calls back after the event loop has turned. */
   readonly defer: (callback: () => void) => void;

@@ -17,6 +17,13 @@ let turns: MessageChannel | undefined;
 
 export const platform: Platform = {
   env: {},
+  machine: {
+    cores: () => navigator.hardwareConcurrency,
+    cpuQuota: () => undefined,
+    memoryLimit: () => undefined,
+    mayStartThreads: () => true,
+    findGiveWay: () => undefined,
+  },
   now: () => performance.now(),
 
   // A chain of timers is slowed to one in 4 ms, and in a hidden page to one a second. Messages are not.

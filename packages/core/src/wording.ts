@@ -1,14 +1,25 @@
 /** How values and ranks are written in error messages. */
 
+const TYPED_ARRAY = Object.getPrototypeOf(Int8Array) as typeof Int8Array;
+
 /** A short rendering of any value, which never throws. */
 export function show(value: unknown): string {
+  try {
+    return render(value);
+  } catch {
+    return 'an object that cannot be read, such as a revoked Proxy';
+  }
+}
+
+function render(value: unknown): string {
   if (typeof value === 'string') return `'${shorten(value, 60)}'`;
   if (typeof value === 'bigint') return `${value}n`;
   if (typeof value === 'function') return 'a function';
   if (typeof value !== 'object' || value === null) return String(value);
   if (Array.isArray(value)) return `an Array of ${value.length}`;
   const name = (Object.getPrototypeOf(value) as object | null)?.constructor?.name || 'Object';
-  return `${/^[AEIO]/.test(name) ? 'an' : 'a'} ${name}`;
+  const isProxy = value instanceof TYPED_ARRAY && !ArrayBuffer.isView(value);
+  return `${isProxy ? 'a Proxy of ' : ''}${/^[AEIO]/.test(name) ? 'an' : 'a'} ${name}`;
 }
 
 export function shorten(text: string, length: number): string {

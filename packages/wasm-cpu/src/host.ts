@@ -1,7 +1,8 @@
 /** `@tutti/wasm-cpu/host`: the parts that Tutti's native backends build on. It is not for programs. */
 import { platform } from '#platform';
 
-export { createMemory, Heap } from './heap/heap.js';
+export { Heap } from './heap/heap.js';
+export { createMemory } from './heap/memory.js';
 export { Pages } from './heap/pages.js';
 export { HeapEngine } from './protocol/engine.js';
 export { Protocol, type Neighbourhood } from './protocol/protocol.js';
@@ -16,6 +17,3 @@ export { checkIntact, type Transfer } from './wire/writer.js';
 
 /** The compiled kernels, for shared or unshared memory. */
 export const loadKernels = (shared: boolean): Promise<WebAssembly.Module> => platform.kernels(shared);
-
-/** A function that yields this thread's core, where the runtime has one. */
-export const findGiveWay = (): (() => void) | undefined => platform.findGiveWay?.();

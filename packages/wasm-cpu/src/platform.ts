@@ -2,13 +2,10 @@ import type { ProgressData } from './threads/progress-thread.js';
 
 /** What the backend needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
 export interface Platform {
-  cores(): number;
   /** A page's own thread may not sleep. */
   readonly canBlock: boolean;
   /** A browser cannot: a worker's own worker starts only once its parent yields. */
   readonly startProgressThread?: (data: ProgressData) => void;
-  /** A function that yields this thread's core. */
-  readonly findGiveWay?: () => (() => void) | undefined;
   /** The compiled kernels, for shared or unshared memory. */
   kernels(shared: boolean): Promise<WebAssembly.Module>;
 }

@@ -9,7 +9,6 @@ async function compile(url: URL): Promise<WebAssembly.Module> {
 }
 
 export const platform: Platform = {
-  cores: () => navigator.hardwareConcurrency,
   canBlock: !('document' in globalThis),
   kernels: kernelLoader(compile),
 };

@@ -1,13 +1,12 @@
 /** Runs a job to its end, and decides the command's exit status. */
 import { constants } from 'node:os';
-import { inspect } from 'node:util';
-import { startJob, type Exit, type JobSpec } from '@tutti/core/launcher';
+import { startJob, type JobSpec } from '@tutti/core/launcher';
+import { FailureReport } from './failure-report.js';
 import { Lines } from './lines.js';
 
 /** After a failure the other ranks have this long to report it themselves, and to clean up. */
 const GRACE_MS = 300;
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-const UNSETTLED_AWAIT = 13;
 
 export interface Policy {
   readonly keepGoing: boolean;
@@ -15,12 +14,6 @@ export interface Policy {
 }
 
 const statusOfSignal = (signal: string): number => 128 + constants.signals[signal as NodeJS.Signals];
-
-function describe({ code, signal, error }: Exit): string {
-  if (signal) return `was killed by ${signal}`;
-  if (error !== undefined) return `failed: ${(error instanceof Error ? error.message : inspect(error)).split('\n')[0]}`;
-  return `exited with code ${code}${code === UNSETTLED_AWAIT ? ', which Node gives when a top-level await can never settle' : ''}`;
-}
 
 export async function supervise(
   spec: Omit<JobSpec, 'output' | 'exited'>,
@@ -30,6 +23,7 @@ export async function supervise(
     stdout: new Lines((bytes) => void process.stdout.write(bytes), tagOutput),
     stderr: new Lines((bytes) => void process.stderr.write(bytes), tagOutput),
   };
+  const report = new FailureReport();
   let failure: number | undefined;
   let interruption: number | undefined;
   let someFinished = false;
@@ -40,14 +34,15 @@ export async function supervise(
     ...spec,
     output: (rank, stream, bytes) => lines[stream].add(rank, bytes),
     exited(rank, exit): void {
-      if (exit.error !== undefined) lines.stderr.add(rank, Buffer.from(`${inspect(exit.error)}\n`));
+      const { error, ending } = report.add(rank, exit);
+      if (error !== undefined) lines.stderr.add(rank, Buffer.from(`${error}\n`));
       lines.stdout.flush(rank);
       lines.stderr.flush(rank);
       if (exit.code === 0) someFinished = true;
       if (exit.code === 0 || stopping) return;
       failure ??= exit.signal ? statusOfSignal(exit.signal) : (exit.code ?? 1) % 256 || 1;
       lines.stderr.endLine();
-      console.error(`tutti run: rank ${rank} ${describe(exit)}`);
+      console.error(`tutti run: rank ${rank} ${ending}`);
       if (!keepGoing) grace ??= setTimeout(stop, GRACE_MS);
     },
   });

@@ -1,6 +1,6 @@
 /** Checks of the arguments that operations share. */
 import { checkCount, checkInteger, checkOptions, NO_OPTIONS, type Given } from '../checks.js';
-import { typeOfArray } from '../data/arrays.js';
+import { checkAttached, typeOfArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
 import { isDeviceBuffer, openBuffer } from '../device/regions.js';
@@ -125,6 +125,7 @@ function rarerOp(scope: Scope, where: string, op: unknown): Reduction {
 
 /** A copy, so that the user may change theirs. */
 export function countsOf({ context }: Scope, where: string, name: string, value: unknown): number[] {
+  if (ArrayBuffer.isView(value) && !(value instanceof DataView)) checkAttached(where, name, value as TypedArray);
   if ((!Array.isArray(value) && !ArrayBuffer.isView(value)) || (value as unknown[]).length !== context.size) {
     const length = ArrayBuffer.isView(value) ? ` of ${(value as TypedArray).length}` : '';
     throw invalid(

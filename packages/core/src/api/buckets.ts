@@ -16,7 +16,7 @@ export interface Bucket {
   readonly type: ElementType;
   readonly memory: MemoryKind | undefined;
   readonly arrays: Elements[];
-  /** The bytes of each array in host memory. */
+  /** The bytes of each array in host memory, where they are packed together. */
   readonly views: Uint8Array[];
   bytes: number;
   /** Where they were last packed. */
@@ -49,7 +49,7 @@ function pack(
       if (!alone) filling.set(key, bucket);
     }
     bucket.arrays.push(array);
-    if (!(array instanceof Region)) bucket.views.push(bytesOf(array));
+    if (!(alone || array instanceof Region)) bucket.views.push(bytesOf(array));
     bucket.bytes += array.byteLength;
   });
   return buckets;

@@ -2,8 +2,8 @@
 import { platform } from '#platform';
 import type { Collective } from '../backend/engine.js';
 import { COLLECTIVES } from '../calls/collectives.js';
+import { checkObjectSize, leastSizeOf } from '../data/object-size.js';
 import { invalid, TuttiError } from '../errors.js';
-import { MAX_OBJECT_BYTES } from '../limits.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { messageOf } from '../wording.js';
@@ -16,24 +16,17 @@ import { broadcast } from './whole.js';
 const PLAIN = optionNames();
 const ROOTED = optionNames('root');
 
-function checkSize(what: string, bytes: number): void {
-  if (bytes <= MAX_OBJECT_BYTES) return;
-  throw new TuttiError(
-    'ERR_OUT_OF_MEMORY',
-    `${what} takes ${bytes} bytes, past the limit of 1 GiB. Send bulk data as typed arrays.`,
-  );
-}
-
 export function serialize(where: string, value: unknown): Uint8Array {
   let bytes: Uint8Array;
   try {
+    checkObjectSize(`${where}: \`value\``, leastSizeOf(value));
     bytes = platform.serialize(value);
   } catch (cause) {
     throw cause instanceof TuttiError
       ? cause
       : invalid(`${where}: \`value\` cannot be cloned: ${messageOf(cause)}`, cause);
   }
-  checkSize(`${where}: \`value\``, bytes.length);
+  checkObjectSize(`${where}: \`value\``, bytes.length);
   return bytes;
 }
 
@@ -46,7 +39,7 @@ export function broadcastObject(scope: Scope, value: unknown, given: unknown): H
   const own = scope.context.rank === root ? serialize(name, value) : undefined;
   return submitComposed(scope, { name, signature: `root ${root}` }, options, function* (inner) {
     const [length]: Float64Array = yield broadcast(inner, Float64Array.of(own?.length ?? 0), { root });
-    checkSize('the object', length);
+    checkObjectSize('the object', length);
     return platform.deserialize(yield broadcast(inner, own ?? new Uint8Array(length), { root, algorithm }));
   });
 }
@@ -65,7 +58,7 @@ export function gatherObject(scope: Scope, collective: Collective, value: unknow
     options,
     function* (inner) {
       const counts = yield* gatherLengths(inner, own.length);
-      checkSize('the list of objects', total(counts));
+      checkObjectSize('the list of objects', total(counts));
       const all: Uint8Array | undefined = yield gather(inner, collective, own, { root, counts, algorithm });
       if (all === undefined) return undefined;
       let end = 0;

@@ -1,8 +1,8 @@
 /** `sendRecv`. It tries to finish both halves within its call, and makes operations only of what is left. */
-import { platform } from '#platform';
 import { Cell } from '../backend/internal.js';
 import type { Given } from '../checks.js';
-import { bytesOf, newArray, overlap, typeOfArray } from '../data/arrays.js';
+import { newArray, overlap, typeOfArray } from '../data/arrays.js';
+import { copyArray } from '../data/bytes.js';
 import { anyClaimed, checkFree } from '../data/claims.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { isRegion, type Elements } from '../data/region.js';
@@ -32,7 +32,7 @@ const KNOWN = optionNames('to', 'from', 'tag', 'recvTag');
 
 function copyOf(type: ElementType, data: TypedArray): TypedArray {
   const copy = newArray('sendRecv', type, data.length);
-  platform.copy(bytesOf(copy), bytesOf(data));
+  copyArray(copy, data);
   return copy;
 }
 

@@ -9,7 +9,9 @@ export interface Member {
   /** Ranks share one thread, are threads of one process, or are processes. */
   readonly placement: 'thread' | 'threads' | 'processes';
   readonly gpu: number;
-  /** In `probe`: nobody named this backend, so it should refuse where a later one would serve better. */
+  /** The size that the user wants for a WebAssembly heap, if any. */
+  readonly heapBytes?: number;
+  /** Nobody named this backend, so it should refuse where a later one would serve better. */
   readonly automatic?: boolean;
 }
 

@@ -43,6 +43,8 @@ export interface Acceptor {
 export interface Network {
   /** Some rank is on another host. Otherwise a backend's own traffic must stay on loopback. */
   readonly spansHosts?: boolean;
+  /** The two ends of this rank's connection to the rendezvous, which show what network reaches the other hosts. */
+  readonly route?: { readonly localAddress: string; readonly remoteAddress: string };
   /** Accepts the job's ranks, on loopback unless the job spans hosts. Strangers never reach `accept`. */
   listen(acceptor: Acceptor): Promise<Address>;
   /** Waits for as long as the peer is alive but busy. */

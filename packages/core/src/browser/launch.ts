@@ -70,11 +70,11 @@ function supervise(
 }
 
 /** A channel for each rank, in which its assignment waits. So `data` is cloned at the call. */
-function assign({ module, ranks, data, backend, timeoutMs }: LaunchPlan): MessageChannel[] {
+function assign({ module, ranks, data, backend, timeoutMs, heapBytes }: LaunchPlan): MessageChannel[] {
   const url = typeof module === 'function' ? undefined : new URL(module, globalThis.document?.baseURI ?? location.href);
   return makeThreadGroup(ranks).map((ticket) => {
     const channel = new MessageChannel();
-    const assignment: WorkerAssignment = { ticket, module: url?.href, data, backend, timeoutMs };
+    const assignment: WorkerAssignment = { ticket, module: url?.href, data, backend, timeoutMs, heapBytes };
     try {
       channel.port1.postMessage(assignment, ticket.transfer as Transferable[]);
     } catch (cause) {

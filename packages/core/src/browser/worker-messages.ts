@@ -16,6 +16,7 @@ export interface WorkerAssignment {
   readonly data: unknown;
   readonly backend: string | undefined;
   readonly timeoutMs: number | undefined;
+  readonly heapBytes: number | undefined;
 }
 
 /** First the name of the lock that the worker holds while it lives, and last that it may be terminated. */

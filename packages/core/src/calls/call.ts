@@ -1,7 +1,7 @@
-import { platform } from '#platform';
 import type { EngineCall } from '../backend/engine.js';
 import type { Given } from '../checks.js';
-import { bytesOf, changedWhilePending, newArray } from '../data/arrays.js';
+import { changedWhilePending, newArray } from '../data/arrays.js';
+import { copyArray } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { lengthOf } from '../data/getters.js';
 import type { Elements } from '../data/region.js';
@@ -110,7 +110,7 @@ export class Call extends Operation {
     if (plan.kernel === 'preMulSum') (plan.op as PreMulSum).readScalar(scalarOf(plan));
     if (this.special?.copiesInput && input !== undefined) {
       const copy = newArray(this.where, plan.type, input.length, input);
-      platform.copy(bytesOf(copy), bytesOf(input));
+      copyArray(copy, input);
       this.operands = { plan, input: copy, output };
     }
   }

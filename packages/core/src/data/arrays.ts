@@ -4,6 +4,7 @@ import { show } from '../wording.js';
 import { checkDType, TYPES, type ArrayClass, type DType, type ElementType, type TypedArray } from './dtypes.js';
 import { isFreed, isInFreedMemory } from './freed.js';
 import { lengthOf } from './getters.js';
+import { notAnArray } from './not-an-array.js';
 import { bufferOf, byteLengthOf, byteOffsetOf, Region, type Bytes, type Elements } from './region.js';
 
 export const NO_BYTES = new Uint8Array(0);
@@ -68,11 +69,6 @@ function typeOfRegion(where: string, name: string, value: unknown, dtype: unknow
   throw invalid(`${where}: \`${name}\` is a DeviceBuffer of ${value.type.name}, but \`dtype\` is ${show(dtype)}.`);
 }
 
-function notAnArray(where: string, name: string, value: unknown): TuttiError {
-  const hint = Array.isArray(value) ? ' Convert it with Float64Array.from(), or use an object collective.' : '';
-  return invalid(`${where}: \`${name}\` must be a typed array, but is ${show(value)}.${hint}`);
-}
-
 function reinterpret(where: string, name: string, stored: ElementType, dtype: unknown): ElementType {
   const wanted = checkDType(where, dtype);
   if (holdsBitsOf(stored, wanted)) return wanted;
@@ -83,7 +79,7 @@ function reinterpret(where: string, name: string, stored: ElementType, dtype: un
 }
 
 /** A detached array looks empty, and would otherwise pass for a collective of no elements. */
-function checkAttached(where: string, name: string, array: TypedArray): void {
+export function checkAttached(where: string, name: string, array: TypedArray): void {
   try {
     // Unlike `at`, V8 never inlines this, and so never leaves out its check.
     array.keys();
@@ -101,6 +97,7 @@ export function checkUnchanged(array: TypedArray, length: number): void {
   if (lengthOf(array) !== length) throw changedWhilePending();
 }
 
+/** For an array that is known to be under 4 GiB. `bytes.ts` serves the others. */
 export function bytesOf(array: TypedArray): Uint8Array {
   return array.length === 0 ? NO_BYTES : new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 }

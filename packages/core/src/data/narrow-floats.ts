@@ -2,8 +2,9 @@
 import { checkChoice } from '../checks.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
-import { bytesOf, typeOfArray } from './arrays.js';
-import { TYPES, type ArrayOf, type NarrowDType, type NativeF16 } from './dtypes.js';
+import { bytesOf, checkAttached, newArray, typeOfArray } from './arrays.js';
+import { TYPES, type ArrayOf, type NarrowDType, type NativeF16, type TypedArray } from './dtypes.js';
+import { notAnArray } from './not-an-array.js';
 
 interface Format {
   readonly mantissaBits: number;
@@ -50,14 +51,24 @@ function fromBits(format: Format, bits: number): number {
   return bits & format.sign ? -value : value;
 }
 
+function lengthOfNumbers(numbers: ArrayLike<number>): number {
+  const isTyped = ArrayBuffer.isView(numbers) && !(numbers instanceof DataView);
+  if (isTyped) checkAttached('encode', 'numbers', numbers as unknown as TypedArray);
+  try {
+    if (typeof numbers === 'object' && Number.isInteger(numbers?.length) && numbers.length >= 0) return numbers.length;
+  } catch {
+    // A typed array's getters refuse a Proxy of it.
+    throw notAnArray('encode', 'numbers', numbers);
+  }
+  throw invalid(`encode: \`numbers\` must be an array of numbers, but is ${show(numbers)}.`);
+}
+
 /** Rounds numbers to a float under 32 bits, to nearest even. Finite values too large for an 8-bit float saturate. */
 export function encode<D extends NarrowDType>(dtype: D, numbers: ArrayLike<number>): ArrayOf[D] {
   const format = FORMATS[checkChoice('encode', 'dtype', dtype, NAMES)];
-  if (typeof numbers !== 'object' || !Number.isInteger(numbers?.length) || numbers.length < 0) {
-    throw invalid(`encode: \`numbers\` must be an array of numbers, but is ${show(numbers)}.`);
-  }
+  const length = lengthOfNumbers(numbers);
   if ('dtype' in numbers) throw invalid('encode: `numbers` holds bits, not numbers. Decode it first.');
-  const bits = new TYPES[dtype].Array(numbers.length) as ArrayOf[D];
+  const bits = newArray('encode', TYPES[dtype], length) as ArrayOf[D];
   for (let i = 0; i < bits.length; i++) {
     const value = numbers[i];
     if (typeof value !== 'number') throw invalid(`encode: \`numbers[${i}]\` must be a number, but is ${show(value)}.`);

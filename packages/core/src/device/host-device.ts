@@ -1,14 +1,21 @@
 /** `comm.device` where there is no GPU: buffers in the backend's fastest host memory. */
-import { platform } from '#platform';
 import type { Extent } from '../backend/device-link.js';
 import type { HostMemory } from '../backend/link.js';
 import { allocate, free } from '../data/allocations.js';
-import { bytesOf, overlap } from '../data/arrays.js';
+import { overlap } from '../data/arrays.js';
+import { copyArray, piecesOf } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { BaseDevice } from './base-device.js';
 
 function view({ memory, offset, length }: Extent<TypedArray>): TypedArray {
   return memory.subarray(offset, offset + length);
+}
+
+/** The source, or a copy of it if it overlaps the target at a shift. */
+function apartFrom(target: TypedArray, source: TypedArray): TypedArray {
+  if (!overlap(source, target) || source.byteOffset === target.byteOffset) return source;
+  // A Buffer's own `slice` makes no copy.
+  return Uint8Array.prototype.slice.call(source);
 }
 
 /** All work is done within the call. */
@@ -19,13 +26,12 @@ export class HostDevice extends BaseDevice<TypedArray> {
       supports: () => true,
       alloc: (dtype, length) => allocate('device.alloc', host, dtype, length),
       free: (memory) => free('dispose', memory),
-      write: (to, array) => bytesOf(view(to)).set(bytesOf(array)),
-      read: (from, into) => platform.copy(bytesOf(into), bytesOf(view(from))),
+      write: (to, array) => copyArray(view(to), apartFrom(view(to), array)),
+      read: (from, into) => copyArray(into, view(from)),
       reduce(op, source, destination) {
-        const [from, to] = [bytesOf(view(source)), bytesOf(view(destination))];
-        const shifted = overlap(from, to) && from.byteOffset !== to.byteOffset;
+        const from = piecesOf(apartFrom(view(destination), view(source)));
         const spec = { dtype: source.dtype, op, prefixes: false, ranks: 1, scales: undefined };
-        host.fold(spec, [to, shifted ? from.slice() : from], [to]);
+        piecesOf(view(destination)).forEach((to, i) => host.fold(spec, [to, from[i]], [to]));
       },
       synchronize() {},
     });

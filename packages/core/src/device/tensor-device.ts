@@ -1,7 +1,6 @@
 /** A tensor library as a `Device`. Its tensors never change: a write replaces a piece of the buffer with a new one. */
-import { platform } from '#platform';
 import type { Extent } from '../backend/device-link.js';
-import { bytesOf } from '../data/arrays.js';
+import { copyArray } from '../data/bytes.js';
 import { DTYPES, type DType, type TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
@@ -68,7 +67,7 @@ function driverOf<Tensor>(adapter: TensorAdapter<Tensor>): DeviceDriver<Patchwor
       const isBytes = (values.BYTES_PER_ELEMENT ?? 1) === 1;
       if (!isBytes && isWideFloat(values) !== isWideFloat(into))
         throw new Error(`${adapter.name}: \`download\` gave ${show(values)}, where ${show(into)} is needed.`);
-      platform.copy(bytesOf(into), bytesOf(values));
+      copyArray(into, values);
     } finally {
       adapter.dispose(tensor);
     }

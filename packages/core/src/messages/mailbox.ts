@@ -17,6 +17,8 @@ import { byteLengthOf, describeContent, type Envelope, type Recv, type Send } fr
 import { RingCarrier } from './ring-carrier.js';
 import { SendRecv } from './send-recv.js';
 
+const LISTED_MESSAGES = 3;
+
 /** The receive of a `sendRecv` cannot be cancelled alone. On a device there is one more operation between the two. */
 const isHalf = ({ parent }: Recv): boolean => parent instanceof SendRecv || parent?.parent instanceof SendRecv;
 
@@ -210,6 +212,8 @@ export class Mailbox {
       new TuttiError('ERR_TIMEOUT', `rank ${rank} has waited ${ms} ms in ${operation.describe()}. ${advice}`, {
         ranks: peer === ANY ? [] : [peer],
       });
+    const unmatched = (before: string, after = ''): string =>
+      this.held === 0 ? '' : before + this.describeUnmatched() + after;
 
     for (const send of this.sends) {
       if (peers.absent.has(send.to)) this.receiverLeft(send);
@@ -235,10 +239,10 @@ export class Mailbox {
       if (deserted && (context.queue.head === undefined || recv.scope.queue !== context.queue)) {
         peers.lose(
           recv.from === ANY ? [...peers.absent.keys()] : [recv.from],
-          `left while rank ${rank} waited in ${recv.describe()}`,
+          `left while rank ${rank} waited in ${recv.describe()}${unmatched(', and it ')}`,
         );
       } else if (recv.timeoutMs !== Infinity && recv.place !== 0 && isLate(recv.startedAt, recv.timeoutMs)) {
-        const advice = `No message matched it${isHalf(recv) ? '' : ', and the communicator still works'}.`;
+        const advice = `No message matched it${isHalf(recv) ? '' : ', and the communicator still works'}.${unmatched(' This rank ', '.')}`;
         const error = timeout(recv, recv.timeoutMs, recv.from, advice);
         if (isHalf(recv)) context.fail(error);
         else this.cancel(recv, new Failure(error));
@@ -252,6 +256,26 @@ export class Mailbox {
     for (const operations of [this.sends, this.unmatched.all(), this.arriving])
       for (const operation of operations) return operation;
     return undefined;
+  }
+
+  /** Those that no message has matched, oldest first. */
+  waitingReceives(): Recv[] {
+    return this.unmatched.all();
+  }
+
+  /** Whether so many pending operations are all messages that wait for their other halves, with nothing left to send. */
+  isAllThatWaits(pending: number): boolean {
+    return pending === this.unmatched.size + this.sends.size && (this.rings?.writer.isIdle ?? true);
+  }
+
+  /** The messages that wait for a receive, for an error or a warning. Empty if there are none. */
+  describeUnmatched(): string {
+    const all = this.envelopes.all();
+    const listed = all
+      .slice(0, LISTED_MESSAGES)
+      .map(({ from, tag, typeId, count }) => `${describeContent(typeId, count)} from ${from} with tag ${tag}`);
+    const more = all.length > LISTED_MESSAGES ? ` and ${all.length - LISTED_MESSAGES} more` : '';
+    return all.length === 0 ? '' : `has not received ${listed.join(', ')}${more}`;
   }
 
   isSending(): boolean {

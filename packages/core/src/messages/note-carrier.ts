@@ -1,7 +1,7 @@
 /** Messages over any link. A short one is a note, and any other a note with its envelope and then a transfer. */
-import { platform } from '#platform';
 import type { Done } from '../backend/link.js';
 import { bytesOf, NO_BYTES } from '../data/arrays.js';
+import { copyArray, piecesOf } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { EAGER_ALLOWANCE_BYTES, MAX_OBJECT_BYTES, MAX_WAITING_SENDS } from '../limits.js';
@@ -43,16 +43,16 @@ export class NoteCarrier implements Carrier {
     const { context } = this;
     const { to, tag, typeId, count } = send;
     const ledger = this.ledger(to);
-    const bytes = bytesOf(send.data);
+    const { byteLength } = send.data;
     const done: Done = (error) => (error ? context.fail(error) : this.mailbox.sent(send));
-    const eager = bytes.length <= EAGER_BYTES && ledger.allowance >= bytes.length + ENVELOPE_BYTES;
-    const [kind, body] = eager ? [NoteKind.Eager, bytes] : [NoteKind.Offer, NO_BYTES];
+    const eager = byteLength <= EAGER_BYTES && ledger.allowance >= byteLength + ENVELOPE_BYTES;
+    const [kind, body] = eager ? [NoteKind.Eager, bytesOf(send.data)] : [NoteKind.Offer, NO_BYTES];
     const offer = eager ? 0 : ledger.offersMade++;
-    if (eager) ledger.allowance -= bytes.length + ENVELOPE_BYTES;
+    if (eager) ledger.allowance -= byteLength + ENVELOPE_BYTES;
     if (to !== context.rank) {
-      context.bytesSent += bytes.length;
+      context.bytesSent += byteLength;
       context.post(to, kind, tag, typeId, count, body, eager ? done : undefined);
-      if (!eager) context.link.send(context.route, to, keyOf(offer), false, bytes, done);
+      if (!eager) this.transfer('send', to, offer, piecesOf(send.data), done);
       return;
     }
     if (!eager) this.ownOffers.set(offer, send);
@@ -80,14 +80,22 @@ export class NoteCarrier implements Carrier {
 
   fetch({ from, typeId, count, offer }: Envelope, into: TypedArray, done: Done): void {
     const { context } = this;
-    const bytes = new Uint8Array(into.buffer, into.byteOffset, byteLengthOf(typeId, count));
+    const bytes = byteLengthOf(typeId, count);
     this.ledger(from).waitingOffers--;
-    if (from !== context.rank) return context.link.recv(context.route, from, keyOf(offer), false, bytes, done);
+    if (from !== context.rank) return this.transfer('recv', from, offer, piecesOf(into, bytes), done);
     const send = this.ownOffers.get(offer)!;
     this.ownOffers.delete(offer);
-    platform.copy(bytes, new Uint8Array(send.data.buffer, send.data.byteOffset, bytes.length));
+    copyArray(into, send.data, bytes);
     this.mailbox.sent(send);
     done();
+  }
+
+  /** Transfers of one key match in order, so both sides need only cut a message alike. */
+  private transfer(way: 'send' | 'recv', peer: number, offer: number, pieces: readonly Uint8Array[], done: Done): void {
+    const { link, route } = this.context;
+    let left = pieces.length;
+    const pieceDone: Done = (error) => (error !== undefined || --left === 0 ? done(error) : undefined);
+    for (const piece of pieces) link[way](route, peer, keyOf(offer), false, piece, pieceDone);
   }
 
   repay(to: number, bytes: number): void {

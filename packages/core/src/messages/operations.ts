@@ -78,6 +78,8 @@ export class Recv extends Operation implements Matchable {
   place = 0;
   readonly typeId: number;
   readonly capacity: number | undefined;
+  /** It has said that it may wait for ever. */
+  readonly isPatient: boolean;
   /** Once matched, it can no longer be cancelled alone. */
   matched: { readonly from: number; readonly at: number } | undefined = undefined;
 
@@ -93,6 +95,7 @@ export class Recv extends Operation implements Matchable {
     super(scope, out === undefined ? 'recvObject' : 'recv', options, Infinity);
     this.typeId = type?.id ?? OBJECT;
     this.capacity = out?.length;
+    this.isPatient = options.timeoutMs === Infinity;
   }
 
   fits(typeId: number, count: number): boolean {

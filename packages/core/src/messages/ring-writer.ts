@@ -28,6 +28,10 @@ export class RingWriter {
 
   constructor(private readonly context: Context) {}
 
+  get isIdle(): boolean {
+    return this.backlogs.size === 0;
+  }
+
   /** Whether a cell for this rank would overtake none. */
   isClear(to: number): boolean {
     return this.backlogs.size === 0 || !this.backlogs.has(to);

@@ -7,6 +7,7 @@ import { makeTickets, Roster, type TicketParts } from '../start/ticket-parts.js'
 import { deserialize, serialize } from './clone.js';
 import { importBackend } from './import-backend.js';
 import type { ThreadData } from './launch/threads.js';
+import { machine } from './machine/index.js';
 import { openTrace } from './trace-file.js';
 
 const { fill } = Buffer.prototype as { fill: (this: Uint8Array, pattern: Uint8Array) => void };
@@ -16,6 +17,7 @@ const SETTLED = Promise.resolve();
 
 export const platform: Platform = {
   env: process.env,
+  machine,
   now: () => performance.now(),
   defer: (callback) => void setImmediate(callback),
   // A tick that a microtask asks for runs once there are no more microtasks.

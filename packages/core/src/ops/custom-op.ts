@@ -1,5 +1,5 @@
 import { checkInteger, checkOptions } from '../checks.js';
-import { bytesOf } from '../data/arrays.js';
+import { bytesOf, checkAttached } from '../data/arrays.js';
 import type { ArrayClass, TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { platform } from '#platform';
@@ -54,8 +54,10 @@ const WIDEST = 2 ** 20;
 
 function checkIdentity(identity: unknown, width: number): (number | bigint)[] {
   const isScalar = (value: unknown): boolean => typeof value === 'number' || typeof value === 'bigint';
+  if (ArrayBuffer.isView(identity) && !(identity instanceof DataView)) checkAttached('customOp', 'identity', identity as TypedArray);
   const listed = ArrayBuffer.isView(identity) || Array.isArray(identity);
-  const record = listed ? Array.from(identity as ArrayLike<unknown>) : new Array<unknown>(width).fill(identity);
+  const isRecord = listed && (identity as ArrayLike<unknown>).length === width;
+  const record = isRecord ? Array.from(identity as ArrayLike<unknown>) : new Array<unknown>(width).fill(identity);
   if (record.length === width && record.every(isScalar)) return record as (number | bigint)[];
   throw invalid(`customOp: \`identity\` must be a number, a bigint or an array of ${width}, but is ${show(identity)}.`);
 }

@@ -1,4 +1,5 @@
 import { bytesOf, classFor } from '../data/arrays.js';
+import { bytesAt } from '../data/bytes.js';
 import { DTYPES, isInteger, rangeOf, type ElementType, type NarrowDType, type TypedArray } from '../data/dtypes.js';
 import { encode } from '../data/narrow-floats.js';
 import type { Elements } from '../data/region.js';
@@ -39,7 +40,6 @@ function recordOf(
 
 /** Repeats `record` over all of `array`, doubling the filled part each time. */
 export function fillWith(array: TypedArray, record: Uint8Array): void {
-  const bytes = bytesOf(array);
-  if (bytes.length > 0) bytes.set(record);
-  for (let filled = record.length; filled < bytes.length; filled *= 2) bytes.copyWithin(filled, 0, filled);
+  if (array.length > 0) bytesAt(array, 0, record.length).set(record);
+  for (let filled = record.length / array.BYTES_PER_ELEMENT; filled < array.length; filled *= 2) array.copyWithin(filled, 0, filled);
 }

@@ -1,10 +1,13 @@
 /** The state of one communicator on one rank: its parts, its first failure and its end. */
+import { platform } from '#platform';
 import type { Engine } from '../backend/engine.js';
 import type { SharedEngine, ShortPath } from '../backend/internal.js';
 import type { Done, Link, Route } from '../backend/link.js';
 import { Planner } from '../calls/plan.js';
 import { fromRecord, toRecord, TuttiError } from '../errors.js';
+import { DeadlockWatch } from '../messages/deadlock.js';
 import { Mailbox } from '../messages/mailbox.js';
+import { ReceiveWatch } from '../messages/receive-watch.js';
 import type { WindowState } from '../windows/state.js';
 import { messageOf } from '../wording.js';
 import { MessageAgreement } from './agreement.js';
@@ -54,6 +57,8 @@ export class Context implements Scope {
   readonly queue: Queue = new Queue(this, true);
   readonly mailbox: Mailbox;
   readonly watchdog: Watchdog = new Watchdog(this);
+  readonly receiveWatch: ReceiveWatch = new ReceiveWatch(this);
+  private readonly deadlockWatch: DeadlockWatch = new DeadlockWatch(this);
   readonly survivors: Survivors = new Survivors(this);
   readonly peers: Peers;
   readonly attachments = new Set<Attachment>();
@@ -72,8 +77,9 @@ export class Context implements Scope {
   waitedCalls = 0;
   bytesSent = 0;
   bytesReceived = 0;
+  /** Operations that have outlived their calls. */
+  pending = 0;
   private left = false;
-  private pending = 0;
   private onIdle: (() => void) | undefined;
 
   /** `members` are world ranks, and `parentRanks` the same ranks in the communicator that this one was made from. */
@@ -155,7 +161,12 @@ export class Context implements Scope {
       case 'ask':
         return this.watchdog.answer(from);
       case 'answer':
+        this.receiveWatch.answered(from, control);
         return this.watchdog.answered(from, control);
+      case 'probe':
+        return this.deadlockWatch.answer(from);
+      case 'probed':
+        return this.deadlockWatch.answered(from, control);
       case 'credit':
         return this.mailbox.notes!.credit(from, control.bytes);
       case 'full':
@@ -188,9 +199,15 @@ export class Context implements Scope {
     const shrinkAt = this.shrink?.tick(now) ?? Infinity;
     if (this.failure !== undefined) return shrinkAt;
     this.peers.checkNeeded();
-    let next = Math.min(this.watchdog.tick(now), this.mailbox.tick(now), shrinkAt);
+    let next = Math.min(this.watchdog.tick(now), this.mailbox.tick(now), this.receiveWatch.tick(now), shrinkAt);
+    this.deadlockWatch.tick(now);
     for (const attachment of this.attachments) next = Math.min(next, attachment.tick?.(now) ?? Infinity);
     return next;
+  }
+
+  warnOfStall(text: string): void {
+    this.trace?.recordStall(this, text);
+    platform.warn(text);
   }
 
   /** A rank that finds a failure tells everyone. One that hears of it tells its neighbours, in case the first dies meanwhile. */

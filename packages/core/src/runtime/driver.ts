@@ -14,6 +14,9 @@ class Driver {
   readonly sessions = new Set<Session>();
   /** How many of the user's callbacks, such as a composed call's body, are running inside progress. */
   userDepth = 0;
+  /** What `waitSync` is waiting for, and how many times it has had to. */
+  blockedOn: object | undefined = undefined;
+  blocks = 0;
   private turnAt = -Infinity;
   private readAt = -Infinity;
   private reuses = 0;
@@ -121,6 +124,16 @@ class Driver {
         'waitSync: nothing advances inside a custom op or the body of `compose`. There, yield the handle.',
       );
     }
+    this.blocks++;
+    this.blockedOn = operation;
+    try {
+      this.block(operation, own);
+    } finally {
+      this.blockedOn = undefined;
+    }
+  }
+
+  private block(operation: { readonly settled: boolean }, own: Session): void {
     const progress = own.link.progress!;
     for (let movedAt = NaN, looks = looksOf(progress), isArmed = false; ;) {
       const moved = this.poll(looks);

@@ -1,6 +1,7 @@
 /** Handles: promises that can also be polled and waited for. */
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
+import { locate } from './call-site.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
 import type { Operation } from './operation.js';
@@ -16,8 +17,15 @@ export interface Handle<T> extends Promise<T> {
 /** One error, however many handles it rejects. */
 export class Failure {
   observed = false;
+  private isLocated = false;
 
   constructor(readonly error: TuttiError) {}
+
+  /** The first of the user's calls that it rejects gives it its stack. */
+  locate(site: Error | undefined): void {
+    if (!this.isLocated) locate(this.error, site);
+    this.isLocated = true;
+  }
 
   /** Raises one unhandled rejection, unless some handle is observed by the next turn of the event loop. */
   surface(context: Context): void {

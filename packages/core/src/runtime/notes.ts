@@ -64,7 +64,10 @@ export type Control =
   | { readonly type: 'closed'; readonly rounds?: number; readonly shrunk?: boolean }
   | { readonly type: 'failed'; readonly error: ErrorRecord }
   | { readonly type: 'ask' }
-  | { readonly type: 'answer'; readonly rounds: number; readonly doing: string }
+  | { readonly type: 'answer'; readonly rounds: number; readonly doing: string; readonly stall?: 'asking' | 'warned' }
+  /** Asks whether the receiver is stuck in `waitSync`. `deadlock.ts` explains the answer. */
+  | { readonly type: 'probe' }
+  | { readonly type: 'probed'; readonly block?: number; readonly view?: string; readonly doing: string }
   | { readonly type: 'credit'; readonly bytes: number }
   /** The sender's ring to the receiver is full, and the answer once that has been emptied. */
   | { readonly type: 'full' | 'emptied' }
@@ -72,7 +75,7 @@ export type Control =
   | ShrinkControl;
 
 export type ShrinkControl =
-  | { readonly type: 'proposal'; readonly gone: number[]; readonly exited: number[]; readonly place: Place }
+  | { readonly type: 'proposal'; readonly gone: number[]; readonly exited: number[]; readonly place: Place; readonly beatMs?: number }
   | { readonly type: 'decision'; readonly survivors: number[]; readonly places: Place[] }
   | { readonly type: 'resigned' };
 

@@ -5,6 +5,7 @@ import { anyClaimed, checkFree, claim, release, type Claim, type Claimant } from
 import type { TypedArray } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
 import { messageOf } from '../wording.js';
+import { captureCallSite } from './call-site.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
 import { PendingHandle, settledHandle, type Failure, type Handle } from './handle.js';
@@ -59,6 +60,7 @@ export abstract class Operation implements Claimant {
   /** Only an operation that outlives its call has these. */
   private handle: PendingHandle<unknown> | undefined = undefined;
   private claims: Claim | undefined = undefined;
+  private site: Error | undefined = undefined;
 
   constructor(
     readonly scope: Scope,
@@ -117,9 +119,11 @@ export abstract class Operation implements Claimant {
   private suspend(): PendingHandle<unknown> {
     const handle = (this.handle = new PendingHandle(this));
     if (this.settled) {
+      if (this.parent === undefined) this.failure?.locate(captureCallSite());
       driver.deliver(handle);
       return handle;
     }
+    if (this.scope.context.session.facts.callStacks && this.parent === undefined) this.site = captureCallSite();
     if (this.parent === undefined && this.isShort) this.scope.context.waitedCalls++;
     if (!this.scope.holdsClaims)
       this.eachBuffer((array, writes) => (this.claims = claim(this, array, writes, this.claims)));
@@ -144,6 +148,7 @@ export abstract class Operation implements Claimant {
     const { handle, scope } = this;
     scope.context.trace?.record(this);
     if (handle === undefined) return;
+    if (scope.parent === undefined) this.failure?.locate(this.site);
     release(this.claims);
     if (this.signal !== undefined) unwatchSignal(this.signal, this);
     this.letGo();

@@ -20,6 +20,8 @@ export interface SessionFacts {
   readonly selection: Selection;
   readonly localRank: number;
   readonly timeoutMs: number;
+  /** Each pending operation notes where it was called. */
+  readonly callStacks: boolean;
   readonly trace: Trace | undefined;
   /** Called once the link has closed. */
   release(): void;

@@ -16,6 +16,9 @@ import { Operation } from './operation.js';
 export class Shrink extends Operation {
   /** The communicator whose ranks are agreeing, or being tried out. */
   private current: Context;
+  /** Those that were tried before it. They stay open, as one may yet hear that the others went on without this rank. */
+  private readonly tried: Context[] = [];
+  private overruled: TuttiError | undefined;
 
   constructor(
     private readonly origin: Context,
@@ -43,10 +46,16 @@ export class Shrink extends Operation {
   }
 
   override interrupt(): void {
+    this.overrule(this.abortError());
+  }
+
+  /** Ends it with an error, whatever stage it is at. */
+  overrule(error: TuttiError): void {
     const { current } = this;
     if (this.settled) return;
-    if (current.survivors.shrink === undefined) current.fail(this.abortError());
-    else current.survivors.giveUp(this.abortError());
+    this.overruled = error;
+    if (current.survivors.shrink === undefined) current.fail(error);
+    else current.survivors.giveUp(error);
   }
 
   /** Only the first communicator holds this operation as pending, so it passes its ticks on. */
@@ -57,13 +66,15 @@ export class Shrink extends Operation {
   agreed(among: Context, ranks: number[], places: Place[]): void {
     const parentRanks = among === this.origin ? ranks : ranks.map((rank) => among.parentRanks![rank]);
     const next = (this.current = among.derive(ranks, places, parentRanks));
-    if (among !== this.origin) void among.close();
+    if (among !== this.origin) this.tried.push(among);
     const plan = next.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { label: 'shrink' });
+    // Where every rank answers but the barrier times out, again and again, the timeout is too short for the network.
+    const timeoutMs = this.timeoutMs * 2 ** this.tried.filter(({ size }) => size === next.size).length;
     const barrier = new Call(
       next,
       { plan, input: undefined, output: undefined },
       undefined,
-      { timeoutMs: this.timeoutMs },
+      { timeoutMs },
       undefined,
     );
     const settled = (): void => {
@@ -71,9 +82,13 @@ export class Shrink extends Operation {
         // The barrier was none of the user's calls.
         next.calls = next.slowCalls = next.queue.finished = 0;
         this.result = this.wrap(next);
+        this.closeTried();
         this.succeed();
-      } else if (this.signal?.aborted) {
-        this.refused(next, this.abortError());
+      } else if (this.overruled !== undefined) {
+        this.refused(next, this.overruled);
+      } else if (barrier.failure.error.code === 'ERR_ABORTED' && barrier.failure.error.ranks.includes(next.rank)) {
+        // It failed here, as for lack of memory, and would again.
+        this.refused(next, barrier.failure.error);
       } else {
         next.survivors.begin(this);
       }
@@ -84,7 +99,12 @@ export class Shrink extends Operation {
   }
 
   refused(among: Context, error: TuttiError): void {
-    if (among !== this.origin) void among.close();
+    if (among !== this.origin) this.tried.push(among);
+    this.closeTried();
     this.fail(new Failure(error));
+  }
+
+  private closeTried(): void {
+    for (const context of this.tried.splice(0)) void context.close();
   }
 }

@@ -6,6 +6,9 @@
  * gone have proposed its very set, and only if they are a majority of the ranks not known to have exited.
  * Two disjoint groups cannot both be such a majority. A rank that has proposed a set listens to nobody in it, so the
  * ranks that decide on one group never also adopt another's decision.
+ *
+ * Time matters only to who is kept. A waiting rank repeats its proposal as a heartbeat, so only a rank that is hung or
+ * cut off is silent for a whole timeout. Where such a rank comes back and accuses others, it is the one that is dropped.
  */
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
@@ -13,89 +16,136 @@ import { nameRanks } from '../wording.js';
 import type { Context } from './context.js';
 import type { Place, ShrinkControl } from './notes.js';
 import type { Shrink } from './shrink.js';
+import { Silences } from './silences.js';
 
 type Proposal = Extract<ShrinkControl, { type: 'proposal' }>;
 type Decision = Extract<ShrinkControl, { type: 'decision' }>;
 
+const BEATS_PER_TIMEOUT = 8;
+
 export class Survivors {
   /** The local call, until this agreement has ended. */
   shrink: Shrink | undefined;
-  decided = false;
+  /** The local call, once this agreement has ended in a decision. */
+  private decidedFor: Shrink | undefined;
   private readonly gone = new Set<number>();
   private readonly exited = new Set<number>();
+  /** Ranks that have adopted a decision. Their exit does not show that no world went on without this rank. */
+  private readonly deciders = new Set<number>();
   private readonly proposals = new Map<number, Proposal>();
   /** What arrived before the local call, and while an earlier one was being handled. */
   private readonly backlog: [number, ShrinkControl][] = [];
-  private place!: Place;
-  private proposed = -1;
-  private deadline = Infinity;
+  /** One for each proposal, so that a rank with an outdated decision cannot reach into the world that goes on. */
+  private readonly places: Place[] = [];
+  private silences!: Silences;
+  /** The shortest that any rank needs. */
+  private beatMs = Infinity;
+  private spokeAt = 0;
   private busy = false;
 
   constructor(private readonly context: Context) {}
 
+  get decided(): boolean {
+    return this.decidedFor !== undefined;
+  }
+
   begin(shrink: Shrink): void {
-    const { session, link } = this.context;
-    this.place = session.reserve();
+    const { session, link, size, peers } = this.context;
     session.poll();
     link.check?.();
     this.shrink = shrink;
-    this.context.peers.watchAll();
+    this.silences = new Silences(size, platform.now());
+    this.beatMs = shrink.timeoutMs / BEATS_PER_TIMEOUT;
+    peers.watchAll();
     this.reconsider();
   }
 
   receive(from: number, control: ShrinkControl): void {
-    this.backlog.push([from, control]);
-    this.reconsider();
+    if (this.decidedFor === undefined) {
+      this.backlog.push([from, control]);
+      this.reconsider();
+    } else if (control.type === 'decision' && !control.survivors.includes(this.context.rank)) {
+      // This rank decided just as the others gave up on it.
+      this.decidedFor.overrule(this.leftOut(control));
+    }
   }
 
   reconsider(): void {
     if (this.shrink === undefined || this.busy) return;
+    const now = platform.now();
     this.busy = true;
+    this.silences.wake(now);
     // Notes first: a peer's decision comes before the goodbye that it sends afterwards.
-    while (this.backlog.length > 0 && this.shrink !== undefined) this.hear(...this.backlog.shift()!);
-    if (this.shrink !== undefined) this.propose();
+    while (this.backlog.length > 0 && this.shrink !== undefined) this.hear(...this.backlog.shift()!, now);
+    if (this.shrink !== undefined) this.propose(now);
+    if (this.shrink !== undefined) this.scheduleTick(now);
     this.busy = false;
   }
 
-  private hear(from: number, control: ShrinkControl): void {
-    const { rank } = this.context;
-    if (control.type === 'decision' && !control.survivors.includes(rank)) {
-      return this.resign(`${nameRanks(control.survivors)} went on without it`);
+  private hear(from: number, control: ShrinkControl, now: number): void {
+    const { gone } = this;
+    if (control.type === 'decision') {
+      this.deciders.add(from);
+      if (!control.survivors.includes(this.context.rank)) this.giveUp(this.leftOut(control));
+      else if (!gone.has(from)) this.adopt(control);
+      return;
     }
-    if (this.gone.has(from)) return;
-    if (control.type === 'decision') return this.adopt(control);
-    if (control.type === 'resigned' || control.gone.includes(rank)) return void this.gone.add(from);
+    if (gone.has(from)) return;
+    if (control.type === 'resigned' || control.gone.includes(this.context.rank)) return void gone.add(from);
+    this.silences.hear(from, now);
+    this.beatMs = Math.min(this.beatMs, control.beatMs ?? Infinity);
+    for (const other of control.exited) this.noteExit(other);
+    const accused = control.gone.filter((other) => !gone.has(other));
+    if (accused.length > 0 && !this.believes(from, accused, now)) return void gone.add(from);
     this.proposals.set(from, control);
-    for (const other of control.gone) this.gone.add(other);
-    for (const other of control.exited) this.exited.add(other);
+    for (const other of accused) gone.add(other);
   }
 
-  private propose(): void {
-    const { context, gone, exited, place } = this;
+  private noteExit(rank: number): void {
+    this.gone.add(rank);
+    if (!this.deciders.has(rank)) this.exited.add(rank);
+  }
+
+  /** Either the accuser or the accused must go. The accuser does if it has been the more absent, or would leave no majority. */
+  private believes(accuser: number, accused: readonly number[], now: number): boolean {
+    const left = this.context.size - this.gone.size;
+    if (!this.isMajority(left - accused.length) && this.isMajority(left - 1)) return false;
+    const silence = this.silences.worstSilence(accuser, now);
+    return silence < this.shrink!.timeoutMs / 2 || accused.every((other) => this.silences.worstSilence(other, now) >= silence);
+  }
+
+  private isMajority(count: number): boolean {
+    return 2 * count > this.context.size - this.exited.size;
+  }
+
+  private propose(now: number): void {
+    const { context, gone, exited, proposals, places } = this;
     for (const [other, absence] of context.peers.absent) {
-      gone.add(other);
-      if (absence.exited) exited.add(other);
+      if (absence.exited) this.noteExit(other);
+      else gone.add(other);
     }
-    if (this.proposed !== gone.size) {
-      this.proposed = gone.size;
-      // The others need time to hear of a new set and to answer it, whoever found it.
-      this.deadline = platform.now() + this.shrink!.timeoutMs;
-      const proposal: Proposal = { type: 'proposal', gone: [...gone], exited: [...exited], place };
-      this.proposals.set(context.rank, proposal);
+    const last = proposals.get(context.rank);
+    if (last?.gone.length !== gone.size) {
+      try {
+        places.push(context.session.reserve());
+      } catch (thrown) {
+        return this.giveUp(thrown as TuttiError);
+      }
+      // JSON has no Infinity.
+      const beatMs = this.beatMs < Infinity ? this.beatMs : undefined;
+      const proposal: Proposal = { type: 'proposal', gone: [...gone], exited: [...exited], place: places.at(-1)!, beatMs };
+      proposals.set(context.rank, proposal);
+      this.spokeAt = now;
       context.tellAll(proposal);
     }
     const survivors = this.present();
     // This rank's set holds every set that it has heard, so equal sizes mean equal sets.
-    if (survivors.some((other) => this.proposals.get(other)?.gone.length !== gone.size)) return;
-    if (2 * survivors.length > context.size - exited.size) {
-      return this.adopt({
-        type: 'decision',
-        survivors,
-        places: survivors.map((other) => this.proposals.get(other)!.place),
-      });
-    }
-    this.resign(
-      `it reaches only ${nameRanks(survivors)}, which is no majority of the ${context.size - exited.size} that may still be running`,
+    if (survivors.some((other) => proposals.get(other)?.gone.length !== gone.size)) return;
+    if (this.isMajority(survivors.length))
+      return this.adopt({ type: 'decision', survivors, places: survivors.map((other) => proposals.get(other)!.place) });
+    const running = context.size - exited.size;
+    this.giveUp(
+      this.noQuorum(`it reaches only ${nameRanks(survivors)}, which is no majority of the ${running} that may still be running`),
     );
   }
 
@@ -104,38 +154,54 @@ export class Survivors {
   }
 
   private adopt(decision: Decision): void {
-    const shrink = this.shrink!;
-    this.shrink = undefined;
-    this.decided = true;
-    this.context.tellAll(decision);
+    const shrink = (this.decidedFor = this.shrink!);
+    this.end(decision, decision.places[decision.survivors.indexOf(this.context.rank)]);
     shrink.agreed(this.context, decision.survivors, decision.places);
   }
 
-  private resign(why: string): void {
+  private leftOut({ survivors }: Decision): TuttiError {
+    return this.noQuorum(`${nameRanks(survivors)} went on without it`);
+  }
+
+  private noQuorum(why: string): TuttiError {
     const ranks = [...this.gone].filter((other) => !this.exited.has(other)).sort((a, b) => a - b);
     const message = `rank ${this.context.rank} cannot go on: ${why}. Close the communicator and end this rank.`;
-    this.giveUp(new TuttiError('ERR_NO_QUORUM', message, { ranks, cause: this.context.error }));
+    return new TuttiError('ERR_NO_QUORUM', message, { ranks, cause: this.context.error });
   }
 
   giveUp(error: TuttiError): void {
     const shrink = this.shrink!;
-    this.shrink = undefined;
-    this.context.tellAll({ type: 'resigned' });
-    this.context.session.abandon(this.place);
+    this.end({ type: 'resigned' }, undefined);
     shrink.refused(this.context, error);
+  }
+
+  private end(verdict: ShrinkControl, kept: Place | undefined): void {
+    this.shrink = undefined;
+    this.context.tellAll(verdict);
+    for (const place of this.places) if (place.context !== kept?.context) this.context.session.abandon(place);
+  }
+
+  private nextTick(): number {
+    return this.spokeAt + this.beatMs;
+  }
+
+  private scheduleTick(now: number): void {
+    this.silences.sleepUntil(Math.max(now, this.nextTick()));
+    this.context.session.tickWithin(Math.max(0, this.nextTick() - now), now);
   }
 
   /** Returns when it next needs a tick. */
   tick(now: number): number {
-    if (this.shrink === undefined) return Infinity;
-    if (now < this.deadline) return this.deadline;
-    // Ranks that have not spoken at all go first. The rest may only be waiting for those too.
-    const present = this.present();
-    const unheard = present.filter((other) => !this.proposals.has(other));
-    const behind = present.filter((other) => this.proposals.get(other)?.gone.length !== this.gone.size);
-    for (const other of unheard.length > 0 ? unheard : behind) this.gone.add(other);
-    this.deadline = now + this.shrink.timeoutMs;
+    const { shrink, context, silences } = this;
+    if (shrink === undefined) return Infinity;
+    if (now < this.nextTick()) return this.nextTick();
+    silences.wake(now);
+    const others = this.present().filter((other) => other !== context.rank);
+    const silent = others.filter((other) => now - silences.lastHeard(other) >= shrink.timeoutMs);
+    for (const other of silent) this.gone.add(other);
+    if (silent.length === 0) context.tell(others, this.proposals.get(context.rank)!);
+    this.spokeAt = now;
     this.reconsider();
-    return this.deadline;
+    return this.nextTick();
   }
 }

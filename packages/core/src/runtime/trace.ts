@@ -3,6 +3,7 @@ import { platform } from '#platform';
 import type { Call } from '../calls/call.js';
 import { messageOf } from '../wording.js';
 import type { TraceFile } from '../platform.js';
+import type { Context } from './context.js';
 import type { Operation } from './operation.js';
 
 /** A rank that is killed loses at most this many events, or this long of them if its event loop was turning. */
@@ -25,14 +26,25 @@ export class Trace {
     this.add({ ph: 'M', name: 'process_name', tid: 0, args: { name: `rank ${rank}` } });
   }
 
-  record(operation: Operation): void {
-    const { context } = operation.scope;
+  private trackOf(context: Context): number {
     const tid = context.id + 1;
     if (!this.named.has(tid)) {
       this.named.add(tid);
       const name = context.id === 0 ? 'world' : `communicator ${context.id} (rank ${context.rank} of ${context.size})`;
       this.add({ ph: 'M', name: 'thread_name', tid, args: { name } });
     }
+    return tid;
+  }
+
+  /** A stalled operation may never settle, so this is written at once. */
+  recordStall(context: Context, report: string): void {
+    const [tid, ts] = [this.trackOf(context), microseconds(platform.now())];
+    this.add({ ph: 'i', s: 't', cat: 'stall', name: 'stall', tid, ts, args: { report } });
+    this.flush();
+  }
+
+  record(operation: Operation): void {
+    const tid = this.trackOf(operation.scope.context);
     const end = microseconds(platform.now());
     const ts = Number.isNaN(operation.startedAt) ? end : microseconds(operation.startedAt);
     const call = operation.describe();

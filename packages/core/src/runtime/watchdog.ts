@@ -1,19 +1,17 @@
 /** Warns of a stalled collective, then times it out. Just before each, it asks the peers what they are doing. */
-import { platform } from '#platform';
 import type { Call } from '../calls/call.js';
 import { describe } from '../calls/descriptor.js';
 import { TuttiError } from '../errors.js';
 import { groupRanks, nameRanks, tabulate } from '../wording.js';
 import type { Context } from './context.js';
+import type { Control } from './notes.js';
 
 /** A stall is reported at half the timeout, but no later than this. */
-const WARN_BY_MS = 60_000;
-const ANSWER_MS = 250;
+export const WARN_BY_MS = 60_000;
+export const ANSWER_MS = 250;
 
-interface Answer {
-  readonly rounds: number;
-  readonly doing: string;
-}
+export type Answer = Extract<Control, { type: 'answer' }>;
+export const NO_ANSWER = 'no answer (busy in synchronous code, or stopped)';
 
 export class Watchdog {
   private readonly answers = new Map<number, Answer>();
@@ -49,7 +47,7 @@ export class Watchdog {
       const advice = 'If they are only slow, raise `timeoutMs` or TUTTI_TIMEOUT_MS.';
       context.fail(new TuttiError('ERR_TIMEOUT', `${text}\n${advice}`, { ranks }));
     } else {
-      platform.warn(call.timeoutMs === Infinity ? text : `${text}\nIt times out at ${call.timeoutMs} ms.`);
+      context.warnOfStall(call.timeoutMs === Infinity ? text : `${text}\nIt times out at ${call.timeoutMs} ms.`);
     }
     state.warned = true;
     state.askedAt = undefined;
@@ -66,7 +64,7 @@ export class Watchdog {
     const head = `rank ${rank} has waited ${waitedMs} ms in collective ${queue.finished + 1}, ${call.describe()}`;
     if (ranks.length === 0) return { ranks, text: `${head}. Every rank has started it, but it has not finished.` };
     // Whatever collective this rank has finished, every rank has started.
-    const unheard = `no answer (busy in synchronous code, or stopped); ${late.length > 0 ? this.lastStarted() : 'has started this one'}`;
+    const unheard = `${NO_ANSWER}; ${late.length > 0 ? this.lastStarted() : 'has started this one'}`;
     const groups = groupRanks(ranks.map((other) => [other, this.answers.get(other)?.doing ?? unheard]));
     return { ranks, text: `${head}, for ${nameRanks(ranks)}.\n${tabulate(groups)}` };
   }
@@ -78,7 +76,8 @@ export class Watchdog {
       : `last called collective ${finished}, ${describe(previous, this.context.size)}`;
   }
 
-  answer(to: number): void {
+  /** What this rank waits for, and the messages that it has not received. */
+  doing(): string {
     const { context } = this;
     const waits = context.session.waiting.flatMap((other) => {
       const operation = other.queue.head ?? other.mailbox.oldest() ?? other.survivors.shrink;
@@ -87,7 +86,15 @@ export class Watchdog {
         : [`${operation.describe()}${other === context ? '' : ' on another communicator'}`];
     });
     const doing = waits.length === 0 ? 'in no call' : `waiting in ${waits.slice(0, 3).join(' and ')}`;
-    context.tell([to], { type: 'answer', rounds: context.rounds, doing: `${doing}; ${this.lastStarted()}` });
+    const unmatched = context.mailbox.describeUnmatched();
+    return unmatched === '' ? doing : `${doing}; ${unmatched}`;
+  }
+
+  answer(to: number): void {
+    const { context } = this;
+    for (const rank of context.route.members.keys()) context.mailbox.rings?.catchUp(rank);
+    const doing = `${this.doing()}; ${this.lastStarted()}`;
+    context.tell([to], { type: 'answer', rounds: context.rounds, doing, stall: context.receiveWatch.stall });
   }
 
   answered(from: number, answer: Answer): void {

@@ -2,7 +2,9 @@
 import { platform } from '#platform';
 import type { Done } from '../backend/link.js';
 import type { Call, Stopping, Work } from '../calls/call.js';
-import { bytesOf, classFor, NO_BYTES } from '../data/arrays.js';
+import { classFor, NO_BYTES } from '../data/arrays.js';
+import { bytesAt } from '../data/bytes.js';
+import type { TypedArray } from '../data/dtypes.js';
 import { Countdown } from '../device/countdown.js';
 import { Custom } from '../ops/custom-op.js';
 import { scalesFor } from '../ops/scales.js';
@@ -43,8 +45,8 @@ interface Run {
 }
 
 export class Execution implements Work {
-  private readonly input: Uint8Array;
-  private readonly output: Uint8Array;
+  private readonly input: TypedArray;
+  private readonly output: TypedArray;
   private readonly recordBytes: number;
   private readonly total: number;
   private runs: Run[] = [];
@@ -58,8 +60,8 @@ export class Execution implements Work {
     private readonly closing: Program | undefined,
     private readonly scalars: readonly Uint8Array[] | undefined,
   ) {
-    this.input = call.input === undefined ? NO_BYTES : bytesOf(call.input);
-    this.output = call.output === undefined ? NO_BYTES : bytesOf(call.output);
+    this.input = call.input ?? NO_BYTES;
+    this.output = call.output ?? NO_BYTES;
     this.recordBytes = call.plan.type.bytes * (call.plan.op?.width ?? 1);
     this.total = segments.length + (closing === undefined ? 0 : 1);
   }
@@ -142,8 +144,7 @@ export class Execution implements Work {
   private bytes(run: Run, { region, offset, count }: Span): Uint8Array {
     const whole = region === 'scratch' ? run.scratch : region === 'input' ? this.input : this.output;
     const start = (offset + (region === 'scratch' ? 0 : run.segment * this.segments.window)) * this.recordBytes;
-    // Unlike `subarray`, this throws where the user's buffer was shrunk.
-    return new Uint8Array(whole.buffer, whole.byteOffset + start, count * this.recordBytes);
+    return bytesAt(whole, start, count * this.recordBytes);
   }
 
   private fold(run: Run, step: FoldStep): void {

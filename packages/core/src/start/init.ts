@@ -2,17 +2,16 @@ import { platform } from '#platform';
 import { communicatorOf } from '../api/communicator.js';
 import type { Communicator } from '../api/types.js';
 import type { Group } from '../backend/group.js';
-import type { Backend, Link } from '../backend/link.js';
+import type { Backend } from '../backend/link.js';
 import { checkInteger } from '../checks.js';
-import { TuttiError } from '../errors.js';
 import { MAX_THREAD_RANKS } from '../limits.js';
 import { Context } from '../runtime/context.js';
 import { neighboursOf } from '../runtime/peers.js';
 import { Session } from '../runtime/session.js';
 import { Trace } from '../runtime/trace.js';
-import { messageOf } from '../wording.js';
 import { abortedError, localBootstraps, type Bootstrap } from './bootstrap.js';
-import { selectBackend } from './select-backend.js';
+import { Opening, startError } from './opening.js';
+import { Candidates } from './select-backend.js';
 import { readSettings, type Settings } from './settings.js';
 import { ThreadBootstrap } from './thread-bootstrap.js';
 import type { Ticket } from './ticket.js';
@@ -33,6 +32,8 @@ export interface InitOptions {
   timeoutMs?: number;
   /** TUTTI_JOIN_TIMEOUT_MS: for all ranks to join; 60,000 by default. */
   joinTimeoutMs?: number;
+  /** TUTTI_HEAP_BYTES: the size of the heap that `alloc` takes from. By default 4 GiB, or less under a limit on memory. */
+  heapBytes?: number;
   /** The local rank by default. */
   gpu?: number;
   /** From `createThreadGroup`. */
@@ -41,7 +42,7 @@ export interface InitOptions {
   signal?: AbortSignal;
 }
 
-const SHARED_OPTIONS = ['backend', 'timeoutMs', 'joinTimeoutMs', 'signal'];
+const SHARED_OPTIONS = ['backend', 'timeoutMs', 'joinTimeoutMs', 'heapBytes', 'signal'];
 const INIT_ALL_OPTIONS = new Set(SHARED_OPTIONS);
 const INIT_OPTIONS = new Set([...SHARED_OPTIONS, 'rank', 'size', 'rendezvous', 'token', 'gpu', 'ticket']);
 
@@ -59,7 +60,7 @@ export async function init(options?: InitOptions): Promise<Communicator> {
 /** Makes every rank of a world in the calling thread. Start an operation on all of them before awaiting any. */
 export async function initAll(
   size: number,
-  options?: Pick<InitOptions, 'backend' | 'timeoutMs' | 'joinTimeoutMs' | 'signal'>,
+  options?: Pick<InitOptions, 'backend' | 'timeoutMs' | 'joinTimeoutMs' | 'heapBytes' | 'signal'>,
 ): Promise<Communicator[]> {
   checkInteger('initAll', 'size', size, 1, MAX_THREAD_RANKS);
   const settings = readSettings('initAll', options, INIT_ALL_OPTIONS);
@@ -68,7 +69,7 @@ export async function initAll(
 
 async function connect(bootstrap: Bootstrap, settings: Settings): Promise<Communicator> {
   const { rank, size, localRank, placement, network } = bootstrap;
-  const { signal, timeoutMs, traceFolder, gpu = localRank } = settings;
+  const { signal, timeoutMs, traceFolder, heapBytes, callStacks, gpu = localRank } = settings;
   const group: Group = {
     rank,
     size,
@@ -76,35 +77,34 @@ async function connect(bootstrap: Bootstrap, settings: Settings): Promise<Commun
     placement,
     network,
     gpu,
+    heapBytes,
+    automatic: settings.backends === 'auto',
     neighbours: neighboursOf(rank, size),
     exchange: (value) => bootstrap.exchange(value),
     hasExited: (other) => bootstrap.hasExited(other),
   };
-  let link: Link | undefined;
+  let opening: Opening | undefined;
   try {
     if (signal?.aborted) throw abortedError(rank, signal);
-    const { backend, selection } = await selectBackend(group, settings.backends);
+    const candidates = await Candidates.agree(group, settings.backends);
     const trace = traceFolder === undefined ? undefined : new Trace(traceFolder, rank);
-    const session = new Session({ selection, localRank, timeoutMs, trace, release: () => bootstrap.release() });
-    session.start(
-      (link = await Promise.race([backend.open(group, session), ...(bootstrap.failed ? [bootstrap.failed] : [])])),
-    );
-    const seats = await bootstrap.exchange(link.engines?.reserve() ?? 0);
-    bootstrap.finish();
-    const world = new Context(
-      session,
-      rank,
-      [...seats.keys()],
-      seats.map((seat) => ({ context: 0, seat })),
-      undefined,
-    );
-    return communicatorOf(world);
+    const facts = { localRank, timeoutMs, callStacks, trace, release: () => bootstrap.release() };
+    for (;;) {
+      const { backend, selection, isLast } = await candidates.next();
+      const session = new Session({ ...facts, selection });
+      const outcome = await (opening = new Opening(bootstrap, group, !isLast)).run(backend, session);
+      if ('seats' in outcome) {
+        bootstrap.finish();
+        const places = outcome.seats.map((seat) => ({ context: 0, seat }));
+        return communicatorOf(new Context(session, rank, [...places.keys()], places, undefined));
+      }
+      await opening.close();
+      candidates.failed(outcome.failures);
+    }
   } catch (cause) {
-    const message = `the backend could not start on rank ${rank}: ${messageOf(cause)}`;
-    const error =
-      cause instanceof TuttiError ? cause : new TuttiError('ERR_NO_BACKEND', message, { ranks: [rank], cause });
+    const error = startError(rank, cause);
     bootstrap.finish(error);
-    await link?.close(0);
+    await opening?.close();
     bootstrap.release();
     throw error;
   }

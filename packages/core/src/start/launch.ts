@@ -3,7 +3,7 @@ import { checkChoice, checkInteger, checkOptions, checkString, checkTimeout } fr
 import { invalid, type TuttiError } from '../errors.js';
 import { MAX_THREAD_RANKS } from '../limits.js';
 import { show } from '../wording.js';
-import { backendsOf, variable } from './settings.js';
+import { backendsOf, heapBytesOf, variable } from './settings.js';
 
 /** How many ranks `launch` starts, and how. */
 export interface LaunchOptions {
@@ -17,6 +17,8 @@ export interface LaunchOptions {
   data?: unknown;
   /** For each collective, not for the job. */
   timeoutMs?: number;
+  /** As `init`'s. */
+  heapBytes?: number;
 }
 
 export interface LaunchPlan extends LaunchOptions {
@@ -30,7 +32,7 @@ export interface LaunchPlan extends LaunchOptions {
 export type RankOutcome =
   { readonly value: unknown; readonly error?: undefined } | { readonly error: TuttiError; readonly first: boolean };
 
-const KNOWN = new Set(['ranks', 'mode', 'backend', 'data', 'timeoutMs']);
+const KNOWN = new Set(['ranks', 'mode', 'backend', 'data', 'timeoutMs', 'heapBytes']);
 
 /** The native backends are made for processes. */
 export function defaultMode(backend = variable('TUTTI_BACKEND')): 'threads' | 'processes' {
@@ -53,6 +55,7 @@ function planOf(where: string, module: unknown, given: unknown, keepGoing: boole
     ranks: checkInteger(where, 'ranks', options.ranks, 1, MAX_THREAD_RANKS),
     mode: checkChoice(where, 'mode', options.mode ?? defaultMode(backend), ['threads', 'processes'] as const),
     data: options.data,
+    heapBytes: heapBytesOf(where, options.heapBytes),
     timeoutMs: options.timeoutMs === undefined ? undefined : checkTimeout(where, 'timeoutMs', options.timeoutMs),
   };
 }

@@ -12,7 +12,7 @@ export interface Assignment {
 }
 
 /** The serialised result, or an error with its serialised cause. */
-export type Report = { readonly value: Uint8Array } | { readonly error: ErrorRecord; readonly cause: Uint8Array };
+export type Report = { readonly value: Uint8Array } | { readonly error: ErrorRecord; readonly stack?: string; readonly cause: Uint8Array };
 
 export function mainOf(url: string, module: unknown): RankFunction {
   const main = (module as { default?: unknown }).default;
@@ -38,10 +38,11 @@ function packCause(cause: unknown): Uint8Array {
 }
 
 export function reportOf(error: TuttiError): Report {
-  return { error: toRecord(error), cause: packCause(error.cause) };
+  return { error: toRecord(error), stack: error.stack, cause: packCause(error.cause) };
 }
 
 export function errorOf(report: Extract<Report, { error: unknown }>): TuttiError {
   const { cause, fields } = platform.deserialize(report.cause) as { cause: unknown; fields?: object };
-  return fromRecord(report.error, fields === undefined ? cause : Object.assign(cause as object, fields));
+  const error = fromRecord(report.error, fields === undefined ? cause : Object.assign(cause as object, fields));
+  return Object.assign(error, { stack: report.stack ?? error.stack });
 }

@@ -4,6 +4,7 @@ import type { Group, Member } from '../backend/group.js';
 import type { Backend } from '../backend/link.js';
 import { TuttiError, type ErrorCode } from '../errors.js';
 import { groupRanks, messageOf, nameRanks, oddRanks, tabulate } from '../wording.js';
+import type { Failures } from './opening.js';
 import { BACKEND_NAMES, type Settings } from './settings.js';
 
 /** Raised with any change to what ranks say to each other. */
@@ -33,57 +34,80 @@ async function load(candidate: string | Backend, self: Member): Promise<{ backen
   }
 }
 
-/** Candidates are tried one at a time, so that a native library is not loaded unless it might be used. */
-export async function selectBackend(
-  group: Group,
-  wanted: Settings['backends'],
-): Promise<{ backend: Backend; selection: Selection }> {
-  // Among threads the shared heap beats UCX.
-  const automatic = group.placement === 'processes' ? BACKEND_NAMES : ['cuda', 'wasm-cpu', 'ucx'];
-  const candidates = wanted === 'auto' ? automatic : wanted;
-  const names = candidates.map((candidate) => (typeof candidate === 'string' ? candidate : candidate.name));
-  const wishes = await group.exchange({
-    version: PROTOCOL_VERSION,
-    backends: wanted === 'auto' ? wanted : names.join(', '),
-  });
-  const versions = wishes.map(({ version }) => `version ${version}`);
-  checkSame(
-    versions,
-    'ERR_RENDEZVOUS',
-    'the ranks speak different protocols.',
-    'Install the same release of Tutti for every rank.',
-  );
-  const backends = wishes.map((wish) => wish.backends);
-  checkSame(
-    backends,
-    'ERR_NO_BACKEND',
-    'the ranks ask for different backends.',
-    'Give every rank the same `backend` or TUTTI_BACKEND.',
-  );
+const nameOf = (candidate: string | Backend): string => (typeof candidate === 'string' ? candidate : candidate.name);
 
-  const passedOver: Record<string, string> = {};
-  const refusing = new Set<number>();
-  for (const [i, candidate] of candidates.entries()) {
-    const { backend, refused } = await load(candidate, { ...group, automatic: wanted === 'auto' });
-    const verdicts = await group.exchange({ refused });
-    const refusals = verdicts.flatMap((verdict, rank) =>
-      verdict.refused === undefined ? [] : [[rank, verdict.refused] as const],
+/** The backends that are left to try. Each is loaded in its turn, so a native library is not unless it might be used. */
+export class Candidates {
+  private readonly passedOver: Record<string, string> = {};
+  private readonly refusing = new Set<number>();
+  private readonly unopened: string[] = [];
+  private current = '';
+
+  static async agree(group: Group, wanted: Settings['backends']): Promise<Candidates> {
+    const wishes = await group.exchange({
+      version: PROTOCOL_VERSION,
+      backends: wanted === 'auto' ? wanted : wanted.map(nameOf).join(', '),
+    });
+    checkSame(
+      wishes.map(({ version }) => `version ${version}`),
+      'ERR_RENDEZVOUS',
+      'the ranks speak different protocols.',
+      'Install the same release of Tutti for every rank.',
     );
-    if (refusals.length === 0) {
-      for (const later of names.slice(i + 1)) passedOver[later] = `${names[i]} comes before it`;
-      return {
-        backend: backend!,
-        selection: Object.freeze({ chosen: names[i], passedOver: Object.freeze(passedOver), details: {} }),
-      };
-    }
-    for (const [rank] of refusals) refusing.add(rank);
-    const reasons = groupRanks(refusals).map(([why, ranks]) =>
-      ranks.length === group.size ? why : `on ${nameRanks(ranks)}: ${why}`,
+    checkSame(
+      wishes.map(({ backends }) => backends),
+      'ERR_NO_BACKEND',
+      'the ranks ask for different backends.',
+      'Give every rank the same `backend` or TUTTI_BACKEND.',
     );
-    passedOver[names[i]] = reasons.join('; ');
+    // Among threads the shared heap beats UCX.
+    const automatic = group.placement === 'processes' ? BACKEND_NAMES : ['cuda', 'wasm-cpu', 'ucx'];
+    return new Candidates(group, [...(wanted === 'auto' ? automatic : wanted)]);
   }
-  const causes = Object.entries(passedOver).map(([name, why]) => `\n  ${name}: ${why}`);
-  throw new TuttiError('ERR_NO_BACKEND', `no backend can run on every rank.${causes.join('')}`, {
-    ranks: [...refusing].sort((a, b) => a - b),
-  });
+
+  private constructor(
+    private readonly group: Group,
+    private readonly left: (string | Backend)[],
+  ) {}
+
+  /** The next that no rank refuses. */
+  async next(): Promise<{ backend: Backend; selection: Selection; isLast: boolean }> {
+    const { group, left } = this;
+    for (let candidate; (candidate = left.shift()) !== undefined; ) {
+      const chosen = (this.current = nameOf(candidate));
+      const { backend, refused } = await load(candidate, group);
+      const verdicts = await group.exchange({ refused });
+      const refusals = verdicts.flatMap((verdict, rank) =>
+        verdict.refused === undefined ? [] : [[rank, verdict.refused] as const],
+      );
+      if (refusals.length === 0) return { backend: backend!, selection: this.choose(chosen), isLast: left.length === 0 };
+      this.passOver(refusals);
+    }
+    const causes = Object.entries(this.passedOver).map(([name, why]) => `\n  ${name}: ${why}`);
+    throw new TuttiError('ERR_NO_BACKEND', `no backend can run on every rank.${causes.join('')}`, {
+      ranks: [...this.refusing].sort((a, b) => a - b),
+    });
+  }
+
+  /** The last one that `next` gave has not opened. */
+  failed(failures: Failures): void {
+    this.passOver(failures);
+    this.unopened.push(this.current);
+  }
+
+  private passOver(reasons: Failures): void {
+    for (const [rank] of reasons) this.refusing.add(rank);
+    this.passedOver[this.current] = groupRanks(reasons)
+      .map(([why, ranks]) => (ranks.length === this.group.size ? why : `on ${nameRanks(ranks)}: ${why}`))
+      .join('; ');
+  }
+
+  private choose(chosen: string): Selection {
+    const passedOver = { ...this.passedOver };
+    for (const later of this.left) passedOver[nameOf(later)] = `${chosen} comes before it`;
+    // It was installed and looked fit, so its user expects it.
+    for (const name of this.unopened.splice(0))
+      if (this.group.rank === 0) platform.warn(`${name} could not start, so ${chosen} is tried: ${passedOver[name]}`);
+    return Object.freeze({ chosen, passedOver: Object.freeze(passedOver), details: {} });
+  }
 }

@@ -3,7 +3,7 @@ import { platform } from '#platform';
 import type { Backend } from '../backend/link.js';
 import { checkCount, checkInteger, checkOptions, checkSignal, checkString, checkTimeout } from '../checks.js';
 import { invalid } from '../errors.js';
-import { MAX_RANKS } from '../limits.js';
+import { MAX_HEAP_BYTES, MAX_RANKS, MIN_HEAP_BYTES } from '../limits.js';
 import { show } from '../wording.js';
 
 export interface Settings {
@@ -16,6 +16,8 @@ export interface Settings {
   readonly timeoutMs: number;
   readonly joinTimeoutMs: number;
   readonly gpu: number | undefined;
+  readonly heapBytes: number | undefined;
+  readonly callStacks: boolean;
   readonly ticket: unknown;
   readonly signal: AbortSignal | undefined;
   readonly traceFolder: string | undefined;
@@ -35,6 +37,23 @@ function timeoutOf(where: string, name: string, given: unknown, variableName: st
   if (text === undefined) return fallback;
   const ms = /^inf(inity)?$/i.test(text) ? Infinity : Number(text);
   return checkTimeout(where, variableName, Number.isNaN(ms) ? text : ms);
+}
+
+/** Checks a heap's size, or else TUTTI_HEAP_BYTES, which may end in a unit such as M, MB or MiB. All are powers of 1,024. */
+export function heapBytesOf(where: string, given: unknown): number | undefined {
+  if (given !== undefined) return checkInteger(where, 'heapBytes', given, MIN_HEAP_BYTES, MAX_HEAP_BYTES);
+  const text = variable('TUTTI_HEAP_BYTES');
+  if (text === undefined) return undefined;
+  const [, digits, unit = ' '] = /^(.*?\d)\s*(?:([kmg])i?)?b?$/i.exec(text) ?? [];
+  const bytes = Math.round(Number(digits) * 1024 ** ' kmg'.indexOf(unit.toLowerCase()));
+  if (bytes >= MIN_HEAP_BYTES && bytes <= MAX_HEAP_BYTES) return bytes;
+  throw invalid(`${where}: \`TUTTI_HEAP_BYTES\` must be a size from 32M to 4G, such as 512M, but is ${show(text)}.`);
+}
+
+function switchOf(where: string, name: string): boolean {
+  const text = variable(name) ?? '0';
+  if (/^(0|1|false|true)$/i.test(text)) return /^[1t]/i.test(text);
+  throw invalid(`${where}: \`${name}\` must be 0 or 1, but is ${show(text)}.`);
 }
 
 /** Checks a choice of backends, or else TUTTI_BACKEND. `where` opens the message of an error. */
@@ -59,11 +78,8 @@ export function backendsOf(where: string, given: unknown): Settings['backends'] 
 }
 
 export function readSettings(where: string, given: unknown, known: ReadonlySet<string>): Settings {
-  const { backend, rank, size, rendezvous, token, timeoutMs, joinTimeoutMs, gpu, ticket, signal } = checkOptions(
-    where,
-    given,
-    known,
-  );
+  const options = checkOptions(where, given, known);
+  const { backend, rank, size, rendezvous, token, timeoutMs, joinTimeoutMs, gpu, ticket, signal } = options;
   if (token === '') throw invalid(`${where}: \`token\` is empty. Leave it out, or pass a secret.`);
   return {
     backends: backendsOf(where, backend),
@@ -74,6 +90,8 @@ export function readSettings(where: string, given: unknown, known: ReadonlySet<s
     timeoutMs: timeoutOf(where, 'timeoutMs', timeoutMs, 'TUTTI_TIMEOUT_MS', 300_000),
     joinTimeoutMs: timeoutOf(where, 'joinTimeoutMs', joinTimeoutMs, 'TUTTI_JOIN_TIMEOUT_MS', 60_000),
     gpu: gpu === undefined ? undefined : checkCount(where, 'gpu', gpu),
+    heapBytes: heapBytesOf(where, options.heapBytes),
+    callStacks: switchOf(where, 'TUTTI_CALL_STACKS'),
     ticket,
     signal: signal === undefined ? undefined : checkSignal(where, signal),
     traceFolder: variable('TUTTI_TRACE_DIR'),

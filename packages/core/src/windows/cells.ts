@@ -1,5 +1,5 @@
 /** The arithmetic of a window's atomics. Values travel as the bits of an integer, so that floats are swapped exactly. */
-import { rangeOf, type ElementType } from '../data/dtypes.js';
+import { rangeOf, type ElementType, type TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 
@@ -38,8 +38,8 @@ export class CellType {
     this.range = wide ? [least, most] : [Number(least), Number(most)];
   }
 
-  view(bytes: Uint8Array): Integers {
-    return new this.Integers(bytes.buffer, bytes.byteOffset, bytes.length / this.type.bytes);
+  view(array: TypedArray): Integers {
+    return new this.Integers(array.buffer, array.byteOffset, array.byteLength / this.type.bytes);
   }
 
   /** The bits of a user's operand, or of its negation. */

@@ -1,4 +1,6 @@
 /** The accesses of one rank to one remote part. They start in order, a bounded amount at a time. */
+import { bytesAt } from '../data/bytes.js';
+import type { TypedArray } from '../data/dtypes.js';
 import { lengthOf } from '../data/getters.js';
 import { MAX_PIECE_BYTES, MAX_TIMES, type Carrier, type Post } from './carrier.js';
 import type { Bits, CellType, Update } from './cells.js';
@@ -23,30 +25,32 @@ abstract class Job {
 export class Copy extends Job {
   private started = 0;
   private readonly length: number;
+  private readonly bytes: number;
 
   constructor(
     private readonly direction: 'put' | 'get',
     private readonly offset: number,
-    private readonly bytes: Uint8Array,
+    private readonly array: TypedArray,
     private readonly done: (intact: boolean) => void,
   ) {
     super();
-    this.length = bytes.length;
+    this.length = array.length;
+    this.bytes = array.byteLength;
   }
 
   cost(): number | undefined {
-    const left = lengthOf(this.bytes) === this.length ? this.length - this.started : 0;
+    const left = lengthOf(this.array) === this.length ? this.bytes - this.started : 0;
     return left === 0 ? undefined : Math.min(left, MAX_PIECE_BYTES);
   }
 
   start(carrier: Carrier, done: () => void): void {
     const from = this.started;
     this.started += this.cost()!;
-    carrier[this.direction](this.offset + from, this.bytes.subarray(from, this.started), done);
+    carrier[this.direction](this.offset + from, bytesAt(this.array, from, this.started - from), done);
   }
 
   override finish(): void {
-    this.done(lengthOf(this.bytes) === this.length);
+    this.done(lengthOf(this.array) === this.length);
   }
 }
 

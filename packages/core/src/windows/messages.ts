@@ -4,6 +4,8 @@
  */
 import { platform } from '#platform';
 import { NO_BYTES } from '../data/arrays.js';
+import { bytesAt } from '../data/bytes.js';
+import type { TypedArray } from '../data/dtypes.js';
 import { lengthOf } from '../data/getters.js';
 import { invalid } from '../errors.js';
 import type { Context } from '../runtime/context.js';
@@ -28,7 +30,7 @@ export class Server {
   private readonly integers: Int32Array | undefined;
 
   constructor(
-    private readonly local: Uint8Array,
+    private readonly local: TypedArray,
     private readonly cells: CellType | undefined,
   ) {
     this.integers = cells?.view(local);
@@ -38,10 +40,10 @@ export class Server {
   serve({ b: ask, c: offset, body }: Pick<Note, 'b' | 'c' | 'body'>): Uint8Array {
     if (ask === (Ask.Updates as number)) return this.update(body);
     const length = ask === (Ask.Put as number) ? body.length : viewOf(body).getUint32(0, true);
-    if (!Number.isInteger(offset) || offset < 0 || offset + length > this.local.length || length > MAX_PIECE_BYTES) {
-      throw invalid(`it reaches ${length} bytes at ${offset} of a window of ${this.local.length} bytes.`);
+    if (!Number.isInteger(offset) || offset < 0 || offset + length > this.local.byteLength || length > MAX_PIECE_BYTES) {
+      throw invalid(`it reaches ${length} bytes at ${offset} of a window of ${this.local.byteLength} bytes.`);
     }
-    const place = this.local.subarray(offset, offset + length);
+    const place = bytesAt(this.local, offset, length);
     if (ask !== (Ask.Put as number)) return place;
     if (body.buffer === place.buffer) place.set(body);
     else platform.copy(place, body);

@@ -1,7 +1,7 @@
 /** One window on one rank: its memory, the way to each part, and the accesses that are pending. */
 import { platform } from '#platform';
 import type { Exposure } from '../backend/windows.js';
-import { bytesOf, newArray, NO_BYTES } from '../data/arrays.js';
+import { newArray, NO_BYTES } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
 import { MAX_WAITING_POSTS } from '../limits.js';
@@ -57,7 +57,7 @@ export class WindowState implements Attachment {
       ? new type.Array(exposure.local.buffer, exposure.local.byteOffset, length)
       : newArray('window', type, length);
     markAllocated(this.local);
-    this.server = exposure ? undefined : new Server(bytesOf(this.local), this.cells);
+    this.server = exposure ? undefined : new Server(this.local, this.cells);
     context.attachments.add(this);
   }
 

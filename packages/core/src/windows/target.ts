@@ -192,8 +192,9 @@ export class Target implements Record<keyof WindowTarget, unknown> {
       throw invalid(`${where}: \`${name}\` must hold ${type.name}, as the window does, but holds ${own.name}.`);
     }
     const start = checkRange(where, offset, array.length, part) * type.bytes;
-    const [bytes, result] = [bytesOf(array), where === 'get' ? buffer : undefined];
+    const [{ length }, result] = [array, where === 'get' ? buffer : undefined];
     const copy = (): void => {
+      const bytes = bytesOf(array);
       const place = part.bytes!.subarray(start, start + bytes.length);
       const [target, source] = where === 'put' ? [place, bytes] : [bytes, place];
       const overlaps =
@@ -209,7 +210,7 @@ export class Target implements Record<keyof WindowTarget, unknown> {
       context,
       where,
       options,
-      () => `${type.name} x ${bytes.length / type.bytes} at ${offset as number} of rank ${part.rank}`,
+      () => `${type.name} x ${length} at ${offset as number} of rank ${part.rank}`,
       array,
     );
     access.result = result;
@@ -218,7 +219,7 @@ export class Target implements Record<keyof WindowTarget, unknown> {
       if (lane === undefined) return (copy(), done());
       const lost = (): void =>
         context.failFrom(access.describe(), invalid('its buffer was transferred or resized while it was pending.'));
-      lane.add(new Copy(where, start, bytes, (intact) => (intact ? done() : lost())));
+      lane.add(new Copy(where, start, array, (intact) => (intact ? done() : lost())));
     });
   }
 }

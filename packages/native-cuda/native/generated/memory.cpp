@@ -13,11 +13,16 @@ namespace tutti {
 namespace {
 
 // Node-API cannot stop a buffer from being transferred and then freed. A share of V8's backing store does, so its
-// getters are looked up by name: their signatures have not changed since Node 14, and other runtimes lack them.
+// getters are looked up by name. Nothing promises them, so a pin counts only if its store shows the buffer's own address.
 using Pin = std::shared_ptr<void>;
 using GetStore = Pin (*)(napi_value);
 
-GetStore store_getter(const char* name) { return reinterpret_cast<GetStore>(dlsym(RTLD_DEFAULT, name)); }
+using GetData = void* (*)(void* store);
+
+template <typename Function>
+Function v8_symbol(const char* name) {
+  return reinterpret_cast<Function>(dlsym(RTLD_DEFAULT, name));
+}
 
 struct State {
   double* measured;
@@ -29,17 +34,18 @@ struct View {
   void* data;
   size_t bytes;
   napi_value buffer;
+  size_t offset;
 };
 
 View view_of(const Napi::Value& value) {
   View view{};
   if (value.IsDataView()) {
-    napi_get_dataview_info(value.Env(), value, &view.bytes, &view.data, &view.buffer, nullptr);
+    napi_get_dataview_info(value.Env(), value, &view.bytes, &view.data, &view.buffer, &view.offset);
     return view;
   }
   // An element type that this Node-API version has no name for, such as Float16Array, is left as it is set here.
   auto type = static_cast<napi_typedarray_type>(napi_uint16_array);
-  napi_get_typedarray_info(value.Env(), value, &type, &view.bytes, &view.data, &view.buffer, nullptr);
+  napi_get_typedarray_info(value.Env(), value, &type, &view.bytes, &view.data, &view.buffer, &view.offset);
   constexpr size_t kElementBytes[] = {1, 1, 1, 2, 2, 4, 4, 4, 8, 8, 8};
   view.bytes *= static_cast<size_t>(type) < std::size(kElementBytes) ? kElementBytes[type] : 2;
   return view;
@@ -53,12 +59,16 @@ void measure(const Napi::CallbackInfo& info) {
 }
 
 Napi::Value pin(const Napi::CallbackInfo& info) {
-  static const GetStore of_plain = store_getter("_ZN2v811ArrayBuffer15GetBackingStoreEv");
-  static const GetStore of_shared = store_getter("_ZN2v817SharedArrayBuffer15GetBackingStoreEv");
-  const Napi::Value buffer(info.Env(), view_of(info[0]).buffer);
+  static const GetStore of_plain = v8_symbol<GetStore>("_ZN2v811ArrayBuffer15GetBackingStoreEv");
+  static const GetStore of_shared = v8_symbol<GetStore>("_ZN2v817SharedArrayBuffer15GetBackingStoreEv");
+  static const GetData data_of = v8_symbol<GetData>("_ZNK2v812BackingStore4DataEv");
+  const View view = view_of(info[0]);
+  const Napi::Value buffer(info.Env(), view.buffer);
   const GetStore get = buffer.IsArrayBuffer() ? of_plain : of_shared;
-  if (get == nullptr || buffer.IsEmpty()) return Napi::Number::New(info.Env(), 0);
-  return to_js(info.Env(), *static_cast<State*>(info.Data())->pins.insert(new Pin(get(buffer))).first);
+  if (get == nullptr || data_of == nullptr || buffer.IsEmpty()) return Napi::Number::New(info.Env(), 0);
+  Pin store = get(buffer);
+  if (!store || static_cast<char*>(data_of(store.get())) + view.offset != view.data) return Napi::Number::New(info.Env(), 0);
+  return to_js(info.Env(), *static_cast<State*>(info.Data())->pins.insert(new Pin(std::move(store))).first);
 }
 
 void unpin(const Napi::CallbackInfo& info) {

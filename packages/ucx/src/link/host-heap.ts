@@ -2,18 +2,18 @@
  * One heap for the ranks of a host. Their first rank has UCX allocate it, the others map it through its remote key, and
  * each lays it under its WebAssembly memory. The engine that threads use then runs unchanged across processes.
  */
-import { getSystemErrorName } from 'node:util';
 import type { Group } from '@tutti/core/backend';
 import { createMemory, Directory, Heap, loadKernels, Pages } from '@tutti/wasm-cpu/host';
 import * as C from '../generated/ucp/index.js';
 import type { Library } from '../ucp/library.js';
-import { native } from '../ucp/native.js';
 import { Worker } from '../ucp/worker.js';
+import { overlay } from './overlay.js';
 
 interface Offer {
   readonly worker: string;
   readonly address: string;
   readonly key: string;
+  readonly bytes: number;
 }
 
 export interface HostHeap {
@@ -37,22 +37,16 @@ const OPTIONS = {
   defaults: { SYSV_HUGETLB_MODE: 'n' },
 };
 
-function overlay(memory: WebAssembly.Memory, address: bigint): void {
-  native().measure(new Uint8Array(memory.buffer, 0, 1));
-  const error = native().overlay(native().measured[0], address, memory.buffer.byteLength);
-  if (error !== 0) throw new Error(`mremap failed with ${getSystemErrorName(-error)}`);
-}
-
-function offer(worker: Worker, memory: WebAssembly.Memory): Offer {
+function offer(worker: Worker, memory: WebAssembly.Memory, rank: number): Offer {
   const { memory: mapped, key } = worker.allocate(memory.buffer.byteLength, C.UCP_MEM_MAP_NONBLOCK);
-  overlay(memory, mapped.address);
+  overlay(memory, mapped.address, rank);
   new Pages(memory.buffer).format();
-  return { worker: worker.address(), address: String(mapped.address), key: Buffer.from(key).toString('base64') };
+  return { worker: worker.address(), address: String(mapped.address), key: Buffer.from(key).toString('base64'), bytes: memory.buffer.byteLength };
 }
 
-function accept(worker: Worker, memory: WebAssembly.Memory, { worker: address, key, address: remote }: Offer): void {
+function accept(worker: Worker, memory: WebAssembly.Memory, { worker: address, key, address: remote }: Offer, rank: number): void {
   const rkey = worker.unpackKey(worker.connect(address), Buffer.from(key, 'base64'));
-  overlay(memory, worker.ucp.ucp_rkey_ptr(rkey, BigInt(remote)));
+  overlay(memory, worker.ucp.ucp_rkey_ptr(rkey, BigInt(remote)), rank);
 }
 
 /** Every rank of the world calls it. `mates` are those on this rank's host, and `refusal` why this rank will not share. */
@@ -63,7 +57,7 @@ export async function openHostHeap(
   refusal: string | undefined,
 ): Promise<HostHeap> {
   const isFirst = mates[0] === group.rank;
-  const memory = refusal === undefined ? createMemory(true) : undefined;
+  let memory: WebAssembly.Memory | undefined;
   let [worker, problem]: [Worker | undefined, string | undefined] = [undefined, refusal];
   const attempt = <T>(step: (own: Worker) => T): T | undefined => {
     try {
@@ -73,9 +67,9 @@ export async function openHostHeap(
     }
   };
   try {
-    const offered = isFirst ? attempt((own) => offer(own, memory!)) : undefined;
+    const offered = isFirst ? attempt((own) => offer(own, (memory = createMemory(true, group.heapBytes)), group.rank)) : undefined;
     const { offered: first } = (await group.exchange({ offered }))[mates[0]];
-    if (!isFirst && first !== undefined) attempt((own) => accept(own, memory!, first));
+    if (!isFirst && first !== undefined) attempt((own) => accept(own, (memory = createMemory(true, first.bytes)), first, group.rank));
     const heap =
       problem === undefined && first !== undefined ? new Heap(await loadKernels(true), memory!, group.size) : undefined;
     const directory = isFirst && heap ? Directory.create(heap, mates.length) : undefined;
@@ -85,7 +79,7 @@ export async function openHostHeap(
       const shared = new Directory(heap!, verdicts[mates[0]].directory!, mates.length);
       return { heap: heap!, members: mates, directory: shared, account: `shared by ${mates.length} ranks` };
     }
-    const own = new Heap(await loadKernels(false), createMemory(false), group.size);
+    const own = new Heap(await loadKernels(false), createMemory(false, group.heapBytes), group.size);
     return { heap: own, members: [], directory: undefined, account: `not shared: ${why}` };
   } finally {
     // The overlays keep the memory for as long as any rank has its heap.

@@ -25,7 +25,7 @@ function plain(bytes: number): Uint8Array {
   } catch (cause) {
     throw new TuttiError(
       'ERR_OUT_OF_MEMORY',
-      `there is no room for ${bytes} bytes, in the heap of 4 GiB or outside it.`,
+      `there is no room for ${bytes} bytes, in the heap or outside it.`,
       { cause },
     );
   }

@@ -17,9 +17,9 @@ import type {
   Route,
   WindowMaker,
 } from '@tutti/core/backend';
+import { machine } from '@tutti/core/internal';
 import {
   exposeInHeap,
-  findGiveWay,
   SPIN_MS,
   HeapEngine,
   MAX_EAGER_BYTES,
@@ -43,8 +43,6 @@ import { exposeRegistered } from './windows.js';
 export interface Card {
   readonly address: string;
   readonly identity: ProcessIdentity;
-  /** Its UCX has put, get and atomics on one endpoint with peer errors. */
-  readonly hasRma: boolean;
 }
 
 const NOTHING = new Uint8Array(0);
@@ -63,6 +61,8 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
   /** Among processes: connections that carry nothing, and whose end tells how a rank went. */
   lifelines: Lifelines | undefined;
   readonly liveness: Liveness;
+  /** By rank, whether its windows can use UCX's put, get and atomics. */
+  hasRma: readonly boolean[] = [];
   private host!: HostHeap;
   /** Where this rank shares its heap. */
   private protocol: Protocol | undefined;
@@ -91,7 +91,7 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
     this.mates = [...cards.keys()].filter((rank) => identities[rank].host === identities[group.rank].host);
     const crowded = this.mates.length > coresOf(this.mates.map((rank) => identities[rank]));
     this.spinMs = crowded || group.placement === 'thread' ? 0 : SPIN_MS;
-    this.giveWay = group.placement === 'thread' ? undefined : findGiveWay();
+    this.giveWay = group.placement === 'thread' ? undefined : machine.findGiveWay();
     this.placeOf = new Int32Array(group.size).fill(-1);
     this.liveness = new Liveness(group, identities, this);
     const { ucp, handle } = pump.worker;
@@ -199,7 +199,7 @@ export class UcxLink extends WiredLink implements Link, Progress, EngineMaker, W
 
   expose(route: Route, bytes: number): Exposure | undefined {
     if (this.sharesHeap(route)) return exposeInHeap(this.host.heap, bytes);
-    if (!route.members.every((rank) => this.cards[rank].hasRma)) return undefined;
+    if (!route.members.every((rank) => this.hasRma[rank])) return undefined;
     return exposeRegistered(
       this.pump,
       route.members.map((rank) => () => this.peer(rank)),

@@ -6,15 +6,18 @@ import * as C from '../generated/ucp/index.js';
 import type { Library } from '../ucp/library.js';
 import { Pump } from '../ucp/pump.js';
 import { Worker, type WorkerOptions } from '../ucp/worker.js';
+import { chooseDevices } from './devices.js';
 import { openHostHeap } from './host-heap.js';
 import { UcxLink } from './link.js';
 import { ownIdentity } from './processes.js';
 
 const CONNECT_MS = 60_000;
+/** Where TCP comes next, it must get its turn within the time for joining. */
+const AUTOMATIC_CONNECT_MS = 15_000;
 /** By 1.22, UCX has put and get only in the newer protocols, which lack atomics. */
 const LAST_MINOR_WITH_RMA = 20;
 
-function optionsFor(peers: number, spansHosts: boolean): WorkerOptions {
+function optionsFor(peers: number, devices: string | undefined): WorkerOptions {
   // UCX 1.13 warns of a setting for a transport that is not in use.
   const mayShareMemory = /^$|\^|all|sm|shm|mm|sysv|posix|xpmem/.test(process.env.UCX_TLS ?? '');
   return {
@@ -35,7 +38,7 @@ function optionsFor(peers: number, spansHosts: boolean): WorkerOptions {
       // The receiver reads each long transfer, so that once it has begun the sender is not needed.
       RNDV_THRESH: '1024',
       RNDV_SCHEME: 'get_zcopy',
-      ...(!spansHosts && { NET_DEVICES: 'lo' }),
+      ...(devices !== undefined && { NET_DEVICES: devices }),
     },
     // With peer errors, UCX reads across processes only if told that stale reads do no harm. Commits see to that.
     defaults: { CMA_MEMORY_INVALIDATE: 'y' },
@@ -51,7 +54,7 @@ function readSharing(): boolean {
 /** Throws unless a link could open here. UCX shows what it makes of its variables only when a worker is made. */
 export function tryWorker(library: Library, { size, network }: Member & Partial<Group>): void {
   readSharing();
-  new Worker(library, optionsFor(size, network?.spansHosts ?? false)).destroy();
+  new Worker(library, optionsFor(size, network?.spansHosts ? undefined : 'lo')).destroy();
 }
 
 /** Once each side has heard the other, no later message waits for a busy peer to accept a connection. */
@@ -62,7 +65,7 @@ async function greet(link: UcxLink, pump: Pump, group: Group, ranks: readonly nu
   const isLost = (rank: number): boolean => link.peer(rank).ep === undefined;
   await pump.until(
     () => missing().length === 0 || missing().some(isLost),
-    CONNECT_MS,
+    group.automatic ? AUTOMATIC_CONNECT_MS : CONNECT_MS,
     () => link.check(),
   );
   const [first] = [...missing().filter(isLost), ...missing()];
@@ -80,26 +83,27 @@ function whyNotShare(link: UcxLink, group: Group): string | undefined {
 
 export async function openUcxLink(library: Library, group: Group, events: LinkEvents): Promise<Link> {
   const { rank, size, network, placement, neighbours } = group;
-  const pump = new Pump(new Worker(library, optionsFor(size, network?.spansHosts ?? false)));
+  const pump = new Pump(new Worker(library, optionsFor(size, await chooseDevices(group))));
   let link: UcxLink | undefined;
   // Peers may need this worker's answers while this rank waits for something else. Before the link has set its handler,
   // though, UCX would drop their first message, and 1.13 would crash on it.
   const serving = setInterval(() => link && pump.progress(), 1);
   try {
-    const hasRma = library.minor <= LAST_MINOR_WITH_RMA;
-    const cards = await group.exchange({ address: pump.worker.address(), identity: ownIdentity(), hasRma });
+    const cards = await group.exchange({ address: pump.worker.address(), identity: ownIdentity() });
     const opened = (link = new UcxLink(group, pump, cards, events));
     const first = [...new Set([...neighbours, ...link.mates])].filter((other) => other !== rank);
     await greet(link, pump, group, first);
     const host = await openHostHeap(library, group, link.mates, whyNotShare(link, group));
     const peers = (first.length > 0 ? first : [rank]).map((other) => opened.peer(other));
     const isLocal = link.mates.length === size && peers.every((peer) => peer.isLocal);
+    const transports = [...new Set(peers.flatMap((peer) => peer.transports))].sort().join(', ');
+    // Over TCP, UCX imitates them with messages, and aborts a target that cannot answer because its peer has died.
+    link.hasRma = await group.exchange(library.minor <= LAST_MINOR_WITH_RMA && !transports.includes('tcp/'));
     const capabilities = {
       blocking: placement !== 'thread' || size === 1,
       backgroundProgress: false,
-      passiveTarget: host.members.length === size || (isLocal && cards.every((card) => card.hasRma)),
+      passiveTarget: host.members.length === size || (isLocal && link.hasRma.every(Boolean)),
     };
-    const transports = [...new Set(peers.flatMap((peer) => peer.transports))].sort().join(', ');
     link.settle(host, capabilities, { ucx: library.version, library: library.path, transports, heap: host.account });
     const lifelineEvents = {
       note: (from: number, _: number, bytes: Uint8Array) => opened.promised(from, bytes),

@@ -1,6 +1,7 @@
 /** What Linux says of the processes on this host. It needs no event loop, so it serves `waitSync` too. */
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
+import { machine, type CpuQuota } from '@tutti/core/internal';
 
 export interface ProcessIdentity {
   /** The same for processes that can share memory, and for those that can see each other's ids. */
@@ -11,6 +12,7 @@ export interface ProcessIdentity {
   readonly startedAt: string | undefined;
   /** The cores that it may run on, as a hexadecimal mask. */
   readonly cores: string;
+  readonly quota: CpuQuota | undefined;
 }
 
 function attempt(read: () => string): string | undefined {
@@ -38,6 +40,7 @@ export function ownIdentity(): ProcessIdentity {
     pid: process.pid,
     startedAt: isOwnProc ? statOf(process.pid)?.[19] : undefined,
     cores,
+    quota: machine.cpuQuota(),
   };
 }
 
@@ -58,8 +61,10 @@ function isGone(pid: number): boolean {
   }
 }
 
-/** A launcher may give each rank one core, so what counts is how many they have between them. */
+/** A launcher may give each rank one core, or a quota of its own, so what counts is how many they have between them. */
 export function coresOf(identities: readonly ProcessIdentity[]): number {
   const mask = identities.reduce((all, { cores }) => all | BigInt(`0x${cores}`), 0n);
-  return mask.toString(2).replaceAll('0', '').length;
+  const quotas = new Map(identities.map(({ quota }) => [quota?.group, quota?.cores ?? Infinity]));
+  const allowed = [...quotas.values()].reduce((sum, cores) => sum + cores);
+  return Math.min(mask.toString(2).replaceAll('0', '').length, allowed);
 }

@@ -6,6 +6,7 @@
  * a receive needs the sender's help to finish, as over TCP, it lands in a buffer of this class first.
  */
 import { copyBytes } from '@tutti/core/backend';
+import { lengthOf } from '@tutti/core/internal';
 import { checkIntact, Queues, type Transfer, type Wire } from '@tutti/wasm-cpu/host';
 import { canShrink } from '../generated/runtime/buffers.js';
 import * as C from '../generated/ucp/index.js';
@@ -81,9 +82,11 @@ export class Transfers {
     const count = part.length;
     const stage = staged ? (spareParts.pop() ?? new Uint8Array(PART_BYTES)) : undefined;
     if (stage !== undefined && sending) copyBytes(stage.subarray(0, count), part);
+    let memh: C.ucp_mem_h | undefined;
     const finished = (status: number): void => {
+      pump.worker.unregister(memh);
       const wanted = status === C.UCS_OK && !flow.cancelled;
-      if (wanted && stage !== undefined && !sending && part.length === count) copyBytes(part, stage.subarray(0, count));
+      if (wanted && stage !== undefined && !sending && lengthOf(part) === count) copyBytes(part, stage.subarray(0, count));
       if (stage !== undefined && spareParts.length < 2 * PARTS_IN_FLIGHT) spareParts.push(stage);
       if (typeof outcome !== 'number') requests.delete(outcome);
       flow.parts--;
@@ -97,7 +100,9 @@ export class Transfers {
           cb: { recv: callback },
         });
       if (peer.ep === undefined) throw ucp.errorOf('send', C.UCS_ERR_NOT_CONNECTED);
+      memh = pump.worker.register(stage ?? part);
       return ucp.ucp_tag_send_sync_nbx(peer.ep, stage ?? part, count, tagOf(remote, this.ownRank, key), {
+        memh,
         cb: { send: callback },
       });
     }, finished);

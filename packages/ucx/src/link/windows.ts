@@ -1,6 +1,7 @@
 /** Windows in registered memory, reached by UCX's put, get and atomics. A rank reaches its own part the same way. */
 import { TuttiError } from '@tutti/core';
 import { copyBytes, type Done, type Exposure, type RemoteMemory, type RemoteOp } from '@tutti/core/backend';
+import { lengthOf } from '@tutti/core/internal';
 import { canShrink } from '../generated/runtime/buffers.js';
 import * as C from '../generated/ucp/index.js';
 import type { Pump } from '../ucp/pump.js';
@@ -63,7 +64,7 @@ class RemotePart implements RemoteMemory {
           cb: { send },
         }),
       () => {
-        if (stage !== undefined && into.length === length) copyBytes(into, stage);
+        if (stage !== undefined && lengthOf(into) === length) copyBytes(into, stage);
         done();
       },
     );

@@ -19,6 +19,8 @@ export interface Segment {
 }
 
 const MOST_LANES = 64;
+/** Without a registration cache, these versions crash when they drop a send whose memory they registered themselves. */
+const [FIRST_MINOR_THAT_CRASHES, FIRST_MINOR_FIXED] = [16, 22];
 
 /** A worker thread's `process.env` does not reach the library, which then goes without. */
 function withVariables<T>(variables: Readonly<Record<string, string>>, run: () => T): T {
@@ -53,6 +55,7 @@ export class Worker {
   readonly context: C.ucp_context_h;
   readonly handle: C.ucp_worker_h;
   private readonly segments = new Set<Segment>();
+  private readonly registrations = new Set<C.ucp_mem_h>();
   private readonly keys = new Map<C.ucp_rkey_h, C.ucp_ep_h>();
 
   constructor(
@@ -123,6 +126,19 @@ export class Worker {
     this.segments.delete(segment);
   }
 
+  /** Registers the source of a long send, where UCX must not be left to. */
+  register(bytes: Uint8Array): C.ucp_mem_h | undefined {
+    const { minor } = this.library;
+    if (minor < FIRST_MINOR_THAT_CRASHES || minor >= FIRST_MINOR_FIXED) return undefined;
+    const memh = this.ucp.ucp_mem_map(this.context, { address: bytes, length: bytes.length });
+    this.registrations.add(memh);
+    return memh;
+  }
+
+  unregister(memh: C.ucp_mem_h | undefined): void {
+    if (memh !== undefined && this.registrations.delete(memh)) this.ucp.ucp_mem_unmap(this.context, memh);
+  }
+
   unpackKey(endpoint: C.ucp_ep_h, key: Uint8Array): C.ucp_rkey_h {
     const rkey = this.ucp.ucp_ep_rkey_unpack(endpoint, key);
     this.keys.set(rkey, endpoint);
@@ -141,6 +157,7 @@ export class Worker {
     for (const rkey of this.keys.keys()) this.dropKey(rkey);
     this.ucp.ucp_worker_destroy(this.handle);
     for (const segment of this.segments) this.free(segment);
+    for (const memh of this.registrations) this.unregister(memh);
     this.ucp.ucp_cleanup(this.context);
   }
 }

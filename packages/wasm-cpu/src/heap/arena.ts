@@ -1,6 +1,6 @@
 /** One thread's allocator. Its bookkeeping lives outside the heap, where no stray write can reach it. */
 import { TuttiError } from '@tutti/core';
-import { Owner, PAGE_BYTES, zero, type Pages } from './pages.js';
+import { Owner, PAGE_BYTES, sizeText, zero, type Pages } from './pages.js';
 
 /** Blocks never share a cache line. */
 const SMALLEST_BLOCK = 64;
@@ -82,7 +82,8 @@ export class Arena {
     if (address !== undefined) return address;
     throw new TuttiError(
       'ERR_OUT_OF_MEMORY',
-      `the heap has no room for ${bytes} bytes. It holds just under 4 GiB, for all threads together. ` +
+      `the heap has no room for ${bytes} bytes. It holds just under ${sizeText(this.buffer.byteLength)}, for all threads together. ` +
+        (this.buffer.byteLength < 2 ** 32 - PAGE_BYTES ? '`heapBytes` or TUTTI_HEAP_BYTES sets up to 4 GiB. ' : '') +
         'Free what is no longer needed, or use plain arrays, which have no such limit.',
     );
   }

@@ -2,7 +2,7 @@
 import { copyBytes, type FoldSpec, type HostMemory } from '@tutti/core/backend';
 import { Arena } from './arena.js';
 import { Kernels } from './kernels.js';
-import { HEAP_PAGES, Owner, Pages } from './pages.js';
+import { Owner, Pages } from './pages.js';
 
 /** Operands outside the heap pass through this much of it, which stays in the second-level cache. */
 const TILE_BYTES = 128 * 1024;
@@ -14,13 +14,6 @@ function unreachable(): never {
 /** Unlike `subarray`, this throws where the buffer was shrunk. */
 const partOf = ({ buffer, byteOffset }: Uint8Array, offset: number, bytes: number): Uint8Array =>
   new Uint8Array(buffer, byteOffset + offset, bytes);
-
-/** Whole from the start: untouched pages cost nothing, and growing would leave the user's arrays behind. */
-export function createMemory(shared: boolean): WebAssembly.Memory {
-  const memory = new WebAssembly.Memory({ initial: HEAP_PAGES, maximum: HEAP_PAGES, shared });
-  new Pages(memory.buffer).format();
-  return memory;
-}
 
 /** One rank's view of the WebAssembly memory, with its allocators and kernels. */
 export class Heap implements HostMemory {

@@ -4,17 +4,18 @@
  */
 
 export const PAGE_BYTES = 65_536;
-/** One short of 4 GiB, at which no view of the memory can be cloned. */
-export const HEAP_PAGES = 65_535;
-/** Kept for Tutti's own use, so that collectives still run once the user has filled the heap. */
+/** Kept for Tutti's own use, so that collectives still run once the user has filled the heap. A small heap keeps a quarter. */
 const RESERVED_PAGES = 1024;
+
+export const sizeText = (bytes: number): string =>
+  bytes < 1000 * 2 ** 20 ? `${Math.round(bytes / 2 ** 20)} MiB` : `${Number((bytes / 2 ** 30).toFixed(1))} GiB`;
 
 const UNTOUCHED = 0;
 const TAKEN = 1;
 
 /**
- * Also the table's mark for a page that this owner freed, and only it takes again:
- * a program that writes to an array after freeing it must not hit a ring or a flag.
+ * Also the table's mark for a page that this owner freed. The other takes it only if nothing else is left, so that a
+ * program that writes to an array after freeing it does not hit a ring or a flag.
  */
 export enum Owner {
   User = 2,
@@ -24,23 +25,29 @@ export enum Owner {
 /** Hands out the heap's pages, with no lock. */
 export class Pages {
   private readonly table: Uint8Array;
+  private readonly reserved: number;
 
   constructor(private readonly buffer: ArrayBufferLike) {
-    this.table = new Uint8Array(buffer, 0, HEAP_PAGES);
+    this.table = new Uint8Array(buffer, 0, buffer.byteLength / PAGE_BYTES);
+    this.reserved = Math.min(RESERVED_PAGES, this.table.length >> 2);
   }
 
   /** Once for a new heap. The last page stays unused, as kernels read a little past their operands. */
   format(): void {
-    this.table.fill(Owner.Tutti, 1, RESERVED_PAGES);
-    this.table[0] = this.table[HEAP_PAGES - 1] = TAKEN;
+    this.table.fill(Owner.Tutti, 1, this.reserved);
+    this.table[0] = this.table[this.table.length - 1] = TAKEN;
   }
 
   /** The address of the first free run of `count` pages, or nothing. A user's pages come zeroed. */
   take(count: number, owner: Owner): number | undefined {
+    return this.find(count, owner, owner === Owner.User ? Owner.Tutti : Owner.User) ?? this.find(count, owner, TAKEN);
+  }
+
+  private find(count: number, owner: Owner, avoided: number): number | undefined {
     const { table } = this;
-    for (let page = owner === Owner.User ? RESERVED_PAGES : 1, run = 0; page < HEAP_PAGES; page++) {
-      const state: number = table[page];
-      run = state === UNTOUCHED || state === (owner as number) ? run + 1 : 0;
+    for (let page = owner === Owner.User ? this.reserved : 1, run = 0; page < table.length; page++) {
+      const state = table[page];
+      run = state === TAKEN || state === avoided ? 0 : run + 1;
       if (run < count) continue;
       if (this.claim(page + 1 - count, count, owner)) return (page + 1 - count) * PAGE_BYTES;
       page -= count - 1;
@@ -54,10 +61,7 @@ export class Pages {
     const before: number[] = [];
     for (let page = first; page < first + count; page++) {
       const state = Atomics.load(table, page);
-      if (
-        (state !== UNTOUCHED && state !== (owner as number)) ||
-        Atomics.compareExchange(table, page, state, TAKEN) !== state
-      ) {
+      if (state === TAKEN || Atomics.compareExchange(table, page, state, TAKEN) !== state) {
         before.forEach((old, i) => Atomics.store(table, first + i, old));
         return false;
       }

@@ -1,13 +1,9 @@
 import { readFile } from 'node:fs/promises';
-import { availableParallelism } from 'node:os';
 import { Worker } from 'node:worker_threads';
 import { kernelLoader, type Platform } from '../platform.js';
-import { findGiveWay } from './give-way.js';
 
 export const platform: Platform = {
-  cores: availableParallelism,
   canBlock: true,
-  findGiveWay,
   startProgressThread(data): void {
     const thread = new Worker(new URL('./progress-worker.js', import.meta.url), {
       workerData: data,

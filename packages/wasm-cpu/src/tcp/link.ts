@@ -15,7 +15,9 @@ import type {
   Network,
   Outbound,
 } from '@tutti/core/backend';
-import { createMemory, Heap } from '../heap/heap.js';
+import { machine } from '@tutti/core/internal';
+import { Heap } from '../heap/heap.js';
+import { createMemory } from '../heap/memory.js';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
 
@@ -62,7 +64,7 @@ class TcpLink extends WiredLink implements Lifelines, Acceptor {
     events: LinkEvents,
   ) {
     super(group.rank, events);
-    this.lingers = group.size <= Math.min(MOST_LINGERING_RANKS, platform.cores());
+    this.lingers = group.size <= Math.min(MOST_LINGERING_RANKS, machine.cores());
   }
 
   /** Neighbours are connected now, so that no collective needs a busy peer to dial back, and every death is seen. */
@@ -116,7 +118,7 @@ class TcpLink extends WiredLink implements Lifelines, Acceptor {
       const now = performance.now();
       if (moved) movedAt = now;
       else if (now > movedAt + (movedAt > start ? HEARD_LINGER_MS : LINGER_MS)) return;
-      else if (now > movedAt + GIVE_WAY_MS) platform.findGiveWay?.()?.();
+      else if (now > movedAt + GIVE_WAY_MS) machine.findGiveWay()?.();
     }
   }
 
@@ -139,7 +141,7 @@ class TcpLink extends WiredLink implements Lifelines, Acceptor {
 }
 
 export async function openTcpLink(group: Group, network: Network, events: LinkEvents): Promise<Link> {
-  return connectTcp(group, network, new Heap(await platform.kernels(false), createMemory(false), group.size), events);
+  return connectTcp(group, network, new Heap(await platform.kernels(false), createMemory(false, group.heapBytes), group.size), events);
 }
 
 /** Opens a link over `network` that uses an existing heap. */

@@ -12,7 +12,9 @@ import type {
   Route,
   WindowMaker,
 } from '@tutti/core/backend';
-import { createMemory, Heap } from '../heap/heap.js';
+import { machine } from '@tutti/core/internal';
+import { Heap } from '../heap/heap.js';
+import { createMemory } from '../heap/memory.js';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
 import { HeapEngine } from '../protocol/engine.js';
@@ -52,8 +54,8 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
       backgroundProgress: progressThread !== undefined,
       passiveTarget: true,
     };
-    this.spinMs = platform.canBlock && placement === 'threads' && size <= platform.cores() ? SPIN_MS : 0;
-    this.giveWay = placement === 'threads' ? platform.findGiveWay?.() : undefined;
+    this.spinMs = platform.canBlock && placement === 'threads' && size <= machine.cores() ? SPIN_MS : 0;
+    this.giveWay = placement === 'threads' ? machine.findGiveWay() : undefined;
     this.protocol = new Protocol(memory, size, this);
     // There may be a ring for every pair.
     this.ringBytes = size <= 8 ? 256 * 1024 : size <= 32 ? 32 * 1024 : size <= 128 ? 4096 : 1024;
@@ -160,14 +162,15 @@ class ThreadLink extends WiredLink implements Link, Progress, EngineMaker, Windo
 
 export async function openThreadLink(group: Group, events: LinkEvents): Promise<Link> {
   const module = await platform.kernels(true);
-  const own = group.rank === 0 ? createMemory(true) : undefined;
+  const own = group.rank === 0 ? createMemory(true, group.heapBytes) : undefined;
   const first = own && new Heap(module, own, group.size);
   // Sharing the module shares its optimised code too.
   const [world] = await group.exchange(
     first && { module, memory: own, directory: Directory.create(first, group.size) },
   );
   const heap = first ?? new Heap(world!.module, world!.memory, group.size);
-  const [{ memory, directory }, { startProgressThread }] = [world!, platform];
+  const { memory, directory } = world!;
+  const startProgressThread = machine.mayStartThreads() ? platform.startProgressThread : undefined;
   const data = { module: world!.module, memory, directory, rank: group.rank, size: group.size };
   const thread = startProgressThread && new ProgressThread(heap, (offers) => startProgressThread({ ...data, offers }));
   return new ThreadLink(group, heap, new Directory(heap, directory, group.size), thread, events);

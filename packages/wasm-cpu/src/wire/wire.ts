@@ -1,5 +1,6 @@
 /** Notes and matched transfers with one peer, over a byte stream each way: rings in the heap, or TCP. */
 import { copyBytes, type Departure, type Done, type LinkEvents } from '@tutti/core/backend';
+import { lengthOf } from '@tutti/core/internal';
 import { FrameType, HEADER_BYTES, MAX_EAGER_BYTES, type Header } from './frames.js';
 import { Queues } from './queues.js';
 import { FrameReader, type FrameHandler } from './reader.js';
@@ -86,7 +87,7 @@ export class Wire implements FrameHandler {
     if (recv === undefined) return NOWHERE;
     if (recv.offset + length > recv.length) throw new Error(`more than the ${recv.length} bytes that were expected`);
     recv.offset += length;
-    return recv.bytes.length === recv.length ? recv.bytes.subarray(recv.offset - length, recv.offset) : NOWHERE;
+    return lengthOf(recv.bytes) === recv.length ? recv.bytes.subarray(recv.offset - length, recv.offset) : NOWHERE;
   }
 
   finish({ type, context, key }: Header, body: Uint8Array | undefined): void {

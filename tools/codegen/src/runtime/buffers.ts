@@ -34,11 +34,14 @@ export function isDetached(view: ArrayBufferView): boolean {
   }
 }
 
+/** Bun exports V8's names too, as stubs that abort the process. */
+const HAS_V8_STORES = process.versions.bun === undefined;
+
 /** Keeps a view's memory valid until the returned function is called. */
 export function hold(view: ArrayBufferView): () => void {
   const buffer = bufferOf(view);
   const owner = ownerOf.get(buffer);
-  const pin = addon().pin(view);
+  const pin = HAS_V8_STORES ? addon().pin(view) : 0;
   const held = new Set([buffer]);
   if (pin === 0) markAsUntransferable(buffer);
   if (owner !== undefined) owner.borrowers++;

@@ -4,3 +4,4 @@ export { backendsOf } from '../../start/settings.js';
 export { parseRendezvous } from '../rendezvous/address.js';
 export { startJob } from './job.js';
 export type { Exit, Job, JobSpec } from './job.js';
+export { restartForHeap } from './restart.js';

@@ -28,6 +28,8 @@ export interface Exit {
   readonly signal?: string | null;
   /** What a thread threw, or why a process could not start. */
   readonly error?: unknown;
+  /** The `TuttiError` that ended a process, as Node would have printed it. */
+  readonly uncaught?: string;
 }
 
 /** Ranks that have been started. */

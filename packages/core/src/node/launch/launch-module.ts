@@ -30,7 +30,7 @@ function exitError(rank: number, { code, signal, error }: Exit): TuttiError {
 }
 
 export async function launchModule(plan: LaunchPlan): Promise<RankOutcome[]> {
-  const { ranks, mode, backend, data, timeoutMs } = plan;
+  const { ranks, mode, backend, data, timeoutMs, heapBytes } = plan;
   const assignment: Assignment = { module: urlOf(plan.module), data };
   const outcomes = new Outcomes(ranks, plan.keepGoing ? undefined : (): void => job.stop());
   let job: Job;
@@ -41,7 +41,7 @@ export async function launchModule(plan: LaunchPlan): Promise<RankOutcome[]> {
       ranks,
       mode,
       assignment,
-      env: { ...(backend && { TUTTI_BACKEND: backend }), ...(timeoutMs && { TUTTI_TIMEOUT_MS: String(timeoutMs) }) },
+      env: { ...(backend && { TUTTI_BACKEND: backend }), ...(timeoutMs && { TUTTI_TIMEOUT_MS: String(timeoutMs) }), ...(heapBytes && { TUTTI_HEAP_BYTES: String(heapBytes) }) },
       output: (_, stream, bytes) => void process[stream].write(bytes),
       report: (rank, report) => outcomes.take(rank, report as Report),
       exited: (rank, exit) => outcomes.ended(rank, exitError(rank, exit)),

@@ -4,12 +4,14 @@ import { randomBytes } from 'node:crypto';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import type { Readable } from 'node:stream';
 import { pathToFileURL } from 'node:url';
 import { serialize } from '../clone.js';
+import { flagsForHeap } from '../machine/memory-limit.js';
 import { markEnded } from '../rendezvous/meeting-file.js';
 import type { Exit, Job, JobSpec } from './job.js';
 
-const PRELUDE = new URL('./process-prelude.js', import.meta.url).href;
+export const PRELUDE = new URL('./process-prelude.js', import.meta.url).href;
 const KILL_AFTER_MS = 2000;
 /** A rank's own child may hold its pipes open after it has gone. */
 const DRAIN_MS = 500;
@@ -36,7 +38,7 @@ export function startProcesses(spec: JobSpec): Job {
     // Launchers on several hosts cannot make up the same token.
     TUTTI_TOKEN: process.env.TUTTI_TOKEN?.trim() || (count === 1 ? randomBytes(32).toString('hex') : undefined),
   };
-  const flags = inheritedFlags();
+  const flags = [...inheritedFlags(), ...flagsForHeap()];
   const running = new Set<ChildProcess>();
   const killAll = (): void => running.forEach((child) => child.kill('SIGKILL'));
   process.on('exit', killAll);
@@ -49,12 +51,13 @@ export function startProcesses(spec: JobSpec): Job {
         TUTTI_RANK: String(rank),
         TUTTI_LOCAL_RANK: String(localRank),
         TUTTI_LAUNCHER_PID: String(process.pid),
+        TUTTI_LAUNCHER_FD: assignment === undefined ? '3' : undefined,
       },
       stdio: [
         rank === 0 && assignment === undefined ? 'inherit' : 'ignore',
         'pipe',
         'pipe',
-        assignment === undefined ? 'ignore' : 'ipc',
+        assignment === undefined ? 'pipe' : 'ipc',
       ],
       serialization: 'advanced',
     });
@@ -64,10 +67,12 @@ export function startProcesses(spec: JobSpec): Job {
     child.on('message', (report) => spec.report?.(rank, report));
     // If the rank has already died, its exit says more than this error would.
     if (assignment !== undefined) child.send?.(assignment, () => undefined);
+    let uncaught = '';
+    (child.stdio[3] as Readable | null)?.setEncoding('utf8').on('data', (text: string) => (uncaught += text));
     const exit = await ending(child);
     running.delete(child);
     if (meeting !== undefined) markEnded(meeting, rank);
-    spec.exited(rank, exit);
+    spec.exited(rank, uncaught === '' ? exit : { ...exit, uncaught });
   });
 
   let killer: NodeJS.Timeout | undefined;
@@ -89,7 +94,7 @@ function ending(child: ChildProcess): Promise<Exit> {
     child.on('error', (error) => resolve({ code: 1, error }));
     child.on('exit', (code, signal) => {
       const timer = setTimeout(() => {
-        for (const stream of [child.stdout, child.stderr]) stream?.destroy();
+        for (const stream of child.stdio) stream?.destroy();
       }, DRAIN_MS);
       child.on('close', () => {
         clearTimeout(timer);

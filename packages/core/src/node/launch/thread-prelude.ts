@@ -1,7 +1,8 @@
 /**
  * Runs in a rank's thread before its program. A worker's own stdout sends one write and holds the rest until its
  * event loop turns, so a rank that blocks, exits or is stopped would lose output. From here on, each is sent at once.
- * The streams themselves stay Node's, as its console and its worker machinery may already hold them.
+ * The streams themselves stay Node's, as its console and its worker machinery may already hold them. Node does not promise
+ * that they write through `_writev`. If they stop, output takes the public way, through the Worker's own streams.
  */
 import { workerData } from 'node:worker_threads';
 import type { ThreadData, ThreadMessage } from './threads.js';

@@ -50,6 +50,11 @@ export class JobNetwork implements Network {
     return this.vantage.spansHosts;
   }
 
+  get route(): Network['route'] {
+    const { localAddress, remoteAddress } = this.vantage;
+    return { localAddress, remoteAddress };
+  }
+
   async listen(acceptor: Acceptor): Promise<Address> {
     const { credentials, spansHosts, localAddress } = this.vantage;
     const local = isLoopback(localAddress);

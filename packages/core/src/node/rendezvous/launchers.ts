@@ -105,9 +105,12 @@ const KUBERNETES: Launcher = {
 
 /** The innermost launcher: torchrun and mpirun are often started by srun, and any of them in a pod. */
 export function detectLauncher(env: Env): Launcher | undefined {
-  const found = [TORCHRUN, OPEN_MPI, MPICH, SRUN, KUBERNETES].filter(({ marks }) =>
+  const marked = [TORCHRUN, OPEN_MPI, MPICH, SRUN, KUBERNETES].filter(({ marks }) =>
     marks.some((name) => variable(name, env)),
   );
+  // Job scripts export variables such as WORLD_SIZE for other programs. Half of a launcher's pair gives way to a whole one.
+  const whole = marked.filter(({ rank, size }) => variable(rank, env) && variable(size, env));
+  const found = whole.length > 0 ? whole : marked;
   // srun sets MPICH's variables too, but not those of MPICH's own launcher.
   return found[0] === MPICH && found[1] === SRUN && variable('MPI_LOCALRANKID', env) === undefined ? SRUN : found[0];
 }

@@ -1,0 +1,60 @@
+/** Warns of a receive that no message has matched for long. Where several ranks wait, the first to notice warns for all. */
+import type { Context } from '../runtime/context.js';
+import { ANSWER_MS, NO_ANSWER, WARN_BY_MS, type Answer } from '../runtime/watchdog.js';
+import { groupRanks, tabulate } from '../wording.js';
+import type { Recv } from './operations.js';
+
+export class ReceiveWatch {
+  private readonly answers = new Map<number, Answer>();
+  private asked: { readonly about: Recv; readonly at: number } | undefined;
+  /** The receives that were waiting at the last warning. There is no other until they have all ended. */
+  private reported: Recv[] = [];
+
+  constructor(private readonly context: Context) {}
+
+  get stall(): Answer['stall'] {
+    this.reported = this.reported.filter((recv) => recv.place !== 0);
+    return this.reported.length > 0 ? 'warned' : this.asked && 'asking';
+  }
+
+  /** Returns when it next needs a tick. */
+  tick(now: number): number {
+    const { context } = this;
+    const limit = Math.min(context.timeoutMs / 2, WARN_BY_MS);
+    const grace = Math.min(ANSWER_MS, limit / 2);
+    if (this.asked?.about.place === 0) this.asked = undefined;
+    if (this.stall === 'warned') return Infinity;
+    // One with a short timeout of its own is polling, and will say so itself.
+    const watched = context.mailbox.waitingReceives().filter((recv) => !recv.isPatient && recv.timeoutMs > limit);
+    for (const recv of watched) recv.startedAt ||= now;
+    if (watched.length === 0) return Infinity;
+    if (this.asked === undefined) {
+      const askAt = watched[0].startedAt + limit - grace;
+      if (now < askAt) return askAt;
+      this.asked = { about: watched[0], at: now };
+      this.answers.clear();
+      context.tellAll({ type: 'ask' });
+    }
+    if (now < this.asked.at + grace) return this.asked.at + grace;
+    const isTold = ([rank, { stall }]: [number, Answer]): boolean =>
+      stall === 'warned' || (stall === 'asking' && rank < context.rank);
+    if (![...this.answers].some(isTold)) context.warnOfStall(this.report(this.asked.about, Math.round(limit)));
+    [this.asked, this.reported] = [undefined, watched];
+    return Infinity;
+  }
+
+  private report(recv: Recv, waitedMs: number): string {
+    const { rank, route, peers, watchdog } = this.context;
+    const doing = (other: number): string =>
+      other === rank ? watchdog.doing() : (this.answers.get(other)?.doing ?? (peers.absent.has(other) ? 'has left' : NO_ANSWER));
+    return (
+      `rank ${rank} has waited ${waitedMs} ms in ${recv.describe()}, and no message has matched it.\n` +
+      `${tabulate(groupRanks(route.members.map((_, other) => [other, doing(other)])))}\n` +
+      'Check the ranks and tags, or exchange with sendRecv. If the wait is meant, give the receive `timeoutMs: Infinity`.'
+    );
+  }
+
+  answered(from: number, answer: Answer): void {
+    if (this.asked !== undefined) this.answers.set(from, answer);
+  }
+}

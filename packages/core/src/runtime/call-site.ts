@@ -1,0 +1,26 @@
+/** An error is made where a failure is found, often in a timer. Its user wants the line that made the call. */
+import type { TuttiError } from '../errors.js';
+
+/** V8 keeps ten frames by default, and Tutti's own come first. */
+const OWN_FRAMES = 10;
+const HINT = '    (With TUTTI_CALL_STACKS=1, this stack shows the call that was waiting.)';
+
+const limits = Error as { stackTraceLimit?: number };
+
+export function captureCallSite(): Error {
+  const limit = limits.stackTraceLimit;
+  // It cannot be set where the intrinsics are frozen.
+  const isRaised = limit !== undefined && Reflect.set(limits, 'stackTraceLimit', limit + OWN_FRAMES);
+  const site = new Error();
+  if (isRaised) limits.stackTraceLimit = limit;
+  return site;
+}
+
+/** Gives an error the stack of a call. Without one, it says how to get that. */
+export function locate(error: TuttiError, site: Error | undefined): void {
+  const frames = site?.stack?.split('\n').filter((line) => line !== 'Error') ?? [];
+  error.stack =
+    site === undefined
+      ? `${error.stack}\n${HINT}`
+      : [`${error.name}: ${error.message}`, ...frames].join('\n');
+}

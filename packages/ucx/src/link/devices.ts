@@ -1,0 +1,36 @@
+/** Which network devices UCX may use. Left to itself it takes every card, whether or not that reaches the other hosts. */
+import { readdirSync } from 'node:fs';
+import { networkInterfaces } from 'node:os';
+import type { Group } from '@tutti/core/backend';
+
+const RDMA = '/sys/class/infiniband';
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder);
+  } catch {
+    return [];
+  }
+}
+
+/** UCX works out for itself which of these reach a peer. */
+const rdmaPorts = (): string[] =>
+  namesIn(RDMA).flatMap((device) => namesIn(`${RDMA}/${device}/ports`).map((port) => `${device}:${port}`));
+
+function interfaceWith(address: string): string | undefined {
+  const bare = address.replace(/^::ffff:(?=\d+\.)|%.*$/g, '');
+  const found = Object.entries(networkInterfaces()).find(([, all]) => all?.some((one) => !one.internal && one.address === bare));
+  // An alias, such as eth0:1, is no device.
+  return found?.[0].split(':')[0];
+}
+
+/** Every rank calls it. Returns UCX's NET_DEVICES, or nothing to leave that as it is. */
+export async function chooseDevices(group: Group): Promise<string | undefined> {
+  const { spansHosts, route } = group.network ?? {};
+  if (!spansHosts) return 'lo';
+  // A rank that came by loopback learns from the others by which address they reached its host.
+  const reached = await group.exchange(route?.remoteAddress ?? '');
+  if (process.env.UCX_NET_DEVICES?.trim()) return undefined;
+  const card = [...new Set([route?.localAddress ?? '', ...reached])].map(interfaceWith).find(Boolean);
+  return card && [...rdmaPorts(), card].join(',');
+}

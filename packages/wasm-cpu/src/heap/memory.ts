@@ -1,0 +1,32 @@
+/** Makes the memory under a heap. It is whole from the start, as growing would leave the user's arrays behind. */
+import { TuttiError } from '@tutti/core';
+import { machine, MIN_HEAP_BYTES, type MemoryLimit } from '@tutti/core/internal';
+import { PAGE_BYTES, Pages, sizeText } from './pages.js';
+
+/** One short of 4 GiB, at which no view of the memory can be cloned. */
+const MOST_PAGES = 65_535;
+const LEAST_PAGES = MIN_HEAP_BYTES / PAGE_BYTES;
+
+const pagesIn = (bytes: number): number => Math.max(LEAST_PAGES, Math.min(MOST_PAGES, Math.ceil(bytes / PAGE_BYTES)));
+
+function noRoom(pages: number, wasAsked: boolean, limit: MemoryLimit | undefined, cause: unknown): TuttiError {
+  const under = limit ? ` under ${limit.name}, which leaves ${sizeText(limit.room)}` : '';
+  const remedy = limit ? 'Raise the limit' : 'The runtime, or a limit on memory or address space, refuses it';
+  const advice = limit?.remedy ?? `${remedy}${wasAsked ? ', or lower `heapBytes` or TUTTI_HEAP_BYTES' : ''}`;
+  const message = `a heap of ${sizeText(pages * PAGE_BYTES)} does not fit${under}. ${advice}.`;
+  return new TuttiError('ERR_OUT_OF_MEMORY', message, { cause });
+}
+
+/** Untouched pages cost nothing unless a limit counts them. By default, a heap leaves the program half of the room under one. */
+export function createMemory(shared: boolean, bytes?: number): WebAssembly.Memory {
+  const limit = machine.memoryLimit();
+  for (let pages = pagesIn(bytes ?? (limit?.room ?? Infinity) / 2); ; pages = pagesIn((pages * PAGE_BYTES) / 4)) {
+    try {
+      const memory = new WebAssembly.Memory({ initial: pages, maximum: pages, shared });
+      new Pages(memory.buffer).format();
+      return memory;
+    } catch (cause) {
+      if (bytes !== undefined || pages === LEAST_PAGES) throw noRoom(pages, bytes !== undefined, limit, cause);
+    }
+  }
+}
