@@ -1,3 +1,3 @@
 /** `@tutti/core` outside Node. */
-export * from '../index.js';
+export * from '../exports.js';
 export { serveRank } from './serve-rank.js';

@@ -1,5 +1,5 @@
 // Seeded schedules of faults during `shrink`. Usage: schedules.js KIND FIRST_SEED COUNT. It prints what went wrong, as JSON.
-import { initAll } from '../../dist/index.js';
+import { initAll } from '../../dist/exports.js';
 import { Simulator } from './simulator.js';
 
 const TIMEOUT = 1000;

@@ -1,0 +1,33 @@
+export { init, initAll, type InitOptions } from './start/init.js';
+export { launch, launchSettled, type LaunchOptions } from './start/launch.js';
+export { createThreadGroup, type Ticket } from './start/ticket.js';
+export { customOp, type CustomOpOptions } from './ops/custom-op.js';
+export { decode, encode } from './data/narrow-floats.js';
+export { BF16Bits, F16Bits, F8E4M3Bits, F8E5M2Bits } from './data/bits-arrays.js';
+export { BaseDevice, type DeviceDriver } from './device/base-device.js';
+export { tensorDevice, type TensorAdapter, type TensorDevice } from './device/tensor-device.js';
+export { TuttiError, type ErrorCode } from './errors.js';
+
+export type { Data } from './api/data-types.js';
+export type {
+  AlgorithmName,
+  CallOptions,
+  Collectives,
+  Communicator,
+  ComposeOptions,
+  RecvOptions,
+  ReduceOptions,
+  ScanOptions,
+  SendOptions,
+  SendRecvOptions,
+  Stats,
+} from './api/types.js';
+export type { CollectiveName } from './backend/engine.js';
+export type { Backend, Capabilities } from './backend/link.js';
+export type { ArrayOf, DType, TypedArray } from './data/dtypes.js';
+export type { Extent, Pending } from './backend/device-link.js';
+export type { Device, DeviceBuffer, DeviceOp } from './device/device.js';
+export type { CustomOp, Op, ReduceOp } from './ops/reduction.js';
+export type { Handle } from './runtime/handle.js';
+export type { Selection } from './start/select-backend.js';
+export type { AtomicOp, Window, WindowTarget } from './windows/types.js';

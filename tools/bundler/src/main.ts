@@ -1,0 +1,45 @@
+/**
+ * Joins the compiled modules of the package in the current folder into a few files for Node, beside them in `dist`.
+ * Every rank loads the package anew, and Node takes longer to find and link 150 modules than to start a thread.
+ *
+ * The manifest's `nodeBundle` names each entry, and the module in `dist` that it is made from. Scripts that the code finds
+ * by `new URL('./name.js', import.meta.url)` must be entries of those names.
+ */
+import { readFileSync } from 'node:fs';
+import { isAbsolute, resolve } from 'node:path';
+import { rollup, type Plugin } from 'rollup';
+import { compact } from './compact.js';
+
+const { imports, nodeBundle } = JSON.parse(readFileSync('package.json', 'utf8')) as {
+  imports: Record<string, { node: string }>;
+  nodeBundle: Record<string, string>;
+};
+
+const forNode: Plugin = {
+  name: 'for-node',
+  resolveId: (specifier) => (specifier.startsWith('#') ? resolve(imports[specifier].node) : null),
+};
+
+const bundle = await rollup({
+  input: Object.fromEntries(Object.entries(nodeBundle).map(([name, module]) => [name, `dist/${module}.js`])),
+  external: (specifier) => !/^[.#]|^dist\//.test(specifier) && !isAbsolute(specifier),
+  plugins: [forNode],
+  preserveEntrySignatures: 'strict',
+  onwarn(warning): void {
+    if (warning.code !== 'CIRCULAR_DEPENDENCY') throw new Error(warning.message);
+  },
+});
+
+/** All that the first entry imports goes in one file, where V8 also treats more of it as constant. */
+const main = new Set([resolve(`dist/${Object.values(nodeBundle)[0]}.js`)]);
+await bundle.write({
+  dir: 'dist',
+  chunkFileNames: 'node-part-[name].js',
+  minifyInternalExports: false,
+  hoistTransitiveImports: false,
+  manualChunks(id, { getModuleInfo }) {
+    if (main.size === 1) for (const one of main) for (const other of getModuleInfo(one)!.importedIds) main.add(other);
+    return main.has(id) ? 'main' : undefined;
+  },
+});
+compact('dist');
