@@ -26,7 +26,8 @@ export function copy(target: TypedArray, source: TypedArray): void {
 
 /** Filling bytes is a `memset`, and filling floats is not. */
 export function clear<T extends TypedArray>(array: T): T {
-  for (let from = 0; from < array.length; from += PIECE) bytesOf(array, from, Math.min(PIECE, array.length - from)).fill(0);
+  for (let from = 0; from < array.length; from += PIECE)
+    bytesOf(array, from, Math.min(PIECE, array.length - from)).fill(0);
   return array;
 }
 

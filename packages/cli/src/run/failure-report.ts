@@ -18,7 +18,12 @@ export class FailureReport {
       return { ending: `exited with code ${code}${hint}` };
     }
     const [message] = text.split(FIRST_FRAME, 1);
-    const stack = text.slice(message.length).match(/^\s+at .*?(?= \{$|$)/gm)?.join('\n').replace(/^\n+/, '') ?? '';
+    const stack =
+      text
+        .slice(message.length)
+        .match(/^\s+at .*?(?= \{$|$)/gm)
+        ?.join('\n')
+        .replace(/^\n+/, '') ?? '';
     const first = this.shown.get(message);
     if (first === undefined) {
       this.shown.set(message, { rank, stacks: new Set([stack]) });

@@ -12,7 +12,8 @@ export function bytesAt(array: TypedArray, offset: number, bytes: number): Uint8
 /** The first `bytes` of an array, in one view or more. */
 export function piecesOf(array: TypedArray, bytes = array.byteLength): Uint8Array[] {
   const pieces = [bytesAt(array, 0, Math.min(bytes, PIECE_BYTES))];
-  for (let at = PIECE_BYTES; at < bytes; at += PIECE_BYTES) pieces.push(bytesAt(array, at, Math.min(bytes - at, PIECE_BYTES)));
+  for (let at = PIECE_BYTES; at < bytes; at += PIECE_BYTES)
+    pieces.push(bytesAt(array, at, Math.min(bytes - at, PIECE_BYTES)));
   return pieces;
 }
 

@@ -7,7 +7,8 @@ function adviceFor(value: unknown): string {
   if (typeof value !== 'object' || value === null) return '';
   if (show(value).startsWith('a Proxy')) return " Pass the array itself, as from Vue's toRaw().";
   if (value instanceof Promise) return ' Await it first.';
-  if (value instanceof DataView || 'byteLength' in value) return ' Make a view of it, such as new Float32Array(buffer).';
+  if (value instanceof DataView || 'byteLength' in value)
+    return ' Make a view of it, such as new Float32Array(buffer).';
   if (['shape', 'dims', 'dtype'].some((name) => name in value)) {
     return (
       " For another library's tensor, pass the typed array of its data, or wrap it with a device: " +

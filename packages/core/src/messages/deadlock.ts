@@ -39,13 +39,21 @@ export class DeadlockWatch {
     const { context } = this;
     const recv = driver.blockedOn;
     const isEndless = recv instanceof Recv && recv.scope === context && recv.place !== 0 && recv.timeoutMs === Infinity;
-    return isEndless && context.session.waiting.length === 1 && context.mailbox.isAllThatWaits(context.pending) ? recv : undefined;
+    return isEndless && context.session.waiting.length === 1 && context.mailbox.isAllThatWaits(context.pending)
+      ? recv
+      : undefined;
   }
 
   tick(now: number): void {
     if (this.stuckOn() === undefined) return;
     if (this.search?.block !== driver.blocks)
-      this.search = { block: driver.blocks, since: now, probeAt: now + FIRST_PROBE_MS, answers: new Map(), view: undefined };
+      this.search = {
+        block: driver.blocks,
+        since: now,
+        probeAt: now + FIRST_PROBE_MS,
+        answers: new Map(),
+        view: undefined,
+      };
     const { search } = this;
     if (this.asking !== undefined && this.context.peers.absent.has(this.asking.rank)) this.asking = undefined;
     if (now < search.probeAt || this.asking !== undefined) return;
@@ -66,7 +74,9 @@ export class DeadlockWatch {
       this.asking = { search, rank: other };
       return this.context.tell([other], { type: 'probe' });
     }
-    search.view = route.members.map((_, other) => (other === rank ? search.block : search.answers.get(other)?.block)).join();
+    search.view = route.members
+      .map((_, other) => (other === rank ? search.block : search.answers.get(other)?.block))
+      .join();
     if ([...search.answers.values()].every(({ view }) => view === search.view)) this.fail(search);
   }
 

@@ -46,7 +46,9 @@ export class ReceiveWatch {
   private report(recv: Recv, waitedMs: number): string {
     const { rank, route, peers, watchdog } = this.context;
     const doing = (other: number): string =>
-      other === rank ? watchdog.doing() : (this.answers.get(other)?.doing ?? (peers.absent.has(other) ? 'has left' : NO_ANSWER));
+      other === rank
+        ? watchdog.doing()
+        : (this.answers.get(other)?.doing ?? (peers.absent.has(other) ? 'has left' : NO_ANSWER));
     return (
       `rank ${rank} has waited ${waitedMs} ms in ${recv.describe()}, and no message has matched it.\n` +
       `${tabulate(groupRanks(route.members.map((_, other) => [other, doing(other)])))}\n` +

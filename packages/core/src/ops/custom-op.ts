@@ -54,7 +54,8 @@ const WIDEST = 2 ** 20;
 
 function checkIdentity(identity: unknown, width: number): (number | bigint)[] {
   const isScalar = (value: unknown): boolean => typeof value === 'number' || typeof value === 'bigint';
-  if (ArrayBuffer.isView(identity) && !(identity instanceof DataView)) checkAttached('customOp', 'identity', identity as TypedArray);
+  if (ArrayBuffer.isView(identity) && !(identity instanceof DataView))
+    checkAttached('customOp', 'identity', identity as TypedArray);
   const listed = ArrayBuffer.isView(identity) || Array.isArray(identity);
   const isRecord = listed && (identity as ArrayLike<unknown>).length === width;
   const record = isRecord ? Array.from(identity as ArrayLike<unknown>) : new Array<unknown>(width).fill(identity);

@@ -41,5 +41,6 @@ function recordOf(
 /** Repeats `record` over all of `array`, doubling the filled part each time. */
 export function fillWith(array: TypedArray, record: Uint8Array): void {
   if (array.length > 0) bytesAt(array, 0, record.length).set(record);
-  for (let filled = record.length / array.BYTES_PER_ELEMENT; filled < array.length; filled *= 2) array.copyWithin(filled, 0, filled);
+  for (let filled = record.length / array.BYTES_PER_ELEMENT; filled < array.length; filled *= 2)
+    array.copyWithin(filled, 0, filled);
 }

@@ -20,7 +20,5 @@ export function captureCallSite(): Error {
 export function locate(error: TuttiError, site: Error | undefined): void {
   const frames = site?.stack?.split('\n').filter((line) => line !== 'Error') ?? [];
   error.stack =
-    site === undefined
-      ? `${error.stack}\n${HINT}`
-      : [`${error.name}: ${error.message}`, ...frames].join('\n');
+    site === undefined ? `${error.stack}\n${HINT}` : [`${error.name}: ${error.message}`, ...frames].join('\n');
 }

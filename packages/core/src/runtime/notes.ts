@@ -75,7 +75,13 @@ export type Control =
   | ShrinkControl;
 
 export type ShrinkControl =
-  | { readonly type: 'proposal'; readonly gone: number[]; readonly exited: number[]; readonly place: Place; readonly beatMs?: number }
+  | {
+      readonly type: 'proposal';
+      readonly gone: number[];
+      readonly exited: number[];
+      readonly place: Place;
+      readonly beatMs?: number;
+    }
   | { readonly type: 'decision'; readonly survivors: number[]; readonly places: Place[] }
   | { readonly type: 'resigned' };
 

@@ -70,13 +70,7 @@ export class Shrink extends Operation {
     const plan = next.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { label: 'shrink' });
     // Where every rank answers but the barrier times out, again and again, the timeout is too short for the network.
     const timeoutMs = this.timeoutMs * 2 ** this.tried.filter(({ size }) => size === next.size).length;
-    const barrier = new Call(
-      next,
-      { plan, input: undefined, output: undefined },
-      undefined,
-      { timeoutMs },
-      undefined,
-    );
+    const barrier = new Call(next, { plan, input: undefined, output: undefined }, undefined, { timeoutMs }, undefined);
     const settled = (): void => {
       if (barrier.failure === undefined) {
         // The barrier was none of the user's calls.

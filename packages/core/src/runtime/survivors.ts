@@ -111,7 +111,10 @@ export class Survivors {
     const left = this.context.size - this.gone.size;
     if (!this.isMajority(left - accused.length) && this.isMajority(left - 1)) return false;
     const silence = this.silences.worstSilence(accuser, now);
-    return silence < this.shrink!.timeoutMs / 2 || accused.every((other) => this.silences.worstSilence(other, now) >= silence);
+    return (
+      silence < this.shrink!.timeoutMs / 2 ||
+      accused.every((other) => this.silences.worstSilence(other, now) >= silence)
+    );
   }
 
   private isMajority(count: number): boolean {
@@ -133,7 +136,13 @@ export class Survivors {
       }
       // JSON has no Infinity.
       const beatMs = this.beatMs < Infinity ? this.beatMs : undefined;
-      const proposal: Proposal = { type: 'proposal', gone: [...gone], exited: [...exited], place: places.at(-1)!, beatMs };
+      const proposal: Proposal = {
+        type: 'proposal',
+        gone: [...gone],
+        exited: [...exited],
+        place: places.at(-1)!,
+        beatMs,
+      };
       proposals.set(context.rank, proposal);
       this.spokeAt = now;
       context.tellAll(proposal);
@@ -145,7 +154,9 @@ export class Survivors {
       return this.adopt({ type: 'decision', survivors, places: survivors.map((other) => proposals.get(other)!.place) });
     const running = context.size - exited.size;
     this.giveUp(
-      this.noQuorum(`it reaches only ${nameRanks(survivors)}, which is no majority of the ${running} that may still be running`),
+      this.noQuorum(
+        `it reaches only ${nameRanks(survivors)}, which is no majority of the ${running} that may still be running`,
+      ),
     );
   }
 

@@ -12,7 +12,8 @@ export interface Assignment {
 }
 
 /** The serialised result, or an error with its serialised cause. */
-export type Report = { readonly value: Uint8Array } | { readonly error: ErrorRecord; readonly stack?: string; readonly cause: Uint8Array };
+export type Report =
+  { readonly value: Uint8Array } | { readonly error: ErrorRecord; readonly stack?: string; readonly cause: Uint8Array };
 
 export function mainOf(url: string, module: unknown): RankFunction {
   const main = (module as { default?: unknown }).default;

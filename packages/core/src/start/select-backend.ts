@@ -73,14 +73,15 @@ export class Candidates {
   /** The next that no rank refuses. */
   async next(): Promise<{ backend: Backend; selection: Selection; isLast: boolean }> {
     const { group, left } = this;
-    for (let candidate; (candidate = left.shift()) !== undefined; ) {
+    for (let candidate; (candidate = left.shift()) !== undefined;) {
       const chosen = (this.current = nameOf(candidate));
       const { backend, refused } = await load(candidate, group);
       const verdicts = await group.exchange({ refused });
       const refusals = verdicts.flatMap((verdict, rank) =>
         verdict.refused === undefined ? [] : [[rank, verdict.refused] as const],
       );
-      if (refusals.length === 0) return { backend: backend!, selection: this.choose(chosen), isLast: left.length === 0 };
+      if (refusals.length === 0)
+        return { backend: backend!, selection: this.choose(chosen), isLast: left.length === 0 };
       this.passOver(refusals);
     }
     const causes = Object.entries(this.passedOver).map(([name, why]) => `\n  ${name}: ${why}`);

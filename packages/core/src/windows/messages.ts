@@ -40,7 +40,12 @@ export class Server {
   serve({ b: ask, c: offset, body }: Pick<Note, 'b' | 'c' | 'body'>): Uint8Array {
     if (ask === (Ask.Updates as number)) return this.update(body);
     const length = ask === (Ask.Put as number) ? body.length : viewOf(body).getUint32(0, true);
-    if (!Number.isInteger(offset) || offset < 0 || offset + length > this.local.byteLength || length > MAX_PIECE_BYTES) {
+    if (
+      !Number.isInteger(offset) ||
+      offset < 0 ||
+      offset + length > this.local.byteLength ||
+      length > MAX_PIECE_BYTES
+    ) {
       throw invalid(`it reaches ${length} bytes at ${offset} of a window of ${this.local.byteLength} bytes.`);
     }
     const place = bytesAt(this.local, offset, length);

@@ -6,7 +6,8 @@ import { node } from '../../../../tools/conformance/harness/processes.js';
 const COUNT = Number(process.env.TUTTI_TEST_SCHEDULES ?? 1000);
 
 async function play(kind) {
-  const { records, stderr } = await node([fileURLToPath(new URL('./schedules.js', import.meta.url)), kind, 0, COUNT]).done;
+  const { records, stderr } = await node([fileURLToPath(new URL('./schedules.js', import.meta.url)), kind, 0, COUNT])
+    .done;
   expect(stderr).toBe('');
   return records[0];
 }
@@ -21,8 +22,12 @@ test.each(['death', 'silence', 'partition', 'mixed'])(
   },
 );
 
-test('through any faults and delays, there are never two worlds and no rank hangs', { timeout: 120 * COUNT }, async () => {
-  const { problems, seen } = await play('chaos');
-  expect(problems).toEqual([]);
-  expect(Math.min(seen.smaller, seen.refused)).toBeGreaterThan(COUNT / 4);
-});
+test(
+  'through any faults and delays, there are never two worlds and no rank hangs',
+  { timeout: 120 * COUNT },
+  async () => {
+    const { problems, seen } = await play('chaos');
+    expect(problems).toEqual([]);
+    expect(Math.min(seen.smaller, seen.refused)).toBeGreaterThan(COUNT / 4);
+  },
+);

@@ -27,27 +27,34 @@ const FAULTS = {
     sim.cut((a, b) => ranks.includes(a) !== ranks.includes(b), from, from + length, noticedAt);
   },
   'cut links'(sim, ranks, at, random) {
-    const pairs = new Set(ranks.flatMap((a) => [a * sim.size + random.below(sim.size), random.below(sim.size) * sim.size + a]));
+    const pairs = new Set(
+      ranks.flatMap((a) => [a * sim.size + random.below(sim.size), random.below(sim.size) * sim.size + a]),
+    );
     const from = at();
     sim.cut((a, b) => pairs.has(a * sim.size + b), from, from + duration(random));
   },
 };
 
-const duration = (random) => random.pick([Infinity, 3 * TIMEOUT * random.unit(), TIMEOUT * (0.9 + 0.3 * random.unit())]);
+const duration = (random) =>
+  random.pick([Infinity, 3 * TIMEOUT * random.unit(), TIMEOUT * (0.9 + 0.3 * random.unit())]);
 
 /** A healthy majority is timely among itself. In chaos anything goes, and only safety is promised. */
 function arrange(kind, random) {
   const size = 2 + random.below(7);
   const ranks = [...Array(size).keys()].sort(() => random.unit() - 0.5);
   const isChaos = kind === 'chaos';
-  const sick = ranks.slice(0, isChaos ? 1 + random.below(size) : Math.max(random.below((size + 1) >> 1), size > 2 ? 1 : 0));
+  const sick = ranks.slice(
+    0,
+    isChaos ? 1 + random.below(size) : Math.max(random.below((size + 1) >> 1), size > 2 ? 1 : 0),
+  );
   const slowest = TIMEOUT * random.pick(isChaos ? [0.01, 0.3, 1.5] : [0.001, 0.02, 0.1]);
   const sim = new Simulator(size, () => slowest * random.unit());
   const spread = TIMEOUT * random.pick(isChaos ? [0, 0.5, 2] : [0, 0.05, 0.5]);
   const starts = ranks.map(() => 1 + spread * random.unit());
   const at = () => random.pick([0, 0, 1, 2]) * TIMEOUT + random.unit() * (spread + 4 * slowest);
   const kinds = isChaos ? Object.keys(FAULTS) : kind === 'mixed' ? ['death', 'silence', 'partition'] : [kind];
-  for (const left = [...sick]; left.length > 0; ) FAULTS[random.pick(kinds)](sim, left.splice(0, 1 + random.below(left.length)), at, random);
+  for (const left = [...sick]; left.length > 0;)
+    FAULTS[random.pick(kinds)](sim, left.splice(0, 1 + random.below(left.length)), at, random);
   return { sim, starts, healthy: isChaos ? [] : ranks.filter((rank) => !sick.includes(rank)) };
 }
 

@@ -76,7 +76,8 @@ export class Simulator {
     this.#cuts.push({ isCut, from, until });
     for (let a = 0; a < this.size && noticedAt !== undefined; a++) {
       for (let b = 0; b < this.size; b++) {
-        if (a !== b && isCut(a, b)) this.at(noticedAt, b, () => this.#linkEvents[b].gone(a, { how: 'silent', why: 'is cut off' }));
+        if (a !== b && isCut(a, b))
+          this.at(noticedAt, b, () => this.#linkEvents[b].gone(a, { how: 'silent', why: 'is cut off' }));
       }
     }
   }
@@ -105,7 +106,8 @@ export class Simulator {
     if (this.#dead.has(from)) return;
     const key = from * this.size + to;
     let ms = Math.max(this.now + this.delayOf(from, to), this.#lastArrival.get(key) ?? 0);
-    for (const cut of [...this.#cuts, ...this.#cuts]) if (cut.isCut(from, to) && ms >= cut.from && ms < cut.until) ms = cut.until;
+    for (const cut of [...this.#cuts, ...this.#cuts])
+      if (cut.isCut(from, to) && ms >= cut.from && ms < cut.until) ms = cut.until;
     this.#lastArrival.set(key, ms);
     this.at(ms, to, deliver);
   }
@@ -124,9 +126,10 @@ export class Simulator {
   /** Runs until nothing is left to happen, or the time is up. */
   async run(limitMs) {
     await new Promise(realTurn);
-    for (let event; (event = this.#events.pop()) !== undefined; ) {
+    for (let event; (event = this.#events.pop()) !== undefined;) {
       const { rank, run } = event;
-      if (run === undefined || this.#dead.has(rank) || (rank !== undefined && event.at > this.#start + limitMs)) continue;
+      if (run === undefined || this.#dead.has(rank) || (rank !== undefined && event.at > this.#start + limitMs))
+        continue;
       clock = Math.max(clock, event.at);
       const hang = this.#hangs.find((one) => one.rank === rank && this.now >= one.from && this.now < one.until);
       if (hang !== undefined) {

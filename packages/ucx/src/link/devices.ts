@@ -19,7 +19,9 @@ const rdmaPorts = (): string[] =>
 
 function interfaceWith(address: string): string | undefined {
   const bare = address.replace(/^::ffff:(?=\d+\.)|%.*$/g, '');
-  const found = Object.entries(networkInterfaces()).find(([, all]) => all?.some((one) => !one.internal && one.address === bare));
+  const found = Object.entries(networkInterfaces()).find(([, all]) =>
+    all?.some((one) => !one.internal && one.address === bare),
+  );
   // An alias, such as eth0:1, is no device.
   return found?.[0].split(':')[0];
 }

@@ -41,10 +41,20 @@ function offer(worker: Worker, memory: WebAssembly.Memory, rank: number): Offer 
   const { memory: mapped, key } = worker.allocate(memory.buffer.byteLength, C.UCP_MEM_MAP_NONBLOCK);
   overlay(memory, mapped.address, rank);
   new Pages(memory.buffer).format();
-  return { worker: worker.address(), address: String(mapped.address), key: Buffer.from(key).toString('base64'), bytes: memory.buffer.byteLength };
+  return {
+    worker: worker.address(),
+    address: String(mapped.address),
+    key: Buffer.from(key).toString('base64'),
+    bytes: memory.buffer.byteLength,
+  };
 }
 
-function accept(worker: Worker, memory: WebAssembly.Memory, { worker: address, key, address: remote }: Offer, rank: number): void {
+function accept(
+  worker: Worker,
+  memory: WebAssembly.Memory,
+  { worker: address, key, address: remote }: Offer,
+  rank: number,
+): void {
   const rkey = worker.unpackKey(worker.connect(address), Buffer.from(key, 'base64'));
   overlay(memory, worker.ucp.ucp_rkey_ptr(rkey, BigInt(remote)), rank);
 }
@@ -67,9 +77,12 @@ export async function openHostHeap(
     }
   };
   try {
-    const offered = isFirst ? attempt((own) => offer(own, (memory = createMemory(true, group.heapBytes)), group.rank)) : undefined;
+    const offered = isFirst
+      ? attempt((own) => offer(own, (memory = createMemory(true, group.heapBytes)), group.rank))
+      : undefined;
     const { offered: first } = (await group.exchange({ offered }))[mates[0]];
-    if (!isFirst && first !== undefined) attempt((own) => accept(own, (memory = createMemory(true, first.bytes)), first, group.rank));
+    if (!isFirst && first !== undefined)
+      attempt((own) => accept(own, (memory = createMemory(true, first.bytes)), first, group.rank));
     const heap =
       problem === undefined && first !== undefined ? new Heap(await loadKernels(true), memory!, group.size) : undefined;
     const directory = isFirst && heap ? Directory.create(heap, mates.length) : undefined;

@@ -23,10 +23,8 @@ function plain(bytes: number): Uint8Array {
   try {
     return new Uint8Array(bytes);
   } catch (cause) {
-    throw new TuttiError(
-      'ERR_OUT_OF_MEMORY',
-      `there is no room for ${bytes} bytes, in the heap or outside it.`,
-      { cause },
-    );
+    throw new TuttiError('ERR_OUT_OF_MEMORY', `there is no room for ${bytes} bytes, in the heap or outside it.`, {
+      cause,
+    });
   }
 }

@@ -86,7 +86,8 @@ export class Transfers {
     const finished = (status: number): void => {
       pump.worker.unregister(memh);
       const wanted = status === C.UCS_OK && !flow.cancelled;
-      if (wanted && stage !== undefined && !sending && lengthOf(part) === count) copyBytes(part, stage.subarray(0, count));
+      if (wanted && stage !== undefined && !sending && lengthOf(part) === count)
+        copyBytes(part, stage.subarray(0, count));
       if (stage !== undefined && spareParts.length < 2 * PARTS_IN_FLIGHT) spareParts.push(stage);
       if (typeof outcome !== 'number') requests.delete(outcome);
       flow.parts--;

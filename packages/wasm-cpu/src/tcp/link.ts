@@ -141,7 +141,12 @@ class TcpLink extends WiredLink implements Lifelines, Acceptor {
 }
 
 export async function openTcpLink(group: Group, network: Network, events: LinkEvents): Promise<Link> {
-  return connectTcp(group, network, new Heap(await platform.kernels(false), createMemory(false, group.heapBytes), group.size), events);
+  return connectTcp(
+    group,
+    network,
+    new Heap(await platform.kernels(false), createMemory(false, group.heapBytes), group.size),
+    events,
+  );
 }
 
 /** Opens a link over `network` that uses an existing heap. */

@@ -41,7 +41,11 @@ export async function launchModule(plan: LaunchPlan): Promise<RankOutcome[]> {
       ranks,
       mode,
       assignment,
-      env: { ...(backend && { TUTTI_BACKEND: backend }), ...(timeoutMs && { TUTTI_TIMEOUT_MS: String(timeoutMs) }), ...(heapBytes && { TUTTI_HEAP_BYTES: String(heapBytes) }) },
+      env: {
+        ...(backend && { TUTTI_BACKEND: backend }),
+        ...(timeoutMs && { TUTTI_TIMEOUT_MS: String(timeoutMs) }),
+        ...(heapBytes && { TUTTI_HEAP_BYTES: String(heapBytes) }),
+      },
       output: (_, stream, bytes) => void process[stream].write(bytes),
       report: (rank, report) => outcomes.take(rank, report as Report),
       exited: (rank, exit) => outcomes.ended(rank, exitError(rank, exit)),

@@ -10,7 +10,11 @@ const [launcher, channel] = [Number(process.env.TUTTI_LAUNCHER_PID), Number(proc
 function watchLauncher(): void {
   const check = (pid: number): unknown => process.ppid === pid || process.kill(process.pid, 'SIGKILL');
   try {
-    new Worker(`setInterval(${String(check)}, ${CHECK_MS}, ${launcher})`, { eval: true, execArgv: [], env: {} }).unref();
+    new Worker(`setInterval(${String(check)}, ${CHECK_MS}, ${launcher})`, {
+      eval: true,
+      execArgv: [],
+      env: {},
+    }).unref();
   } catch {
     // The permission model may forbid threads.
     setInterval(check, CHECK_MS, launcher).unref();

@@ -8,10 +8,14 @@ import { PRELUDE } from './processes.js';
 export async function restartForHeap(): Promise<number | undefined> {
   const flags = flagsForHeap();
   if (flags.length === 0) return undefined;
-  const child = spawn(process.execPath, [...flags, '--import', PRELUDE, ...process.execArgv, ...process.argv.slice(1)], {
-    stdio: 'inherit',
-    env: { ...process.env, TUTTI_LAUNCHER_PID: String(process.pid) },
-  });
+  const child = spawn(
+    process.execPath,
+    [...flags, '--import', PRELUDE, ...process.execArgv, ...process.argv.slice(1)],
+    {
+      stdio: 'inherit',
+      env: { ...process.env, TUTTI_LAUNCHER_PID: String(process.pid) },
+    },
+  );
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
     // A terminal sends its Ctrl-C to both.
     process.on(signal, () => (signal === 'SIGINT' && process.stdin.isTTY) || child.kill(signal));
