@@ -4,14 +4,14 @@ import { BaseSequencer } from 'vitest/node';
 const ALL = ['{packages,tools}/*/test/**/*.test.ts', '{bench,examples}/test/**/*.test.ts'];
 /** These mostly wait, and check how soon a failure is noticed. They share the machine only with each other. */
 const WAITING = [
-  'tools/conformance/test/{faults,hosts,kills,launchers,programs,rendezvous,starting,strangers,trace}.test.ts',
+  'tools/conformance/test/{faults,hosts,kills,launchers,programs,rendezvous,stalls,starting,strangers,trace}.test.ts',
   'packages/cli/test/run.test.ts',
   'packages/core/test/windows.test.ts',
   'packages/native-cuda/test/faults.test.ts',
   'packages/ucx/test/backend.test.ts',
 ];
 
-const LONG = /conformance\/test\/(faults|suite)\.test/;
+const LONG = /conformance\/test\/(faults|limits|runtimes|suite)\.test/;
 
 /** Vitest starts the largest files first. These are short files that take longest, and would end up running alone. */
 class LongFirst extends BaseSequencer {

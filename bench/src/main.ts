@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { launch } from '@tutti/core';
 import { JOBS } from './alone/jobs.js';
+import { scaling } from './alone/scaling.js';
 import { chart } from './chart.js';
 import { COLLECTIVES, compare, COMPARISONS, PATTERNS, type Request, type Row } from './compare/compare.js';
 import { compareOneSided } from './compare/one-sided.js';
@@ -15,7 +16,7 @@ Beside Open MPI, MPICH and Gloo:  ${Object.keys(COMPARISONS).join(' ')} (the fir
   By step, calls change their arrays, lengths, ops and roots, and touch their data. By repeat, they do not.
 Beside MPI and plain loops:       programs
 Beside ucx_perftest:              one-sided
-Tutti alone:                      ${Object.keys(JOBS).join(' ')} crossovers
+Tutti alone:                      ${Object.keys(JOBS).join(' ')} scaling crossovers
 Computed, not timed:              model
 Run it on an otherwise idle Linux machine. It installs the other libraries from conda-forge.`;
 const MODELLED = {
@@ -41,6 +42,7 @@ function runnerOf(name: string, request: Request): () => Promise<object[]> {
   if (Object.hasOwn(COMPARISONS, name)) return () => compare(name as keyof typeof COMPARISONS, request);
   if (Object.hasOwn(JOBS, name)) return () => alone('./alone/jobs.js', name, request.ranks);
   if (name === 'crossovers') return () => alone('./alone/crossovers.js', name, request.ranks);
+  if (name === 'scaling') return () => scaling(request.ranks);
   if (name === 'programs') return () => comparePrograms(request.ranks, request.rounds);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
   if (name === 'model') return () => Promise.resolve([...judge(MODELLED.worlds, MODELLED.bytes)]);

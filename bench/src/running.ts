@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
+import { need } from '@tutti/toolchain';
 
 const NEW_NETWORK = ['unshare', ...(process.getuid?.() === 0 ? [] : ['--map-root-user']), '--net'];
 const VARIABLES = {
@@ -20,6 +21,7 @@ export async function runAlone(
   command: readonly string[],
   variables: Readonly<Record<string, string>> = {},
 ): Promise<string> {
+  need('namespaces');
   const [program, ...args] = [...NEW_NETWORK, 'sh', '-c', 'ip link set lo up && exec "$@"', 'sh', ...command];
   const env = { ...process.env, ...VARIABLES, ...variables };
   const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'inherit'], timeout: LIMIT_MS });

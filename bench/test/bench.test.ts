@@ -4,11 +4,13 @@ import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { COLLECTIVES } from '../../packages/core/dist/calls/collectives.js';
 import { ALGORITHMS } from '../../packages/core/dist/schedules/algorithms/index.js';
+import { testWith } from '../../tools/conformance/harness/needs.js';
 import { node, scratchFolder } from '../../tools/conformance/harness/processes.js';
 import { judge } from '../dist/model/selection.js';
 import { predict } from '../dist/model/simulate.js';
 
 const bench = (...args) => node([fileURLToPath(new URL('../dist/main.js', import.meta.url)), ...args]).done;
+const withPeers = testWith('compiler', 'namespaces', 'openmpi', 'mpich');
 
 test('the model gives the costs that can be worked out by hand', () => {
   const network = { latency: 100, overhead: 10, perByte: 1, perLocalByte: 0 };
@@ -24,14 +26,14 @@ test('by the model, the selection is never half as slow again as the best algori
   expect(verdicts.filter(({ regret }) => !(regret < 1.5))).toEqual([]);
 });
 
-test('a comparison runs every library, and draws its chart', { timeout: 400_000 }, async () => {
+withPeers('a comparison runs every library, and draws its chart', { timeout: 400_000 }, async () => {
   const chart = join(scratchFolder(), 'chart.svg');
   const { status, stdout } = await bench('threads-alloc', '--sizes', '8,4096', '--rounds', '1', '--chart', chart);
   expect([status, stdout]).toEqual([0, expect.stringMatching(/tutti.*openmpi[^]*4096( +│ [\d.]+){3}/)]);
   expect(readFileSync(chart, 'utf8')).toMatch(/<polyline points="[\d., ]+"[^]*threads-alloc/);
 });
 
-test('every program gets the result of its counterpart in C or on one thread', { timeout: 400_000 }, async () => {
+withPeers('every program gets the result of its counterpart in C or on one thread', { timeout: 400_000 }, async () => {
   const { status, stdout } = await bench('programs', '--rounds', '1');
   expect([status, stdout.match(/mix, 2,000|first 2,000|conjugate|stencil|PageRank/g).length]).toEqual([0, 14]);
 });

@@ -1,7 +1,9 @@
 import { fileURLToPath } from 'node:url';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect } from 'vitest';
 import { buildSite, openPage, startChromium } from '../../tools/conformance/browser/harness.js';
+import { testWith } from '../../tools/conformance/harness/needs.js';
 
+const test = testWith('chromium');
 let browser, site;
 beforeAll(async () => {
   [browser, site] = await Promise.all([

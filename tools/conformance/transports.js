@@ -1,5 +1,6 @@
 // The worlds that the suite runs on. A new backend adds its rows here.
 import { initAll, launch } from '@tutti/core';
+import { UCX, ucxVersion } from './harness/needs.js';
 
 /** Runs every transport at every size, which takes about half an hour. Otherwise each has a few. */
 export const FULL = process.env.TUTTI_TEST_FULL === '1';
@@ -21,6 +22,7 @@ export async function withVariables(env, run) {
 
 const inOneThread = (backend, sizes) => ({
   name: `${backend} in one thread`,
+  needs: backend === 'ucx' ? UCX : [],
   sizes: FULL ? [1, 3] : sizes,
   async run(module, ranks, data) {
     const [{ default: main }, comms] = await Promise.all([
@@ -34,6 +36,7 @@ const inOneThread = (backend, sizes) => ({
 const launched = (name, mode, backend, sizes, env = {}) => ({
   name,
   sizes: FULL ? ALL_SIZES : sizes,
+  needs: backend === 'ucx' ? UCX : [],
   env,
   options: { mode, backend, timeoutMs: 60_000 },
   run(module, ranks, data) {
@@ -41,24 +44,31 @@ const launched = (name, mode, backend, sizes, env = {}) => ({
   },
 });
 
-/** The system's own UCX, which on Debian 12 is 1.13, in the place of the pinned one. */
-export const SYSTEM_UCX = { TUTTI_UCX_LIBRARY: 'libucp.so.0' };
 const NO_HEAP = { TUTTI_UCX_SHARED_HEAP: '0' };
+const onUcx = (version, how, sizes, env = {}) => ({
+  ...launched(`${version} ${how}`, 'processes', 'ucx', sizes, { ...ucxVersion(version), ...env }),
+  needs: [...UCX, version],
+});
 
 /** Those whose ranks can be lost one at a time. The first four get every test of faults. */
 export const LAUNCHED = [
-  launched('wasm-cpu threads', 'threads', 'wasm-cpu', [1, 2, 5, 19]),
-  launched('wasm-cpu processes', 'processes', 'wasm-cpu', [3, 19]),
+  launched('wasm-cpu threads', 'threads', 'wasm-cpu', [1, 2, 3, 5, 19]),
+  launched('wasm-cpu processes', 'processes', 'wasm-cpu', [2, 3, 19]),
   launched('ucx', 'processes', 'ucx', [3]),
   launched('ucx over tcp', 'processes', 'ucx', [2], { UCX_TLS: 'tcp' }),
-  launched("the system's ucx without the shared heap", 'processes', 'ucx', [2], { ...SYSTEM_UCX, ...NO_HEAP }),
+  onUcx('oldest ucx', 'without the shared heap', [2], NO_HEAP),
   ...(FULL
     ? [
         launched('ucx without the shared heap', 'processes', 'ucx', [], NO_HEAP),
-        launched("the system's ucx", 'processes', 'ucx', [], SYSTEM_UCX),
-        launched("the system's ucx over tcp", 'processes', 'ucx', [], { ...SYSTEM_UCX, UCX_TLS: 'tcp' }),
+        onUcx('oldest ucx', 'with the shared heap', []),
+        onUcx('oldest ucx', 'over tcp', [], { UCX_TLS: 'tcp' }),
         launched('ucx threads', 'threads', 'ucx', []),
       ]
     : []),
+];
+/** UCX's crashes after a lost rank differ by version, so the tests of losses take one in between too. */
+export const BETWEEN = [
+  onUcx('ucx 1.18', 'without the shared heap', [], NO_HEAP),
+  onUcx('ucx 1.18', 'over tcp', [], { UCX_TLS: 'tcp' }),
 ];
 export const TRANSPORTS = [...LAUNCHED, inOneThread('wasm-cpu', [3]), inOneThread('ucx', [])];

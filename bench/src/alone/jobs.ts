@@ -1,22 +1,11 @@
 /** Tutti beside itself, or beside the machine. Each job runs on every rank, and returns the rows of a table. */
 import { encode, type Communicator, type DType, type Op, type TypedArray } from '@tutti/core';
-import { median, rounded } from '../running.js';
+import { rounded } from '../running.js';
+import { timeOf } from './timing.js';
 
 const MIB = 2 ** 20;
 const INTEGERS = ['i8', 'u8', 'i16', 'u16', 'i32', 'u32', 'i64', 'u64'] as const;
 const NARROW = ['f16', 'bf16', 'f8e4m3', 'f8e5m2'] as const;
-
-/** The median time of `run` on the slowest rank, in milliseconds, after as many runs again to warm up. */
-async function timeOf(comm: Communicator, samples: number, run: () => unknown): Promise<number> {
-  const times: number[] = [];
-  for (let i = 0; i < 2 * samples; i++) {
-    await comm.barrier();
-    const start = performance.now();
-    await run();
-    times.push(await comm.allReduce(performance.now() - start, { op: 'max' }));
-  }
-  return median(times.slice(samples));
-}
 
 /** Values from 1 to 2, so that no op meets a subnormal. */
 function filled(comm: Communicator, dtype: DType, bytes: number): TypedArray {
@@ -51,34 +40,6 @@ async function kernels(comm: Communicator): Promise<object[]> {
   return rows;
 }
 
-/** Ten times the work, in bytes and in pending handles. */
-async function scaling(comm: Communicator): Promise<object[]> {
-  const bytes = async (mib: number): Promise<number> => {
-    const data = filled(comm, 'f32', mib * MIB);
-    return timeOf(comm, 7, () => comm.allReduce(data, { op: 'max' })).finally(() => comm.free(data));
-  };
-  const handles = (count: number): Promise<number> => {
-    const arrays = Array.from({ length: count }, () => new Float32Array(16));
-    // The others start only once rank 0 has all its calls pending.
-    return timeOf(comm, 15, async () => {
-      if (comm.rank > 0) await comm.recvObject({ from: 0 });
-      const pending = arrays.map((array) => comm.allReduce(array));
-      for (let to = 1; comm.rank === 0 && to < comm.size; to++) await comm.sendObject(0, { to });
-      await Promise.all(pending);
-    });
-  };
-  const pairs = {
-    '64 and 640 MiB': [await bytes(64), await bytes(640)],
-    '1,000 and 10,000 handles': [await handles(1000), await handles(10_000)],
-  };
-  return Object.entries(pairs).map(([work, [less, more]]) => ({
-    work,
-    lessMs: rounded(less),
-    moreMs: rounded(more),
-    ratio: rounded(more / less),
-  }));
-}
-
 async function bucketed(comm: Communicator): Promise<object[]> {
   const arrays = Array.from({ length: 1000 }, () => new Float32Array(256));
   const each = await timeOf(comm, 9, async () => {
@@ -104,6 +65,6 @@ async function bandwidth(comm: Communicator): Promise<object[]> {
   return rows;
 }
 
-export const JOBS = { kernels, scaling, bucketed, bandwidth };
+export const JOBS = { kernels, bucketed, bandwidth };
 
 export default (comm: Communicator, name: keyof typeof JOBS): Promise<object[]> => JOBS[name](comm);

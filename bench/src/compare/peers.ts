@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { dirname, join } from 'node:path';
-import { install, PINS, provide } from '@tutti/toolchain';
+import { install, need, PINS, provide } from '@tutti/toolchain';
 import { pathOf } from '../running.js';
 
 const built = new Set<string>();
@@ -14,6 +14,7 @@ function mpi(name: 'openmpi' | 'mpich', source: string): { bin: string; program:
   if (!built.has(program)) {
     const flags = [`-I${prefix}/include`, `-L${prefix}/lib`, `-Wl,-rpath,${prefix}/lib`, '-lmpi'];
     mkdirSync(dirname(program), { recursive: true });
+    need('compiler');
     execFileSync('cc', ['-O2', pathOf(`peers/${source}.c`), ...flags, '-o', program]);
     built.add(program);
   }

@@ -51,6 +51,10 @@ test.each([
 });
 
 describe('srun', () => {
+  test.each(['WORLD_SIZE', 'RANK'])('keeps its ranks where the script exports %s alone', (name) => {
+    expect(place({ ...SRUN, [name]: '2' })).toEqual(place(SRUN));
+  });
+
   test('meets on the first node, at a port of its step', () => {
     const { meeting, ...placing } = place(SRUN);
     expect([placing, meeting.host]).toEqual([{ rank: 5, size: 8, localRank: 1 }, 'dev7']);

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { requires, UCX } from '../../../tools/conformance/harness/needs.js';
 import { script, tutti } from '../../../tools/conformance/harness/processes.js';
 import { TYPES } from '../dist/data/dtypes.js';
 import { CellType } from '../dist/windows/cells.js';
@@ -37,6 +38,7 @@ test.each([
 ])(
   'over %s, millions of posts in one loop take bounded memory, and past the limit are refused',
   async (backend, env) => {
+    if (backend === 'ucx') requires(...UCX);
     const job = script(`
     const comm = await tutti.init();
     const [counts, sums] = [await comm.window('u32', 1000), await comm.window('f64', 1)];
@@ -53,7 +55,7 @@ test.each([
     } catch (error) {
       code = error.code;
     }
-    if (comm.rank === 0) console.log(JSON.stringify({ landed, isBounded: grewMiB < 128, code, error: comm.error }));
+    if (comm.rank === 0) console.log(JSON.stringify({ landed, isBounded: grewMiB < 64, code, error: comm.error }));
     process.exit(0);`);
     const { records } = await tutti(
       ['run', '-n', 2, '--mode', 'processes', '--backend', backend, '--keep-going', job],

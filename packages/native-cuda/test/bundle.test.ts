@@ -1,10 +1,12 @@
 import { execFileSync } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { onDouble } from './double/environment.js';
 import { beside } from './gpu/worlds.js';
+import { CUDA_DOUBLE, testWith } from '../../../tools/conformance/harness/needs.js';
 
+const test = testWith(...CUDA_DOUBLE);
 test('the bundle for a GPU machine is under 60 MiB, and runs its suite and benchmarks by itself', async () => {
   const env = await onDouble({ DOUBLE_GPUS: 2 });
   const cwd = env.DOUBLE_FOLDER;

@@ -1,8 +1,10 @@
 // The other tests mean something only if the double objects to what it says it does.
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { onDouble } from './double/environment.js';
 import { runScript } from './double/script.js';
+import { CUDA_DOUBLE, testWith } from '../../../tools/conformance/harness/needs.js';
 
+const test = testWith(...CUDA_DOUBLE);
 const START = `
   const [cuda, nccl] = [bindings.loadCuda, bindings.loadNccl].map((load) => load(process.env.TUTTI_CUDA_LIBRARY));
   cuda.cuInit(0);

@@ -1,8 +1,10 @@
 // Each fault must reach every handle, spare another communicator, leave shrink working, and leak nothing.
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { onDouble } from './double/environment.js';
 import { beside, runWorld } from './gpu/worlds.js';
+import { CUDA_DOUBLE, testWith } from '../../../tools/conformance/harness/needs.js';
 
+const test = testWith(...CUDA_DOUBLE);
 const run = async (fault, mode, settings = {}) =>
   runWorld(beside('double/faults.js', import.meta.url), mode, 3, fault, await onDouble(settings));
 const recovered = { same: true, beside: 6, after: 6 };

@@ -1,12 +1,16 @@
 // What is missing is named, with the real libraries where they can run without a GPU.
 import { existsSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
-import { cudaFolder, ncclFolder } from './double/build.js';
+import { join } from 'node:path';
+import { LIBRARIES, prefixOf } from '@tutti/toolchain';
+import { describe, expect } from 'vitest';
+import { ncclFolder } from './double/build.js';
 import { onDouble } from './double/environment.js';
 import { runScript } from './double/script.js';
+import { CUDA_DOUBLE, testWith } from '../../../tools/conformance/harness/needs.js';
 
-const STUB = cudaFolder('lib/stubs/libcuda.so');
-const OLDER_NCCL = ncclFolder('older nccl', 'lib/libnccl.so.2');
+const test = testWith(...CUDA_DOUBLE, 'older nccl');
+const STUB = join(prefixOf(LIBRARIES.cuda), 'targets/x86_64-linux/lib/stubs/libcuda.so');
+const OLDER_NCCL = join(prefixOf(LIBRARIES['older nccl']), 'lib/libnccl.so.2');
 const BOTH_WAYS = `
   const comm = await core.init();
   const { code, message } = await core.init({ backend: 'cuda' }).catch((error) => error);

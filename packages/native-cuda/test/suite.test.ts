@@ -1,8 +1,10 @@
 // The conformance suite and the GPU's scenarios, through the real addon, on the double.
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
 import { onDouble } from './double/environment.js';
 import { runScenarios } from './gpu/worlds.js';
+import { CUDA_DOUBLE, testWith } from '../../../tools/conformance/harness/needs.js';
 
+const test = testWith(...CUDA_DOUBLE);
 const STAGED = 'staged through the host, as ranks share a GPU';
 const SHORT = '^GPU: (?!the device keeps|every dtype and op has|long data|work runs)';
 const WORLDS = [

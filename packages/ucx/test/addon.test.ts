@@ -4,10 +4,11 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { compileAddon } from '@tutti/toolchain';
 import { loadUcp } from '@tutti/ucx/bindings';
-import { expect, test } from 'vitest';
+import { expect } from 'vitest';
+import { testWith, UCX, ucxVersion } from '../../../tools/conformance/harness/needs.js';
 import { node, scratchFolder, script } from '../../../tools/conformance/harness/processes.js';
-import { SYSTEM_UCX } from '../../../tools/conformance/transports.js';
 
+const test = testWith(...UCX, 'oldest ucx');
 const PACKAGE = fileURLToPath(new URL('..', import.meta.url));
 const PINNED = { TUTTI_UCX_LIBRARY: join(PACKAGE, 'build/ucx/lib/libucp.so.0') };
 
@@ -17,7 +18,7 @@ async function expectMisuseToPass(folder, env) {
   expect(records).toHaveLength(records[0].of);
 }
 
-test.each([PINNED, SYSTEM_UCX])('no misuse of the bindings crashes $TUTTI_UCX_LIBRARY', (env) =>
+test.each([PINNED, ucxVersion('oldest ucx')])('no misuse of the bindings crashes $TUTTI_UCX_LIBRARY', (env) =>
   expectMisuseToPass(PACKAGE, env),
 );
 
@@ -59,7 +60,7 @@ test('the same, and a job, are clean under AddressSanitizer', { timeout: 300_000
   }
 });
 
-test.each([PINNED, SYSTEM_UCX])(
+test.each([PINNED, ucxVersion('oldest ucx')])(
   'loading $TUTTI_UCX_LIBRARY in a worker patches nothing in the C library',
   async (env) => {
     // A patched page is a private copy, and so counts as anonymous.

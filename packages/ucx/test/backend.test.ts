@@ -1,11 +1,12 @@
 import { cpSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { describe, expect, test } from 'vitest';
+import { describe, expect } from 'vitest';
 import { hosts } from '../../../tools/conformance/harness/namespaces.js';
+import { testWith, UCX, ucxVersion } from '../../../tools/conformance/harness/needs.js';
 import { node, scratchFolder, script, start, tutti, TUTTI } from '../../../tools/conformance/harness/processes.js';
-import { SYSTEM_UCX } from '../../../tools/conformance/transports.js';
 
+const test = testWith(...UCX, 'oldest ucx');
 const REPORT = `
   const comm = await tutti.init();
   const sum = (await comm.allReduce(comm.alloc('f32', Number(process.env.LENGTH ?? 100_000)).fill(comm.rank + 1))).at(-1);
@@ -16,7 +17,7 @@ const report = async (env) => (await tutti(flags(REPORT), env).done).records[0];
 
 test.each([
   [{}, 'cma/memory, posix/memory, sysv/memory', 'shared by 2 ranks', true],
-  [SYSTEM_UCX, expect.stringContaining('sysv/memory'), 'shared by 2 ranks', true],
+  [ucxVersion('oldest ucx'), expect.stringContaining('sysv/memory'), 'shared by 2 ranks', true],
   [
     { TUTTI_UCX_SHARED_HEAP: '0' },
     expect.stringContaining('sysv/memory'),
@@ -24,7 +25,7 @@ test.each([
     false,
   ],
   [
-    { TUTTI_UCX_SHARED_HEAP: '0', TUTTI_UCX_LIBRARY: 'libucp.so.0' },
+    { TUTTI_UCX_SHARED_HEAP: '0', ...ucxVersion('oldest ucx') },
     expect.stringContaining('sysv'),
     expect.any(String),
     true,

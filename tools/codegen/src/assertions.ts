@@ -1,5 +1,6 @@
 /** Has a second compiler confirm, against the real header, each size, offset and value that the bindings rely on. */
 import { spawnSync } from 'node:child_process';
+import { need } from '@tutti/toolchain';
 import type { Binding } from './bind/library.js';
 import type { Source } from './header/model.js';
 import { sizeOf } from './runtime/table.js';
@@ -30,6 +31,7 @@ export function compileAssertions({ header, flags }: Source, assertions: readonl
     '#include <stddef.h>',
     ...assertions.map((one) => `_Static_assert(${one}, "${one}");`),
   ];
+  if (process.env.CC === undefined) need('compiler');
   const compiler = process.env.CC ?? 'cc';
   const { status, stderr, error } = spawnSync(compiler, [...flags, '-w', '-fsyntax-only', '-x', 'c', '-'], {
     input: lines.join('\n'),

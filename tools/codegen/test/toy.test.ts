@@ -5,10 +5,12 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { compileAddon } from '@tutti/toolchain';
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, expect, vi } from 'vitest';
 import { assertionsOf, compileAssertions } from '../dist/assertions.js';
 import { libraryFiles, readBinding, runtimeFiles } from '../dist/generate.js';
+import { testWith } from '../../conformance/harness/needs.js';
 
+const test = testWith('compiler', 'emscripten');
 const FIXTURE = fileURLToPath(new URL('fixture', import.meta.url));
 const ROOT = join(FIXTURE, '../../../..');
 const SOURCE = { header: 'toy.h', flags: [`-I${FIXTURE}`] };

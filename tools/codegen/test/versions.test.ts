@@ -2,18 +2,19 @@ import { execFileSync } from 'node:child_process';
 import { appendFileSync, cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { install, LIBRARIES } from '@tutti/toolchain';
-import { expect, test } from 'vitest';
+import { need } from '@tutti/toolchain';
+import { expect } from 'vitest';
+import { testWith } from '../../conformance/harness/needs.js';
 import { node, scratchFolder } from '../../conformance/harness/processes.js';
 
+const test = testWith('compiler', 'emscripten', 'older nccl', 'oldest ucx');
 const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 const codegen = (...args) => node([join(ROOT, 'tools/codegen/dist/main.js'), ...args]).done;
-const olderNccl = () => join(install('older nccl', LIBRARIES['older nccl']), 'include');
+const olderNccl = () => join(need('older nccl'), 'include');
 
 test.each([
   ['nccl', 'native-cuda', olderNccl, 'NCCL_MINOR = 27'],
-  // Debian's libucx-dev.
-  ['ucp', 'ucx', () => '/usr/include', /UCP_API_MINOR = (?!22)/],
+  ['ucp', 'ucx', () => join(need('oldest ucx'), 'include'), 'UCP_API_MINOR = 13'],
 ])(
   'another version of the %s header gives bindings that compile, and drift is noticed',
   async (name, folder, headers, version) => {

@@ -1,7 +1,8 @@
 // Real Chromium, and Vite to serve it. Everything stays on loopback.
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { join } from 'node:path';
+import { need } from '@tutti/toolchain';
 import { chromium } from 'playwright-core';
 import { build, createServer, preview } from 'vite';
 
@@ -21,14 +22,7 @@ export const WAYS = [
   { way: 'message ports', isolated: false },
 ];
 
-export function startChromium() {
-  const candidates = ['chromium', 'chromium-browser', 'google-chrome'].flatMap((name) =>
-    (process.env.PATH ?? '').split(delimiter).map((folder) => join(folder, name)),
-  );
-  const executablePath = process.env.TUTTI_TEST_CHROMIUM ?? candidates.find((path) => existsSync(path));
-  if (executablePath === undefined) throw new Error('Put chromium on PATH, or its path in TUTTI_TEST_CHROMIUM.');
-  return chromium.launch({ executablePath, args: QUIET });
-}
+export const startChromium = () => chromium.launch({ executablePath: need('chromium'), args: QUIET });
 
 const listening = (isolated) => ({ host: '127.0.0.1', port: 0, headers: isolated ? ISOLATING : {} });
 const opened = (server) => ({ url: server.resolvedUrls.local[0], close: () => server.close() });

@@ -1,18 +1,14 @@
 // Hosts as network namespaces. They hang off a hub that is a namespace too, so the machine's own network is untouched.
 import { execFileSync } from 'node:child_process';
 import { start } from './processes.js';
+import { requires } from './needs.js';
 
 const ROOT = process.getuid?.() === 0;
 const NEW_NETWORK = ROOT ? ['unshare', '--net'] : ['unshare', '--map-root-user', '--net'];
 
 async function hold(prefix) {
   const holder = start([...prefix, 'sh', '-c', 'ip link set lo up && echo {} && exec sleep 3600']);
-  await holder.printed(1).catch((cause) => {
-    throw new Error(
-      'This test needs Linux, iproute2 and util-linux, and either root or unprivileged user namespaces.',
-      { cause },
-    );
-  });
+  await holder.printed(1);
   const { pid } = holder.child;
   const enter = ['nsenter', '--target', String(pid), '--net', ...(ROOT ? [] : ['--user', '--preserve-credentials'])];
   const run = (...command) => execFileSync(enter[0], [...enter.slice(1), ...command], { encoding: 'utf8' });
@@ -20,7 +16,10 @@ async function hold(prefix) {
 }
 
 /** A host whose only network is loopback, for programs that would otherwise pick an outward interface. */
-export const isolatedHost = () => hold(NEW_NETWORK);
+export function isolatedHost() {
+  requires('namespaces');
+  return hold(NEW_NETWORK);
+}
 
 /** Addresses are from 192.0.2.0/24, which is reserved for documentation. */
 export async function hosts(count) {
@@ -37,6 +36,13 @@ export async function hosts(count) {
     all.push({
       ...host,
       address,
+      /** A second card, which reaches no other host. */
+      addCard(name, ownAddress) {
+        host.ip(`link add ${name} type veth peer name far${i}${name} netns ${hub.pid}`);
+        hub.ip(`link set far${i}${name} up`);
+        host.ip(`address add ${ownAddress} dev ${name}`);
+        host.ip(`link set ${name} up`);
+      },
       unplug: () => hub.ip(`link set port${i} nomaster`),
       /** Packets for `other` go to a hardware address that nobody has. */
       loseTouchWith: (other) =>

@@ -44,6 +44,28 @@ const JOBS = {
     }
   },
 
+  /** The victim is busy, so that the transfer is still pending when it dies. */
+  async diesInTransfer(comm, kind) {
+    const data = new Float32Array(4 * 2 ** 20);
+    const win = await comm.window('f32', data.length);
+    await comm.barrier();
+    if (comm.rank === 1) {
+      if (kind === 'recv') void comm.send(data, { to: 0 });
+      die(compute(200));
+    }
+    const start = {
+      send: () => comm.send(data, { to: 1 }),
+      recv: () => comm.recv(data, { from: 1 }),
+      put: () => win.at(1).put(data, 0),
+      get: () => win.at(1).get(data, 0),
+    }[kind];
+    try {
+      for (;;) await start();
+    } catch ({ code }) {
+      return { code, size: (await comm.shrink()).size };
+    }
+  },
+
   async diesInShrink(comm) {
     await comm.barrier();
     if (comm.rank === 0) die();

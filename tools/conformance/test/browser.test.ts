@@ -1,8 +1,10 @@
 import { fileURLToPath } from 'node:url';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, describe, expect } from 'vitest';
 import { buildSite, openPage, startChromium, WAYS } from '../browser/harness.js';
 import { SCENARIOS } from '../suite/index.js';
+import { testWith } from '../harness/needs.js';
 
+const test = testWith('chromium');
 /* global tutti, workers, runSuite, moduleOf, describeError */
 
 const ALL = Object.keys(SCENARIOS);
@@ -201,7 +203,7 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
     );
   });
 
-  test.runIf(!isolated)('too many ranks, a silent worker and missing kernels are errors', async () => {
+  test.skipIf(isolated)('too many ranks, a silent worker and missing kernels are errors', async () => {
     const own = await openPage(browser, url);
     await own.clock.install();
     await own.route('**/*.wasm', (route) => route.fulfill({ body: '<html>' }));

@@ -1,11 +1,13 @@
 import { launch, launchSettled } from '@tutti/core';
 import { describe, expect, test } from 'vitest';
+import { testWith } from '../harness/needs.js';
 import { script, tutti } from '../harness/processes.js';
-import { FULL, LAUNCHED, withVariables } from '../transports.js';
+import { BETWEEN, FULL, LAUNCHED, withVariables } from '../transports.js';
 
 const FAULTS = new URL('../jobs/faults.js', import.meta.url);
 
-describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }) => {
+describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, needs }) => {
+  const test = testWith(...needs);
   const settle = async (ranks, ...data) =>
     (await withVariables(env, () => launchSettled(FAULTS, { ...options, ranks, data }))).map(
       (one) => one.value ?? one.reason,
@@ -32,10 +34,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     },
   );
 
-  // Slow there, and the same code as over shared memory.
-  const broadly = FULL || env.UCX_TLS !== 'tcp' ? test : () => {};
-
-  broadly('a death reaches all of a large world, in which most ranks have no connection to the victim', async () => {
+  test('a death reaches all of a large world, in which most ranks have no connection to the victim', async () => {
     const outcomes = (await settle(20, 'dies', { victim: 7 })).toSpliced(7, 1);
     expect(outcomes.map(({ code, ranks, sum }) => [code, ranks, sum])).toEqual(
       Array(19).fill(['ERR_PEER_LOST', [7], 183]),
@@ -79,7 +78,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     expect((await settle(2, 'hangs')).map(({ outcome }) => outcome)).toEqual(['ERR_NO_QUORUM', 'ERR_NO_QUORUM']);
   });
 
-  broadly('a rank in a long synchronous loop is slow, not lost', async () => {
+  test('a rank in a long synchronous loop is slow, not lost', async () => {
     // Among processes, for longer than it takes to notice a cut cable.
     expect(
       await settle(2, 'isBusy', options.mode === 'threads' || (options.backend === 'ucx' && !FULL) ? 2500 : 14_000),
@@ -93,11 +92,11 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     },
   );
 
-  broadly('more ranks than cores do not collapse', async () => {
+  test('more ranks than cores do not collapse', async () => {
     expect(await settle(4, 'crowded')).toEqual(Array(4).fill(20_000));
   });
 
-  broadly('launch ends the job at the first failure, and blames the rank that threw', async () => {
+  test('launch ends the job at the first failure, and blames the rank that threw', async () => {
     const error = await launch(FAULTS, { ...options, ranks: 3, data: ['throws'] }).catch((thrown) => thrown);
     expect(error).toMatchObject({
       code: 'ERR_ABORTED',
@@ -128,7 +127,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     },
   );
 
-  broadly('a pending operation keeps its rank alive, and a rank that left too soon is named', async () => {
+  test('a pending operation keeps its rank alive, and a rank that left too soon is named', async () => {
     const { stdout } = await run(
       2,
       `
@@ -141,7 +140,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     expect(stdout).toMatch(/^2 ERR_PEER_LOST: rank 1 left without calling collective 2, barrier\(\)/);
   });
 
-  broadly('a failure that no handle observed is one unhandled rejection', async () => {
+  test('a failure that no handle observed is one unhandled rejection', async () => {
     const { stdout } = await run(
       2,
       `
@@ -155,7 +154,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env }
     expect(stdout).toBe('ERR_MISMATCH\nERR_MISMATCH\n');
   });
 
-  broadly('a stall warns once, naming who is awaited', async () => {
+  test('a stall warns once, naming who is awaited', async () => {
     const { status, stderr } = await run(
       2,
       `
@@ -184,3 +183,17 @@ test('seven of eight ranks over TCP go on as one world without a silent rank', a
   const outcomes = await launch(FAULTS, { ranks: 8, mode: 'processes', backend: 'wasm-cpu', data: ['isSilent'] });
   expect(outcomes.toSpliced(3, 1)).toEqual(Array(7).fill([0, 1, 2, 4, 5, 6, 7]));
 });
+
+describe.each([...LAUNCHED, ...BETWEEN].filter(({ options }) => options.mode === 'processes'))(
+  '$name',
+  ({ options, env, needs }) => {
+    testWith(...needs).each(['send', 'recv', 'put', 'get'])(
+      'a peer that dies during a long %s is lost, and no crash',
+      async (kind) => {
+        const data = ['diesInTransfer', kind];
+        const [survivor] = await withVariables(env, () => launchSettled(FAULTS, { ...options, ranks: 2, data }));
+        expect(survivor.value ?? survivor.reason).toEqual({ code: 'ERR_PEER_LOST', size: 1 });
+      },
+    );
+  },
+);

@@ -2,9 +2,10 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { hosts } from '../harness/namespaces.js';
 import { SCENARIOS } from '../suite/index.js';
+import { requires, testWith, UCX } from '../harness/needs.js';
 import { jobPath, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
 
 const TOKEN = 'a secret of this test';
@@ -19,6 +20,7 @@ function runOn(
   { ranks = 1, rendezvous = `tcp://${all[0].address}:29500`, env = ON_TCP, wrap = () => [] },
   ...job
 ) {
+  if (env.TUTTI_BACKEND === 'ucx') requires(...UCX);
   return all.map((host, i) => {
     const flags = ['-n', ranks, '--nnodes', all.length, '--node-rank', i, '--rendezvous', rendezvous];
     return start([...host.enter, ...wrap(i), process.execPath, TUTTI, 'run', ...flags, ...job], env);
@@ -66,6 +68,39 @@ test('on ucx, the ranks of each host share a heap, which a communicator within t
       passive: false,
     })),
   );
+});
+
+describe('under auto', () => {
+  const test = testWith(...UCX);
+  const env = { TUTTI_TOKEN: TOKEN, UCX_TLS: 'tcp' };
+  const job = () =>
+    script(`
+      const comm = await tutti.init();
+      const sum = (await comm.allReduce(new Int32Array(1e6).fill(comm.rank + 1))).at(-1);
+      console.log(JSON.stringify({ rank: comm.rank, sum, ...comm.selection }));
+      await comm.close();`);
+
+  test.each([
+    ['a card that reaches nobody', 'aaa0', (i) => `198.51.100.${i + 1}/24`],
+    ['the same address on a docker0', 'docker0', () => '203.0.113.1/24'],
+  ])('hosts with %s meet on ucx', async (_, name, addressOf) => {
+    const all = await hosts(2);
+    all.forEach((host, i) => host.addCard(name, addressOf(i)));
+    expect(await recordsOf(runOn(all, { env }, job()))).toMatchObject(
+      Array(2).fill({ sum: 3, chosen: 'ucx', details: { transports: 'tcp/eth0' } }),
+    );
+  });
+
+  test('hosts that UCX cannot connect go on to TCP, with one warning', async () => {
+    const all = await hosts(2);
+    all.forEach((host, i) => host.addCard('aaa0', `${['198.51.100', '203.0.113'][i]}.1/24`));
+    const nodes = runOn(all, { env: { ...env, UCX_NET_DEVICES: 'aaa0' } }, job());
+    expect(await recordsOf(nodes)).toMatchObject(
+      Array(2).fill({ sum: 3, chosen: 'wasm-cpu', passedOver: { ucx: expect.stringMatching(/\S/) } }),
+    );
+    const errors = (await Promise.all(nodes.map(({ done }) => done))).map(({ stderr }) => stderr).join('');
+    expect(errors.match(/ucx could not start, so wasm-cpu is tried/g)).toHaveLength(1);
+  });
 });
 
 test('hosts meet by a shared file', async () => {

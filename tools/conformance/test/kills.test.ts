@@ -3,10 +3,11 @@ import { on, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
 import { createThreadGroup } from '@tutti/core';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished } from 'vitest';
+import { testWith } from '../harness/needs.js';
 import { isRunning, jobPath, tutti } from '../harness/processes.js';
 import { hash } from '../reference/data.js';
-import { LAUNCHED } from '../transports.js';
+import { BETWEEN, LAUNCHED } from '../transports.js';
 
 const SEEDS = [...Array(Number(process.env.TUTTI_TEST_KILLS ?? 3)).keys()];
 
@@ -49,8 +50,8 @@ async function asThreads(size, finalSize, backend) {
   };
 }
 
-describe.each(LAUNCHED)('$name', ({ options: { mode, backend }, env }) => {
-  test.each(SEEDS)('seed %i', async (seed) => {
+describe.each([...LAUNCHED, ...BETWEEN])('$name', ({ options: { mode, backend }, env, needs }) => {
+  testWith(...needs).each(SEEDS)('seed %i', async (seed) => {
     const size = 3 + (hash(seed, 0) % 3);
     // Every third seed has a second victim, close enough behind to fall in or near the shrink.
     const victims = [seed % size, (seed + 1 + (hash(seed, 1) % (size - 1))) % size].slice(0, seed % 3 === 2 ? 2 : 1);

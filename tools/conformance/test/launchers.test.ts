@@ -2,6 +2,7 @@
 import { provide } from '@tutti/toolchain';
 import { expect, test } from 'vitest';
 import { isolatedHost } from '../harness/namespaces.js';
+import { requires } from '../harness/needs.js';
 import { jobPath, start } from '../harness/processes.js';
 
 const AS_ROOT = { OMPI_ALLOW_RUN_AS_ROOT: '1', OMPI_ALLOW_RUN_AS_ROOT_CONFIRM: '1' };
@@ -14,6 +15,7 @@ test.each([
   // Two agents cannot share torchrun's own default port.
   ['torch', (job) => ['--nproc-per-node', 3, '--master-port', 29_500 + job, '--no-python']],
 ])('%s runs two jobs at once with nothing set', { timeout: 900_000 }, async (name, flags) => {
+  requires(name);
   const { program } = provide(name);
   const host = await isolatedHost();
   const jobs = [0, 1].map(

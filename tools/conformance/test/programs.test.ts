@@ -1,8 +1,9 @@
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect } from 'vitest';
 import { DTYPES, opsOf } from '../reference/arithmetic.js';
 import { COLLECTIVES } from '../suite/exercise.js';
 import { FULL, TRANSPORTS } from '../transports.js';
+import { testWith } from '../harness/needs.js';
 
 const step = fc
   .record({
@@ -25,7 +26,7 @@ const step = fc
   });
 
 describe.each(TRANSPORTS)('$name', (transport) => {
-  test.each(FULL ? [2, 3, 6] : transport.name.startsWith('wasm-cpu') ? [2, 6] : [3])(
+  testWith(...transport.needs).each(FULL ? [2, 3, 6] : transport.name.startsWith('wasm-cpu') ? [2, 6] : [3])(
     'random programs with random delays on %i ranks',
     async (ranks) => {
       const programs = fc.sample(fc.array(step, { minLength: 5, maxLength: 25 }), { seed: 2026 + ranks, numRuns: 20 });

@@ -1,6 +1,7 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect } from 'vitest';
 import { SCENARIOS } from '../suite/index.js';
 import { TRANSPORTS } from '../transports.js';
+import { testWith } from '../harness/needs.js';
 
 const SUITE = new URL('../suite/index.js', import.meta.url);
 const ALL = Object.keys(SCENARIOS);
@@ -12,6 +13,7 @@ const IN_A_LARGE_WORLD = ALL.filter((name) =>
 );
 
 describe.each(TRANSPORTS.filter(({ sizes }) => sizes.length > 0))('$name', (transport) => {
+  const test = testWith(...transport.needs);
   describe.each(transport.sizes)('%i ranks', (ranks) => {
     const names = ranks > 16 ? IN_A_LARGE_WORLD : ALL;
     let complaints;

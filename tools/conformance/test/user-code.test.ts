@@ -1,5 +1,6 @@
 // Tutti must not slow the program around it.
 import { expect, test } from 'vitest';
+import { requires, UCX } from '../harness/needs.js';
 import { node, script, TUTTI } from '../harness/processes.js';
 
 const JOB = `
@@ -35,6 +36,7 @@ test.each([
   ['processes', 'wasm-cpu'],
   ['processes', 'ucx'],
 ])('on %s of %s, V8 gets no flag and gives up none of its assumptions', async (mode, backend) => {
+  if (backend === 'ucx') requires(...UCX);
   const { status, stdout, records } = await run(mode, backend);
   expect([status, records, stdout.match(/Invalidating.*/g)]).toEqual([0, Array(2).fill({ flags: [] }), null]);
 });

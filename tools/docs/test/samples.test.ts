@@ -1,9 +1,9 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { install, LIBRARIES } from '@tutti/toolchain';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { buildSite, openPage, startChromium } from '../../conformance/browser/harness.js';
+import { requires, UCX, ucxVersion } from '../../conformance/harness/needs.js';
 import { start, TUTTI } from '../../conformance/harness/processes.js';
 import { PAGES, ROOT, samplesOf } from '../pages.js';
 import { typeCheck, withoutTypes } from '../type-check.js';
@@ -37,11 +37,13 @@ beforeAll(() => {
   );
 }, 60_000);
 
+const usesUcx = ({ code, options }) => /\bucx\b/.test(code + options.backend);
+
 /** Runs Node in the sample's folder, and resolves to what it printed. */
 async function node(args, { path, code, options }) {
   const env = { UCX_NET_DEVICES: 'lo', NCCL_SOCKET_IFNAME: 'lo' };
-  if (/\bucx\b/.test(code + options.backend))
-    env.TUTTI_UCX_LIBRARY = process.env.TUTTI_UCX_LIBRARY ?? join(install('ucx', LIBRARIES.ucx), 'lib/libucp.so.0');
+  if (usesUcx({ code, options }))
+    env.TUTTI_UCX_LIBRARY = process.env.TUTTI_UCX_LIBRARY ?? ucxVersion('ucx').TUTTI_UCX_LIBRARY;
   const command = ['sh', '-c', 'cd "$0" && exec "$@"', dirname(path), process.execPath, ...args];
   const { status, stdout, stderr } = await start(command, env).done;
   expect(status, stderr).toBe(0);
@@ -99,5 +101,7 @@ const RUNNERS = {
 
 test.each(SAMPLES.map((sample) => [sample.name, sample]))('%s', async (_, sample) => {
   if (sample.typed) expect(typeErrors(sample.typed)).toEqual([]);
+  if (sample.runs === 'browser') requires('chromium');
+  else if (sample.runs !== 'types' && usesUcx(sample)) requires(...UCX);
   await RUNNERS[sample.runs](sample);
 });

@@ -1,12 +1,13 @@
 // The packages as a user gets them.
 import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { install, LIBRARIES } from '@tutti/toolchain';
+import { need } from '@tutti/toolchain';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { buildSite, openPage, serveSources, startChromium } from '../../conformance/browser/harness.js';
 import { PACKAGES, ROOT } from '../dist/packages.js';
 import { binOf, newProject, pack, printedOn, QUICKLY, run } from './projects.js';
+import { requires, testWith, UCX, ucxVersion } from '../../conformance/harness/needs.js';
 
 const BASIC = ['core', 'wasm-cpu', 'cli'];
 const ALL = PACKAGES.map(({ name }) => name);
@@ -17,10 +18,9 @@ let packed, bare;
 const tarballs = (names) => names.map((name) => packed[name].tarball);
 const runJob = (folder, flags = [], env = bare) =>
   run(folder, [binOf('tutti', folder), 'run', '-n', '2', ...flags, 'job.mjs'], env);
-const fromCondaForge = (spec) => install(spec, { packages: [spec], otherwise: 'leave this test out' });
 const withUcx = (env = {}) => ({
   ...env,
-  TUTTI_UCX_LIBRARY: join(install('ucx', LIBRARIES.ucx), 'lib/libucp.so.0'),
+  ...ucxVersion('ucx'),
   UCX_NET_DEVICES: 'lo',
   // On a machine with a GPU, `auto` would take that.
   CUDA_VISIBLE_DEVICES: '',
@@ -54,7 +54,8 @@ describe('core, wasm-cpu and cli from npm, with no scripts and no compiler', () 
   });
 
   test.each([22, 24])('run a job on Node %i', { timeout: 300_000 }, async (version) => {
-    const env = { PATH: join(fromCondaForge(`nodejs=${version}`), 'bin') };
+    requires(`node ${version}`);
+    const env = { PATH: dirname(need(`node ${version}`)) };
     expect(await run(folder, ['node', '--version'], env)).toMatch(`v${version}.`);
     for (const flags of [[], PROCESSES]) expect(await runJob(folder, flags, env)).toBe(printedOn('wasm-cpu'));
   });
@@ -75,7 +76,7 @@ describe('core, wasm-cpu and cli from npm, with no scripts and no compiler', () 
     await run(folder, [binOf('tsc'), '--noEmit', '--strict', '--skipDefaultLibCheck', ...flags, 'typed.ts']);
   });
 
-  test("work in Vite's development server and in its build", async () => {
+  testWith('chromium')("work in Vite's development server and in its build", async () => {
     cpSync(new URL('./site', import.meta.url), folder, { recursive: true });
     const [browser, dev, built] = await Promise.all([startChromium(), serveSources(folder, true), buildSite(folder)]);
     onTestFinished(async () => void (await Promise.all([browser.close(), dev.close(), built.close()])));
@@ -102,7 +103,7 @@ describe('all the packages from npm, with no scripts and no compiler', () => {
     await run(folder, ['npm', 'install', '--ignore-scripts', ...QUICKLY, ...tarballs(ALL)], bare);
   }, 120_000);
 
-  test('auto takes ucx for processes, from its prebuilt addon, and wasm-cpu for threads', async () => {
+  testWith(...UCX)('auto takes ucx for processes, from its prebuilt addon, and wasm-cpu for threads', async () => {
     expect(await runJob(folder, PROCESSES, withUcx(bare))).toBe(printedOn('ucx'));
     expect(await runJob(folder, [], withUcx(bare))).toBe(printedOn('wasm-cpu'));
   });
@@ -125,7 +126,7 @@ describe('all the packages from npm, with no scripts and no compiler', () => {
   });
 });
 
-test("the packages run under pnpm's strict layout", async () => {
+testWith(...UCX)("the packages run under pnpm's strict layout", async () => {
   const folder = newProject('pnpm', {
     pnpm: { overrides: { '@tutti/wasm-cpu': `file:${packed['wasm-cpu'].tarball}` } },
   });

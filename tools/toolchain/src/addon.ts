@@ -3,10 +3,11 @@ import { copyFileSync, mkdirSync, renameSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
+import { need } from './needs.js';
 
 /** Compiles a package's addon with cmake-js, in `build`, and puts it in `destination` as addon.node. */
 export function compileAddon(folder: string, build: string, destination: string, flags: readonly string[] = []): void {
-  if (process.platform !== 'linux') throw new Error('it runs only on Linux.');
+  need('compiler');
   const cmakeJs = createRequire(import.meta.url).resolve('cmake-js/bin/cmake-js');
   const args = [cmakeJs, 'compile', '--out', resolve(build), '--parallel', String(availableParallelism()), ...flags];
   const { status, stdout, stderr } = spawnSync(process.execPath, args, { cwd: folder, encoding: 'utf8' });

@@ -6,7 +6,8 @@ import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { compileAddon } from './addon.js';
-import { install, LIBRARIES } from './index.js';
+import { install } from './conda.js';
+import { LIBRARIES } from './pins.js';
 
 const { values } = parseArgs({ options: { with: { type: 'string' } } });
 

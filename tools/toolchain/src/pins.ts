@@ -51,6 +51,9 @@ export const PINS = {
 /** The libraries whose headers the bindings are generated from, and the older ones that the tests try too. */
 export const LIBRARIES = {
   ucx: { packages: ['ucx=1.22.0'], otherwise: 'install UCX 1.13 or later' },
+  'oldest ucx': { packages: ['ucx=1.13.1'], otherwise: 'leave that version untested' },
+  // From 1.16 to 1.21, UCX treats a dropped send as neither the older nor the newer ones do.
+  'ucx 1.18': { packages: ['ucx=1.18.1'], otherwise: 'leave that version untested' },
   nccl: { packages: ['nccl=2.32.3.1'], alone: true, otherwise: "pass NCCL's headers to the generator" },
   'older nccl': { packages: ['nccl=2.27.3.1'], alone: true, otherwise: 'install NCCL 2.27' },
   cuda: {
@@ -59,3 +62,19 @@ export const LIBRARIES = {
     otherwise: "pass the CUDA toolkit's headers to the generator",
   },
 } as const satisfies Record<string, Packages>;
+
+/** What compiles the addons, where the system lacks it. Node brings its own C++ library, so the compiler is no newer than that. */
+export const BUILD_TOOLS = {
+  CMake: { packages: ['cmake=3', 'make'], programs: ['cmake', 'make'], otherwise: 'install CMake 3.15 and make' },
+  'A C++ compiler': { packages: ['gcc=12', 'gxx=12'], programs: ['cc', 'c++'], otherwise: 'install one for C++17' },
+} as const satisfies Record<string, Packages & { programs: readonly string[] }>;
+
+const runtime = (spec: string): Packages => ({ packages: [spec], otherwise: 'leave that runtime untested' });
+
+/** Other runtimes that the tests try. Each name starts with that of its program. */
+export const RUNTIMES = {
+  'node 22': runtime('nodejs=22'),
+  'node 24': runtime('nodejs=24'),
+  'node 26': runtime('nodejs=26'),
+  bun: runtime('bun=1.3'),
+};

@@ -1,6 +1,6 @@
 /** What the command says of ranks that fail. An error that several of them share is printed once. */
 import { inspect } from 'node:util';
-import type { Exit } from '@tutti/core/launcher';
+import { isUsersFrame, type Exit } from '@tutti/core/launcher';
 
 const UNSETTLED_AWAIT = 13;
 const FIRST_FRAME = /\n\s+at /;
@@ -18,12 +18,11 @@ export class FailureReport {
       return { ending: `exited with code ${code}${hint}` };
     }
     const [message] = text.split(FIRST_FRAME, 1);
-    const stack =
-      text
-        .slice(message.length)
-        .match(/^\s+at .*?(?= \{$|$)/gm)
-        ?.join('\n')
-        .replace(/^\n+/, '') ?? '';
+    const stack = text
+      .slice(message.length)
+      .split(/(?: \{)?\n/)
+      .filter(isUsersFrame)
+      .join('\n');
     const first = this.shown.get(message);
     if (first === undefined) {
       this.shown.set(message, { rank, stacks: new Set([stack]) });

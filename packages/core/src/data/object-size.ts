@@ -31,7 +31,8 @@ export function leastSizeOf(root: unknown): number {
 }
 
 function* membersOf(value: object): Iterable<unknown> {
-  if (value instanceof Map || value instanceof Set) return yield* value.values() as Iterable<unknown>;
-  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value))
-    yield Object.getOwnPropertyDescriptor(value, key)?.value;
+  if (value instanceof Map || value instanceof Set) yield* value.values() as Iterable<unknown>;
+  else
+    for (const key of Array.isArray(value) ? value.keys() : Object.keys(value))
+      yield Object.getOwnPropertyDescriptor(value, key)?.value;
 }

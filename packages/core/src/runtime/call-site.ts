@@ -16,9 +16,16 @@ export function captureCallSite(): Error {
   return site;
 }
 
-/** Gives an error the stack of a call. Without one, it says how to get that. */
+/** Whether a line of a stack is a frame of the user's program, and not of Tutti or Node. */
+export const isUsersFrame = (line: string): boolean =>
+  /:\d+:\d+\)?$/.test(line) &&
+  !/[ (]node:|[\\/](@tutti|packages)[\\/](core|wasm-cpu|ucx|cli)[\\/](dist|src)[\\/]/.test(line);
+
+/** Gives an error the stack of a call, from the user's line on. Without one, it says how to get that. */
 export function locate(error: TuttiError, site: Error | undefined): void {
-  const frames = site?.stack?.split('\n').filter((line) => line !== 'Error') ?? [];
+  const frames = site?.stack?.split('\n').filter((line) => line !== 'Error');
   error.stack =
-    site === undefined ? `${error.stack}\n${HINT}` : [`${error.name}: ${error.message}`, ...frames].join('\n');
+    frames === undefined
+      ? `${error.stack}\n${HINT}`
+      : [`${error.name}: ${error.message}`, ...frames.slice(Math.max(0, frames.findIndex(isUsersFrame)))].join('\n');
 }

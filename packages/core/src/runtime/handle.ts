@@ -1,7 +1,7 @@
 /** Handles: promises that can also be polled and waited for. */
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
-import { locate } from './call-site.js';
+import { captureCallSite, locate } from './call-site.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
 import type { Operation } from './operation.js';
@@ -17,14 +17,15 @@ export interface Handle<T> extends Promise<T> {
 /** One error, however many handles it rejects. */
 export class Failure {
   observed = false;
-  private isLocated = false;
+  private stack: 'own' | 'hinted' | 'call' = 'own';
 
   constructor(readonly error: TuttiError) {}
 
   /** The first of the user's calls that it rejects gives it its stack. */
   locate(site: Error | undefined): void {
-    if (!this.isLocated) locate(this.error, site);
-    this.isLocated = true;
+    if (this.stack === 'call' || (this.stack === 'hinted' && site === undefined)) return;
+    locate(this.error, site);
+    this.stack = site === undefined ? 'hinted' : 'call';
   }
 
   /** Raises one unhandled rejection, unless some handle is observed by the next turn of the event loop. */
@@ -148,8 +149,9 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     if (!operation.settled) driver.blockUntil(operation, session);
     this.#observe(false);
     driver.deliverAll();
-    if (operation.failure !== undefined) throw operation.failure.error;
-    return operation.result as T;
+    if (operation.failure === undefined) return operation.result as T;
+    operation.failure.locate(captureCallSite());
+    throw operation.failure.error;
   }
 
   #observe(asPromise: boolean): void {

@@ -13,7 +13,13 @@ import type { Bootstrap } from './bootstrap.js';
 export type Failures = readonly (readonly [number, string])[];
 
 /** These are no backend's fault, so the next would do no better. */
-const FINAL: readonly ErrorCode[] = ['ERR_RENDEZVOUS', 'ERR_ABORTED', 'ERR_PEER_LOST', 'ERR_INVALID_ARGUMENT'];
+const FINAL: readonly ErrorCode[] = [
+  'ERR_RENDEZVOUS',
+  'ERR_ABORTED',
+  'ERR_PEER_LOST',
+  'ERR_INVALID_ARGUMENT',
+  'ERR_OUT_OF_MEMORY',
+];
 
 export function startError(rank: number, cause: unknown): TuttiError {
   if (cause instanceof TuttiError) return cause;

@@ -7,6 +7,7 @@ const NO_CAPABILITIES = { blocking: false, backgroundProgress: false, passiveTar
 
 /** The simulator that is running. */
 let active;
+const activate = (simulator) => (active = simulator);
 let clock = 0;
 
 platform.now = () => clock;
@@ -36,7 +37,7 @@ export class Simulator {
   /** `delayOf(from, to)` is drawn for each note. */
   constructor(size, delayOf) {
     Object.assign(this, { size, delayOf });
-    active = this;
+    activate(this);
   }
 
   get now() {

@@ -19,9 +19,6 @@ export function addressOf({ memory, dtype, offset }: Extent): number {
   return (memory as Allocation).address + offset * BYTES_OF[dtype];
 }
 
-const bytesOf = ({ buffer, byteOffset, byteLength }: TypedArray): Uint8Array =>
-  new Uint8Array(buffer, byteOffset, byteLength);
-
 class Driver implements DeviceDriver<Allocation> {
   closed = false;
   private readonly table: number;
@@ -63,13 +60,13 @@ class Driver implements DeviceDriver<Allocation> {
 
   write(to: Extent<Allocation>, array: TypedArray): Pending {
     const { cuda, lane } = this.open();
-    const [address, bytes] = [addressOf(to), bytesOf(array)];
-    if (bytes.length === 0 || !this.pinned.covers(bytes)) return lane.write(address, bytes);
-    return lane.run(() => void cuda.cuMemcpyHtoDAsync(address, bytes, bytes.length, lane.stream.handle));
+    const [address, bytes] = [addressOf(to), array.byteLength];
+    if (bytes === 0 || !this.pinned.covers(array)) return lane.write(address, array);
+    return lane.run(() => void cuda.cuMemcpyHtoDAsync(address, array, bytes, lane.stream.handle));
   }
 
   read(from: Extent<Allocation>, into: TypedArray): Pending {
-    return this.open().lane.read(addressOf(from), bytesOf(into));
+    return this.open().lane.read(addressOf(from), into);
   }
 
   reduce(op: DeviceOp, source: Extent<Allocation>, destination: Extent<Allocation>): Pending {

@@ -54,20 +54,19 @@ export class Lane {
     return done;
   }
 
-  write(address: number, bytes: Uint8Array): Completion {
-    const { buffer, byteOffset } = bytes;
-    return this.inChunks(bytes.length, (chunk, at) => {
+  write(address: number, { buffer, byteOffset, byteLength }: ArrayBufferView): Completion {
+    return this.inChunks(byteLength, (chunk, at) => {
       // Unlike `subarray`, this throws if the array has been transferred since.
       copyBytes(chunk, new Uint8Array(buffer, byteOffset + at, chunk.length));
       this.gpu.cuda.cuMemcpyHtoDAsync(address + at, chunk, chunk.length, this.stream.handle);
     });
   }
 
-  read(address: number, into: Uint8Array): Completion {
+  read(address: number, { buffer, byteOffset, byteLength }: ArrayBufferView): Completion {
     return this.inChunks(
-      into.length,
+      byteLength,
       (chunk, at) => this.gpu.cuda.cuMemcpyDtoHAsync(chunk, address + at, chunk.length, this.stream.handle),
-      (chunk, at) => copyBytes(into.subarray(at, at + chunk.length), chunk),
+      (chunk, at) => copyBytes(new Uint8Array(buffer, byteOffset + at, chunk.length), chunk),
     );
   }
 

@@ -42,10 +42,10 @@ export class PinnedArrays {
     else this.gpu.lane.run().finally(() => inLull(end));
   }
 
-  covers({ buffer, byteOffset, length }: Uint8Array): boolean {
+  covers({ buffer, byteOffset, byteLength }: ArrayBufferView): boolean {
     for (const [block, { unpin }] of this.pinned) {
       const gap = byteOffset - block.byteOffset;
-      if (gap >= 0 && gap + length <= block.length && block.buffer === buffer) return unpin !== undefined;
+      if (gap >= 0 && gap + byteLength <= block.length && block.buffer === buffer) return unpin !== undefined;
     }
     return false;
   }

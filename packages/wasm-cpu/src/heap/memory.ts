@@ -17,10 +17,13 @@ function noRoom(pages: number, wasAsked: boolean, limit: MemoryLimit | undefined
   return new TuttiError('ERR_OUT_OF_MEMORY', message, { cause });
 }
 
-/** Untouched pages cost nothing unless a limit counts them. By default, a heap leaves the program half of the room under one. */
+/**
+ * Untouched pages cost nothing unless a limit counts them. By default a heap takes a quarter of the room under one, since
+ * processes that share it map it twice for a moment, and each thread needs room too.
+ */
 export function createMemory(shared: boolean, bytes?: number): WebAssembly.Memory {
   const limit = machine.memoryLimit();
-  for (let pages = pagesIn(bytes ?? (limit?.room ?? Infinity) / 2); ; pages = pagesIn((pages * PAGE_BYTES) / 4)) {
+  for (let pages = pagesIn(bytes ?? (limit?.room ?? Infinity) / 4); ; pages = pagesIn((pages * PAGE_BYTES) / 4)) {
     try {
       const memory = new WebAssembly.Memory({ initial: pages, maximum: pages, shared });
       new Pages(memory.buffer).format();

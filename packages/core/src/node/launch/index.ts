@@ -1,4 +1,5 @@
 /** `@tutti/core/launcher`: how the `tutti` command starts ranks. It follows that command, and is no stable API. */
+export { isUsersFrame } from '../../runtime/call-site.js';
 export { defaultMode } from '../../start/launch.js';
 export { backendsOf } from '../../start/settings.js';
 export { parseRendezvous } from '../rendezvous/address.js';

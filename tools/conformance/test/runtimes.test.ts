@@ -1,0 +1,54 @@
+// Other runtimes than the one that runs the tests, and Node with less than it usually allows.
+import { need } from '@tutti/toolchain';
+import { describe, expect, test } from 'vitest';
+import { testWith, UCX } from '../harness/needs.js';
+import { jobPath, node, script, start, TUTTI } from '../harness/processes.js';
+import { SCENARIOS } from '../suite/index.js';
+
+const runOn = (runtime, flags, ...job) => start([runtime, TUTTI, 'run', '-n', 2, ...flags, ...job]).done;
+const onCpu = (mode) => ['--mode', mode, '--backend', 'wasm-cpu'];
+
+describe('the newest Node', () => {
+  const test = testWith('node 26');
+
+  test.each(['threads', 'processes'])('passes the suite on %s', { timeout: 400_000 }, async (mode) => {
+    const { records, stderr } = await runOn(need('node 26'), onCpu(mode), jobPath('suite'), '.');
+    expect(records, stderr).toEqual(Array(2).fill({ ran: Object.keys(SCENARIOS).length, complaints: {} }));
+  });
+
+  test('keeps long messages and short collectives apart over TCP, in plain and in shared buffers', async () => {
+    const job = script(`
+      const comm = await tutti.init();
+      const peer = 1 - comm.rank;
+      let wrong = 0;
+      for (let round = 0; round < 60; round++) {
+        const [data, out] = [0, 1].map(() => new Int32Array(new (round % 3 ? ArrayBuffer : SharedArrayBuffer)(2 ** 22)));
+        for (let i = 0; i < data.length; i++) data[i] = i + round + comm.rank;
+        const moving = [comm.send(data, { to: peer }), comm.recv(out, { from: peer })];
+        for (let i = 0; i < 8; i++) wrong += (await comm.allReduce(Int32Array.of(i + comm.rank)))[0] !== 2 * i + 1;
+        await Promise.all(moving);
+        wrong += out.some((value, i) => value !== i + round + peer);
+      }
+      const shared = await comm.allReduce(new Float32Array(new SharedArrayBuffer(2 ** 23)).fill(comm.rank + 1));
+      console.log(JSON.stringify({ wrong, summed: shared.every((value) => value === 3) }));
+      await comm.close();`);
+    const { records, stderr } = await runOn(need('node 26'), onCpu('processes'), job);
+    expect(records, stderr).toEqual(Array(2).fill({ wrong: 0, summed: true }));
+  });
+});
+
+testWith('bun', ...UCX)('Bun runs a job where ucx is installed', async () => {
+  const { records, stderr } = await runOn(need('bun'), ['--mode', 'processes'], jobPath('hello'));
+  expect(records, stderr).toMatchObject(Array(2).fill({ size: 2, sum: 1 }));
+});
+
+test('under the permission model, with no leave to start threads, a world runs without them', async () => {
+  const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission';
+  const job = script(`
+    const comms = await tutti.initAll(2);
+    const sums = await Promise.all(comms.map((comm) => comm.allReduce(comm.alloc('f32', 2 ** 22).fill(comm.rank + 1))));
+    console.log(JSON.stringify({ sums: sums.map((sum) => sum.at(-1)), ...comms[0].capabilities }));
+    await Promise.all(comms.map((comm) => comm.close()));`);
+  const { records, status, stderr } = await node([flag, '--allow-fs-read=*', job]).done;
+  expect([status, records], stderr).toMatchObject([0, [{ sums: [3, 3], backgroundProgress: false }]]);
+});

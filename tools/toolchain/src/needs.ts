@@ -1,0 +1,96 @@
+/** Everything that the checks and the tests need beyond npm's packages, and how each is got. */
+import { join } from 'node:path';
+import { install, provide } from './conda.js';
+import { fromDebian } from './debian.js';
+import { NVIDIA_TOOLS } from './nvidia.js';
+import { BUILD_TOOLS, LIBRARIES, PINS, RUNTIMES, type Packages } from './pins.js';
+import { addToPath, onPath, run } from './programs.js';
+
+/** Returns the tool's program or folder, or throws how to get it. */
+type Getter = () => string;
+
+function advising(advice: string, get: Getter): Getter {
+  return () => {
+    try {
+      return get();
+    } catch (cause) {
+      throw new Error(`${advice}\n${(cause as Error).message}`);
+    }
+  };
+}
+
+function linuxOnly(): void {
+  if (process.platform !== 'linux') throw new Error('It runs only on Linux.');
+}
+
+function compiler(): string {
+  linuxOnly();
+  for (const [name, pin] of Object.entries(BUILD_TOOLS))
+    if (!pin.programs.every((program) => onPath(program))) addToPath(join(install(name, pin), 'bin'));
+  return onPath('c++')!;
+}
+
+function chromium(): string {
+  const program =
+    process.env.TUTTI_TEST_CHROMIUM ??
+    onPath('chromium', 'chromium-browser', 'google-chrome') ??
+    join(fromDebian('chromium', ['lib/chromium/chromium']), 'chromium');
+  run(program, '--version');
+  return program;
+}
+
+function namespaces(): string {
+  linuxOnly();
+  if (!onPath('ip') || !onPath('ss')) addToPath(fromDebian('iproute2', ['bin/ip', 'bin/ss']));
+  if (!onPath('unshare') || !onPath('nsenter')) addToPath(fromDebian('util-linux', ['bin/unshare', 'bin/nsenter']));
+  run('unshare', ...(process.getuid?.() === 0 ? [] : ['--map-root-user']), '--net', 'ip', 'link', 'set', 'lo', 'up');
+  return onPath('ip')!;
+}
+
+const each = <Name extends string, Pin>(pins: Record<Name, Pin>, get: (name: Name, pin: Pin) => string) =>
+  Object.fromEntries(Object.entries<Pin>(pins).map(([name, pin]) => [name, () => get(name as Name, pin)])) as Record<
+    Name,
+    Getter
+  >;
+
+const NEEDS = {
+  compiler,
+  chromium: advising('Put chromium on PATH, or its path in TUTTI_TEST_CHROMIUM.', chromium),
+  namespaces: advising(
+    'Install iproute2 and util-linux, and allow unprivileged user namespaces or run as root.',
+    namespaces,
+  ),
+  ...each(PINS, (name) => provide(name).program),
+  ...each<keyof typeof LIBRARIES | keyof typeof NVIDIA_TOOLS, Packages>(
+    { ...LIBRARIES, ...NVIDIA_TOOLS },
+    (name, pin) => (linuxOnly(), install(name, pin)),
+  ),
+  ...each<keyof typeof RUNTIMES, Packages>(RUNTIMES, (name, pin) =>
+    join(install(name, pin), 'bin', name.split(' ')[0]),
+  ),
+};
+
+export type Need = keyof typeof NEEDS;
+export const ALL_NEEDS = Object.keys(NEEDS) as Need[];
+
+const found = new Map<Need, string>();
+
+/** Returns a tool's program or folder, fetching it if need be. The compiler's and the namespaces' programs are then on PATH. */
+export function need(name: Need): string {
+  if (!found.has(name)) found.set(name, NEEDS[name]());
+  return found.get(name)!;
+}
+
+/** How to get a tool that cannot be had here. */
+export function whyLacking(name: Need): string | undefined {
+  if (!Object.hasOwn(NEEDS, name)) throw new TypeError(`There is no tool named ${name}.`);
+  try {
+    return void need(name);
+  } catch (error) {
+    return (error as Error).message;
+  }
+}
+
+/** Whether to skip what needs these tools. Under CI nothing is skipped, and so it fails. */
+export const lacks = (...names: Need[]): boolean =>
+  names.some((name) => whyLacking(name) !== undefined) && !process.env.CI;
