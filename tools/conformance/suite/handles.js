@@ -16,6 +16,8 @@ async function whilePending(comm, start, inspect) {
   ok(handle.done, 'it is done once it has resolved');
 }
 
+const ranksInThisThread = new Set();
+
 export default {
   async 'many pending collectives run in call order, and can be awaited in any'(comm) {
     const calls = Array.from({ length: 200 }, (_, salt) =>
@@ -125,8 +127,10 @@ export default {
       const freed = comm.alloc('f32', length);
       const [part, isInHeap] = [freed.subarray(2), freed.byteOffset > 0];
       if (comm.rank === 0) comm.free(freed);
+      ranksInThisThread.add(comm.rank);
       await comm.barrier();
-      const others = comm.rank === 0 ? undefined : comm.alloc('f32', length).fill(7);
+      // Once its own thread has the memory back, a part of the old array is a part of the new one.
+      const others = comm.rank === 0 || ranksInThisThread.size > 1 ? undefined : comm.alloc('f32', length).fill(7);
       if (comm.rank === 0) {
         for (const array of isInHeap ? [freed, part, freed.subarray(1)] : [freed]) {
           throws(() => comm.allReduce(array), 'ERR_INVALID_ARGUMENT', '`data` has been freed');
@@ -134,6 +138,7 @@ export default {
           throws(() => comm.allReduceBucketed([array]), 'ERR_INVALID_ARGUMENT', 'freed');
         }
       }
+      await comm.barrier();
       const fresh = others ?? comm.alloc('f32', length).fill(7);
       if (comm.rank === 0) throws(() => comm.allReduce(freed), 'ERR_INVALID_ARGUMENT', 'freed');
       equal((await comm.allReduce(fresh.subarray(1))).at(-1), 7 * comm.size);

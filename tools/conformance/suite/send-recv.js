@@ -87,7 +87,8 @@ export default {
     }
     const handles = [comm.send(new Uint8Array(1), { to: null }), comm.recv(new Uint8Array(1), { from: null, tag: 2 })];
     equal([handles.map(({ done }) => done), await handles[1]], [[true, true], { from: null, tag: 2, count: 0 }]);
-    await comm.barrier();
+    // A rank that is through first may abort it for the others.
+    await comm.barrier().catch(({ code }) => equal(code, 'ERR_ABORTED'));
     comm.abort();
     await rejects(comm.sendRecv(new Uint8Array(1), new Uint8Array(1), { to: null, from: null }), 'ERR_ABORTED');
   },

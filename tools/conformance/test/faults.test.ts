@@ -8,6 +8,8 @@ const FAULTS = new URL('../jobs/faults.js', import.meta.url);
 
 describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, needs }) => {
   const test = testWith(...needs);
+  // These are slow over UCX's TCP, and run the same code as over its shared memory.
+  const broadly = test.skipIf(!FULL && env.UCX_TLS === 'tcp');
   const settle = async (ranks, ...data) =>
     (await withVariables(env, () => launchSettled(FAULTS, { ...options, ranks, data }))).map(
       (one) => one.value ?? one.reason,
@@ -34,7 +36,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
     },
   );
 
-  test('a death reaches all of a large world, in which most ranks have no connection to the victim', async () => {
+  broadly('a death reaches all of a large world, in which most ranks have no connection to the victim', async () => {
     const outcomes = (await settle(20, 'dies', { victim: 7 })).toSpliced(7, 1);
     expect(outcomes.map(({ code, ranks, sum }) => [code, ranks, sum])).toEqual(
       Array(19).fill(['ERR_PEER_LOST', [7], 183]),
@@ -69,8 +71,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
     });
   });
 
-  if (options.backend === 'ucx')
-    test('so is one that uses only waitSync, and wakes once the others have ended', async () => {
+  test.runIf(options.backend === 'ucx')('so is one that uses only waitSync, and wakes once the others have ended', async () => {
       expect(await settle(3, 'hangsAndBlocks')).toEqual([[0, 2], 'ERR_NO_QUORUM', [0, 2]]);
     });
 
@@ -78,7 +79,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
     expect((await settle(2, 'hangs')).map(({ outcome }) => outcome)).toEqual(['ERR_NO_QUORUM', 'ERR_NO_QUORUM']);
   });
 
-  test('a rank in a long synchronous loop is slow, not lost', async () => {
+  broadly('a rank in a long synchronous loop is slow, not lost', async () => {
     // Among processes, for longer than it takes to notice a cut cable.
     expect(
       await settle(2, 'isBusy', options.mode === 'threads' || (options.backend === 'ucx' && !FULL) ? 2500 : 14_000),
@@ -92,7 +93,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
     },
   );
 
-  test('more ranks than cores do not collapse', async () => {
+  broadly('more ranks than cores do not collapse', async () => {
     expect(await settle(4, 'crowded')).toEqual(Array(4).fill(20_000));
   });
 

@@ -73,6 +73,8 @@ test('on ucx, the ranks of each host share a heap, which a communicator within t
 describe('under auto', () => {
   const test = testWith(...UCX);
   const env = { TUTTI_TOKEN: TOKEN, UCX_TLS: 'tcp' };
+  // UCX looks for cards in /sys, which shows those of the namespace that mounted it.
+  const wrap = () => ['unshare', '--mount', 'sh', '-c', 'mount -t sysfs sysfs /sys && exec "$@"', 'sh'];
   const job = () =>
     script(`
       const comm = await tutti.init();
@@ -86,7 +88,7 @@ describe('under auto', () => {
   ])('hosts with %s meet on ucx', async (_, name, addressOf) => {
     const all = await hosts(2);
     all.forEach((host, i) => host.addCard(name, addressOf(i)));
-    expect(await recordsOf(runOn(all, { env }, job()))).toMatchObject(
+    expect(await recordsOf(runOn(all, { env, wrap }, job()))).toMatchObject(
       Array(2).fill({ sum: 3, chosen: 'ucx', details: { transports: 'tcp/eth0' } }),
     );
   });
@@ -94,7 +96,7 @@ describe('under auto', () => {
   test('hosts that UCX cannot connect go on to TCP, with one warning', async () => {
     const all = await hosts(2);
     all.forEach((host, i) => host.addCard('aaa0', `${['198.51.100', '203.0.113'][i]}.1/24`));
-    const nodes = runOn(all, { env: { ...env, UCX_NET_DEVICES: 'aaa0' } }, job());
+    const nodes = runOn(all, { env: { ...env, UCX_NET_DEVICES: 'aaa0' }, wrap }, job());
     expect(await recordsOf(nodes)).toMatchObject(
       Array(2).fill({ sum: 3, chosen: 'wasm-cpu', passedOver: { ucx: expect.stringMatching(/\S/) } }),
     );

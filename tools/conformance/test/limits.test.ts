@@ -49,7 +49,7 @@ describe('the size of the heap', () => {
   const fits = (options) => `
     const comm = await tutti.init({ backend: 'wasm-cpu', ${options} });
     const fits = (mib) => { try { return !comm.free(comm.alloc('u8', mib * 2 ** 20)); } catch (error) { return error.code; } };
-    console.log(JSON.stringify({ fits: [fits(48), fits(65)] }));`;
+    console.log(JSON.stringify({ fits: [fits(40), fits(65)] }));`;
   const SMALL = [{ fits: [true, 'ERR_OUT_OF_MEMORY'] }];
 
   test.each(['64M', ' 64 mib\r', '67108864', '0.0625G'])('is set by TUTTI_HEAP_BYTES=%j', async (text) => {

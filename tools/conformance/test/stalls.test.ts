@@ -22,7 +22,7 @@ describe.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, need
       TUTTI_TRACE_DIR: folder,
     });
     expect(warningsIn(stderr)).toEqual([
-      expect.stringMatching(/rank 0: .*recv.*from rank 1[^]*rank 1: .*recv.*from rank 0/),
+      expect.stringMatching(/rank 0: .*recv.*from 1[^]*rank 1: .*recv.*from 0/),
     ]);
     const events = [0, 1].flatMap(
       (rank) => JSON.parse(readFileSync(join(folder, `rank-${rank}.json`), 'utf8')).traceEvents,
@@ -62,7 +62,7 @@ describe.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, need
   test("a mismatch is printed once, and with TUTTI_CALL_STACKS its stack starts at the user's line", async () => {
     const body = `await sleep(100 * comm.rank);\nawait comm.allReduce(new Float32Array(300_000 + comm.rank));`;
     const { status, stderr } = await run(body, { TUTTI_CALL_STACKS: '1' });
-    expect([status, stderr.match(/TuttiError: ERR_MISMATCH/g).length]).toEqual([1, 1]);
+    expect([status, stderr.match(/ERR_MISMATCH: /g).length]).toEqual([1, 1]);
     expect(/\n +at .*/.exec(stderr)[0]).toMatch(/script\.mjs:5:/);
   });
 

@@ -40,10 +40,9 @@ beforeAll(() => {
 const usesUcx = ({ code, options }) => /\bucx\b/.test(code + options.backend);
 
 /** Runs Node in the sample's folder, and resolves to what it printed. */
-async function node(args, { path, code, options }) {
+async function node(args, { path }) {
   const env = { UCX_NET_DEVICES: 'lo', NCCL_SOCKET_IFNAME: 'lo' };
-  if (usesUcx({ code, options }))
-    env.TUTTI_UCX_LIBRARY = process.env.TUTTI_UCX_LIBRARY ?? ucxVersion('ucx').TUTTI_UCX_LIBRARY;
+  env.TUTTI_UCX_LIBRARY = process.env.TUTTI_UCX_LIBRARY ?? ucxVersion('ucx').TUTTI_UCX_LIBRARY;
   const command = ['sh', '-c', 'cd "$0" && exec "$@"', dirname(path), process.execPath, ...args];
   const { status, stdout, stderr } = await start(command, env).done;
   expect(status, stderr).toBe(0);

@@ -9,10 +9,20 @@ export class ReceiveWatch {
   private asked: { readonly about: Recv; readonly at: number } | undefined;
   /** The receives that were waiting at the last warning. There is no other until they have all ended. */
   private reported: Recv[] = [];
+  /** Those that asked before this rank did, and so will not leave the warning to it. */
+  private readonly earlierAskers = new Set<number>();
 
   constructor(private readonly context: Context) {}
 
-  get stall(): Answer['stall'] {
+  /** What to tell a rank that asks. */
+  stallFor(asker: number): Answer['stall'] {
+    const { stall } = this;
+    if (stall === undefined) this.earlierAskers.add(asker);
+    else this.earlierAskers.delete(asker);
+    return stall;
+  }
+
+  private get stall(): Answer['stall'] {
     this.reported = this.reported.filter((recv) => recv.place !== 0);
     return this.reported.length > 0 ? 'warned' : this.asked && 'asking';
   }
@@ -37,7 +47,7 @@ export class ReceiveWatch {
     }
     if (now < this.asked.at + grace) return this.asked.at + grace;
     const isTold = ([rank, { stall }]: [number, Answer]): boolean =>
-      stall === 'warned' || (stall === 'asking' && rank < context.rank);
+      stall === 'warned' || (stall === 'asking' && (rank < context.rank || this.earlierAskers.has(rank)));
     if (![...this.answers].some(isTold)) context.warnOfStall(this.report(this.asked.about, Math.round(limit)));
     [this.asked, this.reported] = [undefined, watched];
     return Infinity;

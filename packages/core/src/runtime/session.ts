@@ -108,7 +108,8 @@ export class Session implements LinkEvents {
     const context = this.contexts.get(id);
     if (context !== undefined) return context.receive(from, note);
     if (note.kind !== NoteKind.Control || readControl(note).type !== 'watch') return;
-    const body = writeControl({ type: 'closed', rounds: this.abandoned.has(id) ? 0 : undefined });
+    // Having given a place up is no exit: this rank may have taken another, in a world without the one that asks.
+    const body = writeControl(this.abandoned.has(id) ? { type: 'closed', rounds: 0, shrunk: true } : { type: 'closed' });
     this.link.post(from, note.replyTo, writeHead(NoteKind.Control, id, 0, 0, 0), body);
   }
 

@@ -94,7 +94,7 @@ export class Watchdog {
     const { context } = this;
     for (const rank of context.route.members.keys()) context.mailbox.rings?.catchUp(rank);
     const doing = `${this.doing()}; ${this.lastStarted()}`;
-    context.tell([to], { type: 'answer', rounds: context.rounds, doing, stall: context.receiveWatch.stall });
+    context.tell([to], { type: 'answer', rounds: context.rounds, doing, stall: context.receiveWatch.stallFor(to) });
   }
 
   answered(from: number, answer: Answer): void {
