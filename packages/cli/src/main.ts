@@ -5,6 +5,7 @@ import { Command } from 'commander';
 import { benchCommand } from './bench/command.js';
 import { doctorCommand } from './doctor.js';
 import { runCommand } from './run/command.js';
+import { ENDING, WARNING } from './run/signals.js';
 import { USAGE_STATUS } from './values.js';
 
 const { version } = createRequire(import.meta.url)('../package.json') as { version: string };
@@ -17,7 +18,7 @@ A program calls init() and gets its rank's communicator:
   console.log(comm.rank, await comm.allReduce(comm.rank));
   await comm.close();
 
-Start four ranks of it with:  tutti run -n 4 program.mjs
+Start four ranks of it with:  tutti run -n 4 program.ts
 Each command has examples:    tutti run --help`;
 
 const program = new Command('tutti')
@@ -30,7 +31,7 @@ const program = new Command('tutti')
 for (const define of [runCommand, benchCommand, doctorCommand]) define(program);
 
 try {
-  const status = await restartForHeap();
+  const status = await restartForHeap([...ENDING, ...WARNING]);
   if (status === undefined) await program.parseAsync();
   else process.exitCode = status;
 } catch (error) {

@@ -42,3 +42,10 @@ export function withWorldFlags(command: Command): Command {
     .addOption(new Option('--mode <mode>', 'threads, unless the job needs processes').choices(['threads', 'processes']))
     .option('--backend <name>', 'auto, wasm-cpu, ucx or cuda (default: TUTTI_BACKEND, or auto)', backend);
 }
+
+/** A time such as 30, 0.5, 30s, 500ms or 2m, in seconds. */
+export function seconds(text: string): number {
+  const [, digits, unit = 's'] = /^\s*(\d+\.?\d*|\.\d+|infinity)\s*(ms|s|m)?\s*$/i.exec(text) ?? [];
+  if (digits === undefined) throw new InvalidArgumentError('Write a time, such as 30, 0.5 or 2m.');
+  return (/^i/i.test(digits) ? Infinity : Number(digits)) * { ms: 0.001, s: 1, m: 60 }[unit.toLowerCase() as 's'];
+}

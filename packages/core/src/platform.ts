@@ -23,8 +23,6 @@ export interface Platform {
   /** Copies between views of equal length that do not overlap. */
   readonly copy: (target: Uint8Array, source: Uint8Array) => void;
   warn(message: string): void;
-  serialize(value: unknown): Uint8Array;
-  deserialize(bytes: Uint8Array): unknown;
   importBackend(name: string): Promise<Backend>;
   /** Calls back, synchronously, as this thread ends: `clean` if without an error. */
   onExit(callback: (clean: boolean) => void): void;

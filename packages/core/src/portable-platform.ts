@@ -1,6 +1,5 @@
 /** The platform of a page or a Web Worker, and of any runtime that is not Node. It uses the web's standards alone. */
 import type { Backend } from './backend/link.js';
-import { deserialize, serialize } from './browser/clone.js';
 import { attend, makeThreadGroup } from './browser/group.js';
 import { launchWorkers } from './browser/launch.js';
 import { TuttiError } from './errors.js';
@@ -42,8 +41,6 @@ export const platform: Platform = {
 
   copy: (target, source) => target.set(source),
   warn: (message) => console.warn(message),
-  serialize: (value) => serialize(value),
-  deserialize: (bytes) => deserialize(bytes),
 
   async importBackend(name): Promise<Backend> {
     if (name !== 'wasm-cpu') throw new Error('it needs Node');

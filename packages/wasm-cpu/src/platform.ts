@@ -11,14 +11,10 @@ export interface Platform {
 }
 
 /** Compiles each of the two modules once. */
-export function kernelLoader(compile: (url: URL) => Promise<WebAssembly.Module>): Platform['kernels'] {
+export function kernelLoader(compile: Platform['kernels']): Platform['kernels'] {
   const modules = new Map<boolean, Promise<WebAssembly.Module>>();
   return (shared) => {
-    // Written out in full, so that bundlers find the files.
-    const url = shared
-      ? new URL('../kernels/shared.wasm', import.meta.url)
-      : new URL('../kernels/unshared.wasm', import.meta.url);
-    if (!modules.has(shared)) modules.set(shared, compile(url));
+    if (!modules.has(shared)) modules.set(shared, compile(shared));
     return modules.get(shared)!;
   };
 }

@@ -1,6 +1,10 @@
 import { kernelLoader, type Platform } from './platform.js';
 
-async function compile(url: URL): Promise<WebAssembly.Module> {
+async function compile(shared: boolean): Promise<WebAssembly.Module> {
+  // Written out in full, so that bundlers find the files.
+  const url = shared
+    ? new URL('../kernels/shared.wasm', import.meta.url)
+    : new URL('../kernels/unshared.wasm', import.meta.url);
   const response = await fetch(url);
   const bytes = new Uint8Array(await response.arrayBuffer());
   // A server may answer for a missing file with its front page.

@@ -4,16 +4,18 @@ import { join } from 'node:path';
 import ts from 'typescript';
 
 const OPTIONS = { target: ts.ScriptTarget.ESNext, module: ts.ModuleKind.ESNext, removeComments: true };
-/** Comments that users' bundlers read. */
-const PRAGMA = '@vite-ignore';
+/** Users' bundlers would try to follow an import whose specifier is computed. */
+const UNFOLLOWED = 'import(/* webpackIgnore: true */ /* @vite-ignore */ ';
 
 /** The code stays readable in a stack trace. It must have no template literal with an indented line. */
+export function compacted(code: string): string {
+  return ts
+    .transpile(code, OPTIONS)
+    .replace(/^( {4})+/gm, (spaces) => '\t'.repeat(spaces.length / 4))
+    .replace(/(?<=[ (])import\((?=\w)/g, UNFOLLOWED);
+}
+
 export function compact(folder: string): void {
-  for (const name of readdirSync(folder, { recursive: true, encoding: 'utf8' })) {
-    if (!name.endsWith('.js')) continue;
-    const code = readFileSync(join(folder, name), 'utf8');
-    if (code.includes(PRAGMA)) continue;
-    const tabbed = ts.transpile(code, OPTIONS).replace(/^( {4})+/gm, (spaces) => '\t'.repeat(spaces.length / 4));
-    writeFileSync(join(folder, name), tabbed);
-  }
+  for (const name of readdirSync(folder, { recursive: true, encoding: 'utf8' }))
+    if (name.endsWith('.js')) writeFileSync(join(folder, name), compacted(readFileSync(join(folder, name), 'utf8')));
 }

@@ -2,23 +2,27 @@
  * Joins the compiled modules of the package in the current folder into a few files for Node, beside them in `dist`.
  * Every rank loads the package anew, and Node takes longer to find and link 150 modules than to start a thread.
  *
- * The manifest's `nodeBundle` names each entry, and the module in `dist` that it is made from. Scripts that the code finds
- * by `new URL('./name.js', import.meta.url)` must be entries of those names.
+ * The manifest's `nodeBundle` names each entry, and the module in `dist` that it is made from.
  */
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { isAbsolute, resolve } from 'node:path';
 import { rollup, type Plugin } from 'rollup';
 import { compact } from './compact.js';
+import { embed, type Embedded } from './embed.js';
 
-const { imports, nodeBundle } = JSON.parse(readFileSync('package.json', 'utf8')) as {
+const { imports, nodeBundle, embed: embedded } = JSON.parse(readFileSync('package.json', 'utf8')) as {
   imports: Record<string, { node: string }>;
   nodeBundle: Record<string, string>;
+  embed: Record<string, Record<string, Embedded>>;
 };
 
 const forNode: Plugin = {
   name: 'for-node',
   resolveId: (specifier) => (specifier.startsWith('#') ? resolve(imports[specifier].node) : null),
 };
+
+for (const name of readdirSync('dist')) if (name.startsWith('node-part-')) rmSync(`dist/${name}`);
+await embed(embedded);
 
 const bundle = await rollup({
   input: Object.fromEntries(Object.entries(nodeBundle).map(([name, module]) => [name, `dist/${module}.js`])),

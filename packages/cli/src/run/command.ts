@@ -1,13 +1,14 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { defaultMode, parseRendezvous } from '@tutti/core/launcher';
+import { defaultMode, MAX_RANKS, parseRendezvous } from '@tutti/core/launcher';
 import type { Command } from 'commander';
-import { integer, withWorldFlags, type WorldFlags } from '../values.js';
+import { integer, seconds, withWorldFlags, type WorldFlags } from '../values.js';
 import { supervise } from './supervise.js';
 
 interface Flags extends WorldFlags {
   readonly keepGoing?: boolean;
   readonly tagOutput?: boolean;
+  readonly grace?: number;
   readonly nnodes?: number;
   readonly nodeRank?: number;
   readonly rendezvous?: string;
@@ -18,13 +19,13 @@ Everything after the script is passed to it. When a rank fails, the others are
 stopped and the exit status is that rank's.
 
 Examples:
-  tutti run -n 4 train.mjs --epochs 3          four threads on one heap: the fastest way
-  tutti run -n 4 --mode processes train.mjs    four processes
-  tutti run -n 4 --keep-going train.mjs        survivors may shrink() and finish
+  tutti run -n 4 train.ts --epochs 3           four threads on one heap: the fastest way
+  tutti run -n 4 --mode processes train.ts     four processes
+  tutti run -n 4 --keep-going train.ts         survivors may shrink() and finish
 
 Eight ranks on two hosts, with the same secret in TUTTI_TOKEN on both:
-  first$  tutti run -n 4 --nnodes 2 --node-rank 0 --rendezvous tcp://first:29500 train.mjs
-  second$ tutti run -n 4 --nnodes 2 --node-rank 1 --rendezvous tcp://first:29500 train.mjs`;
+  first$  tutti run -n 4 --nnodes 2 --node-rank 0 --rendezvous tcp://first:29500 train.ts
+  second$ tutti run -n 4 --nnodes 2 --node-rank 1 --rendezvous tcp://first:29500 train.ts`;
 
 async function run(script: string, args: string[], flags: Flags, command: Command): Promise<void> {
   const { ranks, backend, nnodes = 1, nodeRank = 0, keepGoing = false, tagOutput = false } = flags;
@@ -32,6 +33,8 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
   const mode = flags.mode ?? (nnodes > 1 || rendezvous !== undefined ? 'processes' : defaultMode(backend));
   if (!statSync(script, { throwIfNoEntry: false })?.isFile())
     command.error(`error: there is no script at ${resolve(script)}`);
+  if (ranks * nnodes > MAX_RANKS)
+    command.error(`error: ${nnodes} hosts of ${ranks} ranks make ${ranks * nnodes}, and a world has at most ${MAX_RANKS}`);
   if (nodeRank >= nnodes)
     command.error(`error: --node-rank counts from 0, so it must be below --nnodes, which is ${nnodes}`);
   if (nnodes > 1 && (flags.nodeRank === undefined || rendezvous === undefined))
@@ -41,7 +44,7 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
 
   if (rendezvous !== undefined) parseRendezvous(rendezvous, '--rendezvous');
 
-  const env = backend === undefined ? {} : { TUTTI_BACKEND: backend };
+  const env: Record<string, string> = backend === undefined ? {} : { TUTTI_BACKEND: backend };
   const spec = {
     script: resolve(script),
     args,
@@ -49,6 +52,7 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
     mode,
     env,
     rendezvous,
+    graceMs: flags.grace === undefined ? undefined : 1000 * flags.grace,
     nodes: { count: nnodes, index: nodeRank },
   };
   process.exitCode = await supervise(spec, { keepGoing, tagOutput });
@@ -56,10 +60,11 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
 
 export function runCommand(program: Command): void {
   withWorldFlags(program.command('run').description('start N ranks of a script'))
-    .argument('<script>', 'the program that every rank runs')
+    .argument('<script>', 'the program that every rank runs, in JavaScript or TypeScript')
     .argument('[args...]', 'its arguments')
     .option('--keep-going', 'let the others run on when a rank fails; exit 0 if some rank finishes well')
     .option('--tag-output', "start each line of output with its rank's number")
+    .option('--grace <seconds>', 'how long a process may take to end once the job is stopped (default: 30)', seconds)
     .option('--nnodes <M>', 'how many hosts run this command, each with N ranks', integer(1, 4096))
     .option('--node-rank <K>', "this host's number, from 0", integer(0, 4095))
     .option('--rendezvous <url>', 'where the hosts meet: tcp://host:port on host 0, or a shared file:///path')

@@ -1,73 +1,75 @@
 /** Runs a job to its end, and decides the command's exit status. */
-import { constants } from 'node:os';
-import { startJob, type JobSpec } from '@tutti/core/launcher';
+import { nameRanks, Output, startJob, type Exit, type JobSpec } from '@tutti/core/launcher';
+import { killDescendants } from './descendants.js';
 import { FailureReport } from './failure-report.js';
-import { Lines } from './lines.js';
+import { ENDING, statusOfSignal, WARNING } from './signals.js';
 
-/** After a failure the other ranks have this long to report it themselves, and to clean up. */
-const GRACE_MS = 300;
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+/** After a failure the other ranks have this long to report it themselves. */
+const REPORT_MS = 300;
+/** After a signal, the command waits no longer than this for a stuck reader, or for a thread that is stuck in native code. */
+const LAST_WAIT_MS = 2000;
 
 export interface Policy {
   readonly keepGoing: boolean;
   readonly tagOutput: boolean;
 }
 
-const statusOfSignal = (signal: string): number => 128 + constants.signals[signal as NodeJS.Signals];
+const statusOf = ({ signal, code }: Exit): number => (signal ? statusOfSignal(signal) : (code ?? 1) % 256 || 1);
 
-export async function supervise(
-  spec: Omit<JobSpec, 'output' | 'exited'>,
-  { keepGoing, tagOutput }: Policy,
-): Promise<number> {
-  const lines = {
-    stdout: new Lines((bytes) => void process.stdout.write(bytes), tagOutput),
-    stderr: new Lines((bytes) => void process.stderr.write(bytes), tagOutput),
-  };
-  const report = new FailureReport();
+export async function supervise(spec: Omit<JobSpec, 'output' | 'exited'>, { keepGoing, tagOutput }: Policy): Promise<number> {
+  const [output, report, isThreads] = [new Output(tagOutput), new FailureReport(), spec.mode === 'threads'];
   let failure: number | undefined;
-  let interruption: number | undefined;
+  let interruption: NodeJS.Signals | undefined;
   let someFinished = false;
-  let stopping = false;
-  let grace: NodeJS.Timeout | undefined;
+  let isStopping = false;
+  let timer: NodeJS.Timeout | undefined;
 
   const job = startJob({
     ...spec,
-    output: (rank, stream, bytes) => lines[stream].add(rank, bytes),
+    output,
+    killed: (ranks) => output.say(`tutti run: killed ${nameRanks(ranks)}, which did not end when the job was stopped. --grace sets the time for that.`),
     exited(rank, exit): void {
       const { error, ending } = report.add(rank, exit);
-      if (error !== undefined) lines.stderr.add(rank, Buffer.from(`${error}\n`));
-      lines.stdout.flush(rank);
-      lines.stderr.flush(rank);
-      if (exit.code === 0) someFinished = true;
-      if (exit.code === 0 || stopping) return;
-      failure ??= exit.signal ? statusOfSignal(exit.signal) : (exit.code ?? 1) % 256 || 1;
-      lines.stderr.endLine();
-      console.error(`tutti run: rank ${rank} ${ending}`);
-      if (!keepGoing) grace ??= setTimeout(stop, GRACE_MS);
+      if (error !== undefined) output.add(rank, 'stderr', Buffer.from(`${error}\n`));
+      if (exit.code === 0) return void (someFinished = true);
+      // As under plain node, a process that handles the signal chooses its status.
+      const isByInterruption = interruption !== undefined && (isThreads || exit.signal === 'SIGKILL');
+      failure ??= isByInterruption ? statusOfSignal(interruption!) : statusOf(exit);
+      if (isStopping) return;
+      output.say(`tutti run: rank ${rank} ${ending}`);
+      if (!keepGoing) timer ??= setTimeout(stop, REPORT_MS);
     },
   });
 
-  function stop(signal?: (typeof SIGNALS)[number]): void {
-    stopping = true;
-    job.stop(signal);
+  function stop(): void {
+    isStopping = true;
+    if (isThreads) killDescendants();
+    job.stop();
   }
-  for (const signal of SIGNALS) {
-    process.on(signal, () => {
-      // A thread that is stuck in native code cannot be stopped alone.
-      if (interruption !== undefined) process.exit(interruption);
-      interruption = statusOfSignal(signal);
-      stop(signal);
-    });
+  const exitSoon = (status: number): unknown => setTimeout(() => process.exit(status), LAST_WAIT_MS).unref();
+  function interrupt(signal: NodeJS.Signals): void {
+    [interruption, isStopping] = [interruption ?? signal, true];
+    job.interrupt(signal);
+    if (!isThreads) return;
+    killDescendants();
+    // process.exit would wait for every thread.
+    setTimeout(() => process.kill(process.pid, 'SIGKILL'), 2 * LAST_WAIT_MS).unref();
   }
+  for (const signal of ENDING) process.on(signal, interrupt);
+  if (!isThreads) for (const signal of WARNING) process.on(signal, () => job.signal(signal));
   // As in `tutti run ... | head`.
   for (const stream of [process.stdout, process.stderr]) {
     stream.on('error', () => {
-      interruption ??= statusOfSignal('SIGPIPE');
+      [failure, interruption] = [failure ?? statusOfSignal('SIGPIPE'), interruption ?? 'SIGPIPE'];
       stop();
     });
   }
 
   await job.ended;
-  clearTimeout(grace);
-  return interruption ?? (keepGoing && someFinished ? 0 : (failure ?? 0));
+  clearTimeout(timer);
+  if (isThreads && failure !== undefined) killDescendants();
+  for (const signal of ENDING) process.off(signal, interrupt).on(signal, () => exitSoon(statusOfSignal(signal)));
+  if (interruption === undefined) return keepGoing && someFinished ? 0 : (failure ?? 0);
+  exitSoon(failure ?? 0);
+  return failure ?? 0;
 }

@@ -1,9 +1,10 @@
 /** Collectives of objects. A value is serialised at the call, so later changes to it do not travel. */
-import { platform } from '#platform';
 import type { Collective } from '../backend/engine.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import { checkObjectSize, leastSizeOf } from '../data/object-size.js';
 import { invalid, TuttiError } from '../errors.js';
+import { deserialize } from '../objects/deserialize.js';
+import { serialize as toBytes } from '../objects/serialize.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { messageOf } from '../wording.js';
@@ -20,7 +21,7 @@ export function serialize(where: string, value: unknown): Uint8Array {
   let bytes: Uint8Array;
   try {
     checkObjectSize(`${where}: \`value\``, leastSizeOf(value));
-    bytes = platform.serialize(value);
+    bytes = toBytes(value);
   } catch (cause) {
     throw cause instanceof TuttiError
       ? cause
@@ -40,7 +41,7 @@ export function broadcastObject(scope: Scope, value: unknown, given: unknown): H
   return submitComposed(scope, { name, signature: `root ${root}` }, options, function* (inner) {
     const [length]: Float64Array = yield broadcast(inner, Float64Array.of(own?.length ?? 0), { root });
     checkObjectSize('the object', length);
-    return platform.deserialize(yield broadcast(inner, own ?? new Uint8Array(length), { root, algorithm }));
+    return deserialize(yield broadcast(inner, own ?? new Uint8Array(length), { root, algorithm }));
   });
 }
 
@@ -62,7 +63,7 @@ export function gatherObject(scope: Scope, collective: Collective, value: unknow
       const all: Uint8Array | undefined = yield gather(inner, collective, own, { root, counts, algorithm });
       if (all === undefined) return undefined;
       let end = 0;
-      return counts.map((count) => platform.deserialize((all as Uint8Array).subarray(end, (end += count))));
+      return counts.map((count) => deserialize((all as Uint8Array).subarray(end, (end += count))));
     },
   );
 }

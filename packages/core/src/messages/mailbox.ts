@@ -8,6 +8,7 @@ import type { Done } from '../backend/link.js';
 import { checkUnchanged } from '../data/arrays.js';
 import { TuttiError } from '../errors.js';
 import { MAX_WAITING_SENDS } from '../limits.js';
+import { deserialize } from '../objects/deserialize.js';
 import type { Context } from '../runtime/context.js';
 import { Failure, type Handle } from '../runtime/handle.js';
 import type { Carrier } from './carrier.js';
@@ -153,7 +154,7 @@ export class Mailbox {
         if (error) return context.fail(error);
         try {
           const result =
-            out === undefined ? { from, tag, value: platform.deserialize(into as Uint8Array) } : { from, tag, count };
+            out === undefined ? { from, tag, value: deserialize(into as Uint8Array) } : { from, tag, count };
           this.arriving.delete(recv);
           if (this.notes !== undefined && from !== context.rank) context.bytesReceived += length;
           this.received(recv, result);

@@ -1,8 +1,7 @@
 /** Finds a backend's package by name. Core does not depend on it, so it may be installed only beside the program. */
-import { createRequire } from 'node:module';
-import { join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Backend } from '../backend/link.js';
+import { findPackage, INSTALLED_AT, KEEP_EXTERNAL, usualPlaces } from './installed.js';
 
 const PACKAGES: Record<string, { specifier: string; exported: string }> = {
   'wasm-cpu': { specifier: '@tutti/wasm-cpu', exported: 'wasmCpu' },
@@ -10,23 +9,28 @@ const PACKAGES: Record<string, { specifier: string; exported: string }> = {
   cuda: { specifier: '@tutti/native-cuda', exported: 'cuda' },
 };
 
-function locate(specifier: string): string {
-  const inFolder = join(process.cwd(), 'index.js');
-  for (const from of [import.meta.url, resolve(process.argv[1] ?? inFolder), inFolder]) {
-    try {
-      return pathToFileURL(createRequire(from).resolve(specifier)).href;
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'MODULE_NOT_FOUND') throw error;
-    }
-  }
-  throw new Error(`the package ${specifier} is not installed`);
-}
-
 const imported = new Map<string, Promise<Backend>>();
+
+/** Bundlers see the name. They also take a package that is missing for no error, since it is in a `try`. */
+async function bundledWasmCpu(): Promise<Backend> {
+  try {
+    // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion -- that package is built after this one
+    return ((await import('@tutti/wasm-cpu' as string)) as { wasmCpu: Backend }).wasmCpu;
+  } catch (cause) {
+    throw new Error('the package @tutti/wasm-cpu was not installed when this program was bundled', { cause });
+  }
+}
 
 async function load(name: string): Promise<Backend> {
   const { specifier, exported } = PACKAGES[name];
-  return ((await import(locate(specifier))) as Record<string, Backend>)[exported];
+  if (INSTALLED_AT === undefined) {
+    if (name === 'wasm-cpu') return bundledWasmCpu();
+    // It would import another copy of core.
+    throw new Error(`${specifier} has an addon, and cannot work with a bundled core. ${KEEP_EXTERNAL}`);
+  }
+  const path = findPackage(specifier, usualPlaces());
+  if (path === undefined) throw new Error(`the package ${specifier} is not installed`);
+  return ((await import(pathToFileURL(path).href)) as Record<string, Backend>)[exported];
 }
 
 export function importBackend(name: string): Promise<Backend> {

@@ -2,10 +2,11 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
 import { Worker, workerData, type Transferable } from 'node:worker_threads';
+import { threadWatcher } from '../embedded.js';
 import type { Platform } from '../platform.js';
 import { makeTickets, Roster, type TicketParts } from '../start/ticket-parts.js';
-import { deserialize, serialize } from './clone.js';
 import { importBackend } from './import-backend.js';
+import { offerCopy } from './launch/copies.js';
 import type { ThreadData } from './launch/threads.js';
 import { machine } from './machine/index.js';
 import { openTrace } from './trace-file.js';
@@ -31,8 +32,6 @@ export const platform: Platform = {
   },
 
   warn: (message) => process.emitWarning(message, 'TuttiWarning'),
-  serialize,
-  deserialize,
   importBackend,
   openTrace,
 
@@ -47,11 +46,12 @@ export const platform: Platform = {
     const roster = new SharedArrayBuffer(Roster.bytes(size));
     const lifelines = channels.map((channel) => channel.port2);
     const transferList = lifelines as unknown as Transferable[];
-    const script = new URL('./thread-watcher.js', import.meta.url);
-    new Worker(script, { workerData: { roster, lifelines }, transferList, execArgv: [], env: {} }).unref();
+    new Worker(threadWatcher, { eval: true, workerData: { roster, lifelines }, transferList, execArgv: [], env: {} }).unref();
     return makeTickets(size, (rank) => ({ roster, lifeline: channels[rank].port1 }));
   },
 
   joinProcesses: async (settings) => (await import('./rendezvous/join.js')).joinProcesses(settings),
   launch: async (plan) => (await import('./launch/launch-module.js')).launchModule(plan),
 };
+
+offerCopy(async () => (await import('../start/launched-rank.js')).LaunchedRank);

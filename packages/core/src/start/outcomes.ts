@@ -1,6 +1,6 @@
 /** Collects how each rank of a `launch` ended, and finds the failure that the others follow from. */
-import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
+import { deserialize } from '../objects/deserialize.js';
 import type { RankOutcome } from './launch.js';
 import { errorOf, type Report } from './reports.js';
 
@@ -29,7 +29,7 @@ export class Outcomes {
   ) {}
 
   take(rank: number, report: Report): void {
-    if ('value' in report) this.values.set(rank, platform.deserialize(report.value));
+    if ('value' in report) this.values.set(rank, deserialize(report.value));
     else if ('error' in report) this.fail(rank, errorOf(report));
   }
 

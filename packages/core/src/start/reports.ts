@@ -1,7 +1,8 @@
 /** What `launch` and its ranks tell each other. */
-import { platform } from '#platform';
 import type { Communicator } from '../api/types.js';
 import { fromRecord, invalid, toRecord, TuttiError, type ErrorRecord } from '../errors.js';
+import { deserialize } from '../objects/deserialize.js';
+import { serialize } from '../objects/serialize.js';
 import { messageOf, show } from '../wording.js';
 
 export type RankFunction = (comm: Communicator, data: unknown) => unknown;
@@ -16,7 +17,9 @@ export type Report =
   { readonly value: Uint8Array } | { readonly error: ErrorRecord; readonly stack?: string; readonly cause: Uint8Array };
 
 export function mainOf(url: string, module: unknown): RankFunction {
-  const main = (module as { default?: unknown }).default;
+  const exported = (module as { default?: { default?: unknown } | null }).default;
+  // CommonJS that a compiler has made of a module is itself the default export.
+  const main = typeof exported === 'function' ? exported : (exported?.default ?? exported);
   if (typeof main === 'function') return main as RankFunction;
   throw invalid(`launch: the default export of ${url} must be a function, but is ${show(main)}.`);
 }
@@ -30,12 +33,12 @@ export function errorFrom(rank: number, thrown: unknown): TuttiError {
 function packCause(cause: unknown): Uint8Array {
   for (const fields of [cause instanceof Error ? { ...cause, name: cause.name } : undefined, undefined]) {
     try {
-      return platform.serialize({ cause, fields });
+      return serialize({ cause, fields });
     } catch {
       continue;
     }
   }
-  return platform.serialize({ cause: messageOf(cause) });
+  return serialize({ cause: messageOf(cause) });
 }
 
 export function reportOf(error: TuttiError): Report {
@@ -43,7 +46,7 @@ export function reportOf(error: TuttiError): Report {
 }
 
 export function errorOf(report: Extract<Report, { error: unknown }>): TuttiError {
-  const { cause, fields } = platform.deserialize(report.cause) as { cause: unknown; fields?: object };
+  const { cause, fields } = deserialize(report.cause) as { cause: unknown; fields?: object };
   const error = fromRecord(report.error, fields === undefined ? cause : Object.assign(cause as object, fields));
   return Object.assign(error, { stack: report.stack ?? error.stack });
 }

@@ -8,7 +8,7 @@ import type { Failures } from './opening.js';
 import { BACKEND_NAMES, type Settings } from './settings.js';
 
 /** Raised with any change to what ranks say to each other. */
-const PROTOCOL_VERSION = 2;
+const PROTOCOL_VERSION = 3;
 
 /** Which backend a communicator runs on, and why. */
 export interface Selection {

@@ -1,6 +1,6 @@
 /** Finds and loads libucp. */
 import { existsSync } from 'node:fs';
-import { fileURLToPath } from 'node:url';
+import { ownFile } from '../generated/runtime/addon.js';
 import { loadUcp, type Ucp } from '../generated/ucp/index.js';
 import { native } from './native.js';
 
@@ -13,7 +13,7 @@ export interface Library {
 
 const OLDEST_MINOR = 13;
 /** A checkout's build links the pinned UCX here. A packed package has no such folder. */
-const PINNED = fileURLToPath(new URL('../../build/ucx/lib/libucp.so.0', import.meta.url));
+const PINNED = 'build/ucx/lib/libucp.so.0';
 const ADVICE =
   `Install UCX 1.${OLDEST_MINOR} or later (apt install libucx0, dnf install ucx, or conda install -c conda-forge ucx), ` +
   'or set TUTTI_UCX_LIBRARY to the path of libucp.so.0';
@@ -25,7 +25,7 @@ export function loadLibrary(): Library {
   if (loaded !== undefined) return loaded;
   // A missing addon has advice of its own.
   native();
-  const path = process.env.TUTTI_UCX_LIBRARY?.trim() || (existsSync(PINNED) ? PINNED : 'libucp.so.0');
+  const path = process.env.TUTTI_UCX_LIBRARY?.trim() || (existsSync(ownFile(PINNED)) ? ownFile(PINNED) : 'libucp.so.0');
   let ucp: Ucp;
   try {
     ucp = loadUcp(path);

@@ -1,7 +1,6 @@
-/** The script of a rank's progress thread. */
+/** The script of a rank's progress thread. It is embedded as text, so it takes little from the rest of the package. */
 import { workerData } from 'node:worker_threads';
-import { Heap } from '../heap/heap.js';
-import { Protocol } from '../protocol/protocol.js';
+import type { ProtocolExports } from '../protocol/exports.js';
 import { Directory } from '../threads/directory.js';
 import { Entry, Offers, State, Status, type ProgressData } from '../threads/progress-thread.js';
 
@@ -10,14 +9,15 @@ const LOOK_MS = 2;
 const IDLE_LOOKS = 100;
 
 const data = workerData as ProgressData;
-const heap = new Heap(data.module, data.memory, data.size);
-const directory = new Directory(heap, data.directory, data.size);
-const { help } = new Protocol(heap, data.size, {
-  asleepAt: (rank) => directory.asleepAt(rank),
-  wake: (rank) => directory.wake(rank),
-  hasExited: () => false,
-}).exports;
-const offers = new Int32Array(heap.buffer, data.offers, Offers.WORDS);
+const directory = new Directory(data.memory, data.directory, data.size);
+
+function unreachable(): never {
+  throw new Error('work on allocated arrays asks only for a rank to be woken.');
+}
+const imports = Object.fromEntries(WebAssembly.Module.imports(data.module).map(({ name }) => [name, unreachable]));
+const env = { ...imports, memory: data.memory, wake: (rank: number) => directory.wake(rank) };
+const { help } = new WebAssembly.Instance(data.module, { env }).exports as unknown as ProtocolExports;
+const offers = new Int32Array(data.memory.buffer, data.offers, Offers.WORDS);
 const beats = new Map<number, number>();
 
 /** Returns whether the rank has made or worked on any offer since the last look. */

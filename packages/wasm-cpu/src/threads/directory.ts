@@ -20,7 +20,7 @@ export class Directory {
   }
 
   constructor(
-    heap: Heap,
+    heap: Pick<Heap, 'buffer'>,
     address: number,
     private readonly size: number,
   ) {

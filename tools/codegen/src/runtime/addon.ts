@@ -1,6 +1,5 @@
 /** The addon. It takes addresses on trust, so nothing outside its package gets it. */
 import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { TuttiError } from '@tutti/core';
 
@@ -41,6 +40,20 @@ const PLATFORM = `${process.platform}-${process.arch}`;
 /** From the package's root: the prebuilt one, then what cmake-js builds in place. */
 const PLACES = [`prebuilds/${PLATFORM}/addon.node`, 'build/Release/addon.node'];
 
+declare const __webpack_require__: unknown;
+// webpack gives the URL that the file had when it was bundled. A CommonJS bundle has none.
+const HERE = typeof __webpack_require__ === 'function' ? '' : import.meta.url;
+
+/** A file of this package's. A bundle has left them all behind. */
+export function ownFile(path: string): string {
+  if (/\/generated\/runtime\/addon\.[jt]s/.test(HERE ?? '')) return fileURLToPath(new URL(`../../../${path}`, HERE));
+  throw new TuttiError(
+    'ERR_NO_BACKEND',
+    "a package with an addon cannot be bundled. Keep Tutti out of the bundle, by external: ['@tutti/*'] in esbuild, " +
+      'ssr.external in Vite, or externals: [/^@tutti\\//] in webpack.',
+  );
+}
+
 let loaded: Addon | undefined;
 
 export function addon(): Addon {
@@ -48,15 +61,14 @@ export function addon(): Addon {
 }
 
 function load(): Addon {
-  const root = new URL('../../../', import.meta.url);
-  const path = PLACES.map((place) => fileURLToPath(new URL(place, root))).find((one) => existsSync(one));
+  const path = PLACES.map(ownFile).find((one) => existsSync(one));
   try {
     if (path === undefined) throw new Error(`there is no prebuilt one for ${PLATFORM}`);
-    return createRequire(import.meta.url)(path) as Addon;
+    return process.getBuiltinModule('node:module').createRequire(path)(path) as Addon;
   } catch (cause) {
     const advice =
       process.platform === 'linux'
-        ? `Build it with CMake and a C++17 compiler: in ${fileURLToPath(root)}, run \`npm run build:addon\`.`
+        ? `Build it with CMake and a C++17 compiler: in ${ownFile('')}, run \`npm run build:addon\`.`
         : 'It runs only on Linux.';
     throw new TuttiError('ERR_NO_BACKEND', `the addon cannot be loaded: ${(cause as Error).message}. ${advice}`, {
       cause,

@@ -1,25 +1,32 @@
 /** The ranks of one job on this host, as threads or as processes. */
+import { findLoader, isTsxFlag, type Loader } from './find-loader.js';
+import { inheritedFlags } from './flags.js';
+import type { Output, Terminals } from './output.js';
 import { startProcesses } from './processes.js';
 import { startThreads } from './threads.js';
 
 /** What to start, and where its output and its endings go. */
 export interface JobSpec {
-  /** The path of the program that every rank runs. */
+  /** The path of the user's program or module. */
   readonly script: string;
   readonly args: readonly string[];
   readonly ranks: number;
   readonly mode: 'threads' | 'processes';
   /** Added to this process's environment. */
-  readonly env: Readonly<Record<string, string | undefined>>;
+  readonly env: Readonly<Record<string, string>>;
   /** Where the job spans launchers, each with `ranks` ranks. */
   readonly nodes?: { readonly count: number; readonly index: number };
   readonly rendezvous?: string;
-  /** Given to a script that is `rank-module.js`. */
-  readonly assignment?: unknown;
-  output(rank: number, stream: 'stdout' | 'stderr', bytes: Uint8Array): void;
+  /** Under `launch`: the program that ranks run in place of `script`, as a file or as CommonJS, and what it is given. */
+  readonly launched?: { readonly program: URL | string; readonly assignment: unknown };
+  readonly output: Output;
+  /** How long a process that has been stopped may take to end. 30 s by default. */
+  readonly graceMs?: number;
   report?(rank: number, report: unknown): void;
   /** Called once for each rank, after all its output. */
   exited(rank: number, exit: Exit): void;
+  /** These ranks have been stopped and have not gone, and are now killed. */
+  killed?(ranks: readonly number[]): void;
 }
 
 /** How a rank ended. */
@@ -36,11 +43,26 @@ export interface Exit {
 export interface Job {
   /** Resolves once every rank has ended. */
   readonly ended: Promise<void>;
-  /** Ends every rank. A process gets `signal` first, and is killed if it does not go. */
-  stop(signal?: 'SIGINT' | 'SIGTERM' | 'SIGHUP'): void;
+  /** Ends every rank. A process gets SIGTERM, and is killed if it has not gone after the grace. */
+  stop(): void;
+  /** As `stop`, with a signal that this process has got. Another, unless it is an echo of that, kills the ranks. */
+  interrupt(signal: NodeJS.Signals): void;
+  /** Passes a signal on to ranks that are processes. */
+  signal(signal: NodeJS.Signals): void;
+}
+
+/** What a rank learns before its program starts, as JSON in TUTTI_LAUNCHER_SETUP. */
+export interface Setup {
+  readonly loader: Loader | undefined;
+  readonly terminals: Terminals;
+  /** The descriptor by which a process hands its error to the launcher. */
+  readonly errorsTo?: number;
 }
 
 /** Starts every rank. */
 export function startJob(spec: JobSpec): Job {
-  return spec.mode === 'threads' ? startThreads(spec) : startProcesses(spec);
+  const inherited = inheritedFlags();
+  const loader = findLoader(spec.script, inherited, spec.launched !== undefined);
+  const flags = loader === undefined ? inherited : inherited.filter((flag) => !isTsxFlag(flag));
+  return (spec.mode === 'threads' ? startThreads : startProcesses)(spec, flags, { loader, terminals: spec.output.terminals });
 }

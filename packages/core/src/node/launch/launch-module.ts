@@ -1,14 +1,28 @@
 /** `launch` in Node. */
 import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { invalid, TuttiError } from '../../errors.js';
 import type { LaunchPlan, RankOutcome } from '../../start/launch.js';
 import { lostError, Outcomes } from '../../start/outcomes.js';
 import { errorFrom, type Assignment, type Report } from '../../start/reports.js';
-import { messageOf } from '../../wording.js';
+import { messageOf, nameRanks } from '../../wording.js';
+import { INSTALLED_AT } from '../installed.js';
+import { untilEnded } from './host-signals.js';
 import { startJob, type Exit, type Job } from './job.js';
+import { Output } from './output.js';
 
-const RANK_MODULE = fileURLToPath(new URL('./rank-module.js', import.meta.url));
+/** A bundle has no file for a rank to start from, so `wasm-cpu` holds that program as text, with all that it needs. */
+async function rankProgram(): Promise<URL | string> {
+  if (INSTALLED_AT !== undefined) return new URL('rank-module.js', INSTALLED_AT);
+  try {
+    // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion -- that package is built after this one
+    const { rankModule } = (await import('@tutti/wasm-cpu/standalone' as string)) as { rankModule: string };
+    return process.getBuiltinModule('node:zlib').brotliDecompressSync(Buffer.from(rankModule, 'base64')).toString();
+  } catch (cause) {
+    throw new TuttiError('ERR_NO_BACKEND', 'launch: @tutti/wasm-cpu was not installed when this program was bundled.', { cause });
+  }
+}
 
 function urlOf(module: LaunchPlan['module']): string {
   if (typeof module === 'function') {
@@ -32,27 +46,29 @@ function exitError(rank: number, { code, signal, error }: Exit): TuttiError {
 export async function launchModule(plan: LaunchPlan): Promise<RankOutcome[]> {
   const { ranks, mode, backend, data, timeoutMs, heapBytes } = plan;
   const assignment: Assignment = { module: urlOf(plan.module), data };
+  const [program, output] = [await rankProgram(), new Output()];
   const outcomes = new Outcomes(ranks, plan.keepGoing ? undefined : (): void => job.stop());
   let job: Job;
   try {
     job = startJob({
-      script: RANK_MODULE,
+      script: assignment.module.startsWith('file:') ? fileURLToPath(assignment.module) : resolve('job.js'),
       args: [],
       ranks,
       mode,
-      assignment,
+      launched: { program, assignment },
       env: {
         ...(backend && { TUTTI_BACKEND: backend }),
         ...(timeoutMs && { TUTTI_TIMEOUT_MS: String(timeoutMs) }),
         ...(heapBytes && { TUTTI_HEAP_BYTES: String(heapBytes) }),
       },
-      output: (_, stream, bytes) => void process[stream].write(bytes),
+      output,
+      killed: (left) => output.say(`launch: killed ${nameRanks(left)}, which did not end when the job was stopped`),
       report: (rank, report) => outcomes.take(rank, report as Report),
       exited: (rank, exit) => outcomes.ended(rank, exitError(rank, exit)),
     });
   } catch (cause) {
     throw invalid(`launch: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
   }
-  await job.ended;
+  await (mode === 'processes' ? untilEnded(job) : job.ended);
   return outcomes.list();
 }

@@ -1,33 +1,35 @@
 /** Ranks as child processes. */
 import { spawn, type ChildProcess } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { Readable } from 'node:stream';
-import { pathToFileURL } from 'node:url';
-import { serialize } from '../clone.js';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { serialize } from '../../objects/serialize.js';
+import { INSTALLED_AT } from '../installed.js';
 import { flagsForHeap } from '../machine/memory-limit.js';
 import { markEnded } from '../rendezvous/meeting-file.js';
-import type { Exit, Job, JobSpec } from './job.js';
+import type { Exit, Job, JobSpec, Setup } from './job.js';
+import { STREAMS } from './output.js';
+import { HAS_GROUPS, ProcessGroups } from './process-groups.js';
 
-export const PRELUDE = new URL('./process-prelude.js', import.meta.url).href;
-const KILL_AFTER_MS = 2000;
 /** A rank's own child may hold its pipes open after it has gone. */
 const DRAIN_MS = 500;
+const CHANNEL = 3;
 
-/** The parent's flags, such as a TypeScript loader, without those that are about its own program or debugger. */
-function inheritedFlags(): string[] {
-  const withValue = /^(-e|-p|-pe|--eval|--print|--input-type)$/;
-  const own = /^--(eval=|print=|input-type=|inspect|watch|test)/;
-  return process.execArgv.filter(
-    (flag, i, all) => !withValue.test(flag) && !own.test(flag) && !withValue.test(all[i - 1] ?? ''),
-  );
+/** What follows Node's flags on a rank's command line. */
+function programOf({ launched, script, args }: JobSpec, folder: string | undefined): string[] {
+  if (launched === undefined) return ['--import', `${INSTALLED_AT}prelude.js`, script, ...args];
+  if (launched.program instanceof URL) return [fileURLToPath(launched.program)];
+  const path = join(folder!, 'rank.cjs');
+  writeFileSync(path, launched.program);
+  return [path];
 }
 
-export function startProcesses(spec: JobSpec): Job {
+export function startProcesses(spec: JobSpec, flags: readonly string[], setup: Setup): Job {
   const { count, index } = spec.nodes ?? { count: 1, index: 0 };
-  const assignment = spec.assignment === undefined ? undefined : serialize(spec.assignment);
+  const assignment = spec.launched && serialize(spec.launched.assignment);
   const folder = spec.rendezvous === undefined ? mkdtempSync(join(tmpdir(), 'tutti-job-')) : undefined;
   const meeting = folder && join(folder, 'rendezvous');
   const shared = {
@@ -37,65 +39,66 @@ export function startProcesses(spec: JobSpec): Job {
     TUTTI_RENDEZVOUS: meeting === undefined ? spec.rendezvous : pathToFileURL(meeting).href,
     // Launchers on several hosts cannot make up the same token.
     TUTTI_TOKEN: process.env.TUTTI_TOKEN?.trim() || (count === 1 ? randomBytes(32).toString('hex') : undefined),
+    TUTTI_LAUNCHER_PID: String(process.pid),
+    TUTTI_LAUNCHER_SETUP: JSON.stringify(assignment ? setup : { ...setup, errorsTo: CHANNEL }),
   };
-  const flags = [...inheritedFlags(), ...flagsForHeap()];
-  const running = new Set<ChildProcess>();
-  const killAll = (): void => running.forEach((child) => child.kill('SIGKILL'));
-  process.on('exit', killAll);
+  const command = [...flags, ...flagsForHeap(), ...programOf(spec, folder)];
+  // Only the terminal itself gives a program all that it asks of one.
+  const outputs = STREAMS.map((name) => (setup.terminals[name] && !spec.output.isTagged ? 'inherit' : 'pipe'));
+  const groups = new ProcessGroups(spec, folder);
 
   const endings = Array.from({ length: spec.ranks }, async (_, localRank) => {
     const rank = index * spec.ranks + localRank;
-    const child = spawn(process.execPath, [...flags, '--import', PRELUDE, spec.script, ...spec.args], {
-      env: {
-        ...shared,
-        TUTTI_RANK: String(rank),
-        TUTTI_LOCAL_RANK: String(localRank),
-        TUTTI_LAUNCHER_PID: String(process.pid),
-        TUTTI_LAUNCHER_FD: assignment === undefined ? '3' : undefined,
-      },
-      stdio: [
-        rank === 0 && assignment === undefined ? 'inherit' : 'ignore',
-        'pipe',
-        'pipe',
-        assignment === undefined ? 'pipe' : 'ipc',
-      ],
+    const child = spawn(process.execPath, command, {
+      env: { ...shared, TUTTI_RANK: String(rank), TUTTI_LOCAL_RANK: String(localRank) },
+      stdio: [rank === 0 ? 'inherit' : 'ignore', ...outputs, assignment ? 'ipc' : 'pipe'],
       serialization: 'advanced',
+      detached: HAS_GROUPS,
     });
-    running.add(child);
-    for (const stream of ['stdout', 'stderr'] as const)
-      child[stream]?.on('data', (bytes: Buffer) => spec.output(rank, stream, bytes));
+    if (child.pid !== undefined) groups.started(rank, child.pid);
+    child.on('exit', () => groups.exited(rank));
+    relayOutput(child, rank, spec);
     child.on('message', (report) => spec.report?.(rank, report));
     // If the rank has already died, its exit says more than this error would.
-    if (assignment !== undefined) child.send?.(assignment, () => undefined);
+    if (assignment) child.send?.(assignment, () => undefined);
     let uncaught = '';
-    (child.stdio[3] as Readable | null)?.setEncoding('utf8').on('data', (text: string) => (uncaught += text));
+    if (!assignment) (child.stdio?.[CHANNEL] as Readable | null)?.setEncoding('utf8').on('data', (text: string) => (uncaught += text));
     const exit = await ending(child);
-    running.delete(child);
     if (meeting !== undefined) markEnded(meeting, rank);
     spec.exited(rank, uncaught === '' ? exit : { ...exit, uncaught });
+    spec.output.end(rank);
+    return exit.code;
   });
 
-  let killer: NodeJS.Timeout | undefined;
   return {
-    ended: Promise.all(endings).then(() => {
-      clearTimeout(killer);
-      process.off('exit', killAll);
-      if (folder !== undefined) rmSync(folder, { recursive: true, force: true });
+    ended: Promise.all(endings).then(async (codes) => {
+      if (folder !== undefined) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+      await groups.close(codes.some((code) => code !== 0));
     }),
-    stop(signal = 'SIGTERM'): void {
-      for (const child of running) child.kill(signal);
-      if (running.size > 0) killer ??= setTimeout(killAll, KILL_AFTER_MS);
-    },
+    stop: () => groups.stop(),
+    interrupt: (signal) => groups.interrupt(signal),
+    signal: (signal) => groups.signal(signal),
   };
+}
+
+/** A slow reader holds the rank back. What the rank leaves in a pipe when it ends is read regardless. */
+function relayOutput(child: ChildProcess, rank: number, { output }: JobSpec): void {
+  for (const name of STREAMS) {
+    const pipe = child[name];
+    child.on('exit', () => pipe?.resume());
+    pipe?.on('data', (bytes: Buffer) => {
+      if (child.exitCode === null && child.signalCode === null) pipe.pause();
+      output.add(rank, name, bytes, () => pipe.resume());
+    });
+  }
 }
 
 function ending(child: ChildProcess): Promise<Exit> {
   return new Promise((resolve) => {
     child.on('error', (error) => resolve({ code: 1, error }));
     child.on('exit', (code, signal) => {
-      const timer = setTimeout(() => {
-        for (const stream of child.stdio) stream?.destroy();
-      }, DRAIN_MS);
+      // The loop polls once more after its timers, in case it was too busy to read.
+      const timer = setTimeout(() => setImmediate(() => child.stdio.forEach((stream) => stream?.destroy())), DRAIN_MS);
       child.on('close', () => {
         clearTimeout(timer);
         resolve({ code, signal });

@@ -1,64 +1,79 @@
 /** Ranks as worker threads. */
-import { pathToFileURL } from 'node:url';
-import { MessageChannel, receiveMessageOnPort, Worker, type MessagePort, type Transferable } from 'node:worker_threads';
+import { MessageChannel, receiveMessageOnPort, type MessagePort, type Transferable, type Worker } from 'node:worker_threads';
 import { makeTickets, Roster, type TicketParts } from '../../start/ticket-parts.js';
-import type { Job, JobSpec } from './job.js';
+import { INSTALLED_AT } from '../installed.js';
+import { Backlog } from './backlog.js';
+import { startWorker } from './flags.js';
+import type { Job, JobSpec, Setup } from './job.js';
+import { STREAMS, type StreamName } from './output.js';
 
 export interface ThreadData {
-  readonly tutti: { readonly ticket: TicketParts; readonly port: MessagePort; readonly assignment: unknown };
-}
-
-export type ThreadMessage =
-  { readonly stream: 'stdout' | 'stderr'; readonly bytes: Uint8Array } | { readonly report: unknown };
-
-const PRELUDE = new URL('./thread-prelude.js', import.meta.url).href;
-
-function spawn(spec: JobSpec, ticket: TicketParts, port: MessagePort): Worker {
-  const workerData: ThreadData = { tutti: { ticket, port, assignment: spec.assignment } };
-  const [rank, size] = [String(ticket.rank), String(ticket.size)];
-  const options = {
-    workerData,
-    transferList: [port, ...(ticket.transfer as Transferable[])],
-    argv: [...spec.args],
-    env: { ...process.env, ...spec.env, TUTTI_RANK: rank, TUTTI_LOCAL_RANK: rank, TUTTI_WORLD_SIZE: size },
+  readonly tutti: {
+    readonly ticket: TicketParts;
+    readonly port: MessagePort;
+    readonly backlog: SharedArrayBuffer;
+    readonly assignment: unknown;
+    readonly source: string | undefined;
   };
-  // A user's script must be the thread's entry, to see itself as the main module. Ours is imported instead,
-  // so that the thread inherits the parent's flags, such as a TypeScript loader, even under `node --input-type`.
-  if (spec.assignment === undefined) return new Worker(spec.script, { ...options, execArgv: ['--import', PRELUDE] });
-  return new Worker(
-    `import(${JSON.stringify(PRELUDE)}).then(() => import(${JSON.stringify(pathToFileURL(spec.script))}))`,
-    { ...options, eval: true },
-  );
 }
 
-export function startThreads(spec: JobSpec): Job {
+export type ThreadMessage = { readonly stream: StreamName; readonly bytes: Uint8Array } | { readonly report: unknown };
+
+/** Runs CommonJS from `workerData`. It is a module, since Node 20 gives an evaluated script none of its `--import` flags. */
+const RUN_SOURCE =
+  "data:text/javascript,import { workerData } from 'node:worker_threads';" +
+  "new Function('require', workerData.tutti.source)(process.getBuiltinModule);";
+
+function spawn(spec: JobSpec, flags: readonly string[], setup: Setup, parts: Pick<ThreadData['tutti'], 'ticket' | 'port' | 'backlog'>): Worker {
+  const { program = spec.script, assignment } = spec.launched ?? {};
+  const source = spec.launched && typeof program === 'string' ? program : undefined;
+  const [rank, size] = [String(parts.ticket.rank), String(parts.ticket.size)];
+  const place = { TUTTI_RANK: rank, TUTTI_LOCAL_RANK: rank, TUTTI_WORLD_SIZE: size };
+  return startWorker(source === undefined ? program : new URL(RUN_SOURCE), {
+    workerData: { tutti: { ...parts, assignment, source } } satisfies ThreadData,
+    transferList: [parts.port, ...(parts.ticket.transfer as Transferable[])],
+    argv: [...spec.args],
+    execArgv: [...(spec.launched ? [] : [`--import=${INSTALLED_AT}prelude.js`]), ...flags],
+    env: { ...process.env, ...spec.env, ...place, TUTTI_LAUNCHER_SETUP: JSON.stringify(setup) },
+    stdout: true,
+    stderr: true,
+  });
+}
+
+export function startThreads(spec: JobSpec, flags: readonly string[], setup: Setup): Job {
   const words = new SharedArrayBuffer(Roster.bytes(spec.ranks));
   const tickets = makeTickets(spec.ranks, () => ({ roster: words }));
   const roster = new Roster(words);
   const workers: Worker[] = [];
   const stop = (): void => workers.forEach((worker) => void worker.terminate());
   const endings = tickets.map((ticket, rank) => {
-    const { port1, port2 } = new MessageChannel();
+    const [{ port1, port2 }, backlog] = [new MessageChannel(), new Backlog()];
     try {
-      workers.push(spawn(spec, ticket, port2));
+      workers.push(spawn(spec, flags, setup, { ticket, port: port2, backlog: backlog.buffer }));
     } catch (error) {
       stop();
       throw error;
     }
+    const worker = workers[rank];
     const take = (message: ThreadMessage): void =>
-      'stream' in message ? spec.output(rank, message.stream, message.bytes) : spec.report?.(rank, message.report);
+      'stream' in message
+        ? spec.output.add(rank, message.stream, message.bytes, () => backlog.taken(message.bytes))
+        : spec.report?.(rank, message.report);
     port1.on('message', take);
+    // What a preloaded module prints comes this way.
+    for (const name of STREAMS) worker[name]?.on('data', (bytes: Buffer) => spec.output.add(rank, name, bytes));
     let error: unknown;
-    workers[rank].on('error', (thrown) => (error = thrown));
+    worker.on('error', (thrown) => (error = thrown));
     return new Promise<void>((resolve) => {
-      workers[rank].on('exit', (code) => {
+      worker.on('exit', (code) => {
         roster.markExited(rank);
-        for (let left; (left = receiveMessageOnPort(port1));) take(left.message as ThreadMessage);
+        for (let left; (left = receiveMessageOnPort(port1)); ) take(left.message as ThreadMessage);
         port1.close();
         spec.exited(rank, { code, error });
+        spec.output.end(rank);
         resolve();
       });
     });
   });
-  return { ended: Promise.all(endings).then(() => undefined), stop };
+  return { ended: Promise.all(endings).then(() => undefined), stop, interrupt: stop, signal: () => undefined };
 }

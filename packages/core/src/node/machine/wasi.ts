@@ -2,7 +2,6 @@
  * The system calls that Node has only as part of WASI, which is experimental. Each is tried before it is used, and
  * where one is missing or misbehaves its caller takes the public way.
  */
-import { createRequire } from 'node:module';
 import type { WASIOptions } from 'node:wasi';
 import { addressLimit } from './memory-limit.js';
 
@@ -39,7 +38,7 @@ function tryCalls<T>(options: Partial<WASIOptions>, check: (calls: Calls) => T |
   // Node warns that WASI is experimental, which is no concern of a program that never asked for it.
   process.emitWarning = (): void => undefined;
   try {
-    const { WASI } = createRequire(import.meta.url)('node:wasi') as typeof import('node:wasi');
+    const { WASI } = process.getBuiltinModule('node:wasi');
     const wasi = new WASI({ ...options, version: 'preview1' });
     wasi.initialize({ exports: { memory: open().memory } });
     return check(wasi.wasiImport);

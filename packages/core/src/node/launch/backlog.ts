@@ -1,0 +1,24 @@
+/** How much output a thread has sent that its launcher has not passed on. Past a limit the thread waits, as a process does on a pipe. */
+const MOST_BYTES = 2 ** 20;
+/** About what a message takes, however short. */
+const OVERHEAD_BYTES = 256;
+
+const costOf = (bytes: Uint8Array): number => Math.min(bytes.length + OVERHEAD_BYTES, MOST_BYTES);
+
+export class Backlog {
+  private readonly count: Int32Array;
+
+  constructor(readonly buffer = new SharedArrayBuffer(4)) {
+    this.count = new Int32Array(buffer);
+  }
+
+  /** In the rank's thread, before it sends. */
+  add(bytes: Uint8Array): void {
+    for (let count; (count = Atomics.load(this.count, 0)) >= MOST_BYTES; ) Atomics.wait(this.count, 0, count);
+    Atomics.add(this.count, 0, costOf(bytes));
+  }
+
+  taken(bytes: Uint8Array): void {
+    if (Atomics.sub(this.count, 0, costOf(bytes)) >= MOST_BYTES) Atomics.notify(this.count, 0);
+  }
+}

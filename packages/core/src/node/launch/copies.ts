@@ -1,0 +1,29 @@
+/**
+ * A bundled job brings a copy of core, whose classes are not those of the copy that `launch` started the rank with. That
+ * copy offers itself as it loads, and the rank then runs on it.
+ */
+import type { LaunchedRank } from '../../start/launched-rank.js';
+import { INSTALLED_AT } from '../installed.js';
+
+type Offer = (isInstalled: boolean, load: () => Promise<typeof LaunchedRank>) => void;
+
+const OFFER = Symbol.for('tutti.offer-copy.1');
+const slots = globalThis as { [OFFER]?: Offer };
+
+export function offerCopy(load: Parameters<Offer>[1]): void {
+  slots[OFFER]?.(INSTALLED_AT !== undefined, load);
+}
+
+/** Returns the copy that has loaded during `work`, if one has. Of two that are both installed, this one stays. */
+export async function copyLoadedBy(work: () => Promise<unknown>): Promise<typeof LaunchedRank | undefined> {
+  let offered: Parameters<Offer>[1] | undefined;
+  slots[OFFER] = (isInstalled, load): void => {
+    if (!isInstalled || INSTALLED_AT === undefined) offered = load;
+  };
+  try {
+    await work();
+  } finally {
+    delete slots[OFFER];
+  }
+  return offered?.();
+}

@@ -1,0 +1,29 @@
+/** Which of this Node's flags its ranks get. */
+import { Worker, type WorkerOptions } from 'node:worker_threads';
+
+const LONG_NAMES: Record<string, string> = { '-r': '--require', '-C': '--conditions' };
+/** These are about this process's own program, debugger or tests. */
+const OWN =
+  /^(-[epic]+|--(eval|print|input-type|interactive|check|run|entry-url|(inspect|debug|watch|(experimental-)?test)(-[\w-]+)?))(=|$)/;
+
+/** Each with its value, if it has one, after an equals sign. */
+export function inheritedFlags(given: readonly string[] = process.execArgv): string[] {
+  const flags: string[] = [];
+  for (const word of given) {
+    if (word.startsWith('-') || flags.length === 0) flags.push(LONG_NAMES[word] ?? word);
+    else flags[flags.length - 1] += `=${word}`;
+  }
+  return flags.filter((flag) => flag !== '--' && !OWN.test(flag));
+}
+
+/** A worker refuses the flags that hold for the whole process, and so for it already. Its error lists them. */
+export function startWorker(entry: string | URL, options: WorkerOptions & { execArgv: string[] }): Worker {
+  try {
+    return new Worker(entry, options);
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const execArgv = options.execArgv.filter((flag) => !`${message},`.includes(` ${flag},`));
+    if (code !== 'ERR_WORKER_INVALID_EXEC_ARGV' || execArgv.length === options.execArgv.length) throw error;
+    return startWorker(entry, { ...options, execArgv });
+  }
+}

@@ -1,0 +1,45 @@
+/**
+ * Signals in a program that has launched processes. Where a signal would end the program, its ranks get it and have their
+ * grace first. Where the program handles it, the ranks get only what a terminal would have sent them.
+ */
+import { constants } from 'node:os';
+import type { Job } from './job.js';
+import { FROM_TERMINAL, HAS_GROUPS } from './process-groups.js';
+
+const ENDING = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
+
+const jobs = new Set<Job>();
+let endingBy: NodeJS.Signals | undefined;
+
+function listen(signal: NodeJS.Signals): void {
+  if (jobs.size > 0 && !process.listeners(signal).includes(relay)) process.prependListener(signal, relay);
+}
+
+function relay(signal: NodeJS.Signals): void {
+  if (process.listenerCount(signal) === 1) {
+    endingBy ??= signal;
+    return jobs.forEach((job) => job.interrupt(signal));
+  }
+  if (FROM_TERMINAL.includes(signal)) for (const job of jobs) job.signal(signal);
+  // Libraries count the listeners to learn whether they must end the process, so this one steps aside.
+  process.off(signal, relay);
+  process.nextTick(listen, signal);
+}
+
+/** Resolves once the job has ended, unless a signal is ending the program. */
+export async function untilEnded(job: Job): Promise<void> {
+  if (!HAS_GROUPS) return job.ended;
+  jobs.add(job);
+  ENDING.forEach(listen);
+  await job.ended;
+  jobs.delete(job);
+  if (jobs.size === 0) for (const signal of ENDING) process.off(signal, relay);
+  if (endingBy === undefined) return;
+  if (jobs.size === 0) {
+    await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))));
+    process.kill(process.pid, endingBy);
+    // The first process of a container is not ended by a signal that it has no handler for.
+    process.exit(128 + constants.signals[endingBy]);
+  }
+  await new Promise(() => undefined);
+}

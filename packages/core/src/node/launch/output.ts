@@ -1,0 +1,52 @@
+/** Where the ranks' output goes: this process's own streams. */
+import { Lines } from './lines.js';
+
+export const STREAMS = ['stdout', 'stderr'] as const;
+export type StreamName = (typeof STREAMS)[number];
+
+/** For each stream that is a terminal, its size. */
+export type Terminals = Partial<Record<StreamName, { readonly columns: number; readonly rows: number }>>;
+
+/** What waits for each stream's reader. Jobs share it, and so one listener. */
+const waiting: Record<StreamName, (() => void)[]> = { stdout: [], stderr: [] };
+
+function afterDrain(name: StreamName, then: () => void): void {
+  const stream = process[name];
+  if (waiting[name].push(then) > 1) return;
+  const release = (): void => {
+    stream.off('drain', release).off('close', release);
+    for (const one of waiting[name].splice(0)) one();
+  };
+  stream.on('drain', release).on('close', release);
+}
+
+/** The output of one job. */
+export class Output {
+  private readonly lines: Record<StreamName, Lines>;
+  readonly terminals: Terminals = {};
+
+  constructor(readonly isTagged = false) {
+    this.lines = { stdout: new Lines(process.stdout, isTagged), stderr: new Lines(process.stderr, isTagged) };
+    for (const name of STREAMS) {
+      const { isTTY, columns, rows } = process[name];
+      if (isTTY) this.terminals[name] = { columns, rows };
+    }
+  }
+
+  /** Calls `taken` once there is room for more, which is at once unless the reader is slow. */
+  add(rank: number, name: StreamName, bytes: Uint8Array, taken?: () => void): void {
+    this.lines[name].add(rank, bytes);
+    if (taken !== undefined && process[name].writableNeedDrain) afterDrain(name, taken);
+    else taken?.();
+  }
+
+  /** The rank will write no more. */
+  end(rank: number): void {
+    for (const name of STREAMS) this.lines[name].end(rank);
+  }
+
+  /** Prints a line of the launcher's own. */
+  say(text: string): void {
+    this.lines.stderr.say(text);
+  }
+}

@@ -1,0 +1,116 @@
+/**
+ * The processes of one job. Each rank leads a group of its own, as under mpirun and torchrun. A terminal's signal then
+ * reaches it once, by way of the launcher, and what it has started can be ended with it.
+ */
+import { isMainThread } from 'node:worker_threads';
+import type { JobSpec } from './job.js';
+import { Sentinel } from './sentinel.js';
+
+const IS_WINDOWS = process.platform === 'win32';
+/** Only the main thread gets signals to pass on. On Windows, a detached process would get a console of its own. */
+export const HAS_GROUPS = isMainThread && !IS_WINDOWS;
+/** What a terminal would have sent to a rank's children too. */
+export const FROM_TERMINAL: readonly NodeJS.Signals[] = ['SIGINT', 'SIGHUP', 'SIGQUIT', 'SIGWINCH', 'SIGSTOP', 'SIGCONT'];
+const DEFAULT_GRACE_MS = 30_000;
+/** npm passes on a Ctrl-C that its child has also had from the terminal. */
+const ECHO_MS = 500;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+function send(target: number, signal: NodeJS.Signals | 0): boolean {
+  try {
+    return process.kill(target, signal);
+  } catch {
+    return false;
+  }
+}
+
+const live = new Set<ProcessGroups>();
+const signalAll = (signal: NodeJS.Signals): void => live.forEach((groups) => groups.signal(signal));
+
+/** For as long as any job runs. A group with no terminal ignores SIGTSTP. */
+const LISTENERS: Record<string, () => void> = {
+  exit: () => live.forEach((groups) => groups.killAll()),
+  ...(HAS_GROUPS && {
+    SIGWINCH: () => signalAll('SIGWINCH'),
+    SIGCONT: () => signalAll('SIGCONT'),
+    SIGTSTP(): void {
+      if (process.listenerCount('SIGTSTP') > 1) return;
+      signalAll('SIGSTOP');
+      process.kill(process.pid, 'SIGSTOP');
+    },
+  }),
+};
+
+export class ProcessGroups {
+  /** By rank, the ids of those that run. */
+  private readonly running = new Map<number, number>();
+  /** Every process or group that may still have a member. */
+  private readonly targets = new Set<number>();
+  private readonly sentinel: Sentinel;
+  private killer: NodeJS.Timeout | undefined;
+  private interruptedAt: number | undefined;
+  private isStopped = false;
+
+  constructor(
+    private readonly spec: JobSpec,
+    folder: string | undefined,
+  ) {
+    this.sentinel = new Sentinel(folder);
+    if (live.add(this).size === 1) for (const event in LISTENERS) process.on(event, LISTENERS[event]);
+  }
+
+  started(rank: number, pid: number): void {
+    this.running.set(rank, pid);
+    this.targets.add(HAS_GROUPS ? -pid : pid);
+    this.sentinel.toggle(HAS_GROUPS ? -pid : pid);
+  }
+
+  exited(rank: number): void {
+    const pid = this.running.get(rank);
+    if (pid === undefined) return;
+    this.running.delete(rank);
+    // The system may give the id of an empty group to another.
+    if (HAS_GROUPS && send(-pid, 0)) return;
+    this.targets.delete(HAS_GROUPS ? -pid : pid);
+    this.sentinel.toggle(HAS_GROUPS ? -pid : pid);
+  }
+
+  signal(signal: NodeJS.Signals): void {
+    // Windows gives Ctrl-C to every process of the console, and ends a process that is sent anything.
+    if (IS_WINDOWS && FROM_TERMINAL.includes(signal)) return;
+    for (const pid of this.running.values()) send(HAS_GROUPS && FROM_TERMINAL.includes(signal) ? -pid : pid, signal);
+  }
+
+  stop(signal: NodeJS.Signals = 'SIGTERM'): void {
+    if (this.isStopped) return;
+    this.isStopped = true;
+    this.signal(signal);
+    const graceMs = Math.min(this.spec.graceMs ?? DEFAULT_GRACE_MS, LONGEST_TIMER_MS);
+    this.killer = setTimeout(() => this.force(), graceMs).unref();
+  }
+
+  interrupt(signal: NodeJS.Signals): void {
+    const now = performance.now();
+    if (this.interruptedAt === undefined ? this.isStopped : now > this.interruptedAt + ECHO_MS) return this.force();
+    this.interruptedAt ??= now;
+    this.stop(signal);
+  }
+
+  private force(): void {
+    if (this.running.size > 0) this.spec.killed?.([...this.running.keys()]);
+    this.killAll();
+  }
+
+  killAll(): void {
+    for (const target of this.targets) send(target, 'SIGKILL');
+  }
+
+  /** Once every rank has ended. What they have started lives on only if the job has ended of itself, and well. */
+  async close(hasFailed: boolean): Promise<void> {
+    clearTimeout(this.killer);
+    if (this.isStopped || hasFailed) this.killAll();
+    live.delete(this);
+    if (live.size === 0) for (const event in LISTENERS) process.off(event, LISTENERS[event]);
+    await this.sentinel.dismiss();
+  }
+}

@@ -1,0 +1,63 @@
+/** The program of a rank under `launch` in Node. */
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
+import { invalid } from '../../errors.js';
+import { deserialize } from '../../objects/deserialize.js';
+import { LaunchedRank } from '../../start/launched-rank.js';
+import { mainOf, type Assignment, type Report } from '../../start/reports.js';
+import { copyLoadedBy } from '../launch/copies.js';
+import { isTypeScript, type Loader } from '../launch/find-loader.js';
+import type { ThreadMessage } from '../launch/threads.js';
+import { prepare, thread } from './prepare.js';
+import { importByVite } from './typescript.js';
+
+/** How Node refuses TypeScript: all of it, or what it cannot merely strip of its types. */
+const NO_LOADER = /^ERR_(UNKNOWN_FILE_EXTENSION|UNSUPPORTED_TYPESCRIPT_SYNTAX|UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING)$/;
+
+const number = Number(process.env.TUTTI_RANK);
+let rank = new LaunchedRank(number, send);
+
+function send(report: Report): Promise<unknown> {
+  if (thread === undefined) return new Promise((resolve) => process.send!(report, resolve));
+  return Promise.resolve(thread.port.postMessage({ report } satisfies ThreadMessage));
+}
+
+async function importJob(url: string, loader: Loader | undefined): Promise<unknown> {
+  try {
+    return await (loader?.name === 'vite' ? importByVite(loader, fileURLToPath(url)) : import(url));
+  } catch (cause) {
+    const { code = '', message } = (cause ?? {}) as NodeJS.ErrnoException;
+    if (loader !== undefined || !isTypeScript(url) || !(NO_LOADER.test(code) || code === 'ERR_MODULE_NOT_FOUND')) throw cause;
+    throw invalid(`launch: this Node cannot load the job by itself. For TypeScript, install tsx or @tutti/cli. ${message}`, cause);
+  }
+}
+
+/** Whatever timers or servers the module left behind must not hold the job. */
+async function exit(): Promise<never> {
+  // One more turn of the event loop lets an ignored failure surface.
+  await new Promise(setImmediate);
+  await Promise.all(
+    [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+  );
+  process.exit(0);
+}
+
+async function serve(): Promise<void> {
+  const received = async (): Promise<unknown> => deserialize((await once(process, 'message'))[0] as Uint8Array);
+  const [assignment, { loader }] = await Promise.all([thread?.assignment ?? received(), prepare()]);
+  const { module, data } = assignment as Assignment;
+  let loading: Promise<unknown> | undefined;
+  // A job that cannot be loaded fails below, in `run`.
+  const Copy = await copyLoadedBy(() => (loading = importJob(module, loader)).catch(() => undefined));
+  if (Copy !== undefined) rank = new Copy(number, send);
+  await rank.run(async () => mainOf(module, await loading), data);
+  await exit();
+}
+
+process.on('uncaughtException', (thrown) => {
+  if (process.listenerCount('uncaughtException') === 1) void rank.fail(thrown).then(exit);
+});
+
+// The status that Node gives a top-level await which never settles. CommonJS, as this is in a bundle, can have none.
+process.exitCode = 13;
+void serve();

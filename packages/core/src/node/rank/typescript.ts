@@ -1,0 +1,51 @@
+/** Loads TypeScript in a rank, by the loader that its launcher has found. */
+import { pathToFileURL } from 'node:url';
+import { formatHook } from '../../embedded.js';
+import { requireFrom } from '../installed.js';
+import type { Loader } from '../launch/find-loader.js';
+import { withFormat, type Context, type Found } from './format-hook.js';
+
+interface Vite {
+  runnerImport(path: string): Promise<{ module: unknown }>;
+}
+
+interface Hooks {
+  register(url: string): void;
+  registerHooks?(hooks: { resolve(specifier: string, context: Context, next: (specifier: string, context: Context) => Found): Found }): void;
+}
+
+const OWN_FILE = /[\\/](@tutti|packages)[\\/](core|wasm-cpu|ucx|native-cuda|compression|tfjs)[\\/]dist[\\/]/;
+
+interface TsxApi {
+  register(): void;
+}
+
+/** tsx would make CommonJS of Tutti's modules, and so a second core beside the one that backends import. */
+function registerForRequire(require: NodeJS.Require): void {
+  const { extensions } = require;
+  const byNode = extensions['.js'];
+  (require('tsx/cjs/api') as TsxApi).register();
+  const byTsx = extensions['.js'];
+  extensions['.js'] = (module, path): unknown => (OWN_FILE.test(path) ? byNode : byTsx)(module, path);
+}
+
+/** Hooks that are registered first run last, so tsx sees the format that this one gives. */
+function registerFormatHook(): void {
+  const module = process.getBuiltinModule('node:module') as Hooks;
+  // Before then, tsx may use the older kind of hook, which every hook of the newer kind comes ahead of.
+  if (Number.parseInt(process.versions.node) < 25) return module.register(`data:text/javascript,${encodeURIComponent(formatHook)}`);
+  module.registerHooks!({ resolve: (specifier, context, next) => withFormat(next(specifier, context), context) });
+}
+
+export async function registerTsx({ manifest }: Loader): Promise<void> {
+  const require = requireFrom(manifest);
+  registerForRequire(require);
+  registerFormatHook();
+  // The CommonJS build of this one cannot find its own hooks.
+  ((await import(new URL('dist/esm/api/index.mjs', pathToFileURL(manifest)).href)) as TsxApi).register();
+}
+
+export async function importByVite({ manifest }: Loader, path: string): Promise<unknown> {
+  const vite = (await import(new URL('dist/node/index.js', pathToFileURL(manifest)).href)) as Vite;
+  return (await vite.runnerImport(path)).module;
+}

@@ -1,0 +1,64 @@
+/**
+ * Writes the modules that the manifest's `embed` lists. They hold as text what the code would otherwise read from files of its
+ * own, which a user's bundle leaves behind.
+ */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { basename, dirname, join, resolve } from 'node:path';
+import { brotliCompressSync } from 'node:zlib';
+import { rollup, type Plugin } from 'rollup';
+import { compacted } from './compact.js';
+
+export type Embedded = { module: string } | { script: string } | { packedScript: string } | { files: string[] };
+
+interface Manifest {
+  readonly exports: Record<string, { node: string | { default: string } }>;
+  readonly nodeBundle: Record<string, string>;
+}
+
+const pack = (bytes: Uint8Array | string): string => brotliCompressSync(bytes).toString('base64');
+
+/** Leads from a package's entry for Node to the module that it is made from, of which a script takes only what it needs. */
+const fromModules: Plugin = {
+  name: 'from-modules',
+  resolveId(specifier, importer) {
+    if (specifier.startsWith('node:') || specifier.endsWith('/standalone')) return false;
+    if (importer === undefined || specifier.startsWith('.')) return null;
+    const require = createRequire(importer);
+    if (specifier.startsWith('#')) return require.resolve(specifier);
+    const [, name, subpath] = /^(@tutti\/[^/]+)(.*)$/.exec(specifier)!;
+    const path = require.resolve(`${name}/package.json`);
+    const { exports, nodeBundle } = JSON.parse(readFileSync(path, 'utf8')) as Manifest;
+    const { node } = exports[`.${subpath}`];
+    const entry = basename(typeof node === 'string' ? node : node.default, '.js');
+    return join(dirname(path), 'dist', `${nodeBundle[entry]}.js`);
+  },
+  resolveImportMeta: () => 'undefined',
+};
+
+/** One CommonJS script that needs only Node. */
+async function scriptOf(input: string, treeshake: { moduleSideEffects: boolean }): Promise<string> {
+  const bundle = await rollup({ input: resolve(input), plugins: [fromModules], treeshake, logLevel: 'silent' });
+  const { output } = await bundle.generate({ format: 'cjs', inlineDynamicImports: true, generatedCode: 'es2015' });
+  return compacted(output[0].code);
+}
+
+async function valueOf(what: Embedded): Promise<unknown> {
+  if ('module' in what) return compacted(readFileSync(what.module, 'utf8'));
+  if ('script' in what) return scriptOf(what.script, { moduleSideEffects: false });
+  if ('packedScript' in what) return pack(await scriptOf(what.packedScript, { moduleSideEffects: true }));
+  const files = what.files.map((path) => readFileSync(path));
+  return { packed: pack(Buffer.concat(files)), lengths: files.map(({ length }) => length) };
+}
+
+/** In order, since a script may import an earlier module. */
+export async function embed(modules: Record<string, Record<string, Embedded>>): Promise<void> {
+  // A script may reach the module that it goes into, by way of code that it then leaves out.
+  for (const [module, names] of Object.entries(modules))
+    writeFileSync(`dist/${module}.js`, Object.keys(names).map((name) => `export let ${name};\n`).join(''));
+  for (const [module, names] of Object.entries(modules)) {
+    let text = '';
+    for (const [name, what] of Object.entries(names)) text += `export const ${name} = ${JSON.stringify(await valueOf(what))};\n`;
+    writeFileSync(`dist/${module}.js`, text);
+  }
+}
