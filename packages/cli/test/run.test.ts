@@ -60,7 +60,7 @@ describe.each(['threads', 'processes'])('tutti run --mode %s', (mode) => {
     ['process.exit(7)', 7, /tutti run: rank 1 exited with code 7/],
   ])('when a rank does %s, it is named and the others are stopped', async (failing, code, message) => {
     const { status, stderr, records } = await run(
-      ['-n', 3],
+      ['-n', 3, '--grace', 1],
       `process.on('SIGTERM', () => {}); ${SPINNING} if (comm.rank === 1) ${failing}; for (;;);`,
     ).done;
     expect([status, records.length, records.filter(({ pid }) => isRunning(pid))]).toEqual([code, 3, []]);
@@ -103,6 +103,7 @@ test.each([
   [['run', '-n', '2', '--backend', 'mpi', 'job.js'], /wasm-cpu/],
   [['run', '-n', '2', '--nnodes', '2', 'package.json'], /--node-rank and --rendezvous/],
   [['run', '-n', '2', '--rendezvous', 'http://x', 'package.json'], /--rendezvous/],
+  [['run', '-n', '2', '--grace', 'soon', 'package.json'], /such as 30/],
   [['bench', '-n', '2', '-e', '64Q'], /64M/],
   [['bench', 'sort', '-n', '2'], /allreduce/],
   [['bench', '-n', '2', '-d', 'i32', '-o', 'avg'], /needs floats/],

@@ -39,9 +39,14 @@ test('so do the values that are seldom generated', () => {
     '\ufeffa mark of byte order, at the start',
     'é'.repeat(2 ** 20 + 1),
     `${'a'.repeat(10_000)}\udc00`,
+    Array.from({ length: 100 }, (_, i) => [-0, NaN, i / 3, i][i % 4]),
     [2 ** 32 - 1, 2 ** 32, -(2n ** 200n)],
-    Object.fromEntries(Array.from({ length: 5000 }, (_, i) => [`key ${i}`, { [`key ${i >> 1}`]: new Int8Array(i % 300).fill(i) }])),
-    runInNewContext('[new Map([[1, {}]]), new Set([2]), new Date(3), /4/, new ArrayBuffer(5), Object(6), new Int8Array(7)]'),
+    Object.fromEntries(
+      Array.from({ length: 5000 }, (_, i) => [`key ${i}`, { [`key ${i >> 1}`]: new Int8Array(i % 300).fill(i) }]),
+    ),
+    runInNewContext(
+      '[new Map([[1, {}]]), new Set([2]), new Date(3), /4/, new ArrayBuffer(5), Object(6), new Int8Array(7)]',
+    ),
     new Date(5),
     /a\/b/giu,
     new Point(),
@@ -81,11 +86,23 @@ test('a view travels as its own bytes, with its class, from and through shared m
 });
 
 test('what has no bytes to send is refused', () => {
-  for (const value of [() => {}, Symbol(), Promise.resolve(), new WeakMap(), new Blob([]), new SharedArrayBuffer(1), new Proxy(new Int8Array(1), {})])
+  for (const value of [
+    () => {},
+    Symbol(),
+    Promise.resolve(),
+    new WeakMap(),
+    new Blob([]),
+    new SharedArrayBuffer(1),
+    new Proxy(new Int8Array(1), {}),
+  ])
     expect(() => serialize({ value })).toThrow(/could not be cloned|cannot travel/);
 });
 
 test('bytes that are cut short are an error', () => {
-  const bytes = serialize({ list: [1.5, 'a text that is not a short one', new Int8Array(300)], map: new Map([[1, 2]]) });
-  for (let length = 0; length < bytes.length; length++) expect(() => deserialize(bytes.subarray(0, length))).toThrow(/cut short/);
+  const bytes = serialize({
+    list: [1.5, 'a text that is not a short one', new Int8Array(300)],
+    map: new Map([[1, 2]]),
+  });
+  for (let length = 0; length < bytes.length; length++)
+    expect(() => deserialize(bytes.subarray(0, length))).toThrow(/cut short/);
 });

@@ -55,10 +55,16 @@ async function valueOf(what: Embedded): Promise<unknown> {
 export async function embed(modules: Record<string, Record<string, Embedded>>): Promise<void> {
   // A script may reach the module that it goes into, by way of code that it then leaves out.
   for (const [module, names] of Object.entries(modules))
-    writeFileSync(`dist/${module}.js`, Object.keys(names).map((name) => `export let ${name};\n`).join(''));
+    writeFileSync(
+      `dist/${module}.js`,
+      Object.keys(names)
+        .map((name) => `export let ${name};\n`)
+        .join(''),
+    );
   for (const [module, names] of Object.entries(modules)) {
     let text = '';
-    for (const [name, what] of Object.entries(names)) text += `export const ${name} = ${JSON.stringify(await valueOf(what))};\n`;
+    for (const [name, what] of Object.entries(names))
+      text += `export const ${name} = ${JSON.stringify(await valueOf(what))};\n`;
     writeFileSync(`dist/${module}.js`, text);
   }
 }

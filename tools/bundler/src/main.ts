@@ -10,7 +10,11 @@ import { rollup, type Plugin } from 'rollup';
 import { compact } from './compact.js';
 import { embed, type Embedded } from './embed.js';
 
-const { imports, nodeBundle, embed: embedded } = JSON.parse(readFileSync('package.json', 'utf8')) as {
+const {
+  imports,
+  nodeBundle,
+  embed: embedded,
+} = JSON.parse(readFileSync('package.json', 'utf8')) as {
   imports: Record<string, { node: string }>;
   nodeBundle: Record<string, string>;
   embed: Record<string, Record<string, Embedded>>;

@@ -11,10 +11,10 @@ import { onTestFinished } from 'vitest';
 export const TUTTI = fileURLToPath(new URL('../../../packages/cli/bin/tutti.js', import.meta.url));
 export const jobPath = (name) => fileURLToPath(new URL(`../jobs/${name}.js`, import.meta.url));
 
-export function start(command, env = {}) {
+export function start(command, env = {}, { cwd, inherited = process.env } = {}) {
   const child = spawn(command[0], command.slice(1).map(String), {
-    env: { ...process.env, ...env },
-    stdio: ['ignore', 'pipe', 'pipe'],
+    cwd,
+    env: { ...inherited, ...env },
   });
   onTestFinished(() => void child.kill('SIGKILL'));
   const output = { stdout: '', stderr: '' };
@@ -33,7 +33,7 @@ export function start(command, env = {}) {
     }
     return records(output.stdout).slice(0, count);
   }
-  return { child, done, printed };
+  return { child, done, printed, output };
 }
 
 const records = (text) => (text.match(/^\{.*\}(?=\n)/gm) ?? []).map((line) => JSON.parse(line));

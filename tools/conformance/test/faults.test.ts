@@ -71,9 +71,12 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
     });
   });
 
-  test.runIf(options.backend === 'ucx')('so is one that uses only waitSync, and wakes once the others have ended', async () => {
+  test.runIf(options.backend === 'ucx')(
+    'so is one that uses only waitSync, and wakes once the others have ended',
+    async () => {
       expect(await settle(3, 'hangsAndBlocks')).toEqual([[0, 2], 'ERR_NO_QUORUM', [0, 2]]);
-    });
+    },
+  );
 
   test('silence is not an exit: half of a world is no majority', async () => {
     expect((await settle(2, 'hangs')).map(({ outcome }) => outcome)).toEqual(['ERR_NO_QUORUM', 'ERR_NO_QUORUM']);

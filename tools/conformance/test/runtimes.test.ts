@@ -1,11 +1,15 @@
 // Other runtimes than the one that runs the tests, and Node with less than it usually allows.
+import { join } from 'node:path';
 import { need } from '@tutti/toolchain';
 import { describe, expect, test } from 'vitest';
-import { testWith, UCX } from '../harness/needs.js';
-import { jobPath, node, script, start, TUTTI } from '../harness/processes.js';
+import { testWith } from '../harness/needs.js';
+import { jobPath, node, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
 import { SCENARIOS } from '../suite/index.js';
+import { FULL } from '../transports.js';
 
-const runOn = (runtime, flags, ...job) => start([runtime, TUTTI, 'run', '-n', 2, ...flags, ...job]).done;
+const runOn = (runtime, flags, ...job) => start([...[runtime].flat(), TUTTI, 'run', '-n', 2, ...flags, ...job]).done;
+const OTHERS = { bun: [], deno: ['run', '-A'] };
+const commandOf = (name) => [need(name), ...OTHERS[name]];
 const onCpu = (mode) => ['--mode', mode, '--backend', 'wasm-cpu'];
 
 describe('the newest Node', () => {
@@ -37,9 +41,33 @@ describe('the newest Node', () => {
   });
 });
 
-testWith('bun', ...UCX)('Bun runs a job where ucx is installed', async () => {
-  const { records, stderr } = await runOn(need('bun'), ['--mode', 'processes'], jobPath('hello'));
-  expect(records, stderr).toMatchObject(Array(2).fill({ size: 2, sum: 1 }));
+describe.each(Object.keys(OTHERS))('%s', (name) => {
+  const test = testWith(name);
+  const run = (flags, ...job) => runOn(commandOf(name), flags, ...job);
+
+  test.each(['threads', 'processes'])('passes the suite on %s', { timeout: 400_000 }, async (mode) => {
+    const pattern = FULL ? '.' : '^(empty|an exchange|objects|split|shrink|ranks that dis|abort|a window takes)';
+    const { records, stderr } = await run(onCpu(mode), jobPath('suite'), pattern);
+    expect(records, stderr).toEqual(Array(2).fill({ ran: expect.toSatisfy((count) => count >= 8), complaints: {} }));
+  });
+
+  test('runs a job whatever backends are installed', async () => {
+    const { records, stderr } = await run(['--mode', 'processes'], jobPath('hello'));
+    expect(records, stderr).toMatchObject(Array(2).fill({ size: 2, sum: 1 }));
+  });
+});
+
+testWith(
+  'bun',
+  'deno',
+  'node 26',
+)("ranks on four runtimes read each other's objects", async () => {
+  const env = { TUTTI_WORLD_SIZE: 4, TUTTI_RENDEZVOUS: `file://${join(scratchFolder(), 'meet')}` };
+  const commands = [[process.execPath], [need('node 26')], commandOf('bun'), commandOf('deno')];
+  const ends = await Promise.all(
+    commands.map((command, rank) => start([...command, jobPath('objects')], { ...env, TUTTI_RANK: rank }).done),
+  );
+  expect(ends).toMatchObject(Array(4).fill({ status: 0, stderr: '' }));
 });
 
 test('under the permission model, with no leave to start threads, a world runs without them', async () => {

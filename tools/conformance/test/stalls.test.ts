@@ -21,9 +21,7 @@ describe.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, need
     const { stderr } = await run(`comm.recv(data, { from: peer }).catch(() => {}); ${END}`, {
       TUTTI_TRACE_DIR: folder,
     });
-    expect(warningsIn(stderr)).toEqual([
-      expect.stringMatching(/rank 0: .*recv.*from 1[^]*rank 1: .*recv.*from 0/),
-    ]);
+    expect(warningsIn(stderr)).toEqual([expect.stringMatching(/rank 0: .*recv.*from 1[^]*rank 1: .*recv.*from 0/)]);
     const events = [0, 1].flatMap(
       (rank) => JSON.parse(readFileSync(join(folder, `rank-${rank}.json`), 'utf8')).traceEvents,
     );

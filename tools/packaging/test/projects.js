@@ -2,9 +2,10 @@
 import { execFile } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll } from 'vitest';
+import { start } from '../../conformance/harness/processes.js';
 import { ROOT } from '../dist/packages.js';
 
 const scratch = mkdtempSync(join(tmpdir(), 'tutti-packaging-'));
@@ -63,4 +64,30 @@ export function newProject(name, manifest = {}) {
   writeFileSync(join(folder, 'package.json'), JSON.stringify({ name, private: true, type: 'module', ...manifest }));
   writeFileSync(join(folder, 'job.mjs'), JOB);
   return folder;
+}
+
+/** A project that has these packages from their tarballs, and a way to write its files and start commands in it. */
+export async function installedProject(name, packages, others = [], manifest = {}) {
+  const [folder, packed] = [newProject(name, manifest), await pack(packages)];
+  const tarballs = packages.map((one) => packed[one].tarball);
+  await run(folder, ['npm', 'install', '--ignore-scripts', ...QUICKLY, ...tarballs, ...others]);
+  return projectAt(folder);
+}
+
+export function projectAt(folder) {
+  const within = (command, env) => start(command, env, { cwd: folder, inherited: USER_ENV });
+  return {
+    folder,
+    write(files) {
+      for (const [name, text] of Object.entries(files)) {
+        mkdirSync(dirname(join(folder, name)), { recursive: true });
+        writeFileSync(join(folder, name), text);
+      }
+    },
+    start: within,
+    node: (args, env) => within([process.execPath, ...args], env),
+    /** A shell's command line. */
+    shell: (line, env) =>
+      within(['sh', '-c', line], { PATH: `${join(folder, 'node_modules/.bin')}:${USER_ENV.PATH}`, ...env }),
+  };
 }

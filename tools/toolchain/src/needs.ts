@@ -2,8 +2,9 @@
 import { join } from 'node:path';
 import { install, provide } from './conda.js';
 import { fromDebian } from './debian.js';
+import { fromNpm } from './npm.js';
 import { NVIDIA_TOOLS } from './nvidia.js';
-import { BUILD_TOOLS, LIBRARIES, PINS, RUNTIMES, type Packages } from './pins.js';
+import { BUILD_TOOLS, LIBRARIES, NPM_RUNTIMES, PINS, RUNTIMES, type Packages } from './pins.js';
 import { addToPath, onPath, run } from './programs.js';
 
 /** Returns the tool's program or folder, or throws how to get it. */
@@ -47,6 +48,12 @@ function namespaces(): string {
   return onPath('ip')!;
 }
 
+/** util-linux's `script`, which runs a command on a terminal of its own. */
+function terminal(): string {
+  linuxOnly();
+  return onPath('script') ?? join(fromDebian('bsdutils', ['bin/script']), 'script');
+}
+
 const each = <Name extends string, Pin>(pins: Record<Name, Pin>, get: (name: Name, pin: Pin) => string) =>
   Object.fromEntries(Object.entries<Pin>(pins).map(([name, pin]) => [name, () => get(name as Name, pin)])) as Record<
     Name,
@@ -55,6 +62,7 @@ const each = <Name extends string, Pin>(pins: Record<Name, Pin>, get: (name: Nam
 
 const NEEDS = {
   compiler,
+  terminal: advising("Put util-linux's script on PATH.", terminal),
   chromium: advising('Put chromium on PATH, or its path in TUTTI_TEST_CHROMIUM.', chromium),
   namespaces: advising(
     'Install iproute2 and util-linux, and allow unprivileged user namespaces or run as root.',
@@ -65,9 +73,8 @@ const NEEDS = {
     { ...LIBRARIES, ...NVIDIA_TOOLS },
     (name, pin) => (linuxOnly(), install(name, pin)),
   ),
-  ...each<keyof typeof RUNTIMES, Packages>(RUNTIMES, (name, pin) =>
-    join(install(name, pin), 'bin', name.split(' ')[0]),
-  ),
+  ...each<keyof typeof RUNTIMES, Packages>(RUNTIMES, (name, pin) => join(install(name, pin), 'bin', 'node')),
+  ...each(NPM_RUNTIMES, fromNpm),
 };
 
 export type Need = keyof typeof NEEDS;

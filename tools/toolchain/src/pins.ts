@@ -71,10 +71,12 @@ export const BUILD_TOOLS = {
 
 const runtime = (spec: string): Packages => ({ packages: [spec], otherwise: 'leave that runtime untested' });
 
-/** Other runtimes that the tests try. Each name starts with that of its program. */
+/** Other versions of Node that the tests try. */
 export const RUNTIMES = {
   'node 22': runtime('nodejs=22'),
   'node 24': runtime('nodejs=24'),
   'node 26': runtime('nodejs=26'),
-  bun: runtime('bun=1.3'),
 };
+
+/** These come from their makers' packages on npm, which are newer than conda-forge's. */
+export const NPM_RUNTIMES = { bun: '1.5.0', deno: '2.9.6' };

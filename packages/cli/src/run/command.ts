@@ -34,7 +34,9 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
   if (!statSync(script, { throwIfNoEntry: false })?.isFile())
     command.error(`error: there is no script at ${resolve(script)}`);
   if (ranks * nnodes > MAX_RANKS)
-    command.error(`error: ${nnodes} hosts of ${ranks} ranks make ${ranks * nnodes}, and a world has at most ${MAX_RANKS}`);
+    command.error(
+      `error: ${nnodes} hosts of ${ranks} ranks make ${ranks * nnodes}, and a world has at most ${MAX_RANKS}`,
+    );
   if (nodeRank >= nnodes)
     command.error(`error: --node-rank counts from 0, so it must be below --nnodes, which is ${nnodes}`);
   if (nnodes > 1 && (flags.nodeRank === undefined || rendezvous === undefined))

@@ -10,7 +10,12 @@ function listProcesses(): number[][] {
   }
   return readdirSync('/proc').flatMap((name) => {
     try {
-      return [/^(\d+) \(.*\) \S (\d+) (\d+)/s.exec(readFileSync(`/proc/${Number(name)}/stat`, 'latin1'))!.slice(1).map(Number)];
+      return [
+        /^(\d+) \(.*\) \S (\d+) (\d+)/s
+          .exec(readFileSync(`/proc/${Number(name)}/stat`, 'latin1'))!
+          .slice(1)
+          .map(Number),
+      ];
     } catch {
       return [];
     }
@@ -23,7 +28,8 @@ export function killDescendants(): void {
   const all = listProcesses();
   const ownGroup = all.find(([pid]) => pid === process.pid)?.[2];
   const family = new Set([process.pid]);
-  for (const member of family) for (const [pid, parent, group] of all) if (parent === member && group === ownGroup) family.add(pid);
+  for (const member of family)
+    for (const [pid, parent, group] of all) if (parent === member && group === ownGroup) family.add(pid);
   family.delete(process.pid);
   for (const pid of family) {
     try {

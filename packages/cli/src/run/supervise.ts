@@ -16,7 +16,10 @@ export interface Policy {
 
 const statusOf = ({ signal, code }: Exit): number => (signal ? statusOfSignal(signal) : (code ?? 1) % 256 || 1);
 
-export async function supervise(spec: Omit<JobSpec, 'output' | 'exited'>, { keepGoing, tagOutput }: Policy): Promise<number> {
+export async function supervise(
+  spec: Omit<JobSpec, 'output' | 'exited'>,
+  { keepGoing, tagOutput }: Policy,
+): Promise<number> {
   const [output, report, isThreads] = [new Output(tagOutput), new FailureReport(), spec.mode === 'threads'];
   let failure: number | undefined;
   let interruption: NodeJS.Signals | undefined;
@@ -27,7 +30,10 @@ export async function supervise(spec: Omit<JobSpec, 'output' | 'exited'>, { keep
   const job = startJob({
     ...spec,
     output,
-    killed: (ranks) => output.say(`tutti run: killed ${nameRanks(ranks)}, which did not end when the job was stopped. --grace sets the time for that.`),
+    killed: (ranks) =>
+      output.say(
+        `tutti run: killed ${nameRanks(ranks)}, which did not end when the job was stopped. --grace sets the time for that.`,
+      ),
     exited(rank, exit): void {
       const { error, ending } = report.add(rank, exit);
       if (error !== undefined) output.add(rank, 'stderr', Buffer.from(`${error}\n`));
@@ -42,6 +48,7 @@ export async function supervise(spec: Omit<JobSpec, 'output' | 'exited'>, { keep
   });
 
   function stop(): void {
+    if (isStopping) return;
     isStopping = true;
     if (isThreads) killDescendants();
     job.stop();

@@ -9,10 +9,12 @@ const url = typeof __webpack_require__ === 'function' ? '' : import.meta.url;
 /** The URL of the package's `dist` folder, unless this code has been bundled. */
 export const INSTALLED_AT = /^(.*\/core\/dist\/)(node-part-main|node\/installed)\.js/.exec(url ?? '')?.[1];
 
-export const KEEP_EXTERNAL = "Keep Tutti out of the bundle, by external: ['@tutti/*'] in esbuild, ssr.external in Vite, or externals: [/^@tutti\\//] in webpack";
+export const KEEP_EXTERNAL =
+  "Keep Tutti out of the bundle, by external: ['@tutti/*'] in esbuild, ssr.external in Vite, or externals: [/^@tutti\\//] in webpack";
 
 /** webpack rewrites the calls of `createRequire` that it can see. */
-export const requireFrom = (place: string): NodeJS.Require => process.getBuiltinModule('node:module').createRequire(place);
+export const requireFrom = (place: string): NodeJS.Require =>
+  process.getBuiltinModule('node:module').createRequire(place);
 
 /** The file of a package, as the first of these places that has it sees it. */
 export function findPackage(specifier: string, places: readonly (string | undefined)[]): string | undefined {

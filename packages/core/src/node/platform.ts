@@ -46,7 +46,13 @@ export const platform: Platform = {
     const roster = new SharedArrayBuffer(Roster.bytes(size));
     const lifelines = channels.map((channel) => channel.port2);
     const transferList = lifelines as unknown as Transferable[];
-    new Worker(threadWatcher, { eval: true, workerData: { roster, lifelines }, transferList, execArgv: [], env: {} }).unref();
+    new Worker(threadWatcher, {
+      eval: true,
+      workerData: { roster, lifelines },
+      transferList,
+      execArgv: [],
+      env: {},
+    }).unref();
     return makeTickets(size, (rank) => ({ roster, lifeline: channels[rank].port1 }));
   },
 

@@ -1,13 +1,26 @@
 import { viewNamed } from '../data/view-classes.js';
 import { NUMBERED_KEYS, Tag } from './format.js';
 
-const ERRORS: Record<string, ErrorConstructor> = { EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError };
+const ERRORS: Record<string, ErrorConstructor> = {
+  EvalError,
+  RangeError,
+  ReferenceError,
+  SyntaxError,
+  TypeError,
+  URIError,
+};
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 const doubles = new DataView(new ArrayBuffer(8));
 /** As many as one call may take for arguments. */
 const UNITS_AT_ONCE = 4096;
 /** By length, an array to gather a short string's characters in. */
 const characters: number[][] = [];
+
+function numbersIn({ buffer, byteOffset, length }: Uint8Array): number[] {
+  const [view, numbers] = [new DataView(buffer, byteOffset, length), new Array<number>(length / 8)];
+  for (let i = 0; i < numbers.length; i++) numbers[i] = view.getFloat64(8 * i, true);
+  return numbers;
+}
 
 class Reader {
   private at = 0;
@@ -85,6 +98,8 @@ class Reader {
 
   private builtIn(tag: Tag): unknown {
     switch (tag) {
+      case Tag.NUMBERS:
+        return this.numbered(numbersIn(this.part()));
       case Tag.SPARSE:
         return this.fields(this.numbered(new Array<unknown>(this.value() as number)));
       case Tag.MAP: {
@@ -147,7 +162,9 @@ class Reader {
   private utf16(length: number): string {
     let text = '';
     while (text.length < length)
-      text += String.fromCharCode(...Array.from({ length: Math.min(UNITS_AT_ONCE, length - text.length) }, () => this.count()));
+      text += String.fromCharCode(
+        ...Array.from({ length: Math.min(UNITS_AT_ONCE, length - text.length) }, () => this.count()),
+      );
     return text;
   }
 }

@@ -21,6 +21,8 @@ export const enum Tag {
   AGAIN,
   OBJECT,
   ARRAY,
+  /** A long array of numbers, as doubles. */
+  NUMBERS,
   /** An array with holes, or with other properties. */
   SPARSE,
   MAP,

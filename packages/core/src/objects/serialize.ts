@@ -7,6 +7,7 @@ const CLASSES = { Map, Set, Date, RegExp, ArrayBuffer, DOMException, Error, Bool
 const TypedArray = Object.getPrototypeOf(Uint8Array) as new () => object;
 /** V8's Map takes no more. */
 const MOST_ENTRIES = 2 ** 24 - 1;
+const MANY_NUMBERS = 64;
 
 /** By its name too, for an object of another realm, as under Jest. */
 function classOf(value: object): keyof typeof CLASSES | undefined {
@@ -23,6 +24,11 @@ function isDense(array: readonly unknown[]): boolean {
   if (Object.values(array).length !== array.length) return false;
   for (let i = 0; i < array.length; i++) if (!(i in array)) return false;
   return true;
+}
+
+function isNumbers(array: readonly unknown[]): array is number[] {
+  for (let i = 0; i < array.length; i++) if (typeof array[i] !== 'number') return false;
+  return array.length >= MANY_NUMBERS;
 }
 
 class Writer {
@@ -72,7 +78,7 @@ class Writer {
     if (this.isRepeated(value)) return;
     const { out } = this;
     if (Array.isArray(value)) {
-      if (isDense(value)) return this.list(Tag.ARRAY, value);
+      if (isDense(value)) return isNumbers(value) ? this.doubles(value) : this.list(Tag.ARRAY, value);
       this.parts(Tag.SPARSE, value.length);
     } else if (ArrayBuffer.isView(value)) {
       out.count(Tag.VIEW);
@@ -108,6 +114,11 @@ class Writer {
       this.parts(Tag.ERROR, String((value as Error).name));
       this.fields(value, [...['message', 'cause'].filter((key) => Object.hasOwn(value, key)), 'stack']);
     } else this.parts(Tag.BOXED, (CLASSES[name].prototype.valueOf as (this: object) => unknown).call(value));
+  }
+
+  private doubles(values: readonly number[]): void {
+    this.out.count(Tag.NUMBERS);
+    this.out.bytes(new Uint8Array(new Float64Array(values).buffer));
   }
 
   private list(tag: Tag, values: readonly unknown[]): void {

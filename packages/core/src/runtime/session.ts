@@ -109,7 +109,9 @@ export class Session implements LinkEvents {
     if (context !== undefined) return context.receive(from, note);
     if (note.kind !== NoteKind.Control || readControl(note).type !== 'watch') return;
     // Having given a place up is no exit: this rank may have taken another, in a world without the one that asks.
-    const body = writeControl(this.abandoned.has(id) ? { type: 'closed', rounds: 0, shrunk: true } : { type: 'closed' });
+    const body = writeControl(
+      this.abandoned.has(id) ? { type: 'closed', rounds: 0, shrunk: true } : { type: 'closed' },
+    );
     this.link.post(from, note.replyTo, writeHead(NoteKind.Control, id, 0, 0, 0), body);
   }
 

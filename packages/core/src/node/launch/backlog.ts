@@ -14,7 +14,7 @@ export class Backlog {
 
   /** In the rank's thread, before it sends. */
   add(bytes: Uint8Array): void {
-    for (let count; (count = Atomics.load(this.count, 0)) >= MOST_BYTES; ) Atomics.wait(this.count, 0, count);
+    for (let count; (count = Atomics.load(this.count, 0)) >= MOST_BYTES;) Atomics.wait(this.count, 0, count);
     Atomics.add(this.count, 0, costOf(bytes));
   }
 

@@ -21,8 +21,13 @@ export function findLoader(job: string, flags: readonly string[], canUseVite: bo
   const loading = flags.filter((flag) => LOADING_FLAG.test(flag)).map((flag) => flag.replace(LOADING_FLAG, ''));
   const hasTsx = flags.some(isTsxFlag);
   if (process.versions.bun !== undefined || process.versions.deno !== undefined) return undefined;
-  if (!hasTsx && (!isTypeScript(job) || OTHER_LOADERS.test([...loading, process.env.NODE_OPTIONS].join()))) return undefined;
-  const places = [...loading.filter((path) => /^(file:|\/|\w:).*[\\/]tsx[\\/]dist[\\/]/.test(path)), job, ...usualPlaces()];
+  if (!hasTsx && (!isTypeScript(job) || OTHER_LOADERS.test([...loading, process.env.NODE_OPTIONS].join())))
+    return undefined;
+  const places = [
+    ...loading.filter((path) => /^(file:|\/|\w:).*[\\/]tsx[\\/]dist[\\/]/.test(path)),
+    job,
+    ...usualPlaces(),
+  ];
   const within = (owner: string, name: string): string | undefined =>
     findPackage(`${name}/package.json`, [...places, findPackage(`${owner}/package.json`, places)]);
   const tsx = within('@tutti/cli', 'tsx');

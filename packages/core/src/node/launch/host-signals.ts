@@ -36,7 +36,9 @@ export async function untilEnded(job: Job): Promise<void> {
   if (jobs.size === 0) for (const signal of ENDING) process.off(signal, relay);
   if (endingBy === undefined) return;
   if (jobs.size === 0) {
-    await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))));
+    await Promise.all(
+      [process.stdout, process.stderr].map((stream) => new Promise((resolve) => stream.write('', resolve))),
+    );
     process.kill(process.pid, endingBy);
     // The first process of a container is not ended by a signal that it has no handler for.
     process.exit(128 + constants.signals[endingBy]);

@@ -64,5 +64,8 @@ export function startJob(spec: JobSpec): Job {
   const inherited = inheritedFlags();
   const loader = findLoader(spec.script, inherited, spec.launched !== undefined);
   const flags = loader === undefined ? inherited : inherited.filter((flag) => !isTsxFlag(flag));
-  return (spec.mode === 'threads' ? startThreads : startProcesses)(spec, flags, { loader, terminals: spec.output.terminals });
+  return (spec.mode === 'threads' ? startThreads : startProcesses)(spec, flags, {
+    loader,
+    terminals: spec.output.terminals,
+  });
 }

@@ -20,7 +20,9 @@ async function rankProgram(): Promise<URL | string> {
     const { rankModule } = (await import('@tutti/wasm-cpu/standalone' as string)) as { rankModule: string };
     return process.getBuiltinModule('node:zlib').brotliDecompressSync(Buffer.from(rankModule, 'base64')).toString();
   } catch (cause) {
-    throw new TuttiError('ERR_NO_BACKEND', 'launch: @tutti/wasm-cpu was not installed when this program was bundled.', { cause });
+    throw new TuttiError('ERR_NO_BACKEND', 'launch: @tutti/wasm-cpu was not installed when this program was bundled.', {
+      cause,
+    });
   }
 }
 

@@ -61,7 +61,8 @@ export class Lines {
   private passOn(): void {
     if (this.open !== undefined) this.write(this.open.rank);
     if (this.open === undefined) this.giveTurns();
-    while (this.held.size > 0 && (this.ended.has(this.open!.rank) || this.heldBytes > MOST_HELD_BYTES)) this.breakLine();
+    while (this.held.size > 0 && (this.ended.has(this.open!.rank) || this.heldBytes > MOST_HELD_BYTES))
+      this.breakLine();
     if (this.timer !== undefined || this.open === undefined) return;
     if (![...this.held.values()].some(({ lines, isRedrawn }) => lines.length > 0 || isRedrawn)) return;
     const giveUp = (): void => {
@@ -83,7 +84,8 @@ export class Lines {
 
   private breakLine(): void {
     // Progress bars draw over each other, as they would on a terminal of their own.
-    const areBars = this.held.size > 0 && [...this.held.values()].every(({ lines, isRedrawn }) => isRedrawn && lines.length === 0);
+    const areBars =
+      this.held.size > 0 && [...this.held.values()].every(({ lines, isRedrawn }) => isRedrawn && lines.length === 0);
     this.lastByte = areBars && this.open!.isRedrawn && !this.ended.has(this.open!.rank) ? RETURN : NEWLINE;
     this.stream.write(Uint8Array.of(this.lastByte));
     this.open = undefined;

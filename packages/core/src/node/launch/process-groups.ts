@@ -10,7 +10,15 @@ const IS_WINDOWS = process.platform === 'win32';
 /** Only the main thread gets signals to pass on. On Windows, a detached process would get a console of its own. */
 export const HAS_GROUPS = isMainThread && !IS_WINDOWS;
 /** What a terminal would have sent to a rank's children too. */
-export const FROM_TERMINAL: readonly NodeJS.Signals[] = ['SIGINT', 'SIGHUP', 'SIGQUIT', 'SIGWINCH', 'SIGSTOP', 'SIGCONT'];
+export const FROM_TERMINAL: readonly NodeJS.Signals[] = [
+  'SIGINT',
+  'SIGHUP',
+  'SIGQUIT',
+  'SIGBREAK',
+  'SIGWINCH',
+  'SIGSTOP',
+  'SIGCONT',
+];
 const DEFAULT_GRACE_MS = 30_000;
 /** npm passes on a Ctrl-C that its child has also had from the terminal. */
 const ECHO_MS = 500;

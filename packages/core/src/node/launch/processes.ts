@@ -62,7 +62,8 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     // If the rank has already died, its exit says more than this error would.
     if (assignment) child.send?.(assignment, () => undefined);
     let uncaught = '';
-    if (!assignment) (child.stdio?.[CHANNEL] as Readable | null)?.setEncoding('utf8').on('data', (text: string) => (uncaught += text));
+    if (!assignment)
+      (child.stdio?.[CHANNEL] as Readable | null)?.setEncoding('utf8').on('data', (text: string) => (uncaught += text));
     const exit = await ending(child);
     if (meeting !== undefined) markEnded(meeting, rank);
     spec.exited(rank, uncaught === '' ? exit : { ...exit, uncaught });

@@ -9,7 +9,9 @@ export async function restartForHeap(signals: readonly NodeJS.Signals[]): Promis
   const flags = flagsForHeap();
   if (flags.length === 0) return undefined;
   const sentinel = new Sentinel();
-  const child = spawn(process.execPath, [...flags, ...process.execArgv, ...process.argv.slice(1)], { stdio: 'inherit' });
+  const child = spawn(process.execPath, [...flags, ...process.execArgv, ...process.argv.slice(1)], {
+    stdio: 'inherit',
+  });
   if (child.pid !== undefined) sentinel.toggle(child.pid);
   for (const signal of signals) process.on(signal, () => child.kill(signal));
   const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];

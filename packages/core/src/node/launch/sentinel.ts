@@ -23,7 +23,11 @@ export class Sentinel {
   constructor(folder = '') {
     if (process.platform === 'win32') return;
     const env = { ...process.env, NODE_OPTIONS: '', FOLDER: folder };
-    const child = (this.child = spawn(process.execPath, ['-e', PROGRAM], { detached: true, env, stdio: ['pipe', 'ignore', 'ignore'] }));
+    const child = (this.child = spawn(process.execPath, ['-e', PROGRAM], {
+      detached: true,
+      env,
+      stdio: ['pipe', 'ignore', 'ignore'],
+    }));
     child.stdin?.on('error', () => undefined);
     this.ended = new Promise((resolve) => child.on('exit', resolve).on('error', resolve));
   }

@@ -1,5 +1,11 @@
 /** Ranks as worker threads. */
-import { MessageChannel, receiveMessageOnPort, type MessagePort, type Transferable, type Worker } from 'node:worker_threads';
+import {
+  MessageChannel,
+  receiveMessageOnPort,
+  type MessagePort,
+  type Transferable,
+  type Worker,
+} from 'node:worker_threads';
 import { makeTickets, Roster, type TicketParts } from '../../start/ticket-parts.js';
 import { INSTALLED_AT } from '../installed.js';
 import { Backlog } from './backlog.js';
@@ -24,7 +30,12 @@ const RUN_SOURCE =
   "data:text/javascript,import { workerData } from 'node:worker_threads';" +
   "new Function('require', workerData.tutti.source)(process.getBuiltinModule);";
 
-function spawn(spec: JobSpec, flags: readonly string[], setup: Setup, parts: Pick<ThreadData['tutti'], 'ticket' | 'port' | 'backlog'>): Worker {
+function spawn(
+  spec: JobSpec,
+  flags: readonly string[],
+  setup: Setup,
+  parts: Pick<ThreadData['tutti'], 'ticket' | 'port' | 'backlog'>,
+): Worker {
   const { program = spec.script, assignment } = spec.launched ?? {};
   const source = spec.launched && typeof program === 'string' ? program : undefined;
   const [rank, size] = [String(parts.ticket.rank), String(parts.ticket.size)];
@@ -45,7 +56,7 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
   const tickets = makeTickets(spec.ranks, () => ({ roster: words }));
   const roster = new Roster(words);
   const workers: Worker[] = [];
-  const stop = (): void => workers.forEach((worker) => void worker.terminate());
+  const stop = (): void => workers.splice(0).forEach((worker) => void worker.terminate());
   const endings = tickets.map((ticket, rank) => {
     const [{ port1, port2 }, backlog] = [new MessageChannel(), new Backlog()];
     try {
@@ -67,7 +78,7 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
     return new Promise<void>((resolve) => {
       worker.on('exit', (code) => {
         roster.markExited(rank);
-        for (let left; (left = receiveMessageOnPort(port1)); ) take(left.message as ThreadMessage);
+        for (let left; (left = receiveMessageOnPort(port1));) take(left.message as ThreadMessage);
         port1.close();
         spec.exited(rank, { code, error });
         spec.output.end(rank);

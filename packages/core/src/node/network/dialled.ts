@@ -70,7 +70,7 @@ export class Dialled {
   private fateOf(code: string): Fate {
     if (this.handshake === undefined) return 'broken';
     if (code === 'ECONNREFUSED') return 'refused';
-    if (code === 'ECONNRESET' || code === 'EPIPE') return 'dropped';
+    if (['ECONNRESET', 'ECONNABORTED', 'EPIPE'].includes(code)) return 'dropped';
     if (/^ERR_SSL.*ALERT/.test(code)) return 'denied';
     return /^E[A-Z]+$/.test(code) && code !== 'EPROTO' ? 'broken' : 'foreign';
   }

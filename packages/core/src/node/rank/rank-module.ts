@@ -12,7 +12,8 @@ import { prepare, thread } from './prepare.js';
 import { importByVite } from './typescript.js';
 
 /** How Node refuses TypeScript: all of it, or what it cannot merely strip of its types. */
-const NO_LOADER = /^ERR_(UNKNOWN_FILE_EXTENSION|UNSUPPORTED_TYPESCRIPT_SYNTAX|UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING)$/;
+const NO_LOADER =
+  /^ERR_(UNKNOWN_FILE_EXTENSION|UNSUPPORTED_TYPESCRIPT_SYNTAX|UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING)$/;
 
 const number = Number(process.env.TUTTI_RANK);
 let rank = new LaunchedRank(number, send);
@@ -27,8 +28,12 @@ async function importJob(url: string, loader: Loader | undefined): Promise<unkno
     return await (loader?.name === 'vite' ? importByVite(loader, fileURLToPath(url)) : import(url));
   } catch (cause) {
     const { code = '', message } = (cause ?? {}) as NodeJS.ErrnoException;
-    if (loader !== undefined || !isTypeScript(url) || !(NO_LOADER.test(code) || code === 'ERR_MODULE_NOT_FOUND')) throw cause;
-    throw invalid(`launch: this Node cannot load the job by itself. For TypeScript, install tsx or @tutti/cli. ${message}`, cause);
+    if (loader !== undefined || !isTypeScript(url) || !(NO_LOADER.test(code) || code === 'ERR_MODULE_NOT_FOUND'))
+      throw cause;
+    throw invalid(
+      `launch: this Node cannot load the job by itself. For TypeScript, install tsx or @tutti/cli. ${message}`,
+      cause,
+    );
   }
 }
 

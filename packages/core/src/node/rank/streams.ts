@@ -12,7 +12,8 @@ const NAMES: readonly StreamName[] = ['stdout', 'stderr'];
 
 /** Node holds back what a pipe cannot take at once, without limit, and drops it on exit. */
 export function blockOnPipes(): void {
-  for (const name of NAMES) (process[name] as { _handle?: { setBlocking?(on: boolean): void } })._handle?.setBlocking?.(true);
+  for (const name of NAMES)
+    (process[name] as { _handle?: { setBlocking?(on: boolean): void } })._handle?.setBlocking?.(true);
 }
 
 /** A worker sends one write and holds the rest until its event loop turns, which it may never do. This sends each at once. */
@@ -51,7 +52,15 @@ export function readInput(): void {
   Object.defineProperty(process, 'stdin', { get, configurable: true, enumerable: true });
 }
 
-const TERMINAL_METHODS = ['getColorDepth', 'hasColors', 'getWindowSize', 'cursorTo', 'moveCursor', 'clearLine', 'clearScreenDown'] as const;
+const TERMINAL_METHODS = [
+  'getColorDepth',
+  'hasColors',
+  'getWindowSize',
+  'cursorTo',
+  'moveCursor',
+  'clearLine',
+  'clearScreenDown',
+] as const;
 
 /** For streams that reach a terminal by way of the launcher. */
 export function passForTerminals(terminals: Terminals): void {

@@ -6,12 +6,15 @@ import type { Loader } from '../launch/find-loader.js';
 import { withFormat, type Context, type Found } from './format-hook.js';
 
 interface Vite {
-  runnerImport(path: string): Promise<{ module: unknown }>;
+  createServer(config: object): Promise<{ environments: { ssr: unknown } }>;
+  createServerModuleRunner(environment: unknown, options: object): { import(path: string): Promise<unknown> };
 }
 
 interface Hooks {
   register(url: string): void;
-  registerHooks?(hooks: { resolve(specifier: string, context: Context, next: (specifier: string, context: Context) => Found): Found }): void;
+  registerHooks?(hooks: {
+    resolve(specifier: string, context: Context, next: (specifier: string, context: Context) => Found): Found;
+  }): void;
 }
 
 const OWN_FILE = /[\\/](@tutti|packages)[\\/](core|wasm-cpu|ucx|native-cuda|compression|tfjs)[\\/]dist[\\/]/;
@@ -33,7 +36,8 @@ function registerForRequire(require: NodeJS.Require): void {
 function registerFormatHook(): void {
   const module = process.getBuiltinModule('node:module') as Hooks;
   // Before then, tsx may use the older kind of hook, which every hook of the newer kind comes ahead of.
-  if (Number.parseInt(process.versions.node) < 25) return module.register(`data:text/javascript,${encodeURIComponent(formatHook)}`);
+  if (Number.parseInt(process.versions.node) < 25)
+    return module.register(`data:text/javascript,${encodeURIComponent(formatHook)}`);
   module.registerHooks!({ resolve: (specifier, context, next) => withFormat(next(specifier, context), context) });
 }
 
@@ -45,7 +49,18 @@ export async function registerTsx({ manifest }: Loader): Promise<void> {
   ((await import(new URL('dist/esm/api/index.mjs', pathToFileURL(manifest)).href)) as TsxApi).register();
 }
 
+/** A server of Vite's that opens no port, watches nothing, and leaves packages to Node. */
+const ONLY_A_LOADER = {
+  configFile: false,
+  logLevel: 'silent',
+  appType: 'custom',
+  server: { middlewareMode: true, ws: false, hmr: false, watch: null },
+  optimizeDeps: { noDiscovery: true },
+  ssr: { external: true },
+};
+
 export async function importByVite({ manifest }: Loader, path: string): Promise<unknown> {
   const vite = (await import(new URL('dist/node/index.js', pathToFileURL(manifest)).href)) as Vite;
-  return (await vite.runnerImport(path)).module;
+  const { environments } = await vite.createServer(ONLY_A_LOADER);
+  return vite.createServerModuleRunner(environments.ssr, { hmr: false }).import(path);
 }

@@ -36,6 +36,9 @@ import {
 
 const FORMAT = 'tutti-rendezvous/1';
 const WATCH_MS = 25;
+/** How Windows refuses a file that another process is reading or replacing just then. */
+const IN_USE = process.platform === 'win32' ? ['EPERM', 'EBUSY'] : [];
+const MOST_RENAMES = 200;
 
 interface Entry {
   readonly format: typeof FORMAT;
@@ -105,7 +108,7 @@ function readIfThere(path: string): string | undefined {
   try {
     return readFileSync(path, 'utf8');
   } catch (error) {
-    if (['ENOENT', 'ESTALE'].includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
+    if (['ENOENT', 'ESTALE', ...IN_USE].includes((error as NodeJS.ErrnoException).code ?? '')) return undefined;
     throw error;
   }
 }
@@ -114,7 +117,13 @@ function readIfThere(path: string): string | undefined {
 function publish(path: string, text: string): void {
   const draft = `${path}.${randomUUID()}`;
   writeFileSync(draft, text, { mode: 0o600, flag: 'wx' });
-  renameSync(draft, path);
+  for (let tries = 1; ; tries++) {
+    try {
+      return renameSync(draft, path);
+    } catch (error) {
+      if (tries === MOST_RENAMES || !IN_USE.includes((error as NodeJS.ErrnoException).code ?? '')) throw error;
+    }
+  }
 }
 
 function credentialsOf(entry: Pick<Entry, 'nonce' | 'token'>, token: string | undefined, secure: boolean): Credentials {
