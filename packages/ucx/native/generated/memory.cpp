@@ -13,7 +13,8 @@ namespace tutti {
 namespace {
 
 // Node-API cannot stop a buffer from being transferred and then freed. A share of V8's backing store does, so its
-// getters are looked up by name. Nothing promises them, so a pin counts only if its store shows the buffer's own address.
+// getters are looked up by name. Nothing promises them, so a pin counts only if its store shows the buffer's own
+// address.
 using Pin = std::shared_ptr<void>;
 using GetStore = Pin (*)(napi_value);
 
@@ -67,7 +68,8 @@ Napi::Value pin(const Napi::CallbackInfo& info) {
   const GetStore get = buffer.IsArrayBuffer() ? of_plain : of_shared;
   if (get == nullptr || data_of == nullptr || buffer.IsEmpty()) return Napi::Number::New(info.Env(), 0);
   Pin store = get(buffer);
-  if (!store || static_cast<char*>(data_of(store.get())) + view.offset != view.data) return Napi::Number::New(info.Env(), 0);
+  if (!store || static_cast<char*>(data_of(store.get())) + view.offset != view.data)
+    return Napi::Number::New(info.Env(), 0);
   return to_js(info.Env(), *static_cast<State*>(info.Data())->pins.insert(new Pin(std::move(store))).first);
 }
 
