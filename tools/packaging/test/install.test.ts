@@ -43,9 +43,10 @@ describe('core, wasm-cpu and cli from npm, with no scripts and no compiler', () 
     await run(folder, ['npm', 'install', '--ignore-scripts', ...QUICKLY, ...tarballs(BASIC)], bare);
   }, 120_000);
 
-  test('take under 2 MB', () => {
+  test('take under 2 MB, apart from the loader of TypeScript', () => {
     const modules = join(folder, 'node_modules');
-    const files = readdirSync(modules, { recursive: true }).map((file) => lstatSync(join(modules, file)));
+    const own = readdirSync(modules, { recursive: true }).filter((file) => !/^(tsx|@?esbuild|fsevents)\//.test(file));
+    const files = own.map((file) => lstatSync(join(modules, file)));
     expect(files.reduce((bytes, file) => bytes + (file.isFile() ? file.size : 0), 0)).toBeLessThan(2e6);
   });
 

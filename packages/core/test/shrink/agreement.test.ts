@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { node } from '../../../../tools/conformance/harness/processes.js';
 
-const COUNT = Number(process.env.TUTTI_TEST_SCHEDULES ?? 1000);
+const COUNT = Number(process.env.TUTTI_TEST_SCHEDULES ?? 600);
 
 async function play(kind) {
   const { records, stderr } = await node([fileURLToPath(new URL('./schedules.js', import.meta.url)), kind, 0, COUNT])

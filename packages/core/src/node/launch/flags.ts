@@ -1,5 +1,9 @@
 /** Which of this Node's flags its ranks get. */
 import { Worker, type WorkerOptions } from 'node:worker_threads';
+import { INSTALLED_AT } from '../installed.js';
+
+/** Prepares a rank whose program is the user's own. */
+export const PRELUDE_FLAG = `--import=${INSTALLED_AT}prelude.js`;
 
 const LONG_NAMES: Record<string, string> = { '-r': '--require', '-C': '--conditions' };
 /** These are about this process's own program, debugger or tests. */

@@ -31,9 +31,10 @@ export async function untilEnded(job: Job): Promise<void> {
   if (!HAS_GROUPS) return job.ended;
   jobs.add(job);
   ENDING.forEach(listen);
-  await job.ended;
-  jobs.delete(job);
-  if (jobs.size === 0) for (const signal of ENDING) process.off(signal, relay);
+  await job.ended.finally(() => {
+    jobs.delete(job);
+    if (jobs.size === 0) for (const signal of ENDING) process.off(signal, relay);
+  });
   if (endingBy === undefined) return;
   if (jobs.size === 0) {
     await Promise.all(

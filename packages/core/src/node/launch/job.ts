@@ -1,6 +1,6 @@
 /** The ranks of one job on this host, as threads or as processes. */
 import { findLoader, isTsxFlag, type Loader } from './find-loader.js';
-import { inheritedFlags } from './flags.js';
+import { inheritedFlags, PRELUDE_FLAG } from './flags.js';
 import type { Output, Terminals } from './output.js';
 import { startProcesses } from './processes.js';
 import { startThreads } from './threads.js';
@@ -61,7 +61,8 @@ export interface Setup {
 
 /** Starts every rank. */
 export function startJob(spec: JobSpec): Job {
-  const inherited = inheritedFlags();
+  // A rank may start ranks of its own.
+  const inherited = inheritedFlags().filter((flag) => flag !== PRELUDE_FLAG);
   const loader = findLoader(spec.script, inherited, spec.launched !== undefined);
   const flags = loader === undefined ? inherited : inherited.filter((flag) => !isTsxFlag(flag));
   return (spec.mode === 'threads' ? startThreads : startProcesses)(spec, flags, {

@@ -7,9 +7,9 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { serialize } from '../../objects/serialize.js';
-import { INSTALLED_AT } from '../installed.js';
 import { flagsForHeap } from '../machine/memory-limit.js';
 import { markEnded } from '../rendezvous/meeting-file.js';
+import { PRELUDE_FLAG } from './flags.js';
 import type { Exit, Job, JobSpec, Setup } from './job.js';
 import { STREAMS } from './output.js';
 import { HAS_GROUPS, ProcessGroups } from './process-groups.js';
@@ -18,13 +18,13 @@ import { HAS_GROUPS, ProcessGroups } from './process-groups.js';
 const DRAIN_MS = 500;
 const CHANNEL = 3;
 
-/** What follows Node's flags on a rank's command line. */
-function programOf({ launched, script, args }: JobSpec, folder: string | undefined): string[] {
-  if (launched === undefined) return ['--import', `${INSTALLED_AT}prelude.js`, script, ...args];
-  if (launched.program instanceof URL) return [fileURLToPath(launched.program)];
+/** A rank's command line, after Node itself. */
+function argumentsOf({ launched, script, args }: JobSpec, flags: readonly string[], folder: string | undefined): string[] {
+  if (launched === undefined) return [PRELUDE_FLAG, ...flags, script, ...args];
+  if (launched.program instanceof URL) return [...flags, fileURLToPath(launched.program)];
   const path = join(folder!, 'rank.cjs');
   writeFileSync(path, launched.program);
-  return [path];
+  return [...flags, path];
 }
 
 export function startProcesses(spec: JobSpec, flags: readonly string[], setup: Setup): Job {
@@ -42,7 +42,7 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     TUTTI_LAUNCHER_PID: String(process.pid),
     TUTTI_LAUNCHER_SETUP: JSON.stringify(assignment ? setup : { ...setup, errorsTo: CHANNEL }),
   };
-  const command = [...flags, ...flagsForHeap(), ...programOf(spec, folder)];
+  const command = argumentsOf(spec, [...flags, ...flagsForHeap()], folder);
   // Only the terminal itself gives a program all that it asks of one.
   const outputs = STREAMS.map((name) => (setup.terminals[name] && !spec.output.isTagged ? 'inherit' : 'pipe'));
   const groups = new ProcessGroups(spec, folder);
@@ -71,11 +71,15 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     return exit.code;
   });
 
+  let hasFailed = true;
+  const close = (): Promise<void> => {
+    if (folder !== undefined) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    return groups.close(hasFailed);
+  };
   return {
-    ended: Promise.all(endings).then(async (codes) => {
-      if (folder !== undefined) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-      await groups.close(codes.some((code) => code !== 0));
-    }),
+    ended: Promise.all(endings)
+      .then((codes) => void (hasFailed = codes.some((code) => code !== 0)))
+      .finally(close),
     stop: () => groups.stop(),
     interrupt: (signal) => groups.interrupt(signal),
     signal: (signal) => groups.signal(signal),

@@ -7,9 +7,8 @@ import {
   type Worker,
 } from 'node:worker_threads';
 import { makeTickets, Roster, type TicketParts } from '../../start/ticket-parts.js';
-import { INSTALLED_AT } from '../installed.js';
 import { Backlog } from './backlog.js';
-import { startWorker } from './flags.js';
+import { PRELUDE_FLAG, startWorker } from './flags.js';
 import type { Job, JobSpec, Setup } from './job.js';
 import { STREAMS, type StreamName } from './output.js';
 
@@ -44,7 +43,7 @@ function spawn(
     workerData: { tutti: { ...parts, assignment, source } } satisfies ThreadData,
     transferList: [parts.port, ...(parts.ticket.transfer as Transferable[])],
     argv: [...spec.args],
-    execArgv: [...(spec.launched ? [] : [`--import=${INSTALLED_AT}prelude.js`]), ...flags],
+    execArgv: [...(spec.launched ? [] : [PRELUDE_FLAG]), ...flags],
     env: { ...process.env, ...spec.env, ...place, TUTTI_LAUNCHER_SETUP: JSON.stringify(setup) },
     stdout: true,
     stderr: true,

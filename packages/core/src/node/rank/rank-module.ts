@@ -64,5 +64,5 @@ process.on('uncaughtException', (thrown) => {
 });
 
 // The status that Node gives a top-level await which never settles. CommonJS, as this is in a bundle, can have none.
-process.exitCode = 13;
+process.once('beforeExit', () => (process.exitCode ??= 13));
 void serve();
