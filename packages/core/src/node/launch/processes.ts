@@ -19,7 +19,11 @@ const DRAIN_MS = 500;
 const CHANNEL = 3;
 
 /** A rank's command line, after Node itself. */
-function argumentsOf({ launched, script, args }: JobSpec, flags: readonly string[], folder: string | undefined): string[] {
+function argumentsOf(
+  { launched, script, args }: JobSpec,
+  flags: readonly string[],
+  folder: string | undefined,
+): string[] {
   if (launched === undefined) return [PRELUDE_FLAG, ...flags, script, ...args];
   if (launched.program instanceof URL) return [...flags, fileURLToPath(launched.program)];
   const path = join(folder!, 'rank.cjs');
