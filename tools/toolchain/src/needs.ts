@@ -54,11 +54,13 @@ function terminal(): string {
   return onPath('script') ?? join(fromDebian('bsdutils', ['bin/script']), 'script');
 }
 
-const each = <Name extends string, Pin>(pins: Record<Name, Pin>, get: (name: Name, pin: Pin) => string) =>
-  Object.fromEntries(Object.entries<Pin>(pins).map(([name, pin]) => [name, () => get(name as Name, pin)])) as Record<
-    Name,
-    Getter
-  >;
+function each<Name extends string, Pin>(
+  pins: Record<Name, Pin>,
+  get: (name: Name, pin: Pin) => string,
+): Record<Name, Getter> {
+  const getters = Object.entries<Pin>(pins).map(([name, pin]) => [name, (): string => get(name as Name, pin)]);
+  return Object.fromEntries(getters) as Record<Name, Getter>;
+}
 
 const NEEDS = {
   compiler,

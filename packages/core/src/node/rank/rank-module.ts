@@ -48,8 +48,9 @@ async function exit(): Promise<never> {
 }
 
 async function serve(): Promise<void> {
-  const received = async (): Promise<unknown> => deserialize((await once(process, 'message'))[0] as Uint8Array);
-  const [assignment, { loader }] = await Promise.all([thread?.assignment ?? received(), prepare()]);
+  const assigned = async (): Promise<unknown> =>
+    thread?.assignment ?? deserialize((await once(process, 'message'))[0] as Uint8Array);
+  const [assignment, { loader }] = await Promise.all([assigned(), prepare()]);
   const { module, data } = assignment as Assignment;
   let loading: Promise<unknown> | undefined;
   // A job that cannot be loaded fails below, in `run`.
