@@ -14,6 +14,8 @@ export interface Claim {
   readonly end: number;
   readonly writes: boolean;
   readonly owner: Claimant;
+  /** Orders the claims of a lane that have the same start. */
+  readonly serial: number;
   /** Absent for one of the few that are not indexed. */
   readonly lane: Lane | undefined;
   /** Another of the same owner's. */
@@ -32,6 +34,7 @@ interface Lane {
   claims: Claim[];
   /** Claims before this index are released. Operations finish oldest first, and this saves shifting the rest. */
   first: number;
+  inserted: number;
 }
 
 const lanesOf = new WeakMap<object, Lane>();
@@ -58,12 +61,13 @@ export function anyClaimed(): boolean {
   return held > 0;
 }
 
-function firstFrom({ claims, first }: Lane, start: number): number {
+function firstFrom({ claims, first }: Lane, start: number, serial = 0): number {
   let low = first;
   let high = claims.length;
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (claims[middle].start < start) low = middle + 1;
+    const other = claims[middle];
+    if (other.start < start || (other.start === start && other.serial < serial)) low = middle + 1;
     else high = middle;
   }
   return low;
@@ -113,7 +117,8 @@ export function claim(owner: Claimant, array: Bytes, writes: boolean, next: Clai
   const buffer = bufferOf(array);
   const start = byteOffsetOf(array);
   const lane = unindexed.length < UNINDEXED ? undefined : laneFor(buffer, byteLength, writes);
-  const made: Claim = { buffer, start, end: start + byteLength, writes, owner, lane, next };
+  const serial = lane === undefined ? 0 : lane.inserted++;
+  const made: Claim = { buffer, start, end: start + byteLength, writes, owner, serial, lane, next };
   if (lane === undefined) unindexed.push(made);
   else insert(lane, made);
   held++;
@@ -126,7 +131,8 @@ function laneFor(buffer: object, byteLength: number, writes: boolean): Lane {
   const lanes = lanesOf.get(buffer);
   let lane = lanes;
   while (lane !== undefined && (lane.longest !== longest || lane.writes !== writes)) lane = lane.next;
-  if (lane === undefined) lanesOf.set(buffer, (lane = { writes, longest, claims: NO_CLAIMS, first: 0, next: lanes }));
+  if (lane === undefined)
+    lanesOf.set(buffer, (lane = { writes, longest, claims: NO_CLAIMS, first: 0, inserted: 0, next: lanes }));
   return lane;
 }
 
@@ -147,7 +153,7 @@ export function release(first: Claim | undefined): void {
       if (last !== released) unindexed[unindexed.indexOf(released)] = last;
       continue;
     }
-    const at = lane.claims.indexOf(released, firstFrom(lane, released.start));
+    const at = firstFrom(lane, released.start, released.serial);
     if (at === lane.first) lane.first++;
     else lane.claims.splice(at, 1);
     if (2 * lane.first >= lane.claims.length) {
