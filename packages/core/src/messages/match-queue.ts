@@ -13,27 +13,60 @@ export interface Matchable {
 /** A scan of so few costs less than an index. */
 const SCANNED = 16;
 
-const keyOf = (from: number, tag: number): number => (from + 1) * 2 ** 32 + tag;
-
 const matches = (item: Matchable, from: number, tag: number): boolean =>
   (item.from === from || item.from === ANY || from === ANY) && (item.tag === tag || item.tag === ANY || tag === ANY);
 
 /** Items that have left stay in their lists until they come to the front, or outnumber the rest. */
 class List<T extends Matchable> {
-  readonly items: T[] = [];
   private first = 0;
+
+  constructor(readonly items: T[]) {}
 
   oldest(): T | undefined {
     while (this.first < this.items.length && this.items[this.first].place === 0) this.first++;
     return this.items[this.first];
   }
+
+  /** Empties a list of one without making another. */
+  clear(): void {
+    this.items.pop();
+    this.first = 0;
+  }
 }
+
+/** Items by sender and tag. It files them all under `ANY` for whichever of the two its searches leave open. */
+class Index<T extends Matchable> {
+  private readonly lists = new Map<number, Map<number, List<T>>>();
+
+  constructor(
+    readonly anyFrom: boolean,
+    readonly anyTag: boolean,
+  ) {}
+
+  add(item: T): void {
+    const from = this.anyFrom ? ANY : item.from;
+    const tag = this.anyTag ? ANY : item.tag;
+    let byTag = this.lists.get(from);
+    if (byTag === undefined) this.lists.set(from, (byTag = new Map<number, List<T>>()));
+    const list = byTag.get(tag);
+    if (list === undefined) byTag.set(tag, new List([item]));
+    else list.items.push(item);
+  }
+
+  oldest(from: number, tag: number): T | undefined {
+    return this.lists.get(from)?.get(tag)?.oldest();
+  }
+}
+
+const older = <T extends Matchable>(a: T | undefined, b: T | undefined): T | undefined =>
+  a === undefined || (b !== undefined && b.place < a.place) ? b : a;
 
 /** A search takes constant time, however many items wait and in whatever order they are asked for. */
 export class MatchQueue<T extends Matchable> {
   size = 0;
-  private items: T[] = [];
-  private index: Map<number, List<T>> | undefined = undefined;
+  private list = new List<T>([]);
+  /** Each is made by the first search that needs it. */
+  private indexes: Index<T>[] | undefined = undefined;
   private places = 0;
 
   /** Either the items have wildcards, or the searches do. */
@@ -42,12 +75,12 @@ export class MatchQueue<T extends Matchable> {
   add(item: T): void {
     item.place = ++this.places;
     this.size++;
-    this.items.push(item);
-    if (this.index !== undefined) this.file(this.index, item);
+    this.list.items.push(item);
+    if (this.indexes !== undefined) for (const index of this.indexes) index.add(item);
   }
 
   find(from: number, tag: number): T | undefined {
-    const { items } = this;
+    const { items } = this.list;
     if (items.length > SCANNED) return this.lookUp(from, tag);
     for (let i = 0; i < items.length; i++) if (items[i].place !== 0 && matches(items[i], from, tag)) return items[i];
     return undefined;
@@ -56,13 +89,14 @@ export class MatchQueue<T extends Matchable> {
   remove(item: T): void {
     if (item.place === 0) return;
     item.place = 0;
-    if (--this.size === 0 && this.items.length === 1) this.items.pop();
-    else if (2 * this.size < this.items.length) this.compact();
+    const { length } = this.list.items;
+    if (--this.size === 0 && length === 1) this.list.clear();
+    else if (2 * this.size < length) this.compact();
   }
 
   /** In their order. */
   all(): T[] {
-    return this.items.filter((item) => item.place !== 0);
+    return this.list.items.filter((item) => item.place !== 0);
   }
 
   removeAll(): T[] {
@@ -72,33 +106,27 @@ export class MatchQueue<T extends Matchable> {
   }
 
   private compact(): void {
-    this.items = this.all();
-    this.index = undefined;
+    this.list = new List(this.all());
+    this.indexes = undefined;
   }
 
-  private file(index: Map<number, List<T>>, item: T): void {
-    for (const key of this.itemsAreWild ? [keyOf(item.from, item.tag)] : keysMatching(item.from, item.tag)) {
-      let list = index.get(key);
-      if (list === undefined) index.set(key, (list = new List()));
-      list.items.push(item);
-    }
+  private indexFor(anyFrom: boolean, anyTag: boolean): Index<T> {
+    const known = this.indexes?.find((index) => index.anyFrom === anyFrom && index.anyTag === anyTag);
+    if (known !== undefined) return known;
+    const index = new Index<T>(anyFrom, anyTag);
+    for (const item of this.all()) index.add(item);
+    (this.indexes ??= []).push(index);
+    return index;
   }
 
   private lookUp(from: number, tag: number): T | undefined {
-    if (this.index === undefined) {
-      this.index = new Map();
-      for (const item of this.all()) this.file(this.index, item);
-    }
-    let oldest: T | undefined;
-    for (const key of this.itemsAreWild ? keysMatching(from, tag) : [keyOf(from, tag)]) {
-      const item = this.index.get(key)?.oldest();
-      if (item !== undefined && (oldest === undefined || item.place < oldest.place)) oldest = item;
-    }
-    return oldest;
+    const first = this.list.oldest();
+    if (first === undefined || matches(first, from, tag)) return first;
+    if (!this.itemsAreWild) return this.indexFor(from === ANY, tag === ANY).oldest(from, tag);
+    const index = this.indexFor(false, false);
+    return older(
+      older(index.oldest(from, tag), index.oldest(from, ANY)),
+      older(index.oldest(ANY, tag), index.oldest(ANY, ANY)),
+    );
   }
-}
-
-/** Those of the receives that a message would match. */
-function keysMatching(from: number, tag: number): number[] {
-  return [keyOf(from, tag), keyOf(from, ANY), keyOf(ANY, tag), keyOf(ANY, ANY)];
 }
