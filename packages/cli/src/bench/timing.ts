@@ -4,7 +4,7 @@ import type { Communicator } from '@tutti/core';
 const SAMPLES = 7;
 const SAMPLE_MS = 10;
 /** The JIT needs many calls before it settles, most of all for the first size. */
-export const WARM_UP_MS = [150, 30];
+export const WARM_UP_MS = [400, 100];
 
 /** A call that returns nothing has finished, and is not awaited. */
 export async function timeOf(
@@ -22,7 +22,12 @@ export async function timeOf(
     return comm.allReduce((performance.now() - start) / calls, { op: 'max' });
   };
   let ms = await sample(2);
-  for (let i = 0; i < 3; i++) ms = await sample(Math.ceil(warmUpMs / 3 / ms));
+  // Calls speed up as they are compiled, so the time is summed rather than foretold. Every rank gets the same sum.
+  for (let spentMs = 0; spentMs < warmUpMs;) {
+    const calls = Math.ceil(SAMPLE_MS / ms);
+    ms = await sample(calls);
+    spentMs += calls * ms;
+  }
   const samples: number[] = [];
   for (let i = 0; i < SAMPLES; i++) samples.push(await sample(Math.ceil(SAMPLE_MS / ms)));
   return 1000 * samples.sort((a, b) => a - b)[SAMPLES >> 1];
