@@ -47,6 +47,12 @@ describe.each(['run', 'launch'].flatMap((way) => ['threads', 'processes'].map((m
       expect(new Set(stdout.match(/^[01] \d+ x{100}$/gm)).size).toBe(10_000);
     });
 
+    test('a reader that comes after the ranks have failed gets their last lines', async () => {
+      const body = `if (rank === 0) { for (let i = 0; i < 1000; i++) console.log('x'.repeat(99)); throw new Error(); }`;
+      const { stdout } = await project.shell(`node ${args(body).join(' ')} | (sleep 2; wc -c)`).done;
+      expect(stdout.trim()).toBe('100000');
+    });
+
     test('a slow reader holds the ranks back, and gets everything', async () => {
       const body = `for (let i = 0; i < 3000; i++) console.log('x'.repeat(9999)); console.error('written');`;
       const { stdout } = await project.shell(`node ${args(body).join(' ')} 2>errors | (sleep 2; cat errors; wc -c)`)

@@ -72,5 +72,6 @@ export async function launchModule(plan: LaunchPlan): Promise<RankOutcome[]> {
     throw invalid(`launch: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
   }
   await (mode === 'processes' ? untilEnded(job) : job.ended);
+  await output.flushed();
   return outcomes.list();
 }

@@ -1,4 +1,5 @@
 /** Where the ranks' output goes: this process's own streams. */
+import { isMainThread } from 'node:worker_threads';
 import { Lines } from './lines.js';
 
 export const STREAMS = ['stdout', 'stderr'] as const;
@@ -43,6 +44,13 @@ export class Output {
   /** The rank will write no more. */
   end(rank: number): void {
     for (const name of STREAMS) this.lines[name].end(rank);
+  }
+
+  /** Resolves once the system has all that was written. Node drops what it still holds when a program exits or throws. */
+  async flushed(): Promise<void> {
+    const behind = STREAMS.map((name) => process[name]).filter(({ writableLength }) => writableLength > 0);
+    // A worker's streams wait for the main thread, which may be waiting for the worker.
+    if (isMainThread) await Promise.all(behind.map((stream) => new Promise((done) => stream.write('', done))));
   }
 
   /** Prints a line of the launcher's own. */
