@@ -9,13 +9,16 @@ import { isAbsolute, resolve } from 'node:path';
 import { rollup, type Plugin } from 'rollup';
 import { compact } from './compact.js';
 import { embed, type Embedded } from './embed.js';
+import { filesIn, leaveOutUnreached, type Exports } from './unreached.js';
 
 const {
+  exports,
   imports,
   nodeBundle,
   embed: embedded,
 } = JSON.parse(readFileSync('package.json', 'utf8')) as {
-  imports: Record<string, { node: string }>;
+  exports: Exports;
+  imports: Record<string, { node: string; default: string }>;
   nodeBundle: Record<string, string>;
   embed: Record<string, Record<string, Embedded>>;
 };
@@ -40,7 +43,7 @@ const bundle = await rollup({
 
 /** All that the first entry imports goes in one file, where V8 also treats more of it as constant. */
 const main = new Set([resolve(`dist/${Object.values(nodeBundle)[0]}.js`)]);
-await bundle.write({
+const { output } = await bundle.write({
   dir: 'dist',
   chunkFileNames: 'node-part-[name].js',
   minifyInternalExports: false,
@@ -50,4 +53,6 @@ await bundle.write({
     return main.has(id) ? 'main' : undefined;
   },
 });
-compact('dist');
+const joined = output.map(({ fileName }) => fileName);
+compact('dist', joined);
+leaveOutUnreached('dist', [...joined.map((name) => `dist/${name}`), ...filesIn(exports), imports['#platform'].default]);
