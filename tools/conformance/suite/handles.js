@@ -126,10 +126,12 @@ export default {
     for (const length of [5, 100_000]) {
       const freed = comm.alloc('f32', length);
       const [part, isInHeap] = [freed.subarray(2), freed.byteOffset > 0];
-      if (comm.rank === 0) comm.free(freed);
       ranksInThisThread.add(comm.rank);
+      // Once its own thread has the memory back, a part of the old array is a part of the new one. So ranks that share a
+      // thread allocate nothing between the free and the checks.
       await comm.barrier();
-      // Once its own thread has the memory back, a part of the old array is a part of the new one.
+      if (comm.rank === 0) comm.free(freed);
+      await comm.barrier();
       const others = comm.rank === 0 || ranksInThisThread.size > 1 ? undefined : comm.alloc('f32', length).fill(7);
       if (comm.rank === 0) {
         for (const array of isInHeap ? [freed, part, freed.subarray(1)] : [freed]) {
