@@ -16,7 +16,8 @@ const SAMPLES = PAGES.flatMap((page) => samplesOf(page)).map((sample) => {
   const { page, line, file, kind, language } = sample;
   const stem = join(FOLDER, page.replaceAll('/', '-'), `line-${line}`);
   const path = file === undefined ? `${stem}.mjs` : join(dirname(stem), file);
-  const typed = language === 'ts' || kind === 'types' || kind === 'gpu' ? `${stem}.mts` : undefined;
+  const isTyped = language === 'ts' || kind === 'types' || kind === 'gpu';
+  const typed = file?.endsWith('.ts') ? path : isTyped ? `${stem}.mts` : undefined;
   const options = kind === 'gpu' ? { ranks: 1, backend: 'cuda' } : { ranks: 2, backend: 'wasm-cpu' };
   for (const name of ['ranks', 'mode', 'backend']) options[name] = sample[name] ?? options[name];
   const runs = kind === 'gpu' ? (ON_GPU ? (/\binit\(/.test(sample.code) ? 'program' : 'rank') : 'types') : kind;
@@ -28,7 +29,7 @@ beforeAll(() => {
   rmSync(FOLDER, { recursive: true, force: true });
   for (const { path, typed, code, language } of SAMPLES) {
     mkdirSync(dirname(path), { recursive: true });
-    writeFileSync(path, language === 'ts' ? withoutTypes(code) : code);
+    if (typed !== path) writeFileSync(path, language === 'ts' ? withoutTypes(code) : code);
     if (typed) writeFileSync(typed, code);
   }
   typeErrors = typeCheck(
