@@ -118,6 +118,8 @@ class Posts extends Job {
 export class Lane {
   /** Posts that have not started. */
   backlog = 0;
+  /** While set, the posts that others may still merge with do not start. Whoever clears it must `pump`. */
+  holdsPosts = false;
   /** The jobs that have not finished, oldest first, and the first of them that has a piece to start. */
   private oldest: Job | undefined;
   private newest: Job | undefined;
@@ -180,7 +182,7 @@ export class Lane {
         continue;
       }
       const cost = Math.max(bytes, LEAST_COST);
-      if (this.spent + cost > BUDGET) break;
+      if (this.spent + cost > BUDGET || (this.holdsPosts && job === this.posts)) break;
       if (job === this.posts) this.posts = undefined;
       if (job instanceof Posts) this.backlog -= Math.min(job.waiting.length, this.carrier.batch);
       this.spent += cost;

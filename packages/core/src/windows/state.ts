@@ -29,6 +29,8 @@ export interface Part {
 
 /** A flood of posts stops this often to send what it can, and to look for lost ranks. */
 const POSTS_PER_POLL = 4096;
+/** Where few posts wait, the flood is merging into them, and each one sent would only be made anew. They go this often. */
+const POSTS_PER_MERGED_SEND = 32 * POSTS_PER_POLL;
 
 export class WindowState implements Attachment {
   readonly cells: CellType | undefined;
@@ -122,14 +124,31 @@ export class WindowState implements Attachment {
   post(part: Part, update: Update, index: number, operand: Bits): void {
     const { integers, lane } = part;
     const cells = this.cells!;
-    if (++this.posted % POSTS_PER_POLL === 0) {
-      this.pump();
-      this.lookAround([part]);
-    }
+    if (++this.posted % POSTS_PER_POLL === 0) this.pauseFlood(part);
     if (this.context.failure !== undefined) return;
     if (lane === undefined) return void cells.apply(integers!, update, index, operand, operand);
     if (lane.merge(cells, update, index, operand)) return;
     lane.post({ update, index, operand, times: 1 });
+    this.pumpSoon();
+  }
+
+  private pauseFlood(part: Part): void {
+    const isMerging = this.backlog < POSTS_PER_POLL / 2 && this.posted % POSTS_PER_MERGED_SEND !== 0;
+    for (const lane of this.lanes) lane.holdsPosts = isMerging;
+    try {
+      this.pump();
+      this.lookAround([part]);
+    } finally {
+      for (const lane of this.lanes) lane.holdsPosts = false;
+    }
+    if (this.backlog > 0) this.pumpSoon();
+  }
+
+  private get backlog(): number {
+    return this.lanes.reduce((sum, lane) => sum + lane.backlog, 0);
+  }
+
+  private pumpSoon(): void {
     if (this.pumpQueued) return;
     this.pumpQueued = true;
     queueMicrotask(() => {
@@ -141,7 +160,7 @@ export class WindowState implements Attachment {
 
   /** Throws unless there is room for another post to each part. */
   checkRoom(): void {
-    if (this.lanes.length === 0 || this.lanes.reduce((sum, lane) => sum + lane.backlog, 0) < MAX_WAITING_POSTS) return;
+    if (this.lanes.length === 0 || this.backlog < MAX_WAITING_POSTS) return;
     const message = `post: ${MAX_WAITING_POSTS} different posts already wait for their targets. Await flush() now and then.`;
     throw new TuttiError('ERR_OUT_OF_MEMORY', message);
   }
