@@ -143,9 +143,17 @@ test('ranks that speak different protocols all fail', async () => {
 
 test('a rank that dies while others are awaited fails them at once', async () => {
   const where = `127.0.0.1:${await freePort()}`;
-  const [first, second] = [0, 1].map((number) => rank(number, 3, where, { TUTTI_JOIN_TIMEOUT_MS: 600_000 }));
-  await sleep(2500);
-  second.child.kill('SIGKILL');
+  // It dies once it has said who it is. Any sooner, and it would only be absent.
+  const dying = script(`
+    const { prototype } = (await import('node:net')).Socket, { write } = prototype;
+    prototype.write = function (bytes, ...rest) {
+      if (!Buffer.from(bytes).includes('hello')) return write.call(this, bytes, ...rest);
+      return write.call(this, bytes, () => process.kill(process.pid, 'SIGKILL'));
+    };
+    await tutti.init();`);
+  const env = { TUTTI_JOIN_TIMEOUT_MS: 600_000 };
+  const [first, second] = [rank(0, 3, where, env), rank(1, 3, where, env, dying)];
+  expect(await second.done).toMatchObject({ signal: 'SIGKILL' });
   expect(await outcomes([first])).toEqual([failure(/rank 1 ended/, [1])]);
 });
 
