@@ -157,6 +157,23 @@ test('a rank that dies while others are awaited fails them at once', async () =>
   expect(await outcomes([first])).toEqual([failure(/rank 1 ended/, [1])]);
 });
 
+test('a rank that comes just as rank 0 gives up names the rank that ended first', async () => {
+  const path = newFile();
+  // The file is the one in which a launcher lists the ranks that have ended.
+  const leaving = script(`
+    const { prototype } = (await import('node:net')).Socket, { emit } = prototype, fs = await import('node:fs');
+    let hellos = 0;
+    prototype.emit = function (event, ...rest) {
+      if (event !== 'data' || !rest[0].includes('hello') || ++hellos < 2) return emit.call(this, event, ...rest);
+      fs.writeFileSync(${JSON.stringify(`${path}.ended`)}, '1\\n');
+      process.kill(process.pid, 'SIGKILL');
+    };
+    await tutti.init();`);
+  const [host, late] = [rank(0, 3, `file://${path}`, {}, leaving), rank(2, 3, `file://${path}`)];
+  expect(await host.done).toMatchObject({ signal: 'SIGKILL' });
+  expect(await outcomes([late])).toEqual([failure(/rank 1 ended/, [1])]);
+});
+
 test('a signal gives up joining, and leaves nothing to hold the process', async () => {
   const job = script(
     `await tutti.init({ signal: AbortSignal.timeout(300) }).catch(({ code }) => console.log(JSON.stringify({ code })));`,

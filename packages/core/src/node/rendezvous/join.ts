@@ -1,6 +1,6 @@
 /** `init` among processes: finds the rendezvous, and keeps to the join's timeout and signal throughout. */
 import { toRecord, TuttiError } from '../../errors.js';
-import { abortedError, absentError, type Bootstrap } from '../../start/bootstrap.js';
+import { abortedError, absentError, endedError, type Bootstrap } from '../../start/bootstrap.js';
 import type { Settings } from '../../start/settings.js';
 import { messageOf } from '../../wording.js';
 import { deriveKey } from '../network/handshake.js';
@@ -75,12 +75,17 @@ class Joining implements Search {
       ({ guest }) => this.over && this.guest === undefined && guest.hangUp(),
       () => undefined,
     );
-    const { guest, token } = await Promise.race([meeting, this.failed]);
+    const { guest, token, firstEnded } = await Promise.race([meeting, this.failed]);
     this.guest = guest;
     const { localAddress = '', remoteAddress = '' } = guest.dialled.socket;
     const receive = (): Promise<unknown> => Promise.race([guest.receive(), this.failed]);
     guest.send({ hello: { size, host: hostIdentity(), isRival: rank === 0 && this.host === undefined } });
-    const { run, localRank, spansHosts } = ((await receive()) as { welcome: Welcome }).welcome;
+    const greeting = await receive().catch((error: TuttiError) => {
+      // Rank 0 may have given up for another rank's sake, just as this one came.
+      const cause = error.code === 'ERR_RENDEZVOUS' && error.ranks.includes(0) ? firstEnded?.() : undefined;
+      throw cause === undefined || cause === 0 ? error : endedError([cause]);
+    });
+    const { run, localRank, spansHosts } = (greeting as { welcome: Welcome }).welcome;
     if (spansHosts && this.token === undefined) {
       throw new TuttiError(
         'ERR_RENDEZVOUS',

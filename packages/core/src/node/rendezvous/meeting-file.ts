@@ -206,7 +206,7 @@ export async function meetByFile(path: string, search: Search): Promise<Meeting>
     const hosting = rank === 0 && search.host === undefined;
     const guest =
       entry && (await knock(entry, search, hosting || entry.host === hostIdentity() ? RIVAL_PATIENCE_MS : PATIENCE_MS));
-    if (guest instanceof Guest) return { guest, token: token ?? entry!.token };
+    if (guest instanceof Guest) return { guest, token: token ?? entry!.token, firstEnded: () => endedRanks(path)[0] };
     if (guest?.fate === 'denied') throw deniedError(rank, path);
     if (guest !== undefined) search.obstacle = `the rank 0 that ${path} names does not answer (${guest.why})`;
     if (hosting) {

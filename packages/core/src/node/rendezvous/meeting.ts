@@ -20,6 +20,8 @@ export interface Meeting {
   readonly guest: Guest;
   /** The job's secret, which a meeting file may have supplied. */
   readonly token: string | undefined;
+  /** The first rank that a launcher has seen end. */
+  readonly firstEnded?: () => number | undefined;
 }
 
 /** How long a listener has to answer before the attempt is made again, and how long one that should not be there has. */
