@@ -68,7 +68,9 @@ const JOBS = {
 
   async diesInShrink(comm) {
     await comm.barrier();
-    if (comm.rank === 0) die();
+    // A rank that was still in the barrier would fail there.
+    if (comm.rank > 0) comm.sendObject('past', { to: 0 }).catch(() => undefined);
+    else die(await Promise.all([1, 2, 3, 4].map((from) => comm.recvObject({ from }))));
     await rejects(comm.recvObject({ from: 0 }), 'ERR_PEER_LOST');
     // One rank proposes and dies, while another keeps the rest waiting.
     if (comm.rank === 3) await sleep(300);
