@@ -1,15 +1,10 @@
 import { kernelLoader, type Platform } from './platform.js';
+import { sharedKernels, unsharedKernels } from './portable-kernels.js';
 
 async function compile(shared: boolean): Promise<WebAssembly.Module> {
-  // Written out in full, so that bundlers find the files.
-  const url = shared
-    ? new URL('../kernels/shared.wasm', import.meta.url)
-    : new URL('../kernels/unshared.wasm', import.meta.url);
-  const response = await fetch(url);
-  const bytes = new Uint8Array(await response.arrayBuffer());
-  // A server may answer for a missing file with its front page.
-  if (response.ok && String.fromCharCode(...bytes.subarray(0, 4)) === '\0asm') return WebAssembly.compile(bytes);
-  throw new Error(`the server has no WebAssembly at ${url.href}. Serve the files of @tutti/wasm-cpu/kernels there`);
+  const deflated = Uint8Array.from(atob(shared ? sharedKernels : unsharedKernels), (byte) => byte.charCodeAt(0));
+  const inflated = new Response(deflated).body!.pipeThrough(new DecompressionStream('deflate'));
+  return WebAssembly.compile(await new Response(inflated).arrayBuffer());
 }
 
 export const platform: Platform = {

@@ -5,11 +5,17 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, dirname, join, resolve } from 'node:path';
-import { brotliCompressSync } from 'node:zlib';
+import { brotliCompressSync, deflateSync } from 'node:zlib';
 import { rollup, type Plugin } from 'rollup';
 import { compacted } from './compact.js';
 
-export type Embedded = { module: string } | { script: string } | { packedScript: string } | { files: string[] };
+export type Embedded =
+  | { module: string }
+  | { script: string }
+  | { packedScript: string }
+  | { files: string[] }
+  // For browsers, whose `DecompressionStream` does not always know Brotli.
+  | { deflatedFile: string };
 
 interface Manifest {
   readonly exports: Record<string, { node: string | { default: string } }>;
@@ -47,6 +53,7 @@ async function valueOf(what: Embedded): Promise<unknown> {
   if ('module' in what) return compacted(readFileSync(what.module, 'utf8'));
   if ('script' in what) return scriptOf(what.script, { moduleSideEffects: false });
   if ('packedScript' in what) return pack(await scriptOf(what.packedScript, { moduleSideEffects: true }));
+  if ('deflatedFile' in what) return deflateSync(readFileSync(what.deflatedFile), { level: 9 }).toString('base64');
   const files = what.files.map((path) => readFileSync(path));
   return { packed: pack(Buffer.concat(files)), lengths: files.map(({ length }) => length) };
 }

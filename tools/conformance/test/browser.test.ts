@@ -203,10 +203,13 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
     );
   });
 
-  test.skipIf(isolated)('too many ranks, a silent worker and missing kernels are errors', async () => {
+  test.skipIf(isolated)('too many ranks, a silent worker and forbidden WebAssembly are errors', async () => {
     const own = await openPage(browser, url);
     await own.clock.install();
-    await own.route('**/*.wasm', (route) => route.fulfill({ body: '<html>' }));
+    await own.evaluate(() => {
+      const policy = { httpEquiv: 'Content-Security-Policy', content: "script-src 'self' blob: data:" };
+      document.head.append(Object.assign(document.createElement('meta'), policy));
+    });
     const attempts = own.evaluate(() =>
       Promise.all(
         [
@@ -218,7 +221,9 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
     );
     await own.clock.fastForward(30_000);
     expect(await attempts).toEqual(
-      [/can have 64 ranks/, /must call serveRank/, /no WebAssembly at/].map((text) => expect.stringMatching(text)),
+      [/can have 64 ranks/, /must call serveRank/, /wasm-cpu: .*Content Security/i].map((text) =>
+        expect.stringMatching(text),
+      ),
     );
     await own.close();
   });
