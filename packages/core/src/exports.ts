@@ -8,7 +8,7 @@ export { BaseDevice, type DeviceDriver } from './device/base-device.js';
 export { tensorDevice, type TensorAdapter, type TensorDevice } from './device/tensor-device.js';
 export { TuttiError, type ErrorCode } from './errors.js';
 
-export type { Data } from './api/data-types.js';
+export type { Data } from './data/data-types.js';
 export type {
   AlgorithmName,
   CallOptions,
@@ -26,8 +26,8 @@ export type { CollectiveName } from './backend/engine.js';
 export type { Backend, Capabilities } from './backend/link.js';
 export type { ArrayOf, DType, TypedArray } from './data/dtypes.js';
 export type { Extent, Pending } from './backend/device-link.js';
-export type { Device, DeviceBuffer, DeviceOp } from './device/device.js';
+export type { Device, DeviceBuffer, DeviceOp } from './data/device.js';
 export type { CustomOp, Op, ReduceOp } from './ops/reduction.js';
 export type { Handle } from './runtime/handle.js';
-export type { Selection } from './start/select-backend.js';
-export type { AtomicOp, Window, WindowTarget } from './windows/types.js';
+export type { Selection } from './backend/selection.js';
+export type { AtomicOp, Window, WindowTarget } from './api/window-types.js';

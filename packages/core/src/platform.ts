@@ -1,16 +1,12 @@
 /** What core needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
 import type { Backend } from './backend/link.js';
 import type { Machine } from './backend/machine.js';
+import type { TraceFile } from './runtime/trace.js';
 import type { Bootstrap } from './start/bootstrap.js';
 import type { LaunchPlan, RankOutcome } from './start/launch.js';
 import type { Settings } from './start/settings.js';
 import type { Attendance, TicketParts } from './start/ticket-parts.js';
 import type { Ticket } from './start/ticket.js';
-
-export interface TraceFile {
-  /** Adds Chrome trace events, given as JSON texts. The file is whole after every call. */
-  append(events: readonly string[]): void;
-}
 
 export interface Platform {
   readonly env: Readonly<Record<string, string | undefined>>;

@@ -1,18 +1,17 @@
 /** The objects that users hold. Their arguments are unknown until checked; `types.ts` has what the compiler shows. */
 import type { Capabilities } from '../backend/link.js';
+import type { Selection } from '../backend/selection.js';
 import { COLLECTIVES } from '../calls/collectives.js';
+import { PreMulSum } from '../calls/pre-mul-sum.js';
 import { allocate, free } from '../data/allocations.js';
+import type { Device } from '../data/device.js';
 import { checkDType, type TypedArray } from '../data/dtypes.js';
-import type { Device } from '../device/device.js';
 import { invalid, TuttiError } from '../errors.js';
-import { PreMulSum } from '../ops/pre-mul-sum.js';
 import type { Context } from '../runtime/context.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { Shrink } from '../runtime/shrink.js';
 import type { Choice } from '../schedules/selection.js';
-import type { Selection } from '../start/select-backend.js';
-import { openWindow } from '../windows/open.js';
 import { messageOf } from '../wording.js';
 import { checkOpen, enter, optionNames, refuseAlgorithm } from './arguments.js';
 import { allToAll, gather, reduceScatter, scatter } from './blocks.js';
@@ -27,6 +26,7 @@ import { dup, split } from './split.js';
 import type * as api from './types.js';
 import { allGatherV, allToAllV } from './unknown-lengths.js';
 import { barrier, broadcast, reduce, reduceOnAll } from './whole.js';
+import { openWindow } from './window.js';
 
 type Result = Handle<unknown>;
 

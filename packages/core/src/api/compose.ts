@@ -1,5 +1,4 @@
 /** `compose`, and the form of it that core's own composed collectives use. */
-import type { Call } from '../calls/call.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import type { Given } from '../checks.js';
 import { typeOfArray } from '../data/arrays.js';
@@ -7,6 +6,7 @@ import { TYPES } from '../data/dtypes.js';
 import type { Elements } from '../data/region.js';
 import { invalid } from '../errors.js';
 import type { Reduction } from '../ops/reduction.js';
+import type { Call } from '../runtime/call.js';
 import { Composition, type Body } from '../runtime/composition.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';

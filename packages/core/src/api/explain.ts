@@ -1,8 +1,8 @@
 import { COLLECTIVE_NAMES, COLLECTIVES } from '../calls/collectives.js';
 import type { MemoryKind } from '../calls/device-selection.js';
 import { checkChoice, checkCount, checkOptions } from '../checks.js';
+import type { Device } from '../data/device.js';
 import { checkDType, TYPES } from '../data/dtypes.js';
-import type { Device } from '../device/device.js';
 import { HostDevice } from '../device/host-device.js';
 import { invalid } from '../errors.js';
 import type { Context } from '../runtime/context.js';

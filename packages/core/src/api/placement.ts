@@ -1,15 +1,15 @@
 /** Where a call's buffers are, and so who runs it. */
 import type { Collective } from '../backend/engine.js';
-import { Call, type Special } from '../calls/call.js';
 import type { MemoryKind } from '../calls/device-selection.js';
 import type { CallPlan } from '../calls/plan.js';
 import type { Given } from '../checks.js';
+import type { Device } from '../data/device.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
-import { submitToDevice } from '../device/device-call.js';
-import type { Device } from '../device/device.js';
+import { submitToDevice } from '../device-calls/device-call.js';
 import { invalid } from '../errors.js';
 import type { Reduction } from '../ops/reduction.js';
+import { Call, type Special } from '../runtime/call.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { runShort } from '../runtime/short-path.js';

@@ -5,7 +5,7 @@ import { typeOfArray } from '../data/arrays.js';
 import { anyClaimed, checkFree } from '../data/claims.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { isRegion, type Elements } from '../data/region.js';
-import { stageRecv, stageSend } from '../device/messages.js';
+import { stageRecv, stageSend } from '../device-calls/messages.js';
 import { MAX_TAG } from '../limits.js';
 import { ANY } from '../messages/match-queue.js';
 import { OBJECT, Recv, Send, type Received } from '../messages/operations.js';

@@ -1,14 +1,14 @@
 /** The communicator as its users see it. */
 import type { CollectiveName } from '../backend/engine.js';
 import type { Capabilities } from '../backend/link.js';
+import type { Selection } from '../backend/selection.js';
+import type { Data, DataOf, DTypeOf, DTypesFor, Fresh, Written } from '../data/data-types.js';
+import type { Device, DeviceBuffer } from '../data/device.js';
 import type { ArrayOf, DType, TypedArray } from '../data/dtypes.js';
-import type { Device, DeviceBuffer } from '../device/device.js';
 import type { TuttiError } from '../errors.js';
 import type { Op, ReduceOp } from '../ops/reduction.js';
 import type { Handle } from '../runtime/handle.js';
-import type { Selection } from '../start/select-backend.js';
-import type { Window } from '../windows/types.js';
-import type { Data, DataOf, DTypeOf, DTypesFor, Fresh, Written } from './data-types.js';
+import type { Window } from './window-types.js';
 
 /** The algorithms that a call can be made to use. */
 export type AlgorithmName =

@@ -1,17 +1,14 @@
 /** The part of a link that holds and moves device memory. */
+import type { Device } from '../data/device.js';
 import type { DType } from '../data/dtypes.js';
-import type { Device } from '../device/device.js';
+import type { Pending } from '../data/work.js';
 import type { KernelOp } from '../ops/reduction.js';
-import type { Schedule } from '../schedules/schedule.js';
 import type { CollectiveName } from './engine.js';
 import type { Route } from './link.js';
+import type { Schedule } from './steps.js';
 
-export type { FoldStep, Schedule, Span, Step } from '../schedules/schedule.js';
-
-/** Work under way, such as a promise. One that calls back from within a link's `progress` lets `waitSync` wait for it. */
-export interface Pending<T = void> {
-  then(succeeded: (value: T) => void, failed: (error: unknown) => void): unknown;
-}
+export type { Pending } from '../data/work.js';
+export type { FoldStep, Schedule, Span, Step } from './steps.js';
 
 /** Elements of one allocation of a `BaseDevice`. */
 export interface Extent<Memory = unknown> {

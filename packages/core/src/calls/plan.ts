@@ -5,7 +5,6 @@ import type { Link } from '../backend/link.js';
 import { checkChoice, checkString, type Given } from '../checks.js';
 import type { ElementType } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
-import { PreMulSum } from '../ops/pre-mul-sum.js';
 import type { KernelOp, Reduction } from '../ops/reduction.js';
 import { ALGORITHM_NAMES, ALGORITHMS } from '../schedules/algorithms/index.js';
 import { Segments, windowOf } from '../schedules/segments.js';
@@ -14,6 +13,7 @@ import { show } from '../wording.js';
 import { readersOf, sourcesOf } from './collectives.js';
 import { codesOf, describe, state } from './descriptor.js';
 import { selectOnDevice, type MemoryKind } from './device-selection.js';
+import { PreMulSum } from './pre-mul-sum.js';
 
 /** What the ranks must agree on. */
 export interface Request {

@@ -1,5 +1,4 @@
 /** The arrays that `alloc` gave out. They are known by identity, so a second `free` cannot take another array's memory. */
-import type { HostMemory } from '../backend/link.js';
 import { checkCount } from '../checks.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
@@ -7,9 +6,15 @@ import { checkFree } from './claims.js';
 import { checkDType, type TypedArray } from './dtypes.js';
 import { markAllocated, markFreed } from './freed.js';
 
-const live = new WeakMap<object, { memory: HostMemory; block: Uint8Array }>();
+/** The part of a link's `HostMemory` that serves the user. */
+interface Allocator {
+  alloc(bytes: number): Uint8Array;
+  free(block: Uint8Array): void;
+}
 
-export function allocate(where: string, memory: HostMemory, dtype: unknown, length: unknown): TypedArray {
+const live = new WeakMap<object, { memory: Allocator; block: Uint8Array }>();
+
+export function allocate(where: string, memory: Allocator, dtype: unknown, length: unknown): TypedArray {
   const type = checkDType(where, dtype);
   const count = checkCount(where, 'length', length);
   const block = memory.alloc(count * type.bytes);

@@ -1,7 +1,7 @@
-import type { Device } from '../device/device.js';
-import type { Steps } from '../device/job.js';
+import type { Device } from './device.js';
 import type { ElementType, TypedArray } from './dtypes.js';
 import { GETTERS } from './getters.js';
+import type { Steps } from './work.js';
 
 /** What claims and checks for overlap read of a typed array. */
 export interface Bytes {

@@ -3,13 +3,14 @@ import type { Extent, Pending } from '../backend/device-link.js';
 import { checkChoice, checkCount, checkInteger, checkOptions } from '../checks.js';
 import { newArray, typeOfArray, viewAs } from '../data/arrays.js';
 import { checkFree, checkFreeHere } from '../data/claims.js';
+import type { BuiltInOp } from '../data/data-types.js';
+import { DEVICE_OPS, type Device, type DeviceBuffer, type DeviceOp } from '../data/device.js';
 import { checkDType, DTYPES, TYPES, type ArrayOf, type DType, type TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
+import type { Steps } from '../data/work.js';
 import { invalid, TuttiError } from '../errors.js';
-import { checkOp, OP_KINDS, type BuiltInOp } from '../ops/reduction.js';
+import { checkOp, OP_KINDS } from '../ops/reduction.js';
 import { show } from '../wording.js';
-import { DEVICE_OPS, type Device, type DeviceBuffer, type DeviceOp } from './device.js';
-import type { Steps } from './job.js';
 
 /**
  * The work of a device, on arguments that are already checked. A call returns nothing if it has finished.

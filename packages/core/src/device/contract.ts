@@ -1,10 +1,10 @@
 /** `@tutti/core/device-contract`: checks that a `Device` does what collectives rely on. It needs no test framework. */
 import { bytesOf } from '../data/arrays.js';
+import { DEVICE_OPS, type Device, type DeviceBuffer, type DeviceOp } from '../data/device.js';
 import { DTYPES, isInteger, TYPES, type DType, type NarrowDType, type TypedArray } from '../data/dtypes.js';
 import { decode, encode } from '../data/narrow-floats.js';
 import { checkOp } from '../ops/reduction.js';
 import { messageOf } from '../wording.js';
-import { DEVICE_OPS, type Device, type DeviceBuffer, type DeviceOp } from './device.js';
 
 /** Past a few vectors, with a tail. */
 const LENGTH = 37;

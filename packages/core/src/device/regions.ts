@@ -1,13 +1,13 @@
 /** The regions that are not a driver's, and copies between regions. */
 import { platform } from '#platform';
 import { bytesOf, newArray } from '../data/arrays.js';
+import type { Device, DeviceBuffer } from '../data/device.js';
 import { DTYPES, TYPES, type ElementType, type TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
+import type { Steps } from '../data/work.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 import { DriverBuffer } from './base-device.js';
-import type { Device, DeviceBuffer } from './device.js';
-import type { Steps } from './job.js';
 
 /** The most that a device is asked to read or write at once. */
 export const CHUNK_BYTES = 4 * 2 ** 20;

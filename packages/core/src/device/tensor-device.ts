@@ -1,11 +1,11 @@
 /** A tensor library as a `Device`. Its tensors never change: a write replaces a piece of the buffer with a new one. */
 import type { Extent } from '../backend/device-link.js';
 import { copyArray } from '../data/bytes.js';
+import type { Device, DeviceBuffer, DeviceOp } from '../data/device.js';
 import { DTYPES, type DType, type TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 import { BaseDevice, type DeviceDriver } from './base-device.js';
-import type { Device, DeviceBuffer, DeviceOp } from './device.js';
 import { Patchwork } from './patchwork.js';
 
 /**

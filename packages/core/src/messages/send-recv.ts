@@ -1,9 +1,9 @@
 /** A `sendRecv` that outlives its call: one handle, and one claim on each buffer, for a send and a receive. */
 import { platform } from '#platform';
-import type { Call } from '../calls/call.js';
 import type { Given } from '../checks.js';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Elements } from '../data/region.js';
+import type { Call } from '../runtime/call.js';
 import { PendingHandle, type Handle } from '../runtime/handle.js';
 import { Operation, type Scope } from '../runtime/operation.js';
 

@@ -2,7 +2,7 @@
 import { closeSync, mkdirSync, openSync, writeFileSync, writeSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { invalid } from '../errors.js';
-import type { TraceFile } from '../platform.js';
+import type { TraceFile } from '../runtime/trace.js';
 import { messageOf } from '../wording.js';
 
 const FORMAT_VERSION = 1;

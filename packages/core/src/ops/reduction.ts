@@ -1,13 +1,10 @@
 /** What the `op` option may be, and what core knows of it once it is checked. */
-import { isInteger, type DType, type ElementType, type FloatDType } from '../data/dtypes.js';
+import type { BuiltInOp } from '../data/data-types.js';
+import { isInteger, type DType, type ElementType } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 
 declare const brand: unique symbol;
-
-/** The ops that are built in for a dtype. */
-export type BuiltInOp<D extends DType = DType> =
-  'sum' | 'prod' | 'min' | 'max' | (D extends FloatDType ? 'avg' : 'and' | 'or' | 'xor');
 
 /** An op made by `customOp`. */
 export interface CustomOp {

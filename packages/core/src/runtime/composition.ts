@@ -1,8 +1,9 @@
 /** Runs the body of a composed call: a generator that yields handles and is resumed with their results. */
-import type { Call, Work } from '../calls/call.js';
 import { actFor } from '../data/claims.js';
+import type { Work } from '../data/work.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
+import type { Call } from './call.js';
 import type { Context } from './context.js';
 import { PendingHandle } from './handle.js';
 import { Operation, type Scope } from './operation.js';

@@ -1,11 +1,11 @@
 /** What collectives, messages and shrinks share: claims on their buffers, a signal, a timeout and a handle. */
-import type { Call } from '../calls/call.js';
 import { checkSignal, checkTimeout, NO_OPTIONS, type Given } from '../checks.js';
 import { anyClaimed, checkFree, claim, release, type Claim, type Claimant } from '../data/claims.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
 import { messageOf } from '../wording.js';
 import { captureCallSite } from './call-site.js';
+import type { Call } from './call.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
 import { PendingHandle, settledHandle, type Failure, type Handle } from './handle.js';

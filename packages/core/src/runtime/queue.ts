@@ -1,16 +1,17 @@
 /** Runs collectives in call order: each is agreed on, then done by the engine or by a schedule. */
 import { platform } from '#platform';
 import type { Outcome, Statement } from '../backend/engine.js';
-import type { Call, Work } from '../calls/call.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import { describe, stateShort } from '../calls/descriptor.js';
+import { scalarOf } from '../calls/scales.js';
 import { TYPES } from '../data/dtypes.js';
+import type { Work } from '../data/work.js';
 import { TuttiError } from '../errors.js';
-import { scalarOf } from '../ops/scales.js';
-import { Execution } from '../schedules/execution.js';
 import { groupRanks, oddRanks, tabulate } from '../wording.js';
+import type { Call } from './call.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
+import { Execution } from './execution.js';
 import type { Failure, Handle } from './handle.js';
 
 const BY_MESSAGES = { algorithm: 'dissemination' };

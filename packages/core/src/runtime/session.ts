@@ -1,9 +1,9 @@
 /** One rank's link, and the communicators that share it. It lasts until the last of them closes. */
 import { platform } from '#platform';
 import type { Departure, Link, LinkEvents } from '../backend/link.js';
+import type { Selection } from '../backend/selection.js';
+import type { Device } from '../data/device.js';
 import { HostDevice } from '../device/host-device.js';
-import type { Device } from '../device/device.js';
-import type { Selection } from '../start/select-backend.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
 import { NoteKind, readControl, readNote, writeControl, writeHead, type Note, type Place } from './notes.js';

@@ -3,11 +3,11 @@
  * if a rank is lost before that, the new communicator is shrunk in turn.
  */
 import { platform } from '#platform';
-import { Call } from '../calls/call.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import type { Given } from '../checks.js';
 import { TYPES } from '../data/dtypes.js';
 import type { TuttiError } from '../errors.js';
+import { Call } from './call.js';
 import type { Context } from './context.js';
 import { Failure, type Handle } from './handle.js';
 import type { Place } from './notes.js';

@@ -1,10 +1,14 @@
 /** A rank's operations as Chrome trace events: one track for each communicator's collectives, and spans for messages. */
 import { platform } from '#platform';
-import type { Call } from '../calls/call.js';
 import { messageOf } from '../wording.js';
-import type { TraceFile } from '../platform.js';
+import type { Call } from './call.js';
 import type { Context } from './context.js';
 import type { Operation } from './operation.js';
+
+export interface TraceFile {
+  /** Adds Chrome trace events, given as JSON texts. The file is whole after every call. */
+  append(events: readonly string[]): void;
+}
 
 /** A rank that is killed loses at most this many events, or this long of them if its event loop was turning. */
 const BATCH = 1024;

@@ -1,8 +1,8 @@
 /** Warns of a stalled collective, then times it out. Just before each, it asks the peers what they are doing. */
-import type { Call } from '../calls/call.js';
 import { describe } from '../calls/descriptor.js';
 import { TuttiError } from '../errors.js';
 import { groupRanks, nameRanks, tabulate } from '../wording.js';
+import type { Call } from './call.js';
 import type { Context } from './context.js';
 import type { Control } from './notes.js';
 

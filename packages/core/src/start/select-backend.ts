@@ -2,6 +2,7 @@
 import { platform } from '#platform';
 import type { Group, Member } from '../backend/group.js';
 import type { Backend } from '../backend/link.js';
+import type { Selection } from '../backend/selection.js';
 import { TuttiError, type ErrorCode } from '../errors.js';
 import { groupRanks, messageOf, nameRanks, oddRanks, tabulate } from '../wording.js';
 import type { Failures } from './opening.js';
@@ -9,15 +10,6 @@ import { BACKEND_NAMES, type Settings } from './settings.js';
 
 /** Raised with any change to what ranks say to each other. */
 const PROTOCOL_VERSION = 3;
-
-/** Which backend a communicator runs on, and why. */
-export interface Selection {
-  readonly chosen: string;
-  /** For each other candidate, why it was not taken. */
-  readonly passedOver: Readonly<Record<string, string>>;
-  /** What the chosen backend says of itself, such as its library's version and the transports in use. */
-  readonly details: Readonly<Record<string, string>>;
-}
 
 function checkSame(texts: readonly string[], code: ErrorCode, problem: string, advice: string): void {
   const groups = groupRanks(texts.entries());

@@ -1,18 +1,18 @@
 /** The calls on one part of a window, and on all of them. Each checks its arguments before anything changes. */
 import { platform } from '#platform';
-import { arrayOf } from '../api/arguments.js';
 import { checkChoice, checkInteger, checkOptions, type Given } from '../checks.js';
 import { bytesOf, typeOfArray } from '../data/arrays.js';
 import { anyClaimed } from '../data/claims.js';
 import { invalid, TuttiError } from '../errors.js';
 import { driver } from '../runtime/driver.js';
 import { settledHandle, type Handle } from '../runtime/handle.js';
+import { Access } from '../windows/access.js';
+import type { Bits, CellType, Update } from '../windows/cells.js';
+import { Atomic, Copy } from '../windows/lane.js';
+import type { Part, WindowState } from '../windows/state.js';
 import { show } from '../wording.js';
-import { Access } from './access.js';
-import type { Bits, CellType, Update } from './cells.js';
-import { Atomic, Copy } from './lane.js';
-import type { Part, WindowState } from './state.js';
-import type { WindowTarget } from './types.js';
+import { arrayOf } from './arguments.js';
+import type { WindowTarget } from './window-types.js';
 
 export const LIMITS = new Set(['signal', 'timeoutMs']);
 const ARITHMETIC = ['add', 'sub', 'prod', 'min', 'max', 'swap'] as const;

@@ -1,18 +1,19 @@
 /** Sends and receives of device buffers. The message itself is an ordinary one, of a copy in host memory. */
 import { platform } from '#platform';
-import type { Call } from '../calls/call.js';
+import type { Given } from '../checks.js';
 import { newArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
-import type { Given } from '../checks.js';
+import type { Steps } from '../data/work.js';
+import { inChunks } from '../device/regions.js';
 import { TuttiError } from '../errors.js';
 import { Recv, Send } from '../messages/operations.js';
+import { needsEventLoop, refuseWaitSync } from '../runtime/blocking.js';
+import type { Call } from '../runtime/call.js';
 import type { Attachment } from '../runtime/context.js';
 import type { Failure, Handle } from '../runtime/handle.js';
 import { Operation, type Scope } from '../runtime/operation.js';
-import { needsEventLoop, refuseWaitSync } from './blocking.js';
-import { Job, type Steps } from './job.js';
-import { inChunks } from './regions.js';
+import { Job } from './job.js';
 
 /** Holds the user's buffer and handle, while `message` does the matching, the timeout and the signal. */
 class StagedMessage extends Operation {

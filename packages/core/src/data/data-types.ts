@@ -1,6 +1,10 @@
 /** The types that tie a buffer to its dtype, so that a wrong op or output fails to compile. */
-import type { ArrayOf, DType, NativeF16, TypedArray } from '../data/dtypes.js';
-import type { DeviceBuffer } from '../device/device.js';
+import type { DeviceBuffer } from './device.js';
+import type { ArrayOf, DType, FloatDType, NativeF16, TypedArray } from './dtypes.js';
+
+/** The ops that are built in for a dtype. */
+export type BuiltInOp<D extends DType = DType> =
+  'sum' | 'prod' | 'min' | 'max' | (D extends FloatDType ? 'avg' : 'and' | 'or' | 'xor');
 
 /** Anything that a collective takes. */
 export type Data = TypedArray | DeviceBuffer;

@@ -2,17 +2,18 @@
  * Runs a call on any device over the host's link. Each segment's schedule is rewritten to work in scratch memory alone:
  * it first loads the input that it reads, has the device do its folds, and last stores the output that it wrote.
  */
-import type { Call } from '../calls/call.js';
 import { viewAs } from '../data/arrays.js';
+import { DEVICE_OPS, type Device, type DeviceOp } from '../data/device.js';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Region } from '../data/region.js';
-import type { Program, Segmented, TaskStep } from '../schedules/execution.js';
+import type { Steps } from '../data/work.js';
+import { DriverRegion } from '../device/base-device.js';
+import { inChunks, withTemporary } from '../device/regions.js';
+import type { Call } from '../runtime/call.js';
+import type { Program, Segmented, TaskStep } from '../runtime/execution.js';
 import { PARTIAL, type FoldStep, type Span, type Step } from '../schedules/schedule.js';
 import type { Segments } from '../schedules/segments.js';
-import { DriverRegion } from './base-device.js';
-import { DEVICE_OPS, type Device, type DeviceOp } from './device.js';
-import { Job, type Steps } from './job.js';
-import { inChunks, withTemporary } from './regions.js';
+import { Job } from './job.js';
 
 /** A run of the input or output, and its place in scratch. */
 interface Window {

@@ -1,33 +1,23 @@
 import type { EngineCall } from '../backend/engine.js';
+import type { CallPlan } from '../calls/plan.js';
+import { PreMulSum } from '../calls/pre-mul-sum.js';
+import { scalarOf } from '../calls/scales.js';
 import type { Given } from '../checks.js';
 import { changedWhilePending, newArray } from '../data/arrays.js';
 import { copyArray } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { lengthOf } from '../data/getters.js';
 import type { Elements } from '../data/region.js';
-import { needsEventLoop, refuseWaitSync } from '../device/blocking.js';
+import type { Stopping, Work } from '../data/work.js';
 import { fillWith } from '../ops/identity.js';
-import { PreMulSum } from '../ops/pre-mul-sum.js';
 import type { Reduction } from '../ops/reduction.js';
-import { scalarOf } from '../ops/scales.js';
-import type { Failure, Handle } from '../runtime/handle.js';
-import { Operation, type Scope } from '../runtime/operation.js';
-import type { Queue } from '../runtime/queue.js';
-import type { CallPlan } from './plan.js';
+import { needsEventLoop, refuseWaitSync } from './blocking.js';
+import type { Failure, Handle } from './handle.js';
+import { Operation, type Scope } from './operation.js';
+import type { Queue } from './queue.js';
 
-/** A device that is still at work on a cancelled call. */
-export interface Stopping {
-  after(stopped: () => void): void;
-}
-
-/** What core does for a call once the ranks have agreed on it. */
-export interface Work {
-  advance(): 'waiting' | 'working' | 'done';
-  /** Nothing touches the call's memory any more, or not once the device has stopped. */
-  cancel(): Stopping | void;
-  /** The calls that a composed one is made of. */
-  readonly queue?: Queue;
-}
+/** A composed call's work also has a queue, which holds the calls that it is made of. */
+type CallWork = Work & { readonly queue?: Queue };
 
 /** What few calls need, kept apart so that the rest stay small. */
 export interface Special {
@@ -38,7 +28,7 @@ export interface Special {
   /** The call reduces one number, which is its result. */
   readonly scalar?: boolean;
   /** For a composed call: its work, its name, and the op and buffers that its body uses. */
-  readonly compose?: (call: Call) => Work;
+  readonly compose?: (call: Call) => CallWork;
   readonly where?: string;
   /** The composed call is worth a moment's wait within its call, as a `short` plan is. */
   readonly short?: boolean;
@@ -59,7 +49,7 @@ export class Call extends Operation {
   readonly plan: CallPlan;
   next: Call | undefined = undefined;
   begun = false;
-  work: Work | undefined = undefined;
+  work: CallWork | undefined = undefined;
   /** After a failure, what a device must finish before the handle may settle. */
   private stopping: Stopping | undefined = undefined;
   private readonly length: number;

@@ -1,17 +1,17 @@
 /** Making and closing a window, which are collectives, and the object that its user holds. */
-import { checkOpen, enter, optionNames, rankOf, refuseAlgorithm } from '../api/arguments.js';
-import { gather } from '../api/blocks.js';
-import { submitComposed } from '../api/compose.js';
-import { barrier } from '../api/whole.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import { checkCount, checkOptions } from '../checks.js';
 import { checkDType, type TypedArray } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
 import type { Context } from '../runtime/context.js';
 import type { Handle } from '../runtime/handle.js';
-import { WindowState } from './state.js';
-import { EveryTarget, LIMITS, Target, type Owner } from './target.js';
-import type * as api from './types.js';
+import { WindowState } from '../windows/state.js';
+import { checkOpen, enter, optionNames, rankOf, refuseAlgorithm } from './arguments.js';
+import { gather } from './blocks.js';
+import { submitComposed } from './compose.js';
+import { barrier } from './whole.js';
+import { EveryTarget, LIMITS, Target, type Owner } from './window-target.js';
+import type * as api from './window-types.js';
 
 const KNOWN = optionNames();
 

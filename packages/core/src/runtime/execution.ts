@@ -1,15 +1,16 @@
 /** Runs a call's schedules over any link, a few segments at a time. */
 import { platform } from '#platform';
 import type { Done } from '../backend/link.js';
-import type { Call, Stopping, Work } from '../calls/call.js';
+import { scalesFor } from '../calls/scales.js';
 import { classFor, NO_BYTES } from '../data/arrays.js';
 import { bytesAt } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
-import { Countdown } from '../device/countdown.js';
+import type { Stopping, Work } from '../data/work.js';
 import { Custom } from '../ops/custom-op.js';
-import { scalesFor } from '../ops/scales.js';
-import type { Context } from '../runtime/context.js';
-import { PARTIAL, type FoldStep, type Span, type Step } from './schedule.js';
+import { PARTIAL, type FoldStep, type Span, type Step } from '../schedules/schedule.js';
+import type { Call } from './call.js';
+import type { Context } from './context.js';
+import { Countdown } from './countdown.js';
 
 /** Segments in flight. Only these first ones may send ahead of the receiver, which bounds what it must buffer. */
 const DEPTH = 4;

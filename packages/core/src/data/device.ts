@@ -1,6 +1,5 @@
-import type { DataOf, DTypeOf, DTypesFor } from '../api/data-types.js';
-import type { ArrayOf, DType, TypedArray } from '../data/dtypes.js';
-import type { BuiltInOp } from '../ops/reduction.js';
+import type { BuiltInOp, DataOf, DTypeOf, DTypesFor } from './data-types.js';
+import type { ArrayOf, DType, TypedArray } from './dtypes.js';
 
 export const DEVICE_OPS = ['sum', 'prod', 'min', 'max', 'and', 'or', 'xor'] as const;
 /** The ops of `Device.reduce`. */

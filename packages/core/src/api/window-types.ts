@@ -1,8 +1,8 @@
 /** A window as its users see it. */
-import type { CallOptions } from '../api/types.js';
-import type { DataOf } from '../api/data-types.js';
+import type { DataOf } from '../data/data-types.js';
 import type { ArrayOf, DType, TypedArray } from '../data/dtypes.js';
 import type { Handle } from '../runtime/handle.js';
+import type { CallOptions } from './types.js';
 
 type Arithmetic = 'add' | 'sub' | 'prod' | 'min' | 'max' | 'swap';
 

@@ -2,12 +2,12 @@ import { bytesOf } from '../data/arrays.js';
 import { isInteger, rangeOf, type DType, type ElementType, type NarrowDType, type TypedArray } from '../data/dtypes.js';
 import { decode } from '../data/narrow-floats.js';
 import { Region } from '../data/region.js';
+import type { Steps } from '../data/work.js';
 import { DriverBuffer } from '../device/base-device.js';
-import type { Steps } from '../device/job.js';
 import { isDeviceBuffer, openBuffer } from '../device/regions.js';
 import { invalid } from '../errors.js';
+import { Reduction } from '../ops/reduction.js';
 import { show } from '../wording.js';
-import { Reduction } from './reduction.js';
 
 function bitsOfNumber(type: ElementType, scalar: unknown): Uint8Array {
   if (!isInteger(type)) {

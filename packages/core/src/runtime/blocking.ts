@@ -1,8 +1,8 @@
 /** A device's promises settle only in the event loop, so `waitSync` must not wait for one. */
 import { Region, type Elements } from '../data/region.js';
 import { TuttiError } from '../errors.js';
-import type { Context } from '../runtime/context.js';
-import type { Handle } from '../runtime/handle.js';
+import type { Context } from './context.js';
+import type { Handle } from './handle.js';
 
 export function needsEventLoop({ link }: Context, elements: Elements | undefined): boolean {
   return elements instanceof Region && elements.device !== link.deviceLink?.device;

@@ -1,12 +1,9 @@
 /** Work on a device, written as a generator that yields whatever it waits for. */
-import type { Pending } from '../backend/device-link.js';
-import type { Stopping, Work } from '../calls/call.js';
 import { actFor, type Claimant } from '../data/claims.js';
+import type { Pending, Steps, Stopping, Work } from '../data/work.js';
 import { TuttiError } from '../errors.js';
 import type { Context } from '../runtime/context.js';
-import { Countdown } from './countdown.js';
-
-export type Steps<T = void> = Generator<Pending<unknown> | Work | void, T, unknown>;
+import { Countdown } from '../runtime/countdown.js';
 
 /** A failed operation waits this long for a device to stop writing, and then gives up on it. */
 const LONGEST_LINGER_MS = 5000;
