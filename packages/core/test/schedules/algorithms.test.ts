@@ -170,6 +170,11 @@ describe('the checker rejects', () => {
     expect(() => verify('chain', 'scan', 4, { count: 8, order: 'onePass' })).toThrow(/more than once/);
   });
 
+  test('a receive that is grouped with the send that it depends on', () => {
+    const tamper = onRank(1, (steps) => steps.toSpliced(-2, 1));
+    expect(() => verify('chain', 'reduce', 3, { count: 2, root: 1, tamper })).toThrow(/NCCL's rule.*ranks 1,2/);
+  });
+
   test('a barrier with a round missing', () => {
     expect(() => verify('dissemination', 'barrier', 5, { count: 0, tamper: (steps) => steps.slice(0, -3) })).toThrow(
       /early/,

@@ -3,6 +3,7 @@
 //
 // A symbol says which input element it came from, and which ranks it has folded. A send completes only once its
 // receive is posted, as on a link with no buffering, so a schedule that passes here needs none.
+// Every schedule is also played by NCCL's stricter rule, in which the transfers between two waits complete together.
 
 const PARTIAL = -1;
 
@@ -139,6 +140,53 @@ function run(ranks) {
   return heard;
 }
 
+/**
+ * NCCL launches the sends and receives between two waits as one group, and a rank's next group starts only when the whole
+ * of that one has completed. A group may wait on the host until its peers have launched theirs, and it moves its
+ * transfers in an order of its own. So a transfer can count on nothing else in its group: a group completes only
+ * together with the groups that hold the other ends of its transfers, and those with theirs in turn.
+ */
+function runInGroups(ranks) {
+  const groups = ranks.map(({ steps }) => {
+    const own = [{ partners: [] }];
+    for (const step of steps) {
+      if (step.kind === 'wait') own.push({ partners: [] });
+      else if (step.kind === 'send' || step.kind === 'recv') (own.at(-1).transfers ??= []).push(step);
+    }
+    return own.filter(({ transfers }) => transfers !== undefined);
+  });
+  const unmatched = new Map();
+  const eachTransfer = (kind, visit) =>
+    groups.forEach((own, rank) => {
+      for (const group of own)
+        for (const step of group.transfers) if (step.kind === kind) visit(group, rank, step.peer);
+    });
+  eachTransfer('send', (group, from, to) => {
+    const key = from * ranks.length + to;
+    if (unmatched.get(key)?.push(group) === undefined) unmatched.set(key, [group]);
+  });
+  eachTransfer('recv', (group, to, from) => {
+    const sender = unmatched.get(from * ranks.length + to).shift();
+    group.partners.push(sender);
+    sender.partners.push(group);
+  });
+
+  // A set of groups that complete together is ready once each is the first that its rank has left.
+  for (const own of groups) own.forEach((group, i) => (group.next = own[i + 1]));
+  for (const first of groups.flat()) {
+    if (first.set !== undefined) continue;
+    const set = (first.set = { members: [first], ready: 0 });
+    for (const { partners } of set.members)
+      for (const partner of partners) if (partner.set === undefined) (partner.set = set).members.push(partner);
+  }
+  const reached = groups.flatMap((own) => own.slice(0, 1));
+  for (const { set } of reached) {
+    if (++set.ready === set.members.length) for (const { next } of set.members) if (next) reached.push(next);
+  }
+  const stuck = [...groups.keys()].filter((rank) => groups[rank].some(({ set }) => set.ready < set.members.length));
+  if (stuck.length > 0) throw new Error(`deadlock by NCCL's rule: the groups of ranks ${stuck} cannot complete whole`);
+}
+
 class Memory {
   written = new Map();
 
@@ -199,9 +247,9 @@ export function check({ collective, size, root, countOf, inPlace, order, segment
   for (let segment = 0; segment < Math.max(...segments.map(({ length }) => length)); segment++) {
     const scheduleOf = (rank) =>
       segment < segments[rank].length ? segments[rank].schedule(segment) : { steps: [], scratch: 0 };
-    const heard = run(
-      all.map((rank) => new Rank(rank, scheduleOf(rank), segment * segments[rank].window, memories[rank])),
-    );
+    const ranks = all.map((rank) => new Rank(rank, scheduleOf(rank), segment * segments[rank].window, memories[rank]));
+    const heard = run(ranks);
+    runInGroups(ranks);
     if (collective === 'barrier' && heard.some((ranks) => ranks !== (1n << BigInt(size)) - 1n))
       throw new Error('a rank leaves the barrier early');
   }

@@ -49,8 +49,10 @@ export const chain: Algorithm = {
       const lower = receiveLower(shape, steps);
       if (rank < size - 1) {
         passOn(shape, steps, lower);
-        if (rank === root) steps.recv(size - 1, output(rank));
-        return;
+        if (rank !== root) return;
+        // The result depends on the root's own send, and NCCL completes the transfers between two waits only together.
+        steps.wait();
+        return void steps.recv(size - 1, output(rank));
       }
       const result = rank === root ? output(rank) : lower[0][0];
       steps.fold('final', [...lower, [input(rank), rank]], result);
