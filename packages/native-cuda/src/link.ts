@@ -1,50 +1,27 @@
 /** The host's link, with a GPU beside it. */
-import { readlinkSync } from 'node:fs';
-import { hostname } from 'node:os';
 import { TuttiError } from '@tutti/core';
 import type { DeviceLink, Group, Link, LinkEvents, Member, Progress } from '@tutti/core/backend';
 import { wasmCpu } from '@tutti/wasm-cpu';
-import { addon } from './generated/runtime/addon.js';
 import { GpuDevice } from './gpu/device.js';
-import { describeGpu, Gpu, type GpuFacts } from './gpu/gpu.js';
+import { Gpu } from './gpu/gpu.js';
 import { PinnedArrays } from './gpu/pinned-arrays.js';
 import { poller } from './gpu/poller.js';
-import { cudaVersionText, ncclVersionText, openLibraries, textOf, type Libraries } from './libraries.js';
+import { cudaVersionText, ncclVersionText, openLibraries, textOf } from './libraries.js';
 import { NcclFabric } from './nccl/fabric.js';
+import { chooseGpu } from './setup/choose-gpu.js';
+import { decideInterface } from './setup/nccl-interface.js';
+import { Topology } from './setup/topology.js';
 
-/** The oldest GPUs that the kernels' PTX is for. */
-const OLDEST_CAPABILITY = 70;
 /** While the GPU works, a blocked thread looks at it this often. */
 const NAP_MS = 0.05;
 
-/** Ranks past the last GPU start again at the first, unless the backend was only a guess or the GPU was chosen. */
-function ordinalOf({ gpus }: Libraries, self: Member & { automatic?: boolean }): number {
-  if (self.gpu < gpus) return self.gpu;
-  const has = `this host has ${gpus} GPU${gpus === 1 ? '' : 's'}`;
-  if (self.gpu !== self.localRank) throw new Error(`\`gpu\` is ${self.gpu}, but ${has}`);
-  if (self.automatic) throw new Error(`${has}, and so not one for each rank. Name the cuda backend to share them`);
-  return self.gpu % gpus;
-}
-
 export async function probe(self: Member): Promise<{ refused?: string }> {
   try {
-    const libraries = openLibraries();
-    const { name, capability } = describeGpu(libraries.cuda, ordinalOf(libraries, self));
-    if (capability < OLDEST_CAPABILITY)
-      return { refused: `the ${name} has compute capability ${(capability / 10).toFixed(1)}, but 7.0 is needed` };
+    chooseGpu(openLibraries(), self);
   } catch (thrown) {
     return { refused: textOf(thrown) };
   }
   return wasmCpu.probe(self);
-}
-
-/** Equal for ranks that can reach each other by loopback. */
-function networkIdentity(): string {
-  try {
-    return `${hostname()} ${readlinkSync('/proc/self/ns/net')}`;
-  } catch {
-    return hostname();
-  }
 }
 
 /** `base` with some members replaced. The others are read from it, and its methods keep it as their receiver. */
@@ -77,8 +54,8 @@ function refuses(own: GpuDevice, other: unknown): string | undefined {
 export async function open(group: Group, events: LinkEvents): Promise<Link> {
   const libraries = openLibraries();
   const { cuda, cudaVersion, ncclVersion } = libraries;
-  const facts = describeGpu(cuda, ordinalOf(libraries, group));
-  const ranks = await group.exchange({ ...facts, ncclVersion, network: networkIdentity() });
+  const facts = chooseGpu(libraries, group);
+  const topology = await Topology.survey(libraries, facts, group);
   const host = await wasmCpu.open(group, events);
   let device: GpuDevice;
   const gpu = new Gpu(cuda, facts);
@@ -92,12 +69,9 @@ export async function open(group: Group, events: LinkEvents): Promise<Link> {
     throw new TuttiError('ERR_NO_BACKEND', message, { ranks: [group.rank], cause });
   }
 
-  const least = (of: (rank: GpuFacts & { ncclVersion: number }) => number): number => Math.min(...ranks.map(of));
-  const shared = new Set(ranks.map(({ uuid }) => uuid)).size < ranks.length;
-  // NCCL would listen on an outward interface, with no authentication, even for a job on one host.
-  if (!shared && ranks.every(({ network }) => network === ranks[0].network))
-    (addon() as unknown as Environment).setDefault('NCCL_SOCKET_IFNAME', process.env.NCCL_SOCKET_IFNAME ?? 'lo');
-  const common = { version: least((rank) => rank.ncclVersion), capability: least((rank) => rank.capability) };
+  const shared = topology.transport !== 'nccl' && group.size > 1;
+  if (!shared) decideInterface(topology.oneHost);
+  const common = { version: ncclVersion, capability: 0 };
   const fabric = shared ? undefined : new NcclFabric(libraries, gpu, host, common, group.placement === 'thread');
   const deviceLink: DeviceLink = { device, fabric, refuses: (other) => refuses(device, other) };
 
@@ -119,9 +93,4 @@ export async function open(group: Group, events: LinkEvents): Promise<Link> {
       gpu.release();
     },
   });
-}
-
-/** What `native/addon.cpp` adds to the generated addon. */
-interface Environment {
-  setDefault(name: string, value: string): void;
 }

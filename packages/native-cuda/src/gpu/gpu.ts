@@ -17,6 +17,7 @@ export interface GpuFacts {
   readonly ordinal: number;
   readonly name: string;
   readonly uuid: string;
+  readonly busId: string;
   /** As 80 for 8.0. */
   readonly capability: number;
   readonly multiprocessors: number;
@@ -29,6 +30,7 @@ export function describeGpu(cuda: Cuda, ordinal: number): GpuFacts {
     ordinal,
     name: cuda.cuDeviceGetName(device),
     uuid: Buffer.from(cuda.cuDeviceGetUuid(device).bytes).toString('hex'),
+    busId: cuda.cuDeviceGetPCIBusId(device),
     capability: 10 * major + cuda.cuDeviceGetAttribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device),
     multiprocessors: cuda.cuDeviceGetAttribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device),
   };

@@ -10,6 +10,7 @@
 // | DOUBLE_CAPABILITY   | their compute capability; 90 by default                |
 // | DOUBLE_CUDA_VERSION | the driver's; that of the header by default            |
 // | DOUBLE_NCCL_VERSION | likewise. Newer calls are then misuse                  |
+// | DOUBLE_MIG          | 1: slices of one card. 2: with the card's UUID too     |
 // | DOUBLE_MAY_LEAK     | all but NCCL's objects, where a thread ends unclosed   |
 #pragma once
 
@@ -36,6 +37,9 @@ void opened(const char* kind, int change);
 
 // The GPU of the current context.
 int current_gpu();
+// The GPUs that a process sees start at the first number in CUDA_VISIBLE_DEVICES.
+int physical_gpu(int gpu);
+int bus_of(int gpu);
 
 struct Allocation {
   int gpu;  // -1 for pinned host memory

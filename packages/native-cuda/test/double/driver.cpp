@@ -81,6 +81,9 @@ CUevent checked(CUevent event) {
 
 }  // namespace
 
+int fake::physical_gpu(int gpu) { return gpu + setting("CUDA_VISIBLE_DEVICES", 0); }
+int fake::bus_of(int gpu) { return setting("DOUBLE_MIG", 0) ? 0 : physical_gpu(gpu); }
+
 int fake::current_gpu() {
   require(!context_stack.empty(), "no context is current");
   require(context_stack.back()->retained > 0, "the current context is released");
@@ -132,13 +135,19 @@ CUresult cuDeviceGet(CUdevice* device, int ordinal) { return check_device(*devic
 
 CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
   check_device(device);
-  snprintf(name, length, "Test Double");
+  snprintf(name, length, setting("DOUBLE_MIG", 0) ? "Test Double MIG 1g.10gb" : "Test Double");
   return CUDA_SUCCESS;
 }
 
 CUresult cuDeviceGetUuid(CUuuid* uuid, CUdevice device) {
   check_device(device);
-  memset(uuid, device + 1, sizeof *uuid);
+  memset(uuid, setting("DOUBLE_MIG", 0) == 2 ? 1 : physical_gpu(device) + 1, sizeof *uuid);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetPCIBusId(char* text, int length, CUdevice device) {
+  check_device(device);
+  snprintf(text, length, "0000:%02x:00.0", bus_of(device));
   return CUDA_SUCCESS;
 }
 

@@ -177,7 +177,9 @@ size_t width_of(ncclDataType_t type) {
 }
 
 void meet(const Call& call) {
-  const int own = call.comm->gpu;
+  // NCCL tells GPUs apart by their host and their bus.
+  const char* host = getenv("NCCL_HOSTID");
+  const int own = std::hash<std::string>()(host ? host : "") * 256 + bus_of(call.comm->gpu);
   for (int to = 0; to < call.comm->size; to++) post(call, to, reinterpret_cast<const uint8_t*>(&own), sizeof own);
   for (int from = 0, gpu; from < call.comm->size; from++) {
     if (!take(call, from, reinterpret_cast<uint8_t*>(&gpu), sizeof gpu)) return;
