@@ -36,6 +36,12 @@ test.each(['threads', 'processes'])(
     expect(steps.every((step, i) => step.dur >= 0 && (i === 0 || step.ts >= steps[i - 1].ts + steps[i - 1].dur))).toBe(
       true,
     );
+    // Perfetto requires the slices of a track to nest, as the rounds of allGatherObject do within it.
+    const slices = survivor.traceEvents.filter(({ ph }) => ph === 'X');
+    const endOf = ({ ts, dur }) => ts + dur;
+    const crosses = (a, b) => a.tid === b.tid && a.ts < b.ts && b.ts < endOf(a) && endOf(a) < endOf(b);
+    expect(slices.filter((a) => slices.some((b) => crosses(a, b)))).toEqual([]);
+    expect(named('allGather').filter(({ tid }) => tid === named('allGatherObject')[0].tid)).toHaveLength(2);
     expect(named('allGatherObject')[0].tid).not.toBe(steps[0].tid);
     expect(named('recvObject').map(({ ph }) => ph)).toEqual(['b', 'e']);
     expect(named('barrier').map(({ args }) => args.error)).toEqual([undefined, 'ERR_PEER_LOST']);
