@@ -7,10 +7,11 @@ import { allocate, free } from '../data/allocations.js';
 import type { Device } from '../data/device.js';
 import { checkDType, type TypedArray } from '../data/dtypes.js';
 import { invalid, TuttiError } from '../errors.js';
-import type { Context } from '../runtime/context.js';
+import type { FullContext } from '../membership/create.js';
+import { Shrink } from '../membership/shrink.js';
+import type { MessageScope } from '../messages/mailbox.js';
+import { close } from '../runtime/close.js';
 import type { Handle } from '../runtime/handle.js';
-import type { Scope } from '../runtime/operation.js';
-import { Shrink } from '../runtime/shrink.js';
 import type { Choice } from '../schedules/selection.js';
 import { messageOf } from '../wording.js';
 import { checkOpen, enter, optionNames, refuseAlgorithm } from './arguments.js';
@@ -33,9 +34,9 @@ type Result = Handle<unknown>;
 class Collectives implements Record<keyof api.Collectives, unknown> {
   readonly rank: number;
   readonly size: number;
-  readonly #scope: Scope;
+  readonly #scope: MessageScope;
 
-  constructor(scope: Scope) {
+  constructor(scope: MessageScope) {
     this.rank = scope.context.rank;
     this.size = scope.context.size;
     this.#scope = scope;
@@ -151,9 +152,9 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   readonly selection: Selection;
   readonly capabilities: Capabilities;
   readonly parentRanks: readonly number[] | undefined;
-  readonly #context: Context;
+  readonly #context: FullContext;
 
-  constructor(context: Context) {
+  constructor(context: FullContext) {
     super(context);
     const { localRank, selection } = context.session.facts;
     this.localRank = localRank;
@@ -216,7 +217,7 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   }
 
   close(): Promise<void> {
-    return this.#context.close();
+    return close(this.#context);
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -224,6 +225,6 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   }
 }
 
-export function communicatorOf(context: Context): api.Communicator {
+export function communicatorOf(context: FullContext): api.Communicator {
   return new Communicator(context) as unknown as api.Communicator;
 }

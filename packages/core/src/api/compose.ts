@@ -8,6 +8,7 @@ import { invalid } from '../errors.js';
 import type { Reduction } from '../ops/reduction.js';
 import type { Call } from '../runtime/call.js';
 import { Composition, type Body } from '../runtime/composition.js';
+import type { Context } from '../runtime/context.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { show } from '../wording.js';
@@ -26,16 +27,17 @@ export interface Recipe {
   readonly short?: boolean;
 }
 
-export function submitComposed(
-  scope: Scope,
+export function submitComposed<C extends Context>(
+  scope: Scope<C>,
   { name, signature, reads, writes, op, short }: Recipe,
   options: Given,
-  body: Body,
+  body: Body<C>,
 ): Handle<unknown> {
   for (const buffer of [...(reads ?? []), ...(writes ?? [])]) kindOf(scope, name, 'a buffer', buffer);
   const extras = { signature: `${name}(${signature})` };
   const plan = scope.context.planner.planAfresh(name, COLLECTIVES.compose, TYPES.u8, 0, undefined, 0, options, extras);
-  const special = { reads, writes, op, short, where: name, compose: (call: Call) => new Composition(call, body) };
+  const compose = (call: Call): Composition<C> => new Composition(scope.context, call, body);
+  const special = { reads, writes, op, short, where: name, compose };
   return enqueue(scope, plan, undefined, undefined, undefined, options, special);
 }
 
@@ -72,7 +74,12 @@ function textOf(signature: unknown): string {
 
 const KNOWN = optionNames('name', 'signature', 'reads', 'writes');
 
-export function compose(scope: Scope, given: unknown, body: unknown, face: (inner: Scope) => unknown): Handle<unknown> {
+export function compose<C extends Context>(
+  scope: Scope<C>,
+  given: unknown,
+  body: unknown,
+  face: (inner: Scope<C>) => unknown,
+): Handle<unknown> {
   const options = enter(scope, 'compose', given, KNOWN);
   const { name, reads = [], writes = [] } = options;
   refuseAlgorithm('compose', options);
@@ -87,5 +94,7 @@ export function compose(scope: Scope, given: unknown, body: unknown, face: (inne
     reads: buffersOf('compose', 'reads', reads),
     writes: buffersOf('compose', 'writes', writes),
   };
-  return submitComposed(scope, recipe, options, (inner) => (body as (inner: unknown) => ReturnType<Body>)(face(inner)));
+  return submitComposed(scope, recipe, options, (inner) =>
+    (body as (inner: unknown) => ReturnType<Body<C>>)(face(inner)),
+  );
 }

@@ -7,11 +7,12 @@ import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { isRegion, type Elements } from '../data/region.js';
 import { stageRecv, stageSend } from '../device-calls/messages.js';
 import { MAX_TAG } from '../limits.js';
+import type { MessageScope } from '../messages/mailbox.js';
 import { ANY } from '../messages/match-queue.js';
 import { OBJECT, Recv, Send, type Received } from '../messages/operations.js';
 import type { RingCarrier } from '../messages/ring-carrier.js';
 import type { Handle } from '../runtime/handle.js';
-import { finishedHandle, hasSoundLimits, Immediate, type Scope } from '../runtime/operation.js';
+import { finishedHandle, hasSoundLimits, Immediate } from '../runtime/operation.js';
 import { elementsOf, enter, optionNames, rankOf, refuseAlgorithm } from './arguments.js';
 import { serialize } from './objects.js';
 import { kindOf } from './placement.js';
@@ -23,11 +24,11 @@ export function tagOf(where: string, name: string, tag: unknown): number {
   return tag === undefined ? 0 : checkInteger(where, name, tag, 0, MAX_TAG);
 }
 
-export function receiverOf(scope: Scope, where: string, to: unknown): number | null {
+export function receiverOf(scope: MessageScope, where: string, to: unknown): number | null {
   return to === null ? null : rankOf(scope, where, 'to', to);
 }
 
-export function senderOf(scope: Scope, where: string, from: unknown): number | null {
+export function senderOf(scope: MessageScope, where: string, from: unknown): number | null {
   return from === 'any' ? ANY : from === null ? null : rankOf(scope, where, 'from', from);
 }
 
@@ -35,23 +36,23 @@ export function senderOf(scope: Scope, where: string, from: unknown): number | n
 export const nothingWith = (tag: number): Received => ({ from: null, tag: Math.max(tag, 0), count: 0 });
 
 /** The rings, if a message with these options may try to finish within its call. */
-export function ringsFor({ context }: Scope, options: Given): RingCarrier | undefined {
+export function ringsFor({ context }: MessageScope, options: Given): RingCarrier | undefined {
   return context.shortPath !== undefined && hasSoundLimits(options) ? context.mailbox.rings : undefined;
 }
 
 /** Whether a cell for this rank would overtake no send that waits for a device, and has a receiver. */
-export function mayPush({ context }: Scope, to: number): boolean {
-  return context.heldSends?.has(to) !== true && context.peers.absent.size === 0;
+export function mayPush({ context }: MessageScope, to: number): boolean {
+  return context.mailbox.heldSends?.has(to) !== true && context.peers.absent.size === 0;
 }
 
-export function finish(scope: Scope, result: unknown): Handle<unknown> {
+export function finish(scope: MessageScope, result: unknown): Handle<unknown> {
   if (scope.parent === undefined) scope.context.calls++;
   return finishedHandle(scope, result);
 }
 
 /** `sent` is what has gone into the ring already. */
 export function startSend(
-  scope: Scope,
+  scope: MessageScope,
   to: number,
   tag: number,
   type: ElementType | undefined,
@@ -60,7 +61,7 @@ export function startSend(
   sent: Cell,
   offer: number,
 ): Handle<unknown> {
-  if (isRegion(data) || (sent === Cell.Empty && scope.context.heldSends?.has(to) === true))
+  if (isRegion(data) || (sent === Cell.Empty && scope.context.mailbox.heldSends?.has(to) === true))
     return stageSend(scope, to, tag, type, data, options);
   const message = new Send(scope, to, tag, type, data, options);
   message.sent = sent;
@@ -71,7 +72,7 @@ export function startSend(
 }
 
 export function startRecv(
-  scope: Scope,
+  scope: MessageScope,
   from: number,
   tag: number,
   type: ElementType | undefined,
@@ -85,7 +86,7 @@ export function startRecv(
 }
 
 function post(
-  scope: Scope,
+  scope: MessageScope,
   where: string,
   type: ElementType | undefined,
   data: Elements,
@@ -117,18 +118,18 @@ function post(
   return startSend(scope, to, tag, type, data, options, sent, offer);
 }
 
-export function send(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
+export function send(scope: MessageScope, data: unknown, given: unknown): Handle<unknown> {
   const options = enter(scope, 'send', given, SEND);
   const array = elementsOf('send', 'data', data);
   return post(scope, 'send', typeOfArray('send', 'data', array, options.dtype), array, options);
 }
 
-export function sendObject(scope: Scope, value: unknown, given: unknown): Handle<unknown> {
+export function sendObject(scope: MessageScope, value: unknown, given: unknown): Handle<unknown> {
   const options = enter(scope, 'sendObject', given, SEND);
   return post(scope, 'sendObject', undefined, serialize('sendObject', value), options);
 }
 
-export function recv(scope: Scope, buffer: unknown, given: unknown): Handle<unknown> {
+export function recv(scope: MessageScope, buffer: unknown, given: unknown): Handle<unknown> {
   const where = 'recv';
   const options = enter(scope, where, given, RECV);
   const out = elementsOf(where, 'out', buffer);
@@ -148,7 +149,7 @@ export function recv(scope: Scope, buffer: unknown, given: unknown): Handle<unkn
   return received === undefined ? startRecv(scope, from, tag, type, out, options) : finish(scope, received);
 }
 
-export function recvObject(scope: Scope, given: unknown): Handle<unknown> {
+export function recvObject(scope: MessageScope, given: unknown): Handle<unknown> {
   const where = 'recvObject';
   const options = enter(scope, where, given, RECV);
   refuseAlgorithm(where, options);

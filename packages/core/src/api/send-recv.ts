@@ -7,13 +7,13 @@ import { anyClaimed, checkFree } from '../data/claims.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { isRegion, type Elements } from '../data/region.js';
 import { stageRecv } from '../device-calls/messages.js';
+import type { MessageScope } from '../messages/mailbox.js';
 import { ANY } from '../messages/match-queue.js';
 import { describeContent, describePeer, type Received } from '../messages/operations.js';
 import type { RingCarrier } from '../messages/ring-carrier.js';
 import { SendRecv } from '../messages/send-recv.js';
 import { needsEventLoop, refuseWaitSync } from '../runtime/blocking.js';
 import type { Handle } from '../runtime/handle.js';
-import type { Scope } from '../runtime/operation.js';
 import { elementsOf, enter, optionNames, refuseAlgorithm } from './arguments.js';
 import { kindOf } from './placement.js';
 import {
@@ -36,7 +36,12 @@ function copyOf(type: ElementType, data: TypedArray): TypedArray {
   return copy;
 }
 
-export function sendRecv(scope: Scope, sendBuffer: unknown, recvBuffer: unknown, given: unknown): Handle<unknown> {
+export function sendRecv(
+  scope: MessageScope,
+  sendBuffer: unknown,
+  recvBuffer: unknown,
+  given: unknown,
+): Handle<unknown> {
   const where = 'sendRecv';
   const options = enter(scope, where, given, KNOWN);
   const original = elementsOf(where, 'data', sendBuffer);
@@ -87,7 +92,7 @@ interface Halves {
 
 /** With `rings`, a long message may yet be lent and taken within the call. */
 function continueSendRecv(
-  scope: Scope,
+  scope: MessageScope,
   halves: Halves,
   rings: RingCarrier | undefined,
   options: Given,
@@ -109,7 +114,7 @@ function continueSendRecv(
 }
 
 function startSendRecv(
-  scope: Scope,
+  scope: MessageScope,
   halves: Halves,
   data: Elements,
   offer: number,

@@ -1,6 +1,7 @@
 /** `split` and `dup`: one allgather tells each rank its group, and where the others will be in it. */
 import { COLLECTIVES } from '../calls/collectives.js';
 import { checkInteger, type Given } from '../checks.js';
+import { deriveContext, type FullContext } from '../membership/create.js';
 import type { Context } from '../runtime/context.js';
 import type { Handle } from '../runtime/handle.js';
 import { enter, optionNames, refuseAlgorithm } from './arguments.js';
@@ -12,7 +13,7 @@ const DUP = optionNames();
 const FIELDS = 4;
 const { MAX_SAFE_INTEGER } = Number;
 
-type Wrap = (context: Context) => unknown;
+type Wrap = (context: FullContext) => unknown;
 
 export function split(context: Context, given: unknown, wrap: Wrap): Handle<unknown> {
   const options = enter(context, 'split', given, SPLIT);
@@ -54,7 +55,7 @@ function regroup(
         .sort((a, b) => all[FIELDS * a + 1] - all[FIELDS * b + 1]);
       const places = ranks.map((rank) => ({ context: all[FIELDS * rank + 2], seat: all[FIELDS * rank + 3] }));
       place = undefined;
-      return wrap(context.derive(ranks, places));
+      return wrap(deriveContext(context, ranks, places));
     } finally {
       if (place !== undefined) session.abandon(place);
     }

@@ -3,7 +3,7 @@ import { COLLECTIVES } from '../calls/collectives.js';
 import { checkCount, checkOptions } from '../checks.js';
 import { checkDType, type TypedArray } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
-import type { Context } from '../runtime/context.js';
+import type { FullContext } from '../membership/create.js';
 import type { Handle } from '../runtime/handle.js';
 import { WindowState } from '../windows/state.js';
 import { checkOpen, enter, optionNames, rankOf, refuseAlgorithm } from './arguments.js';
@@ -71,13 +71,13 @@ class Window implements Record<keyof api.Window, unknown> {
   }
 }
 
-export function openWindow(context: Context, dtype: unknown, length: unknown, given: unknown): Handle<unknown> {
+export function openWindow(context: FullContext, dtype: unknown, length: unknown, given: unknown): Handle<unknown> {
   const name = 'window';
   const options = enter(context, name, given, KNOWN);
   refuseAlgorithm(name, options);
   const type = checkDType(name, dtype);
   // The memory is taken now, so that a lack of it is thrown at the call.
-  const state = new WindowState(context, type, checkCount(name, 'length', length));
+  const state = new WindowState(context, context.windows, type, checkCount(name, 'length', length));
   try {
     return submitComposed(context, { name, signature: type.name }, options, function* (inner) {
       const { key, local } = state;

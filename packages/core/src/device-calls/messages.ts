@@ -7,19 +7,21 @@ import { Region, type Elements } from '../data/region.js';
 import type { Steps } from '../data/work.js';
 import { inChunks } from '../device/regions.js';
 import { TuttiError } from '../errors.js';
+import type { MessageScope } from '../messages/mailbox.js';
 import { Recv, Send } from '../messages/operations.js';
 import { needsEventLoop, refuseWaitSync } from '../runtime/blocking.js';
 import type { Call } from '../runtime/call.js';
-import type { Attachment } from '../runtime/context.js';
 import type { Failure, Handle } from '../runtime/handle.js';
-import { Operation, type Scope } from '../runtime/operation.js';
+import { Operation } from '../runtime/operation.js';
+import type { Attachment } from '../runtime/parts.js';
 import { Job } from './job.js';
 
 /** Holds the user's buffer and handle, while `message` does the matching, the timeout and the signal. */
 class StagedMessage extends Operation {
+  declare readonly scope: MessageScope;
   message!: Send | Recv;
   /** The scope of `message`, which makes it a part of this operation. */
-  readonly inner: Scope;
+  readonly inner: MessageScope;
   /** It waits behind another send, which may be of any device. */
   isHeld = false;
   private job: Job | undefined;
@@ -27,7 +29,7 @@ class StagedMessage extends Operation {
   private readonly attachment: Attachment = { fail: (failure) => this.stop(failure), close() {} };
 
   constructor(
-    scope: Scope,
+    scope: MessageScope,
     where: string,
     private readonly elements: Elements,
   ) {
@@ -109,7 +111,7 @@ class StagedMessage extends Operation {
 
 /** Sends a device's buffer, or anything else that must not overtake one. */
 export function stageSend(
-  scope: Scope,
+  scope: MessageScope,
   to: number,
   tag: number,
   type: ElementType | undefined,
@@ -120,7 +122,7 @@ export function stageSend(
   const staged = new StagedMessage(scope, type === undefined ? 'sendObject' : 'send', data);
   const array = data instanceof Region ? newArray('send', data.type, data.length) : data;
   staged.message = new Send(staged.inner, to, tag, type, array, options);
-  const byReceiver = (context.heldSends ??= new Map<number, (() => boolean)[]>());
+  const byReceiver = (context.mailbox.heldSends ??= new Map<number, (() => boolean)[]>());
 
   return staged.start(() => {
     const line = byReceiver.get(to) ?? [];
@@ -152,7 +154,7 @@ export function stageSend(
 
 /** `whenFree` may hold back the writing of `out`. */
 export function stageRecv(
-  scope: Scope,
+  scope: MessageScope,
   from: number,
   tag: number,
   out: Region,

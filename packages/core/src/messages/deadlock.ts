@@ -10,6 +10,7 @@ import type { Context } from '../runtime/context.js';
 import { driver } from '../runtime/driver.js';
 import type { Control } from '../runtime/notes.js';
 import { groupRanks, tabulate } from '../wording.js';
+import type { Mailbox } from './mailbox.js';
 import { ANY } from './match-queue.js';
 import { Recv } from './operations.js';
 
@@ -32,14 +33,21 @@ export class DeadlockWatch {
   /** The search whose probe has not been answered yet. There is one at a time, so a busy rank's probes do not pile up. */
   private asking: { readonly search: Search; readonly rank: number } | undefined;
 
-  constructor(private readonly context: Context) {}
+  constructor(
+    private readonly context: Context,
+    private readonly mailbox: Mailbox,
+  ) {
+    context.notes.onControl('probe', (from) => this.answer(from));
+    context.notes.onControl('probed', (from, answer) => this.answered(from, answer));
+  }
 
   /** The receive that this rank is blocked on, if only a message can end that and nothing else here is on the move. */
   private stuckOn(): Recv | undefined {
     const { context } = this;
     const recv = driver.blockedOn;
-    const isEndless = recv instanceof Recv && recv.scope === context && recv.place !== 0 && recv.timeoutMs === Infinity;
-    return isEndless && context.session.waiting.length === 1 && context.mailbox.isAllThatWaits(context.pending)
+    if (!(recv instanceof Recv) || recv.scope.context !== context || recv.parent !== undefined) return undefined;
+    const isEndless = recv.place !== 0 && recv.timeoutMs === Infinity;
+    return isEndless && context.session.waiting.length === 1 && this.mailbox.isAllThatWaits(context.pending)
       ? recv
       : undefined;
   }
@@ -72,7 +80,7 @@ export class DeadlockWatch {
       const other = (first + step) % size;
       if (other === rank || search.answers.has(other) || peers.absent.has(other)) continue;
       this.asking = { search, rank: other };
-      return this.context.tell([other], { type: 'probe' });
+      return this.context.notes.tell([other], { type: 'probe' });
     }
     search.view = route.members
       .map((_, other) => (other === rank ? search.block : search.answers.get(other)?.block))
@@ -80,14 +88,19 @@ export class DeadlockWatch {
     if ([...search.answers.values()].every(({ view }) => view === search.view)) this.fail(search);
   }
 
-  answer(to: number): void {
+  private answer(to: number): void {
     const { context, search } = this;
     const block = this.stuckOn() && driver.blocks;
     const view = search?.block === block ? search?.view : undefined;
-    context.tell([to], { type: 'probed', block, view, doing: block === undefined ? '' : context.watchdog.doing() });
+    context.notes.tell([to], {
+      type: 'probed',
+      block,
+      view,
+      doing: block === undefined ? '' : context.watchdog.doing(),
+    });
   }
 
-  answered(from: number, answer: Probed): void {
+  private answered(from: number, answer: Probed): void {
     if (this.asking?.rank !== from) return;
     const { search } = this.asking;
     this.asking = undefined;

@@ -3,7 +3,7 @@
  * any other sends only its envelope, and its bytes move once it is matched. So unmatched messages take bounded memory.
  */
 import { platform } from '#platform';
-import { Cell, type Rings } from '../backend/internal.js';
+import { Cell } from '../backend/internal.js';
 import type { Done } from '../backend/link.js';
 import { checkUnchanged } from '../data/arrays.js';
 import { TuttiError } from '../errors.js';
@@ -11,10 +11,15 @@ import { MAX_WAITING_SENDS } from '../limits.js';
 import { deserialize } from '../objects/deserialize.js';
 import type { Context } from '../runtime/context.js';
 import { Failure, type Handle } from '../runtime/handle.js';
+import type { Answer } from '../runtime/notes.js';
+import type { Scope } from '../runtime/operation.js';
+import type { Messages } from '../runtime/parts.js';
 import type { Carrier } from './carrier.js';
+import { DeadlockWatch } from './deadlock.js';
 import { ANY, MatchQueue } from './match-queue.js';
 import { NoteCarrier } from './note-carrier.js';
 import { byteLengthOf, describeContent, type Envelope, type Recv, type Send } from './operations.js';
+import { ReceiveWatch } from './receive-watch.js';
 import { RingCarrier } from './ring-carrier.js';
 import { SendRecv } from './send-recv.js';
 
@@ -23,11 +28,18 @@ const LISTED_MESSAGES = 3;
 /** The receive of a `sendRecv` cannot be cancelled alone. On a device there is one more operation between the two. */
 const isHalf = ({ parent }: Recv): boolean => parent instanceof SendRecv || parent?.parent instanceof SendRecv;
 
-export class Mailbox {
+/** The scope of a send or a receive. */
+export type MessageScope = Scope<Context & { readonly mailbox: Mailbox }>;
+
+export class Mailbox implements Messages {
   /** It has one of these two. */
   readonly rings: RingCarrier | undefined;
   readonly notes: NoteCarrier | undefined;
+  /** By receiver, the sends that wait while an earlier one is read from its device. Each says whether it left at once. */
+  heldSends: Map<number, (() => boolean)[]> | undefined = undefined;
   private readonly carrier: Carrier;
+  private readonly receiveWatch: ReceiveWatch;
+  private readonly deadlockWatch: DeadlockWatch;
   private readonly sends = new Set<Send>();
   private readonly unmatched = new MatchQueue<Recv>(true);
   private readonly arriving = new Set<Recv>();
@@ -36,14 +48,15 @@ export class Mailbox {
   private readonly waitingSends: Int32Array;
   private closed = false;
 
-  constructor(
-    private readonly context: Context,
-    rings: Rings | undefined,
-  ) {
+  constructor(private readonly context: Context) {
+    const rings = context.sharedEngine?.rings;
     this.rings = rings && new RingCarrier(context, this, rings);
     this.notes = rings === undefined ? new NoteCarrier(context, this) : undefined;
     this.carrier = (this.rings ?? this.notes)!;
     this.waitingSends = new Int32Array(context.size);
+    this.receiveWatch = new ReceiveWatch(context, this);
+    this.deadlockWatch = new DeadlockWatch(context, this);
+    context.notes.onControl('declined', (from, { tag }) => this.declined(from, tag));
   }
 
   get hasPending(): boolean {
@@ -184,10 +197,10 @@ export class Mailbox {
   private decline({ from, tag, bytes }: Envelope): void {
     if (bytes !== undefined) return;
     if (from === this.context.rank) this.declined(from, tag);
-    else this.context.tell([from], { type: 'declined', tag });
+    else this.context.notes.tell([from], { type: 'declined', tag });
   }
 
-  declined(by: number, tag: number): void {
+  private declined(by: number, tag: number): void {
     this.context.peers.lose([by], `closed without receiving rank ${this.context.rank}'s message with tag ${tag}`);
   }
 
@@ -200,8 +213,18 @@ export class Mailbox {
     recv.fail(failure);
   }
 
-  /** Returns when it next needs a tick. */
   tick(now: number): number {
+    const next = Math.min(this.checkPending(now), this.receiveWatch.tick(now));
+    this.deadlockWatch.tick(now);
+    return next;
+  }
+
+  stallFor(asker: number): Answer['stall'] {
+    return this.receiveWatch.stallFor(asker);
+  }
+
+  /** Fails the sends and receives that have timed out or whose peers have left. Returns the next timeout. */
+  private checkPending(now: number): number {
     const { context } = this;
     const { rank, size, peers } = context;
     let next = Infinity;
@@ -269,7 +292,6 @@ export class Mailbox {
     return pending === this.unmatched.size + this.sends.size && (this.rings?.writer.isIdle ?? true);
   }
 
-  /** The messages that wait for a receive, for an error or a warning. Empty if there are none. */
   describeUnmatched(): string {
     const all = this.envelopes.all();
     const listed = all
@@ -307,7 +329,6 @@ export class Mailbox {
     for (const envelope of this.envelopes.removeAll()) this.decline(envelope);
   }
 
-  /** Nothing is sent or received any more. */
   stop(): void {
     this.envelopes.removeAll();
     this.carrier.stop();

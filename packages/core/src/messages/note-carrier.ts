@@ -37,7 +37,10 @@ export class NoteCarrier implements Carrier {
   constructor(
     private readonly context: Context,
     private readonly mailbox: Mailbox,
-  ) {}
+  ) {
+    context.notes.on([NoteKind.Eager, NoteKind.Offer], (from, note) => this.receive(from, note));
+    context.notes.onControl('credit', (from, { bytes }) => this.credit(from, bytes));
+  }
 
   send(send: Send): void {
     const { context } = this;
@@ -51,7 +54,7 @@ export class NoteCarrier implements Carrier {
     if (eager) ledger.allowance -= byteLength + ENVELOPE_BYTES;
     if (to !== context.rank) {
       context.bytesSent += byteLength;
-      context.post(to, kind, tag, typeId, count, body, eager ? done : undefined);
+      context.notes.post(to, kind, tag, typeId, count, body, eager ? done : undefined);
       if (!eager) this.transfer('send', to, offer, piecesOf(send.data), done);
       return;
     }
@@ -60,7 +63,7 @@ export class NoteCarrier implements Carrier {
     if (eager) done();
   }
 
-  receive(from: number, { kind, a: tag, b: typeId, c: count, body }: Note): void {
+  private receive(from: number, { kind, a: tag, b: typeId, c: count, body }: Note): void {
     const ledger = this.ledger(from);
     const eager = kind === NoteKind.Eager;
     if (eager) ledger.held += body.length + ENVELOPE_BYTES;
@@ -103,12 +106,12 @@ export class NoteCarrier implements Carrier {
     ledger.owed += bytes + ENVELOPE_BYTES;
     if (ledger.owed < EAGER_ALLOWANCE_BYTES / 4) return;
     if (to === this.context.rank) this.credit(to, ledger.owed);
-    else this.context.tell([to], { type: 'credit', bytes: ledger.owed });
+    else this.context.notes.tell([to], { type: 'credit', bytes: ledger.owed });
     ledger.held -= ledger.owed;
     ledger.owed = 0;
   }
 
-  credit(from: number, bytes: number): void {
+  private credit(from: number, bytes: number): void {
     this.ledger(from).allowance += bytes;
   }
 

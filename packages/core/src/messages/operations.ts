@@ -4,6 +4,7 @@ import type { Given } from '../checks.js';
 import { DTYPES, TYPES, type ElementType, type TypedArray } from '../data/dtypes.js';
 import { Failure } from '../runtime/handle.js';
 import { Operation, type Scope } from '../runtime/operation.js';
+import type { MessageScope } from './mailbox.js';
 import { ANY, type Matchable } from './match-queue.js';
 
 /** In place of a dtype's number, for a serialised object, whose count is in bytes. */
@@ -75,6 +76,7 @@ export class Send extends Operation {
 }
 
 export class Recv extends Operation implements Matchable {
+  declare readonly scope: MessageScope;
   place = 0;
   readonly typeId: number;
   readonly capacity: number | undefined;
@@ -85,7 +87,7 @@ export class Recv extends Operation implements Matchable {
 
   /** Without `out`, it receives an object. */
   constructor(
-    scope: Scope,
+    scope: MessageScope,
     readonly from: number,
     readonly tag: number,
     type: ElementType | undefined,

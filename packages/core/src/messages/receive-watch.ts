@@ -1,7 +1,9 @@
 /** Warns of a receive that no message has matched for long. Where several ranks wait, the first to notice warns for all. */
 import type { Context } from '../runtime/context.js';
-import { ANSWER_MS, NO_ANSWER, WARN_BY_MS, type Answer } from '../runtime/watchdog.js';
+import type { Answer } from '../runtime/notes.js';
+import { ANSWER_MS, NO_ANSWER, WARN_BY_MS } from '../runtime/watchdog.js';
 import { groupRanks, tabulate } from '../wording.js';
+import type { Mailbox } from './mailbox.js';
 import type { Recv } from './operations.js';
 
 export class ReceiveWatch {
@@ -12,7 +14,12 @@ export class ReceiveWatch {
   /** Those that asked before this rank did, and so will not leave the warning to it. */
   private readonly earlierAskers = new Set<number>();
 
-  constructor(private readonly context: Context) {}
+  constructor(
+    private readonly context: Context,
+    private readonly mailbox: Mailbox,
+  ) {
+    context.notes.onControl('answer', (from, answer) => this.answered(from, answer));
+  }
 
   /** What to tell a rank that asks. */
   stallFor(asker: number): Answer['stall'] {
@@ -35,7 +42,7 @@ export class ReceiveWatch {
     if (this.asked?.about.place === 0) this.asked = undefined;
     if (this.stall === 'warned') return Infinity;
     // One with a short timeout of its own is polling, and will say so itself.
-    const watched = context.mailbox.waitingReceives().filter((recv) => !recv.isPatient && recv.timeoutMs > limit);
+    const watched = this.mailbox.waitingReceives().filter((recv) => !recv.isPatient && recv.timeoutMs > limit);
     for (const recv of watched) recv.startedAt ||= now;
     if (watched.length === 0) return Infinity;
     if (this.asked === undefined) {
@@ -43,12 +50,12 @@ export class ReceiveWatch {
       if (now < askAt) return askAt;
       this.asked = { about: watched[0], at: now };
       this.answers.clear();
-      context.tellAll({ type: 'ask' });
+      context.notes.tellAll({ type: 'ask' });
     }
     if (now < this.asked.at + grace) return this.asked.at + grace;
     const isTold = ([rank, { stall }]: [number, Answer]): boolean =>
       stall === 'warned' || (stall === 'asking' && (rank < context.rank || this.earlierAskers.has(rank)));
-    if (![...this.answers].some(isTold)) context.warnOfStall(this.report(this.asked.about, Math.round(limit)));
+    if (![...this.answers].some(isTold)) context.watchdog.warn(this.report(this.asked.about, Math.round(limit)));
     [this.asked, this.reported] = [undefined, watched];
     return Infinity;
   }
@@ -66,7 +73,7 @@ export class ReceiveWatch {
     );
   }
 
-  answered(from: number, answer: Answer): void {
+  private answered(from: number, answer: Answer): void {
     if (this.asked !== undefined) this.answers.set(from, answer);
   }
 }

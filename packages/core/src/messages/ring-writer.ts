@@ -26,7 +26,11 @@ export class RingWriter {
   /** The ranks that have been asked to empty their rings, and have not answered yet. */
   private readonly asked = new Set<number>();
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly context: Context) {
+    // The router has emptied the ring by the time that it hands over a control note.
+    context.notes.onControl('full', (from) => context.notes.tell([from], { type: 'emptied' }));
+    context.notes.onControl('emptied', (from) => this.asked.delete(from));
+  }
 
   get isIdle(): boolean {
     return this.backlogs.size === 0;
@@ -70,11 +74,7 @@ export class RingWriter {
   private askForRoom(to: number): void {
     if (to === this.context.rank || this.asked.has(to)) return;
     this.asked.add(to);
-    this.context.tell([to], { type: 'full' });
-  }
-
-  emptied(by: number): void {
-    this.asked.delete(by);
+    this.context.notes.tell([to], { type: 'full' });
   }
 
   stop(): void {

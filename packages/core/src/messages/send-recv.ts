@@ -5,17 +5,18 @@ import type { TypedArray } from '../data/dtypes.js';
 import type { Elements } from '../data/region.js';
 import type { Call } from '../runtime/call.js';
 import { PendingHandle, type Handle } from '../runtime/handle.js';
-import { Operation, type Scope } from '../runtime/operation.js';
+import { Operation } from '../runtime/operation.js';
+import type { MessageScope } from './mailbox.js';
 
 export class SendRecv extends Operation {
   /** The scope of its halves. */
-  readonly inner: Scope;
+  readonly inner: MessageScope;
   private unsettled = 1;
   private halfFailure: Operation['failure'] = undefined;
 
   /** A buffer is absent where its peer is null. */
   constructor(
-    scope: Scope,
+    scope: MessageScope,
     private readonly data: Elements | undefined,
     private readonly out: Elements | undefined,
     private readonly text: () => string,

@@ -83,6 +83,7 @@ export class MessageAgreement implements Engine {
     this.inlineBytes = Math.floor(INLINE_BYTES / context.size);
     this.rounds = [0, 1].map(() => new Round(context.link.memory, context.size));
     this.current = this.rounds[0];
+    context.notes.on([NoteKind.Statements], (_, note) => this.receive(note));
   }
 
   begin(call: EngineCall, round: number): void {
@@ -101,7 +102,7 @@ export class MessageAgreement implements Engine {
     if (size <= SMALL_WORLD) for (let i = 1; i < size; i++) this.send((rank + i) % size, 1, own.whole);
   }
 
-  receive({ a: parity, b: firstOwner, c: count, body }: Note): void {
+  private receive({ a: parity, b: firstOwner, c: count, body }: Note): void {
     for (let i = 0, at = 0; i < count; i++) {
       const { whole } = this.rounds[parity].admit(
         (firstOwner + i) % this.context.size,
@@ -139,7 +140,7 @@ export class MessageAgreement implements Engine {
 
   private send(to: number, count: number, body: Uint8Array): void {
     this.unsent++;
-    this.context.post(to, NoteKind.Statements, this.parity, this.context.rank, count, body, this.sent);
+    this.context.notes.post(to, NoteKind.Statements, this.parity, this.context.rank, count, body, this.sent);
   }
 
   private readonly sent = (): void => {

@@ -9,11 +9,10 @@ import { PendingHandle } from './handle.js';
 import { Operation, type Scope } from './operation.js';
 import { Queue } from './queue.js';
 
-export type Body = (scope: Scope) => Generator<unknown, unknown, never>;
+export type Body<C extends Context> = (scope: Scope<C>) => Generator<unknown, unknown, never>;
 
-export class Composition implements Work, Scope {
+export class Composition<C extends Context> implements Work, Scope<C> {
   readonly queue: Queue;
-  readonly context: Context;
   private steps: Generator<unknown, unknown, unknown> | undefined;
   private awaited: { result: unknown }[] = [];
   /** How many of `awaited` are known to have settled. */
@@ -23,11 +22,11 @@ export class Composition implements Work, Scope {
   private readonly messages = new Set<Operation>();
 
   constructor(
+    readonly context: C,
     readonly parent: Call,
-    private readonly body: Body,
+    private readonly body: Body<C>,
   ) {
-    this.context = parent.scope.context;
-    this.queue = new Queue(this.context, false);
+    this.queue = new Queue(context, false);
   }
 
   advance(): 'waiting' | 'working' | 'done' {

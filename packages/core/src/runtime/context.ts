@@ -1,41 +1,30 @@
-/** The state of one communicator on one rank: its parts, its first failure and its end. */
-import { platform } from '#platform';
+/**
+ * One communicator on one rank: who its members are, the parts that run its collectives, and its first failure.
+ * `membership/create.ts` completes it with the parts from higher layers, which `parts.ts` describes.
+ */
 import type { Engine } from '../backend/engine.js';
 import type { SharedEngine, ShortPath } from '../backend/internal.js';
-import type { Done, Link, Route } from '../backend/link.js';
+import type { Link, Route } from '../backend/link.js';
 import { Planner } from '../calls/plan.js';
 import { fromRecord, toRecord, TuttiError } from '../errors.js';
-import { DeadlockWatch } from '../messages/deadlock.js';
-import { Mailbox } from '../messages/mailbox.js';
-import { ReceiveWatch } from '../messages/receive-watch.js';
-import type { WindowState } from '../windows/state.js';
 import { messageOf } from '../wording.js';
 import { MessageAgreement } from './agreement.js';
 import { driver } from './driver.js';
 import { Failure } from './handle.js';
-import { NoteKind, readControl, writeControl, writeHead, type Control, type Note, type Place } from './notes.js';
+import { NoteRouter } from './note-router.js';
+import type { Place } from './notes.js';
 import type { Operation, Scope } from './operation.js';
+import type { Attachment, Messages, Recovery } from './parts.js';
 import { Peers } from './peers.js';
 import { Queue } from './queue.js';
 import type { Session } from './session.js';
-import type { Shrink } from './shrink.js';
-import { Survivors } from './survivors.js';
 import type { Trace } from './trace.js';
 import { looksOf } from './waiting.js';
 import { Watchdog } from './watchdog.js';
 
-/** What lasts no longer than its communicator: a window, or a device library's own communicator. */
-export interface Attachment {
-  /** The communicator has failed. */
-  fail(failure: Failure): void;
-  /** The communicator is closing, and has nothing pending. It must not reject. */
-  close(): Promise<void> | void;
-  /** Called while the communicator has anything pending. Returns when it next needs a tick. */
-  tick?(now: number): number;
-}
-
-export class Context implements Scope {
-  readonly context: Context = this;
+export abstract class Context implements Scope {
+  /** With `parent` and `queue`, this makes a context the scope of the calls that are not inside a composed call. */
+  readonly context: this = this;
   readonly parent = undefined;
   /** A list of this one, for when it is the only one of its session that waits. */
   readonly alone: readonly Context[] = [this];
@@ -55,23 +44,19 @@ export class Context implements Scope {
   readonly looks: number;
   readonly planner: Planner;
   readonly queue: Queue = new Queue(this, true);
-  readonly mailbox: Mailbox;
+  readonly notes: NoteRouter = new NoteRouter(this);
   readonly watchdog: Watchdog = new Watchdog(this);
-  readonly receiveWatch: ReceiveWatch = new ReceiveWatch(this);
-  private readonly deadlockWatch: DeadlockWatch = new DeadlockWatch(this);
-  readonly survivors: Survivors = new Survivors(this);
   readonly peers: Peers;
+  abstract readonly mailbox: Messages;
+  abstract readonly survivors: Recovery;
   readonly attachments = new Set<Attachment>();
-  /** The open windows by their numbers. */
-  readonly windows = new Map<number, WindowState>();
-  windowsMade = 0;
-  /** By receiver, the sends that wait while an earlier one is read from its device. Each says whether it left at once. */
-  heldSends: Map<number, (() => boolean)[]> | undefined = undefined;
   failure: Failure | undefined = undefined;
-  shrink: Shrink | undefined = undefined;
+  /** The user's call of `shrink`, once it is made. */
+  shrink: { tick(now: number): number } | undefined = undefined;
   closing: Promise<void> | undefined = undefined;
   /** Agreement rounds begun, those inside composed calls included. */
   rounds = 0;
+  /** What `comm.stats()` reports. They are plain fields here because the short path counts in them. */
   calls = 0;
   slowCalls = 0;
   waitedCalls = 0;
@@ -79,8 +64,10 @@ export class Context implements Scope {
   bytesReceived = 0;
   /** Operations that have outlived their calls. */
   pending = 0;
-  private left = false;
-  private onIdle: (() => void) | undefined;
+  /** Called when the last pending operation has settled. */
+  onIdle: (() => void) | undefined = undefined;
+  /** This rank has told its peers that it has closed the communicator, which can no longer fail. */
+  left = false;
 
   /** `members` are world ranks, and `parentRanks` the same ranks in the communicator that this one was made from. */
   constructor(
@@ -102,82 +89,13 @@ export class Context implements Scope {
     this.sharedEngine = 'shortPath' in this.engine ? (this.engine as SharedEngine) : undefined;
     this.shortPath = this.trace === undefined ? this.sharedEngine?.shortPath : undefined;
     this.looks = looksOf(this.link.progress);
-    this.mailbox = new Mailbox(this, this.sharedEngine?.rings);
     this.planner = new Planner(this);
     this.peers = new Peers(this);
-    session.attach(this);
-    if (parentRanks !== undefined) this.peers.greetNeighbours();
-  }
-
-  /** A communicator of some of this one's ranks, in the given order. */
-  derive(ranks: readonly number[], places: readonly Place[], parentRanks = ranks): Context {
-    const members = ranks.map((rank) => this.route.members[rank]);
-    return new Context(this.session, ranks.indexOf(this.rank), members, places, Object.freeze([...parentRanks]));
+    this.notes.onControl('failed', (_, { error }) => this.fail(fromRecord(error), true));
   }
 
   get error(): TuttiError | undefined {
     return this.failure?.error;
-  }
-
-  post(to: number, kind: NoteKind, a: number, b: number, c: number, body: Uint8Array, done?: Done): void {
-    const { members, contexts } = this.route;
-    this.link.post(members[to], contexts[to], writeHead(kind, this.id, a, b, c), body, done);
-  }
-
-  tell(ranks: Iterable<number>, control: Control): void {
-    const body = writeControl(control);
-    for (const to of ranks) if (to !== this.rank) this.post(to, NoteKind.Control, 0, 0, 0, body);
-  }
-
-  tellAll(control: Control): void {
-    this.tell(this.route.members.keys(), control);
-  }
-
-  receive(worldRank: number, note: Note): void {
-    const from = this.peers.heardFrom(worldRank);
-    if (from === undefined) return;
-    try {
-      if (note.kind === NoteKind.Control) this.obey(from, readControl(note));
-      else if (this.failure !== undefined) return;
-      else if (note.kind === NoteKind.Statements) (this.engine as MessageAgreement).receive(note);
-      else if (note.kind < NoteKind.WindowRequest) this.mailbox.notes!.receive(from, note);
-      // One that this rank has closed along with its communicator goes unanswered, and the sender hears that it left.
-      else this.windows.get(note.a)?.receive(from, note);
-    } catch (thrown) {
-      this.failFrom(`a message from rank ${from}`, thrown);
-    }
-  }
-
-  private obey(from: number, control: Control): void {
-    // Its messages travel apart from its notes, and those that it sent first come first.
-    this.mailbox.rings?.catchUp(from);
-    switch (control.type) {
-      case 'watch':
-        return;
-      case 'closed':
-        return this.peers.closed(from, control.rounds ?? Infinity, control.shrunk ?? false);
-      case 'failed':
-        return this.fail(fromRecord(control.error), true);
-      case 'ask':
-        return this.watchdog.answer(from);
-      case 'answer':
-        this.receiveWatch.answered(from, control);
-        return this.watchdog.answered(from, control);
-      case 'probe':
-        return this.deadlockWatch.answer(from);
-      case 'probed':
-        return this.deadlockWatch.answered(from, control);
-      case 'credit':
-        return this.mailbox.notes!.credit(from, control.bytes);
-      case 'full':
-        return this.tell([from], { type: 'emptied' });
-      case 'emptied':
-        return this.mailbox.rings!.writer.emptied(from);
-      case 'declined':
-        return this.mailbox.declined(from, control.tag);
-      default:
-        return this.survivors.receive(from, control);
-    }
   }
 
   /** Moves the messages and the queue on, and returns whether anything moved. It may spin for whichever is pending. */
@@ -199,15 +117,9 @@ export class Context implements Scope {
     const shrinkAt = this.shrink?.tick(now) ?? Infinity;
     if (this.failure !== undefined) return shrinkAt;
     this.peers.checkNeeded();
-    let next = Math.min(this.watchdog.tick(now), this.mailbox.tick(now), this.receiveWatch.tick(now), shrinkAt);
-    this.deadlockWatch.tick(now);
+    let next = Math.min(this.watchdog.tick(now), this.mailbox.tick(now), shrinkAt);
     for (const attachment of this.attachments) next = Math.min(next, attachment.tick?.(now) ?? Infinity);
     return next;
-  }
-
-  warnOfStall(text: string): void {
-    this.trace?.recordStall(this, text);
-    platform.warn(text);
   }
 
   /** A rank that finds a failure tells everyone. One that hears of it tells its neighbours, in case the first dies meanwhile. */
@@ -217,7 +129,10 @@ export class Context implements Scope {
     this.shortPath = undefined;
     this.link.cancel(this.route);
     this.engine.halt();
-    this.tell(heard ? this.peers.neighbours : this.route.members.keys(), { type: 'failed', error: toRecord(error) });
+    this.notes.tell(heard ? this.peers.neighbours : this.route.members.keys(), {
+      type: 'failed',
+      error: toRecord(error),
+    });
     this.mailbox.failAll(this.failure);
     for (const attachment of this.attachments) attachment.fail(this.failure);
     this.advance();
@@ -253,30 +168,5 @@ export class Context implements Scope {
     if (--this.pending > 0) return;
     this.session.removeWaiting(this);
     this.onIdle?.();
-  }
-
-  /** Whether peers may still need something of this rank. */
-  owesPeers(): boolean {
-    return this.queue.head !== undefined || this.mailbox.isSending();
-  }
-
-  close(): Promise<void> {
-    return (this.closing ??= this.shut());
-  }
-
-  private async shut(): Promise<void> {
-    this.mailbox.close();
-    // Called from a custom op or a composed call, it lets that call return first.
-    if (driver.userDepth > 0) await Promise.resolve();
-    if (this.pending > 0) await new Promise<void>((resolve) => (this.onIdle = resolve));
-    for (const attachment of [...this.attachments]) await attachment.close();
-    this.left = true;
-    this.mailbox.stop();
-    this.peers.sayGoodbye();
-    this.link.cancel(this.route);
-    this.engine.close();
-    await this.session.detach(this);
-    // Whoever awaits `close` must find the handles that it waited for settled.
-    driver.deliverAll();
   }
 }

@@ -2,13 +2,18 @@
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
 import type { Context } from './context.js';
-import { PendingHandle } from './handle.js';
 import type { Session } from './session.js';
 import { HOLD_MS, keepPolling, looksOf, TURN_MS } from './waiting.js';
 
 /** Reading the clock is a sixth of a short call. So while calls come this quickly, so many of them reuse one reading. */
 const QUICK_MS = 0.05;
 const REUSES = 7;
+
+/** A settled operation whose handle has not settled yet. */
+interface Deliverable {
+  deliver(): void;
+  holdBack(): void;
+}
 
 class Driver {
   readonly sessions = new Set<Session>();
@@ -23,7 +28,7 @@ class Driver {
   /** When a poll last moved anything. NaN after a kick, until the clock is next read. */
   private movedAt = -Infinity;
   private idleMs = 0;
-  private heldBack: PendingHandle<unknown>[] = [];
+  private heldBack: Deliverable[] = [];
   private deliveries = 0;
   private kicked = false;
   private turning = false;
@@ -45,20 +50,20 @@ class Driver {
   }
 
   /** Handles settle in the order in which their operations did, so one that is held back holds the later ones too. */
-  deliver(handle: PendingHandle<unknown>): void {
+  deliver(operation: Deliverable): void {
     this.deliveries++;
-    if (!this.mustYield()) return PendingHandle.deliver(handle);
+    if (!this.mustYield()) return operation.deliver();
     this.turnAt = platform.now() + TURN_MS;
-    PendingHandle.holdBack(handle);
-    this.heldBack.push(handle);
+    operation.holdBack();
+    this.heldBack.push(operation);
     this.afterTurn();
   }
 
   deliverAll(): void {
     if (this.heldBack.length === 0) return;
-    const handles = this.heldBack;
+    const operations = this.heldBack;
     this.heldBack = [];
-    for (const handle of handles) PendingHandle.deliver(handle);
+    for (const operation of operations) operation.deliver();
   }
 
   /** Polls once the program has nothing more to do. Any sooner, it might keep back the very call that a peer waits for. */

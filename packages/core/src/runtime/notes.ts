@@ -74,6 +74,8 @@ export type Control =
   | { readonly type: 'declined'; readonly tag: number }
   | ShrinkControl;
 
+export type Answer = Extract<Control, { type: 'answer' }>;
+
 export type ShrinkControl =
   | {
       readonly type: 'proposal';

@@ -13,8 +13,8 @@ import type { Queue } from './queue.js';
 import { unwatchSignal, watchSignal } from './signals.js';
 
 /** Where an operation is called: on a communicator, or inside one of its composed calls. */
-export interface Scope {
-  readonly context: Context;
+export interface Scope<C extends Context = Context> {
+  readonly context: C;
   readonly queue: Queue;
   readonly parent: Call | undefined;
   /** The parent has claimed every buffer that is used here. */
@@ -120,7 +120,7 @@ export abstract class Operation implements Claimant {
     const handle = (this.handle = new PendingHandle(this));
     if (this.settled) {
       if (this.parent === undefined) this.failure?.locate(captureCallSite());
-      driver.deliver(handle);
+      driver.deliver(this);
       return handle;
     }
     if (this.scope.context.session.facts.callStacks && this.parent === undefined) this.site = captureCallSite();
@@ -131,6 +131,15 @@ export abstract class Operation implements Claimant {
     this.hold();
     this.scope.context.suspended(this);
     return handle;
+  }
+
+  /** For the driver, which decides when the handle of a settled operation settles too. */
+  deliver(): void {
+    PendingHandle.deliver(this.handle!);
+  }
+
+  holdBack(): void {
+    PendingHandle.holdBack(this.handle!);
   }
 
   succeed(): void {
@@ -152,7 +161,7 @@ export abstract class Operation implements Claimant {
     release(this.claims);
     if (this.signal !== undefined) unwatchSignal(this.signal, this);
     this.letGo();
-    driver.deliver(handle);
+    driver.deliver(this);
     this.onSettled?.();
     scope.context.resumed();
   }

@@ -32,18 +32,21 @@ export class Peers {
     this.neighbours = neighboursOf(context.rank, context.size);
     this.contacts = new Set(this.neighbours);
     this.rankOf = new Map(context.route.members.map((worldRank, rank) => [worldRank, rank]));
+    context.notes.onControl('closed', (from, { rounds = Infinity, shrunk = false }) =>
+      this.closed(from, rounds, shrunk),
+    );
   }
 
   /** A neighbour that failed to open this communicator answers that it is closed, and is not waited for. */
   greetNeighbours(): void {
-    this.context.tell(this.neighbours, { type: 'watch' });
+    this.context.notes.tell(this.neighbours, { type: 'watch' });
   }
 
   /** Makes sure that this rank hears when `rank` leaves. */
   watch(rank: number): void {
     if (this.contacts.has(rank) || rank === this.context.rank) return;
     this.contacts.add(rank);
-    this.context.tell([rank], { type: 'watch' });
+    this.context.notes.tell([rank], { type: 'watch' });
   }
 
   watchAll(): void {
@@ -59,10 +62,10 @@ export class Peers {
   sayGoodbye(): void {
     const { rounds, survivors } = this.context;
     const present = [...this.contacts].filter((rank) => !this.absent.has(rank));
-    this.context.tell(present, { type: 'closed', rounds, shrunk: survivors.decided });
+    this.context.notes.tell(present, { type: 'closed', rounds, shrunk: survivors.decided });
   }
 
-  closed(rank: number, rounds: number, shrunk: boolean): void {
+  private closed(rank: number, rounds: number, shrunk: boolean): void {
     if (!this.absent.has(rank)) this.mark(rank, { rounds, exited: !shrunk });
   }
 

@@ -93,7 +93,8 @@ export class Session implements LinkEvents {
   leave(clean: boolean): void {
     this.facts.trace?.flush();
     const contexts = [...this.contexts.values()];
-    if (!clean || contexts.length === 0 || contexts.some((context) => context.owesPeers())) return;
+    const owesPeers = contexts.some(({ queue, mailbox }) => queue.head !== undefined || mailbox.isSending());
+    if (!clean || contexts.length === 0 || owesPeers) return;
     for (const context of contexts) context.peers.sayGoodbye();
     void this.link.close(0);
   }
@@ -106,7 +107,7 @@ export class Session implements LinkEvents {
 
   private dispatch(from: number, id: number, note: Note): void {
     const context = this.contexts.get(id);
-    if (context !== undefined) return context.receive(from, note);
+    if (context !== undefined) return context.notes.receive(from, note);
     if (note.kind !== NoteKind.Control || readControl(note).type !== 'watch') return;
     // Having given a place up is no exit: this rank may have taken another, in a world without the one that asks.
     const body = writeControl(

@@ -1,23 +1,26 @@
 /** Warns of a stalled collective, then times it out. Just before each, it asks the peers what they are doing. */
+import { platform } from '#platform';
 import { describe } from '../calls/descriptor.js';
 import { TuttiError } from '../errors.js';
 import { groupRanks, nameRanks, tabulate } from '../wording.js';
 import type { Call } from './call.js';
 import type { Context } from './context.js';
-import type { Control } from './notes.js';
+import type { Answer } from './notes.js';
 
 /** A stall is reported at half the timeout, but no later than this. */
 export const WARN_BY_MS = 60_000;
 export const ANSWER_MS = 250;
 
-export type Answer = Extract<Control, { type: 'answer' }>;
 export const NO_ANSWER = 'no answer (busy in synchronous code, or stopped)';
 
 export class Watchdog {
   private readonly answers = new Map<number, Answer>();
   private readonly watched = new WeakMap<Call, { warned: boolean; askedAt: number | undefined }>();
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly context: Context) {
+    context.notes.onControl('ask', (from) => this.answer(from));
+    context.notes.onControl('answer', (from, answer) => this.answers.set(from, answer));
+  }
 
   /** Returns when it next needs a tick. */
   tick(now: number): number {
@@ -39,7 +42,7 @@ export class Watchdog {
       this.watched.set(call, state);
       this.answers.clear();
       state.askedAt = now;
-      context.tellAll({ type: 'ask' });
+      context.notes.tellAll({ type: 'ask' });
     }
     if (now < state.askedAt + grace) return state.askedAt + grace;
     const { ranks, text } = this.report(call, Math.round(limit));
@@ -47,11 +50,16 @@ export class Watchdog {
       const advice = 'If they are only slow, raise `timeoutMs` or TUTTI_TIMEOUT_MS.';
       context.fail(new TuttiError('ERR_TIMEOUT', `${text}\n${advice}`, { ranks }));
     } else {
-      context.warnOfStall(call.timeoutMs === Infinity ? text : `${text}\nIt times out at ${call.timeoutMs} ms.`);
+      this.warn(call.timeoutMs === Infinity ? text : `${text}\nIt times out at ${call.timeoutMs} ms.`);
     }
     state.warned = true;
     state.askedAt = undefined;
     return now;
+  }
+
+  warn(text: string): void {
+    this.context.trace?.recordStall(this.context, text);
+    platform.warn(text);
   }
 
   private report(call: Call, waitedMs: number): { ranks: number[]; text: string } {
@@ -90,14 +98,10 @@ export class Watchdog {
     return unmatched === '' ? doing : `${doing}; ${unmatched}`;
   }
 
-  answer(to: number): void {
+  private answer(to: number): void {
     const { context } = this;
     for (const rank of context.route.members.keys()) context.mailbox.rings?.catchUp(rank);
     const doing = `${this.doing()}; ${this.lastStarted()}`;
-    context.tell([to], { type: 'answer', rounds: context.rounds, doing, stall: context.receiveWatch.stallFor(to) });
-  }
-
-  answered(from: number, answer: Answer): void {
-    this.answers.set(from, answer);
+    context.notes.tell([to], { type: 'answer', rounds: context.rounds, doing, stall: context.mailbox.stallFor(to) });
   }
 }

@@ -5,7 +5,7 @@ import type { Group } from '../backend/group.js';
 import type { Backend } from '../backend/link.js';
 import { checkInteger } from '../checks.js';
 import { MAX_THREAD_RANKS } from '../limits.js';
-import { Context } from '../runtime/context.js';
+import { createContext } from '../membership/create.js';
 import { neighboursOf } from '../runtime/peers.js';
 import { Session } from '../runtime/session.js';
 import { Trace } from '../runtime/trace.js';
@@ -96,7 +96,7 @@ async function connect(bootstrap: Bootstrap, settings: Settings): Promise<Commun
       if ('seats' in outcome) {
         bootstrap.finish();
         const places = outcome.seats.map((seat) => ({ context: 0, seat }));
-        return communicatorOf(new Context(session, rank, [...places.keys()], places, undefined));
+        return communicatorOf(createContext(session, rank, [...places.keys()], places));
       }
       await opening.close();
       candidates.failed(outcome.failures);

@@ -1,8 +1,27 @@
 /** A rank under `launch`: it joins, calls the job's function, closes and reports. */
-import { serialize } from '../api/objects.js';
+import { serialize as serializeResult } from '../api/objects.js';
 import type { Communicator } from '../api/types.js';
+import { toRecord, type TuttiError } from '../errors.js';
+import { serialize } from '../objects/serialize.js';
+import { messageOf } from '../wording.js';
 import { init, type InitOptions } from './init.js';
-import { errorFrom, reportOf, type RankFunction, type Report } from './reports.js';
+import { errorFrom, type RankFunction, type Report } from './reports.js';
+
+/** A clone of an error keeps its message and stack, but not fields such as `code`. */
+function packCause(cause: unknown): Uint8Array {
+  for (const fields of [cause instanceof Error ? { ...cause, name: cause.name } : undefined, undefined]) {
+    try {
+      return serialize({ cause, fields });
+    } catch {
+      continue;
+    }
+  }
+  return serialize({ cause: messageOf(cause) });
+}
+
+function reportOf(error: TuttiError): Report {
+  return { error: toRecord(error), stack: error.stack, cause: packCause(error.cause) };
+}
 
 export class LaunchedRank {
   private comm: Communicator | undefined;
@@ -20,7 +39,7 @@ export class LaunchedRank {
       const result = await main(this.comm, data);
       // A buffer that an ignored operation still writes is copied only once that has ended.
       await this.comm.close();
-      await this.send({ value: serialize(`launch: the result of rank ${this.rank}`, result) });
+      await this.send({ value: serializeResult(`launch: the result of rank ${this.rank}`, result) });
     } catch (thrown) {
       await this.fail(thrown);
     }

@@ -1,8 +1,7 @@
 /** What `launch` and its ranks tell each other. */
 import type { Communicator } from '../api/types.js';
-import { fromRecord, invalid, toRecord, TuttiError, type ErrorRecord } from '../errors.js';
+import { fromRecord, invalid, TuttiError, type ErrorRecord } from '../errors.js';
 import { deserialize } from '../objects/deserialize.js';
-import { serialize } from '../objects/serialize.js';
 import { messageOf, show } from '../wording.js';
 
 export type RankFunction = (comm: Communicator, data: unknown) => unknown;
@@ -27,22 +26,6 @@ export function mainOf(url: string, module: unknown): RankFunction {
 export function errorFrom(rank: number, thrown: unknown): TuttiError {
   if (thrown instanceof TuttiError) return thrown;
   return new TuttiError('ERR_ABORTED', `rank ${rank} threw: ${messageOf(thrown)}`, { ranks: [rank], cause: thrown });
-}
-
-/** A clone of an error keeps its message and stack, but not fields such as `code`. */
-function packCause(cause: unknown): Uint8Array {
-  for (const fields of [cause instanceof Error ? { ...cause, name: cause.name } : undefined, undefined]) {
-    try {
-      return serialize({ cause, fields });
-    } catch {
-      continue;
-    }
-  }
-  return serialize({ cause: messageOf(cause) });
-}
-
-export function reportOf(error: TuttiError): Report {
-  return { error: toRecord(error), stack: error.stack, cause: packCause(error.cause) };
 }
 
 export function errorOf(report: Extract<Report, { error: unknown }>): TuttiError {

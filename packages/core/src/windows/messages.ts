@@ -139,7 +139,7 @@ export class MessageCarrier implements Carrier {
     if (own === undefined) {
       this.awaited.push(replied);
       context.peers.watch(this.rank);
-      return context.post(this.rank, NoteKind.WindowRequest, this.window, ask, offset, body);
+      return context.notes.post(this.rank, NoteKind.WindowRequest, this.window, ask, offset, body);
     }
     // The others are served before each of a rank's own accesses settles, so that a loop of those cannot starve them.
     const reply = own.serve({ b: ask, c: offset, body }).slice();

@@ -3,19 +3,21 @@ import { platform } from '#platform';
 import type { Exposure } from '../backend/windows.js';
 import { newArray, NO_BYTES } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
+import { markAllocated, markFreed } from '../data/freed.js';
 import { TuttiError } from '../errors.js';
 import { MAX_WAITING_POSTS } from '../limits.js';
-import type { Attachment, Context } from '../runtime/context.js';
-import { markAllocated, markFreed } from '../data/freed.js';
+import type { Context } from '../runtime/context.js';
 import { driver } from '../runtime/driver.js';
 import type { Failure, Handle } from '../runtime/handle.js';
 import { NoteKind, type Note } from '../runtime/notes.js';
 import type { Scope } from '../runtime/operation.js';
+import type { Attachment } from '../runtime/parts.js';
 import { nameRanks } from '../wording.js';
 import { Access } from './access.js';
 import { CellType, type Bits, type Update } from './cells.js';
 import { Lane } from './lane.js';
 import { MessageCarrier, Server } from './messages.js';
+import type { OpenWindows } from './open-windows.js';
 import { RemoteCarrier } from './remote-carrier.js';
 
 /** A rank's part: memory that this thread can touch, or else a lane to it. */
@@ -37,7 +39,6 @@ export class WindowState implements Attachment {
   readonly local: TypedArray;
   readonly key: Uint8Array;
   parts: readonly Part[] = [];
-  /** Windows are made in the communicator's order, so a window has the same number on every rank. */
   id = 0;
   private readonly exposure: Exposure | undefined;
   private readonly server: Server | undefined;
@@ -49,6 +50,7 @@ export class WindowState implements Attachment {
 
   constructor(
     readonly context: Context,
+    private readonly windows: OpenWindows,
     readonly type: ElementType,
     length: number,
   ) {
@@ -65,7 +67,7 @@ export class WindowState implements Attachment {
 
   /** Before any peer can have the window, and so send a request. */
   register(): void {
-    this.context.windows.set((this.id = ++this.context.windowsMade), this);
+    this.id = this.windows.add(this);
   }
 
   open(keys: readonly Uint8Array[], lengths: readonly number[]): void {
@@ -87,7 +89,7 @@ export class WindowState implements Attachment {
 
   receive(from: number, note: Note): void {
     if (note.kind === NoteKind.WindowReply) (this.parts[from].lane!.carrier as MessageCarrier).receive(note.body);
-    else this.context.post(from, NoteKind.WindowReply, this.id, 0, 0, this.server!.serve(note));
+    else this.context.notes.post(from, NoteKind.WindowReply, this.id, 0, 0, this.server!.serve(note));
   }
 
   /** Nothing ticks while every access finishes within its call, so those that have time to spare look for news. */
@@ -211,7 +213,7 @@ export class WindowState implements Attachment {
     if (this.released) return;
     this.released = true;
     this.context.attachments.delete(this);
-    this.context.windows.delete(this.id);
+    this.windows.delete(this.id);
     if (quiet && this.exposure !== undefined) markFreed(this.local);
     this.exposure?.close(quiet);
   }

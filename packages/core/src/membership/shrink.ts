@@ -7,23 +7,24 @@ import { COLLECTIVES } from '../calls/collectives.js';
 import type { Given } from '../checks.js';
 import { TYPES } from '../data/dtypes.js';
 import type { TuttiError } from '../errors.js';
-import { Call } from './call.js';
-import type { Context } from './context.js';
-import { Failure, type Handle } from './handle.js';
-import type { Place } from './notes.js';
-import { Operation } from './operation.js';
+import { Call } from '../runtime/call.js';
+import { close } from '../runtime/close.js';
+import { Failure, type Handle } from '../runtime/handle.js';
+import type { Place } from '../runtime/notes.js';
+import { Operation } from '../runtime/operation.js';
+import { deriveContext, type FullContext } from './create.js';
 
 export class Shrink extends Operation {
   /** The communicator whose ranks are agreeing, or being tried out. */
-  private current: Context;
+  private current: FullContext;
   /** Those that were tried before it. They stay open, as one may yet hear that the others went on without this rank. */
-  private readonly tried: Context[] = [];
+  private readonly tried: FullContext[] = [];
   private overruled: TuttiError | undefined;
 
   constructor(
-    private readonly origin: Context,
+    private readonly origin: FullContext,
     options: Given,
-    private readonly wrap: (context: Context) => unknown,
+    private readonly wrap: (context: FullContext) => unknown,
   ) {
     super(origin, 'shrink', options, origin.timeoutMs);
     this.current = origin;
@@ -63,9 +64,9 @@ export class Shrink extends Operation {
     return this.settled ? Infinity : this.current.survivors.tick(now);
   }
 
-  agreed(among: Context, ranks: number[], places: Place[]): void {
+  agreed(among: FullContext, ranks: number[], places: Place[]): void {
     const parentRanks = among === this.origin ? ranks : ranks.map((rank) => among.parentRanks![rank]);
-    const next = (this.current = among.derive(ranks, places, parentRanks));
+    const next = (this.current = deriveContext(among, ranks, places, parentRanks));
     if (among !== this.origin) this.tried.push(among);
     const plan = next.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { label: 'shrink' });
     // Where every rank answers but the barrier times out, again and again, the timeout is too short for the network.
@@ -92,13 +93,13 @@ export class Shrink extends Operation {
     else barrier.onSettled = settled;
   }
 
-  refused(among: Context, error: TuttiError): void {
+  refused(among: FullContext, error: TuttiError): void {
     if (among !== this.origin) this.tried.push(among);
     this.closeTried();
     this.fail(new Failure(error));
   }
 
   private closeTried(): void {
-    for (const context of this.tried.splice(0)) void context.close();
+    for (const context of this.tried.splice(0)) void close(context);
   }
 }

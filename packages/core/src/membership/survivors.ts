@@ -12,9 +12,10 @@
  */
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
+import type { Place, ShrinkControl } from '../runtime/notes.js';
+import type { Recovery } from '../runtime/parts.js';
 import { nameRanks } from '../wording.js';
-import type { Context } from './context.js';
-import type { Place, ShrinkControl } from './notes.js';
+import type { FullContext } from './create.js';
 import type { Shrink } from './shrink.js';
 import { Silences } from './silences.js';
 
@@ -23,7 +24,7 @@ type Decision = Extract<ShrinkControl, { type: 'decision' }>;
 
 const BEATS_PER_TIMEOUT = 8;
 
-export class Survivors {
+export class Survivors implements Recovery {
   /** The local call, until this agreement has ended. */
   shrink: Shrink | undefined;
   /** The local call, once this agreement has ended in a decision. */
@@ -43,7 +44,10 @@ export class Survivors {
   private spokeAt = 0;
   private busy = false;
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly context: FullContext) {
+    for (const type of ['proposal', 'decision', 'resigned'] as const)
+      context.notes.onControl(type, (from, control) => this.receive(from, control));
+  }
 
   get decided(): boolean {
     return this.decidedFor !== undefined;
@@ -60,7 +64,7 @@ export class Survivors {
     this.reconsider();
   }
 
-  receive(from: number, control: ShrinkControl): void {
+  private receive(from: number, control: ShrinkControl): void {
     if (this.decidedFor === undefined) {
       this.backlog.push([from, control]);
       this.reconsider();
@@ -145,7 +149,7 @@ export class Survivors {
       };
       proposals.set(context.rank, proposal);
       this.spokeAt = now;
-      context.tellAll(proposal);
+      context.notes.tellAll(proposal);
     }
     const survivors = this.present();
     // This rank's set holds every set that it has heard, so equal sizes mean equal sets.
@@ -188,7 +192,7 @@ export class Survivors {
 
   private end(verdict: ShrinkControl, kept: Place | undefined): void {
     this.shrink = undefined;
-    this.context.tellAll(verdict);
+    this.context.notes.tellAll(verdict);
     for (const place of this.places) if (place.context !== kept?.context) this.context.session.abandon(place);
   }
 
@@ -210,7 +214,7 @@ export class Survivors {
     const others = this.present().filter((other) => other !== context.rank);
     const silent = others.filter((other) => now - silences.lastHeard(other) >= shrink.timeoutMs);
     for (const other of silent) this.gone.add(other);
-    if (silent.length === 0) context.tell(others, this.proposals.get(context.rank)!);
+    if (silent.length === 0) context.notes.tell(others, this.proposals.get(context.rank)!);
     this.spokeAt = now;
     this.reconsider();
     return this.nextTick();

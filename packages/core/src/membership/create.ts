@@ -1,0 +1,45 @@
+/** Makes a communicator of given members. `init`, `split`, `dup` and `shrink` differ only in how they agree on those. */
+import { Mailbox } from '../messages/mailbox.js';
+import { Context } from '../runtime/context.js';
+import type { Place } from '../runtime/notes.js';
+import type { Session } from '../runtime/session.js';
+import { OpenWindows } from '../windows/open-windows.js';
+import { Survivors } from './survivors.js';
+
+/** A context with the parts that stand above the runtime. */
+class FullContext extends Context {
+  readonly mailbox: Mailbox = new Mailbox(this);
+  readonly survivors: Survivors = new Survivors(this);
+  readonly windows: OpenWindows = new OpenWindows(this.notes);
+}
+
+export type { FullContext };
+
+/**
+ * `members` are world ranks, of which this rank is number `rank`, and `places` holds what each has reserved.
+ * `parentRanks` are the same ranks in the communicator that the new one comes from. The world has none.
+ */
+export function createContext(
+  session: Session,
+  rank: number,
+  members: readonly number[],
+  places: readonly Place[],
+  parentRanks?: readonly number[],
+): FullContext {
+  const context = new FullContext(session, rank, members, places, parentRanks && Object.freeze([...parentRanks]));
+  // Only now that every part listens: attaching delivers the notes that faster peers have already sent.
+  session.attach(context);
+  if (parentRanks !== undefined) context.peers.greetNeighbours();
+  return context;
+}
+
+/** `createContext` for some of a communicator's ranks, in the given order. */
+export function deriveContext(
+  { session, rank, route }: Context,
+  ranks: readonly number[],
+  places: readonly Place[],
+  parentRanks = ranks,
+): FullContext {
+  const members = ranks.map((other) => route.members[other]);
+  return createContext(session, ranks.indexOf(rank), members, places, parentRanks);
+}
