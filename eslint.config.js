@@ -1,4 +1,6 @@
+import { readdirSync } from 'node:fs';
 import js from '@eslint/js';
+import { createNodeResolver, importX } from 'eslint-plugin-import-x';
 import { defineConfig, globalIgnores } from 'eslint/config';
 import globals from 'globals';
 import ts from 'typescript-eslint';
@@ -24,7 +26,7 @@ function boundaries(name, portable) {
   const patterns = [
     { regex: `^@tutti/(?!${allowed})`, message: `@tutti/${name} may not depend on it.` },
     { regex: '/(packages|tools|src|dist)/', message: 'Import another package by its name.' },
-    ...(portable ? [{ regex: '^node:|/node/', message: 'Go through #platform.' }] : []),
+    ...(portable ? [{ regex: '^node:|/node/|/portable-platform', message: 'Go through #platform.' }] : []),
   ];
   return {
     files: [`packages/${name}/src/**`],
@@ -34,6 +36,61 @@ function boundaries(name, portable) {
       'no-restricted-globals': portable ? ['error', 'process', 'Buffer', 'setImmediate'] : 'off',
     },
   };
+}
+
+const CORE = 'packages/core/src';
+/**
+ * Core's layers, lowest first. A file may import from its own folder and from lower layers, types included.
+ * Folders that share a layer may not import each other. docs/architecture.md says what each is for.
+ */
+const LAYERS = [
+  ['errors.ts', 'limits.ts', 'wording.ts', 'embedded.d.ts'],
+  ['checks.ts'],
+  ['data'],
+  ['ops', 'objects'],
+  ['backend'],
+  ['link', 'schedules', 'device'],
+  ['calls'],
+  ['runtime'],
+  ['messages', 'windows'],
+  ['device-calls', 'membership'],
+  ['api'],
+  ['start'],
+  ['platform.ts', 'exports.ts'],
+  ['node', 'browser'],
+  ['portable-platform.ts', 'index.ts'],
+];
+
+const inCore = (name) => `${import.meta.dirname}/${CORE}/${name}`;
+/** Any layer may import `#platform`. Circles through it are looked for here on the web, and by the bundler in Node. */
+const PLATFORM = 'portable-platform.ts';
+
+function layers() {
+  const unplaced = readdirSync(inCore('')).filter((name) => !name.startsWith('.') && !LAYERS.flat().includes(name));
+  if (unplaced.length > 0) throw new Error(`${CORE}: give ${unplaced.join(', ')} a layer in eslint.config.js.`);
+  const zones = LAYERS.flatMap((layer, level) =>
+    layer.flatMap((name) => {
+      const from = LAYERS.slice(level)
+        .flat()
+        .filter((other) => other !== name && other !== PLATFORM);
+      const message = `${name} may import only lower layers. Move the code, or have the lower layer declare an interface.`;
+      return { target: inCore(name), from: from.map(inCore), message };
+    }),
+  );
+  return {
+    files: [`${CORE}/**/*.ts`],
+    rules: { 'import-x/no-restricted-paths': ['error', { zones: zones.filter(({ from }) => from.length > 0) }] },
+  };
+}
+
+/** Resolves an import to its source. Other packages are left out, as `boundaries` holds those. */
+function sourcesResolver() {
+  const node = createNodeResolver({ extensionAlias: { '.js': ['.ts'] } });
+  const resolve = (path, file) => {
+    if (path === '#platform') return { found: true, path: inCore(PLATFORM) };
+    return path.startsWith('.') ? node.resolve(path, file) : { found: false };
+  };
+  return { interfaceVersion: 3, name: 'sources', resolve };
 }
 
 export default defineConfig(
@@ -52,6 +109,17 @@ export default defineConfig(
       '@typescript-eslint/no-redundant-type-constituents': 'off',
     },
   },
+  {
+    files: [`${CORE}/**/*.ts`],
+    plugins: { 'import-x': importX },
+    settings: { 'import-x/extensions': ['.ts'], 'import-x/resolver-next': [sourcesResolver()] },
+    rules: {
+      // It passes over `import type`, which the next rule demands wherever only types are imported.
+      'import-x/no-cycle': 'error',
+      '@typescript-eslint/no-import-type-side-effects': 'error',
+    },
+  },
+  layers(),
   Object.keys(MAY_IMPORT).map((name) => boundaries(name, false)),
   PORTABLE.map((name) => boundaries(name, true)),
 );

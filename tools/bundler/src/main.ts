@@ -37,7 +37,7 @@ const bundle = await rollup({
   plugins: [forNode],
   preserveEntrySignatures: 'strict',
   onwarn(warning): void {
-    if (warning.code !== 'CIRCULAR_DEPENDENCY') throw new Error(warning.message);
+    throw new Error(warning.message);
   },
 });
 
