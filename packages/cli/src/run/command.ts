@@ -14,6 +14,9 @@ interface Flags extends WorldFlags {
   readonly rendezvous?: string;
 }
 
+/** A flag that follows the script goes to the script, so the user may well have typed the one that is missing. */
+const ORDER = 'Flags go before the script, as in: tutti run -n 4 train.ts\n';
+
 const HELP = `
 Everything after the script is passed to it. When a rank fails, the others are
 stopped and the exit status is that rank's.
@@ -71,6 +74,7 @@ export function runCommand(program: Command): void {
     .option('--node-rank <K>', "this host's number, from 0", integer(0, 4095))
     .option('--rendezvous <url>', 'where the hosts meet: tcp://host:port on host 0, or a shared file:///path')
     .passThroughOptions()
+    .configureOutput({ outputError: (text, write) => write(text.includes('required option') ? text + ORDER : text) })
     .addHelpText('after', HELP)
     .action(run);
 }
