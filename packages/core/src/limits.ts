@@ -10,6 +10,6 @@ export const MAX_OBJECT_BYTES = 2 ** 30;
 /** Sends from one rank to another, on one communicator, that wait for their receive. */
 export const MAX_WAITING_SENDS = 65_536;
 /** What one rank may hold for another, on one communicator, of small messages that arrived before their receive. */
-export const EAGER_ALLOWANCE_BYTES = 2 ** 20;
+export const EAGER_CREDIT_BYTES = 2 ** 20;
 /** Posts to one window that have not started, and could not be merged with others. */
 export const MAX_WAITING_POSTS = 2 ** 19;

@@ -5,7 +5,7 @@ import type { TraceFile } from './runtime/trace.js';
 import type { Bootstrap } from './start/bootstrap.js';
 import type { LaunchPlan, RankOutcome } from './start/launch.js';
 import type { Settings } from './start/settings.js';
-import type { Attendance, TicketParts } from './start/ticket-parts.js';
+import type { Registration, TicketParts } from './start/ticket-parts.js';
 import type { Ticket } from './start/ticket.js';
 
 export interface Platform {
@@ -24,10 +24,10 @@ export interface Platform {
   onExit(callback: (clean: boolean) => void): void;
   /** The ticket that a launcher gave this thread. */
   launcherTicket(): Ticket | undefined;
-  /** Tickets that work once. Their roster comes to show each rank whose thread has ended. */
+  /** Makes tickets that work once, and sees to it that their thread table marks each rank whose thread ends. */
   makeThreadGroup(size: number): TicketParts[];
   /** Where a thread must announce itself before it uses its ticket. */
-  attend?(ticket: TicketParts): Promise<Attendance>;
+  registerThread?(ticket: TicketParts): Promise<Registration>;
   /** Finds the other processes. Resolves to nothing where neither the options nor a launcher speak of any. */
   joinProcesses(settings: Settings): Promise<Bootstrap | undefined>;
   launch(plan: LaunchPlan): Promise<RankOutcome[]>;

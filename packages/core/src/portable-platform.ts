@@ -1,6 +1,6 @@
 /** The platform of a page or a Web Worker, and of any runtime that is not Node. It uses the web's standards alone. */
 import type { Backend } from './backend/link.js';
-import { attend, makeThreadGroup } from './browser/group.js';
+import { registerThread, makeThreadGroup } from './browser/group.js';
 import { launchWorkers } from './browser/launch.js';
 import { TuttiError } from './errors.js';
 import type { Platform } from './platform.js';
@@ -52,7 +52,7 @@ export const platform: Platform = {
   onExit: () => undefined,
   launcherTicket: () => undefined,
   makeThreadGroup: (size) => makeThreadGroup(size),
-  attend: (ticket) => attend(ticket),
+  registerThread: (ticket) => registerThread(ticket),
   joinProcesses: ({ size = 1, rank = 0, rendezvous }) =>
     size > 1 || rank > 0 || rendezvous !== undefined ? needsNode('A world of processes') : Promise.resolve(undefined),
   launch: (plan) => launchWorkers(plan),

@@ -17,7 +17,7 @@ test.each([true, false])('a search finds what a plain scan does (the items have 
     const [queue, plain] = [new MatchQueue(itemsAreWild), []];
     const remove = (at) => queue.remove(plain.splice(at, 1)[0]);
     for (const { add, find, drop } of actions) {
-      for (const one of add) queue.add((plain[plain.length] = { ...one, place: 0 }));
+      for (const one of add) queue.add((plain[plain.length] = { ...one, position: 0 }));
       const at = plain.findIndex((item) =>
         ['from', 'tag'].every((key) => item[key] === find[key] || item[key] === ANY || find[key] === ANY),
       );

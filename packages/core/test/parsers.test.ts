@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatAddress, isLoopback, parseRendezvous } from '../dist/node/rendezvous/address.js';
-import { LetterReader, writeLetter } from '../dist/node/rendezvous/letters.js';
+import { MessageReader, writeMessage } from '../dist/node/rendezvous/protocol.js';
 
 const parse = (text) => parseRendezvous(text, 'TUTTI_RENDEZVOUS');
 
@@ -80,19 +80,19 @@ describe('addresses', () => {
   });
 });
 
-describe("the rendezvous's letters", () => {
+describe("the rendezvous's messages", () => {
   test('survive any cutting of the stream', () => {
     const property = fc.property(fc.array(fc.jsonValue()), fc.integer({ min: 1, max: 50 }), (values, step) => {
-      const stream = Buffer.concat(values.map((value) => writeLetter({ value })));
-      const reader = new LetterReader(1e6);
-      const letters = [];
-      for (let at = 0; at < stream.length; at += step) letters.push(...reader.feed(stream.subarray(at, at + step)));
-      expect(JSON.stringify(letters)).toBe(JSON.stringify(values.map((value) => ({ value }))));
+      const stream = Buffer.concat(values.map((value) => writeMessage({ value })));
+      const reader = new MessageReader(1e6);
+      const messages = [];
+      for (let at = 0; at < stream.length; at += step) messages.push(...reader.feed(stream.subarray(at, at + step)));
+      expect(JSON.stringify(messages)).toBe(JSON.stringify(values.map((value) => ({ value }))));
     });
     fc.assert(property, { seed: 7, numRuns: 200 });
   });
 
   test('are refused from their length alone when too long', () => {
-    expect(() => new LetterReader(100).feed(Uint8Array.of(255, 255, 255, 255))).toThrow(/limit/);
+    expect(() => new MessageReader(100).feed(Uint8Array.of(255, 255, 255, 255))).toThrow(/limit/);
   });
 });

@@ -78,7 +78,7 @@ export function compose<C extends Context>(
   scope: Scope<C>,
   given: unknown,
   body: unknown,
-  face: (inner: Scope<C>) => unknown,
+  wrap: (inner: Scope<C>) => unknown,
 ): Handle<unknown> {
   const options = enter(scope, 'compose', given, KNOWN);
   const { name, reads = [], writes = [] } = options;
@@ -95,6 +95,6 @@ export function compose<C extends Context>(
     writes: buffersOf('compose', 'writes', writes),
   };
   return submitComposed(scope, recipe, options, (inner) =>
-    (body as (inner: unknown) => ReturnType<Body<C>>)(face(inner)),
+    (body as (inner: unknown) => ReturnType<Body<C>>)(wrap(inner)),
   );
 }

@@ -107,7 +107,7 @@ function post(
   rings.lastReceive = 'none';
   if (rings.sendNow(to, tag, typeId, array)) {
     // In an exchange the peer's half is about to come, and one spin for it costs less than the driver does.
-    if (lastReceive === 'posted') rings.poll(context.looks);
+    if (lastReceive === 'posted') rings.poll(context.spinCount);
     return finish(scope, undefined);
   }
   context.mailbox.checkRoom(where, to);

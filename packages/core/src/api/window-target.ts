@@ -6,9 +6,9 @@ import { anyClaimed } from '../data/claims.js';
 import { invalid, TuttiError } from '../errors.js';
 import { driver } from '../runtime/driver.js';
 import { settledHandle, type Handle } from '../runtime/handle.js';
+import { Atomic, Copy } from '../windows/access-queue.js';
 import { Access } from '../windows/access.js';
 import type { Bits, CellType, Update } from '../windows/cells.js';
-import { Atomic, Copy } from '../windows/lane.js';
 import type { Part, WindowState } from '../windows/state.js';
 import { show } from '../wording.js';
 import { arrayOf } from './arguments.js';
@@ -79,14 +79,14 @@ function update(
   const cells = state.cells!;
   const what = (): string => `${kind} at ${index} of ${parts.length === 1 ? `rank ${parts[0].rank}` : 'every rank'}`;
   const access = new Access(state.context, where, checkOptions(where, given, LIMITS), what);
-  if (parts[0].lane === undefined) state.lookAround(parts);
-  return state.start(access, parts, ({ integers, lane }, done) => {
+  if (parts[0].queue === undefined) state.checkForLosses(parts);
+  return state.start(access, parts, ({ integers, queue }, done) => {
     const finish = (previous: Bits): void => {
       access.result = answer(cells, previous, expected);
       done();
     };
-    if (lane === undefined) finish(cells.apply(integers!, kind, index, operand, expected));
-    else lane.add(new Atomic(kind, index, operand, expected, finish));
+    if (queue === undefined) finish(cells.apply(integers!, kind, index, operand, expected));
+    else queue.add(new Atomic(kind, index, operand, expected, finish));
   });
 }
 
@@ -202,7 +202,7 @@ export class Target implements Record<keyof WindowTarget, unknown> {
       if (overlaps) target.set(source);
       else platform.copy(target, source);
     };
-    if (part.lane === undefined && !anyClaimed() && isPlain(state, given))
+    if (part.queue === undefined && !anyClaimed() && isPlain(state, given))
       return (copy(), settledHandle(result, context.blocking));
 
     const options: Given = checkOptions(where, given, LIMITS);
@@ -214,12 +214,12 @@ export class Target implements Record<keyof WindowTarget, unknown> {
       array,
     );
     access.result = result;
-    if (part.lane === undefined) state.lookAround([part]);
-    return state.start(access, [part], ({ lane }, done) => {
-      if (lane === undefined) return (copy(), done());
+    if (part.queue === undefined) state.checkForLosses([part]);
+    return state.start(access, [part], ({ queue }, done) => {
+      if (queue === undefined) return (copy(), done());
       const lost = (): void =>
         context.failFrom(access.describe(), invalid('its buffer was transferred or resized while it was pending.'));
-      lane.add(new Copy(where, start, array, (intact) => (intact ? done() : lost())));
+      queue.add(new Copy(where, start, array, (intact) => (intact ? done() : lost())));
     });
   }
 }

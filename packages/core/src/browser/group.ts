@@ -1,23 +1,23 @@
 /** Groups of Web Workers. They share memory if the page is cross-origin isolated, and otherwise have a port to each other. */
 import { TuttiError } from '../errors.js';
-import { makeTickets, Roster, type Attendance, type TicketParts } from '../start/ticket-parts.js';
-import { holdLock, watchLock } from './life-lock.js';
+import { makeTickets, ThreadTable, type Registration, type TicketParts } from '../start/ticket-parts.js';
+import { holdLock, watchLock } from './liveness-lock.js';
 import { PortNetwork } from './port-network.js';
 
 /** Every pair needs a channel from the start. */
 const MAX_PORT_RANKS = 64;
 
 function sharingTickets(size: number): TicketParts[] {
-  const lifelines = Array.from({ length: size }, () => new MessageChannel());
-  const roster = new SharedArrayBuffer(Roster.bytes(size));
-  // The group's maker keeps the roster, as a rank may be blocked or computing.
-  lifelines.forEach(({ port2 }, rank) => {
+  const exitPorts = Array.from({ length: size }, () => new MessageChannel());
+  const threadTable = new SharedArrayBuffer(ThreadTable.bytes(size));
+  // The thread that makes the group updates the thread table. No rank could: it may be blocked or computing.
+  exitPorts.forEach(({ port2 }, rank) => {
     port2.onmessage = ({ data }: MessageEvent<string | undefined>): void => {
       port2.close();
-      watchLock(data, () => new Roster(roster).markExited(rank));
+      watchLock(data, () => new ThreadTable(threadTable).markExited(rank));
     };
   });
-  return makeTickets(size, (rank) => ({ roster, lifeline: lifelines[rank].port1 }));
+  return makeTickets(size, (rank) => ({ threadTable, exitPort: exitPorts[rank].port1 }));
 }
 
 function meshTickets(size: number): TicketParts[] {
@@ -33,7 +33,7 @@ function meshTickets(size: number): TicketParts[] {
       meshes[peer].set(rank, port2);
     }
   }
-  return makeTickets(size, (rank) => ({ roster: new ArrayBuffer(Roster.bytes(size)), mesh: meshes[rank] }));
+  return makeTickets(size, (rank) => ({ threadTable: new ArrayBuffer(ThreadTable.bytes(size)), mesh: meshes[rank] }));
 }
 
 export function makeThreadGroup(size: number): TicketParts[] {
@@ -41,10 +41,10 @@ export function makeThreadGroup(size: number): TicketParts[] {
   return shares ? sharingTickets(size) : meshTickets(size);
 }
 
-export async function attend({ rank, roster, lifeline, mesh }: TicketParts): Promise<Attendance> {
+export async function registerThread({ rank, threadTable, exitPort, mesh }: TicketParts): Promise<Registration> {
   const lock = await holdLock();
-  lifeline?.postMessage(lock?.name);
-  const network = mesh && new PortNetwork(rank, mesh, new Roster(roster), lock?.name);
+  exitPort?.postMessage(lock?.name);
+  const network = mesh && new PortNetwork(rank, mesh, new ThreadTable(threadTable), lock?.name);
   return {
     network,
     leave(): void {

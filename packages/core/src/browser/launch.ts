@@ -4,7 +4,7 @@ import type { LaunchPlan, RankOutcome } from '../start/launch.js';
 import { lostError, Outcomes } from '../start/outcomes.js';
 import { messageOf, show } from '../wording.js';
 import { makeThreadGroup } from './group.js';
-import { watchLock } from './life-lock.js';
+import { watchLock } from './liveness-lock.js';
 import type { Greeting, WorkerAssignment, WorkerMessage } from './worker-messages.js';
 
 const KNOCK_MS = 10;

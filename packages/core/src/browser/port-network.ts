@@ -1,8 +1,8 @@
 /** Byte streams between workers that share no memory, over a message port for each pair. A backend uses them as it does TCP. */
 import type { Acceptor, Address, Ending, Inbound, Network, Outbound, Sink } from '../backend/network.js';
-import type { Roster } from '../start/ticket-parts.js';
+import type { ThreadTable } from '../start/ticket-parts.js';
 import { joinBytes } from './join-bytes.js';
-import { watchLock } from './life-lock.js';
+import { watchLock } from './liveness-lock.js';
 
 /** A port queues without limit, so a writer waits once this much is unread. */
 const WINDOW_BYTES = 4 * 2 ** 20;
@@ -95,7 +95,7 @@ class Pair implements Outbound {
   }
 }
 
-/** It also keeps this rank's own copy of the roster. An address's `port` is a rank. */
+/** Also updates this rank's own copy of the thread table. In its addresses, `port` is a rank. */
 export class PortNetwork implements Network {
   private readonly pairs = new Map<number, Pair>();
   private acceptor: Acceptor | undefined;
@@ -103,14 +103,14 @@ export class PortNetwork implements Network {
   constructor(
     private readonly rank: number,
     mesh: ReadonlyMap<number, MessagePort>,
-    roster: Roster,
+    threadTable: ThreadTable,
     lock: string | undefined,
   ) {
     for (const [peer, port] of mesh) {
       const pair: Pair = new Pair(port, {
-        joined: () => roster.join(peer),
+        joined: () => threadTable.join(peer),
         dialled: () => this.acceptor?.accept(peer, pair),
-        exited: () => roster.markExited(peer),
+        exited: () => threadTable.markExited(peer),
       });
       this.pairs.set(peer, pair);
       pair.post({ hello: lock });

@@ -5,9 +5,9 @@ import { invalid, TuttiError } from '../errors.js';
 import type { InitOptions } from '../start/init.js';
 import { LaunchedRank } from '../start/launched-rank.js';
 import { mainOf, type RankFunction } from '../start/reports.js';
-import { Roster } from '../start/ticket-parts.js';
+import { ThreadTable } from '../start/ticket-parts.js';
 import { messageOf, show } from '../wording.js';
-import { holdLock } from './life-lock.js';
+import { holdLock } from './liveness-lock.js';
 import type { Greeting, WorkerAssignment, WorkerMessage } from './worker-messages.js';
 
 async function importMain(url: string): Promise<RankFunction> {
@@ -34,9 +34,9 @@ async function serve(port: MessagePort, main: RankFunction | undefined): Promise
     port.onmessage = (event: MessageEvent<WorkerAssignment>): void => resolve(event.data);
   });
   // A rank that ended before it joined never held the lock that its peers would watch.
-  const roster = new Roster(options.ticket.roster);
+  const threadTable = new ThreadTable(options.ticket.threadTable);
   port.onmessage = ({ data: ended }: MessageEvent<number>): void => {
-    if (roster.joins(ended) === 0) roster.markExited(ended);
+    if (threadTable.joins(ended) === 0) threadTable.markExited(ended);
   };
   // A later `init()` must not quietly give a world of one.
   platform.launcherTicket = (): never => {

@@ -14,10 +14,10 @@ export interface Claim {
   readonly end: number;
   readonly writes: boolean;
   readonly owner: Claimant;
-  /** Orders the claims of a lane that have the same start. */
+  /** Orders the claims of a size class that have the same start. */
   readonly serial: number;
   /** Absent for one of the few that are not indexed. */
-  readonly lane: Lane | undefined;
+  readonly sizeClass: SizeClass | undefined;
   /** Another of the same owner's. */
   readonly next: Claim | undefined;
 }
@@ -26,18 +26,18 @@ export interface Claim {
  * Claims of one kind and similar length, sorted by start. The length bounds how far back an overlapping claim
  * can begin, so a check costs a binary search however many operations are pending.
  */
-interface Lane {
+interface SizeClass {
   readonly writes: boolean;
   readonly longest: number;
   /** Another of the same buffer's. */
-  readonly next: Lane | undefined;
+  readonly next: SizeClass | undefined;
   claims: Claim[];
   /** Claims before this index are released. Operations finish oldest first, and this saves shifting the rest. */
   first: number;
   inserted: number;
 }
 
-const lanesOf = new WeakMap<object, Lane>();
+const sizeClassesOf = new WeakMap<object, SizeClass>();
 const NO_CLAIMS: Claim[] = [];
 /** A program mostly has a few operations pending, and a scan of their claims costs less than an index. */
 const UNINDEXED = 8;
@@ -61,7 +61,7 @@ export function anyClaimed(): boolean {
   return held > 0;
 }
 
-function firstFrom({ claims, first }: Lane, start: number, serial = 0): number {
+function firstFrom({ claims, first }: SizeClass, start: number, serial = 0): number {
   let low = first;
   let high = claims.length;
   while (low < high) {
@@ -94,10 +94,14 @@ export function checkFree(where: string, array: Bytes, writes: boolean, parent?:
       refuseUnlessWithin(where, other, parent);
   }
   if (held === unindexed.length) return;
-  for (let lane = lanesOf.get(bufferOf(array)); lane !== undefined; lane = lane.next) {
-    if (!writes && !lane.writes) continue;
-    for (let i = firstFrom(lane, start - lane.longest); i < lane.claims.length && lane.claims[i].start < end; i++)
-      if (lane.claims[i].end > start) refuseUnlessWithin(where, lane.claims[i], parent);
+  for (let sizeClass = sizeClassesOf.get(bufferOf(array)); sizeClass !== undefined; sizeClass = sizeClass.next) {
+    if (!writes && !sizeClass.writes) continue;
+    for (
+      let i = firstFrom(sizeClass, start - sizeClass.longest);
+      i < sizeClass.claims.length && sizeClass.claims[i].start < end;
+      i++
+    )
+      if (sizeClass.claims[i].end > start) refuseUnlessWithin(where, sizeClass.claims[i], parent);
   }
 }
 
@@ -116,49 +120,54 @@ export function claim(owner: Claimant, array: Bytes, writes: boolean, next: Clai
   if (byteLength === 0) return next;
   const buffer = bufferOf(array);
   const start = byteOffsetOf(array);
-  const lane = unindexed.length < UNINDEXED ? undefined : laneFor(buffer, byteLength, writes);
-  const serial = lane === undefined ? 0 : lane.inserted++;
-  const made: Claim = { buffer, start, end: start + byteLength, writes, owner, serial, lane, next };
-  if (lane === undefined) unindexed.push(made);
-  else insert(lane, made);
+  const sizeClass = unindexed.length < UNINDEXED ? undefined : sizeClassFor(buffer, byteLength, writes);
+  const serial = sizeClass === undefined ? 0 : sizeClass.inserted++;
+  const made: Claim = { buffer, start, end: start + byteLength, writes, owner, serial, sizeClass, next };
+  if (sizeClass === undefined) unindexed.push(made);
+  else insert(sizeClass, made);
   held++;
   return made;
 }
 
-function laneFor(buffer: object, byteLength: number, writes: boolean): Lane {
+function sizeClassFor(buffer: object, byteLength: number, writes: boolean): SizeClass {
   let longest = 64;
   while (longest < byteLength) longest *= 8;
-  const lanes = lanesOf.get(buffer);
-  let lane = lanes;
-  while (lane !== undefined && (lane.longest !== longest || lane.writes !== writes)) lane = lane.next;
-  if (lane === undefined)
-    lanesOf.set(buffer, (lane = { writes, longest, claims: NO_CLAIMS, first: 0, inserted: 0, next: lanes }));
-  return lane;
+  const sizeClasses = sizeClassesOf.get(buffer);
+  let sizeClass = sizeClasses;
+  while (sizeClass !== undefined && (sizeClass.longest !== longest || sizeClass.writes !== writes))
+    sizeClass = sizeClass.next;
+  if (sizeClass === undefined)
+    sizeClassesOf.set(
+      buffer,
+      (sizeClass = { writes, longest, claims: NO_CLAIMS, first: 0, inserted: 0, next: sizeClasses }),
+    );
+  return sizeClass;
 }
 
-function insert(lane: Lane, made: Claim): void {
-  const at = firstFrom(lane, made.start + 1);
-  if (lane.claims === NO_CLAIMS) lane.claims = [made];
-  else if (at === lane.claims.length) lane.claims.push(made);
-  else lane.claims.splice(at, 0, made);
+function insert(sizeClass: SizeClass, made: Claim): void {
+  const at = firstFrom(sizeClass, made.start + 1);
+  if (sizeClass.claims === NO_CLAIMS) sizeClass.claims = [made];
+  else if (at === sizeClass.claims.length) sizeClass.claims.push(made);
+  else sizeClass.claims.splice(at, 0, made);
 }
 
 /** Releases a claim and those after it. */
 export function release(first: Claim | undefined): void {
   for (let released = first; released !== undefined; released = released.next) {
-    const { lane } = released;
+    const { sizeClass } = released;
     held--;
-    if (lane === undefined) {
+    if (sizeClass === undefined) {
       const last = unindexed.pop()!;
       if (last !== released) unindexed[unindexed.indexOf(released)] = last;
       continue;
     }
-    const at = firstFrom(lane, released.start, released.serial);
-    if (at === lane.first) lane.first++;
-    else lane.claims.splice(at, 1);
-    if (2 * lane.first >= lane.claims.length) {
-      lane.claims = lane.first === lane.claims.length ? NO_CLAIMS : lane.claims.slice(lane.first);
-      lane.first = 0;
+    const at = firstFrom(sizeClass, released.start, released.serial);
+    if (at === sizeClass.first) sizeClass.first++;
+    else sizeClass.claims.splice(at, 1);
+    if (2 * sizeClass.first >= sizeClass.claims.length) {
+      sizeClass.claims =
+        sizeClass.first === sizeClass.claims.length ? NO_CLAIMS : sizeClass.claims.slice(sizeClass.first);
+      sizeClass.first = 0;
     }
   }
 }

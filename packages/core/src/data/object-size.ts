@@ -3,7 +3,7 @@ import { TuttiError } from '../errors.js';
 import { MAX_OBJECT_BYTES } from '../limits.js';
 
 /** Bulk data mostly lies near the top of an object. Looking further would cost as much as serialising. */
-const LOOKED_AT = 64;
+const MOST_VISITS = 64;
 
 export function checkObjectSize(what: string, bytes: number): void {
   if (bytes <= MAX_OBJECT_BYTES) return;
@@ -14,16 +14,16 @@ export function checkObjectSize(what: string, bytes: number): void {
 /** No more than the serialised size. It calls no getter. */
 export function leastSizeOf(root: unknown): number {
   const values = [root];
-  let [bytes, looks] = [0, LOOKED_AT];
+  let [bytes, budget] = [0, MOST_VISITS];
   for (const value of values) {
     if (typeof value === 'string') bytes += value.length;
     else if (typeof value !== 'object' || value === null) continue;
     else if (ArrayBuffer.isView(value) || value instanceof ArrayBuffer) bytes += value.byteLength;
-    else if (looks > 0) {
+    else if (budget > 0) {
       for (const member of membersOf(value)) {
         // An object that appears twice is written once.
         if (typeof member === 'string' || (typeof member === 'object' && !values.includes(member))) values.push(member);
-        if (--looks === 0) break;
+        if (--budget === 0) break;
       }
     }
   }

@@ -172,7 +172,7 @@ function readScalarFirst(call: Call, op: PreMulSum): void {
       driver.kick();
       return 'working';
     },
-    cancel: () => call.linger(job.cancel()),
+    cancel: () => call.delayFailure(job.cancel()),
   };
   [call.begun, call.work] = [true, work];
 }
@@ -198,7 +198,7 @@ export function submitToDevice(
       writes: output === undefined ? [] : [output],
       compose() {
         const job = new Job(scope.context, call, run(call, from, to, special));
-        return { advance: () => job.advance(), cancel: () => call.linger(job.cancel()) };
+        return { advance: () => job.advance(), cancel: () => call.delayFailure(job.cancel()) };
       },
     });
   }

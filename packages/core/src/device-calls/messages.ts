@@ -103,7 +103,7 @@ class StagedMessage extends Operation {
     clearTimeout(this.timer);
     this.scope.context.attachments.delete(this.attachment);
     const stopping = this.job?.cancel();
-    this.parent?.linger(stopping);
+    this.parent?.delayFailure(stopping);
     if (stopping) stopping.after(() => this.fail(failure));
     else this.fail(failure);
   }

@@ -46,7 +46,7 @@ export class DeadlockWatch {
     const { context } = this;
     const recv = driver.blockedOn;
     if (!(recv instanceof Recv) || recv.scope.context !== context || recv.parent !== undefined) return undefined;
-    const isEndless = recv.place !== 0 && recv.timeoutMs === Infinity;
+    const isEndless = recv.position !== 0 && recv.timeoutMs === Infinity;
     return isEndless && context.session.waiting.length === 1 && this.mailbox.isAllThatWaits(context.pending)
       ? recv
       : undefined;

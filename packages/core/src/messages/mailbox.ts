@@ -1,5 +1,5 @@
 /**
- * Matches sends with receives. A short message travels with its envelope while the sender has allowance left;
+ * Matches sends with receives. A short message travels with its envelope while the sender has credit left;
  * any other sends only its envelope, and its bytes move once it is matched. So unmatched messages take bounded memory.
  */
 import { platform } from '#platform';
@@ -95,7 +95,7 @@ export class Mailbox implements Messages {
     } catch (thrown) {
       context.failFrom(send.describe(), thrown);
     }
-    if (rings !== undefined) context.session.glance();
+    if (rings !== undefined) context.session.pollPending();
     return send.toHandle();
   }
 
@@ -265,7 +265,7 @@ export class Mailbox implements Messages {
           recv.from === ANY ? [...peers.absent.keys()] : [recv.from],
           `left while rank ${rank} waited in ${recv.describe()}${unmatched(', and it ')}`,
         );
-      } else if (recv.timeoutMs !== Infinity && recv.place !== 0 && isLate(recv.startedAt, recv.timeoutMs)) {
+      } else if (recv.timeoutMs !== Infinity && recv.position !== 0 && isLate(recv.startedAt, recv.timeoutMs)) {
         const advice = `No message matched it${isHalf(recv) ? '' : ', and the communicator still works'}.${unmatched(' This rank ', '.')}`;
         const error = timeout(recv, recv.timeoutMs, recv.from, advice);
         if (isHalf(recv)) context.fail(error);

@@ -7,7 +7,7 @@ export interface Matchable {
   readonly from: number;
   readonly tag: number;
   /** Its place in the order of its queue, or 0 while it is in none. */
-  place: number;
+  position: number;
 }
 
 /** A scan of so few costs less than an index. */
@@ -23,7 +23,7 @@ class List<T extends Matchable> {
   constructor(readonly items: T[]) {}
 
   oldest(): T | undefined {
-    while (this.first < this.items.length && this.items[this.first].place === 0) this.first++;
+    while (this.first < this.items.length && this.items[this.first].position === 0) this.first++;
     return this.items[this.first];
   }
 
@@ -59,7 +59,7 @@ class Index<T extends Matchable> {
 }
 
 const older = <T extends Matchable>(a: T | undefined, b: T | undefined): T | undefined =>
-  a === undefined || (b !== undefined && b.place < a.place) ? b : a;
+  a === undefined || (b !== undefined && b.position < a.position) ? b : a;
 
 /** A search takes constant time, however many items wait and in whatever order they are asked for. */
 export class MatchQueue<T extends Matchable> {
@@ -67,13 +67,13 @@ export class MatchQueue<T extends Matchable> {
   private list = new List<T>([]);
   /** Each is made by the first search that needs it. */
   private indexes: Index<T>[] | undefined = undefined;
-  private places = 0;
+  private lastPosition = 0;
 
   /** Either the items have wildcards, or the searches do. */
   constructor(private readonly itemsAreWild: boolean) {}
 
   add(item: T): void {
-    item.place = ++this.places;
+    item.position = ++this.lastPosition;
     this.size++;
     this.list.items.push(item);
     if (this.indexes !== undefined) for (const index of this.indexes) index.add(item);
@@ -82,13 +82,13 @@ export class MatchQueue<T extends Matchable> {
   find(from: number, tag: number): T | undefined {
     const { items } = this.list;
     if (items.length > SCANNED) return this.lookUp(from, tag);
-    for (let i = 0; i < items.length; i++) if (items[i].place !== 0 && matches(items[i], from, tag)) return items[i];
+    for (let i = 0; i < items.length; i++) if (items[i].position !== 0 && matches(items[i], from, tag)) return items[i];
     return undefined;
   }
 
   remove(item: T): void {
-    if (item.place === 0) return;
-    item.place = 0;
+    if (item.position === 0) return;
+    item.position = 0;
     const { length } = this.list.items;
     if (--this.size === 0 && length === 1) this.list.clear();
     else if (2 * this.size < length) this.compact();
@@ -96,7 +96,7 @@ export class MatchQueue<T extends Matchable> {
 
   /** In their order. */
   all(): T[] {
-    return this.list.items.filter((item) => item.place !== 0);
+    return this.list.items.filter((item) => item.position !== 0);
   }
 
   removeAll(): T[] {

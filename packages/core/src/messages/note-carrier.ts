@@ -4,7 +4,7 @@ import { bytesOf, NO_BYTES } from '../data/arrays.js';
 import { copyArray, piecesOf } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
-import { EAGER_ALLOWANCE_BYTES, MAX_OBJECT_BYTES, MAX_WAITING_SENDS } from '../limits.js';
+import { EAGER_CREDIT_BYTES, MAX_OBJECT_BYTES, MAX_WAITING_SENDS } from '../limits.js';
 import type { Context } from '../runtime/context.js';
 import { SEGMENT_KEYS } from '../runtime/execution.js';
 import { NoteKind, type Note } from '../runtime/notes.js';
@@ -13,14 +13,14 @@ import type { Mailbox } from './mailbox.js';
 import { byteLengthOf, Envelope, OBJECT, type Send } from './operations.js';
 
 const EAGER_BYTES = 32 * 1024;
-/** What an envelope counts for against the allowance, so that empty messages are bounded too. */
+/** What an envelope counts for against the credit, so that empty messages are bounded too. */
 const ENVELOPE_BYTES = 256;
 
 /** The account with one peer. */
-class Ledger {
-  allowance = EAGER_ALLOWANCE_BYTES;
+class Account {
+  credit = EAGER_CREDIT_BYTES;
   offersMade = 0;
-  /** The peer's allowance that it has used, and how much of that is free again but not yet returned. */
+  /** The peer's credit that it has used, and how much of that is free again but not yet returned. */
   held = 0;
   owed = 0;
   waitingOffers = 0;
@@ -30,7 +30,7 @@ class Ledger {
 const keyOf = (offer: number): number => SEGMENT_KEYS + (offer % SEGMENT_KEYS);
 
 export class NoteCarrier implements Carrier {
-  private readonly ledgers: (Ledger | undefined)[] = [];
+  private readonly accounts: (Account | undefined)[] = [];
   /** This rank's offers to itself. */
   private readonly ownOffers = new Map<number, Send>();
 
@@ -39,19 +39,19 @@ export class NoteCarrier implements Carrier {
     private readonly mailbox: Mailbox,
   ) {
     context.notes.on([NoteKind.Eager, NoteKind.Offer], (from, note) => this.receive(from, note));
-    context.notes.onControl('credit', (from, { bytes }) => this.credit(from, bytes));
+    context.notes.onControl('credit', (from, { bytes }) => this.addCredit(from, bytes));
   }
 
   send(send: Send): void {
     const { context } = this;
     const { to, tag, typeId, count } = send;
-    const ledger = this.ledger(to);
+    const account = this.account(to);
     const { byteLength } = send.data;
     const done: Done = (error) => (error ? context.fail(error) : this.mailbox.sent(send));
-    const eager = byteLength <= EAGER_BYTES && ledger.allowance >= byteLength + ENVELOPE_BYTES;
+    const eager = byteLength <= EAGER_BYTES && account.credit >= byteLength + ENVELOPE_BYTES;
     const [kind, body] = eager ? [NoteKind.Eager, bytesOf(send.data)] : [NoteKind.Offer, NO_BYTES];
-    const offer = eager ? 0 : ledger.offersMade++;
-    if (eager) ledger.allowance -= byteLength + ENVELOPE_BYTES;
+    const offer = eager ? 0 : account.offersMade++;
+    if (eager) account.credit -= byteLength + ENVELOPE_BYTES;
     if (to !== context.rank) {
       context.bytesSent += byteLength;
       context.notes.post(to, kind, tag, typeId, count, body, eager ? done : undefined);
@@ -64,19 +64,19 @@ export class NoteCarrier implements Carrier {
   }
 
   private receive(from: number, { kind, a: tag, b: typeId, c: count, body }: Note): void {
-    const ledger = this.ledger(from);
+    const account = this.account(from);
     const eager = kind === NoteKind.Eager;
-    if (eager) ledger.held += body.length + ENVELOPE_BYTES;
-    else ledger.waitingOffers++;
+    if (eager) account.held += body.length + ENVELOPE_BYTES;
+    else account.waitingOffers++;
     const longest = eager ? body.length : typeId === OBJECT ? MAX_OBJECT_BYTES : Infinity;
     if (
-      ledger.held > EAGER_ALLOWANCE_BYTES ||
-      ledger.waitingOffers > MAX_WAITING_SENDS ||
+      account.held > EAGER_CREDIT_BYTES ||
+      account.waitingOffers > MAX_WAITING_SENDS ||
       byteLengthOf(typeId, count) > longest
     ) {
       throw invalid('it is past the limits on messages.');
     }
-    const envelope = new Envelope(from, tag, typeId, count, eager ? body : undefined, eager ? 0 : ledger.offersSeen++);
+    const envelope = new Envelope(from, tag, typeId, count, eager ? body : undefined, eager ? 0 : account.offersSeen++);
     // The note's bytes are valid only for now.
     if (!this.mailbox.arrive(envelope) && eager) envelope.bytes = new Uint8Array(body);
   }
@@ -84,7 +84,7 @@ export class NoteCarrier implements Carrier {
   fetch({ from, typeId, count, offer }: Envelope, into: TypedArray, done: Done): void {
     const { context } = this;
     const bytes = byteLengthOf(typeId, count);
-    this.ledger(from).waitingOffers--;
+    this.account(from).waitingOffers--;
     if (from !== context.rank) return this.transfer('recv', from, offer, piecesOf(into, bytes), done);
     const send = this.ownOffers.get(offer)!;
     this.ownOffers.delete(offer);
@@ -102,24 +102,24 @@ export class NoteCarrier implements Carrier {
   }
 
   repay(to: number, bytes: number): void {
-    const ledger = this.ledger(to);
-    ledger.owed += bytes + ENVELOPE_BYTES;
-    if (ledger.owed < EAGER_ALLOWANCE_BYTES / 4) return;
-    if (to === this.context.rank) this.credit(to, ledger.owed);
-    else this.context.notes.tell([to], { type: 'credit', bytes: ledger.owed });
-    ledger.held -= ledger.owed;
-    ledger.owed = 0;
+    const account = this.account(to);
+    account.owed += bytes + ENVELOPE_BYTES;
+    if (account.owed < EAGER_CREDIT_BYTES / 4) return;
+    if (to === this.context.rank) this.addCredit(to, account.owed);
+    else this.context.notes.tell([to], { type: 'credit', bytes: account.owed });
+    account.held -= account.owed;
+    account.owed = 0;
   }
 
-  private credit(from: number, bytes: number): void {
-    this.ledger(from).allowance += bytes;
+  private addCredit(from: number, bytes: number): void {
+    this.account(from).credit += bytes;
   }
 
   stop(): void {
     this.ownOffers.clear();
   }
 
-  private ledger(peer: number): Ledger {
-    return (this.ledgers[peer] ??= new Ledger());
+  private account(peer: number): Account {
+    return (this.accounts[peer] ??= new Account());
   }
 }

@@ -19,7 +19,7 @@ export interface Received {
 
 /** What a receive is matched against. */
 export class Envelope implements Matchable {
-  place = 0;
+  position = 0;
 
   /** Without `bytes`, they wait with the sender, who knows the message as `offer` and may have `lent` its address. */
   constructor(
@@ -77,11 +77,11 @@ export class Send extends Operation {
 
 export class Recv extends Operation implements Matchable {
   declare readonly scope: MessageScope;
-  place = 0;
+  position = 0;
   readonly typeId: number;
   readonly capacity: number | undefined;
   /** It has said that it may wait for ever. */
-  readonly isPatient: boolean;
+  readonly waitsForever: boolean;
   /** Once matched, it can no longer be cancelled alone. */
   matched: { readonly from: number; readonly at: number } | undefined = undefined;
 
@@ -97,7 +97,7 @@ export class Recv extends Operation implements Matchable {
     super(scope, out === undefined ? 'recvObject' : 'recv', options, Infinity);
     this.typeId = type?.id ?? OBJECT;
     this.capacity = out?.length;
-    this.isPatient = options.timeoutMs === Infinity;
+    this.waitsForever = options.timeoutMs === Infinity;
   }
 
   fits(typeId: number, count: number): boolean {

@@ -30,7 +30,7 @@ export class ReceiveWatch {
   }
 
   private get stall(): Answer['stall'] {
-    this.reported = this.reported.filter((recv) => recv.place !== 0);
+    this.reported = this.reported.filter((recv) => recv.position !== 0);
     return this.reported.length > 0 ? 'warned' : this.asked && 'asking';
   }
 
@@ -39,10 +39,10 @@ export class ReceiveWatch {
     const { context } = this;
     const limit = Math.min(context.timeoutMs / 2, WARN_BY_MS);
     const grace = Math.min(ANSWER_MS, limit / 2);
-    if (this.asked?.about.place === 0) this.asked = undefined;
+    if (this.asked?.about.position === 0) this.asked = undefined;
     if (this.stall === 'warned') return Infinity;
     // One with a short timeout of its own is polling, and will say so itself.
-    const watched = this.mailbox.waitingReceives().filter((recv) => !recv.isPatient && recv.timeoutMs > limit);
+    const watched = this.mailbox.waitingReceives().filter((recv) => !recv.waitsForever && recv.timeoutMs > limit);
     for (const recv of watched) recv.startedAt ||= now;
     if (watched.length === 0) return Infinity;
     if (this.asked === undefined) {

@@ -102,20 +102,20 @@ export class RingCarrier implements Carrier {
    * Receives a short message that is there, or with `lingers` any that soon comes. A lone receive leaves a long one for
    * later: if this rank is about to send too, both ranks can then copy at once.
    */
-  receiveNow(from: number, tag: number, typeId: number, out: TypedArray, lingers: boolean): Received | undefined {
+  receiveNow(from: number, tag: number, typeId: number, out: TypedArray, waits: boolean): Received | undefined {
     const { context, rings, mailbox } = this;
     let wait: Wait | undefined;
-    let looks = lingers ? context.looks : 1;
-    for (let cells = 0; looks > 0 && cells < RING_CELLS && !this.stopped && mailbox.isNext(from, tag);) {
+    let spinCount = waits ? context.spinCount : 1;
+    for (let cells = 0; spinCount > 0 && cells < RING_CELLS && !this.stopped && mailbox.isNext(from, tag);) {
       try {
-        const count = rings.receive(from, tag, typeId, out, lingers, looks);
+        const count = rings.receive(from, tag, typeId, out, waits, spinCount);
         if (count >= 0) return { from: from < 0 ? rings.from : from, tag: tag < 0 ? rings.tag : tag, count };
         const kind: Cell = ~count;
-        if (kind === Cell.Loan && !lingers) break;
+        if (kind === Cell.Loan && !waits) break;
         const { held } = mailbox;
         if (kind !== EMPTY) cells += this.handle(kind);
-        else looks = lingers ? this.pause((wait ??= new Wait(context.link.progress!)), from) : 0;
-        lingers &&= mailbox.held === held;
+        else spinCount = waits ? this.pause((wait ??= new Wait(context.link.progress!)), from) : 0;
+        waits &&= mailbox.held === held;
       } catch (thrown) {
         context.failFrom('a message', thrown);
       }
@@ -135,15 +135,15 @@ export class RingCarrier implements Carrier {
     const { context, mailbox } = this;
     const offer = (this.awaitedOffer = this.lastOffer);
     const wait = new Wait(context.link.progress!);
-    let looks = meanwhile?.() === false ? 0 : context.looks;
+    let spinCount = meanwhile?.() === false ? 0 : context.spinCount;
     try {
       for (
         const { held } = mailbox;
-        looks > 0 && this.awaitedOffer === offer && mailbox.held <= held && !this.stopped;
+        spinCount > 0 && this.awaitedOffer === offer && mailbox.held <= held && !this.stopped;
       ) {
-        const kind = this.rings.peek(from, looks);
+        const kind = this.rings.peek(from, spinCount);
         if (kind !== EMPTY) this.handle(kind);
-        looks = kind === EMPTY || kind === Cell.Part ? this.pause(wait, from) : looks;
+        spinCount = kind === EMPTY || kind === Cell.Part ? this.pause(wait, from) : spinCount;
       }
     } catch (thrown) {
       context.failFrom('a message', thrown);
@@ -238,13 +238,13 @@ export class RingCarrier implements Carrier {
   }
 
   /** Returns whether anything moved. A cell that nothing here waits for stays in its ring, where it costs least. */
-  poll(looks = 1): boolean {
+  poll(spinCount = 1): boolean {
     let moved = false;
     try {
       moved = this.writer.flush();
       moved = this.copyOn() || moved;
       for (let cells = 0; cells < CELLS_AT_ONCE && !this.stopped && this.mailbox.hasPending; moved = true) {
-        const kind = this.rings.peek(ANY, moved ? 1 : looks);
+        const kind = this.rings.peek(ANY, moved ? 1 : spinCount);
         if (kind === Cell.Empty) break;
         cells += this.handle(kind);
       }

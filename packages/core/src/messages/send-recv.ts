@@ -57,7 +57,7 @@ export class SendRecv extends Operation {
     else this.fail(this.halfFailure);
   }
 
-  linger(stopping: Parameters<Call['linger']>[0]): void {
-    this.parent?.linger(stopping);
+  delayFailure(stopping: Parameters<Call['delayFailure']>[0]): void {
+    this.parent?.delayFailure(stopping);
   }
 }

@@ -4,7 +4,7 @@ import { setImmediate } from 'node:timers';
 import { Worker, workerData, type Transferable } from 'node:worker_threads';
 import { threadWatcher } from '../embedded.js';
 import type { Platform } from '../platform.js';
-import { makeTickets, Roster, type TicketParts } from '../start/ticket-parts.js';
+import { makeTickets, ThreadTable, type TicketParts } from '../start/ticket-parts.js';
 import { importBackend } from './import-backend.js';
 import { offerCopy } from './launch/copies.js';
 import type { ThreadData } from './launch/threads.js';
@@ -43,17 +43,17 @@ export const platform: Platform = {
 
   makeThreadGroup(size): TicketParts[] {
     const channels = Array.from({ length: size }, () => new MessageChannel());
-    const roster = new SharedArrayBuffer(Roster.bytes(size));
-    const lifelines = channels.map((channel) => channel.port2);
-    const transferList = lifelines as unknown as Transferable[];
+    const threadTable = new SharedArrayBuffer(ThreadTable.bytes(size));
+    const exitPorts = channels.map((channel) => channel.port2);
+    const transferList = exitPorts as unknown as Transferable[];
     new Worker(threadWatcher, {
       eval: true,
-      workerData: { roster, lifelines },
+      workerData: { threadTable, exitPorts },
       transferList,
       execArgv: [],
       env: {},
     }).unref();
-    return makeTickets(size, (rank) => ({ roster, lifeline: channels[rank].port1 }));
+    return makeTickets(size, (rank) => ({ threadTable, exitPort: channels[rank].port1 }));
   },
 
   joinProcesses: async (settings) => (await import('./rendezvous/join.js')).joinProcesses(settings),

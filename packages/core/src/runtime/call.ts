@@ -123,11 +123,11 @@ export class Call extends Operation {
   }
 
   /** Makes this call, and those around it, wait for what cancelling its work returned. */
-  linger(stopping: Stopping | void): void {
+  delayFailure(stopping: Stopping | void): void {
     if (stopping === undefined) return;
     const earlier = this.stopping;
     this.stopping = earlier ? { after: (stopped) => earlier.after(() => stopping.after(stopped)) } : stopping;
-    this.parent?.linger(stopping);
+    this.parent?.delayFailure(stopping);
   }
 
   override fail(failure: Failure): void {

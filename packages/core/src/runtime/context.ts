@@ -19,7 +19,7 @@ import { Peers } from './peers.js';
 import { Queue } from './queue.js';
 import type { Session } from './session.js';
 import type { Trace } from './trace.js';
-import { looksOf } from './waiting.js';
+import { spinCountOf } from './waiting.js';
 import { Watchdog } from './watchdog.js';
 
 export abstract class Context implements Scope {
@@ -41,7 +41,7 @@ export abstract class Context implements Scope {
   /** On a shared heap, unless calls are traced or the communicator has failed. */
   shortPath: ShortPath | undefined;
   /** How many times one spin looks for a peer. */
-  readonly looks: number;
+  readonly spinCount: number;
   readonly planner: Planner;
   readonly queue: Queue = new Queue(this, true);
   readonly notes: NoteRouter = new NoteRouter(this);
@@ -88,7 +88,7 @@ export abstract class Context implements Scope {
     this.engine = this.link.engines?.open(this.route, seats) ?? new MessageAgreement(this);
     this.sharedEngine = 'shortPath' in this.engine ? (this.engine as SharedEngine) : undefined;
     this.shortPath = this.trace === undefined ? this.sharedEngine?.shortPath : undefined;
-    this.looks = looksOf(this.link.progress);
+    this.spinCount = spinCountOf(this.link.progress);
     this.planner = new Planner(this);
     this.peers = new Peers(this);
     this.notes.onControl('failed', (_, { error }) => this.fail(fromRecord(error), true));
@@ -99,15 +99,15 @@ export abstract class Context implements Scope {
   }
 
   /** Moves the messages and the queue on, and returns whether anything moved. It may spin for whichever is pending. */
-  poll(looks: number): boolean {
+  poll(spinCount: number): boolean {
     const hasCall = this.queue.head !== undefined;
-    const moved = this.mailbox.rings?.poll(hasCall ? 1 : looks) ?? false;
-    return (hasCall && this.advance(moved ? 1 : looks)) || moved;
+    const moved = this.mailbox.rings?.poll(hasCall ? 1 : spinCount) ?? false;
+    return (hasCall && this.advance(moved ? 1 : spinCount)) || moved;
   }
 
   /** Moves the queue on, and returns whether anything moved. */
-  advance(looks = 1): boolean {
-    if (this.failure === undefined) return this.queue.advance(looks);
+  advance(spinCount = 1): boolean {
+    if (this.failure === undefined) return this.queue.advance(spinCount);
     if (this.queue.head === undefined || !this.engine.halt()) return false;
     return this.queue.failAll(this.failure);
   }

@@ -3,7 +3,7 @@ import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
 import type { Context } from './context.js';
 import type { Session } from './session.js';
-import { HOLD_MS, keepPolling, looksOf, TURN_MS } from './waiting.js';
+import { HOLD_MS, keepPolling, spinCountOf, TURN_MS } from './waiting.js';
 
 /** Reading the clock is a sixth of a short call. So while calls come this quickly, so many of them reuse one reading. */
 const QUICK_MS = 0.05;
@@ -74,7 +74,7 @@ class Driver {
   }
 
   /** Takes one step, for a caller that is not going to wait. */
-  glance({ link, session }: Context): void {
+  pollOnce({ link, session }: Context): void {
     if (link.capabilities.backgroundProgress && this.userDepth === 0 && session.poll()) this.kick();
   }
 
@@ -106,7 +106,7 @@ class Driver {
     const { deliveries } = this;
     const progress = this.waiter()?.link.progress;
     for (let startedAt = NaN, isArmed = false; ;) {
-      const moved = this.poll(isArmed ? 1 : looksOf(progress, this.idleMs));
+      const moved = this.poll(isArmed ? 1 : spinCountOf(progress, this.idleMs));
       // Whoever awaits a settled handle goes first.
       if (this.deliveries !== deliveries) return this.kick();
       if (isArmed && !moved) break;
@@ -140,8 +140,8 @@ class Driver {
 
   private block(operation: { readonly settled: boolean }, own: Session): void {
     const progress = own.link.progress!;
-    for (let movedAt = NaN, looks = looksOf(progress), isArmed = false; ;) {
-      const moved = this.poll(looks);
+    for (let movedAt = NaN, spinCount = spinCountOf(progress), isArmed = false; ;) {
+      const moved = this.poll(spinCount);
       if (operation.settled) return;
       const now = platform.now();
       let wakeAt = Infinity;
@@ -154,14 +154,14 @@ class Driver {
       movedAt = moved ? now : movedAt || now;
       if (isArmed && !moved) progress.block(Math.max(0, wakeAt - now));
       isArmed = !moved && !keepPolling(progress, now - movedAt);
-      looks = isArmed ? 1 : looksOf(progress, now - movedAt);
+      spinCount = isArmed ? 1 : spinCountOf(progress, now - movedAt);
       if (isArmed) this.arm();
     }
   }
 
-  private poll(looks: number): boolean {
+  private poll(spinCount: number): boolean {
     let moved = false;
-    for (const session of this.sessions) if (session.poll(this.sessions.size === 1 ? looks : 1)) moved = true;
+    for (const session of this.sessions) if (session.poll(this.sessions.size === 1 ? spinCount : 1)) moved = true;
     return moved;
   }
 

@@ -111,7 +111,7 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
   /** A collective that has finished in the background shows it here, even to a loop that never yields. */
   get done(): boolean {
     const operation = this.#operation;
-    if (!operation.settled) driver.glance(operation.scope.context);
+    if (!operation.settled) driver.pollOnce(operation.scope.context);
     return operation.settled;
   }
 

@@ -35,7 +35,7 @@ export function hasSoundLimits({ timeoutMs, signal }: Given): boolean {
 export function finishedHandle(scope: Scope, result: unknown): Handle<unknown> {
   const { context } = scope;
   const handle = driver.mustYield() ? heldBackHandle(scope, result) : settledHandle(result, context.blocking);
-  if (context.session.waiting.length > 0) context.session.glance();
+  if (context.session.waiting.length > 0) context.session.pollPending();
   return handle;
 }
 

@@ -27,7 +27,7 @@ export interface Messages {
 
 interface PolledRings {
   /** Returns whether anything moved. */
-  poll(looks?: number): boolean;
+  poll(spinCount?: number): boolean;
   /** Whether any peer has sent something that this rank has not taken yet. */
   hasCell(): boolean;
   /** Takes in all that a rank has sent so far. */

@@ -32,7 +32,7 @@ export class Queue {
   ended = false;
   advancing = false;
   private tail: Call | undefined = undefined;
-  private nudged = false;
+  private reentered = false;
 
   constructor(
     private readonly context: Context,
@@ -69,20 +69,20 @@ export class Queue {
   }
 
   /** Returns whether anything moved. */
-  advance(looks = 1): boolean {
+  advance(spinCount = 1): boolean {
     // A transfer that finishes at once calls back into here.
-    if (this.advancing) return !(this.nudged = true);
+    if (this.advancing) return !(this.reentered = true);
     const { context } = this;
     let moved = false;
     let streak = 0;
     this.advancing = true;
     while (this.head !== undefined && context.failure === undefined) {
       const call = this.head;
-      this.nudged = false;
+      this.reentered = false;
       let outcome: Outcome = 'waiting';
       try {
-        const hurries = streak < LONGEST_STREAK && !call.begun && call.plan.short;
-        outcome = this.step(call, hurries ? context.looks : looks, hurries);
+        const isBackToBack = streak < LONGEST_STREAK && !call.begun && call.plan.short;
+        outcome = this.step(call, isBackToBack ? context.spinCount : spinCount, isBackToBack);
       } catch (thrown) {
         context.failFrom(call.describe(), thrown);
       }
@@ -90,7 +90,7 @@ export class Queue {
         this.finish(call);
         streak++;
         moved = true;
-      } else if (!this.nudged || outcome === 'working') {
+      } else if (!this.reentered || outcome === 'working') {
         moved ||= outcome === 'working';
         // With a schedule under way, no event may come to ask for the next turn.
         if (outcome === 'working' && call.work !== undefined) driver.kick();
@@ -101,7 +101,7 @@ export class Queue {
     return (context.failure !== undefined && this.outermost && context.advance()) || moved;
   }
 
-  private step(call: Call, looks: number, hurries: boolean): Outcome {
+  private step(call: Call, spinCount: number, isBackToBack: boolean): Outcome {
     const { context } = this;
     const { engine } = context;
     if (!call.begun) {
@@ -113,8 +113,8 @@ export class Queue {
       call.checkIntact();
       if (call.work !== undefined) return call.work.advance();
     }
-    let outcome = engine.advance(call.operands, looks);
-    while (outcome === 'working' && hurries) outcome = engine.advance(call.operands, looks);
+    let outcome = engine.advance(call.operands, spinCount);
+    while (outcome === 'working' && isBackToBack) outcome = engine.advance(call.operands, spinCount);
     if (outcome === 'done' && context.sharedEngine === undefined) {
       context.bytesSent += call.plan.bytesOut;
       context.bytesReceived += call.plan.bytesIn;

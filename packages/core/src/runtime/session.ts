@@ -135,14 +135,14 @@ export class Session implements LinkEvents {
   }
 
   /** Returns whether anything moved. It spins only if one communicator is all that waits. */
-  poll(looks = 1): boolean {
+  poll(spinCount = 1): boolean {
     // A note can resume a composed call, whose body then starts an operation, which would poll again.
     if (this.polling) return false;
     this.polling = true;
     try {
       let moved = false;
       const { waiting } = this;
-      for (let i = 0; i < waiting.length; i++) if (waiting[i].poll(waiting.length === 1 ? looks : 1)) moved = true;
+      for (let i = 0; i < waiting.length; i++) if (waiting[i].poll(waiting.length === 1 ? spinCount : 1)) moved = true;
       // A link may have to ask the kernel. That can wait for the next poll if this one has brought something to its end.
       return (moved && this.waiting.length === 0) || (this.link.progress?.poll() ?? false) || moved;
     } finally {
@@ -151,7 +151,7 @@ export class Session implements LinkEvents {
   }
 
   /** Lets what is pending advance a little, after a call that has finished on the short path. */
-  glance(): void {
+  pollPending(): void {
     if (this.waiting.length === 0) return;
     for (const context of this.waiting) {
       if (context.queue.head !== undefined) return void (this.poll() && driver.kick());

@@ -69,7 +69,7 @@ function checkBuffers(
 }
 
 /** Goes on for as long as the peers keep coming, and nothing else of this thread's could be what they wait for. */
-function linger(
+function spinForPeers(
   context: Context,
   path: ShortPath,
   first: Status,
@@ -80,9 +80,10 @@ function linger(
   let status = first;
   while (status === WAITING || status === Status.Working) {
     if (status !== WAITING) wait.restart();
-    const looks = status !== WAITING ? context.looks : context.session.hasWorkBesides(context) ? 0 : wait.pause();
-    if (looks === 0) break;
-    status = path.resume(input, output, looks);
+    const spinCount =
+      status !== WAITING ? context.spinCount : context.session.hasWorkBesides(context) ? 0 : wait.pause();
+    if (spinCount === 0) break;
+    status = path.resume(input, output, spinCount);
   }
   return status;
 }
@@ -118,8 +119,8 @@ export function runShort(
   context.rounds++;
   let status: Status = WAITING;
   try {
-    status = path.start(codes, count, root, input, output, context.looks);
-    if (status !== DONE) status = linger(context, path, status, input, output);
+    status = path.start(codes, count, root, input, output, context.spinCount);
+    if (status !== DONE) status = spinForPeers(context, path, status, input, output);
   } catch (thrown) {
     context.failFrom(collective.name, thrown);
   }

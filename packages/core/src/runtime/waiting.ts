@@ -11,12 +11,12 @@ import { platform } from '#platform';
 import type { Progress } from '../backend/link.js';
 
 /** The first spin, of about 2 µs. Two ranks may share a core even where each could have one, and a spin is then wasted. */
-const LOOKS = 2048;
+const FIRST_SPIN_COUNT = 2048;
 /**
  * Each later spin takes about half of the wait so far. It ends when the peer comes, so this delays nothing. Without
  * it, a long wait would run the polling code so often that V8 compiled all of it, on a core that a rank needs.
  */
-const LOOKS_FOR_EACH_MS = 500_000;
+const SPIN_COUNT_PER_MS = 500_000;
 /** How long a call that does not block, or the driver, may keep the thread for a peer that makes no move. */
 export const HOLD_MS = 0.1;
 /** A late peer has most often lost its core for one time slice. Polling for that long is harmless if it yields the core. */
@@ -27,9 +27,9 @@ const CROWDED_POLL_MS = 0.05;
 export const TURN_MS = 4;
 
 /** How many times a spin looks for a peer, when nothing has moved for `idleMs`. */
-export function looksOf(progress: Progress | undefined, idleMs = 0): number {
+export function spinCountOf(progress: Progress | undefined, idleMs = 0): number {
   return progress !== undefined && progress.spinMs > 0
-    ? (LOOKS + Math.min(idleMs, POLL_MS) * LOOKS_FOR_EACH_MS) | 0
+    ? (FIRST_SPIN_COUNT + Math.min(idleMs, POLL_MS) * SPIN_COUNT_PER_MS) | 0
     : 1;
 }
 
@@ -52,7 +52,7 @@ export class Wait {
     const idleMs = now - (this.since ||= now);
     if (idleMs > HOLD_MS) return 0;
     progress.giveWay?.();
-    return looksOf(progress, idleMs);
+    return spinCountOf(progress, idleMs);
   }
 }
 

@@ -5,10 +5,10 @@ import { fromRecord, invalid, toRecord, type TuttiError, type ErrorRecord } from
 import { show } from '../wording.js';
 import { abortedError, absentError, endedError, type Bootstrap } from './bootstrap.js';
 import type { Settings } from './settings.js';
-import { Roster, worksOnce, type Attendance, type TicketParts } from './ticket-parts.js';
+import { ThreadTable, worksOnce, type Registration, type TicketParts } from './ticket-parts.js';
 
 /** `join` counts the rank's calls of `init`, so that a message for a later or an abandoned one is not misread. */
-interface Letter {
+interface Message {
   readonly join: number;
   readonly from: number;
   readonly value?: unknown;
@@ -17,15 +17,15 @@ interface Letter {
 
 const CHECK_MS = 20;
 
-/** The letters that have come by a ticket's ports. It outlives one `init`, as a launcher's ticket does. */
+/** The messages that have come by a ticket's ports. It outlives one `init`, as a launcher's ticket does. */
 class Inbox {
-  letters: Letter[] = [];
+  messages: Message[] = [];
   readonly listeners = new Set<() => void>();
 
   constructor(ports: readonly MessagePort[]) {
     for (const port of ports) {
-      port.onmessage = ({ data }: MessageEvent<Letter>): void => {
-        this.letters.push(data);
+      port.onmessage = ({ data }: MessageEvent<Message>): void => {
+        this.messages.push(data);
         for (const listener of this.listeners) listener();
       };
       (port as { unref?(): void }).unref?.();
@@ -36,8 +36,8 @@ class Inbox {
 const inboxes = new WeakMap<object, Inbox>();
 
 function checkTicket(ticket: unknown): TicketParts {
-  const { size = 0, roster, ports } = (ticket ?? {}) as Partial<TicketParts>;
-  if (roster?.byteLength === Roster.bytes(size) && ports?.every((port) => port instanceof MessagePort))
+  const { size = 0, threadTable, ports } = (ticket ?? {}) as Partial<TicketParts>;
+  if (threadTable?.byteLength === ThreadTable.bytes(size) && ports?.every((port) => port instanceof MessagePort))
     return ticket as TicketParts;
   throw invalid(
     `init: \`ticket\` must come from createThreadGroup and be posted with \`ticket.transfer\`, but is ${show(ticket)}.`,
@@ -50,17 +50,17 @@ export class ThreadBootstrap implements Bootstrap {
   readonly localRank: number;
   readonly placement = 'threads';
   network: Network | undefined;
-  private attendance: Attendance | undefined;
+  private registration: Registration | undefined;
   private readonly ticket: TicketParts;
-  private readonly roster: Roster;
+  private readonly threadTable: ThreadTable;
   private readonly inbox: Inbox;
   private readonly join: number;
   private readonly deadline: number;
 
   static async open(ticket: unknown, settings: Settings): Promise<ThreadBootstrap> {
     const bootstrap = new ThreadBootstrap(ticket, settings);
-    bootstrap.attendance = await platform.attend?.(bootstrap.ticket);
-    bootstrap.network = bootstrap.attendance?.network;
+    bootstrap.registration = await platform.registerThread?.(bootstrap.ticket);
+    bootstrap.network = bootstrap.registration?.network;
     return bootstrap;
   }
 
@@ -77,8 +77,8 @@ export class ThreadBootstrap implements Bootstrap {
         `init: \`${name}\` is ${settings[name]}, but this thread's ticket says ${this[name]}. Leave it out.`,
       );
     }
-    this.roster = new Roster(this.ticket.roster);
-    this.join = this.roster.join(this.rank);
+    this.threadTable = new ThreadTable(this.ticket.threadTable);
+    this.join = this.threadTable.join(this.rank);
     if (this.join > 1 && worksOnce(this.ticket)) {
       throw invalid(
         `init: the \`ticket\` of rank ${this.rank} was already used. Make new ones with createThreadGroup.`,
@@ -90,7 +90,7 @@ export class ThreadBootstrap implements Bootstrap {
   }
 
   hasExited(rank: number): boolean {
-    return this.roster.hasExited(rank);
+    return this.threadTable.hasExited(rank);
   }
 
   async exchange<T>(value: T): Promise<T[]> {
@@ -103,8 +103,8 @@ export class ThreadBootstrap implements Bootstrap {
     return values;
   }
 
-  private post(letter: Pick<Letter, 'value' | 'error'>): void {
-    for (const port of this.ticket.ports) port.postMessage({ ...letter, join: this.join, from: this.rank });
+  private post(message: Pick<Message, 'value' | 'error'>): void {
+    for (const port of this.ticket.ports) port.postMessage({ ...message, join: this.join, from: this.rank });
   }
 
   /** Resolves to the next value from each of `ranks`. */
@@ -112,22 +112,22 @@ export class ThreadBootstrap implements Bootstrap {
     const { inbox, settings } = this;
     return new Promise((resolve, reject) => {
       let suspicion: TuttiError | undefined;
-      const next = (from: number): Letter | undefined =>
-        inbox.letters.find((letter) => letter.join === this.join && letter.from === from);
+      const next = (from: number): Message | undefined =>
+        inbox.messages.find((message) => message.join === this.join && message.from === from);
       const end = (): void => {
         clearInterval(timer);
         inbox.listeners.delete(read);
       };
       const read = (): void => {
-        const letters = ranks.map(next);
-        const error = letters.find((letter) => letter?.error !== undefined)?.error;
-        if (error === undefined && letters.includes(undefined)) return;
+        const messages = ranks.map(next);
+        const error = messages.find((message) => message?.error !== undefined)?.error;
+        if (error === undefined && messages.includes(undefined)) return;
         end();
-        inbox.letters = inbox.letters.filter((letter) => !letters.includes(letter));
-        if (error === undefined) resolve(letters.map((letter) => letter!.value));
+        inbox.messages = inbox.messages.filter((message) => !messages.includes(message));
+        if (error === undefined) resolve(messages.map((message) => message!.value));
         else reject(fromRecord(error));
       };
-      // Trouble counts only on a second look, which lets in a letter that was sent just before it.
+      // Trouble counts only on a second look, which lets in a message that was sent just before it.
       const timer = setInterval(() => {
         const trouble = this.trouble(ranks.filter((from) => next(from) === undefined));
         if (trouble !== undefined && (suspicion !== undefined || settings.signal?.aborted)) {
@@ -145,7 +145,7 @@ export class ThreadBootstrap implements Bootstrap {
     const { signal, joinTimeoutMs } = this.settings;
     if (signal?.aborted) return abortedError(this.rank, signal);
     const absent = Array.from({ length: this.size }, (_, rank) => rank).filter(
-      (rank) => this.roster.joins(rank) < this.join,
+      (rank) => this.threadTable.joins(rank) < this.join,
     );
     const ended = [...new Set([...absent, ...awaited])].filter((rank) => this.hasExited(rank)).sort((a, b) => a - b);
     if (ended.length > 0) return endedError(ended);
@@ -160,7 +160,7 @@ export class ThreadBootstrap implements Bootstrap {
 
   release(): void {
     const { ticket } = this;
-    this.attendance?.leave();
-    if (worksOnce(ticket)) for (const port of [ticket.lifeline, ...ticket.ports]) port?.close();
+    this.registration?.leave();
+    if (worksOnce(ticket)) for (const port of [ticket.exitPort, ...ticket.ports]) port?.close();
   }
 }

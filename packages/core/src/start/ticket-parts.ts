@@ -4,29 +4,29 @@ import type { Ticket } from './ticket.js';
 
 export interface TicketParts extends Ticket {
   /** Shared, or with a mesh this rank's own. */
-  readonly roster: ArrayBufferLike;
+  readonly threadTable: ArrayBufferLike;
   /** Rank 0 has a port to every other rank, and they have one to it. */
   readonly ports: MessagePort[];
   /** By it the group's maker learns that this thread has ended. */
-  readonly lifeline?: MessagePort;
+  readonly exitPort?: MessagePort;
   /** Where threads share no memory, a port to each other rank. */
   readonly mesh?: ReadonlyMap<number, MessagePort>;
 }
 
 /** A ticket of Node's launcher can be used again. It has neither, as the launcher sees its threads end. */
-export function worksOnce({ lifeline, mesh }: TicketParts): boolean {
-  return lifeline !== undefined || mesh !== undefined;
+export function worksOnce({ exitPort, mesh }: TicketParts): boolean {
+  return exitPort !== undefined || mesh !== undefined;
 }
 
 /** A thread's presence in its group. */
-export interface Attendance {
+export interface Registration {
   /** Where threads share no memory. */
   readonly network: Network | undefined;
   leave(): void;
 }
 
 /** Two words for each rank: whether its thread has ended, and how many times it has called `init`. */
-export class Roster {
+export class ThreadTable {
   private readonly words: Int32Array;
 
   static bytes(size: number): number {
@@ -57,13 +57,13 @@ export class Roster {
 /** `own` gives the parts that differ by platform. */
 export function makeTickets(
   size: number,
-  own: (rank: number) => Pick<TicketParts, 'roster' | 'lifeline' | 'mesh'>,
+  own: (rank: number) => Pick<TicketParts, 'threadTable' | 'exitPort' | 'mesh'>,
 ): TicketParts[] {
   const channels = Array.from({ length: size - 1 }, () => new MessageChannel());
   return Array.from({ length: size }, (_, rank) => {
     const ports = rank === 0 ? channels.map((channel) => channel.port1) : [channels[rank - 1].port2];
     const parts = own(rank);
-    const transfer = [...ports, ...(parts.lifeline ? [parts.lifeline] : []), ...(parts.mesh?.values() ?? [])];
+    const transfer = [...ports, ...(parts.exitPort ? [parts.exitPort] : []), ...(parts.mesh?.values() ?? [])];
     return { rank, size, ports, ...parts, transfer };
   });
 }

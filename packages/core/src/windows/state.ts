@@ -13,20 +13,20 @@ import { NoteKind, type Note } from '../runtime/notes.js';
 import type { Scope } from '../runtime/operation.js';
 import type { Attachment } from '../runtime/parts.js';
 import { nameRanks } from '../wording.js';
+import { AccessQueue } from './access-queue.js';
 import { Access } from './access.js';
 import { CellType, type Bits, type Update } from './cells.js';
-import { Lane } from './lane.js';
 import { MessageCarrier, Server } from './messages.js';
 import type { OpenWindows } from './open-windows.js';
 import { RemoteCarrier } from './remote-carrier.js';
 
-/** A rank's part: memory that this thread can touch, or else a lane to it. */
+/** One rank's part of a window: memory that this thread can touch, or else a queue of accesses to it. */
 export interface Part {
   readonly rank: number;
   readonly length: number;
   readonly bytes: Uint8Array | undefined;
   readonly integers: Int32Array | undefined;
-  readonly lane: Lane | undefined;
+  readonly queue: AccessQueue | undefined;
 }
 
 /** A flood of posts stops this often to send what it can, and to look for lost ranks. */
@@ -43,7 +43,7 @@ export class WindowState implements Attachment {
   private readonly exposure: Exposure | undefined;
   private readonly server: Server | undefined;
   private readonly pending = new Set<Access>();
-  private lanes: readonly Lane[] = [];
+  private queues: readonly AccessQueue[] = [];
   private posted = 0;
   private pumpQueued = false;
   private released = false;
@@ -78,22 +78,22 @@ export class WindowState implements Attachment {
     );
     this.parts = lengths.map((length, rank): Part => {
       const way = reached?.[rank];
-      if (way instanceof Uint8Array) return { rank, length, bytes: way, integers: cells?.view(way), lane: undefined };
+      if (way instanceof Uint8Array) return { rank, length, bytes: way, integers: cells?.view(way), queue: undefined };
       const carrier = way
         ? new RemoteCarrier(context, way, cells)
         : new MessageCarrier(context, this.id, rank, cells, rank === context.rank ? server : undefined);
-      return { rank, length, bytes: undefined, integers: undefined, lane: new Lane(carrier) };
+      return { rank, length, bytes: undefined, integers: undefined, queue: new AccessQueue(carrier) };
     });
-    this.lanes = this.parts.flatMap(({ lane }) => lane ?? []);
+    this.queues = this.parts.flatMap(({ queue }) => queue ?? []);
   }
 
   receive(from: number, note: Note): void {
-    if (note.kind === NoteKind.WindowReply) (this.parts[from].lane!.carrier as MessageCarrier).receive(note.body);
+    if (note.kind === NoteKind.WindowReply) (this.parts[from].queue!.carrier as MessageCarrier).receive(note.body);
     else this.context.notes.post(from, NoteKind.WindowReply, this.id, 0, 0, this.server!.serve(note));
   }
 
   /** Nothing ticks while every access finishes within its call, so those that have time to spare look for news. */
-  lookAround(parts: readonly Part[]): void {
+  checkForLosses(parts: readonly Part[]): void {
     const { context } = this;
     context.session.poll();
     context.link.check?.();
@@ -124,30 +124,30 @@ export class WindowState implements Attachment {
   }
 
   post(part: Part, update: Update, index: number, operand: Bits): void {
-    const { integers, lane } = part;
+    const { integers, queue } = part;
     const cells = this.cells!;
     if (++this.posted % POSTS_PER_POLL === 0) this.pauseFlood(part);
     if (this.context.failure !== undefined) return;
-    if (lane === undefined) return void cells.apply(integers!, update, index, operand, operand);
-    if (lane.merge(cells, update, index, operand)) return;
-    lane.post({ update, index, operand, times: 1 });
+    if (queue === undefined) return void cells.apply(integers!, update, index, operand, operand);
+    if (queue.merge(cells, update, index, operand)) return;
+    queue.post({ update, index, operand, times: 1 });
     this.pumpSoon();
   }
 
   private pauseFlood(part: Part): void {
     const isMerging = this.backlog < POSTS_PER_POLL / 2 && this.posted % POSTS_PER_MERGED_SEND !== 0;
-    for (const lane of this.lanes) lane.holdsPosts = isMerging;
+    for (const queue of this.queues) queue.holdsPosts = isMerging;
     try {
       this.pump();
-      this.lookAround([part]);
+      this.checkForLosses([part]);
     } finally {
-      for (const lane of this.lanes) lane.holdsPosts = false;
+      for (const queue of this.queues) queue.holdsPosts = false;
     }
     if (this.backlog > 0) this.pumpSoon();
   }
 
   private get backlog(): number {
-    return this.lanes.reduce((sum, lane) => sum + lane.backlog, 0);
+    return this.queues.reduce((sum, queue) => sum + queue.backlog, 0);
   }
 
   private pumpSoon(): void {
@@ -162,20 +162,20 @@ export class WindowState implements Attachment {
 
   /** Throws unless there is room for another post to each part. */
   checkRoom(): void {
-    if (this.lanes.length === 0 || this.backlog < MAX_WAITING_POSTS) return;
+    if (this.queues.length === 0 || this.backlog < MAX_WAITING_POSTS) return;
     const message = `post: ${MAX_WAITING_POSTS} different posts already wait for their targets. Await flush() now and then.`;
     throw new TuttiError('ERR_OUT_OF_MEMORY', message);
   }
 
   private pump(): void {
-    for (const lane of this.lanes) lane.pump();
+    for (const queue of this.queues) queue.pump();
   }
 
   flush(scope: Scope, options: Readonly<Record<string, unknown>>): Handle<void> {
     const access = new Access(scope, 'flush', options, () => `window ${this.id}`);
-    this.lookAround([]);
-    const busy = this.parts.filter(({ lane }) => lane?.isIdle === false);
-    return this.start(access, busy, ({ lane }, done) => lane!.flush(done));
+    this.checkForLosses([]);
+    const busy = this.parts.filter(({ queue }) => queue?.isIdle === false);
+    return this.start(access, busy, ({ queue }, done) => queue!.flush(done));
   }
 
   tick(now: number): number {
@@ -197,7 +197,7 @@ export class WindowState implements Attachment {
 
   fail(failure: Failure): void {
     this.exposure?.cancel();
-    for (const lane of this.lanes) lane.drop();
+    for (const queue of this.queues) queue.drop();
     const accesses = [...this.pending];
     this.pending.clear();
     for (const access of accesses) access.fail(failure);
@@ -205,7 +205,7 @@ export class WindowState implements Attachment {
 
   /** The communicator is closing with the window still open. */
   async close(): Promise<void> {
-    if (this.lanes.some((lane) => !lane.isIdle)) await this.flush(this.context, {}).catch(() => undefined);
+    if (this.queues.some((queue) => !queue.isIdle)) await this.flush(this.context, {}).catch(() => undefined);
     this.release(false);
   }
 

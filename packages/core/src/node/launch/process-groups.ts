@@ -4,7 +4,7 @@
  */
 import { isMainThread } from 'node:worker_threads';
 import type { JobSpec } from './job.js';
-import { Sentinel } from './sentinel.js';
+import { Reaper } from './reaper.js';
 
 const IS_WINDOWS = process.platform === 'win32';
 /** Only the main thread gets signals to pass on. On Windows, a detached process would get a console of its own. */
@@ -54,7 +54,7 @@ export class ProcessGroups {
   private readonly running = new Map<number, number>();
   /** Every process or group that may still have a member. */
   private readonly targets = new Set<number>();
-  private readonly sentinel: Sentinel;
+  private readonly reaper: Reaper;
   private killer: NodeJS.Timeout | undefined;
   private interruptedAt: number | undefined;
   private isStopped = false;
@@ -63,14 +63,14 @@ export class ProcessGroups {
     private readonly spec: JobSpec,
     folder: string | undefined,
   ) {
-    this.sentinel = new Sentinel(folder);
+    this.reaper = new Reaper(folder);
     if (live.add(this).size === 1) for (const event in LISTENERS) process.on(event, LISTENERS[event]);
   }
 
   started(rank: number, pid: number): void {
     this.running.set(rank, pid);
     this.targets.add(HAS_GROUPS ? -pid : pid);
-    this.sentinel.toggle(HAS_GROUPS ? -pid : pid);
+    this.reaper.toggle(HAS_GROUPS ? -pid : pid);
   }
 
   exited(rank: number): void {
@@ -80,7 +80,7 @@ export class ProcessGroups {
     // The system may give the id of an empty group to another.
     if (HAS_GROUPS && send(-pid, 0)) return;
     this.targets.delete(HAS_GROUPS ? -pid : pid);
-    this.sentinel.toggle(HAS_GROUPS ? -pid : pid);
+    this.reaper.toggle(HAS_GROUPS ? -pid : pid);
   }
 
   signal(signal: NodeJS.Signals): void {
@@ -119,6 +119,6 @@ export class ProcessGroups {
     if (this.isStopped || hasFailed) this.killAll();
     live.delete(this);
     if (live.size === 0) for (const event in LISTENERS) process.off(event, LISTENERS[event]);
-    await this.sentinel.dismiss();
+    await this.reaper.dismiss();
   }
 }

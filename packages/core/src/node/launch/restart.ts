@@ -2,19 +2,19 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { constants } from 'node:os';
 import { flagsForHeap } from '../machine/memory-limit.js';
-import { Sentinel } from './sentinel.js';
+import { Reaper } from './reaper.js';
 
 /** Runs this program again if it lacks a flag without which its threads could have no heap. Returns that run's status, if so. */
 export async function restartForHeap(signals: readonly NodeJS.Signals[]): Promise<number | undefined> {
   const flags = flagsForHeap();
   if (flags.length === 0) return undefined;
-  const sentinel = new Sentinel();
+  const reaper = new Reaper();
   const child = spawn(process.execPath, [...flags, ...process.execArgv, ...process.argv.slice(1)], {
     stdio: 'inherit',
   });
-  if (child.pid !== undefined) sentinel.toggle(child.pid);
+  if (child.pid !== undefined) reaper.toggle(child.pid);
   for (const signal of signals) process.on(signal, () => child.kill(signal));
   const [code, signal] = (await once(child, 'exit')) as [number | null, NodeJS.Signals];
-  await sentinel.dismiss();
+  await reaper.dismiss();
   return code ?? 128 + constants.signals[signal];
 }

@@ -6,7 +6,7 @@ import {
   type Transferable,
   type Worker,
 } from 'node:worker_threads';
-import { makeTickets, Roster, type TicketParts } from '../../start/ticket-parts.js';
+import { makeTickets, ThreadTable, type TicketParts } from '../../start/ticket-parts.js';
 import { Backlog } from './backlog.js';
 import { PRELUDE_FLAG, startWorker } from './flags.js';
 import type { Job, JobSpec, Setup } from './job.js';
@@ -51,9 +51,9 @@ function spawn(
 }
 
 export function startThreads(spec: JobSpec, flags: readonly string[], setup: Setup): Job {
-  const words = new SharedArrayBuffer(Roster.bytes(spec.ranks));
-  const tickets = makeTickets(spec.ranks, () => ({ roster: words }));
-  const roster = new Roster(words);
+  const words = new SharedArrayBuffer(ThreadTable.bytes(spec.ranks));
+  const tickets = makeTickets(spec.ranks, () => ({ threadTable: words }));
+  const threadTable = new ThreadTable(words);
   const workers: Worker[] = [];
   const stop = (): void => workers.splice(0).forEach((worker) => void worker.terminate());
   const endings = tickets.map((ticket, rank) => {
@@ -76,7 +76,7 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
     worker.on('error', (thrown) => (error = thrown));
     return new Promise<void>((resolve) => {
       worker.on('exit', (code) => {
-        roster.markExited(rank);
+        threadTable.markExited(rank);
         for (let left; (left = receiveMessageOnPort(port1));) take(left.message as ThreadMessage);
         port1.close();
         spec.exited(rank, { code, error });

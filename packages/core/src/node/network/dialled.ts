@@ -2,27 +2,27 @@
 import { connect, type Socket } from 'node:net';
 import { connect as connectSecurely, type ConnectionOptions } from 'node:tls';
 import type { Address, Sink } from '../../backend/network.js';
-import { Descriptor, staging } from './descriptor.js';
 import {
   CHALLENGE_BYTES,
   deriveKey,
   isApproved,
-  looksRight,
+  hasMagic,
   respond,
   TLS_OPTIONS,
   VERDICT_BYTES,
   type Credentials,
 } from './handshake.js';
+import { RawSocket, staging } from './raw-socket.js';
 
 /**
  * Before the handshake is through: nothing listens (`refused`), the listener hung up (`dropped`), its key differs
  * (`denied`) or it is no rank (`foreign`). After it: the peer closed its end. At any time: the network failed (`broken`).
  */
-export type Fate = 'refused' | 'dropped' | 'denied' | 'foreign' | 'closed' | 'broken';
+export type CloseReason = 'refused' | 'dropped' | 'denied' | 'foreign' | 'closed' | 'broken';
 
 export interface DialEvents {
   opened?(): void;
-  ended(fate: Fate, why: string): void;
+  ended(reason: CloseReason, why: string): void;
 }
 
 /** The kernel answers probes however busy the peer is, and gives up after ten, a second apart. */
@@ -34,9 +34,9 @@ const MOST_DIRECT_READS = 16;
 /** Some sink is in the middle of a read. */
 let reading = false;
 
-export class Dialled {
+export class DialledConnection {
   readonly socket: Socket;
-  private descriptor: Descriptor | undefined;
+  private rawSocket: RawSocket | undefined;
   private handshake: Buffer | undefined = Buffer.alloc(0);
   private response: Buffer | undefined;
   private over = false;
@@ -63,11 +63,11 @@ export class Dialled {
     this.socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS).unref();
     this.socket.on('end', () => this.end(this.handshake ? 'dropped' : 'closed', 'the connection was closed'));
     this.socket.on('error', ({ code = '', message }: NodeJS.ErrnoException) =>
-      this.end(this.fateOf(code), code || message),
+      this.end(this.reasonFor(code), code || message),
     );
   }
 
-  private fateOf(code: string): Fate {
+  private reasonFor(code: string): CloseReason {
     if (this.handshake === undefined) return 'broken';
     if (code === 'ECONNREFUSED') return 'refused';
     if (['ECONNRESET', 'ECONNABORTED', 'EPIPE'].includes(code)) return 'dropped';
@@ -82,11 +82,11 @@ export class Dialled {
 
   /** Reads from the socket's descriptor itself. Its end is left for the event loop, which finds that too. */
   pull(): boolean {
-    if (reading || this.over || this.descriptor === undefined) return false;
+    if (reading || this.over || this.rawSocket === undefined) return false;
     const target = this.sink.destination() ?? staging;
     let count = 0;
     try {
-      count = this.descriptor.read(target);
+      count = this.rawSocket.read(target);
     } catch (error) {
       const { code, message } = error as NodeJS.ErrnoException;
       this.end('broken', code ?? message);
@@ -115,7 +115,7 @@ export class Dialled {
     const { key } = this.credentials;
     const end = CHALLENGE_BYTES + VERDICT_BYTES;
     this.handshake = bytes;
-    if (!looksRight(bytes)) return this.end('foreign', 'it speaks another protocol');
+    if (!hasMagic(bytes)) return this.end('foreign', 'it speaks another protocol');
     if (bytes.length < CHALLENGE_BYTES) return;
     const challenged = bytes.subarray(0, CHALLENGE_BYTES);
     if (this.response === undefined) this.socket.write((this.response = respond(key, challenged, this.rank)));
@@ -123,15 +123,15 @@ export class Dialled {
     if (!isApproved(key, challenged, this.response, bytes.subarray(CHALLENGE_BYTES, end)))
       return this.end('denied', 'its token differs');
     this.handshake = undefined;
-    if (!this.credentials.secure) this.descriptor = Descriptor.of(this.socket);
+    if (!this.credentials.secure) this.rawSocket = RawSocket.of(this.socket);
     this.events.opened?.();
     if (bytes.length > end) this.sink.feed(bytes.subarray(end));
   }
 
-  private end(fate: Fate, why: string): void {
+  private end(reason: CloseReason, why: string): void {
     if (this.over) return;
     this.destroy();
-    this.events.ended(fate, why);
+    this.events.ended(reason, why);
   }
 
   destroy(): void {

@@ -33,7 +33,7 @@ export function deriveKey(token: Buffer | string | undefined, scope: string): Bu
 }
 
 /** Whether bytes could be the start of a message of the handshake. */
-export function looksRight(start: Buffer): boolean {
+export function hasMagic(start: Buffer): boolean {
   const length = Math.min(start.length, MAGIC.length);
   return start.subarray(0, length).equals(MAGIC.subarray(0, length));
 }

@@ -2,16 +2,16 @@
 import type { Socket } from 'node:net';
 import type { Acceptor, Address, Ending, Inbound, Network, Outbound, Sink } from '../../backend/network.js';
 import { isLoopback } from '../rendezvous/address.js';
-import { Descriptor, HAS_DESCRIPTORS } from './descriptor.js';
-import { Dialled } from './dialled.js';
-import { openGate } from './gate.js';
+import { DialledConnection } from './dialled.js';
 import type { Credentials } from './handshake.js';
+import { openListener } from './listener.js';
+import { RawSocket, HAS_DESCRIPTORS } from './raw-socket.js';
 
 /** Stands for the rendezvous's host, which each rank knows by the address at which it reached it. */
 const RENDEZVOUS_HOST = '';
 const REDIAL_MS = 50;
 
-export interface Vantage {
+export interface NetworkSetup {
   readonly rank: number;
   readonly credentials: Credentials;
   readonly spansHosts: boolean;
@@ -20,13 +20,13 @@ export interface Vantage {
   readonly remoteAddress: string;
 }
 
-function outbound(socket: Socket, descriptor: Descriptor | undefined): Outbound {
+function outbound(socket: Socket, rawSocket: RawSocket | undefined): Outbound {
   // A write with a callback costs a tick of its own even when it finishes at once, so only a waiting one gets one.
   const NOTHING = Buffer.alloc(0);
   return {
     write(pieces, drained): boolean {
       if (pieces.length === 1) {
-        const written = descriptor?.write(pieces[0]) ?? 0;
+        const written = rawSocket?.write(pieces[0]) ?? 0;
         if (written === pieces[0].length) return true;
         socket.write(pieces[0].subarray(written));
       } else {
@@ -44,54 +44,54 @@ function outbound(socket: Socket, descriptor: Descriptor | undefined): Outbound 
 export class JobNetwork implements Network {
   private readonly closers = new Set<() => void>();
 
-  constructor(private readonly vantage: Vantage) {}
+  constructor(private readonly setup: NetworkSetup) {}
 
   get spansHosts(): boolean {
-    return this.vantage.spansHosts;
+    return this.setup.spansHosts;
   }
 
   get route(): Network['route'] {
-    const { localAddress, remoteAddress } = this.vantage;
+    const { localAddress, remoteAddress } = this.setup;
     return { localAddress, remoteAddress };
   }
 
   async listen(acceptor: Acceptor): Promise<Address> {
-    const { credentials, spansHosts, localAddress } = this.vantage;
+    const { credentials, spansHosts, localAddress } = this.setup;
     const local = isLoopback(localAddress);
     // A rank that came by loopback to a job that spans hosts cannot know which of its addresses the others will use.
     const host = spansHosts ? (local ? undefined : localAddress) : local ? localAddress : '127.0.0.1';
-    const gate = await openGate(host, 0, credentials, (rank, socket) => {
+    const listener = await openListener(host, 0, credentials, (rank, socket) => {
       this.closers.add(() => socket.destroy());
       socket.on('error', (error: NodeJS.ErrnoException) => acceptor.broken(rank, error.code ?? error.message));
-      acceptor.accept(rank, outbound(socket, credentials.secure ? undefined : Descriptor.of(socket)));
+      acceptor.accept(rank, outbound(socket, credentials.secure ? undefined : RawSocket.of(socket)));
     });
-    this.closers.add(() => gate.close());
-    return { host: host ?? RENDEZVOUS_HOST, port: gate.port };
+    this.closers.add(() => listener.close());
+    return { host: host ?? RENDEZVOUS_HOST, port: listener.port };
   }
 
   dial(address: Address, sink: Sink, ended: (ending: Ending, why: string) => void): Inbound {
-    const { rank, credentials, remoteAddress } = this.vantage;
+    const { rank, credentials, remoteAddress } = this.setup;
     const host = address.host === RENDEZVOUS_HOST ? remoteAddress : address.host;
-    let dialled: Dialled;
+    let connection: DialledConnection;
     let timer: NodeJS.Timeout | undefined;
     const attempt = (): void => {
-      dialled = new Dialled({ host, port: address.port }, credentials, rank, sink, {
-        ended(fate, why): void {
-          if (fate === 'dropped') timer = setTimeout(attempt, REDIAL_MS).unref();
+      connection = new DialledConnection({ host, port: address.port }, credentials, rank, sink, {
+        ended(reason, why): void {
+          if (reason === 'dropped') timer = setTimeout(attempt, REDIAL_MS).unref();
           // From another host, a refusal may be a firewall's.
-          else ended(fate === 'closed' ? fate : fate !== 'broken' && isLoopback(host) ? 'absent' : 'broken', why);
+          else ended(reason === 'closed' ? reason : reason !== 'broken' && isLoopback(host) ? 'absent' : 'broken', why);
         },
       });
     };
     attempt();
     this.closers.add(() => {
       clearTimeout(timer);
-      dialled.destroy();
+      connection.destroy();
     });
     return {
       // No destination is kept from one read to the next.
       retarget(): void {},
-      pull: credentials.secure || !HAS_DESCRIPTORS ? undefined : () => dialled.pull(),
+      pull: credentials.secure || !HAS_DESCRIPTORS ? undefined : () => connection.pull(),
     };
   }
 

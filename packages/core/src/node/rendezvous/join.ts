@@ -5,13 +5,13 @@ import type { Settings } from '../../start/settings.js';
 import { messageOf } from '../../wording.js';
 import { deriveKey } from '../network/handshake.js';
 import { JobNetwork } from '../network/job-network.js';
+import type { RendezvousClient } from './client.js';
 import { placeProcess, type Placing } from './environment.js';
-import type { Guest } from './guest.js';
-import type { Host } from './host.js';
-import { hostIdentity, type Welcome } from './letters.js';
 import { meetAtAddress } from './meeting-address.js';
 import { fileError, fileOfJob, meetByFile } from './meeting-file.js';
 import type { Meeting, Search } from './meeting.js';
+import { hostIdentity, type Welcome } from './protocol.js';
+import type { RendezvousServer } from './server.js';
 
 /** How long the rendezvous has to say who is missing. */
 const ANSWER_MS = 1500;
@@ -24,8 +24,8 @@ class Joining implements Search {
   readonly failed: Promise<never>;
   over = false;
   obstacle = '';
-  host: Host | undefined;
-  private guest: Guest | undefined;
+  server: RendezvousServer | undefined;
+  private client: RendezvousClient | undefined;
   private fail!: (error: TuttiError) => void;
   /** It also keeps the process alive while it joins. */
   private timer: NodeJS.Timeout;
@@ -49,12 +49,12 @@ class Joining implements Search {
   private timeOut(): void {
     const { joinTimeoutMs } = this.settings;
     const { message, ranks } = toRecord(absentError([0], this.size, joinTimeoutMs));
-    const obstacle = this.guest === undefined ? this.obstacle : 'it does not answer';
+    const obstacle = this.client === undefined ? this.obstacle : 'it does not answer';
     const error = new TuttiError('ERR_RENDEZVOUS', `${message} Rank 0 hosts the rendezvous, and ${obstacle}.`, {
       ranks,
     });
-    this.guest?.send({ waited: joinTimeoutMs });
-    this.timer = setTimeout(() => this.fail(error), this.guest === undefined ? 0 : ANSWER_MS);
+    this.client?.send({ waited: joinTimeoutMs });
+    this.timer = setTimeout(() => this.fail(error), this.client === undefined ? 0 : ANSWER_MS);
   }
 
   private async meet(): Promise<Meeting> {
@@ -72,14 +72,14 @@ class Joining implements Search {
     const { rank, size } = this;
     const meeting = this.meet();
     meeting.then(
-      ({ guest }) => this.over && this.guest === undefined && guest.hangUp(),
+      ({ client }) => this.over && this.client === undefined && client.disconnect(),
       () => undefined,
     );
-    const { guest, token, firstEnded } = await Promise.race([meeting, this.failed]);
-    this.guest = guest;
-    const { localAddress = '', remoteAddress = '' } = guest.dialled.socket;
-    const receive = (): Promise<unknown> => Promise.race([guest.receive(), this.failed]);
-    guest.send({ hello: { size, host: hostIdentity(), isRival: rank === 0 && this.host === undefined } });
+    const { client, token, firstEnded } = await Promise.race([meeting, this.failed]);
+    this.client = client;
+    const { localAddress = '', remoteAddress = '' } = client.connection.socket;
+    const receive = (): Promise<unknown> => Promise.race([client.receive(), this.failed]);
+    client.send({ hello: { size, host: hostIdentity(), isRival: rank === 0 && this.server === undefined } });
     const greeting = await receive().catch((error: TuttiError) => {
       // Rank 0 may have given up for another rank's sake, just as this one came.
       const cause = error.code === 'ERR_RENDEZVOUS' && error.ranks.includes(0) ? firstEnded?.() : undefined;
@@ -92,9 +92,9 @@ class Joining implements Search {
         'the ranks are on several hosts, so the job needs a secret. Set TUTTI_TOKEN on every rank.',
       );
     }
-    const credentials = { key: deriveKey(token, `links ${run}`), secure: spansHosts || guest.credentials.secure };
+    const credentials = { key: deriveKey(token, `links ${run}`), secure: spansHosts || client.credentials.secure };
     const network = new JobNetwork({ rank, credentials, spansHosts, localAddress, remoteAddress });
-    const failed = Promise.race([guest.failed, this.failed]);
+    const failed = Promise.race([client.failed, this.failed]);
     failed.catch(() => undefined);
     return {
       rank,
@@ -105,7 +105,7 @@ class Joining implements Search {
       failed,
       hasExited: () => false,
       async exchange<T>(value: T): Promise<T[]> {
-        guest.send({ value });
+        client.send({ value });
         return ((await receive()) as { values: T[] }).values;
       },
       finish: (error) => this.finish(error),
@@ -117,11 +117,11 @@ class Joining implements Search {
     this.over = true;
     clearTimeout(this.timer);
     this.settings.signal?.removeEventListener('abort', this.abort);
-    // The host tells the others itself: this process may end before it would read its own letter.
-    if (error !== undefined && this.host !== undefined) this.host.fail(error);
-    else if (error !== undefined) this.guest?.send({ error: toRecord(error) });
-    this.host?.stopListening();
-    this.guest?.hangUp();
+    // Rank 0's server tells the others directly, as this process may end before the server would read a message.
+    if (error !== undefined && this.server !== undefined) this.server.fail(error);
+    else if (error !== undefined) this.client?.send({ error: toRecord(error) });
+    this.server?.stopListening();
+    this.client?.disconnect();
   }
 }
 

@@ -5,17 +5,17 @@ import { TuttiError } from '../../errors.js';
 import { messageOf } from '../../wording.js';
 import { deriveKey, type Credentials } from '../network/handshake.js';
 import { formatAddress, isLoopback } from './address.js';
-import { Guest } from './guest.js';
-import { Host } from './host.js';
+import { RendezvousClient } from './client.js';
 import {
   attempts,
   deniedError,
-  PATIENCE_MS,
-  RIVAL_PATIENCE_MS,
+  CONNECT_TIMEOUT_MS,
+  RIVAL_TIMEOUT_MS,
   tokenNeededError,
   type Meeting,
   type Search,
 } from './meeting.js';
+import { RendezvousServer } from './server.js';
 
 const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
 
@@ -32,26 +32,27 @@ async function resolve({ host }: Address, search: Search): Promise<string[]> {
 }
 
 /** Resolves to another rank 0's rendezvous, if that is what holds the port. */
-async function host(
+async function serve(
   address: Address,
   ip: string,
   credentials: Credentials,
   search: Search,
-): Promise<Guest | undefined> {
+): Promise<RendezvousClient | undefined> {
   const where = formatAddress(address);
   // Debian resolves a host's own name to 127.0.1.1, while other hosts resolve it to a real address.
   const everywhere = credentials.secure && isLoopback(ip);
-  const rendezvous = new Host(search.size, where);
+  const server = new RendezvousServer(search.size, where);
   try {
-    await rendezvous.listen(everywhere ? undefined : ip, address.port, credentials);
-    search.host = rendezvous;
-    if (search.over) rendezvous.stopListening();
+    await server.listen(everywhere ? undefined : ip, address.port, credentials);
+    search.server = server;
+    if (search.over) server.stopListening();
     return undefined;
   } catch (cause) {
     const { code } = cause as NodeJS.ErrnoException;
     const rival =
-      code === 'EADDRINUSE' && (await Guest.knock({ host: ip, port: address.port }, credentials, 0, RIVAL_PATIENCE_MS));
-    if (rival instanceof Guest) return rival;
+      code === 'EADDRINUSE' &&
+      (await RendezvousClient.connect({ host: ip, port: address.port }, credentials, 0, RIVAL_TIMEOUT_MS));
+    if (rival instanceof RendezvousClient) return rival;
     const why =
       code === 'EADDRINUSE'
         ? `port ${address.port} is taken. Choose another in TUTTI_RENDEZVOUS.`
@@ -73,22 +74,27 @@ export async function meetAtAddress(address: Address, search: Search): Promise<M
     if (token === undefined && (isWildcard(address.host) || !ips.every(isLoopback))) {
       throw tokenNeededError(`the rendezvous at ${where} is beyond loopback`);
     }
-    if (rank === 0 && search.host === undefined && ips.length > 0) {
-      const rival = await host(address, ips[0], credentials, search);
-      if (rival !== undefined) return { guest: rival, token };
+    if (rank === 0 && search.server === undefined && ips.length > 0) {
+      const rival = await serve(address, ips[0], credentials, search);
+      if (rival !== undefined) return { client: rival, token };
     }
     for (const ip of ips) {
       search.obstacle ||= `${where} does not answer`;
-      const guest = await Guest.knock({ host: ip, port: address.port }, credentials, rank, PATIENCE_MS);
-      if (guest instanceof Guest) return { guest, token };
-      if (guest.fate === 'denied') throw deniedError(rank, where);
-      if (guest.fate === 'foreign') {
+      const client = await RendezvousClient.connect(
+        { host: ip, port: address.port },
+        credentials,
+        rank,
+        CONNECT_TIMEOUT_MS,
+      );
+      if (client instanceof RendezvousClient) return { client, token };
+      if (client.reason === 'denied') throw deniedError(rank, where);
+      if (client.reason === 'foreign') {
         throw new TuttiError(
           'ERR_RENDEZVOUS',
-          `port ${address.port} of ${address.host} is taken by something other than this job: ${guest.why}.`,
+          `port ${address.port} of ${address.host} is taken by something other than this job: ${client.why}.`,
         );
       }
-      search.obstacle = `${where} does not answer (${guest.why})`;
+      search.obstacle = `${where} does not answer (${client.why})`;
     }
   }
 }

@@ -21,18 +21,18 @@ import { TuttiError } from '../../errors.js';
 import { endedError } from '../../start/bootstrap.js';
 import { messageOf } from '../../wording.js';
 import { deriveKey, type Credentials } from '../network/handshake.js';
-import { Guest, type Refusal } from './guest.js';
-import { Host } from './host.js';
-import { hostIdentity } from './letters.js';
+import { RendezvousClient, type Refusal } from './client.js';
 import {
   attempts,
   deniedError,
-  PATIENCE_MS,
-  RIVAL_PATIENCE_MS,
+  CONNECT_TIMEOUT_MS,
+  RIVAL_TIMEOUT_MS,
   tokenNeededError,
   type Meeting,
   type Search,
 } from './meeting.js';
+import { hostIdentity } from './protocol.js';
+import { RendezvousServer } from './server.js';
 
 const FORMAT = 'tutti-rendezvous/1';
 const WATCH_MS = 25;
@@ -130,14 +130,24 @@ function credentialsOf(entry: Pick<Entry, 'nonce' | 'token'>, token: string | un
   return { key: deriveKey(token ?? entry.token, `rendezvous ${entry.nonce}`), secure };
 }
 
-async function knock(entry: Entry, { rank, token }: Search, patienceMs: number): Promise<Guest | Refusal> {
+async function connect(entry: Entry, { rank, token }: Search, timeoutMs: number): Promise<RendezvousClient | Refusal> {
   if (entry.host === hostIdentity()) {
-    return Guest.knock({ host: '127.0.0.1', port: entry.port }, credentialsOf(entry, token, false), rank, patienceMs);
+    return RendezvousClient.connect(
+      { host: '127.0.0.1', port: entry.port },
+      credentialsOf(entry, token, false),
+      rank,
+      timeoutMs,
+    );
   }
-  let result: Guest | Refusal = { fate: 'silent', why: 'it is on another host' };
+  let result: RendezvousClient | Refusal = { reason: 'silent', why: 'it is on another host' };
   for (const host of entry.remote?.addresses ?? []) {
-    result = await Guest.knock({ host, port: entry.remote!.port }, credentialsOf(entry, token, true), rank, patienceMs);
-    if (result instanceof Guest || result.fate === 'denied') break;
+    result = await RendezvousClient.connect(
+      { host, port: entry.remote!.port },
+      credentialsOf(entry, token, true),
+      rank,
+      timeoutMs,
+    );
+    if (result instanceof RendezvousClient || result.reason === 'denied') break;
   }
   return result;
 }
@@ -148,13 +158,13 @@ function outwardAddresses(): string[] {
   return usable.sort((a, b) => a.family.localeCompare(b.family)).map(({ address }) => address);
 }
 
-async function host(path: string, search: Search): Promise<Entry> {
+async function serve(path: string, search: Search): Promise<Entry> {
   const { size, token } = search;
-  const rendezvous = (search.host = new Host(size, path));
+  const server = (search.server = new RendezvousServer(size, path));
   const secrets = { nonce: randomUUID(), token: token === undefined ? randomBytes(32).toString('hex') : undefined };
-  const port = await rendezvous.listen('127.0.0.1', 0, credentialsOf(secrets, token, false));
+  const port = await server.listen('127.0.0.1', 0, credentialsOf(secrets, token, false));
   const entry: Entry = { format: FORMAT, host: hostIdentity(), port, ...secrets };
-  if (search.over) return (rendezvous.stopListening(), entry);
+  if (search.over) return (server.stopListening(), entry);
   mkdirSync(dirname(path), { recursive: true });
   publish(path, JSON.stringify(entry));
 
@@ -164,25 +174,24 @@ async function host(path: string, search: Search): Promise<Entry> {
     if (current.nonce !== entry.nonce) {
       // Two ranks 0 wrote at once. The one whose entry stands learns of it by this visit.
       clearInterval(timer);
-      const rival = await knock(current, search, RIVAL_PATIENCE_MS);
-      if (rival instanceof Guest) rival.send({ hello: { size, host: entry.host, isRival: true } });
-      return rendezvous.failForDuplicate(0);
+      const rival = await connect(current, search, RIVAL_TIMEOUT_MS);
+      if (rival instanceof RendezvousClient) rival.send({ hello: { size, host: entry.host, isRival: true } });
+      return server.failForDuplicate(0);
     }
-    const ended = endedRanks(path).find((rank) => !rendezvous.hasJoined(rank));
+    const ended = endedRanks(path).find((rank) => !server.hasJoined(rank));
     if (ended !== undefined) throw endedError([ended]);
     if (reachable || readIfThere(requestPath(path)) !== entry.nonce) return;
     if (token === undefined) throw tokenNeededError(`a rank on another host has come to ${path}`);
     reachable = true;
     const remote = {
       addresses: outwardAddresses(),
-      port: await rendezvous.listen(undefined, 0, credentialsOf(entry, token, true)),
+      port: await server.listen(undefined, 0, credentialsOf(entry, token, true)),
     };
     if (!shut) publish(path, JSON.stringify({ ...entry, remote }));
   };
-  const fail = (thrown: unknown): void =>
-    rendezvous.fail(thrown instanceof TuttiError ? thrown : fileError(path, thrown));
-  const timer = setInterval(() => void (rendezvous.hasJoined(0) && watch().catch(fail)), WATCH_MS).unref();
-  rendezvous.onShut = (): void => {
+  const fail = (thrown: unknown): void => server.fail(thrown instanceof TuttiError ? thrown : fileError(path, thrown));
+  const timer = setInterval(() => void (server.hasJoined(0) && watch().catch(fail)), WATCH_MS).unref();
+  server.onClosed = (): void => {
     shut = true;
     clearInterval(timer);
     if (readIfThere(path)?.includes(entry.nonce))
@@ -203,14 +212,16 @@ export async function meetByFile(path: string, search: Search): Promise<Meeting>
   for (let own: Entry | undefined; ;) {
     await tries.next();
     const entry = own ?? read(path);
-    const hosting = rank === 0 && search.host === undefined;
-    const guest =
-      entry && (await knock(entry, search, hosting || entry.host === hostIdentity() ? RIVAL_PATIENCE_MS : PATIENCE_MS));
-    if (guest instanceof Guest) return { guest, token: token ?? entry!.token, firstEnded: () => endedRanks(path)[0] };
-    if (guest?.fate === 'denied') throw deniedError(rank, path);
-    if (guest !== undefined) search.obstacle = `the rank 0 that ${path} names does not answer (${guest.why})`;
+    const hosting = rank === 0 && search.server === undefined;
+    const client =
+      entry &&
+      (await connect(entry, search, hosting || entry.host === hostIdentity() ? RIVAL_TIMEOUT_MS : CONNECT_TIMEOUT_MS));
+    if (client instanceof RendezvousClient)
+      return { client, token: token ?? entry!.token, firstEnded: () => endedRanks(path)[0] };
+    if (client?.reason === 'denied') throw deniedError(rank, path);
+    if (client !== undefined) search.obstacle = `the rank 0 that ${path} names does not answer (${client.why})`;
     if (hosting) {
-      own = await host(path, search);
+      own = await serve(path, search);
     } else if (endedRanks(path).includes(0)) {
       throw endedError(endedRanks(path).slice(0, 1));
     } else if (entry !== undefined && entry.host !== hostIdentity() && entry.remote === undefined) {

@@ -1,7 +1,7 @@
 /** What meeting at an address and meeting by a file have in common. */
 import { TuttiError } from '../../errors.js';
-import type { Guest } from './guest.js';
-import type { Host } from './host.js';
+import type { RendezvousClient } from './client.js';
+import type { RendezvousServer } from './server.js';
 
 /** One rank's search for its rendezvous. */
 export interface Search {
@@ -13,11 +13,11 @@ export interface Search {
   /** Why the last attempt failed, for the error if time runs out. */
   obstacle: string;
   /** Rank 0's, once it listens. */
-  host: Host | undefined;
+  server: RendezvousServer | undefined;
 }
 
 export interface Meeting {
-  readonly guest: Guest;
+  readonly client: RendezvousClient;
   /** The job's secret, which a meeting file may have supplied. */
   readonly token: string | undefined;
   /** The first rank that a launcher has seen end. */
@@ -25,8 +25,8 @@ export interface Meeting {
 }
 
 /** How long a listener has to answer before the attempt is made again, and how long one that should not be there has. */
-export const PATIENCE_MS = 5000;
-export const RIVAL_PATIENCE_MS = 700;
+export const CONNECT_TIMEOUT_MS = 5000;
+export const RIVAL_TIMEOUT_MS = 700;
 
 /** The pauses between attempts: short at first, as ranks mostly start together. */
 export async function* attempts(search: Search): AsyncGenerator<void> {

@@ -4,26 +4,26 @@ import type { Socket } from 'node:net';
 import { fromRecord, toRecord, TuttiError } from '../../errors.js';
 import { absentError } from '../../start/bootstrap.js';
 import { nameRanks } from '../../wording.js';
-import { openGate, type Gate } from '../network/gate.js';
 import type { Credentials } from '../network/handshake.js';
+import { openListener, type Listener } from '../network/listener.js';
 import {
-  LetterReader,
-  MAX_RANK_LETTER_BYTES,
-  writeLetter,
+  MessageReader,
+  MAX_CLIENT_MESSAGE_BYTES,
+  writeMessage,
   type Hello,
-  type HostLetter,
-  type RankLetter,
-} from './letters.js';
+  type ServerMessage,
+  type ClientMessage,
+} from './protocol.js';
 
 /** After a failure, ranks that are a moment late still learn its cause, and do not wait out their timeout. */
 const LINGER_MS = 1000;
 /** Where a rank has joined twice, the others may still be starting. The wait ends once as many have come as the world has. */
 const DUPLICATE_LINGER_MS = 5000;
 
-export class Host {
+export class RendezvousServer {
   /** Called once, when no more ranks are let in. */
-  onShut: (() => void) | undefined;
-  private readonly gates: Gate[] = [];
+  onClosed: (() => void) | undefined;
+  private readonly listeners: Listener[] = [];
   private readonly members = new Map<number, { socket: Socket; host: string }>();
   private readonly values = new Map<number, unknown>();
   private readonly left = new Set<number>();
@@ -39,10 +39,10 @@ export class Host {
 
   /** Resolves to the port. */
   async listen(host: string | undefined, port: number, credentials: Credentials): Promise<number> {
-    const gate = await openGate(host, port, credentials, (rank, socket) => this.admit(rank, socket));
-    if (this.shut) gate.close();
-    else this.gates.push(gate);
-    return gate.port;
+    const listener = await openListener(host, port, credentials, (rank, socket) => this.admit(rank, socket));
+    if (this.shut) listener.close();
+    else this.listeners.push(listener);
+    return listener.port;
   }
 
   hasJoined(rank: number): boolean {
@@ -50,13 +50,13 @@ export class Host {
   }
 
   private admit(rank: number, socket: Socket): void {
-    const reader = new LetterReader<RankLetter>(MAX_RANK_LETTER_BYTES);
+    const reader = new MessageReader<ClientMessage>(MAX_CLIENT_MESSAGE_BYTES);
     const isMember = (): boolean => this.members.get(rank)?.socket === socket;
     socket.on('data', (bytes: Buffer) => {
       try {
-        for (const letter of reader.feed(bytes)) {
-          if ('hello' in letter && !isMember()) this.greet(rank, socket, letter.hello);
-          else if (isMember()) this.read(rank, letter);
+        for (const message of reader.feed(bytes)) {
+          if ('hello' in message && !isMember()) this.greet(rank, socket, message.hello);
+          else if (isMember()) this.read(rank, message);
         }
       } catch {
         socket.destroy();
@@ -89,7 +89,7 @@ export class Host {
       if (this.failure !== undefined) this.linger(this.failure);
       else if (this.members.size === this.size) this.welcome();
     } else {
-      socket.end(writeLetter({ error: toRecord(this.failure) }));
+      socket.end(writeMessage({ error: toRecord(this.failure) }));
       if (this.hasDuplicate && this.arrivals === this.size && this.members.has(0)) this.linger(this.failure);
     }
   }
@@ -109,14 +109,14 @@ export class Host {
       const { socket, host } = this.members.get(rank)!;
       const localRank = counts.get(host) ?? 0;
       counts.set(host, localRank + 1);
-      socket.write(writeLetter({ welcome: { run, localRank, spansHosts } }));
+      socket.write(writeMessage({ welcome: { run, localRank, spansHosts } }));
     }
   }
 
-  private read(rank: number, letter: RankLetter): void {
-    if ('error' in letter) return this.fail(fromRecord(letter.error));
-    if ('waited' in letter) return this.fail(this.lateError(letter.waited));
-    this.values.set(rank, (letter as { value?: unknown }).value);
+  private read(rank: number, message: ClientMessage): void {
+    if ('error' in message) return this.fail(fromRecord(message.error));
+    if ('waited' in message) return this.fail(this.lateError(message.waited));
+    this.values.set(rank, (message as { value?: unknown }).value);
     if (this.values.size < this.size) return this.checkLeft();
     this.tellAll({ values: Array.from({ length: this.size }, (_, from) => this.values.get(from)) });
     this.values.clear();
@@ -131,8 +131,8 @@ export class Host {
     return new TuttiError('ERR_RENDEZVOUS', message, { ranks });
   }
 
-  private tellAll(letter: HostLetter, ranks: Iterable<number> = this.members.keys()): void {
-    const bytes = writeLetter(letter);
+  private tellAll(message: ServerMessage, ranks: Iterable<number> = this.members.keys()): void {
+    const bytes = writeMessage(message);
     for (const rank of ranks) this.members.get(rank)?.socket.write(bytes);
   }
 
@@ -140,12 +140,12 @@ export class Host {
   fail(error: TuttiError): void {
     if (this.failure !== undefined) return;
     this.failure = error;
-    const letter = { error: toRecord(error) };
+    const message = { error: toRecord(error) };
     this.tellAll(
-      letter,
+      message,
       [...this.members.keys()].filter((rank) => rank !== 0),
     );
-    // Otherwise rank 0 has still to knock.
+    // Otherwise rank 0 has still to connect.
     if (this.members.has(0)) this.linger(error);
   }
 
@@ -165,7 +165,7 @@ export class Host {
   stopListening(): void {
     if (this.shut) return;
     this.shut = true;
-    for (const gate of this.gates) gate.close();
-    this.onShut?.();
+    for (const listener of this.listeners) listener.close();
+    this.onClosed?.();
   }
 }

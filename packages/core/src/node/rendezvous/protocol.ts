@@ -10,7 +10,7 @@ export interface Hello {
   readonly isRival?: boolean;
 }
 
-export type RankLetter =
+export type ClientMessage =
   | { readonly hello: Hello }
   | { readonly value: unknown }
   | { readonly error: ErrorRecord }
@@ -24,30 +24,30 @@ export interface Welcome {
   readonly spansHosts: boolean;
 }
 
-export type HostLetter =
+export type ServerMessage =
   { readonly welcome: Welcome } | { readonly values: unknown[] } | { readonly error: ErrorRecord };
 
-export const MAX_RANK_LETTER_BYTES = 64 * 1024;
-export const MAX_HOST_LETTER_BYTES = 64 * 1024 * 1024;
+export const MAX_CLIENT_MESSAGE_BYTES = 64 * 1024;
+export const MAX_SERVER_MESSAGE_BYTES = 64 * 1024 * 1024;
 
-export function writeLetter(letter: RankLetter | HostLetter): Buffer {
-  const bytes = Buffer.from(`    ${JSON.stringify(letter)}`);
+export function writeMessage(message: ClientMessage | ServerMessage): Buffer {
+  const bytes = Buffer.from(`    ${JSON.stringify(message)}`);
   bytes.writeUInt32LE(bytes.length - 4);
   return bytes;
 }
 
-export class LetterReader<Letter> {
+export class MessageReader<Message> {
   private chunks: Buffer[] = [];
   private length = 0;
   private needed = 4;
 
   constructor(private readonly limit: number) {}
 
-  /** Returns the letters that `bytes` completes. Throws on one that is too long, or is not a JSON object. */
-  feed(bytes: Uint8Array): Letter[] {
+  /** Returns the messages that `bytes` completes. Throws on one that is too long, or is not a JSON object. */
+  feed(bytes: Uint8Array): Message[] {
     this.chunks.push(Buffer.from(bytes));
     this.length += bytes.length;
-    const letters: Letter[] = [];
+    const messages: Message[] = [];
     while (this.length >= this.needed) {
       const all = this.chunks.length === 1 ? this.chunks[0] : Buffer.concat(this.chunks);
       const end = 4 + all.readUInt32LE();
@@ -57,11 +57,11 @@ export class LetterReader<Letter> {
       this.length = this.chunks[0].length;
       this.needed = whole ? 4 : end;
       if (!whole) break;
-      const letter: unknown = JSON.parse(all.toString('utf8', 4, end));
-      if (typeof letter !== 'object' || letter === null) throw new Error('a message is not an object');
-      letters.push(letter as Letter);
+      const message: unknown = JSON.parse(all.toString('utf8', 4, end));
+      if (typeof message !== 'object' || message === null) throw new Error('a message is not an object');
+      messages.push(message as Message);
     }
-    return letters;
+    return messages;
   }
 }
 

@@ -9,11 +9,11 @@ import type { Bits, CellType, Update } from './cells.js';
 const BUDGET = 8 * MAX_PIECE_BYTES;
 const LEAST_COST = BUDGET / 256;
 
-abstract class Job {
-  next: Job | undefined = undefined;
+abstract class Request {
+  next: Request | undefined = undefined;
   /** Its pieces under way, and one more until the last has started. */
   unfinished = 1;
-  /** Flushes that wait for it and for every job before it. */
+  /** Flushes that wait for it and for every request before it. */
   flushes: (() => void)[] | undefined = undefined;
 
   /** The cost of its next piece, or nothing after the last. */
@@ -22,7 +22,7 @@ abstract class Job {
   finish(): void {}
 }
 
-export class Copy extends Job {
+export class Copy extends Request {
   private started = 0;
   private readonly length: number;
   private readonly bytes: number;
@@ -54,7 +54,7 @@ export class Copy extends Job {
   }
 }
 
-export class Atomic extends Job {
+export class Atomic extends Request {
   private started = false;
   private previous: Bits = 0;
 
@@ -86,7 +86,7 @@ export class Atomic extends Job {
 }
 
 /** Posts are unordered, so those of one kind to one cell merge while they wait. A flood then takes little memory. */
-class Posts extends Job {
+class Posts extends Request {
   readonly waiting: Post[] = [];
   private readonly latest = new Map<Update, Map<number, Post>>();
 
@@ -115,16 +115,16 @@ class Posts extends Job {
   }
 }
 
-export class Lane {
+export class AccessQueue {
   /** Posts that have not started. */
   backlog = 0;
   /** While set, the posts that others may still merge with do not start. Whoever clears it must `pump`. */
   holdsPosts = false;
-  /** The jobs that have not finished, oldest first, and the first of them that has a piece to start. */
-  private oldest: Job | undefined;
-  private newest: Job | undefined;
-  private starting: Job | undefined;
-  /** The job that new posts join. It takes no more once it has begun, or has a flush behind it. */
+  /** The requests that have not finished, oldest first, and the first of them that has a piece to start. */
+  private oldest: Request | undefined;
+  private newest: Request | undefined;
+  private starting: Request | undefined;
+  /** The request that new posts join. It takes no more once it has begun, or has a flush behind it. */
   private posts: Posts | undefined;
   private spent = 0;
   private pumping = false;
@@ -135,8 +135,8 @@ export class Lane {
     return this.oldest === undefined;
   }
 
-  add(job: Job): void {
-    this.append(job);
+  add(request: Request): void {
+    this.append(request);
     this.pump();
   }
 
@@ -164,31 +164,31 @@ export class Lane {
     this.backlog = 0;
   }
 
-  private append(job: Job): void {
-    if (this.newest === undefined) this.oldest = job;
-    else this.newest.next = job;
-    this.newest = job;
-    this.starting ??= job;
+  private append(request: Request): void {
+    if (this.newest === undefined) this.oldest = request;
+    else this.newest.next = request;
+    this.newest = request;
+    this.starting ??= request;
   }
 
   pump(): void {
     if (this.pumping) return;
     this.pumping = true;
-    for (let job = this.starting; job !== undefined; job = this.starting) {
-      const bytes = job.cost(this.carrier);
+    for (let request = this.starting; request !== undefined; request = this.starting) {
+      const bytes = request.cost(this.carrier);
       if (bytes === undefined) {
-        this.starting = job.next;
-        this.countDown(job);
+        this.starting = request.next;
+        this.countDown(request);
         continue;
       }
       const cost = Math.max(bytes, LEAST_COST);
-      if (this.spent + cost > BUDGET || (this.holdsPosts && job === this.posts)) break;
-      if (job === this.posts) this.posts = undefined;
-      if (job instanceof Posts) this.backlog -= Math.min(job.waiting.length, this.carrier.batch);
+      if (this.spent + cost > BUDGET || (this.holdsPosts && request === this.posts)) break;
+      if (request === this.posts) this.posts = undefined;
+      if (request instanceof Posts) this.backlog -= Math.min(request.waiting.length, this.carrier.batch);
       this.spent += cost;
-      job.unfinished++;
-      const current = job;
-      job.start(this.carrier, () => {
+      request.unfinished++;
+      const current = request;
+      request.start(this.carrier, () => {
         this.spent -= cost;
         this.countDown(current);
         this.pump();
@@ -197,9 +197,9 @@ export class Lane {
     this.pumping = false;
   }
 
-  private countDown(job: Job): void {
-    if (--job.unfinished > 0) return;
-    job.finish();
+  private countDown(request: Request): void {
+    if (--request.unfinished > 0) return;
+    request.finish();
     for (let first = this.oldest; first?.unfinished === 0; first = this.oldest) {
       this.oldest = first.next;
       if (this.oldest === undefined) this.newest = undefined;

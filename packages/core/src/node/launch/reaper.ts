@@ -15,7 +15,7 @@ for (const target of targets) try { process.kill(Number(target), 'SIGKILL'); } c
 if (process.env.FOLDER) fs.rmSync(process.env.FOLDER, { recursive: true, force: true });
 });`;
 
-export class Sentinel {
+export class Reaper {
   private readonly child: ChildProcess | undefined;
   private readonly ended: Promise<unknown> | undefined;
 

@@ -3,7 +3,7 @@
  * A page that is not a secure context has no locks, and there a loss shows only as a timeout.
  */
 
-export interface LifeLock {
+export interface LivenessLock {
   readonly name: string;
   release(): void;
 }
@@ -11,7 +11,7 @@ export interface LifeLock {
 const locks = (): LockManager | undefined => (globalThis.navigator as Partial<Navigator> | undefined)?.locks;
 
 /** Resolves once the lock is held, and only then may its name be passed on. Resolves to nothing without locks. */
-export function holdLock(): Promise<LifeLock | undefined> {
+export function holdLock(): Promise<LivenessLock | undefined> {
   const name = `tutti-${crypto.getRandomValues(new Uint32Array(4)).join('-')}`;
   return new Promise((held) => {
     const request = locks()?.request(name, () => new Promise<void>((release) => held({ name, release })));

@@ -2,25 +2,25 @@
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { createSecureContext, TLSSocket } from 'node:tls';
-import { challenge, deriveKey, judge, looksRight, RESPONSE_BYTES, TLS_OPTIONS, type Credentials } from './handshake.js';
+import { challenge, deriveKey, judge, hasMagic, RESPONSE_BYTES, TLS_OPTIONS, type Credentials } from './handshake.js';
 
 /** A rank that is turned away, because it was busy or came in a flood, dials again. */
 const MAX_UNPROVEN = 256;
 const PROVE_WITHIN_MS = 10_000;
 
-export interface Gate {
+export interface Listener {
   readonly port: number;
   /** Stops listening. Those already let through stay connected. */
   close(): void;
 }
 
 /** Without a `host`, listens on every interface. Nothing here keeps the process alive. */
-export async function openGate(
+export async function openListener(
   host: string | undefined,
   port: number,
   { key, secure }: Credentials,
   admit: (rank: number, socket: Socket) => void,
-): Promise<Gate> {
+): Promise<Listener> {
   const unproven = new Set<Socket>();
   const tls = secure && {
     isServer: true,
@@ -47,7 +47,7 @@ export async function openGate(
     const read = (bytes: Buffer): void => {
       if (response.length + bytes.length > RESPONSE_BYTES) return void socket.destroy();
       response = Buffer.concat([response, bytes]);
-      if (!looksRight(response)) return void socket.destroy();
+      if (!hasMagic(response)) return void socket.destroy();
       if (response.length < RESPONSE_BYTES) return;
       const { rank, verdict } = judge(key, challenged, response);
       if (rank === undefined) return void socket.end(verdict);

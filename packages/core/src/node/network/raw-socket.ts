@@ -15,15 +15,15 @@ export const HAS_DESCRIPTORS =
 /** Every read is handled before the next begins, so all connections share one buffer. */
 export const staging = stagingBuffer();
 
-export class Descriptor {
+export class RawSocket {
   private written = 0;
   private quietRead: (() => number) | undefined | null = null;
 
   /** Nothing unless the socket is connected, and the number that it shows is a socket's. */
-  static of(socket: Socket): Descriptor | undefined {
+  static of(socket: Socket): RawSocket | undefined {
     const fd = (socket as { _handle?: { fd?: unknown } | null })._handle?.fd;
     try {
-      return HAS_DESCRIPTORS && fstatSync(fd as number).isSocket() ? new Descriptor(socket, fd as number) : undefined;
+      return HAS_DESCRIPTORS && fstatSync(fd as number).isSocket() ? new RawSocket(socket, fd as number) : undefined;
     } catch {
       return undefined;
     }
