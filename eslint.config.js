@@ -17,6 +17,7 @@ const MAY_IMPORT = {
   'native-cuda': NATIVE_BACKEND,
   compression: ['core', 'core/backend'],
   tfjs: ['core', 'compression'],
+  conformance: ['core', 'core/launcher', 'compression'],
 };
 /** These must also run outside Node, so only their `node` folders may import its modules. */
 const PORTABLE = ['core', 'wasm-cpu', 'compression', 'tfjs'];

@@ -1,6 +1,6 @@
 import { allReduceCompressed, topK } from '@tutti/compression';
+import { once, twice } from '@tutti/conformance/internal';
 import { expect, test } from 'vitest';
-import { once, twice } from '../../../tools/conformance/reference/compression.js';
 import { gradientOf, onRanks, reduceOnce } from './world.js';
 
 const own = (exchange) => ({ name: 'own', exchange, save: () => new Uint8Array(0), restore() {} });

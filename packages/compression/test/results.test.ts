@@ -1,8 +1,8 @@
 import { allReduceCompressed, cast, none, powerSgd, quantize, randomK, topK } from '@tutti/compression';
+import * as plain from '@tutti/conformance/internal';
 import { decode, encode } from '@tutti/core';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import * as plain from '../../../tools/conformance/reference/compression.js';
 import { farthest, firstDifference, gradientOf, onRanks, reduceOnce } from './world.js';
 
 const inputsOf = (size, length, step) => Array.from({ length: size }, (_, rank) => gradientOf(length, rank, step));

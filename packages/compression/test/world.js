@@ -1,7 +1,7 @@
 // Ranks in this thread, and their data.
 import { allReduceCompressed, cast, none, powerSgd, quantize, randomK, topK } from '@tutti/compression';
+import { hash } from '@tutti/conformance/internal';
 import { initAll } from '@tutti/core';
-import { hash } from '../../../tools/conformance/reference/data.js';
 
 export async function onRanks(size, main) {
   const comms = await initAll(size, { backend: 'wasm-cpu', timeoutMs: 20_000 });

@@ -1,8 +1,8 @@
+import { plainDevice, toyLibrary } from '@tutti/conformance/internal';
 import { init, tensorDevice } from '@tutti/core';
 import { checkDevice } from '@tutti/core/device-contract';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { plainDevice, toyLibrary } from '../../../tools/conformance/reference/devices.js';
 
 test('the host device, a tensor device and one written from the interface keep the contract', async () => {
   const comm = await init();

@@ -1,7 +1,6 @@
+import { exerciseAllOn, exerciseOn, plainDevice, toyLibrary } from '@tutti/conformance/internal';
 import { initAll, tensorDevice } from '@tutti/core';
 import { expect, test } from 'vitest';
-import { plainDevice, toyLibrary } from '../../../tools/conformance/reference/devices.js';
-import { exerciseAllOn, exerciseOn } from '../../../tools/conformance/suite/on-device.js';
 
 async function onRanks(size, run) {
   const comms = await initAll(size, { backend: 'wasm-cpu', timeoutMs: 20_000 });

@@ -1,8 +1,8 @@
 import { allReduceCompressed, topK } from '@tutti/compression';
+import { reduce } from '@tutti/conformance/internal';
 import { checkDevice } from '@tutti/core/device-contract';
 import { tfjsDevice } from '@tutti/tfjs';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { reduce } from '../../../tools/conformance/reference/arithmetic.js';
 import { failure, onEachBackend, onRanks, tf, valuesOf } from './world.js';
 
 const refusal = (text) => failure('ERR_INVALID_ARGUMENT', text);

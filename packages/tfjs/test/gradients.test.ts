@@ -1,7 +1,7 @@
 import { powerSgd, randomK, topK } from '@tutti/compression';
+import { largest, once } from '@tutti/conformance/internal';
 import { averageGradients } from '@tutti/tfjs';
 import { expect, test } from 'vitest';
-import { largest, once } from '../../../tools/conformance/reference/compression.js';
 import { failure, onEachBackend, onRanks, tf, valuesOf } from './world.js';
 
 const SHAPES = { weights: [30, 20], bias: [20], scale: [], empty: [0, 3] };

@@ -1,7 +1,6 @@
 // Jobs in which a rank dies, leaves, is late or is busy. `data` is the name of one, and its argument.
 import { isMainThread } from 'node:worker_threads';
-import { equal, ok, rejects } from '../suite/expect.js';
-import { compute, sleep } from '../suite/timing.js';
+import { compute, equal, ok, rejects, sleep } from '@tutti/conformance/internal';
 
 const die = () => (isMainThread ? process.kill(process.pid, 'SIGKILL') : process.exit(9));
 

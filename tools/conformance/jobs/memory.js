@@ -1,9 +1,7 @@
 // Jobs that report how much memory they took, in MiB. `data` is the name of one, and its argument.
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import { fillPeriodic, PERIOD } from '../reference/data.js';
-import { ok } from '../suite/expect.js';
-import { sleep } from '../suite/timing.js';
+import { fillPeriodic, ok, PERIOD, sleep } from '@tutti/conformance/internal';
 
 setFlagsFromString('--expose-gc');
 const collect = runInNewContext('gc');

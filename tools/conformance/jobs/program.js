@@ -1,7 +1,5 @@
 // Runs random programs: collectives on three communicators, with random delays, awaited in random ways.
-import { hash } from '../reference/data.js';
-import { prepare } from '../suite/exercise.js';
-import { compute, sleep } from '../suite/timing.js';
+import { compute, hash, prepare, sleep } from '@tutti/conformance/internal';
 
 async function run(world, steps) {
   const comms = [world, await world.dup(), await world.split({ color: world.rank % 2, key: -world.rank })];

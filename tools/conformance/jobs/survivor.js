@@ -1,8 +1,7 @@
 // Checks collectives in a loop, and shrinks after each loss until the world is down to a given size.
 import { parentPort, workerData } from 'node:worker_threads';
+import { COLLECTIVES, exercise, hash } from '@tutti/conformance/internal';
 import { init } from '@tutti/core';
-import { hash } from '../reference/data.js';
-import { COLLECTIVES, exercise } from '../suite/exercise.js';
 
 const NAMES = Object.keys(COLLECTIVES);
 const finalSize = Number(process.argv[2]);

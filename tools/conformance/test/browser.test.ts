@@ -1,13 +1,13 @@
 import { fileURLToPath } from 'node:url';
+import { SCENARIO_NAMES } from '@tutti/conformance/suite';
 import { afterAll, afterEach, beforeAll, describe, expect } from 'vitest';
 import { buildSite, openPage, startChromium, WAYS } from '../browser/harness.js';
-import { SCENARIOS } from '../suite/index.js';
 import { testWith } from '../harness/needs.js';
 
 const test = testWith('chromium');
 /* global tutti, workers, runSuite, moduleOf, describeError */
 
-const ALL = Object.keys(SCENARIOS);
+const ALL = SCENARIO_NAMES;
 /** Those that wait, which the main thread does in its own way. */
 const WAITING = ALL.filter((name) => /waitSync|timers|timeout|pending|barrier|objects|split/.test(name));
 const SIZES = process.env.TUTTI_TEST_BROWSER_RANKS?.split(',').map(Number) ?? [3];

@@ -2,9 +2,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { SCENARIO_NAMES } from '@tutti/conformance/suite';
 import { describe, expect, test } from 'vitest';
 import { hosts } from '../harness/namespaces.js';
-import { SCENARIOS } from '../suite/index.js';
 import { requires, testWith, UCX } from '../harness/needs.js';
 import { jobPath, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
 
@@ -35,7 +35,7 @@ test.each([ON_TCP, ON_UCX])(
   "the suite's core passes across three hosts on $TUTTI_BACKEND",
   { timeout: 300_000 },
   async (env) => {
-    const ran = Object.keys(SCENARIOS).filter((name) => new RegExp(CORE).test(name)).length;
+    const ran = SCENARIO_NAMES.filter((name) => new RegExp(CORE).test(name)).length;
     expect(ran).toBeGreaterThan(12);
     const nodes = runOn(await hosts(3), { env }, jobPath('suite'), CORE);
     const errors = (await Promise.all(nodes.map(({ done }) => done))).map(({ stderr }) => stderr).join('');

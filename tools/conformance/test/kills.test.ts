@@ -2,11 +2,11 @@
 import { on, once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Worker } from 'node:worker_threads';
+import { hash } from '@tutti/conformance/internal';
 import { createThreadGroup } from '@tutti/core';
 import { describe, expect, onTestFinished } from 'vitest';
 import { testWith } from '../harness/needs.js';
 import { isRunning, jobPath, tutti } from '../harness/processes.js';
-import { hash } from '../reference/data.js';
 import { BETWEEN, LAUNCHED } from '../transports.js';
 
 const SEEDS = [...Array(Number(process.env.TUTTI_TEST_KILLS ?? 3)).keys()];

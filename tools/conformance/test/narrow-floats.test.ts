@@ -1,7 +1,6 @@
+import { bitsOf, hash, NARROW, reduce, same, store, valueOf } from '@tutti/conformance/internal';
 import { decode, encode, init } from '@tutti/core';
 import { afterAll, describe, expect, test } from 'vitest';
-import { bitsOf, NARROW, reduce, same, store, valueOf } from '../reference/arithmetic.js';
-import { hash } from '../reference/data.js';
 
 const comm = await init();
 afterAll(() => comm.close());

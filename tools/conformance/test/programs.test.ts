@@ -1,7 +1,6 @@
+import { COLLECTIVES, DTYPES, opsOf } from '@tutti/conformance/internal';
 import fc from 'fast-check';
 import { describe, expect } from 'vitest';
-import { DTYPES, opsOf } from '../reference/arithmetic.js';
-import { COLLECTIVES } from '../suite/exercise.js';
 import { FULL, TRANSPORTS } from '../transports.js';
 import { testWith } from '../harness/needs.js';
 

@@ -1,10 +1,10 @@
 // Backends that were written for the first release still compile, and still pass the suite.
 import { fileURLToPath } from 'node:url';
+import { runSuite, SCENARIO_NAMES } from '@tutti/conformance/suite';
 import { initAll } from '@tutti/core';
 import { expect, test } from 'vitest';
 import { node, tutti } from '../harness/processes.js';
 import * as backends from '../released-backend/index.js';
-import runSuite, { SCENARIOS } from '../suite/index.js';
 import { FULL } from '../transports.js';
 
 const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
@@ -15,7 +15,7 @@ const SAMPLE =
 /** The short path is the heap of `wasm-cpu`, so another engine's calls are all counted as slow. */
 const NOT_THE_SHORT_PATH = '^(?!.*(short path|counted as))';
 const patternOf = (name) => (!FULL ? SAMPLE : name === 'whole' ? NOT_THE_SHORT_PATH : '.');
-const namesOf = (name) => Object.keys(SCENARIOS).filter((scenario) => new RegExp(patternOf(name)).test(scenario));
+const namesOf = (name) => SCENARIO_NAMES.filter((scenario) => new RegExp(patternOf(name)).test(scenario));
 
 test('they compile against the present types', async () => {
   const tsc = pathOf('../../../node_modules/typescript/bin/tsc');

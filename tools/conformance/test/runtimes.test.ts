@@ -1,10 +1,10 @@
 // Other runtimes than the one that runs the tests, and Node with less than it usually allows.
 import { join } from 'node:path';
+import { SCENARIO_NAMES } from '@tutti/conformance/suite';
 import { need } from '@tutti/toolchain';
 import { describe, expect, test } from 'vitest';
 import { testWith } from '../harness/needs.js';
 import { jobPath, node, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
-import { SCENARIOS } from '../suite/index.js';
 import { FULL } from '../transports.js';
 
 const runOn = (runtime, flags, ...job) => start([...[runtime].flat(), TUTTI, 'run', '-n', 2, ...flags, ...job]).done;
@@ -17,7 +17,7 @@ describe('the newest Node', () => {
 
   test.each(['threads', 'processes'])('passes the suite on %s', { timeout: 400_000 }, async (mode) => {
     const { records, stderr } = await runOn(need('node 26'), onCpu(mode), jobPath('suite'), '.');
-    expect(records, stderr).toEqual(Array(2).fill({ ran: Object.keys(SCENARIOS).length, complaints: {} }));
+    expect(records, stderr).toEqual(Array(2).fill({ ran: SCENARIO_NAMES.length, complaints: {} }));
   });
 
   test('keeps long messages and short collectives apart over TCP, in plain and in shared buffers', async () => {

@@ -1,9 +1,9 @@
 // Connections to a job's own ports, from something that is not one of its ranks.
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { hash } from '@tutti/conformance/internal';
 import { expect, onTestFinished, test } from 'vitest';
 import { freePort, node, script } from '../harness/processes.js';
-import { hash } from '../reference/data.js';
 
 const TOKEN = 'the secret of this test';
 

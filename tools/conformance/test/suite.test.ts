@@ -1,10 +1,10 @@
+import { SCENARIO_NAMES } from '@tutti/conformance/suite';
 import { beforeAll, describe, expect } from 'vitest';
-import { SCENARIOS } from '../suite/index.js';
 import { TRANSPORTS } from '../transports.js';
 import { testWith } from '../harness/needs.js';
 
-const SUITE = new URL('../suite/index.js', import.meta.url);
-const ALL = Object.keys(SCENARIOS);
+const SUITE = new URL('../../../packages/conformance/dist/suite/index.js', import.meta.url);
+const ALL = SCENARIO_NAMES;
 /** Past 16 ranks, agreement is routed, connections are lazy and the selection changes. */
 const IN_A_LARGE_WORLD = ALL.filter((name) =>
   /^(empty|variable|allGatherV|any source|a ring of sendRecv|short sends finish|numbers, messages|a message outlasts|split|shrink|ranks that dis|abort|a timeout names|win.all|one rank wins)/.test(

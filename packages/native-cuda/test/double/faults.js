@@ -1,5 +1,5 @@
 // Ranks that meet the faults that the double injects. `data` names the fault.
-import { sleep } from '../../../../tools/conformance/suite/timing.js';
+import { sleep } from '@tutti/conformance/internal';
 
 /** The lengths at which the double's allreduce fails on rank 1. */
 const LENGTHS = { async: 6661, hang: 6662, call: 6663, kill: 6662, exit: 6662 };

@@ -17,7 +17,7 @@ import { buildBaseline, PACKED_BASELINE } from './bench.js';
 import { beside } from './worlds.js';
 
 const ROOT = beside('../../../..');
-const PACKAGES = ['core', 'wasm-cpu', 'compression', 'native-cuda'];
+const PACKAGES = ['core', 'wasm-cpu', 'compression', 'conformance', 'native-cuda'];
 const TESTS = 'packages/native-cuda/test/gpu';
 const MOST_BYTES = 60 * 2 ** 20;
 const RUN = `#!/bin/sh
@@ -41,8 +41,7 @@ export async function pack(file) {
       for (const other of Object.keys(dependencies)) if (!other.startsWith('@tutti/')) copy(`node_modules/${other}`);
       symlinkSync(`../../packages/${name}`, into('node_modules/@tutti', name));
     }
-    for (const path of [TESTS, ...['package.json', 'suite', 'reference'].map((part) => `tools/conformance/${part}`)])
-      copy(path);
+    copy(TESTS);
     cpSync(await buildBaseline(), into(TESTS, PACKED_BASELINE));
     cpSync(process.execPath, into('node'));
     writeFileSync(into('run'), RUN, { mode: 0o755 });

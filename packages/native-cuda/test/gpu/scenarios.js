@@ -1,11 +1,18 @@
 // What is particular to the GPU. These run on real hardware and on the test double alike.
+import {
+  equal,
+  exerciseAllOn,
+  exerciseOn,
+  INTEGERS,
+  NARROW,
+  ok,
+  rejects,
+  sleep,
+  throws,
+  toyLibrary,
+} from '@tutti/conformance/internal';
 import { customOp, decode, encode, tensorDevice } from '@tutti/core';
 import { checkDevice } from '@tutti/core/device-contract';
-import { INTEGERS, NARROW } from '../../../../tools/conformance/reference/arithmetic.js';
-import { toyLibrary } from '../../../../tools/conformance/reference/devices.js';
-import { equal, ok, rejects, throws } from '../../../../tools/conformance/suite/expect.js';
-import { exerciseAllOn, exerciseOn } from '../../../../tools/conformance/suite/on-device.js';
-import { sleep } from '../../../../tools/conformance/suite/timing.js';
 
 const FLOATS = ['f32', 'f64', ...NARROW];
 const opsOf = (dtype) => [

@@ -1,5 +1,6 @@
 // The conformance suite and the GPU's own scenarios, as one rank's program.
-import runSuite, { SCENARIOS } from '../../../../tools/conformance/suite/index.js';
+import { SCENARIOS } from '@tutti/conformance/internal';
+import { runSuite } from '@tutti/conformance/suite';
 import onGpu from './scenarios.js';
 
 Object.assign(SCENARIOS, onGpu);

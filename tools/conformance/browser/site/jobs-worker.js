@@ -1,7 +1,6 @@
 // Jobs for `launch`, chosen by `data.job`.
+import { compute, sleep, tour } from '@tutti/conformance/internal';
 import { init, launch, serveRank } from '@tutti/core';
-import { tour } from '../../suite/composed.js';
-import { compute, sleep } from '../../suite/timing.js';
 
 const FAULTS = {
   throws: () => Promise.reject(Object.assign(new RangeError('snapped'), { detail: 7 })),

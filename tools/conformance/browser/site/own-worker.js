@@ -1,6 +1,6 @@
 // A worker that the page manages itself, and gives a ticket.
+import { tour } from '@tutti/conformance/internal';
 import { init } from '@tutti/core';
-import { tour } from '../../suite/composed.js';
 
 self.onmessage = async ({ data: { ticket, idle, withoutWaitAsync, withoutLocks } }) => {
   if (withoutWaitAsync) Atomics.waitAsync = undefined;

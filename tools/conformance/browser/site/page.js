@@ -1,7 +1,7 @@
 // What the tests use from inside the page.
+import { tour } from '@tutti/conformance/internal';
+import { runSuite } from '@tutti/conformance/suite';
 import * as tutti from '@tutti/core';
-import { tour } from '../../suite/composed.js';
-import runSuite from '../../suite/index.js';
 
 Object.assign(globalThis, {
   tutti,

@@ -1,4 +1,4 @@
+import { runSuite } from '@tutti/conformance/suite';
 import { serveRank } from '@tutti/core';
-import runSuite from '../../suite/index.js';
 
 serveRank(runSuite);

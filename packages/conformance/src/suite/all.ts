@@ -1,0 +1,31 @@
+import { arithmetic } from './arithmetic.js';
+import { composed } from './composed.js';
+import { compression } from './compression.js';
+import { devices } from './devices.js';
+import { errors } from './errors.js';
+import { handles } from './handles.js';
+import { layouts } from './layouts.js';
+import { messages } from './messages.js';
+import { randomPrograms } from './random-programs.js';
+import { repeats } from './repeats.js';
+import type { Scenarios } from './scenario.js';
+import { sendRecv } from './send-recv.js';
+import { shortPath } from './short-path.js';
+import { windows } from './windows.js';
+
+/** Every scenario, in the order in which they run. */
+export const SCENARIOS: Scenarios = {
+  ...layouts,
+  ...arithmetic,
+  ...messages,
+  ...sendRecv,
+  ...composed,
+  ...handles,
+  ...repeats,
+  ...shortPath,
+  ...randomPrograms,
+  ...errors,
+  ...windows,
+  ...devices,
+  ...compression,
+};

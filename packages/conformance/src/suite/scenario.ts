@@ -1,0 +1,25 @@
+/** What scenarios are, and the small things that many of them need. */
+import type { Communicator } from '@tutti/core';
+
+/** Every rank runs it at once, on a communicator of its own, which it may fail or close. */
+export type Scenario = (comm: Communicator) => Promise<void>;
+/** Scenarios by name. */
+export type Scenarios = Record<string, Scenario>;
+
+type Place = Pick<Communicator, 'rank' | 'size'>;
+
+export const range = (length: number): number[] => [...Array(length).keys()];
+export const ranksOf = ({ size }: Place): number[] => range(size);
+export const repeated = <T>(length: number, value: T): T[] => Array<T>(length).fill(value);
+
+/** A rank's neighbours in a ring of all ranks. */
+export const ring = ({ rank, size }: Place): { to: number; from: number } => ({
+  to: (rank + 1) % size,
+  from: (rank + size - 1) % size,
+});
+
+export const sharesHeap = (comm: Communicator): boolean =>
+  comm.explain('allReduce', { dtype: 'f32', count: 2 ** 20 }).algorithm === 'shared-heap';
+
+/** An argument that the types forbid, passed on purpose to see it refused at run time. */
+export const illTyped = (value: unknown): never => value as never;
