@@ -3,7 +3,7 @@ import { TuttiError, type TypedArray } from '@tutti/core';
 import { copyBytes } from '@tutti/core/backend';
 import type { Floats } from './compressor.js';
 
-/** Elements to a view of bytes, as Node 20 has no view of more than 2^32. */
+/** The most elements that one view of bytes covers, as Node 20 has no view of more than 2^32 bytes. */
 const PIECE = 2 ** 27;
 
 export function bytesOf(array: TypedArray, from = 0, count = array.length - from): Uint8Array {
@@ -11,7 +11,7 @@ export function bytesOf(array: TypedArray, from = 0, count = array.length - from
   return new Uint8Array(array.buffer, array.byteOffset + from * width, count * width);
 }
 
-/** `set` has the least overhead, but is slow on shared memory. */
+/** Copies by `set`, which has the least overhead, unless either side is shared memory, where `set` is slow. */
 export function copyOver(target: Uint8Array, source: Uint8Array): void {
   if (target.buffer instanceof ArrayBuffer && source.buffer instanceof ArrayBuffer) target.set(source);
   else copyBytes(target, source);
@@ -24,7 +24,7 @@ export function copy(target: TypedArray, source: TypedArray): void {
   }
 }
 
-/** Filling bytes is a `memset`, and filling floats is not. */
+/** Zeroes an array through a view of bytes, as filling bytes is a `memset` and filling floats is not. */
 export function clear<T extends TypedArray>(array: T): T {
   for (let from = 0; from < array.length; from += PIECE)
     bytesOf(array, from, Math.min(PIECE, array.length - from)).fill(0);
@@ -51,7 +51,10 @@ export function orOutOfMemory<T>(bytes: number, make: () => T): T {
 
 const SMALLEST_KEPT = 32 * 1024;
 const MOST_KEPT = 16;
-/** Fresh pages cost more than compressing them, so this thread's calls share what the collector has not yet taken. */
+/**
+ * Scratch buffers of earlier calls, for reuse until the collector takes them. Touching fresh pages costs more than
+ * compressing does.
+ */
 let spares: WeakRef<ArrayBuffer>[] = [];
 
 function takeSpare(bytes: number): ArrayBuffer | undefined {
@@ -67,7 +70,7 @@ function takeSpare(bytes: number): ArrayBuffer | undefined {
 export class Scratch {
   private readonly taken: ArrayBuffer[] = [];
 
-  /** Bytes of any value. */
+  /** Scratch memory, which is not zeroed. */
   take(bytes: number): Uint8Array {
     if (bytes < SMALLEST_KEPT) return new Uint8Array(bytes);
     const buffer = takeSpare(bytes) ?? orOutOfMemory(bytes, () => new ArrayBuffer(bytes));

@@ -8,7 +8,7 @@ function mix(word: number): number {
 
 const GOLDEN_STEP = 0x9e3779b9 | 0;
 
-/** Where the sequence for some safe integers starts. */
+/** The seed of the sequence that some safe integers name. */
 export function streamOf(...keys: number[]): number {
   return keys.reduce((state, key) => mix(mix((state + GOLDEN_STEP) ^ key) ^ Math.floor(key / 2 ** 32)), 0);
 }

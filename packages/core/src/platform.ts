@@ -26,7 +26,7 @@ export interface Platform {
   launcherTicket(): Ticket | undefined;
   /** Makes tickets that work once, and sees to it that their thread table marks each rank whose thread ends. */
   makeThreadGroup(size: number): TicketParts[];
-  /** Where a thread must announce itself before it uses its ticket. */
+  /** Present where a thread must register before it uses its ticket, so that its end can be noticed. */
   registerThread?(ticket: TicketParts): Promise<Registration>;
   /** Finds the other processes. Resolves to nothing where neither the options nor a launcher speak of any. */
   joinProcesses(settings: Settings): Promise<Bootstrap | undefined>;

@@ -59,7 +59,7 @@ export function averageGradients<G extends Gradients>(
   return comm.compose({ ...shared, name: NAME, signature, writes }, function* (inner) {
     if (whole.length > 0) yield inner.allReduceBucketed(whole, { op: 'avg', bucketBytes });
     yield* averageStretches(inner, stretches, all);
-    // Kept, because this may run within whatever `tidy` the thread happens to be in.
+    // The results get `keep`, because this may run inside whatever `tidy` the thread happens to be in.
     for (const { key, value, start, end } of placed)
       if (value !== undefined) averages[key] = keep(tensor(all.slice(start, end), value.shape, 'float32'));
     return averages as G;

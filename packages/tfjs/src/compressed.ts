@@ -55,7 +55,10 @@ function keptResidual(compressor: Compressor, length: number): Float32Array {
   );
 }
 
-/** Throws now what the rounds would refuse later, when that would fail the communicator. */
+/**
+ * Assigns the gradients to compressors. It checks everything at the call, as an error in a later round would fail the
+ * communicator.
+ */
 export function stretchesOf(given: unknown, residual: unknown, gradients: readonly Placed[], total: number): Stretch[] {
   if (residual !== undefined && residual !== null) {
     if (given === undefined) throw invalid(`${NAME}: \`residual\` needs a \`compressor\`.`);
@@ -72,7 +75,10 @@ export function stretchesOf(given: unknown, residual: unknown, gradients: readon
   });
 }
 
-/** If one stretch fails, those before it are put back, since their results are lost with the call. */
+/**
+ * Averages each stretch in turn. If one fails, the residuals and states of those before it are restored, since their
+ * results are lost with the call.
+ */
 export function* averageStretches(inner: Collectives, stretches: readonly Stretch[], all: Float32Array): Rounds {
   let undo: (() => void)[] = [];
   try {

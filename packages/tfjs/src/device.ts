@@ -28,7 +28,7 @@ const OPS = { sum: 'add', prod: 'mul', min: 'minimum', max: 'maximum' } as const
  * can drop a NaN or the sign of a zero, and the cpu backend multiplies int32 as doubles, which loses the low bits.
  */
 const EXACT: Partial<Record<DType, readonly string[]>> = { f32: ['sum', 'prod'], i32: ['sum', 'min', 'max'] };
-/** WebGL holds int32 as floats, so only these are trusted with them. */
+/** The backends that are trusted with int32. WebGL holds it as floats. */
 const WITH_INTEGERS = ['cpu', 'wasm'];
 
 function backendOf(tf: Library): tfjs.KernelBackend {
@@ -50,7 +50,7 @@ export function tfjsDevice(tf: Library): TensorDevice<tfjs.Tensor> {
     name: `tfjs-${name}`,
     supports: (dtype, op) => holds(dtype) && (op === undefined || EXACT[dtype]!.includes(op)),
     inspect(value) {
-      // Any op would take another backend's tensor too, by downloading it.
+      // A tensor of another backend is refused, although TensorFlow.js would accept it and silently download it.
       if (!isLive(value) || tf.engine().state.tensorInfo.get(value.dataId)?.backend !== backend) return undefined;
       return { dtype: DTYPE_OF[value.dtype] ?? value.dtype, shape: value.shape };
     },

@@ -20,7 +20,7 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
 
 export interface Entry<T = unknown> {
   readonly key: string;
-  /** As the user would write it. */
+  /** How an error names the entry, such as `gradients[2]`. */
   readonly path: string;
   readonly value: T;
 }
@@ -42,7 +42,7 @@ export function checkTensor(where: string, { path, value }: Entry, dtypes: reado
   throw invalid(`${where}: \`${path}\` must have the dtype ${dtypes.join(' or ')}, but has ${value.dtype}.`);
 }
 
-/** What ranks must agree on. */
+/** The names, dtypes and shapes of the tensors, as the signature that ranks compare. */
 export function describe(entries: readonly Entry<Tensor | undefined>[]): string {
   return entries
     .map(({ key, value }) => `${key}: ${value ? `${value.dtype}[${value.shape.join(', ')}]` : 'none'}`)
@@ -62,7 +62,10 @@ export function checkCall(where: string, comm: Collectives, options: unknown, ow
   return { label, signal, timeoutMs };
 }
 
-/** After a widening cast, the cpu backend keeps a tensor's values in the class of array that they had before it. */
+/**
+ * A tensor's values in the array class of its dtype. After a widening cast, the cpu backend still keeps them in the
+ * class that they had before.
+ */
 export function inOwnClass({ dtype }: Tensor, values: Float32Array | Int32Array | Uint8Array): typeof values {
   const Class = dtype === 'float32' ? Float32Array : dtype === 'int32' ? Int32Array : Uint8Array;
   return values instanceof Class ? values : new Class(values);

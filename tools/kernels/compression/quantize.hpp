@@ -24,7 +24,7 @@ TUTTI_INLINE T largest_finite(const T* block) {
   return bits_as<T>(__builtin_reduce_max(most));
 }
 
-// Dividing, where a reciprocal would overflow, keeps subnormal blocks exact at their ends.
+// It divides by the scale, because the reciprocal of a subnormal scale would overflow.
 template <int Bits, class T>
 TUTTI_INLINE v128_t four_codes(const T* values, T scale) {
   // Past kRounder a float has no fraction, so the sum is rounded to nearest even, and its low bits are the code.

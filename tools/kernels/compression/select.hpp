@@ -11,7 +11,7 @@ namespace tutti::compression {
 constexpr int kDigitBits = 11;
 constexpr uint32_t kDigits = 1 << kDigitBits;
 
-// A candidate's key must be above `bar`.
+// An entry is a candidate only if its key is above the threshold `bar`.
 template <class T>
 struct Selection {
   Key<T> bar;
@@ -51,8 +51,8 @@ uint32_t collect(Selection<T>* selection, T* values, uint32_t* indices, uint32_t
   return held;
 }
 
-// Sets the bar to the key that is `place`-th from the top, a digit at a time.
-// Returns how many entries with that very key are among the top `place`.
+// Sets the threshold to the key that is `place`-th from the top, by a radix selection. Returns how many entries with
+// that very key are among the top `place`.
 template <class T>
 uint32_t find_bar(Selection<T>* selection, const T* values, uint32_t count, uint32_t place) {
   uint32_t* counts = selection->counts;
@@ -73,7 +73,8 @@ uint32_t find_bar(Selection<T>* selection, const T* values, uint32_t count, uint
   return place;
 }
 
-// Admits all that is at least as large as the `place`-th of a sample, or everything where `place` is past its end.
+// Sets the threshold to admit all that is at least as large as the `place`-th largest of a sample, or everything if the
+// sample is shorter than that.
 template <class T>
 void guess_bar(Selection<T>* selection, const T* sample, uint32_t count, uint32_t place) {
   selection->bar = 0;

@@ -10,7 +10,7 @@ type Value = number | bigint;
 const isNarrow = (dtype: DType): dtype is (typeof NARROW)[number] => (NARROW as readonly string[]).includes(dtype);
 const isFloat = (dtype: DType): boolean => dtype.includes('f');
 
-/** From 1 to 7, which every dtype holds exactly. */
+/** A rank's input at an index: an integer from 1 to 7, which every dtype holds exactly. */
 function inputAt(rank: number, index: number): number {
   return 1 + ((Math.imul((index % PERIOD) + 1 + 7919 * rank, 0x9e3779b1) >>> 16) % 7);
 }
@@ -41,7 +41,7 @@ function reduce(dtype: DType, op: string, values: number[]): Value {
   return values.map(BigInt).reduce(step);
 }
 
-/** Another order of ranks may round differently, by up to a last place for each. */
+/** Whether a float is near enough. Folding in another order may differ by one unit in the last place for each rank. */
 function isClose(dtype: DType, got: Value, wanted: Value, ranks: number): boolean {
   if (!isFloat(dtype)) return false;
   if (isNarrow(dtype)) return Math.abs(Number(got) - Number(wanted)) <= ranks && !Number.isNaN(decodeOne(dtype, got));

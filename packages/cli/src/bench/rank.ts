@@ -11,7 +11,7 @@ export interface BenchPlan {
   readonly collective: string;
   readonly sizes: readonly number[];
   readonly dtype: DType;
-  /** Where these are not given, they change from turn to turn. */
+  /** If `op` or `root` is not given, it changes from call to call under `--pattern step`. */
   readonly op: (Op & string) | undefined;
   readonly root: number | undefined;
   readonly buffers: 'alloc' | 'plain';

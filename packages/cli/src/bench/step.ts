@@ -1,8 +1,11 @@
-/** The pattern of a program: calls that differ, on data that the rank has just written and then reads. */
+/**
+ * `--pattern step` imitates a real program: a cycle of differing calls, or turns, on data that was just written and is
+ * then read.
+ */
 import type { TypedArray } from '@tutti/core';
 
 const LINE_BYTES = 64;
-/** A block with fewer elements keeps its length, or it would be a different size. */
+/** Turns shorten a block by a few elements only if it has at least this many, so that its size stays about the same. */
 export const VARIED_COUNT = 256;
 
 export const turnsFor = (bytes: number): number => (bytes > 2 ** 20 ? 2 : 8);
@@ -16,7 +19,7 @@ export interface Turn {
 const bytesOf = ({ buffer, byteOffset, byteLength }: TypedArray): Uint8Array =>
   new Uint8Array(buffer, byteOffset, byteLength);
 
-/** Writes a byte of each line as it is, so that the values stay what they were. */
+/** Rewrites one byte of each cache line with its own value. That dirties the line and keeps the data. */
 function produce(bytes: Uint8Array): void {
   for (let i = 0; i < bytes.length; i += LINE_BYTES) bytes[i] |= 0;
 }

@@ -6,7 +6,7 @@ const SAMPLE_MS = 10;
 /** The JIT needs many calls before it settles, most of all for the first size. */
 export const WARM_UP_MS = [400, 100];
 
-/** A call that returns nothing has finished, and is not awaited. */
+/** The time of one call, in microseconds. A call that returns no promise has finished, and is not awaited. */
 export async function timeOf(
   comm: Communicator,
   call: () => Promise<unknown> | undefined,
@@ -22,7 +22,8 @@ export async function timeOf(
     return comm.allReduce((performance.now() - start) / calls, { op: 'max' });
   };
   let ms = await sample(2);
-  // Calls speed up as they are compiled, so the time is summed rather than foretold. Every rank gets the same sum.
+  // Warms up until the measured time adds up: a count of calls could not be foretold, as they speed up when compiled.
+  // Every rank gets the same sum, and so stops together.
   for (let spentMs = 0; spentMs < warmUpMs;) {
     const calls = Math.ceil(SAMPLE_MS / ms);
     ms = await sample(calls);

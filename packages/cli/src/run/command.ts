@@ -14,7 +14,7 @@ interface Flags extends WorldFlags {
   readonly rendezvous?: string;
 }
 
-/** A flag that follows the script goes to the script, so the user may well have typed the one that is missing. */
+/** A hint for usage errors. A flag typed after the script goes to the script, which may be why one seems missing. */
 const ORDER = 'Flags go before the script, as in: tutti run -n 4 train.ts\n';
 
 const HELP = `

@@ -1,4 +1,7 @@
-/** Ranks that are threads start their children as this process's, so no process group holds them apart from its siblings. */
+/**
+ * Ends the children of ranks that are threads. Those are this process's own children, and have no process group to
+ * kill.
+ */
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 
@@ -22,7 +25,7 @@ function listProcesses(): number[][] {
   });
 }
 
-/** Kills what this process has started, but for what has detached itself. Windows does that of its own accord. */
+/** Kills all that this process has started, except what has detached itself. Windows does that by itself. */
 export function killDescendants(): void {
   if (process.platform === 'win32') return;
   const all = listProcesses();

@@ -28,7 +28,8 @@ export class FailureReport {
       this.shown.set(message, { rank, stacks: new Set([stack]) });
       return { error: text, ending: 'failed with the error above' };
     }
-    // Ranks that disagree are often at different lines.
+    // After a mismatch the ranks are often at different lines, so a stack that is new is printed even for a known
+    // error.
     const isNew = first.stacks.size < first.stacks.add(stack).size;
     return { ending: `failed with the same error as rank ${first.rank}${isNew && stack !== '' ? `\n${stack}` : ''}` };
   }

@@ -59,12 +59,12 @@ export async function supervise(
     job.interrupt(signal);
     if (!isThreads) return;
     killDescendants();
-    // process.exit would wait for every thread.
+    // A signal is the last resort, as `process.exit` waits for every thread, even a stuck one.
     setTimeout(() => process.kill(process.pid, 'SIGKILL'), 2 * LAST_WAIT_MS).unref();
   }
   for (const signal of ENDING) process.on(signal, interrupt);
   if (!isThreads) for (const signal of WARNING) process.on(signal, () => job.signal(signal));
-  // As in `tutti run ... | head`.
+  // The reader of the output has gone, as in `tutti run ... | head`.
   for (const stream of [process.stdout, process.stderr]) {
     stream.on('error', () => {
       [failure, interruption] = [failure ?? statusOfSignal('SIGPIPE'), interruption ?? 'SIGPIPE'];

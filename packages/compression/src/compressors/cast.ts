@@ -1,4 +1,7 @@
-/** Payload: the values' bits. By slices, so ranks add in full precision, and the sum's rounding is fed back too. */
+/**
+ * Payload: the values' bits. It takes the `slices` route, so ranks add in full precision, and the rounding of the sum
+ * goes into the residual too.
+ */
 import { checkChoice } from '../checks.js';
 import type { Codec, Compressor } from '../compressor.js';
 import { addWidened, narrow } from '../kernels/elementwise.js';

@@ -15,7 +15,10 @@ import { stateful } from './state.js';
 /** Both factors and a row must fit in 32-bit addresses. */
 const LARGEST_FACTORS = 2 ** 27;
 
-/** A vector that came out zero or not finite would stay so for ever, so the last one is kept in its place. */
+/**
+ * The right factor for the next call. A vector that came out zero or not finite would stay so for ever, so it keeps its
+ * earlier value.
+ */
 function nextState(state: Uint8Array, right: Floats, rank: number): Uint8Array {
   const next = floatsIn(state.slice(), 4);
   const columns = right.length / rank;
@@ -46,7 +49,7 @@ function* iterate(step: Step, state: Uint8Array, rank: number, rows: number): Ro
   yield inner.allReduce(left, { ...options, label: `powerSgd from the state ${crc32(state).toString(16)}` });
   orthonormalize(left, rank);
   multiply('rightFactor', values, left, right.fill(0), rank);
-  // Each rank gives up its own projection, and those add up to the result.
+  // Each rank takes its own projection out of its residual. The ranks' projections add up to the result.
   if (step.feedsBack) multiply('subtractProduct', values, left, right, rank);
   yield inner.allReduce(right, options);
   multiply('addProduct', result, left, right, rank);

@@ -34,7 +34,8 @@ function codecOf(indices: Float64Array, label: string): Codec {
     encode(values, payload) {
       const kept = floatsIn(payload, values.BYTES_PER_ELEMENT);
       for (let i = 0; i < kept.length; i++) kept[i] = values[indices[i]];
-      // No rank can add an index of its own, so a fault that the draw missed shows at one that it hit.
+      // All ranks send the same indices. So a NaN or infinity that the draw missed is reported as a NaN at the first
+      // index.
       if (!allFinite(values) && allFinite(kept)) kept[0] = NaN;
     },
     decode(payload, target, sign) {

@@ -5,7 +5,7 @@ import { pack, unpack } from '../saved-state.js';
 
 type Saving = Pick<Compressor, 'name' | 'save' | 'restore'>;
 
-/** Even with nothing to save, `restore` checks that a checkpoint is of the same settings. */
+/** For a compressor with no state. Its `restore` still checks that a checkpoint was made with the same settings. */
 export function stateless(name: string): Saving {
   return {
     name,

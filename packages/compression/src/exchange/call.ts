@@ -1,4 +1,4 @@
-/** A checked call, from the head of the queue to its end. */
+/** Runs one call of `allReduceCompressed`, whose arguments are checked, once it has reached the head of the queue. */
 import { BF16Bits, F16Bits, F8E4M3Bits, F8E5M2Bits } from '@tutti/core';
 import type { Collectives, Data, DeviceBuffer, Handle, TypedArray } from '@tutti/core';
 import { invalid, show } from '../checks.js';
@@ -29,7 +29,7 @@ export function isDeviceBuffer(value: unknown): value is DeviceBuffer {
   return typeof value === 'object' && value !== null && 'device' in value && 'dtype' in value;
 }
 
-/** Typed arrays ignore access to memory that is gone. */
+/** Throws if a buffer was transferred or resized. Typed arrays would silently ignore access to memory that is gone. */
 function checkIntact({ length, residual }: Call, data: TypedArray): void {
   // Node 20's optimised code can give a detached array's old length, but never its elements.
   const isIntact = (array: TypedArray): boolean => array.length === length && (length === 0 || array[0] !== undefined);
@@ -68,7 +68,10 @@ export function* onHost(inner: Collectives, call: Call, data: TypedArray): Round
   finish();
 }
 
-/** A body cannot await a device. An allToAll in which each rank sends only to itself is a copy that it can yield. */
+/**
+ * Copies to or from a device. The body of a composed call cannot await a device's promise, but it can yield an allToAll
+ * in which each rank sends only to itself.
+ */
 function copyLocally(inner: Collectives, from: Data, to: Data): Handle<unknown> {
   const counts = Array.from({ length: inner.size }, (_, rank) => (rank === inner.rank ? from.length : 0));
   return inner.allToAll(from, { out: to, sendCounts: counts, recvCounts: counts });

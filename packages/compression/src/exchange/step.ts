@@ -1,4 +1,4 @@
-/** The routes that payloads take. */
+/** The `Step` that a compressor is given, with its four routes: `gather`, `slices`, `sum` and `dense`. */
 import type { Collectives } from '@tutti/core';
 import { invalid } from '../checks.js';
 import type { Codec, Floats, Rounds, Step } from '../compressor.js';
@@ -45,7 +45,7 @@ export class CallStep implements Step {
   }
 
   finish(): void {
-    // A compressor that touched nothing has sent nothing, and still owes all of its data.
+    // A compressor that took no route has sent nothing, so all of the data goes into the residual.
     if (!this.routed) this.tensor.open();
     this.tensor.finish(this.divisor / this.inner.size);
   }
@@ -83,7 +83,7 @@ export class CallStep implements Step {
     for (let rank = 0; rank < size; rank++) payloads.receive(rank, part(received, rank, bytes), sum);
     divide(sum, this.divisor);
     this.move(payloads, sum, own);
-    // What the second encoding dropped is owed by the slice's rank alone.
+    // What encoding the sum has lost goes into the residual of the slice's owner alone.
     if (this.feedsBack) addScaled(owed, owed, sum, this.divisor);
     clear(sum);
     yield inner.allGather(own, { out: sent });
@@ -108,7 +108,10 @@ export class CallStep implements Step {
     yield* this.reduceResult(undefined);
   }
 
-  /** Where payloads would outweigh the data, each rank decodes its own, so the same values are sent for less. */
+  /**
+   * The fallback for payloads that would be more traffic than the data: each rank decodes its own, and a dense
+   * allReduce sums them.
+   */
   private *decodedDense(payloads: Payloads, { label }: Codec): Rounds {
     const payload = this.scratch.take(payloads.roomFor(this.tensor.length));
     payloads.encode(this.values, payload);
@@ -129,7 +132,7 @@ export class CallStep implements Step {
     if (widens) addWidened(bitsOf, clear(this.result), data, 1);
   }
 
-  /** Encodes values, which then keep only what the payload lacks. */
+  /** Encodes `values` into `room`, and leaves in `values` only what the encoding has lost. */
   private move(payloads: Payloads, values: Floats, room: Uint8Array): void {
     payloads.encode(values, room);
     if (this.feedsBack) payloads.decode(room, values, -1);

@@ -1,4 +1,6 @@
-/** The caller's data and residual as the two arrays that a compressor works on, and the way back. */
+/**
+ * Turns the caller's data and residual into the `values` and `result` that a compressor works on, and writes them back.
+ */
 import type { TypedArray } from '@tutti/core';
 import type { Floats } from '../compressor.js';
 import { clear, copy, floatsIn, type Scratch } from '../floats.js';
@@ -14,11 +16,11 @@ export interface Operands {
 
 export class Tensor {
   readonly length: number;
-  /** The bytes of a working float. */
+  /** The bytes of each float in `values` and `result`: 8 for f64, and otherwise 4. */
   readonly width: number;
   /** Made on first use, so that a call which can work in the data alone costs no copy. */
   private arrays: { values: Floats; result: Floats } | undefined;
-  /** Set while the data holds the values. It writes the result into zeros, and cannot fail. */
+  /** Set while the caller's array holds the values. It writes the result into a zeroed array, and cannot fail. */
   private fillResult: ((result: Floats) => void) | undefined;
 
   constructor(
@@ -49,7 +51,10 @@ export class Tensor {
     return (this.arrays = { values, result });
   }
 
-  /** The values in the data's own memory, where they can be. The result then waits until they have left it. */
+  /**
+   * Makes the values in the caller's own array, which saves a copy, or returns undefined if it cannot. `fillResult` is
+   * called later, once the values have moved to the residual.
+   */
   valuesInPlace(fillResult: (result: Floats) => void): Floats | undefined {
     const { bitsOf, residual } = this.operands;
     const data = this.operands.data as Floats;
@@ -59,7 +64,10 @@ export class Tensor {
     return data;
   }
 
-  /** Changes the residual, so it comes after all that can fail. `share` is this rank's of an error in the result. */
+  /**
+   * Writes the result to the data and what is left of the values to the residual, so it must come after all that can
+   * fail. `share` is the part of the result's rounding error that goes into this rank's residual.
+   */
   finish(share: number): void {
     const { data, bitsOf, residual } = this.operands;
     if (this.arrays !== undefined && bitsOf !== undefined) {

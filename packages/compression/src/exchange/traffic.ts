@@ -1,10 +1,10 @@
 /**
- * What a call may send. A dense allReduce of d bytes on p ranks sends at least 2d(p - 1)/p from each,
- * so the routes are held to that, whichever algorithm the dense call would have used.
+ * Keeps a compressed call from sending more than a dense one. A dense allReduce of d bytes on p ranks sends at least
+ * 2d(p - 1)/p from each, whatever its algorithm, so that is the limit.
  */
 import type { CallOptions } from '@tutti/core';
 
-/** Whether each rank may send `bytes` to every other. */
+/** Whether sending `bytes` from each rank to every other stays within the limit. */
 export function fitsGathered(bytes: number, ranks: number, denseBytes: number): boolean {
   return bytes * ranks <= 2 * denseBytes;
 }
@@ -14,11 +14,16 @@ const TINY_BYTES = 256;
 
 type Forced = Pick<CallOptions, 'algorithm'>;
 
-/** For allReduces of `bytes` in all. Left to choose, a short one saves a round by sending everything to every rank. */
+/**
+ * Forces an algorithm within the limit on allReduces of `bytes` in all. Core's own choice for short data saves a round
+ * by sending everything to every rank, which may pass it.
+ */
 export function leanAllReduce(bytes: number, ranks: number, denseBytes: number): Forced {
   const free = ranks <= 2 || (bytes <= TINY_BYTES && fitsGathered(bytes, ranks, denseBytes));
   return free ? {} : { algorithm: 'rs-ag' };
 }
 
-/** A short allToAll would do the same, or pass its blocks through other ranks. */
+/**
+ * Core's own choice for a short allToAll would also send everything to everyone, or pass blocks through other ranks.
+ */
 export const LEAN_ALL_TO_ALL: Forced = { algorithm: 'direct' };

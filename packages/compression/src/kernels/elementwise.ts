@@ -35,7 +35,9 @@ export function allFinite(values: Floats): boolean {
   return finite;
 }
 
-/** Copies, with a zero for each NaN and infinity. Where `source` is to be zeroed, that is cheapest while it is cached. */
+/**
+ * Copies, with a zero for each NaN and infinity. `zeroSource` clears the source in the same pass, while it is cached.
+ */
 export function copyFinite(target: Floats, source: Floats, zeroSource: boolean): void {
   const [space, kernels, tile] = reserve(source, TILE_BYTES);
   eachTile(source.length, (from, count) => {

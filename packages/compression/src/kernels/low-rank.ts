@@ -32,7 +32,10 @@ function shrink(vector: Float64Array, divisor: number): void {
   for (let i = 0; i < vector.length; i++) vector[i] /= divisor;
 }
 
-/** Scales to length 1 without overflow. Returns false for a vector that is zero, left so, or not finite, left with a NaN. */
+/**
+ * Scales a vector to length 1 without overflow. Returns false if it is zero, and stays so, or if it is not finite, and
+ * then holds a NaN.
+ */
 export function normalize(vector: Float64Array): boolean {
   let largest = 0;
   for (let i = 0; i < vector.length; i++) largest = Math.max(largest, Math.abs(vector[i]));

@@ -1,7 +1,8 @@
 /**
- * The entries of largest magnitude, in one pass. A sample sets a bar that a few more than are wanted will clear.
- * When too many have, they are cut down and the bar rises; when too few, the pass is made again with no bar.
- * Each cut takes linear time and is paid for by as many new candidates, so no input takes longer than linear.
+ * Finds the entries of largest magnitude, in one pass. A sample sets a threshold, `bar`, that a few more entries than
+ * are wanted will pass. If too many pass, the candidates are cut down and the threshold rises. If too few do, the pass
+ * is made again with none. Each cut takes linear time and follows as many new candidates, so any input takes linear
+ * time.
  */
 import type { Floats } from '../compressor.js';
 import { floatsIn } from '../floats.js';
@@ -17,7 +18,10 @@ function sampleLength(length: number): number {
   return length <= TILE / 2 ? 0 : Math.min(Math.max(length >>> 9, 512), TILE);
 }
 
-/** One from each stretch, at a place that varies, so that no period of the data can line up with the sample. */
+/**
+ * Takes one value from each equal stretch, at a place that varies, so that no period of the data lines up with the
+ * sample.
+ */
 function drawSample(values: Floats, sample: Floats): void {
   const stretch = values.length / sample.length;
   for (let i = 0; i < sample.length; i++) sample[i] = values[Math.floor((i + uniform(0, i)) * stretch)];

@@ -32,7 +32,9 @@ export type Kernels = {
 export const TILE = 8192;
 const PAGE_BYTES = 65_536;
 const STACK_BYTES = 1024;
-/** Regions start on cache lines. The same room lets a kernel run on to the end of its last vector. */
+/**
+ * Regions start on cache lines, and have a line to spare, so that a kernel may run on to the end of its last vector.
+ */
 const LINE_BYTES = 64;
 const USUAL_BYTES = 2 ** 20;
 
@@ -86,7 +88,7 @@ export class Workspace {
 }
 
 let usual: Workspace | undefined;
-/** WebAssembly memory never shrinks, so a large one is left to the collector. */
+/** A workspace above the usual size. It is held weakly, because WebAssembly memory never shrinks. */
 let large: WeakRef<Workspace> | undefined;
 
 function workspaceOf(bytes: number): Workspace {

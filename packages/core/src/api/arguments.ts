@@ -10,7 +10,10 @@ import { checkOp, commonOp, type Reduction } from '../ops/reduction.js';
 import type { Scope } from '../runtime/operation.js';
 import { show } from '../wording.js';
 
-/** The options of an operation. Its own are also in fields, as comparing with four costs less than asking a set. */
+/**
+ * The option names that an operation accepts. Its own four are also in fields, as four comparisons cost less than a
+ * lookup in a set.
+ */
 export class OptionNames {
   readonly all: ReadonlySet<string>;
 
@@ -38,7 +41,7 @@ function closed(where: string, isInner: boolean): TuttiError {
   return new TuttiError('ERR_CLOSED', `${where}: ${what}.`);
 }
 
-/** How every operation starts. */
+/** The first step of every operation: checks that the communicator is open, and that the options have known names. */
 export function enter(scope: Scope, where: string, options: unknown, known: OptionNames): Given {
   checkOpen(scope, where);
   return options === undefined
@@ -63,7 +66,9 @@ export function refuseAlgorithm(where: string, { algorithm }: Given): void {
     throw invalid(`${where}: \`algorithm\` cannot apply, as there is only one way to do this.`);
 }
 
-/** The memory of a buffer. Whether that is a typed array, where it is not a device's, is checked with its dtype. */
+/**
+ * A buffer as a typed array or a region of device memory. Anything else is refused later, by the check of its dtype.
+ */
 export function elementsOf(where: string, name: string, value: unknown): Elements {
   return ArrayBuffer.isView(value) ? (value as Elements) : elementsElsewhere(where, name, value);
 }
@@ -72,14 +77,14 @@ function elementsElsewhere(where: string, name: string, value: unknown): Element
   return value instanceof Region || !isDeviceBuffer(value) ? (value as Elements) : openBuffer(where, name, value);
 }
 
-/** For what takes only host memory. */
+/** As `elementsOf`, for an argument that must be in host memory. */
 export function arrayOf(where: string, name: string, value: unknown): TypedArray {
   const elements = elementsOf(where, name, value);
   if (!(elements instanceof Region)) return elements;
   throw new TuttiError('ERR_UNSUPPORTED', `${where}: \`${name}\` must be in host memory. Read it into a typed array.`);
 }
 
-/** A second buffer, whose dtype and length follow from the other arguments. */
+/** Checks a second buffer, whose dtype and length follow from the other arguments. */
 export function matching(
   where: string,
   name: string,
@@ -123,7 +128,7 @@ function rarerOp(scope: Scope, where: string, op: unknown): Reduction {
   return reduction;
 }
 
-/** A copy, so that the user may change theirs. */
+/** Checks a list of counts, and returns a copy so that the user may change theirs. */
 export function countsOf({ context }: Scope, where: string, name: string, value: unknown): number[] {
   if (ArrayBuffer.isView(value) && !(value instanceof DataView)) checkAttached(where, name, value as TypedArray);
   if ((!Array.isArray(value) && !ArrayBuffer.isView(value)) || (value as unknown[]).length !== context.size) {

@@ -51,7 +51,8 @@ function startBlocks(
   const result = output && (options.out ?? output);
   let special: Special | undefined;
   if (input !== undefined && output !== undefined && options.out !== undefined && overlap(input, output)) {
-    // One may be this rank's own block of the other. Any other overlap makes the call read a copy of its input.
+    // The call runs in place if one buffer is exactly this rank's block of the other. After any other overlap it reads
+    // a copy of its input.
     const first = (counts === undefined ? rank * own : total(counts, rank)) * type.bytes;
     if (input.byteOffset - output.byteOffset !== (collective.joinsOutput ? first : -first)) special = COPIES_INPUT;
   }
@@ -143,7 +144,7 @@ export function allToAll(scope: Scope, data: unknown, given: unknown): Handle<un
     : enqueue(scope, plan, input, output, result, options, special);
 }
 
-/** A list that is left out means even shares of its buffer. */
+/** Plans an allToAll with counts. A list of counts that is left out means equal shares of its buffer. */
 function planPairs(scope: Scope, type: ElementType, input: Elements, options: Given): CallPlan {
   const where = 'allToAll';
   const { size, planner } = scope.context;

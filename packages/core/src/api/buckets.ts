@@ -19,11 +19,14 @@ export interface Bucket {
   /** The bytes of each array in host memory, where they are packed together. */
   readonly views: Uint8Array[];
   bytes: number;
-  /** Where they were last packed. */
+  /** The views into the block that the arrays were last packed in. */
   places?: readonly Uint8Array[];
 }
 
-/** Each array's place in a block. A repeated call mostly gets the same block, and saves making a view for each. */
+/**
+ * A view into a block for each array of a bucket. A repeated call mostly gets the same block, and then reuses the
+ * views.
+ */
 export function placesIn({ buffer, byteOffset }: Uint8Array, bucket: Bucket): readonly Uint8Array[] {
   const { places, views } = bucket;
   if (places?.[0].buffer === buffer && places[0].byteOffset === byteOffset) return places;
@@ -79,10 +82,15 @@ export interface Layout {
   readonly shapes: string;
 }
 
-/** By the list's first array, which a list that is built anew for each call has too. */
+/**
+ * The last layout of each list. The key is the list's first array, as the list itself may be built anew for each call.
+ */
 const kept = new WeakMap<object, Layout>();
 
-/** An array can only change its length or be freed. An empty one may be a detached one, so that is checked anew. */
+/**
+ * Whether an array still fits a kept layout: it has its length and is not freed. An empty one never does, as it may
+ * have been detached.
+ */
 const isAsItWas = (array: TypedArray, length: number): boolean =>
   length > 0 && lengthOf(array) === length && !isFreed(array);
 

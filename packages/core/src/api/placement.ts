@@ -1,4 +1,4 @@
-/** Where a call's buffers are, and so who runs it. */
+/** Finds out whether a call's buffers are in host or device memory, and sends it down the path for those. */
 import type { Collective } from '../backend/engine.js';
 import type { MemoryKind } from '../calls/device-selection.js';
 import type { CallPlan } from '../calls/plan.js';
@@ -61,7 +61,7 @@ export function start(
   options: Given,
   special: Special | undefined,
 ): Handle<unknown> {
-  // It takes no call whose options name a kind of memory.
+  // The casts are safe: the short path refuses a call whose options name a kind of device memory.
   const from = input as TypedArray | undefined;
   const to = output as TypedArray | undefined;
   const handle = runShort(scope, collective, type, count, op, root, from, to, result, options, special);

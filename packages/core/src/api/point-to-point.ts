@@ -40,7 +40,9 @@ export function ringsFor({ context }: MessageScope, options: Given): RingCarrier
   return context.shortPath !== undefined && hasSoundLimits(options) ? context.mailbox.rings : undefined;
 }
 
-/** Whether a cell for this rank would overtake no send that waits for a device, and has a receiver. */
+/**
+ * Whether a message may go straight into the ring: no earlier send to `to` waits for a device, and no rank has left.
+ */
 export function mayPush({ context }: MessageScope, to: number): boolean {
   return context.mailbox.heldSends?.has(to) !== true && context.peers.absent.size === 0;
 }
@@ -50,7 +52,9 @@ export function finish(scope: MessageScope, result: unknown): Handle<unknown> {
   return finishedHandle(scope, result);
 }
 
-/** `sent` is what has gone into the ring already. */
+/**
+ * Makes an operation of a send that could not finish within its call. `sent` is what has gone into the ring already.
+ */
 export function startSend(
   scope: MessageScope,
   to: number,
@@ -106,7 +110,8 @@ function post(
   const { lastReceive } = rings;
   rings.lastReceive = 'none';
   if (rings.sendNow(to, tag, typeId, array)) {
-    // In an exchange the peer's half is about to come, and one spin for it costs less than the driver does.
+    // A receive was just posted, so this is an exchange and the peer's message is about to come. One spin for it costs
+    // less than a round through the driver.
     if (lastReceive === 'posted') rings.poll(context.spinCount);
     return finish(scope, undefined);
   }
@@ -143,7 +148,7 @@ export function recv(scope: MessageScope, buffer: unknown, given: unknown): Hand
   const rings = ringsFor(scope, options);
   if (rings === undefined) return startRecv(scope, from, tag, type, out, options);
   if (anyClaimed()) checkFree(where, out, true, scope.parent);
-  // It does not wait: the peer may be about to post its own receive, before it sends.
+  // The receive does not spin: the peer may post its own receive before it sends.
   const received = rings.receiveNow(from, tag, type.id, out, false);
   rings.lastReceive = received === undefined ? 'posted' : 'finished';
   return received === undefined ? startRecv(scope, from, tag, type, out, options) : finish(scope, received);

@@ -90,7 +90,10 @@ interface Halves {
   received: Received | undefined;
 }
 
-/** With `rings`, a long message may yet be lent and taken within the call. */
+/**
+ * Goes on with a `sendRecv` that has not finished at once. With `rings`, a long message may yet be lent and taken
+ * within the call.
+ */
 function continueSendRecv(
   scope: MessageScope,
   halves: Halves,

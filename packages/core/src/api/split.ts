@@ -33,7 +33,7 @@ export function dup(context: Context, given: unknown, wrap: Wrap): Handle<unknow
   return regroup(context, 'dup', 0, 0, enter(context, 'dup', given, DUP), wrap);
 }
 
-/** A color of NaN equals none, its own included. */
+/** A rank with no color has NaN, which equals no other rank's, and so joins no group. */
 function regroup(
   context: Context,
   name: string,

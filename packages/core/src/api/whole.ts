@@ -37,7 +37,10 @@ export function reduceOnAll(scope: Scope, collective: Collective, data: unknown,
   return start(scope, collective, F64, 1, op, 0, holder, holder, undefined, options, SCALAR);
 }
 
-/** A call that starts at once can keep its number in the heap, as no other uses that place before it has ended. */
+/**
+ * An array of one element that holds the number to reduce. A call that starts at once borrows the one in its seat,
+ * which no other call uses before this one has ended.
+ */
 function holderOf(scope: Scope, value: number | bigint): Float64Array | BigInt64Array {
   const path = openShortPath(scope);
   if (typeof value === 'bigint') return (path?.bigint ?? new BigInt64Array(1)).fill(value);

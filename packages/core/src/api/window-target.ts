@@ -24,7 +24,7 @@ export interface Owner {
   checkOpen(where: string): void;
 }
 
-/** What a call gives for the bits that its cell held. */
+/** Makes a call's result from the bits that its cell held. */
 type Answer = (cells: CellType, previous: Bits, expected: Bits) => unknown;
 const NOTHING: Answer = () => undefined;
 const PREVIOUS: Answer = (cells, previous) => cells.valueOf(previous);
@@ -57,7 +57,7 @@ function checkRange(where: string, offset: unknown, count: number, { rank, lengt
   throw invalid(`${where}: ${reach}, but the part of rank ${rank} has ${length} elements.`);
 }
 
-/** Whether an access to memory at hand can finish within its call, with no operation to account for it. */
+/** Whether an access to shared memory may return a settled handle, with no `Operation`. */
 function isPlain({ context }: WindowState, options: unknown): boolean {
   return (
     options === undefined &&

@@ -69,7 +69,7 @@ function supervise(
   return end;
 }
 
-/** A channel for each rank, in which its assignment waits. So `data` is cloned at the call. */
+/** Makes a channel for each rank and posts its assignment at once, so that `data` is cloned at the call of `launch`. */
 function assign({ module, ranks, data, backend, timeoutMs, heapBytes }: LaunchPlan): MessageChannel[] {
   const url = typeof module === 'function' ? undefined : new URL(module, globalThis.document?.baseURI ?? location.href);
   return makeThreadGroup(ranks).map((ticket) => {

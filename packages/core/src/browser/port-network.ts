@@ -9,7 +9,7 @@ const WINDOW_BYTES = 4 * 2 ** 20;
 /** A peer's lock may be freed before its last messages are delivered. It has ended once none has come for this long. */
 const QUIET_MS = 50;
 
-/** A stream's bytes; how many of them were read; or a step in the pair's life. */
+/** Bytes of the stream, an acknowledgement of so many bytes, or a step in opening or closing the pair. */
 type Message = ArrayBuffer | number | { readonly hello: string | undefined } | 'dial' | 'end';
 
 class Pair implements Outbound {
@@ -80,7 +80,10 @@ class Pair implements Outbound {
     drained?.();
   }
 
-  /** Two quiet spells, since this thread may have spent the first computing, with its messages waiting. */
+  /**
+   * Ends the pair once no message has come for two spells of `QUIET_MS`. One is not enough, as this thread may have
+   * spent it computing while messages waited.
+   */
   private endWhenQuiet(spells = 2): void {
     if (this.over) return;
     if (spells === 0) return this.end();

@@ -43,7 +43,10 @@ class Hash {
   }
 }
 
-/** What a rank sends counts for its link, and what it expects counts against. All agree only if the total is zero. */
+/**
+ * Lets ranks check an allToAll's counts without exchanging them. Each adds a hash of (sender, receiver, count) for what
+ * it sends, and subtracts one for what it expects. The total over all ranks is zero if all counts match.
+ */
 function balance(words: Int32Array, rank: number, sent: readonly number[], expected: readonly number[]): void {
   const tally = (sign: number, from: number, to: number, count: number): void => {
     const hash = new Hash()
@@ -94,12 +97,13 @@ export function state(request: Request, rank: number): Statement {
   if (parts.length === 0) return { descriptor, detail: NO_BYTES };
   const whole = parts.join(', ');
   let shown = parts.map((part) => shorten(part, LONGEST_PART)).join(', ');
-  // Calls that differ only in what was cut must still look different.
+  // A shortened text ends with part of the hash, so that calls which differ only in the part cut off still look
+  // different.
   if (shown !== whole) shown = `${shorten(shown, MAX_DETAIL_BYTES - 12)} #${(descriptor[3] >>> 0).toString(16)}`;
   return { descriptor, detail: encoder.encode(shown).subarray(0, MAX_DETAIL_BYTES) };
 }
 
-/** A program has a few labels, or else a new one for each step. */
+/** How many labels' hashes are cached. A program either has a few labels, or makes a new one for each step. */
 const KEPT_LABELS = 64;
 const labels = new Map<string | undefined, Statement>();
 const UNLABELLED = { collective: COLLECTIVES.barrier, type: TYPES.u8, count: 0, root: 0, reproducible: true };
@@ -113,7 +117,7 @@ export function stateLabel(label: string | undefined): Statement {
   return statement;
 }
 
-/** What a call on the short path has stated. */
+/** Rebuilds the statement of a call that took the short path, for a report of a stall. */
 export function stateShort(codes: number, count: number, root: number, label: string | undefined): Statement {
   return { descriptor: Int32Array.of(codes, count, root << 16), detail: stateLabel(label).detail };
 }
@@ -135,7 +139,7 @@ export function describe({ descriptor, detail }: Statement, size: number): strin
   if (forced > 0) parts.push(`algorithm '${ALGORITHM_NAMES[forced - 1]}'`);
   const memory = codes & MEMORY_BITS.own ? 'on the GPU' : codes & MEMORY_BITS.staged ? 'on a device' : undefined;
   if (memory !== undefined) parts.push(memory);
-  // Each kind of memory has its own default.
+  // `reproducible` is shown only where it differs from the default, which is true on the host and false on a device.
   const reproducible = (codes & ANY_ORDER) === 0;
   if (reproducible !== (memory === undefined)) parts.push(`reproducible: ${reproducible}`);
   return collective.name === 'compose' ? parts.join(', ') : `${collective.name}(${parts.join(', ')})`;

@@ -9,7 +9,7 @@ import { bufferOf, byteLengthOf, byteOffsetOf, Region, type Bytes, type Elements
 
 export const NO_BYTES = new Uint8Array(0);
 
-/** By tag, which a subclass inherits and an array from another realm has too. */
+/** Dtypes by `Symbol.toStringTag`, which a subclass inherits and an array from another realm has too. */
 const BY_TAG = new Map<unknown, ElementType>([
   ...Object.values(TYPES).map((type): [string, ElementType] => [type.Array.name, type]),
   ['Uint8ClampedArray', TYPES.u8],
@@ -36,7 +36,7 @@ function holdsBitsOf(stored: ElementType, narrow: ElementType): boolean {
 
 /** The type of an array's elements, or the narrow float that the `dtype` option says its bits hold. */
 export function typeOfArray(where: string, name: string, value: unknown, dtype: unknown): ElementType {
-  // Small, so that V8 inlines it: the commonest classes, as most calls give them.
+  // The fast case, for the commonest classes. It is kept small so that V8 inlines this function.
   if (ArrayBuffer.isView(value) && dtype === undefined) {
     const { constructor } = value;
     const array = value as TypedArray;
@@ -81,7 +81,7 @@ function reinterpret(where: string, name: string, stored: ElementType, dtype: un
 /** A detached array looks empty, and would otherwise pass for a collective of no elements. */
 export function checkAttached(where: string, name: string, array: TypedArray): void {
   try {
-    // Unlike `at`, V8 never inlines this, and so never leaves out its check.
+    // `keys` throws on a detached array. So does `at`, but V8 may inline that one and drop its check.
     array.keys();
   } catch (cause) {
     throw invalid(`${where}: the memory of \`${name}\` is gone: its ArrayBuffer was transferred or shrunk.`, cause);
@@ -97,7 +97,7 @@ export function checkUnchanged(array: TypedArray, length: number): void {
   if (lengthOf(array) !== length) throw changedWhilePending();
 }
 
-/** For an array that is known to be under 4 GiB. `bytes.ts` serves the others. */
+/** A view of an array's bytes. The array must be under 4 GiB; `bytes.ts` serves longer ones. */
 export function bytesOf(array: TypedArray): Uint8Array {
   return array.length === 0 ? NO_BYTES : new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 }

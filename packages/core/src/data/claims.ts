@@ -16,9 +16,9 @@ export interface Claim {
   readonly owner: Claimant;
   /** Orders the claims of a size class that have the same start. */
   readonly serial: number;
-  /** Absent for one of the few that are not indexed. */
+  /** Absent for a claim in `unindexed`. */
   readonly sizeClass: SizeClass | undefined;
-  /** Another of the same owner's. */
+  /** The next claim of the same owner. */
   readonly next: Claim | undefined;
 }
 
@@ -29,7 +29,7 @@ export interface Claim {
 interface SizeClass {
   readonly writes: boolean;
   readonly longest: number;
-  /** Another of the same buffer's. */
+  /** The next size class of the same buffer. */
   readonly next: SizeClass | undefined;
   claims: Claim[];
   /** Claims before this index are released. Operations finish oldest first, and this saves shifting the rest. */
@@ -78,7 +78,7 @@ function within(parent: Claimant | undefined, owner: Claimant): boolean {
   return parent !== undefined;
 }
 
-/** As `checkFree`, for the methods of a device. */
+/** As `checkFree`, but allows the bytes of the operation that `actFor` is running code for. Devices' methods use it. */
 export function checkFreeHere(where: string, array: Bytes, writes: boolean): void {
   checkFree(where, array, writes, acting);
 }
@@ -114,7 +114,10 @@ function refuseUnlessWithin(where: string, { owner, writes }: Claim, parent: Cla
   );
 }
 
-/** Returns the new first of an operation's claims. With thousands pending, each array saved is less for the collector. */
+/**
+ * Claims an array's bytes, and returns the new head of the owner's list. Claims are a linked list, and not an array, to
+ * leave the collector less to do when thousands of operations are pending.
+ */
 export function claim(owner: Claimant, array: Bytes, writes: boolean, next: Claim | undefined): Claim | undefined {
   const byteLength = byteLengthOf(array);
   if (byteLength === 0) return next;

@@ -1,19 +1,22 @@
 /**
- * The parts of heaps that this thread has freed and not got back. Another rank may have them by now, and a call on an old
- * array would change its data.
+ * Detects use after `free`, by tracking the parts of heaps that this thread has freed and not allocated again. Another
+ * rank may have them by now, and a call on an old array would change that rank's data.
  */
 import type { TypedArray } from './dtypes.js';
 import { GETTERS } from './getters.js';
 
-/** Blocks never share a cache line, so there is a bit for each line. Its pages cost nothing until they are written. */
+/**
+ * A heap's freed memory is a bitmap with a bit for each cache line, as blocks never share a line. The bitmap's pages
+ * cost nothing until they are written.
+ */
 const LINE_SHIFT = 6;
 const HEAP_BYTES = 2 ** 32;
 const { buffer: bufferOf, byteOffset: byteOffsetOf } = GETTERS;
 
 const linesOf = new WeakMap<object, Uint8Array>();
 /**
- * While a thread has freed in one heap only, as nearly all have, an array whose line is not marked there is cleared without
- * asking for its buffer.
+ * The bitmap, while this thread has freed in only one heap, as nearly all do. An array whose offset is not marked in it
+ * then passes without the cost of reading its `buffer`.
  */
 let onlyLines: Uint8Array | undefined;
 let heaps = 0;
@@ -32,7 +35,10 @@ function mark(lines: Uint8Array, { byteOffset, byteLength }: TypedArray, isFreed
 }
 
 const freedArrays = new WeakSet<object>();
-/** A freed array is moved to a subclass, which the quick check for a common class fails, and is otherwise the same. */
+/**
+ * A freed array gets a subclass as its prototype. It behaves as before, but fails the fast check of `typeOfArray`, so
+ * the slow check sees it and ordinary arrays pay nothing.
+ */
 const freedClasses = new WeakMap<object, object>();
 
 export function markFreed(array: TypedArray): void {
@@ -69,7 +75,7 @@ export function isInFreedMemory(array: TypedArray): boolean {
   return lines !== undefined && has(lines, offset);
 }
 
-/** Also true of the very array that was freed, after this thread has got its memory back. */
+/** As `isInFreedMemory`, but stays true of the array given to `free` after its memory has been allocated again. */
 export function isFreed(array: TypedArray): boolean {
   return freedArrays.has(array) || (array.length > 0 && isInFreedMemory(array));
 }

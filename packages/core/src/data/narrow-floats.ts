@@ -37,7 +37,7 @@ function toBits(format: Format, value: number): number {
   const sign = top & 0x8000 ? format.sign : 0;
   const exponent = Math.max(((top >> 4) & 0x7ff) - 1023, format.leastExponent);
   if (exponent > 127) return sign | (Number.isFinite(value) ? format.overflow : format.infinity);
-  // Past 2^52 a double has no fraction, so the addition rounds to nearest even.
+  // A double of 2^52 or more has no fraction, so adding that and taking it off again rounds to nearest even.
   const places = Math.abs(value) * power(format.mantissaBits - exponent) + 2 ** 52 - 2 ** 52;
   const code = ((exponent - format.leastExponent) << format.mantissaBits) + places;
   return sign | (code > format.largest ? format.overflow : code);

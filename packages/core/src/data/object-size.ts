@@ -2,7 +2,10 @@
 import { TuttiError } from '../errors.js';
 import { MAX_OBJECT_BYTES } from '../limits.js';
 
-/** Bulk data mostly lies near the top of an object. Looking further would cost as much as serialising. */
+/**
+ * How many values to visit. Bulk data mostly lies near the top of an object, and a full walk would cost as much as
+ * serialising it.
+ */
 const MOST_VISITS = 64;
 
 export function checkObjectSize(what: string, bytes: number): void {
@@ -11,7 +14,7 @@ export function checkObjectSize(what: string, bytes: number): void {
   throw new TuttiError('ERR_OUT_OF_MEMORY', message);
 }
 
-/** No more than the serialised size. It calls no getter. */
+/** A lower bound on an object's serialised size. It calls no getter. */
 export function leastSizeOf(root: unknown): number {
   const values = [root];
   let [bytes, budget] = [0, MOST_VISITS];

@@ -30,10 +30,10 @@ export abstract class Region implements Bytes {
   abstract store(offset: number, from: TypedArray): Steps;
 }
 
-/** A checked buffer. */
+/** A buffer argument that has been checked. */
 export type Elements = TypedArray | Region;
 
-/** V8 inlines this test, where `instanceof` an imported class is a call. */
+/** Faster than `instanceof Region`: V8 inlines this test, and makes a call for `instanceof` of an imported class. */
 export function isRegion(elements: Elements): elements is Region {
   return !ArrayBuffer.isView(elements);
 }

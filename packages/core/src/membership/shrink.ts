@@ -15,9 +15,12 @@ import { Operation } from '../runtime/operation.js';
 import { deriveContext, type FullContext } from './create.js';
 
 export class Shrink extends Operation {
-  /** The communicator whose ranks are agreeing, or being tried out. */
+  /** The communicator whose ranks are now agreeing on the survivors, or the new one that is running its barrier. */
   private current: FullContext;
-  /** Those that were tried before it. They stay open, as one may yet hear that the others went on without this rank. */
+  /**
+   * The new communicators whose barriers failed. They stay open, as one may yet hear that the others went on without
+   * this rank.
+   */
   private readonly tried: FullContext[] = [];
   private overruled: TuttiError | undefined;
 
@@ -50,7 +53,7 @@ export class Shrink extends Operation {
     this.overrule(this.abortError());
   }
 
-  /** Ends it with an error, whatever stage it is at. */
+  /** Fails the `shrink`, whether it is agreeing on the survivors or running the barrier. */
   overrule(error: TuttiError): void {
     const { current } = this;
     if (this.settled) return;
@@ -59,7 +62,7 @@ export class Shrink extends Operation {
     else current.survivors.giveUp(error);
   }
 
-  /** Only the first communicator holds this operation as pending, so it passes its ticks on. */
+  /** Only `origin` gets ticks for this operation, so they are passed on to the agreement that is now running. */
   tick(now: number): number {
     return this.settled ? Infinity : this.current.survivors.tick(now);
   }
@@ -69,7 +72,8 @@ export class Shrink extends Operation {
     const next = (this.current = deriveContext(among, ranks, places, parentRanks));
     if (among !== this.origin) this.tried.push(among);
     const plan = next.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { label: 'shrink' });
-    // Where every rank answers but the barrier times out, again and again, the timeout is too short for the network.
+    // If all ranks answer and yet the barrier times out, the timeout is too short for the network. It doubles on each
+    // such try.
     const timeoutMs = this.timeoutMs * 2 ** this.tried.filter(({ size }) => size === next.size).length;
     const barrier = new Call(next, { plan, input: undefined, output: undefined }, undefined, { timeoutMs }, undefined);
     const settled = (): void => {
@@ -82,7 +86,7 @@ export class Shrink extends Operation {
       } else if (this.overruled !== undefined) {
         this.refused(next, this.overruled);
       } else if (barrier.failure.error.code === 'ERR_ABORTED' && barrier.failure.error.ranks.includes(next.rank)) {
-        // It failed here, as for lack of memory, and would again.
+        // The barrier failed on this very rank, as for lack of memory, and another try would fail too.
         this.refused(next, barrier.failure.error);
       } else {
         next.survivors.begin(this);

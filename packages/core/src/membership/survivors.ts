@@ -25,21 +25,24 @@ type Decision = Extract<ShrinkControl, { type: 'decision' }>;
 const BEATS_PER_TIMEOUT = 8;
 
 export class Survivors implements Recovery {
-  /** The local call, until this agreement has ended. */
+  /** This rank's call of `shrink`, until the agreement has ended. */
   shrink: Shrink | undefined;
-  /** The local call, once this agreement has ended in a decision. */
+  /** The same call, once the agreement has ended in a decision. */
   private decidedFor: Shrink | undefined;
   private readonly gone = new Set<number>();
   private readonly exited = new Set<number>();
   /** Ranks that have adopted a decision. Their exit does not show that no world went on without this rank. */
   private readonly deciders = new Set<number>();
   private readonly proposals = new Map<number, Proposal>();
-  /** What arrived before the local call, and while an earlier one was being handled. */
+  /** Notes that arrived before this rank called `shrink`, or while it was handling an earlier note. */
   private readonly backlog: [number, ShrinkControl][] = [];
-  /** One for each proposal, so that a rank with an outdated decision cannot reach into the world that goes on. */
+  /**
+   * A new place for each proposal, so that a rank with an outdated decision cannot send into the communicator that goes
+   * on.
+   */
   private readonly places: Place[] = [];
   private silences!: Silences;
-  /** The shortest that any rank needs. */
+  /** The interval between heartbeats: the shortest that any rank has asked for. */
   private beatMs = Infinity;
   private spokeAt = 0;
   private busy = false;
@@ -110,7 +113,10 @@ export class Survivors implements Recovery {
     if (!this.deciders.has(rank)) this.exited.add(rank);
   }
 
-  /** Either the accuser or the accused must go. The accuser does if it has been the more absent, or would leave no majority. */
+  /**
+   * Decides whom to drop when `accuser` takes `accused` for gone. Returns false, to drop the accuser, if it has been
+   * the more silent or if believing it would leave no majority.
+   */
   private believes(accuser: number, accused: readonly number[], now: number): boolean {
     const left = this.context.size - this.gone.size;
     if (!this.isMajority(left - accused.length) && this.isMajority(left - 1)) return false;
@@ -205,7 +211,9 @@ export class Survivors implements Recovery {
     this.context.session.tickWithin(Math.max(0, this.nextTick() - now), now);
   }
 
-  /** Returns when it next needs a tick. */
+  /**
+   * Sends a heartbeat, and takes ranks that have been silent for the timeout for gone. Returns the time of the next.
+   */
   tick(now: number): number {
     const { shrink, context, silences } = this;
     if (shrink === undefined) return Infinity;

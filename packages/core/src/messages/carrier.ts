@@ -3,13 +3,13 @@ import type { Done } from '../backend/link.js';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Envelope, Send } from './operations.js';
 
-/** It hands each envelope that comes to the mailbox's `arrive`, in its sender's order. */
+/** A carrier passes each envelope that arrives to the mailbox's `arrive`, in its sender's order. */
 export interface Carrier {
   /** Calls the mailbox's `sent` once the message would outlive this rank, or has been received. */
   send(send: Send): void;
   /** Moves the bytes of an envelope that came without them to the start of `into`. */
   fetch(envelope: Envelope, into: TypedArray, done: Done): void;
-  /** A message that came with so many bytes has been received, and its sender may send as much again. */
+  /** Returns credit to a sender, once an eager message of so many bytes has been received. */
   repay(from: number, bytes: number): void;
   /** Drops what is under way. */
   stop(): void;

@@ -1,9 +1,10 @@
 /**
  * Fails a communicator whose ranks are all blocked in `waitSync` on receives that nothing can match any more.
  *
- * A blocked rank probes the others in turn, and stops at the first that is not stuck. An answer travels behind its sender's
- * messages, and names the sender's present block. So a full list of blocks, a *view*, shows that this rank has all that
- * was sent before them. Once every rank holds the same view, no message is on its way and no rank will send another.
+ * Each rank numbers the times that it blocks. A blocked rank probes the others in turn, and stops at the first that is
+ * not stuck. An answer gives the number of its sender's present block, and travels behind that sender's messages. So a
+ * rank with a number from everyone, which is called a view, has received all that was sent before those blocks. Once
+ * every rank holds the same view, no message is on its way and no rank will send another.
  */
 import { TuttiError } from '../errors.js';
 import type { Context } from '../runtime/context.js';
@@ -19,7 +20,7 @@ type Probed = Extract<Control, { type: 'probed' }>;
 const FIRST_PROBE_MS = 500;
 const LONGEST_PAUSE_MS = 5000;
 
-/** What a rank has learnt during one of its blocks. */
+/** What a rank has learnt from its probes since it last blocked. */
 interface Search {
   readonly block: number;
   readonly since: number;
@@ -41,7 +42,7 @@ export class DeadlockWatch {
     context.notes.onControl('probed', (from, answer) => this.answered(from, answer));
   }
 
-  /** The receive that this rank is blocked on, if only a message can end that and nothing else here is on the move. */
+  /** The receive that this rank is blocked on, if it has no timeout and no other operation here can make progress. */
   private stuckOn(): Recv | undefined {
     const { context } = this;
     const recv = driver.blockedOn;
@@ -70,7 +71,9 @@ export class DeadlockWatch {
     this.probeNext(search);
   }
 
-  /** It starts with the awaited sender, which is the likeliest to be at work. */
+  /**
+   * Probes the next rank that has not answered, starting with the awaited sender, which is the likeliest to be busy.
+   */
   private probeNext(search: Search): void {
     const { rank, size, peers, route } = this.context;
     const recv = this.stuckOn();

@@ -25,17 +25,23 @@ import { SendRecv } from './send-recv.js';
 
 const LISTED_MESSAGES = 3;
 
-/** The receive of a `sendRecv` cannot be cancelled alone. On a device there is one more operation between the two. */
+/**
+ * Whether a receive is half of a `sendRecv`, and so cannot be cancelled alone. For a device's buffer, the `sendRecv` is
+ * its grandparent.
+ */
 const isHalf = ({ parent }: Recv): boolean => parent instanceof SendRecv || parent?.parent instanceof SendRecv;
 
 /** The scope of a send or a receive. */
 export type MessageScope = Scope<Context & { readonly mailbox: Mailbox }>;
 
 export class Mailbox implements Messages {
-  /** It has one of these two. */
+  /** The carrier under its own type, for the short path: `rings` on a shared heap, and otherwise `notes`. */
   readonly rings: RingCarrier | undefined;
   readonly notes: NoteCarrier | undefined;
-  /** By receiver, the sends that wait while an earlier one is read from its device. Each says whether it left at once. */
+  /**
+   * By receiver, the sends that wait while an earlier one's data is read from its device. Each entry starts its send,
+   * and returns whether that went out at once.
+   */
   heldSends: Map<number, (() => boolean)[]> | undefined = undefined;
   private readonly carrier: Carrier;
   private readonly receiveWatch: ReceiveWatch;
@@ -44,7 +50,7 @@ export class Mailbox implements Messages {
   private readonly unmatched = new MatchQueue<Recv>(true);
   private readonly arriving = new Set<Recv>();
   private readonly envelopes = new MatchQueue<Envelope>(false);
-  /** By receiver. */
+  /** For each receiver, how many sends to it are pending. */
   private readonly waitingSends: Int32Array;
   private closed = false;
 
@@ -84,7 +90,7 @@ export class Mailbox implements Messages {
     send.startedAt = platform.now();
     this.waitingSends[to]++;
     this.sends.add(send);
-    // News of a failure or of the receiver's leaving comes first.
+    // Polls first, so that news of a failure or of the receiver's leaving is not missed.
     if (isFresh && rings?.rings.isOpen(to) !== true) context.session.poll();
     context.peers.watch(to);
     if (context.peers.absent.has(to)) this.receiverLeft(send);
@@ -108,7 +114,7 @@ export class Mailbox implements Messages {
     const { peers, session, trace } = this.context;
     recv.isShort = this.context.shortPath !== undefined;
     if (!recv.admit()) return recv.toHandle();
-    // Most receives have no use for the time, which is dear to read.
+    // Reading the clock is costly, and only a timeout or a trace needs it.
     if (recv.timeoutMs !== Infinity || trace !== undefined) recv.startedAt = platform.now();
     const envelope = this.envelopes.find(recv.from, recv.tag);
     if (envelope !== undefined) {
@@ -119,13 +125,15 @@ export class Mailbox implements Messages {
     this.unmatched.add(recv);
     if (recv.from === ANY) peers.watchAll();
     else peers.watch(recv.from);
-    // A receive that has looked at its ring within its call need not look again.
+    // A receive on the short path has already checked its ring within this call.
     if (this.rings === undefined) session.poll();
     else if (recv.out === undefined || !recv.isShort) this.rings.poll();
     return recv.toHandle();
   }
 
-  /** Whether such a receive would get the next message that matches it in a ring: nothing here comes before either. */
+  /**
+   * Whether a new receive may take a message straight from a ring: no earlier message or receive here matches first.
+   */
   isNext(from: number, tag: number): boolean {
     const { envelopes, unmatched } = this;
     if (envelopes.size > 0 && envelopes.find(from, tag) !== undefined) return false;
@@ -136,7 +144,7 @@ export class Mailbox implements Messages {
     return this.unmatched.size > 0 ? this.unmatched.find(from, tag) : undefined;
   }
 
-  /** Returns whether a receive has taken it. */
+  /** Matches a message that has arrived, or keeps it for later. Returns whether a receive has taken it. */
   arrive(envelope: Envelope): boolean {
     const recv = this.postedFor(envelope.from, envelope.tag);
     if (recv !== undefined) this.match(recv, envelope);
@@ -145,7 +153,7 @@ export class Mailbox implements Messages {
     return recv !== undefined;
   }
 
-  /** A receive has its bytes. */
+  /** Completes a receive whose data has arrived. */
   received(recv: Recv, result: unknown): void {
     this.unmatched.remove(recv);
     recv.result = result;
@@ -193,7 +201,7 @@ export class Mailbox implements Messages {
     return new TuttiError('ERR_MISMATCH', message, { ranks: [...new Set([from, rank])].sort((a, b) => a - b) });
   }
 
-  /** Without this, two closing ranks would each wait for the other to receive. */
+  /** Tells a sender that its message will never be received. Two closing ranks would otherwise wait for each other. */
   private decline({ from, tag, bytes }: Envelope): void {
     if (bytes !== undefined) return;
     if (from === this.context.rank) this.declined(from, tag);
@@ -282,12 +290,12 @@ export class Mailbox implements Messages {
     return undefined;
   }
 
-  /** Those that no message has matched, oldest first. */
+  /** The receives that no message has matched, oldest first. */
   waitingReceives(): Recv[] {
     return this.unmatched.all();
   }
 
-  /** Whether so many pending operations are all messages that wait for their other halves, with nothing left to send. */
+  /** Whether the communicator's `pending` operations are all sends and receives that wait for a peer to match them. */
   isAllThatWaits(pending: number): boolean {
     return pending === this.unmatched.size + this.sends.size && (this.rings?.writer.isIdle ?? true);
   }
@@ -313,7 +321,10 @@ export class Mailbox implements Messages {
     for (const operation of operations) operation.fail(failure);
   }
 
-  /** A composed call that is still running may yet receive, so what it could need is left until it has ended. */
+  /**
+   * Cancels the unmatched receives and declines the unmatched messages. A running composed call may still receive, so
+   * its receives and all messages are kept until it has ended.
+   */
   close(): void {
     this.closed = true;
     const running = this.context.queue.head !== undefined;

@@ -6,17 +6,19 @@ export interface Matchable {
   /** A receive may have `ANY` for either. */
   readonly from: number;
   readonly tag: number;
-  /** Its place in the order of its queue, or 0 while it is in none. */
+  /** Its position in the order of its queue, or 0 while it is in none. */
   position: number;
 }
 
-/** A scan of so few costs less than an index. */
+/** Up to this many items are searched by a scan, which costs less than an index. */
 const SCANNED = 16;
 
 const matches = (item: Matchable, from: number, tag: number): boolean =>
   (item.from === from || item.from === ANY || from === ANY) && (item.tag === tag || item.tag === ANY || tag === ANY);
 
-/** Items that have left stay in their lists until they come to the front, or outnumber the rest. */
+/**
+ * A list with lazy removal: a removed item stays until it comes to the front, or until such items outnumber the rest.
+ */
 class List<T extends Matchable> {
   private first = 0;
 
@@ -34,7 +36,7 @@ class List<T extends Matchable> {
   }
 }
 
-/** Items by sender and tag. It files them all under `ANY` for whichever of the two its searches leave open. */
+/** Items by sender and tag. With `anyFrom` or `anyTag` that key is ignored, to serve searches with a wildcard there. */
 class Index<T extends Matchable> {
   private readonly lists = new Map<number, Map<number, List<T>>>();
 
@@ -69,7 +71,7 @@ export class MatchQueue<T extends Matchable> {
   private indexes: Index<T>[] | undefined = undefined;
   private lastPosition = 0;
 
-  /** Either the items have wildcards, or the searches do. */
+  /** Wildcards are either in the items, which are then receives, or in the searches. */
   constructor(private readonly itemsAreWild: boolean) {}
 
   add(item: T): void {

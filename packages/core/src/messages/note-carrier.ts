@@ -1,4 +1,7 @@
-/** Messages over any link. A short one is a note, and any other a note with its envelope and then a transfer. */
+/**
+ * Messages over any link. A short one is sent eagerly in a note, while the sender has credit. Any other is offered in a
+ * note, and its data follows as a transfer once it has been matched.
+ */
 import type { Done } from '../backend/link.js';
 import { bytesOf, NO_BYTES } from '../data/arrays.js';
 import { copyArray, piecesOf } from '../data/bytes.js';
@@ -16,11 +19,14 @@ const EAGER_BYTES = 32 * 1024;
 /** What an envelope counts for against the credit, so that empty messages are bounded too. */
 const ENVELOPE_BYTES = 256;
 
-/** The account with one peer. */
+/** Flow control with one peer, in both directions. */
 class Account {
   credit = EAGER_CREDIT_BYTES;
   offersMade = 0;
-  /** The peer's credit that it has used, and how much of that is free again but not yet returned. */
+  /**
+   * The bytes of the peer's eager messages that count against its credit, and how many of those have been received but
+   * not yet credited back.
+   */
   held = 0;
   owed = 0;
   waitingOffers = 0;
@@ -77,7 +83,7 @@ export class NoteCarrier implements Carrier {
       throw invalid('it is past the limits on messages.');
     }
     const envelope = new Envelope(from, tag, typeId, count, eager ? body : undefined, eager ? 0 : account.offersSeen++);
-    // The note's bytes are valid only for now.
+    // The note's bytes are valid only during this call, so a message that must wait is copied.
     if (!this.mailbox.arrive(envelope) && eager) envelope.bytes = new Uint8Array(body);
   }
 
@@ -93,7 +99,7 @@ export class NoteCarrier implements Carrier {
     done();
   }
 
-  /** Transfers of one key match in order, so both sides need only cut a message alike. */
+  /** Moves a message in pieces. Transfers of one key match in order, so the two sides need only cut it alike. */
   private transfer(way: 'send' | 'recv', peer: number, offer: number, pieces: readonly Uint8Array[], done: Done): void {
     const { link, route } = this.context;
     let left = pieces.length;

@@ -21,7 +21,10 @@ export interface Received {
 export class Envelope implements Matchable {
   position = 0;
 
-  /** Without `bytes`, they wait with the sender, who knows the message as `offer` and may have `lent` its address. */
+  /**
+   * `bytes` is the data of an eager message. Any other's data stays with the sender, which knows the message by the
+   * number `offer` and may have `lent` its address in the heap.
+   */
   constructor(
     readonly from: number,
     readonly tag: number,
@@ -80,9 +83,11 @@ export class Recv extends Operation implements Matchable {
   position = 0;
   readonly typeId: number;
   readonly capacity: number | undefined;
-  /** It has said that it may wait for ever. */
+  /** The user gave `timeoutMs: Infinity`, so a long wait is meant and gets no warning. */
   readonly waitsForever: boolean;
-  /** Once matched, it can no longer be cancelled alone. */
+  /**
+   * Who sent the matching message, and when its data began to move. A matched receive can no longer be cancelled alone.
+   */
   matched: { readonly from: number; readonly at: number } | undefined = undefined;
 
   /** Without `out`, it receives an object. */

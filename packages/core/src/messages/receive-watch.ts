@@ -11,7 +11,7 @@ export class ReceiveWatch {
   private asked: { readonly about: Recv; readonly at: number } | undefined;
   /** The receives that were waiting at the last warning. There is no other until they have all ended. */
   private reported: Recv[] = [];
-  /** Those that asked before this rank did, and so will not leave the warning to it. */
+  /** The ranks that began to ask about a stall before this one did. They will warn, so this one need not. */
   private readonly earlierAskers = new Set<number>();
 
   constructor(
@@ -21,7 +21,7 @@ export class ReceiveWatch {
     context.notes.onControl('answer', (from, answer) => this.answered(from, answer));
   }
 
-  /** What to tell a rank that asks. */
+  /** Whether this rank is asking about a stall or has warned of one, for its answer to `asker`. */
   stallFor(asker: number): Answer['stall'] {
     const { stall } = this;
     if (stall === undefined) this.earlierAskers.add(asker);
@@ -34,14 +34,14 @@ export class ReceiveWatch {
     return this.reported.length > 0 ? 'warned' : this.asked && 'asking';
   }
 
-  /** Returns when it next needs a tick. */
+  /** Asks the peers about a long wait, and later warns of it. Returns the time at which to check again. */
   tick(now: number): number {
     const { context } = this;
     const limit = Math.min(context.timeoutMs / 2, WARN_BY_MS);
     const grace = Math.min(ANSWER_MS, limit / 2);
     if (this.asked?.about.position === 0) this.asked = undefined;
     if (this.stall === 'warned') return Infinity;
-    // One with a short timeout of its own is polling, and will say so itself.
+    // A receive with a short timeout of its own is left out: its own error will report the wait.
     const watched = this.mailbox.waitingReceives().filter((recv) => !recv.waitsForever && recv.timeoutMs > limit);
     for (const recv of watched) recv.startedAt ||= now;
     if (watched.length === 0) return Infinity;

@@ -18,9 +18,9 @@ import { ANY } from './match-queue.js';
 import { byteLengthOf, Envelope, OBJECT, type Received, type Send } from './operations.js';
 import { RingWriter, type Outgoing } from './ring-writer.js';
 
-/** No ring holds more. */
+/** The most cells that a ring can hold, which bounds the loops that empty one. */
 const RING_CELLS = 2048;
-/** What one poll handles, so that a fast sender cannot keep this thread. */
+/** The most cells that one poll handles, so that a fast sender cannot keep this thread. */
 const CELLS_AT_ONCE = 64;
 const NO_OFFER = 0;
 const EMPTY = Cell.Empty;
@@ -45,9 +45,12 @@ export class RingCarrier implements Carrier {
   readonly writer: RingWriter;
   /** The number of the last offer. */
   lastOffer = NO_OFFER;
-  /** What became of a receive since the last send. A send after one is likely the other half of an exchange. */
+  /**
+   * How the last receive since the last send went. A send that follows a receive is likely half of an exchange, and so
+   * worth a short wait for the peer.
+   */
   lastReceive: 'none' | 'finished' | 'posted' = 'none';
-  /** The offer of the call under way, until it has been taken. */
+  /** The offer that `awaitLoan` is waiting for, until the receiver has taken it. */
   private awaitedOffer = NO_OFFER;
   private loanedCopy: { readonly offer: number; readonly block: Uint8Array } | undefined = undefined;
   private readonly offers = new Map<number, Send>();
@@ -69,7 +72,7 @@ export class RingCarrier implements Carrier {
     return this.writer.isClear(to) && this.rings.send(to, tag, typeId, data, NO_OFFER) !== EMPTY;
   }
 
-  /** Returns what it has sent, which may be an envelope alone. */
+  /** Puts a message or its envelope in the ring. Returns the kind of cell, which is `Empty` if the ring is full. */
   private push(to: number, tag: number, typeId: number, data: TypedArray): Cell {
     const offer = (this.lastOffer % 2 ** 29) + 1;
     const sent = this.rings.send(to, tag, typeId, data, offer);
@@ -99,8 +102,9 @@ export class RingCarrier implements Carrier {
   }
 
   /**
-   * Receives a short message that is there, or with `lingers` any that soon comes. A lone receive leaves a long one for
-   * later: if this rank is about to send too, both ranks can then copy at once.
+   * Receives without an operation, or returns undefined. With `waits` it spins briefly, and takes a lent message too.
+   * Without, it takes only a short message that is already there: if this rank is about to send as well, leaving a long
+   * one for later lets both ranks copy at the same time.
    */
   receiveNow(from: number, tag: number, typeId: number, out: TypedArray, waits: boolean): Received | undefined {
     const { context, rings, mailbox } = this;
@@ -123,7 +127,10 @@ export class RingCarrier implements Carrier {
     return undefined;
   }
 
-  /** Whether a message of so many bytes may be offered, and waited for, within its call. One from a callback may not. */
+  /**
+   * Whether a send may lend its data and wait within its call. Only one can, so a send from a callback meanwhile may
+   * not.
+   */
   mayOffer(to: number, bytes: number): boolean {
     return bytes <= SHORT_BYTES && this.awaitedOffer === NO_OFFER && this.writer.isClear(to) && this.rings.isOpen(to);
   }
@@ -153,7 +160,10 @@ export class RingCarrier implements Carrier {
     return isTaken;
   }
 
-  /** Any other message ends a wait, as its sender may be waiting in just this way for this rank's next call. */
+  /**
+   * The count of the next spin for `from`, or 0 to stop. A message from any other rank ends the wait, as that rank may
+   * be spinning in the same way for this one's next call.
+   */
   private pause(wait: Wait, from: number): number {
     if (this.hasCell() && from !== ANY && this.rings.from !== from) return 0;
     return this.context.session.hasWorkBesides(undefined) ? 0 : wait.pause();
@@ -221,7 +231,7 @@ export class RingCarrier implements Carrier {
     const { envelope, into, offset } = inflow;
     const bytes = Math.min(SHORT_BYTES, inflow.bytes - offset);
     checkUnchanged(into, inflow.length);
-    // The notice of the failure is on its way.
+    // The sender has failed, and a note that says so is on its way.
     if (!this.rings.copyLent(envelope.lent, into, offset, bytes)) return (this.copies.shift(), false);
     if ((inflow.offset += bytes) < inflow.bytes) return true;
     this.copies.shift();
@@ -237,7 +247,7 @@ export class RingCarrier implements Carrier {
     return !this.stopped && this.rings.peek(ANY, 1) !== Cell.Empty;
   }
 
-  /** Returns whether anything moved. A cell that nothing here waits for stays in its ring, where it costs least. */
+  /** Returns whether anything moved. While nothing is pending, cells stay in their rings, where they cost least. */
   poll(spinCount = 1): boolean {
     let moved = false;
     try {
@@ -267,7 +277,10 @@ export class RingCarrier implements Carrier {
     }
   }
 
-  /** Each case removes the cell before it calls anything that could come back here. Returns 1, for the cell. */
+  /**
+   * Handles the cell that `peek` found, and returns 1 for the caller's count. Each case removes the cell before it
+   * calls anything that could re-enter this method.
+   */
   private handle(kind: Cell): number {
     if (kind === Cell.Part) this.takePart();
     else if (kind === Cell.Accept || kind === Cell.Taken) this.takeAnswer(kind);

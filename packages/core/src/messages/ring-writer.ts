@@ -1,4 +1,4 @@
-/** What a rank still has to put into its rings. Each ring takes its cells in order, as its receiver makes room. */
+/** The cells that wait for room in this rank's outgoing rings. Each ring takes its cells in order. */
 import type { Context } from '../runtime/context.js';
 
 /** Cells to send. */
@@ -36,7 +36,7 @@ export class RingWriter {
     return this.backlogs.size === 0;
   }
 
-  /** Whether a cell for this rank would overtake none. */
+  /** Whether no cell waits for the ring to `to`, so that a new one may go straight in. */
   isClear(to: number): boolean {
     return this.backlogs.size === 0 || !this.backlogs.has(to);
   }
@@ -70,7 +70,10 @@ export class RingWriter {
     }
   }
 
-  /** A rank looks at its rings only while it has a message pending, but it always gets its notes. */
+  /**
+   * Asks the receiver to empty its ring. It polls its rings only while it has a message pending, but always reads
+   * notes.
+   */
   private askForRoom(to: number): void {
     if (to === this.context.rank || this.asked.has(to)) return;
     this.asked.add(to);

@@ -9,7 +9,7 @@ import { Operation } from '../runtime/operation.js';
 import type { MessageScope } from './mailbox.js';
 
 export class SendRecv extends Operation {
-  /** The scope of its halves. */
+  /** The scope in which its send and its receive run. */
   readonly inner: MessageScope;
   private unsettled = 1;
   private halfFailure: Operation['failure'] = undefined;
@@ -36,7 +36,7 @@ export class SendRecv extends Operation {
     if (this.out !== undefined) visit(this.out as TypedArray, true);
   }
 
-  /** Waits for a half, and then calls back with its result if it has succeeded. */
+  /** Adds the send or the receive to what this operation waits for. `succeeded` gets its result. */
   include(handle: Handle<unknown>, succeeded: (result: unknown) => void): void {
     const half = PendingHandle.open(handle)!;
     const isOperation = half instanceof Operation;
@@ -50,7 +50,9 @@ export class SendRecv extends Operation {
     else settled();
   }
 
-  /** Once after the last `include`, and once for each. */
+  /**
+   * Called as each half settles, and once by the caller after the last `include`. The last call settles the operation.
+   */
   countDown(): void {
     if (--this.unsettled > 0) return;
     if (this.halfFailure === undefined) this.succeed();

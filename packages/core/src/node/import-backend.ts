@@ -11,7 +11,10 @@ const PACKAGES: Record<string, { specifier: string; exported: string }> = {
 
 const imported = new Map<string, Promise<Backend>>();
 
-/** Bundlers see the name. They also take a package that is missing for no error, since it is in a `try`. */
+/**
+ * Imports `wasm-cpu` by a literal name, so that bundlers include it. The `try` keeps them from failing if it is
+ * missing.
+ */
 async function bundledWasmCpu(): Promise<Backend> {
   try {
     // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion -- that package is built after this one
@@ -25,7 +28,7 @@ async function load(name: string): Promise<Backend> {
   const { specifier, exported } = PACKAGES[name];
   if (INSTALLED_AT === undefined) {
     if (name === 'wasm-cpu') return bundledWasmCpu();
-    // It would import another copy of core.
+    // The package cannot be bundled, so it would import a second copy of core.
     throw new Error(`${specifier} has an addon, and cannot work with a bundled core. ${KEEP_EXTERNAL}`);
   }
   const path = findPackage(specifier, usualPlaces());

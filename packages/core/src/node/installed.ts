@@ -12,7 +12,7 @@ export const INSTALLED_AT = /^(.*\/core\/dist\/)(node-part-main|node\/installed)
 export const KEEP_EXTERNAL =
   "Keep Tutti out of the bundle, by external: ['@tutti/*'] in esbuild, ssr.external in Vite, or externals: [/^@tutti\\//] in webpack";
 
-/** webpack rewrites the calls of `createRequire` that it can see. */
+/** `createRequire`, reached indirectly because webpack rewrites the calls of it that it can see. */
 export const requireFrom = (place: string): NodeJS.Require =>
   process.getBuiltinModule('node:module').createRequire(place);
 
@@ -28,7 +28,7 @@ export function findPackage(specifier: string, places: readonly (string | undefi
   return undefined;
 }
 
-/** Beside this package, the program, and the working directory. */
+/** Where to look for a package: beside this one, beside the program, and in the working directory. */
 export function usualPlaces(): (string | undefined)[] {
   const inFolder = resolve('index.js');
   return [INSTALLED_AT, resolve(process.argv[1] ?? inFolder), inFolder];

@@ -8,7 +8,7 @@ import { messageOf } from '../wording.js';
 const FORMAT_VERSION = 1;
 const END = '\n]}\n';
 
-/** Never over an earlier run's trace. */
+/** Creates the file under a name that is free, so that it never replaces an earlier run's trace. */
 function create(folder: string, rank: number, text: string): string {
   mkdirSync(folder, { recursive: true });
   for (let run = 1; ; run++) {

@@ -27,7 +27,7 @@ export class ByteWriter {
     return (this.piece = new Uint8Array(Math.max(bytes, Math.min(4 * this.total, LONGEST_PIECE))));
   }
 
-  /** A tag is a count too. */
+  /** Writes an unsigned integer as LEB128. Tags are written this way too. */
   count(count: number): void {
     const piece = this.reserve(5);
     for (; count > 0x7f; count >>>= 7) piece[this.at++] = count | 0x80;

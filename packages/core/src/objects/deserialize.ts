@@ -11,7 +11,7 @@ const ERRORS: Record<string, ErrorConstructor> = {
 };
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 const doubles = new DataView(new ArrayBuffer(8));
-/** As many as one call may take for arguments. */
+/** How many code units `String.fromCharCode` is given at once, as a call's arguments are limited. */
 const UNITS_AT_ONCE = 4096;
 /** By length, an array to gather a short string's characters in. */
 const characters: number[][] = [];

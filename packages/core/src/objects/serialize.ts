@@ -5,11 +5,13 @@ import { NUMBERED_KEYS, Tag } from './format.js';
 
 const CLASSES = { Map, Set, Date, RegExp, ArrayBuffer, DOMException, Error, Boolean, Number, String, BigInt };
 const TypedArray = Object.getPrototypeOf(Uint8Array) as new () => object;
-/** V8's Map takes no more. */
+/** The most entries that V8 allows in one Map. */
 const MOST_ENTRIES = 2 ** 24 - 1;
 const MANY_NUMBERS = 64;
 
-/** By its name too, for an object of another realm, as under Jest. */
+/**
+ * Which built-in class an object has. It also goes by the class's name, for an object of another realm, as under Jest.
+ */
 function classOf(value: object): keyof typeof CLASSES | undefined {
   for (const name in CLASSES) if (value instanceof CLASSES[name as 'Map']) return name as 'Map';
   const name = Object.prototype.toString.call(value).slice('[object '.length, -1);
@@ -61,7 +63,7 @@ class Writer {
     for (const part of parts) this.value(part);
   }
 
-  /** Writes an object that has been met before, or else gives it its number. */
+  /** If an object has been written before, writes a reference to it and returns true. Otherwise numbers it. */
   private isRepeated(value: object): boolean {
     const { numbers } = this;
     for (let i = 0; i < numbers.length; i++) {
@@ -136,7 +138,7 @@ class Writer {
     }
   }
 
-  /** Its number from 1, or 0 and then its text. */
+  /** Writes a key: as its number, counted from 1, if it has one, and otherwise as 0 and then its text. */
   private key(key: string): void {
     const number = this.keys.get(key);
     this.out.count(number ?? 0);

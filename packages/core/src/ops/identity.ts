@@ -12,7 +12,7 @@ function builtInIdentity(op: Reduction, type: ElementType): number | bigint {
   return op.kind === 'prod' ? 1 : op.kind === 'and' ? -1 : op.kind === 'min' ? most : op.kind === 'max' ? least : 0;
 }
 
-/** By op and dtype. */
+/** The identities of the built-in ops, cached by op and dtype. */
 const builtIn: (Uint8Array | undefined)[] = [];
 
 /** The bytes of one record that leaves any other unchanged under `op`. */

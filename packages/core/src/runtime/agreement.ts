@@ -12,7 +12,7 @@ import { SMALL_WORLD } from '../schedules/selection.js';
 import type { Context } from './context.js';
 import { NoteKind, type Note } from './notes.js';
 
-/** What may ride with one round, over all ranks. */
+/** The most input that may travel with the statements of one round, over all ranks. */
 const INLINE_BYTES = 128 * 1024;
 /** An entry is the lengths of its detail and payload, the descriptor, then those two, each padded to a word. */
 const FIXED_BYTES = 8 + 4 * DESCRIPTOR_WORDS;
@@ -65,7 +65,7 @@ class Round {
   }
 }
 
-/** The lengths are under 2^24. */
+/** Reads one of an entry's two lengths, which are under 2^24. */
 const lengthAt = (bytes: Uint8Array, at: number): number => bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16);
 
 export class MessageAgreement implements Engine {
@@ -76,7 +76,10 @@ export class MessageAgreement implements Engine {
   private parity = 0;
   /** In a large world, the distance of the next step. */
   private distance = 0;
-  /** A round ends only once this rank's notes are on their way, or peers would wait for as long as it then computes. */
+  /**
+   * This rank's notes that have not left yet. A round ends only once they all have: if the program went on to compute,
+   * peers would wait for them all that time.
+   */
   private unsent = 0;
 
   constructor(private readonly context: Context) {

@@ -1,4 +1,4 @@
-/** An error is made where a failure is found, often in a timer. Its user wants the line that made the call. */
+/** Gives an error the stack of the user's call. Its own stack shows only where the failure was found, often a timer. */
 import type { TuttiError } from '../errors.js';
 
 /** V8 keeps ten frames by default, and Tutti's own come first. */
@@ -21,7 +21,10 @@ export const isUsersFrame = (line: string): boolean =>
   /:\d+:\d+\)?$/.test(line) &&
   !/[ (]node:|[\\/](@tutti|packages)[\\/](core|wasm-cpu|ucx|cli)[\\/](dist|src)[\\/]/.test(line);
 
-/** Gives an error the stack of a call, from the user's line on. Without one, it says how to get that. */
+/**
+ * Replaces an error's stack with that of `site`, from the user's line on. With no `site`, adds a hint on how to get
+ * one.
+ */
 export function locate(error: TuttiError, site: Error | undefined): void {
   const frames = site?.stack?.split('\n').filter((line) => line !== 'Error');
   error.stack =

@@ -19,7 +19,7 @@ import type { Queue } from './queue.js';
 /** A composed call's work also has a queue, which holds the calls that it is made of. */
 type CallWork = Work & { readonly queue?: Queue };
 
-/** What few calls need, kept apart so that the rest stay small. */
+/** The rare properties of a call, kept in an object of their own so that an ordinary call stays small. */
 export interface Special {
   /** The input overlaps the output in some way other than as the same block, so the call reads a copy. */
   readonly copiesInput?: boolean;
@@ -30,7 +30,7 @@ export interface Special {
   /** For a composed call: its work, its name, and the op and buffers that its body uses. */
   readonly compose?: (call: Call) => CallWork;
   readonly where?: string;
-  /** The composed call is worth a moment's wait within its call, as a `short` plan is. */
+  /** The composed call moves little data, so it may wait briefly for its peers before it returns a handle. */
   readonly short?: boolean;
   readonly op?: Reduction;
   readonly reads?: readonly Elements[];
@@ -93,7 +93,9 @@ export class Call extends Operation {
     for (const array of this.special.writes ?? []) visit(array as TypedArray, true);
   }
 
-  /** Reads what is only read once the call is at the head of the queue. */
+  /**
+   * Runs when the call reaches the head of the queue: reads a `preMulSum` scalar, and copies an input that overlaps.
+   */
   prepare(): void {
     const { plan, input, output } = this.operands;
     this.checkIntact();
@@ -105,7 +107,10 @@ export class Call extends Operation {
     }
   }
 
-  /** Typed arrays ignore access to memory that is gone, so without this the call would quietly move nothing. */
+  /**
+   * Throws if a buffer was transferred or resized. Typed arrays ignore access to memory that is gone, so the call would
+   * otherwise move nothing and succeed.
+   */
   checkIntact(): void {
     if (this.measure() !== this.length) throw changedWhilePending();
   }
@@ -122,7 +127,7 @@ export class Call extends Operation {
     this.succeed();
   }
 
-  /** Makes this call, and those around it, wait for what cancelling its work returned. */
+  /** Delays the rejection of this call, and of the composed calls around it, until a device has stopped. */
   delayFailure(stopping: Stopping | void): void {
     if (stopping === undefined) return;
     const earlier = this.stopping;

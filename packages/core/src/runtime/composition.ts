@@ -34,7 +34,7 @@ export class Composition<C extends Context> implements Work, Scope<C> {
     const moved = queue.advance();
     if (context.failure !== undefined) return 'waiting';
     if (queue.ended || !this.isReady()) return queue.ended && this.isDrained() ? 'done' : moved ? 'working' : 'waiting';
-    // A few steps at a time: a body of many brief calls must not hold the thread.
+    // A few steps at a time, so that a body of many short calls does not keep the thread from the event loop.
     for (let step = 0; step < 16 && !queue.ended && context.failure === undefined && this.isReady(); step++) {
       context.runUserCode(this.parent.describe(), () => actFor(this.parent, () => this.resume()));
     }
@@ -99,7 +99,7 @@ export class Composition<C extends Context> implements Work, Scope<C> {
   cancel(): void {
     this.queue.ended = true;
     this.queue.failAll(this.context.failure!);
-    // Its `finally` blocks run. What they throw is secondary to the failure.
+    // This runs the body's `finally` blocks. Whatever they throw is secondary to the failure.
     this.context.runUserCode(this.parent.describe(), () => this.steps?.return(undefined));
   }
 }

@@ -26,7 +26,7 @@ export abstract class Context implements Scope {
   /** With `parent` and `queue`, this makes a context the scope of the calls that are not inside a composed call. */
   readonly context: this = this;
   readonly parent = undefined;
-  /** A list of this one, for when it is the only one of its session that waits. */
+  /** `[this]`, made once, so that the session allocates no list when this is its only waiting communicator. */
   readonly alone: readonly Context[] = [this];
   readonly id: number;
   readonly size: number;
@@ -36,11 +36,11 @@ export abstract class Context implements Scope {
   readonly timeoutMs: number;
   readonly trace: Trace | undefined;
   readonly engine: Engine;
-  /** The same engine, where it is that of a shared heap. */
+  /** `engine` again if it is that of a shared heap, and otherwise absent. */
   readonly sharedEngine: SharedEngine | undefined;
-  /** On a shared heap, unless calls are traced or the communicator has failed. */
+  /** Present on a shared heap, unless calls are traced or the communicator has failed. */
   shortPath: ShortPath | undefined;
-  /** How many times one spin looks for a peer. */
+  /** How many times a call checks for a peer before it yields the core. `waiting.ts` sets it. */
   readonly spinCount: number;
   readonly planner: Planner;
   readonly queue: Queue = new Queue(this, true);
@@ -62,7 +62,7 @@ export abstract class Context implements Scope {
   waitedCalls = 0;
   bytesSent = 0;
   bytesReceived = 0;
-  /** Operations that have outlived their calls. */
+  /** How many operations have returned a pending handle and not yet settled. */
   pending = 0;
   /** Called when the last pending operation has settled. */
   onIdle: (() => void) | undefined = undefined;
@@ -98,21 +98,24 @@ export abstract class Context implements Scope {
     return this.failure?.error;
   }
 
-  /** Moves the messages and the queue on, and returns whether anything moved. It may spin for whichever is pending. */
+  /** Advances the messages and the queue, and returns whether anything moved. It spins for one of them at most. */
   poll(spinCount: number): boolean {
     const hasCall = this.queue.head !== undefined;
     const moved = this.mailbox.rings?.poll(hasCall ? 1 : spinCount) ?? false;
     return (hasCall && this.advance(moved ? 1 : spinCount)) || moved;
   }
 
-  /** Moves the queue on, and returns whether anything moved. */
+  /**
+   * Advances the queue, and returns whether anything moved. After a failure it rejects the queued calls instead, as
+   * soon as no peer is still reading or writing their buffers.
+   */
   advance(spinCount = 1): boolean {
     if (this.failure === undefined) return this.queue.advance(spinCount);
     if (this.queue.head === undefined || !this.engine.halt()) return false;
     return this.queue.failAll(this.failure);
   }
 
-  /** Returns when it next needs a tick. */
+  /** Checks timeouts, stalls and peers that have left. Returns the time at which to check again. */
   tick(now: number): number {
     const shrinkAt = this.shrink?.tick(now) ?? Infinity;
     if (this.failure !== undefined) return shrinkAt;
@@ -122,7 +125,10 @@ export abstract class Context implements Scope {
     return next;
   }
 
-  /** A rank that finds a failure tells everyone. One that hears of it tells its neighbours, in case the first dies meanwhile. */
+  /**
+   * Fails the communicator and all that is pending on it. A rank that finds a failure tells every other. One that has
+   * only `heard` of it tells its neighbours, in case the finder dies before it has told everyone.
+   */
   fail(error: TuttiError, heard = false): void {
     if (this.failure !== undefined || this.left) return;
     this.failure = new Failure(error);

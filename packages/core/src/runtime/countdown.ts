@@ -1,4 +1,6 @@
-/** Calls back as soon as it reaches zero. A promise would wait for a microtask, and none runs inside `waitSync`. */
+/**
+ * A counter that calls back when it reaches zero. A promise would need a microtask, and none runs inside `waitSync`.
+ */
 export class Countdown {
   private readonly listeners: (() => void)[] = [];
 

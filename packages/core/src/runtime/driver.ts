@@ -1,11 +1,17 @@
-/** Makes progress for every session of this thread, and lets the event loop turn. `waiting.ts` says for how long it polls. */
+/**
+ * The progress engine of this thread: polls the sessions that have pending operations, and decides when handles settle,
+ * so that the event loop keeps turning. `waiting.ts` says for how long it polls before it sleeps.
+ */
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
 import type { Context } from './context.js';
 import type { Session } from './session.js';
 import { HOLD_MS, keepPolling, spinCountOf, TURN_MS } from './waiting.js';
 
-/** Reading the clock is a sixth of a short call. So while calls come this quickly, so many of them reuse one reading. */
+/**
+ * Reading the clock costs a sixth of a short call. So when two readings are within `QUICK_MS` of each other, the next
+ * `REUSES` calls do not read it.
+ */
 const QUICK_MS = 0.05;
 const REUSES = 7;
 
@@ -19,7 +25,7 @@ class Driver {
   readonly sessions = new Set<Session>();
   /** How many of the user's callbacks, such as a composed call's body, are running inside progress. */
   userDepth = 0;
-  /** What `waitSync` is waiting for, and how many times it has had to. */
+  /** The operation that `waitSync` is blocked on, and how many times it has blocked. Deadlock detection reads both. */
   blockedOn: object | undefined = undefined;
   blocks = 0;
   private turnAt = -Infinity;
@@ -33,7 +39,7 @@ class Driver {
   private kicked = false;
   private turning = false;
 
-  /** Whether the next handle must wait for a turn of the event loop. */
+  /** Whether the event loop is due a turn, so that the next handle must settle only after one. */
   mustYield(): boolean {
     if (this.reuses === 0) return this.isTurnDue();
     this.reuses--;
@@ -49,7 +55,10 @@ class Driver {
     return false;
   }
 
-  /** Handles settle in the order in which their operations did, so one that is held back holds the later ones too. */
+  /**
+   * Settles an operation's handle, now or after a turn of the event loop. Handles settle in the order in which their
+   * operations did, so one that is held back holds back the later ones too.
+   */
   deliver(operation: Deliverable): void {
     this.deliveries++;
     if (!this.mustYield()) return operation.deliver();
@@ -66,14 +75,17 @@ class Driver {
     for (const operation of operations) operation.deliver();
   }
 
-  /** Polls once the program has nothing more to do. Any sooner, it might keep back the very call that a peer waits for. */
+  /**
+   * Asks for a poll after the pending microtasks. Polling any sooner could delay the program's next call, which may be
+   * the very one that a peer is waiting for.
+   */
   kick(): void {
     if (this.kicked) return;
     this.kicked = true;
     platform.afterMicrotasks(this.wasKicked);
   }
 
-  /** Takes one step, for a caller that is not going to wait. */
+  /** Polls once for `handle.done`, so that it shows what the progress thread has finished. */
   pollOnce({ link, session }: Context): void {
     if (link.capabilities.backgroundProgress && this.userDepth === 0 && session.poll()) this.kick();
   }
@@ -107,7 +119,7 @@ class Driver {
     const progress = this.waiter()?.link.progress;
     for (let startedAt = NaN, isArmed = false; ;) {
       const moved = this.poll(isArmed ? 1 : spinCountOf(progress, this.idleMs));
-      // Whoever awaits a settled handle goes first.
+      // A handle has settled: let the code that awaits it run before polling on.
       if (this.deliveries !== deliveries) return this.kick();
       if (isArmed && !moved) break;
       const now = platform.now();
@@ -147,7 +159,7 @@ class Driver {
       let wakeAt = Infinity;
       for (const session of this.sessions) {
         if (now >= session.tickAt) session.tick();
-        // A thread can sleep for only one link, so it looks at the others often.
+        // A thread can block on only one link, so it wakes every millisecond to poll the other sessions that wait.
         wakeAt = Math.min(wakeAt, session === own || session.waiting.length === 0 ? session.tickAt : now + 1);
       }
       if (operation.settled) return;
@@ -165,7 +177,7 @@ class Driver {
     return moved;
   }
 
-  /** Whatever happens from now on wakes this thread, so it may sleep if one more poll finds nothing. */
+  /** Asks peers to wake this thread from now on. It may then sleep if one more poll finds nothing. */
   private arm(): void {
     for (const session of this.sessions) session.link.progress?.arm();
   }

@@ -12,9 +12,12 @@ import type { Call } from './call.js';
 import type { Context } from './context.js';
 import { Countdown } from './countdown.js';
 
-/** Segments in flight. Only these first ones may send ahead of the receiver, which bounds what it must buffer. */
+/**
+ * How many segments are in flight. Only a call's first `DEPTH` segments are sent eagerly, which bounds what a receiver
+ * must buffer.
+ */
 const DEPTH = 4;
-/** Keys from here up are for point-to-point messages. */
+/** Transfers of collectives have keys below this, and those of point-to-point messages from here up. */
 export const SEGMENT_KEYS = 2 ** 29;
 
 /** Work on a device, which holds the later steps until it is done. */

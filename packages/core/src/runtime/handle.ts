@@ -21,7 +21,7 @@ export class Failure {
 
   constructor(readonly error: TuttiError) {}
 
-  /** The first of the user's calls that it rejects gives it its stack. */
+  /** Gives the error the stack of the first user call that it rejects, or a hint on how to get that stack. */
   locate(site: Error | undefined): void {
     if (this.stack === 'call' || (this.stack === 'hinted' && site === undefined)) return;
     locate(this.error, site);
@@ -32,7 +32,8 @@ export class Failure {
   surface(context: Context): void {
     platform.defer(() => {
       if (this.observed) return;
-      // Its collectives reject only once peers have left their buffers, and one of those may be observed.
+      // A failed communicator's collectives reject only once peers have left their buffers. Wait for those, as the
+      // program may be observing one.
       if (context.failure === this && context.queue.head !== undefined)
         return void setTimeout(() => this.surface(context), 1);
       this.observed = true;
@@ -62,7 +63,10 @@ function cannotBlock(): never {
   );
 }
 
-/** The handle of an operation that finished within its call. A native promise costs a fifth of a subclass's time. */
+/**
+ * The handle of an operation that finished within its call: a native promise, which takes a fifth of the time to make
+ * that a subclass does.
+ */
 export function settledHandle<T>(value: T, blocking: boolean): Handle<T> {
   const handle = Promise.resolve(value) as Settled<T>;
   handle.done = true;
@@ -82,8 +86,9 @@ function capture(resolve: typeof resolveLast, reject: typeof rejectLast): void {
 }
 
 /**
- * A subclass, to learn whether the handle is observed: `await`, `then` and `Promise.all` all read its `constructor`.
- * The answer is `Promise`, so they take it as it is, without the extra promise and ticks that a subclass costs.
+ * The handle of an operation that outlives its call. It is a subclass in order to learn whether the program observes
+ * it: `await`, `then` and `Promise.all` all read its `constructor`. That getter returns `Promise`, so they use the
+ * handle as it is, without the extra promise and ticks that a subclass would cost.
  */
 export class PendingHandle<T> extends Promise<T> implements Handle<T> {
   readonly #operation: Operation;
@@ -115,13 +120,16 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     return operation.settled;
   }
 
-  /** The operation behind a handle. One that finished within its call gives its value alone. */
+  /** The operation behind a handle, or just the result if it finished within its call. Undefined for a non-handle. */
   static open(handle: unknown): Operation | { result: unknown } | undefined {
     if (handle instanceof PendingHandle) return handle.#operation;
     return handle instanceof Promise && VALUE in handle ? { result: handle[VALUE] } : undefined;
   }
 
-  /** A handle that is held back has observed its failure already, if anyone waits for it. */
+  /**
+   * Called when the driver delays a handle. If the program already observes it, its failure counts as observed from
+   * now, and is not reported as unhandled meanwhile.
+   */
   static holdBack(handle: PendingHandle<unknown>): void {
     if (handle.#observed) handle.#observe(false);
   }

@@ -1,4 +1,6 @@
-/** The short messages that core sends between the ranks of a communicator. */
+/**
+ * The format of notes: the short messages that core sends between ranks for its own purposes, and that need no receive.
+ */
 import type { ErrorRecord } from '../errors.js';
 
 export enum NoteKind {
@@ -50,7 +52,7 @@ export function readNote(bytes: Uint8Array): Note {
   };
 }
 
-/** A rank's place in a communicator that is about to be made. */
+/** What a rank has reserved for a future communicator: its own number for it, and its seat on a shared heap. */
 export interface Place {
   readonly context: number;
   readonly seat: number;
@@ -63,14 +65,17 @@ export type Control =
   /** `rounds` is how many agreement rounds the sender took part in, where it still knows. */
   | { readonly type: 'closed'; readonly rounds?: number; readonly shrunk?: boolean }
   | { readonly type: 'failed'; readonly error: ErrorRecord }
+  /** Asks what the receiver is doing, for the report of a stall. */
   | { readonly type: 'ask' }
   | { readonly type: 'answer'; readonly rounds: number; readonly doing: string; readonly stall?: 'asking' | 'warned' }
   /** Asks whether the receiver is stuck in `waitSync`. `deadlock.ts` explains the answer. */
   | { readonly type: 'probe' }
   | { readonly type: 'probed'; readonly block?: number; readonly view?: string; readonly doing: string }
+  /** Lets the receiver send so many more bytes eagerly. */
   | { readonly type: 'credit'; readonly bytes: number }
   /** The sender's ring to the receiver is full, and the answer once that has been emptied. */
   | { readonly type: 'full' | 'emptied' }
+  /** The sender is closing, and will not receive the message that was offered with this tag. */
   | { readonly type: 'declined'; readonly tag: number }
   | ShrinkControl;
 

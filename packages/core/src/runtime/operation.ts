@@ -19,11 +19,14 @@ export interface Scope<C extends Context = Context> {
   readonly parent: Call | undefined;
   /** The parent has claimed every buffer that is used here. */
   readonly holdsClaims?: boolean;
-  /** Takes note of a send or receive that was started here. */
+  /** Tells a composed call of a send or receive that its body has started, so that it waits for it. */
   adopt?(message: Operation): void;
 }
 
-/** Whether `timeoutMs` and `signal` are valid, and no reason not to start. If not, an operation finds out what is wrong. */
+/**
+ * Whether `timeoutMs` and `signal` are valid and the signal has not fired. If not, the call leaves the short path, and
+ * its `Operation` reports what is wrong.
+ */
 export function hasSoundLimits({ timeoutMs, signal }: Given): boolean {
   return (
     (timeoutMs === undefined || (typeof timeoutMs === 'number' && timeoutMs > 0)) &&
@@ -31,7 +34,9 @@ export function hasSoundLimits({ timeoutMs, signal }: Given): boolean {
   );
 }
 
-/** The handle of a call that has finished with no operation. Whatever else is pending advances a little. */
+/**
+ * The handle of a call that has finished on the short path, with no `Operation`. Also polls whatever else is pending.
+ */
 export function finishedHandle(scope: Scope, result: unknown): Handle<unknown> {
   const { context } = scope;
   const handle = driver.mustYield() ? heldBackHandle(scope, result) : settledHandle(result, context.blocking);
@@ -51,13 +56,13 @@ export abstract class Operation implements Claimant {
   isShort = false;
   result: unknown = undefined;
   failure: Failure | undefined = undefined;
-  /** When its clock started, if it has. */
+  /** When its timeout began to run, or NaN before that. */
   startedAt = NaN;
   readonly timeoutMs: number;
   /** Called as it settles, without waiting for a microtask. */
   onSettled: (() => void) | undefined = undefined;
   protected readonly signal: AbortSignal | undefined;
-  /** Only an operation that outlives its call has these. */
+  /** `handle`, `claims` and `site` are set only if the operation is still pending when its call returns. */
   private handle: PendingHandle<unknown> | undefined = undefined;
   private claims: Claim | undefined = undefined;
   private site: Error | undefined = undefined;
@@ -78,11 +83,14 @@ export abstract class Operation implements Claimant {
 
   abstract describe(): string;
   abstract eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void;
-  /** Keeps something alive while the operation is pending. */
+  /** For subclasses: `hold` runs when the operation becomes pending, and `letGo` when such a one settles. */
   protected hold(): void {}
   protected letGo(): void {}
 
-  /** The last check before it starts. Returns false if it has settled instead. */
+  /**
+   * Checks that the buffers are free, the communicator works and the signal has not fired. Returns false if the
+   * operation has failed instead of starting.
+   */
   admit(): boolean {
     const { context } = this.scope;
     if (context.failure === undefined) {
@@ -108,7 +116,7 @@ export abstract class Operation implements Claimant {
     return new TuttiError('ERR_ABORTED', message, { ranks: [rank], cause });
   }
 
-  /** What the call returns, once all that could be done at once has been. */
+  /** The handle for the call to return. Call it once all that can be done without waiting has been. */
   toHandle<T>(): Handle<T> {
     if (this.settled && this.failure === undefined && !driver.mustYield()) {
       return settledHandle(this.result as T, this.scope.context.blocking);

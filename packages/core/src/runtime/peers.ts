@@ -1,4 +1,7 @@
-/** Who is still there. A lost rank fails the communicator at once; one that left in good order only when it is needed. */
+/**
+ * Tracks which members of a communicator have gone. A lost rank fails the communicator at once. One that closed it in
+ * good order does so only when an operation needs that rank.
+ */
 import type { Departure } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
 import { SMALL_WORLD } from '../schedules/selection.js';
@@ -24,7 +27,9 @@ interface Absence {
 export class Peers {
   readonly neighbours: readonly number[];
   readonly absent = new Map<number, Absence>();
-  /** Those that get a goodbye. In a large world, a goodbye to everyone would open a connection for each pair. */
+  /**
+   * The ranks that this one tells when it closes. In a large world, telling all would open a connection for each pair.
+   */
   private readonly contacts: Set<number>;
   private readonly rankOf: Map<number, number>;
 
@@ -37,7 +42,10 @@ export class Peers {
     );
   }
 
-  /** A neighbour that failed to open this communicator answers that it is closed, and is not waited for. */
+  /**
+   * Asks the neighbours to say when they close. One that failed to open this communicator says so at once, and is not
+   * waited for.
+   */
   greetNeighbours(): void {
     this.context.notes.tell(this.neighbours, { type: 'watch' });
   }

@@ -22,7 +22,7 @@ export class Queue {
   head: Call | undefined = undefined;
   /** How many calls have finished. */
   finished = 0;
-  /** The last of them: its plan, or else the few values that it was on the short path. */
+  /** The last call that finished, for reports of stalls: its plan, or after the short path the values below. */
   private lastPlan: Statement | undefined = undefined;
   private lastCodes = 0;
   private lastCount = 0;
@@ -39,7 +39,7 @@ export class Queue {
     private readonly outermost: boolean,
   ) {}
 
-  /** What the last call that finished has stated. */
+  /** The descriptor and detail of the last call that finished. */
   get previous(): Statement | undefined {
     if (this.finished === 0) return undefined;
     return this.lastPlan ?? stateShort(this.lastCodes, this.lastCount, this.lastRoot, this.lastLabel);
@@ -54,7 +54,7 @@ export class Queue {
     this.finished++;
   }
 
-  /** Takes a call that has been admitted. */
+  /** Appends a call that has passed `admit`, and runs it as far as it goes without waiting. */
   add<T>(call: Call): Handle<T> {
     if (this.tail === undefined) this.head = call;
     else this.tail.next = call;
@@ -70,7 +70,7 @@ export class Queue {
 
   /** Returns whether anything moved. */
   advance(spinCount = 1): boolean {
-    // A transfer that finishes at once calls back into here.
+    // A transfer that finishes at once calls back into this method. The loop below then takes another step for it.
     if (this.advancing) return !(this.reentered = true);
     const { context } = this;
     let moved = false;
@@ -92,7 +92,7 @@ export class Queue {
         moved = true;
       } else if (!this.reentered || outcome === 'working') {
         moved ||= outcome === 'working';
-        // With a schedule under way, no event may come to ask for the next turn.
+        // A schedule has more to do, and perhaps no transfer in flight whose end would resume it.
         if (outcome === 'working' && call.work !== undefined) driver.kick();
         break;
       }
@@ -131,7 +131,7 @@ export class Queue {
     const { context } = this;
     const { plan } = call;
     const scalars = plan.kernel === 'preMulSum' ? this.statements().map((one) => scalarOf(one).slice()) : undefined;
-    // A custom op may throw on any rank, and then no rank's handle may resolve.
+    // A custom op may throw on any rank, and then no rank's handle may resolve. So the call ends with a barrier.
     const barrier =
       plan.op?.kind === 'custom'
         ? context.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, BY_MESSAGES)
@@ -148,7 +148,7 @@ export class Queue {
     call.finish();
   }
 
-  /** Returns false if the queue is in the middle of a step, whose end comes back here. */
+  /** Rejects every queued call. Returns false in the middle of a step: `advance` then calls it again at its end. */
   failAll(failure: Failure): boolean {
     if (this.advancing) return false;
     let call = this.head;

@@ -9,7 +9,9 @@ import { driver } from './driver.js';
 import { NoteKind, readControl, readNote, writeControl, writeHead, type Note, type Place } from './notes.js';
 import type { Trace } from './trace.js';
 
-/** While anything is pending, lost ranks are looked for this often, and less and less often while that lasts. */
+/**
+ * While anything is pending, timeouts and lost ranks are checked this often. The interval doubles up to `IDLE_TICK_MS`.
+ */
 const TICK_MS = 50;
 const IDLE_TICK_MS = 200;
 const LINGER_MS = 10_000;
@@ -32,7 +34,7 @@ export class Session implements LinkEvents {
   device!: Device;
   /** The communicators with pending operations. It is replaced and never changed, as polling one may add or remove any. */
   waiting: readonly Context[] = NONE;
-  /** The world ranks that the link has reported. */
+  /** The world ranks that the link has reported as gone, and how they went. */
   readonly departures = new Map<number, Departure>();
   tickAt = Infinity;
   private readonly contexts = new Map<number, Context>();
@@ -51,7 +53,7 @@ export class Session implements LinkEvents {
     this.device = link.deviceLink?.device ?? new HostDevice(link.memory);
   }
 
-  /** A place in a communicator that is yet to be made, which must then be attached or abandoned. */
+  /** Reserves this rank's number and seat for a future communicator. `attach` or `abandon` must follow. */
   reserve(): Place {
     const seat = this.link.engines?.reserve() ?? 0;
     this.early.set(++this.lastContext, []);
@@ -89,7 +91,10 @@ export class Session implements LinkEvents {
     this.facts.release();
   }
 
-  /** The thread is ending without `close`. Peers that are still finishing the last collective must not take it for lost. */
+  /**
+   * Called when the thread ends without `close`. If it ends well and owes its peers nothing, it says goodbye, so that
+   * those still finishing the last collective do not take it for lost.
+   */
   leave(clean: boolean): void {
     this.facts.trace?.flush();
     const contexts = [...this.contexts.values()];
@@ -109,7 +114,8 @@ export class Session implements LinkEvents {
     const context = this.contexts.get(id);
     if (context !== undefined) return context.notes.receive(from, note);
     if (note.kind !== NoteKind.Control || readControl(note).type !== 'watch') return;
-    // Having given a place up is no exit: this rank may have taken another, in a world without the one that asks.
+    // A peer asks about a communicator that this rank has closed or never opened. An abandoned place is reported as
+    // `shrunk`, not as an exit: this rank may live on in a communicator without that peer.
     const body = writeControl(
       this.abandoned.has(id) ? { type: 'closed', rounds: 0, shrunk: true } : { type: 'closed' },
     );
@@ -134,7 +140,9 @@ export class Session implements LinkEvents {
     this.waiting = this.waiting.length === 1 ? NONE : this.waiting.filter((other) => other !== context);
   }
 
-  /** Returns whether anything moved. It spins only if one communicator is all that waits. */
+  /**
+   * Polls the waiting communicators and the link, and returns whether anything moved. It spins only if just one waits.
+   */
   poll(spinCount = 1): boolean {
     // A note can resume a composed call, whose body then starts an operation, which would poll again.
     if (this.polling) return false;
@@ -143,14 +151,16 @@ export class Session implements LinkEvents {
       let moved = false;
       const { waiting } = this;
       for (let i = 0; i < waiting.length; i++) if (waiting[i].poll(waiting.length === 1 ? spinCount : 1)) moved = true;
-      // A link may have to ask the kernel. That can wait for the next poll if this one has brought something to its end.
+      // Polling the link may cost a system call, so it is skipped if the last pending operation has just settled.
       return (moved && this.waiting.length === 0) || (this.link.progress?.poll() ?? false) || moved;
     } finally {
       this.polling = false;
     }
   }
 
-  /** Lets what is pending advance a little, after a call that has finished on the short path. */
+  /**
+   * Advances other pending operations after a call on the short path, so that a loop of such calls cannot starve them.
+   */
   pollPending(): void {
     if (this.waiting.length === 0) return;
     for (const context of this.waiting) {
@@ -159,7 +169,10 @@ export class Session implements LinkEvents {
     }
   }
 
-  /** Whether something pending may need this thread, and so a call on the short path should not keep it. */
+  /**
+   * Whether a pending operation, other than a collective of `own`, could advance. A call then stops spinning for its
+   * peers, as they may be waiting for that operation.
+   */
   hasWorkBesides(own: Context | undefined): boolean {
     if (this.waiting.length === 0) return false;
     for (const context of this.waiting) {
@@ -170,8 +183,8 @@ export class Session implements LinkEvents {
   }
 
   /**
-   * Asks for a tick within `ms` of a time, or of now if that is NaN. The timer is also what keeps the process alive for
-   * a pending operation.
+   * Schedules a `tick` within `ms` of the time `since`, or of now if that is NaN. The timer also keeps the process
+   * alive while an operation is pending.
    */
   tickWithin(ms: number, since: number): void {
     if (ms >= IDLE_TICK_MS && this.tickAt !== Infinity) return;

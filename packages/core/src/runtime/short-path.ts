@@ -41,7 +41,10 @@ function isBare(options: Given): boolean {
   );
 }
 
-/** Any option or op that is wrong is left for the planner, which says why. */
+/**
+ * Whether the short path can run a call with this op and these options. Invalid ones go to the planner, which says what
+ * is wrong.
+ */
 function takes(collective: Collective, type: ElementType, op: Reduction | undefined, options: Given): boolean {
   const { algorithm, memory, label = '', reproducible = true } = options;
   if (algorithm !== undefined || memory !== undefined || !hasSoundLimits(options)) return false;
@@ -68,7 +71,10 @@ function checkBuffers(
   if (output !== undefined) checkFree(where, output, true, parent);
 }
 
-/** Goes on for as long as the peers keep coming, and nothing else of this thread's could be what they wait for. */
+/**
+ * Resumes the protocol for as long as peers keep making progress. Gives up when the wait grows long, or another
+ * operation of this thread has work to do.
+ */
 function spinForPeers(
   context: Context,
   path: ShortPath,
@@ -88,7 +94,10 @@ function spinForPeers(
   return status;
 }
 
-/** Runs a checked collective whose blocks are equal. Returns nothing, having done nothing, if it is not one for this path. */
+/**
+ * Runs a collective whose arguments are checked and whose blocks are equal. Returns undefined, with nothing changed, if
+ * the call cannot take the short path.
+ */
 export function runShort(
   scope: Scope,
   collective: Collective,
@@ -134,7 +143,9 @@ export function runShort(
   return finishedHandle(scope, special.scalar === true ? output![0] : result);
 }
 
-/** A mismatch comes up again in the queue, which reports it. */
+/**
+ * Queues a call that has begun here and not finished. If the ranks differ, the queue finds that again and reports it.
+ */
 function handOver(call: Call): Handle<unknown> {
   const { context, queue } = call.scope;
   call.begun = call.isShort = true;

@@ -10,41 +10,48 @@
 import { platform } from '#platform';
 import type { Progress } from '../backend/link.js';
 
-/** The first spin, of about 2 µs. Two ranks may share a core even where each could have one, and a spin is then wasted. */
+/**
+ * The checks for a peer in the first spin, which takes about 2 µs. It is short because two ranks may share a core even
+ * where each could have one, and spinning is then wasted.
+ */
 const FIRST_SPIN_COUNT = 2048;
 /**
- * Each later spin takes about half of the wait so far. It ends when the peer comes, so this delays nothing. Without
- * it, a long wait would run the polling code so often that V8 compiled all of it, on a core that a rank needs.
+ * Each later spin lasts about half of the wait so far. That delays nothing, as a spin ends when the peer comes. With
+ * spins of one length, a long wait would run the polling code so often that V8 would optimise it, on a core that a rank
+ * needs.
  */
 const SPIN_COUNT_PER_MS = 500_000;
-/** How long a call that does not block, or the driver, may keep the thread for a peer that makes no move. */
+/** How long a call, or the driver, polls for an idle peer before it gives the thread back to the program. */
 export const HOLD_MS = 0.1;
-/** A late peer has most often lost its core for one time slice. Polling for that long is harmless if it yields the core. */
+/**
+ * How long to poll before sleeping. A late peer has most often lost its core for one time slice, and polling for that
+ * long is harmless if it yields the core.
+ */
 const POLL_MS = 3;
-/** Where ranks outnumber cores: long enough for the others to have a turn each. */
+/** The same where ranks outnumber cores: just long enough for each of the others to run once. */
 const CROWDED_POLL_MS = 0.05;
 /** Awaiting settled promises never lets the event loop turn, so one handle is held back for a turn this often. */
 export const TURN_MS = 4;
 
-/** How many times a spin looks for a peer, when nothing has moved for `idleMs`. */
+/** How many times the next spin checks for a peer, when nothing has moved for `idleMs`. */
 export function spinCountOf(progress: Progress | undefined, idleMs = 0): number {
   return progress !== undefined && progress.spinMs > 0
     ? (FIRST_SPIN_COUNT + Math.min(idleMs, POLL_MS) * SPIN_COUNT_PER_MS) | 0
     : 1;
 }
 
-/** A call's wait, from the end of its first spin. */
+/** Paces the spins of one call after its first, and says when to stop. */
 export class Wait {
   private since = 0;
 
   constructor(private readonly progress: Progress) {}
 
-  /** A peer has made a move. */
+  /** A peer has made progress, so the wait counts from now. */
   restart(): void {
     this.since = 0;
   }
 
-  /** Yields the core, and returns the looks of the next spin: none if the call should return. */
+  /** Yields the core, and returns the count of the next spin: 0 if the call should stop waiting and return. */
   pause(): number {
     const { progress } = this;
     if (progress.spinMs === 0 && progress.giveWay === undefined) return 0;

@@ -22,7 +22,9 @@ export class Watchdog {
     context.notes.onControl('answer', (from, answer) => this.answers.set(from, answer));
   }
 
-  /** Returns when it next needs a tick. */
+  /**
+   * Watches the running collective, and those inside it if it is composed. Returns the time at which to check again.
+   */
   tick(now: number): number {
     let next = Infinity;
     for (let call = this.context.queue.head; call?.begun; call = call.work?.queue?.head) {
@@ -84,7 +86,7 @@ export class Watchdog {
       : `last called collective ${finished}, ${describe(previous, this.context.size)}`;
   }
 
-  /** What this rank waits for, and the messages that it has not received. */
+  /** Describes what this rank waits for and the messages that it has not received, for a report of a stall. */
   doing(): string {
     const { context } = this;
     const waits = context.session.waiting.flatMap((other) => {

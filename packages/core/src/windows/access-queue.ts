@@ -5,18 +5,18 @@ import { lengthOf } from '../data/getters.js';
 import { MAX_PIECE_BYTES, MAX_TIMES, type Carrier, type Post } from './carrier.js';
 import type { Bits, CellType, Update } from './cells.js';
 
-/** What may be under way. Any piece counts as at least `LEAST_COST`, which bounds their number too. */
+/** The most bytes in flight. Every piece counts as at least `LEAST_COST`, which bounds the number of pieces too. */
 const BUDGET = 8 * MAX_PIECE_BYTES;
 const LEAST_COST = BUDGET / 256;
 
 abstract class Request {
   next: Request | undefined = undefined;
-  /** Its pieces under way, and one more until the last has started. */
+  /** How many of its pieces are in flight, plus one until the last has started. */
   unfinished = 1;
   /** Flushes that wait for it and for every request before it. */
   flushes: (() => void)[] | undefined = undefined;
 
-  /** The cost of its next piece, or nothing after the last. */
+  /** The bytes of its next piece, or undefined once all have started. */
   abstract cost(carrier: Carrier): number | undefined;
   abstract start(carrier: Carrier, done: () => void): void;
   finish(): void {}
@@ -85,7 +85,10 @@ export class Atomic extends Request {
   }
 }
 
-/** Posts are unordered, so those of one kind to one cell merge while they wait. A flood then takes little memory. */
+/**
+ * A batch of posts. Posts are unordered, so those with one op and one cell merge while they wait, and a long run of
+ * them takes little memory.
+ */
 class Posts extends Request {
   readonly waiting: Post[] = [];
   private readonly latest = new Map<Update, Map<number, Post>>();
@@ -118,7 +121,7 @@ class Posts extends Request {
 export class AccessQueue {
   /** Posts that have not started. */
   backlog = 0;
-  /** While set, the posts that others may still merge with do not start. Whoever clears it must `pump`. */
+  /** While set, the batch that new posts can still merge into does not start. Whoever clears it must call `pump`. */
   holdsPosts = false;
   /** The requests that have not finished, oldest first, and the first of them that has a piece to start. */
   private oldest: Request | undefined;
@@ -145,7 +148,7 @@ export class AccessQueue {
     return this.posts?.merge(cells, update, index, operand) ?? false;
   }
 
-  /** It starts with the next `pump`. */
+  /** Adds a post, which starts at the next `pump`. */
   post(post: Post): void {
     if (this.posts === undefined) this.append((this.posts = new Posts()));
     this.posts.add(post);

@@ -2,7 +2,10 @@ import type { Given } from '../checks.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { Operation, type Scope } from '../runtime/operation.js';
 
-/** An access that could not be done within its call, or that has options. It ends when each of its targets has. */
+/**
+ * An access to a window that could not finish within its call, or that has options. It ends once every target has done
+ * it.
+ */
 export class Access extends Operation {
   /** The ranks that it waits for. */
   readonly awaited = new Set<number>();

@@ -1,4 +1,4 @@
-/** The ways to a part of a window that this thread cannot simply touch. */
+/** How an access reaches a part of a window that is not in memory shared with this thread. */
 import type { Bits, Update } from './cells.js';
 
 /** An update that nobody waits for. A float's `add` and `prod` cannot be merged exactly, so equal ones are counted. */
@@ -12,9 +12,9 @@ export interface Post {
 export const MAX_PIECE_BYTES = 256 * 1024;
 export const MAX_TIMES = 1024;
 
-/** Each calls back once the target has done it. A failure goes to the communicator, and nothing is called back. */
+/** Each method calls back once the target has done the access. A failure fails the communicator, with no callback. */
 export interface Carrier {
-  /** How many posts to give it at once. */
+  /** The most posts that one call of `post` should be given. */
   readonly batch: number;
   put(offset: number, bytes: Uint8Array, done: () => void): void;
   get(offset: number, into: Uint8Array, done: () => void): void;

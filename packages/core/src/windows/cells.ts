@@ -6,11 +6,14 @@ import { show } from '../wording.js';
 /** A number for a cell of 32 bits and a bigint for one of 64, signed unless the dtype is unsigned. */
 export type Bits = number | bigint;
 
-/** What a target does. `sub` is the `add` of a negated operand. The order is part of the protocol. */
+/**
+ * The atomic updates that a target applies. `sub` is the `add` of a negated operand. Their order is part of the
+ * protocol.
+ */
 export const UPDATES = ['add', 'prod', 'min', 'max', 'and', 'or', 'xor', 'swap', 'load', 'compareExchange'] as const;
 export type Update = (typeof UPDATES)[number];
 
-/** Atomics has an overload for each width, and the same names in both. */
+/** Also stands for a BigInt64Array: `Atomics` has the same methods for both, so one type serves the compiler. */
 type Integers = Int32Array;
 
 const scratch = new ArrayBuffer(8);

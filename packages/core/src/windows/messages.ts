@@ -141,7 +141,8 @@ export class MessageCarrier implements Carrier {
       context.peers.watch(this.rank);
       return context.notes.post(this.rank, NoteKind.WindowRequest, this.window, ask, offset, body);
     }
-    // The others are served before each of a rank's own accesses settles, so that a loop of those cannot starve them.
+    // An access to a rank's own part settles only after peers' requests have been served, so that a loop of such
+    // accesses cannot starve the peers.
     const reply = own.serve({ b: ask, c: offset, body }).slice();
     const finish = (): void => void (context.failure === undefined && replied(reply));
     if (context.link.progress === undefined) return platform.defer(finish);

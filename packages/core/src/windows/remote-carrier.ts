@@ -12,7 +12,10 @@ interface Loop {
 
 export class RemoteCarrier implements Carrier {
   readonly batch = 64;
-  /** One runs at a time, or those on one cell would keep undoing each other's guesses. */
+  /**
+   * The updates that the backend lacks, each done by a loop of compare-and-swap. One runs at a time, or those on the
+   * same cell would keep failing each other's swaps.
+   */
   private readonly loops: Loop[] = [];
   private guess: Bits | undefined;
   private looping = false;
@@ -38,7 +41,7 @@ export class RemoteCarrier implements Carrier {
     const { bytes } = cells.type;
     const cell = new Uint8Array(bytes);
     const compared = update === 'compareExchange' ? new Uint8Array(bytes) : undefined;
-    // Only an atomic is atomic against the others, so a load adds zero.
+    // A plain read is not atomic with respect to the network's atomics, so a load is an add of zero.
     if (update !== 'load') cells.write(operand, cell, 0);
     if (compared !== undefined) cells.write(expected, compared, 0);
     const op = (update === 'load' ? 'add' : update) as RemoteOp;

@@ -29,9 +29,12 @@ export interface Part {
   readonly queue: AccessQueue | undefined;
 }
 
-/** A flood of posts stops this often to send what it can, and to look for lost ranks. */
+/** A long synchronous run of posts pauses this often, to send what it can and to check for lost ranks. */
 const POSTS_PER_POLL = 4096;
-/** Where few posts wait, the flood is merging into them, and each one sent would only be made anew. They go this often. */
+/**
+ * If few posts are waiting, the new ones are merging into them, and sending early would only start them afresh. They
+ * are then sent only this often.
+ */
 const POSTS_PER_MERGED_SEND = 32 * POSTS_PER_POLL;
 
 export class WindowState implements Attachment {
@@ -65,7 +68,7 @@ export class WindowState implements Attachment {
     context.attachments.add(this);
   }
 
-  /** Before any peer can have the window, and so send a request. */
+  /** Starts taking requests. It must be called before any peer has the window, and so could send one. */
   register(): void {
     this.id = this.windows.add(this);
   }
@@ -92,7 +95,9 @@ export class WindowState implements Attachment {
     else this.context.notes.post(from, NoteKind.WindowReply, this.id, 0, 0, this.server!.serve(note));
   }
 
-  /** Nothing ticks while every access finishes within its call, so those that have time to spare look for news. */
+  /**
+   * Checks for lost ranks. No timer does that while every access finishes within its call, so the slower accesses do.
+   */
   checkForLosses(parts: readonly Part[]): void {
     const { context } = this;
     context.session.poll();

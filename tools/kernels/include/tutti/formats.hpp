@@ -32,7 +32,8 @@ struct Bf16 {
 
   static TUTTI_INLINE Word narrow(Accumulator value, int part) {
     Word bits = bits_as<Word>(value);
-    // Adding just under half, plus the last kept bit, rounds to nearest even. It could carry a NaN over to zero.
+    // Adding just under half, plus the last kept bit, rounds to nearest even. A NaN is kept out of that sum, whose
+    // carry could turn it into zero.
     Word rounded = value == value ? bits + 0x7fffu + (bits << 15 >> 31) : splat<Word>(~0u);
     return rounded >> 16 << (16 * part);
   }

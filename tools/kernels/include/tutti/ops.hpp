@@ -19,8 +19,9 @@ TUTTI_INLINE V multiply(V a, T b) {
 template <bool Least, class V>
 TUTTI_INLINE V extreme(V a, V b) {
 #ifdef __wasm__
-  // WebAssembly's own take eight instructions on x86, mostly to give a NaN a payload. A plain comparison either way
-  // round gives the same number twice, or else both zeros, or a NaN and the other operand, whose union is a NaN.
+  // WebAssembly's own min and max take eight x86 instructions, mostly to give a NaN its payload. Instead, compare both
+  // ways round and combine the bits. The two results are the same number, or the two zeros, or a NaN and the other
+  // operand, whose bitwise or is a NaN.
   using Bits = typename BitsOf<V, sizeof(V)>::type;
   Bits x = bits_as<Bits>((Least ? b < a : a < b) ? b : a), y = bits_as<Bits>((Least ? a < b : b < a) ? a : b);
   return Least ? bits_as<V>(x | y) : bits_as<V>(x | y) - bits_as<V>(x ^ y);

@@ -1,7 +1,7 @@
-// A collective on the shared heap: announce the call, look for the peers, compare, and move the data in one of three
-// ways.
+// A collective on the shared heap: announce the call, wait for the peers, compare descriptors, and move the data in one
+// of three ways: inline, direct or staged.
 //
-// Nothing here waits for longer than it is told to. A call that cannot finish keeps its place in the seat and returns,
+// Nothing here waits for longer than it is told to. A call that cannot finish keeps its state in the seat and returns,
 // and `resume` goes on from there.
 #include "direct.hpp"
 #include "inline.hpp"
@@ -10,7 +10,7 @@
 namespace tutti {
 namespace {
 
-// What a staged call moves before it lets JavaScript look at its clock.
+// The most that a staged call moves before it returns to JavaScript, which can then let the event loop turn.
 constexpr int32_t kBudgetBytes = 2 * 1024 * 1024;
 
 TUTTI_INLINE auto rounds_of(const Seat& seat) {
@@ -42,7 +42,7 @@ TUTTI_INLINE bool agree(const Seat& seat) {
   return (seat.call.codes & kUnevenBit) == 0 || collective_of(seat.call.codes) != kAllToAll || is_balanced(seat);
 }
 
-// Of a buffer's blocks, those that are for so many peers or from them.
+// For the statistics: the bytes of a buffer that go to so many peers, or come from them.
 TUTTI_INLINE double bytes_for(const Seat& seat, const double* starts, bool is_divided, uint32_t peers) {
   if ((seat.call.layout & kUneven) == 0 || peers == 0) return double(int64_t(seat.call.block * peers));
   return is_divided ? starts[seat.size] - (starts[seat.rank + 1] - starts[seat.rank]) : starts[1] * peers;
@@ -88,7 +88,7 @@ TUTTI_INLINE Status meet(Seat& seat, int32_t looks) {
   const Call& call = seat.call;
   if (!all_reach(seat, seat.round, looks, rounds_of(seat))) return kWaiting;
   if (!agree(seat)) return kMismatch;
-  // Every peer has left the other slot. Taking its line back now spares the next announcement a wait for it.
+  // Every peer has finished with the other slot. Prefetching its line now saves the next announcement a wait for it.
   reclaim(seat.slots[~seat.round & 1].round, seat.round - 1);
   if (call.way == kOnlyAgree) return kAgreed;
   if (op_of(call.codes) == OpName::k_preMulSum) read_scalars(seat);
@@ -125,7 +125,7 @@ TUTTI_EXPORT(start)
 Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, const uint8_t* input, uint8_t* output,
              int32_t looks) {
   Call& call = seat.call;
-  // A peer has failed, and its notice is on the way.
+  // The phase stays `kRefused` if the seat is halted: a peer has failed, and a note that says so is on its way.
   call.phase = Phase::kRefused;
   Slot& slot = seat.slots[++seat.round & 1];
   if (observe(seat.halted) != 0) return kWaiting;
@@ -149,7 +149,7 @@ Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, c
   __builtin_memset(annotation.words, 0, sizeof annotation.words);
   publish(slot.round, seat.round);
   call.phase = Phase::kAgreeing;
-  // The announcement takes longer to reach the peers than this does.
+  // Counting here costs no time, as the announcement is still on its way to the peers.
   if (way != kOnlyAgree) count_traffic(seat);
   wake_if_last(seat, seat.round, rounds_of(seat));
   return meet(seat, looks);
@@ -171,7 +171,7 @@ TUTTI_EXPORT(help) void help(Seat& seat) {
   }
 }
 
-// Whether a member is inside a chunk, and so perhaps in this rank's buffers.
+// Whether a member is working on a chunk, and so perhaps reading or writing this rank's buffers.
 TUTTI_EXPORT(isBusy) bool is_busy(const Seat& seat, uint32_t member) {
   return direct::is_busy(*seat.members[member].seat);
 }

@@ -1,28 +1,31 @@
 // A collective whose buffers are all in the heap. Any thread can reach them, so the data goes from the inputs to the
 // outputs in one pass, with no copy between.
 //
-// The work is one share of chunks for each rank. A rank takes its own share first and then helps with the others', so a
-// peer that is computing, or has no core, holds nobody up. Of a reduction into one block, a share is a slice. Of a
-// gather it is the rank's input, and otherwise its output: a rank that writes its own output will find it in its cache.
+// The work is divided into a share for each rank, and each share into chunks. A rank does its own share first and then
+// helps with the others', so a peer that is computing, or has no core, holds nobody up. In a reduction into one block,
+// a rank's share is a slice of that block. In a gather it is the rank's input. Otherwise it is the rank's output, which
+// the rank will then find in its cache.
 #pragma once
 
 #include "layout.hpp"
 
 namespace tutti::direct {
 
-// What one chunk reads, over all ranks: long enough to hide its claim, short enough for a failure to wait out.
+// The bytes that one chunk reads, over all ranks. That is enough to hide the cost of claiming it, and little enough for
+// a failing rank to wait for its end.
 constexpr uint32_t kChunkBytes = 1024 * 1024;
 constexpr uint32_t kLeastChunkBytes = 16 * 1024;
 
-// Short work is never left half done, as this thread may go on to compute for a long time.
+// Whether a call is long enough to return to JavaScript between chunks. A short one is never left half done, as this
+// thread may go on to compute for a long time.
 TUTTI_INLINE bool is_long(const Seat& seat) { return seat.call.share_bytes > kChunkBytes / seat.size; }
 
 TUTTI_INLINE bool is_sliced(const Call& call) { return (call.layout & (kReduces | kSplitsInput)) == kReduces; }
 
-// Before the round is announced, after which a peer may claim from this rank's share.
+// Resets this rank's share. It must run before the round is announced, after which a peer may claim from it.
 TUTTI_INLINE void clear(Share& share) { share.claimed = share.progress[0] = share.progress[1] = 0; }
 
-// Once the ranks agree.
+// Divides the work, once the ranks agree.
 TUTTI_INLINE void begin(Seat& seat) {
   Call& call = seat.call;
   const uint32_t block = call.block;
@@ -78,8 +81,9 @@ inline void copy_chunk(const Seat& seat, uint32_t share, uint32_t chunk) {
   }
 }
 
-// A worker marks itself busy and then looks for a halt; a failing rank sets the halt and then looks for busy workers.
-// So either the worker stays out of that rank's buffers, or it is waited for. Returns false after a halt.
+// Does one chunk, and returns false after a halt. A worker marks itself busy and then checks for a halt; a failing rank
+// sets the halt and then checks for busy workers. So either the worker stays out of that rank's buffers, or the rank
+// waits for it.
 TUTTI_INLINE bool attempt(Seat& seat, uint32_t who, uint32_t share, uint32_t chunk) {
   Worker& worker = seat.workers[who];
   uint32_t& progress = seat.share_of(seat.rank).progress[who];
@@ -113,7 +117,8 @@ inline Status advance(Seat& seat, uint32_t who, int32_t looks) {
   for (; worker.shares_emptied < seat.size && !finished; worker.shares_emptied++) {
     const uint32_t share = seat.after(seat.rank, worker.shares_emptied);
     uint32_t& claimed = seat.share_of(share).claimed;
-    // A peer's only chunk is best left to it, so it gets a moment. A load leaves the line with its owner.
+    // If each share is one chunk, its owner is best placed to do it, so wait a moment before taking a peer's. That only
+    // reads the peer's cache line, and so does not take it away.
     if (worker.shares_emptied == 1 && chunks == 1 && (finished = is_finished(seat, looks))) break;
     while (observe(claimed) < chunks) {
       if (worked && is_long(seat)) return kWorking;

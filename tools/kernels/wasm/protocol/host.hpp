@@ -20,7 +20,7 @@ TUTTI_IMPORT(copyIn) void copy_in(uint8_t* target, double offset, uint32_t bytes
 TUTTI_IMPORT(copyOut) void copy_out(const uint8_t* source, double offset, uint32_t bytes);
 // Called only for a rank that is asleep.
 TUTTI_IMPORT(wake) void wake(uint32_t world_rank);
-// Both throw when the heap is full.
+// Allocate from the heap. Both throw when it is full.
 TUTTI_IMPORT(takeStage) uint8_t* take_stage(Seat* seat);
 TUTTI_IMPORT(takeBlock) uint8_t* take_block(uint32_t bytes);
 
@@ -38,11 +38,12 @@ TUTTI_INLINE void publish(T& word, T value) {
   __atomic_store_n(&word, value, __ATOMIC_SEQ_CST);
 }
 
-// A plain store that changes nothing of meaning. It brings the line to this core without waiting for it, so that the
-// next real store finds it there.
+// Prefetches a cache line for writing, by a plain store of a value that means nothing new. The store does not wait for
+// the line, and the next real store finds it on this core.
 TUTTI_INLINE void reclaim(uint32_t& word, uint32_t value) { *static_cast<volatile uint32_t*>(&word) = value; }
 
-// Whether a counter, which may wrap, reaches a value within so many looks.
+// Whether a counter, which may wrap, reaches a value. `looks`, here and throughout, is a spin count: how many times to
+// check before giving up.
 TUTTI_INLINE bool reaches(const uint32_t& counter, uint32_t value, int32_t looks) {
   while (int32_t(observe(counter) - value) < 0)
     if (--looks <= 0) return false;
@@ -64,7 +65,7 @@ TUTTI_INLINE T round_up(T bytes, uint32_t unit) {
   return (bytes + unit - 1) / unit * unit;
 }
 
-// Between places that do not overlap. Like a kernel, it may read 15 bytes past the source.
+// Copies between places that do not overlap. Like a kernel, it may read 15 bytes past the source.
 TUTTI_INLINE void copy(uint8_t* target, const uint8_t* source, uint32_t bytes) {
   using Word = Lanes<uint8_t, kWordBytes>;
   // memory.copy is a call of memmove, which pays only for longer data. On AMD processors it is also fifteen times
@@ -82,7 +83,7 @@ TUTTI_INLINE void copy(uint8_t* target, const uint8_t* source, uint32_t bytes) {
   if (at < bytes) put<true>(target + at, load<Word>(source + at), bytes - at);
 }
 
-// These two take an array's address, or TUTTI_PLAIN.
+// These two copy from and to the user's array, which is given as its address in the heap or as TUTTI_PLAIN.
 TUTTI_INLINE void read_array(uint8_t* target, const uint8_t* array, uint64_t offset, uint32_t bytes) {
   if (bytes == 0) return;
   if (array == TUTTI_PLAIN) return copy_in(target, double(int64_t(offset)), bytes);

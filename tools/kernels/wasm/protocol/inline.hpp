@@ -13,14 +13,16 @@ TUTTI_INLINE uint8_t* payload_of(Slot& slot, uint32_t bytes) {
   return bytes > kLinePayloadBytes ? slot.payload : slot.line_payload;
 }
 
-// Before the round is announced. Afterwards the call's input is in the heap, wherever it was.
+// Copies the input into the slot, before the round is announced. Afterwards `call.input` is in the heap, even if the
+// user's array is plain.
 TUTTI_INLINE void load_payload(Seat& seat, Slot& slot) {
   Call& call = seat.call;
   const uint32_t bytes = input_bytes(seat);
   if (call.input == TUTTI_UNUSED || bytes == 0) return;
   uint8_t* payload = payload_of(slot, bytes);
   if (call.input == TUTTI_PLAIN) {
-    // JavaScript is slow enough for a polling peer to take the line away between two of its stores.
+    // A short input goes by way of a private line. JavaScript copies so slowly that a polling peer would take the
+    // slot's line away between two of its stores.
     uint8_t* place = bytes > kLinePayloadBytes ? payload : seat.short_input;
     copy_in(place, 0, bytes);
     call.input = place;
@@ -28,7 +30,8 @@ TUTTI_INLINE void load_payload(Seat& seat, Slot& slot) {
   if (call.input != payload) copy(payload, call.input, bytes);
 }
 
-// The next call's payload is often about as long as this one's. Its lines come back while JavaScript runs.
+// Prefetches the other slot's payload for writing, as the next call's is often about as long as this one's. The lines
+// arrive while JavaScript runs.
 TUTTI_INLINE void reclaim_payload(Seat& seat) {
   const uint32_t bytes = input_bytes(seat);
   if (bytes <= kLinePayloadBytes) return;

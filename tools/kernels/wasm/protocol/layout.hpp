@@ -48,7 +48,7 @@ constexpr uint32_t kernel_index(Kind kind, DType dtype, OpName op) {
   return (uint32_t(dtype) * 9 + uint32_t(op)) * 2 + uint32_t(kind);
 }
 
-// There is no static data to hold a table, so each table here is the digits of one constant.
+// The module has no static data to hold a table, so each table here is packed into the digits of one constant.
 TUTTI_INLINE uint32_t log2_bytes(DType dtype) { return 0x00113233221100ull >> (4 * uint32_t(dtype)) & 3; }
 
 enum Trait : uint32_t {
@@ -85,7 +85,7 @@ TUTTI_INLINE uint32_t end_source(const Seat& seat, uint32_t rank) {
   return call.layout & kFromRoot ? call.root + 1 : seat.size;
 }
 
-// Where a block of a buffer starts, or the block before it ends.
+// The byte offset at which block `index` of a buffer starts, and so at which the block before it ends.
 TUTTI_INLINE uint64_t start_of(const Call& call, const double* starts, uint32_t index) {
   return call.layout & kUneven ? uint64_t(int64_t(starts[index])) : index * call.block;
 }

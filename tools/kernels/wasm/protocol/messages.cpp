@@ -1,11 +1,13 @@
-// Messages on the shared heap. A short one travels in its cell while the sender has allowance left. Any other sends an
-// offer, which lends the data's address if that is in the heap. JavaScript matches envelopes with receives.
+// Messages on the shared heap. A short one travels in its cell while the sender has credit left, its allowance. Any
+// other sends an offer, which lends the data's address if that is in the heap. JavaScript matches envelopes with
+// receives.
 #include "layout.hpp"
 #include "ring.hpp"
 
 namespace tutti {
 
-// Core has the same numbers, and says what each kind means. It never sees a skip, which fills the end of a ring.
+// These match `Cell` in core's backend/internal.ts, which says what each means. Core never sees a skip, which pads the
+// end of a ring.
 enum CellKind : uint32_t { kEmpty, kEager, kOpening, kOffer, kLoan, kPart, kAccept, kTaken, kSkip };
 
 namespace {
@@ -35,7 +37,8 @@ TUTTI_INLINE Ring* ring_to(Seat& seat, uint32_t to) {
   return ring_in(seat, seat.outbox, to);
 }
 
-// Whether so many bytes fit, and the word after them. If not, the receiver wakes this rank when it has taken a cell.
+// Whether so many bytes fit in a ring, with the first word of the cell after them. If not, it asks the receiver to wake
+// this rank once that has taken a cell.
 TUTTI_INLINE bool has_room(const Seat& seat, Member& member, Ring* ring, uint32_t bytes) {
   const auto fits = [&]() __attribute__((always_inline)) {
     return member.written + bytes + kLineBytes - member.seen_read <= seat.ring_bytes;

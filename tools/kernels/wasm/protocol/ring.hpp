@@ -9,7 +9,7 @@
 namespace tutti {
 
 struct Ring {
-  // The receiver writes these, and the sender looks only when it runs out of room or of allowance.
+  // The receiver advances `read` and `repaid`, and the sender reads them only when it runs out of room or of credit.
   alignas(kApart) uint32_t read;
   uint32_t repaid;
   uint32_t wants_room;
@@ -35,7 +35,8 @@ TUTTI_INLINE Cell* cell_at(const Seat& seat, Ring* ring, uint32_t position) {
 TUTTI_INLINE uint32_t payload_offset(uint32_t bytes) { return bytes > kLinePayloadBytes ? kLineBytes : sizeof(Cell); }
 TUTTI_INLINE uint32_t cell_bytes(uint32_t bytes) { return round_up(payload_offset(bytes) + bytes, kLineBytes); }
 
-// The longest payload. Wherever an empty ring has come to, a cell of it fits before the end or after the start.
+// The longest payload of one cell. Such a cell fits an empty ring at any position, either before the end or after
+// wrapping to the start.
 TUTTI_INLINE uint32_t longest_payload(const Seat& seat) { return seat.ring_bytes / 2 - 2 * kLineBytes; }
 
 }  // namespace tutti

@@ -1,5 +1,5 @@
-// A seat: one rank's part of one communicator in the heap. Peers read its first half. The second is the rank's own, and
-// keeps its place in a call between two entries from JavaScript.
+// A seat: one rank's part of one communicator in the heap. Peers read its first half. The second half is the rank's
+// own, and holds the state of an unfinished call until JavaScript resumes it.
 #pragma once
 
 #include "../catalogue.hpp"
@@ -36,10 +36,10 @@ struct alignas(kApart) Slot {
   uint8_t detail[kDetailBytes];
 };
 
-// The rank's own thread and its progress thread.
+// The threads that may work on a rank's direct call: its own, and its progress thread.
 constexpr uint32_t kWorkers = 2;
 
-// How far a rank's share of a direct call is.
+// The progress of one rank's share of a direct call (see direct.hpp).
 struct alignas(kApart) Share {
   uint32_t claimed;
   // For each of this rank's workers: twice the chunks that it has done, of any share, plus one while inside another.
@@ -53,13 +53,14 @@ struct Member {
   Seat* seat;
   const uint32_t* asleep;
   uint32_t world_rank;
-  // Of the ring to it: the bytes written and the allowance spent, and how much of each it was last seen to have freed.
+  // For the ring to this member: the bytes written, and those it was last seen to have read; the credit spent on eager
+  // messages, and what it was last seen to have returned.
   uint32_t written, seen_read, spent, seen_repaid;
-  // Its ring to this rank, once there is one.
+  // The member's ring to this rank, once it has made one.
   Ring* inbound;
 };
 
-// One thread's place in a direct call, and the operands of its kernel calls.
+// One thread's progress through a direct call, and the operands of its kernel calls.
 struct Worker {
   uint32_t shares_emptied;
   uint32_t chunks_done;
@@ -89,9 +90,10 @@ struct Call {
   const uint8_t* input;
   uint8_t* output;
   uint64_t block;  // the bytes of a block, or of the longest
-  // Ranks below this one are known to have come to what is being waited for.
+  // While waiting for all peers: every rank below this number is known to have arrived.
   uint32_t arrived;
-  // The bytes of a block that one step or chunk takes, how many of those there are, and the next step.
+  // `piece` is the bytes of a block that one staged step or direct chunk moves, `pieces` how many there are, and `step`
+  // the next staged step.
   uint32_t piece, pieces, step;
   uint32_t share_bytes;
 };
@@ -113,7 +115,7 @@ struct Seat {
   uint32_t closed;
   uint32_t closers;  // in the first seat only
   uint8_t* outbox;
-  // Every rank counts the same steps of staged calls.
+  // The steps of staged calls that this rank has done. Every rank does the same number, so this serves as a barrier.
   alignas(kApart) uint32_t steps;
   uint8_t* stage;
   Share shares[2];
@@ -134,7 +136,7 @@ struct Seat {
   double* output_starts;
   Call call;
   Worker workers[kWorkers];
-  // The first cell of a ring as it was last looked at, and the ring's sender.
+  // A copy of the cell that `peek` last found, and its sender.
   Cell head;
   uint32_t head_sender;
   uint64_t number;
@@ -151,7 +153,8 @@ struct Seat {
   }
 };
 
-// A sleeper sets its flag and then looks for news, and this rank publishes the news and then looks at the flag.
+// No wake-up is lost: a sleeper sets its flag and then checks for news, and this rank publishes the news and then
+// checks the flag.
 TUTTI_INLINE void wake_if_asleep(const Member& member) {
   if (observe(*member.asleep) != 0) wake(member.world_rank);
 }
@@ -161,7 +164,7 @@ TUTTI_INLINE void wake_others(const Seat& seat) {
     if (member != seat.rank) wake_if_asleep(seat.members[member]);
 }
 
-// Whether a counter of every peer reaches a value. It goes on with the first that had not.
+// Whether a counter of every peer reaches a value. A later call goes on from the first peer whose counter had not.
 template <class CounterOf>
 TUTTI_INLINE bool all_reach(Seat& seat, uint32_t value, int32_t looks, CounterOf counter_of) {
   uint32_t member = seat.call.arrived;
@@ -170,8 +173,8 @@ TUTTI_INLINE bool all_reach(Seat& seat, uint32_t value, int32_t looks, CounterOf
   return member == seat.size;
 }
 
-// After this rank has raised its own counter. Whoever comes last sees all the others at its first look, and only that
-// rank wakes them, so a sleeper wakes once however many ranks there are.
+// Call this after raising this rank's own counter. The rank that comes last sees all the others at its first check, and
+// only that rank wakes them, so a sleeper wakes once however many ranks there are.
 template <class CounterOf>
 TUTTI_INLINE void wake_if_last(Seat& seat, uint32_t value, CounterOf counter_of) {
   seat.call.arrived = 0;

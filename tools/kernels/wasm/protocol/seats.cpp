@@ -1,4 +1,4 @@
-// The life of a seat, and where JavaScript finds the few fields that it reads or writes itself.
+// Opening and closing a seat, and the addresses of the few fields that JavaScript reads or writes itself.
 #include "layout.hpp"
 #include "ring.hpp"
 
@@ -17,7 +17,7 @@ TUTTI_EXPORT(seatBytes) uint32_t seat_bytes(uint32_t size) {
   return sizeof(Seat) + (size + 1) * (3 * sizeof(double) + sizeof(Member) + 2 * kWorkers * sizeof(void*));
 }
 
-// Before any peer is told of the seat.
+// Zeroes a seat. It must run before any peer is told of it.
 TUTTI_EXPORT(formatSeat) void format_seat(Seat& seat) { __builtin_memset(&seat, 0, __builtin_offsetof(Seat, result)); }
 
 TUTTI_EXPORT(openSeat) void open_seat(Seat& seat, uint32_t rank, uint32_t size, const Kernel* kernels) {

@@ -1,9 +1,10 @@
 // A collective in which some rank has a plain array, which only its own thread can reach.
 //
-// One window of every input passes through its rank's stage at a time, so memory is bounded and the copies stay in
-// cache. Step k fills window k and empties window k - 1, with a barrier between steps. A sliced allreduce has a phase
-// between those two, in which each rank folds one slice of the window. So three windows are in use, and a stage has
-// three sides.
+// Each rank copies its input through its stage, a staging buffer in the heap, one piece at a time. So memory is bounded
+// and the copies stay in cache. The code calls a piece a `window`, which has nothing to do with one-sided access. Step
+// k fills piece k and empties piece k - 1, with a barrier between steps. A sliced allreduce has a phase between those
+// two, in which each rank folds one slice of the piece. So three pieces are in use at once, and a stage has three
+// parts, its sides.
 #pragma once
 
 #include "layout.hpp"
@@ -12,7 +13,7 @@ namespace tutti::staged {
 
 constexpr uint32_t kSides = 3;
 constexpr uint32_t kSideBytes = 128 * 1024;
-// After the sides comes a tile, in which a rank folds what goes from or to a plain array.
+// After the sides comes a tile: private room in which a rank folds what comes from a plain array or goes to one.
 constexpr uint32_t kStageBytes = (kSides + 1) * kSideBytes;
 // Above this, an allreduce gains more from sharing out the fold than it loses to one more step.
 constexpr uint32_t kSlicedBytes = 24 * 1024;
@@ -31,8 +32,8 @@ TUTTI_INLINE uint32_t slice_start(const Seat& seat, uint32_t member, uint32_t by
   return least(bytes, member * round_up((bytes + seat.size - 1) / seat.size, kLineBytes));
 }
 
-// A rank leaves its slice of the result over a peer's input, whose lines it has just fetched. Those go to and fro
-// between two caches, where lines of its own would be a second set to fetch and to take back.
+// Where a rank leaves its slice of the result: over a peer's input, whose cache lines it has just fetched. Lines of its
+// own would be a second set to move between the two caches.
 TUTTI_INLINE uint8_t* results_of(const Seat& seat, uint32_t member, uint32_t window) {
   return side_of(seat, seat.after(member, 1), window);
 }
@@ -82,7 +83,7 @@ inline void collect_slices(const Seat& seat, uint32_t window) {
   }
 }
 
-// Makes one window of this rank's own output.
+// Makes one piece of this rank's own output from its peers' stages.
 inline void pull(Seat& seat, uint32_t window) {
   const Call& call = seat.call;
   const uint32_t first = first_source(call), end = end_source(seat, seat.rank);
@@ -105,10 +106,11 @@ inline void pull(Seat& seat, uint32_t window) {
   write_array(call.output, offset, worker.targets[0], bytes);
 }
 
-// The first step needs nothing of the peers. A rank with a plain array takes it before it announces the round.
+// Fills the first piece. That needs nothing of the peers, so a rank with a plain array does it before it announces the
+// round.
 //
-// The side that it fills is free: peers may still be in the last step of the call before, which reads only the one
-// before.
+// The side that it fills is free: peers may still be in the last step of the previous call, but that reads only the
+// side before this one.
 inline void first_step(Seat& seat) {
   Call& call = seat.call;
   if (seat.stage == nullptr) seat.stage = take_stage(&seat);
@@ -125,7 +127,7 @@ TUTTI_INLINE auto steps_of(const Seat& seat) {
              __attribute__((always_inline)) -> const uint32_t& { return seat.members[member].seat->steps; };
 }
 
-// Once the ranks agree.
+// Starts the steps, once the ranks agree.
 TUTTI_INLINE void begin(Seat& seat) {
   Call& call = seat.call;
   if (call.step == 0) first_step(seat);

@@ -1,6 +1,6 @@
 /** How much output a thread has sent that its launcher has not passed on. Past a limit the thread waits, as a process does on a pipe. */
 const MOST_BYTES = 2 ** 20;
-/** About what a message takes, however short. */
+/** Roughly the memory that a message takes besides its bytes. */
 const OVERHEAD_BYTES = 256;
 
 const costOf = (bytes: Uint8Array): number => Math.min(bytes.length + OVERHEAD_BYTES, MOST_BYTES);
@@ -12,7 +12,7 @@ export class Backlog {
     this.count = new Int32Array(buffer);
   }
 
-  /** In the rank's thread, before it sends. */
+  /** Called in the rank's thread before it sends. Blocks while the backlog is full. */
   add(bytes: Uint8Array): void {
     for (let count; (count = Atomics.load(this.count, 0)) >= MOST_BYTES;) Atomics.wait(this.count, 0, count);
     Atomics.add(this.count, 0, costOf(bytes));

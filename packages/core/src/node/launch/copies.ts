@@ -1,6 +1,6 @@
 /**
- * A bundled job brings a copy of core, whose classes are not those of the copy that `launch` started the rank with. That
- * copy offers itself as it loads, and the rank then runs on it.
+ * Lets a rank run on the copy of core that its job imports. A bundled job brings its own copy, whose classes are not
+ * those of the copy that `launch` started the rank with. So each copy offers itself, through a global, as it loads.
  */
 import type { LaunchedRank } from '../../start/launched-rank.js';
 import { INSTALLED_AT } from '../installed.js';
@@ -14,7 +14,10 @@ export function offerCopy(load: Parameters<Offer>[1]): void {
   slots[OFFER]?.(INSTALLED_AT !== undefined, load);
 }
 
-/** Returns the copy that has loaded during `work`, if one has. Of two that are both installed, this one stays. */
+/**
+ * Returns the copy of core that has loaded during `work`, if any. An installed copy does not replace another installed
+ * one.
+ */
 export async function copyLoadedBy(work: () => Promise<unknown>): Promise<typeof LaunchedRank | undefined> {
   let offered: Parameters<Offer>[1] | undefined;
   slots[OFFER] = (isInstalled, load): void => {

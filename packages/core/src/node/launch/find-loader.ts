@@ -9,7 +9,7 @@ export interface Loader {
 
 const LOADING_FLAG = /^--(import|require|(?:experimental-)?loader)=/;
 const TSX = /[=\\/]tsx($|\/(esm|cjs)$|[\\/]dist[\\/])/;
-/** These differ from tsx in such things as decorators, so a caller that has chosen one keeps it. */
+/** Loaders that differ from tsx in such things as decorators. If the caller runs under one, its ranks keep it. */
 const OTHER_LOADERS = /ts-node|swc|babel|esbuild-register|jiti|tsimp|oxc-node|amaro/;
 
 export const isTypeScript = (path: string): boolean => /\.([cm]?ts|tsx)$/i.test(path);

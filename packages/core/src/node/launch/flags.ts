@@ -6,11 +6,11 @@ import { INSTALLED_AT } from '../installed.js';
 export const PRELUDE_FLAG = `--import=${INSTALLED_AT}prelude.js`;
 
 const LONG_NAMES: Record<string, string> = { '-r': '--require', '-C': '--conditions' };
-/** These are about this process's own program, debugger or tests. */
+/** The flags that concern only this process's own program, debugger or tests, and so are not passed on. */
 const OWN =
   /^(-[epic]+|--(eval|print|input-type|interactive|check|run|entry-url|(inspect|debug|watch|(experimental-)?test)(-[\w-]+)?))(=|$)/;
 
-/** Each with its value, if it has one, after an equals sign. */
+/** The flags to pass on to ranks, each as one string such as `--flag=value`. */
 export function inheritedFlags(given: readonly string[] = process.execArgv): string[] {
   const flags: string[] = [];
   for (const word of given) {
@@ -20,7 +20,10 @@ export function inheritedFlags(given: readonly string[] = process.execArgv): str
   return flags.filter((flag) => flag !== '--' && !OWN.test(flag));
 }
 
-/** A worker refuses the flags that hold for the whole process, and so for it already. Its error lists them. */
+/**
+ * Starts a worker. Node refuses process-wide flags for one, though they already apply to it, so this drops those that
+ * the error lists and tries again.
+ */
 export function startWorker(entry: string | URL, options: WorkerOptions & { execArgv: string[] }): Worker {
   try {
     return new Worker(entry, options);

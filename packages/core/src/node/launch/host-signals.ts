@@ -1,6 +1,6 @@
 /**
- * Signals in a program that has launched processes. Where a signal would end the program, its ranks get it and have their
- * grace first. Where the program handles it, the ranks get only what a terminal would have sent them.
+ * Signals in a program that has launched processes. If a signal would end the program, its ranks get the signal and
+ * their grace period first. If the program handles it, the ranks get only what a terminal would have sent them.
  */
 import { constants } from 'node:os';
 import type { Job } from './job.js';
@@ -21,7 +21,7 @@ function relay(signal: NodeJS.Signals): void {
     return jobs.forEach((job) => job.interrupt(signal));
   }
   if (FROM_TERMINAL.includes(signal)) for (const job of jobs) job.signal(signal);
-  // Libraries count the listeners to learn whether they must end the process, so this one steps aside.
+  // Some libraries end the process only if theirs is its only listener, so this one is removed while the others run.
   process.off(signal, relay);
   process.nextTick(listen, signal);
 }

@@ -1,13 +1,16 @@
 import type { Writable } from 'node:stream';
 
 const [NEWLINE, RETURN] = [0x0a, 0x0d];
-/** How long whole lines wait behind an unfinished one. A person is waiting for them at a terminal, or behind a progress bar. */
+/**
+ * How long whole lines wait behind another rank's unfinished one. The time is short where a person is watching: at a
+ * terminal, or behind a progress bar.
+ */
 const [WATCHED_MS, UNWATCHED_MS] = [100, 5000];
 const MOST_HELD_BYTES = 16 * 2 ** 20;
 
 interface Held {
   readonly lines: Uint8Array[];
-  /** What follows the last of them. */
+  /** The unfinished line after the whole ones. */
   readonly rest: Uint8Array[];
   isRedrawn: boolean;
 }
@@ -52,7 +55,7 @@ export class Lines {
     this.passOn();
   }
 
-  /** A line of the launcher's own, after all that is held. */
+  /** Writes a line of the launcher's own, after all that is held. */
   say(text: string): void {
     while (this.open !== undefined) this.breakLine();
     this.stream.write(`${text}\n`);
@@ -74,7 +77,7 @@ export class Lines {
     this.timer = setTimeout(giveUp, this.stream.isTTY || this.open.isRedrawn ? WATCHED_MS : UNWATCHED_MS);
   }
 
-  /** Every rank's whole lines, and then one rank's unfinished line. */
+  /** Writes every rank's whole lines, and then one rank's unfinished line. */
   private giveTurns(): void {
     clearTimeout(this.timer);
     this.timer = undefined;
@@ -92,7 +95,7 @@ export class Lines {
     this.giveTurns();
   }
 
-  /** A rank's whole lines if it has any, and otherwise the rest. */
+  /** Writes a rank's whole lines if it has any, and otherwise its unfinished one. */
   private write(rank: number): void {
     const held = this.held.get(rank);
     if (held === undefined) return;
@@ -105,7 +108,7 @@ export class Lines {
     this.lastByte = bytes[bytes.length - 1];
   }
 
-  /** Latin-1 maps every byte to a character and back. */
+  /** Puts `[rank] ` before each line. It goes through Latin-1, which maps every byte to a character and back. */
   private tagged(rank: number, bytes: Buffer): Buffer {
     const text = String.fromCharCode(this.lastByte) + bytes.toString('latin1');
     return Buffer.from(text.replace(/(?<=\n)(?=[^])|(?<=\r)(?=[^\r\n])/g, `[${rank}] `).slice(1), 'latin1');

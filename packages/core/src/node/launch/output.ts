@@ -8,7 +8,7 @@ export type StreamName = (typeof STREAMS)[number];
 /** For each stream that is a terminal, its size. */
 export type Terminals = Partial<Record<StreamName, { readonly columns: number; readonly rows: number }>>;
 
-/** What waits for each stream's reader. Jobs share it, and so one listener. */
+/** The callbacks that wait for each stream to drain. All jobs share them, so that a stream has one listener. */
 const waiting: Record<StreamName, (() => void)[]> = { stdout: [], stderr: [] };
 
 function afterDrain(name: StreamName, then: () => void): void {

@@ -7,9 +7,12 @@ import type { JobSpec } from './job.js';
 import { Reaper } from './reaper.js';
 
 const IS_WINDOWS = process.platform === 'win32';
-/** Only the main thread gets signals to pass on. On Windows, a detached process would get a console of its own. */
+/**
+ * Whether each rank gets a process group. That needs the main thread, which alone gets signals to pass on. On Windows,
+ * a detached process would get a console of its own.
+ */
 export const HAS_GROUPS = isMainThread && !IS_WINDOWS;
-/** What a terminal would have sent to a rank's children too. */
+/** The signals that a terminal sends to a whole process group, and so to a rank's children too. */
 export const FROM_TERMINAL: readonly NodeJS.Signals[] = [
   'SIGINT',
   'SIGHUP',
@@ -20,7 +23,7 @@ export const FROM_TERMINAL: readonly NodeJS.Signals[] = [
   'SIGCONT',
 ];
 const DEFAULT_GRACE_MS = 30_000;
-/** npm passes on a Ctrl-C that its child has also had from the terminal. */
+/** A signal that repeats within this time is ignored, as npm passes on a Ctrl-C that its child has already had. */
 const ECHO_MS = 500;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -35,7 +38,7 @@ function send(target: number, signal: NodeJS.Signals | 0): boolean {
 const live = new Set<ProcessGroups>();
 const signalAll = (signal: NodeJS.Signals): void => live.forEach((groups) => groups.signal(signal));
 
-/** For as long as any job runs. A group with no terminal ignores SIGTSTP. */
+/** The process's listeners while any job runs. SIGTSTP needs its own, as a group with no terminal ignores it. */
 const LISTENERS: Record<string, () => void> = {
   exit: () => live.forEach((groups) => groups.killAll()),
   ...(HAS_GROUPS && {
@@ -50,7 +53,7 @@ const LISTENERS: Record<string, () => void> = {
 };
 
 export class ProcessGroups {
-  /** By rank, the ids of those that run. */
+  /** By rank, the ids of the processes that are still running. */
   private readonly running = new Map<number, number>();
   /** Every process or group that may still have a member. */
   private readonly targets = new Set<number>();
@@ -77,7 +80,7 @@ export class ProcessGroups {
     const pid = this.running.get(rank);
     if (pid === undefined) return;
     this.running.delete(rank);
-    // The system may give the id of an empty group to another.
+    // An empty group is forgotten at once, as the system may give its id to another.
     if (HAS_GROUPS && send(-pid, 0)) return;
     this.targets.delete(HAS_GROUPS ? -pid : pid);
     this.reaper.toggle(HAS_GROUPS ? -pid : pid);
@@ -113,7 +116,7 @@ export class ProcessGroups {
     for (const target of this.targets) send(target, 'SIGKILL');
   }
 
-  /** Once every rank has ended. What they have started lives on only if the job has ended of itself, and well. */
+  /** Called once every rank has ended. If the job failed or was stopped, kills what the ranks have started. */
   async close(hasFailed: boolean): Promise<void> {
     clearTimeout(this.killer);
     if (this.isStopped || hasFailed) this.killAll();

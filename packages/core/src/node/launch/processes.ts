@@ -14,7 +14,7 @@ import type { Exit, Job, JobSpec, Setup } from './job.js';
 import { STREAMS } from './output.js';
 import { HAS_GROUPS, ProcessGroups } from './process-groups.js';
 
-/** A rank's own child may hold its pipes open after it has gone. */
+/** How long to go on reading a rank's pipes after it has exited. A child of the rank may hold them open. */
 const DRAIN_MS = 500;
 const CHANNEL = 3;
 
@@ -47,7 +47,7 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     TUTTI_LAUNCHER_SETUP: JSON.stringify(assignment ? setup : { ...setup, errorsTo: CHANNEL }),
   };
   const command = argumentsOf(spec, [...flags, ...flagsForHeap()], folder);
-  // Only the terminal itself gives a program all that it asks of one.
+  // Ranks write straight to a terminal where they can, as a pipe could not do all that a program asks of one.
   const outputs = STREAMS.map((name) => (setup.terminals[name] && !spec.output.isTagged ? 'inherit' : 'pipe'));
   const groups = new ProcessGroups(spec, folder);
 
@@ -90,7 +90,10 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
   };
 }
 
-/** A slow reader holds the rank back. What the rank leaves in a pipe when it ends is read regardless. */
+/**
+ * Passes on a rank's output, pausing the rank's pipes for a slow reader. What it leaves in them on exit is read
+ * regardless.
+ */
 function relayOutput(child: ChildProcess, rank: number, { output }: JobSpec): void {
   for (const name of STREAMS) {
     const pipe = child[name];

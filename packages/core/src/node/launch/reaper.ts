@@ -4,7 +4,7 @@
  */
 import { spawn, type ChildProcess } from 'node:child_process';
 
-/** Its input has a line for each process or group when it starts, and again when it has gone. */
+/** The reaper's source. Its input has a line for each process or group when that starts, and again when it has gone. */
 const PROGRAM = `
 const [fs, targets] = [require('node:fs'), new Set()];
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGUSR1', 'SIGUSR2']) process.on(signal, () => {});
@@ -19,7 +19,7 @@ export class Reaper {
   private readonly child: ChildProcess | undefined;
   private readonly ended: Promise<unknown> | undefined;
 
-  /** It would also remove `folder`. */
+  /** If the launcher is killed, the reaper also removes `folder`. */
   constructor(folder = '') {
     if (process.platform === 'win32') return;
     const env = { ...process.env, NODE_OPTIONS: '', FOLDER: folder };

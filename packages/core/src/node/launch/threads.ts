@@ -70,7 +70,7 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
         ? spec.output.add(rank, message.stream, message.bytes, () => backlog.taken(message.bytes))
         : spec.report?.(rank, message.report);
     port1.on('message', take);
-    // What a preloaded module prints comes this way.
+    // Only what a preloaded module prints comes by the worker's own streams. Later output comes by the port.
     for (const name of STREAMS) worker[name]?.on('data', (bytes: Buffer) => spec.output.add(rank, name, bytes));
     let error: unknown;
     worker.on('error', (thrown) => (error = thrown));

@@ -8,11 +8,14 @@ import { addressLimit } from './memory-limit.js';
 type Calls = Record<string, (...words: number[]) => number>;
 
 const STAGING_BYTES = 96 * 1024;
-/** After the staging buffer come its place and length, those of no bytes, and a count. */
+/**
+ * The addresses, after the staging buffer, of `fd_read`'s arguments: an iovec for the buffer, an empty one, and the
+ * count.
+ */
 const [VECTOR, EMPTY_VECTOR, COUNT] = [STAGING_BYTES, STAGING_BYTES + 8, STAGING_BYTES + 16];
 const [AGAIN, INTERRUPTED] = [6, 27];
 
-/** None where address space is limited, as its guard regions might take the room of the heap's. */
+/** Makes no memory where address space is limited, as its guard regions might take the room that the heap's need. */
 function makeMemory(): WebAssembly.Memory | undefined {
   try {
     return addressLimit() === undefined ? new WebAssembly.Memory({ initial: 2, maximum: 2 }) : undefined;
@@ -57,7 +60,7 @@ export function findGiveWay(): (() => void) | undefined {
   return giveWay;
 }
 
-/** The only memory that WASI can read into. */
+/** The buffer that sockets are read into. It lies in the WebAssembly memory, as WASI can read into no other. */
 export const stagingBuffer = (): Uint8Array => new Uint8Array(open().words.buffer, 0, STAGING_BYTES);
 
 /**

@@ -25,13 +25,16 @@ export interface DialEvents {
   ended(reason: CloseReason, why: string): void;
 }
 
-/** The kernel answers probes however busy the peer is, and gives up after ten, a second apart. */
+/**
+ * When TCP's keep-alive probes start. The peer's kernel answers them however busy the peer is, and ours gives up after
+ * ten, a second apart.
+ */
 const KEEP_ALIVE_MS = 1000;
 
-/** What one event reads at the most, straight into its destinations. */
+/** The most reads that one event makes straight into the sink's destinations. */
 const MOST_DIRECT_READS = 16;
 
-/** Some sink is in the middle of a read. */
+/** Set while a sink handles a read. Another read would overwrite the staging buffer that all connections share. */
 let reading = false;
 
 export class DialledConnection {
@@ -48,7 +51,8 @@ export class DialledConnection {
     private readonly sink: Sink,
     private readonly events: DialEvents,
   ) {
-    // Node keeps the buffer until its next read, by when a destination may have been given back to its user.
+    // Node always reads into the staging buffer. It keeps its buffer until the next read, by which time a sink's
+    // destination may belong to the user again.
     const onread = { buffer: staging, callback: (count: number) => (this.read(count), true) };
     const tls = {
       ...TLS_OPTIONS,
@@ -80,7 +84,9 @@ export class DialledConnection {
     for (let reads = 0; reads < MOST_DIRECT_READS && this.sink.destination() !== undefined && this.pull(); reads++);
   }
 
-  /** Reads from the socket's descriptor itself. Its end is left for the event loop, which finds that too. */
+  /**
+   * Reads without the event loop, and returns whether there was data. The end of the stream is left for the event loop.
+   */
   pull(): boolean {
     if (reading || this.over || this.rawSocket === undefined) return false;
     const target = this.sink.destination() ?? staging;

@@ -4,7 +4,10 @@ import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { createSecureContext, TLSSocket } from 'node:tls';
 import { challenge, deriveKey, judge, hasMagic, RESPONSE_BYTES, TLS_OPTIONS, type Credentials } from './handshake.js';
 
-/** A rank that is turned away, because it was busy or came in a flood, dials again. */
+/**
+ * The most connections that may be in the handshake, and for how long. A real rank that is dropped for either dials
+ * again.
+ */
 const MAX_UNPROVEN = 256;
 const PROVE_WITHIN_MS = 10_000;
 

@@ -19,7 +19,7 @@ export class RawSocket {
   private written = 0;
   private quietRead: (() => number) | undefined | null = null;
 
-  /** Nothing unless the socket is connected, and the number that it shows is a socket's. */
+  /** Returns undefined unless the socket is connected and its `_handle.fd` really is a socket's file descriptor. */
   static of(socket: Socket): RawSocket | undefined {
     const fd = (socket as { _handle?: { fd?: unknown } | null })._handle?.fd;
     try {
@@ -33,13 +33,16 @@ export class RawSocket {
     private readonly socket: Socket,
     private readonly fd: number,
   ) {
-    // Programs and their monitors count traffic by this.
+    // `bytesWritten` must include the raw writes, as programs and monitors count traffic by it.
     Object.defineProperty(socket, 'bytesWritten', {
       get: () => Reflect.get(Socket.prototype, 'bytesWritten', socket) + this.written,
     });
   }
 
-  /** Returns 0 if there is nothing to read, and at the stream's end. The kernel reports a failure only once, so it throws. */
+  /**
+   * Returns 0 if there is nothing to read, and at the stream's end. Throws on a failure: the kernel reports it only
+   * once, so the event loop would never see it.
+   */
   read(target: Uint8Array): number {
     if (this.socket.destroyed) return 0;
     if (this.quietRead === null) this.quietRead = findQuietRead(this.fd);

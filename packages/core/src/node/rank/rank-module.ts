@@ -37,7 +37,9 @@ async function importJob(url: string, loader: Loader | undefined): Promise<unkno
   }
 }
 
-/** Whatever timers or servers the module left behind must not hold the job. */
+/**
+ * Exits once the output is flushed, so that timers or servers that the module left behind do not keep the job running.
+ */
 async function exit(): Promise<never> {
   // One more turn of the event loop lets an ignored failure surface.
   await new Promise(setImmediate);
@@ -64,6 +66,6 @@ process.on('uncaughtException', (thrown) => {
   if (process.listenerCount('uncaughtException') === 1) void rank.fail(thrown).then(exit);
 });
 
-// The status that Node gives a top-level await which never settles. CommonJS, as this is in a bundle, can have none.
+// 13 is Node's status for a top-level await that never settles. In a bundle this file is CommonJS, and cannot have one.
 process.once('beforeExit', () => (process.exitCode ??= 13));
 void serve();

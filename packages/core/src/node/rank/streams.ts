@@ -10,13 +10,19 @@ import type { ThreadData, ThreadMessage } from '../launch/threads.js';
 
 const NAMES: readonly StreamName[] = ['stdout', 'stderr'];
 
-/** Node holds back what a pipe cannot take at once, without limit, and drops it on exit. */
+/**
+ * Makes writes to pipes block. Otherwise Node buffers without limit what a pipe cannot take at once, and drops it on
+ * exit.
+ */
 export function blockOnPipes(): void {
   for (const name of NAMES)
     (process[name] as { _handle?: { setBlocking?(on: boolean): void } })._handle?.setBlocking?.(true);
 }
 
-/** A worker sends one write and holds the rest until its event loop turns, which it may never do. This sends each at once. */
+/**
+ * Sends each write of a thread to the launcher at once. Node's own streams send one write, and hold the rest until the
+ * worker's event loop turns, which it may never do.
+ */
 export function sendOutput({ port, backlog: buffer }: ThreadData['tutti']): void {
   const backlog = new Backlog(buffer);
   for (const [i, stream] of NAMES.entries()) {
@@ -62,7 +68,7 @@ const TERMINAL_METHODS = [
   'clearScreenDown',
 ] as const;
 
-/** For streams that reach a terminal by way of the launcher. */
+/** Makes the streams look like terminals where the launcher passes them on to one. */
 export function passForTerminals(terminals: Terminals): void {
   for (const name of NAMES) {
     if (terminals[name] === undefined || process[name].isTTY) continue;

@@ -23,7 +23,10 @@ interface TsxApi {
   register(): void;
 }
 
-/** tsx would make CommonJS of Tutti's modules, and so a second core beside the one that backends import. */
+/**
+ * Registers tsx for `require`, but keeps it off Tutti's modules. It would turn those into CommonJS, and so load a
+ * second core beside the one that backends import.
+ */
 function registerForRequire(require: NodeJS.Require): void {
   const { extensions } = require;
   const byNode = extensions['.js'];
@@ -35,7 +38,7 @@ function registerForRequire(require: NodeJS.Require): void {
 /** Hooks that are registered first run last, so tsx sees the format that this one gives. */
 function registerFormatHook(): void {
   const module = process.getBuiltinModule('node:module') as Hooks;
-  // Before then, tsx may use the older kind of hook, which every hook of the newer kind comes ahead of.
+  // Before Node 25, tsx may use `module.register`. A hook of the newer `registerHooks` would run ahead of tsx's.
   if (Number.parseInt(process.versions.node) < 25)
     return module.register(`data:text/javascript,${encodeURIComponent(formatHook)}`);
   module.registerHooks!({ resolve: (specifier, context, next) => withFormat(next(specifier, context), context) });
@@ -45,7 +48,7 @@ export async function registerTsx({ manifest }: Loader): Promise<void> {
   const require = requireFrom(manifest);
   registerForRequire(require);
   registerFormatHook();
-  // The CommonJS build of this one cannot find its own hooks.
+  // Imports the ES module build of tsx's API, as its CommonJS build cannot find its own hooks.
   ((await import(new URL('dist/esm/api/index.mjs', pathToFileURL(manifest)).href)) as TsxApi).register();
 }
 

@@ -63,7 +63,7 @@ export class RendezvousClient {
     });
   }
 
-  /** One attempt, which gives up after `timeoutMs`. */
+  /** Makes one attempt to connect, which gives up after `timeoutMs`. */
   static connect(
     address: Address,
     credentials: Credentials,

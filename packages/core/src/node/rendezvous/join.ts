@@ -27,7 +27,7 @@ class Joining implements Search {
   server: RendezvousServer | undefined;
   private client: RendezvousClient | undefined;
   private fail!: (error: TuttiError) => void;
-  /** It also keeps the process alive while it joins. */
+  /** The join's timeout. It also keeps the process alive meanwhile. */
   private timer: NodeJS.Timeout;
 
   constructor(
@@ -81,7 +81,7 @@ class Joining implements Search {
     const receive = (): Promise<unknown> => Promise.race([client.receive(), this.failed]);
     client.send({ hello: { size, host: hostIdentity(), isRival: rank === 0 && this.server === undefined } });
     const greeting = await receive().catch((error: TuttiError) => {
-      // Rank 0 may have given up for another rank's sake, just as this one came.
+      // Rank 0 may have gone because another rank ended first. If a launcher saw that, the error names that rank.
       const cause = error.code === 'ERR_RENDEZVOUS' && error.ranks.includes(0) ? firstEnded?.() : undefined;
       throw cause === undefined || cause === 0 ? error : endedError([cause]);
     });

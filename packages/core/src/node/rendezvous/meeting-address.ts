@@ -31,7 +31,7 @@ async function resolve({ host }: Address, search: Search): Promise<string[]> {
   }
 }
 
-/** Resolves to another rank 0's rendezvous, if that is what holds the port. */
+/** Starts rank 0's server. If another rank 0 of this job already holds the port, resolves to a client of that one. */
 async function serve(
   address: Address,
   ip: string,

@@ -57,7 +57,7 @@ export function markEnded(path: string, rank: number): void {
   if (existsSync(dirname(path))) appendFileSync(endedPath(path), `${rank}\n`);
 }
 
-/** In the order in which they ended. */
+/** The ranks that the launcher has marked as ended, in the order in which they did. */
 function endedRanks(path: string): number[] {
   return (
     readIfThere(endedPath(path))
@@ -113,7 +113,7 @@ function readIfThere(path: string): string | undefined {
   }
 }
 
-/** By a rename, so that nobody reads half of it. */
+/** Writes a file by renaming a draft, so that nobody reads half of it. */
 function publish(path: string, text: string): void {
   const draft = `${path}.${randomUUID()}`;
   writeFileSync(draft, text, { mode: 0o600, flag: 'wx' });
@@ -172,7 +172,7 @@ async function serve(path: string, search: Search): Promise<Entry> {
   const watch = async (): Promise<void> => {
     const current = read(path) ?? entry;
     if (current.nonce !== entry.nonce) {
-      // Two ranks 0 wrote at once. The one whose entry stands learns of it by this visit.
+      // Two processes that are both rank 0 wrote the file at once. This one lost, and connects to tell the other.
       clearInterval(timer);
       const rival = await connect(current, search, RIVAL_TIMEOUT_MS);
       if (rival instanceof RendezvousClient) rival.send({ hello: { size, host: entry.host, isRival: true } });

@@ -12,7 +12,7 @@ export interface Search {
   readonly over: boolean;
   /** Why the last attempt failed, for the error if time runs out. */
   obstacle: string;
-  /** Rank 0's, once it listens. */
+  /** On rank 0, its server, once that listens. */
   server: RendezvousServer | undefined;
 }
 
@@ -24,7 +24,10 @@ export interface Meeting {
   readonly firstEnded?: () => number | undefined;
 }
 
-/** How long a listener has to answer before the attempt is made again, and how long one that should not be there has. */
+/**
+ * How long a server has to answer before another attempt. The shorter time is for one on this host that may be stale,
+ * or another rank 0's.
+ */
 export const CONNECT_TIMEOUT_MS = 5000;
 export const RIVAL_TIMEOUT_MS = 700;
 

@@ -1,4 +1,4 @@
-/** What a rank and the rendezvous say to each other: JSON, after its length. */
+/** The messages between a rank and the rendezvous server. Each is a 32-bit length and then JSON. */
 import { readFileSync, readlinkSync } from 'node:fs';
 import { hostname } from 'node:os';
 import type { ErrorRecord } from '../../errors.js';
@@ -6,7 +6,7 @@ import type { ErrorRecord } from '../../errors.js';
 export interface Hello {
   readonly size: number;
   readonly host: string;
-  /** It is a rank 0, but not the one that hosts this rendezvous. */
+  /** The sender is a second rank 0: it was given that rank too, but is not the process that runs this server. */
   readonly isRival?: boolean;
 }
 
@@ -65,7 +65,10 @@ export class MessageReader<Message> {
   }
 }
 
-/** The same for processes that share a loopback interface. Containers and namespaces may share a name without that. */
+/**
+ * Identifies this host. It is equal for processes that share a loopback interface, which containers and namespaces with
+ * one host name may not.
+ */
 export function hostIdentity(): string {
   try {
     return `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()} ${readlinkSync('/proc/self/ns/net')}`;

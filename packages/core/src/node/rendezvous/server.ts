@@ -1,4 +1,7 @@
-/** The rendezvous, which rank 0 hosts for the length of `init`. It gathers a value from each rank and gives all to all. */
+/**
+ * The rendezvous server, which rank 0 runs for the length of `init`. It gathers a value from each rank, and sends every
+ * rank all of them.
+ */
 import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { fromRecord, toRecord, TuttiError } from '../../errors.js';
@@ -15,9 +18,15 @@ import {
   type ClientMessage,
 } from './protocol.js';
 
-/** After a failure, ranks that are a moment late still learn its cause, and do not wait out their timeout. */
+/**
+ * How long the server goes on listening after a failure, so that late ranks learn its cause and do not wait out their
+ * timeout.
+ */
 const LINGER_MS = 1000;
-/** Where a rank has joined twice, the others may still be starting. The wait ends once as many have come as the world has. */
+/**
+ * The same where a rank has joined twice, as the others may still be starting. It ends early once `size` ranks have
+ * come.
+ */
 const DUPLICATE_LINGER_MS = 5000;
 
 export class RendezvousServer {
@@ -68,7 +77,10 @@ export class RendezvousServer {
     });
   }
 
-  /** A rank that has all it needs hangs up too, so this matters only while another waits for it. */
+  /**
+   * Fails the join if a rank has disconnected while others wait for it. A rank that has finished joining disconnects
+   * too.
+   */
   private checkLeft(): void {
     const ranks = [...this.left].filter((rank) => !this.values.has(rank)).sort((a, b) => a - b);
     if (ranks.length === 0 || (this.members.size === this.size && this.values.size === 0)) return;
@@ -136,7 +148,7 @@ export class RendezvousServer {
     for (const rank of ranks) this.members.get(rank)?.socket.write(bytes);
   }
 
-  /** Rank 0 hears last, since its process may end when it does. */
+  /** Tells every rank of a failure. Rank 0 hears last, since its process, and this server with it, may then end. */
   fail(error: TuttiError): void {
     if (this.failure !== undefined) return;
     this.failure = error;
@@ -145,7 +157,7 @@ export class RendezvousServer {
       message,
       [...this.members.keys()].filter((rank) => rank !== 0),
     );
-    // Otherwise rank 0 has still to connect.
+    // If rank 0's own client has not connected yet, `greet` does this when it has.
     if (this.members.has(0)) this.linger(error);
   }
 
@@ -155,7 +167,7 @@ export class RendezvousServer {
       this.tellAll({ error: toRecord(error) }, [0]);
     };
     const isLateness = error.ranks.every((rank) => !this.members.has(rank));
-    // The last to come is still to be answered.
+    // Even when all have come, the timer lets the last of them be answered first.
     if (this.hasDuplicate && !this.shut)
       setTimeout(finish, this.arrivals < this.size ? DUPLICATE_LINGER_MS : 0).unref();
     else if (this.shut || isLateness) finish();
