@@ -6,7 +6,7 @@ import { DTYPES, type DType, type TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 import { BaseDevice, type DeviceDriver } from './base-device.js';
-import { Patchwork } from './patchwork.js';
+import { PieceTable } from './piece-table.js';
 
 /**
  * What `tensorDevice` needs of a tensor library. Every tensor that a method returns is new, has one dimension, and is
@@ -46,8 +46,8 @@ export interface TensorDevice<Tensor> extends Device {
 
 const isWideFloat = (array: TypedArray): boolean => /^Float(32|64)/.test(array[Symbol.toStringTag] ?? '');
 
-function driverOf<Tensor>(adapter: TensorAdapter<Tensor>): DeviceDriver<Patchwork<Tensor>> {
-  function using<T>({ memory, offset, length }: Extent<Patchwork<Tensor>>, use: (tensor: Tensor) => T): T {
+function driverOf<Tensor>(adapter: TensorAdapter<Tensor>): DeviceDriver<PieceTable<Tensor>> {
+  function using<T>({ memory, offset, length }: Extent<PieceTable<Tensor>>, use: (tensor: Tensor) => T): T {
     const tensor = memory.get(offset, length);
     try {
       return use(tensor);
@@ -75,7 +75,7 @@ function driverOf<Tensor>(adapter: TensorAdapter<Tensor>): DeviceDriver<Patchwor
 
   return {
     supports: (dtype, op) => adapter.supports(dtype, op),
-    alloc: (dtype, length) => new Patchwork(adapter, dtype, length),
+    alloc: (dtype, length) => new PieceTable(adapter, dtype, length),
     free: (memory) => memory.clear(),
     write({ memory, dtype, offset, length }, array) {
       if (length > 0) memory.set(offset, length, adapter.upload(array.slice(), dtype));
@@ -91,7 +91,7 @@ function driverOf<Tensor>(adapter: TensorAdapter<Tensor>): DeviceDriver<Patchwor
   };
 }
 
-class AdaptedDevice<Tensor> extends BaseDevice<Patchwork<Tensor>> implements TensorDevice<Tensor> {
+class AdaptedDevice<Tensor> extends BaseDevice<PieceTable<Tensor>> implements TensorDevice<Tensor> {
   readonly #adapter: TensorAdapter<Tensor>;
 
   constructor(adapter: TensorAdapter<Tensor>) {
@@ -114,7 +114,7 @@ class AdaptedDevice<Tensor> extends BaseDevice<Patchwork<Tensor>> implements Ten
       throw invalid(`${where}: \`tensor\` must have one dimension, but has the shape [${shape}]. Flatten it.`);
     }
     const length = found.shape[0] ?? 1;
-    const memory = new Patchwork(this.#adapter, dtype, length);
+    const memory = new PieceTable(this.#adapter, dtype, length);
     if (length > 0) memory.set(0, length, this.#adapter.clone(tensor));
     return this.adopt(memory, dtype, length);
   }
