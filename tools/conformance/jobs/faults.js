@@ -150,7 +150,7 @@ const JOBS = {
     await sleep(50);
     ok(
       data.every((value, i) => value === settled[i]),
-      'no deputy writes after a failure',
+      'no progress thread writes after a failure',
     );
     return comm.capabilities.backgroundProgress;
   },
