@@ -7,14 +7,15 @@ import ts from 'typescript-eslint';
 
 const SOURCES = ['{packages,tools}/*/src/**/*.ts', '{bench,examples}/src/**/*.ts', 'examples/browser/*.ts'];
 
-const NATIVE_BACKEND = ['core', 'core/backend', 'wasm-cpu', 'wasm-cpu/host'];
+const PART = ['core', 'core/backend', 'core/internal'];
 /** The direction of dependencies: what each package's source may import from the others. */
 const MAY_IMPORT = {
   core: ['core'],
-  'wasm-cpu': ['core', 'core/backend', 'core/internal'],
+  'wasm-cpu': PART,
   cli: ['core', 'core/launcher'],
-  ucx: [...NATIVE_BACKEND, 'core/internal'],
-  'native-cuda': NATIVE_BACKEND,
+  shm: PART,
+  ucx: [...PART, 'shm', 'wasm-cpu/host'],
+  'native-cuda': PART,
   compression: ['core', 'core/backend'],
   tfjs: ['core', 'compression'],
   conformance: ['core', 'core/launcher', 'compression'],
@@ -46,7 +47,7 @@ const CORE = 'packages/core/src';
  */
 const LAYERS = [
   ['errors.ts', 'limits.ts', 'wording.ts', 'embedded.d.ts'],
-  ['checks.ts'],
+  ['checks.ts', 'variables.ts'],
   ['data'],
   ['ops', 'objects'],
   ['backend'],
@@ -57,7 +58,7 @@ const LAYERS = [
   ['device-calls', 'membership'],
   ['api'],
   ['start'],
-  ['platform.ts', 'exports.ts'],
+  ['platform.ts', 'exports.ts', 'internal.ts'],
   ['node', 'browser'],
   ['portable-platform.ts', 'index.ts'],
 ];

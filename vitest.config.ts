@@ -9,6 +9,7 @@ const WAITING = [
   'packages/cli/test/run.test.ts',
   'packages/core/test/windows.test.ts',
   'packages/native-cuda/test/faults.test.ts',
+  'packages/shm/test/shm.test.ts',
   'packages/ucx/test/backend.test.ts',
 ];
 

@@ -33,9 +33,15 @@ function positive(name: string, text: string, multiple = 1): number {
 
 async function alone(module: string, name: string, ranks: number): Promise<object[]> {
   const mode = name === 'bucketed' || name === 'crossovers' ? 'processes' : 'threads';
-  return (
-    await launch<object[]>(new URL(module, import.meta.url), { ranks, mode, backend: 'wasm-cpu', data: name })
-  )[0];
+  // Those among processes are about TCP.
+  process.env.TUTTI_SHARED_HEAP = '0';
+  try {
+    return (
+      await launch<object[]>(new URL(module, import.meta.url), { ranks, mode, backend: 'wasm-cpu', data: name })
+    )[0];
+  } finally {
+    delete process.env.TUTTI_SHARED_HEAP;
+  }
 }
 
 function runnerOf(name: string, request: Request): () => Promise<object[]> {

@@ -1,6 +1,7 @@
 // The worlds that the suite runs on. A new backend adds its rows here.
 import { initAll, launch } from '@tutti/core';
-import { UCX, ucxVersion } from './harness/needs.js';
+import { SHM, UCX, ucxVersion } from './harness/needs.js';
+import { on, OVER_TCP } from './jobs/transport.js';
 
 /** Runs every transport at every size, which takes about half an hour. Otherwise each has a few. */
 export const FULL = process.env.TUTTI_TEST_FULL === '1';
@@ -36,7 +37,7 @@ const inOneThread = (backend, sizes) => ({
 const launched = (name, mode, backend, sizes, env = {}) => ({
   name,
   sizes: FULL ? ALL_SIZES : sizes,
-  needs: backend === 'ucx' ? UCX : [],
+  needs: backend === 'ucx' ? UCX : mode === 'processes' && env !== OVER_TCP ? SHM : [],
   env,
   options: { mode, backend, timeoutMs: 60_000 },
   run(module, ranks, data) {
@@ -44,7 +45,8 @@ const launched = (name, mode, backend, sizes, env = {}) => ({
   },
 });
 
-const NO_HEAP = { TUTTI_UCX_SHARED_HEAP: '0' };
+const NO_HEAP = on('ucx', { TUTTI_SHARED_HEAP: '0' });
+const UCX_TCP = on('ucx', { UCX_TLS: 'tcp' });
 const onUcx = (version, how, sizes, env = {}) => ({
   ...launched(`${version} ${how}`, 'processes', 'ucx', sizes, { ...ucxVersion(version), ...env }),
   needs: [...UCX, version],
@@ -52,23 +54,23 @@ const onUcx = (version, how, sizes, env = {}) => ({
 
 /** Those whose ranks can be lost one at a time. The first four get every test of faults. */
 export const LAUNCHED = [
-  launched('wasm-cpu threads', 'threads', 'wasm-cpu', [1, 2, 3, 5, 19]),
-  launched('wasm-cpu processes', 'processes', 'wasm-cpu', [2, 3, 19]),
-  launched('ucx', 'processes', 'ucx', [3]),
-  launched('ucx over tcp', 'processes', 'ucx', [2], { UCX_TLS: 'tcp' }),
+  launched('wasm-cpu threads', 'threads', 'wasm-cpu', [1, 2, 3, 5, 19], on('shared heap')),
+  launched('wasm-cpu over tcp', 'processes', 'wasm-cpu', [2, 3, 19], OVER_TCP),
+  launched('processes on a shared heap', 'processes', 'wasm-cpu', [3], on('shared heap')),
+  launched('ucx over tcp', 'processes', 'ucx', [2], UCX_TCP),
+  launched('ucx without the shared heap', 'processes', 'ucx', [2], NO_HEAP),
   onUcx('oldest ucx', 'without the shared heap', [2], NO_HEAP),
   ...(FULL
     ? [
-        launched('ucx without the shared heap', 'processes', 'ucx', [], NO_HEAP),
-        onUcx('oldest ucx', 'with the shared heap', []),
-        onUcx('oldest ucx', 'over tcp', [], { UCX_TLS: 'tcp' }),
-        launched('ucx threads', 'threads', 'ucx', []),
+        launched('ucx with the shared heap', 'processes', 'ucx', [], on('shared heap')),
+        onUcx('oldest ucx', 'over tcp', [], UCX_TCP),
+        launched('ucx threads', 'threads', 'ucx', [], NO_HEAP),
       ]
     : []),
 ];
 /** UCX's crashes after a lost rank differ by version, so the tests of losses take one in between too. */
 export const BETWEEN = [
   onUcx('ucx 1.18', 'without the shared heap', [], NO_HEAP),
-  onUcx('ucx 1.18', 'over tcp', [], { UCX_TLS: 'tcp' }),
+  onUcx('ucx 1.18', 'over tcp', [], UCX_TCP),
 ];
 export const TRANSPORTS = [...LAUNCHED, inOneThread('wasm-cpu', [3]), inOneThread('ucx', [])];

@@ -7,6 +7,8 @@ const tcpPeers = (): PeerName[] => ['openmpi-tcp', 'gloo'];
 export const COMPARISONS = {
   'threads-alloc': { mode: 'threads', backend: 'wasm-cpu', buffers: 'alloc', peers: mpiPeers },
   'threads-plain': { mode: 'threads', backend: 'wasm-cpu', buffers: 'plain', peers: mpiPeers },
+  'shm-alloc': { mode: 'processes', backend: 'wasm-cpu', buffers: 'alloc', peers: mpiPeers },
+  'shm-plain': { mode: 'processes', backend: 'wasm-cpu', buffers: 'plain', peers: mpiPeers },
   'ucx-alloc': { mode: 'processes', backend: 'ucx', buffers: 'alloc', peers: mpiPeers },
   'ucx-plain': { mode: 'processes', backend: 'ucx', buffers: 'plain', peers: mpiPeers },
   tcp: { mode: 'processes', backend: 'wasm-cpu', buffers: 'plain', peers: tcpPeers },
@@ -40,6 +42,7 @@ export async function compare(
   { collective, pattern, sizes, ranks, rounds }: Request,
 ): Promise<Row[]> {
   const { mode, backend, buffers, peers } = COMPARISONS[name];
+  const variables = { TUTTI_SHARED_HEAP: name === 'tcp' ? '0' : '1' };
   const own = [
     ...TUTTI,
     'run',
@@ -60,7 +63,8 @@ export async function compare(
   for (let round = 0; round < rounds; round++) {
     for (const [i, { command }] of runners.entries()) {
       const lines =
-        (await runAlone([...command, collective, sizes.join(','), pattern])).match(/\{"collective".*\}/g) ?? [];
+        (await runAlone([...command, collective, sizes.join(','), pattern], variables)).match(/\{"collective".*\}/g) ??
+        [];
       times[i].push(lines.map((line) => (JSON.parse(line) as { us: number }).us));
     }
   }

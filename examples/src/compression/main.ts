@@ -14,6 +14,7 @@ function positive(name: 'epochs' | 'seed'): number {
 }
 
 function overTcp<T>(module: string, ranks: number, data?: unknown): Promise<T[]> {
+  process.env.TUTTI_SHARED_HEAP = '0';
   return launch<T>(new URL(`${module}.js`, import.meta.url), { ranks, mode: 'processes', backend: 'wasm-cpu', data });
 }
 

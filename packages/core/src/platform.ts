@@ -2,6 +2,7 @@
 import type { Backend } from './backend/link.js';
 import type { Machine } from './backend/machine.js';
 import type { TraceFile } from './runtime/trace.js';
+import type { SharingPart } from './backend/parts.js';
 import type { Bootstrap } from './start/bootstrap.js';
 import type { LaunchPlan, RankOutcome } from './start/launch.js';
 import type { Settings } from './start/settings.js';
@@ -19,7 +20,9 @@ export interface Platform {
   /** Copies between views of equal length that do not overlap. */
   readonly copy: (target: Uint8Array, source: Uint8Array) => void;
   warn(message: string): void;
-  importBackend(name: string): Promise<Backend>;
+  /** Each also looks for the package from the URL `beside`. */
+  importBackend(name: string, beside?: string): Promise<Backend>;
+  importSharing(beside?: string): Promise<SharingPart>;
   /** Calls back, synchronously, as this thread ends: `clean` if without an error. */
   onExit(callback: (clean: boolean) => void): void;
   /** The ticket that a launcher gave this thread. */

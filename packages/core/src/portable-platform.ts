@@ -18,7 +18,8 @@ export const platform: Platform = {
   env: {},
   machine: {
     cores: () => navigator.hardwareConcurrency,
-    cpuQuota: () => undefined,
+    identity: () => needsNode('A world of processes'),
+    stateOf: () => 'unknown',
     memoryLimit: () => undefined,
     mayStartThreads: () => true,
     findGiveWay: () => undefined,
@@ -49,6 +50,7 @@ export const platform: Platform = {
     return ((await import('@tutti/wasm-cpu' as string)) as { wasmCpu: Backend }).wasmCpu;
   },
 
+  importSharing: () => Promise.reject(new Error('it needs Node')),
   onExit: () => undefined,
   launcherTicket: () => undefined,
   makeThreadGroup: (size) => makeThreadGroup(size),

@@ -4,6 +4,7 @@ import { script, tutti } from '../../../tools/conformance/harness/processes.js';
 import { TYPES } from '../dist/data/dtypes.js';
 import { CellType } from '../dist/windows/cells.js';
 import { Server } from '../dist/windows/messages.js';
+import { on, OVER_TCP } from '../../../tools/conformance/jobs/transport.js';
 
 const [PUT, GET, UPDATES] = [0, 1, 2];
 const length = (bytes) => new Uint8Array(Uint32Array.of(bytes).buffer);
@@ -33,14 +34,14 @@ test.each([
 });
 
 test.each([
-  ['wasm-cpu', {}],
-  ['ucx', { UCX_TLS: 'tcp' }],
+  ['wasm-cpu', OVER_TCP],
+  ['ucx', on('ucx', { UCX_TLS: 'tcp' })],
 ])(
   'over %s, millions of posts in one loop take bounded memory, and past the limit are refused',
   async (backend, env) => {
     if (backend === 'ucx') requires(...UCX);
     const job = script(`
-    const comm = await tutti.init();
+    const comm = checkTransport(await tutti.init());
     const [counts, sums] = [await comm.window('u32', 1000), await comm.window('f64', 1)];
     const before = process.memoryUsage().rss;
     for (let i = 0; i < 3e6; i++) counts.at(1 - comm.rank).post('add', i % 1000, 1);
@@ -67,13 +68,13 @@ test.each([
 
 test('an access that its target never serves times out, and names the target', async () => {
   const job = script(`
-    const comm = await tutti.init();
+    const comm = checkTransport(await tutti.init());
     const win = await comm.window('i32', 1);
     await comm.barrier();
     if (comm.rank === 1) for (const until = Date.now() + 1500; Date.now() < until; );
     else await sleep(200).then(() => win.at(1).load(0, { timeoutMs: 100 })).catch(({ ranks, message }) => console.log(JSON.stringify({ ranks, message })));
     await comm.close();`);
-  const { records } = await tutti(['run', '-n', 2, '--mode', 'processes', '--backend', 'wasm-cpu', job]).done;
+  const { records } = await tutti(['run', '-n', 2, '--mode', 'processes', '--backend', 'wasm-cpu', job], OVER_TCP).done;
   expect(records).toEqual([
     { ranks: [1], message: expect.stringMatching(/ERR_TIMEOUT.*load at 0 of rank 1.*passiveTarget/) },
   ]);

@@ -6,7 +6,7 @@ export type { CudaDevice } from './cuda-device.js';
 /** One of these is there wherever a driver is: in a container, under WSL and on Tegra too. */
 const SIGNS_OF_A_DRIVER = ['/proc/driver/nvidia', '/dev/nvidiactl', '/dev/dxg', '/dev/nvhost-ctrl', '/dev/nvgpu'];
 
-/** NVIDIA GPUs, through CUDA and NCCL. Host memory goes the way that it does on `wasm-cpu`. */
+/** NVIDIA GPUs, through CUDA and NCCL. Host memory goes by a shared heap, UCX or TCP, whichever is best and installed. */
 export const cuda: Backend = {
   name: 'cuda',
 

@@ -1,12 +1,9 @@
-// What the backend needs besides UCX: to sleep on a descriptor, and to put shared memory under a WebAssembly heap.
+// What the backend needs besides UCX: to sleep on a descriptor.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <thread>
 
 #include "runtime.hpp"
@@ -88,20 +85,11 @@ class Watcher {
   std::thread thread_;
 };
 
-// Maps the shared pages at one address over those at another too. Returns 0, or the error's number.
-Napi::Value overlay(const Napi::CallbackInfo& info) {
-  // UCX replaces the C library's mremap with one that drops the last argument.
-  const long mapped = syscall(SYS_mremap, from_js<void*>(info[1]), 0, from_js<size_t>(info[2]),
-                              MREMAP_MAYMOVE | MREMAP_FIXED, from_js<void*>(info[0]));
-  return Napi::Number::New(info.Env(), mapped == -1 ? errno : 0);
-}
-
 Napi::Object start(Napi::Env env, Napi::Object exports) {
   exports["block"] = Napi::Function::New<block>(env);
   exports["startWatcher"] = Napi::Function::New<Watcher::start>(env);
   exports["armWatcher"] = Napi::Function::New<Watcher::arm>(env);
   exports["stopWatcher"] = Napi::Function::New<Watcher::stop>(env);
-  exports["overlay"] = Napi::Function::New<overlay>(env);
   return export_runtime(env, exports);
 }
 

@@ -1,11 +1,15 @@
 import { TuttiError } from '@tutti/core';
 import type { Backend } from '@tutti/core/backend';
-import { openUcxLink, tryWorker } from './link/open.js';
+import { assemble, type BackendOfParts } from '@tutti/core/internal';
+import { shm } from '@tutti/shm';
+import { transport, tryWorker } from './link/open.js';
 import { loadLibrary } from './ucp/library.js';
 
-/** Shared memory, TCP, InfiniBand and RoCE, as UCX picks them. Nothing native is loaded until a rank tries it. */
-export const ucx: Backend = {
+const parts = { sharing: shm, transport, beside: import.meta.url };
+
+const backend: BackendOfParts = {
   name: 'ucx',
+  parts,
 
   probe(self) {
     try {
@@ -17,5 +21,8 @@ export const ucx: Backend = {
     }
   },
 
-  open: (group, events) => openUcxLink(loadLibrary(), group, events),
+  open: (group, events) => assemble(group, events, parts),
 };
+
+/** Shared memory, TCP, InfiniBand and RoCE, as UCX picks them. Nothing native is loaded until a rank tries it. */
+export const ucx: Backend = backend;

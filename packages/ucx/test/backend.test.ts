@@ -16,8 +16,10 @@ const flags = (body, ...more) => ['run', '-n', 2, '--mode', 'processes', ...more
 const report = async (env) => (await tutti(flags(REPORT), env).done).records[0];
 
 test.each([
-  [{}, 'cma/memory, posix/memory, sysv/memory', 'shared by 2 ranks', true],
-  [ucxVersion('oldest ucx'), expect.stringContaining('sysv/memory'), 'shared by 2 ranks', true],
+  [{}, 'none', 'shared by 2 ranks', true],
+  [{ UCX_TLS: '^posix,cma' }, 'none', 'shared by 2 ranks', true],
+  [{ TUTTI_SHARED_HEAP: '0' }, 'cma/memory, posix/memory, sysv/memory', 'not shared: TUTTI_SHARED_HEAP is 0', false],
+  [{ UCX_TLS: '^sm' }, 'tcp/lo', 'not shared: UCX_TLS leaves out shared memory', false],
   [
     { TUTTI_UCX_SHARED_HEAP: '0' },
     expect.stringContaining('sysv/memory'),

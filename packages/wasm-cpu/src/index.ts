@@ -1,27 +1,24 @@
 import { platform } from '#platform';
-import type { Backend, Group, Link, LinkEvents } from '@tutti/core/backend';
-import { openTcpLink } from './tcp/link.js';
-import { openThreadLink } from './threads/link.js';
+import type { Backend } from '@tutti/core/backend';
+import { assemble, type BackendOfParts } from '@tutti/core/internal';
+import { heapPart } from './heap-part.js';
+import { tcp } from './tcp/link.js';
 
-async function open(group: Group, events: LinkEvents): Promise<Link> {
-  const { network } = group;
-  if (network !== undefined) {
-    const link = await openTcpLink(group, network, events);
-    // Workers that share no memory get their streams from message ports.
-    return group.placement === 'threads' ? Object.assign(link, { details: { transport: 'message ports' } }) : link;
-  }
-  return openThreadLink(group, events);
-}
+const parts = { heap: heapPart, transport: tcp };
 
-/** Reductions in WebAssembly SIMD. Threads share one heap, and processes talk over TCP. */
-export const wasmCpu: Backend = {
+const backend: BackendOfParts = {
   name: 'wasm-cpu',
+  parts,
 
   async probe({ placement }) {
     if (typeof WebAssembly === 'undefined') return { refused: 'this runtime has no WebAssembly' };
-    await platform.kernels(placement === 'thread' || (placement === 'threads' && 'SharedArrayBuffer' in globalThis));
+    // Among processes, which kernels are needed is known only once they have tried to share a heap.
+    if (placement !== 'processes') await platform.kernels(placement === 'thread' || 'SharedArrayBuffer' in globalThis);
     return {};
   },
 
-  open,
+  open: (group, events) => assemble(group, events, parts),
 };
+
+/** Reductions in WebAssembly SIMD. Threads share one heap, as a host's processes do with `@tutti/shm`. The rest talk over TCP. */
+export const wasmCpu: Backend = backend;

@@ -1,4 +1,4 @@
-import type { ProgressData } from './threads/progress-thread.js';
+import type { ProgressData } from './shared/progress-thread.js';
 
 /** What the backend needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
 export interface Platform {

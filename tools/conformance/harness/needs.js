@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { lacks, LIBRARIES, prefixOf } from '@tutti/toolchain';
 import { test, TestRunner } from 'vitest';
 
+export const SHM = ['compiler'];
 export const UCX = ['compiler', 'ucx'];
 export const CUDA_DOUBLE = ['compiler', 'cuda', 'nccl'];
 

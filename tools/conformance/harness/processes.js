@@ -47,13 +47,14 @@ export function scratchFolder() {
   return folder;
 }
 
-/** A script of a few lines, which has the package's exports as `tutti` and a `sleep`. */
+/** A script of a few lines, which has the package's exports as `tutti`, `sleep` and `checkTransport`. */
 export function script(body) {
   const path = join(scratchFolder(), 'script.mjs');
   const core = new URL('../../../packages/core/dist/index.js', import.meta.url);
+  const transport = new URL('../jobs/transport.js', import.meta.url);
   writeFileSync(
     path,
-    `import * as tutti from '${core}';\nimport { setTimeout as sleep } from 'node:timers/promises';\n${body}\n`,
+    `import * as tutti from '${core}'; import { checkTransport } from '${transport}';\nimport { setTimeout as sleep } from 'node:timers/promises';\n${body}\n`,
   );
   return path;
 }

@@ -1,10 +1,11 @@
 // Moves an array whose bytes no one view of Node 20 can hold. It marks a few places, so the sender touches few pages.
 import { init } from '@tutti/core';
+import { checkTransport } from './transport.js';
 
 const LENGTH = 2 ** 30 + 1024;
 const PLACES = [0, 2 ** 28 + 1, 2 ** 29, 2 ** 30 - 1, 2 ** 30, LENGTH - 1];
 
-const comm = await init();
+const comm = checkTransport(await init());
 const data = new Float32Array(LENGTH);
 const mark = (salt) => PLACES.forEach((at, i) => (data[at] = salt + i));
 const holds = (array, value) => PLACES.every((at, i) => array[at] === value(i));

@@ -1,6 +1,7 @@
 // Jobs in which a rank dies, leaves, is late or is busy. `data` is the name of one, and its argument.
 import { isMainThread } from 'node:worker_threads';
 import { compute, equal, ok, rejects, sleep } from '@tutti/conformance/internal';
+import { checkTransport } from './transport.js';
 
 const die = () => (isMainThread ? process.kill(process.pid, 'SIGKILL') : process.exit(9));
 
@@ -190,4 +191,4 @@ const JOBS = {
   },
 };
 
-export default (comm, [name, argument]) => JOBS[name](comm, argument);
+export default (comm, [name, argument]) => JOBS[name](checkTransport(comm), argument);

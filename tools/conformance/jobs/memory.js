@@ -2,6 +2,7 @@
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { fillPeriodic, ok, PERIOD, sleep } from '@tutti/conformance/internal';
+import { checkTransport } from './transport.js';
 
 setFlagsFromString('--expose-gc');
 const collect = runInNewContext('gc');
@@ -67,4 +68,4 @@ const JOBS = {
   },
 };
 
-export default (comm, [name, argument]) => JOBS[name](comm, argument);
+export default (comm, [name, argument]) => JOBS[name](checkTransport(comm), argument);

@@ -1,5 +1,6 @@
 // Runs random programs: collectives on three communicators, with random delays, awaited in random ways.
 import { compute, hash, prepare, sleep } from '@tutti/conformance/internal';
+import { checkTransport } from './transport.js';
 
 async function run(world, steps) {
   const comms = [world, await world.dup(), await world.split({ color: world.rank % 2, key: -world.rank })];
@@ -21,6 +22,7 @@ async function run(world, steps) {
 }
 
 export default async function runPrograms(world, programs) {
+  checkTransport(world);
   for (const steps of programs) await run(world, steps);
   return programs.length;
 }

@@ -2,12 +2,13 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { COLLECTIVES, exercise, hash } from '@tutti/conformance/internal';
 import { init } from '@tutti/core';
+import { checkTransport } from './transport.js';
 
 const NAMES = Object.keys(COLLECTIVES);
 const finalSize = Number(process.argv[2]);
 const say = (record) => (workerData?.ticket ? parentPort.postMessage(record) : console.log(JSON.stringify(record)));
 
-let comm = await init({ ticket: workerData?.ticket });
+let comm = checkTransport(await init({ ticket: workerData?.ticket }));
 const { rank } = comm;
 let members = [...Array(comm.size).keys()];
 const losses = [];

@@ -2,6 +2,7 @@ import { launch, launchSettled } from '@tutti/core';
 import { describe, expect, test } from 'vitest';
 import { testWith } from '../harness/needs.js';
 import { script, tutti } from '../harness/processes.js';
+import { OVER_TCP } from '../jobs/transport.js';
 import { BETWEEN, FULL, LAUNCHED, withVariables } from '../transports.js';
 
 const FAULTS = new URL('../jobs/faults.js', import.meta.url);
@@ -16,7 +17,8 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
     );
   const run = (ranks, body) =>
     tutti(['run', '-n', ranks, '--mode', options.mode, '--backend', options.backend, script(body)], env).done;
-  const manners = options.mode === 'threads' || options.backend === 'ucx' ? [false, true] : [false];
+  const blocks = env !== OVER_TCP;
+  const manners = blocks ? [false, true] : [false];
 
   test.each(
     manners.flatMap((blocking) => [
@@ -71,7 +73,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
     });
   });
 
-  test.runIf(options.backend === 'ucx')(
+  test.runIf(blocks && options.mode === 'processes')(
     'so is one that uses only waitSync, and wakes once the others have ended',
     async () => {
       expect(await settle(3, 'hangsAndBlocks')).toEqual([[0, 2], 'ERR_NO_QUORUM', [0, 2]]);
@@ -83,10 +85,8 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
   });
 
   broadly('a rank in a long synchronous loop is slow, not lost', async () => {
-    // Among processes, for longer than it takes to notice a cut cable.
-    expect(
-      await settle(2, 'isBusy', options.mode === 'threads' || (options.backend === 'ucx' && !FULL) ? 2500 : 14_000),
-    ).toEqual([2, 2]);
+    // Over a network, for longer than it takes to notice a cut cable.
+    expect(await settle(2, 'isBusy', options.mode === 'threads' || (blocks && !FULL) ? 2500 : 14_000)).toEqual([2, 2]);
   });
 
   test.each(manners)(
@@ -101,7 +101,9 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
   });
 
   test('launch ends the job at the first failure, and blames the rank that threw', async () => {
-    const error = await launch(FAULTS, { ...options, ranks: 3, data: ['throws'] }).catch((thrown) => thrown);
+    const error = await withVariables(env, () => launch(FAULTS, { ...options, ranks: 3, data: ['throws'] })).catch(
+      (thrown) => thrown,
+    );
     expect(error).toMatchObject({
       code: 'ERR_ABORTED',
       ranks: [1],
@@ -184,7 +186,9 @@ test.each([2, 3])(
 );
 
 test('seven of eight ranks over TCP go on as one world without a silent rank', async () => {
-  const outcomes = await launch(FAULTS, { ranks: 8, mode: 'processes', backend: 'wasm-cpu', data: ['isSilent'] });
+  const outcomes = await withVariables(OVER_TCP, () =>
+    launch(FAULTS, { ranks: 8, mode: 'processes', backend: 'wasm-cpu', data: ['isSilent'] }),
+  );
   expect(outcomes.toSpliced(3, 1)).toEqual(Array(7).fill([0, 1, 2, 4, 5, 6, 7]));
 });
 

@@ -1,7 +1,8 @@
 // Limits on memory, and arrays that are longer than any view of bytes.
 import { describe, expect, test } from 'vitest';
-import { requires, UCX } from '../harness/needs.js';
+import { requires, SHM, UCX } from '../harness/needs.js';
 import { jobPath, node, script, start, tutti, TUTTI } from '../harness/processes.js';
+import { OVER_TCP } from '../jobs/transport.js';
 
 const SUM = `
   const comm = await tutti.init();
@@ -14,10 +15,10 @@ const under = (limit, ...args) =>
 describe.skipIf(process.platform !== 'linux').each(['-v 8000000', '-d 3000000'])('under ulimit %s', (limit) => {
   test.each([
     ['threads', 'wasm-cpu', {}],
-    ['processes', 'wasm-cpu', {}],
+    ['processes', 'wasm-cpu', { heap: 'shared by 2 ranks' }],
     ['processes', 'ucx', { heap: 'shared by 2 ranks' }],
   ])('%s run on a smaller heap of %s', async (mode, backend, details) => {
-    if (backend === 'ucx') requires(...UCX);
+    if (mode === 'processes') requires(...(backend === 'ucx' ? UCX : SHM));
     const { records, stderr } = await under(
       limit,
       TUTTI,
@@ -84,16 +85,10 @@ test('what a rank has freed of a full heap serves 100 new communicators', async 
 });
 
 test.each(['threads', 'processes'])('%s move a plain array of more than 4 GiB', { timeout: 300_000 }, async (mode) => {
-  const { records, stderr } = await tutti([
-    'run',
-    '-n',
-    2,
-    '--mode',
-    mode,
-    '--backend',
-    'wasm-cpu',
-    jobPath('beyond-views'),
-  ]).done;
+  const { records, stderr } = await tutti(
+    ['run', '-n', 2, '--mode', mode, '--backend', 'wasm-cpu', jobPath('beyond-views')],
+    mode === 'processes' ? OVER_TCP : {},
+  ).done;
   const inWindow = mode === 'threads' ? 'ERR_OUT_OF_MEMORY' : true;
   expect(records, stderr).toEqual([{ broadcast: true, message: true, reduce: true, inWindow }]);
 });

@@ -5,9 +5,15 @@ import { need } from '@tutti/toolchain';
 import { describe, expect, test } from 'vitest';
 import { testWith } from '../harness/needs.js';
 import { jobPath, node, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
+import { OVER_TCP } from '../jobs/transport.js';
 import { FULL } from '../transports.js';
 
-const runOn = (runtime, flags, ...job) => start([...[runtime].flat(), TUTTI, 'run', '-n', 2, ...flags, ...job]).done;
+/** Processes on `wasm-cpu` use TCP, which is the part that leans on the runtime. */
+const runOn = (runtime, flags, ...job) =>
+  start(
+    [...[runtime].flat(), TUTTI, 'run', '-n', 2, ...flags, ...job],
+    flags.join() === onCpu('processes').join() ? OVER_TCP : {},
+  ).done;
 const OTHERS = { bun: [], deno: ['run', '-A'] };
 const commandOf = (name) => [need(name), ...OTHERS[name]];
 const onCpu = (mode) => ['--mode', mode, '--backend', 'wasm-cpu'];
@@ -22,7 +28,7 @@ describe('the newest Node', () => {
 
   test('keeps long messages and short collectives apart over TCP, in plain and in shared buffers', async () => {
     const job = script(`
-      const comm = await tutti.init();
+      const comm = checkTransport(await tutti.init());
       const peer = 1 - comm.rank;
       let wrong = 0;
       for (let round = 0; round < 60; round++) {

@@ -4,17 +4,19 @@ import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { testWith } from '../harness/needs.js';
 import { scratchFolder, script, tutti } from '../harness/processes.js';
+import { OVER_TCP } from '../jobs/transport.js';
 import { LAUNCHED } from '../transports.js';
 
-const START = `const comm = await tutti.init({ timeoutMs: 2000 }), peer = 1 - comm.rank, data = new Float32Array(2);`;
+const START = `const comm = checkTransport(await tutti.init({ timeoutMs: 2000 })), peer = 1 - comm.rank, data = new Float32Array(2);`;
 const END = 'await sleep(2500); process.exit(0);';
 const warningsIn = (text) => text.match(/TuttiWarning[^]*?timeoutMs: Infinity`/g) ?? [];
 
-describe.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, needs }) => {
+describe.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, env: variables, needs }) => {
   const test = testWith(...needs);
-  const blocking = test.skipIf(mode === 'processes' && backend === 'wasm-cpu');
+  const blocking = test.skipIf(variables === OVER_TCP);
   const run = (body, env) =>
-    tutti(['run', '-n', 2, '--mode', mode, '--backend', backend, script(`${START}\n${body}`)], env).done;
+    tutti(['run', '-n', 2, '--mode', mode, '--backend', backend, script(`${START}\n${body}`)], { ...variables, ...env })
+      .done;
 
   test('ranks that both receive first get one warning, which is in the trace too', async () => {
     const folder = scratchFolder();

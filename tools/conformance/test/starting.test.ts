@@ -40,7 +40,11 @@ test('a closed world gives its heap back, however many are made', async () => {
 test('a backend must suit every rank', async () => {
   const comms = await initAll(3, { backend: [picky([1]), 'wasm-cpu'] });
   expect(comms.map(({ selection }) => selection)).toEqual(
-    Array(3).fill({ chosen: 'wasm-cpu', passedOver: { picky: 'on rank 1: no widget' }, details: {} }),
+    Array(3).fill({
+      chosen: 'wasm-cpu',
+      passedOver: { picky: 'on rank 1: no widget' },
+      details: { heap: 'shared by 3 ranks', transport: 'shared heap' },
+    }),
   );
   await Promise.all(comms.map((comm) => comm.close()));
   await expect(initAll(3, { backend: picky([0, 2]) })).rejects.toMatchObject({

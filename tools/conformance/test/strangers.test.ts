@@ -4,6 +4,7 @@ import { connect } from 'node:net';
 import { hash } from '@tutti/conformance/internal';
 import { expect, onTestFinished, test } from 'vitest';
 import { freePort, node, script } from '../harness/processes.js';
+import { OVER_TCP } from '../jobs/transport.js';
 
 const TOKEN = 'the secret of this test';
 
@@ -16,7 +17,7 @@ const RANK = `
   };
   let stop = 0;
   process.on('SIGUSR2', () => (stop = 1));
-  const comm = await tutti.init();
+  const comm = checkTransport(await tutti.init());
   const before = process.memoryUsage.rss();
   let wrong = 0;
   while ((await comm.allReduce(stop)) === 0) {
@@ -59,7 +60,13 @@ async function pester(port) {
 }
 
 test('strangers are dropped, at the rendezvous and at the data ports, and the job never notices', async () => {
-  const env = { TUTTI_WORLD_SIZE: 2, TUTTI_RENDEZVOUS: `127.0.0.1:${await freePort()}`, TUTTI_TOKEN: TOKEN };
+  const env = {
+    ...OVER_TCP,
+    TUTTI_BACKEND: 'wasm-cpu',
+    TUTTI_WORLD_SIZE: 2,
+    TUTTI_RENDEZVOUS: `127.0.0.1:${await freePort()}`,
+    TUTTI_TOKEN: TOKEN,
+  };
   const first = node([script(RANK)], { ...env, TUTTI_RANK: 0 });
   await pester((await first.printed(1))[0].port);
   const second = node([script(RANK)], { ...env, TUTTI_RANK: 1 });

@@ -1,6 +1,7 @@
 // What each setting sends beyond the dense call, in bytes of data.
 import { allReduceCompressed, powerSgd, randomK, topK } from '@tutti/compression';
 import { MAKERS } from '../world.js';
+import { checkTransport } from '../../../../tools/conformance/jobs/transport.js';
 
 async function bytesSent(comm, call) {
   const before = comm.stats().bytesSent;
@@ -9,7 +10,7 @@ async function bytesSent(comm, call) {
 }
 
 export default async function (comm) {
-  const { size } = comm;
+  const { size } = checkTransport(comm);
   const makers = [
     ...Object.values(MAKERS),
     ...[0.9 / size, 1 / size, 1.1 / size, 1].map((ratio) => () => topK({ ratio })),

@@ -14,6 +14,8 @@ import { EveryTarget, LIMITS, Target, type Owner } from './window-target.js';
 import type * as api from './window-types.js';
 
 const KNOWN = optionNames();
+/** In place of a key's length. */
+const NO_KEY = -1;
 
 class Window implements Record<keyof api.Window, unknown> {
   readonly all: EveryTarget;
@@ -85,16 +87,20 @@ export function openWindow(context: FullContext, dtype: unknown, length: unknown
       const sizes: Float64Array = yield gather(
         inner,
         COLLECTIVES.allGather,
-        Float64Array.of(local.length, key.length),
+        Float64Array.of(local.length, key?.length ?? NO_KEY),
         undefined,
       );
       const [lengths, counts] = [0, 1].map((field) => [...sizes.filter((_, i) => i % 2 === field)]);
-      const keys: Uint8Array = yield gather(inner, COLLECTIVES.allGather, key, { counts });
-      let end = 0;
-      state.open(
-        counts.map((count) => keys.slice(end, (end += count))),
-        lengths,
-      );
+      if (counts.includes(NO_KEY)) {
+        state.open(undefined, lengths);
+      } else {
+        const keys: Uint8Array = yield gather(inner, COLLECTIVES.allGather, key, { counts });
+        let end = 0;
+        state.open(
+          counts.map((count) => keys.slice(end, (end += count))),
+          lengths,
+        );
+      }
       return new Window(state);
     });
   } catch (error) {

@@ -1,7 +1,4 @@
-/**
- * `@tutti/core/internal`: how core reaches the protocol of a shared heap without an operation or a plan in between.
- * It serves Tutti's own backends, and is not a stable API.
- */
+/** How core reaches the protocol of a shared heap without an operation or a plan in between. */
 import { platform } from '#platform';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Engine, Plan } from './engine.js';
@@ -10,7 +7,7 @@ import type { Machine } from './machine.js';
 export { piecesOf } from '../data/bytes.js';
 export { GETTERS, lengthOf } from '../data/getters.js';
 export { MIN_HEAP_BYTES } from '../limits.js';
-export type { CpuQuota, Machine, MemoryLimit } from './machine.js';
+export type { CpuQuota, Machine, MemoryLimit, ProcessIdentity, ProcessState } from './machine.js';
 
 /** What this machine and runtime allow. */
 export const machine: Machine = platform.machine;

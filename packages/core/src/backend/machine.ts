@@ -14,11 +14,28 @@ export interface CpuQuota {
   readonly cores: number;
 }
 
+/** What tells a process from others, and what it may use. */
+export interface ProcessIdentity {
+  /** The same for processes that reach each other by loopback, and for those that see each other's ids. */
+  readonly host: string;
+  readonly pidSpace: string;
+  readonly pid: number;
+  /** With its id, this tells it from a later process. Absent where the system does not say. */
+  readonly startedAt: string | undefined;
+  /** The cores that it may run on, as a hexadecimal mask. */
+  readonly cores: string | undefined;
+  readonly quota: CpuQuota | undefined;
+}
+
+/** `stopped` is by a signal or a debugger. */
+export type ProcessState = 'running' | 'stopped' | 'exited' | 'unknown';
+
 /** What a backend must stay within. */
 export interface Machine {
   /** How many threads can run at once without being throttled. */
   cores(): number;
-  cpuQuota(): CpuQuota | undefined;
+  identity(): ProcessIdentity;
+  stateOf(other: ProcessIdentity, own: ProcessIdentity): ProcessState;
   /** The tightest one, if there is any. */
   memoryLimit(): MemoryLimit | undefined;
   mayStartThreads(): boolean;

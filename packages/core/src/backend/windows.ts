@@ -4,8 +4,8 @@ import type { Done, Route } from './link.js';
 /** Makes windows that peers reach without messages. */
 export interface WindowMaker {
   /**
-   * Allocates this rank's zeroed part of a window. Throws `ERR_OUT_OF_MEMORY`. It may leave a route to messages by giving
-   * nothing, on every member alike.
+   * Allocates this rank's zeroed part of a window. Throws `ERR_OUT_OF_MEMORY`. If it gives nothing on any member,
+   * the window goes by messages on all.
    */
   expose(route: Route, bytes: number): Exposure | undefined;
 }

@@ -1,15 +1,17 @@
-/** Finds a backend's package by name. Core does not depend on it, so it may be installed only beside the program. */
+/** Finds the package of a backend or a part by name. Core does not depend on it, so it may be installed only beside the program. */
 import { pathToFileURL } from 'node:url';
 import type { Backend } from '../backend/link.js';
+import type { SharingPart } from '../backend/parts.js';
 import { findPackage, INSTALLED_AT, KEEP_EXTERNAL, usualPlaces } from './installed.js';
 
 const PACKAGES: Record<string, { specifier: string; exported: string }> = {
   'wasm-cpu': { specifier: '@tutti/wasm-cpu', exported: 'wasmCpu' },
   ucx: { specifier: '@tutti/ucx', exported: 'ucx' },
   cuda: { specifier: '@tutti/native-cuda', exported: 'cuda' },
+  shm: { specifier: '@tutti/shm', exported: 'shm' },
 };
 
-const imported = new Map<string, Promise<Backend>>();
+const imported = new Map<string, Promise<unknown>>();
 
 /**
  * Imports `wasm-cpu` by a literal name, so that bundlers include it. The `try` keeps them from failing if it is
@@ -24,19 +26,24 @@ async function bundledWasmCpu(): Promise<Backend> {
   }
 }
 
-async function load(name: string): Promise<Backend> {
+async function load(name: string, beside: string | undefined): Promise<unknown> {
   const { specifier, exported } = PACKAGES[name];
   if (INSTALLED_AT === undefined) {
     if (name === 'wasm-cpu') return bundledWasmCpu();
     // The package cannot be bundled, so it would import a second copy of core.
     throw new Error(`${specifier} has an addon, and cannot work with a bundled core. ${KEEP_EXTERNAL}`);
   }
-  const path = findPackage(specifier, usualPlaces());
+  const path = findPackage(specifier, [beside, ...usualPlaces()]);
   if (path === undefined) throw new Error(`the package ${specifier} is not installed`);
-  return ((await import(pathToFileURL(path).href)) as Record<string, Backend>)[exported];
+  return ((await import(pathToFileURL(path).href)) as Record<string, unknown>)[exported];
 }
 
-export function importBackend(name: string): Promise<Backend> {
-  if (!imported.has(name)) imported.set(name, load(name));
-  return imported.get(name)!;
+function loadOnce(name: string, beside: string | undefined): Promise<unknown> {
+  const key = `${name} ${beside}`;
+  if (!imported.has(key)) imported.set(key, load(name, beside));
+  return imported.get(key)!;
 }
+
+export const importBackend = (name: string, beside?: string): Promise<Backend> =>
+  loadOnce(name, beside) as Promise<Backend>;
+export const importSharing = (beside?: string): Promise<SharingPart> => loadOnce('shm', beside) as Promise<SharingPart>;

@@ -5,7 +5,7 @@ import { Worker, workerData, type Transferable } from 'node:worker_threads';
 import { threadWatcher } from '../embedded.js';
 import type { Platform } from '../platform.js';
 import { makeTickets, ThreadTable, type TicketParts } from '../start/ticket-parts.js';
-import { importBackend } from './import-backend.js';
+import { importBackend, importSharing } from './import-backend.js';
 import { offerCopy } from './launch/copies.js';
 import type { ThreadData } from './launch/threads.js';
 import { machine } from './machine/index.js';
@@ -33,6 +33,7 @@ export const platform: Platform = {
 
   warn: (message) => process.emitWarning(message, 'TuttiWarning'),
   importBackend,
+  importSharing,
   openTrace,
 
   onExit(callback): void {

@@ -3,7 +3,8 @@ import { checkChoice, checkInteger, checkOptions, checkString, checkTimeout } fr
 import { invalid, type TuttiError } from '../errors.js';
 import { MAX_THREAD_RANKS } from '../limits.js';
 import { show } from '../wording.js';
-import { backendsOf, heapBytesOf, variable } from './settings.js';
+import { variable } from '../variables.js';
+import { backendsOf, heapBytesOf } from './settings.js';
 
 /** How many ranks `launch` starts, and how. */
 export interface LaunchOptions {

@@ -4,12 +4,12 @@ import type { Group, Member } from '../backend/group.js';
 import type { Backend } from '../backend/link.js';
 import type { Selection } from '../backend/selection.js';
 import { TuttiError, type ErrorCode } from '../errors.js';
+import type { Failures } from '../link/attempt.js';
 import { groupRanks, messageOf, nameRanks, oddRanks, tabulate } from '../wording.js';
-import type { Failures } from './opening.js';
 import { BACKEND_NAMES, type Settings } from './settings.js';
 
 /** Raised with any change to what ranks say to each other. */
-const PROTOCOL_VERSION = 3;
+const PROTOCOL_VERSION = 4;
 
 function checkSame(texts: readonly string[], code: ErrorCode, problem: string, advice: string): void {
   const groups = groupRanks(texts.entries());

@@ -1,9 +1,9 @@
 /** `init`'s options, checked, with the environment filling in what they leave out. */
-import { platform } from '#platform';
 import type { Backend } from '../backend/link.js';
 import { checkCount, checkInteger, checkOptions, checkSignal, checkString, checkTimeout } from '../checks.js';
 import { invalid } from '../errors.js';
 import { MAX_HEAP_BYTES, MAX_RANKS, MIN_HEAP_BYTES } from '../limits.js';
+import { switchOf, variable } from '../variables.js';
 import { show } from '../wording.js';
 
 export interface Settings {
@@ -26,11 +26,6 @@ export interface Settings {
 /** The built-in backends, best first. */
 export const BACKEND_NAMES = ['cuda', 'ucx', 'wasm-cpu'];
 
-/** A variable without the spaces or CR that a file of settings leaves round it. An empty one is unset. */
-export function variable(name: string, env = platform.env): string | undefined {
-  return env[name]?.trim() || undefined;
-}
-
 function timeoutOf(where: string, name: string, given: unknown, variableName: string, fallback: number): number {
   if (given !== undefined) return checkTimeout(where, name, given);
   const text = variable(variableName);
@@ -48,12 +43,6 @@ export function heapBytesOf(where: string, given: unknown): number | undefined {
   const bytes = Math.round(Number(digits) * 1024 ** ' kmg'.indexOf(unit.toLowerCase()));
   if (bytes >= MIN_HEAP_BYTES && bytes <= MAX_HEAP_BYTES) return bytes;
   throw invalid(`${where}: \`TUTTI_HEAP_BYTES\` must be a size from 32M to 4G, such as 512M, but is ${show(text)}.`);
-}
-
-function switchOf(where: string, name: string): boolean {
-  const text = variable(name) ?? '0';
-  if (/^(0|1|false|true)$/i.test(text)) return /^[1t]/i.test(text);
-  throw invalid(`${where}: \`${name}\` must be 0 or 1, but is ${show(text)}.`);
 }
 
 /** Checks a choice of backends, or else TUTTI_BACKEND. `where` opens the message of an error. */
@@ -81,6 +70,7 @@ export function readSettings(where: string, given: unknown, known: ReadonlySet<s
   const options = checkOptions(where, given, known);
   const { backend, rank, size, rendezvous, token, timeoutMs, joinTimeoutMs, gpu, ticket, signal } = options;
   if (token === '') throw invalid(`${where}: \`token\` is empty. Leave it out, or pass a secret.`);
+  switchOf(where, 'TUTTI_SHARED_HEAP', true);
   return {
     backends: backendsOf(where, backend),
     rank: rank === undefined ? undefined : checkInteger(where, 'rank', rank, 0, MAX_RANKS - 1),
@@ -91,7 +81,7 @@ export function readSettings(where: string, given: unknown, known: ReadonlySet<s
     joinTimeoutMs: timeoutOf(where, 'joinTimeoutMs', joinTimeoutMs, 'TUTTI_JOIN_TIMEOUT_MS', 60_000),
     gpu: gpu === undefined ? undefined : checkCount(where, 'gpu', gpu),
     heapBytes: heapBytesOf(where, options.heapBytes),
-    callStacks: switchOf(where, 'TUTTI_CALL_STACKS'),
+    callStacks: switchOf(where, 'TUTTI_CALL_STACKS', false),
     ticket,
     signal: signal === undefined ? undefined : checkSignal(where, signal),
     traceFolder: variable('TUTTI_TRACE_DIR'),

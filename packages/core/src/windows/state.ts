@@ -1,7 +1,7 @@
 /** One window on one rank: its memory, the way to each part, and the accesses that are pending. */
 import { platform } from '#platform';
 import type { Exposure } from '../backend/windows.js';
-import { newArray, NO_BYTES } from '../data/arrays.js';
+import { newArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { markAllocated, markFreed } from '../data/freed.js';
 import { TuttiError } from '../errors.js';
@@ -40,11 +40,12 @@ const POSTS_PER_MERGED_SEND = 32 * POSTS_PER_POLL;
 export class WindowState implements Attachment {
   readonly cells: CellType | undefined;
   readonly local: TypedArray;
-  readonly key: Uint8Array;
+  /** Absent where this rank's part is a plain array. */
+  readonly key: Uint8Array | undefined;
   parts: readonly Part[] = [];
   id = 0;
   private readonly exposure: Exposure | undefined;
-  private readonly server: Server | undefined;
+  private readonly server: Server;
   private readonly pending = new Set<Access>();
   private queues: readonly AccessQueue[] = [];
   private posted = 0;
@@ -59,12 +60,12 @@ export class WindowState implements Attachment {
   ) {
     const exposure = (this.exposure = context.link.windows?.expose(context.route, length * type.bytes));
     this.cells = type.bytes >= 4 ? new CellType(type) : undefined;
-    this.key = exposure?.key ?? NO_BYTES;
+    this.key = exposure?.key;
     this.local = exposure
       ? new type.Array(exposure.local.buffer, exposure.local.byteOffset, length)
       : newArray('window', type, length);
     markAllocated(this.local);
-    this.server = exposure ? undefined : new Server(this.local, this.cells);
+    this.server = new Server(this.local, this.cells);
     context.attachments.add(this);
   }
 
@@ -73,12 +74,15 @@ export class WindowState implements Attachment {
     this.id = this.windows.add(this);
   }
 
-  open(keys: readonly Uint8Array[], lengths: readonly number[]): void {
+  /** Without `keys`, some rank has none, and every part is reached by messages. */
+  open(keys: readonly Uint8Array[] | undefined, lengths: readonly number[]): void {
     const { context, cells, server } = this;
-    const reached = this.exposure?.open(
-      keys,
-      lengths.map((length) => length * this.type.bytes),
-    );
+    const reached =
+      keys &&
+      this.exposure!.open(
+        keys,
+        lengths.map((length) => length * this.type.bytes),
+      );
     this.parts = lengths.map((length, rank): Part => {
       const way = reached?.[rank];
       if (way instanceof Uint8Array) return { rank, length, bytes: way, integers: cells?.view(way), queue: undefined };
@@ -92,7 +96,7 @@ export class WindowState implements Attachment {
 
   receive(from: number, note: Note): void {
     if (note.kind === NoteKind.WindowReply) (this.parts[from].queue!.carrier as MessageCarrier).receive(note.body);
-    else this.context.notes.post(from, NoteKind.WindowReply, this.id, 0, 0, this.server!.serve(note));
+    else this.context.notes.post(from, NoteKind.WindowReply, this.id, 0, 0, this.server.serve(note));
   }
 
   /**

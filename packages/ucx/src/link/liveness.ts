@@ -3,7 +3,7 @@
  * silence. So the evidence also comes from the thread or process itself, and from a TCP connection that carries nothing.
  */
 import type { Departure, Group } from '@tutti/core/backend';
-import { stateOf, type ProcessIdentity } from './processes.js';
+import { machine, type ProcessState, type Topology } from '@tutti/core/internal';
 
 const EXITED: Departure = { how: 'exited', why: 'ended without closing its communicator' };
 /** What was lost may have been a `shrink` that left this rank out, so it must not count as an exit. */
@@ -11,10 +11,11 @@ const UNHEARD: Departure = { how: 'silent', why: 'has gone, and its last message
 /** How long a verdict waits for what the rank sent before it went, or for better evidence. */
 const IN_FLIGHT_MS = 100;
 const EXPLAIN_MS = 250;
-/** How often the host's other ranks are looked up. Mostly UCX or a lifeline tells of a loss sooner. */
+/** How often the host's other ranks are looked up. Mostly UCX or a control connection tells of a loss sooner. */
 const LOOK_MS = 200;
 
-export interface Court {
+/** What the verdicts rest on, and where they go. */
+export interface Evidence {
   /** Takes in whatever has arrived. */
   drain(): void;
   /** Whether all that a rank sent has arrived by the time that it has ended. */
@@ -33,19 +34,16 @@ export class Liveness {
 
   constructor(
     private readonly group: Group,
-    private readonly identities: readonly ProcessIdentity[],
-    private readonly court: Court,
+    private readonly topology: Topology,
+    private readonly evidence: Evidence,
   ) {
-    const { pidSpace } = identities[group.rank];
-    this.neighbours = [...identities.keys()].filter(
-      (rank) => rank !== group.rank && identities[rank].pidSpace === pidSpace,
-    );
+    this.neighbours = topology.mates.filter((rank) => rank !== group.rank);
   }
 
-  stateOf(rank: number): ReturnType<typeof stateOf> {
-    const { group, identities } = this;
+  stateOf(rank: number): ProcessState {
+    const [{ group }, { processes }] = [this, this.topology];
     if (this.verdicts.get(rank) === 'exited') return 'exited';
-    if (group.placement === 'processes') return stateOf(identities[rank], identities[group.rank]);
+    if (group.placement === 'processes') return machine.stateOf(processes[rank], processes[group.rank]);
     return group.hasExited(rank) ? 'exited' : 'running';
   }
 
@@ -60,7 +58,7 @@ export class Liveness {
     // Knowing that it has ended outweighs silence, even after the verdict.
     const known = verdict ?? before;
     if (known !== undefined && (known !== 'silent' || departure.how === 'silent')) return;
-    const grace = departure.how === 'silent' ? EXPLAIN_MS : this.court.isLocal(rank) ? 0 : IN_FLIGHT_MS;
+    const grace = departure.how === 'silent' ? EXPLAIN_MS : this.evidence.isLocal(rank) ? 0 : IN_FLIGHT_MS;
     this.suspects.set(rank, { departure, dueAt: performance.now() + grace });
     this.schedule(grace);
   }
@@ -84,11 +82,11 @@ export class Liveness {
       this.look();
     }
     if (this.suspects.size === 0) return;
-    this.court.drain();
+    this.evidence.drain();
     for (const [rank, { departure, dueAt }] of this.suspects) {
       if (now < dueAt) continue;
       this.record(rank, departure.how);
-      this.court.declare(rank, this.court.isUnheard(rank) ? UNHEARD : departure);
+      this.evidence.declare(rank, this.evidence.isUnheard(rank) ? UNHEARD : departure);
     }
     if (this.suspects.size > 0) this.schedule(IN_FLIGHT_MS / 4);
   }

@@ -1,15 +1,15 @@
-/** Brings a rank's link up: its worker, its first endpoints, its lifelines and its host's heap. */
+/** Brings UCX up as a transport: its worker, its first endpoints and its control connections. */
 import { TuttiError } from '@tutti/core';
-import type { Group, Link, LinkEvents, Member } from '@tutti/core/backend';
-import { connectTcp } from '@tutti/wasm-cpu/host';
+import type { Group, LinkEvents, Member, WindowMaker } from '@tutti/core/backend';
+import type { Topology, Transport, TransportPart } from '@tutti/core/internal';
 import * as C from '../generated/ucp/index.js';
-import type { Library } from '../ucp/library.js';
+import { loadLibrary, type Library } from '../ucp/library.js';
 import { Pump } from '../ucp/pump.js';
 import { Worker, type WorkerOptions } from '../ucp/worker.js';
 import { chooseDevices } from './devices.js';
-import { openHostHeap } from './host-heap.js';
 import { UcxLink } from './link.js';
-import { ownIdentity } from './processes.js';
+import { forbidsHeap, readSharing } from './sharing.js';
+import { exposeRegistered } from './windows.js';
 
 const CONNECT_MS = 60_000;
 /** Where TCP comes next, it must get its turn within the time for joining. */
@@ -45,12 +45,6 @@ function optionsFor(peers: number, devices: string | undefined): WorkerOptions {
   };
 }
 
-function readSharing(): boolean {
-  const value = process.env.TUTTI_UCX_SHARED_HEAP?.trim() ?? '';
-  if (value === '' || value === '0' || value === '1') return value !== '0';
-  throw new Error(`TUTTI_UCX_SHARED_HEAP must be 0 or 1, but is '${value}'`);
-}
-
 /** Throws unless a link could open here. UCX shows what it makes of its variables only when a worker is made. */
 export function tryWorker(library: Library, { size, network }: Member & Partial<Group>): void {
   readSharing();
@@ -74,48 +68,63 @@ async function greet(link: UcxLink, pump: Pump, group: Group, ranks: readonly nu
   throw new TuttiError('ERR_NO_BACKEND', message, { ranks: [first] });
 }
 
-function whyNotShare(link: UcxLink, group: Group): string | undefined {
-  if (!readSharing()) return 'TUTTI_UCX_SHARED_HEAP is 0';
-  if (link.mates.length === 1) return 'no other rank is on this host';
-  const others = link.mates.filter((rank) => rank !== group.rank);
-  return others.every((rank) => link.peer(rank).sharesMemory) ? undefined : 'UCX does not use shared memory here';
+/** `hasRma` says by rank whether it can use UCX's put, get and atomics. */
+function windowsOf(link: UcxLink, pump: Pump, hasRma: readonly boolean[]): WindowMaker {
+  return {
+    expose({ members }, bytes) {
+      const peers = members.map((rank) => () => link.peer(rank));
+      return members.every((rank) => hasRma[rank]) ? exposeRegistered(pump, peers, bytes) : undefined;
+    },
+  };
 }
 
-export async function openUcxLink(library: Library, group: Group, events: LinkEvents): Promise<Link> {
-  const { rank, size, network, placement, neighbours } = group;
+const detailsOf = ({ version, path }: Library, transports: string): Transport['details'] => ({
+  transport: 'ucx',
+  ucx: version,
+  library: path,
+  transports,
+});
+
+async function open(group: Group, topology: Topology, events: LinkEvents): Promise<Transport> {
+  const { rank, size, neighbours } = group;
+  const library = loadLibrary();
   const pump = new Pump(new Worker(library, optionsFor(size, await chooseDevices(group))));
-  let link: UcxLink | undefined;
+  let opened: UcxLink | undefined;
   // Peers may need this worker's answers while this rank waits for something else. Before the link has set its handler,
   // though, UCX would drop their first message, and 1.13 would crash on it.
-  const serving = setInterval(() => link && pump.progress(), 1);
+  const serving = setInterval(() => opened && pump.progress(), 1);
   try {
-    const cards = await group.exchange({ address: pump.worker.address(), identity: ownIdentity() });
-    const opened = (link = new UcxLink(group, pump, cards, events));
-    const first = [...new Set([...neighbours, ...link.mates])].filter((other) => other !== rank);
+    const link = (opened = new UcxLink(group, topology, pump, await group.exchange(pump.worker.address()), events));
+    const first = [...new Set([...neighbours, ...topology.mates])].filter((other) => other !== rank);
     await greet(link, pump, group, first);
-    const host = await openHostHeap(library, group, link.mates, whyNotShare(link, group));
-    const peers = (first.length > 0 ? first : [rank]).map((other) => opened.peer(other));
-    const isLocal = link.mates.length === size && peers.every((peer) => peer.isLocal);
+    const peers = (first.length > 0 ? first : [rank]).map((other) => link.peer(other));
+    const isLocal = topology.mates.length === size && peers.every((peer) => peer.isLocal);
     const transports = [...new Set(peers.flatMap((peer) => peer.transports))].sort().join(', ');
     // Over TCP, UCX imitates them with messages, and aborts a target that cannot answer because its peer has died.
-    link.hasRma = await group.exchange(library.minor <= LAST_MINOR_WITH_RMA && !transports.includes('tcp/'));
-    const capabilities = {
-      blocking: placement !== 'thread' || size === 1,
-      backgroundProgress: false,
-      passiveTarget: host.members.length === size || (isLocal && link.hasRma.every(Boolean)),
+    const hasRma = await group.exchange(library.minor <= LAST_MINOR_WITH_RMA && !transports.includes('tcp/'));
+    await link.openControl();
+    return {
+      details: detailsOf(library, transports),
+      passiveTarget: isLocal && hasRma.every(Boolean),
+      progress: pump,
+      windows: windowsOf(link, pump, hasRma),
+      post: link.post.bind(link),
+      send: link.send.bind(link),
+      recv: link.recv.bind(link),
+      cancel: link.cancel.bind(link),
+      check: link.check.bind(link),
+      close: link.close.bind(link),
     };
-    link.settle(host, capabilities, { ucx: library.version, library: library.path, transports, heap: host.account });
-    const lifelineEvents = {
-      note: (from: number, _: number, bytes: Uint8Array) => opened.promised(from, bytes),
-      expects: () => false,
-      gone: opened.liveness.suspect.bind(opened.liveness),
-    };
-    link.lifelines = network && (await connectTcp(group, network, host.heap, lifelineEvents));
-    return link;
   } catch (error) {
-    await (link?.close(0) ?? pump.destroy());
+    await (opened?.close(0) ?? pump.destroy());
     throw error;
   } finally {
     clearInterval(serving);
   }
 }
+
+export const transport: TransportPart = {
+  forbidsHeap,
+  unusedDetails: () => detailsOf(loadLibrary(), 'none'),
+  open: (group, topology, _, events) => open(group, topology, events),
+};

@@ -7,8 +7,8 @@ import type { Pump } from '../ucp/pump.js';
 export const MESSAGE_ID = 1;
 export enum Kind {
   Stream,
-  /** It only wakes its receiver. */
-  Wake,
+  /** It only shows that the endpoint works. */
+  Greeting,
   /** The sender has given up transfers for the communicator whose number is in the place's stead. */
   Abandoned,
 }
@@ -64,10 +64,6 @@ export class Peer implements Outbound {
     return (this.lanes ??= this.endpoint === undefined ? [] : this.pump.worker.transportsOf(this.endpoint));
   }
 
-  get sharesMemory(): boolean {
-    return this.transports.some((name) => /^(self|sysv|posix)\//.test(name));
-  }
-
   get isLocal(): boolean {
     return this.transports.length > 0 && this.transports.every((name) => SHARED_MEMORY.test(name));
   }
@@ -93,7 +89,7 @@ export class Peer implements Outbound {
    */
   greet(done: () => void): void {
     const flush = (): void => this.flush((status) => (status === C.UCS_OK ? done() : this.failed(status)));
-    if (this.tell(Kind.Wake, 0, new Uint8Array(GREETING_BYTES), flush, C.UCP_AM_SEND_FLAG_REPLY)) flush();
+    if (this.tell(Kind.Greeting, 0, new Uint8Array(GREETING_BYTES), flush, C.UCP_AM_SEND_FLAG_REPLY)) flush();
   }
 
   /** Returns whether it has gone at once. If not, `gone` is called unless the peer is lost. */

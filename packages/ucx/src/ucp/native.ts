@@ -1,13 +1,11 @@
 /** The addon's functions that are not UCX's. */
-import { addon, type Addon, type Word } from '../generated/runtime/addon.js';
+import { addon, type Addon } from '../generated/runtime/addon.js';
 
 interface Native extends Addon {
   block(descriptor: number, ms: number): void;
   startWatcher(descriptor: number, readable: () => void): number;
   armWatcher(watcher: number): void;
   stopWatcher(watcher: number): void;
-  /** Returns 0, or the error's number. */
-  overlay(target: Word, source: Word, bytes: number): number;
 }
 
 export const native = (): Native => addon() as Native;

@@ -14,6 +14,8 @@ const EAGER_REFUSALS = 64;
 const RETRY_MS = 1;
 const LONGEST_BLOCK_MS = 1000;
 
+const sleepOn = (ms: number, descriptor = -1): void => native().block(descriptor, ms);
+
 export class Pump {
   private readonly descriptor: number;
   private readonly watcher: number;
@@ -83,6 +85,11 @@ export class Pump {
     return true;
   }
 
+  /** Takes in whatever has arrived. */
+  drain(): void {
+    for (let i = 0; i < 10_000 && this.poll(); i++);
+  }
+
   /** Whether the descriptor will show the next event. Until UCX has nothing to do, it will not. */
   private arm(): boolean {
     if (this.progress() || this.tasks.length > 0) return false;
@@ -91,10 +98,11 @@ export class Pump {
     return armed;
   }
 
-  block(ms: number): void {
+  /** Another `sleep` may wait for more than the descriptor. */
+  block(ms: number, sleep = sleepOn): void {
     if (this.stopped) return;
-    if (this.arm()) native().block(this.descriptor, Math.min(ms, LONGEST_BLOCK_MS));
-    else if (this.refusals > EAGER_REFUSALS) native().block(-1, Math.min(ms, RETRY_MS));
+    if (this.arm()) sleep(Math.min(ms, LONGEST_BLOCK_MS), this.descriptor);
+    else if (this.refusals > EAGER_REFUSALS) sleep(Math.min(ms, RETRY_MS));
   }
 
   wait(wake: () => void): void {

@@ -107,9 +107,9 @@ export class Worker {
     return transports!.entries.map((entry) => `${entry.transport_name}/${entry.device_name}`);
   }
 
-  allocate(bytes: number, flags = 0): Segment {
+  allocate(bytes: number): Segment {
     const { ucp, context } = this;
-    const memh = ucp.ucp_mem_map(context, { length: bytes, flags: C.UCP_MEM_MAP_ALLOCATE | flags });
+    const memh = ucp.ucp_mem_map(context, { length: bytes, flags: C.UCP_MEM_MAP_ALLOCATE });
     const memory = ucp.ucp_mem_query(memh, {
       field_mask: C.UCP_MEM_ATTR_FIELD_ADDRESS | C.UCP_MEM_ATTR_FIELD_LENGTH,
     }).address!;

@@ -1,5 +1,6 @@
 /** One rank's view of the WebAssembly memory: its allocators and its kernels. */
-import { copyBytes, type FoldSpec, type HostMemory } from '@tutti/core/backend';
+import { copyBytes, type FoldSpec } from '@tutti/core/backend';
+import type { CarryingMemory } from '@tutti/core/internal';
 import { Arena } from './arena.js';
 import { Kernels } from './kernels.js';
 import { Owner, Pages } from './pages.js';
@@ -16,7 +17,7 @@ const partOf = ({ buffer, byteOffset }: Uint8Array, offset: number, bytes: numbe
   new Uint8Array(buffer, byteOffset + offset, bytes);
 
 /** One rank's view of the WebAssembly memory, with its allocators and kernels. */
-export class Heap implements HostMemory {
+export class Heap implements CarryingMemory {
   readonly buffer: ArrayBufferLike;
   readonly words: Int32Array;
   readonly pages: Pages;
@@ -30,13 +31,14 @@ export class Heap implements HostMemory {
     private readonly module: WebAssembly.Module,
     private readonly memory: WebAssembly.Memory,
     ranks: number,
+    reservedBytes?: number,
   ) {
     this.buffer = memory.buffer;
     this.words = new Int32Array(this.buffer);
-    this.pages = new Pages(this.buffer);
+    this.pages = new Pages(this.buffer, reservedBytes);
     this.arena = new Arena(this.buffer, this.pages, Owner.Tutti);
     this.userArena = new Arena(this.buffer, this.pages, Owner.User);
-    const operands = Math.max(ranks, 2);
+    const operands = ranks + 1;
     const imports = WebAssembly.Module.imports(module).map(({ name }) => [name, unreachable] as const);
     const exports = this.instantiate(Object.fromEntries(imports));
     this.kernels = new Kernels(exports, this.buffer, this.arena.take(Kernels.tableBytes(operands)), operands);
@@ -98,5 +100,44 @@ export class Heap implements HostMemory {
           copyBytes(partOf(targets[k], offset, bytes), this.view(kernels.targets[k], bytes));
       }
     }
+  }
+
+  /** Its kernel takes the running total as one more source and the first of two targets, with 0 for what is absent. */
+  carry(
+    { dtype, op, ranks, scales }: FoldSpec,
+    from: Uint8Array | undefined,
+    sources: readonly Uint8Array[],
+    to: Uint8Array,
+    isLast: boolean,
+  ): void {
+    const { kernels } = this;
+    const kernel = kernels.findCarry(dtype, op);
+    const [total, widening] = [sources[0].length, dtype.startsWith('f8') ? 4 : 2];
+    const step = Math.floor(TILE_BYTES / (sources.length + 2 * widening) / 16) * 16;
+    const tile = (this.tileAt ||= this.arena.take(TILE_BYTES));
+    if (scales !== undefined) kernels.scales.set(scales);
+    for (let offset = 0; offset < total; offset += step) {
+      const bytes = Math.min(step, total - offset);
+      // A total is kept in whole words of the narrow type.
+      const wide = (block: Uint8Array): Uint8Array =>
+        partOf(block, offset * widening, Math.ceil(bytes / 16) * 16 * widening);
+      const target = isLast ? partOf(to, offset, bytes) : wide(to);
+      const targetAt = target.buffer === this.buffer ? target.byteOffset : tile + step * (sources.length + widening);
+      sources.forEach(
+        (source, k) => (kernels.sources[k] = this.addressOf(partOf(source, offset, bytes), tile + step * k)),
+      );
+      kernels.sources[sources.length] =
+        from === undefined ? 0 : this.addressOf(wide(from), tile + step * sources.length);
+      kernels.targets.set(isLast ? [0, targetAt] : [targetAt, 0]);
+      kernels.run(kernel, sources.length, 1, ranks, bytes);
+      if (target.buffer !== this.buffer) copyBytes(target, this.view(targetAt, target.length));
+    }
+  }
+
+  /** Bytes outside the heap are copied to `spare` first. */
+  private addressOf(bytes: Uint8Array, spare: number): number {
+    if (bytes.buffer === this.buffer) return bytes.byteOffset;
+    copyBytes(this.view(spare, bytes.length), bytes);
+    return spare;
   }
 }

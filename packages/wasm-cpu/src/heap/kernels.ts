@@ -46,6 +46,10 @@ export class Kernels {
     return pair[prefixes ? 1 : 0];
   }
 
+  findCarry(dtype: DType, op: KernelOp): Kernel {
+    return this.exports[`carry_${dtype}_${op}`] as Kernel;
+  }
+
   run(kernel: Kernel, sourceCount: number, targetCount: number, ranks: number, bytes: number): void {
     kernel(this.sourcesAt, sourceCount, this.targetsAt, targetCount, this.scalesAt, ranks, bytes);
   }

@@ -4,7 +4,7 @@
  */
 
 export const PAGE_BYTES = 65_536;
-/** Kept for Tutti's own use, so that collectives still run once the user has filled the heap. A small heap keeps a quarter. */
+/** At least this is kept for Tutti's own use, so that collectives still run once the user has filled the heap. A small heap keeps a quarter. */
 const RESERVED_PAGES = 1024;
 
 export const sizeText = (bytes: number): string =>
@@ -27,9 +27,12 @@ export class Pages {
   private readonly table: Uint8Array;
   private readonly reserved: number;
 
-  constructor(private readonly buffer: ArrayBufferLike) {
+  constructor(
+    private readonly buffer: ArrayBufferLike,
+    reservedBytes = 0,
+  ) {
     this.table = new Uint8Array(buffer, 0, buffer.byteLength / PAGE_BYTES);
-    this.reserved = Math.min(RESERVED_PAGES, this.table.length >> 2);
+    this.reserved = Math.min(Math.max(RESERVED_PAGES, reservedBytes / PAGE_BYTES), this.table.length >> 2);
   }
 
   /** Once for a new heap. The last page stays unused, as kernels read a little past their operands. */

@@ -1,8 +1,8 @@
 /** The script of a rank's progress thread. It is embedded as text, so it takes little from the rest of the package. */
 import { workerData } from 'node:worker_threads';
 import type { ProtocolExports } from '../protocol/exports.js';
-import { Directory } from '../threads/directory.js';
-import { Entry, Offers, State, Status, type ProgressData } from '../threads/progress-thread.js';
+import { Directory } from '../shared/directory.js';
+import { Entry, Offers, State, Status, type ProgressData } from '../shared/progress-thread.js';
 
 const LOOK_MS = 2;
 /** With no offer for this many looks it parks, and the next offer must wake it. */

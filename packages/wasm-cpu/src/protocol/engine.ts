@@ -9,7 +9,7 @@ import {
   type Statement,
 } from '@tutti/core/backend';
 import { Status, type CountedPlan, type SharedEngine, type ShortPath } from '@tutti/core/internal';
-import type { ProgressThread } from '../threads/progress-thread.js';
+import type { ProgressThread } from '../shared/progress-thread.js';
 import { Way, type ProtocolExports } from './exports.js';
 import type { Protocol } from './protocol.js';
 import { HeapRings } from './rings.js';

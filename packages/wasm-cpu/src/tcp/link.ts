@@ -2,22 +2,9 @@
  * Processes over TCP. A pair of ranks has a connection each way, dialled by its reader; whoever needs the other first
  * dials, and the other dials back. A stream's clean end therefore always means that its writer has gone.
  */
-import { platform } from '#platform';
 import { TuttiError } from '@tutti/core';
-import type {
-  Acceptor,
-  Address,
-  Departure,
-  Ending,
-  Group,
-  Link,
-  LinkEvents,
-  Network,
-  Outbound,
-} from '@tutti/core/backend';
-import { machine } from '@tutti/core/internal';
-import { Heap } from '../heap/heap.js';
-import { createMemory } from '../heap/memory.js';
+import type { Acceptor, Address, Departure, Ending, Group, LinkEvents, Network, Outbound } from '@tutti/core/backend';
+import { machine, type Transport, type TransportPart } from '@tutti/core/internal';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
 
@@ -40,14 +27,15 @@ function departureOf(ending: Ending, why: string): Departure {
   return { how: 'exited', why: ending === 'closed' ? 'ended without closing its communicator' : 'has ended' };
 }
 
-/** A link whose notes can be had by a thread that keeps out of its event loop. */
-export interface Lifelines extends Link {
+/** A transport whose notes can be had by a thread that keeps out of its event loop. */
+export interface TcpTransport extends Transport {
   /** Takes in all that a rank has sent so far, and returns whether it could. An encrypted stream can only have ended. */
   catchUp(peer: number): boolean;
 }
 
-class TcpLink extends WiredLink implements Lifelines, Acceptor {
-  readonly capabilities = { blocking: false, backgroundProgress: false, passiveTarget: false };
+class TcpLink extends WiredLink implements TcpTransport, Acceptor {
+  readonly details: Transport['details'];
+  readonly passiveTarget = false;
   private addresses: readonly Address[] | undefined;
   /** Peers that dialled before this rank had the address table. */
   private readonly early: [number, Outbound][] = [];
@@ -60,24 +48,25 @@ class TcpLink extends WiredLink implements Lifelines, Acceptor {
   constructor(
     private readonly group: Group,
     private readonly network: Network,
-    readonly memory: Heap,
     events: LinkEvents,
   ) {
     super(group.rank, events);
+    // Workers that share no memory get their streams from message ports.
+    this.details = { transport: group.placement === 'threads' ? 'message ports' : 'tcp' };
     this.lingers = group.size <= Math.min(MOST_LINGERING_RANKS, machine.cores());
   }
 
   /** Neighbours are connected now, so that no collective needs a busy peer to dial back, and every death is seen. */
-  async meet(): Promise<void> {
+  async meet(neighbours: readonly number[]): Promise<void> {
     const { group } = this;
     this.addresses = await group.exchange(await this.network.listen(this));
     for (const [rank, stream] of this.early.splice(0)) this.accept(rank, stream);
     await new Promise<void>((resolve, reject) => {
       this.onChange = (lost): void => {
         if (lost !== undefined) reject(lost);
-        else if (group.neighbours.every((peer) => this.accepted.has(peer))) resolve();
+        else if (neighbours.every((peer) => this.accepted.has(peer))) resolve();
       };
-      for (const peer of group.neighbours) this.wire(peer);
+      for (const peer of neighbours) this.wire(peer);
       this.onChange();
     });
     this.onChange = undefined;
@@ -140,18 +129,22 @@ class TcpLink extends WiredLink implements Lifelines, Acceptor {
   }
 }
 
-export async function openTcpLink(group: Group, network: Network, events: LinkEvents): Promise<Link> {
-  return connectTcp(
-    group,
-    network,
-    new Heap(await platform.kernels(false), createMemory(false, group.heapBytes), group.size),
-    events,
-  );
-}
-
-/** Opens a link over `network` that uses an existing heap. */
-export async function connectTcp(group: Group, network: Network, heap: Heap, events: LinkEvents): Promise<Lifelines> {
-  const link = new TcpLink(group, network, heap, events);
-  await link.meet();
+/** Every rank calls it. It connects to `neighbours` at once, and to the others on first use. */
+export async function connectTcp(
+  group: Group,
+  neighbours: readonly number[],
+  events: LinkEvents,
+): Promise<TcpTransport> {
+  const link = new TcpLink(group, group.network!, events);
+  await link.meet(neighbours);
   return link;
 }
+
+export const tcp: TransportPart = {
+  open: (group, _, sharers, events) =>
+    connectTcp(
+      group,
+      group.neighbours.filter((rank) => !sharers.includes(rank)),
+      events,
+    ),
+};

@@ -25,6 +25,9 @@ class Partial {
     }
   }
 
+  // The unrounded total, for a reduction that goes on elsewhere.
+  TUTTI_INLINE Accumulator& accumulator(int part) { return parts_[part]; }
+
   TUTTI_INLINE Word result(uint32_t ranks) const {
     Word word = output(0, ranks);
     if constexpr (Format::kParts > 1) {

@@ -17,7 +17,7 @@ interface Hooks {
   }): void;
 }
 
-const OWN_FILE = /[\\/](@tutti|packages)[\\/](core|wasm-cpu|ucx|native-cuda|compression|tfjs)[\\/]dist[\\/]/;
+const OWN_FILE = /[\\/](@tutti|packages)[\\/](core|wasm-cpu|shm|ucx|native-cuda|compression|tfjs)[\\/]dist[\\/]/;
 
 interface TsxApi {
   register(): void;

@@ -2,7 +2,8 @@
 import { checkInteger } from '../../checks.js';
 import { invalid } from '../../errors.js';
 import { MAX_RANKS } from '../../limits.js';
-import { variable, type Settings } from '../../start/settings.js';
+import type { Settings } from '../../start/settings.js';
+import { variable } from '../../variables.js';
 import { parseRendezvous, type Rendezvous } from './address.js';
 import { detectLauncher } from './launchers.js';
 

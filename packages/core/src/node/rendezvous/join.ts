@@ -3,6 +3,7 @@ import { toRecord, TuttiError } from '../../errors.js';
 import { abortedError, absentError, endedError, type Bootstrap } from '../../start/bootstrap.js';
 import type { Settings } from '../../start/settings.js';
 import { messageOf } from '../../wording.js';
+import { hostIdentity } from '../machine/processes.js';
 import { deriveKey } from '../network/handshake.js';
 import { JobNetwork } from '../network/job-network.js';
 import type { RendezvousClient } from './client.js';
@@ -10,7 +11,7 @@ import { placeProcess, type Placing } from './environment.js';
 import { meetAtAddress } from './meeting-address.js';
 import { fileError, fileOfJob, meetByFile } from './meeting-file.js';
 import type { Meeting, Search } from './meeting.js';
-import { hostIdentity, type Welcome } from './protocol.js';
+import type { Welcome } from './protocol.js';
 import type { RendezvousServer } from './server.js';
 
 /** How long the rendezvous has to say who is missing. */

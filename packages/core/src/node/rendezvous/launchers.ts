@@ -1,6 +1,6 @@
 /** What each launcher tells its processes. */
 import { readFileSync } from 'node:fs';
-import { variable } from '../../start/settings.js';
+import { variable } from '../../variables.js';
 
 type Env = Readonly<Record<string, string | undefined>>;
 

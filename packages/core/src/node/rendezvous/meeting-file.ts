@@ -20,6 +20,7 @@ import { dirname, join } from 'node:path';
 import { TuttiError } from '../../errors.js';
 import { endedError } from '../../start/bootstrap.js';
 import { messageOf } from '../../wording.js';
+import { hostIdentity } from '../machine/processes.js';
 import { deriveKey, type Credentials } from '../network/handshake.js';
 import { RendezvousClient, type Refusal } from './client.js';
 import {
@@ -31,7 +32,6 @@ import {
   type Meeting,
   type Search,
 } from './meeting.js';
-import { hostIdentity } from './protocol.js';
 import { RendezvousServer } from './server.js';
 
 const FORMAT = 'tutti-rendezvous/1';

@@ -1,6 +1,4 @@
 /** The messages between a rank and the rendezvous server. Each is a 32-bit length and then JSON. */
-import { readFileSync, readlinkSync } from 'node:fs';
-import { hostname } from 'node:os';
 import type { ErrorRecord } from '../../errors.js';
 
 export interface Hello {
@@ -62,17 +60,5 @@ export class MessageReader<Message> {
       messages.push(message as Message);
     }
     return messages;
-  }
-}
-
-/**
- * Identifies this host. It is equal for processes that share a loopback interface, which containers and namespaces with
- * one host name may not.
- */
-export function hostIdentity(): string {
-  try {
-    return `${readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()} ${readlinkSync('/proc/self/ns/net')}`;
-  } catch {
-    return hostname();
   }
 }

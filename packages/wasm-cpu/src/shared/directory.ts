@@ -7,10 +7,7 @@ const ASLEEP = 0;
 const LEFT = 1;
 const RING_COUNT = 2;
 
-/** Longer than a sleeping rank takes to wake. Any shorter, and two could take turns sleeping for good. */
-export const SPIN_MS = 0.2;
-
-/** For ranks that share a heap. */
+/** A rank is known here by its place among those that share the heap. Only threads can `notify`, `block` and `sleep`. */
 export class Directory {
   private readonly words: Int32Array;
 
@@ -37,8 +34,12 @@ export class Directory {
     return Atomics.load(this.words, at) === 1 && Atomics.exchange(this.words, at, 0) === 1;
   }
 
+  notify(rank: number): void {
+    Atomics.notify(this.words, rank * RANK_WORDS + ASLEEP);
+  }
+
   wake(rank: number): void {
-    if (this.claimSleeper(rank)) Atomics.notify(this.words, rank * RANK_WORDS + ASLEEP);
+    if (this.claimSleeper(rank)) this.notify(rank);
   }
 
   arm(rank: number): void {

@@ -1,0 +1,139 @@
+/** The parts that core assembles a link from: a heap, a transport and a device. None of them knows another. */
+import type { DeviceLink } from './device-link.js';
+import type { Group, Member } from './group.js';
+import type { Backend, EngineMaker, FoldSpec, HostMemory, Link, LinkEvents, Progress } from './link.js';
+import type { ProcessIdentity } from './machine.js';
+import type { WindowMaker } from './windows.js';
+
+/** Who is where. Ranks are world ranks. */
+export interface Topology {
+  /** By rank, the lowest rank on its host. */
+  readonly hosts: readonly number[];
+  /** The ranks on this rank's host, this one too. */
+  readonly mates: readonly number[];
+  /** By rank, among processes. Among threads it is empty. */
+  readonly processes: readonly ProcessIdentity[];
+  /** This host's ranks outnumber the cores that they have between them. */
+  readonly isCrowded: boolean;
+}
+
+/** What a heap and a transport both do: carry notes and transfers to the ranks that they reach. */
+export type Streams = Pick<Link, 'post' | 'send' | 'recv' | 'cancel' | 'check' | 'close'>;
+
+/** Host memory whose folds can stop half-way and go on elsewhere, without rounding a narrow float. */
+export interface CarryingMemory extends HostMemory {
+  /** Folds `sources` onto the f32 total in `from`, if any. `to` gets that total, or if `isLast` the rounded result. */
+  carry(
+    spec: FoldSpec,
+    from: Uint8Array | undefined,
+    sources: readonly Uint8Array[],
+    to: Uint8Array,
+    isLast: boolean,
+  ): void;
+}
+
+/** A heap that some ranks share. Its engines and windows are for communicators of those ranks alone. */
+export interface SharedHeap extends Streams {
+  readonly memory: CarryingMemory;
+  readonly engines: EngineMaker & { release(seat: number): void };
+  readonly windows: WindowMaker;
+  /** Its `block` also ends once a transport's descriptor is readable. */
+  readonly progress: Progress & { block(ms: number, descriptor?: number): void };
+  readonly canBlock: boolean;
+  readonly hasProgressThread: boolean;
+}
+
+/** WebAssembly memory and its kernels. */
+export interface HeapPart {
+  /** A heap that this rank has to itself. */
+  own(self: Member): Promise<CarryingMemory>;
+  amongThreads(group: Group, topology: Topology, events: LinkEvents): Promise<SharedHeap>;
+  /** Every rank of the world calls it. A string, given or returned, says why this host's ranks share no heap. */
+  amongProcesses(
+    group: Group,
+    topology: Topology,
+    sharing: SharingPart | string,
+    events: LinkEvents,
+  ): Promise<SharedHeap | string>;
+}
+
+/** The system's means for the processes of a host to share memory, wake each other, and see each other end. */
+export interface SharingPart {
+  /** Throws where this machine or runtime has none. */
+  open(): HostShare;
+}
+
+/** One process's part in that. Its peers are known by their places among the host's ranks. */
+export interface HostShare {
+  /** On the first process: puts new shared pages under `buffer`. */
+  create(buffer: ArrayBufferLike): void;
+  /** What the others need to reach this process, as JSON. */
+  card(): unknown;
+  /** Reaches the others. On all but the first process, it also puts that one's pages under `buffer`. */
+  join(cards: readonly unknown[], place: number, buffer: ArrayBufferLike): void;
+  /** All have joined, and from now on nobody can. `onEnd` is called from the event loop or `block` when one ends. */
+  seal(onEnd: () => void): void;
+  wake(place: number): void;
+  /** Sleeps until woken, a peer ends or the descriptor is readable. */
+  block(ms: number, descriptor?: number): void;
+  /** Calls back from the event loop once woken, without keeping the process alive. */
+  wait(woken: () => void): void;
+  /** Asks the system who has ended or closed, for `hasEnded`. */
+  refresh(): void;
+  hasEnded(place: number): boolean;
+  close(): void;
+}
+
+/** An open way to the ranks that share no heap with this one. */
+export interface Transport extends Streams, Pick<Link, 'linger' | 'windows'> {
+  readonly details: Readonly<Record<string, string>>;
+  /** Its windows need nothing of their targets. */
+  readonly passiveTarget: boolean;
+  /** Where it is polled. Given `sleep`, its `block` leaves the sleeping to that. */
+  readonly progress?: Pick<Progress, 'poll' | 'wait'> & {
+    block(ms: number, sleep?: (ms: number, descriptor?: number) => void): void;
+  };
+}
+
+/** TCP, message ports or UCX. */
+export interface TransportPart {
+  /** Why the user's settings for it rule a shared heap out, if they do. */
+  forbidsHeap?(group: Group): string | undefined;
+  /** What `comm.selection.details` shows where the heap reaches every rank, and so this is not opened. */
+  unusedDetails?(): Readonly<Record<string, string>>;
+  /** Every rank calls it. It need not reach `sharers`, which share this rank's heap. */
+  open(group: Group, topology: Topology, sharers: readonly number[], events: LinkEvents): Promise<Transport>;
+}
+
+/** A device beside a link. It gives the user's arrays their memory, which it may pin. */
+export interface OpenDevice extends Pick<HostMemory, 'alloc' | 'free'> {
+  readonly deviceLink: DeviceLink;
+  readonly details: Readonly<Record<string, string>>;
+  /** Sees what work has ended, and returns whether any has. */
+  poll(): boolean;
+  /** How long a blocked thread may sleep, since the end of the device's work wakes nobody. */
+  longestSleepMs(): number;
+  close(lingerMs: number): Promise<void>;
+}
+
+/** The parts that a backend brings. Core looks for the others among the installed packages. */
+export interface Parts {
+  readonly heap?: HeapPart;
+  readonly sharing?: SharingPart;
+  readonly transport?: TransportPart;
+  /** `host` is the rest of the link. */
+  readonly device?: (group: Group, host: Link) => Promise<OpenDevice>;
+  /** The URL of a file that can import the packages which the backend depends on. */
+  readonly beside?: string;
+}
+
+/** One of Tutti's own backends, whose parts another may take. */
+export interface BackendOfParts extends Backend {
+  readonly parts: Parts;
+}
+
+/** A link that core has assembled. */
+export interface AssembledLink extends Link {
+  readonly memory: CarryingMemory;
+  readonly hosts: Topology['hosts'];
+}

@@ -1,0 +1,122 @@
+/** Opens a link from the parts that a backend brings, and the best of those that are installed. Every rank calls it. */
+import { platform } from '#platform';
+import type { Group } from '../backend/group.js';
+import type { Link, LinkEvents } from '../backend/link.js';
+import type { BackendOfParts, Parts, SharedHeap, SharingPart, Topology, Transport } from '../backend/parts.js';
+import { switchOf } from '../variables.js';
+import { groupRanks, messageOf, nameRanks } from '../wording.js';
+import { attempt } from './attempt.js';
+import { HostLink } from './host-link.js';
+import { learnTopology } from './topology.js';
+import { withDevice } from './with-device.js';
+
+const installed = async (name: string, { beside }: Parts): Promise<BackendOfParts> =>
+  (await platform.importBackend(name, beside)) as BackendOfParts;
+
+/** Or why this rank will not share a heap with the other processes of its host. */
+async function sharingOf(
+  parts: Parts,
+  { mates }: Topology,
+  refusal: string | undefined,
+): Promise<SharingPart | string> {
+  if (refusal !== undefined) return refusal;
+  if (mates.length === 1) return 'no other rank is on this host';
+  return parts.sharing ?? platform.importSharing(parts.beside).catch(messageOf);
+}
+
+/** Or why there is none. */
+async function openSharedHeap(
+  group: Group,
+  topology: Topology,
+  parts: Parts,
+  events: LinkEvents,
+): Promise<SharedHeap | string> {
+  const { heap, transport } = parts;
+  const isWanted = switchOf('init', 'TUTTI_SHARED_HEAP', true);
+  const refusal = isWanted ? transport?.forbidsHeap?.(group) : 'TUTTI_SHARED_HEAP is 0';
+  if (group.placement === 'processes')
+    return heap!.amongProcesses(group, topology, await sharingOf(parts, topology, refusal), events);
+  if (group.network !== undefined) return 'these workers share no memory';
+  // Threads have no network, so they can do without their heap only on a transport that brings its own.
+  const mayRefuse = transport?.forbidsHeap !== undefined;
+  const refusals = mayRefuse ? await group.exchange({ refusal }) : [];
+  return refusals.find((one) => one.refusal)?.refusal ?? heap!.amongThreads(group, topology, events);
+}
+
+/** UCX, if every rank has it and it connects. Otherwise nothing, and `events` have heard nothing of it. */
+async function tryUcx(
+  group: Group,
+  parts: Parts,
+  events: LinkEvents,
+  open: (ucx: Parts, group: Group, events: LinkEvents) => Promise<Transport>,
+): Promise<Transport | undefined> {
+  const ucx = await installed('ucx', parts).catch(() => undefined);
+  const isFit = ucx !== undefined && (await ucx.probe(group)).refused === undefined;
+  if (!(await group.exchange(isFit)).every(Boolean)) return undefined;
+  const held: Parameters<LinkEvents['gone']>[] = [];
+  let gone = (...news: Parameters<LinkEvents['gone']>): void => void held.push(news);
+  let transport: Transport | undefined;
+  const outcome = await attempt({ ...group, automatic: true }, true, async (within) => {
+    transport = await open(ucx!.parts, within, { ...forwarding(events), gone: (...news) => gone(...news) });
+    await within.exchange(0);
+  }).catch(async (thrown: unknown) => {
+    await transport?.close(0);
+    throw thrown;
+  });
+  if ('opened' in outcome) {
+    gone = events.gone.bind(events);
+    for (const news of held) gone(...news);
+    return transport;
+  }
+  await transport?.close(0);
+  const reasons = groupRanks(outcome.failures).map(([why, ranks]) => `on ${nameRanks(ranks)}: ${why}`);
+  if (group.rank === 0) platform.warn(`ucx could not start, so TCP is tried: ${reasons.join('; ')}`);
+  return undefined;
+}
+
+const forwarding = (events: LinkEvents): LinkEvents => ({
+  note: events.note.bind(events),
+  expects: events.expects.bind(events),
+  gone: events.gone.bind(events),
+});
+
+async function openTransport(
+  group: Group,
+  topology: Topology,
+  parts: Parts,
+  heap: SharedHeap | undefined,
+  events: LinkEvents,
+): Promise<Transport> {
+  const sharers = new Set(heap === undefined ? [] : topology.mates);
+  // The heap reports its own ranks, after the last of what they wrote to it.
+  const gone: LinkEvents['gone'] = (rank, departure) =>
+    sharers.has(rank) ? heap!.check?.() : events.gone(rank, departure);
+  const far = { ...forwarding(events), gone };
+  const open = ({ transport }: Parts, within: Group, reports: LinkEvents): Promise<Transport> =>
+    transport!.open(within, topology, [...sharers], reports);
+  if (parts.transport !== undefined) return open(parts, group, far);
+  return (await tryUcx(group, parts, far, open)) ?? open((await installed('wasm-cpu', parts)).parts, group, far);
+}
+
+/** The `open` of each of Tutti's own backends. */
+export async function assemble(group: Group, events: LinkEvents, given: Parts): Promise<Link> {
+  const parts = { ...given, heap: given.heap ?? (await installed('wasm-cpu', given)).parts.heap! };
+  const topology = await learnTopology(group);
+  const shared = await openSharedHeap(group, topology, parts, events);
+  const heap = typeof shared === 'string' ? undefined : shared;
+  let transport: Transport | undefined;
+  try {
+    const memory = heap?.memory ?? (await parts.heap.own(group));
+    if (heap === undefined || topology.mates.length < group.size)
+      transport = await openTransport(group, topology, parts, heap, events);
+    const host = new HostLink(group, topology, memory, heap, transport, {
+      ...(transport?.details ?? parts.transport?.unusedDetails?.()),
+      transport: [heap && 'shared heap', transport?.details.transport].filter(Boolean).join(' and '),
+      heap: typeof shared === 'string' ? `not shared: ${shared}` : `shared by ${topology.mates.length} ranks`,
+    });
+    return parts.device === undefined ? host : withDevice(host, await parts.device(group, host));
+  } catch (thrown) {
+    await Promise.all([heap?.close(0), transport?.close(0)]);
+    throw thrown;
+  }
+}

@@ -1,0 +1,114 @@
+/** A heap and a transport as one link. Each peer is reached by one of them, so its notes keep their order. */
+import { platform } from '#platform';
+import type { Engine } from '../backend/engine.js';
+import type { Group } from '../backend/group.js';
+import type { Capabilities, Done, EngineMaker, Progress, Route } from '../backend/link.js';
+import type { AssembledLink, CarryingMemory, SharedHeap, Streams, Topology, Transport } from '../backend/parts.js';
+import type { WindowMaker } from '../backend/windows.js';
+
+/** Longer than a sleeping rank takes to wake. Any shorter, and two could take turns sleeping for good. */
+export const SPIN_MS = 0.2;
+
+function progressOf(
+  group: Group,
+  { isCrowded }: Topology,
+  heap?: SharedHeap,
+  transport?: Transport,
+): Progress | undefined {
+  const [near, far] = [heap?.progress, transport?.progress];
+  if (transport === undefined || (near === undefined && far === undefined)) return near;
+  const hasOwnThread = group.placement !== 'thread';
+  const sleep = near?.block.bind(near);
+  return {
+    // Spinning would keep the event loop from a transport that needs it.
+    spinMs: hasOwnThread && !isCrowded && far !== undefined ? SPIN_MS : 0,
+    giveWay: hasOwnThread ? platform.machine.findGiveWay() : undefined,
+    poll(): boolean {
+      const moved = near?.poll() ?? false;
+      return (far?.poll() ?? false) || moved;
+    },
+    arm: () => near?.arm(),
+    block: (ms) => (far === undefined ? near!.block(ms) : far.block(ms, sleep)),
+    wait(wake): void {
+      near?.wait(wake);
+      far?.wait(wake);
+    },
+  };
+}
+
+export class HostLink implements AssembledLink {
+  readonly capabilities: Capabilities;
+  readonly hosts: Topology['hosts'];
+  readonly progress: Progress | undefined;
+  readonly engines: EngineMaker | undefined;
+  readonly windows: WindowMaker;
+
+  /** With a `heap`, all the ranks of this host share it. Without a `transport`, they are the whole world. */
+  constructor(
+    private readonly group: Group,
+    topology: Topology,
+    readonly memory: CarryingMemory,
+    private readonly heap: SharedHeap | undefined,
+    private readonly transport: Transport | undefined,
+    readonly details: Readonly<Record<string, string>>,
+  ) {
+    const isPolled = transport === undefined || transport.progress !== undefined;
+    this.capabilities = {
+      blocking: isPolled && (heap?.canBlock ?? true) && (group.placement !== 'thread' || group.size === 1),
+      backgroundProgress: heap?.hasProgressThread ?? false,
+      passiveTarget: transport?.passiveTarget ?? true,
+    };
+    this.hosts = topology.hosts;
+    this.progress = progressOf(group, topology, heap, transport);
+    this.engines = heap && {
+      reserve: () => heap.engines.reserve(),
+      open: (route, seats): Engine | undefined =>
+        this.isWithinHeap(route) ? heap.engines.open(route, seats) : void heap.engines.release(seats[route.rank]),
+    };
+    this.windows = {
+      expose: (route, bytes) => (this.isWithinHeap(route) ? heap : transport)?.windows?.expose(route, bytes),
+    };
+  }
+
+  private sharesHeap(worldRank: number): boolean {
+    return this.heap !== undefined && this.hosts[worldRank] === this.hosts[this.group.rank];
+  }
+
+  private isWithinHeap({ members }: Route): boolean {
+    return members.every((member) => this.sharesHeap(member));
+  }
+
+  private wayTo(worldRank: number): Streams {
+    return this.sharesHeap(worldRank) ? this.heap! : this.transport!;
+  }
+
+  post(to: number, context: number, head: Uint8Array, body: Uint8Array, done?: Done): void {
+    this.wayTo(to).post(to, context, head, body, done);
+  }
+
+  send(route: Route, to: number, key: number, eager: boolean, bytes: Uint8Array, done: Done): void {
+    this.wayTo(route.members[to]).send(route, to, key, eager, bytes, done);
+  }
+
+  recv(route: Route, from: number, key: number, eager: boolean, into: Uint8Array, done: Done): void {
+    this.wayTo(route.members[from]).recv(route, from, key, eager, into, done);
+  }
+
+  linger(operation: { readonly settled: boolean }): void {
+    this.transport?.linger?.(operation);
+  }
+
+  cancel(route: Route): void {
+    this.heap?.cancel(route);
+    this.transport?.cancel(route);
+  }
+
+  check(): void {
+    this.heap?.check?.();
+    this.transport?.check?.();
+  }
+
+  async close(lingerMs: number): Promise<void> {
+    await Promise.all([this.heap?.close(lingerMs), this.transport?.close(lingerMs)]);
+  }
+}

@@ -1,0 +1,26 @@
+/** Learns which ranks share a host. Every rank of the world calls it. */
+import { platform } from '#platform';
+import type { Group } from '../backend/group.js';
+import type { ProcessIdentity } from '../backend/machine.js';
+import type { Topology } from '../backend/parts.js';
+
+/** A launcher may give each rank one core, or a quota of its own, so what counts is how many they have between them. */
+function coresOf(processes: readonly ProcessIdentity[]): number {
+  if (processes.some(({ cores }) => cores === undefined)) return platform.machine.cores();
+  const mask = processes.reduce((all, { cores }) => all | BigInt(`0x${cores}`), 0n);
+  const quotas = new Map(processes.map(({ quota }) => [quota?.group, quota?.cores ?? Infinity]));
+  const allowed = [...quotas.values()].reduce((sum, cores) => sum + cores);
+  return Math.min(mask.toString(2).replaceAll('0', '').length, allowed);
+}
+
+export async function learnTopology(group: Group): Promise<Topology> {
+  const { machine } = platform;
+  const ranks = Array.from({ length: group.size }, (_, rank) => rank);
+  if (group.placement !== 'processes')
+    return { hosts: ranks.map(() => 0), mates: ranks, processes: [], isCrowded: group.size > machine.cores() };
+  const processes = await group.exchange(machine.identity());
+  const firstOn = new Map(processes.map(({ host }, rank) => [host, rank] as const).reverse());
+  const hosts = processes.map(({ host }) => firstOn.get(host)!);
+  const mates = ranks.filter((rank) => hosts[rank] === hosts[group.rank]);
+  return { hosts, mates, processes, isCrowded: mates.length > coresOf(mates.map((rank) => processes[rank])) };
+}

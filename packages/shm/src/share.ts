@@ -1,0 +1,168 @@
+/**
+ * One process's ties to the others of its host. Besides the heap's file it has two pipes. Peers write to its doorbell to
+ * wake it. Nobody writes to the other, which it alone holds open, so that its readers see it hang up when the process ends.
+ */
+import { Socket, type SocketConstructorOpts } from 'node:net';
+import type { HostShare } from '@tutti/core/internal';
+import { checked, type Addon } from './addon.js';
+import { accept, offer, type Offer } from './descriptors.js';
+import { mapUnder } from './pages.js';
+
+interface Card {
+  readonly heap: Offer | undefined;
+  readonly doorbell: Offer;
+  readonly life: Offer;
+}
+
+const POLLIN = 1;
+/** `poll` skips an entry with this descriptor. */
+const NONE = -1;
+/** The entries that `poll` takes: the doorbell, a transport's descriptor, then each peer's life. */
+const [DOORBELL, TRANSPORT, FIRST_LIFE] = [0, 1, 2];
+const LONGEST_BLOCK_MS = 1000;
+const DISCARDED = Buffer.alloc(256);
+
+export class Share implements HostShare {
+  /** Every pipe belongs to a socket, which Node closes even if this thread is terminated. */
+  private readonly sockets: Socket[] = [];
+  private readonly doorbell: number;
+  private readonly life: number;
+  private readonly doorbells: number[] = [];
+  private entries = new Int32Array(0);
+  private readonly ended = new Set<number>();
+  private file: number | undefined;
+  private onEnd: (() => void) | undefined;
+  private onWake: (() => void) | undefined;
+
+  constructor(private readonly addon: Addon) {
+    try {
+      const [doorbell, bell] = this.makePipe();
+      this.doorbell = this.listen(doorbell, this.woken);
+      this.hold(bell);
+      const [unread, life] = this.makePipe();
+      addon.close(unread);
+      this.life = this.hold(life);
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  private makePipe(): Int32Array {
+    const ends = new Int32Array(2);
+    checked('pipe', this.addon.makePipe(ends));
+    return ends;
+  }
+
+  private keep(options: SocketConstructorOpts): Socket {
+    const socket = new Socket(options).unref().on('error', () => undefined);
+    this.sockets.push(socket);
+    return socket;
+  }
+
+  private hold(fd: number): number {
+    this.keep({ fd, readable: false, writable: true });
+    return fd;
+  }
+
+  private listen(fd: number, onByte: () => void, onEnd?: () => void): number {
+    const onread = { buffer: DISCARDED, callback: (): boolean => (onByte(), true) };
+    const socket = this.keep({ fd, readable: true, writable: false, onread } as SocketConstructorOpts);
+    if (onEnd !== undefined) socket.once('end', onEnd);
+    return fd;
+  }
+
+  create(buffer: ArrayBufferLike): void {
+    this.file = checked('memfd_create', this.addon.createFile(buffer.byteLength));
+    mapUnder(this.addon, buffer, this.file, 0);
+  }
+
+  card(): Card {
+    const heap = this.file === undefined ? undefined : offer(this.file);
+    return { heap, doorbell: offer(this.doorbell), life: offer(this.life) };
+  }
+
+  join(cards: readonly Card[], place: number, buffer: ArrayBufferLike): void {
+    const { addon } = this;
+    if (place > 0) mapUnder(addon, buffer, (this.file = accept(addon, cards[0].heap!, true)), place);
+    const lives = cards.map(({ doorbell, life }, other) => {
+      // Being its reader too, this process gets no SIGPIPE from a doorbell whose owner has died.
+      this.doorbells.push(this.hold(accept(addon, doorbell, true)));
+      if (other === place) return NONE;
+      const end = (): void => (this.markEnded(other), this.onEnd?.());
+      return this.listen(accept(addon, life, false), () => undefined, end);
+    });
+    this.entries = Int32Array.from([this.doorbell, NONE, ...lives].flatMap((descriptor) => [descriptor, POLLIN]));
+  }
+
+  seal(onEnd: () => void): void {
+    this.onEnd = onEnd;
+    this.closeFile();
+  }
+
+  private closeFile(): void {
+    if (this.file !== undefined) this.addon.close(this.file);
+    this.file = undefined;
+  }
+
+  wake(place: number): void {
+    this.addon.ring(this.doorbells[place] ?? NONE);
+  }
+
+  wait(woken: () => void): void {
+    this.onWake = woken;
+  }
+
+  private readonly woken = (): void => {
+    const { onWake } = this;
+    this.onWake = undefined;
+    onWake?.();
+  };
+
+  block(ms: number, descriptor = NONE): void {
+    const hasNews = this.poll(Math.min(ms, LONGEST_BLOCK_MS), descriptor);
+    if (this.isReady(DOORBELL)) {
+      this.addon.drain(this.doorbell);
+      // The event loop may be waiting for that very byte.
+      if (this.onWake !== undefined) queueMicrotask(this.woken);
+    }
+    if (hasNews) this.onEnd?.();
+  }
+
+  refresh(): void {
+    this.poll(0, NONE);
+  }
+
+  hasEnded(place: number): boolean {
+    return this.ended.has(place);
+  }
+
+  /** Returns whether a peer has ended since the last time. */
+  private poll(ms: number, descriptor: number): boolean {
+    const { entries, ended } = this;
+    const before = ended.size;
+    entries[2 * TRANSPORT] = descriptor;
+    if (this.addon.poll(entries, ms) <= 0) return false;
+    for (let place = 0; place < this.doorbells.length; place++)
+      if (this.isReady(FIRST_LIFE + place)) this.markEnded(place);
+    return ended.size > before;
+  }
+
+  /** An entry's second word holds the events asked for, and above them those that happened. */
+  private isReady(entry: number): boolean {
+    return this.entries[2 * entry + 1] >>> 16 !== 0;
+  }
+
+  private markEnded(place: number): void {
+    this.ended.add(place);
+    this.entries[2 * (FIRST_LIFE + place)] = NONE;
+  }
+
+  close(): void {
+    this.onEnd = this.onWake = undefined;
+    this.entries = new Int32Array(0);
+    this.doorbells.length = 0;
+    this.closeFile();
+    for (const socket of this.sockets.splice(0)) socket.destroy();
+  }
+}

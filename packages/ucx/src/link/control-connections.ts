@@ -1,0 +1,50 @@
+/**
+ * A TCP connection beside each endpoint, among processes. Its end tells how a rank went, which UCX does not. It carries
+ * only receipts: a rank that hangs through a failure may wake after the others have gone on without it and ended. UCX's
+ * TCP then drops what they had sent, and the receipt says how much that was.
+ */
+import type { Group, Route } from '@tutti/core/backend';
+import { connectTcp, type TcpTransport } from '@tutti/wasm-cpu/host';
+import type { Liveness } from './liveness.js';
+import type { Peer } from './peer.js';
+
+const NOTHING = new Uint8Array(0);
+
+export class ControlConnections {
+  /** By rank, its number for the last communicator that failed or closed here. */
+  private readonly lastCancelled = new Map<number, number>();
+  private tcp: TcpTransport | undefined;
+
+  async open(group: Group, peerOf: (rank: number) => Peer, liveness: Liveness): Promise<void> {
+    if (group.network === undefined) return;
+    this.tcp = await connectTcp(group, group.neighbours, {
+      note: (from, _, receipt) => (receipt.length > 0 ? peerOf(from).expect(receipt) : undefined),
+      expects: () => false,
+      gone: (rank, departure) => liveness.suspect(rank, departure),
+    });
+  }
+
+  connect(rank: number): void {
+    this.tcp?.post(rank, 0, NOTHING, NOTHING);
+  }
+
+  cancelled({ rank, members, contexts }: Route): void {
+    members.forEach((member, i) => i !== rank && this.lastCancelled.set(member, contexts[i]));
+  }
+
+  /** A note has been sent to a rank. One about a failure gets a receipt. */
+  posted(to: number, context: number, peer: Peer): void {
+    if (this.lastCancelled.get(to) === context) this.tcp?.post(to, 0, NOTHING, peer.receipt());
+  }
+
+  /** Whether some of what a rank sent about a failure has not arrived, or may not have. */
+  isUnheard(rank: number, peer: Peer | undefined): boolean {
+    // In `waitSync`, the receipt may still lie unread on the connection.
+    const hasReceipt = this.tcp?.catchUp(rank) ?? true;
+    return peer !== undefined && (peer.isBehind || !(hasReceipt || peer.isLocal));
+  }
+
+  async close(lingerMs: number): Promise<void> {
+    await this.tcp?.close(lingerMs);
+  }
+}

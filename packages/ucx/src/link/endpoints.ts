@@ -1,0 +1,58 @@
+/** This rank's endpoint to each peer, made on first use, and their orderly end. */
+import type { Departure, Sink } from '@tutti/core/backend';
+import type { Pump } from '../ucp/pump.js';
+import type { Liveness } from './liveness.js';
+import { Peer } from './peer.js';
+
+/** How long endpoints have to close, once nothing more is owed on them. */
+const CLOSE_MS = 100;
+
+export class Endpoints {
+  private readonly peers = new Map<number, Peer>();
+
+  /** `addresses` are the workers', by rank. */
+  constructor(
+    private readonly pump: Pump,
+    private readonly ownRank: number,
+    private readonly addresses: readonly string[],
+    private readonly liveness: Liveness,
+  ) {}
+
+  find(rank: number): Peer | undefined {
+    return this.peers.get(rank);
+  }
+
+  /** `sink` takes the peer's stream. */
+  add(rank: number, sink: Sink | undefined): Peer {
+    const { pump, liveness } = this;
+    const address = liveness.stateOf(rank) === 'exited' ? undefined : this.addresses[rank];
+    const peer = new Peer(pump, this.ownRank, address, sink, (status) => {
+      const why = `cannot be reached (${pump.worker.ucp.errorOf('', status).statusName})`;
+      liveness.suspect(rank, { how: 'silent', why });
+    });
+    this.peers.set(rank, peer);
+    return peer;
+  }
+
+  lose(rank: number, { how }: Departure): void {
+    // One that has left may still wait for UCX to confirm its last bytes.
+    if (how !== 'left') this.peers.get(rank)?.close();
+  }
+
+  /** A socket that closes with bytes unread is reset, which would take the last ones from a peer that needs them. */
+  async flush(ranks: readonly number[], isGone: (rank: number) => boolean, ms: number): Promise<void> {
+    const unconfirmed = new Set(ranks);
+    for (const rank of ranks) this.peers.get(rank)!.flush(() => unconfirmed.delete(rank));
+    await this.pump.until(
+      () => [...unconfirmed].every(isGone),
+      ms,
+      () => this.liveness.check(),
+    );
+  }
+
+  async close(): Promise<void> {
+    let open = this.peers.size;
+    for (const peer of this.peers.values()) peer.close(() => open--);
+    await this.pump.until(() => open === 0, CLOSE_MS);
+  }
+}

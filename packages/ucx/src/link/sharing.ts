@@ -1,0 +1,23 @@
+/** Whether the user's settings for UCX leave a host's ranks their shared heap. */
+import type { Group } from '@tutti/core/backend';
+
+export function readSharing(): boolean {
+  const value = process.env.TUTTI_UCX_SHARED_HEAP?.trim() ?? '';
+  if (value === '' || value === '0' || value === '1') return value !== '0';
+  throw new Error(`TUTTI_UCX_SHARED_HEAP must be 0 or 1, but is '${value}'`);
+}
+
+/** UCX_TLS lists the transports to use, or after a ^ those to leave out. */
+function allowsSharedMemory(): boolean {
+  const text = process.env.UCX_TLS?.trim().toLowerCase() || 'all';
+  const names = text.replace(/^\^/, '').split(/\s*,\s*/);
+  const [hasAll, kinds] = [names.some((name) => /^(all|sm|shm|mm)$/.test(name)), ['sysv', 'posix']];
+  if (text.startsWith('^')) return !hasAll && !kinds.every((kind) => names.includes(kind));
+  return hasAll || kinds.some((kind) => names.includes(kind));
+}
+
+export function forbidsHeap({ size }: Group): string | undefined {
+  if (!readSharing()) return 'TUTTI_UCX_SHARED_HEAP is 0';
+  if (size === 1) return 'no other rank is on this host';
+  return allowsSharedMemory() ? undefined : 'UCX_TLS leaves out shared memory';
+}

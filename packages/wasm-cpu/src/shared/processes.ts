@@ -1,0 +1,86 @@
+/** One heap for the processes of a host. Their first rank makes it, and each lays its pages under a WebAssembly memory. */
+import { platform } from '#platform';
+import type { Group, LinkEvents } from '@tutti/core/backend';
+import { machine, type HostShare, type SharedHeap, type SharingPart, type Topology } from '@tutti/core/internal';
+import { Heap } from '../heap/heap.js';
+import { createMemory } from '../heap/memory.js';
+import { overflowing } from '../heap/overflowing.js';
+import { Pages } from '../heap/pages.js';
+import { Directory } from './directory.js';
+import { HeapLink, type Sharers } from './link.js';
+
+/** The user's arrays can go elsewhere, but a process's rings and stages cannot, so this much is kept from the user for each. */
+const RESERVED_BYTES = 16 * 1024 * 1024;
+
+function sharersOf(share: HostShare, heap: Heap, { mates, processes }: Topology, rank: number): Sharers {
+  return {
+    memory: overflowing(heap),
+    wake: (place) => share.wake(place),
+    block: (ms, descriptor) => share.block(ms, descriptor),
+    wait: (woken) => share.wait(woken),
+    refresh: () => share.refresh(),
+    hasExited: (place) => share.hasEnded(place),
+    isStopped: (place) => machine.stateOf(processes[mates[place]], processes[rank]) === 'stopped',
+    close: () => share.close(),
+  };
+}
+
+export async function amongProcesses(
+  group: Group,
+  topology: Topology,
+  sharing: SharingPart | string,
+  events: LinkEvents,
+): Promise<SharedHeap | string> {
+  const { rank, size } = group;
+  const { mates, hosts } = topology;
+  if (new Set(hosts).size === size) return sharing as string;
+  const place = mates.indexOf(rank);
+  let problem = typeof sharing === 'string' ? sharing : undefined;
+  const attempt = <T>(step: () => T): T | undefined => {
+    try {
+      return problem === undefined ? step() : undefined;
+    } catch (error) {
+      return void (problem = (error as Error).message.replace(/^ERR_\w+: /, ''));
+    }
+  };
+  /** Gives what the host's ranks say. One rank's problem becomes that of all. */
+  const tell = async <T>(said: T): Promise<T[]> => {
+    const all = await group.exchange({ said, problem });
+    problem = mates.map((mate) => all[mate].problem).find(Boolean);
+    return mates.map((mate) => all[mate].said);
+  };
+  const module = problem === undefined ? await platform.kernels(true) : undefined;
+  const heapOn = (memory: WebAssembly.Memory): Heap => new Heap(module!, memory, size, RESERVED_BYTES * mates.length);
+  const share = attempt(() => (sharing as SharingPart).open());
+  let link: HeapLink | undefined;
+  try {
+    let heap: Heap | undefined;
+    const offers = await tell(
+      attempt(() => {
+        if (place > 0) return { card: share!.card() };
+        const memory = createMemory(true, group.heapBytes);
+        share!.create(memory.buffer);
+        new Pages(memory.buffer).format();
+        heap = heapOn(memory);
+        return { card: share!.card(), bytes: heap.buffer.byteLength, directory: Directory.create(heap, mates.length) };
+      }),
+    );
+    attempt(() => {
+      const memory = place > 0 ? createMemory(true, offers[0]!.bytes) : undefined;
+      share!.join(
+        offers.map((offer) => offer!.card),
+        place,
+        (memory ?? heap!).buffer,
+      );
+      heap ??= heapOn(memory!);
+    });
+    await tell(0);
+    if (problem !== undefined) return problem;
+    const directory = new Directory(heap!, offers[0]!.directory!, mates.length);
+    link = new HeapLink(group, topology, heap!, directory, sharersOf(share!, heap!, topology, rank), events);
+    share!.seal(link.check.bind(link));
+    return link;
+  } finally {
+    if (link === undefined) share?.close();
+  }
+}
