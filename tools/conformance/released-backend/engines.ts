@@ -32,6 +32,7 @@ class OwnEngine implements Engine {
     this.round = round;
     this.route.members.forEach((member, to) => {
       const numbers = [this.seats[to], round, 256 * this.route.rank + detail.length];
+      if (to === this.route.rank) return this.frames.on.statement!(member, numbers, join(body));
       this.unsent++;
       this.frames.send(member, 'statement', numbers, body, () => this.unsent--);
     });

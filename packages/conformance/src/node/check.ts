@@ -1,6 +1,6 @@
 import type { Backend } from '@tutti/core';
 import { startInJob } from './job.js';
-import { planOf, type CheckOptions, type Mode, type Plan } from './options.js';
+import { planOf, type CheckOptions, type Plan, type WorldPlan } from './options.js';
 import { Ranks } from './ranks.js';
 import { showFailure, showVerdict, showWorld, type Failure, type Report, type WorldReport } from './report.js';
 import { watch } from './watch.js';
@@ -17,14 +17,13 @@ function start({ backend, exportName }: Plan, attempt: Attempt): World {
 }
 
 /** After a failure the rest run in a new world, as a broken backend may have left the old one in any state. */
-async function checkWorld(plan: Plan, mode: Mode, size: number, maxFailures: number): Promise<WorldReport> {
+async function checkWorld(plan: Plan, { mode, size, mayRefuse }: WorldPlan, maxFailures: number): Promise<WorldReport> {
   const passed: string[] = [];
   const failures: Failure[] = [];
   for (let { names } = plan; names.length > 0 && failures.length < maxFailures;) {
     const attempt = { mode, size, names, timeoutMs: plan.timeoutMs };
     const { steps, problem, refused } = await watch(start(plan, attempt), attempt);
-    if (refused !== undefined && plan.mayRefuse && failures.length === 0)
-      return { mode, size, passed, failures, refused };
+    if (refused !== undefined && mayRefuse && failures.length === 0) return { mode, size, passed, failures, refused };
     passed.push(...names.slice(0, Math.max(0, steps - 1)));
     const message = refused === undefined ? problem : `the backend's probe refused: ${refused}`;
     if (message === undefined) break;
@@ -47,14 +46,12 @@ export async function checkBackend(backend: Backend | string | URL, options?: Ch
   const plan = { ...given, print: (piece: string) => ((text += piece), given.print(piece)) };
   const worlds: WorldReport[] = [];
   let failures = 0;
-  for (const mode of plan.modes) {
-    for (const size of plan.sizes) {
-      if (failures >= plan.maxFailures) break;
-      const world = await checkWorld(plan, mode, size, plan.maxFailures - failures);
-      worlds.push(world);
-      failures += world.failures.length;
-      plan.print(showWorld(world, plan.names.length));
-    }
+  for (const planned of plan.worlds) {
+    if (failures >= plan.maxFailures) break;
+    const world = await checkWorld(plan, planned, plan.maxFailures - failures);
+    worlds.push(world);
+    failures += world.failures.length;
+    plan.print(showWorld(world, plan.names.length));
   }
   const ran = worlds.filter(({ refused }) => refused === undefined).length;
   plan.print(showVerdict(failures, ran, failures >= plan.maxFailures));

@@ -29,12 +29,18 @@ export interface CheckOptions {
   print?: (text: string) => void;
 }
 
-export interface Plan extends Required<Pick<CheckOptions, 'sizes' | 'modes' | 'timeoutMs' | 'maxFailures' | 'print'>> {
+export interface Plan extends Required<Pick<CheckOptions, 'timeoutMs' | 'maxFailures' | 'print'>> {
   /** A value, or the path of a module. */
   readonly backend: Backend | string;
   readonly exportName: string | undefined;
   readonly names: readonly string[];
-  /** Nobody has asked for these modes, so a backend may refuse some. */
+  readonly worlds: readonly WorldPlan[];
+}
+
+export interface WorldPlan {
+  readonly mode: Mode;
+  readonly size: number;
+  /** Nobody has asked for this mode by name. */
   readonly mayRefuse: boolean;
 }
 
@@ -89,6 +95,18 @@ export function namesOf({ only, skip }: CheckOptions): readonly string[] {
   return names;
 }
 
+function worldsOf(modes: readonly Mode[], sizes: readonly number[], named: readonly Mode[] = []): WorldPlan[] {
+  const worlds = new Map<string, WorldPlan>();
+  for (const wanted of modes) {
+    for (const size of sizes) {
+      // A lone process meets nobody, so core places it as it does ranks that share a thread.
+      const mode = wanted === 'processes' && size === 1 ? 'thread' : wanted;
+      worlds.set(`${mode} ${size}`, { mode, size, mayRefuse: !named.includes(mode) });
+    }
+  }
+  return [...worlds.values()];
+}
+
 export function planOf(backend: Backend | string | URL, options: CheckOptions = {}): Plan {
   const isModule = typeof backend === 'string' || backend instanceof URL;
   demand(
@@ -127,9 +145,9 @@ export function planOf(backend: Backend | string | URL, options: CheckOptions = 
     );
   }
   return {
-    ...{ sizes, modes, exportName, timeoutMs, maxFailures, print },
+    ...{ exportName, timeoutMs, maxFailures, print },
     backend: isModule ? pathOf(backend) : backend,
     names: namesOf(options),
-    mayRefuse: options.modes === undefined,
+    worlds: worldsOf(modes, sizes, options.modes),
   };
 }

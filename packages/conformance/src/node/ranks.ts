@@ -4,15 +4,17 @@ import { SCENARIOS } from '../suite/all.js';
 import { Family } from '../suite/family.js';
 import type { Attempt, Event } from './world.js';
 
-/** A frame in Node or in core says nothing about a backend's fault. */
+/** A frame in Node, in core or in the suite's machinery says nothing about a backend's fault. */
 const FOREIGN_FRAME =
-  /^\s+at .*(node:|\/core\/dist\/|\/suite\/expect\.js|\/node\/ranks\.js|\(index \d+\)|<anonymous>\))/;
+  /^\s+at .*(node:|\/core\/dist\/|\/suite\/(expect|exercise)\.js|\/node\/ranks\.js|\(index \d+\)|<anonymous>\))/;
+/** Core's advice about its settings, which here are not the reader's to change. */
+const SETTING = /^\s*(\(With TUTTI_CALL_STACKS|If they are only slow)/;
 const STRAY = ['uncaughtException', 'unhandledRejection'] as const;
 
 export function describe(thrown: unknown): string {
   if (!(thrown instanceof Error)) return String(thrown);
   const lines = (thrown.stack ?? thrown.message).replace(/^(Tutti)?Error: /, '').split('\n');
-  const text = lines.filter((line) => !FOREIGN_FRAME.test(line) && !line.includes('TUTTI_CALL_STACKS')).join('\n');
+  const text = lines.filter((line) => !FOREIGN_FRAME.test(line) && !SETTING.test(line)).join('\n');
   return thrown.cause instanceof Error ? `${text}\ncaused by ${describe(thrown.cause)}` : text;
 }
 

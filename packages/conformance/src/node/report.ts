@@ -5,7 +5,7 @@ import type { Mode } from './options.js';
 export interface Failure {
   /** Its name, or else `opening` or `closing`. */
   readonly scenario: string;
-  /** What each rank saw, the earliest first. */
+  /** What the ranks saw, the earliest first. */
   readonly message: string;
 }
 

@@ -6,6 +6,7 @@ import { invalid } from './options.js';
 import type { Attempt, Event, World } from './world.js';
 
 const POLL_MS = 25;
+const MOST_COMPLAINTS = 3;
 /** Starting threads or processes takes its time, however short a limit the scenarios have. */
 const LEAST_OPENING_MS = 30_000;
 
@@ -17,15 +18,18 @@ export interface Ending {
   readonly refused?: string;
 }
 
-/** Ranks that saw the same are named together. */
+/** Ranks that saw the same are named together. The earliest complaint is most likely the cause, so it has its stack. */
 function problemOf(events: readonly Event[]): string | undefined {
-  const seen = new Map<string, number[]>();
+  const seen = new Map<string, { ranks: Set<number>; text: string }>();
   for (const event of events) {
-    if (event.kind === 'failed') seen.set(event.text, (seen.get(event.text) ?? []).concat(event.rank ?? []));
+    if (event.kind !== 'failed') continue;
+    const message = event.text.replace(/\n\s+at .*/g, '');
+    if (!seen.has(message)) seen.set(message, { ranks: new Set(), text: seen.size === 0 ? event.text : message });
+    if (event.rank !== undefined) seen.get(message)!.ranks.add(event.rank);
   }
-  const lines = [...seen].map(([text, ranks]) =>
-    ranks.length === 0 ? text : `${nameRanks([...new Set(ranks)].sort((a, b) => a - b))}: ${text}`,
-  );
+  const lines = [...seen.values()]
+    .slice(0, MOST_COMPLAINTS)
+    .map(({ ranks, text }) => (ranks.size === 0 ? text : `${nameRanks([...ranks].sort((a, b) => a - b))}: ${text}`));
   return lines.join('\n') || undefined;
 }
 
@@ -46,7 +50,7 @@ export async function watch(world: World, { size, names, timeoutMs }: Attempt): 
       const limit = steps === 0 ? Math.max(timeoutMs, LEAST_OPENING_MS) : timeoutMs;
       if (performance.now() - reachedAt < limit) continue;
       const late = nameRanks(ranks.filter((rank) => finished[rank] === steps));
-      const advice = 'A note or a transfer may be lost. If the backend is only slow, raise --timeout or `timeoutMs`.';
+      const advice = 'If the backend is only slow, raise --timeout or `timeoutMs`.';
       return { steps, problem: `${late} did not finish within ${limit / 1000} s.\n${advice}` };
     }
   } finally {

@@ -216,7 +216,9 @@ export function prepare(comm: Communicator, spec: Spec): Prepared {
     for (let i = 0; i < wanted.length; i++) {
       const [a, b] = [actual[i], wanted[i]];
       if ((a === b && a !== 0) || same(dtype, a, b)) continue;
-      throw new Error(`${what}[${i}] on rank ${rank} of ${size} is ${a}, not ${b}, in ${JSON.stringify(spec)}`);
+      throw new Error(
+        `${what}[${i}] is ${a}, where a plain loop gives ${b}, on rank ${rank} of ${size} in ${JSON.stringify(spec)}`,
+      );
     }
   }
 
