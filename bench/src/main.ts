@@ -6,7 +6,9 @@ import { JOBS } from './alone/jobs.js';
 import { scaling } from './alone/scaling.js';
 import { chart } from './chart.js';
 import { COLLECTIVES, compare, COMPARISONS, PATTERNS, type Request, type Row } from './compare/compare.js';
+import { compareHosts } from './compare/hosts.js';
 import { compareOneSided } from './compare/one-sided.js';
+import { judgeHosts } from './model/hosts.js';
 import { judge } from './model/selection.js';
 import { comparePrograms } from './programs/programs.js';
 
@@ -15,11 +17,17 @@ Beside Open MPI, MPICH and Gloo:  ${Object.keys(COMPARISONS).join(' ')} (the fir
   C is one of ${COLLECTIVES.join(', ')}; sizes are bytes; --chart draws the speed-ups as SVG.
   By step, calls change their arrays, lengths, ops and roots, and touch their data. By repeat, they do not.
 Beside MPI and plain loops:       programs
+Beside Open MPI on 2 hosts of 4:  hosts
 Beside ucx_perftest:              one-sided
 Tutti alone:                      ${Object.keys(JOBS).join(' ')} scaling crossovers
-Computed, not timed:              model
+Computed, not timed:              model model-hosts
 Run it on an otherwise idle Linux machine. It installs the other libraries from conda-forge.`;
 const MODELLED = {
+  clusters: [
+    [2, 4],
+    [16, 8],
+    [128, 8],
+  ] as const,
   worlds: [8, 16, 32, 100, 256, 1024],
   bytes: [6, 9, 12, 15, 18, 21, 24, 27].map((power) => 2 ** power),
 };
@@ -50,8 +58,10 @@ function runnerOf(name: string, request: Request): () => Promise<object[]> {
   if (name === 'crossovers') return () => alone('./alone/crossovers.js', name, request.ranks);
   if (name === 'scaling') return () => scaling(request.ranks);
   if (name === 'programs') return () => comparePrograms(request.ranks, request.rounds);
+  if (name === 'hosts') return () => compareHosts(request);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
   if (name === 'model') return () => Promise.resolve([...judge(MODELLED.worlds, MODELLED.bytes)]);
+  if (name === 'model-hosts') return () => Promise.resolve([...judgeHosts(MODELLED.clusters, MODELLED.bytes)]);
   throw new Error(`There is no benchmark ${name}.\n${USAGE}`);
 }
 

@@ -6,6 +6,7 @@ import { COLLECTIVES } from '../../packages/core/dist/calls/collectives.js';
 import { ALGORITHMS } from '../../packages/core/dist/schedules/algorithms/index.js';
 import { testWith } from '../../tools/conformance/harness/needs.js';
 import { node, scratchFolder } from '../../tools/conformance/harness/processes.js';
+import { judgeHosts } from '../dist/model/hosts.js';
 import { judge } from '../dist/model/selection.js';
 import { predict } from '../dist/model/simulate.js';
 
@@ -23,6 +24,17 @@ test('the model gives the costs that can be worked out by hand', () => {
 test('by the model, the selection is never half as slow again as the best algorithm', () => {
   const verdicts = [...judge([4, 12, 40], [64, 4096, 2 ** 15, 2 ** 18, 2 ** 21, 2 ** 25])];
   expect(verdicts.length).toBeGreaterThan(200);
+  expect(verdicts.filter(({ regret }) => !(regret < 1.5))).toEqual([]);
+});
+
+test('so is the choice between two levels and a flat schedule', () => {
+  const clusters = [
+    [2, 4],
+    [4, 8],
+    [8, 3],
+  ];
+  const verdicts = [...judgeHosts(clusters, [4096, 2 ** 15, 2 ** 18, 2 ** 21, 2 ** 24])];
+  expect(verdicts.filter(({ chosen }) => chosen === 'two-level').length).toBeGreaterThan(50);
   expect(verdicts.filter(({ regret }) => !(regret < 1.5))).toEqual([]);
 });
 

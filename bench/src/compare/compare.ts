@@ -37,6 +37,10 @@ export interface Request {
 /** The other fields are each library's time in microseconds. */
 export type Row = { bytes: number; speedUp: number } & Record<string, number>;
 
+/** The microseconds that a benchmark has printed, one for each size. */
+export const timesIn = (output: string): number[] =>
+  (output.match(/\{"collective".*\}/g) ?? []).map((line) => (JSON.parse(line) as { us: number }).us);
+
 export async function compare(
   name: keyof typeof COMPARISONS,
   { collective, pattern, sizes, ranks, rounds }: Request,
@@ -62,10 +66,7 @@ export async function compare(
   const times = runners.map((): number[][] => []);
   for (let round = 0; round < rounds; round++) {
     for (const [i, { command }] of runners.entries()) {
-      const lines =
-        (await runAlone([...command, collective, sizes.join(','), pattern], variables)).match(/\{"collective".*\}/g) ??
-        [];
-      times[i].push(lines.map((line) => (JSON.parse(line) as { us: number }).us));
+      times[i].push(timesIn(await runAlone([...command, collective, sizes.join(','), pattern], variables)));
     }
   }
   return sizes.map((bytes, at) => {

@@ -10,7 +10,7 @@ import { predict, type Network } from './simulate.js';
 /** The overhead and the rates are those measured on the TCP link. The latency is that of a switched Ethernet. */
 export const NETWORK: Network = { latency: 25, overhead: 12, perByte: 1 / 2200, perLocalByte: 1 / 10_000 };
 /** Of the largest buffer. */
-const MOST_BYTES = 2 ** 30;
+export const MOST_BYTES = 2 ** 30;
 
 export interface Verdict {
   readonly collective: string;

@@ -2,16 +2,27 @@
  * How long core's own schedules would take on a network, by the LogGP model (Alexandrov et al., 1995): a message costs
  * each end an overhead and a time for each byte, and arrives after a latency.
  */
+import type { Hosts } from '../../../packages/core/dist/schedules/hosts.js';
 import type { Algorithm, Schedule } from '../../../packages/core/dist/schedules/schedule.js';
 import { Segments, windowOf, type Layout } from '../../../packages/core/dist/schedules/segments.js';
 
 /** In microseconds. */
-export interface Network {
+export interface Costs {
   readonly latency: number;
   readonly overhead: number;
   readonly perByte: number;
+}
+
+export interface Network extends Costs {
   /** For each byte that a fold or a copy reads. */
   readonly perLocalByte: number;
+}
+
+/** Ranks that share hosts. Their messages within one cost less, and the rest share its network card. */
+export interface Cluster {
+  readonly hosts: Hosts;
+  readonly withinHost: Costs;
+  readonly perCardByte: number;
 }
 
 /** As in core's executor. */
@@ -38,48 +49,108 @@ class Rank {
   }
 }
 
-/** Returns false while a posted receive has no send yet. */
-function settle(rank: Rank, { overhead, perByte }: Network): boolean {
-  const needed = new Map<number, number>();
-  for (const { peer } of rank.posted) needed.set(peer, (needed.get(peer) ?? 0) + 1);
-  if ([...needed].some(([peer, count]) => (rank.arrivals.get(peer)?.length ?? 0) < count)) return false;
-  const landed = rank.posted.map(({ peer, bytes }) => ({ at: rank.arrivals.get(peer)!.shift()!, bytes }));
-  for (const { at, bytes } of landed.sort((a, b) => a.at - b.at)) {
-    rank.clock = Math.max(rank.clock, at);
-    rank.spend(overhead + bytes * perByte);
+/** One direction of a host's network card. It takes messages in the order in which they are simulated. */
+class Card {
+  busy = 0;
+  private freeAt = 0;
+
+  /** Returns when a message that is ready at `at`, and needs the card for `time`, has passed. */
+  pass(at: number, time: number): number {
+    this.busy += time;
+    return (this.freeAt = Math.max(this.freeAt, at) + time);
   }
-  rank.posted = [];
-  return true;
 }
 
-/** Runs a rank until it must wait. Returns whether it got anywhere. */
-function advance(ranks: readonly Rank[], index: number, network: Network): boolean {
-  const rank = ranks[index];
-  const before = rank.next;
-  for (; rank.next <= rank.steps.length; rank.next++) {
-    const step = rank.steps.at(rank.next);
-    if (step === undefined || step.kind === 'wait') {
-      if (!settle(rank, network)) break;
-    } else if (step.kind === 'fold' || step.kind === 'copy') {
-      const count = step.kind === 'copy' ? step.from.count : step.sources.length * step.targets[0].count;
-      rank.spend(count * ELEMENT_BYTES * network.perLocalByte);
-    } else if (step.kind === 'recv') {
-      rank.posted.push({ peer: step.peer, bytes: step.span.count * ELEMENT_BYTES });
-    } else {
-      const { arrivals } = ranks[step.peer];
-      rank.spend(network.overhead);
-      arrivals.set(index, [...(arrivals.get(index) ?? []), rank.clock + network.latency]);
-      rank.spend(step.span.count * ELEMENT_BYTES * network.perByte);
+class Simulation {
+  readonly cards: { readonly out: Card; readonly in: Card }[];
+
+  constructor(
+    readonly ranks: readonly Rank[],
+    private readonly network: Network,
+    private readonly cluster: Cluster | undefined,
+  ) {
+    this.cards = Array.from({ length: cluster?.hosts.count ?? 0 }, () => ({ out: new Card(), in: new Card() }));
+  }
+
+  /** Within a wave, ranks go in the order of their clocks, so that the cards see messages in nearly their true order. */
+  run(): void {
+    const { ranks } = this;
+    const wave = (): boolean[] =>
+      [...ranks.keys()]
+        .filter((index) => this.settle(index))
+        .sort((a, b) => ranks[a].clock - ranks[b].clock)
+        .map((index) => this.advance(index));
+    while (wave().includes(true));
+  }
+
+  private costsOf(a: number, b: number): Costs {
+    const { cluster } = this;
+    return cluster !== undefined && cluster.hosts.hostOf(a) === cluster.hosts.hostOf(b)
+      ? cluster.withinHost
+      : this.network;
+  }
+
+  /** Returns false while a posted receive has no send yet. */
+  private settle(index: number): boolean {
+    const rank = this.ranks[index];
+    const needed = new Map<number, number>();
+    for (const { peer } of rank.posted) needed.set(peer, (needed.get(peer) ?? 0) + 1);
+    if ([...needed].some(([peer, count]) => (rank.arrivals.get(peer)?.length ?? 0) < count)) return false;
+    const landed = rank.posted.map((one) => ({ at: rank.arrivals.get(one.peer)!.shift()!, ...one }));
+    for (const { at, peer, bytes } of landed.sort((a, b) => a.at - b.at)) {
+      const { overhead, perByte } = this.costsOf(index, peer);
+      rank.clock = Math.max(rank.clock, at);
+      rank.spend(overhead + bytes * perByte);
     }
+    rank.posted = [];
+    return true;
   }
-  return rank.next > before;
+
+  private send(index: number, peer: number, bytes: number): void {
+    const { cluster, cards } = this;
+    const [rank, costs, { arrivals }] = [this.ranks[index], this.costsOf(index, peer), this.ranks[peer]];
+    rank.spend(costs.overhead);
+    let leavesAt = rank.clock;
+    if (cluster !== undefined && costs === this.network) {
+      const time = bytes * cluster.perCardByte;
+      // Its reader copies it while it arrives, and so is done no sooner than the card.
+      leavesAt = Math.max(
+        leavesAt,
+        cards[cluster.hosts.hostOf(index)].out.pass(leavesAt, time) - bytes * costs.perByte,
+      );
+      cards[cluster.hosts.hostOf(peer)].in.busy += time;
+    }
+    arrivals.set(index, [...(arrivals.get(index) ?? []), leavesAt + costs.latency]);
+    rank.spend(bytes * costs.perByte);
+  }
+
+  /** Runs a rank up to its next wait. Returns whether it got anywhere. */
+  private advance(index: number): boolean {
+    const rank = this.ranks[index];
+    if (rank.next > rank.steps.length) return false;
+    for (let step; (step = rank.steps.at(rank.next++)) !== undefined && step.kind !== 'wait';) {
+      if (step.kind === 'fold' || step.kind === 'copy') {
+        const count = step.kind === 'copy' ? step.from.count : step.sources.length * step.targets[0].count;
+        rank.spend(count * ELEMENT_BYTES * this.network.perLocalByte);
+      } else if (step.kind === 'recv') {
+        rank.posted.push({ peer: step.peer, bytes: step.span.count * ELEMENT_BYTES });
+      } else {
+        this.send(index, step.peer, step.span.count * ELEMENT_BYTES);
+      }
+    }
+    return true;
+  }
 }
 
-/** One segment is simulated. Each further one adds the busiest rank's work, or more where a rank holds each one so long that the few it may have in flight do not keep it busy. */
+/**
+ * One segment is simulated. Each further one adds the work of the busiest rank or card, or more where a rank holds each
+ * one so long that the few it may have in flight do not keep it busy.
+ */
 export function predict(
   algorithm: Algorithm,
   { collective, size, count }: Pick<Layout, 'collective' | 'size' | 'count'>,
   network: Network,
+  cluster?: Cluster,
 ): number {
   const layouts = Array.from({ length: size }, (_, rank) => ({
     collective,
@@ -92,8 +163,12 @@ export function predict(
   }));
   const window = windowOf(algorithm, layouts[0], ELEMENT_BYTES);
   const ranks = layouts.map((layout) => new Rank(new Segments(algorithm, layout, window).schedule(0).steps));
-  while (ranks.map((_, index) => advance(ranks, index, network)).includes(true));
-  const [first, busiest] = (['clock', 'busy'] as const).map((field) => Math.max(...ranks.map((rank) => rank[field])));
+  const simulation = new Simulation(ranks, network, cluster);
+  simulation.run();
+  const cards = simulation.cards.flatMap((card) => [card.out.busy, card.in.busy]);
+  const busiest = Math.max(...ranks.map(({ busy }) => busy), ...cards);
+  const first = Math.max(busiest, ...ranks.map(({ clock }) => clock));
   const held = Math.max(...ranks.map(({ clock, startedAt = clock }) => clock - startedAt)) + network.latency;
-  return first + Math.max(0, count / window - 1) * Math.max(busiest, held / SEGMENTS_IN_FLIGHT);
+  const depth = algorithm.pipeline?.depth ?? SEGMENTS_IN_FLIGHT;
+  return first + Math.max(0, count / window - 1) * Math.max(busiest, held / depth);
 }

@@ -62,7 +62,7 @@ test('on ucx, the ranks of each host share a heap, which a communicator within t
   expect(await recordsOf(runOn(await hosts(2), options, job))).toEqual(
     [1, 1, 5, 5].map((sum, rank) => ({
       rank,
-      sums: [6, 6, 'rs-ag', sum, sum, 'shared-heap'],
+      sums: [6, 6, 'two-level', sum, sum, 'shared-heap'],
       heap: 'shared by 2 ranks',
       transports: expect.stringMatching(/sysv\/memory.*tcp\/eth0/),
       passive: false,

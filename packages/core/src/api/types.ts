@@ -22,7 +22,8 @@ export type AlgorithmName =
   | 'halving-doubling'
   | 'binomial'
   | 'chain'
-  | 'dissemination';
+  | 'dissemination'
+  | 'two-level';
 
 /** What every operation takes. */
 export interface CallOptions<D extends DType = DType> {

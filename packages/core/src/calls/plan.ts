@@ -1,5 +1,5 @@
 /** Everything that follows from a call's arguments apart from its buffers, worked out once and reused. */
-import type { Collective, Engine } from '../backend/engine.js';
+import type { Collective, CollectiveName, Engine } from '../backend/engine.js';
 import type { CountedPlan } from '../backend/internal.js';
 import type { Link } from '../backend/link.js';
 import { checkChoice, checkString, type Given } from '../checks.js';
@@ -7,6 +7,8 @@ import type { ElementType } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import type { KernelOp, Reduction } from '../ops/reduction.js';
 import { ALGORITHM_NAMES, ALGORITHMS } from '../schedules/algorithms/index.js';
+import { twoLevel, type Load } from '../schedules/algorithms/two-level.js';
+import type { Hosts } from '../schedules/hosts.js';
 import { Segments, windowOf } from '../schedules/segments.js';
 import { select, type Choice } from '../schedules/selection.js';
 import { show } from '../wording.js';
@@ -77,9 +79,11 @@ export class CallPlan implements CountedPlan {
   ) {
     const { collective, type, count, op, root, counts, recvCounts, reproducible, forced, memory } = request;
     const { rank, size, engine, link } = world;
+    // Two levels are for host memory.
+    const hosts = memory === undefined ? world.hosts : undefined;
     // Only the two ends know an allToAll's counts, so the choice must not depend on them.
     const bytes = (counts === undefined || recvCounts !== undefined ? count : Math.max(...counts)) * type.bytes;
-    const query = { collective, size, type, op, bytes, uneven: counts !== undefined, reproducible, engine };
+    const query = { collective, size, type, op, bytes, uneven: counts !== undefined, reproducible, engine, hosts };
     const fabric = memory === 'own' && op?.kind !== 'custom' ? link.deviceLink?.fabric : undefined;
     let choice = COMPOSED;
     if (memory !== undefined) choice = selectOnDevice(where, query, forced, fabric);
@@ -122,9 +126,19 @@ export class CallPlan implements CountedPlan {
     const [inputCounts, outputCounts] = [counts, recvCounts ?? counts].map((list) => list?.map((one) => one / width));
     const { rank, size } = this.world;
     const layout = { collective, rank, size, root, count: count / width, inputCounts, outputCounts };
-    const algorithm = ALGORITHMS.get(this.algorithm)!;
+    const algorithm = ALGORITHMS.get(this.algorithm) ?? twoLevel(this.world.hosts!, this.load());
     const window = windowOf(algorithm, layout, type.bytes * width) * (this.onFabric ? FABRIC_WINDOWS : 1);
     return (this.cut = new Segments(algorithm, layout, window));
+  }
+
+  private load(): Load {
+    const { collective, type, count, op, reproducible } = this.request;
+    return {
+      collective: collective.name as CollectiveName,
+      bytes: count * type.bytes,
+      recordBytes: type.bytes * (op?.width ?? 1),
+      widens: reproducible && type.kind === 'narrow' && this.kernel !== undefined && !op!.isOrderFree(type),
+    };
   }
 }
 
@@ -133,6 +147,7 @@ interface World {
   readonly size: number;
   readonly engine: Engine;
   readonly link: Link;
+  readonly hosts: Hosts | undefined;
 }
 
 /** A training step repeats the same few dozen calls. */

@@ -1,8 +1,9 @@
-/** Learns which ranks share a host. Every rank of the world calls it. */
+/** Which ranks share a host. */
 import { platform } from '#platform';
 import type { Group } from '../backend/group.js';
+import type { Link } from '../backend/link.js';
 import type { ProcessIdentity } from '../backend/machine.js';
-import type { Topology } from '../backend/parts.js';
+import type { AssembledLink, Topology } from '../backend/parts.js';
 
 /** A launcher may give each rank one core, or a quota of its own, so what counts is how many they have between them. */
 function coresOf(processes: readonly ProcessIdentity[]): number {
@@ -13,6 +14,7 @@ function coresOf(processes: readonly ProcessIdentity[]): number {
   return Math.min(mask.toString(2).replaceAll('0', '').length, allowed);
 }
 
+/** Every rank of the world calls it. */
 export async function learnTopology(group: Group): Promise<Topology> {
   const { machine } = platform;
   const ranks = Array.from({ length: group.size }, (_, rank) => rank);
@@ -23,4 +25,9 @@ export async function learnTopology(group: Group): Promise<Topology> {
   const hosts = processes.map(({ host }) => firstOn.get(host)!);
   const mates = ranks.filter((rank) => hosts[rank] === hosts[group.rank]);
   return { hosts, mates, processes, isCrowded: mates.length > coresOf(mates.map((rank) => processes[rank])) };
+}
+
+/** The host of each of these world ranks. A user's own link, or a wrapper with memory of its own, gives none. */
+export function hostsOf(link: Link, members: readonly number[]): number[] {
+  return 'hosts' in link && 'carry' in link.memory ? members.map((rank) => (link as AssembledLink).hosts[rank]) : [];
 }

@@ -1,6 +1,6 @@
 /**
  * The agreement round over notes, for a link with no engine of its own: an allgather of every rank's statement,
- * with short inputs attached. Small worlds send to every peer; large ones double what they hold each step (Bruck).
+ * with short inputs attached. `agreement-route.ts` says who sends what to whom.
  */
 import { platform } from '#platform';
 import { DESCRIPTOR_WORDS, type Engine, type EngineCall, type Outcome, type Statement } from '../backend/engine.js';
@@ -8,7 +8,7 @@ import type { HostMemory } from '../backend/link.js';
 import { agree } from '../calls/descriptor.js';
 import { scalarOf, scalesFor } from '../calls/scales.js';
 import { bytesOf, NO_BYTES } from '../data/arrays.js';
-import { SMALL_WORLD } from '../schedules/selection.js';
+import { hopsOf, type Hop } from './agreement-route.js';
 import type { Context } from './context.js';
 import { NoteKind, type Note } from './notes.js';
 
@@ -74,8 +74,8 @@ export class MessageAgreement implements Engine {
   private readonly rounds: readonly Round[];
   private current: Round;
   private parity = 0;
-  /** In a large world, the distance of the next step. */
-  private distance = 0;
+  private readonly hops: readonly Hop[];
+  private nextHop = 0;
   /**
    * This rank's notes that have not left yet. A round ends only once they all have: if the program went on to compute,
    * peers would wait for them all that time.
@@ -86,12 +86,12 @@ export class MessageAgreement implements Engine {
     this.inlineBytes = Math.floor(INLINE_BYTES / context.size);
     this.rounds = [0, 1].map(() => new Round(context.link.memory, context.size));
     this.current = this.rounds[0];
+    this.hops = hopsOf(context.rank, context.size, context.hosts);
     context.notes.on([NoteKind.Statements], (_, note) => this.receive(note));
   }
 
   begin(call: EngineCall, round: number): void {
-    const { context } = this;
-    const { rank, size } = context;
+    const { rank } = this.context;
     const { descriptor, detail, algorithm } = call.plan;
     this.current.present.fill((this.current.arrived = 0));
     this.parity = round % 2;
@@ -101,8 +101,7 @@ export class MessageAgreement implements Engine {
     own.descriptor.set(descriptor);
     if (detail.length > 0) own.detail.set(detail);
     platform.copy(own.payload, payload);
-    this.distance = size > SMALL_WORLD ? 1 : size;
-    if (size <= SMALL_WORLD) for (let i = 1; i < size; i++) this.send((rank + i) % size, 1, own.whole);
+    this.nextHop = 0;
   }
 
   private receive({ a: parity, b: firstOwner, c: count, body }: Note): void {
@@ -118,9 +117,10 @@ export class MessageAgreement implements Engine {
   }
 
   advance(call: EngineCall): Outcome {
+    const { hops } = this;
     const { size } = this.context;
-    while (this.distance < size && this.passOn()) this.distance *= 2;
-    if (this.current.arrived < size || this.distance < size || this.unsent > 0) return 'waiting';
+    while (this.nextHop < hops.length && this.passOn(hops[this.nextHop])) this.nextHop++;
+    if (this.current.arrived < size || this.nextHop < hops.length || this.unsent > 0) return 'waiting';
     const { entries } = this.current;
     if (!agree(entries, call.plan.balanced)) return 'mismatch';
     if (call.plan.algorithm !== 'inline') return 'agreed';
@@ -128,22 +128,24 @@ export class MessageAgreement implements Engine {
     return 'done';
   }
 
-  /** Sends the next step's entries, if all of them are here. */
-  private passOn(): boolean {
-    const { rank, size } = this.context;
-    const count = Math.min(this.distance, size - this.distance);
-    const owners = Array.from({ length: count }, (_, i) => (rank + i) % size);
-    if (!owners.every((owner) => this.hasArrived(owner))) return false;
-    const entries = owners.map((owner) => this.current.entries[owner]);
-    const body = new Uint8Array(entries.reduce((total, { whole }) => total + whole.length, 0));
-    entries.reduce((at, { whole }) => (body.set(whole, at), at + whole.length), 0);
-    this.send((rank - this.distance + size) % size, count, body);
-    return true;
-  }
-
-  private send(to: number, count: number, body: Uint8Array): void {
+  /** Sends a hop's entries, if all of them are here. */
+  private passOn({ to, first, count }: Hop): boolean {
+    const { size, notes } = this.context;
+    const { entries, present } = this.current;
+    let bytes = 0;
+    for (let i = 0; i < count; i++) {
+      if (present[(first + i) % size] === 0) return false;
+      bytes += entries[(first + i) % size].whole.length;
+    }
+    const body = count === 1 ? entries[first].whole : new Uint8Array(bytes);
+    for (let i = 0, at = 0; count > 1 && i < count; i++) {
+      const { whole } = entries[(first + i) % size];
+      body.set(whole, at);
+      at += whole.length;
+    }
     this.unsent++;
-    this.context.notes.post(to, NoteKind.Statements, this.parity, this.context.rank, count, body, this.sent);
+    notes.post(to, NoteKind.Statements, this.parity, first, count, body, this.sent);
+    return true;
   }
 
   private readonly sent = (): void => {

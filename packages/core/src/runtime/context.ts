@@ -7,6 +7,8 @@ import type { SharedEngine, ShortPath } from '../backend/internal.js';
 import type { Link, Route } from '../backend/link.js';
 import { Planner } from '../calls/plan.js';
 import { fromRecord, toRecord, TuttiError } from '../errors.js';
+import { hostsOf } from '../link/topology.js';
+import { Hosts } from '../schedules/hosts.js';
 import { messageOf } from '../wording.js';
 import { MessageAgreement } from './agreement.js';
 import { driver } from './driver.js';
@@ -32,6 +34,8 @@ export abstract class Context implements Scope {
   readonly size: number;
   readonly route: Route;
   readonly link: Link;
+  /** Where the members are on several hosts, and each host's are adjacent. */
+  readonly hosts: Hosts | undefined;
   readonly blocking: boolean;
   readonly timeoutMs: number;
   readonly trace: Trace | undefined;
@@ -81,6 +85,7 @@ export abstract class Context implements Scope {
     this.size = members.length;
     this.route = { rank, members, contexts: places.map((place) => place.context) };
     this.link = session.link;
+    this.hosts = Hosts.of(hostsOf(this.link, members));
     this.blocking = this.link.capabilities.blocking;
     this.timeoutMs = session.facts.timeoutMs;
     this.trace = session.facts.trace;

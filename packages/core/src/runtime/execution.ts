@@ -1,6 +1,7 @@
 /** Runs a call's schedules over any link, a few segments at a time. */
 import { platform } from '#platform';
 import type { Done } from '../backend/link.js';
+import type { CarryingMemory } from '../backend/parts.js';
 import { scalesFor } from '../calls/scales.js';
 import { classFor, NO_BYTES } from '../data/arrays.js';
 import { bytesAt } from '../data/bytes.js';
@@ -13,8 +14,8 @@ import type { Context } from './context.js';
 import { Countdown } from './countdown.js';
 
 /**
- * How many segments are in flight. Only a call's first `DEPTH` segments are sent eagerly, which bounds what a receiver
- * must buffer.
+ * How many segments are in flight, unless the algorithm says more. Only a call's first `DEPTH` segments are sent eagerly,
+ * which bounds what a receiver must buffer.
  */
 const DEPTH = 4;
 /** Transfers of collectives have keys below this, and those of point-to-point messages from here up. */
@@ -35,6 +36,8 @@ export interface Program {
 export interface Segmented {
   readonly length: number;
   readonly window: number;
+  readonly depth?: number;
+  readonly widens?: boolean;
   schedule(segment: number): Program;
 }
 
@@ -71,7 +74,7 @@ export class Execution implements Work {
   }
 
   advance(): 'waiting' | 'working' | 'done' {
-    while (this.runs.length < DEPTH && this.started < this.segments.length) {
+    while (this.runs.length < (this.segments.depth ?? DEPTH) && this.started < this.segments.length) {
       this.start(this.segments.schedule(this.started));
     }
     if (this.runs.length === 0 && this.started < this.total) this.start(this.closing!);
@@ -161,13 +164,19 @@ export class Execution implements Work {
       const Class = classFor(type, call.input);
       return context.runUserCode(`custom op '${op.name}'`, () => op.fold(Class, sources, targets, prefixes));
     }
+    const { memory } = context.link;
+    const isCarried = this.segments.widens === true && step.sources[0][1] === PARTIAL;
+    const owners = step.sources.slice(isCarried ? 1 : 0).map(([, owner]) => owner);
     const scales =
       scalars &&
       scalesFor(
         type,
-        step.sources.map(([, owner]) => (owner === PARTIAL ? undefined : scalars[owner])),
+        owners.map((owner) => (owner === PARTIAL ? undefined : scalars[owner])),
       );
     const kind = kernel === 'avg' && step.mode === 'partial' ? 'sum' : kernel!;
-    context.link.memory.fold({ dtype: type.name, op: kind, prefixes, ranks: context.size, scales }, sources, targets);
+    const spec = { dtype: type.name, op: kind, prefixes, ranks: context.size, scales };
+    if (this.segments.widens !== true) return memory.fold(spec, sources, targets);
+    const total = isCarried ? sources.shift() : undefined;
+    (memory as CarryingMemory).carry(spec, total, sources, targets[0], step.mode === 'final');
   }
 }

@@ -30,6 +30,10 @@ export interface Algorithm {
   readonly holds: (collective: CollectiveName) => 'blocks' | 'slices' | 'one';
   /** It can run allToAll with counts. */
   readonly pairwise?: boolean;
+  /** In place of what `holds` gives: a segment's length, and how many are in flight. */
+  readonly pipeline?: { readonly window: number; readonly depth: number };
+  /** Its partial results are in f32, and so longer than the narrow floats that they come from. */
+  readonly widens?: boolean;
   readonly builds: Partial<Record<CollectiveName, Build>>;
 }
 
@@ -55,9 +59,10 @@ export class Builder implements Schedule {
     return span;
   }
 
-  /** An empty message each way. */
-  signal(to: number, from: number): void {
-    this.steps.push({ kind: 'recv', peer: from, span: NOTHING }, { kind: 'send', peer: to, span: NOTHING });
+  /** An empty message to one rank, and one from another. */
+  signal(to: number | undefined, from: number | undefined): void {
+    if (from !== undefined) this.steps.push({ kind: 'recv', peer: from, span: NOTHING });
+    if (to !== undefined) this.steps.push({ kind: 'send', peer: to, span: NOTHING });
   }
 
   wait(): void {

@@ -22,6 +22,7 @@ const SCRATCH_BYTES = 4 * 1024 * 1024;
 
 /** The window's length. It is the same on every rank. */
 export function windowOf(algorithm: Algorithm, { collective, size }: Layout, recordBytes: number): number {
+  if (algorithm.pipeline !== undefined) return algorithm.pipeline.window;
   const holds = algorithm.holds(collective.name as CollectiveName);
   const bytes = holds === 'one' ? MESSAGE_BYTES : Math.min(MESSAGE_BYTES, SCRATCH_BYTES / size);
   return Math.max(1, Math.floor(bytes / recordBytes)) * (holds === 'slices' ? size : 1);
@@ -34,6 +35,8 @@ function startsOf(counts: readonly number[]): number[] {
 
 export class Segments {
   readonly length: number;
+  readonly depth: number | undefined;
+  readonly widens: boolean | undefined;
   /** All whole windows of even blocks share one schedule, and the last, shorter one has another. */
   private readonly built = new Map<number, Schedule>();
 
@@ -42,6 +45,8 @@ export class Segments {
     private readonly layout: Layout,
     readonly window: number,
   ) {
+    this.depth = algorithm.pipeline?.depth;
+    this.widens = algorithm.widens;
     const longest = Math.max(layout.count, ...(layout.inputCounts ?? []), ...(layout.outputCounts ?? []));
     this.length = Math.max(1, Math.ceil(longest / window));
   }

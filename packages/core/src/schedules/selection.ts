@@ -5,6 +5,8 @@ import type { ElementType } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import type { Reduction } from '../ops/reduction.js';
 import { ALGORITHM_NAMES, ALGORITHMS } from './algorithms/index.js';
+import { TWO_LEVEL, TWO_LEVEL_COLLECTIVES } from './algorithms/two-level.js';
+import type { Hosts } from './hosts.js';
 
 export interface Query {
   readonly collective: Collective;
@@ -17,6 +19,7 @@ export interface Query {
   readonly uneven: boolean;
   readonly reproducible: boolean;
   readonly engine: Pick<Engine, 'inlineBytes' | 'sharesHeap'>;
+  readonly hosts?: Hosts;
 }
 
 export interface Choice {
@@ -24,11 +27,20 @@ export interface Choice {
   readonly reason: string;
 }
 
+const isOrderFree = ({ op, type, reproducible }: Pick<Query, 'op' | 'type' | 'reproducible'>): boolean =>
+  op === undefined || !reproducible || op.isOrderFree(type);
+
 /** Why an algorithm cannot run a call, if it cannot. */
 function obstacle(
   name: string,
-  { collective, size, type, op, bytes, uneven, reproducible, engine }: Query,
+  { collective, size, type, op, bytes, uneven, reproducible, engine, hosts }: Query,
 ): string | undefined {
+  if (name === TWO_LEVEL) {
+    if (!TWO_LEVEL_COLLECTIVES.includes(collective.name)) return 'it is for other collectives';
+    return hosts
+      ? undefined
+      : "it needs several hosts, one at least with several ranks, and each host's ranks adjacent";
+  }
   const algorithm = ALGORITHMS.get(name);
   if (algorithm === undefined) {
     if (uneven && (name === 'inline' || !('shortPath' in engine))) return 'it takes no counts';
@@ -40,9 +52,9 @@ function obstacle(
   }
   if (!(collective.name in algorithm.builds)) return 'it is for other collectives';
   if (uneven && collective.name === 'allToAll' && !algorithm.pairwise) return 'it takes no counts';
-  if (op === undefined || !reproducible || op.isOrderFree(type)) return undefined;
+  if (isOrderFree({ op, type, reproducible })) return undefined;
   if (algorithm.order === 'any') return 'it does not fold in rank order; pass `reproducible: false` to allow that';
-  const rounds = algorithm.order === 'chained' && type.kind === 'narrow' && op.kind !== 'custom';
+  const rounds = algorithm.order === 'chained' && type.kind === 'narrow' && op?.kind !== 'custom';
   return rounds ? 'it would round at every rank; pass `reproducible: false` to allow that' : undefined;
 }
 
@@ -81,9 +93,39 @@ const SLICED = 'each rank folds one slice in rank order, so the bytes and the wo
 const CHAINED = 'long data: a pipeline moves each byte once, over two connections a rank';
 const SHORT = 'short data: one round costs less than sharing the work';
 
+/**
+ * The bytes of a block from which two levels beat a flat schedule. Their line of hosts is long where a flat tree is
+ * shallow, and what they save grows with the ranks on each host.
+ */
+function twoLevelsFrom(query: Query, hosts: Hosts): number {
+  const each = query.size / hosts.count;
+  const fillsLine = (256 * KIB * hosts.count) / each ** 2;
+  const anyOrder = isOrderFree(query);
+  switch (query.collective.name) {
+    case 'allReduce':
+      return large(query) ? fillsLine : fillsLine / 2;
+    case 'reduce':
+      if (anyOrder && query.size >= ROUTED_WORLD) return Math.max(fillsLine, 256 * KIB);
+      return large(query) && each >= 4 ? 4 * KIB : fillsLine / 2;
+    case 'allGather':
+      // A ring of adjacent ranks also crosses between hosts once with each byte, and in fewer messages.
+      return hosts.count > SMALL_WORLD && query.bytes > 64 * KIB ? Infinity : fillsLine / 128;
+    case 'reduceScatter':
+      if (anyOrder && large(query) && !blocksUnder(8 * KIB)(query)) return Infinity;
+      return each < 3 ? 512 * KIB : each < 4 ? 32 * KIB : 2 * KIB;
+    default:
+      return 64 * KIB;
+  }
+}
+
 const FIRST = [
   row('inline', 'the data is short enough to ride with the agreement round'),
   row('shared-heap', "the ranks share a heap, so they work on each other's buffers directly"),
+  row(
+    TWO_LEVEL,
+    "each host's ranks combine their data first, so the network carries each byte once a host",
+    (query) => query.hosts !== undefined && query.bytes >= twoLevelsFrom(query, query.hosts),
+  ),
 ];
 /** In a large world it is cut into segments, each of which costs a message from every rank. */
 const FOLD_AT_ONCE = row(

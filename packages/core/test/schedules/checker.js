@@ -212,9 +212,10 @@ const sum = (counts) => counts.reduce((a, b) => a + b, 0);
 
 /**
  * `countOf(from, to)` is the length of the block that `from` has for `to`. `segmentsOf(rank)` gives a rank's `length`
- * schedules, `window` apart. `order` is what the algorithm claims: onePass, chained or any.
+ * schedules, `window` apart. `order` is what the algorithm claims: onePass, chained or any. One that is `onHostsOnly`
+ * never runs on NCCL.
  */
-export function check({ collective, size, root, countOf, inPlace, order, segmentsOf }) {
+export function check({ collective, size, root, countOf, inPlace, order, segmentsOf, onHostsOnly }) {
   const all = [...Array(size).keys()];
   const splits = ['scatter', 'reduceScatter', 'allToAll'].includes(collective);
   const joins = ['allGather', 'gather', 'allToAll'].includes(collective);
@@ -249,7 +250,7 @@ export function check({ collective, size, root, countOf, inPlace, order, segment
       segment < segments[rank].length ? segments[rank].schedule(segment) : { steps: [], scratch: 0 };
     const ranks = all.map((rank) => new Rank(rank, scheduleOf(rank), segment * segments[rank].window, memories[rank]));
     const heard = run(ranks);
-    runInGroups(ranks);
+    if (!onHostsOnly) runInGroups(ranks);
     if (collective === 'barrier' && heard.some((ranks) => ranks !== (1n << BigInt(size)) - 1n))
       throw new Error('a rank leaves the barrier early');
   }

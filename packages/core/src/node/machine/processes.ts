@@ -15,7 +15,7 @@ function systemLink(path: string): string {
 
 const bootId = (): string => systemFile('/proc/sys/kernel/random/boot_id').trim() || hostname();
 
-/** The same for processes that reach each other by loopback. */
+/** Equal for processes that share a loopback interface, which containers and namespaces with one host name may not. */
 export const hostIdentity = (): string => `${bootId()} ${systemLink('/proc/self/ns/net')}`;
 
 /** The fields after the program's name, which may hold anything: the state is first, and the start 19 later. */

@@ -7,10 +7,12 @@ import { dissemination } from './dissemination.js';
 import { halvingDoubling } from './halving-doubling.js';
 import { ring } from './ring.js';
 import { rsAg, sliced } from './sliced.js';
+import { TWO_LEVEL } from './two-level.js';
 
+/** The flat ones, which know nothing of hosts. */
 export const ALGORITHMS: ReadonlyMap<string, Algorithm> = new Map(
   [direct, rsAg, sliced, bruck, ring, halvingDoubling, binomial, chain, dissemination].map((one) => [one.name, one]),
 );
 
 /** In the order of their numbers in a call's descriptor. The first two are an engine's, and have no schedule. */
-export const ALGORITHM_NAMES: readonly string[] = ['inline', 'shared-heap', ...ALGORITHMS.keys()];
+export const ALGORITHM_NAMES: readonly string[] = ['inline', 'shared-heap', ...ALGORITHMS.keys(), TWO_LEVEL];

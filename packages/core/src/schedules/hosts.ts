@@ -1,0 +1,48 @@
+/** A communicator's ranks by host, where each host's are adjacent. Only then can a host combine its own in rank order. */
+export class Hosts {
+  readonly count: number;
+  /** The fewest and the most ranks that a host has. */
+  readonly fewest: number;
+  readonly most: number;
+  private readonly hostOfRank: number[] = [];
+
+  /** `names` has a value for each rank, equal on one host. Gives nothing unless two levels would save anything. */
+  static of(names: readonly unknown[]): Hosts | undefined {
+    const starts = [...names.keys()].filter((rank) => rank === 0 || names[rank] !== names[rank - 1]);
+    const areAdjacent = new Set(names).size === starts.length;
+    return areAdjacent && starts.length > 1 && starts.length < names.length
+      ? new Hosts([...starts, names.length])
+      : undefined;
+  }
+
+  /** `starts` holds each host's first rank, and then the communicator's size. */
+  constructor(private readonly starts: readonly number[]) {
+    this.count = starts.length - 1;
+    const sizes = starts.slice(1).map((end, host) => end - starts[host]);
+    this.fewest = Math.min(...sizes);
+    this.most = Math.max(...sizes);
+    sizes.forEach((size, host) => this.hostOfRank.push(...Array<number>(size).fill(host)));
+  }
+
+  hostOf(rank: number): number {
+    return this.hostOfRank[rank];
+  }
+
+  /** A rank's index on its host. */
+  placeOf(rank: number): number {
+    return rank - this.starts[this.hostOf(rank)];
+  }
+
+  /** The rank at a place of a host. Places past its last start again at its first. */
+  rankAt(host: number, place: number): number {
+    return this.starts[host] + (place % this.sizeOf(host));
+  }
+
+  sizeOf(host: number): number {
+    return this.starts[host + 1] - this.starts[host];
+  }
+
+  ranksOn(host: number): number[] {
+    return Array.from({ length: this.sizeOf(host) }, (_, place) => this.starts[host] + place);
+  }
+}
