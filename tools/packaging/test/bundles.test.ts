@@ -74,7 +74,7 @@ async function byWebpack(context, path, extension, isExternal) {
 
 let project;
 beforeAll(async () => {
-  project = await installedProject('bundled', ['core', 'wasm-cpu', 'ucx']);
+  project = await installedProject('bundled', ['core', 'wasm-cpu', 'shm', 'ucx']);
   project.write(SOURCES);
 }, 120_000);
 

@@ -128,11 +128,12 @@ describe('all the packages from npm, with no scripts and no compiler', () => {
 });
 
 testWith(...UCX)("the packages run under pnpm's strict layout", async () => {
-  const folder = newProject('pnpm', {
-    pnpm: { overrides: { '@tutti/wasm-cpu': `file:${packed['wasm-cpu'].tarball}` } },
-  });
+  const overrides = Object.fromEntries(
+    ['wasm-cpu', 'shm'].map((name) => [`@tutti/${name}`, `file:${packed[name].tarball}`]),
+  );
+  const folder = newProject('pnpm', { pnpm: { overrides } });
   const strict = ['--config.hoist=false', '--config.strict-peer-dependencies=true', '--config.update-notifier=false'];
-  await run(folder, [binOf('pnpm'), 'add', '--prefer-offline', ...strict, ...tarballs([...BASIC, 'ucx'])]);
+  await run(folder, [binOf('pnpm'), 'add', '--prefer-offline', ...strict, ...tarballs([...BASIC, 'shm', 'ucx'])]);
   expect(existsSync(join(folder, 'node_modules/commander'))).toBe(false);
   expect(await runJob(folder, [], withUcx())).toBe(printedOn('wasm-cpu'));
   expect(await runJob(folder, PROCESSES, withUcx())).toBe(printedOn('ucx'));
