@@ -12,12 +12,27 @@ const unfollowed = (code: string): string => code.replace(/(?<=[ (])import\((?=\
 
 /** The code stays readable in a stack trace. It must have no template literal with an indented line. */
 export function compacted(code: string): string {
-  return unfollowed(ts.transpile(code, OPTIONS).replace(/^( {4})+/gm, (spaces) => '\t'.repeat(spaces.length / 4)));
+  const { outputText, diagnostics = [] } = ts.transpileModule(code, {
+    compilerOptions: OPTIONS,
+    reportDiagnostics: true,
+  });
+  // TypeScript prints something even for code that it could not parse.
+  for (const { messageText, start = 0 } of diagnostics)
+    throw new Error(
+      `${ts.flattenDiagnosticMessageText(messageText, ' ')} Near:\n${code.slice(Math.max(0, start - 100), start + 100)}`,
+    );
+  return unfollowed(outputText.replace(/^( {4})+/gm, (spaces) => '\t'.repeat(spaces.length / 4)));
 }
 
 /** For a browser, whose tools lay code out again. Every name stays. */
 const squeezed = (code: string): string =>
-  unfollowed(transformSync(compacted(code), { minifyWhitespace: true, lineLimit: 120, charset: 'utf8' }).code);
+  unfollowed(transformSync(code, { minifyWhitespace: true, lineLimit: 120, charset: 'utf8' }).code);
+
+/**
+ * Lays out again code that came from squeezed modules. Their lines break anywhere, even within a string, or after the dot of
+ * `a.b in c`, which TypeScript then takes for a missing name.
+ */
+export const unsqueezed = (code: string): string => transformSync(code, { charset: 'utf8' }).code;
 
 /** `joined` names the files for Node. */
 export function compact(folder: string, joined: readonly string[]): void {

@@ -7,7 +7,7 @@ import { createRequire } from 'node:module';
 import { basename, dirname, join, resolve } from 'node:path';
 import { brotliCompressSync, deflateSync } from 'node:zlib';
 import { rollup, type Plugin } from 'rollup';
-import { compacted } from './compact.js';
+import { compacted, unsqueezed } from './compact.js';
 
 export type Embedded =
   | { module: string }
@@ -46,7 +46,7 @@ const fromModules: Plugin = {
 async function scriptOf(input: string, treeshake: { moduleSideEffects: boolean }): Promise<string> {
   const bundle = await rollup({ input: resolve(input), plugins: [fromModules], treeshake, logLevel: 'silent' });
   const { output } = await bundle.generate({ format: 'cjs', inlineDynamicImports: true, generatedCode: 'es2015' });
-  return compacted(output[0].code);
+  return compacted(unsqueezed(output[0].code));
 }
 
 async function valueOf(what: Embedded): Promise<unknown> {
