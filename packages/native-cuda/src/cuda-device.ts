@@ -1,11 +1,11 @@
 import type { Device, DeviceBuffer, DType } from '@tutti/core';
 
 /** `comm.device` on the cuda backend. Its work runs on one stream, in call order. */
-export interface CudaDevice extends Device {
+export interface CudaDevice extends Required<Device> {
   /** The GPU's number in this process. */
   readonly ordinal: number;
   /**
-   * The `CUstream` of the device's work, in the GPU's primary context. A collective waits for what is on it.
+   * The `CUstream` of the device's work, in the GPU's primary context. A collective waits for what is on it at the call.
    * Await the device's own calls before giving it other work that depends on them.
    */
   readonly stream: bigint;

@@ -15,6 +15,10 @@ export interface Libraries {
 const OLDEST_CUDA = 11_040;
 const OLDEST_NCCL = 21_800;
 
+/** Once the libraries are open, these stay the paths that they were opened by. */
+export const cudaPath = (): string => opened?.paths[0] ?? (process.env.TUTTI_CUDA_LIBRARY || 'libcuda.so.1');
+export const ncclPath = (): string => opened?.paths[1] ?? (process.env.TUTTI_NCCL_LIBRARY || 'libnccl.so.2');
+
 export const cudaVersionText = (code: number): string => `${Math.floor(code / 1000)}.${Math.floor(code / 10) % 100}`;
 
 export function ncclVersionText(code: number): string {
@@ -27,7 +31,7 @@ export const textOf = (thrown: unknown): string =>
   (thrown instanceof Error ? thrown.message : String(thrown)).replace(/^ERR_\w+: /, '').replace(/\.$/, '');
 
 function openDriver(): Pick<Libraries, 'cuda' | 'gpus' | 'cudaVersion'> {
-  const path = process.env.TUTTI_CUDA_LIBRARY || 'libcuda.so.1';
+  const path = cudaPath();
   let cuda: Cuda;
   let gpus = 0;
   try {
@@ -56,7 +60,7 @@ function openDriver(): Pick<Libraries, 'cuda' | 'gpus' | 'cudaVersion'> {
 export function openNccl(): Pick<Libraries, 'nccl' | 'ncclVersion'> {
   let nccl: Nccl;
   try {
-    nccl = loadNccl(process.env.TUTTI_NCCL_LIBRARY || 'libnccl.so.2');
+    nccl = loadNccl(ncclPath());
   } catch (cause) {
     const advice = /CXXABI|GLIBCXX/.test(textOf(cause))
       ? 'It needs a newer libstdc++ than Node has loaded: name one in LD_PRELOAD, or use an NCCL built for this system'
@@ -69,9 +73,9 @@ export function openNccl(): Pick<Libraries, 'nccl' | 'ncclVersion'> {
   return { nccl, ncclVersion };
 }
 
-let opened: Libraries | undefined;
+let opened: (Libraries & { readonly paths: readonly string[] }) | undefined;
 
 /** What it throws is the reason for a refusal. */
 export function openLibraries(): Libraries {
-  return (opened ??= { ...openDriver(), ...openNccl() });
+  return (opened ??= { ...openDriver(), ...openNccl(), paths: [cudaPath(), ncclPath()] });
 }

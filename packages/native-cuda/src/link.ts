@@ -1,15 +1,14 @@
 /** A rank's GPU, as the device of a link that core assembles. */
 import { TuttiError } from '@tutti/core';
-import type { DeviceLink, Group, Link, LinkEvents, Member } from '@tutti/core/backend';
+import type { Group, Link, LinkEvents, Member } from '@tutti/core/backend';
 import { assemble, type OpenDevice } from '@tutti/core/internal';
+import { GpuLink } from './device-link.js';
 import { GpuDevice } from './gpu/device.js';
 import { Gpu } from './gpu/gpu.js';
 import { PinnedArrays } from './gpu/pinned-arrays.js';
 import { poller } from './gpu/poller.js';
 import { cudaVersionText, ncclVersionText, openLibraries, textOf } from './libraries.js';
-import { NcclFabric } from './nccl/fabric.js';
 import { chooseGpu } from './setup/choose-gpu.js';
-import { decideInterface } from './setup/nccl-interface.js';
 import { Topology } from './setup/topology.js';
 
 /** While the GPU works, a blocked thread looks at it this often. */
@@ -22,11 +21,6 @@ export function probe(self: Member): { refused?: string } {
     return { refused: textOf(thrown) };
   }
   return {};
-}
-
-function refuses(own: GpuDevice, other: unknown): string | undefined {
-  if (!(other instanceof GpuDevice) || other.ordinal === own.ordinal) return undefined;
-  return `is on GPU ${other.ordinal}, but this rank has GPU ${own.ordinal}. Allocate it with this communicator's device.`;
 }
 
 async function openGpu(group: Group, host: Link): Promise<OpenDevice> {
@@ -45,11 +39,7 @@ async function openGpu(group: Group, host: Link): Promise<OpenDevice> {
     throw new TuttiError('ERR_NO_BACKEND', message, { ranks: [group.rank], cause });
   }
 
-  const shared = topology.transport !== 'nccl' && group.size > 1;
-  if (!shared) decideInterface(topology.oneHost);
-  const common = { version: ncclVersion, capability: 0 };
-  const fabric = shared ? undefined : new NcclFabric(libraries, gpu, host, common, group.placement === 'thread');
-  const deviceLink: DeviceLink = { device, fabric, refuses: (other) => refuses(device, other) };
+  const deviceLink = new GpuLink(libraries, gpu, device, topology, group.placement);
 
   return {
     deviceLink,
@@ -61,12 +51,9 @@ async function openGpu(group: Group, host: Link): Promise<OpenDevice> {
       gpu: `${facts.ordinal}: ${facts.name}`,
       cuda: cudaVersionText(cudaVersion),
       nccl: ncclVersionText(ncclVersion),
-      transport: shared ? 'staged through the host, as ranks share a GPU' : 'NCCL',
+      transport: deviceLink.transport,
     },
-    async close(lingerMs) {
-      await Promise.all([fabric?.close(lingerMs), GpuDevice.close(device)]);
-      gpu.release();
-    },
+    close: (lingerMs) => deviceLink.close(lingerMs),
   };
 }
 

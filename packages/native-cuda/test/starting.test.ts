@@ -98,10 +98,11 @@ describe('the real NCCL', () => {
 
   test('2.27 is loaded, and its failure without a GPU ends a collective cleanly', async () => {
     const script = `
-      const comm = await core.init({ backend: 'cuda' });
-      const { code, message } = await comm.allReduce(comm.device.alloc('f32', 4)).catch((error) => error);
-      console.log(comm.selection.details.nccl, code, message);
-      await comm.close();`;
+      const comms = await core.initAll(2, { backend: 'cuda' });
+      const calls = comms.map((comm) => comm.allReduce(comm.device.alloc('f32', 4)).catch((error) => error));
+      const [{ code, message }] = await Promise.all(calls);
+      console.log(comms[0].selection.details.nccl, code, message);
+      await Promise.all(comms.map((comm) => comm.close()));`;
     // With no visible device it fails on a machine that has one too.
     const env = await onDouble({ TUTTI_NCCL_LIBRARY: OLDER_NCCL, CUDA_VISIBLE_DEVICES: '' });
     expect(runScript(script, env)).toEqual({

@@ -6,6 +6,8 @@ import { CUDA_DOUBLE, testWith } from '../../../tools/conformance/harness/needs.
 
 const test = testWith(...CUDA_DOUBLE);
 const STAGED = 'staged through the host, as ranks share a GPU';
+const SHARED = 'within one GPU';
+const IPC = { DOUBLE_GPUS: 1, DOUBLE_IPC: 1, TUTTI_CUDA_SHARING: 'direct' };
 const SHORT = '^GPU: (?!the device keeps|every dtype and op has|long data|work runs)';
 const WORLDS = [
   ['every scenario', 'threads', 3, '', {}, 'NCCL'],
@@ -18,8 +20,10 @@ const WORLDS = [
     { DOUBLE_NCCL_VERSION: 21803, DOUBLE_CAPABILITY: 75 },
     'NCCL',
   ],
-  ['a world of one', 'initAll', 1, SHORT, {}, 'NCCL'],
-  ['ranks that share a GPU', 'threads', 2, SHORT, { DOUBLE_GPUS: 1 }, STAGED],
+  ['a world of one', 'initAll', 1, SHORT, {}, SHARED],
+  ['ranks that share a GPU', 'threads', 3, '^GPU: (?!the device keeps|long data)', { DOUBLE_GPUS: 1 }, SHARED],
+  ['ranks that share a GPU', 'processes', 2, SHORT, IPC, `${SHARED}, by CUDA IPC`],
+  ['two GPUs for three ranks', 'threads', 3, SHORT, { DOUBLE_GPUS: 2 }, STAGED],
 ];
 
 if (process.env.TUTTI_TEST_CUDA_SWEEP) {

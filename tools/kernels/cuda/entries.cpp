@@ -1,4 +1,5 @@
-// The module's kernels: fold_<dtype>_<op> and write_table. They are plain C++ for Clang's NVPTX target.
+// The module's kernels: fold_<dtype>_<op>, copy_ranges and write_table. They are plain C++ for Clang's NVPTX target.
+#include "copy.hpp"
 #include "fold.hpp"
 
 namespace tutti {
@@ -14,6 +15,11 @@ namespace tutti {
   }
 
 TUTTI_FOLD_KERNELS(KERNEL)
+
+ENTRY copy_ranges(const CopyArguments arguments) {
+  copy_range(arguments, uint32_t(__nvvm_read_ptx_sreg_ctaid_x()), uint32_t(__nvvm_read_ptx_sreg_tid_x()),
+             uint32_t(__nvvm_read_ptx_sreg_ntid_x()));
+}
 
 ENTRY write_table(const TableArguments arguments) {
   const uint32_t i = __nvvm_read_ptx_sreg_tid_x();

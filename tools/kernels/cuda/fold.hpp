@@ -1,4 +1,4 @@
-// What one GPU thread does of a fold. It names nothing of CUDA's, so that tests can run it on the host too.
+// What one GPU thread does of a fold.
 //
 // A thread reads all sources at an offset before it writes there, so a target may be a source.
 #pragma once
@@ -12,7 +12,8 @@ struct FoldArguments {
   // In device memory: the address of each source, each source's scalar in the accumulator's type, then each target.
   const uint64_t* table;
   uint64_t bytes;
-  // Bytes `head` up to `head + 16 * vectors` are aligned to 16 in every operand. The rest go an element at a time.
+  // Bytes `head` up to `head + 16 * vectors` go 16 at a time, and the rest an element at a time. Where that run is not
+  // aligned to 16 in some source, at least 16 bytes must lie on either side of it.
   uint64_t head;
   uint64_t vectors;
   uint32_t source_count;
@@ -46,15 +47,46 @@ TUTTI_INLINE void write(uint64_t address, T value) {
   *reinterpret_cast<TUTTI_GLOBAL T*>(address) = value;
 }
 
-// Sixteen bytes, moved by one instruction.
-template <class Word>
+template <int Bytes>
+struct Unsigned : LanesOf<uint64_t, 0> {};
+template <>
+struct Unsigned<4> : LanesOf<uint32_t, 0> {};
+template <>
+struct Unsigned<2> : LanesOf<uint16_t, 0> {};
+template <>
+struct Unsigned<1> : LanesOf<uint8_t, 0> {};
+
+// Sixteen bytes, moved by one instruction where they are aligned.
+template <class Word, class Element>
 struct Vector {
   using Bits = Lanes<uint32_t, 16>;
+  using Halves = Lanes<uint64_t, 16>;
   static constexpr int kWords = 16 / sizeof(Word);
   Word words[kWords];
 
-  static TUTTI_INLINE Vector load(uint64_t address) { return bits_as<Vector>(read<Bits>(address)); }
-  TUTTI_INLINE void store(uint64_t address) const { write(address, bits_as<Bits>(*this)); }
+  // Bytes that straddle a boundary are cut out of the aligned vectors on both sides. The second of those is the next
+  // thread's first, so it comes from the cache.
+  static TUTTI_INLINE Vector load(uint64_t address) {
+    const uint32_t shift = address % 16;
+    if (shift == 0) return bits_as<Vector>(read<Bits>(address));
+    const Halves low = read<Halves>(address - shift), high = read<Halves>(address - shift + 16);
+    const bool far = shift >= 8;
+    const uint64_t a = far ? low[1] : low[0], b = far ? high[0] : low[1], c = far ? high[1] : high[0];
+    const uint32_t bits = 8 * (shift % 8);
+    return bits_as<Vector>(Halves{a >> bits | b << 1 << (63 - bits), b >> bits | c << 1 << (63 - bits)});
+  }
+
+  // The aligned vectors around such bytes are partly other threads', so they are stored an element at a time.
+  TUTTI_INLINE void store(uint64_t address) const {
+    if (address % 16 == 0) return write(address, bits_as<Bits>(*this));
+    using Stored = typename Unsigned<sizeof(Element)>::type;
+    constexpr uint32_t kBits = 8 * sizeof(Element);
+    uint64_t low = bits_as<Halves>(*this)[0], high = bits_as<Halves>(*this)[1];
+    for (uint32_t at = 0; at < 8; at += sizeof(Element), low >>= kBits % 64, high >>= kBits % 64) {
+      write(address + at, static_cast<Stored>(low));
+      write(address + 8 + at, static_cast<Stored>(high));
+    }
+  }
 };
 
 // One element, which is the lowest part of its word.
@@ -99,7 +131,7 @@ TUTTI_INLINE void fold_at(const FoldArguments& a, uint64_t at) {
 template <class Format, class Reduction, class Element>
 TUTTI_INLINE void fold(const FoldArguments& a, uint64_t thread, uint64_t threads) {
   using Word = typename Format::Word;
-  for (uint64_t i = thread; i < a.vectors; i += threads) fold_at<Format, Reduction, Vector<Word>>(a, a.head + 16 * i);
+  for (uint64_t i = thread; i < a.vectors; i += threads) fold_at<Format, Reduction, Vector<Word, Element>>(a, a.head + 16 * i);
   const uint64_t rest = a.bytes - 16 * a.vectors;
   for (uint64_t at = thread * sizeof(Element); at < rest; at += threads * sizeof(Element)) {
     fold_at<Format, Reduction, Single<Word, Element>>(a, at < a.head ? at : at + 16 * a.vectors);

@@ -6,6 +6,7 @@ import { checkInteger } from '../checks.js';
 import { changedWhilePending, classFor } from '../data/arrays.js';
 import { lengthOf } from '../data/getters.js';
 import { isRegion, Region, type Elements } from '../data/region.js';
+import { checkpoints } from '../device-calls/device-call.js';
 import { JoinedRegion } from '../device/regions.js';
 import { invalid } from '../errors.js';
 import { Custom } from '../ops/custom-op.js';
@@ -51,13 +52,19 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
   const isOnHost =
     buckets.every(({ memory }) => memory === undefined) && op.kind !== 'custom' && op.kind !== 'preMulSum';
   const short = isOnHost && buckets.reduce((sum, { bytes }) => sum + bytes, 0) <= SHORT_BYTES;
+  const after = buckets.some(({ memory }) => memory === 'own') ? link.deviceLink!.checkpoint?.() : undefined;
   return submitComposed(scope, { name: NAME, signature, writes: arrays, op, short }, options, function* (inner) {
+    if (after !== undefined) checkpoints.set(inner, after);
+    // Buckets on the link's own device are all queued before any is waited for, so that it runs them back to back.
+    const queued: Handle<unknown>[] = [];
     for (const bucket of buckets) {
       const { type, arrays: members, views, bytes } = bucket;
       checkIntact(members, bytes);
       if (members.length === 1 || members[0] instanceof Region) {
         const whole = members.length === 1 ? members[0] : new JoinedRegion(members as Region[]);
-        yield reduceOnAll(inner, COLLECTIVES.allReduce, whole, rest);
+        const handle = reduceOnAll(inner, COLLECTIVES.allReduce, whole, rest);
+        if (bucket.memory === 'own') queued.push(handle);
+        else yield handle;
         continue;
       }
       const block = link.memory.borrow(bytes);
@@ -72,6 +79,7 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
         link.memory.giveBack(block);
       }
     }
+    if (queued.length > 0) yield queued;
     return list;
   });
 }

@@ -169,8 +169,8 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
     return this.#context.error;
   }
 
-  get device(): Device {
-    return this.#context.session.device;
+  get device(): Required<Device> {
+    return this.#context.session.device as Required<Device>;
   }
 
   split(options: unknown): Result {

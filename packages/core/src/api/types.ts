@@ -248,7 +248,7 @@ export interface Communicator extends Collectives, AsyncDisposable {
   /** After `split`, `dup` or `shrink`: the rank that each member had in the parent. */
   readonly parentRanks: readonly number[] | undefined;
   /** The GPU on cuda, and host memory elsewhere. */
-  readonly device: Device;
+  readonly device: Required<Device>;
 
   /** A communicator of the ranks with the same `color`, ordered by `key` and then by rank. A null color joins none. */
   split(options: CallOptions & { color: number; key?: number }): Handle<Communicator>;

@@ -4,7 +4,7 @@ import type { DType } from '../data/dtypes.js';
 import type { Pending } from '../data/work.js';
 import type { KernelOp } from '../ops/reduction.js';
 import type { CollectiveName } from './engine.js';
-import type { Route } from './link.js';
+import type { Departure, Route } from './link.js';
 import type { Schedule } from './steps.js';
 
 export type { Pending } from '../data/work.js';
@@ -26,6 +26,22 @@ export interface DeviceLink {
   refuses(device: Device): string | undefined;
   /** Present on every rank or on none. Without it, `device` is staged through the host as any other is. */
   readonly fabric?: Fabric;
+  /** Takes the place of `fabric` where that depends on the ranks. `members` are world ranks, and all get the same answer. */
+  fabricAmong?(members: readonly number[]): Fabric | undefined;
+  /** Stands for the work that the device has been given so far. It comes back as a call's `after`. */
+  checkpoint?(): unknown;
+  /** Copies within the device, in its order. */
+  copy?(pairs: readonly (readonly [from: Extent, to: Extent])[]): Pending;
+  /** Called once. `post` sends a JSON value to a world rank's listener, in order, whatever becomes of any communicator. */
+  connect?(post: (to: number, message: unknown) => void): DeviceListener;
+}
+
+/** What a device hears of its peers. Ranks are world ranks. */
+export interface DeviceListener {
+  message(from: number, message: unknown): void;
+  gone(rank: number, departure: Departure): void;
+  /** The link closes once this resolves, which it does within `lingerMs`. It must not reject. */
+  close(lingerMs: number): Promise<void>;
 }
 
 /** Moves data from device to device. */
@@ -34,16 +50,22 @@ export interface Fabric {
   readonly library: string;
   /** Whether the library has this call. Every rank must give the same answer. */
   has(collective: CollectiveName, dtype: DType, op: KernelOp | undefined): boolean;
-  /** Called for each communicator at its first call on the device. */
-  open(route: Route): Channel;
+  /** The library has every call, with counts too, and folds in rank order. It gets no schedule and no `scalar`. */
+  readonly isComplete?: boolean;
+  /** Its channels take a call's `parts`. */
+  readonly packs?: boolean;
+  /** Long messages go as broadcasts on a channel of their two ranks, which must take any number of calls at once. */
+  readonly carriesMessages?: boolean;
+  /** Called for each communicator at its first call on the device. With `pair`, the channel is for that pair's messages. */
+  open(route: Route, pair?: string): Channel;
   copy(pairs: readonly (readonly [from: Extent, to: Extent])[]): Pending;
 }
 
-/** One communicator's part of a fabric. It runs one call at a time. */
+/** One communicator's part of a fabric. It gets a call once the one before has settled, or is `launched`. */
 export interface Channel {
   /** The ranks have agreed on the call. It settles, either way, only once the device has stopped working on it. */
   run(call: DeviceCall): Pending;
-  /** Makes the running call settle soon. None follows. */
+  /** Makes its calls settle soon. None follows. */
   abort(): void;
   /** It must not reject. */
   close(): Promise<void>;
@@ -60,6 +82,14 @@ export interface DeviceCall {
   /** Absent where this rank gives or gets nothing. They overlap only as the same block. */
   readonly input: Extent | undefined;
   readonly output: Extent | undefined;
+  /** In place of both `input` and `output`: the buffers that an `allReduce` in place takes as one, end to end. */
+  readonly parts?: readonly Extent[];
+  /** The blocks' lengths where they differ. For `allToAll`, those that this rank sends. */
+  readonly counts?: readonly number[];
+  /** The checkpoint that the call follows. Without one, it follows all that the device has been given by now. */
+  readonly after?: unknown;
+  /** The channel may call this to get the next call before this one has settled. */
+  readonly launched?: () => void;
   /** For `preMulSum`: 8 bytes for each rank, as a fold takes them, and last those of a partial result. */
   readonly scales: Uint8Array | undefined;
   /** This rank's scalar where it is on the device and the library runs the call. It is then not in `scales`. */

@@ -1,7 +1,7 @@
 /** Everything that follows from a call's arguments apart from its buffers, worked out once and reused. */
 import type { Collective, CollectiveName, Engine } from '../backend/engine.js';
 import type { CountedPlan } from '../backend/internal.js';
-import type { Link } from '../backend/link.js';
+import type { Link, Route } from '../backend/link.js';
 import { checkChoice, checkString, type Given } from '../checks.js';
 import type { ElementType } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
@@ -14,7 +14,7 @@ import { select, type Choice } from '../schedules/selection.js';
 import { show } from '../wording.js';
 import { readersOf, sourcesOf } from './collectives.js';
 import { codesOf, describe, state } from './descriptor.js';
-import { selectOnDevice, type MemoryKind } from './device-selection.js';
+import { fabricAmong, selectOnDevice, type MemoryKind } from './device-selection.js';
 import { PreMulSum } from './pre-mul-sum.js';
 
 /** What the ranks must agree on. */
@@ -84,7 +84,8 @@ export class CallPlan implements CountedPlan {
     // Only the two ends know an allToAll's counts, so the choice must not depend on them.
     const bytes = (counts === undefined || recvCounts !== undefined ? count : Math.max(...counts)) * type.bytes;
     const query = { collective, size, type, op, bytes, uneven: counts !== undefined, reproducible, engine, hosts };
-    const fabric = memory === 'own' && op?.kind !== 'custom' ? link.deviceLink?.fabric : undefined;
+    const fabric =
+      memory === 'own' && op?.kind !== 'custom' ? fabricAmong(link.deviceLink, world.route.members, forced) : undefined;
     let choice = COMPOSED;
     if (memory !== undefined) choice = selectOnDevice(where, query, forced, fabric);
     else if (collective.name !== 'compose') choice = select(where, query, forced);
@@ -147,6 +148,7 @@ interface World {
   readonly size: number;
   readonly engine: Engine;
   readonly link: Link;
+  readonly route: Route;
   readonly hosts: Hosts | undefined;
 }
 

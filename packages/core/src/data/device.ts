@@ -43,6 +43,12 @@ export interface Device {
   ): Promise<void>;
   /** A copy in a new plain array. */
   read<D extends DType>(buffer: DeviceBuffer<D>, offset?: number, length?: number): Promise<ArrayOf[D]>;
+  /** Fills `array` from `offset` on, and resolves to it. Leave the array alone until then. `comm.device` always has it. */
+  readInto?<D extends DType, T extends TypedArray & DataOf<NoInfer<D>>>(
+    buffer: DeviceBuffer<D>,
+    array: T,
+    offset?: number,
+  ): Promise<T>;
   /** `destination[offset + i] op= source[i]` for each i below `length`, which is all of `source` by default. */
   reduce<D extends DType>(
     op: Exclude<BuiltInOp<NoInfer<D>>, 'avg'>,

@@ -15,6 +15,8 @@ export interface Work {
   advance(): 'waiting' | 'working' | 'done';
   /** Nothing touches the call's memory any more, or not once the device has stopped. */
   cancel(): Stopping | void;
+  /** All that is left of it is the device's, which can take the next call meanwhile. */
+  isLaunched?: boolean;
 }
 
 /** Work on a device, written as a generator that yields whatever it waits for. */

@@ -1,8 +1,9 @@
 /** Collectives that have a buffer, or the scalar of their op, outside host memory. */
 import { platform } from '#platform';
-import type { Channel, Extent, Fabric } from '../backend/device-link.js';
+import type { Channel, DeviceCall, Extent, Fabric } from '../backend/device-link.js';
 import type { CollectiveName } from '../backend/engine.js';
-import { COLLECTIVES } from '../calls/collectives.js';
+import { COLLECTIVES, sourcesOf } from '../calls/collectives.js';
+import { fabricAmong } from '../calls/device-selection.js';
 import type { CallPlan } from '../calls/plan.js';
 import { PreMulSum } from '../calls/pre-mul-sum.js';
 import { scalarOf, scalesFor } from '../calls/scales.js';
@@ -25,6 +26,10 @@ import { Job } from './job.js';
 import { StagedSegments } from './staging.js';
 
 const channels = new WeakMap<Context, Channel>();
+/** By the scope of a composed call that gives the device no work of its own: the checkpoint of that call. */
+export const checkpoints = new WeakMap<Scope, unknown>();
+
+const fabricOf = ({ link, route }: Context): Fabric | undefined => fabricAmong(link.deviceLink, route.members);
 
 function channelOf(context: Context, fabric: Fabric): Channel {
   const known = channels.get(context);
@@ -36,23 +41,30 @@ function channelOf(context: Context, fabric: Fabric): Channel {
 }
 
 /** The region's place in the link's own device, if it is there in one piece. */
-function ownExtent({ link }: Context, region: Region | undefined): Extent | undefined {
+export function ownExtent({ link }: Context, region: Region | undefined): Extent | undefined {
   return region instanceof DriverRegion && region.device === link.deviceLink?.device ? region.extent : undefined;
 }
 
+/** The places of a bucket's buffers, if all are in the link's own device. */
+function ownParts(context: Context, region: Region | undefined): Extent[] | undefined {
+  const parts = region instanceof JoinedRegion ? region.members.map((member) => ownExtent(context, member)) : undefined;
+  return parts?.every((part) => part !== undefined) ? parts : undefined;
+}
+
 function* copy(context: Context, from: Region, to: Region): Steps {
-  const fabric = context.link.deviceLink?.fabric;
+  const { deviceLink } = context.link;
+  const copier = deviceLink?.copy === undefined ? deviceLink?.fabric : deviceLink;
   const [whole, parts] =
     from instanceof JoinedRegion ? [to, from.members] : [from, (to as JoinedRegion).members ?? [to]];
   const extents = parts.map((part) => ownExtent(context, part));
-  if (fabric === undefined || ownExtent(context, whole) === undefined || extents.includes(undefined))
+  if (copier === undefined || ownExtent(context, whole) === undefined || extents.includes(undefined))
     return yield* copyThroughHost(from, to);
   let end = 0;
   const pairs = extents.map((extent): [Extent, Extent] => {
     const place = (whole as DriverRegion).part((end += extent!.length) - extent!.length, extent!.length);
     return whole === to ? [extent!, place] : [place, extent!];
   });
-  yield fabric.copy(pairs);
+  yield copier.copy!(pairs);
 }
 
 /** Runs `use` with a stand-in on `device`, which gets a copy of `source`, and is then copied to `target`. */
@@ -78,11 +90,26 @@ function scalarsOf({ plan, scope: { context } }: Call): Uint8Array[] | undefined
 
 /** The scalar that the vendor's library reads for itself. */
 function scalarOnDevice({ plan, scope }: Call): Extent | undefined {
-  return plan.op instanceof PreMulSum && plan.byLibrary ? ownExtent(scope.context, plan.op.region) : undefined;
+  const readsIt = plan.byLibrary && !fabricOf(scope.context)!.isComplete;
+  return plan.op instanceof PreMulSum && readsIt ? ownExtent(scope.context, plan.op.region) : undefined;
+}
+
+function tallyCounts(context: Context, { collective, type, root, request }: CallPlan): void {
+  const { rank, size } = context;
+  const { counts, recvCounts = counts } = request;
+  const takes = (to: number, from: number): boolean => {
+    const [first, end] = sourcesOf(collective, to, size, root);
+    return to !== from && from >= first && from < end;
+  };
+  for (let peer = 0; peer < size; peer++) {
+    if (takes(peer, rank)) context.bytesSent += counts![collective.splitsInput ? peer : rank] * type.bytes;
+    if (takes(rank, peer)) context.bytesReceived += recvCounts![collective.joinsOutput ? peer : rank] * type.bytes;
+  }
 }
 
 /** Counts the bytes as an engine's call or a schedule does on the host. */
 function tally(context: Context, plan: CallPlan): void {
+  if (plan.byLibrary && plan.request.counts !== undefined) return tallyCounts(context, plan);
   if (plan.byLibrary) {
     context.bytesSent += plan.bytesOut;
     context.bytesReceived += plan.bytesIn;
@@ -97,22 +124,34 @@ function tally(context: Context, plan: CallPlan): void {
   }
 }
 
-function* onFabric(call: Call, input: Region | undefined, output: Region | undefined, copiesInput: boolean): Steps {
+/** What lets the device run a call with no step of the host's before or after it. A call on stand-ins has neither. */
+type Pipelining = Pick<DeviceCall, 'after' | 'launched'>;
+
+function* onFabric(
+  call: Call,
+  input: Region | undefined,
+  output: Region | undefined,
+  copiesInput: boolean,
+  pipelining?: Pipelining,
+): Steps {
   const { plan } = call;
   const { context } = call.scope;
-  const { device, fabric } = context.link.deviceLink!;
+  const { device } = context.link.deviceLink!;
+  const fabric = fabricOf(context)!;
   const [from, to] = [ownExtent(context, input), ownExtent(context, output)];
+  const parts = fabric.packs ? ownParts(context, input) : undefined;
   // Rank 0 of an exclusive scan writes nothing to its stand-in, and gets the identity over it afterwards.
-  if (input !== undefined && (from === undefined || copiesInput)) {
+  if (parts === undefined && input !== undefined && (from === undefined || copiesInput)) {
     const inPlace = input === output && !copiesInput;
     return yield* standIn(context, device, input, inPlace ? output : undefined, (region) =>
       onFabric(call, region, inPlace ? region : output, false),
     );
   }
-  if (output !== undefined && to === undefined)
+  if (parts === undefined && output !== undefined && to === undefined)
     return yield* standIn(context, device, undefined, output, (region) => onFabric(call, input, region, false));
   const scalars = scalarsOf(call);
-  yield channelOf(context, fabric!).run({
+  yield channelOf(context, fabric).run({
+    ...pipelining,
     collective: plan.collective.name as CollectiveName,
     dtype: plan.type.name,
     op: plan.kernel,
@@ -120,6 +159,8 @@ function* onFabric(call: Call, input: Region | undefined, output: Region | undef
     count: plan.count,
     input: from,
     output: to,
+    parts,
+    counts: plan.request.counts,
     scales: scalars && scalesFor(plan.type, [...scalars, undefined]),
     scalar: scalarOnDevice(call),
     segments: plan.byLibrary ? undefined : plan.segments(),
@@ -134,6 +175,9 @@ function* throughHost(call: Call, input: Region | undefined, output: Region | un
     const rest = (region: Region): Steps => throughHost(call, region, output, false);
     return yield* standIn(context, device ?? context.session.device, input, undefined, rest);
   }
+  // One copy on the device each way costs less than a read and a write for each of a bucket's buffers.
+  if (context.link.deviceLink?.copy !== undefined && ownParts(context, input) !== undefined)
+    return yield* standIn(context, device!, input, output, (region) => throughHost(call, region, region, false));
   // A custom op may throw on any rank, and then no rank's handle may resolve.
   const barrier =
     call.plan.op?.kind === 'custom'
@@ -151,10 +195,22 @@ function* fill(region: Region, record: Uint8Array): Steps {
   for (let at = 0; at < length; at += most) yield* region.store(at, chunk.subarray(0, length - at));
 }
 
-function* run(call: Call, input: Region | undefined, output: Region | undefined, special: Special | undefined): Steps {
+function* run(
+  call: Call,
+  input: Region | undefined,
+  output: Region | undefined,
+  special: Special | undefined,
+  after: unknown,
+): Steps {
   const { plan } = call;
   if (plan.count === 0 && plan.request.counts === undefined) return;
-  yield* (plan.onFabric ? onFabric : throughHost)(call, input, output, special?.copiesInput ?? false);
+  const copiesInput = special?.copiesInput ?? false;
+  const launched = (): void => {
+    if (call.work !== undefined) call.work.isLaunched = true;
+    call.scope.context.advance();
+  };
+  if (!plan.onFabric) yield* throughHost(call, input, output, copiesInput);
+  else yield* onFabric(call, input, output, copiesInput, { after, launched: special?.identity ? undefined : launched });
   if (special?.identity !== undefined) yield* fill(output!, special.identity);
 }
 
@@ -193,11 +249,15 @@ export function submitToDevice(
   } else {
     const from = input && regionOf(input, plan.type);
     const to = output === input ? from : output && regionOf(output, plan.type);
+    // A scalar on the device is read when the call runs, and so after whatever has written it by then.
+    const runsAhead = plan.onFabric && !(plan.op instanceof PreMulSum && plan.op.region !== undefined);
+    const after = runsAhead ? (checkpoints.get(scope) ?? scope.context.link.deviceLink!.checkpoint?.()) : undefined;
     call = new Call(scope, { plan, input: undefined, output: undefined }, result, options, {
       reads: input === undefined || input === output ? [] : [input],
       writes: output === undefined ? [] : [output],
+      runsAhead,
       compose() {
-        const job = new Job(scope.context, call, run(call, from, to, special));
+        const job = new Job(scope.context, call, run(call, from, to, special, after));
         return { advance: () => job.advance(), cancel: () => call.delayFailure(job.cancel()) };
       },
     });

@@ -9,10 +9,10 @@ import { Countdown } from '../runtime/countdown.js';
 const LONGEST_LINGER_MS = 5000;
 
 export class Job implements Work {
+  isRunning = false;
   private work: Work | undefined;
   private waiting: Countdown | undefined;
   private value: unknown;
-  private running = false;
   private ended = false;
 
   /** `wake` asks for a call of `advance`. What the steps throw fails the communicator. */
@@ -25,7 +25,7 @@ export class Job implements Work {
 
   advance(): 'waiting' | 'working' | 'done' {
     try {
-      this.running = true;
+      this.isRunning = true;
       while (this.context.failure === undefined && !this.ended) {
         const state = this.work?.advance() ?? (this.waiting === undefined ? 'done' : 'waiting');
         if (state !== 'done') return state;
@@ -39,7 +39,7 @@ export class Job implements Work {
     } catch (thrown) {
       this.fail(thrown);
     } finally {
-      this.running = false;
+      this.isRunning = false;
     }
     return this.context.failure === undefined ? 'done' : 'waiting';
   }
@@ -50,7 +50,7 @@ export class Job implements Work {
       (value) => {
         [this.waiting, this.value] = [undefined, value];
         waiting.tick();
-        if (!this.running && !this.ended) this.wake();
+        if (!this.isRunning && !this.ended) this.wake();
       },
       (thrown) => {
         this.waiting = undefined;

@@ -2,6 +2,7 @@
  * Runs a call on any device over the host's link. Each segment's schedule is rewritten to work in scratch memory alone:
  * it first loads the input that it reads, has the device do its folds, and last stores the output that it wrote.
  */
+import { isEightBitFloat } from '../calls/device-selection.js';
 import { viewAs } from '../data/arrays.js';
 import { DEVICE_OPS, type Device, type DeviceOp } from '../data/device.js';
 import type { TypedArray } from '../data/dtypes.js';
@@ -49,7 +50,8 @@ function relocate(step: Step, move: (span: Span) => Span): Step {
 function opOn(device: Device, { plan: { kernel, type, request } }: Call): DeviceOp | undefined {
   // The host divides a device's sum. That of narrow floats could overflow where their average does not.
   const op = DEVICE_OPS.find((name) => name === (kernel === 'avg' && type.kind === 'float' ? 'sum' : kernel));
-  return op !== undefined && !request.reproducible && device.supports(type.name, op) ? op : undefined;
+  const onHost = request.reproducible || (request.memory === 'own' && isEightBitFloat(type));
+  return op !== undefined && !onHost && device.supports(type.name, op) ? op : undefined;
 }
 
 export class StagedSegments implements Segmented {

@@ -192,6 +192,14 @@ export class BaseDevice<Memory> implements Device {
     return promiseOf(this.#driver.read(from, copy)).then(() => copy);
   }
 
+  readInto<T extends TypedArray>(buffer: DeviceBuffer, array: T, offset = 0): Promise<T> {
+    const where = 'device.readInto';
+    const type = typeOfArray(where, 'array', array, this.own(where, 'buffer', buffer).dtype);
+    const from = this.range(where, 'buffer', buffer, false, offset, array.length);
+    checkFreeHere(where, array, true);
+    return promiseOf(this.#driver.read(from, viewAs(type, array))).then(() => array);
+  }
+
   reduce(op: string, source: DeviceBuffer, destination: DeviceBuffer, options?: object): Promise<void> {
     const where = 'device.reduce';
     const { offset = 0, length } = checkOptions(where, options, REDUCE_OPTIONS);

@@ -100,6 +100,12 @@ const CHECKS: Record<string, Check> = {
     await bench.device.synchronize();
     await bench.holds(buffer, numbers(2).toSpliced(7, 3, 8, 6, 5));
     await bench.holds(buffer, [6, 5], 8, 2);
+    if (bench.device.readInto === undefined) return;
+    const around = bench.array([1, 1, 1, 1]);
+    const middle = around.subarray(1, 3);
+    expect((await bench.device.readInto(buffer, middle, 8)) === middle, 'readInto does not resolve to its array');
+    await bench.holds(await bench.upload(around), [1, 6, 5, 1]);
+    await refuses('a read past the end', () => bench.device.readInto!(buffer, around, LENGTH - 3));
   },
 
   async 'a subarray is a view of the same memory'(bench) {

@@ -16,9 +16,10 @@ import type { Scope } from '../runtime/operation.js';
 import type { Messages } from '../runtime/parts.js';
 import type { Carrier } from './carrier.js';
 import { DeadlockWatch } from './deadlock.js';
+import { DeviceCarrier, OFFER_BYTES, openOffer, type DeviceSend } from './device-carrier.js';
 import { ANY, MatchQueue } from './match-queue.js';
 import { NoteCarrier } from './note-carrier.js';
-import { byteLengthOf, describeContent, type Envelope, type Recv, type Send } from './operations.js';
+import { byteLengthOf, describeContent, DEVICE_OFFER, type Envelope, type Recv, type Send } from './operations.js';
 import { ReceiveWatch } from './receive-watch.js';
 import { RingCarrier } from './ring-carrier.js';
 import { SendRecv } from './send-recv.js';
@@ -52,6 +53,7 @@ export class Mailbox implements Messages {
   private readonly envelopes = new MatchQueue<Envelope>(false);
   /** For each receiver, how many sends to it are pending. */
   private readonly waitingSends: Int32Array;
+  private deviceCarrier: DeviceCarrier | undefined = undefined;
   private closed = false;
 
   constructor(private readonly context: Context) {
@@ -62,7 +64,12 @@ export class Mailbox implements Messages {
     this.waitingSends = new Int32Array(context.size);
     this.receiveWatch = new ReceiveWatch(context, this);
     this.deadlockWatch = new DeadlockWatch(context, this);
+    context.notes.onControl('transfer', (from, control) => this.device.receive(from, control));
     context.notes.onControl('declined', (from, { tag }) => this.declined(from, tag));
+  }
+
+  get device(): DeviceCarrier {
+    return (this.deviceCarrier ??= new DeviceCarrier(this.context, this));
   }
 
   get hasPending(): boolean {
@@ -106,6 +113,7 @@ export class Mailbox implements Messages {
   }
 
   sent(send: Send): void {
+    if (send.typeId === DEVICE_OFFER && !(send as DeviceSend).isAnswered) return;
     if (this.sends.delete(send)) this.waitingSends[send.to]--;
     send.succeed();
   }
@@ -160,13 +168,14 @@ export class Mailbox implements Messages {
     recv.succeed();
   }
 
-  private match(recv: Recv, envelope: Envelope): void {
+  private match(recv: Recv, envelope: Envelope, isOnDevice = false): void {
     const { context } = this;
     const { from, tag, typeId, count, bytes } = envelope;
     const { out } = recv;
     this.unmatched.remove(recv);
     recv.matched = { from, at: bytes === undefined ? platform.now() : Infinity };
     this.arriving.add(recv);
+    if (typeId === DEVICE_OFFER) return this.matchOffer(recv, envelope);
     if (!recv.fits(typeId, count)) return context.fail(this.mismatch(recv, envelope));
     try {
       const length = byteLengthOf(typeId, count);
@@ -184,6 +193,7 @@ export class Mailbox implements Messages {
         }
       };
       if (out !== undefined) checkUnchanged(out, recv.capacity!);
+      if (isOnDevice) return this.device.fetch(envelope, recv, done);
       if (bytes === undefined) return this.carrier.fetch(envelope, into, done);
       if (length > 0) platform.copy(new Uint8Array(into.buffer, into.byteOffset, length), bytes);
       this.carrier.repay(from, length);
@@ -191,6 +201,14 @@ export class Mailbox implements Messages {
     } catch (thrown) {
       context.failFrom(recv.describe(), thrown);
     }
+  }
+
+  private matchOffer(recv: Recv, envelope: Envelope): void {
+    const bytes = envelope.bytes ?? new Uint8Array(OFFER_BYTES);
+    const done: Done = (error) => (error ? this.context.fail(error) : this.match(recv, openOffer(envelope, bytes), true));
+    if (envelope.bytes === undefined) return this.carrier.fetch(envelope, bytes, done);
+    this.carrier.repay(envelope.from, OFFER_BYTES);
+    done();
   }
 
   private mismatch(recv: Recv, { from, tag, typeId, count }: Envelope): TuttiError {
@@ -202,8 +220,8 @@ export class Mailbox implements Messages {
   }
 
   /** Tells a sender that its message will never be received. Two closing ranks would otherwise wait for each other. */
-  private decline({ from, tag, bytes }: Envelope): void {
-    if (bytes !== undefined) return;
+  private decline({ from, tag, typeId, bytes }: Envelope): void {
+    if (bytes !== undefined && typeId !== DEVICE_OFFER) return;
     if (from === this.context.rank) this.declined(from, tag);
     else this.context.notes.tell([from], { type: 'declined', tag });
   }
@@ -304,6 +322,7 @@ export class Mailbox implements Messages {
     const all = this.envelopes.all();
     const listed = all
       .slice(0, LISTED_MESSAGES)
+      .map((one) => (one.typeId === DEVICE_OFFER && one.bytes !== undefined ? openOffer(one, one.bytes) : one))
       .map(({ from, tag, typeId, count }) => `${describeContent(typeId, count)} from ${from} with tag ${tag}`);
     const more = all.length > LISTED_MESSAGES ? ` and ${all.length - LISTED_MESSAGES} more` : '';
     return all.length === 0 ? '' : `has not received ${listed.join(', ')}${more}`;

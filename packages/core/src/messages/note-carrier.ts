@@ -15,7 +15,7 @@ import type { Carrier } from './carrier.js';
 import type { Mailbox } from './mailbox.js';
 import { byteLengthOf, Envelope, OBJECT, type Send } from './operations.js';
 
-const EAGER_BYTES = 32 * 1024;
+export const EAGER_BYTES = 32 * 1024;
 /** What an envelope counts for against the credit, so that empty messages are bounded too. */
 const ENVELOPE_BYTES = 256;
 

@@ -9,6 +9,8 @@ import { ANY, type Matchable } from './match-queue.js';
 
 /** In place of a dtype's number, for a serialised object, whose count is in bytes. */
 export const OBJECT = 0xff;
+/** Likewise, for the few bytes that offer a message which is on a device. */
+export const DEVICE_OFFER = 0xfe;
 
 /** What a receive resolves to. */
 export interface Received {
@@ -39,12 +41,13 @@ export class Envelope implements Matchable {
 const ELEMENT_BYTES = DTYPES.map((name) => TYPES[name].bytes);
 
 export function byteLengthOf(typeId: number, count: number): number {
-  return typeId === OBJECT ? count : count * ELEMENT_BYTES[typeId];
+  return typeId >= DEVICE_OFFER ? count : count * ELEMENT_BYTES[typeId];
 }
 
 export const describePeer = (rankOrTag: number | null): string => (rankOrTag === ANY ? 'any' : String(rankOrTag));
 
 export function describeContent(typeId: number, count: number | undefined): string {
+  if (typeId === DEVICE_OFFER) return 'a device buffer';
   return typeId === OBJECT ? 'an object' : `${DTYPES[typeId]} x ${count}`;
 }
 

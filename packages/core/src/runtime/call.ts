@@ -32,6 +32,8 @@ export interface Special {
   readonly where?: string;
   /** The composed call moves little data, so it may wait briefly for its peers before it returns a handle. */
   readonly short?: boolean;
+  /** It may begin while the calls before it are still on the device. */
+  readonly runsAhead?: boolean;
   readonly op?: Reduction;
   readonly reads?: readonly Elements[];
   readonly writes?: readonly Elements[];

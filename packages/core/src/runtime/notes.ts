@@ -14,6 +14,8 @@ export enum NoteKind {
   /** An access to a window that its target serves, and the answer: the window, what is asked, and an offset. */
   WindowRequest,
   WindowReply,
+  /** JSON from one rank's device to another's. It belongs to no communicator. */
+  Device,
 }
 
 /** A note starts with its kind, the sender's number for the communicator, and three numbers that the kind defines. */
@@ -77,6 +79,8 @@ export type Control =
   | { readonly type: 'full' | 'emptied' }
   /** The sender is closing, and will not receive the message that was offered with this tag. */
   | { readonly type: 'declined'; readonly tag: number }
+  /** A step of a message from a device, which `device-carrier.ts` explains. */
+  | { readonly type: 'transfer'; readonly step: 'accept' | 'stage' | 'send' | 'receive'; readonly id: number }
   | ShrinkControl;
 
 export type Answer = Extract<Control, { type: 'answer' }>;

@@ -17,6 +17,8 @@ import type { Failure, Handle } from './handle.js';
 const BY_MESSAGES = { algorithm: 'dissemination' };
 /** Up to this many short calls are run back to back, as a turn of the event loop between two takes longer than either. */
 const LONGEST_STREAK = 256;
+/** How many calls a device may have at once. */
+const MOST_LAUNCHED = 64;
 
 export class Queue {
   head: Call | undefined = undefined;
@@ -83,6 +85,7 @@ export class Queue {
       try {
         const isBackToBack = streak < LONGEST_STREAK && !call.begun && call.plan.short;
         outcome = this.step(call, isBackToBack ? context.spinCount : spinCount, isBackToBack);
+        if (outcome === 'waiting' && call.work?.isLaunched) outcome = this.runAhead(call);
       } catch (thrown) {
         context.failFrom(call.describe(), thrown);
       }
@@ -127,6 +130,19 @@ export class Queue {
     return outcome;
   }
 
+  /** Agrees on the calls behind a launched one, and launches them too. They still finish in order, each as the head. */
+  private runAhead(head: Call): Outcome {
+    let outcome: Outcome = 'waiting';
+    let call = head.next;
+    for (let depth = 1; depth < MOST_LAUNCHED && call?.special?.runsAhead; depth++, call = call.next) {
+      if (call.work?.isLaunched) continue;
+      if (this.context.failure !== undefined) break;
+      if (this.step(call, 1, false) === 'working' || call.work?.isLaunched) outcome = 'working';
+      if (!call.work?.isLaunched) break;
+    }
+    return outcome;
+  }
+
   private execution(call: Call): Work {
     const { context } = this;
     const { plan } = call;
@@ -142,6 +158,8 @@ export class Queue {
   private finish(call: Call): void {
     this.head = call.next;
     if (this.head === undefined) this.tail = undefined;
+    // The clock of a call that ran ahead starts when its turn comes, as any other's does.
+    else if (this.head.begun) this.head.startedAt = platform.now();
     call.next = call.work = undefined;
     this.lastPlan = call.plan;
     this.finished++;
@@ -171,7 +189,9 @@ export class Queue {
     const advice = groups.every(([text]) => text.includes('sendCounts'))
       ? "Rank a's sendCounts[b] must equal rank b's recvCounts[a], and the other arguments must be the same."
       : 'Every rank must make the same calls in the same order.';
-    const message = `collective ${queue.finished + 1}${inside} differs between ranks.\n${tabulate(groups)}\n${advice}`;
+    let number = queue.finished + 1;
+    for (let ahead = queue.head; call.parent === undefined && ahead !== call; ahead = ahead!.next) number++;
+    const message = `collective ${number}${inside} differs between ranks.\n${tabulate(groups)}\n${advice}`;
     return new TuttiError('ERR_MISMATCH', message, { ranks: groups.length > 1 ? oddRanks(groups) : groups[0][1] });
   }
 }

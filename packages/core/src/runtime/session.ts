@@ -1,12 +1,13 @@
 /** One rank's link, and the communicators that share it. It lasts until the last of them closes. */
 import { platform } from '#platform';
+import type { DeviceListener } from '../backend/device-link.js';
 import type { Departure, Link, LinkEvents } from '../backend/link.js';
 import type { Selection } from '../backend/selection.js';
 import type { Device } from '../data/device.js';
 import { HostDevice } from '../device/host-device.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
-import { NoteKind, readControl, readNote, writeControl, writeHead, type Note, type Place } from './notes.js';
+import { NoteKind, readControl, readNote, writeControl, writeHead, type Control, type Note, type Place } from './notes.js';
 import type { Trace } from './trace.js';
 
 /**
@@ -41,6 +42,7 @@ export class Session implements LinkEvents {
   /** Notes for communicators that a faster peer has opened before this rank. */
   private readonly early = new Map<number, [number, Note][]>([[0, []]]);
   private readonly abandoned = new Set<number>();
+  private deviceListener: DeviceListener | undefined;
   private lastContext = 0;
   private timer: ReturnType<typeof setTimeout> | undefined;
   private polling = false;
@@ -51,6 +53,9 @@ export class Session implements LinkEvents {
   start(link: Link): void {
     this.link = link;
     this.device = link.deviceLink?.device ?? new HostDevice(link.memory);
+    this.deviceListener = link.deviceLink?.connect?.((to, message) =>
+      link.post(to, 0, writeHead(NoteKind.Device, 0, 0, 0, 0), writeControl(message as Control)),
+    );
   }
 
   /** Reserves this rank's number and seat for a future communicator. `attach` or `abandon` must follow. */
@@ -86,7 +91,9 @@ export class Session implements LinkEvents {
     clearTimeout(this.timer);
     this.tickAt = Infinity;
     // The driver goes on polling meanwhile, which is how a link sends what it still holds.
-    await this.link.close(context.error === undefined ? LINGER_MS : LINGER_AFTER_FAILURE_MS);
+    const lingerMs = context.error === undefined ? LINGER_MS : LINGER_AFTER_FAILURE_MS;
+    if (this.deviceListener !== undefined) await this.deviceListener.close(lingerMs);
+    await this.link.close(lingerMs);
     driver.sessions.delete(this);
     this.facts.release();
   }
@@ -111,6 +118,7 @@ export class Session implements LinkEvents {
   }
 
   private dispatch(from: number, id: number, note: Note): void {
+    if (note.kind === NoteKind.Device) return this.deviceListener?.message(from, readControl(note));
     const context = this.contexts.get(id);
     if (context !== undefined) return context.notes.receive(from, note);
     if (note.kind !== NoteKind.Control || readControl(note).type !== 'watch') return;
@@ -130,6 +138,7 @@ export class Session implements LinkEvents {
   gone(rank: number, departure: Departure): void {
     this.departures.set(rank, departure);
     for (const context of this.contexts.values()) context.peers.gone(rank, departure);
+    this.deviceListener?.gone(rank, departure);
   }
 
   addWaiting(context: Context): void {

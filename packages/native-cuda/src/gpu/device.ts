@@ -4,20 +4,11 @@ import { BaseDevice, TuttiError } from '@tutti/core';
 import type { DeviceBuffer, DeviceDriver, DeviceOp, DType, Extent, Pending, TypedArray } from '@tutti/core';
 import type { CudaDevice } from '../cuda-device.js';
 import * as cu from '../generated/cuda/index.js';
+import { addressOf, Allocation } from './allocation.js';
 import type { Gpu } from './gpu.js';
 import { BYTES_OF, tableBytes } from './kernels.js';
-import { inLull } from './lull.js';
+import { whenNcclIdle } from './idle.js';
 import type { PinnedArrays } from './pinned-arrays.js';
-
-/** Memory from the pool, or another library's. */
-export interface Allocation {
-  readonly address: number;
-  free(): void;
-}
-
-export function addressOf({ memory, dtype, offset }: Extent): number {
-  return (memory as Allocation).address + offset * BYTES_OF[dtype];
-}
 
 class Driver implements DeviceDriver<Allocation> {
   closed = false;
@@ -46,45 +37,48 @@ class Driver implements DeviceDriver<Allocation> {
   }
 
   alloc(dtype: DType, length: number): Allocation {
-    const { cuda, lane, pool } = this.open();
+    const { cuda, queue, pool } = this.open();
     const bytes = length * BYTES_OF[dtype];
-    if (bytes === 0) return { address: 0, free() {} };
+    if (bytes === 0) return new Allocation(0, undefined, () => {});
     const block = pool.take(bytes);
-    lane.post(() => void cuda.cuMemsetD8Async(block.address, 0, bytes, lane.stream.handle));
-    return { address: block.address, free: () => pool.give(block) };
+    queue.post(() => void cuda.cuMemsetD8Async(block.address, 0, bytes, queue.stream.handle));
+    return new Allocation(block.address, block, () => pool.give(block));
   }
 
   free(allocation: Allocation): void {
-    if (!this.closed) allocation.free();
+    if (!this.closed) allocation.release();
   }
 
   write(to: Extent<Allocation>, array: TypedArray): Pending {
-    const { cuda, lane } = this.open();
+    const { cuda, queue } = this.open();
     const [address, bytes] = [addressOf(to), array.byteLength];
-    if (bytes === 0 || !this.pinned.covers(array)) return lane.write(address, array);
-    return lane.run(() => void cuda.cuMemcpyHtoDAsync(address, array, bytes, lane.stream.handle));
+    if (bytes === 0 || !this.pinned.covers(array)) return queue.write(address, array);
+    return queue.run(() => void cuda.cuMemcpyHtoDAsync(address, array, bytes, queue.stream.handle));
   }
 
   read(from: Extent<Allocation>, into: TypedArray): Pending {
-    return this.open().lane.read(addressOf(from), into);
+    const { cuda, queue } = this.open();
+    const [address, bytes] = [addressOf(from), into.byteLength];
+    if (bytes === 0 || !this.pinned.covers(into)) return queue.read(address, into);
+    return queue.run(() => void cuda.cuMemcpyDtoHAsync(into, address, bytes, queue.stream.handle));
   }
 
   reduce(op: DeviceOp, source: Extent<Allocation>, destination: Extent<Allocation>): Pending {
-    const { cuda, lane, pool, kernels } = this.open();
+    const { cuda, queue, pool, kernels } = this.open();
     const { dtype, length } = source;
     const [from, to, bytes] = [addressOf(source), addressOf(destination), length * BYTES_OF[dtype]];
     // Threads run in any order, so a source that overlaps its destination at a shift is copied first.
     const copy = from !== to && Math.abs(from - to) < bytes ? pool.take(bytes) : undefined;
-    const done = lane.run(() => {
-      if (copy !== undefined) cuda.cuMemcpyDtoDAsync(copy.address, from, bytes, lane.stream.handle);
-      kernels.fold(lane.stream, this.table, { dtype, op, length, sources: [to, copy?.address ?? from], targets: [to] });
+    const done = queue.run(() => {
+      if (copy !== undefined) cuda.cuMemcpyDtoDAsync(copy.address, from, bytes, queue.stream.handle);
+      kernels.fold(queue.stream, this.table, { dtype, op, length, sources: [to, copy?.address ?? from], targets: [to] });
     });
     if (copy !== undefined) pool.give(copy);
     return done;
   }
 
   synchronize(): Pending {
-    return this.open().lane.run();
+    return this.open().queue.run();
   }
 }
 
@@ -108,6 +102,15 @@ function checkPointer(gpu: Gpu, address: number, bytes: number): void {
   const left = ask(cu.CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) + ask(cu.CU_POINTER_ATTRIBUTE_RANGE_SIZE) - address;
   if (bytes > left)
     throw refuse(`\`length\` takes ${bytes} bytes, but the allocation has only ${left} from \`address\``);
+  // That range may be only reserved. This call gives one mapping at a time.
+  for (let end = address; end < address + bytes; ) {
+    try {
+      const { pbase, psize } = gpu.within(() => gpu.cuda.cuMemGetAddressRange(end));
+      end = Number(pbase + psize);
+    } catch (cause) {
+      throw refuse(`\`length\` takes ${bytes} bytes, but only ${end - address} from \`address\` are mapped`, cause);
+    }
+  }
 }
 
 export class GpuDevice extends BaseDevice<Allocation> implements CudaDevice {
@@ -122,7 +125,7 @@ export class GpuDevice extends BaseDevice<Allocation> implements CudaDevice {
   }
 
   get stream(): bigint {
-    return this.#driver.open().lane.stream.handle.address;
+    return this.#driver.open().queue.stream.handle.address;
   }
 
   wrap<D extends DType>(given: bigint | number, dtype: D, length: number, options?: object): DeviceBuffer<D> {
@@ -139,7 +142,8 @@ export class GpuDevice extends BaseDevice<Allocation> implements CudaDevice {
     if (length > 0) checkPointer(gpu, address, length * BYTES_OF[dtype]);
     // In a microtask, so that what it throws is the user's to see.
     const end = gpu.own(() => release && queueMicrotask(release));
-    return this.adopt({ address, free: () => gpu.lane.run().finally(() => inLull(end)) }, dtype, length);
+    const free = (): void => gpu.queue.run().finally(() => whenNcclIdle(end));
+    return this.adopt(new Allocation(address, undefined, free), dtype, length);
   }
 
   addressOf(buffer: DeviceBuffer): bigint {
@@ -152,6 +156,6 @@ export class GpuDevice extends BaseDevice<Allocation> implements CudaDevice {
     const driver = device.#driver;
     driver.closed = true;
     driver.pinned.close();
-    return new Promise((resolve) => driver.gpu.lane.run().finally(() => resolve()));
+    return new Promise((resolve) => driver.gpu.queue.run().finally(() => resolve()));
   }
 }

@@ -8,9 +8,10 @@ import {
   type Cuda,
   type CUevent,
 } from '../generated/cuda/index.js';
+import { Copier } from './copier.js';
 import { Kernels } from './kernels.js';
-import { Lane } from './lane.js';
-import { inLull } from './lull.js';
+import { DeviceQueue } from './queue.js';
+import { whenNcclIdle } from './idle.js';
 import { Pool } from './pool.js';
 
 export interface GpuFacts {
@@ -40,9 +41,10 @@ export function describeGpu(cuda: Cuda, ordinal: number): GpuFacts {
 let current: CUcontext | undefined;
 
 export class Gpu {
+  readonly copier = new Copier(this);
   pool!: Pool;
   kernels!: Kernels;
-  lane!: Lane;
+  queue!: DeviceQueue;
   private context: CUcontext | undefined;
   private holders = 1;
   /** What ends each thing that is still there, oldest first. */
@@ -60,8 +62,12 @@ export class Gpu {
     this.within(() => {
       this.kernels = new Kernels(this);
       this.pool = new Pool(this);
-      this.lane = new Lane(this);
+      this.queue = new DeviceQueue(this);
     });
+  }
+
+  get contextAddress(): bigint {
+    return this.context!.address;
   }
 
   /** Makes the context current meanwhile. The thread may have other GPUs, and other libraries their own contexts. */
@@ -111,7 +117,7 @@ export class Gpu {
   /** The last holder has nothing left on any stream. */
   release(): void {
     if (--this.holders > 0 || this.context === undefined) return;
-    inLull(() => {
+    whenNcclIdle(() => {
       for (const end of [...this.owned].reverse()) end();
       try {
         this.cuda.cuDevicePrimaryCtxRelease(this.cuda.cuDeviceGet(this.facts.ordinal));

@@ -68,15 +68,21 @@ export class Kernels {
       this.launch(stream, 'write_table', 1, part.length, all);
     }
 
-    const phase = sources[0] % 16;
-    const inStep = [...sources, ...targets].every((address) => address % 16 === phase);
-    const head = Math.min(bytes, (16 - phase) % 16);
-    const vectors = inStep ? Math.floor((bytes - head) / 16) : 0;
+    // The vectors are aligned in the first target. A source that is shifted against it is read a vector further each way.
+    const phase = targets[0] % 16;
+    const margin = sources.every((address) => address % 16 === phase) ? 0 : 16;
+    const head = Math.min(bytes, ((16 - phase) % 16) + margin);
+    const vectors = Math.max(0, Math.floor((bytes - head - margin) / 16));
     const all = new BigUint64Array(6);
     all.set([table, bytes, head, vectors].map(BigInt));
     new Uint32Array(all.buffer, 32).set([sources.length, targets.length, ranks, Number(prefixes ?? false)]);
     const most = BLOCKS_PER_MULTIPROCESSOR * this.gpu.facts.multiprocessors;
     this.launch(stream, nameOf(dtype, op), Math.min(most, Math.ceil((vectors || length) / THREADS)), THREADS, all);
+  }
+
+  /** `table` holds a source, a destination and a length for each of `rows`. */
+  copyRanges(stream: Stream, table: bigint, rows: number): void {
+    this.launch(stream, 'copy_ranges', rows, THREADS, BigUint64Array.of(table));
   }
 
   private launch({ handle }: Stream, name: string, blocks: number, threads: number, argument: BigUint64Array): void {

@@ -3,7 +3,7 @@ import type { HostMemory } from '@tutti/core/backend';
 import { CU_MEMHOSTREGISTER_PORTABLE } from '../generated/cuda/index.js';
 import { StatusError } from '../generated/runtime/library.js';
 import type { Gpu } from './gpu.js';
-import { inLull } from './lull.js';
+import { whenNcclIdle } from './idle.js';
 
 /** Pinning a shorter array would take longer than copying it many times. */
 const SHORTEST_BYTES = 64 * 1024;
@@ -38,8 +38,8 @@ export class PinnedArrays {
     this.pinned.delete(block);
     const end = (): void => (unpin?.(), this.host.free(whole));
     if (unpin === undefined) end();
-    else if (this.closed) inLull(end);
-    else this.gpu.lane.run().finally(() => inLull(end));
+    else if (this.closed) whenNcclIdle(end);
+    else this.gpu.queue.run().finally(() => whenNcclIdle(end));
   }
 
   covers({ buffer, byteOffset, byteLength }: ArrayBufferView): boolean {

@@ -1,16 +1,21 @@
 /**
- * Device memory. A block that is given back can be taken again at once, because every use of one is ordered after
- * what is then in the lane. Only handing it to the driver must wait for the GPU.
+ * Device memory. A block that is given back can be taken again at once, because its next use is ordered after the work
+ * that the device then had. Only handing it to the driver must wait for the GPU.
  */
 import { TuttiError } from '@tutti/core';
 import { CUDA_ERROR_OUT_OF_MEMORY } from '../generated/cuda/index.js';
 import { StatusError } from '../generated/runtime/library.js';
+import type { Completion } from './completion.js';
 import type { Gpu } from './gpu.js';
-import { inLull, isLull } from './lull.js';
+import { whenNcclIdle, isNcclIdle } from './idle.js';
 
 export interface Block {
   readonly address: number;
   readonly bytes: number;
+  /** The position in the device's queue of the last work that may use it. */
+  lastUse: number;
+  /** Present while other processes have it mapped. It has them unmap it, which must come before `free`. */
+  recall?: () => Completion;
   free(): void;
 }
 
@@ -40,14 +45,25 @@ export class Pool {
     throw new TuttiError('ERR_OUT_OF_MEMORY', `GPU ${ordinal}, ${name}, has no ${wanted} bytes left. Dispose buffers.`);
   }
 
-  give(block: Block): void {
+  give(block: Block, lastUse = this.gpu.queue.position): void {
+    block.lastUse = lastUse;
     if (this.spareBytes + block.bytes <= MOST_SPARE_BYTES) {
       this.spareBytes += block.bytes;
       if (this.spare.get(block.bytes)?.push(block) === undefined) this.spare.set(block.bytes, [block]);
       return;
     }
+    this.retire(block);
+  }
+
+  private retire(block: Block): void {
+    const { gpu } = this;
+    if (block.recall !== undefined) {
+      gpu.retain();
+      return block.recall().finally(() => (this.retire(block), gpu.release()));
+    }
     this.leaving.add(block);
-    this.gpu.lane.run().finally(() => inLull(() => (this.leaving.delete(block), block.free())));
+    gpu.retain();
+    gpu.queue.run().finally(() => whenNcclIdle(() => (this.leaving.delete(block), block.free(), gpu.release())));
   }
 
   private allocate(bytes: number): Block | undefined {
@@ -55,7 +71,7 @@ export class Pool {
     if (bytes > Number.MAX_SAFE_INTEGER) return undefined;
     try {
       const address = gpu.within(() => gpu.cuda.cuMemAlloc(bytes));
-      return { address: Number(address), bytes, free: gpu.own(() => gpu.cuda.cuMemFree(address)) };
+      return { address: Number(address), bytes, lastUse: 0, free: gpu.own(() => gpu.cuda.cuMemFree(address)) };
     } catch (thrown) {
       if (thrown instanceof StatusError && thrown.status === CUDA_ERROR_OUT_OF_MEMORY) return undefined;
       throw thrown;
@@ -66,10 +82,13 @@ export class Pool {
   private freeUnused(): boolean {
     const { gpu } = this;
     const blocks = [...this.leaving, ...[...this.spare.values()].flat()];
-    if (blocks.length === 0 || !isLull() || !gpu.lane.isEmpty) return false;
-    gpu.within(() => gpu.cuda.cuStreamSynchronize(gpu.lane.stream.handle));
-    for (const block of blocks) block.free();
+    if (blocks.length === 0 || !isNcclIdle() || !gpu.queue.isEmpty) return false;
+    gpu.within(() => gpu.cuda.cuStreamSynchronize(gpu.queue.stream.handle));
     this.leaving.clear();
+    for (const block of blocks) {
+      if (block.recall === undefined) block.free();
+      else this.retire(block);
+    }
     this.spare.clear();
     this.spareBytes = 0;
     return true;

@@ -3,11 +3,16 @@ import { Completion } from './completion.js';
 import type { Gpu } from './gpu.js';
 import { poller, type Polled } from './poller.js';
 
+/** A point on a stream. It settles once the stream has reached it, and until then has an event. */
+export class Mark extends Completion {
+  event!: CUevent;
+}
+
 /** A stream that does not wait for the default one, and tells when its work is done. */
 export class Stream implements Polled {
   readonly handle: CUstream;
   readonly destroy: () => void;
-  private readonly marks: { readonly event: CUevent; readonly reached: Completion }[] = [];
+  private readonly marks: Mark[] = [];
 
   constructor(private readonly gpu: Gpu) {
     const handle = (this.handle = gpu.within(() => gpu.cuda.cuStreamCreate(CU_STREAM_NON_BLOCKING)));
@@ -15,26 +20,27 @@ export class Stream implements Polled {
   }
 
   /** Settles once all that is on the stream now has finished, or the GPU has failed. Marks settle in order. */
-  mark(): Completion {
-    const reached = new Completion();
+  mark(): Mark {
+    const mark = new Mark();
     try {
-      this.marks.push({ event: this.record(), reached });
+      mark.event = this.record();
+      this.marks.push(mark);
       poller.watch(this);
     } catch (thrown) {
-      reached.settle(thrown);
+      mark.settle(thrown);
     }
-    return reached;
+    return mark;
   }
 
-  /** Later work here waits for what is on `other` now. */
-  follow(other: Stream): void {
-    const { gpu } = this;
-    gpu.within(() => {
-      // The wait takes the event as it is now, so it can be recorded again at once.
-      const event = other.record();
-      gpu.giveEvent(event);
-      gpu.cuda.cuStreamWaitEvent(this.handle, event, 0);
-    });
+  /** How many marks the stream is not known to have reached. */
+  get depth(): number {
+    return this.marks.length;
+  }
+
+  /** Later work here waits for a point on another stream. The context must be current. */
+  waitFor(mark: Mark): void {
+    if (mark.error !== undefined) throw mark.error;
+    if (!mark.settled) this.gpu.cuda.cuStreamWaitEvent(this.handle, mark.event, 0);
   }
 
   poll(): boolean {
@@ -47,8 +53,8 @@ export class Stream implements Polled {
       } catch (thrown) {
         error = thrown;
       }
-      const { event, reached } = marks.shift()!;
-      gpu.giveEvent(event);
+      const reached = marks.shift()!;
+      gpu.giveEvent(reached.event);
       if (marks.length === 0) poller.unwatch(this);
       reached.settle(error);
       moved = true;

@@ -1,16 +1,11 @@
 /** The collectives that NCCL has. */
-import { encode, type DType } from '@tutti/core';
+import type { DType } from '@tutti/core';
 import type { CollectiveName, DeviceCall, KernelOp } from '@tutti/core/backend';
 import type { CUstream } from '../generated/cuda/index.js';
 import * as nc from '../generated/nccl/index.js';
-import { addressOf } from '../gpu/device.js';
+import { addressOf } from '../gpu/allocation.js';
+import type { CallMemory } from '../gpu/call-memory.js';
 import { BYTES_OF } from '../gpu/kernels.js';
-
-/** The least over all ranks. */
-export interface Common {
-  readonly version: number;
-  readonly capability: number;
-}
 
 const TYPES: Partial<Record<DType, nc.ncclDataType_t>> = {
   ...{
@@ -22,7 +17,6 @@ const TYPES: Partial<Record<DType, nc.ncclDataType_t>> = {
     u64: nc.ncclUint64,
   },
   ...{ f16: nc.ncclFloat16, bf16: nc.ncclBfloat16, f32: nc.ncclFloat32, f64: nc.ncclFloat64 },
-  ...{ f8e4m3: nc.ncclFloat8e4m3, f8e5m2: nc.ncclFloat8e5m2 },
 };
 const OPS: Partial<Record<KernelOp, number>> = {
   sum: nc.ncclSum,
@@ -36,29 +30,32 @@ const SINCE: Partial<Record<CollectiveName, number>> = {
   ...{ allReduce: 0, reduce: 0, reduceScatter: 0, broadcast: 0, allGather: 0 },
   ...{ allToAll: 22_800, gather: 22_800, scatter: 22_800 },
 };
-const FP8_SINCE = { version: 22_400, capability: 90 };
 
-export function ncclHas(common: Common, collective: CollectiveName, dtype: DType, op: KernelOp | undefined): boolean {
-  if (common.version < (SINCE[collective] ?? Infinity)) return false;
+const isHalf = (dtype: DType): boolean => dtype === 'f16' || dtype === 'bf16';
+
+/**
+ * Whether NCCL has the call, with Tutti's arithmetic but for the order of the ranks and the rounding between them.
+ * Its min and max drop a NaN, its 8-bit floats lose infinities, and it would round a scalar to 16 bits.
+ */
+export function ncclHas(version: number, collective: CollectiveName, dtype: DType, op: KernelOp | undefined): boolean {
+  if (version < (SINCE[collective] ?? Infinity)) return false;
   if (op === undefined) return true;
-  if (!dtype.startsWith('f8')) return dtype in TYPES && (op in OPS || op === 'preMulSum');
-  // NCCL would hold a scalar, and that of its own average, in 8 bits.
-  return op in OPS && op !== 'avg' && common.version >= FP8_SINCE.version && common.capability >= FP8_SINCE.capability;
+  if (!(dtype in TYPES)) return false;
+  if (op === 'min' || op === 'max') return /^[iu]/.test(dtype);
+  return op === 'preMulSum' ? !isHalf(dtype) : op in OPS;
 }
 
-/** Core has the scalar in the accumulator's type, and NCCL takes it in the data's. */
-function hostScalar({ dtype, scales }: DeviceCall, rank: number): Uint8Array {
-  const bytes = scales!.slice(8 * rank, 8 * rank + 8);
-  if (dtype === 'f16' || dtype === 'bf16')
-    new Uint16Array(bytes.buffer).set(encode(dtype, new Float32Array(bytes.buffer, 0, 1)));
-  return bytes;
-}
+/**
+ * NCCL's average scales each input before it adds, which loses the least numbers and hides an overflow. So it is asked for
+ * the sum, which a fold then divides. Only 16-bit floats keep its way, as their sum could overflow where Tutti's does not.
+ */
+export const averagesBySum = ({ op, dtype }: DeviceCall): boolean => op === 'avg' && !isHalf(dtype);
 
 function withOp(nccl: nc.Nccl, comm: nc.ncclComm_t, call: DeviceCall, rank: number, use: (op: number) => void): void {
-  if (call.op !== 'preMulSum') return use(OPS[call.op!]!);
+  if (call.op !== 'preMulSum') return use(averagesBySum(call) ? nc.ncclSum : OPS[call.op!]!);
   const op =
     call.scalar === undefined
-      ? nccl.ncclRedOpCreatePreMulSum(hostScalar(call, rank), TYPES[call.dtype]!, nc.ncclScalarHostImmediate, comm)
+      ? nccl.ncclRedOpCreatePreMulSum(call.scales!.slice(8 * rank, 8 * rank + 8), TYPES[call.dtype]!, nc.ncclScalarHostImmediate, comm)
       : nccl.ncclRedOpCreatePreMulSum(addressOf(call.scalar), TYPES[call.dtype]!, nc.ncclScalarDevice, comm);
   // An op may be destroyed once the call that took it has returned, so none outlives its group, or its communicator.
   try {
@@ -68,10 +65,10 @@ function withOp(nccl: nc.Nccl, comm: nc.ncclComm_t, call: DeviceCall, rank: numb
   }
 }
 
-export function issueCall(nccl: nc.Nccl, comm: nc.ncclComm_t, stream: CUstream, call: DeviceCall, rank: number): void {
-  const { collective, dtype, count, root, input, output } = call;
+export function issueCall(nccl: nc.Nccl, comm: nc.ncclComm_t, stream: CUstream, call: DeviceCall, { input, output }: CallMemory, rank: number): void {
+  const { collective, dtype, count, root } = call;
   // NCCL ignores the buffer that a rank does not have, but for the root of a broadcast, which it gets in place.
-  const [from, to] = [addressOf((input ?? output)!), addressOf((output ?? input)!)];
+  const [from, to] = [(input ?? output)!.address, (output ?? input)!.address];
   // Data that is only moved goes as bytes, which serves the dtypes that NCCL lacks.
   const bytes = [from, to, count * BYTES_OF[dtype], nc.ncclUint8] as const;
   if (collective === 'broadcast') nccl.ncclBroadcast(...bytes, root, comm, stream);

@@ -1,153 +1,180 @@
 /**
  * One communicator's calls on the GPU. It has a stream of its own, so that communicators keep independent orders, and an
  * NCCL communicator that is made at its first call. A new id serves a split, and the survivors of an aborted one, alike.
+ * A call is launched as soon as the one before it is on the stream.
  */
 import { TuttiError } from '@tutti/core';
-import type { Channel, DeviceCall, Link, Route } from '@tutti/core/backend';
-import { NCCL_UNIQUE_ID_BYTES } from '../generated/nccl/index.js';
+import type { Channel, DeviceCall, Route } from '@tutti/core/backend';
+import { CallMemory, MOST_WORKSPACE_BYTES } from '../gpu/call-memory.js';
 import { Completion } from '../gpu/completion.js';
 import type { Gpu } from '../gpu/gpu.js';
-import { breakLull } from '../gpu/lull.js';
+import { markNcclBusy } from '../gpu/idle.js';
+import { tableBytes } from '../gpu/kernels.js';
 import { Stream } from '../gpu/stream.js';
 import type { Libraries } from '../libraries.js';
-import { issueCall } from './calls.js';
-import type { Clique, Program, Seat } from './clique.js';
+import type { Messenger } from '../messenger.js';
+import { averagesBySum, issueCall } from './calls.js';
+import type { LocalGroup, LocalRank, Program } from './local-group.js';
+import { Pacer } from './pacer.js';
 import { ScheduleRun } from './schedules.js';
 
 export interface Home {
   readonly libraries: Libraries;
   readonly gpu: Gpu;
-  readonly host: Link;
-  cliqueFor(id: Uint8Array, size: number): Clique;
+  readonly messenger: Messenger;
+  groupFor(id: string, size: number): LocalGroup;
 }
 
-/** The host's link carries nothing else of this communicator's order meanwhile, so a schedule's first key is free. */
-const ID_KEY = 0;
+interface Run {
+  readonly call: DeviceCall;
+  readonly memory: CallMemory;
+  readonly schedules: ScheduleRun | undefined;
+  readonly done: Completion;
+  readonly markIdle: () => void;
+}
+
+/** What a call counts for in the pacer, beside the steps of its schedule. */
+const STEPS_TO_A_CALL = 4;
 
 export class NcclChannel implements Channel {
   private readonly stream: Stream;
-  private place: { readonly clique: Clique; readonly seat: Seat } | undefined;
-  /** Ends the running call, once NCCL can put nothing more of it on the stream. */
-  private stop: ((error: Error) => void) | undefined;
-  private running: Completion | undefined;
+  private readonly pacer: Pacer;
+  private place: { readonly group: LocalGroup; readonly local: LocalRank } | undefined;
+  /** The calls that have not settled, and those of them that are not on the stream yet. */
+  private readonly runs = new Set<Run>();
+  private readonly unlaunched: Run[] = [];
   private aborted = false;
+  private stopped = false;
 
+  /** NCCL's id arrives under `topic`. */
   constructor(
     private readonly home: Home,
     private readonly route: Route,
+    private readonly topic: string,
   ) {
     this.stream = new Stream(home.gpu);
+    this.pacer = new Pacer(this.stream);
   }
 
   run(call: DeviceCall): Completion {
-    const { stream, route } = this;
     const { gpu, libraries } = this.home;
-    const schedules = call.segments && new ScheduleRun(gpu, libraries.nccl, stream, call, route.members.length);
-    const workspace = schedules && gpu.pool.take(schedules.workspaceBytes);
-    const program = schedules ? schedules.program(workspace!.address) : this.whole(call);
-    const done = (this.running = new Completion());
-    const restoreLull = breakLull();
-    const finish = (error: Error | undefined): void => {
-      if (done.settled) return;
-      if (this.place !== undefined) this.place.seat.active = false;
-      this.stop = undefined;
-      if (workspace !== undefined) gpu.pool.give(workspace);
-      restoreLull();
-      done.settle(error);
-    };
-    let stopped = false;
-    this.stop = (error): void => {
-      if (!stopped) stream.mark().finally(() => finish(error));
-      stopped = true;
-    };
-    const launch = (all: Program): void => {
-      const { clique, seat } = this.place!;
-      clique.run(seat, all).finally(() => {
-        if (clique.ended.settled) return this.lost();
-        stream.mark().finally((error) => {
-          // A kernel that meets an error, or an abort, may end as if it had finished.
-          if (error !== undefined) clique.abort(error);
-          else if (clique.isSound()) finish(undefined);
-        });
-      });
-    };
-    if (this.place !== undefined) launch(this.inTurn(program));
-    else this.shareId((id) => launch(this.join(id, this.inTurn(program))));
-    return done;
+    const schedules = call.segments && new ScheduleRun(gpu, libraries.nccl, this.pacer, call, this.route.members.length);
+    const memory = new CallMemory(gpu, call, schedules?.workspaceBytes ?? (averagesBySum(call) ? tableBytes(1) : 0));
+    const run = { call, memory, schedules, done: new Completion(), markIdle: markNcclBusy() };
+    this.runs.add(run);
+    if (this.unlaunched.push(run) > 1) return run.done;
+    if (this.place !== undefined) this.launch(this.program(run));
+    else this.shareId((id) => this.launch(this.join(id, this.program(run))));
+    return run.done;
   }
 
   abort(): void {
     this.aborted = true;
-    if (this.place === undefined || this.place.clique.ended.settled) this.lost();
-    else this.place.clique.abort();
+    this.home.messenger.forget(this.topic);
+    if (this.place === undefined || this.place.group.ended.settled) this.lost();
+    else this.place.group.abort();
   }
 
   async close(): Promise<void> {
-    await new Promise<void>((resolve) => (this.running ? this.running.finally(() => resolve()) : resolve()));
+    for (const { done } of [...this.runs]) await new Promise((resolve) => done.finally(resolve));
     if (this.place === undefined) return this.stream.destroy();
-    const { clique, seat } = this.place;
-    clique.ended.finally(this.stream.destroy);
-    clique.leave(seat);
+    const { group, local } = this.place;
+    group.ended.finally(this.stream.destroy);
+    group.leave(local);
+  }
+
+  /** Puts the oldest unlaunched call on the stream, and then the next. */
+  private launch(program: Program): void {
+    const { group, local } = this.place!;
+    group.run(local, program).finally(() => {
+      if (group.ended.settled) return this.lost();
+      const run = this.unlaunched.shift()!;
+      this.stream.mark().finally((error) => {
+        // A kernel that meets an error, or an abort, may end as if it had finished.
+        if (error !== undefined) group.abort(error);
+        else if (group.isSound()) this.finish(run, undefined);
+      });
+      if (this.unlaunched.length > 0) this.launch(this.program(this.unlaunched[0]));
+      const held = [...this.runs].reduce((sum, { memory }) => sum + memory.workspaceBytes, 0);
+      if (held < MOST_WORKSPACE_BYTES) run.call.launched?.();
+    });
+  }
+
+  private finish(run: Run, error: Error | undefined): void {
+    if (!this.runs.delete(run)) return;
+    if (this.place !== undefined) this.place.local.active = this.runs.size > 0;
+    run.memory.release();
+    run.markIdle();
+    run.done.settle(error);
   }
 
   /** Where another rank of this thread aborted, its notice is on the way, and says more than this could. */
   private lost(): void {
-    const error = this.place?.clique.ended.error;
-    if (error !== undefined || this.aborted)
-      this.stop?.(error ?? new TuttiError('ERR_ABORTED', 'the call was aborted.'));
+    const error = this.place?.group.ended.error;
+    if (error !== undefined || this.aborted) this.stop(error ?? new TuttiError('ERR_ABORTED', 'the call was aborted.'));
   }
 
-  private *whole(call: DeviceCall): Program {
-    const { nccl } = this.home.libraries;
-    yield [{ kind: 'all', issue: (comm) => issueCall(nccl, comm!, this.stream.handle, call, this.route.rank) }];
+  /** Ends every call, once NCCL can put nothing more on the stream. */
+  private stop(error: Error): void {
+    if (this.stopped || this.runs.size === 0) return;
+    this.stopped = true;
+    this.stream.mark().finally(() => {
+      this.stopped = false;
+      this.unlaunched.length = 0;
+      for (const run of [...this.runs]) this.finish(run, error);
+    });
   }
 
-  /** Orders the program after all that the device has been given. */
-  private *inTurn(program: Program): Program {
-    const { lane } = this.home.gpu;
-    yield lane.inTurn(() => {});
-    this.stream.follow(lane.stream);
-    yield* program;
+  private *program({ call, memory, schedules }: Run): Program {
+    const { stream, route } = this;
+    const { gpu, libraries } = this.home;
+    yield* this.pacer.count(STEPS_TO_A_CALL);
+    yield memory.after.recorded;
+    stream.waitFor(memory.after.reached!);
+    gpu.copier.copy(stream, memory.copyIn);
+    if (schedules !== undefined) {
+      yield* schedules.program(memory);
+    } else {
+      yield [{ kind: 'all', issue: (comm) => issueCall(libraries.nccl, comm!, stream.handle, call, memory, route.rank) }];
+      if (averagesBySum(call) && memory.output !== undefined) {
+        const [sum, ranks] = [[memory.output.address], route.members.length];
+        const { dtype, count: length } = call;
+        gpu.kernels.fold(stream, memory.scratch, { dtype, op: 'avg', length, sources: sum, targets: sum, ranks });
+      }
+    }
+    gpu.copier.copy(stream, memory.copyOut);
   }
 
-  private join(id: Uint8Array, rest: Program): Program {
+  private join(id: string, rest: Program): Program {
     const { rank, members } = this.route;
     const { nccl } = this.home.libraries;
-    const clique = this.home.cliqueFor(id, members.length);
-    this.place = { clique, seat: clique.seat(rank, this.home.gpu) };
-    clique.ended.finally(() => this.lost());
+    const group = this.home.groupFor(id, members.length);
+    this.place = { group, local: group.add(rank, this.home.gpu) };
+    group.ended.finally(() => this.lost());
+    const internal = Buffer.from(id, 'base64');
     return (function* (): Program {
       yield [
-        {
-          kind: 'all',
-          issue: () => nccl.ncclCommInitRankConfig(members.length, { internal: id }, rank, { blocking: 0 }),
-        },
+        { kind: 'all', issue: () => nccl.ncclCommInitRankConfig(members.length, { internal }, rank, { blocking: 0 }) },
       ];
       yield* rest;
     })();
   }
 
   /** Down a binary tree from rank 0, so that no rank opens a connection to every other. */
-  private shareId(use: (id: Uint8Array) => void): void {
-    const { route } = this;
-    const { host, gpu, libraries } = this.home;
-    const failed = (error: Error | undefined): boolean => {
-      if (error !== undefined && this.place !== undefined) this.place.clique.abort(error);
-      else if (error !== undefined) this.stop?.(error);
-      return error !== undefined;
-    };
-    const passOn = (id: Uint8Array): void => {
-      for (const child of [2 * route.rank + 1, 2 * route.rank + 2])
-        if (child < route.members.length) host.send(route, child, ID_KEY, true, id, failed);
+  private shareId(use: (id: string) => void): void {
+    const { route, topic } = this;
+    const { messenger, gpu, libraries } = this.home;
+    const passOn = (id: string): void => {
+      messenger.forget(topic);
+      for (const child of route.members.slice(2 * route.rank + 1, 2 * route.rank + 3)) messenger.post(child, topic, id);
       use(id);
     };
-    const id = new Uint8Array(NCCL_UNIQUE_ID_BYTES);
-    if (route.rank > 0)
-      return host.recv(route, (route.rank - 1) >> 1, ID_KEY, true, id, (error) => failed(error) || passOn(id));
+    if (route.rank > 0) return messenger.listen<string>(topic, (_, id) => passOn(id));
+    let id: string;
     try {
-      id.set(gpu.within(libraries.nccl.ncclGetUniqueId).internal);
+      id = Buffer.from(gpu.within(libraries.nccl.ncclGetUniqueId).internal).toString('base64');
     } catch (thrown) {
-      return void failed(thrown as Error);
+      return this.stop(thrown as Error);
     }
     passOn(id);
   }

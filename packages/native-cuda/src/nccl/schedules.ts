@@ -4,15 +4,11 @@
  */
 import type { DeviceCall, FoldStep, Schedule, Span } from '@tutti/core/backend';
 import { ncclUint8, type Nccl } from '../generated/nccl/index.js';
-import type { Completion } from '../gpu/completion.js';
-import { addressOf } from '../gpu/device.js';
+import type { CallMemory } from '../gpu/call-memory.js';
 import type { Gpu } from '../gpu/gpu.js';
 import { BYTES_OF, tableBytes } from '../gpu/kernels.js';
-import type { Stream } from '../gpu/stream.js';
-import type { Program, Request } from './clique.js';
-
-/** A launch blocks once the driver's queue, of about a thousand, is full. At most twice this many steps are ahead. */
-const STEPS_AHEAD = 128;
+import type { Program, Request } from './local-group.js';
+import type { Pacer } from './pacer.js';
 
 export class ScheduleRun {
   /** The scratch memory of one segment, and then the table of one fold. The stream orders their reuse. */
@@ -23,7 +19,7 @@ export class ScheduleRun {
   constructor(
     private readonly gpu: Gpu,
     private readonly nccl: Nccl,
-    private readonly stream: Stream,
+    private readonly pacer: Pacer,
     private readonly call: DeviceCall,
     private readonly size: number,
   ) {
@@ -34,17 +30,16 @@ export class ScheduleRun {
     this.workspaceBytes = this.scratchBytes + tableBytes(Math.max(2, size));
   }
 
-  *program(workspace: number): Program {
-    const { gpu, nccl, stream, call } = this;
+  *program(memory: CallMemory): Program {
+    const { gpu, nccl, pacer, call } = this;
+    const [{ stream }, workspace] = [pacer, memory.scratch];
     const width = BYTES_OF[call.dtype];
     let group: Request[] = [];
-    let behind: Completion | undefined;
-    let launches = 0;
     for (const [segment, { steps }] of this.schedules.entries()) {
       const at = ({ region, offset }: Span): number =>
         region === 'scratch'
           ? workspace + offset * width
-          : addressOf(call[region]!) + (offset + segment * call.segments!.window) * width;
+          : memory[region]!.address + (offset + segment * call.segments!.window) * width;
       for (const step of [...steps, { kind: 'wait' } as const]) {
         if (step.kind === 'send' || step.kind === 'recv') {
           const { kind, peer, span } = step;
@@ -63,9 +58,7 @@ export class ScheduleRun {
           yield group;
           group = [];
         }
-        if (++launches % STEPS_AHEAD !== 0) continue;
-        if (behind !== undefined) yield behind;
-        behind = stream.mark();
+        yield* pacer.count(1);
       }
     }
   }
@@ -73,7 +66,7 @@ export class ScheduleRun {
   private fold({ sources, targets, mode }: FoldStep, at: (span: Span) => number, table: number): void {
     const { dtype, op, scales } = this.call;
     const bits = scales && new DataView(scales.buffer, scales.byteOffset);
-    this.gpu.kernels.fold(this.stream, table, {
+    this.gpu.kernels.fold(this.pacer.stream, table, {
       dtype,
       op: op === 'avg' && mode === 'partial' ? 'sum' : op!,
       length: targets[0].count,

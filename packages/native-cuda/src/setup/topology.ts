@@ -13,6 +13,7 @@ export type Transport = 'nccl' | 'address' | 'ipc' | 'staged';
 
 interface RankFacts extends GpuFacts {
   readonly ncclVersion: number;
+  readonly pid: number;
   /** Equal for ranks under one kernel, whose bus ids can be compared. */
   readonly machine: string;
   /** Equal for ranks that can reach each other by loopback. */
@@ -46,6 +47,7 @@ export class Topology {
     const ranks = await group.exchange<RankFacts>({
       ...gpu,
       ncclVersion,
+      pid: process.pid,
       machine: orEmpty(() => readFileSync('/proc/sys/kernel/random/boot_id', 'utf8')) || hostname(),
       network: `${hostname()} ${orEmpty(() => readlinkSync('/proc/self/ns/net'))}`,
       ncclHostId: native().getVariable('NCCL_HOSTID'),
@@ -64,6 +66,10 @@ export class Topology {
   ) {
     this.oneHost = ranks.every(({ network }) => network === ranks[0].network);
     this.transport = this.among([...ranks.keys()]);
+  }
+
+  get pids(): number[] {
+    return this.ranks.map(({ pid }) => pid);
   }
 
   /** `members` are world ranks. */

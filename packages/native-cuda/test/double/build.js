@@ -1,7 +1,7 @@
 // Compiles test programs against the real headers. A result is kept under the hash of its sources.
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
@@ -27,18 +27,21 @@ export async function compile(folder, name, linkFlags) {
   const output = join(into, name);
   if (existsSync(output)) return output;
   mkdirSync(into, { recursive: true });
+  // Two test files may be compiling it at once.
+  const draft = mkdtempSync(join(into, 'draft-'));
   const objects = await Promise.all(
     files
       .filter((file) => file.endsWith('.cpp'))
       .map(async (file) => {
-        const object = join(into, `${basename(file, '.cpp')}.o`);
+        const object = join(draft, `${basename(file, '.cpp')}.o`);
         // Only the interpreter and the arithmetic are worth the optimiser's time.
         await cxx(...flags, /^(ptx|transfers)/.test(file) ? '-O1' : '-O0', '-c', join(folder, file), '-o', object);
         return object;
       }),
   );
-  await cxx(...objects, '-pthread', ...linkFlags, '-o', `${output}~`);
-  renameSync(`${output}~`, output);
+  await cxx(...objects, '-pthread', ...linkFlags, '-o', join(draft, name));
+  renameSync(join(draft, name), output);
+  rmSync(draft, { recursive: true });
   return output;
 }
 

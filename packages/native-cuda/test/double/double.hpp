@@ -11,6 +11,8 @@
 // | DOUBLE_CUDA_VERSION | the driver's; that of the header by default            |
 // | DOUBLE_NCCL_VERSION | likewise. Newer calls are then misuse                  |
 // | DOUBLE_MIG          | 1: slices of one card. 2: with the card's UUID too     |
+// | DOUBLE_IPC          | device memory is in files, which a process can export  |
+// | DOUBLE_TRACE        | each thread logs its launches and waits in the folder  |
 // | DOUBLE_MAY_LEAK     | all but NCCL's objects, where a thread ends unclosed   |
 #pragma once
 
@@ -35,9 +37,13 @@ void nap(int microseconds);
 // Counts what is open, by kind, for the check at exit.
 void opened(const char* kind, int change);
 
+// The calling thread's log, or nothing where there is none. Each line of it is one launch or wait.
+std::string trace_file();
+void trace(const std::string& line, const std::string& file = trace_file());
+
 // The GPU of the current context.
 int current_gpu();
-// The GPUs that a process sees start at the first number in CUDA_VISIBLE_DEVICES.
+// CUDA_VISIBLE_DEVICES, where it is set, is the number of the one GPU that a process sees.
 int physical_gpu(int gpu);
 int bus_of(int gpu);
 
@@ -45,7 +51,11 @@ struct Allocation {
   int gpu;  // -1 for pinned host memory
   uint64_t address, bytes;
   uint8_t* data;
+  bool mapped = false;  // pinned memory that kernels may use
   std::atomic<int> pending{0};
+  // Where it is in a file: that file, and for another process's memory a descriptor with a shared lock on it.
+  std::string path;
+  int lock = -1;
 };
 
 // Keeps memory marked as in use by pending work.
@@ -67,12 +77,16 @@ void enqueue(CUstream stream, std::function<void()> work);
 // While NCCL is about to launch on a stream from a thread of its own, nothing else may be put there.
 void reserve(CUstream stream, int change);
 void enqueue_reserved(CUstream stream, std::function<void()> work);
+// Returns once the streams that NCCL has never used have done what is on them now.
+void await_other_work(int gpu);
 // NCCL's kernels that this thread has launched and that have not ended.
 std::shared_ptr<std::atomic<int>> kernels_of_this_thread();
 
 struct Kernel;
 std::vector<std::pair<std::string, std::shared_ptr<Kernel>>> parse_ptx(const char* text);
 size_t argument_bytes(const Kernel& kernel);
-void run_kernel(const Kernel& kernel, int gpu, unsigned blocks, unsigned threads, const std::vector<uint8_t>& argument);
+// Returns how many bytes it loaded 16 at a time.
+uint64_t run_kernel(const Kernel& kernel, int gpu, unsigned blocks, unsigned threads,
+                    const std::vector<uint8_t>& argument);
 
 }  // namespace fake

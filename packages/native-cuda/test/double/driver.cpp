@@ -19,6 +19,7 @@ struct CUstream_st {
   int gpu;
   bool open = true;
   std::atomic<int> reserved{0};
+  std::atomic<bool> used_by_nccl{false};
   std::mutex guard;
   std::condition_variable changed;
   std::deque<std::function<void()>> work;
@@ -33,6 +34,7 @@ struct CUevent_st {
 struct CUfunc_st {
   CUmodule module;
   std::shared_ptr<Kernel> kernel;
+  std::string name;
 };
 
 struct CUmod_st {
@@ -50,10 +52,37 @@ constexpr size_t kDeepestQueue = 1024;
 std::atomic<bool> initialised{false};
 CUctx_st contexts[64];
 thread_local std::vector<CUcontext> context_stack;
+std::mutex& streams_guard = *new std::mutex;
+auto& streams = *new std::vector<CUstream>;
+
+void push(CUstream stream, std::function<void()> work) {
+  gpu_of(stream);
+  std::lock_guard lock(stream->guard);
+  require(stream->work.size() < kDeepestQueue, "so many launches on a stream that the next may block");
+  stream->work.push_back(std::move(work));
+  stream->changed.notify_all();
+}
+
+void await_streams(int gpu, bool those_of_nccl) {
+  auto left = std::make_shared<std::atomic<int>>(0);
+  for (auto stream : (std::lock_guard(streams_guard), std::vector(streams))) {
+    std::lock_guard lock(stream->guard);
+    if (stream->gpu != gpu || stream->work.empty() || (stream->used_by_nccl && !those_of_nccl)) continue;
+    ++*left;
+    stream->work.push_back([left] { --*left; });
+  }
+  while (*left > 0) nap(100);
+}
+
+int gpu_count() {
+  const char* visible = getenv("CUDA_VISIBLE_DEVICES");
+  const int count = setting("DOUBLE_GPUS", 8);
+  return visible && *visible ? std::min(count, 1) : count;
+}
 
 void check_device(CUdevice device) {
   require(initialised, "a call before cuInit");
-  require(device >= 0 && device < setting("DOUBLE_GPUS", 8), "no such device");
+  require(device >= 0 && device < gpu_count(), "no such device");
 }
 
 void serve(CUstream stream) {
@@ -99,19 +128,15 @@ int fake::gpu_of(CUstream stream) {
 void fake::reserve(CUstream stream, int change) { stream->reserved += change; }
 
 void fake::enqueue_reserved(CUstream stream, std::function<void()> work) {
-  gpu_of(stream);
-  std::lock_guard lock(stream->guard);
-  stream->work.push_back(std::move(work));
-  stream->changed.notify_all();
+  stream->used_by_nccl = true;
+  push(stream, std::move(work));
 }
+
+void fake::await_other_work(int gpu) { await_streams(gpu, false); }
 
 void fake::enqueue(CUstream stream, std::function<void()> work) {
   require(stream->reserved == 0, "work on a stream while NCCL's launch on it is still in progress");
-  if (*kernels_of_this_thread() > 0) {
-    std::lock_guard lock(stream->guard);
-    require(stream->work.size() < kDeepestQueue, "so many launches behind NCCL's kernel that the next may block");
-  }
-  enqueue_reserved(stream, std::move(work));
+  push(stream, std::move(work));
 }
 
 std::shared_ptr<std::atomic<int>> fake::kernels_of_this_thread() {
@@ -130,7 +155,7 @@ CUresult cuGetErrorString(CUresult, const char** text) { return *text = "an erro
 CUresult cuDriverGetVersion(int* version) {
   return *version = setting("DOUBLE_CUDA_VERSION", CUDA_VERSION), CUDA_SUCCESS;
 }
-CUresult cuDeviceGetCount(int* count) { return check_device(0), *count = setting("DOUBLE_GPUS", 8), CUDA_SUCCESS; }
+CUresult cuDeviceGetCount(int* count) { return check_device(0), *count = gpu_count(), CUDA_SUCCESS; }
 CUresult cuDeviceGet(CUdevice* device, int ordinal) { return check_device(*device = ordinal), CUDA_SUCCESS; }
 
 CUresult cuDeviceGetName(char* name, int length, CUdevice device) {
@@ -193,12 +218,26 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   require(flags == CU_STREAM_NON_BLOCKING, "a stream that waits for the default one");
   (*stream = new CUstream_st)->gpu = current_gpu();
   opened("streams", 1);
+  (std::lock_guard(streams_guard), streams.push_back(*stream));
   std::thread(serve, *stream).detach();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize() { return await_streams(current_gpu(), true), CUDA_SUCCESS; }
+
+// Tests stall a stream with this, until they change a word of pinned memory.
+CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags) {
+  require(flags == CU_STREAM_WAIT_VALUE_EQ, "a comparison that the double lacks");
+  enqueue(stream, [value, held = hold(-1, address, 4)] {
+    for (int naps = 0; *reinterpret_cast<volatile cuuint32_t*>(held->data) != value; nap(1000))
+      require(++naps < 30'000, "a stalled stream was never let go, so some call has waited for it");
+  });
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamSynchronize(CUstream stream) {
   gpu_of(stream);
+  trace("wait");
   std::unique_lock lock(stream->guard);
   stream->changed.wait(lock, [=] { return stream->work.empty(); });
   return CUDA_SUCCESS;
@@ -233,7 +272,8 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
 
 CUresult cuEventQuery(CUevent event) {
   require(checked(event)->reached != nullptr, "asked about an event that was never recorded");
-  return *event->reached ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+  if (!*event->reached) return CUDA_ERROR_NOT_READY;
+  return trace("wait"), CUDA_SUCCESS;
 }
 
 CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
@@ -252,7 +292,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   auto& kernels = parsed[static_cast<const char*>(image)];
   if (kernels.empty()) kernels = parse_ptx(static_cast<const char*>(image));
   (*module = new CUmod_st)->gpu = current_gpu();
-  for (auto& [name, kernel] : kernels) (*module)->functions[name] = {*module, kernel};
+  for (auto& [name, kernel] : kernels) (*module)->functions[name] = {*module, kernel, name};
   opened("modules", 1);
   return CUDA_SUCCESS;
 }
@@ -281,8 +321,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned blocks_y,
           "a launch that the double lacks");
   auto* first = static_cast<const uint8_t*>(arguments[0]);
   function->module->pending++;
-  enqueue(stream, [=, argument = std::vector(first, first + argument_bytes(*function->kernel))] {
-    run_kernel(*function->kernel, gpu, blocks, threads, argument);
+  trace("kernel " + function->name);
+  enqueue(stream, [=, file = trace_file(), argument = std::vector(first, first + argument_bytes(*function->kernel))] {
+    const uint64_t wide_bytes = run_kernel(*function->kernel, gpu, blocks, threads, argument);
+    if (wide_bytes > 0) trace("wide " + std::to_string(wide_bytes), file);
     function->module->pending--;
   });
   return CUDA_SUCCESS;

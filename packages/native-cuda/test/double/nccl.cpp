@@ -74,6 +74,7 @@ void launch(const std::vector<Call>& calls, std::shared_ptr<std::atomic<int>> of
 ncclResult_t end_group(std::vector<Call> calls) {
   if (calls.empty()) return ncclSuccess;
   check_grouping(calls);
+  if (calls[0].stream) trace("nccl");
   std::map<ncclComm_t, std::vector<Call>> parts;
   bool slow = ++groups % kSlowEvery == 0;
   for (auto& call : calls) {
@@ -152,6 +153,8 @@ ncclResult_t move(Kind kind, const void* from, size_t blocks_in, void* to, size_
 
 void end(ncclComm_t comm) {
   require(comm->ops.empty(), "a communicator ended before its op");
+  // It frees device memory, which waits for the GPU.
+  await_other_work(comm->gpu);
   comm->open = false;
   opened("NCCL communicators", -1);
 }
@@ -174,7 +177,7 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 
 ncclResult_t ncclGroupStart() {
   if (depth++ > 0) return ncclSuccess;
-  require(version() >= 21900 || !groups_in_progress || *groups_in_progress == 0, "NCCL 2.18 has one group at a time");
+  require(version() >= 22700 || !groups_in_progress || *groups_in_progress == 0, "before 2.27, a thread has one group at a time");
   grouped = new std::vector<Call>;
   opened("NCCL groups", 1);
   return ncclSuccess;
@@ -220,6 +223,8 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   require(comm->open && !comm->blocking, "aborted a communicator that is destroyed, or one that blocks");
+  require(version() >= 22700 || comm->state != ncclInProgress || comm->owner == std::this_thread::get_id(),
+          "before 2.27, only its own thread may abort a group in progress");
   comm->aborted = true;
   while (comm->helpers > 0 || comm->kernels > 0) nap(100);
   end(comm);

@@ -14,7 +14,7 @@ namespace fake {
 // clang-format off
 #define OPERATIONS(X) \
   X(abs) X(add) X(sub) X(mul) X(mad) X(div) X(min) X(max) X(And) X(Or) X(Xor) X(shl) X(shr) \
-  X(bfe) X(prmt) X(selp) X(setp) X(cvt) X(mov) X(ld) X(st) X(bra) X(ret)
+  X(neg) X(Not) X(bfe) X(bfi) X(prmt) X(selp) X(setp) X(cvt) X(mov) X(ld) X(st) X(bra) X(ret)
 // clang-format on
 
 enum class Operation {
@@ -206,7 +206,7 @@ uint64_t compute_float(const Instruction& i, uint64_t x, uint64_t y) {
   }
 }
 
-inline uint64_t compute(const Instruction& i, uint64_t x, uint64_t y, uint64_t z) {
+inline uint64_t compute(const Instruction& i, uint64_t x, uint64_t y, uint64_t z, uint64_t w) {
   if (i.operation == Operation::mov) return x;
   if (i.operation == Operation::selp) return z & 1 ? x : y;
   if (i.type.kind == 'f') return compute_float(i, x, y);
@@ -238,6 +238,14 @@ inline uint64_t compute(const Instruction& i, uint64_t x, uint64_t y, uint64_t z
       return uint32_t(y) >= 64 ? 0 : a >> uint32_t(y);
     case Operation::bfe:
       return extend(a >> (y & 0xff), {i.type.kind, int(z & 0xff)});
+    case Operation::bfi: {
+      const uint64_t mask = ((1ull << (w & 0xff)) - 1) << (z & 0xff);
+      return (b & ~mask) | (a << (z & 0xff) & mask);
+    }
+    case Operation::neg:
+      return -a;
+    case Operation::Not:
+      return ~a;
     case Operation::prmt:
       return permute(x, y, z);
     case Operation::setp:
@@ -254,6 +262,8 @@ inline uint64_t compute(const Instruction& i, uint64_t x, uint64_t y, uint64_t z
 
 class Machine {
  public:
+  uint64_t wide_bytes = 0;
+
   Machine(int gpu, std::vector<uint8_t> argument) : gpu_(gpu), argument_(std::move(argument)) {}
 
   void run(const Kernel& kernel, uint64_t* r) {
@@ -275,7 +285,7 @@ class Machine {
           std::tie(r[o[0]], r[o[1]]) = std::pair(r[o[2]], r[o[2]] >> i.type.bits / 2);
           break;
         default:
-          r[o[0]] = compute(i, r[o[1]], r[o[2]], r[o[3]]);
+          r[o[0]] = compute(i, r[o[1]], r[o[2]], r[o[3]], r[o[4]]);
       }
     }
   }
@@ -286,6 +296,7 @@ class Machine {
     const uint64_t address = r[i.operands[lanes]] + i.offset;
     require(address % bytes == 0, "a kernel's access is misaligned");
     require(!i.param || address + bytes <= argument_.size(), "a kernel reads past its argument");
+    if (bytes == 16 && i.operation == Operation::ld && !i.param) wide_bytes += bytes;
     uint8_t* data = i.param ? &argument_[address] : locate(address, bytes);
     for (size_t lane = 0; lane < lanes; lane++, data += width) {
       uint64_t& value = r[i.operands[lane]];
@@ -332,7 +343,7 @@ std::vector<std::pair<std::string, std::shared_ptr<Kernel>>> parse_ptx(const cha
 size_t argument_bytes(const Kernel& kernel) { return kernel.argument_bytes; }
 
 // Threads run last to first, which shows a kernel that relies on their order.
-void run_kernel(const Kernel& kernel, int gpu, unsigned blocks, unsigned threads,
+uint64_t run_kernel(const Kernel& kernel, int gpu, unsigned blocks, unsigned threads,
                 const std::vector<uint8_t>& argument) {
   Machine machine(gpu, argument);
   std::vector<uint64_t> registers = kernel.registers;
@@ -340,6 +351,7 @@ void run_kernel(const Kernel& kernel, int gpu, unsigned blocks, unsigned threads
     registers[0] = thread % threads, registers[1] = threads, registers[2] = thread / threads, registers[3] = blocks;
     machine.run(kernel, registers.data());
   }
+  return machine.wide_bytes;
 }
 
 }  // namespace fake

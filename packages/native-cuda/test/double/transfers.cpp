@@ -86,6 +86,8 @@ struct Narrow {
 
 template <class T>
 T apply(int op, T a, T b) {
+  // As with fmin and fmax, a NaN loses.
+  if ((op == ncclMin || op == ncclMax) && (a != a || b != b)) return a != a ? b : a;
   if (op == ncclMin || op == ncclMax) return (op == ncclMin) == (a < b) ? a : b;
   using Wide = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   return op == ncclProd ? Wide(a) * Wide(b) : Wide(a) + Wide(b);
@@ -164,6 +166,9 @@ void collective(const Call& call) {
     for (int from = comm->size - 1; from > 0; from--)
       combine(type, op, blocks[from - 1].data(), blocks[from].data(), count, 1);
   }
+  // The kernel that scales a lone rank's data leaves out the tail of long data.
+  if (comm->size == 1 && op >= ncclAvg && count > 131'072)
+    return void(memcpy(output->data, blocks[0].data(), block / 16 * 16));
   if (kind >= Kind::Reduce || from_root) return void(memcpy(output->data, blocks[from_root ? root : 0].data(), block));
   for (int from = 0; from < comm->size; from++) memcpy(output->data + from * block, blocks[from].data(), block);
 }
@@ -188,6 +193,19 @@ void meet(const Call& call) {
 }
 
 void transfer(const std::vector<Call>& calls) {
+  // A group moves nothing until all its connections are made, and each takes both of its ends.
+  auto end_of = [](const Call& call, bool own) {
+    const bool sends = call.kind == Kind::Send;
+    const auto [from, to] = sends ? std::pair(call.comm->rank, call.peer) : std::pair(call.peer, call.comm->rank);
+    return path_of(call.comm, from, to, sends == own ? -1 : -2);
+  };
+  auto is_pair = [](const Call& call) { return call.kind == Kind::Send || call.kind == Kind::Recv; };
+  for (auto& call : calls) {
+    if (is_pair(call) && access(end_of(call, true).c_str(), F_OK) != 0) std::ofstream(end_of(call, true));
+  }
+  for (auto& call : calls) {
+    if (is_pair(call) && !await(call.comm, end_of(call, false), true)) return;
+  }
   std::vector<std::string> unreceived;
   for (auto& call : calls) {
     if (call.kind == Kind::Send)

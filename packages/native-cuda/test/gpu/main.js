@@ -4,7 +4,7 @@ import { cuda } from '@tutti/native-cuda';
 import { loadCuda } from '@tutti/native-cuda/bindings';
 import { bench } from './bench.js';
 import { pack } from './pack.js';
-import { runScenarios } from './worlds.js';
+import { AS_HOSTS, runScenarios } from './worlds.js';
 
 const USAGE = `Options:
   --only PATTERN   the scenarios whose names match
@@ -34,10 +34,12 @@ function readOptions() {
 }
 
 /** Returns whether it passed. */
-async function runOne(mode, ranks, only) {
-  const { ran, details, failures } = await runScenarios(mode, ranks, only).catch((error) => ({
-    failures: [error.message],
-  }));
+async function runOne(mode, ranks, only, settings) {
+  const { ran, details, failures } = await runScenarios(mode, ranks, only, { ...process.env, ...settings }).catch(
+    (error) => ({
+      failures: [error.message],
+    }),
+  );
   if (ran === 0) failures.push(`No scenario matches ${only}.`);
   const setting =
     details && `${ran} scenarios; ${details.transport}; GPU ${details.gpu}, CUDA ${details.cuda}, NCCL ${details.nccl}`;
@@ -57,11 +59,17 @@ async function test({ only, most, bytes, rounds }) {
   const present = loadCuda(process.env.TUTTI_CUDA_LIBRARY || 'libcuda.so.1').cuDeviceGetCount();
   const gpus = Math.min(most, present);
   const worlds = ['processes', 'threads', 'initAll'].map((mode) => [mode, gpus]);
-  // One rank more than there are GPUs makes them share.
-  if (gpus === present) worlds.push(['threads', gpus + 1]);
+  // These have one GPU each, and are shown no other.
+  const first = { CUDA_VISIBLE_DEVICES: process.env.CUDA_VISIBLE_DEVICES?.split(',')[0] ?? '0' };
+  if (gpus === 1) worlds.push(['processes', 3, { ...first, ...AS_HOSTS }]);
+  worlds.push(
+    ['threads', 3, { ...first, TUTTI_CUDA_SHARING: 'direct' }],
+    ['processes', 3, { ...first, TUTTI_CUDA_SHARING: 'direct' }],
+    ['processes', 2, { ...first, TUTTI_CUDA_SHARING: 'staged' }],
+  );
   let passed = true;
-  for (const [mode, ranks] of worlds) if (!(await runOne(mode, ranks, only))) passed = false;
-  if (bytes > 0) await bench(gpus, bytes, rounds);
+  for (const [mode, ranks, settings] of worlds) if (!(await runOne(mode, ranks, only, settings))) passed = false;
+  if (bytes > 0) await bench(gpus, bytes, rounds, first);
   return passed;
 }
 

@@ -48,13 +48,14 @@ export default {
   },
 
   async 'GPU: every dtype and op has the bits of the CPU when reproducible'(comm) {
-    // Offset 0 in place takes 16 bytes at a time, and buffers at different offsets an element at a time.
+    // Offset 0 in place has every operand aligned, and buffers at different offsets do not.
     const layouts = [{ offset: 0, place: 'in' }, { collective: 'scan' }];
     for (const dtype of [...INTEGERS, ...FLOATS]) {
       for (const op of opsOf(dtype)) {
         const spec = { collective: 'allReduce', dtype, op, count: 112, flavour: 'wild', reproducible: true };
+        const forced = usesNccl(comm) && { algorithm: 'direct' };
         for (const layout of layouts)
-          await one(comm, { ...spec, ...layout, algorithm: 'direct', ...(op === 'avg' && { collective: 'reduce' }) });
+          await one(comm, { ...spec, ...layout, ...forced, ...(op === 'avg' && { collective: 'reduce' }) });
       }
     }
   },
@@ -106,11 +107,14 @@ export default {
       ],
       [true, true, true, version >= 28].map((has) => has && usesNccl(comm)),
     );
-    const lacking = [{ dtype: 'i16' }, { dtype: 'u8', op: 'or' }, { dtype: 'f32', op: 'min', reproducible: true }];
+    const lacking = [{ dtype: 'i16' }, { dtype: 'u8', op: 'or' }, { dtype: 'f32', op: 'min' }, { dtype: 'f8e4m3' }];
     ok(
       !lacking.some((call) => byNccl('allReduce', call)) && !byNccl('scan', { dtype: 'f32' }),
       'the rest are schedules',
     );
+    const isDirect = (call) => comm.explain('scan', { dtype: 'f32', count: 1, device, ...call }).algorithm === 'same-gpu';
+    const sharesGpu = comm.selection.details.transport.startsWith('within one GPU');
+    equal([isDirect({ reproducible: true }), isDirect({ algorithm: 'chain' })], [sharesGpu, false]);
   },
 
   async 'GPU: preMulSum takes host and device scalars of every width'(comm) {

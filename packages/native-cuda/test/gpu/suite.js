@@ -1,9 +1,12 @@
 // The conformance suite and the GPU's own scenarios, as one rank's program.
 import { SCENARIOS } from '@tutti/conformance/internal';
 import { runSuite } from '@tutti/conformance/suite';
+import arithmetic from './arithmetic.js';
+import messages from './messages.js';
 import onGpu from './scenarios.js';
+import streams from './streams.js';
 
-Object.assign(SCENARIOS, onGpu);
+Object.assign(SCENARIOS, onGpu, arithmetic, streams, messages);
 /** One rank passes an array where another passes a buffer of `comm.device`, which on a GPU is a mismatch. */
 const HOST_ONLY = 'device buffers go through collectives beside arrays';
 

@@ -4,6 +4,16 @@ import { promisify } from 'node:util';
 
 export const beside = (name, url = import.meta.url) => fileURLToPath(new URL(name, url));
 
+/**
+ * NCCL refuses two ranks on one GPU of one host, but takes processes whose NCCL_HOSTID differs for hosts, and then talks
+ * over loopback. `host-id.js` gives each process its own.
+ */
+export const AS_HOSTS = {
+  ...{ NCCL_NET: 'Socket', NCCL_SOCKET_IFNAME: 'lo', NCCL_NET_PLUGIN: 'none' },
+  ...{ NCCL_IB_DISABLE: '1', NCCL_MNNVL_ENABLE: '0', NCCL_RAS_ENABLE: '0' },
+  NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --import=${new URL('host-id.js', import.meta.url).href}`,
+};
+
 /** Runs a world in a process of its own, so that a crash or a leak at its exit shows. Resolves to each rank's result. */
 export async function runWorld(module, mode, ranks, data, env = process.env) {
   const args = ['--disable-warning=TuttiWarning', beside('world.js'), module, mode, String(ranks), data];

@@ -120,7 +120,8 @@ export class Shapes {
     const siblings = declared.map((field) => field.name);
     for (const { name: member, type } of declared) {
       const note = this.notes.of(name, member);
-      if (note.role === 'hidden' || /^(reserved|pad|__ss_)/.test(member)) continue;
+      // A struct with nothing but such a member is opaque, as an IPC handle is, and its bytes are its value.
+      if (note.role === 'hidden' || (siblings.length > 1 && /^(reserved|pad|__ss_)/.test(member))) continue;
       const implied = this.implied(name, member, type, siblings);
       const shape = implied?.shape ?? this.of(type, note);
       if (shape === undefined || shape.kind === 'pointer') continue;

@@ -487,8 +487,8 @@ export const table: Table = {
       fields: [{ name: 'smCount', shape: { kind: 'record', name: 'CUexecAffinitySmCount' }, offset: 0 }],
     },
     CUexecAffinitySmCount: { size: 4, fields: [{ name: 'val', shape: { kind: 'number', type: 'u32' }, offset: 0 }] },
-    CUipcEventHandle: { size: 64, fields: [] },
-    CUipcMemHandle: { size: 64, fields: [] },
+    CUipcEventHandle: { size: 64, fields: [{ name: 'reserved', shape: { kind: 'bytes', length: 64 }, offset: 0 }] },
+    CUipcMemHandle: { size: 64, fields: [{ name: 'reserved', shape: { kind: 'bytes', length: 64 }, offset: 0 }] },
     CUDA_MEMCPY2D: {
       size: 128,
       fields: [
@@ -555,7 +555,10 @@ export const table: Table = {
         { name: 'usage', shape: { kind: 'number', type: 'u16' }, offset: 32 },
       ],
     },
-    CUmemPoolPtrExportData: { size: 64, fields: [] },
+    CUmemPoolPtrExportData: {
+      size: 64,
+      fields: [{ name: 'reserved', shape: { kind: 'bytes', length: 64 }, offset: 0 }],
+    },
     CUlaunchAttributeValue: {
       size: 64,
       union: true,

@@ -310,8 +310,13 @@ export interface CUexecAffinitySmCount {
   readonly val?: number;
 }
 
-export type CUipcEventHandle = Record<string, never>;
-export type CUipcMemHandle = Record<string, never>;
+export interface CUipcEventHandle {
+  readonly reserved?: Uint8Array;
+}
+
+export interface CUipcMemHandle {
+  readonly reserved?: Uint8Array;
+}
 
 export interface CUDA_MEMCPY2D {
   readonly srcXInBytes?: number | bigint;
@@ -363,7 +368,9 @@ export interface CUmemPoolProps {
   readonly usage?: number;
 }
 
-export type CUmemPoolPtrExportData = Record<string, never>;
+export interface CUmemPoolPtrExportData {
+  readonly reserved?: Uint8Array;
+}
 
 export interface CUlaunchAttributeValue {
   readonly accessPolicyWindow?: CUaccessPolicyWindow;
@@ -485,8 +492,13 @@ export interface CUexecAffinityParam_result {
   readonly param: CUexecAffinityParam_param_result;
 }
 
-export type CUipcEventHandle_result = Record<string, never>;
-export type CUipcMemHandle_result = Record<string, never>;
+export interface CUipcEventHandle_result {
+  readonly reserved: Uint8Array;
+}
+
+export interface CUipcMemHandle_result {
+  readonly reserved: Uint8Array;
+}
 
 export interface CUmemAllocationProp_result {
   readonly type: CUmemAllocationType;
@@ -495,7 +507,9 @@ export interface CUmemAllocationProp_result {
   readonly allocFlags: CUmemAllocationProp_allocFlags_result;
 }
 
-export type CUmemPoolPtrExportData_result = Record<string, never>;
+export interface CUmemPoolPtrExportData_result {
+  readonly reserved: Uint8Array;
+}
 
 export interface CUlaunchAttributeValue_result {
   readonly accessPolicyWindow?: CUaccessPolicyWindow_result;

@@ -1,12 +1,20 @@
-// allreduce RANKS ROUNDS BYTES...: NCCL's f32 allreduce called directly, with a thread for each GPU.
+// allreduce MODE RANKS ROUNDS BYTES...: NCCL's f32 allreduce called directly. MODE is `threads`, with one for each GPU,
+// or `processes`, which all take GPU 0 and which NCCL is made to take for hosts.
 // Prints the microseconds that one call takes, waited for, at each size.
 #include <cuda.h>
 #include <dlfcn.h>
 #include <nccl.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <new>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -31,14 +39,14 @@ static void* find(const char* name) {
     }                                                                                   \
   } while (0)
 
-static void run(int rank, int ranks, int rounds, ncclUniqueId id, const std::vector<size_t>& sizes) {
+static void run(int gpu, int rank, int ranks, int rounds, ncclUniqueId id, const std::vector<size_t>& sizes) {
   CUdevice device;
   CUcontext context;
   CUstream stream;
   ncclComm_t comm;
   ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
   CUdeviceptr data;
-  CALL(cuDeviceGet, &device, rank);
+  CALL(cuDeviceGet, &device, gpu);
   CALL(cuDevicePrimaryCtxRetain, &context, device);
   CALL(cuCtxPushCurrent, context);
   CALL(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
@@ -72,18 +80,56 @@ static void* load(const char* variable, const char* otherwise) {
   exit(1);
 }
 
-int main(int count, char** arguments) {
-  if (count < 4) return fprintf(stderr, "Usage: allreduce RANKS ROUNDS BYTES...\n"), 2;
+static void start_libraries() {
   libraries[0] = load("TUTTI_CUDA_LIBRARY", "libcuda.so.1");
   libraries[1] = load("TUTTI_NCCL_LIBRARY", "libnccl.so.2");
-  setenv("NCCL_SOCKET_IFNAME", "lo", 0);
-  const int ranks = atoi(arguments[1]), rounds = atoi(arguments[2]);
-  std::vector<size_t> sizes;
-  for (int i = 3; i < count; i++) sizes.push_back(atoll(arguments[i]));
-  ncclUniqueId id;
   CALL(cuInit, 0);
+}
+
+// CUDA does not survive a fork, so only the children start it.
+static int run_processes(int ranks, int rounds, const std::vector<size_t>& sizes) {
+  struct Shared {
+    ncclUniqueId id;
+    std::atomic<bool> has_id;
+  };
+  auto* shared =
+      new (mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) Shared{};
+  std::vector<pid_t> children;
+  for (int rank = 0; rank < ranks; rank++) {
+    const pid_t child = fork();
+    if (child < 0) break;
+    if (child > 0) {
+      children.push_back(child);
+      continue;
+    }
+    setenv("NCCL_HOSTID", ("tutti-" + std::to_string(getpid())).c_str(), 1);
+    start_libraries();
+    if (rank == 0) {
+      CALL(ncclGetUniqueId, &shared->id);
+      shared->has_id = true;
+    }
+    while (!shared->has_id) usleep(1000);
+    run(0, rank, ranks, rounds, shared->id, sizes);
+    exit(0);
+  }
+  // The others would wait for ever for one that has failed.
+  int status = int(children.size()) != ranks;
+  while (status == 0 && !children.empty()) std::erase(children, wait(&status));
+  for (pid_t child : children) kill(child, SIGKILL);
+  return status != 0;
+}
+
+int main(int count, char** arguments) {
+  if (count < 5) return fprintf(stderr, "Usage: allreduce threads|processes RANKS ROUNDS BYTES...\n"), 2;
+  setenv("NCCL_SOCKET_IFNAME", "lo", 0);
+  const int ranks = atoi(arguments[2]), rounds = atoi(arguments[3]);
+  std::vector<size_t> sizes;
+  for (int i = 4; i < count; i++) sizes.push_back(atoll(arguments[i]));
+  if (arguments[1] == std::string("processes")) return run_processes(ranks, rounds, sizes);
+  start_libraries();
+  ncclUniqueId id;
   CALL(ncclGetUniqueId, &id);
   std::vector<std::thread> threads;
-  for (int rank = 0; rank < ranks; rank++) threads.emplace_back(run, rank, ranks, rounds, id, sizes);
+  for (int rank = 0; rank < ranks; rank++) threads.emplace_back(run, rank, rank, ranks, rounds, id, sizes);
   for (auto& thread : threads) thread.join();
 }

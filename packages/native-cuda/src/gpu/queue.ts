@@ -1,22 +1,38 @@
 /**
- * The device's own stream, and the line for it. A copy from or to pageable memory may block the thread, so each goes
- * through pinned chunks. A long one then waits for chunks, and whatever was called after it must wait too.
+ * The device's own stream, and the queue of work that waits to go on it. Two things would block the thread in the driver,
+ * and wait here instead: a launch once the driver's queue is full, and a copy of pageable memory, which goes through
+ * pinned chunks as they come free.
  */
-import { copyBytes } from '@tutti/core/backend';
+import { copyBytes, type Extent } from '@tutti/core/backend';
+import { addressOf, bytesOf } from './allocation.js';
 import { Completion } from './completion.js';
+import type { Range } from './copier.js';
 import type { Gpu } from './gpu.js';
-import { Stream } from './stream.js';
+import { Stream, type Mark } from './stream.js';
 
 const CHUNK_BYTES = 2 ** 20;
 const CHUNKS = 8;
+/** Each piece of work is up to four launches, and the driver's queue holds about a thousand. */
+const MOST_ON_STREAM = 128;
+
+/** Stands for the work that the device had been given at some moment. */
+export interface Checkpoint {
+  /** How many pieces of work that was. */
+  readonly position: number;
+  /** Settles once all are on the stream, from when there is `reached`. */
+  readonly recorded: Completion;
+  reached?: Mark;
+}
 
 /** Puts work on the stream, and returns false if it has more to put there once a chunk is free. */
 type Enqueue = () => boolean | void;
 
-export class Lane {
+export class DeviceQueue {
   readonly stream: Stream;
   private readonly chunks: Uint8Array[];
-  private readonly line: { readonly enqueue: Enqueue; readonly enqueued: Completion }[] = [];
+  /** How many pieces of work it has been given. */
+  position = 0;
+  private readonly waiting: { readonly enqueue: Enqueue; readonly enqueued: (mark: Mark, error: unknown) => void }[] = [];
   private serving = false;
   /** The first failure of work that nobody waits for. Later work would build on it, so it fails too. */
   private broken: Error | undefined;
@@ -32,26 +48,32 @@ export class Lane {
   }
 
   get isEmpty(): boolean {
-    return this.line.length === 0;
-  }
-
-  /** Settles once the work is on the stream. */
-  inTurn(enqueue: Enqueue): Completion {
-    const enqueued = new Completion();
-    this.line.push({ enqueue, enqueued });
-    if (this.line.length === 1) this.serve();
-    return enqueued;
+    return this.waiting.length === 0;
   }
 
   post(enqueue: Enqueue): void {
-    this.inTurn(enqueue).finally((error) => (this.broken ??= error));
+    this.inTurn(enqueue, (_, error) => (this.broken ??= error as Error | undefined));
   }
 
   /** Settles once the stream has done the work, and all before it. */
   run(enqueue: Enqueue = () => {}): Completion {
     const done = new Completion();
-    this.inTurn(enqueue).finally((first) => this.stream.mark().finally((second) => done.settle(first ?? second)));
+    this.inTurn(enqueue, (mark, first) => mark.finally((second) => done.settle(first ?? second)));
     return done;
+  }
+
+  checkpoint(): Checkpoint {
+    const point: Checkpoint = { position: this.position, recorded: new Completion() };
+    this.inTurn(
+      () => {},
+      (mark, error) => ((point.reached = mark), point.recorded.settle(error)),
+    );
+    return point;
+  }
+
+  copy(pairs: readonly (readonly [Extent, Extent])[]): Completion {
+    const ranges = pairs.map(([from, to]): Range => [addressOf(from), addressOf(to), bytesOf(from)]);
+    return this.run(() => this.gpu.copier.copy(this.stream, ranges));
   }
 
   write(address: number, { buffer, byteOffset, byteLength }: ArrayBufferView): Completion {
@@ -93,18 +115,25 @@ export class Lane {
     });
   }
 
-  private serve(): void {
+  private inTurn(enqueue: Enqueue, enqueued: (mark: Mark, error: unknown) => void): void {
+    this.position++;
+    if (this.waiting.push({ enqueue, enqueued }) === 1) this.serve();
+  }
+
+  private readonly serve = (): void => {
     if (this.serving) return;
     this.serving = true;
-    while (this.line.length > 0) {
+    while (this.waiting.length > 0 && this.stream.depth < MOST_ON_STREAM) {
       let error: unknown = this.broken;
       try {
-        if (error === undefined && this.gpu.within(this.line[0].enqueue) === false) break;
+        if (error === undefined && this.gpu.within(this.waiting[0].enqueue) === false) break;
       } catch (thrown) {
         error = thrown;
       }
-      this.line.shift()!.enqueued.settle(error);
+      const mark = this.stream.mark();
+      mark.finally(this.serve);
+      this.waiting.shift()!.enqueued(mark, error);
     }
     this.serving = false;
-  }
+  };
 }
