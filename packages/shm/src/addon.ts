@@ -1,6 +1,5 @@
 /** The addon. It takes descriptors and lengths on trust, so nothing outside this package gets it. */
 import { existsSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { getSystemErrorName } from 'node:util';
 
@@ -28,7 +27,7 @@ export function loadAddon(): Addon {
   const path = PLACES.map(ownFile).find((one) => existsSync(one));
   try {
     if (path === undefined) throw new Error(`there is no prebuilt one for ${PLATFORM}`);
-    return createRequire(path)(path) as Addon;
+    return process.getBuiltinModule('node:module').createRequire(path)(path) as Addon;
   } catch (cause) {
     const advice = `Build it with CMake and a C++17 compiler: in ${ownFile('')}, run \`npm run build:addon\``;
     throw new Error(`the addon of @tutti/shm cannot be loaded: ${(cause as Error).message}. ${advice}`, { cause });
