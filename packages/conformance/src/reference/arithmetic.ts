@@ -26,8 +26,9 @@ export const opsOf = (dtype: DType): PlainOp[] => [
   'max',
   ...(INTEGERS.includes(dtype) ? (['and', 'or', 'xor'] as const) : (['avg'] as const)),
 ];
+const BITS = new Map(DTYPES.map((dtype) => [dtype, Number(/\d+/.exec(dtype))]));
 /** The width of an element. */
-export const bitsOf = (dtype: DType): number => Number(/\d+/.exec(dtype)![0]);
+export const bitsOf = (dtype: DType): number => BITS.get(dtype)!;
 
 interface Limits {
   readonly infinity?: boolean;

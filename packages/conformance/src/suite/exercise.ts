@@ -106,15 +106,17 @@ export const classOf = (array: TypedArray): ArrayClass => array.constructor as A
 
 const sum = (counts: number[]): number => counts.reduce((a, b) => a + b, 0);
 
-let recent = { key: '', ofRank: [] as Value[][] };
+type Periodic = (index: number) => Value;
 
-/** Most calls in a row share their data, so it is worked out once. */
-function inputsOf(dtype: DType, flavour: Flavour, salt: number): (rank: number, index: number) => Value {
-  const key = `${dtype} ${flavour} ${salt}`;
-  if (recent.key !== key) recent = { key, ofRank: [] };
-  const { ofRank } = recent;
-  return (rank, index) =>
-    ((ofRank[rank] ??= new Array<Value>(PERIOD))[index % PERIOD] ??= valueAt(dtype, flavour, salt, rank, index));
+const MOST_TABLES = 512;
+const tables = new Map<string, Value[]>();
+
+/** Most calls share their data and their results with a recent one, so each value is worked out once for its `key`. */
+function remembered(key: string, at: Periodic): Periodic {
+  if (tables.size >= MOST_TABLES) tables.clear();
+  const table = tables.get(key) ?? new Array<Value>(PERIOD);
+  tables.set(key, table);
+  return (index) => (table[index % PERIOD] ??= at(index));
 }
 
 /** A shortcut past comparing elements, which is slow in a loop that has seen every class of array. */
@@ -146,11 +148,15 @@ class Guarded {
 export function prepare(comm: Communicator, spec: Spec): Prepared {
   const { rank, size } = comm;
   const { collective, dtype = 'f32', op = 'sum', count, uneven, buffers = 'plain', place = 'out', offset = 1 } = spec;
-  const { flavour = 'mixed', salt = 0, algorithm, reproducible } = spec;
+  const { flavour = 'mixed', algorithm, reproducible } = spec;
   const { reduces, splits, joins, root: rooted } = COLLECTIVES[collective];
   const root = (spec.root ?? size - 1) % size;
   const ranks = ranksOf(comm);
-  let input = inputsOf(dtype, flavour, salt);
+  let { salt = 0 } = spec;
+  let inputs: Periodic[] = [];
+  const dataKey = (): string => `${dtype} ${flavour} ${salt}`;
+  const inputOf = (from: number): Periodic =>
+    (inputs[from] ??= remembered(`${dataKey()} ${from}`, (index) => valueAt(dtype, flavour, salt, from, index)));
 
   // The block that `from` has for `to`.
   const countOf = (from: number, to: number): number =>
@@ -171,7 +177,7 @@ export function prepare(comm: Communicator, spec: Spec): Prepared {
   let [data, out] = [held[0].array, held.at(-1)!.array];
   if (inPlace && joins && !splits) data = out.subarray(sum(recvCounts.slice(0, rank))).subarray(0, inLength);
   if (inPlace && splits && !joins) out = data.subarray(startIn(rank)).subarray(0, outLength);
-  fillPeriodic(data, 0, inLength, (i) => input(rank, i));
+  fillPeriodic(data, 0, inLength, inputOf(rank));
   let before = data.slice();
 
   const scalars = ranks.map((from) => (INTEGERS.includes(dtype) ? from + 2 : 0.3 * from - 0.7));
@@ -191,21 +197,18 @@ export function prepare(comm: Communicator, spec: Spec): Prepared {
   function expected(): TypedArray {
     const all = new (classOf(data))(outLength);
     const end = collective === 'scan' ? rank + 1 : collective === 'exclusiveScan' ? rank : size;
-    const folded = (i: number): Value =>
+    const folded = remembered(`${dataKey()} ${op} of ${end}`, (index) =>
       reduce(
         dtype,
         op,
-        ranks.slice(0, end).map((from) => input(from, startIn(from) + i)),
+        ranks.slice(0, end).map((from) => inputOf(from)(index)),
         scalars,
-      );
+      ),
+    );
     recvCounts.forEach((length, block) => {
       const from = joins ? block : root;
-      fillPeriodic(
-        all,
-        sum(recvCounts.slice(0, block)),
-        length,
-        reduces ? folded : (i) => input(from, startIn(from) + i),
-      );
+      const [source, start] = [reduces ? folded : inputOf(from), startIn(from)];
+      fillPeriodic(all, sum(recvCounts.slice(0, block)), length, (i) => source(start + i));
     });
     return all;
   }
@@ -236,8 +239,8 @@ export function prepare(comm: Communicator, spec: Spec): Prepared {
     options,
     verify,
     refill(newSalt) {
-      input = inputsOf(dtype, flavour, newSalt);
-      fillPeriodic(data, 0, inLength, (i) => input(rank, i));
+      [salt, inputs] = [newSalt, []];
+      fillPeriodic(data, 0, inLength, inputOf(rank));
       before = data.slice();
     },
     start: () => callByName(comm, collective, given, options),
