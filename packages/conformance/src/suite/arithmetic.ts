@@ -3,7 +3,7 @@ import { BF16Bits, customOp, decode, encode, type AlgorithmName, type Communicat
 import { DTYPES, NARROW, opsOf } from '../reference/arithmetic.js';
 import { exercise, callByName, type ArrayCollective } from './exercise.js';
 import { equal, ok, rejects, throws } from './expect.js';
-import { ranksOf, type Scenario, type Scenarios } from './scenario.js';
+import { foldingEverywhere, ranksOf, type Scenario, type Scenarios } from './scenario.js';
 
 /** Runs on the first `size` ranks, where the world has that many. */
 async function among(comm: Communicator, size: number, run: Scenario): Promise<void> {
@@ -167,7 +167,12 @@ export const arithmetic: Scenarios = {
       { name: 'fussy' },
     );
     if (comm.size === 1) return equal(await comm.allReduce(7, { op }), 7);
-    const error = await rejects(comm.allReduce(new Float64Array(4), { op }), 'ERR_ABORTED', 'fussy', 'no good');
+    const error = await rejects(
+      comm.allReduce(new Float64Array(4), { op, ...foldingEverywhere(comm) }),
+      'ERR_ABORTED',
+      'fussy',
+      'no good',
+    );
     equal(error.ranks, [thrower]);
     ok((error.cause === cause) === (comm.rank === thrower), 'the rank that threw has the cause');
   },

@@ -3,7 +3,7 @@ import { customOp, tensorDevice, type Communicator, type DeviceBuffer } from '@t
 import { plainDevice, toyLibrary } from '../reference/devices.js';
 import { equal, ok, rejects, throws } from './expect.js';
 import { exerciseAllOn, exerciseOn } from './on-device.js';
-import { ranksOf, type Scenarios } from './scenario.js';
+import { foldingEverywhere, ranksOf, type Scenarios } from './scenario.js';
 
 const ints = (length: number, at: (index: number) => number): Int32Array =>
   Int32Array.from({ length }, (_, i) => at(i));
@@ -26,7 +26,7 @@ export const devices: Scenarios = {
     await exerciseOn(comm, device, { ...spec, op: 'prod', dtype: 'i32' });
     await exerciseOn(comm, device, { ...spec, op: 'preMulSum', dtype: 'i32', sides: ['out'] });
     equal(counts.combined, 0);
-    await exerciseOn(comm, device, { ...spec, op: 'avg', flavour: 'exact' });
+    await exerciseOn(comm, device, { ...spec, op: 'avg', flavour: 'exact', ...foldingEverywhere(comm) });
     equal(counts.combined, comm.size - 1);
   },
 
@@ -47,7 +47,10 @@ export const devices: Scenarios = {
     );
 
     const last = customOp<Int32Array>((left, right) => left.set(right), { name: 'last', width: 2 });
-    equal(await device.read(await comm.allReduce(await upload(2), { op: last })), [size, 2 * size]);
+    equal(await device.read(await comm.allReduce(await upload(2), { op: last, ...foldingEverywhere(comm) })), [
+      size,
+      2 * size,
+    ]);
 
     const scalar = await upload(1);
     const op = comm.preMulSum(rank === 0 ? scalar : 2 * (rank + 1), 'i32');

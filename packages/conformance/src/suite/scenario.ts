@@ -1,5 +1,5 @@
 /** What scenarios are, and the small things that many of them need. */
-import type { Communicator } from '@tutti/core';
+import type { AlgorithmName, Communicator } from '@tutti/core';
 
 /** Every rank runs it at once, on a communicator of its own, which it may fail or close. */
 export type Scenario = (comm: Communicator) => Promise<void>;
@@ -20,6 +20,10 @@ export const ring = ({ rank, size }: Place): { to: number; from: number } => ({
 
 export const sharesHeap = (comm: Communicator): boolean =>
   comm.explain('allReduce', { dtype: 'f32', count: 2 ** 20 }).algorithm === 'shared-heap';
+
+/** For a scenario that needs every rank to fold in rank order. Past 16 ranks, the selection may take a tree instead. */
+export const foldingEverywhere = ({ size }: Place): { algorithm?: AlgorithmName } =>
+  size > 16 ? { algorithm: 'direct' } : {};
 
 /** An argument that the types forbid, passed on purpose to see it refused at run time. */
 export const illTyped = (value: unknown): never => value as never;
