@@ -79,7 +79,7 @@ export class LocalGroup implements Polled {
     return local;
   }
 
-  /** The local stays `active`, and NCCL is asked for errors, until its owner says otherwise. */
+  /** The rank stays `active`, and NCCL is asked for errors, until its owner says otherwise. */
   run(local: LocalRank, program: Program): Completion {
     if (this.released) return this.ended;
     const launched = (local.launched = new Completion());
@@ -90,7 +90,7 @@ export class LocalGroup implements Polled {
     return launched;
   }
 
-  /** The last to leave begins the end. Finalizing lets data that is still in NCCL's buffers reach the peers. */
+  /** Once every rank here has left, the communicators are finalized and destroyed. Finalizing lets data that is still in NCCL's buffers reach the peers. */
   leave(local: LocalRank): void {
     local.left = true;
     const ranks = [...this.ranks.values()];
@@ -230,7 +230,8 @@ export class LocalGroup implements Polled {
     group[0][0].gpu.within(() => {
       nccl.ncclGroupStart();
       try {
-        for (const [local, request] of group) local.comm = local.gpu.within(() => request.issue(local.comm)) ?? local.comm;
+        for (const [local, request] of group)
+          local.comm = local.gpu.within(() => request.issue(local.comm)) ?? local.comm;
       } catch (thrown) {
         attempt(nccl.ncclGroupEnd);
         throw thrown;

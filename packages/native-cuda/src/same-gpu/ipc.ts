@@ -69,8 +69,15 @@ export class Ipc {
     const [handle, offset] = place;
     const key = `${owner} ${handle}`;
     if (!this.imports.has(key)) {
-      const base = cuda.cuIpcOpenMemHandle({ reserved: Buffer.from(handle, 'base64') }, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
-      this.imports.set(key, { owner, address: Number(base), unmap: this.gpu.own(() => cuda.cuIpcCloseMemHandle(base)) });
+      const base = cuda.cuIpcOpenMemHandle(
+        { reserved: Buffer.from(handle, 'base64') },
+        CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS,
+      );
+      this.imports.set(key, {
+        owner,
+        address: Number(base),
+        unmap: this.gpu.own(() => cuda.cuIpcCloseMemHandle(base)),
+      });
     }
     return this.imports.get(key)!.address + offset;
   }
@@ -95,7 +102,8 @@ export class Ipc {
     let left = this.exports.size + 1;
     const count = (): void => void (--left === 0 && done.settle());
     for (const handle of [...this.exports.keys()]) this.recall(handle).finally(count);
-    whenNcclIdle(count);
+    if (this.imports.size === 0) count();
+    else whenNcclIdle(count);
     return done;
   }
 

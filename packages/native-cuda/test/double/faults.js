@@ -16,14 +16,16 @@ export default async function main(comm, fault) {
   await other.barrier();
   const [buffer, spare] = [device.alloc('f32', LENGTHS[fault]), comm.alloc('u8', 2 ** 16)];
   const op = comm.preMulSum(2, 'f32');
-  const handles = [comm.allReduce(buffer, { op, timeoutMs: fault === 'hang' ? 600 : 30_000 }), comm.barrier()];
+  const timeoutMs = fault === 'hang' ? 600 : 30_000;
+  // The second is launched behind the first, and the third only waits.
+  const handles = [comm.allReduce(buffer, { op, timeoutMs }), comm.allReduce(device.alloc('f32', 1)), comm.barrier()];
   const settled = Promise.allSettled(handles);
   if (LENGTHS[fault] === LENGTHS.hang) await sleep(150);
   // It must not be unpinned while a kernel waits.
   comm.free(spare);
   if (fault === 'kill' && rank === 1) process.kill(process.pid, 'SIGKILL');
   if (fault === 'exit' && rank === 1) process.exit(1);
-  const [{ reason }, second] = await settled;
+  const [{ reason }, ...later] = await settled;
   buffer.dispose();
   await op.dispose();
   const beside = fault === 'kill' || fault === 'exit' ? undefined : await sumOn(other);
@@ -31,5 +33,5 @@ export default async function main(comm, fault) {
   const after = await sumOn(next);
   await Promise.all([next.close(), other.close()]);
   const { code, ranks, message } = reason;
-  return { code, ranks, message, same: second.reason === reason, beside, after };
+  return { code, ranks, message, same: later.every((one) => one.reason === reason), beside, after };
 }

@@ -65,7 +65,7 @@ void launch(const std::vector<Call>& calls, std::shared_ptr<std::atomic<int>> of
     require(call.stream == calls[0].stream, "a group on several streams, which the double lacks");
   comm->kernels++, ++*of_thread;
   enqueue_reserved(calls[0].stream, [held = calls, comm, of_thread]() mutable {
-    transfer(held);
+    if (!comm->aborted) transfer(held);
     held.clear();
     --*of_thread, comm->kernels--;
   });
@@ -177,7 +177,8 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 
 ncclResult_t ncclGroupStart() {
   if (depth++ > 0) return ncclSuccess;
-  require(version() >= 22700 || !groups_in_progress || *groups_in_progress == 0, "before 2.27, a thread has one group at a time");
+  require(version() >= 22700 || !groups_in_progress || *groups_in_progress == 0,
+          "before 2.27, a thread has one group at a time");
   grouped = new std::vector<Call>;
   opened("NCCL groups", 1);
   return ncclSuccess;
