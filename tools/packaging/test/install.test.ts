@@ -7,7 +7,7 @@ import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { buildSite, openPage, serveSources, startChromium } from '../../conformance/browser/harness.js';
 import { PACKAGES, ROOT } from '../dist/packages.js';
 import { binOf, newProject, pack, printedOn, QUICKLY, run } from './projects.js';
-import { requires, testWith, UCX, ucxVersion } from '../../conformance/harness/needs.js';
+import { requires, SHM, testWith, UCX, ucxVersion } from '../../conformance/harness/needs.js';
 
 const BASIC = ['core', 'wasm-cpu', 'cli'];
 const ALL = PACKAGES.map(({ name }) => name);
@@ -112,6 +112,18 @@ describe('all the packages from npm, with no scripts and no compiler', () => {
   test('auto falls back where UCX is missing', async () => {
     const env = { ...withUcx(bare), TUTTI_UCX_LIBRARY: join(folder, 'absent.so') };
     expect(await runJob(folder, PROCESSES, env)).toBe(printedOn('wasm-cpu'));
+  });
+
+  testWith(...SHM)('processes share a heap by the prebuilt addon, in TypeScript and with no UCX', async () => {
+    writeFileSync(
+      join(folder, 'heap.ts'),
+      `import { init } from '@tutti/core';
+      const comm = await init({ backend: 'wasm-cpu' });
+      const sum: number = comm.allReduce(1).waitSync();
+      if (comm.rank === 0) console.log(sum, comm.selection.details.heap);`,
+    );
+    const command = [binOf('tutti', folder), 'run', '-n', '2', ...PROCESSES, 'heap.ts'];
+    expect(await run(folder, command, bare)).toBe('2 shared by 2 ranks\n');
   });
 
   test('every entry point can be imported, and compression finds its kernels', async () => {
