@@ -4,6 +4,7 @@ import { parseArgs } from 'node:util';
 import { launch } from '@tutti/core';
 import { JOBS } from './alone/jobs.js';
 import { scaling } from './alone/scaling.js';
+import { compareCalls } from './calls/calls.js';
 import { chart } from './chart.js';
 import { COLLECTIVES, compare, COMPARISONS, PATTERNS, type Request, type Row } from './compare/compare.js';
 import { compareHosts } from './compare/hosts.js';
@@ -11,6 +12,7 @@ import { compareOneSided } from './compare/one-sided.js';
 import { judgeHosts } from './model/hosts.js';
 import { judge } from './model/selection.js';
 import { comparePrograms } from './programs/programs.js';
+import { withoutSharedHeap } from './running.js';
 
 const USAGE = `Usage: npm run bench -- [NAME]... [--collective C] [--pattern step|repeat] [--sizes 8,1024] [--ranks 2] [--rounds 5] [--chart FILE]
 Beside Open MPI, MPICH and Gloo:  ${Object.keys(COMPARISONS).join(' ')} (the first is the default)
@@ -18,6 +20,7 @@ Beside Open MPI, MPICH and Gloo:  ${Object.keys(COMPARISONS).join(' ')} (the fir
   By step, calls change their arrays, lengths, ops and roots, and touch their data. By repeat, they do not.
 Beside MPI and plain loops:       programs
 Beside Open MPI on 2 hosts of 4:  hosts
+Beside Piscina and Tinypool:      calls
 Beside ucx_perftest:              one-sided
 Tutti alone:                      ${Object.keys(JOBS).join(' ')} scaling crossovers
 Computed, not timed:              model model-hosts
@@ -41,15 +44,8 @@ function positive(name: string, text: string, multiple = 1): number {
 
 async function alone(module: string, name: string, ranks: number): Promise<object[]> {
   const mode = name === 'bucketed' || name === 'crossovers' ? 'processes' : 'threads';
-  // Those among processes are about TCP.
-  process.env.TUTTI_SHARED_HEAP = '0';
-  try {
-    return (
-      await launch<object[]>(new URL(module, import.meta.url), { ranks, mode, backend: 'wasm-cpu', data: name })
-    )[0];
-  } finally {
-    delete process.env.TUTTI_SHARED_HEAP;
-  }
+  const options = { ranks, mode, backend: 'wasm-cpu', data: name } as const;
+  return (await withoutSharedHeap(() => launch<object[]>(new URL(module, import.meta.url), options)))[0];
 }
 
 function runnerOf(name: string, request: Request): () => Promise<object[]> {
@@ -58,6 +54,7 @@ function runnerOf(name: string, request: Request): () => Promise<object[]> {
   if (name === 'crossovers') return () => alone('./alone/crossovers.js', name, request.ranks);
   if (name === 'scaling') return () => scaling(request.ranks);
   if (name === 'programs') return () => comparePrograms(request.ranks, request.rounds);
+  if (name === 'calls') return () => compareCalls(request.rounds);
   if (name === 'hosts') return () => compareHosts(request);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
   if (name === 'model') return () => Promise.resolve([...judge(MODELLED.worlds, MODELLED.bytes)]);

@@ -34,3 +34,13 @@ export async function runAlone(
 
 export const median = (numbers: readonly number[]): number => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 export const rounded = (value: number): number => Number(value.toPrecision(3));
+
+/** Processes that `run` launches talk over TCP. */
+export async function withoutSharedHeap<T>(run: () => Promise<T>): Promise<T> {
+  process.env.TUTTI_SHARED_HEAP = '0';
+  try {
+    return await run();
+  } finally {
+    delete process.env.TUTTI_SHARED_HEAP;
+  }
+}

@@ -45,6 +45,13 @@ describe.each(['threads', 'processes'])('%s', (mode) => {
     expect((await run('histogram', 3, mode)).stdout.match(/\d+(?= #)/g).map(Number)).toEqual(counts);
   });
 
+  test('a hash table has the counts of one loop', async () => {
+    const counts = new Map();
+    for (let n = 0; n < 2_000_000; n++) counts.set((n * n) % 1000, (counts.get((n * n) % 1000) ?? 0) + 1);
+    const lines = `^${counts.size} endings.*\n000: ${counts.get(0)}\n376: ${counts.get(376)}\n999: 0\n$`;
+    expect((await run('hash-table', 3, mode)).stdout).toMatch(new RegExp(lines));
+  });
+
   test('sample sort leaves each key where one sort would', async () => {
     const sorted = Float64Array.from({ length: 750_000 }, (_, i) => Math.sin(i) ** 3).sort();
     const lines = (await run('sample-sort', 3, mode)).stdout.trim().split('\n').sort();
@@ -64,4 +71,22 @@ test("a Piscina pool's tasks count the 25,997 primes below 300,000", async () =>
     .match(/(?<=: ).*/g)
     .map((counts) => counts.split(' ').reduce((sum, count) => sum + Number(count), 0));
   expect([status, totals]).toEqual([0, [25_997, 25_997, 25_997]]);
+});
+
+test('the search service gives the hits of one scan, to many requests at once', async () => {
+  const { documentAt, DOCUMENTS, embed } = await import('../dist/search/corpus.js');
+  const server = node([example('search/server'), 0]);
+  const [{ port }] = await server.printed(1);
+  const get = (query) => fetch(`http://127.0.0.1:${port}/?${query}`);
+  const query = embed('golden violin');
+  const scores = Array.from({ length: DOCUMENTS }, (_, id) =>
+    embed(documentAt(id)).reduce((sum, x, d) => sum + query[d] * x, 0),
+  );
+  const best = [...scores.keys()].sort((a, b) => scores[b] - scores[a]).slice(0, 12);
+  const ks = [1, 12, 3, 7, 12, 2];
+  const answers = await Promise.all(ks.map(async (k) => (await get(`q=Golden+violin&k=${k}`)).json()));
+  expect(answers).toEqual(ks.map((k) => best.slice(0, k).map((id) => ({ text: documentAt(id), score: scores[id] }))));
+  expect((await get('q=x&k=0')).status).toBe(400);
+  server.child.kill('SIGTERM');
+  expect((await server.done).status).toBe(0);
 });

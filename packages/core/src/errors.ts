@@ -13,7 +13,8 @@ export type ErrorCode =
   | 'ERR_NATIVE'
   | 'ERR_NO_BACKEND'
   | 'ERR_RENDEZVOUS'
-  | 'ERR_NO_QUORUM';
+  | 'ERR_NO_QUORUM'
+  | 'ERR_REMOTE';
 
 /** Every error that Tutti throws or rejects with. */
 export class TuttiError extends Error {

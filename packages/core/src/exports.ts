@@ -1,5 +1,6 @@
 export { init, initAll, type InitOptions } from './start/init.js';
 export { launch, launchSettled, type LaunchOptions } from './start/launch.js';
+export { spawn } from './pool/spawn.js';
 export { createThreadGroup, type Ticket } from './start/ticket.js';
 export { customOp, type CustomOpOptions } from './ops/custom-op.js';
 export { decode, encode } from './data/narrow-floats.js';
@@ -31,3 +32,5 @@ export type { CustomOp, Op, ReduceOp } from './ops/reduction.js';
 export type { Handle } from './runtime/handle.js';
 export type { Selection } from './backend/selection.js';
 export type { AtomicOp, Window, WindowTarget } from './api/window-types.js';
+export type { Pool, SpawnOptions } from './pool/types.js';
+export type { Service } from './api/service-types.js';

@@ -13,3 +13,9 @@ export const MAX_WAITING_SENDS = 65_536;
 export const EAGER_CREDIT_BYTES = 2 ** 20;
 /** Posts to one window that have not started, and could not be merged with others. */
 export const MAX_WAITING_POSTS = 2 ** 19;
+/** A service's calls and posts from one rank to another that have not finished there, and their bytes. */
+export const MAX_UNFINISHED_CALLS = 2 ** 20;
+export const MAX_UNFINISHED_BYTES = 2 ** 26;
+/** A pool's calls that have not settled, and the bytes of their arguments. */
+export const MAX_POOL_CALLS = 65_536;
+export const MAX_POOL_BYTES = 2 ** 30;

@@ -5,6 +5,7 @@ import type { TraceFile } from './runtime/trace.js';
 import type { SharingPart } from './backend/parts.js';
 import type { Bootstrap } from './start/bootstrap.js';
 import type { LaunchPlan, RankOutcome } from './start/launch.js';
+import type { PoolEvents, PoolRanks } from './start/pool-ports.js';
 import type { Settings } from './start/settings.js';
 import type { Registration, TicketParts } from './start/ticket-parts.js';
 import type { Ticket } from './start/ticket.js';
@@ -34,5 +35,6 @@ export interface Platform {
   /** Finds the other processes. Resolves to nothing where neither the options nor a launcher speak of any. */
   joinProcesses(settings: Settings): Promise<Bootstrap | undefined>;
   launch(plan: LaunchPlan): Promise<RankOutcome[]>;
+  startPool(plan: LaunchPlan, events: PoolEvents): Promise<PoolRanks>;
   openTrace(folder: string, rank: number): TraceFile;
 }

@@ -2,6 +2,7 @@
 import type { Backend } from './backend/link.js';
 import { registerThread, makeThreadGroup } from './browser/group.js';
 import { launchWorkers } from './browser/launch.js';
+import { startPool } from './browser/pool.js';
 import { TuttiError } from './errors.js';
 import type { Platform } from './platform.js';
 
@@ -58,5 +59,6 @@ export const platform: Platform = {
   joinProcesses: ({ size = 1, rank = 0, rendezvous }) =>
     size > 1 || rank > 0 || rendezvous !== undefined ? needsNode('A world of processes') : Promise.resolve(undefined),
   launch: (plan) => launchWorkers(plan),
+  startPool: (plan, events) => startPool(plan, events),
   openTrace: () => needsNode('Tracing'),
 };

@@ -92,6 +92,32 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
     expect(await run({ job: 'ignores' })).toMatchObject({ code: 'ERR_MISMATCH' });
   });
 
+  test('a pool answers, fails one call at a time, and replaces a worker that has closed', async () => {
+    const outcomes = await page.evaluate(async () => {
+      const pool = await tutti.spawn(workers.pool, { ranks: 2, restarts: 1, data: 'shards' });
+      const failures = [pool.all.throwOn([1]), pool.with({ timeoutMs: 300 }).all.stall(), pool.any.sum(1)].map((call) =>
+        call.catch(describeError),
+      );
+      const outcomes = [await Promise.all(failures), await pool.all.scribble(new Float32Array(2 ** 20).fill(5))];
+      outcomes.push(await pool.all.dieOn(0).catch(describeError), await pool.all.whoAmI(), await pool.all.sum(1));
+      await pool.close();
+      const byUrl = await tutti.spawn(moduleOf('export const twice = (_, n) => 2 * n;'), { ranks: 1 });
+      return [...outcomes, await byUrl.any.twice(4).finally(() => byUrl.close())];
+    });
+    expect(outcomes).toMatchObject([
+      [
+        { code: 'ERR_REMOTE', ranks: [1], cause: 'boom 1' },
+        { code: 'ERR_TIMEOUT' },
+        { cause: expect.stringContaining('ERR_UNSUPPORTED') },
+      ],
+      [5, 6].map((first) => ({ first, last: 5, isOwn: true })),
+      { code: 'ERR_PEER_LOST', ranks: [0] },
+      [1, 2].map((setUps, rank) => ({ rank, setUps, data: 'shards' })),
+      [3, 3],
+      8,
+    ]);
+  });
+
   test('survivors of rank 0 shrink and go on', async () => {
     const outcomes = await page.evaluate(async () =>
       (await tutti.launchSettled(workers.jobs, { ranks: 3, data: { job: 'survives', victim: 0 } })).map(

@@ -11,12 +11,14 @@ import { installedProject, newProject, projectAt } from './projects.js';
 
 const SOURCES = {
   'main.js': `import { Worker, isMainThread, workerData } from 'node:worker_threads';
-    import { createThreadGroup, init, launch } from '@tutti/core';
+    import { createThreadGroup, init, launch, spawn } from '@tutti/core';
     const sum = async (comm) => (await comm.allReduce(comm.alloc('f32', 2 ** 22).fill(1)).finally(() => comm.close())).at(-1);
     async function main([self, job]) {
       const sums = [await sum(await init())];
       for (const mode of ['threads', 'processes'])
         for (const module of [job, 'plain-job.mjs']) sums.push(...(await launch(module, { ranks: 2, mode })));
+      const pool = await spawn(job, { ranks: 2 });
+      if ((await pool.all.count().finally(() => pool.close())).join() !== '2,2') throw new Error('The pool miscounts.');
       const start = (ticket) => new Worker(self, { workerData: { ticket }, transferList: ticket.transfer });
       sums.push(...(await Promise.all(createThreadGroup(2).map((ticket) => new Promise((done) => start(ticket).on('exit', done))))));
       console.log(sums.join());
@@ -25,6 +27,7 @@ const SOURCES = {
     else init(workerData).then(sum).then(process.exit);`,
   'job.js': `import { customOp, encode, F16Bits } from '@tutti/core';
     const plus = customOp((into, from) => void (into[0] += from[0]), { name: 'plus' });
+    export const count = (comm) => comm.allReduce(1);
     export default async (comm) => (await comm.allReduce(encode('f16', [1]))) instanceof F16Bits && (await comm.allReduce(Int8Array.of(2), { op: plus }))[0];`,
   'named.js': `import { init } from '@tutti/core';
     init({ backend: 'ucx' }).then((comm) => comm.close(console.log(comm.backend)), (error) => console.log(error.message));`,

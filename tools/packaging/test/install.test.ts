@@ -54,6 +54,39 @@ describe('core, wasm-cpu and cli from npm, with no scripts and no compiler', () 
     expect([await runJob(folder), await runJob(folder, PROCESSES)]).toEqual(Array(2).fill(printedOn('wasm-cpu')));
   });
 
+  test('run a typed pool and a service', async () => {
+    writeFileSync(
+      join(folder, 'shard.ts'),
+      `import type { Communicator, Service } from '@tutti/core';
+      let service: Service<{ rank(): number }>;
+      export default async (comm: Communicator) => void (service = await comm.service({ rank: () => comm.rank }));
+      export const ask = (_: Communicator, rank: number) => service.at(rank).rank();`,
+    );
+    writeFileSync(
+      join(folder, 'server.ts'),
+      `import { spawn } from '@tutti/core';
+      for (const mode of ['threads', 'processes'] as const) {
+        await using pool = await spawn<typeof import('./shard.js')>(new URL('./shard.ts', import.meta.url), { ranks: 2, mode });
+        const ranks: number[] = [await pool.at(0).ask(1), ...(await pool.all.ask(0))];
+        console.log(ranks.join());
+      }`,
+    );
+    const flags = [
+      '--module',
+      'nodenext',
+      '--target',
+      'es2022',
+      '--lib',
+      'esnext',
+      '--types',
+      'node',
+      '--typeRoots',
+      TYPES,
+    ];
+    await run(folder, [binOf('tsc'), '--noEmit', '--strict', '--skipLibCheck', ...flags, 'server.ts']);
+    expect(await run(folder, ['node', '--import', 'tsx', 'server.ts'], bare)).toBe('1,0,0\n1,0,0\n');
+  });
+
   test.each([22, 24])('run a job on Node %i', { timeout: 300_000 }, async (version) => {
     requires(`node ${version}`);
     const env = { PATH: dirname(need(`node ${version}`)) };

@@ -10,6 +10,7 @@ import { randomPrograms } from './random-programs.js';
 import { repeats } from './repeats.js';
 import type { Scenarios } from './scenario.js';
 import { sendRecv } from './send-recv.js';
+import { services } from './services.js';
 import { shortPath } from './short-path.js';
 import { windows } from './windows.js';
 
@@ -26,6 +27,7 @@ export const SCENARIOS: Scenarios = {
   ...randomPrograms,
   ...errors,
   ...windows,
+  ...services,
   ...devices,
   ...compression,
 };

@@ -23,6 +23,7 @@ import { broadcastObject, gatherObject } from './objects.js';
 import { kindOf } from './placement.js';
 import { recv, recvObject, send, sendObject } from './point-to-point.js';
 import { sendRecv } from './send-recv.js';
+import { openService } from './service.js';
 import { dup, split } from './split.js';
 import type * as api from './types.js';
 import { allGatherV, allToAllV } from './unknown-lengths.js';
@@ -145,6 +146,8 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
 }
 
 const SHRINK = optionNames();
+/** Set by the class, so that users see no such member. */
+let contextIn: (comm: object) => FullContext;
 
 class Communicator extends Collectives implements Record<keyof api.Communicator, unknown> {
   readonly localRank: number;
@@ -163,6 +166,10 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
     this.capabilities = Object.freeze({ ...context.link.capabilities });
     this.parentRanks = context.parentRanks;
     this.#context = context;
+  }
+
+  static {
+    contextIn = (comm): FullContext => (comm as Communicator).#context;
   }
 
   get error(): TuttiError | undefined {
@@ -193,6 +200,10 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
 
   window(dtype: unknown, length: unknown, options?: unknown): Result {
     return openWindow(this.#context, dtype, length, options);
+  }
+
+  service(handlers: unknown, options?: unknown): Result {
+    return openService(this.#context, handlers, options);
   }
 
   preMulSum(scalar: unknown, dtype: unknown): PreMulSum {
@@ -228,3 +239,5 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
 export function communicatorOf(context: FullContext): api.Communicator {
   return new Communicator(context) as unknown as api.Communicator;
 }
+
+export const contextOf = (comm: api.Communicator): FullContext => contextIn(comm);

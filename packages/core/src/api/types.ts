@@ -7,6 +7,8 @@ import type { Device, DeviceBuffer } from '../data/device.js';
 import type { ArrayOf, DType, TypedArray } from '../data/dtypes.js';
 import type { TuttiError } from '../errors.js';
 import type { Op, ReduceOp } from '../ops/reduction.js';
+import type { CallLimits } from '../rpc/answers.js';
+import type { Service } from './service-types.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Window } from './window-types.js';
 
@@ -260,6 +262,12 @@ export interface Communicator extends Collectives, AsyncDisposable {
 
   /** Memory that every rank can read, write and update atomically. Lengths may differ by rank. */
   window<D extends DType>(dtype: D, length: number, options?: CallOptions<never>): Handle<Window<D>>;
+
+  /** Functions that any rank can call on any other. Every rank gives the same names. */
+  service<Handlers extends object>(
+    handlers: Handlers,
+    options?: CallLimits & { label?: string },
+  ): Handle<Service<Handlers>>;
 
   /** An op that multiplies this rank's input by `scalar` before summing. */
   preMulSum<D extends DType>(scalar: number | bigint | DeviceBuffer<NoInfer<D>>, dtype: D): ReduceOp<D>;

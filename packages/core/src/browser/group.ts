@@ -36,9 +36,11 @@ function meshTickets(size: number): TicketParts[] {
   return makeTickets(size, (rank) => ({ threadTable: new ArrayBuffer(ThreadTable.bytes(size)), mesh: meshes[rank] }));
 }
 
+export const sharesMemory = (): boolean =>
+  typeof SharedArrayBuffer === 'function' && globalThis.crossOriginIsolated !== false;
+
 export function makeThreadGroup(size: number): TicketParts[] {
-  const shares = typeof SharedArrayBuffer === 'function' && globalThis.crossOriginIsolated !== false;
-  return shares ? sharingTickets(size) : meshTickets(size);
+  return sharesMemory() ? sharingTickets(size) : meshTickets(size);
 }
 
 export async function registerThread({ rank, threadTable, exitPort, mesh }: TicketParts): Promise<Registration> {

@@ -1,7 +1,8 @@
-/** `launch` in a browser: a Web Worker for each rank. */
+/** `launch` in a browser, and the Web Worker for each rank that it shares with `spawn`. */
 import { invalid, TuttiError } from '../errors.js';
 import type { LaunchPlan, RankOutcome } from '../start/launch.js';
 import { lostError, Outcomes } from '../start/outcomes.js';
+import type { Report } from '../start/reports.js';
 import { messageOf, show } from '../wording.js';
 import { makeThreadGroup } from './group.js';
 import { watchLock } from './liveness-lock.js';
@@ -10,31 +11,35 @@ import type { Greeting, WorkerAssignment, WorkerMessage } from './worker-message
 const KNOCK_MS = 10;
 const ANSWER_WITHIN_MS = 30_000;
 
-function newWorker(module: LaunchPlan['module']): Worker {
+export function newWorker(where: string, module: LaunchPlan['module']): Worker {
   // Written out in full, so that bundlers find the file.
   if (typeof module !== 'function') return new Worker(new URL('./rank-worker.js', import.meta.url), { type: 'module' });
   const worker = module();
   if (worker instanceof Worker) return worker;
-  throw invalid(`launch: the function \`module\` must return a new Worker, but returned ${show(worker)}.`);
+  throw invalid(`${where}: the function \`module\` must return a new Worker, but returned ${show(worker)}.`);
 }
 
-/** Hands the worker its port, and calls `ended` once its rank is over. Returns a function that ends it. */
-function supervise(
+interface Listeners {
+  take(rank: number, report: unknown): void;
+  /** The error says why a worker never started. */
+  ended(rank: number, error?: TuttiError): void;
+}
+
+/** Hands the worker its port. Returns a function that ends it. */
+export function supervise(
   rank: number,
   worker: Worker,
   { port1, port2 }: MessageChannel,
-  outcomes: Outcomes,
-  ended: () => void,
+  listeners: Listeners,
 ): () => void {
   let over = false;
-  const end = (error = lostError(rank, 'ended')): void => {
+  const end = (error?: TuttiError): void => {
     if (over) return;
     over = true;
     stopWaiting();
     worker.terminate();
     port1.close();
-    outcomes.ended(rank, error);
-    ended();
+    listeners.ended(rank, error);
   };
   const unstarted = (why: string): void =>
     end(new TuttiError('ERR_RENDEZVOUS', `the worker of rank ${rank} ${why}`, { ranks: [rank] }));
@@ -62,41 +67,52 @@ function supervise(
   worker.addEventListener('message', answered, { signal: waiting.signal });
   port1.onmessage = ({ data }: MessageEvent<WorkerMessage>): void => {
     if (data === 'done') end();
-    else if ('report' in data) outcomes.take(rank, data.report);
+    else if ('report' in data) listeners.take(rank, data.report);
     else watchLock(data.lock, () => end());
   };
   knock();
   return end;
 }
 
-/** Makes a channel for each rank and posts its assignment at once, so that `data` is cloned at the call of `launch`. */
-function assign({ module, ranks, data, backend, timeoutMs, heapBytes }: LaunchPlan): MessageChannel[] {
+/** Makes a rank's channel and posts its assignment at once, so that `data` is cloned at the call. */
+export function assign(
+  where: string,
+  { module, data, backend, timeoutMs, heapBytes }: LaunchPlan,
+  place: Pick<WorkerAssignment, 'rank' | 'ticket'>,
+): MessageChannel {
   const url = typeof module === 'function' ? undefined : new URL(module, globalThis.document?.baseURI ?? location.href);
-  return makeThreadGroup(ranks).map((ticket) => {
-    const channel = new MessageChannel();
-    const assignment: WorkerAssignment = { ticket, module: url?.href, data, backend, timeoutMs, heapBytes };
-    try {
-      channel.port1.postMessage(assignment, ticket.transfer as Transferable[]);
-    } catch (cause) {
-      throw invalid(`launch: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
-    }
-    return channel;
-  });
+  const channel = new MessageChannel();
+  const assignment: WorkerAssignment = { ...place, module: url?.href, data, backend, timeoutMs, heapBytes };
+  try {
+    channel.port1.postMessage(assignment, (place.ticket?.transfer ?? []) as Transferable[]);
+  } catch (cause) {
+    throw invalid(`${where}: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
+  }
+  return channel;
+}
+
+export function checkWorkers(where: string, { mode }: LaunchPlan): void {
+  if (mode === 'processes')
+    throw new TuttiError('ERR_UNSUPPORTED', `${where}: processes need Node. In a browser, ranks are threads.`);
+  if (typeof Worker === 'undefined')
+    throw new TuttiError('ERR_UNSUPPORTED', `${where}: there are no Web Workers here.`);
 }
 
 export async function launchWorkers(plan: LaunchPlan): Promise<RankOutcome[]> {
-  if (plan.mode === 'processes')
-    throw new TuttiError('ERR_UNSUPPORTED', 'launch: processes need Node. In a browser, ranks are threads.');
-  if (typeof Worker === 'undefined') throw new TuttiError('ERR_UNSUPPORTED', 'launch: there are no Web Workers here.');
+  checkWorkers('launch', plan);
   const ends: (() => void)[] = [];
   const stop = (): void => ends.forEach((end) => end());
   const outcomes = new Outcomes(plan.ranks, plan.keepGoing ? undefined : stop);
   const endings: Promise<void>[] = [];
   try {
-    const channels = assign(plan);
+    const channels = makeThreadGroup(plan.ranks).map((ticket, rank) => assign('launch', plan, { rank, ticket }));
     for (const [rank, channel] of channels.entries()) {
-      const worker = newWorker(plan.module);
-      const ending = new Promise<void>((ended) => ends.push(supervise(rank, worker, channel, outcomes, ended)));
+      const worker = newWorker('launch', plan.module);
+      const ending = new Promise<void>((resolve) => {
+        const take = (_: number, report: unknown): void => outcomes.take(rank, report as Report);
+        const ended = (_: number, error = lostError(rank, 'ended')): void => resolve(outcomes.ended(rank, error));
+        ends.push(supervise(rank, worker, channel, { take, ended }));
+      });
       endings.push(ending.then(() => channels.forEach(({ port1 }) => port1.postMessage(rank))));
     }
   } catch (cause) {

@@ -3,17 +3,17 @@ import { platform } from '#platform';
 import type { Communicator } from '../api/types.js';
 import { invalid, TuttiError } from '../errors.js';
 import type { InitOptions } from '../start/init.js';
-import { LaunchedRank } from '../start/launched-rank.js';
-import { mainOf, type RankFunction } from '../start/reports.js';
+import { LaunchedRank, refuseInit } from '../start/launched-rank.js';
+import type { ToRank } from '../start/pool-ports.js';
+import { mainOf } from '../start/reports.js';
 import { ThreadTable } from '../start/ticket-parts.js';
 import { messageOf, show } from '../wording.js';
 import { holdLock } from './liveness-lock.js';
 import type { Greeting, WorkerAssignment, WorkerMessage } from './worker-messages.js';
 
-async function importMain(url: string): Promise<RankFunction> {
-  let module: unknown;
+async function importModule(url: string): Promise<unknown> {
   try {
-    module = await import(/* @vite-ignore */ /* webpackIgnore: true */ url);
+    return await import(/* @vite-ignore */ /* webpackIgnore: true */ url);
   } catch (cause) {
     // Any other error is the module's own.
     if (!(cause instanceof TypeError && /module/i.test(cause.message))) throw cause;
@@ -24,26 +24,34 @@ async function importMain(url: string): Promise<RankFunction> {
       cause,
     );
   }
-  return mainOf(url.slice(0, 200), module);
 }
 
-async function serve(port: MessagePort, main: RankFunction | undefined): Promise<void> {
-  const send = (message: WorkerMessage): void => port.postMessage(message);
+async function serve(port: MessagePort, own: object | undefined): Promise<void> {
+  const send = (message: WorkerMessage, transfer: object[] = []): void =>
+    port.postMessage(message, transfer as Transferable[]);
   send({ lock: (await holdLock())?.name });
-  const { module, data, ...options } = await new Promise<WorkerAssignment>((resolve) => {
-    port.onmessage = (event: MessageEvent<WorkerAssignment>): void => resolve(event.data);
+  // A pool's messages that come while its module loads.
+  const early: ToRank[] = [];
+  const {
+    module,
+    data,
+    rank: number,
+    ...options
+  } = await new Promise<WorkerAssignment>((resolve) => {
+    port.onmessage = (event: MessageEvent<WorkerAssignment>): void => {
+      port.onmessage = ({ data: message }: MessageEvent<ToRank>): void => void early.push(message);
+      resolve(event.data);
+    };
   });
-  // A rank that ended before it joined never held the lock that its peers would watch.
-  const threadTable = new ThreadTable(options.ticket.threadTable);
-  port.onmessage = ({ data: ended }: MessageEvent<number>): void => {
-    if (threadTable.joins(ended) === 0) threadTable.markExited(ended);
-  };
-  // A later `init()` must not quietly give a world of one.
-  platform.launcherTicket = (): never => {
-    const advice = 'Use the communicator that its function is given, or a dup() of it.';
-    throw new TuttiError('ERR_UNSUPPORTED', `init: this worker is already a rank of a launch. ${advice}`);
-  };
-  const rank = new LaunchedRank(options.ticket.rank, (report) => send({ report }));
+  if (options.ticket !== undefined) {
+    // A rank that ended before it joined never held the lock that its peers would watch.
+    const threadTable = new ThreadTable(options.ticket.threadTable);
+    port.onmessage = ({ data: ended }: MessageEvent<number>): void => {
+      if (threadTable.joins(ended) === 0) threadTable.markExited(ended);
+    };
+  }
+  refuseInit('launch');
+  const rank = new LaunchedRank(number, (report) => send({ report }));
   // Two more turns of the event loop let an ignored failure surface, and the browser announce it.
   const done = (): void => void setTimeout(() => platform.defer(() => platform.defer(() => send('done'))));
   const uncaught = (event: Event, thrown: unknown): void => {
@@ -53,7 +61,22 @@ async function serve(port: MessagePort, main: RankFunction | undefined): Promise
   };
   addEventListener('error', (event) => uncaught(event, event.error ?? event.message));
   addEventListener('unhandledrejection', (event) => uncaught(event, event.reason));
-  await rank.run(async () => main ?? importMain(module!), data, options as InitOptions);
+  const load = (): Promise<unknown> => (own ? Promise.resolve(own) : importModule(module!));
+  if (options.ticket !== undefined) {
+    await rank.run(
+      async () => mainOf(module?.slice(0, 200) ?? 'the worker', await load()),
+      data,
+      options as InitOptions,
+    );
+  } else {
+    await rank.serve(load, data, {
+      send: (report, transfer) => send({ report }, transfer),
+      listen(receive): void {
+        port.onmessage = (event: MessageEvent<ToRank>): void => receive(event.data);
+        early.splice(0).forEach(receive);
+      },
+    });
+  }
   done();
 }
 
@@ -61,11 +84,16 @@ let listening = false;
 
 /**
  * Makes this Web Worker a rank of the `launch` that made it. `main` is called as a module's default export would be.
- * Without `main`, the worker imports the module whose URL was given to `launch`.
+ * Without `main`, the worker imports the module whose URL was given to `launch`. For `spawn`, `main` is an object with
+ * what the pool's module would export.
  */
-export function serveRank<Data>(main?: (comm: Communicator, data: Data) => unknown): void {
-  if (main !== undefined && typeof main !== 'function')
-    throw invalid(`serveRank: \`main\` must be a function of a communicator, but is ${show(main)}.`);
+export function serveRank<Data>(
+  main?: ((comm: Communicator, data: Data) => unknown) | Readonly<Record<string, unknown>>,
+): void {
+  if (main !== undefined && typeof main !== 'function' && (typeof main !== 'object' || main === null))
+    throw invalid(
+      `serveRank: \`main\` must be a function of a communicator, or an object of a pool's methods, but is ${show(main)}.`,
+    );
   if (!('DedicatedWorkerGlobalScope' in globalThis))
     throw new TuttiError('ERR_UNSUPPORTED', "serveRank belongs in a Web Worker's script, which `launch` starts.");
   if (listening) {
@@ -76,6 +104,6 @@ export function serveRank<Data>(main?: (comm: Communicator, data: Data) => unkno
   listening = true;
   addEventListener('message', ({ data }: MessageEvent<Greeting | null>) => {
     if (data?.tutti === 'knock') postMessage({ tutti: 'answer' } satisfies Greeting);
-    else if (data?.tutti === 'port') void serve(data.port, main as RankFunction | undefined);
+    else if (data?.tutti === 'port') void serve(data.port, typeof main === 'function' ? { default: main } : main);
   });
 }

@@ -1,4 +1,5 @@
 /** What `launch` and a Web Worker say to each other. */
+import type { FromRank } from '../start/pool-ports.js';
 import type { Report } from '../start/reports.js';
 import type { TicketParts } from '../start/ticket-parts.js';
 
@@ -8,9 +9,11 @@ import type { TicketParts } from '../start/ticket-parts.js';
  */
 export type Greeting = { readonly tutti: 'knock' | 'answer' } | { readonly tutti: 'port'; readonly port: MessagePort };
 
-/** The first message to a worker on its port. Each later one is the number of a rank that has ended. */
+/** The first message to a worker on its port. Each later one is the number of a rank that has ended, or is its pool's. */
 export interface WorkerAssignment {
-  readonly ticket: TicketParts;
+  readonly rank: number;
+  /** A pool's rank gets its tickets later. */
+  readonly ticket?: TicketParts;
   /** The URL to import, for a worker that has no function of its own. */
   readonly module: string | undefined;
   readonly data: unknown;
@@ -20,4 +23,4 @@ export interface WorkerAssignment {
 }
 
 /** First the name of the lock that the worker holds while it lives, and last that it may be terminated. */
-export type WorkerMessage = { readonly lock: string | undefined } | { readonly report: Report } | 'done';
+export type WorkerMessage = { readonly lock: string | undefined } | { readonly report: Report | FromRank } | 'done';

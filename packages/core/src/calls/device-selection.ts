@@ -15,7 +15,11 @@ const NO_ENGINE = { inlineBytes: -1, sharesHeap: false };
 const FOLDED_ONCE = 'each slice is folded on one device, so all ranks get the same bits';
 
 /** What moves device memory among these world ranks, if the host does not. */
-export function fabricAmong(link: DeviceLink | undefined, members: readonly number[], forced?: string): Fabric | undefined {
+export function fabricAmong(
+  link: DeviceLink | undefined,
+  members: readonly number[],
+  forced?: string,
+): Fabric | undefined {
   const fabric = link?.fabricAmong === undefined ? link?.fabric : link.fabricAmong(members);
   return forced !== undefined && fabric?.isComplete ? undefined : fabric;
 }

@@ -10,9 +10,8 @@ export function nameOfView(view: ArrayBufferView): string {
   return Object.keys(BITS).find((name) => view instanceof BITS[name]) ?? (view as Uint8Array)[Symbol.toStringTag];
 }
 
-/** A view of a copy of `bytes`. */
-export function viewNamed(name: string, bytes: Uint8Array): ArrayBufferView {
+export function viewNamed(name: string, buffer: ArrayBuffer): ArrayBufferView {
   const Class = STANDARD.test(name) ? (globalThis as unknown as typeof BITS)[name] : BITS[name];
   if (Class === undefined) throw new Error(`this runtime has no ${name}.`);
-  return new Class(new Uint8Array(bytes).buffer);
+  return new Class(buffer);
 }

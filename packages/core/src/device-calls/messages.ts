@@ -178,7 +178,8 @@ export function stageSend(
     const begin = (): boolean => {
       let returned = false;
       staged.isHeld = false;
-      if (data instanceof Region && offer === undefined) staged.copy(inChunks(data, 'load', 0, array), () => (post(), returned && serve()));
+      if (data instanceof Region && offer === undefined)
+        staged.copy(inChunks(data, 'load', 0, array), () => (post(), returned && serve()));
       else post();
       returned = true;
       return !reading;

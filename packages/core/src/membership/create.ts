@@ -1,16 +1,17 @@
 /** Makes a communicator of given members. `init`, `split`, `dup` and `shrink` differ only in how they agree on those. */
 import { Mailbox } from '../messages/mailbox.js';
 import { Context } from '../runtime/context.js';
-import type { Place } from '../runtime/notes.js';
+import { NoteKind, type Place } from '../runtime/notes.js';
+import { Registry } from '../runtime/registry.js';
 import type { Session } from '../runtime/session.js';
-import { OpenWindows } from '../windows/open-windows.js';
 import { Survivors } from './survivors.js';
 
 /** A context with the parts that stand above the runtime. */
 class FullContext extends Context {
   readonly mailbox: Mailbox = new Mailbox(this);
   readonly survivors: Survivors = new Survivors(this);
-  readonly windows: OpenWindows = new OpenWindows(this.notes);
+  readonly windows: Registry = new Registry(this.notes, [NoteKind.WindowRequest, NoteKind.WindowReply]);
+  readonly services: Registry = new Registry(this.notes, [NoteKind.ServiceBatch, NoteKind.ServiceCredit]);
 }
 
 export type { FullContext };

@@ -205,7 +205,8 @@ export class Mailbox implements Messages {
 
   private matchOffer(recv: Recv, envelope: Envelope): void {
     const bytes = envelope.bytes ?? new Uint8Array(OFFER_BYTES);
-    const done: Done = (error) => (error ? this.context.fail(error) : this.match(recv, openOffer(envelope, bytes), true));
+    const done: Done = (error) =>
+      error ? this.context.fail(error) : this.match(recv, openOffer(envelope, bytes), true);
     if (envelope.bytes === undefined) return this.carrier.fetch(envelope, bytes, done);
     this.carrier.repay(envelope.from, OFFER_BYTES);
     done();

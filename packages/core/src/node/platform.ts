@@ -59,6 +59,7 @@ export const platform: Platform = {
 
   joinProcesses: async (settings) => (await import('./rendezvous/join.js')).joinProcesses(settings),
   launch: async (plan) => (await import('./launch/launch-module.js')).launchModule(plan),
+  startPool: async (plan, events) => (await import('./launch/pool.js')).startPool(plan, events),
 };
 
 offerCopy(async () => (await import('../start/launched-rank.js')).LaunchedRank);

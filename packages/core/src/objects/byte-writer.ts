@@ -40,8 +40,17 @@ export class ByteWriter {
     for (let i = 0; i < 8; i++) piece[this.at++] = bytesOfDouble[i];
   }
 
+  get length(): number {
+    return this.total + this.at;
+  }
+
   bytes(bytes: Uint8Array): void {
     this.count(bytes.length);
+    this.raw(bytes);
+  }
+
+  /** Without their count. */
+  raw(bytes: Uint8Array): void {
     if (bytes.length < LONG_BYTES) {
       this.reserve(bytes.length).set(bytes, this.at);
       this.at += bytes.length;
@@ -91,10 +100,11 @@ export class ByteWriter {
     return true;
   }
 
-  finish(): Uint8Array {
+  /** `allocate` gives the memory for the whole, unless that is very short. */
+  finish(allocate = (bytes: number): Uint8Array => new Uint8Array(bytes)): Uint8Array {
     if (this.pieces.length === 0) return this.piece.slice(0, this.at);
     this.keep(this.piece.subarray(0, this.at));
-    const whole = new Uint8Array(this.total);
+    const whole = allocate(this.total);
     let at = 0;
     for (const piece of this.pieces) platform.copy(whole.subarray(at, (at += piece.length)), piece);
     return whole;

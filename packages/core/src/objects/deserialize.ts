@@ -22,12 +22,16 @@ function numbersIn({ buffer, byteOffset, length }: Uint8Array): number[] {
   return numbers;
 }
 
-class Reader {
-  private at = 0;
+export class Reader {
+  at = 0;
   private readonly objects: unknown[] = [];
   private readonly keys: string[] = [];
 
-  constructor(private readonly bytes: Uint8Array) {}
+  /** Out of shared memory, the platform's `copy` is many times faster than the default. */
+  constructor(
+    private readonly bytes: Uint8Array,
+    private readonly copy = (target: Uint8Array, source: Uint8Array): void => target.set(source),
+  ) {}
 
   /** Returns where the next `length` bytes start. */
   private skip(length: number): number {
@@ -36,7 +40,12 @@ class Reader {
     return at;
   }
 
-  private count(): number {
+  /** What follows has been written by another `Writer`, which numbers its objects and keys afresh. */
+  forget(): void {
+    if (this.objects.length > 0) this.objects.length = this.keys.length = 0;
+  }
+
+  count(): number {
     for (let count = 0, shift = 0; ; shift += 7) {
       const byte = this.bytes[this.skip(1)];
       count |= (byte & 0x7f) << shift;
@@ -46,6 +55,13 @@ class Reader {
 
   private part(): Uint8Array {
     return this.bytes.subarray(this.skip(this.count()), this.at);
+  }
+
+  private buffer(): ArrayBuffer {
+    const part = this.part();
+    const own = new Uint8Array(part.length);
+    this.copy(own, part);
+    return own.buffer;
   }
 
   value(): unknown {
@@ -113,9 +129,9 @@ class Reader {
         return set;
       }
       case Tag.VIEW:
-        return this.numbered(viewNamed(this.key(), this.part()));
+        return this.numbered(viewNamed(this.key(), this.buffer()));
       case Tag.BUFFER:
-        return this.numbered(new Uint8Array(this.part()).buffer);
+        return this.numbered(this.buffer());
       case Tag.DATE:
         return this.numbered(new Date(this.value() as number));
       case Tag.REGEXP:
@@ -170,3 +186,9 @@ class Reader {
 }
 
 export const deserialize = (bytes: Uint8Array): unknown => new Reader(bytes).value();
+
+/** Undoes `packThrown`. */
+export function unpackThrown(bytes: Uint8Array): unknown {
+  const { cause, fields } = deserialize(bytes) as { cause: unknown; fields?: object };
+  return fields === undefined ? cause : Object.assign(cause as object, fields);
+}

@@ -1,5 +1,6 @@
 import { checkObjectSize } from '../data/object-size.js';
 import { nameOfView } from '../data/view-classes.js';
+import { messageOf } from '../wording.js';
 import { ByteWriter } from './byte-writer.js';
 import { NUMBERED_KEYS, Tag } from './format.js';
 
@@ -33,7 +34,7 @@ function isNumbers(array: readonly unknown[]): array is number[] {
   return array.length >= MANY_NUMBERS;
 }
 
-class Writer {
+export class Writer {
   readonly out = new ByteWriter();
   private readonly numbers = [new Map<object, number>()];
   private objects = 0;
@@ -152,4 +153,16 @@ export function serialize(value: unknown): Uint8Array {
   const writer = new Writer();
   writer.value(value);
   return writer.out.finish();
+}
+
+/** What some code has thrown. A clone of an error keeps its message and stack, but not fields such as `code`. */
+export function packThrown(cause: unknown): Uint8Array {
+  for (const fields of [cause instanceof Error ? { ...cause, name: cause.name } : undefined, undefined]) {
+    try {
+      return serialize({ cause, fields });
+    } catch {
+      continue;
+    }
+  }
+  return serialize({ cause: messageOf(cause) });
 }

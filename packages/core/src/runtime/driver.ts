@@ -36,6 +36,7 @@ class Driver {
   private idleMs = 0;
   private heldBack: Deliverable[] = [];
   private deliveries = 0;
+  private tasks: (() => void)[] = [];
   private kicked = false;
   private turning = false;
 
@@ -85,6 +86,24 @@ class Driver {
     platform.afterMicrotasks(this.wasKicked);
   }
 
+  /**
+   * Runs a task once the program's own code has returned or is blocked in `waitSync`. A service's handlers go this way,
+   * since a note may arrive in the middle of any call, where the program does not expect its other code to run.
+   */
+  later(task: () => void): void {
+    this.tasks.push(task);
+    this.kick();
+  }
+
+  /** Returns whether there were any. */
+  private runTasks(): boolean {
+    const { tasks } = this;
+    if (tasks.length === 0) return false;
+    this.tasks = [];
+    for (const task of tasks) task();
+    return true;
+  }
+
   /** Polls once for `handle.done`, so that it shows what the progress thread has finished. */
   pollOnce({ link, session }: Context): void {
     if (link.capabilities.backgroundProgress && this.userDepth === 0 && session.poll()) this.kick();
@@ -106,7 +125,9 @@ class Driver {
 
   private readonly wasKicked = (): void => {
     this.kicked = false;
-    if (this.heldBack.length > 0 || this.waiter() === undefined) return this.afterTurn();
+    // Tasks ask for more polling, and would otherwise never let the event loop turn.
+    if (this.tasks.length > 0 && this.turning) return;
+    if (this.heldBack.length > 0 || (this.tasks.length === 0 && this.waiter() === undefined)) return this.afterTurn();
     this.movedAt = NaN;
     this.idleMs = 0;
     this.run();
@@ -119,6 +140,7 @@ class Driver {
     const progress = this.waiter()?.link.progress;
     for (let startedAt = NaN, isArmed = false; ;) {
       const moved = this.poll(isArmed ? 1 : spinCountOf(progress, this.idleMs));
+      if (this.runTasks()) return platform.now() > this.turnAt ? this.afterTurn() : this.kick();
       // A handle has settled: let the code that awaits it run before polling on.
       if (this.deliveries !== deliveries) return this.kick();
       if (isArmed && !moved) break;
@@ -138,7 +160,7 @@ class Driver {
     if (this.userDepth > 0) {
       throw new TuttiError(
         'ERR_UNSUPPORTED',
-        'waitSync: nothing advances inside a custom op or the body of `compose`. There, yield the handle.',
+        "waitSync: nothing advances inside a custom op, a service's handler or the body of `compose`. Await the handle, or in `compose` yield it.",
       );
     }
     this.blocks++;
@@ -153,7 +175,8 @@ class Driver {
   private block(operation: { readonly settled: boolean }, own: Session): void {
     const progress = own.link.progress!;
     for (let movedAt = NaN, spinCount = spinCountOf(progress), isArmed = false; ;) {
-      const moved = this.poll(spinCount);
+      const polled = this.poll(spinCount);
+      const moved = this.runTasks() || polled;
       if (operation.settled) return;
       const now = platform.now();
       let wakeAt = Infinity;
@@ -164,7 +187,7 @@ class Driver {
       }
       if (operation.settled) return;
       movedAt = moved ? now : movedAt || now;
-      if (isArmed && !moved) progress.block(Math.max(0, wakeAt - now));
+      if (isArmed && !moved && this.tasks.length === 0) progress.block(Math.max(0, wakeAt - now));
       isArmed = !moved && !keepPolling(progress, now - movedAt);
       spinCount = isArmed ? 1 : spinCountOf(progress, now - movedAt);
       if (isArmed) this.arm();

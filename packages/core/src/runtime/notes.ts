@@ -16,6 +16,10 @@ export enum NoteKind {
   WindowReply,
   /** JSON from one rank's device to another's. It belongs to no communicator. */
   Device,
+  /** Part of a batch of a service's records: the service, nothing, and the whole batch's length. */
+  ServiceBatch,
+  /** The sender has finished more of the receiver's records: the service, their count and their bytes. */
+  ServiceCredit,
 }
 
 /** A note starts with its kind, the sender's number for the communicator, and three numbers that the kind defines. */

@@ -7,7 +7,16 @@ import type { Device } from '../data/device.js';
 import { HostDevice } from '../device/host-device.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
-import { NoteKind, readControl, readNote, writeControl, writeHead, type Control, type Note, type Place } from './notes.js';
+import {
+  NoteKind,
+  readControl,
+  readNote,
+  writeControl,
+  writeHead,
+  type Control,
+  type Note,
+  type Place,
+} from './notes.js';
 import type { Trace } from './trace.js';
 
 /**
@@ -71,6 +80,10 @@ export class Session implements LinkEvents {
     driver.kick();
     this.replay(context.id);
     for (const [rank, departure] of this.departures) context.peers.gone(rank, departure);
+  }
+
+  openContexts(): Context[] {
+    return [...this.contexts.values()];
   }
 
   abandon({ context }: Place): void {

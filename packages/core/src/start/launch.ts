@@ -33,20 +33,27 @@ export interface LaunchPlan extends LaunchOptions {
 export type RankOutcome =
   { readonly value: unknown; readonly error?: undefined } | { readonly error: TuttiError; readonly first: boolean };
 
-const KNOWN = new Set(['ranks', 'mode', 'backend', 'data', 'timeoutMs', 'heapBytes']);
+export const LAUNCH_OPTIONS: ReadonlySet<string> = new Set([
+  'ranks',
+  'mode',
+  'backend',
+  'data',
+  'timeoutMs',
+  'heapBytes',
+]);
 
 /** The native backends are made for processes. */
 export function defaultMode(backend = variable('TUTTI_BACKEND')): 'threads' | 'processes' {
   return /^(ucx|cuda)\b/i.test(backend ?? '') ? 'processes' : 'threads';
 }
 
-function planOf(where: string, module: unknown, given: unknown, keepGoing: boolean): LaunchPlan {
+export function planOf(where: string, module: unknown, given: unknown, keepGoing: boolean): LaunchPlan {
   if (typeof module !== 'string' && typeof module !== 'function' && !(module instanceof URL)) {
     throw invalid(
       `${where}: \`module\` must be a URL or a path, such as new URL('./job.js', import.meta.url), but is ${show(module)}.`,
     );
   }
-  const options = checkOptions(where, given, KNOWN);
+  const options = checkOptions(where, given, LAUNCH_OPTIONS);
   const backend = options.backend === undefined ? undefined : checkString(where, 'backend', options.backend);
   backendsOf(where, backend);
   return {

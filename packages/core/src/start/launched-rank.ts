@@ -1,26 +1,24 @@
 /** A rank under `launch`: it joins, calls the job's function, closes and reports. */
+import { platform } from '#platform';
 import { serialize as serializeResult } from '../api/objects.js';
 import type { Communicator } from '../api/types.js';
-import { toRecord, type TuttiError } from '../errors.js';
-import { serialize } from '../objects/serialize.js';
-import { messageOf } from '../wording.js';
+import { toRecord, TuttiError } from '../errors.js';
+import { packThrown } from '../objects/serialize.js';
 import { init, type InitOptions } from './init.js';
-import { errorFrom, type RankFunction, type Report } from './reports.js';
-
-/** A clone of an error keeps its message and stack, but not fields such as `code`. */
-function packCause(cause: unknown): Uint8Array {
-  for (const fields of [cause instanceof Error ? { ...cause, name: cause.name } : undefined, undefined]) {
-    try {
-      return serialize({ cause, fields });
-    } catch {
-      continue;
-    }
-  }
-  return serialize({ cause: messageOf(cause) });
-}
+import type { PoolPort } from './pool-ports.js';
+import { PoolRank } from './pool-rank.js';
+import { errorFrom, methodsOf, type RankFunction, type Report } from './reports.js';
 
 function reportOf(error: TuttiError): Report {
-  return { error: toRecord(error), stack: error.stack, cause: packCause(error.cause) };
+  return { error: toRecord(error), stack: error.stack, cause: packThrown(error.cause) };
+}
+
+/** A later `init()` in this thread must not wait for ranks that never come, or quietly give a world of one. */
+export function refuseInit(of: 'launch' | 'pool'): void {
+  platform.launcherTicket = (): never => {
+    const advice = 'Use the communicator that its function is given, or a dup() of it.';
+    throw new TuttiError('ERR_UNSUPPORTED', `init: this worker is already a rank of a ${of}. ${advice}`);
+  };
 }
 
 export class LaunchedRank {
@@ -40,6 +38,17 @@ export class LaunchedRank {
       // A buffer that an ignored operation still writes is copied only once that has ended.
       await this.comm.close();
       await this.send({ value: serializeResult(`launch: the result of rank ${this.rank}`, result) });
+    } catch (thrown) {
+      await this.fail(thrown);
+    }
+  }
+
+  /** As a rank of a pool. */
+  async serve(load: () => Promise<unknown>, data: unknown, port: PoolPort): Promise<void> {
+    refuseInit('pool');
+    try {
+      const { methods, setUp } = methodsOf(await load());
+      await new PoolRank(port, methods, setUp, data).serve();
     } catch (thrown) {
       await this.fail(thrown);
     }

@@ -11,8 +11,8 @@ function blamesOthers([rank, { code, ranks }]: [number, TuttiError]): boolean {
   return ['ERR_ABORTED', 'ERR_PEER_LOST', 'ERR_RENDEZVOUS'].includes(code) && ranks.length > 0 && !ranks.includes(rank);
 }
 
-export function lostError(rank: number, how: string): TuttiError {
-  return new TuttiError('ERR_PEER_LOST', `rank ${rank} ${how} before its function returned.`, { ranks: [rank] });
+export function lostError(rank: number, how: string, when = ' before its function returned'): TuttiError {
+  return new TuttiError('ERR_PEER_LOST', `rank ${rank} ${how}${when}.`, { ranks: [rank] });
 }
 
 export class Outcomes {

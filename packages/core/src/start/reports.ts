@@ -1,7 +1,7 @@
 /** What `launch` and its ranks tell each other. */
 import type { Communicator } from '../api/types.js';
 import { fromRecord, invalid, TuttiError, type ErrorRecord } from '../errors.js';
-import { deserialize } from '../objects/deserialize.js';
+import { unpackThrown } from '../objects/deserialize.js';
 import { messageOf, show } from '../wording.js';
 
 export type RankFunction = (comm: Communicator, data: unknown) => unknown;
@@ -9,6 +9,7 @@ export type RankFunction = (comm: Communicator, data: unknown) => unknown;
 export interface Assignment {
   readonly module: string;
   readonly data: unknown;
+  readonly isPool: boolean;
 }
 
 /** The serialised result, or an error with its serialised cause. */
@@ -23,13 +24,23 @@ export function mainOf(url: string, module: unknown): RankFunction {
   throw invalid(`launch: the default export of ${url} must be a function, but is ${show(main)}.`);
 }
 
+/** A pool's module: the object that has its methods, and its default export. */
+export function methodsOf(module: unknown): { methods: object; setUp: RankFunction | undefined } {
+  const whole = module as { default?: unknown };
+  // CommonJS is itself the default export.
+  const isCommonJs = typeof whole.default === 'object' && whole.default !== null;
+  const methods = isCommonJs ? { ...whole, default: undefined, ...(whole.default as object) } : whole;
+  if (methods.default === undefined || typeof methods.default === 'function')
+    return { methods, setUp: methods.default as RankFunction | undefined };
+  throw invalid(`spawn: the module's default export must be a function or absent, but is ${show(methods.default)}.`);
+}
+
 export function errorFrom(rank: number, thrown: unknown): TuttiError {
   if (thrown instanceof TuttiError) return thrown;
   return new TuttiError('ERR_ABORTED', `rank ${rank} threw: ${messageOf(thrown)}`, { ranks: [rank], cause: thrown });
 }
 
 export function errorOf(report: Extract<Report, { error: unknown }>): TuttiError {
-  const { cause, fields } = deserialize(report.cause) as { cause: unknown; fields?: object };
-  const error = fromRecord(report.error, fields === undefined ? cause : Object.assign(cause as object, fields));
+  const error = fromRecord(report.error, unpackThrown(report.cause));
   return Object.assign(error, { stack: report.stack ?? error.stack });
 }

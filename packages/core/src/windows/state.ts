@@ -12,12 +12,12 @@ import type { Failure, Handle } from '../runtime/handle.js';
 import { NoteKind, type Note } from '../runtime/notes.js';
 import type { Scope } from '../runtime/operation.js';
 import type { Attachment } from '../runtime/parts.js';
+import type { Registry } from '../runtime/registry.js';
 import { nameRanks } from '../wording.js';
 import { AccessQueue } from './access-queue.js';
 import { Access } from './access.js';
 import { CellType, type Bits, type Update } from './cells.js';
 import { MessageCarrier, Server } from './messages.js';
-import type { OpenWindows } from './open-windows.js';
 import { RemoteCarrier } from './remote-carrier.js';
 
 /** One rank's part of a window: memory that this thread can touch, or else a queue of accesses to it. */
@@ -54,7 +54,7 @@ export class WindowState implements Attachment {
 
   constructor(
     readonly context: Context,
-    private readonly windows: OpenWindows,
+    private readonly windows: Registry,
     readonly type: ElementType,
     length: number,
   ) {

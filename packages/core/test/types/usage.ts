@@ -6,6 +6,8 @@ import {
   encode,
   init,
   launch,
+  spawn,
+  type Communicator,
   type BF16Bits,
   type DeviceBuffer,
   type Handle,
@@ -95,3 +97,33 @@ is<void>()(await comm.send(floats, { to: edge }));
 comm.sendRecv(floats, floats, { to: 0 });
 // @ts-expect-error only its receive takes any tag
 comm.sendRecv(floats, floats, { to: 0, from: 0, tag: 'any' });
+
+interface Shard {
+  default(comm: Communicator, data: string): void;
+  search(comm: Communicator, query: Float32Array, k?: number): Promise<number[]>;
+  count(): number;
+  version: string;
+}
+const pool = await spawn<Shard>('shard.js', { ranks: 2, restarts: 1 });
+is<number[][]>()(await pool.all.search(floats, 3));
+is<number[]>()(await pool.with({ timeoutMs: 5 }).any.search(floats));
+is<number>()(await pool.at(1).count());
+// @ts-expect-error no such method
+pool.all.find(floats);
+// @ts-expect-error the set-up is no method
+pool.all.default('data');
+// @ts-expect-error nor is a constant
+pool.any.version();
+// @ts-expect-error the query has another class
+pool.any.search(ints, 3);
+// @ts-expect-error the caller passes no communicator
+pool.all.search(comm, floats, 3);
+
+const service = await comm.service({ add: (key: string, n: number) => Promise.resolve(key.length + n), total: 0 });
+is<Handle<number>>()(service.at(1).add('a', 1));
+is<number[]>()(await service.with({ timeoutMs: 5 }).all.add('a', 1));
+is<void>()(service.post(1).add('a', 1));
+// @ts-expect-error no such handler
+service.all.total();
+// @ts-expect-error an argument is missing
+service.post(0).add('a');

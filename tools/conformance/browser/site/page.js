@@ -10,6 +10,7 @@ Object.assign(globalThis, {
   workers: {
     suite: () => new Worker(new URL('./suite-worker.js', import.meta.url), { type: 'module' }),
     jobs: () => new Worker(new URL('./jobs-worker.js', import.meta.url), { type: 'module' }),
+    pool: () => new Worker(new URL('./pool-worker.js', import.meta.url), { type: 'module' }),
     own: () => new Worker(new URL('./own-worker.js', import.meta.url), { type: 'module' }),
   },
   moduleOf: (source) => URL.createObjectURL(new Blob([source], { type: 'text/javascript' })),

@@ -1,4 +1,5 @@
 /** The ranks of one job on this host, as threads or as processes. */
+import type { InitOptions } from '../../start/init.js';
 import { findLoader, isTsxFlag, type Loader } from './find-loader.js';
 import { inheritedFlags, PRELUDE_FLAG } from './flags.js';
 import type { Output, Terminals } from './output.js';
@@ -18,7 +19,7 @@ export interface JobSpec {
   readonly nodes?: { readonly count: number; readonly index: number };
   readonly rendezvous?: string;
   /** Under `launch`: the program that ranks run in place of `script`, as a file or as CommonJS, and what it is given. */
-  readonly launched?: { readonly program: URL | string; readonly assignment: unknown };
+  readonly launched?: { readonly program: URL | string; readonly assignment: unknown; readonly isPool: boolean };
   readonly output: Output;
   /** How long a process that has been stopped may take to end. 30 s by default. */
   readonly graceMs?: number;
@@ -49,6 +50,12 @@ export interface Job {
   interrupt(signal: NodeJS.Signals): void;
   /** Passes a signal on to ranks that are processes. */
   signal(signal: NodeJS.Signals): void;
+  /** From within `exited`: starts a new rank in that one's place, unless the job is being stopped. */
+  replace(rank: number): void;
+  /** For a pool's ranks, as `PoolRanks` describes them. */
+  readonly send: (rank: number, message: unknown, transfer: object[]) => void;
+  readonly poll?: () => boolean;
+  readonly regroup: () => InitOptions[];
 }
 
 /** What a rank learns before its program starts, as JSON in TUTTI_LAUNCHER_SETUP. */

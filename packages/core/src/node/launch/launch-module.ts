@@ -1,4 +1,4 @@
-/** `launch` in Node. */
+/** `launch` in Node, and the start of a module's ranks that it shares with `spawn`. */
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
@@ -9,47 +9,55 @@ import { errorFrom, type Assignment, type Report } from '../../start/reports.js'
 import { messageOf, nameRanks } from '../../wording.js';
 import { INSTALLED_AT } from '../installed.js';
 import { untilEnded } from './host-signals.js';
-import { startJob, type Exit, type Job } from './job.js';
+import { startJob, type Exit, type Job, type JobSpec } from './job.js';
 import { Output } from './output.js';
 
 /** A bundle has no file for a rank to start from, so `wasm-cpu` holds that program as text, with all that it needs. */
-async function rankProgram(): Promise<URL | string> {
+async function rankProgram(where: string): Promise<URL | string> {
   if (INSTALLED_AT !== undefined) return new URL('rank-module.js', INSTALLED_AT);
   try {
     // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion -- that package is built after this one
     const { rankModule } = (await import('@tutti/wasm-cpu/standalone' as string)) as { rankModule: string };
     return process.getBuiltinModule('node:zlib').brotliDecompressSync(Buffer.from(rankModule, 'base64')).toString();
   } catch (cause) {
-    throw new TuttiError('ERR_NO_BACKEND', 'launch: @tutti/wasm-cpu was not installed when this program was bundled.', {
-      cause,
-    });
+    throw new TuttiError(
+      'ERR_NO_BACKEND',
+      `${where}: @tutti/wasm-cpu was not installed when this program was bundled.`,
+      {
+        cause,
+      },
+    );
   }
 }
 
-function urlOf(module: LaunchPlan['module']): string {
+function urlOf(where: string, module: LaunchPlan['module']): string {
   if (typeof module === 'function') {
     throw new TuttiError(
       'ERR_UNSUPPORTED',
-      "launch: a function that makes a Web Worker is for browsers. Here, pass the URL of the job's module.",
+      `${where}: a function that makes a Web Worker is for browsers. Here, pass the URL of the job's module.`,
     );
   }
   const url = typeof module === 'string' && !/^(file|data):/.test(module) ? pathToFileURL(module) : new URL(module);
   if (url.protocol !== 'file:' || existsSync(url)) return url.href;
   throw invalid(
-    `launch: \`module\` names ${fileURLToPath(url)}, which does not exist. A relative path starts at the working directory.`,
+    `${where}: \`module\` names ${fileURLToPath(url)}, which does not exist. A relative path starts at the working directory.`,
   );
 }
 
-function exitError(rank: number, { code, signal, error }: Exit): TuttiError {
+export function exitError(rank: number, { code, signal, error }: Exit, when?: string): TuttiError {
   if (error !== undefined) return errorFrom(rank, error);
-  return lostError(rank, signal ? `was killed by ${signal}` : `ended with code ${code}`);
+  return lostError(rank, signal ? `was killed by ${signal}` : `ended with code ${code}`, when);
 }
 
-export async function launchModule(plan: LaunchPlan): Promise<RankOutcome[]> {
+/** `ended` resolves once every rank has, and their output is flushed. */
+export async function startModule(
+  where: 'launch' | 'spawn',
+  plan: LaunchPlan,
+  listeners: Pick<JobSpec, 'report' | 'exited' | 'graceMs'>,
+): Promise<{ job: Job; ended: Promise<void> }> {
   const { ranks, mode, backend, data, timeoutMs, heapBytes } = plan;
-  const assignment: Assignment = { module: urlOf(plan.module), data };
-  const [program, output] = [await rankProgram(), new Output()];
-  const outcomes = new Outcomes(ranks, plan.keepGoing ? undefined : (): void => job.stop());
+  const assignment: Assignment = { module: urlOf(where, plan.module), data, isPool: where === 'spawn' };
+  const [program, output] = [await rankProgram(where), new Output()];
   let job: Job;
   try {
     job = startJob({
@@ -57,21 +65,28 @@ export async function launchModule(plan: LaunchPlan): Promise<RankOutcome[]> {
       args: [],
       ranks,
       mode,
-      launched: { program, assignment },
+      launched: { program, assignment, isPool: assignment.isPool },
       env: {
         ...(backend && { TUTTI_BACKEND: backend }),
         ...(timeoutMs && { TUTTI_TIMEOUT_MS: String(timeoutMs) }),
         ...(heapBytes && { TUTTI_HEAP_BYTES: String(heapBytes) }),
       },
       output,
-      killed: (left) => output.say(`launch: killed ${nameRanks(left)}, which did not end when the job was stopped`),
-      report: (rank, report) => outcomes.take(rank, report as Report),
-      exited: (rank, exit) => outcomes.ended(rank, exitError(rank, exit)),
+      killed: (left) => output.say(`${where}: killed ${nameRanks(left)}, which did not end when the job was stopped`),
+      ...listeners,
     });
   } catch (cause) {
-    throw invalid(`launch: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
+    throw invalid(`${where}: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
   }
-  await (mode === 'processes' ? untilEnded(job) : job.ended);
-  await output.flushed();
+  return { job, ended: (mode === 'processes' ? untilEnded(job) : job.ended).then(() => output.flushed()) };
+}
+
+export async function launchModule(plan: LaunchPlan): Promise<RankOutcome[]> {
+  const outcomes: Outcomes = new Outcomes(plan.ranks, plan.keepGoing ? undefined : (): void => job.stop());
+  const { job, ended } = await startModule('launch', plan, {
+    report: (rank, report) => outcomes.take(rank, report as Report),
+    exited: (rank, exit) => outcomes.ended(rank, exitError(rank, exit)),
+  });
+  await ended;
   return outcomes.list();
 }

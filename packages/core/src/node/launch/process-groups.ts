@@ -60,7 +60,7 @@ export class ProcessGroups {
   private readonly reaper: Reaper;
   private killer: NodeJS.Timeout | undefined;
   private interruptedAt: number | undefined;
-  private isStopped = false;
+  isStopped = false;
 
   constructor(
     private readonly spec: JobSpec,

@@ -7,12 +7,14 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { serialize } from '../../objects/serialize.js';
+import type { InitOptions } from '../../start/init.js';
 import { flagsForHeap } from '../machine/memory-limit.js';
 import { markEnded } from '../rendezvous/meeting-file.js';
 import { PRELUDE_FLAG } from './flags.js';
 import type { Exit, Job, JobSpec, Setup } from './job.js';
 import { STREAMS } from './output.js';
 import { HAS_GROUPS, ProcessGroups } from './process-groups.js';
+import { RunningRanks } from './running-ranks.js';
 
 /** How long to go on reading a rank's pipes after it has exited. A child of the rank may hold them open. */
 const DRAIN_MS = 500;
@@ -35,7 +37,7 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
   const { count, index } = spec.nodes ?? { count: 1, index: 0 };
   const assignment = spec.launched && serialize(spec.launched.assignment);
   const folder = spec.rendezvous === undefined ? mkdtempSync(join(tmpdir(), 'tutti-job-')) : undefined;
-  const meeting = folder && join(folder, 'rendezvous');
+  let meeting = folder && join(folder, 'rendezvous');
   const shared = {
     ...process.env,
     ...spec.env,
@@ -51,7 +53,10 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
   const outputs = STREAMS.map((name) => (setup.terminals[name] && !spec.output.isTagged ? 'inherit' : 'pipe'));
   const groups = new ProcessGroups(spec, folder);
 
-  const endings = Array.from({ length: spec.ranks }, async (_, localRank) => {
+  const [children, running] = [new Map<number, ChildProcess>(), new RunningRanks()];
+  let [hasFailed, worlds] = [false, 0];
+
+  const run = async (localRank: number): Promise<void> => {
     const rank = index * spec.ranks + localRank;
     const child = spawn(process.execPath, command, {
       env: { ...shared, TUTTI_RANK: String(rank), TUTTI_LOCAL_RANK: String(localRank) },
@@ -59,6 +64,7 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
       serialization: 'advanced',
       detached: HAS_GROUPS,
     });
+    children.set(rank, child);
     if (child.pid !== undefined) groups.started(rank, child.pid);
     child.on('exit', () => groups.exited(rank));
     relayOutput(child, rank, spec);
@@ -72,18 +78,27 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     if (meeting !== undefined) markEnded(meeting, rank);
     spec.exited(rank, uncaught === '' ? exit : { ...exit, uncaught });
     spec.output.end(rank);
-    return exit.code;
-  });
+    hasFailed ||= exit.code !== 0;
+  };
+  for (let localRank = 0; localRank < spec.ranks; localRank++) running.add(run(localRank));
 
-  let hasFailed = true;
   const close = (): Promise<void> => {
     if (folder !== undefined) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
     return groups.close(hasFailed);
   };
   return {
-    ended: Promise.all(endings)
-      .then((codes) => void (hasFailed = codes.some((code) => code !== 0)))
+    ended: running.ended
+      .catch((error: unknown) => {
+        hasFailed = true;
+        throw error;
+      })
       .finally(close),
+    replace: (rank) => (groups.isStopped ? undefined : running.add(run(rank - index * spec.ranks))),
+    send: (rank, message) => void children.get(rank)!.send?.(message as object, () => undefined),
+    regroup(): InitOptions[] {
+      const rendezvous = pathToFileURL((meeting = join(folder!, `rendezvous-${++worlds}`))).href;
+      return Array.from({ length: spec.ranks }, () => ({ rendezvous }));
+    },
     stop: () => groups.stop(),
     interrupt: (signal) => groups.interrupt(signal),
     signal: (signal) => groups.signal(signal),

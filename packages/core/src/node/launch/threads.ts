@@ -1,16 +1,12 @@
 /** Ranks as worker threads. */
-import {
-  MessageChannel,
-  receiveMessageOnPort,
-  type MessagePort,
-  type Transferable,
-  type Worker,
-} from 'node:worker_threads';
+import { MessageChannel, type MessagePort, type Transferable, type Worker } from 'node:worker_threads';
 import { makeTickets, ThreadTable, type TicketParts } from '../../start/ticket-parts.js';
 import { Backlog } from './backlog.js';
 import { PRELUDE_FLAG, startWorker } from './flags.js';
 import type { Job, JobSpec, Setup } from './job.js';
 import { STREAMS, type StreamName } from './output.js';
+import { pollPort } from './poll-port.js';
+import { RunningRanks } from './running-ranks.js';
 
 export interface ThreadData {
   readonly tutti: {
@@ -22,7 +18,9 @@ export interface ThreadData {
   };
 }
 
-export type ThreadMessage = { readonly stream: StreamName; readonly bytes: Uint8Array } | { readonly report: unknown };
+/** Bare bytes are a pool's batch, which a wrapper would make slower to clone. */
+export type ThreadMessage =
+  Uint8Array | { readonly stream: StreamName; readonly bytes: Uint8Array } | { readonly report: unknown };
 
 /** Runs CommonJS from `workerData`. It is a module, since Node 20 gives an evaluated script none of its `--import` flags. */
 const RUN_SOURCE =
@@ -51,39 +49,69 @@ function spawn(
 }
 
 export function startThreads(spec: JobSpec, flags: readonly string[], setup: Setup): Job {
-  const words = new SharedArrayBuffer(ThreadTable.bytes(spec.ranks));
-  const tickets = makeTickets(spec.ranks, () => ({ threadTable: words }));
-  const threadTable = new ThreadTable(words);
-  const workers: Worker[] = [];
-  const stop = (): void => workers.splice(0).forEach((worker) => void worker.terminate());
-  const endings = tickets.map((ticket, rank) => {
+  let threadTable: ThreadTable;
+  const newTickets = (): TicketParts[] => {
+    const words = new SharedArrayBuffer(ThreadTable.bytes(spec.ranks));
+    threadTable = new ThreadTable(words);
+    return makeTickets(spec.ranks, () => ({ threadTable: words }));
+  };
+  const threads: { readonly worker: Worker; readonly port: MessagePort; readonly poll: () => boolean }[] = [];
+  const running = new RunningRanks();
+  let isStopped = false;
+  const stop = (): void => {
+    if (!isStopped) threads.forEach(({ worker }) => void worker.terminate());
+    isStopped = true;
+  };
+  const start = (ticket: TicketParts): void => {
+    const { rank } = ticket;
     const [{ port1, port2 }, backlog] = [new MessageChannel(), new Backlog()];
-    try {
-      workers.push(spawn(spec, flags, setup, { ticket, port: port2, backlog: backlog.buffer }));
-    } catch (error) {
-      stop();
-      throw error;
-    }
-    const worker = workers[rank];
-    const take = (message: ThreadMessage): void =>
-      'stream' in message
-        ? spec.output.add(rank, message.stream, message.bytes, () => backlog.taken(message.bytes))
-        : spec.report?.(rank, message.report);
+    const worker = spawn(spec, flags, setup, { ticket, port: port2, backlog: backlog.buffer });
+    const take = (message: ThreadMessage): void => {
+      if (message instanceof Uint8Array) spec.report?.(rank, message);
+      else if ('stream' in message)
+        spec.output.add(rank, message.stream, message.bytes, () => backlog.taken(message.bytes));
+      else spec.report?.(rank, message.report);
+    };
+    const poll = (): boolean => pollPort(port1, take);
+    threads[rank] = { worker, port: port1, poll };
     port1.on('message', take);
     // Only what a preloaded module prints comes by the worker's own streams. Later output comes by the port.
     for (const name of STREAMS) worker[name]?.on('data', (bytes: Buffer) => spec.output.add(rank, name, bytes));
     let error: unknown;
     worker.on('error', (thrown) => (error = thrown));
-    return new Promise<void>((resolve) => {
-      worker.on('exit', (code) => {
-        threadTable.markExited(rank);
-        for (let left; (left = receiveMessageOnPort(port1));) take(left.message as ThreadMessage);
-        port1.close();
-        spec.exited(rank, { code, error });
-        spec.output.end(rank);
-        resolve();
-      });
-    });
-  });
-  return { ended: Promise.all(endings).then(() => undefined), stop, interrupt: stop, signal: () => undefined };
+    running.add(
+      new Promise<void>((resolve) => {
+        worker.on('exit', (code) => {
+          threadTable.markExited(rank);
+          while (poll());
+          port1.close();
+          spec.exited(rank, { code, error });
+          spec.output.end(rank);
+          resolve();
+        });
+      }),
+    );
+  };
+  // A pool's ranks join by the tickets from `regroup`. Theirs from here only give their places.
+  const placeOf = (rank: number): TicketParts => ({ ...tickets[rank], ports: [], transfer: [] });
+  const tickets = newTickets();
+  try {
+    for (const ticket of tickets) start(spec.launched?.isPool ? placeOf(ticket.rank) : ticket);
+    // A replacement gets the same data, whatever the caller has since done to it.
+    if (spec.launched?.isPool)
+      spec = { ...spec, launched: { ...spec.launched, assignment: structuredClone(spec.launched.assignment) } };
+  } catch (error) {
+    stop();
+    throw error;
+  }
+  return {
+    ended: running.ended,
+    stop,
+    interrupt: stop,
+    signal: () => undefined,
+    replace: (rank) => (isStopped ? undefined : start(placeOf(rank))),
+    send: (rank, message, transfer) => threads[rank].port.postMessage(message, transfer as Transferable[]),
+    poll: () => threads.some(({ poll }) => poll()),
+    regroup: () => newTickets().map((ticket) => ({ ticket })),
+  };
 }

@@ -1,13 +1,12 @@
-/** The program of a rank under `launch` in Node. */
-import { once } from 'node:events';
+/** The program of a rank under `launch` or `spawn` in Node. */
 import { fileURLToPath } from 'node:url';
 import { invalid } from '../../errors.js';
-import { deserialize } from '../../objects/deserialize.js';
 import { LaunchedRank } from '../../start/launched-rank.js';
-import { mainOf, type Assignment, type Report } from '../../start/reports.js';
+import { mainOf, type Report } from '../../start/reports.js';
 import { copyLoadedBy } from '../launch/copies.js';
 import { isTypeScript, type Loader } from '../launch/find-loader.js';
 import type { ThreadMessage } from '../launch/threads.js';
+import { poolPort, readAssignment } from './from-launcher.js';
 import { prepare, thread } from './prepare.js';
 import { importByVite } from './typescript.js';
 
@@ -50,15 +49,13 @@ async function exit(): Promise<never> {
 }
 
 async function serve(): Promise<void> {
-  const assigned = async (): Promise<unknown> =>
-    thread?.assignment ?? deserialize((await once(process, 'message'))[0] as Uint8Array);
-  const [assignment, { loader }] = await Promise.all([assigned(), prepare()]);
-  const { module, data } = assignment as Assignment;
+  const [{ module, data, isPool }, { loader }] = await Promise.all([readAssignment(), prepare()]);
   let loading: Promise<unknown> | undefined;
   // A job that cannot be loaded fails below, in `run`.
   const Copy = await copyLoadedBy(() => (loading = importJob(module, loader)).catch(() => undefined));
   if (Copy !== undefined) rank = new Copy(number, send);
-  await rank.run(async () => mainOf(module, await loading), data);
+  if (isPool) await rank.serve(() => loading!, data, poolPort());
+  else await rank.run(async () => mainOf(module, await loading), data);
   await exit();
 }
 

@@ -1,0 +1,41 @@
+/** One shard of a search index. Each rank holds every `size`-th document, as a vector. */
+import { customOp, type Communicator } from '@tutti/core';
+import { DIMENSIONS, documentAt, embed } from './corpus.js';
+
+export interface Hit {
+  readonly text: string;
+  readonly score: number;
+}
+
+let ids: number[];
+let vectors: Float32Array;
+
+/** The set-up. It runs again on every rank after one has been replaced. */
+export default function (comm: Communicator, documents: number): void {
+  ids = Array.from({ length: Math.ceil((documents - comm.rank) / comm.size) }, (_, i) => comm.rank + i * comm.size);
+  vectors = new Float32Array(ids.length * DIMENSIONS);
+  ids.forEach((id, i) => vectors.set(embed(documentAt(id)), i * DIMENSIONS));
+}
+
+/** Puts a hit in its place among the best, which are pairs of a score and an id. Of equal scores, the lower id wins. */
+function insert(best: Float64Array, score: number, id: number): void {
+  let at = best.length;
+  while (at > 0 && (score > best[at - 2] || (score === best[at - 2] && id < best[at - 1]))) at -= 2;
+  if (at === best.length) return;
+  best.copyWithin(at + 2, at);
+  best.set([score, id], at);
+}
+
+export async function search(comm: Communicator, query: Float32Array, k: number): Promise<Hit[] | undefined> {
+  const best = new Float64Array(2 * k).fill(-Infinity);
+  for (let i = 0; i < ids.length; i++) {
+    let score = 0;
+    for (let d = 0; d < DIMENSIONS; d++) score += query[d] * vectors[i * DIMENSIONS + d];
+    insert(best, score, ids[i]);
+  }
+  const merge = (left: Float64Array, right: Float64Array): void => {
+    for (let i = 0; i < right.length; i += 2) insert(left, right[i], right[i + 1]);
+  };
+  const top = await comm.reduce(best, { root: 0, op: customOp(merge, { name: 'top k', width: 2 * k }) });
+  return top && Array.from({ length: k }, (_, i) => ({ text: documentAt(top[2 * i + 1]), score: top[2 * i] }));
+}

@@ -1,0 +1,19 @@
+/** Counts a job's ranks that are running, among which may be replacements. */
+export class RunningRanks {
+  /** Resolves once none is left. */
+  readonly ended: Promise<void>;
+  private count = 0;
+  private settle!: (outcome?: Promise<void>) => void;
+
+  constructor() {
+    this.ended = new Promise((resolve) => (this.settle = resolve));
+  }
+
+  add(ending: Promise<void>): void {
+    this.count++;
+    ending.then(
+      () => (--this.count === 0 ? this.settle() : undefined),
+      () => this.settle(ending),
+    );
+  }
+}

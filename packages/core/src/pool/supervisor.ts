@@ -1,0 +1,119 @@
+/** A pool's ranks over its life: they form a world, form another after each loss, and end. */
+import { platform } from '#platform';
+import { fromRecord, invalid, toRecord, TuttiError } from '../errors.js';
+import { unpackThrown } from '../objects/deserialize.js';
+import { remoteError } from '../rpc/answers.js';
+import type { LaunchPlan } from '../start/launch.js';
+import type { FromRank, PoolEvents, PoolRanks } from '../start/pool-ports.js';
+import { Dispatcher } from './dispatcher.js';
+
+/** How long an error that blames another rank waits for that rank's own, or for word of its loss. */
+const BLAME_MS = 250;
+/** How long ranks have to end by themselves. A cancelled call may be keeping one busy. */
+const CLOSE_MS = 2000;
+
+export class Supervisor implements PoolEvents {
+  dispatcher!: Dispatcher;
+  names: readonly string[] | undefined;
+  /** What every call now rejects with. */
+  failure: TuttiError | undefined;
+  closing: Promise<void> | undefined;
+  private ranks!: PoolRanks;
+  private generation = 0;
+  private readonly ready = new Map<number, readonly string[]>();
+  private isEnding = false;
+  private started!: (error?: TuttiError) => void;
+
+  constructor(
+    private readonly plan: LaunchPlan,
+    private restarts: number,
+  ) {}
+
+  /** Resolves once every rank has run the set-up. */
+  async start(): Promise<void> {
+    const started = new Promise<TuttiError | undefined>((resolve) => (this.started = resolve));
+    this.ranks = await platform.startPool(this.plan, this);
+    this.dispatcher = new Dispatcher(this.ranks, this.plan.ranks);
+    this.regroup();
+    const error = await started;
+    if (error === undefined) return;
+    await this.ranks.ended;
+    throw error;
+  }
+
+  private regroup(): void {
+    if (this.isEnding) return;
+    const generation = ++this.generation;
+    this.ready.clear();
+    this.ranks.regroup().forEach((own, rank) => {
+      // A survivor joins only once the call that it is running lets it.
+      const options = generation === 1 ? own : { ...own, joinTimeoutMs: this.plan.timeoutMs ?? 300_000 };
+      this.ranks.send(rank, { type: 'join', generation, options }, (own.ticket?.transfer ?? []) as object[]);
+    });
+  }
+
+  message(rank: number, message: FromRank): void {
+    if (message instanceof Uint8Array) return this.dispatcher.receive(rank, message);
+    if (message.type === 'spoiled') return this.dispatcher.spoiled(message.epoch);
+    if (message.generation !== this.generation || this.isEnding) return;
+    if (message.type === 'unready') return this.unready(rank, message);
+    if (this.ready.set(rank, message.names).size < this.plan.ranks) return;
+    const names = String((this.names ??= this.ready.get(0)!));
+    const odd = [...this.ready].find(([, own]) => String(own) !== names);
+    if (odd !== undefined)
+      return this.fail(
+        invalid(`spawn: the module exports ${String(odd[1])} on rank ${odd[0]}, and not ${names}. Has it changed?`),
+      );
+    if (names === '')
+      return this.fail(invalid('spawn: the module exports no function by name, so the pool would have no methods.'));
+    this.started();
+    this.dispatcher.resume();
+  }
+
+  private unready(rank: number, { generation, inSetUp, thrown }: Extract<FromRank, { type: 'unready' }>): void {
+    const cause = unpackThrown(thrown) as TuttiError | undefined;
+    const isOwn = cause?.name === 'TuttiError';
+    const error = isOwn && !inSetUp ? fromRecord(toRecord(cause)) : remoteError('the set-up', [rank], cause);
+    const fail = (): void => (generation === this.generation ? this.fail(error) : undefined);
+    if (isOwn && cause.ranks.length > 0 && !cause.ranks.includes(rank)) setTimeout(fail, BLAME_MS);
+    else fail();
+  }
+
+  ended(rank: number, error: TuttiError): boolean {
+    if (this.isEnding) return false;
+    if (this.names === undefined) return (this.fail(error), false);
+    const isReplaced = this.restarts-- > 0;
+    const why = error.code === 'ERR_PEER_LOST' ? toRecord(error).message : `rank ${rank} has ended: ${error.message}`;
+    const next = isReplaced ? 'A new rank takes its place.' : 'The pool has no `restarts` left.';
+    const lost = new TuttiError('ERR_PEER_LOST', `${why} ${next}`, { ranks: [rank], cause: error.cause });
+    if (!isReplaced) return (this.fail(lost), false);
+    // What the old world's ranks still say of it no longer counts.
+    const generation = ++this.generation;
+    this.dispatcher.lose(rank, lost);
+    queueMicrotask(() => (generation === this.generation ? this.regroup() : undefined));
+    return true;
+  }
+
+  private fail(error: TuttiError): void {
+    if (this.isEnding) return;
+    this.isEnding = true;
+    this.failure = error;
+    this.started(error);
+    this.dispatcher.rejectAll(error);
+    this.ranks.stop();
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= this.end());
+  }
+
+  private async end(): Promise<void> {
+    const { dispatcher, ranks } = this;
+    if (!dispatcher.isIdle) await new Promise<void>((resolve) => (dispatcher.onIdle = resolve));
+    this.isEnding = true;
+    for (let rank = 0; rank < this.plan.ranks; rank++) ranks.send(rank, { type: 'close' }, []);
+    const timer = setTimeout(() => ranks.stop(), CLOSE_MS);
+    await ranks.ended;
+    clearTimeout(timer);
+  }
+}

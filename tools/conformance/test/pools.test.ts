@@ -1,0 +1,278 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { hash } from '@tutti/conformance/internal';
+import { spawn } from '@tutti/core';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { testWith } from '../harness/needs.js';
+import { isRunning, node, scratchFolder, script } from '../harness/processes.js';
+import { FULL, LAUNCHED, withVariables } from '../transports.js';
+
+const MODULE = new URL('../jobs/pool.js', import.meta.url);
+const failure = (promise) =>
+  promise.then(
+    (value) => expect.unreachable(`It resolved to ${JSON.stringify(value)}.`),
+    (error) => error,
+  );
+const moduleOf = (text, name = 'pool.mjs') => {
+  const path = join(scratchFolder(), name);
+  writeFileSync(path, text);
+  return path;
+};
+
+describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('a pool on $name', ({ options, env, needs }) => {
+  const test = testWith(...needs);
+  // A pool's own code is the same for any processes, so most of these run on one of their transports.
+  const broadly = test.skipIf(!FULL && env.TUTTI_TEST_TRANSPORT !== 'shared heap');
+  async function open(more) {
+    const pool = await withVariables(env, () => spawn(MODULE, { ...options, ranks: 3, ...more }));
+    onTestFinished(() => pool.close());
+    return pool;
+  }
+
+  test('answers calls to all, to one and to any, and keeps the collectives of many apart', async () => {
+    const pool = await open({ data: 'shards' });
+    expect(await pool.all.transport()).toEqual(Array(3).fill(env.TUTTI_TEST_TRANSPORT));
+    expect(await pool.all.whoAmI()).toEqual([0, 1, 2].map((rank) => ({ rank, size: 3, setUps: 1, data: 'shards' })));
+    expect(await pool.at(2).whoAmI()).toMatchObject({ rank: 2 });
+    expect((await Promise.all([100, 100, 100].map((ms) => pool.any.nap(ms)))).sort()).toEqual([0, 1, 2]);
+    const numbers = [...Array(100).keys()];
+    expect(await Promise.all(numbers.map((one) => pool.all.twoSteps(one)))).toEqual(
+      numbers.map((one) => Array(3).fill(6 * one)),
+    );
+    expect((await pool.all.tally()).sort()).toEqual([0, 1, 2]);
+    // A call that ends well leaves its communicator to the next.
+    const [[first], [second]] = [await pool.all.collectiveCount(), await pool.all.collectiveCount()];
+    expect(second - first).toBe(1);
+
+    for (const length of [2, 20_000, 2 ** 21, 2 ** 20]) {
+      const array = Float32Array.from({ length }, (_, i) => length + (i % 9));
+      const [calls, last] = [
+        [pool.all.scribble(array), pool.all.scribble(array), pool.at(1).echo(array)],
+        array.at(-1),
+      ];
+      const sent = Buffer.from(array.slice().buffer);
+      array.fill(-1);
+      const [once, again, echoed] = await Promise.all(calls);
+      expect([once, again]).toEqual(
+        Array(2).fill([0, 1, 2].map((rank) => ({ first: length + rank, last, isOwn: true }))),
+      );
+      expect(sent.equals(Buffer.from(echoed.buffer))).toBe(true);
+    }
+  });
+
+  test('a throw, a timeout or a signal ends one call, even where ranks wait in a collective', async () => {
+    const pool = await open();
+    const error = await failure(pool.all.throwOn([1]));
+    expect(error).toMatchObject({
+      code: 'ERR_REMOTE',
+      ranks: [1],
+      cause: { name: 'RangeError', message: 'boom 1', code: 'E_MINE' },
+    });
+    expect(error.cause.stack).toMatch(/pool\.js:\d+/);
+    expect(await failure(pool.all.throwOn([0, 2]))).toMatchObject({
+      ranks: [0, 2],
+      message: expect.stringMatching(/throwOn threw.*boom 0/),
+    });
+    expect(await failure(pool.at(2).throwOn([2]))).toMatchObject({ code: 'ERR_REMOTE', ranks: [2] });
+    expect(await failure(pool.any.sum(1))).toMatchObject({ code: 'ERR_REMOTE', cause: { code: 'ERR_UNSUPPORTED' } });
+    expect((await failure(pool.all.unclonable())).message).toMatch(/ERR_REMOTE.*result cannot be cloned/);
+    expect((await failure(pool.any.callsInit())).message).toMatch(/already a rank of a pool/);
+
+    const controller = new AbortController();
+    const cancellable = pool.with({ signal: controller.signal });
+    const calls = [
+      cancellable.all.stall(),
+      cancellable.all.tally(),
+      pool.with({ timeoutMs: 50 }).all.tally(),
+      cancellable.at(0).nap(60_000),
+    ].map(failure);
+    const next = pool.all.sum(1);
+    expect((await calls[2]).message).toMatch(/ERR_TIMEOUT.*waiting for its turn after 50 ms/);
+    controller.abort('enough');
+    expect((await Promise.all(calls)).map(({ code }) => code)).toEqual([
+      'ERR_ABORTED',
+      'ERR_ABORTED',
+      'ERR_TIMEOUT',
+      'ERR_ABORTED',
+    ]);
+    expect(await next).toEqual([6, 6, 6]);
+    expect(await failure(pool.with({ timeoutMs: 100 }).all.stall())).toMatchObject({
+      code: 'ERR_TIMEOUT',
+      ranks: [0, 1, 2],
+    });
+    expect(await failure(cancellable.any.tally())).toMatchObject({ code: 'ERR_ABORTED', cause: 'enough' });
+    // None of the cancelled ones has run.
+    expect(await pool.at(0).tally()).toBe(0);
+
+    for (const how of ['close', 'abort', 'pending']) {
+      await pool.all.spoil(how);
+      expect(await pool.all.sum(2)).toEqual([9, 9, 9]);
+    }
+  });
+
+  test('a lost rank is replaced while restarts remain, and fails only the calls that needed it', async () => {
+    const pool = await open({ restarts: 2, data: 'shards' });
+    const [spared, doomed, lost, waiting] = [
+      pool.at(2).nap(300),
+      failure(pool.at(0).nap(60_000)),
+      failure(pool.all.dieOn(0)),
+      pool.all.sum(1),
+    ];
+    expect([await doomed, await lost]).toMatchObject(Array(2).fill({ code: 'ERR_PEER_LOST', ranks: [0] }));
+    expect([await spared, await waiting]).toEqual([2, [6, 6, 6]]);
+    expect(await pool.all.whoAmI()).toEqual(
+      [1, 2, 2].map((setUps, rank) => ({ rank, size: 3, setUps, data: 'shards' })),
+    );
+    expect(await failure(pool.at(1).dieOn(1, 'uncaught'))).toMatchObject({
+      code: 'ERR_PEER_LOST',
+      ranks: [1],
+      cause: { message: 'stray' },
+    });
+    expect((await pool.all.tally()).sort()).toEqual([0, 1, 2]);
+    const last = [pool.at(2).dieOn(2), pool.at(0).nap(60_000)].map(failure);
+    await last[0];
+    expect(await Promise.all([...last, failure(pool.any.echo(1))])).toMatchObject(
+      Array(3).fill({ code: 'ERR_PEER_LOST', ranks: [2], message: expect.stringContaining('no `restarts` left') }),
+    );
+  });
+
+  broadly('a set-up that throws or dies rejects spawn', async () => {
+    expect(await failure(open({ data: { throwsOn: 1 } }))).toMatchObject({
+      code: 'ERR_REMOTE',
+      ranks: [1],
+      cause: { message: 'no shard' },
+    });
+    expect(await failure(open({ data: { diesOn: 2 }, restarts: 5 }))).toMatchObject({
+      code: 'ERR_PEER_LOST',
+      ranks: [2],
+    });
+  });
+
+  broadly(
+    'of 10,000 requests at once, with throws, cancellations and kills, each gets its own outcome and runs once at most',
+    async () => {
+      const pool = await open({ restarts: 3 });
+      const [log, before] = [join(scratchFolder(), 'runs'), process.memoryUsage.rss()];
+      const requests = Array.from({ length: 10_000 }, (_, id) => {
+        const fate = [2501, 5000, 7501].includes(id) ? 'kill' : (['throw', 'cancel'][hash(id, 0) % 20] ?? 'answer');
+        const request = { id, log, fate, isAll: id % 20 === 0, ballast: new Uint8Array(hash(id, 1) % 2000) };
+        const controller = new AbortController();
+        if (fate === 'cancel') setTimeout(() => controller.abort(id), hash(id, 2) % 1500);
+        const calls = pool.with({ signal: controller.signal });
+        const methods = request.isAll ? calls.all : id % 3 === 0 ? calls.at((id % 9) / 3) : calls.any;
+        return methods.request(request).then(
+          (value) => ({ ...request, value }),
+          (error) => ({ ...request, error }),
+        );
+      });
+      const kinds = {};
+      const wrong = (await Promise.all(requests)).filter(({ id, fate, isAll, ballast, value, error }) => {
+        kinds[error?.code ?? 'value'] = (kinds[error?.code ?? 'value'] ?? 0) + 1;
+        if (error?.code === 'ERR_PEER_LOST') return false;
+        if (error?.code === 'ERR_ABORTED') return fate !== 'cancel' || error.cause !== id;
+        if (error !== undefined || fate === 'throw' || fate === 'kill')
+          return error?.cause?.message !== `request ${id}`;
+        return String(value) !== String(isAll ? Array(3).fill(3 * id) : id + ballast.length);
+      });
+      expect(wrong.slice(0, 3)).toEqual([]);
+      expect(kinds).toEqual({
+        value: expect.toSatisfy((count) => count > 7500),
+        ERR_REMOTE: expect.any(Number),
+        ERR_ABORTED: expect.any(Number),
+        ERR_PEER_LOST: expect.toSatisfy((count) => count >= 3 && count <= 3 * 257),
+      });
+      const runs = readFileSync(log, 'utf8').split('\n');
+      expect(new Set(runs).size).toBe(runs.length);
+      expect((process.memoryUsage.rss() - before) / 2 ** 20).toBeLessThan(400);
+      expect(await pool.all.sum(0)).toEqual([3, 3, 3]);
+    },
+  );
+
+  broadly('idles past timeoutMs in silence and without the processor, and close waits for calls', async () => {
+    const module = moduleOf(`
+      export const cpuMs = () => Object.values(process.cpuUsage()).reduce((a, b) => a + b) / 1000;
+      export const later = (comm) => new Promise((resolve) => setTimeout(resolve, 200)).then(() => comm.allReduce(1));
+      export const pid = () => process.pid;`);
+    const job = script(`
+      const pool = await tutti.spawn('${module}', { ...${JSON.stringify(options)}, ranks: 2, timeoutMs: 1000 });
+      const pids = await pool.all.pid();
+      await sleep(500);
+      const before = await pool.at(0).cpuMs();
+      await sleep(2000);
+      const idleMs = (await pool.at(0).cpuMs()) - before;
+      const [late, closed] = [pool.all.later(), pool.close()];
+      const { code } = await pool.any.pid().catch((error) => error);
+      await closed;
+      console.log(JSON.stringify({ pids, idleMs, late: await late, code }));`);
+    const { records, stderr, status } = await node([job], env).done;
+    expect([status, stderr, records]).toMatchObject([
+      0,
+      '',
+      [{ idleMs: expect.toSatisfy((ms) => ms < 20), late: [2, 2], code: 'ERR_CLOSED' }],
+    ]);
+    expect(records[0].pids.filter(isRunning)).toEqual([]);
+  });
+});
+
+test('past its queue a pool refuses calls, and takes them again later', async () => {
+  await using pool = await spawn(MODULE, { ranks: 1 });
+  const calls = Array.from({ length: 65_536 }, (_, i) => pool.any.echo(i));
+  expect((await failure(pool.all.echo(1))).message).toMatch(/ERR_OUT_OF_MEMORY.*at most 65536 calls/);
+  expect((await Promise.all(calls)).every((value, i) => value === i)).toBe(true);
+  expect(await pool.all.echo(1)).toEqual([1]);
+});
+
+test("a pool's methods are the module's named functions and nothing else", async () => {
+  await using pool = await spawn(MODULE, { ranks: 1 });
+  const names = ['default', 'notAMethod', 'constructor', '__proto__', 'then', 'toString', 'echo'];
+  for (const methods of [pool.all, pool.any, pool.at(0)])
+    expect(names.filter((name) => name in methods)).toEqual(['echo']);
+  expect(() => pool.at(1)).toThrow(/`rank` must be an integer from 0 to 0/);
+  expect((await failure(pool.any.echo(() => 1))).message).toMatch(
+    /ERR_INVALID_ARGUMENT: echo: the arguments cannot be cloned/,
+  );
+  const hostile = JSON.parse('{ "__proto__": { "polluted": 1 }, "then": 2 }');
+  expect(Object.keys(await pool.any.echo(hostile))).toEqual(['__proto__', 'then']);
+});
+
+test.each([
+  ['pool.cjs', 'module.exports = { twice: (_, n) => 2 * n };'],
+  ['pool.ts', 'enum By { Two = 2 }\nexport const twice = (_: unknown, n: number): number => By.Two * n;'],
+])('the module may be %s', async (name, text) => {
+  const job = script(`
+    const pool = await tutti.spawn('${moduleOf(text, name)}', { ranks: 1 });
+    console.log(await pool.any.twice(4));
+    await pool.close();`);
+  expect(await node([job]).done).toMatchObject({ status: 0, stdout: '8\n' });
+});
+
+test.each([
+  ['export default () => {};', {}, /exports no function by name/],
+  ['export default 3; export const f = () => 1;', {}, /default export must be a function or absent/],
+  ['throw new Error("at load")', {}, /at load/],
+  ['export const f = () => 1;', { restarts: -1 }, /`restarts` must be an integer of at least 0/],
+  ['export const f = () => 1;', { restart: 1 }, /no option `restart`/],
+  ['export const f = () => 1;', { data: () => 1 }, /spawn: the ranks cannot be started with this `data`/],
+])('spawn of %j with %j is refused', async (text, options, message) => {
+  expect((await failure(spawn(moduleOf(text), { ranks: 2, ...options }))).message).toMatch(message);
+});
+
+test('a rank that is lost while another is being replaced is replaced too', async () => {
+  await using pool = await spawn(MODULE, { ranks: 3, restarts: 2 });
+  const lost = [pool.at(0).dieOn(0), pool.at(1).dieOn(1)].map(failure);
+  expect((await Promise.all(lost)).map(({ ranks }) => ranks)).toEqual([[0], [1]]);
+  expect(await pool.all.sum(0)).toEqual([3, 3, 3]);
+});
+
+test('a signal that ends the program ends its pool, and replaces no rank', async () => {
+  const job = node([
+    script(`
+      const pool = await tutti.spawn('${moduleOf('export const pid = () => process.pid;')}', { ranks: 2, mode: 'processes', restarts: Infinity });
+      console.log(JSON.stringify({ pids: await pool.all.pid() }));`),
+  ]);
+  const [{ pids }] = await job.printed(1);
+  await sleep(100);
+  job.child.kill('SIGTERM');
+  expect([(await job.done).signal, pids.filter(isRunning)]).toEqual(['SIGTERM', []]);
+});
