@@ -24,14 +24,14 @@ export function compacted(code: string): string {
   return unfollowed(outputText.replace(/^( {4})+/gm, (spaces) => '\t'.repeat(spaces.length / 4)));
 }
 
-/** For a browser, whose tools lay code out again. Every name stays. */
-const squeezed = (code: string): string =>
-  unfollowed(transformSync(code, { minifyWhitespace: true, lineLimit: 120, charset: 'utf8' }).code);
-
 /**
- * Lays out again code that came from squeezed modules. Their lines break anywhere, even within a string, or after the dot of
- * `a.b in c`, which TypeScript then takes for a missing name.
+ * For a browser, whose tools lay code out again. Every name stays. Lines are not broken, as Vite finds a worker's file only
+ * where `import.meta.url` is in one piece.
  */
+const squeezed = (code: string): string =>
+  unfollowed(transformSync(code, { minifyWhitespace: true, charset: 'utf8' }).code);
+
+/** Lays out again code that came from squeezed modules. */
 export const unsqueezed = (code: string): string => transformSync(code, { charset: 'utf8' }).code;
 
 /** `joined` names the files for Node. */
