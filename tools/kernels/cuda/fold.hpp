@@ -53,8 +53,6 @@ template <>
 struct Unsigned<4> : LanesOf<uint32_t, 0> {};
 template <>
 struct Unsigned<2> : LanesOf<uint16_t, 0> {};
-template <>
-struct Unsigned<1> : LanesOf<uint8_t, 0> {};
 
 // Sixteen bytes, moved by one instruction where they are aligned.
 template <class Word, class Element>
@@ -79,12 +77,18 @@ struct Vector {
   // The aligned vectors around such bytes are partly other threads', so they are stored an element at a time.
   TUTTI_INLINE void store(uint64_t address) const {
     if (address % 16 == 0) return write(address, bits_as<Bits>(*this));
-    using Stored = typename Unsigned<sizeof(Element)>::type;
-    constexpr uint32_t kBits = 8 * sizeof(Element);
-    uint64_t low = bits_as<Halves>(*this)[0], high = bits_as<Halves>(*this)[1];
-    for (uint32_t at = 0; at < 8; at += sizeof(Element), low >>= kBits % 64, high >>= kBits % 64) {
-      write(address + at, static_cast<Stored>(low));
-      write(address + 8 + at, static_cast<Stored>(high));
+    // Each way takes the fewest registers for its width, which is what the aligned stores pay for this path.
+    if constexpr (sizeof(Element) == 1) {
+      uint64_t low = bits_as<Halves>(*this)[0], high = bits_as<Halves>(*this)[1];
+      for (uint32_t at = 0; at < 8; at++, low >>= 8, high >>= 8) {
+        write<uint8_t>(address + at, low);
+        write<uint8_t>(address + 8 + at, high);
+      }
+    } else {
+      using Stored = typename Unsigned<sizeof(Element)>::type;
+      const auto elements = bits_as<Lanes<Stored, 16>>(*this);
+      TUTTI_UNROLL
+      for (uint32_t i = 0; i < 16 / sizeof(Stored); i++) write<Stored>(address + i * sizeof(Stored), elements[i]);
     }
   }
 };
@@ -131,7 +135,8 @@ TUTTI_INLINE void fold_at(const FoldArguments& a, uint64_t at) {
 template <class Format, class Reduction, class Element>
 TUTTI_INLINE void fold(const FoldArguments& a, uint64_t thread, uint64_t threads) {
   using Word = typename Format::Word;
-  for (uint64_t i = thread; i < a.vectors; i += threads) fold_at<Format, Reduction, Vector<Word, Element>>(a, a.head + 16 * i);
+  for (uint64_t i = thread; i < a.vectors; i += threads)
+    fold_at<Format, Reduction, Vector<Word, Element>>(a, a.head + 16 * i);
   const uint64_t rest = a.bytes - 16 * a.vectors;
   for (uint64_t at = thread * sizeof(Element); at < rest; at += threads * sizeof(Element)) {
     fold_at<Format, Reduction, Single<Word, Element>>(a, at < a.head ? at : at + 16 * a.vectors);

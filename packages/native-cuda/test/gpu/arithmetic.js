@@ -66,6 +66,15 @@ export default {
     }
   },
 
+  async 'GPU: ranks may have their buffers at different alignments'(comm) {
+    for (const dtype of ['u8', 'f16', 'f32', 'i64']) {
+      for (const collective of ['allReduce', 'scan']) {
+        const spec = { collective, dtype, count: 150, offset: comm.rank + 1, place: 'in', reproducible: true };
+        await exerciseOn(comm, comm.device, spec);
+      }
+    }
+  },
+
   async 'GPU: operands are folded right at every shift against each other'(comm) {
     if (comm.rank !== 0) return;
     const { device } = comm;

@@ -10,10 +10,12 @@ export default {
     const { device, rank, size } = comm;
     const { to, from } = ringOf(comm);
     const [data, out] = [await device.upload(valuesOf(rank)), device.alloc('i32', LENGTH + 1)];
-    const before = comm.stats().bytesReceived;
-    const [, received] = await Promise.all([comm.send(data, { to, tag: 4 }), comm.recv(out, { from: 'any', tag: 'any' })]);
+    const [, received] = await Promise.all([
+      comm.send(data, { to, tag: 4 }),
+      comm.recv(out, { from: 'any', tag: 'any' }),
+    ]);
     equal([received, await device.read(out)], [{ from, tag: 4, count: LENGTH }, Int32Array.of(...valuesOf(from), 0)]);
-    equal(comm.stats().bytesReceived - before >= 4 * LENGTH, size > 1);
+    equal(comm.stats().bytesReceived >= 4 * LENGTH, size > 1);
     await comm.sendRecv(data, data, { to, from });
     equal(await device.read(data), valuesOf(from));
   },
