@@ -6,6 +6,26 @@ import { checkTransport } from './transport.js';
 const die = () => (isMainThread ? process.kill(process.pid, 'SIGKILL') : process.exit(9));
 
 const JOBS = {
+  async diesInService(comm) {
+    const seen = new Set();
+    let repeats = 0;
+    const service = await comm.service({
+      twice(from, number) {
+        if (seen.size === seen.add(`${from} ${number}`).size) repeats++;
+        if (comm.rank === 1 && seen.size === 3000) die();
+        if (number % 10 === 0) throw new Error(String(number));
+        return 2 * number;
+      },
+    });
+    const calls = Array.from({ length: 10_000 }, (_, number) => service.at(number % 3).twice(comm.rank, number));
+    const outcomes = await Promise.allSettled([...calls, service.settle()]);
+    const isLoss = ({ reason }) => reason?.code === 'ERR_PEER_LOST' && String(reason.ranks) === '1';
+    const isRight = ({ value, reason }, number) =>
+      number % 10 === 0 ? reason?.cause?.message === String(number) : value === 2 * number;
+    const wrong = outcomes.filter((one, number) => !isLoss(one) && !isRight(one, number)).length;
+    return { wrong, hasLoss: isLoss(outcomes.at(-1)), repeats };
+  },
+
   async dies(comm, { victim, blocking }) {
     await comm.barrier();
     if (comm.rank === victim) die(await sleep(100));

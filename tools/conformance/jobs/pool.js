@@ -73,3 +73,7 @@ export async function request(comm, { id, log, fate, isAll, ballast }) {
   if (fate === 'cancel' || id % 7 === 0) await sleep(fate === 'cancel' ? 20 : 1);
   return isAll ? comm.allReduce(id) : id + ballast.length;
 }
+
+export function spinOn(comm, rank) {
+  while (comm.rank === rank);
+}

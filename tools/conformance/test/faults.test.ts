@@ -56,6 +56,11 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
     },
   );
 
+  test('of 10,000 calls to a service whose rank dies, each gets its own answer or the loss', async () => {
+    const [first, , last] = await settle(3, 'diesInService');
+    expect([first, last]).toEqual(Array(2).fill({ wrong: 0, hasLoss: true, repeats: 0 }));
+  });
+
   test('shrink gets through a second loss', async () => {
     expect((await settle(5, 'diesInShrink')).slice(2)).toEqual(Array(3).fill([2, 3, 4]));
   });

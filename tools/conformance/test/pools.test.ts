@@ -137,6 +137,22 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('a pool on $name', ({ opti
     );
   });
 
+  broadly(
+    'a rank that a cancelled call has left spinning is replaced, and one that hangs in a restart too',
+    async () => {
+      const pool = await open({ restarts: 3, timeoutMs: 4000 });
+      expect(await failure(pool.with({ timeoutMs: 200 }).all.spinOn(1))).toMatchObject({
+        code: 'ERR_TIMEOUT',
+        ranks: [1],
+      });
+      const stuck = { code: 'ERR_PEER_LOST', message: expect.stringContaining('kept the others waiting') };
+      expect(await failure(pool.all.sum(0))).toMatchObject({ ...stuck, ranks: [1] });
+      const [spinning, dying] = [pool.at(2).spinOn(2), pool.at(0).dieOn(0)].map(failure);
+      expect([await dying, await spinning]).toMatchObject([{ ranks: [0] }, { ...stuck, ranks: [2] }]);
+      expect(await pool.all.sum(0)).toEqual([3, 3, 3]);
+    },
+  );
+
   broadly('a set-up that throws or dies rejects spawn', async () => {
     expect(await failure(open({ data: { throwsOn: 1 } }))).toMatchObject({
       code: 'ERR_REMOTE',

@@ -41,5 +41,6 @@ export function startPool(plan: LaunchPlan, events: PoolEvents): Promise<PoolRan
       makeThreadGroup(ranks).map((ticket) => ({ ticket, backend: backend as 'auto', timeoutMs, heapBytes })),
     ended: new Promise((resolve) => (allEnded = resolve)),
     stop,
+    kill: (rank) => workers[rank]?.end(),
   });
 }

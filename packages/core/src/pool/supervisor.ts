@@ -21,6 +21,8 @@ export class Supervisor implements PoolEvents {
   private ranks!: PoolRanks;
   private generation = 0;
   private readonly ready = new Map<number, readonly string[]>();
+  /** The ranks that are being ended for keeping others waiting, and what those said. */
+  private readonly stuck = new Map<number, TuttiError>();
   private isEnding = false;
   private started!: (error?: TuttiError) => void;
 
@@ -74,14 +76,27 @@ export class Supervisor implements PoolEvents {
     const cause = unpackThrown(thrown) as TuttiError | undefined;
     const isOwn = cause?.name === 'TuttiError';
     const error = isOwn && !inSetUp ? fromRecord(toRecord(cause)) : remoteError('the set-up', [rank], cause);
-    const fail = (): void => (generation === this.generation ? this.fail(error) : undefined);
-    if (isOwn && cause.ranks.length > 0 && !cause.ranks.includes(rank)) setTimeout(fail, BLAME_MS);
-    else fail();
+    if (!isOwn || cause.ranks.length === 0 || cause.ranks.includes(rank)) return this.fail(error);
+    // A rank that keeps the others waiting past their timeout is as good as lost.
+    const isStuck = this.names !== undefined && !inSetUp && cause.code !== 'ERR_ABORTED';
+    setTimeout(() => {
+      if (generation !== this.generation) return;
+      if (!isStuck && cause.code !== 'ERR_PEER_LOST') return this.fail(error);
+      for (const other of cause.ranks) {
+        if (cause.code !== 'ERR_PEER_LOST') this.stuck.set(other, cause);
+        this.ranks.kill(other);
+      }
+    }, BLAME_MS);
   }
 
   ended(rank: number, error: TuttiError): boolean {
     if (this.isEnding) return false;
     if (this.names === undefined) return (this.fail(error), false);
+    const timeout = this.stuck.get(rank);
+    if (this.stuck.delete(rank)) {
+      const message = `rank ${rank} kept the others waiting past \`timeoutMs\`, and was ended.`;
+      error = new TuttiError('ERR_PEER_LOST', message, { cause: timeout });
+    }
     const isReplaced = this.restarts-- > 0;
     const why = error.code === 'ERR_PEER_LOST' ? toRecord(error).message : `rank ${rank} has ended: ${error.message}`;
     const next = isReplaced ? 'A new rank takes its place.' : 'The pool has no `restarts` left.';

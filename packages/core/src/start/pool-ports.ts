@@ -21,7 +21,7 @@ export const Way = { All: 0, One: 1 } as const;
 export type FromRank =
   | Uint8Array
   | { readonly type: 'ready'; readonly generation: number; readonly names: readonly string[] }
-  /** Joining or the set-up has failed. `thrown` is from `packThrown`. */
+  /** Joining, the set-up or the start of a call to all has failed. `thrown` is from `packThrown`. */
   | { readonly type: 'unready'; readonly generation: number; readonly inSetUp: boolean; readonly thrown: Uint8Array }
   /** The communicator of this epoch is unfit for another call. */
   | { readonly type: 'spoiled'; readonly epoch: number };
@@ -52,4 +52,6 @@ export interface PoolRanks {
   /** Resolves once every rank has ended for good. */
   readonly ended: Promise<void>;
   stop(): void;
+  /** Ends one rank by force. */
+  kill(rank: number): void;
 }

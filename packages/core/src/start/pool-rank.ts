@@ -14,6 +14,7 @@ import type { RankFunction } from './reports.js';
 
 /** One generation's communicators: the set-up's, the same for `at` and `any`, and the one that those of `all` come from. */
 interface World {
+  readonly generation: number;
   readonly comm: Communicator;
   readonly alone: Communicator;
   readonly control: Communicator;
@@ -100,7 +101,7 @@ export class PoolRank {
     try {
       comm = reported(await init({ ...options, signal }));
       signal.throwIfAborted();
-      this.world = { comm, alone: withoutCollectives(comm), control: reported(await comm.dup()) };
+      this.world = { generation, comm, alone: withoutCollectives(comm), control: reported(await comm.dup()) };
       signal.removeEventListener('abort', giveUp);
       inSetUp = true;
       await this.setUp?.(comm, this.data);
@@ -121,18 +122,15 @@ export class PoolRank {
   }
 
   private async runAll({ epoch, record, relayed }: Message<'all'>): Promise<void> {
-    const { control } = this.world!;
+    const { control, generation } = this.world!;
     try {
-      if (relayed !== undefined)
-        await control.broadcast((record ??= new Uint8Array(relayed)), { root: 0, timeoutMs: Infinity });
+      if (relayed !== undefined) await control.broadcast((record ??= new Uint8Array(relayed)), { root: 0 });
       if (this.current?.epoch !== epoch) {
         discard(this.current?.comm, 'its call is over');
-        this.current = { epoch, comm: reported(await control.dup({ timeoutMs: Infinity })) };
+        this.current = { epoch, comm: reported(await control.dup()) };
       }
     } catch (thrown) {
-      // After a loss the pool rejects the call and sends a new world. Any other failure leaves this rank of no use.
-      if (/PEER_LOST|ABORTED|CLOSED/.test((thrown as { code?: string }).code ?? '')) return;
-      throw thrown;
+      return this.send({ type: 'unready', generation, inSetUp: false, thrown: packThrown(thrown) });
     }
     const { comm } = this.current;
     if (epoch <= this.cancelledEpoch) return this.cancel(epoch);

@@ -54,6 +54,7 @@ export interface Job {
   replace(rank: number): void;
   /** For a pool's ranks, as `PoolRanks` describes them. */
   readonly send: (rank: number, message: unknown, transfer: object[]) => void;
+  readonly kill: (rank: number) => void;
   readonly poll?: () => boolean;
   readonly regroup: () => InitOptions[];
 }

@@ -30,6 +30,7 @@ export async function startPool(plan: LaunchPlan, events: PoolEvents): Promise<P
     poll: job.poll,
     regroup: job.regroup,
     stop: () => job.stop(),
+    kill: job.kill,
     ended,
   };
 }

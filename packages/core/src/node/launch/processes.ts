@@ -95,6 +95,7 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
       .finally(close),
     replace: (rank) => (groups.isStopped ? undefined : running.add(run(rank - index * spec.ranks))),
     send: (rank, message) => void children.get(rank)!.send?.(message as object, () => undefined),
+    kill: (rank) => void children.get(rank)?.kill('SIGKILL'),
     regroup(): InitOptions[] {
       const rendezvous = pathToFileURL((meeting = join(folder!, `rendezvous-${++worlds}`))).href;
       return Array.from({ length: spec.ranks }, () => ({ rendezvous }));

@@ -111,6 +111,7 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
     signal: () => undefined,
     replace: (rank) => (isStopped ? undefined : start(placeOf(rank))),
     send: (rank, message, transfer) => threads[rank].port.postMessage(message, transfer as Transferable[]),
+    kill: (rank) => void threads[rank]?.worker.terminate(),
     poll: () => threads.some(({ poll }) => poll()),
     regroup: () => newTickets().map((ticket) => ({ ticket })),
   };
