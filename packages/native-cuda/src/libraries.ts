@@ -75,7 +75,7 @@ export function openNccl(): Pick<Libraries, 'nccl' | 'ncclVersion'> {
 
 let opened: (Libraries & { readonly paths: readonly string[] }) | undefined;
 
-/** What it throws is the reason for a refusal. */
+/** Loads the driver and NCCL. The message of what it throws becomes the reason why the backend is passed over. */
 export function openLibraries(): Libraries {
   return (opened ??= { ...openDriver(), ...openNccl(), paths: [cudaPath(), ncclPath()] });
 }

@@ -123,7 +123,7 @@ export class Share implements HostShare {
     const hasNews = this.poll(Math.min(ms, LONGEST_BLOCK_MS), descriptor);
     if (this.isReady(DOORBELL)) {
       this.addon.drain(this.doorbell);
-      // The event loop may be waiting for that very byte.
+      // The event loop may also be waiting on the doorbell, and would now miss the byte that was drained.
       if (this.onWake !== undefined) queueMicrotask(this.woken);
     }
     if (hasNews) this.onEnd?.();

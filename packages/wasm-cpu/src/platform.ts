@@ -4,7 +4,7 @@ import type { ProgressData } from './shared/progress-thread.js';
 export interface Platform {
   /** A page's own thread may not sleep. */
   readonly canBlock: boolean;
-  /** A browser cannot: a worker's own worker starts only once its parent yields. */
+  /** Absent in a browser, where a worker's own worker starts only once its parent yields. */
   readonly startProgressThread?: (data: ProgressData) => void;
   /** The compiled kernels, for shared or unshared memory. */
   kernels(shared: boolean): Promise<WebAssembly.Module>;

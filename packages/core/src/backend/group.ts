@@ -11,7 +11,7 @@ export interface Member {
   readonly gpu: number;
   /** The size that the user wants for a WebAssembly heap, if any. */
   readonly heapBytes?: number;
-  /** Nobody named this backend, so it should refuse where a later one would serve better. */
+  /** The user did not name this backend, so it should refuse where a later candidate would serve better. */
   readonly automatic?: boolean;
 }
 

@@ -36,7 +36,7 @@ export interface Machine {
   cores(): number;
   identity(): ProcessIdentity;
   stateOf(other: ProcessIdentity, own: ProcessIdentity): ProcessState;
-  /** The tightest one, if there is any. */
+  /** The tightest limit on this process's memory, if there is any. */
   memoryLimit(): MemoryLimit | undefined;
   mayStartThreads(): boolean;
   /** A function that yields this thread's core, where the runtime has one. */

@@ -60,7 +60,7 @@ export class CallPlan implements CountedPlan {
   readonly detail: Uint8Array;
   readonly balanced: boolean;
   readonly blocks: CountedPlan['blocks'];
-  /** It is worth a moment's wait within its call. */
+  /** The call is short enough to wait briefly for its peers before it returns a handle. */
   readonly short: boolean;
   /** No buffer and no scalar is outside host memory. */
   readonly onHost: boolean;
@@ -152,7 +152,7 @@ interface World {
   readonly hosts: Hosts | undefined;
 }
 
-/** A training step repeats the same few dozen calls. */
+/** How many plans are kept. A training step repeats the same few dozen calls. */
 const CACHED_PLANS = 64;
 
 export class Planner {

@@ -215,8 +215,8 @@ function* run(
 }
 
 /**
- * Holds a call at the head of its queue until its scalar is read, since that travels with the agreement.
- * To the queue this is the work of a call that has begun, after which the call turns out not to have.
+ * Holds a call at the head of its queue until its scalar has been read from the device, since that travels with the
+ * agreement. The read poses as the call's work. When it ends, the call is marked as not begun, and the queue starts it.
  */
 function readScalarFirst(call: Call, op: PreMulSum): void {
   const job = new Job(call.scope.context, call, op.fetch());

@@ -73,7 +73,7 @@ class StagedMessage extends Operation {
     return handle;
   }
 
-  /** Runs the device's part, which is given as long as a collective. */
+  /** Runs the copy to or from the device, within the communicator's timeout. */
   copy(steps: Steps, then: () => void): void {
     const { context } = this.scope;
     const advance = (): void => {

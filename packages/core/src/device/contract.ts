@@ -6,7 +6,7 @@ import { decode, encode } from '../data/narrow-floats.js';
 import { checkOp } from '../ops/reduction.js';
 import { messageOf } from '../wording.js';
 
-/** Past a few vectors, with a tail. */
+/** The length of the test buffers: a few SIMD vectors, and a tail. */
 const LENGTH = 37;
 
 const PLAIN: Record<DeviceOp, (a: number, b: number) => number> = {
@@ -61,7 +61,7 @@ function expect(holds: boolean, otherwise: string): void {
   if (!holds) throw new Error(otherwise);
 }
 
-/** It may throw or reject. */
+/** Checks that a call is refused, whether by throwing or by rejecting. */
 async function refuses(what: string, call: () => unknown): Promise<void> {
   try {
     await call();

@@ -13,7 +13,7 @@ import { withDevice } from './with-device.js';
 const installed = async (name: string, { beside }: Parts): Promise<BackendOfParts> =>
   (await platform.importBackend(name, beside)) as BackendOfParts;
 
-/** Or why this rank will not share a heap with the other processes of its host. */
+/** The part that lets this host's processes share a heap, or the reason why this rank will not share one. */
 async function sharingOf(
   parts: Parts,
   { mates }: Topology,
@@ -24,7 +24,7 @@ async function sharingOf(
   return parts.sharing ?? platform.importSharing(parts.beside).catch(messageOf);
 }
 
-/** Or why there is none. */
+/** The heap that this host's ranks share, or the reason why there is none. */
 async function openSharedHeap(
   group: Group,
   topology: Topology,

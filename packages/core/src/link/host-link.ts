@@ -6,7 +6,10 @@ import type { Capabilities, Done, EngineMaker, Progress, Route } from '../backen
 import type { AssembledLink, CarryingMemory, SharedHeap, Streams, Topology, Transport } from '../backend/parts.js';
 import type { WindowMaker } from '../backend/windows.js';
 
-/** Longer than a sleeping rank takes to wake. Any shorter, and two could take turns sleeping for good. */
+/**
+ * How long to poll before sleeping. It is longer than a sleeping rank takes to wake, or two ranks could take turns
+ * sleeping for good.
+ */
 export const SPIN_MS = 0.2;
 
 function progressOf(

@@ -5,7 +5,7 @@ import type { Link } from '../backend/link.js';
 import type { ProcessIdentity } from '../backend/machine.js';
 import type { AssembledLink, Topology } from '../backend/parts.js';
 
-/** A launcher may give each rank one core, or a quota of its own, so what counts is how many they have between them. */
+/** How many cores a host's ranks have between them. A launcher may give each rank one core, or a quota of its own. */
 function coresOf(processes: readonly ProcessIdentity[]): number {
   if (processes.some(({ cores }) => cores === undefined)) return platform.machine.cores();
   const mask = processes.reduce((all, { cores }) => all | BigInt(`0x${cores}`), 0n);
@@ -14,7 +14,7 @@ function coresOf(processes: readonly ProcessIdentity[]): number {
   return Math.min(mask.toString(2).replaceAll('0', '').length, allowed);
 }
 
-/** Every rank of the world calls it. */
+/** Finds out which ranks share a host. Every rank of the world must call it. */
 export async function learnTopology(group: Group): Promise<Topology> {
   const { machine } = platform;
   const ranks = Array.from({ length: group.size }, (_, rank) => rank);

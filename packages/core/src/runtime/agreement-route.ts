@@ -13,8 +13,8 @@ export interface Hop {
 const MOST_IN_A_NOTE = 2048;
 
 /**
- * Among `parties`, each of which speaks for a run of ranks that starts with its own. A few send to each other directly,
- * and many double what they hold at each step (Bruck).
+ * The hops of an allgather among `parties`, which are ranks or hosts. Each speaks for a run of ranks that starts at
+ * `rankOf(party)`. A few send to each other directly, and many double what they hold at each step (Bruck).
  */
 function hopsAmong(party: number, parties: number, size: number, rankOf: (party: number) => number): Hop[] {
   const at = (offset: number): number => rankOf((party + offset + parties) % parties);

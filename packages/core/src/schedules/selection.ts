@@ -127,7 +127,7 @@ const FIRST = [
     (query) => query.hosts !== undefined && query.bytes >= twoLevelsFrom(query, query.hosts),
   ),
 ];
-/** In a large world it is cut into segments, each of which costs a message from every rank. */
+/** In a large world this algorithm's data is cut into segments, each of which costs a message from every rank. */
 const FOLD_AT_ONCE = row(
   'direct',
   SHORT,

@@ -28,7 +28,9 @@ async function load(candidate: string | Backend, self: Member): Promise<{ backen
 
 const nameOf = (candidate: string | Backend): string => (typeof candidate === 'string' ? candidate : candidate.name);
 
-/** The backends that are left to try. Each is loaded in its turn, so a native library is not unless it might be used. */
+/**
+ * The backends that are left to try. Each is loaded in its turn, so a native library loads only if it might be used.
+ */
 export class Candidates {
   private readonly passedOver: Record<string, string> = {};
   private readonly refusing = new Set<number>();
@@ -82,7 +84,7 @@ export class Candidates {
     });
   }
 
-  /** The last one that `next` gave has not opened. */
+  /** Records that the backend which `next` last gave has failed to open. */
   failed(failures: Failures): void {
     this.passOver(failures);
     this.unopened.push(this.current);
@@ -98,7 +100,7 @@ export class Candidates {
   private choose(chosen: string): Selection {
     const passedOver = { ...this.passedOver };
     for (const later of this.left) passedOver[nameOf(later)] = `${chosen} comes before it`;
-    // It was installed and looked fit, so its user expects it.
+    // A backend that was installed and passed its probe gets a warning, as its user expects it to be in use.
     for (const name of this.unopened.splice(0))
       if (this.group.rank === 0) platform.warn(`${name} could not start, so ${chosen} is tried: ${passedOver[name]}`);
     return Object.freeze({ chosen, passedOver: Object.freeze(passedOver), details: {} });

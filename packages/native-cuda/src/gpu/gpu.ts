@@ -47,7 +47,7 @@ export class Gpu {
   queue!: DeviceQueue;
   private context: CUcontext | undefined;
   private holders = 1;
-  /** What ends each thing that is still there, oldest first. */
+  /** The clean-up function of each resource that still exists, oldest first. */
   private readonly owned = new Set<() => void>();
   private readonly spareEvents: CUevent[] = [];
 
@@ -84,7 +84,10 @@ export class Gpu {
     }
   }
 
-  /** Returns what ends the thing early. It is ended once, and a GPU that has failed cannot make that throw. */
+  /**
+   * Registers a resource's clean-up, and returns a function that runs it early. It runs once, and does not throw even
+   * if the GPU has failed.
+   */
   own(end: () => void): () => void {
     const once = (): void => {
       if (!this.owned.delete(once)) return;

@@ -47,7 +47,8 @@ export class Kernels {
     const ptx = readFileSync(ownFile('kernels/fold.ptx'), 'latin1');
     const module = cuda.cuModuleLoadData(Buffer.from(`${ptx}\0`, 'latin1'));
     gpu.own(() => cuda.cuModuleUnload(module));
-    // All now: the driver loads a kernel when it is first asked for, and may wait for the whole GPU to do so.
+    // Loads every kernel now. The driver would load each when it is first asked for, and may wait for the whole GPU to
+    // do so.
     for (const [, name] of ptx.matchAll(/\.entry (\w+)/g))
       this.functions.set(name, cuda.cuModuleGetFunction(module, name));
   }

@@ -10,7 +10,10 @@ export interface Polled {
 }
 
 class Poller {
-  /** Whether someone waits for each. What nobody waits for is polled by the timer, and keeps no process alive. */
+  /**
+   * What is being polled, each with whether someone waits for it. The rest is polled by the timer, and keeps no process
+   * alive.
+   */
   private readonly watched = new Map<Polled, boolean>();
   private urgent = 0;
   private movedAt = 0;

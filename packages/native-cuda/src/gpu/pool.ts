@@ -30,7 +30,7 @@ function sizeFor(bytes: number): number {
 export class Pool {
   private readonly spare = new Map<number, Block[]>();
   private spareBytes = 0;
-  /** On their way to the driver. */
+  /** The blocks that are being handed back to the driver. */
   private readonly leaving = new Set<Block>();
 
   constructor(private readonly gpu: Gpu) {}

@@ -18,7 +18,7 @@ function ordinalOf({ gpus }: Libraries, self: Member): number {
   return self.gpu % gpus;
 }
 
-/** What it throws is the reason for a refusal. */
+/** Picks this rank's GPU. The message of what it throws becomes the reason why the backend is passed over. */
 export function chooseGpu(libraries: Libraries, self: Member): GpuFacts {
   const facts = describeGpu(libraries.cuda, ordinalOf(libraries, self));
   if (facts.capability >= OLDEST_CAPABILITY) return facts;

@@ -35,7 +35,8 @@ export class Endpoints {
   }
 
   lose(rank: number, { how }: Departure): void {
-    // One that has left may still wait for UCX to confirm its last bytes.
+    // The endpoint to a peer that left in good order stays open: that peer may still wait for UCX to confirm its last
+    // bytes.
     if (how !== 'left') this.peers.get(rank)?.close();
   }
 

@@ -6,7 +6,10 @@ import type { Departure, Group } from '@tutti/core/backend';
 import { machine, type ProcessState, type Topology } from '@tutti/core/internal';
 
 const EXITED: Departure = { how: 'exited', why: 'ended without closing its communicator' };
-/** What was lost may have been a `shrink` that left this rank out, so it must not count as an exit. */
+/**
+ * For a rank whose last messages were lost. They may have told of a `shrink` that left this rank out, so it must not
+ * count as an exit.
+ */
 const UNHEARD: Departure = { how: 'silent', why: 'has gone, and its last messages were lost' };
 /** How long a verdict waits for what the rank sent before it went, or for better evidence. */
 const IN_FLIGHT_MS = 100;

@@ -7,9 +7,12 @@ import type { Pump } from '../ucp/pump.js';
 export const MESSAGE_ID = 1;
 export enum Kind {
   Stream,
-  /** It only shows that the endpoint works. */
+  /** A message whose body is ignored. It only shows that the endpoint works. */
   Greeting,
-  /** The sender has given up transfers for the communicator whose number is in the place's stead. */
+  /**
+   * The sender has given up a communicator's transfers. The header holds that communicator's number instead of a
+   * position.
+   */
   Abandoned,
 }
 
@@ -68,7 +71,7 @@ export class Peer implements Outbound {
     return this.transports.length > 0 && this.transports.every((name) => SHARED_MEMORY.test(name));
   }
 
-  /** A receive that has begun ends whatever the peer does, so it can go straight into the user's memory. */
+  /** Whether a receive that has begun ends whatever the peer does, and so can go straight into the user's memory. */
   get readsAlone(): boolean {
     return (
       this.transports.some((name) => READS_ALONE.test(name)) && !this.transports.some((name) => name.startsWith('tcp/'))

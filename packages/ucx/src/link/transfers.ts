@@ -37,7 +37,7 @@ interface Flow {
 }
 
 export class Transfers {
-  /** Those of one key share a tag, so only the first is under way. */
+  /** The pending sends. Those of one key share a tag, so only the first of them is under way. */
   private readonly sends = new Queues<Flow>();
   private readonly recvs = new Queues<Flow>();
 

@@ -56,7 +56,8 @@ class RemotePart implements RemoteMemory {
   get(offset: number, into: Uint8Array, done: Done): void {
     const { length } = into;
     const peer = this.peer();
-    // One that needs the target's help could finish after the window has failed, and its buffer is the user's again.
+    // A get is staged if it needs the target's help: it could then finish after the window has failed, when the buffer
+    // is the user's again.
     const stage = canShrink(into) || !(peer.readsAlone && !peer.isLocal) ? Buffer.allocUnsafeSlow(length) : undefined;
     const request = this.run(
       (ep, rkey, send) =>
@@ -120,7 +121,7 @@ class RemotePart implements RemoteMemory {
 
 function allocate(pump: Pump, bytes: number): Segment {
   try {
-    // The array must be possible too. Untouched, it costs nothing.
+    // Throws now if the runtime could not make an array this long. While untouched, the trial array costs no memory.
     if (bytes > 2 ** 31) new Uint8Array(bytes);
     return pump.worker.allocate(Math.max(bytes, ADDRESS_BYTES));
   } catch (cause) {
@@ -146,7 +147,7 @@ export function exposeRegistered(pump: Pump, peers: readonly (() => Peer)[], byt
       try {
         if (quiet) pump.worker.free(segment);
       } catch {
-        // A send that was given up still reads it.
+        // The memory cannot be freed while a send that was given up still reads it.
       }
     },
   };

@@ -90,7 +90,10 @@ export class Pump {
     for (let i = 0; i < 10_000 && this.poll(); i++);
   }
 
-  /** Whether the descriptor will show the next event. Until UCX has nothing to do, it will not. */
+  /**
+   * Asks UCX to signal its next event on the file descriptor, and returns whether it will. It refuses while it has work
+   * to do.
+   */
   private arm(): boolean {
     if (this.progress() || this.tasks.length > 0) return false;
     const armed = this.worker.ucp.ucp_worker_arm(this.worker.handle) === C.UCS_OK;
@@ -98,7 +101,7 @@ export class Pump {
     return armed;
   }
 
-  /** Another `sleep` may wait for more than the descriptor. */
+  /** Blocks until UCX has an event. A caller that must wait for other things too gives its own `sleep`. */
   block(ms: number, sleep = sleepOn): void {
     if (this.stopped) return;
     if (this.arm()) sleep(Math.min(ms, LONGEST_BLOCK_MS), this.descriptor);
@@ -114,7 +117,7 @@ export class Pump {
     else setImmediate(this.woken);
   }
 
-  /** Something has started outside progress, which no event may follow. */
+  /** Wakes a waiting rank after an operation was started outside `progress`, as no event may follow from that. */
   private rouse(): void {
     const { wake } = this;
     this.wake = undefined;

@@ -65,7 +65,7 @@ export class Worker {
     const ucp = (this.ucp = library.ucp);
     this.context = createContext(library, options);
     try {
-      // A send that its receiver gave up on never finishes.
+      // UCX must not warn of unfinished requests, as a send that its receiver gave up on never finishes.
       const flags = C.UCP_WORKER_FLAG_IGNORE_REQUEST_LEAK;
       this.handle = ucp.ucp_worker_create(this.context, { thread_mode: C.UCS_THREAD_MODE_SINGLE, flags });
     } catch (error) {
@@ -74,7 +74,7 @@ export class Worker {
     }
   }
 
-  /** As base64. */
+  /** The worker's address, as base64. */
   address(): string {
     const address = this.ucp.ucp_worker_query(this.handle, { field_mask: C.UCP_WORKER_ATTR_FIELD_ADDRESS }).address!;
     const text = Buffer.from(address.copy()).toString('base64');
@@ -93,7 +93,7 @@ export class Worker {
     return this.ucp.ucp_ep_create(this.handle, { address: Buffer.from(address, 'base64'), ...watch });
   }
 
-  /** Each as `transport/device`. */
+  /** The transports that an endpoint uses, each as `transport/device`. */
   transportsOf(endpoint: C.ucp_ep_h): string[] {
     // UCX 1.13 only prints them.
     if (this.library.minor < 14) {

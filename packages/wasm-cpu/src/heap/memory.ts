@@ -3,7 +3,7 @@ import { TuttiError } from '@tutti/core';
 import { machine, MIN_HEAP_BYTES, type MemoryLimit } from '@tutti/core/internal';
 import { PAGE_BYTES, Pages, sizeText } from './pages.js';
 
-/** One short of 4 GiB, at which no view of the memory can be cloned. */
+/** One page short of 4 GiB, because no view of a memory of the full size can be cloned. */
 const MOST_PAGES = 65_535;
 const LEAST_PAGES = MIN_HEAP_BYTES / PAGE_BYTES;
 

@@ -14,8 +14,9 @@ const UNTOUCHED = 0;
 const TAKEN = 1;
 
 /**
- * Also the table's mark for a page that this owner freed. The other takes it only if nothing else is left, so that a
- * program that writes to an array after freeing it does not hit a ring or a flag.
+ * Who takes a page: the user or Tutti. The table also marks a freed page with its last owner. The other owner takes
+ * such a page only if nothing else is left, so that a program that writes to an array after freeing it does not hit a
+ * ring or a flag.
  */
 export enum Owner {
   User = 2,
@@ -35,7 +36,7 @@ export class Pages {
     this.reserved = Math.min(Math.max(RESERVED_PAGES, reservedBytes / PAGE_BYTES), this.table.length >> 2);
   }
 
-  /** Once for a new heap. The last page stays unused, as kernels read a little past their operands. */
+  /** Sets up the table of a new heap. The last page stays unused, as kernels read a little past their operands. */
   format(): void {
     this.table.fill(Owner.Tutti, 1, this.reserved);
     this.table[0] = this.table[this.table.length - 1] = TAKEN;

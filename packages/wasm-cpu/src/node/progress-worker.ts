@@ -5,7 +5,7 @@ import { Directory } from '../shared/directory.js';
 import { Entry, Offers, State, Status, type ProgressData } from '../shared/progress-thread.js';
 
 const LOOK_MS = 2;
-/** With no offer for this many looks it parks, and the next offer must wake it. */
+/** After this many checks with no offer the thread parks, and the next offer must wake it. */
 const IDLE_LOOKS = 100;
 
 const data = workerData as ProgressData;
@@ -20,7 +20,7 @@ const { help } = new WebAssembly.Instance(data.module, { env }).exports as unkno
 const offers = new Int32Array(data.memory.buffer, data.offers, Offers.WORDS);
 const beats = new Map<number, number>();
 
-/** Returns whether the rank has made or worked on any offer since the last look. */
+/** Finishes each offer that the rank has left alone since the last check. Returns whether the rank has touched any. */
 function look(): boolean {
   let isBusy = false;
   for (
@@ -45,7 +45,8 @@ for (let idle = 0; Atomics.load(offers, Offers.STATE) !== State.DISMISSED;) {
   Atomics.wait(offers, Offers.STATE, State.LOOKING, LOOK_MS);
   idle = look() ? 0 : idle + 1;
   if (idle < IDLE_LOOKS) continue;
-  // The rank makes its offer and then looks at the state, so either it sees this or one more look sees the offer.
+  // No offer is missed. The rank makes its offer and then reads the state, so either it sees `PARKED` and wakes this
+  // thread, or the check below sees the offer.
   Atomics.compareExchange(offers, Offers.STATE, State.LOOKING, State.PARKED);
   if (look()) Atomics.compareExchange(offers, Offers.STATE, State.PARKED, State.LOOKING);
   Atomics.wait(offers, Offers.STATE, State.PARKED);

@@ -13,7 +13,7 @@ const LOOP_BYTES = 64;
 /** Up to this many, `set` gains more by needing fewer views than it loses by moving a word at a time. */
 const SET_BYTES = 1024;
 
-/** On shared memory it moves single bytes unless both sides are aligned to a word. */
+/** Whether `set` is the best copy. On shared memory it moves single bytes unless both sides are aligned to a word. */
 const suitsSet = (array: TypedArray, length: number): boolean =>
   array.length === length && byteOffsetOf.call(array) % 8 === 0;
 

@@ -29,7 +29,10 @@ export interface Neighbourhood {
 /** The protocol of ranks that share a heap, as one thread runs it. */
 export class Protocol {
   readonly exports: ProtocolExports;
-  /** The plain arrays of the entry under way. They are dropped after it, so that they can be collected. */
+  /**
+   * The plain arrays of the call into WebAssembly that is under way. They are dropped after it, so that they can be
+   * collected.
+   */
   input: TypedArray | undefined = undefined;
   output: TypedArray | undefined = undefined;
   private readonly buffer: ArrayBufferLike;
@@ -58,7 +61,7 @@ export class Protocol {
     this.seatBytes = this.exports.seatBytes(ranks);
   }
 
-  /** As a signed 32-bit integer, which V8 passes without a conversion. */
+  /** An array's address for the protocol, as a signed 32-bit integer, which V8 passes without a conversion. */
   addressOf(array: TypedArray | undefined): number {
     if (array === undefined) return UNUSED;
     // The offset first: asking a short plain array for its buffer makes the engine create one.
@@ -122,5 +125,5 @@ export class Protocol {
   }
 }
 
-/** Long enough to get pages of its own, which any thread may free. */
+/** Pads a block so that it gets pages of its own, which any thread may free. */
 const paddedBytes = (bytes: number): number => Math.max(bytes + PLACES * APART, 0.75 * PAGE_BYTES);

@@ -53,7 +53,7 @@ export class Directory {
   async sleep(rank: number): Promise<void> {
     const at = rank * RANK_WORDS + ASLEEP;
     if (typeof Atomics.waitAsync === 'function') await Atomics.waitAsync(this.words, at, 1).value;
-    // Some browsers lack it.
+    // Some browsers lack `Atomics.waitAsync`, and poll instead.
     else while (Atomics.load(this.words, at) === 1) await new Promise((resolve) => setTimeout(resolve, 1));
   }
 
@@ -74,7 +74,7 @@ export class Directory {
     return Atomics.load(this.words, to * RANK_WORDS + RING_COUNT);
   }
 
-  /** 0 until `from` has made it. */
+  /** The address of the ring from one rank to another, or 0 until `from` has made it. */
   ring(from: number, to: number): number {
     return Atomics.load(this.words, this.size * (RANK_WORDS + to) + from) >>> 0;
   }

@@ -69,7 +69,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     mates.forEach((rank, place) => (this.placeOf[rank] = place));
     this.place = this.placeOf[group.rank];
     this.protocol = new Protocol(heap, size, this);
-    // There may be a ring for every pair.
+    // Rings are smaller where there are more ranks, as there may be one for every pair.
     this.ringBytes = size <= 8 ? 256 * 1024 : size <= 32 ? 32 * 1024 : size <= 128 ? 4096 : 1024;
   }
 
@@ -114,7 +114,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     this.mates.forEach((peer, place) => {
       if (peer === this.rank || this.wires.get(peer)?.gone || !(sharers.hasExited(place) || directory.hasLeft(place)))
         return;
-      // What it wrote before it went comes first.
+      // Reads what the peer wrote before it went, which must be reported first.
       this.poll();
       const why = 'ended without closing its communicator';
       this.wire(peer).lose(directory.hasLeft(place) ? { how: 'left', why: 'left' } : { how: 'exited', why });
@@ -130,7 +130,10 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     if (this.directory.claimSleeper(place)) this.sharers.wake(place);
   }
 
-  /** A failed call waits for peers to leave its buffers. One that a signal has stopped might never. */
+  /**
+   * A peer that a signal has stopped counts as exited here: a failed call waits for peers to leave its buffers, and
+   * that one might never do so.
+   */
   hasExited(rank: number): boolean {
     const { sharers } = this;
     sharers.refresh?.();

@@ -43,7 +43,7 @@ export async function amongProcesses(
       return void (problem = (error as Error).message.replace(/^ERR_\w+: /, ''));
     }
   };
-  /** Gives what the host's ranks say. One rank's problem becomes that of all. */
+  /** Exchanges a value among the host's ranks. If any of them has a `problem`, all of them then have it. */
   const tell = async <T>(said: T): Promise<T[]> => {
     const all = await group.exchange({ said, problem });
     problem = mates.map((mate) => all[mate].problem).find(Boolean);

@@ -1,7 +1,7 @@
 /**
  * Background progress. A rank that has begun long work on the heap offers it to its progress thread, which it starts on
- * first need. That looks at the offers every few milliseconds and takes up only one that its rank has not touched since
- * the last look, so while ranks simply wait it neither works nor is woken.
+ * first need. That thread checks the offers every few milliseconds, and takes up only one that the rank has not touched
+ * since the last check. So while ranks simply wait, it neither works nor is woken.
  */
 import type { Heap } from '../heap/heap.js';
 import { zero } from '../heap/pages.js';
@@ -45,12 +45,17 @@ export class ProgressThread {
     return entry;
   }
 
-  /** It stays odd, as zero marks an entry that has never been used. */
+  /**
+   * Shows that the rank has worked on an offer. The counter stays odd, as zero marks an entry that has never been used.
+   */
   beat(entry: number): void {
     this.offers![entry + Entry.BEAT] = (this.offers![entry + Entry.BEAT] + 2) | 1;
   }
 
-  /** Returns false while the thread is at work on it. It wakes the rank when it stops. */
+  /**
+   * Takes an offer back. Returns false while the progress thread is working on it; that thread wakes the rank when it
+   * stops.
+   */
   withdraw(entry: number): boolean {
     const offers = this.offers!;
     if (Atomics.compareExchange(offers, entry + Entry.STATUS, Status.OFFERED, Status.FREE) === Status.TAKEN)

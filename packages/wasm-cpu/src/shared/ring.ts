@@ -5,7 +5,10 @@ import type { Heap } from '../heap/heap.js';
 
 const WRITTEN = 0;
 const READ = 32;
-/** Set by a writer that found the ring full. It is on the reader's line, which looks at it after every read. */
+/**
+ * Set by a writer that found the ring full. It lies on the reader's cache line, as the reader checks it after every
+ * read.
+ */
 const WANTS_ROOM = 33;
 const HEADER_BYTES = 256;
 /** Positions are published this often, so that the reader copies out while the writer copies in. */
@@ -37,7 +40,7 @@ export class RingWriter extends Ring implements Outbound {
   private offset = 0;
   private drained: (() => void) | undefined;
 
-  /** Before the reader is told of the ring. */
+  /** Resets the ring. It must be called before the reader is told of it. */
   format(): this {
     this.control.fill(0);
     return this;
@@ -67,7 +70,7 @@ export class RingWriter extends Ring implements Outbound {
     return (Atomics.load(this.control, READ) - this.position - 1 + length) % length;
   }
 
-  /** At most one lap, so that a fast reader cannot keep this thread here. */
+  /** Writes at most one ring's worth, so that a fast reader cannot keep this thread here. */
   private push(): boolean {
     const { data } = this;
     let room = this.room();

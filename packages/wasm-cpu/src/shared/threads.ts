@@ -39,7 +39,7 @@ class Threads implements Sharers {
     return this.group.hasExited(rank);
   }
 
-  /** A wait that never ended would keep the heap alive. */
+  /** Ends this rank's asynchronous wait, which would otherwise keep the heap alive. */
   close(): void {
     this.directory.wake(this.group.rank);
   }

@@ -11,15 +11,18 @@ import { WiredLink } from '../wire/wired-link.js';
 /** After a failed write, how long the stream from that peer has to show why. */
 const EXPLAIN_WITHIN_MS = 5000;
 
-/** Longer than a rank that sleeps in its event loop takes to wake. */
+/**
+ * How long `linger` reads on while no peer is heard. It is longer than a rank that sleeps in its event loop takes to
+ * wake.
+ */
 const LINGER_MS = 0.2;
-/** A peer that has been heard is at work on the call, and may be in the middle of a long write. */
+/** The same once a peer has been heard: it is at work on the call, and may be in the middle of a long write. */
 const HEARD_LINGER_MS = 1;
-/** Other messages may keep coming while the operation waits. */
+/** The limit on `linger` in all, as other messages may keep coming while the operation waits. */
 const LONGEST_LINGER_MS = 4;
 /** After this long without a byte, a peer may be waiting for this very core. */
 const GIVE_WAY_MS = 0.02;
-/** Each socket that has nothing costs several microseconds to ask. */
+/** Only worlds this small read their sockets directly, as each read of an empty one costs several microseconds. */
 const MOST_LINGERING_RANKS = 4;
 
 function departureOf(ending: Ending, why: string): Departure {
@@ -92,7 +95,10 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
     return pull !== undefined;
   }
 
-  /** Sleeping in the event loop and being woken takes longer than all the rest of a short call. */
+  /**
+   * Reads the sockets directly while a short call waits. Sleeping in the event loop and being woken would take longer
+   * than all the rest of the call.
+   */
   linger(operation: { readonly settled: boolean }): void {
     const { pulled } = this;
     if (!this.lingers || pulled.length === 0) return;

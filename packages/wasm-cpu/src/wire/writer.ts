@@ -58,7 +58,7 @@ export class FrameWriter {
   private stream: Outbound | undefined;
   private filling = new Batch();
   private written = new Batch();
-  /** Those whose receive is posted. */
+  /** The long sends whose receives have been posted. */
   private transfers: Transfer[] = [];
   /** The commit at the end of the write under way, and the communicator that it is for. */
   private readonly commit = new Uint8Array(new ArrayBuffer(HEADER_BYTES));
