@@ -19,7 +19,7 @@ export function captureCallSite(): Error {
 /** Whether a line of a stack is a frame of the user's program, and not of Tutti or Node. */
 export const isUsersFrame = (line: string): boolean =>
   /:\d+:\d+\)?$/.test(line) &&
-  !/[ (]node:|[\\/](@tutti|packages)[\\/](core|wasm-cpu|ucx|cli)[\\/](dist|src)[\\/]/.test(line);
+  !/[ (]node:|[\\/](@tutti|packages)[\\/](core|wasm-cpu|shm|ucx|native-cuda|cli)[\\/](dist|src)[\\/]/.test(line);
 
 /**
  * Replaces an error's stack with that of `site`, from the user's line on. With no `site`, adds a hint on how to get

@@ -23,5 +23,6 @@ export class Allocation {
 }
 
 export const allocationOf = ({ memory }: Extent): Allocation => memory as Allocation;
-export const addressOf = (extent: Extent): number => allocationOf(extent).address + extent.offset * BYTES_OF[extent.dtype];
+export const addressOf = (extent: Extent): number =>
+  allocationOf(extent).address + extent.offset * BYTES_OF[extent.dtype];
 export const bytesOf = ({ dtype, length }: Extent): number => length * BYTES_OF[dtype];

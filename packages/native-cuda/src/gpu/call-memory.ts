@@ -48,7 +48,12 @@ export class CallMemory {
     const block = (this.workspace = this.workspaceBytes > 0 ? gpu.pool.take(this.workspaceBytes) : undefined);
     this.scratch = block?.address ?? 0;
 
-    const place = (own: Extent | undefined, packed: readonly Extent[], at: number, copies: Range[]): Place | undefined => {
+    const place = (
+      own: Extent | undefined,
+      packed: readonly Extent[],
+      at: number,
+      copies: Range[],
+    ): Place | undefined => {
       if (packed.length === 0) return own && { address: addressOf(own), block: allocationOf(own).block };
       let next = this.scratch + at;
       for (const extent of packed) {

@@ -71,7 +71,13 @@ class Driver implements DeviceDriver<Allocation> {
     const copy = from !== to && Math.abs(from - to) < bytes ? pool.take(bytes) : undefined;
     const done = queue.run(() => {
       if (copy !== undefined) cuda.cuMemcpyDtoDAsync(copy.address, from, bytes, queue.stream.handle);
-      kernels.fold(queue.stream, this.table, { dtype, op, length, sources: [to, copy?.address ?? from], targets: [to] });
+      kernels.fold(queue.stream, this.table, {
+        dtype,
+        op,
+        length,
+        sources: [to, copy?.address ?? from],
+        targets: [to],
+      });
     });
     if (copy !== undefined) pool.give(copy);
     return done;
@@ -103,7 +109,7 @@ function checkPointer(gpu: Gpu, address: number, bytes: number): void {
   if (bytes > left)
     throw refuse(`\`length\` takes ${bytes} bytes, but the allocation has only ${left} from \`address\``);
   // That range may be only reserved. This call gives one mapping at a time.
-  for (let end = address; end < address + bytes; ) {
+  for (let end = address; end < address + bytes;) {
     try {
       const { pbase, psize } = gpu.within(() => gpu.cuda.cuMemGetAddressRange(end));
       end = Number(pbase + psize);

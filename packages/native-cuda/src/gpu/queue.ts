@@ -32,7 +32,8 @@ export class DeviceQueue {
   private readonly chunks: Uint8Array[];
   /** How many pieces of work it has been given. */
   position = 0;
-  private readonly waiting: { readonly enqueue: Enqueue; readonly enqueued: (mark: Mark, error: unknown) => void }[] = [];
+  private readonly waiting: { readonly enqueue: Enqueue; readonly enqueued: (mark: Mark, error: unknown) => void }[] =
+    [];
   private serving = false;
   /** The first failure of work that nobody waits for. Later work would build on it, so it fails too. */
   private broken: Error | undefined;

@@ -55,7 +55,12 @@ function withOp(nccl: nc.Nccl, comm: nc.ncclComm_t, call: DeviceCall, rank: numb
   if (call.op !== 'preMulSum') return use(averagesBySum(call) ? nc.ncclSum : OPS[call.op!]!);
   const op =
     call.scalar === undefined
-      ? nccl.ncclRedOpCreatePreMulSum(call.scales!.slice(8 * rank, 8 * rank + 8), TYPES[call.dtype]!, nc.ncclScalarHostImmediate, comm)
+      ? nccl.ncclRedOpCreatePreMulSum(
+          call.scales!.slice(8 * rank, 8 * rank + 8),
+          TYPES[call.dtype]!,
+          nc.ncclScalarHostImmediate,
+          comm,
+        )
       : nccl.ncclRedOpCreatePreMulSum(addressOf(call.scalar), TYPES[call.dtype]!, nc.ncclScalarDevice, comm);
   // An op may be destroyed once the call that took it has returned, so none outlives its group, or its communicator.
   try {
@@ -65,7 +70,14 @@ function withOp(nccl: nc.Nccl, comm: nc.ncclComm_t, call: DeviceCall, rank: numb
   }
 }
 
-export function issueCall(nccl: nc.Nccl, comm: nc.ncclComm_t, stream: CUstream, call: DeviceCall, { input, output }: CallMemory, rank: number): void {
+export function issueCall(
+  nccl: nc.Nccl,
+  comm: nc.ncclComm_t,
+  stream: CUstream,
+  call: DeviceCall,
+  { input, output }: CallMemory,
+  rank: number,
+): void {
   const { collective, dtype, count, root } = call;
   // NCCL ignores the buffer that a rank does not have, but for the root of a broadcast, which it gets in place.
   const [from, to] = [(input ?? output)!.address, (output ?? input)!.address];

@@ -58,7 +58,8 @@ export class NcclChannel implements Channel {
 
   run(call: DeviceCall): Completion {
     const { gpu, libraries } = this.home;
-    const schedules = call.segments && new ScheduleRun(gpu, libraries.nccl, this.pacer, call, this.route.members.length);
+    const schedules =
+      call.segments && new ScheduleRun(gpu, libraries.nccl, this.pacer, call, this.route.members.length);
     const memory = new CallMemory(gpu, call, schedules?.workspaceBytes ?? (averagesBySum(call) ? tableBytes(1) : 0));
     const run = { call, memory, schedules, done: new Completion(), markIdle: markNcclBusy() };
     this.runs.add(run);
@@ -135,7 +136,9 @@ export class NcclChannel implements Channel {
     if (schedules !== undefined) {
       yield* schedules.program(memory);
     } else {
-      yield [{ kind: 'all', issue: (comm) => issueCall(libraries.nccl, comm!, stream.handle, call, memory, route.rank) }];
+      yield [
+        { kind: 'all', issue: (comm) => issueCall(libraries.nccl, comm!, stream.handle, call, memory, route.rank) },
+      ];
       if (averagesBySum(call) && memory.output !== undefined) {
         const [sum, ranks] = [[memory.output.address], route.members.length];
         const { dtype, count: length } = call;

@@ -46,11 +46,16 @@ export function launch(gpu: Gpu, stream: Stream, table: number, call: DeviceCall
   if (collective === 'allReduce') return fold(count, inputs, outputs);
   if (collective === 'reduce') return fold(count, inputs, [outputs[root]]);
   if (collective === 'scan') return fold(count, inputs, outputs, true);
-  if (collective === 'exclusiveScan') return fold(all.length > 1 ? count : 0, inputs.slice(0, -1), outputs.slice(1), true);
+  if (collective === 'exclusiveScan')
+    return fold(all.length > 1 ? count : 0, inputs.slice(0, -1), outputs.slice(1), true);
   let at = 0;
   for (const to of all) {
     const length = counts?.[to] ?? count;
-    fold(length, inputs.map((input) => input + at), [outputs[to]]);
+    fold(
+      length,
+      inputs.map((input) => input + at),
+      [outputs[to]],
+    );
     at += length * width;
   }
 }

@@ -95,9 +95,7 @@ long setting(const char* name, long otherwise) {
 
 void nap(int microseconds) { usleep(microseconds); }
 
-std::string trace_file() {
-  return setting("DOUBLE_TRACE", 0) ? in_folder("trace." + std::to_string(gettid())) : "";
-}
+std::string trace_file() { return setting("DOUBLE_TRACE", 0) ? in_folder("trace." + std::to_string(gettid())) : ""; }
 
 void trace(const std::string& line, const std::string& file) {
   if (!file.empty()) std::ofstream(file, std::ios::app) << line + '\n';

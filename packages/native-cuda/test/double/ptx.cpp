@@ -344,7 +344,7 @@ size_t argument_bytes(const Kernel& kernel) { return kernel.argument_bytes; }
 
 // Threads run last to first, which shows a kernel that relies on their order.
 uint64_t run_kernel(const Kernel& kernel, int gpu, unsigned blocks, unsigned threads,
-                const std::vector<uint8_t>& argument) {
+                    const std::vector<uint8_t>& argument) {
   Machine machine(gpu, argument);
   std::vector<uint64_t> registers = kernel.registers;
   for (uint64_t thread = uint64_t(blocks) * threads; thread-- > 0;) {

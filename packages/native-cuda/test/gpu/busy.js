@@ -30,7 +30,12 @@ export async function prepareBusy(comm) {
     start() {
       withDriver(device, (cuda, stream) => {
         if (isDouble(comm))
-          return cuda.cuStreamWaitValue32(stream, cuda.cuMemHostGetDevicePointer(memory, 0), 1, CU_STREAM_WAIT_VALUE_EQ);
+          return cuda.cuStreamWaitValue32(
+            stream,
+            cuda.cuMemHostGetDevicePointer(memory, 0),
+            1,
+            CU_STREAM_WAIT_VALUE_EQ,
+          );
         const from = device.addressOf(memory);
         for (let i = 0; i < COPIES; i++) cuda.cuMemcpyDtoDAsync(from + BigInt(COPY_BYTES), from, COPY_BYTES, stream);
       });

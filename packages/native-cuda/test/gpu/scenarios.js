@@ -112,7 +112,8 @@ export default {
       !lacking.some((call) => byNccl('allReduce', call)) && !byNccl('scan', { dtype: 'f32' }),
       'the rest are schedules',
     );
-    const isDirect = (call) => comm.explain('scan', { dtype: 'f32', count: 1, device, ...call }).algorithm === 'same-gpu';
+    const isDirect = (call) =>
+      comm.explain('scan', { dtype: 'f32', count: 1, device, ...call }).algorithm === 'same-gpu';
     const sharesGpu = comm.selection.details.transport.startsWith('within one GPU');
     equal([isDirect({ reproducible: true }), isDirect({ algorithm: 'chain' })], [sharesGpu, false]);
   },
