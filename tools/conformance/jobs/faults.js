@@ -79,10 +79,12 @@ const JOBS = {
       put: () => win.at(1).put(data, 0),
       get: () => win.at(1).get(data, 0),
     }[kind];
+    const startedAt = performance.now();
     try {
       for (;;) await start();
     } catch ({ code }) {
-      return { code, size: (await comm.shrink()).size };
+      // A cancelled receive that waits for its dead sender would hold the thread for ten seconds.
+      return { code, isPrompt: performance.now() - startedAt < 5000, size: (await comm.shrink()).size };
     }
   },
 

@@ -205,7 +205,7 @@ describe.each([...LAUNCHED, ...BETWEEN].filter(({ options }) => options.mode ===
       async (kind) => {
         const data = ['diesInTransfer', kind];
         const [survivor] = await withVariables(env, () => launchSettled(FAULTS, { ...options, ranks: 2, data }));
-        expect(survivor.value ?? survivor.reason).toEqual({ code: 'ERR_PEER_LOST', size: 1 });
+        expect(survivor.value ?? survivor.reason).toEqual({ code: 'ERR_PEER_LOST', isPrompt: true, size: 1 });
       },
     );
   },

@@ -14,8 +14,6 @@ import { exposeRegistered } from './windows.js';
 const CONNECT_MS = 60_000;
 /** Where TCP comes next, it must get its turn within the time for joining. */
 const AUTOMATIC_CONNECT_MS = 15_000;
-/** By 1.22, UCX has put and get only in the newer protocols, which lack atomics. */
-const LAST_MINOR_WITH_RMA = 20;
 
 function optionsFor(peers: number, devices: string | undefined): WorkerOptions {
   // UCX 1.13 warns of a setting for a transport that is not in use.
@@ -101,7 +99,7 @@ async function open(group: Group, topology: Topology, events: LinkEvents): Promi
     const isLocal = topology.mates.length === size && peers.every((peer) => peer.isLocal);
     const transports = [...new Set(peers.flatMap((peer) => peer.transports))].sort().join(', ');
     // Over TCP, UCX imitates them with messages, and aborts a target that cannot answer because its peer has died.
-    const hasRma = await group.exchange(library.minor <= LAST_MINOR_WITH_RMA && !transports.includes('tcp/'));
+    const hasRma = await group.exchange(library.hasRma && !transports.includes('tcp/'));
     await link.openControl();
     return {
       details: detailsOf(library, transports),

@@ -74,7 +74,9 @@ export class Peer implements Outbound {
   /** Whether a receive that has begun ends whatever the peer does, and so can go straight into the user's memory. */
   get readsAlone(): boolean {
     return (
-      this.transports.some((name) => READS_ALONE.test(name)) && !this.transports.some((name) => name.startsWith('tcp/'))
+      this.pump.worker.library.hasRma &&
+      this.transports.some((name) => READS_ALONE.test(name)) &&
+      !this.transports.some((name) => name.startsWith('tcp/'))
     );
   }
 
