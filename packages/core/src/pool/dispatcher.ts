@@ -66,7 +66,7 @@ export class Dispatcher {
     this.outboxes = this.loads.map((_, rank) => this.newOutbox(rank));
     for (const target of [ALL, ANY, ...this.loads.keys()]) this.lines.set(target, new Line());
     this.staging = ranks.memory === 'shared' ? new Staging() : undefined;
-    this.poller = ranks.poll && new PortPoller(ranks.poll.bind(ranks), () => this.calls.size > 0);
+    this.poller = ranks.poll && new PortPoller(ranks.poll.bind(ranks), () => (this.flush(), this.calls.size > 0));
   }
 
   get isIdle(): boolean {
@@ -82,6 +82,10 @@ export class Dispatcher {
       platform.afterMicrotasks,
     );
     return outbox;
+  }
+
+  private flush(): void {
+    for (const outbox of this.outboxes) outbox.flush();
   }
 
   private send(rank: number, message: ToRank, transfer: object[] = []): void {
@@ -196,7 +200,7 @@ export class Dispatcher {
   lose(rank: number, error: TuttiError): void {
     this.isReady = false;
     this.outboxes[rank] = this.newOutbox(rank);
-    for (const outbox of this.outboxes) outbox.flush();
+    this.flush();
     this.loads[rank] = 0;
     for (const call of [...this.calls.values()])
       if (call.payload === undefined && (call.target === rank || call.target === ALL)) call.end(error);

@@ -14,10 +14,10 @@ export class PortPoller {
   private isScheduled = false;
   private turnAt: number | undefined;
 
-  /** `poll` delivers one message if there is any. `expects` says whether one is likely. */
+  /** `poll` delivers one message if there is any. `prepare` sends what is still held, and says whether one is likely. */
   constructor(
     private readonly poll: () => boolean,
-    private readonly expects: () => boolean,
+    private readonly prepare: () => boolean,
   ) {}
 
   /** Something has been sent or received, so another message may follow soon. */
@@ -31,8 +31,9 @@ export class PortPoller {
   private readonly turned = (): void => void (this.turnAt = undefined);
 
   private readonly look = (): void => {
+    const isExpected = this.prepare();
     this.isScheduled = false;
-    if (!this.expects()) return;
+    if (!isExpected) return;
     const now = platform.now();
     if (this.turnAt === undefined) platform.defer(this.turned);
     const until = Math.min(now + POLL_MS, (this.turnAt ??= now + TURN_MS));

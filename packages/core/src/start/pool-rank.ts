@@ -54,7 +54,7 @@ export class PoolRank {
     private readonly data: unknown,
   ) {
     this.methods = new Methods(module, 'default');
-    this.poller = port.poll && new PortPoller(port.poll.bind(port), () => true);
+    this.poller = port.poll && new PortPoller(port.poll.bind(port), () => (this.outbox.flush(), true));
   }
 
   /** Resolves once the pool has closed, and rejects if this rank can serve no more. */
