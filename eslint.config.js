@@ -49,7 +49,7 @@ const LAYERS = [
   ['errors.ts', 'limits.ts', 'wording.ts', 'embedded.d.ts'],
   ['checks.ts', 'variables.ts'],
   ['data'],
-  ['ops', 'objects'],
+  ['ops', 'objects', 'columns'],
   ['backend'],
   ['link', 'schedules', 'device', 'rpc'],
   ['calls'],

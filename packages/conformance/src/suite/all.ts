@@ -12,6 +12,7 @@ import type { Scenarios } from './scenario.js';
 import { sendRecv } from './send-recv.js';
 import { services } from './services.js';
 import { shortPath } from './short-path.js';
+import { shuffle } from './shuffle.js';
 import { windows } from './windows.js';
 
 /** Every scenario, in the order in which they run. */
@@ -21,6 +22,7 @@ export const SCENARIOS: Scenarios = {
   ...messages,
   ...sendRecv,
   ...composed,
+  ...shuffle,
   ...handles,
   ...repeats,
   ...shortPath,

@@ -24,6 +24,7 @@ import { kindOf } from './placement.js';
 import { recv, recvObject, send, sendObject } from './point-to-point.js';
 import { sendRecv } from './send-recv.js';
 import { openService } from './service.js';
+import { shuffle } from './shuffle.js';
 import { dup, split } from './split.js';
 import type * as api from './types.js';
 import { allGatherV, allToAllV } from './unknown-lengths.js';
@@ -81,6 +82,10 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
 
   allToAllV(data: unknown, sendCounts: unknown, options?: unknown): Result {
     return allToAllV(this.#scope, data, sendCounts, options);
+  }
+
+  shuffle(columns: unknown, destinations: unknown, options?: unknown): Result {
+    return shuffle(this.#scope, columns, destinations, options);
   }
 
   scan(data: unknown, options?: unknown): Result {

@@ -9,6 +9,7 @@ import type { TuttiError } from '../errors.js';
 import type { Op, ReduceOp } from '../ops/reduction.js';
 import type { CallLimits } from '../rpc/answers.js';
 import type { Service } from './service-types.js';
+import type { Columns, Shuffled } from './shuffle-types.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Window } from './window-types.js';
 
@@ -156,6 +157,13 @@ export interface Collectives {
     sendCounts: Counts,
     options?: CallOptions<D>,
   ): Handle<{ data: Fresh<T, D>; counts: number[] }>;
+
+  /** Sends row i of every column to rank `destinations[i]`. Gives the rows that came here, by sender and then by row. */
+  shuffle<C extends object & Columns<C>>(
+    columns: C,
+    destinations: ArrayLike<number>,
+    options?: CallOptions<never>,
+  ): Handle<Shuffled<C>>;
 
   /** Gives rank r the reduction of ranks 0 to r, in place unless `out` is given. */
   scan(data: number, options?: ScanOptions<'f64'>): Handle<number>;

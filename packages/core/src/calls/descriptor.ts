@@ -43,6 +43,18 @@ class Hash {
   }
 }
 
+function hashText(text: string): Hash {
+  const hash = new Hash();
+  for (let i = 0; i < text.length; i++) hash.add(text.charCodeAt(i));
+  return hash;
+}
+
+/** 53 bits of a text's hash, for ranks to compare in its place. */
+export function hashOf(text: string): number {
+  const { low, high } = hashText(text);
+  return (high >>> 11) * 2 ** 32 + (low >>> 0);
+}
+
 /**
  * Lets ranks check an allToAll's counts without exchanging them. Each adds a hash of (sender, receiver, count) for what
  * it sends, and subtracts one for what it expects. The total over all ranks is zero if all counts match.
@@ -85,9 +97,7 @@ export function state(request: Request, rank: number): Statement {
   if (counts !== undefined && recvCounts === undefined) parts.push(`counts [${counts.join(', ')}]`);
   if (label !== undefined) parts.push(`label '${label}'`);
   if (parts.length > 0) {
-    const hash = new Hash();
-    const text = parts.join('\0');
-    for (let i = 0; i < text.length; i++) hash.add(text.charCodeAt(i));
+    const hash = hashText(parts.join('\0'));
     [descriptor[3], descriptor[4]] = [hash.low, hash.high];
   }
   if (counts !== undefined && recvCounts !== undefined) {

@@ -12,7 +12,7 @@ import type { Stopping, Work } from '../data/work.js';
 import { fillWith } from '../ops/identity.js';
 import type { Reduction } from '../ops/reduction.js';
 import { needsEventLoop, refuseWaitSync } from './blocking.js';
-import type { Failure, Handle } from './handle.js';
+import { Failure, type Handle } from './handle.js';
 import { Operation, type Scope } from './operation.js';
 import type { Queue } from './queue.js';
 
@@ -126,6 +126,8 @@ export class Call extends Operation {
     const { special } = this;
     if (special?.identity !== undefined) fillWith(this.output!, special.identity);
     if (special?.scalar) this.result = this.output![0];
+    // A body that returns a failure has ended in step with the other ranks, so the communicator goes on working.
+    if (special?.compose !== undefined && this.result instanceof Failure) return this.fail(this.result);
     this.succeed();
   }
 

@@ -1,0 +1,230 @@
+/**
+ * `shuffle`. Rows travel a batch at a time, so that scratch is bounded and stays in the cache. In each round the ranks
+ * exchange headers, and then blocks that hold a piece of every column. A row that stays goes straight to the result.
+ */
+import type { HostMemory } from '../backend/link.js';
+import { COLLECTIVES } from '../calls/collectives.js';
+import { hashOf } from '../calls/descriptor.js';
+import { Batches, type Destinations } from '../columns/batches.js';
+import { NumberColumn, type Column, type Rows } from '../columns/column.js';
+import { StringColumn } from '../columns/strings.js';
+import { newArray, NO_BYTES, typeOfArray } from '../data/arrays.js';
+import { anyClaimed, checkFree } from '../data/claims.js';
+import { TYPES, type TypedArray } from '../data/dtypes.js';
+import { isDeviceBuffer } from '../device/regions.js';
+import { invalid, TuttiError } from '../errors.js';
+import { Failure, type Handle } from '../runtime/handle.js';
+import type { Scope } from '../runtime/operation.js';
+import { groupRanks, messageOf, oddRanks, show, tabulate } from '../wording.js';
+import { arrayOf, enter, optionNames, total } from './arguments.js';
+import { allToAll } from './blocks.js';
+import { submitComposed } from './compose.js';
+import { gatherObject } from './objects.js';
+import { checkAnyLengths } from './unknown-lengths.js';
+
+const NAME = 'shuffle';
+const KNOWN = optionNames();
+/** A batch on a shared heap, where a round costs little, and elsewhere. In a large world it has a share for each rank. */
+const [HEAP_BATCH_BYTES, BATCH_BYTES, SHARE_BYTES] = [2 ** 20, 2 ** 22, 2 ** 15];
+
+/** What a rank tells each other rank in a round. */
+const enum Header {
+  /** A hash of its columns' names and kinds, or NaN if it has refused its rows. */
+  Schema,
+  Batches,
+  /** All its rows for that rank. */
+  Total,
+  /** Those in this round's block, how many of the others come before them, and the block's length. */
+  Rows,
+  Before,
+  Bytes,
+  Length,
+}
+
+function columnsOf(given: unknown, dtype: unknown): Column[] {
+  const isObject = typeof given === 'object' && given !== null && !(Symbol.iterator in given);
+  const entries = isObject ? Object.entries(given) : [];
+  if (entries.length === 0)
+    throw invalid(
+      `${NAME}: \`columns\` must be an object with a column in each field, such as { key, amount }, but is ` +
+        `${isObject ? 'empty' : show(given)}.`,
+    );
+  return entries.map(([name, values]: [string, unknown]) => {
+    if (Array.isArray(values)) return new StringColumn(name, values);
+    if (!ArrayBuffer.isView(values) && !isDeviceBuffer(values))
+      throw invalid(`${NAME}: \`${name}\` must be a typed array or an Array of strings, but is ${show(values)}.`);
+    const array = arrayOf(NAME, name, values);
+    return new NumberColumn(name, array, typeOfArray(NAME, name, array, dtype));
+  });
+}
+
+function destinationsOf(given: unknown): Destinations {
+  if (Array.isArray(given)) return given as unknown[];
+  const type = ArrayBuffer.isView(given) ? typeOfArray(NAME, 'destinations', given, undefined) : undefined;
+  if (type !== undefined && type.kind !== 'narrow' && type !== TYPES.i64 && type !== TYPES.u64)
+    return given as Destinations;
+  throw invalid(`${NAME}: \`destinations\` must be an array of numbers, such as an Int32Array, but is ${show(given)}.`);
+}
+
+/** A block that grows to the longest that is asked for. It is in the link's fastest memory, while that has room. */
+class Scratch {
+  private block: Uint8Array = NO_BYTES;
+  private isBorrowed = false;
+
+  constructor(private readonly memory: HostMemory) {}
+
+  take(bytes: number): Uint8Array {
+    if (bytes > this.block.length) {
+      this.release();
+      // Rounds differ a little in length.
+      const roomy = Math.ceil(1.125 * bytes);
+      try {
+        this.block = this.memory.borrow(roomy);
+        this.isBorrowed = true;
+      } catch {
+        this.block = newArray(NAME, TYPES.u8, roomy) as Uint8Array;
+      }
+    }
+    return this.block.subarray(0, bytes);
+  }
+
+  release(): void {
+    if (this.isBorrowed) this.memory.giveBack(this.block);
+    [this.block, this.isBorrowed] = [NO_BYTES, false];
+  }
+}
+
+const describeColumn = ({ name, kind }: Column): string => `${name}: ${kind}`;
+const field = (headers: Float64Array, at: Header): number[] =>
+  Array.from({ length: headers.length / Header.Length }, (_, rank) => headers[rank * Header.Length + at]);
+
+/** Finds out why the ranks' schemas differ. Different columns fail the communicator, and refused rows only this call. */
+function* disagree(inner: Scope, columns: readonly Column[], refusal?: string): Generator<unknown, Failure, never> {
+  const own = { schema: columns.map(describeColumn), refusal };
+  const all: (typeof own)[] = yield gatherObject(inner, COLLECTIVES.allGather, own, undefined);
+  const shared = new Set(own.schema.filter((column) => all.every(({ schema }) => schema.includes(column))));
+  const rest = all.map(({ schema }) => schema.filter((column) => !shared.has(column)).join(', ') || 'no other column');
+  const groups = groupRanks(rest.entries());
+  if (groups.length > 1) {
+    const message =
+      `${NAME}: the columns differ between ranks${shared.size > 0 ? `, apart from ${shared.size} that all have` : ''}.\n` +
+      `${tabulate(groups)}\nEvery rank must pass the same names and dtypes, even with no rows.`;
+    inner.context.fail(new TuttiError('ERR_MISMATCH', message, { ranks: oddRanks(groups) }));
+  }
+  const ranks = [...all.keys()].filter((rank) => all[rank].refusal !== undefined);
+  const message = `${NAME}: no row has moved, as rank ${ranks[0]} refused its own: ${all[ranks[0]]?.refusal}`;
+  return new Failure(new TuttiError('ERR_INVALID_ARGUMENT', message, { ranks }));
+}
+
+/** Packs the rows that leave this rank, and returns them with the length of each rank's block. */
+function pack(
+  columns: readonly Column[],
+  sorted: readonly Rows[],
+  rank: number,
+  scratch: Scratch,
+): [Uint8Array, number[]] {
+  const pieces = sorted.map((rows, to) =>
+    to === rank || rows.picks.length === 0 ? [] : columns.map((column) => column.pack(rows)),
+  );
+  const lengths = pieces.map((list) => list.reduce((sum, { bytes }) => sum + bytes, 0));
+  const blocks = scratch.take(total(lengths));
+  let offset = 0;
+  for (const piece of pieces.flat()) {
+    piece.write(blocks, offset);
+    offset += piece.bytes;
+  }
+  return [blocks, lengths];
+}
+
+function* exchange(
+  inner: Scope,
+  named: readonly Column[],
+  columns: readonly Column[],
+  batches: Batches,
+  algorithm: unknown,
+): Generator<unknown, unknown, never> {
+  const { rank, size, link } = inner.context;
+  const schema = hashOf(JSON.stringify(columns.map(describeColumn)));
+  const [outgoing, incoming] = [new Scratch(link.memory), new Scratch(link.memory)];
+  const [told, heard] = [new Float64Array(size * Header.Length), new Float64Array(size * Header.Length)];
+  const none = new Array<Rows>(size).fill({ start: 0, end: 0, picks: new Int32Array(0) });
+  // Each rank starts at another part of its rows. If they are sorted by destination, all would otherwise send to one rank.
+  const first = Math.floor((batches.count * rank) / size);
+  const before = batches.before(first);
+  let result: unknown;
+  let firstRows: number[] = [];
+  try {
+    for (let round = 0, rounds = 1; round < rounds; round++) {
+      const batch = (first + round) % batches.count;
+      if (batch === 0) before.fill(0);
+      const sorted = round < batches.count ? batches.sort(batch) : none;
+      const [blocks, sendCounts] = pack(columns, sorted, rank, outgoing);
+      sorted.forEach(({ picks }, to) => {
+        const header = [schema, batches.count, batches.totals[to], picks.length, before[to], sendCounts[to]];
+        told.set(header, to * Header.Length);
+        before[to] += picks.length;
+      });
+      yield allToAll(inner, told, { out: heard });
+      if (round === 0) {
+        if (field(heard, Header.Schema).some((other) => other !== schema)) return yield* disagree(inner, columns);
+        let length = 0;
+        firstRows = field(heard, Header.Total).map((count) => (length += count) - count);
+        result = Object.fromEntries(named.map((column) => [column.name, column.open(length)]));
+        rounds = Math.max(...field(heard, Header.Batches));
+      }
+      const places = field(heard, Header.Before).map((count, from) => firstRows[from] + count);
+      const recvCounts = field(heard, Header.Bytes);
+      const out = incoming.take(total(recvCounts));
+      const moving = allToAll(inner, blocks, { out, sendCounts, recvCounts, algorithm });
+      if (sorted[rank].picks.length > 0) for (const column of columns) column.keep(sorted[rank], places[rank]);
+      yield moving;
+      let offset = 0;
+      field(heard, Header.Rows).forEach((count, from) => {
+        if (recvCounts[from] > 0) for (const one of columns) offset += one.unpack(out, offset, count, places[from]);
+      });
+    }
+    return result;
+  } finally {
+    outgoing.release();
+    incoming.release();
+  }
+}
+
+function* refuse(inner: Scope, columns: readonly Column[], reason: string): Generator<unknown, void, never> {
+  yield allToAll(inner, new Float64Array(inner.context.size * Header.Length).fill(NaN), undefined);
+  yield* disagree(inner, columns, reason);
+}
+
+export function shuffle(
+  scope: Scope,
+  given: unknown,
+  givenDestinations: unknown,
+  givenOptions: unknown,
+): Handle<unknown> {
+  const { size, sharedEngine } = scope.context;
+  const options = enter(scope, NAME, givenOptions, KNOWN);
+  const named = columnsOf(given, options.dtype);
+  const columns = named.toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const destinations = destinationsOf(givenDestinations);
+  const reads = [destinations, ...columns.map(({ values }) => values)].filter((one) =>
+    ArrayBuffer.isView(one),
+  ) as TypedArray[];
+  if (anyClaimed()) for (const array of reads) checkFree(NAME, array, false, scope.parent);
+  checkAnyLengths(scope, NAME, COLLECTIVES.allToAll, options);
+  const { algorithm } = options;
+  const batchBytes = Math.max(sharedEngine === undefined ? BATCH_BYTES : HEAP_BATCH_BYTES, size * SHARE_BYTES);
+  let batches: Batches;
+  try {
+    batches = new Batches(columns, destinations, size, batchBytes);
+  } catch (thrown) {
+    // Bad rows are often on one rank only. It keeps its place in the order, to tell the ranks that would wait for it.
+    const reason = messageOf(thrown).replace(/^\w+: shuffle: /, '');
+    submitComposed(scope, { name: NAME, signature: '' }, options, (inner) => refuse(inner, columns, reason)).catch(
+      () => undefined,
+    );
+    throw thrown;
+  }
+  return submitComposed(scope, { name: NAME, signature: '', reads }, options, (inner) =>
+    exchange(inner, named, columns, batches, algorithm),
+  );
+}
