@@ -1,8 +1,19 @@
 import { keep, tensor, type Tensor } from '@tensorflow/tfjs-core';
 import type { Compressor } from '@tutti/compression';
 import type { Collectives, Handle } from '@tutti/core';
-import { averageStretches, NAME, stretchesOf, type Placed } from './compressed.js';
-import { checkCall, checkTensor, describe, entriesOf, invalid, type SharedOptions } from './tensors.js';
+import { averageStretches, stretchesOf, type Placed, type Stretch } from './compressed.js';
+import {
+  checkCall,
+  checkTensor,
+  describe,
+  entriesOf,
+  invalid,
+  type Entry,
+  type Named,
+  type SharedOptions,
+} from './tensors.js';
+
+const NAME = 'averageGradients';
 
 type Each<T> = readonly (T | null | undefined)[] | Readonly<Record<string, T | null | undefined>>;
 
@@ -19,49 +30,75 @@ export interface AverageOptions extends SharedOptions {
   bucketBytes?: number;
 }
 
-function place(gradients: unknown): Placed[] {
-  let end = 0;
-  return entriesOf(NAME, 'gradients', gradients).map((entry) => {
-    const value = entry.value === null || entry.value === undefined ? undefined : checkTensor(NAME, entry, ['float32']);
-    return { ...entry, value, start: end, end: (end += value?.size ?? 0) };
-  });
+export const AVERAGE_OPTIONS = ['compressor', 'residual', 'bucketBytes'];
+
+/** The averaging of gradients of certain shapes, laid end to end in one array. Making it checks the options. */
+export class Averaging {
+  readonly placed: readonly Placed[];
+  readonly length: number;
+  private readonly stretches: readonly Stretch[];
+
+  constructor(
+    where: string,
+    gradients: readonly Entry<Tensor | undefined>[],
+    private readonly options: AverageOptions,
+  ) {
+    const { bucketBytes, compressor, residual } = options;
+    if (bucketBytes !== undefined && !(Number.isSafeInteger(bucketBytes) && bucketBytes >= 1))
+      throw invalid(`${where}: \`bucketBytes\` must be an integer of at least 1, but is ${String(bucketBytes)}.`);
+    let end = 0;
+    this.placed = gradients.map((entry) => ({ ...entry, start: end, end: (end += entry.value?.size ?? 0) }));
+    this.length = end;
+    this.stretches = stretchesOf(where, compressor, residual, this.placed, end);
+  }
+
+  /** Averages `all` in place, as one collective that resolves to what `finish` then returns. */
+  run<T>(comm: Collectives, all: Float32Array, finish: () => T): Handle<T> {
+    const { placed, stretches } = this;
+    const { label, signal, timeoutMs, bucketBytes } = this.options;
+    const whole = placed
+      .filter(({ start, end }) => !stretches.some((stretch) => stretch.start <= start && end <= stretch.end))
+      .map(({ start, end }) => all.subarray(start, end));
+    const compressors = stretches.map(({ compressor, start }) => `; ${compressor.name} from element ${start}`);
+    const signature = describe(placed) + compressors.join('');
+    const writes = stretches.flatMap(({ residual }) => (residual === null ? [] : [residual]));
+    return comm.compose({ label, signal, timeoutMs, name: NAME, signature, writes }, function* (inner) {
+      if (whole.length > 0) yield inner.allReduceBucketed(whole, { op: 'avg', bucketBytes });
+      yield* averageStretches(inner, stretches, all);
+      return finish();
+    });
+  }
 }
 
 /**
  * Resolves to the ranks' averages as new tensors, which the caller disposes, in a list or map like `gradients`.
  * Those are read within the call and never change. Every rank gets the same bits.
  */
-export function averageGradients<G extends Gradients>(
+export function averageGradients<G extends Gradients | readonly Named<Tensor | null | undefined>[]>(
   comm: Collectives,
   gradients: G,
   options: AverageOptions = {},
 ): Handle<G> {
-  const shared = checkCall(NAME, comm, options, ['compressor', 'residual', 'bucketBytes']);
-  const { bucketBytes } = options;
-  if (bucketBytes !== undefined && !(Number.isSafeInteger(bucketBytes) && bucketBytes >= 1))
-    throw invalid(`${NAME}: \`bucketBytes\` must be an integer of at least 1, but is ${String(bucketBytes)}.`);
-  const placed = place(gradients);
-  const all = new Float32Array(placed.at(-1)?.end ?? 0);
-  const stretches = stretchesOf(options.compressor, options.residual, placed, all.length);
-  for (const { value, start } of placed) if (value !== undefined) all.set(value.dataSync(), start);
-  const whole = placed
-    .filter(({ start, end }) => !stretches.some((stretch) => stretch.start <= start && end <= stretch.end))
-    .map(({ start, end }) => all.subarray(start, end));
+  checkCall(NAME, comm, options, AVERAGE_OPTIONS);
+  const entries = entriesOf(NAME, 'gradients', gradients).map((entry) => ({
+    ...entry,
+    value: entry.value === null || entry.value === undefined ? undefined : checkTensor(NAME, entry, ['float32']),
+  }));
+  const averaging = new Averaging(NAME, entries, options);
+  const all = new Float32Array(averaging.length);
+  for (const { value, start } of averaging.placed) if (value !== undefined) all.set(value.dataSync(), start);
   // In the caller's order of names, by which optimizers such as Adam find each variable's moments.
   const averages = (Array.isArray(gradients) ? [...(gradients as unknown[])] : { ...gradients }) as Record<
     string,
     unknown
   >;
-
-  const compressors = stretches.map(({ compressor, start }) => `; ${compressor.name} from element ${start}`);
-  const signature = describe(placed) + compressors.join('');
-  const writes = stretches.flatMap(({ residual }) => (residual === null ? [] : [residual]));
-  return comm.compose({ ...shared, name: NAME, signature, writes }, function* (inner) {
-    if (whole.length > 0) yield inner.allReduceBucketed(whole, { op: 'avg', bucketBytes });
-    yield* averageStretches(inner, stretches, all);
-    // The results get `keep`, because this may run inside whatever `tidy` the thread happens to be in.
-    for (const { key, value, start, end } of placed)
-      if (value !== undefined) averages[key] = keep(tensor(all.slice(start, end), value.shape, 'float32'));
+  return averaging.run(comm, all, () => {
+    for (const { key, name, value, start, end } of averaging.placed) {
+      if (value === undefined) continue;
+      // The results get `keep`, because this may run inside whatever `tidy` the thread happens to be in.
+      const average = keep(tensor(all.slice(start, end), value.shape, 'float32'));
+      averages[key] = name === undefined ? average : { name, tensor: average };
+    }
     return averages as G;
   });
 }

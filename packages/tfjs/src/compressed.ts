@@ -4,8 +4,6 @@ import { allReduceCompressed, type Compressor, type Rounds } from '@tutti/compre
 import type { Collectives } from '@tutti/core';
 import { entriesOf, invalid, type Entry } from './tensors.js';
 
-export const NAME = 'averageGradients';
-
 /** A gradient's place among all of them, laid end to end. */
 export interface Placed extends Entry<Tensor | undefined> {
   readonly start: number;
@@ -26,31 +24,35 @@ function isCompressor(value: unknown): value is Compressor {
   return typeof (value as Partial<Compressor> | null | undefined)?.exchange === 'function';
 }
 
-function assign(given: unknown, gradients: readonly Placed[], total: number): Omit<Stretch, 'residual'>[] {
+function assign(
+  where: string,
+  given: unknown,
+  gradients: readonly Placed[],
+  total: number,
+): Omit<Stretch, 'residual'>[] {
   if (given === undefined) return [];
   if (isCompressor(given)) return [{ compressor: given, start: 0, end: total }];
   if (typeof given !== 'object')
-    throw invalid(`${NAME}: \`compressor\` must be a Compressor, or one for each gradient.`);
-  const byKey = new Map(gradients.map((gradient) => [gradient.key, gradient]));
+    throw invalid(`${where}: \`compressor\` must be a Compressor, or one for each gradient.`);
+  const names = gradients.map(({ key, name }) => (Array.isArray(given) ? key : (name ?? key)));
   const seen = new Set<Compressor>();
-  return entriesOf(NAME, 'compressor', given).flatMap(({ key, path, value }) => {
+  return entriesOf(where, 'compressor', given).flatMap(({ key, path, value }) => {
     if (value === undefined || value === null) return [];
-    const gradient = byKey.get(key);
-    if (!isCompressor(value)) throw invalid(`${NAME}: \`${path}\` must be a Compressor.`);
-    if (gradient === undefined)
-      throw invalid(`${NAME}: \`${path}\` has no gradient. They are ${[...byKey.keys()].join(', ')}.`);
-    if (seen.has(value)) throw invalid(`${NAME}: \`${path}\` is listed twice. Make a compressor for each gradient.`);
+    const gradient = gradients[names.indexOf(key)] as Placed | undefined;
+    if (!isCompressor(value)) throw invalid(`${where}: \`${path}\` must be a Compressor.`);
+    if (gradient === undefined) throw invalid(`${where}: \`${path}\` has no gradient. They are ${names.join(', ')}.`);
+    if (seen.has(value)) throw invalid(`${where}: \`${path}\` is listed twice. Make a compressor for each gradient.`);
     seen.add(value);
     return gradient.value === undefined ? [] : [{ compressor: value, start: gradient.start, end: gradient.end }];
   });
 }
 
-function keptResidual(compressor: Compressor, length: number): Float32Array {
+function keptResidual(where: string, compressor: Compressor, length: number): Float32Array {
   const residual = keptResiduals.get(compressor) ?? new Float32Array(length);
   keptResiduals.set(compressor, residual);
   if (residual.length === length) return residual;
   throw invalid(
-    `${NAME}: ${compressor.name} has served ${residual.length} elements, and is now given ${length}. ` +
+    `${where}: ${compressor.name} has served ${residual.length} elements, and is now given ${length}. ` +
       'Make a new compressor for other gradients.',
   );
 }
@@ -59,18 +61,24 @@ function keptResidual(compressor: Compressor, length: number): Float32Array {
  * Assigns the gradients to compressors. It checks everything at the call, as an error in a later round would fail the
  * communicator.
  */
-export function stretchesOf(given: unknown, residual: unknown, gradients: readonly Placed[], total: number): Stretch[] {
+export function stretchesOf(
+  where: string,
+  given: unknown,
+  residual: unknown,
+  gradients: readonly Placed[],
+  total: number,
+): Stretch[] {
   if (residual !== undefined && residual !== null) {
-    if (given === undefined) throw invalid(`${NAME}: \`residual\` needs a \`compressor\`.`);
+    if (given === undefined) throw invalid(`${where}: \`residual\` needs a \`compressor\`.`);
     if (!(residual instanceof Float32Array) || residual.length !== total)
       throw invalid(
-        `${NAME}: \`residual\` must be a Float32Array of ${total} elements, as all the gradients have together.`,
+        `${where}: \`residual\` must be a Float32Array of ${total} elements, as all the gradients have together.`,
       );
   }
-  return assign(given, gradients, total).map(({ compressor, start, end }) => {
+  return assign(where, given, gradients, total).map(({ compressor, start, end }) => {
     compressor.check?.(end - start);
     const part =
-      residual === undefined ? keptResidual(compressor, end - start) : residual && residual.subarray(start, end);
+      residual === undefined ? keptResidual(where, compressor, end - start) : residual && residual.subarray(start, end);
     return { compressor, start, end, residual: part };
   });
 }

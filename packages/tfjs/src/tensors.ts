@@ -1,5 +1,5 @@
 /** Lists and maps of tensors, as the functions of this package take them. */
-import { Tensor } from '@tensorflow/tfjs-core';
+import { tensor, Tensor, Variable } from '@tensorflow/tfjs-core';
 import { TuttiError, type CallOptions, type Collectives } from '@tutti/core';
 
 export function invalid(message: string, cause?: unknown): TuttiError {
@@ -18,8 +18,20 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   );
 }
 
+/** An item of a list as an optimizer takes and gives them. */
+export interface Named<T> {
+  readonly name: string;
+  readonly tensor: T;
+}
+
+function isNamed(value: unknown): value is Named<unknown> {
+  return isPlainObject(value) && typeof value.name === 'string' && 'tensor' in value;
+}
+
 export interface Entry<T = unknown> {
   readonly key: string;
+  /** Only for a `{ name, tensor }` of a list. Ranks do not compare it. */
+  readonly name?: string;
   /** How an error names the entry, such as `gradients[2]`. */
   readonly path: string;
   readonly value: T;
@@ -28,7 +40,11 @@ export interface Entry<T = unknown> {
 /** A list in its order, and a map in the order of its names, which does not depend on how a rank built it. */
 export function entriesOf(where: string, name: string, collection: unknown): Entry[] {
   if (Array.isArray(collection))
-    return Array.from(collection, (value: unknown, i) => ({ key: String(i), path: `${name}[${i}]`, value }));
+    return Array.from(collection, (value: unknown, i) =>
+      isNamed(value)
+        ? { key: String(i), name: value.name, path: `${name}[${i}].tensor`, value: value.tensor }
+        : { key: String(i), path: `${name}[${i}]`, value },
+    );
   if (!isPlainObject(collection)) throw invalid(`${where}: \`${name}\` must be an Array, or a plain object by name.`);
   return Object.keys(collection)
     .sort()
@@ -62,11 +78,51 @@ export function checkCall(where: string, comm: Collectives, options: unknown, ow
   return { label, signal, timeoutMs };
 }
 
+export function checkRoot(where: string, { size }: Collectives, root: number): void {
+  if (!Number.isInteger(root) || root < 0 || root >= size)
+    throw invalid(`${where}: \`root\` must be an integer from 0 to ${size - 1}, but is ${String(root)}.`);
+}
+
+export const ARRAYS = { float32: Float32Array, int32: Int32Array, bool: Uint8Array };
+export type Values = Float32Array | Int32Array | Uint8Array;
+
+export const arrayFor = ({ dtype }: Tensor): (typeof ARRAYS)[keyof typeof ARRAYS] =>
+  ARRAYS[dtype as keyof typeof ARRAYS];
+
+/** The variable may keep `values`. */
+export function assign(variable: Variable, values: Values): void {
+  const made = tensor(values, variable.shape, variable.dtype);
+  variable.assign(made);
+  made.dispose();
+}
+
+/** A variable, or a weight of a layer, which reads as one. */
+export type Weight = Variable | { read(): unknown };
+
+/** A list, which ranks match by position, or a map by name. */
+export type Variables = readonly (Weight | Named<Tensor>)[] | Readonly<Record<string, Weight>>;
+
+function unwrap(where: string, { path, value }: Entry): unknown {
+  const weight = value as { read?: () => unknown } | null | undefined;
+  try {
+    return typeof weight?.read === 'function' ? weight.read() : value;
+  } catch (cause) {
+    throw invalid(`${where}: \`${path}\` is disposed, or cannot be read.`, cause);
+  }
+}
+
+export function checkVariable(where: string, entry: Entry): Entry<Variable> {
+  const variable = checkTensor(where, { ...entry, value: unwrap(where, entry) }, Object.keys(ARRAYS));
+  if (variable instanceof Variable) return { ...entry, value: variable as Variable };
+  const advice = entry.name === 'iter' ? 'broadcastState copies an optimizer' : 'Pass variables, such as model.weights';
+  throw invalid(`${where}: \`${entry.path}\` is a tensor, which cannot change. ${advice}.`);
+}
+
 /**
  * A tensor's values in the array class of its dtype. After a widening cast, the cpu backend still keeps them in the
  * class that they had before.
  */
-export function inOwnClass({ dtype }: Tensor, values: Float32Array | Int32Array | Uint8Array): typeof values {
+export function inOwnClass({ dtype }: Tensor, values: Values): Values {
   const Class = dtype === 'float32' ? Float32Array : dtype === 'int32' ? Int32Array : Uint8Array;
   return values instanceof Class ? values : new Class(values);
 }

@@ -1,0 +1,60 @@
+/**
+ * Within a training call, ranks keep in step by meetings, at which each gives a short report. All meetings are the same
+ * collective. So a rank that has failed can say so at whichever one comes next, and the communicator lives on.
+ */
+import { TuttiError, type Collectives } from '@tutti/core';
+import type { SharedOptions } from '../tensors.js';
+
+type Message<Report> = { readonly point: string; readonly report: Report } | { readonly failure: string };
+
+const listOf = (ranks: readonly number[]): string => `rank${ranks.length > 1 ? 's' : ''} ${ranks.join(', ')}`;
+
+/** The ranks that gave each text. */
+function group(texts: readonly (string | undefined)[]): Map<string, number[]> {
+  const groups = new Map<string, number[]>();
+  texts.forEach((text, rank) => text !== undefined && groups.set(text, [...(groups.get(text) ?? []), rank]));
+  return groups;
+}
+
+const linesOf = (groups: Map<string, number[]>): string =>
+  [...groups].map(([text, ranks]) => `\n  ${listOf(ranks)}: ${text}`).join('');
+
+export class Meetings {
+  /** Set once every rank knows that the call has failed. */
+  private ended = false;
+
+  constructor(
+    private readonly method: string,
+    private readonly comm: Collectives,
+    private readonly options: SharedOptions,
+  ) {}
+
+  /** Resolves to every rank's report. `point` says where in the call this rank is, and the ranks compare it. */
+  async meet<Report>(point: string, report: Report): Promise<Report[]> {
+    const messages = await this.comm.allGatherObject<Message<Report>>({ point, report }, this.options);
+    if (messages.every((one) => 'point' in one && one.point === point))
+      return messages.map((one) => (one as { report: Report }).report);
+    this.ended = true;
+    const failures = group(messages.map((one) => ('failure' in one ? one.failure : undefined)));
+    if (failures.size > 0) {
+      const ranks = [...failures.values()].flat().sort((a, b) => a - b);
+      throw new TuttiError('ERR_REMOTE', `${this.method} failed on ${listOf(ranks)}.${linesOf(failures)}`, { ranks });
+    }
+    const points = group(messages.map((one) => (one as { point: string }).point));
+    throw new TuttiError(
+      'ERR_MISMATCH',
+      `training differs between ranks.${linesOf(points)}\nEvery rank must make the same call, on a model that is compiled alike.`,
+    );
+  }
+
+  /** Tells the other ranks that this one has failed, unless they know. It never rejects. */
+  async leave(error: unknown): Promise<void> {
+    if (this.ended) return;
+    try {
+      const failure = error instanceof Error ? `${error.name}: ${error.message}` : String(error);
+      await this.comm.allGatherObject<Message<never>>({ failure }, this.options);
+    } catch {
+      // The communicator has failed, which tells them as well.
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import type { Collectives, Handle } from '@tutti/core';
+import { checkCall, checkRoot, describe, type SharedOptions } from '../tensors.js';
+import { layoutOf } from './optimizer.js';
+import { loadState, storeState, type StoredState } from './saved-state.js';
+import { targetOf, type StateOwners, type Target } from './target.js';
+
+/** What the ranks must have in common, in pieces that are short enough for an error to quote. */
+function factsOf({ weights, optimizer, trained }: Target): string[] {
+  const positions = new Set(trained);
+  const role = (i: number): string => (trained === undefined ? '' : positions.has(i) ? ', trained' : ', not trained');
+  return [
+    `${weights.length} weights`,
+    optimizer === undefined ? 'no optimizer' : `the optimizer ${optimizer.kind}`,
+    ...weights.map((weight, i) => `weight ${describe([weight])}${role(i)}`),
+    `an optimizer with the fields ${optimizer && layoutOf(optimizer)}`,
+  ];
+}
+
+/** `name` is that of the function which the user called, and whose options are already checked. */
+export function shareState(
+  name: string,
+  comm: Collectives,
+  owners: StateOwners,
+  root: number,
+  shared: SharedOptions,
+): Handle<void> {
+  const target = targetOf(name, owners);
+  const facts = factsOf(target);
+  const own = comm.rank === root && comm.size > 1 ? storeState(target) : undefined;
+  return comm.compose({ ...shared, name, signature: `root ${root}` }, function* (inner) {
+    const all = (yield inner.allGatherObject(facts)) as string[][];
+    const odd = facts.find((fact, i) => all.some((theirs) => theirs[i] !== fact));
+    // The labels differ, so this fails as any mismatch does, and its message says what each rank has.
+    if (odd !== undefined) yield inner.barrier({ label: odd });
+    const state = (yield inner.broadcastObject(own, { root })) as StoredState;
+    if (inner.rank === root) return;
+    // The optimizer may have made or replaced tensors since the call.
+    loadState(targetOf(name, owners), state);
+  });
+}
+
+/**
+ * Gives every rank the weights and the optimizer's whole state that the root has at the call, bit for bit. They change
+ * together, and only on success.
+ */
+export function broadcastState(
+  comm: Collectives,
+  owners: StateOwners,
+  options: SharedOptions & { root: number },
+): Handle<void> {
+  const name = 'broadcastState';
+  const shared = checkCall(name, comm, options, ['root']);
+  checkRoot(name, comm, options.root);
+  return shareState(name, comm, owners, options.root, shared);
+}

@@ -1,0 +1,100 @@
+/** `saveState` and `restoreState`. Users store what they give, so a change to its form needs a new version. */
+import { assign, invalid, isPlainObject } from '../tensors.js';
+import { isStoredOptimizer, layoutOf, loadOptimizer, storeOptimizer, type StoredOptimizer } from './optimizer.js';
+import { isStoredTensor, store, typeOf, valuesOf, type StoredTensor } from './stored-tensor.js';
+import { targetOf, type StateOwners, type Target } from './target.js';
+
+const FORMAT = 'tutti-tfjs-state';
+const VERSION = 1;
+
+/** Plain objects and typed arrays, with no tensor and none of the names that TensorFlow.js makes up. */
+export interface SavedState {
+  readonly format: 'tutti-tfjs-state';
+  readonly version: number;
+}
+
+export interface StoredState extends SavedState {
+  readonly weights: readonly (StoredTensor & { readonly key: string })[];
+  readonly optimizer: StoredOptimizer | null;
+  readonly trained: readonly number[] | null;
+}
+
+export function storeState({ weights, optimizer, trained }: Target): StoredState {
+  return {
+    format: FORMAT,
+    version: VERSION,
+    weights: weights.map(({ key, value }) => ({ key, ...store(value) })),
+    optimizer: optimizer === undefined ? null : storeOptimizer(optimizer),
+    trained: trained ?? null,
+  };
+}
+
+/** The state is known to fit. */
+export function loadState({ weights, optimizer, trained = [] }: Target, state: StoredState): void {
+  weights.forEach(({ value }, i) => assign(value, valuesOf(state.weights[i])));
+  const names = trained.map((i) => weights[i].value.name);
+  if (optimizer !== undefined) loadOptimizer(optimizer, state.optimizer!, names);
+}
+
+function checkForm(saved: unknown): StoredState {
+  if (!isPlainObject(saved) || saved.format !== FORMAT)
+    throw invalid('restoreState: `saved` must be what saveState gave.');
+  const { version, weights, optimizer, trained } = saved;
+  if (version !== VERSION)
+    throw invalid(
+      `restoreState: \`saved\` has version ${String(version)} of the format, but this @tutti/tfjs reads only ` +
+        `version ${VERSION}. Use the release that saved it, or a later one.`,
+    );
+  const isWhole =
+    Array.isArray(weights) &&
+    Array.from(weights).every(isStoredTensor) &&
+    (optimizer === null || isStoredOptimizer(optimizer)) &&
+    (trained === null || Array.isArray(trained));
+  if (isWhole) return saved as unknown as StoredState;
+  throw invalid(
+    'restoreState: `saved` is damaged. Its typed arrays do not survive JSON: store it by v8.serialize or in IndexedDB.',
+  );
+}
+
+function misfitOfWeights({ weights }: Target, state: StoredState): string | undefined {
+  if (state.weights.length !== weights.length)
+    return `it has ${state.weights.length} weights, and the model ${weights.length}`;
+  for (const [i, { key, path, value }] of weights.entries()) {
+    const stored = state.weights[i];
+    if (stored.key !== key) return `it has the weight '${stored.key}' in place of \`${path}\``;
+    if (typeOf(stored) !== typeOf(value)) return `it has ${typeOf(stored)} for \`${path}\`, which is ${typeOf(value)}`;
+  }
+  return undefined;
+}
+
+function misfitOfOptimizer({ optimizer, trained }: Target, state: StoredState): string | undefined {
+  const stored = state.optimizer;
+  if (optimizer === undefined) return stored ? `it has an optimizer, ${stored.kind}, but none is given` : undefined;
+  if (stored === null) return 'it has no optimizer';
+  if (stored.kind !== optimizer.kind) return `its optimizer is ${stored.kind}, not ${optimizer.kind}`;
+  if (layoutOf(stored) !== layoutOf(optimizer))
+    return `its optimizer has the fields (${layoutOf(stored)}), not (${layoutOf(optimizer)})`;
+  const hasSlots = Object.values(stored.slots).some((list) => list.length > 0);
+  if (hasSlots && trained && state.trained && trained.join() !== state.trained.join())
+    return 'its optimizer trained other weights. Freeze the same layers before `compile`';
+  return undefined;
+}
+
+/** A copy of the weights and of the optimizer's whole state, which `structuredClone` and `broadcastObject` take. */
+export function saveState(owners: StateOwners): SavedState {
+  return storeState(targetOf('saveState', owners));
+}
+
+/** Copies a saved state into a model and optimizer like those that it came from. If it does not fit, nothing changes. */
+export function restoreState(owners: StateOwners, saved: SavedState): void {
+  const target = targetOf('restoreState', owners);
+  const state = checkForm(saved);
+  const ofWeights = misfitOfWeights(target, state);
+  if (ofWeights !== undefined) throw invalid(`restoreState: \`saved\` does not fit: ${ofWeights}.`);
+  const ofOptimizer = owners.optimizer === null ? undefined : misfitOfOptimizer(target, state);
+  if (ofOptimizer !== undefined)
+    throw invalid(
+      `restoreState: \`saved\` does not fit: ${ofOptimizer}. With \`optimizer: null\`, only the weights are restored.`,
+    );
+  loadState(target, state);
+}
