@@ -4,6 +4,7 @@ import type { TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 import type { Column, Rows } from './column.js';
+import { distribute, QUARTERS, tally } from './loops.js';
 import { StringColumn } from './strings.js';
 
 export type Destinations = Exclude<TypedArray, BigInt64Array | BigUint64Array> | readonly unknown[];
@@ -11,26 +12,6 @@ export type Destinations = Exclude<TypedArray, BigInt64Array | BigUint64Array> |
 const WHERE = 'shuffle';
 /** A row's share of the scratch that sorts its batch. */
 const SORTING_BYTES = 4;
-
-/** Counts the rows for each rank. Returns false at a destination that is no rank. */
-function tally(destinations: Int32Array, counts: Int32Array): boolean {
-  const size = counts.length;
-  for (let i = 0, { length } = destinations; i < length; i++) {
-    const to = destinations[i];
-    if (to >>> 0 >= size) return false;
-    counts[to] = (counts[to] + 1) | 0;
-  }
-  return true;
-}
-
-function distribute(destinations: Int32Array, cursors: Int32Array, order: Int32Array): void {
-  for (let i = 0, { length } = destinations; i < length; i++) {
-    const to = destinations[i];
-    const at = cursors[to];
-    order[at] = i;
-    cursors[to] = (at + 1) | 0;
-  }
-}
 
 function checkDestinations(destinations: Destinations, size: number): void {
   for (let row = 0; row < destinations.length; row++) {
@@ -82,7 +63,7 @@ export class Batches {
   /** How many rows go to each rank. */
   readonly totals: Float64Array;
   private readonly starts: number[];
-  /** For each batch, how many of its rows go to each rank. */
+  /** For each batch, what `tally` has counted. */
   private readonly counts: Int32Array[] = [];
   private readonly order: Int32Array;
   private widened: Int32Array | undefined;
@@ -91,28 +72,30 @@ export class Batches {
   constructor(
     columns: readonly Column[],
     private readonly destinations: Destinations,
-    size: number,
+    private readonly size: number,
     batchBytes: number,
   ) {
     checkLengths(columns, destinations.length);
     const starts = (this.starts = cut(columns, destinations.length, batchBytes));
     this.count = starts.length - 1;
     this.order = new Int32Array(starts.reduce((most, end, i) => Math.max(most, end - (starts[i - 1] ?? 0)), 0));
-    this.totals = new Float64Array(size);
     // Conversion to integers would hide a fraction, or what is no number.
     if (!ArrayBuffer.isView(destinations) || destinations[Symbol.toStringTag].startsWith('Float'))
       checkDestinations(destinations, size);
     for (let batch = 0; batch < this.count; batch++) {
-      const counts = new Int32Array(size);
+      const counts = new Int32Array(QUARTERS * size);
       if (!tally(this.destinationsOf(batch), counts)) checkDestinations(destinations, size);
       this.counts.push(counts);
-      for (let to = 0; to < size; to++) this.totals[to] += counts[to];
     }
+    this.totals = this.before(this.count);
   }
 
   /** How many rows go to each rank from the batches before this one. */
   before(batch: number): Float64Array {
-    return this.totals.map((_, to) => this.counts.slice(0, batch).reduce((sum, counts) => sum + counts[to], 0));
+    const sums = new Float64Array(this.size);
+    for (const counts of this.counts.slice(0, batch))
+      for (let i = 0; i < counts.length; i++) sums[Math.floor(i / QUARTERS)] += counts[i];
+    return sums;
   }
 
   /** A batch's rows for each rank, valid until the next call. */
@@ -123,9 +106,10 @@ export class Batches {
     const cursors = counts.map((count) => (first += count) - count);
     distribute(this.destinationsOf(batch), cursors, this.order);
     first = 0;
-    return Array.from(counts, (count, to) => {
-      const picks = this.order.subarray(first, (first += count));
-      if (cursors[to] !== first) throw invalid('`destinations` was changed while it was pending.');
+    if (counts.some((count, i) => cursors[i] !== (first += count)))
+      throw invalid('`destinations` was changed while it was pending.');
+    return Array.from({ length: this.size }, (_, to) => {
+      const picks = this.order.subarray(cursors[QUARTERS * to - 1] ?? 0, cursors[QUARTERS * (to + 1) - 1]);
       return { start, end, picks };
     });
   }

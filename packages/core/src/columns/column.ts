@@ -1,8 +1,9 @@
 /** What `shuffle` asks of a column, and how a column of numbers does it. */
+import { platform } from '#platform';
 import { checkUnchanged, newArray } from '../data/arrays.js';
 import { bytesAt } from '../data/bytes.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
-import { platform } from '#platform';
+import { gather } from './loops.js';
 
 /** Some rows of a batch, which is the rows from `start` to `end`. `picks` counts from `start`, and ascends. */
 export interface Rows {
@@ -34,32 +35,6 @@ export interface Column {
 }
 
 export const padded = (bytes: number): number => Math.ceil(bytes / 8) * 8;
-
-// A loop for each width, so that each sees one class of array. They move integers, as a number would not keep a NaN's bits.
-function gather8(target: Uint8Array, source: Uint8Array, picks: Int32Array): void {
-  for (let i = 0, { length } = picks; i < length; i++) target[i] = source[picks[i]];
-}
-
-function gather16(target: Uint16Array, source: Uint16Array, picks: Int32Array): void {
-  for (let i = 0, { length } = picks; i < length; i++) target[i] = source[picks[i]];
-}
-
-function gather32(target: Int32Array, source: Int32Array, picks: Int32Array): void {
-  for (let i = 0, { length } = picks; i < length; i++) target[i] = source[picks[i]];
-}
-
-function gather64(target: Int32Array, source: Int32Array, picks: Int32Array): void {
-  for (let i = 0, { length } = picks; i < length; i++) {
-    const from = picks[i] << 1;
-    target[i << 1] = source[from];
-    target[(i << 1) | 1] = source[from | 1];
-  }
-}
-
-const halves = ({ buffer, byteOffset, length }: Uint8Array): Uint16Array =>
-  new Uint16Array(buffer, byteOffset, length / 2);
-const words = ({ buffer, byteOffset, length }: Uint8Array): Int32Array =>
-  new Int32Array(buffer, byteOffset, length / 4);
 
 export class NumberColumn implements Column {
   readonly kind: string;
@@ -104,9 +79,6 @@ export class NumberColumn implements Column {
     checkUnchanged(this.values, this.length);
     const source = this.part(this.values, start, end - start);
     if (source.length === target.length) platform.copy(target, source);
-    else if (this.rowBytes === 8) gather64(words(target), words(source), picks);
-    else if (this.rowBytes === 4) gather32(words(target), words(source), picks);
-    else if (this.rowBytes === 2) gather16(halves(target), halves(source), picks);
-    else gather8(target, source, picks);
+    else gather(this.rowBytes, target, source, picks);
   }
 }
