@@ -55,7 +55,7 @@ const LAYERS = [
   ['calls'],
   ['runtime'],
   ['messages', 'windows', 'services'],
-  ['device-calls', 'membership'],
+  ['device-calls', 'membership', 'arrays'],
   ['api'],
   ['start'],
   ['pool'],

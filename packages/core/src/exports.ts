@@ -32,5 +32,6 @@ export type { CustomOp, Op, ReduceOp } from './ops/reduction.js';
 export type { Handle } from './runtime/handle.js';
 export type { Selection } from './backend/selection.js';
 export type { AtomicOp, Window, WindowTarget } from './api/window-types.js';
+export type { ArrayOptions, DistributedArray } from './api/array-types.js';
 export type { Pool, SpawnOptions } from './pool/types.js';
 export type { Service } from './api/service-types.js';

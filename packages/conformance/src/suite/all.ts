@@ -1,4 +1,5 @@
 import { arithmetic } from './arithmetic.js';
+import { arrays } from './arrays.js';
 import { composed } from './composed.js';
 import { compression } from './compression.js';
 import { devices } from './devices.js';
@@ -29,6 +30,7 @@ export const SCENARIOS: Scenarios = {
   ...randomPrograms,
   ...errors,
   ...windows,
+  ...arrays,
   ...services,
   ...devices,
   ...compression,

@@ -1,35 +1,12 @@
 /** One-sided access. */
-import type { AtomicOp } from '@tutti/core';
 import { store } from '../reference/arithmetic.js';
+import { atomicOpsOf, CELL_TYPES, operandAt, updated, type CellType } from '../reference/atomics.js';
 import { hash } from '../reference/data.js';
 import type { Value } from '../reference/values.js';
 import { equal, ok, rejects, throws } from './expect.js';
 import { illTyped, range, repeated, ring, type Scenarios } from './scenario.js';
 import { compute, sleep } from './timing.js';
 
-type FloatOp = AtomicOp<'f64'>;
-type CellType = 'i32' | 'u32' | 'i64' | 'u64' | 'f32' | 'f64';
-
-/** A plain statement of each op. */
-const FLOAT_OPS: Record<FloatOp, (a: number, b: number) => number> = {
-  add: (a, b) => a + b,
-  sub: (a, b) => a - b,
-  prod: (a, b) => a * b,
-  min: Math.min,
-  max: Math.max,
-  swap: (_, b) => b,
-};
-const INTEGER_OPS: Record<AtomicOp, (a: bigint, b: bigint) => bigint> = {
-  add: (a, b) => a + b,
-  sub: (a, b) => a - b,
-  prod: (a, b) => a * b,
-  min: (a, b) => (a < b ? a : b),
-  max: (a, b) => (a > b ? a : b),
-  swap: (_, b) => b,
-  and: (a, b) => a & b,
-  or: (a, b) => a | b,
-  xor: (a, b) => a ^ b,
-};
 const OPERANDS: [CellType, Value[]][] = [
   ['i32', [2 ** 31 - 1, -7, -(2 ** 31), 65_537]],
   ['u32', [2 ** 32 - 1, 7, 2 ** 31, 65_537]],
@@ -38,11 +15,6 @@ const OPERANDS: [CellType, Value[]][] = [
   ['f32', [0.1, -0, 16_777_217, NaN]],
   ['f64', [0.1, -0, 2 ** 53, NaN]],
 ];
-
-function expected(dtype: CellType, op: AtomicOp, cell: Value, operand: Value): Value {
-  if (dtype[0] !== 'f') return store(dtype, INTEGER_OPS[op](BigInt(cell), BigInt(operand)));
-  return store(dtype, FLOAT_OPS[op as FloatOp](Number(cell), Number(store(dtype, operand))));
-}
 
 export const windows: Scenarios = {
   async 'a window takes puts and gets of any length, with parts of unequal and zero length'(comm) {
@@ -73,13 +45,12 @@ export const windows: Scenarios = {
     for (const [dtype, operands] of OPERANDS) {
       const win = await comm.window(dtype, 9);
       const target = win.at(ring(comm).to);
-      const ops = Object.keys(dtype[0] === 'f' ? FLOAT_OPS : INTEGER_OPS) as AtomicOp[];
-      const chains = ops.map(async (op, index) => {
+      const chains = atomicOpsOf(dtype).map(async (op, index) => {
         let cell = store(dtype, operands[comm.rank % 3]);
         await target.atomic('swap', index, cell);
         for (const operand of operands) {
           equal([dtype, op, await target.fetch(op, index, operand)], [dtype, op, cell]);
-          cell = expected(dtype, op, cell, operand);
+          cell = updated(dtype, op, cell, operand);
         }
         equal([dtype, op, await target.load(index)], [dtype, op, cell]);
       });
@@ -143,6 +114,64 @@ export const windows: Scenarios = {
     await comm.barrier();
     equal(win.local, [-5, comm.size]);
     await win.close();
+  },
+
+  async 'win.all.put reaches every rank, from its own part too'(comm) {
+    const win = await comm.window('i16', 300 + comm.rank);
+    const data = Int16Array.from(range(290), (i) => hash(i));
+    if (comm.rank === 0) {
+      await win.all.put(data, 1);
+      await win.all.put(win.local.subarray(1, 291), 4);
+    }
+    await comm.barrier();
+    equal(win.local, [0, ...data.subarray(0, 3), ...data, ...repeated(6 + comm.rank, 0)]);
+    await win.close();
+  },
+
+  async 'a window accumulates by every op and dtype'(comm) {
+    for (const dtype of CELL_TYPES) {
+      const [ops, length] = [atomicOpsOf(dtype), 11];
+      const win = await comm.window(dtype, ops.length * length);
+      const target = win.at(ring(comm).to);
+      const chains = ops.map(async (op, row) => {
+        const [first, second] = [comm.rank, 99].map((salt) => range(length).map((i) => operandAt(dtype, op, salt, i)));
+        const data = win.local.slice(0, length);
+        data.set(illTyped(first));
+        await target.put(data, row * length);
+        data.set(illTyped(second));
+        await target.accumulate(op, data.subarray(1), row * length + 1);
+        const wanted = first.map((cell, i) => (i === 0 ? cell : updated(dtype, op, cell, second[i])));
+        equal([dtype, op, await target.get(data, row * length)], [dtype, op, wanted]);
+      });
+      await Promise.all(chains);
+      await win.close();
+    }
+  },
+
+  async 'accumulations and atomics of all ranks on one run of cells each count'(comm) {
+    const length = 70_001;
+    const [win, sums] = [await comm.window('i32', comm.rank === 0 ? length : 4), await comm.window('f64', 40)];
+    const dataOf = (rank: number): Int32Array => new Int32Array(length).map((_, i) => (i % 1009) * (rank + 1));
+    const quarters = Float64Array.from(range(40), (i) => i / 4);
+    await Promise.all([
+      win.at(0).accumulate('sub', dataOf(comm.rank), 0),
+      ...range(9).flatMap(() => [win.at(0).atomic('add', 5, 2), sums.at(0).accumulate('add', quarters, 0)]),
+    ]);
+    await comm.barrier();
+    if (comm.rank === 0) {
+      const factor = (comm.size * (comm.size + 1)) / 2;
+      const isRight = (cell: number, i: number): boolean =>
+        cell === (i === 5 ? 18 * comm.size : 0) - (i % 1009) * factor;
+      ok(win.local.every(isRight), 'no update was lost');
+      equal(
+        sums.local,
+        quarters.map((quarter) => 9 * comm.size * quarter),
+      );
+    }
+    win.local.set([1, 2, 3, 4]);
+    await win.at(comm.rank).accumulate('add', win.local.subarray(0, 3), 1);
+    equal(win.local.subarray(0, 4), [1, 3, 5, 7]);
+    await Promise.all([win.close(), sums.close()]);
   },
 
   async 'a flood of posts all land by the flush'(comm) {
@@ -211,12 +240,17 @@ export const windows: Scenarios = {
       [() => first.compareExchange(0, 0, 1.5), 'next'],
       [() => first.load(0, illTyped({ timeout: 1 })), 'no option'],
       [() => ints.all.atomic('add', 4, 1), 'rank 0 has 4 elements'],
+      [() => ints.all.put(Uint32Array.of(1, 2), 3), 'rank 0 has 4 elements'],
+      [() => first.accumulate('add', Uint32Array.of(1, 2), 3), 'do not fit'],
+      [() => first.accumulate('add', illTyped(Int32Array.of(1)), 0), 'must hold u32'],
+      [() => floats.at(0).accumulate(illTyped('or'), Float32Array.of(1), 0), 'op'],
       [() => ints.all.post('add', 4, 1), 'rank 0 has 4 elements'],
       [() => floats.at(0).atomic(illTyped('xor'), 0, 1), 'op'],
       [() => floats.at(0).atomic('add', 0, illTyped('1')), 'must be a number'],
     ];
     for (const [call, words] of refused) throws(call, 'ERR_INVALID_ARGUMENT', words);
     throws(() => bytes.at(0).load(0), 'ERR_UNSUPPORTED', 'u8');
+    throws(() => bytes.at(0).accumulate(illTyped('add'), Uint8Array.of(1), 0), 'ERR_UNSUPPORTED', 'u8');
     await comm.barrier();
     equal([ints.local.some(Boolean), floats.local, comm.error], [false, [0], undefined]);
 

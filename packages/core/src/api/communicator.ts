@@ -15,6 +15,7 @@ import type { Handle } from '../runtime/handle.js';
 import type { Choice } from '../schedules/selection.js';
 import { messageOf } from '../wording.js';
 import { checkOpen, enter, optionNames, refuseAlgorithm } from './arguments.js';
+import { openArray } from './array.js';
 import { allToAll, gather, reduceScatter, scatter } from './blocks.js';
 import { allReduceBucketed } from './bucketed.js';
 import { compose } from './compose.js';
@@ -205,6 +206,10 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
 
   window(dtype: unknown, length: unknown, options?: unknown): Result {
     return openWindow(this.#context, dtype, length, options);
+  }
+
+  array(dtype: unknown, length: unknown, options?: unknown): Result {
+    return openArray(this.#context, dtype, length, options);
   }
 
   service(handlers: unknown, options?: unknown): Result {

@@ -8,6 +8,7 @@ import type { ArrayOf, DType, TypedArray } from '../data/dtypes.js';
 import type { TuttiError } from '../errors.js';
 import type { Op, ReduceOp } from '../ops/reduction.js';
 import type { CallLimits } from '../rpc/answers.js';
+import type { ArrayOptions, DistributedArray } from './array-types.js';
 import type { Service } from './service-types.js';
 import type { Columns, Shuffled } from './shuffle-types.js';
 import type { Handle } from '../runtime/handle.js';
@@ -270,6 +271,9 @@ export interface Communicator extends Collectives, AsyncDisposable {
 
   /** Memory that every rank can read, write and update atomically. Lengths may differ by rank. */
   window<D extends DType>(dtype: D, length: number, options?: CallOptions<never>): Handle<Window<D>>;
+
+  /** One zeroed array of `length` elements, spread over the ranks, which all give the same arguments. */
+  array<D extends DType>(dtype: D, length: number, options?: ArrayOptions): Handle<DistributedArray<D>>;
 
   /** Functions that any rank can call on any other. Every rank gives the same names. */
   service<Handlers extends object>(

@@ -1,14 +1,17 @@
 /** The calls on one part of a window, and on all of them. Each checks its arguments before anything changes. */
 import { platform } from '#platform';
 import { checkChoice, checkInteger, checkOptions, type Given } from '../checks.js';
-import { bytesOf, typeOfArray } from '../data/arrays.js';
+import { bytesOf, overlap, typeOfArray } from '../data/arrays.js';
 import { anyClaimed } from '../data/claims.js';
+import type { TypedArray } from '../data/dtypes.js';
 import { invalid, TuttiError } from '../errors.js';
 import { driver } from '../runtime/driver.js';
 import { settledHandle, type Handle } from '../runtime/handle.js';
 import { Atomic, Copy } from '../windows/access-queue.js';
 import { Access } from '../windows/access.js';
+import { accumulateShared, type Accumulation } from '../windows/accumulate.js';
 import type { Bits, CellType, Update } from '../windows/cells.js';
+import type { Combining } from '../windows/kernels.js';
 import type { Part, WindowState } from '../windows/state.js';
 import { show } from '../wording.js';
 import { arrayOf } from './arguments.js';
@@ -24,6 +27,8 @@ export interface Owner {
   checkOpen(where: string): void;
 }
 
+type Way = 'put' | 'get' | Accumulation;
+
 /** Makes a call's result from the bits that its cell held. */
 type Answer = (cells: CellType, previous: Bits, expected: Bits) => unknown;
 const NOTHING: Answer = () => undefined;
@@ -35,17 +40,36 @@ const COMPARED: Answer = (cells, previous, expected) => ({
 
 function cellsOf(owner: Owner, where: string): CellType {
   owner.checkOpen(where);
-  const { cells, type } = owner.state;
+  return cellsIn(where, owner.state);
+}
+
+function cellsIn(where: string, state: WindowState): CellType {
+  const { cells, type } = state;
   if (cells !== undefined) return cells;
   throw new TuttiError(
     'ERR_UNSUPPORTED',
-    `${where}: atomics need a window of 32- or 64-bit elements, but this one holds ${type.name}.`,
+    `${where}: atomics need 32- or 64-bit elements, but this ${state.noun} holds ${type.name}.`,
   );
 }
 
 function updateOf(where: string, cells: CellType, op: unknown): Update {
   if (op === 'add' || op === 'sub') return 'add';
   return checkChoice<string>(where, 'op', op, cells.isFloat ? ARITHMETIC : WITH_BITWISE) as Update;
+}
+
+export function accumulationOf(where: string, state: WindowState, op: unknown): Accumulation {
+  const cells = cellsIn(where, state);
+  return { cells, update: updateOf(where, cells, op) as Combining, isNegated: op === 'sub' };
+}
+
+/** Checks that a buffer holds a window's dtype. */
+export function elementsFor(where: string, name: string, buffer: unknown, state: WindowState): TypedArray {
+  const { type } = state;
+  const array = arrayOf(where, name, buffer);
+  // Bare bits will do for a narrow float, as they do with the `dtype` option elsewhere.
+  const own = typeOfArray(where, name, array, undefined);
+  if (own === type || (type.kind === 'narrow' && own.kind === 'unsigned' && own.bytes === type.bytes)) return array;
+  throw invalid(`${where}: \`${name}\` must hold ${type.name}, as the ${state.noun} does, but holds ${own.name}.`);
 }
 
 function checkRange(where: string, offset: unknown, count: number, { rank, length }: Part): number {
@@ -58,7 +82,7 @@ function checkRange(where: string, offset: unknown, count: number, { rank, lengt
 }
 
 /** Whether an access to shared memory may return a settled handle, with no `Operation`. */
-function isPlain({ context }: WindowState, options: unknown): boolean {
+export function isPlain({ context }: WindowState, options: unknown): boolean {
   return (
     options === undefined &&
     context.failure === undefined &&
@@ -90,6 +114,63 @@ function update(
   });
 }
 
+/** The elements that go to or come from one part, starting at an element's `offset` there. */
+export interface Run {
+  readonly part: Part;
+  readonly offset: number;
+  readonly array: TypedArray;
+}
+
+function copyShared({ context, type }: WindowState, way: Way, { part, offset, array }: Run): void {
+  const bytes = bytesOf(array);
+  const place = part.bytes!.subarray(offset * type.bytes, offset * type.bytes + bytes.length);
+  if (typeof way === 'object') return accumulateShared(context.link, way, place, bytes);
+  const [target, source] = way === 'put' ? [place, bytes] : [bytes, place];
+  const overlaps = target.buffer === source.buffer && Math.abs(target.byteOffset - source.byteOffset) < bytes.length;
+  if (overlaps) target.set(source);
+  else platform.copy(target, source);
+}
+
+/** Moves checked runs of `buffer`, each of another part. `place` says where, for an error. */
+export function copy(
+  state: WindowState,
+  where: string,
+  way: Way,
+  buffer: TypedArray,
+  runs: readonly Run[],
+  result: unknown,
+  given: unknown,
+  place: () => string,
+): Handle<unknown> {
+  const { context, type } = state;
+  const isShared = runs.every(({ part }) => part.queue === undefined);
+  if (isShared && !anyClaimed() && isPlain(state, given)) {
+    for (const run of runs) copyShared(state, way, run);
+    return settledHandle(result, context.blocking);
+  }
+  const options: Given = checkOptions(where, given, LIMITS);
+  const [{ length }, parts] = [buffer, runs.map(({ part }) => part)];
+  const what = (): string => `${type.name} x ${length} ${place()}`;
+  const access = new Access(
+    context,
+    where,
+    options,
+    what,
+    way === 'get' ? [] : [buffer],
+    way === 'get' ? buffer : undefined,
+  );
+  access.result = result;
+  if (isShared) state.checkForLosses(parts);
+  const lost = (): void =>
+    context.failFrom(access.describe(), invalid('its buffer was transferred or resized while it was pending.'));
+  let next = 0;
+  return state.start(access, parts, ({ queue }, done) => {
+    const run = runs[next++];
+    if (queue === undefined) return (copyShared(state, way, run), done());
+    queue.add(new Copy(way, run.offset * type.bytes, run.array, (intact) => (intact ? done() : lost())));
+  });
+}
+
 export class Target implements Record<keyof WindowTarget, unknown> {
   readonly length: number;
   readonly #owner: Owner;
@@ -102,11 +183,19 @@ export class Target implements Record<keyof WindowTarget, unknown> {
   }
 
   put(data: unknown, offset: unknown, options?: unknown): Handle<unknown> {
-    return this.#copy('put', 'data', data, offset, options);
+    this.#owner.checkOpen('put');
+    return this.#copy('put', 'put', data, offset, options);
   }
 
   get(out: unknown, offset: unknown, options?: unknown): Handle<unknown> {
-    return this.#copy('get', 'out', out, offset, options);
+    this.#owner.checkOpen('get');
+    return this.#copy('get', 'get', out, offset, options);
+  }
+
+  accumulate(op: unknown, data: unknown, offset: unknown, options?: unknown): Handle<unknown> {
+    const where = 'accumulate';
+    this.#owner.checkOpen(where);
+    return this.#copy(where, accumulationOf(where, this.#owner.state, op), data, offset, options);
   }
 
   atomic(op: unknown, offset: unknown, value: unknown, options?: unknown): Handle<unknown> {
@@ -181,46 +270,14 @@ export class Target implements Record<keyof WindowTarget, unknown> {
     );
   }
 
-  #copy(where: 'put' | 'get', name: string, buffer: unknown, offset: unknown, given: unknown): Handle<unknown> {
-    this.#owner.checkOpen(where);
+  #copy(where: string, way: Way, buffer: unknown, offset: unknown, given: unknown): Handle<unknown> {
     const [{ state }, part] = [this.#owner, this.#part];
-    const { context, type } = state;
-    const array = arrayOf(where, name, buffer);
-    // Bare bits will do for a narrow float, as they do with the `dtype` option elsewhere.
-    const own = typeOfArray(where, name, array, undefined);
-    if (own !== type && !(type.kind === 'narrow' && own.kind === 'unsigned' && own.bytes === type.bytes)) {
-      throw invalid(`${where}: \`${name}\` must hold ${type.name}, as the window does, but holds ${own.name}.`);
-    }
-    const start = checkRange(where, offset, array.length, part) * type.bytes;
-    const [{ length }, result] = [array, where === 'get' ? buffer : undefined];
-    const copy = (): void => {
-      const bytes = bytesOf(array);
-      const place = part.bytes!.subarray(start, start + bytes.length);
-      const [target, source] = where === 'put' ? [place, bytes] : [bytes, place];
-      const overlaps =
-        target.buffer === source.buffer && Math.abs(target.byteOffset - source.byteOffset) < bytes.length;
-      if (overlaps) target.set(source);
-      else platform.copy(target, source);
-    };
-    if (part.queue === undefined && !anyClaimed() && isPlain(state, given))
-      return (copy(), settledHandle(result, context.blocking));
-
-    const options: Given = checkOptions(where, given, LIMITS);
-    const access = new Access(
-      context,
-      where,
-      options,
-      () => `${type.name} x ${length} at ${offset as number} of rank ${part.rank}`,
-      array,
-    );
-    access.result = result;
-    if (part.queue === undefined) state.checkForLosses([part]);
-    return state.start(access, [part], ({ queue }, done) => {
-      if (queue === undefined) return (copy(), done());
-      const lost = (): void =>
-        context.failFrom(access.describe(), invalid('its buffer was transferred or resized while it was pending.'));
-      queue.add(new Copy(where, start, array, (intact) => (intact ? done() : lost())));
-    });
+    const elements = elementsFor(where, way === 'get' ? 'out' : 'data', buffer, state);
+    const start = checkRange(where, offset, elements.length, part);
+    const array = typeof way === 'object' && overlap(elements, state.local) ? elements.slice() : elements;
+    const result = way === 'get' ? buffer : undefined;
+    const runs = [{ part, offset: start, array }];
+    return copy(state, where, way, array, runs, result, given, () => `at ${start} of rank ${part.rank}`);
   }
 }
 
@@ -230,6 +287,16 @@ export class EveryTarget {
 
   constructor(owner: Owner) {
     this.#owner = owner;
+  }
+
+  put(data: unknown, offset: unknown, options?: unknown): Handle<unknown> {
+    const [{ state }, where] = [this.#owner, 'all.put'];
+    this.#owner.checkOpen(where);
+    const elements = elementsFor(where, 'data', data, state);
+    // The put to this rank's own part would otherwise change what the later ranks get.
+    const array = overlap(elements, state.local) ? elements.slice() : elements;
+    const runs = state.parts.map((part) => ({ part, offset: checkRange(where, offset, array.length, part), array }));
+    return copy(state, where, 'put', array, runs, undefined, options, () => `at ${offset as number} of every rank`);
   }
 
   atomic(op: unknown, offset: unknown, value: unknown, options?: unknown): Handle<unknown> {

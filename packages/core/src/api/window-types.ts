@@ -19,9 +19,9 @@ type Cell<D extends DType> = D extends 'i64' | 'u64'
     ? number
     : never;
 /** A 64-bit integer may be given as a number that holds it exactly. */
-type Operand<D extends DType> = [Cell<D>] extends [never] ? never : Cell<D> | number;
-type Host<D extends DType> = Extract<DataOf<D>, TypedArray>;
-type Limits = Pick<CallOptions, 'signal' | 'timeoutMs'>;
+export type Operand<D extends DType> = [Cell<D>] extends [never] ? never : Cell<D> | number;
+export type Host<D extends DType> = Extract<DataOf<D>, TypedArray>;
+export type Limits = Pick<CallOptions, 'signal' | 'timeoutMs'>;
 
 /** One rank's part of a window. Offsets count elements, and a settled handle means that its memory has changed. */
 export interface WindowTarget<D extends DType = DType> {
@@ -31,6 +31,8 @@ export interface WindowTarget<D extends DType = DType> {
   put(data: Host<D>, offset: number, options?: Limits): Handle<void>;
   /** Fills `out` from the part. */
   get<Out extends Host<D>>(out: Out, offset: number, options?: Limits): Handle<Out>;
+  /** Applies `op` to each of a run of cells, with the elements of `data`. It is atomic for each cell. */
+  accumulate(op: AtomicOp<D>, data: Host<D>, offset: number, options?: Limits): Handle<void>;
   /** Applies `op` to one cell. */
   atomic(op: AtomicOp<D>, offset: number, value: Operand<D>, options?: Limits): Handle<void>;
   /** Applies `op` to one cell, and gives its previous value. */
@@ -53,7 +55,7 @@ export interface Window<D extends DType = DType> extends AsyncDisposable {
   /** This rank's part, zeroed at first. Read it after the writers have finished and a barrier, and before `close`. */
   readonly local: ArrayOf[D];
   /** Every rank's part at once, this one's too. */
-  readonly all: Pick<WindowTarget<D>, 'atomic' | 'post'>;
+  readonly all: Pick<WindowTarget<D>, 'put' | 'atomic' | 'post'>;
   /** The part of one rank. */
   at(rank: number): WindowTarget<D>;
   /** Finishes once every access that this rank has started, `post` included, has changed its target. */

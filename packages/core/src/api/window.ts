@@ -5,6 +5,7 @@ import { checkDType, type TypedArray } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';
 import type { FullContext } from '../membership/create.js';
 import type { Handle } from '../runtime/handle.js';
+import type { Scope } from '../runtime/operation.js';
 import { WindowState } from '../windows/state.js';
 import { checkOpen, enter, optionNames, rankOf, refuseAlgorithm } from './arguments.js';
 import { gather } from './blocks.js';
@@ -73,6 +74,29 @@ class Window implements Record<keyof api.Window, unknown> {
   }
 }
 
+/** The ranks tell each other the lengths of their parts, and how to reach them. */
+export function* connect(state: WindowState, inner: Scope): Generator<unknown, void, unknown> {
+  const { key, local } = state;
+  state.register();
+  const sizes = (yield gather(
+    inner,
+    COLLECTIVES.allGather,
+    Float64Array.of(local.length, key?.length ?? NO_KEY),
+    undefined,
+  )) as Float64Array;
+  const [lengths, counts] = [0, 1].map((field) => [...sizes.filter((_, i) => i % 2 === field)]);
+  if (counts.includes(NO_KEY)) {
+    state.open(undefined, lengths);
+  } else {
+    const keys = (yield gather(inner, COLLECTIVES.allGather, key, { counts })) as Uint8Array;
+    let end = 0;
+    state.open(
+      counts.map((count) => keys.slice(end, (end += count))),
+      lengths,
+    );
+  }
+}
+
 export function openWindow(context: FullContext, dtype: unknown, length: unknown, given: unknown): Handle<unknown> {
   const name = 'window';
   const options = enter(context, name, given, KNOWN);
@@ -82,25 +106,7 @@ export function openWindow(context: FullContext, dtype: unknown, length: unknown
   const state = new WindowState(context, context.windows, type, checkCount(name, 'length', length));
   try {
     return submitComposed(context, { name, signature: type.name }, options, function* (inner) {
-      const { key, local } = state;
-      state.register();
-      const sizes: Float64Array = yield gather(
-        inner,
-        COLLECTIVES.allGather,
-        Float64Array.of(local.length, key?.length ?? NO_KEY),
-        undefined,
-      );
-      const [lengths, counts] = [0, 1].map((field) => [...sizes.filter((_, i) => i % 2 === field)]);
-      if (counts.includes(NO_KEY)) {
-        state.open(undefined, lengths);
-      } else {
-        const keys: Uint8Array = yield gather(inner, COLLECTIVES.allGather, key, { counts });
-        let end = 0;
-        state.open(
-          counts.map((count) => keys.slice(end, (end += count))),
-          lengths,
-        );
-      }
+      yield* connect(state, inner);
       return new Window(state);
     });
   } catch (error) {

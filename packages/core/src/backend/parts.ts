@@ -20,8 +20,14 @@ export interface Topology {
 /** What a heap and a transport both do: carry notes and transfers to the ranks that they reach. */
 export type Streams = Pick<Link, 'post' | 'send' | 'recv' | 'cancel' | 'check' | 'close'>;
 
+/** The WebAssembly memory itself, on which core runs kernels of its own. Its blocks never overflow to other memory. */
+export interface WasmHeap extends Omit<HostMemory, 'fold'> {
+  readonly memory: WebAssembly.Memory;
+}
+
 /** Host memory whose folds can stop half-way and go on elsewhere, without rounding a narrow float. */
 export interface CarryingMemory extends HostMemory {
+  readonly heap: WasmHeap;
   /** Folds `sources` onto the f32 total in `from`, if any. `to` gets that total, or if `isLast` the rounded result. */
   carry(
     spec: FoldSpec,

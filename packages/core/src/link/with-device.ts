@@ -29,6 +29,7 @@ export function withDevice(host: AssembledLink, device: OpenDevice): AssembledLi
     windows: host.windows,
     progress: host.progress && pollingDevice(host.progress, device),
     memory: {
+      heap: memory.heap,
       alloc: (bytes) => device.alloc(bytes),
       free: (block) => device.free(block),
       borrow: (bytes) => memory.borrow(bytes),

@@ -2,6 +2,7 @@
 import { bytesAt } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { lengthOf } from '../data/getters.js';
+import { operandsOf, type Accumulation } from './accumulate.js';
 import { MAX_PIECE_BYTES, MAX_TIMES, type Carrier, type Post } from './carrier.js';
 import type { Bits, CellType, Update } from './cells.js';
 
@@ -22,13 +23,14 @@ abstract class Request {
   finish(): void {}
 }
 
+/** A run of elements: copied to a part or from it, or accumulated into it. */
 export class Copy extends Request {
   private started = 0;
   private readonly length: number;
   private readonly bytes: number;
 
   constructor(
-    private readonly direction: 'put' | 'get',
+    private readonly way: 'put' | 'get' | Accumulation,
     private readonly offset: number,
     private readonly array: TypedArray,
     private readonly done: (intact: boolean) => void,
@@ -38,15 +40,22 @@ export class Copy extends Request {
     this.bytes = array.byteLength;
   }
 
-  cost(): number | undefined {
-    const left = lengthOf(this.array) === this.length ? this.bytes - this.started : 0;
-    return left === 0 ? undefined : Math.min(left, MAX_PIECE_BYTES);
+  cost(carrier: Carrier): number | undefined {
+    if (this.started === this.bytes || lengthOf(this.array) !== this.length) return undefined;
+    // A piece of an accumulation may be many operations of the network, so even a short one costs as a long one does.
+    return typeof this.way === 'string' ? this.nextBytes(carrier) : MAX_PIECE_BYTES;
+  }
+
+  private nextBytes({ accumulatedBytes }: Carrier): number {
+    return Math.min(this.bytes - this.started, typeof this.way === 'string' ? MAX_PIECE_BYTES : accumulatedBytes);
   }
 
   start(carrier: Carrier, done: () => void): void {
-    const from = this.started;
-    this.started += this.cost()!;
-    carrier[this.direction](this.offset + from, bytesAt(this.array, from, this.started - from), done);
+    const { way, started } = this;
+    const piece = bytesAt(this.array, started, this.nextBytes(carrier));
+    this.started += piece.length;
+    if (typeof way === 'string') return carrier[way](this.offset + started, piece, done);
+    carrier.accumulate(way.update, this.offset + started, operandsOf(way, piece), done);
   }
 
   override finish(): void {

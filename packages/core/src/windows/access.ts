@@ -3,7 +3,7 @@ import type { TypedArray } from '../data/dtypes.js';
 import { Operation, type Scope } from '../runtime/operation.js';
 
 /**
- * An access to a window that could not finish within its call, or that has options. It ends once every target has done
+ * An access to a window or an array that could not finish within its call, or that has options. It ends once every target has done
  * it.
  */
 export class Access extends Operation {
@@ -15,7 +15,8 @@ export class Access extends Operation {
     where: string,
     options: Given,
     private readonly what: () => string,
-    private readonly buffer?: TypedArray,
+    private readonly reads: readonly TypedArray[] = [],
+    private readonly writes?: TypedArray,
   ) {
     super(scope, where, options, scope.context.timeoutMs);
   }
@@ -25,6 +26,7 @@ export class Access extends Operation {
   }
 
   eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void {
-    if (this.buffer !== undefined) visit(this.buffer, this.where === 'get');
+    for (const array of this.reads) visit(array, false);
+    if (this.writes !== undefined) visit(this.writes, true);
   }
 }

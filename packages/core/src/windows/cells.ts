@@ -50,7 +50,7 @@ export class CellType {
     const { type, range } = this;
     if (this.isFloat) {
       if (typeof value === 'number') return this.bitsOf(negated ? -value : value);
-      throw invalid(`${where}: \`${name}\` must be a number, as the window holds ${type.name}, but is ${show(value)}.`);
+      throw invalid(`${where}: \`${name}\` must be a number, as the cells hold ${type.name}, but is ${show(value)}.`);
     }
     const exact = Number.isSafeInteger(value) || (typeof value === 'bigint' && type.bytes === 8);
     if (!exact || (value as Bits) < range[0] || (value as Bits) > range[1]) {
@@ -80,6 +80,21 @@ export class CellType {
   read(from: Uint8Array, at: number): Bits {
     for (let i = 0; i < this.cell.length; i++) this.cell[i] = from[at + i];
     return this.bits[0];
+  }
+
+  /** Negates aligned cells in place, and returns them. */
+  negate(bytes: Uint8Array): Uint8Array {
+    const words = new Int32Array(bytes.buffer, bytes.byteOffset, bytes.length / 4);
+    const step = this.type.bytes / 4;
+    if (this.isFloat) for (let i = step - 1; i < words.length; i += step) words[i] ^= 1 << 31;
+    else if (step === 1) for (let i = 0; i < words.length; i++) words[i] = ~words[i] + 1;
+    else {
+      for (let i = 0; i < words.length; i += 2) {
+        words[i + 1] = ~words[i + 1] + (words[i] === 0 ? 1 : 0);
+        words[i] = ~words[i] + 1;
+      }
+    }
+    return bytes;
   }
 
   /** What a cell holds after an update that takes one operand. */

@@ -3,6 +3,7 @@
  * and an offset. Replies come in the order of their requests, so they carry only the window's number.
  */
 import { platform } from '#platform';
+import type { HostMemory } from '../backend/link.js';
 import { NO_BYTES } from '../data/arrays.js';
 import { bytesAt } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
@@ -13,12 +14,16 @@ import { NoteKind, type Note } from '../runtime/notes.js';
 import { MAX_PIECE_BYTES, MAX_TIMES, type Carrier, type Post } from './carrier.js';
 import { UPDATES, type Bits, type CellType, type Update } from './cells.js';
 
-enum Ask {
+export enum Ask {
   Put,
   /** The body is the length, as a u32. */
   Get,
   /** The body is entries, and the reply what the last one's cell held. */
   Updates,
+  /** A tile of an array's batch, which `arrays/message-way.ts` explains. */
+  Cells,
+  /** The body is operands. An update's place in `UPDATES` is added to this. */
+  Accumulate,
 }
 
 /** An entry: the cell's index as an f64, the update and how many times as u32s, the operand, and the expected bits. */
@@ -32,6 +37,7 @@ export class Server {
   constructor(
     private readonly local: TypedArray,
     private readonly cells: CellType | undefined,
+    private readonly memory: HostMemory,
   ) {
     this.integers = cells?.view(local);
   }
@@ -39,7 +45,7 @@ export class Server {
   /** Returns the reply, which is valid until the next request. */
   serve({ b: ask, c: offset, body }: Pick<Note, 'b' | 'c' | 'body'>): Uint8Array {
     if (ask === (Ask.Updates as number)) return this.update(body);
-    const length = ask === (Ask.Put as number) ? body.length : viewOf(body).getUint32(0, true);
+    const length = ask === (Ask.Get as number) ? viewOf(body).getUint32(0, true) : body.length;
     if (
       !Number.isInteger(offset) ||
       offset < 0 ||
@@ -49,10 +55,27 @@ export class Server {
       throw invalid(`it reaches ${length} bytes at ${offset} of a window of ${this.local.byteLength} bytes.`);
     }
     const place = bytesAt(this.local, offset, length);
-    if (ask !== (Ask.Put as number)) return place;
-    if (body.buffer === place.buffer) place.set(body);
+    if (ask === (Ask.Get as number)) return place;
+    if (ask !== (Ask.Put as number)) this.accumulate(UPDATES[ask - Ask.Accumulate], place, body);
+    else if (body.buffer === place.buffer) place.set(body);
     else platform.copy(place, body);
     return NO_BYTES;
+  }
+
+  /** Only this thread touches a part that is served, so a plain fold is atomic. */
+  private accumulate(update: Update | undefined, place: Uint8Array, body: Uint8Array): void {
+    const type = this.cells?.type;
+    const isAligned = type !== undefined && place.byteOffset % type.bytes === 0 && body.length % type.bytes === 0;
+    if (!isAligned || update === undefined || update === 'load' || update === 'compareExchange')
+      throw invalid('it accumulates what is not whole cells, or by an op that does not exist.');
+    if (update === 'swap') return platform.copy(place, body);
+    const op = update === 'add' ? 'sum' : update;
+    const operands = body.byteOffset % type.bytes === 0 ? body : new Uint8Array(body);
+    this.memory.fold(
+      { dtype: type.name, op, prefixes: false, ranks: 2, scales: undefined },
+      [place, operands],
+      [place],
+    );
   }
 
   private update(body: Uint8Array): Uint8Array {
@@ -88,6 +111,7 @@ export class Server {
 
 export class MessageCarrier implements Carrier {
   readonly batch = 4096;
+  readonly accumulatedBytes = MAX_PIECE_BYTES;
   private readonly awaited: ((reply: Uint8Array) => void)[] = [];
 
   /** `own` is given for this rank's own part. */
@@ -98,6 +122,10 @@ export class MessageCarrier implements Carrier {
     private readonly cells: CellType | undefined,
     private readonly own: Server | undefined,
   ) {}
+
+  get isWaiting(): boolean {
+    return this.awaited.length > 0;
+  }
 
   put(offset: number, bytes: Uint8Array, done: () => void): void {
     this.ask(Ask.Put, offset, bytes, done);
@@ -110,6 +138,10 @@ export class MessageCarrier implements Carrier {
       if (lengthOf(into) === length) platform.copy(into, reply);
       done();
     });
+  }
+
+  accumulate(update: Update, offset: number, operands: Uint8Array, done: () => void): void {
+    this.ask(Ask.Accumulate + UPDATES.indexOf(update), offset, operands, done);
   }
 
   update(update: Update, index: number, operand: Bits, expected: Bits, done: (previous: Bits) => void): void {
@@ -134,7 +166,7 @@ export class MessageCarrier implements Carrier {
     return body;
   }
 
-  private ask(ask: Ask, offset: number, body: Uint8Array, replied: (reply: Uint8Array) => void): void {
+  ask(ask: Ask, offset: number, body: Uint8Array, replied: (reply: Uint8Array) => void): void {
     const { context, own } = this;
     if (own === undefined) {
       this.awaited.push(replied);

@@ -12,6 +12,7 @@ interface Loop {
 
 export class RemoteCarrier implements Carrier {
   readonly batch = 64;
+  readonly accumulatedBytes = 256;
   /**
    * The updates that the backend lacks, each done by a loop of compare-and-swap. One runs at a time, or those on the
    * same cell would keep failing each other's swaps.
@@ -33,6 +34,16 @@ export class RemoteCarrier implements Carrier {
 
   get(offset: number, into: Uint8Array, done: () => void): void {
     this.remote.get(offset, into, this.checked(done));
+  }
+
+  /** Each cell is an atomic of its own, as only those are safe from the other ranks' atomics. */
+  accumulate(update: Update, offset: number, operands: Uint8Array, done: () => void): void {
+    const cells = this.cells!;
+    const { bytes } = cells.type;
+    const posts: Post[] = [];
+    for (let at = 0; at < operands.length; at += bytes)
+      posts.push({ update, index: (offset + at) / bytes, operand: cells.read(operands, at), times: 1 });
+    this.post(posts, done);
   }
 
   update(update: Update, index: number, operand: Bits, expected: Bits, done: (previous: Bits) => void): void {

@@ -17,7 +17,7 @@ import { nameRanks } from '../wording.js';
 import { AccessQueue } from './access-queue.js';
 import { Access } from './access.js';
 import { CellType, type Bits, type Update } from './cells.js';
-import { MessageCarrier, Server } from './messages.js';
+import { Ask, MessageCarrier, Server } from './messages.js';
 import { RemoteCarrier } from './remote-carrier.js';
 
 /** One rank's part of a window: memory that this thread can touch, or else a queue of accesses to it. */
@@ -27,6 +27,19 @@ export interface Part {
   readonly bytes: Uint8Array | undefined;
   readonly integers: Int32Array | undefined;
   readonly queue: AccessQueue | undefined;
+}
+
+/** A part's memory. Without a key, peers reach it by messages. */
+export type Memory = Omit<Exposure, 'key'> & { readonly key?: Uint8Array };
+
+/** What an array across ranks adds to the window that holds its parts. */
+export interface ArrayHooks {
+  readonly exposure: Memory;
+  serve(code: number, body: Uint8Array): Uint8Array;
+  /** The ranks that its batches wait for. */
+  awaited(): number[];
+  /** The communicator has failed. */
+  drop(): void;
 }
 
 /** A long synchronous run of posts pauses this often, to send what it can and to check for lost ranks. */
@@ -44,7 +57,7 @@ export class WindowState implements Attachment {
   readonly key: Uint8Array | undefined;
   parts: readonly Part[] = [];
   id = 0;
-  private readonly exposure: Exposure | undefined;
+  private readonly exposure: Memory | undefined;
   private readonly server: Server;
   private readonly pending = new Set<Access>();
   private queues: readonly AccessQueue[] = [];
@@ -57,16 +70,23 @@ export class WindowState implements Attachment {
     private readonly windows: Registry,
     readonly type: ElementType,
     length: number,
+    private readonly array?: ArrayHooks,
   ) {
-    const exposure = (this.exposure = context.link.windows?.expose(context.route, length * type.bytes));
+    const exposure = (this.exposure =
+      array?.exposure ?? context.link.windows?.expose(context.route, length * type.bytes));
     this.cells = type.bytes >= 4 ? new CellType(type) : undefined;
     this.key = exposure?.key;
     this.local = exposure
       ? new type.Array(exposure.local.buffer, exposure.local.byteOffset, length)
       : newArray('window', type, length);
     markAllocated(this.local);
-    this.server = new Server(this.local, this.cells);
+    this.server = new Server(this.local, this.cells, context.link.memory);
     context.attachments.add(this);
+  }
+
+  /** What messages call it. */
+  get noun(): string {
+    return this.array === undefined ? 'window' : 'array';
   }
 
   /** Starts taking requests. It must be called before any peer has the window, and so could send one. */
@@ -95,8 +115,11 @@ export class WindowState implements Attachment {
   }
 
   receive(from: number, note: Note): void {
-    if (note.kind === NoteKind.WindowReply) (this.parts[from].queue!.carrier as MessageCarrier).receive(note.body);
-    else this.context.notes.post(from, NoteKind.WindowReply, this.id, 0, 0, this.server.serve(note));
+    if (note.kind === NoteKind.WindowReply)
+      return (this.parts[from].queue!.carrier as MessageCarrier).receive(note.body);
+    const { array } = this;
+    const reply = array && note.b === (Ask.Cells as number) ? array.serve(note.c, note.body) : this.server.serve(note);
+    this.context.notes.post(from, NoteKind.WindowReply, this.id, 0, 0, reply);
   }
 
   /**
@@ -109,21 +132,34 @@ export class WindowState implements Attachment {
     this.checkPresent(parts.map(({ rank }) => rank));
   }
 
-  private checkPresent(ranks: readonly number[]): void {
+  /** Fails the communicator if any of `ranks`, by default all, has left. */
+  checkPresent(ranks?: readonly number[]): void {
     const { peers, rank } = this.context;
-    const absent = peers.absent.size === 0 ? [] : ranks.filter((other) => peers.absent.has(other));
-    if (absent.length > 0) peers.lose(absent, `left while rank ${rank} was using its part of a window`);
+    if (peers.absent.size === 0) return;
+    const absent = ranks?.filter((other) => peers.absent.has(other)) ?? [...peers.absent.keys()];
+    const what = this.array === undefined ? 'a window' : 'an array';
+    if (absent.length > 0) peers.lose(absent, `left while rank ${rank} was using its part of ${what}`);
+  }
+
+  /** Starts an access's timeout. Returns false if it has failed instead, and otherwise `complete` must follow. */
+  admit(access: Access): boolean {
+    if (!access.admit()) return false;
+    access.startedAt = platform.now();
+    this.pending.add(access);
+    return true;
+  }
+
+  complete(access: Access): void {
+    if (this.pending.delete(access)) access.succeed();
   }
 
   /** Runs `begin` for each part, which calls back when that part is done. */
   start<T>(access: Access, parts: readonly Part[], begin: (part: Part, done: () => void) => void): Handle<T> {
     if (this.context.peers.absent.size > 0) this.checkPresent(parts.map(({ rank }) => rank));
-    if (!access.admit()) return access.toHandle();
-    access.startedAt = platform.now();
-    this.pending.add(access);
+    if (!this.admit(access)) return access.toHandle();
     for (const { rank } of parts) access.awaited.add(rank);
     const settle = (): void => {
-      if (access.awaited.size === 0 && this.pending.delete(access)) access.succeed();
+      if (access.awaited.size === 0) this.complete(access);
     };
     for (const part of parts) {
       if (!access.settled) begin(part, () => (access.awaited.delete(part.rank), settle()));
@@ -181,7 +217,7 @@ export class WindowState implements Attachment {
   }
 
   flush(scope: Scope, options: Readonly<Record<string, unknown>>): Handle<void> {
-    const access = new Access(scope, 'flush', options, () => `window ${this.id}`);
+    const access = new Access(scope, 'flush', options, () => `${this.noun} ${this.id}`);
     this.checkForLosses([]);
     const busy = this.parts.filter(({ queue }) => queue?.isIdle === false);
     return this.start(access, busy, ({ queue }, done) => queue!.flush(done));
@@ -192,13 +228,14 @@ export class WindowState implements Attachment {
     let next = Infinity;
     for (const access of this.pending) {
       const { awaited, startedAt, timeoutMs } = access;
-      if (context.peers.absent.size > 0) this.checkPresent([...awaited]);
+      const ranksOf = (): number[] => (awaited.size === 0 && this.array ? this.array.awaited() : [...awaited]);
+      if (context.peers.absent.size > 0) this.checkPresent(ranksOf());
       next = Math.min(next, startedAt + timeoutMs);
       if (now < startedAt + timeoutMs) continue;
-      const ranks = [...awaited];
+      const ranks = ranksOf();
       const message =
         `rank ${context.rank} has waited ${timeoutMs} ms in ${access.describe()}, for ${nameRanks(ranks)}. ` +
-        'Unless `capabilities.passiveTarget`, a target serves access only from its event loop.';
+        `Unless ${this.array ? 'all ranks share a heap' : '`capabilities.passiveTarget`'}, a target serves access only from its event loop.`;
       context.fail(new TuttiError('ERR_TIMEOUT', message, { ranks }));
     }
     return next;
@@ -206,6 +243,7 @@ export class WindowState implements Attachment {
 
   fail(failure: Failure): void {
     this.exposure?.cancel();
+    this.array?.drop();
     for (const queue of this.queues) queue.drop();
     const accesses = [...this.pending];
     this.pending.clear();

@@ -1,6 +1,6 @@
 /** One rank's view of the WebAssembly memory: its allocators and its kernels. */
 import { copyBytes, type FoldSpec } from '@tutti/core/backend';
-import type { CarryingMemory } from '@tutti/core/internal';
+import type { CarryingMemory, WasmHeap } from '@tutti/core/internal';
 import { Arena } from './arena.js';
 import { Kernels } from './kernels.js';
 import { Owner, Pages } from './pages.js';
@@ -18,6 +18,7 @@ const partOf = ({ buffer, byteOffset }: Uint8Array, offset: number, bytes: numbe
 
 /** One rank's view of the WebAssembly memory, with its allocators and kernels. */
 export class Heap implements CarryingMemory {
+  readonly heap: WasmHeap = this;
   readonly buffer: ArrayBufferLike;
   readonly words: Int32Array;
   readonly pages: Pages;
@@ -29,7 +30,7 @@ export class Heap implements CarryingMemory {
 
   constructor(
     private readonly module: WebAssembly.Module,
-    private readonly memory: WebAssembly.Memory,
+    readonly memory: WebAssembly.Memory,
     ranks: number,
     reservedBytes?: number,
   ) {

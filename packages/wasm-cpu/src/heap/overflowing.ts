@@ -24,6 +24,7 @@ export function overflowing(heap: Heap): CarryingMemory {
       }
     };
   return {
+    heap,
     alloc: taking((bytes) => heap.alloc(bytes)),
     free: (block) => (block.buffer === heap.buffer ? heap.free(block) : undefined),
     borrow: taking((bytes) => heap.borrow(bytes)),

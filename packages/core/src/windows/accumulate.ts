@@ -1,0 +1,43 @@
+/** A window's `accumulate`: an atomic update of each cell in a run. */
+import type { Link } from '../backend/link.js';
+import { viewAs } from '../data/arrays.js';
+import type { Bits, CellType } from './cells.js';
+import { cellKernels, type Combining } from './kernels.js';
+import { heapOf, TILE, workspaceIn } from './workspace.js';
+
+/** An update, with `sub` as the `add` of negated operands. */
+export interface Accumulation {
+  readonly cells: CellType;
+  readonly update: Combining;
+  readonly isNegated: boolean;
+}
+
+export const operandsOf = ({ cells, isNegated }: Accumulation, data: Uint8Array): Uint8Array =>
+  isNegated ? cells.negate(new Uint8Array(data)) : data;
+
+/** On memory that other ranks update too. The operands do not overlap it. */
+export function accumulateShared(
+  link: Link,
+  accumulation: Accumulation,
+  place: Uint8Array,
+  operands: Uint8Array,
+): void {
+  const { cells, update, isNegated } = accumulation;
+  const { type } = cells;
+  const heap = heapOf(link);
+  if (place.buffer !== heap?.memory.buffer) {
+    const integers = cells.view(place);
+    const bits = cells.view(operandsOf(accumulation, operands));
+    return bits.forEach((operand: Bits, index) => cells.apply(integers, update, index, operand, operand));
+  }
+  const space = workspaceIn(heap);
+  const kernel = cellKernels(space.kernels, type)[update];
+  const values = viewAs(type, operands);
+  space.kernels.countUp(0, Math.min(TILE, values.length), space.keys.at);
+  for (let from = 0; from < values.length; from += TILE) {
+    const count = Math.min(TILE, values.length - from);
+    const at = space.operands.copyIn(values, from, count);
+    if (isNegated) cells.negate(space.operands.bytes(count * type.bytes));
+    kernel(place.byteOffset + from * type.bytes, space.keys.at, count, at, type.bytes, 0, true);
+  }
+}

@@ -1,0 +1,117 @@
+// From a user's indices to keys: checking them, finding repeats, and sorting them by owner.
+#pragma once
+
+#include <wasm_simd128.h>
+
+#include <tutti/lanes.hpp>
+
+namespace tutti {
+
+// Copies indices, and returns whether all are below `limit`. It is the copy that is checked, so another thread that
+// changes the indices cannot get a bad one through.
+TUTTI_INLINE bool check_words(const uint32_t* indices, uint32_t count, uint32_t limit, uint32_t* keys) {
+  const uint32_t* const end = indices + count;
+  v128_t largest = wasm_i32x4_splat(0);
+  for (; end - indices >= 4; indices += 4, keys += 4) {
+    const v128_t four = wasm_v128_load(indices);
+    largest = wasm_u32x4_max(largest, four);
+    wasm_v128_store(keys, four);
+  }
+  for (; indices != end; ++indices) largest = wasm_u32x4_max(largest, wasm_u32x4_splat(*keys++ = *indices));
+  return wasm_i32x4_all_true(wasm_u32x4_lt(largest, wasm_u32x4_splat(limit)));
+}
+
+// The same for indices of 64 bits, which are integers or doubles.
+template <class Key>
+TUTTI_INLINE bool check_long(const uint64_t* indices, uint32_t count, uint64_t limit, bool is_float, Key* keys) {
+  // Adding 2^52 to a whole number below it leaves that number in the low bits.
+  constexpr double kShift = 0x1p52;
+  for (const uint64_t* const end = indices + count; indices != end; ++indices) {
+    uint64_t index = *indices;
+    if (is_float) {
+      const double value = bits_as<double>(index), shifted = value + kShift;
+      if (shifted - kShift != value) return false;
+      index = bits_as<uint64_t>(shifted) - bits_as<uint64_t>(kShift);
+    }
+    if (index >= limit) return false;
+    *keys++ = index;
+  }
+  return true;
+}
+
+constexpr int kCacheBits = 12;
+
+// Lists the keys in `distinct` without most of their repeats, gives each key its place there, and returns the list's
+// length. A repeat is found if a direct-mapped cache still has it. The cache needs no clearing, as entries are checked.
+TUTTI_INLINE uint32_t find_repeats(const uint32_t* keys, uint32_t count, uint16_t* cache, uint32_t* distinct,
+                                   uint32_t* places) {
+  uint32_t listed = 0;
+  for (const uint32_t* const end = keys + count; keys != end; ++keys) {
+    const uint32_t key = *keys;
+    uint16_t* const entry = cache + ((key * 0x9e3779b1u) >> (32 - kCacheBits));
+    const uint32_t known = *entry;
+    const bool is_new = (known >= listed) | (distinct[known] != key);
+    *places++ = *entry = is_new ? listed : known;
+    distinct[listed] = key;
+    listed += is_new;
+  }
+  return listed;
+}
+
+// Divides a key below 2^31 by a multiplication (Granlund and Montgomery, 1994).
+struct ShortDivisor {
+  uint32_t divisor, multiplier, shift;
+  TUTTI_INLINE uint32_t into(uint32_t key) const { return (uint64_t{key} * multiplier) >> shift; }
+};
+
+struct LongDivisor {
+  uint64_t divisor;
+  TUTTI_INLINE uint64_t into(uint64_t key) const { return key / divisor; }
+};
+
+// Calls `found` with each key's owner and its offset there. The divisor is a block's length, or the number of ranks.
+template <class Key, class Divisor, class Found>
+TUTTI_INLINE void each_owner(const Key* keys, uint32_t count, Divisor by, bool is_cyclic, Found found) {
+  const Key* const end = keys + count;
+  if (is_cyclic) {
+    for (; keys != end; ++keys) {
+      const Key offset = by.into(*keys);
+      found(*keys - offset * by.divisor, offset);
+    }
+  } else {
+    for (; keys != end; ++keys) {
+      const Key owner = by.into(*keys);
+      found(owner, *keys - owner * by.divisor);
+    }
+  }
+}
+
+// Turns keys into cells of the heap. `ranks` has the first cell of each rank's part.
+template <class Key, class Divisor>
+TUTTI_INLINE void locate(const Key* keys, uint32_t count, Divisor by, bool is_cyclic, const uint32_t* ranks,
+                         uint32_t* cells) {
+  each_owner(keys, count, by, is_cyclic, [&](uint32_t owner, uint32_t offset) { *cells++ = ranks[owner] + offset; });
+}
+
+// The first half of a stable counting sort of under 2^16 keys. It counts each owner's keys in `ranks`, and a key's
+// place is its owner, above its number among that owner's keys.
+template <class Key, class Divisor>
+TUTTI_INLINE void count_owners(const Key* keys, uint32_t count, Divisor by, bool is_cyclic, uint32_t* ranks,
+                               uint32_t* offsets, uint32_t* places) {
+  each_owner(keys, count, by, is_cyclic, [&](uint32_t owner, uint32_t offset) {
+    *offsets++ = offset;
+    *places++ = owner << 16 | ranks[owner]++;
+  });
+}
+
+// The second half, once `ranks` has where each owner's keys start. A key's place is then its index in `sorted`.
+TUTTI_INLINE void sort_by_owner(const uint32_t* offsets, uint32_t count, const uint32_t* ranks, uint32_t* places,
+                                uint32_t* sorted) {
+  for (const uint32_t* const end = offsets + count; offsets != end; ++offsets, ++places) {
+    const uint32_t place = ranks[*places >> 16] + (*places & 0xffff);
+    *places = place;
+    sorted[place] = *offsets;
+  }
+}
+
+}  // namespace tutti
