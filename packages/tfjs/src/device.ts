@@ -56,6 +56,7 @@ export function tfjsDevice(tf: Library): TensorDevice<tfjs.Tensor> {
     },
     upload: (array, dtype) => tf.tensor1d(array as Float32Array, DTYPES[dtype]),
     download: async (tensor) => inOwnClass(tensor, await tensor.data()),
+    downloadCopies: name === 'wasm',
     zeros: (dtype, length) => tf.zeros([length], DTYPES[dtype]),
     // A reshape shares the values, which `assign` replaces and never changes. On wasm, `clone` would copy them.
     clone: (tensor) => tf.reshape(tensor, [tensor.size]),

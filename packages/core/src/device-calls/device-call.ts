@@ -14,7 +14,8 @@ import { TYPES, type TypedArray } from '../data/dtypes.js';
 import type { Elements, Region } from '../data/region.js';
 import type { Steps, Work } from '../data/work.js';
 import { DriverRegion } from '../device/base-device.js';
-import { CHUNK_BYTES, copyThroughHost, JoinedRegion, regionOf, withTemporary } from '../device/regions.js';
+import { needsMirrors, withMirrors } from '../device/mirror.js';
+import { chunkBytesOf, copyThroughHost, JoinedRegion, regionOf, withTemporary } from '../device/regions.js';
 import { fillWith } from '../ops/identity.js';
 import { Call, type Special } from '../runtime/call.js';
 import type { Context } from '../runtime/context.js';
@@ -170,6 +171,11 @@ function* onFabric(
 
 function* throughHost(call: Call, input: Region | undefined, output: Region | undefined, copiesInput: boolean): Steps {
   const { context } = call.scope;
+  if (needsMirrors([input, output])) {
+    // A mirror of the input is already a copy of it.
+    const stillCopies = (from: Region | undefined): boolean => copiesInput && from === input;
+    return yield* withMirrors(input, output, copiesInput, (from, to) => throughHost(call, from, to, stillCopies(from)));
+  }
   const device = input?.device ?? output?.device;
   if (copiesInput) {
     const rest = (region: Region): Steps => throughHost(call, region, output, false);
@@ -189,7 +195,7 @@ function* throughHost(call: Call, input: Region | undefined, output: Region | un
 
 function* fill(region: Region, record: Uint8Array): Steps {
   const { type, length } = region;
-  const most = (Math.ceil(CHUNK_BYTES / record.length) * record.length) / type.bytes;
+  const most = (Math.ceil(chunkBytesOf(region) / record.length) * record.length) / type.bytes;
   const chunk = newArray('exclusiveScan', type, Math.min(length, most));
   fillWith(chunk, record);
   for (let at = 0; at < length; at += most) yield* region.store(at, chunk.subarray(0, length - at));

@@ -8,9 +8,14 @@ import type { Steps } from '../data/work.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 import { DriverBuffer } from './base-device.js';
+import { tensorsOf } from './tensor-device.js';
 
-/** The most that a device is asked to read or write at once. */
-export const CHUNK_BYTES = 4 * 2 ** 20;
+const CHUNK_BYTES = 4 * 2 ** 20;
+
+/** The most that a region's device is asked to read or write at once. A tensor library pays for every cut. */
+export function chunkBytesOf({ device, byteLength }: Region): number {
+  return tensorsOf(device) === undefined ? CHUNK_BYTES : Math.max(CHUNK_BYTES, byteLength);
+}
 
 class HostRegion extends Region {
   constructor(array: TypedArray, type: ElementType) {
@@ -120,7 +125,7 @@ export function* withTemporary(
 
 /** Moves a whole array to or from element `offset` of a region, a chunk at a time. */
 export function* inChunks(region: Region, move: 'load' | 'store', offset: number, array: TypedArray): Steps {
-  const chunk = CHUNK_BYTES / region.type.bytes;
+  const chunk = chunkBytesOf(region) / region.type.bytes;
   for (let at = 0; at < array.length; at += chunk) yield* region[move](offset + at, array.subarray(at, at + chunk));
 }
 

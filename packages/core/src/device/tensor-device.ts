@@ -1,8 +1,9 @@
 /** A tensor library as a `Device`. Its tensors never change: a write replaces a piece of the buffer with a new one. */
 import type { Extent } from '../backend/device-link.js';
+import { bytesOf } from '../data/arrays.js';
 import { copyArray } from '../data/bytes.js';
 import type { Device, DeviceBuffer, DeviceOp } from '../data/device.js';
-import { DTYPES, type DType, type TypedArray } from '../data/dtypes.js';
+import { DTYPES, TYPES, type DType, type TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
 import { BaseDevice, type DeviceDriver } from './base-device.js';
@@ -22,6 +23,8 @@ export interface TensorAdapter<Tensor> {
   upload(array: TypedArray, dtype: DType): Tensor;
   /** The result is only read, so it may be the tensor's own memory. */
   download(tensor: Tensor): TypedArray | Promise<TypedArray>;
+  /** Set it if `download` always gives a new array. A long call then works in that array, and need not make another. */
+  readonly downloadCopies?: boolean;
   zeros(dtype: DType, length: number): Tensor;
   /** The same values, out of reach of later changes to `tensor`, which may also be a scalar. */
   clone(tensor: Tensor): Tensor;
@@ -46,6 +49,60 @@ export interface TensorDevice<Tensor> extends Device {
 
 const isWideFloat = (array: TypedArray): boolean => /^Float(32|64)/.test(array[Symbol.toStringTag] ?? '');
 
+/** `like` is of the class that is needed. */
+function checkDownload(
+  { name }: { name: string },
+  values: TypedArray,
+  like: TypedArray,
+  length = like.length,
+): TypedArray {
+  const byteLength = length * like.BYTES_PER_ELEMENT;
+  if (!ArrayBuffer.isView(values) || values.byteLength !== byteLength)
+    throw new Error(`${name}: \`download\` gave ${show(values)} that is not ${byteLength} bytes long.`);
+  // Equal lengths would hide that the bits are of integers where floats are wanted, or the reverse.
+  const isBytes = (values.BYTES_PER_ELEMENT ?? 1) === 1;
+  if (!isBytes && isWideFloat(values) !== isWideFloat(like))
+    throw new Error(`${name}: \`download\` gave ${show(values)}, where ${show(like)} is needed.`);
+  return values;
+}
+
+/** The bytes last until `release`. */
+export interface Download {
+  readonly bytes: Promise<Uint8Array>;
+  release(): void;
+}
+
+/** Moves a whole stretch of a buffer without the copies that `read` and `write` make. */
+export interface WholeTensors {
+  /** Whether the bytes of a download may be changed and kept. */
+  readonly copies: boolean;
+  download(from: Extent): Download;
+  /** It takes `array` over. */
+  upload(to: Extent, array: TypedArray): void;
+}
+
+function wholeTensorsOf<Tensor>(adapter: TensorAdapter<Tensor>): WholeTensors {
+  async function bytesIn(tensor: Tensor, { dtype, length }: Extent): Promise<Uint8Array> {
+    const bytes = bytesOf(checkDownload(adapter, await adapter.download(tensor), new TYPES[dtype].Array(0), length));
+    // A view of the library's heap would be emptied if that grew.
+    return bytes.length === bytes.buffer.byteLength ? bytes : bytes.slice();
+  }
+  return {
+    copies: adapter.downloadCopies === true,
+    download(from) {
+      const tensor = (from.memory as PieceTable<Tensor>).get(from.offset, from.length);
+      return { bytes: bytesIn(tensor, from), release: () => adapter.dispose(tensor) };
+    },
+    upload: ({ memory, dtype, offset, length }, array) =>
+      (memory as PieceTable<Tensor>).set(offset, length, adapter.upload(array, dtype)),
+  };
+}
+
+const wholeTensors = new WeakMap<Device, WholeTensors>();
+
+/** Undefined unless `tensorDevice` made the device. */
+export const tensorsOf = (device: Device | undefined): WholeTensors | undefined => device && wholeTensors.get(device);
+
 function driverOf<Tensor>(adapter: TensorAdapter<Tensor>): DeviceDriver<PieceTable<Tensor>> {
   function using<T>({ memory, offset, length }: Extent<PieceTable<Tensor>>, use: (tensor: Tensor) => T): T {
     const tensor = memory.get(offset, length);
@@ -58,16 +115,7 @@ function driverOf<Tensor>(adapter: TensorAdapter<Tensor>): DeviceDriver<PieceTab
 
   async function download(tensor: Tensor, into: TypedArray): Promise<void> {
     try {
-      const values = await adapter.download(tensor);
-      if (!ArrayBuffer.isView(values) || values.byteLength !== into.byteLength)
-        throw new Error(
-          `${adapter.name}: \`download\` gave ${show(values)} that is not ${into.byteLength} bytes long.`,
-        );
-      // Equal lengths would hide that the bits are of integers where floats are wanted, or the reverse.
-      const isBytes = (values.BYTES_PER_ELEMENT ?? 1) === 1;
-      if (!isBytes && isWideFloat(values) !== isWideFloat(into))
-        throw new Error(`${adapter.name}: \`download\` gave ${show(values)}, where ${show(into)} is needed.`);
-      copyArray(into, values);
+      copyArray(into, checkDownload(adapter, await adapter.download(tensor), into));
     } finally {
       adapter.dispose(tensor);
     }
@@ -97,6 +145,7 @@ class AdaptedDevice<Tensor> extends BaseDevice<PieceTable<Tensor>> implements Te
   constructor(adapter: TensorAdapter<Tensor>) {
     super(adapter.name, driverOf(adapter));
     this.#adapter = adapter;
+    wholeTensors.set(this, wholeTensorsOf(adapter));
   }
 
   import(tensor: Tensor): DeviceBuffer {
