@@ -33,21 +33,35 @@ export class TuttiError extends Error {
   }
 }
 
+const transients = new WeakSet<TuttiError>();
+
+/** Marks a failed start that another try may get past, as when a rank was lost and is being replaced. */
+export function transient(error: TuttiError): TuttiError {
+  transients.add(error);
+  return error;
+}
+
+export const isTransient = (thrown: unknown): thrown is TuttiError => transients.has(thrown as TuttiError);
+
 /** An error as it travels to another rank. */
 export interface ErrorRecord {
   readonly code: ErrorCode;
   readonly message: string;
   readonly ranks: readonly number[];
+  readonly isTransient?: boolean;
 }
 
 const LONGEST_MESSAGE = 16_384;
 
-export function toRecord({ code, message, ranks }: TuttiError): ErrorRecord {
-  return { code, message: message.slice(code.length + 2, LONGEST_MESSAGE), ranks };
+export function toRecord(error: TuttiError): ErrorRecord {
+  const { code, message, ranks } = error;
+  const record = { code, message: message.slice(code.length + 2, LONGEST_MESSAGE), ranks };
+  return isTransient(error) ? { ...record, isTransient: true } : record;
 }
 
-export function fromRecord({ code, message, ranks }: ErrorRecord, cause?: unknown): TuttiError {
-  return new TuttiError(code, message, { ranks, cause });
+export function fromRecord(record: ErrorRecord, cause?: unknown): TuttiError {
+  const error = new TuttiError(record.code, record.message, { ranks: record.ranks, cause });
+  return record.isTransient === true ? transient(error) : error;
 }
 
 export function invalid(message: string, cause?: unknown): TuttiError {

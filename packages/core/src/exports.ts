@@ -1,4 +1,5 @@
 export { init, initAll, type InitOptions } from './start/init.js';
+export { elastic, type ElasticOptions } from './start/elastic.js';
 export { launch, launchSettled, type LaunchOptions } from './start/launch.js';
 export { spawn } from './pool/spawn.js';
 export { createThreadGroup, type Ticket } from './start/ticket.js';

@@ -4,6 +4,7 @@ import type { Machine } from './backend/machine.js';
 import type { TraceFile } from './runtime/trace.js';
 import type { SharingPart } from './backend/parts.js';
 import type { Bootstrap } from './start/bootstrap.js';
+import type { Doors } from './start/growth/site.js';
 import type { LaunchPlan, RankOutcome } from './start/launch.js';
 import type { PoolEvents, PoolRanks } from './start/pool-ports.js';
 import type { Settings } from './start/settings.js';
@@ -34,6 +35,8 @@ export interface Platform {
   registerThread?(ticket: TicketParts): Promise<Registration>;
   /** Finds the other processes. Resolves to nothing where neither the options nor a launcher speak of any. */
   joinProcesses(settings: Settings): Promise<Bootstrap | undefined>;
+  /** Present where a running job can be joined. */
+  doors?(): Promise<Doors>;
   launch(plan: LaunchPlan): Promise<RankOutcome[]>;
   startPool(plan: LaunchPlan, events: PoolEvents): Promise<PoolRanks>;
   openTrace(folder: string, rank: number): TraceFile;

@@ -9,6 +9,7 @@ const SIGNS_OF_A_DRIVER = ['/proc/driver/nvidia', '/dev/nvidiactl', '/dev/dxg', 
 /** NVIDIA GPUs, through CUDA and NCCL. Host memory goes by a shared heap, UCX or TCP, whichever is best and installed. */
 export const cuda: Backend = {
   name: 'cuda',
+  canGrow: true,
 
   // Every `init` asks, so a machine without a driver is refused before the bindings are imported.
   async probe(self) {

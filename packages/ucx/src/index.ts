@@ -9,6 +9,7 @@ const parts = { sharing: shm, transport, beside: import.meta.url };
 
 const backend: BackendOfParts = {
   name: 'ucx',
+  canGrow: true,
   parts,
 
   probe(self) {

@@ -8,6 +8,7 @@ const parts = { heap: heapPart, transport: tcp };
 
 const backend: BackendOfParts = {
   name: 'wasm-cpu',
+  canGrow: true,
   parts,
 
   async probe({ placement }) {

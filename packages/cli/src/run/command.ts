@@ -1,12 +1,14 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { defaultMode, MAX_RANKS, parseRendezvous } from '@tutti/core/launcher';
+import { defaultMode, MAX_RANKS, parseRendezvousList } from '@tutti/core/launcher';
 import type { Command } from 'commander';
 import { integer, seconds, withWorldFlags, type WorldFlags } from '../values.js';
 import { supervise } from './supervise.js';
 
 interface Flags extends WorldFlags {
   readonly keepGoing?: boolean;
+  readonly maxRestarts?: number;
+  readonly join?: boolean;
   readonly tagOutput?: boolean;
   readonly grace?: number;
   readonly nnodes?: number;
@@ -25,14 +27,20 @@ Examples:
   tutti run -n 4 train.ts --epochs 3           four threads on one heap: the fastest way
   tutti run -n 4 --mode processes train.ts     four processes
   tutti run -n 4 --keep-going train.ts         survivors may shrink() and finish
+  tutti run -n 4 --max-restarts 3 train.ts     a lost rank is replaced; see elastic()
 
 Eight ranks on two hosts, with the same secret in TUTTI_TOKEN on both:
   first$  tutti run -n 4 --nnodes 2 --node-rank 0 --rendezvous tcp://first:29500 train.ts
-  second$ tutti run -n 4 --nnodes 2 --node-rank 1 --rendezvous tcp://first:29500 train.ts`;
+  second$ tutti run -n 4 --nnodes 2 --node-rank 1 --rendezvous tcp://first:29500 train.ts
+
+Two more ranks for that job, if it accepts newcomers:
+  third$  tutti run -n 2 --join --rendezvous tcp://first:29500 train.ts`;
 
 async function run(script: string, args: string[], flags: Flags, command: Command): Promise<void> {
   const { ranks, backend, nnodes = 1, nodeRank = 0, keepGoing = false, tagOutput = false } = flags;
-  const rendezvous = flags.rendezvous ?? (nnodes > 1 ? process.env.TUTTI_RENDEZVOUS?.trim() || undefined : undefined);
+  const { maxRestarts, join = /^\s*(1|true)\s*$/i.test(process.env.TUTTI_JOIN ?? '') } = flags;
+  const rendezvous =
+    flags.rendezvous ?? (nnodes > 1 || join ? process.env.TUTTI_RENDEZVOUS?.trim() || undefined : undefined);
   const mode = flags.mode ?? (nnodes > 1 || rendezvous !== undefined ? 'processes' : defaultMode(backend));
   if (!statSync(script, { throwIfNoEntry: false })?.isFile())
     command.error(`error: there is no script at ${resolve(script)}`);
@@ -42,14 +50,18 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
     );
   if (nodeRank >= nnodes)
     command.error(`error: --node-rank counts from 0, so it must be below --nnodes, which is ${nnodes}`);
+  if (join && rendezvous === undefined)
+    command.error("error: --join needs --rendezvous: the job's address or file, or a member's joinAddress");
+  if (join && nnodes > 1) command.error('error: --join adds the ranks of this host, so leave out --nnodes');
   if (nnodes > 1 && (flags.nodeRank === undefined || rendezvous === undefined))
     command.error('error: --nnodes needs --node-rank and --rendezvous');
   if (mode === 'threads' && rendezvous !== undefined)
     command.error('error: --nnodes and --rendezvous need --mode processes');
 
-  if (rendezvous !== undefined) parseRendezvous(rendezvous, '--rendezvous');
+  if (rendezvous !== undefined) parseRendezvousList([rendezvous], '--rendezvous');
 
   const env: Record<string, string> = backend === undefined ? {} : { TUTTI_BACKEND: backend };
+  if (join || maxRestarts !== undefined) env.TUTTI_JOIN = join ? '1' : 'auto';
   const spec = {
     script: resolve(script),
     args,
@@ -57,10 +69,11 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
     mode,
     env,
     rendezvous,
+    joins: join,
     graceMs: flags.grace === undefined ? undefined : 1000 * flags.grace,
     nodes: { count: nnodes, index: nodeRank },
   };
-  process.exitCode = await supervise(spec, { keepGoing, tagOutput });
+  process.exitCode = await supervise(spec, { keepGoing, tagOutput, maxRestarts });
 }
 
 export function runCommand(program: Command): void {
@@ -68,6 +81,12 @@ export function runCommand(program: Command): void {
     .argument('<script>', 'the program that every rank runs, in JavaScript or TypeScript')
     .argument('[args...]', 'its arguments')
     .option('--keep-going', 'let the others run on when a rank fails; exit 0 if some rank finishes well')
+    .option(
+      '--max-restarts <N>',
+      'replace up to N lost ranks while the others live on',
+      integer(0, Number.MAX_SAFE_INTEGER),
+    )
+    .option('--join', 'add these ranks to the running job at --rendezvous')
     .option('--tag-output', "start each line of output with its rank's number")
     .option('--grace <seconds>', 'how long a process may take to end once the job is stopped (default: 30)', seconds)
     .option('--nnodes <M>', 'how many hosts run this command, each with N ranks', integer(1, 4096))

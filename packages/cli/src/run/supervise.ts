@@ -2,6 +2,7 @@
 import { nameRanks, Output, startJob, type Exit, type JobSpec } from '@tutti/core/launcher';
 import { killDescendants } from './descendants.js';
 import { FailureReport } from './failure-report.js';
+import { Restarts } from './restarts.js';
 import { ENDING, statusOfSignal, WARNING } from './signals.js';
 
 /** After a failure the other ranks have this long to report it themselves. */
@@ -12,13 +13,14 @@ const LAST_WAIT_MS = 2000;
 export interface Policy {
   readonly keepGoing: boolean;
   readonly tagOutput: boolean;
+  readonly maxRestarts?: number;
 }
 
 const statusOf = ({ signal, code }: Exit): number => (signal ? statusOfSignal(signal) : (code ?? 1) % 256 || 1);
 
 export async function supervise(
   spec: Omit<JobSpec, 'output' | 'exited'>,
-  { keepGoing, tagOutput }: Policy,
+  { keepGoing, tagOutput, maxRestarts }: Policy,
 ): Promise<number> {
   const [output, report, isThreads] = [new Output(tagOutput), new FailureReport(), spec.mode === 'threads'];
   let failure: number | undefined;
@@ -26,6 +28,7 @@ export async function supervise(
   let someFinished = false;
   let isStopping = false;
   let timer: NodeJS.Timeout | undefined;
+  const restarts = new Restarts(spec, maxRestarts);
 
   const job = startJob({
     ...spec,
@@ -34,15 +37,24 @@ export async function supervise(
       output.say(
         `tutti run: killed ${nameRanks(ranks)}, which did not end when the job was stopped. --grace sets the time for that.`,
       ),
+    heard: (rank, news) => restarts.heard(rank, news),
     exited(rank, exit): void {
+      if (restarts.wasDismissed(rank)) return;
       const { error, ending } = report.add(rank, exit);
       if (error !== undefined) output.add(rank, 'stderr', Buffer.from(`${error}\n`));
+      const verdict = restarts.ended(rank, exit, isStopping || timer !== undefined);
+      if (verdict !== undefined) output.say(`tutti run: rank ${rank} ${ending}. ${verdict.says}`);
+      if (verdict?.env !== undefined) job.replace(rank, verdict.env);
+      for (const other of restarts.dismiss()) job.kill(other);
+      if (verdict !== undefined) return;
       if (exit.code === 0) return void (someFinished = true);
       // As under plain node, a process that handles the signal chooses its status.
       const isByInterruption = interruption !== undefined && (isThreads || exit.signal === 'SIGKILL');
       failure ??= isByInterruption ? statusOfSignal(interruption!) : statusOf(exit);
       if (isStopping) return;
-      output.say(`tutti run: rank ${rank} ${ending}`);
+      output.say(
+        `tutti run: rank ${rank} ${ending}${restarts.areUsedUp ? '. No restart is left (--max-restarts).' : ''}`,
+      );
       if (!keepGoing) timer ??= setTimeout(stop, REPORT_MS);
     },
   });
@@ -74,6 +86,7 @@ export async function supervise(
 
   await job.ended;
   clearTimeout(timer);
+  for (const exit of restarts.unhealed.values()) failure ??= statusOf(exit);
   if (isThreads && failure !== undefined) killDescendants();
   for (const signal of ENDING) process.off(signal, interrupt).on(signal, () => exitSoon(statusOfSignal(signal)));
   if (interruption === undefined) return keepGoing && someFinished ? 0 : (failure ?? 0);

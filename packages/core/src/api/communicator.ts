@@ -20,6 +20,7 @@ import { allToAll, gather, reduceScatter, scatter } from './blocks.js';
 import { allReduceBucketed } from './bucketed.js';
 import { compose } from './compose.js';
 import { explain } from './explain.js';
+import { grow } from './grow.js';
 import { broadcastObject, gatherObject } from './objects.js';
 import { kindOf } from './placement.js';
 import { recv, recvObject, send, sendObject } from './point-to-point.js';
@@ -182,6 +183,10 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
     return this.#context.error;
   }
 
+  get joinAddress(): string | undefined {
+    return this.#context.session.facts.growth.joinAddress;
+  }
+
   get device(): Required<Device> {
     return this.#context.session.device as Required<Device>;
   }
@@ -202,6 +207,10 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
     throw invalid(
       'shrink: it was already called on this communicator. After another loss, shrink the one that it returned.',
     );
+  }
+
+  grow(options?: unknown): Result {
+    return grow(this.#context, options, communicatorOf);
   }
 
   window(dtype: unknown, length: unknown, options?: unknown): Result {

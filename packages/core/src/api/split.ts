@@ -2,11 +2,10 @@
 import { COLLECTIVES } from '../calls/collectives.js';
 import { checkInteger, type Given } from '../checks.js';
 import { deriveContext, type FullContext } from '../membership/create.js';
-import type { Context } from '../runtime/context.js';
 import type { Handle } from '../runtime/handle.js';
 import { enter, optionNames, refuseAlgorithm } from './arguments.js';
 import { gather } from './blocks.js';
-import { submitComposed } from './compose.js';
+import { submitComposed, type Recipe } from './compose.js';
 
 const SPLIT = optionNames('color', 'key');
 const DUP = optionNames();
@@ -15,13 +14,13 @@ const { MAX_SAFE_INTEGER } = Number;
 
 type Wrap = (context: FullContext) => unknown;
 
-export function split(context: Context, given: unknown, wrap: Wrap): Handle<unknown> {
+export function split(context: FullContext, given: unknown, wrap: Wrap): Handle<unknown> {
   const options = enter(context, 'split', given, SPLIT);
   const { color, key = 0 } = options;
   const group = color === null ? NaN : checkInteger('split', 'color', color, -MAX_SAFE_INTEGER, MAX_SAFE_INTEGER);
   return regroup(
     context,
-    'split',
+    { name: 'split', signature: '' },
     group,
     checkInteger('split', 'key', key, -MAX_SAFE_INTEGER, MAX_SAFE_INTEGER),
     options,
@@ -29,22 +28,22 @@ export function split(context: Context, given: unknown, wrap: Wrap): Handle<unkn
   );
 }
 
-export function dup(context: Context, given: unknown, wrap: Wrap): Handle<unknown> {
-  return regroup(context, 'dup', 0, 0, enter(context, 'dup', given, DUP), wrap);
+export function dup(context: FullContext, given: unknown, wrap: Wrap): Handle<unknown> {
+  return regroup(context, { name: 'dup', signature: '' }, 0, 0, enter(context, 'dup', given, DUP), wrap);
 }
 
 /** A rank with no color has NaN, which equals no other rank's, and so joins no group. */
-function regroup(
-  context: Context,
-  name: string,
+export function regroup(
+  context: FullContext,
+  recipe: Recipe,
   color: number,
   key: number,
   options: Given,
   wrap: Wrap,
 ): Handle<unknown> {
-  refuseAlgorithm(name, options);
+  refuseAlgorithm(recipe.name, options);
   const { session, size } = context;
-  return submitComposed(context, { name, signature: '' }, options, function* (inner) {
+  return submitComposed(context, recipe, options, function* (inner) {
     let place = Number.isNaN(color) ? undefined : session.reserve();
     try {
       const own = Float64Array.of(color, key, place?.context ?? 0, place?.seat ?? 0);
@@ -55,7 +54,9 @@ function regroup(
         .sort((a, b) => all[FIELDS * a + 1] - all[FIELDS * b + 1]);
       const places = ranks.map((rank) => ({ context: all[FIELDS * rank + 2], seat: all[FIELDS * rank + 3] }));
       place = undefined;
-      return wrap(deriveContext(context, ranks, places));
+      const derived = deriveContext(context, ranks, places);
+      derived.isPart ||= ranks.length < size;
+      return wrap(derived);
     } finally {
       if (place !== undefined) session.abandon(place);
     }

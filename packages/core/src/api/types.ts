@@ -256,8 +256,10 @@ export interface Communicator extends Collectives, AsyncDisposable {
   readonly capabilities: Capabilities;
   /** The first failure, with which every later operation rejects. */
   readonly error: TuttiError | undefined;
-  /** After `split`, `dup` or `shrink`: the rank that each member had in the parent. */
+  /** After `split`, `dup`, `shrink` or `grow`: the rank that each member had in the parent, and -1 for a newcomer. */
   readonly parentRanks: readonly number[] | undefined;
+  /** In a job that accepts newcomers: what they can give as `rendezvous` to reach it through this rank. */
+  readonly joinAddress: string | undefined;
   /** The GPU on cuda, and host memory elsewhere. */
   readonly device: Required<Device>;
 
@@ -268,6 +270,11 @@ export interface Communicator extends Collectives, AsyncDisposable {
   dup(options?: CallOptions): Handle<Communicator>;
   /** A communicator of the survivors, each of which must call it. It waits `timeoutMs` for a silent rank. */
   shrink(options?: CallOptions): Handle<Communicator>;
+  /**
+   * A communicator of these ranks and then of newcomers. It waits for `ranks` of those, and at `timeoutMs` takes whoever
+   * has come. Without `ranks` it takes whoever is waiting.
+   */
+  grow(options?: CallOptions & { ranks?: number }): Handle<Communicator>;
 
   /** Memory that every rank can read, write and update atomically. Lengths may differ by rank. */
   window<D extends DType>(dtype: D, length: number, options?: CallOptions<never>): Handle<Window<D>>;

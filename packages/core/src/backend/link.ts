@@ -10,6 +10,8 @@ import type { WindowMaker } from './windows.js';
 /** A way to move and reduce data. Pass one to `init`, or in Node name its package. */
 export interface Backend {
   readonly name: string;
+  /** `open` may be called again, for a larger world, while an earlier link is still open. `comm.grow` needs that. */
+  readonly canGrow?: boolean;
   /** Says whether this rank can run it. It must leave nothing open: another backend may be chosen. */
   probe(self: Member): Promise<{ refused?: string }>;
   /** Called on every rank of the world once all have chosen this backend. */

@@ -1,4 +1,4 @@
-/** Makes a communicator of given members. `init`, `split`, `dup` and `shrink` differ only in how they agree on those. */
+/** Makes a communicator of given members. `init`, `split`, `dup`, `shrink` and `grow` differ only in how they agree on those. */
 import { Mailbox } from '../messages/mailbox.js';
 import { Context } from '../runtime/context.js';
 import { NoteKind, type Place } from '../runtime/notes.js';
@@ -12,6 +12,8 @@ class FullContext extends Context {
   readonly survivors: Survivors = new Survivors(this);
   readonly windows: Registry = new Registry(this.notes, [NoteKind.WindowRequest, NoteKind.WindowReply]);
   readonly services: Registry = new Registry(this.notes, [NoteKind.ServiceBatch, NoteKind.ServiceCredit]);
+  /** It comes from a `split` that left some ranks out, and so cannot grow. */
+  isPart = false;
 }
 
 export type { FullContext };
@@ -36,11 +38,13 @@ export function createContext(
 
 /** `createContext` for some of a communicator's ranks, in the given order. */
 export function deriveContext(
-  { session, rank, route }: Context,
+  { session, rank, route, isPart }: FullContext,
   ranks: readonly number[],
   places: readonly Place[],
   parentRanks = ranks,
 ): FullContext {
   const members = ranks.map((other) => route.members[other]);
-  return createContext(session, ranks.indexOf(rank), members, places, parentRanks);
+  const context = createContext(session, ranks.indexOf(rank), members, places, parentRanks);
+  context.isPart = isPart;
+  return context;
 }

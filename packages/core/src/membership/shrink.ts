@@ -13,8 +13,9 @@ import { Failure, type Handle } from '../runtime/handle.js';
 import type { Place } from '../runtime/notes.js';
 import { Operation } from '../runtime/operation.js';
 import { deriveContext, type FullContext } from './create.js';
+import type { Caller } from './survivors.js';
 
-export class Shrink extends Operation {
+export class Shrink extends Operation implements Caller {
   /** The communicator whose ranks are now agreeing on the survivors, or the new one that is running its barrier. */
   private current: FullContext;
   /**
@@ -70,6 +71,8 @@ export class Shrink extends Operation {
   agreed(among: FullContext, ranks: number[], places: Place[]): void {
     const parentRanks = among === this.origin ? ranks : ranks.map((rank) => among.parentRanks![rank]);
     const next = (this.current = deriveContext(among, ranks, places, parentRanks));
+    const { founders } = among.survivors;
+    if (founders !== undefined) next.survivors.founders = ranks.filter((rank) => rank < founders).length;
     if (among !== this.origin) this.tried.push(among);
     const plan = next.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { label: 'shrink' });
     // If all ranks answer and yet the barrier times out, the timeout is too short for the network. It doubles on each
@@ -80,6 +83,7 @@ export class Shrink extends Operation {
       if (barrier.failure === undefined) {
         // The barrier was none of the user's calls.
         next.calls = next.slowCalls = next.queue.finished = 0;
+        next.survivors.founders = undefined;
         this.result = this.wrap(next);
         this.closeTried();
         this.succeed();

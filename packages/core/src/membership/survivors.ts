@@ -7,28 +7,43 @@
  * Two disjoint groups cannot both be such a majority. A rank that has proposed a set listens to nobody in it, so the
  * ranks that decide on one group never also adopt another's decision.
  *
+ * A world that has just grown needs a second majority: of its founders, the members that it had before. Until a collective
+ * has shown that they all came along, some of them may be going on as the old world.
+ *
  * Time matters only to who is kept. A waiting rank repeats its proposal as a heartbeat, so only a rank that is hung or
  * cut off is silent for a whole timeout. Where such a rank comes back and accuses others, it is the one that is dropped.
  */
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
 import type { Place, ShrinkControl } from '../runtime/notes.js';
+import type { Operation } from '../runtime/operation.js';
 import type { Recovery } from '../runtime/parts.js';
 import { nameRanks } from '../wording.js';
 import type { FullContext } from './create.js';
-import type { Shrink } from './shrink.js';
 import { Silences } from './silences.js';
 
 type Proposal = Extract<ShrinkControl, { type: 'proposal' }>;
 type Decision = Extract<ShrinkControl, { type: 'decision' }>;
 
+/** The call of `shrink` or `grow` that waits for the agreement. */
+export interface Caller extends Operation {
+  agreed(among: FullContext, survivors: number[], places: Place[]): void;
+  refused(among: FullContext, error: TuttiError): void;
+  /** After `agreed`: it turns out that the others went on without this rank. */
+  overrule(error: TuttiError): void;
+}
+
 const BEATS_PER_TIMEOUT = 8;
 
 export class Survivors implements Recovery {
-  /** This rank's call of `shrink`, until the agreement has ended. */
-  shrink: Shrink | undefined;
+  /** This rank's call, until the agreement has ended. */
+  shrink: Caller | undefined;
+  /** How many of the first ranks are founders, in a world that has grown. */
+  founders: number | undefined;
+  /** Why this rank can never go on, where another agreement has already shown it. */
+  private barred: TuttiError | undefined;
   /** The same call, once the agreement has ended in a decision. */
-  private decidedFor: Shrink | undefined;
+  private decidedFor: Caller | undefined;
   private readonly gone = new Set<number>();
   private readonly exited = new Set<number>();
   /** Ranks that have adopted a decision. Their exit does not show that no world went on without this rank. */
@@ -56,13 +71,34 @@ export class Survivors implements Recovery {
     return this.decidedFor !== undefined;
   }
 
-  begin(shrink: Shrink): void {
-    const { session, link, size, peers } = this.context;
+  /** The ranks that this one has given up on, though they may be running. */
+  get silent(): number[] {
+    return [...this.gone].filter((other) => !this.exited.has(other)).sort((a, b) => a - b);
+  }
+
+  /** Takes over another agreement's verdict on ranks that may be going on elsewhere, whatever they do here later. */
+  presumeGone(ranks: readonly number[]): void {
+    for (const rank of ranks) {
+      this.gone.add(rank);
+      this.deciders.add(rank);
+    }
+  }
+
+  bar(error: TuttiError): void {
+    this.barred = error;
+    if (this.shrink !== undefined) this.giveUp(error);
+    else this.decidedFor?.overrule(error);
+  }
+
+  begin(shrink: Caller): void {
+    const { session, link, size, peers, queue } = this.context;
+    if (queue.finished > 0) this.founders = undefined;
     session.poll();
     link.check?.();
     this.shrink = shrink;
     this.silences = new Silences(size, platform.now());
     this.beatMs = shrink.timeoutMs / BEATS_PER_TIMEOUT;
+    if (this.barred !== undefined) return this.giveUp(this.barred);
     peers.watchAll();
     this.reconsider();
   }
@@ -118,8 +154,8 @@ export class Survivors implements Recovery {
    * the more silent or if believing it would leave no majority.
    */
   private believes(accuser: number, accused: readonly number[], now: number): boolean {
-    const left = this.context.size - this.gone.size;
-    if (!this.isMajority(left - accused.length) && this.isMajority(left - 1)) return false;
+    const without = (ranks: readonly number[]): number[] => this.present().filter((other) => !ranks.includes(other));
+    if (!this.isMajority(without(accused)) && this.isMajority(without([accuser]))) return false;
     const silence = this.silences.worstSilence(accuser, now);
     return (
       silence < this.shrink!.timeoutMs / 2 ||
@@ -127,8 +163,13 @@ export class Survivors implements Recovery {
     );
   }
 
-  private isMajority(count: number): boolean {
-    return 2 * count > this.context.size - this.exited.size;
+  private isMajority(ranks: readonly number[]): boolean {
+    const amongFirst = (count: number): boolean => {
+      const isVoter = (rank: number): boolean => rank < count;
+      const running = count - [...this.exited].filter(isVoter).length;
+      return running === 0 || 2 * ranks.filter(isVoter).length > running;
+    };
+    return amongFirst(this.context.size) && amongFirst(this.founders ?? 0);
   }
 
   private propose(now: number): void {
@@ -160,14 +201,14 @@ export class Survivors implements Recovery {
     const survivors = this.present();
     // This rank's set holds every set that it has heard, so equal sizes mean equal sets.
     if (survivors.some((other) => proposals.get(other)?.gone.length !== gone.size)) return;
-    if (this.isMajority(survivors.length))
+    if (this.isMajority(survivors))
       return this.adopt({ type: 'decision', survivors, places: survivors.map((other) => proposals.get(other)!.place) });
     const running = context.size - exited.size;
-    this.giveUp(
-      this.noQuorum(
-        `it reaches only ${nameRanks(survivors)}, which is no majority of the ${running} that may still be running`,
-      ),
-    );
+    const voters =
+      2 * survivors.length > running
+        ? 'the ranks from before the last grow, as no collective has finished since'
+        : `the ${running} that may still be running`;
+    this.giveUp(this.noQuorum(`it reaches only ${nameRanks(survivors)}, which is no majority of ${voters}`));
   }
 
   private present(): number[] {
@@ -185,9 +226,8 @@ export class Survivors implements Recovery {
   }
 
   private noQuorum(why: string): TuttiError {
-    const ranks = [...this.gone].filter((other) => !this.exited.has(other)).sort((a, b) => a - b);
     const message = `rank ${this.context.rank} cannot go on: ${why}. Close the communicator and end this rank.`;
-    return new TuttiError('ERR_NO_QUORUM', message, { ranks, cause: this.context.error });
+    return new TuttiError('ERR_NO_QUORUM', message, { ranks: this.silent, cause: this.context.error });
   }
 
   giveUp(error: TuttiError): void {

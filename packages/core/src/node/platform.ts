@@ -54,10 +54,12 @@ export const platform: Platform = {
       execArgv: [],
       env: {},
     }).unref();
-    return makeTickets(size, (rank) => ({ threadTable, exitPort: channels[rank].port1 }));
+    const job = crypto.randomUUID();
+    return makeTickets(size, (rank) => ({ threadTable, job, exitPort: channels[rank].port1 }));
   },
 
   joinProcesses: async (settings) => (await import('./rendezvous/join.js')).joinProcesses(settings),
+  doors: async () => (await import('./door/doors.js')).doors,
   launch: async (plan) => (await import('./launch/launch-module.js')).launchModule(plan),
   startPool: async (plan, events) => (await import('./launch/pool.js')).startPool(plan, events),
 };

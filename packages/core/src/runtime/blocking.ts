@@ -9,15 +9,15 @@ export function needsEventLoop({ link }: Context, elements: Elements | undefined
 }
 
 /** Makes `waitSync` throw for as long as `applies` says so. */
-export function refuseWaitSync<T>(handle: Handle<T>, applies: () => boolean): Handle<T> {
+export function refuseWaitSync<T>(
+  handle: Handle<T>,
+  applies: () => boolean,
+  why = 'this operation, or one ahead of it, waits for a device that works only in the event loop',
+): Handle<T> {
   const waitSync = handle.waitSync.bind(handle);
   handle.waitSync = (): T => {
     if (handle.done || !applies()) return waitSync();
-    throw new TuttiError(
-      'ERR_UNSUPPORTED',
-      'waitSync: this operation, or one ahead of it, waits for a device that works only in the event loop. ' +
-        'The operation goes on: await its handle.',
-    );
+    throw new TuttiError('ERR_UNSUPPORTED', `waitSync: ${why}. The operation goes on: await its handle.`);
   };
   return handle;
 }

@@ -85,6 +85,8 @@ export type Control =
   | { readonly type: 'declined'; readonly tag: number }
   /** A step of a message from a device, which `device-carrier.ts` explains. */
   | { readonly type: 'transfer'; readonly step: 'accept' | 'stage' | 'send' | 'receive'; readonly id: number }
+  /** The sender's `grow` has failed before its agreement, so that no rank's can succeed. */
+  | { readonly type: 'veto'; readonly error: ErrorRecord }
   | ShrinkControl;
 
 export type Answer = Extract<Control, { type: 'answer' }>;

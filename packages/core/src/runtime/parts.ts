@@ -1,7 +1,9 @@
 /** What the runtime asks of the parts of a communicator that higher layers provide. */
+import type { Context } from './context.js';
 import type { Failure } from './handle.js';
-import type { Answer } from './notes.js';
+import type { Answer, Place } from './notes.js';
 import type { Operation } from './operation.js';
+import type { Session } from './session.js';
 
 /** A communicator's sends and receives, which `messages/mailbox.ts` holds. */
 export interface Messages {
@@ -42,6 +44,34 @@ export interface Recovery {
   readonly decided: boolean;
   /** Called when a peer has left or been lost. */
   reconsider(): void;
+}
+
+/** How a world takes in newcomers, which `start/growth` does. All the worlds that grow from one `init` share it. */
+export interface Growth {
+  /** Whether the backend can open a link among more ranks. */
+  readonly canGrow: boolean;
+  readonly joinAddress: string | undefined;
+  /** How many newcomers wait at this rank's door. */
+  readonly waiting: number;
+  /** Opens a link among the ranks of `among` and the newcomers that come, or resolves to nothing if none does. */
+  prepare(among: Context, wish: GrowthWish): Promise<Enlarged | undefined>;
+}
+
+export interface GrowthWish {
+  readonly ranks: number | undefined;
+  readonly waitMs: number;
+  /** How long a newcomer may take over one step of opening the link. */
+  readonly stepMs: number;
+  /** How long a member may take over one. */
+  readonly timeoutMs: number;
+}
+
+/** A link that every member and newcomer has opened, and that nobody uses yet. */
+export interface Enlarged {
+  readonly session: Session;
+  readonly places: readonly Place[];
+  /** Tells the newcomers at this rank's door whether they are in. */
+  announce(isAdmitted: boolean): void;
 }
 
 /** What lasts no longer than its communicator: a window, or a device library's own communicator. */

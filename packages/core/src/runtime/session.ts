@@ -17,6 +17,7 @@ import {
   type Note,
   type Place,
 } from './notes.js';
+import type { Growth } from './parts.js';
 import type { Trace } from './trace.js';
 
 /**
@@ -35,6 +36,7 @@ export interface SessionFacts {
   /** Each pending operation notes where it was called. */
   readonly callStacks: boolean;
   readonly trace: Trace | undefined;
+  readonly growth: Growth;
   /** Called once the link has closed. */
   release(): void;
 }

@@ -1,11 +1,13 @@
 /** How ranks talk before they have a backend. */
 import type { Group } from '../backend/group.js';
-import { TuttiError } from '../errors.js';
+import { isTransient, transient, TuttiError } from '../errors.js';
 import { messageOf, nameRanks } from '../wording.js';
 
 export interface Bootstrap extends Omit<Group, 'gpu' | 'neighbours'> {
   /** Rejects if joining fails while a backend waits for something other than an exchange. */
   readonly failed?: Promise<never>;
+  /** What the platform needs in order to open a door to this job. */
+  readonly origin?: unknown;
   /** `init` has ended here. With an error, the other ranks' `init` fails with it too. */
   finish(error?: TuttiError): void;
   /** This rank has left the world, or never joined it. */
@@ -20,13 +22,13 @@ export function absentError(ranks: readonly number[], size: number, timeoutMs: n
 }
 
 export function endedError(ranks: readonly number[]): TuttiError {
-  return new TuttiError('ERR_RENDEZVOUS', `${nameRanks(ranks)} ended before joining. Every rank must call init().`, {
-    ranks,
-  });
+  const message = `${nameRanks(ranks)} ended before joining. Every rank must call init().`;
+  return transient(new TuttiError('ERR_RENDEZVOUS', message, { ranks }));
 }
 
 export function abortedError(rank: number, signal: AbortSignal): TuttiError {
   const cause: unknown = signal.reason;
+  if (isTransient(cause)) return cause;
   return new TuttiError('ERR_ABORTED', `rank ${rank} aborted init by its signal: ${messageOf(cause)}`, {
     ranks: [rank],
     cause,

@@ -9,7 +9,7 @@ import { groupRanks, messageOf, nameRanks, oddRanks, tabulate } from '../wording
 import { BACKEND_NAMES, type Settings } from './settings.js';
 
 /** Raised with any change to what ranks say to each other. */
-const PROTOCOL_VERSION = 4;
+export const PROTOCOL_VERSION = 5;
 
 function checkSame(texts: readonly string[], code: ErrorCode, problem: string, advice: string): void {
   const groups = groupRanks(texts.entries());
@@ -26,7 +26,8 @@ async function load(candidate: string | Backend, self: Member): Promise<{ backen
   }
 }
 
-const nameOf = (candidate: string | Backend): string => (typeof candidate === 'string' ? candidate : candidate.name);
+export const nameOf = (candidate: string | Backend): string =>
+  typeof candidate === 'string' ? candidate : candidate.name;
 
 /**
  * The backends that are left to try. Each is loaded in its turn, so a native library loads only if it might be used.

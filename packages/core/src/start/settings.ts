@@ -11,7 +11,7 @@ export interface Settings {
   /** From the options alone. A launcher's variables are read where processes meet. */
   readonly rank: number | undefined;
   readonly size: number | undefined;
-  readonly rendezvous: string | undefined;
+  readonly rendezvous: readonly string[] | undefined;
   readonly token: string | undefined;
   readonly timeoutMs: number;
   readonly joinTimeoutMs: number;
@@ -19,6 +19,8 @@ export interface Settings {
   readonly heapBytes: number | undefined;
   readonly callStacks: boolean;
   readonly ticket: unknown;
+  readonly elastic: boolean;
+  readonly join: boolean | 'auto';
   readonly signal: AbortSignal | undefined;
   readonly traceFolder: string | undefined;
 }
@@ -66,16 +68,34 @@ export function backendsOf(where: string, given: unknown): Settings['backends'] 
   );
 }
 
-export function readSettings(where: string, given: unknown, known: ReadonlySet<string>): Settings {
+function rendezvousOf(where: string, given: unknown): string[] {
+  const list: unknown[] = Array.isArray(given) ? given : [given];
+  if (list.length === 0) throw invalid(`${where}: \`rendezvous\` is an empty list. Leave it out, or name an address.`);
+  return list.map((one) => checkString(where, 'rendezvous', one));
+}
+
+function joinOf(where: string, given: unknown, unset: string): Settings['join'] {
+  if (typeof given === 'boolean' || given === 'auto') return given;
+  if (given !== undefined) throw invalid(`${where}: \`join\` must be true, false or 'auto', but is ${show(given)}.`);
+  const text = variable('TUTTI_JOIN') ?? unset;
+  if (/^(0|1|false|true|auto)$/i.test(text)) return /^a/i.test(text) ? 'auto' : /^[1t]/i.test(text);
+  throw invalid(`${where}: \`TUTTI_JOIN\` must be 0, 1 or auto, but is ${show(text)}.`);
+}
+
+export function readSettings(where: string, given: unknown, known: ReadonlySet<string>, joinUnset = '0'): Settings {
   const options = checkOptions(where, given, known);
   const { backend, rank, size, rendezvous, token, timeoutMs, joinTimeoutMs, gpu, ticket, signal } = options;
   if (token === '') throw invalid(`${where}: \`token\` is empty. Leave it out, or pass a secret.`);
   switchOf(where, 'TUTTI_SHARED_HEAP', true);
+  const { elastic = switchOf(where, 'TUTTI_ELASTIC', false) } = options;
+  if (typeof elastic !== 'boolean')
+    throw invalid(`${where}: \`elastic\` must be true or false, but is ${show(elastic)}.`);
+  const join = joinOf(where, options.join, joinUnset);
   return {
     backends: backendsOf(where, backend),
     rank: rank === undefined ? undefined : checkInteger(where, 'rank', rank, 0, MAX_RANKS - 1),
     size: size === undefined ? undefined : checkInteger(where, 'size', size, 1, MAX_RANKS),
-    rendezvous: rendezvous === undefined ? undefined : checkString(where, 'rendezvous', rendezvous),
+    rendezvous: rendezvous === undefined ? undefined : rendezvousOf(where, rendezvous),
     token: token === undefined ? variable('TUTTI_TOKEN') : checkString(where, 'token', token),
     timeoutMs: timeoutOf(where, 'timeoutMs', timeoutMs, 'TUTTI_TIMEOUT_MS', 300_000),
     joinTimeoutMs: timeoutOf(where, 'joinTimeoutMs', joinTimeoutMs, 'TUTTI_JOIN_TIMEOUT_MS', 60_000),
@@ -83,6 +103,8 @@ export function readSettings(where: string, given: unknown, known: ReadonlySet<s
     heapBytes: heapBytesOf(where, options.heapBytes),
     callStacks: switchOf(where, 'TUTTI_CALL_STACKS', false),
     ticket,
+    elastic: elastic || join !== false,
+    join,
     signal: signal === undefined ? undefined : checkSignal(where, signal),
     traceFolder: variable('TUTTI_TRACE_DIR'),
   };

@@ -77,6 +77,10 @@ export class ThreadBootstrap implements Bootstrap {
         `init: \`${name}\` is ${settings[name]}, but this thread's ticket says ${this[name]}. Leave it out.`,
       );
     }
+    if (this.size > 1 && this.ticket.ports.length === 0)
+      throw invalid(
+        'init: this thread replaces a lost rank, so it can only join. Leave `join` and TUTTI_JOIN as they are.',
+      );
     this.threadTable = new ThreadTable(this.ticket.threadTable);
     this.join = this.threadTable.join(this.rank);
     if (this.join > 1 && worksOnce(this.ticket)) {
@@ -87,6 +91,10 @@ export class ThreadBootstrap implements Bootstrap {
     this.inbox = inboxes.get(this.ticket) ?? new Inbox(this.ticket.ports);
     inboxes.set(this.ticket, this.inbox);
     this.deadline = platform.now() + settings.joinTimeoutMs;
+  }
+
+  get origin(): TicketParts {
+    return this.ticket;
   }
 
   hasExited(rank: number): boolean {

@@ -5,6 +5,8 @@ import type { Ticket } from './ticket.js';
 export interface TicketParts extends Ticket {
   /** Shared, or with a mesh this rank's own. */
   readonly threadTable: ArrayBufferLike;
+  /** In Node, the name by which newcomers find the group. */
+  readonly job?: string;
   /** Rank 0 has a port to every other rank, and they have one to it. */
   readonly ports: MessagePort[];
   /** By it the group's maker learns that this thread has ended. */
@@ -57,7 +59,7 @@ export class ThreadTable {
 /** `own` gives the parts that differ by platform. */
 export function makeTickets(
   size: number,
-  own: (rank: number) => Pick<TicketParts, 'threadTable' | 'exitPort' | 'mesh'>,
+  own: (rank: number) => Pick<TicketParts, 'threadTable' | 'job' | 'exitPort' | 'mesh'>,
 ): TicketParts[] {
   const channels = Array.from({ length: size - 1 }, () => new MessageChannel());
   return Array.from({ length: size }, (_, rank) => {

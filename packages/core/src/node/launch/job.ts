@@ -1,5 +1,6 @@
 /** The ranks of one job on this host, as threads or as processes. */
 import type { InitOptions } from '../../start/init.js';
+import type { News } from '../../start/growth/site.js';
 import { findLoader, isTsxFlag, type Loader } from './find-loader.js';
 import { inheritedFlags, PRELUDE_FLAG } from './flags.js';
 import type { Output, Terminals } from './output.js';
@@ -18,12 +19,15 @@ export interface JobSpec {
   /** Where the job spans launchers, each with `ranks` ranks. */
   readonly nodes?: { readonly count: number; readonly index: number };
   readonly rendezvous?: string;
+  /** The ranks are newcomers to a job that is running. */
+  readonly joins?: boolean;
   /** Under `launch`: the program that ranks run in place of `script`, as a file or as CommonJS, and what it is given. */
   readonly launched?: { readonly program: URL | string; readonly assignment: unknown; readonly isPool: boolean };
   readonly output: Output;
   /** How long a process that has been stopped may take to end. 30 s by default. */
   readonly graceMs?: number;
   report?(rank: number, report: unknown): void;
+  heard?(rank: number, news: News): void;
   /** Called once for each rank, after all its output. */
   exited(rank: number, exit: Exit): void;
   /** These ranks have been stopped and have not gone, and are now killed. */
@@ -51,10 +55,11 @@ export interface Job {
   /** Passes a signal on to ranks that are processes. */
   signal(signal: NodeJS.Signals): void;
   /** From within `exited`: starts a new rank in that one's place, unless the job is being stopped. */
-  replace(rank: number): void;
+  replace(rank: number, env?: JobSpec['env']): void;
+  /** Ends one rank by force. */
+  readonly kill: (rank: number) => void;
   /** For a pool's ranks, as `PoolRanks` describes them. */
   readonly send: (rank: number, message: unknown, transfer: object[]) => void;
-  readonly kill: (rank: number) => void;
   readonly poll?: () => boolean;
   readonly regroup: () => InitOptions[];
 }

@@ -67,6 +67,8 @@ export async function startModule(
       mode,
       launched: { program, assignment, isPool: assignment.isPool },
       env: {
+        // These ranks form a world of their own, even where their caller is a newcomer to another.
+        TUTTI_JOIN: '0',
         ...(backend && { TUTTI_BACKEND: backend }),
         ...(timeoutMs && { TUTTI_TIMEOUT_MS: String(timeoutMs) }),
         ...(heapBytes && { TUTTI_HEAP_BYTES: String(heapBytes) }),

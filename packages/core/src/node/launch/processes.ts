@@ -7,8 +7,10 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { serialize } from '../../objects/serialize.js';
+import type { News } from '../../start/growth/site.js';
 import type { InitOptions } from '../../start/init.js';
 import { flagsForHeap } from '../machine/memory-limit.js';
+import { NEWS_MARK } from '../rank/launcher-link.js';
 import { markEnded } from '../rendezvous/meeting-file.js';
 import { PRELUDE_FLAG } from './flags.js';
 import type { Exit, Job, JobSpec, Setup } from './job.js';
@@ -19,6 +21,7 @@ import { RunningRanks } from './running-ranks.js';
 /** How long to go on reading a rank's pipes after it has exited. A child of the rank may hold them open. */
 const DRAIN_MS = 500;
 const CHANNEL = 3;
+const NEWS = new RegExp(`${NEWS_MARK}(\\w+)\n`, 'g');
 
 /** A rank's command line, after Node itself. */
 function argumentsOf(
@@ -38,13 +41,14 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
   const assignment = spec.launched && serialize(spec.launched.assignment);
   const folder = spec.rendezvous === undefined ? mkdtempSync(join(tmpdir(), 'tutti-job-')) : undefined;
   let meeting = folder && join(folder, 'rendezvous');
+  // Launchers on several hosts cannot make up the same token. The user's own file gets one that newcomers can read too.
+  const makesToken = count === 1 && spec.joins !== true && !/^\s*file:/i.test(spec.rendezvous ?? '');
   const shared = {
     ...process.env,
     ...spec.env,
     TUTTI_WORLD_SIZE: String(count * spec.ranks),
     TUTTI_RENDEZVOUS: meeting === undefined ? spec.rendezvous : pathToFileURL(meeting).href,
-    // Launchers on several hosts cannot make up the same token.
-    TUTTI_TOKEN: process.env.TUTTI_TOKEN?.trim() || (count === 1 ? randomBytes(32).toString('hex') : undefined),
+    TUTTI_TOKEN: process.env.TUTTI_TOKEN?.trim() || (makesToken ? randomBytes(32).toString('hex') : undefined),
     TUTTI_LAUNCHER_PID: String(process.pid),
     TUTTI_LAUNCHER_SETUP: JSON.stringify(assignment ? setup : { ...setup, errorsTo: CHANNEL }),
   };
@@ -54,12 +58,12 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
   const groups = new ProcessGroups(spec, folder);
 
   const [children, running] = [new Map<number, ChildProcess>(), new RunningRanks()];
-  let [hasFailed, worlds] = [false, 0];
+  let [hasFailed, hasFormed, worlds] = [false, false, 0];
 
-  const run = async (localRank: number): Promise<void> => {
+  const run = async (localRank: number, env?: JobSpec['env']): Promise<void> => {
     const rank = index * spec.ranks + localRank;
     const child = spawn(process.execPath, command, {
-      env: { ...shared, TUTTI_RANK: String(rank), TUTTI_LOCAL_RANK: String(localRank) },
+      env: { ...shared, ...env, TUTTI_RANK: String(rank), TUTTI_LOCAL_RANK: String(localRank) },
       stdio: [rank === 0 ? 'inherit' : 'ignore', ...outputs, assignment ? 'ipc' : 'pipe'],
       serialization: 'advanced',
       detached: HAS_GROUPS,
@@ -72,11 +76,15 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     // If the rank has already died, its exit says more than this error would.
     if (assignment) child.send?.(assignment, () => undefined);
     let uncaught = '';
-    if (!assignment)
-      (child.stdio?.[CHANNEL] as Readable | null)?.setEncoding('utf8').on('data', (text: string) => (uncaught += text));
+    const hear = (text: string): void => {
+      uncaught = (uncaught + text).replace(NEWS, (_, news: News) => ((hasFormed = true), spec.heard?.(rank, news), ''));
+    };
+    if (!assignment) (child.stdio?.[CHANNEL] as Readable | null)?.setEncoding('utf8').on('data', hear);
     const exit = await ending(child);
-    if (meeting !== undefined) markEnded(meeting, rank);
     spec.exited(rank, uncaught === '' ? exit : { ...exit, uncaught });
+    // Ranks that are starting do not wait for one that has ended for good. Those of a later start must.
+    const isReplaced = children.get(rank) !== child;
+    if (meeting !== undefined && !isReplaced && !hasFormed) markEnded(meeting, rank);
     spec.output.end(rank);
     hasFailed ||= exit.code !== 0;
   };
@@ -93,7 +101,7 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
         throw error;
       })
       .finally(close),
-    replace: (rank) => (groups.isStopped ? undefined : running.add(run(rank - index * spec.ranks))),
+    replace: (rank, env) => (groups.isStopped ? undefined : running.add(run(rank - index * spec.ranks, env))),
     send: (rank, message) => void children.get(rank)!.send?.(message as object, () => undefined),
     kill: (rank) => void children.get(rank)?.kill('SIGKILL'),
     regroup(): InitOptions[] {

@@ -1,12 +1,14 @@
 /** Ranks as worker threads. */
 import { MessageChannel, type MessagePort, type Transferable, type Worker } from 'node:worker_threads';
-import { makeTickets, ThreadTable, type TicketParts } from '../../start/ticket-parts.js';
+import type { TicketParts } from '../../start/ticket-parts.js';
+import type { News } from '../../start/growth/site.js';
 import { Backlog } from './backlog.js';
 import { PRELUDE_FLAG, startWorker } from './flags.js';
 import type { Job, JobSpec, Setup } from './job.js';
 import { STREAMS, type StreamName } from './output.js';
 import { pollPort } from './poll-port.js';
 import { RunningRanks } from './running-ranks.js';
+import { TicketOffice } from './ticket-office.js';
 
 export interface ThreadData {
   readonly tutti: {
@@ -20,7 +22,11 @@ export interface ThreadData {
 
 /** Bare bytes are a pool's batch, which a wrapper would make slower to clone. */
 export type ThreadMessage =
-  Uint8Array | { readonly stream: StreamName; readonly bytes: Uint8Array } | { readonly report: unknown };
+  | Uint8Array
+  | { readonly stream: StreamName; readonly bytes: Uint8Array }
+  | { readonly report: unknown }
+  | { readonly news: News }
+  | { readonly wantsTicket: { readonly mayLack: boolean } };
 
 /** Runs CommonJS from `workerData`. It is a module, since Node 20 gives an evaluated script none of its `--import` flags. */
 const RUN_SOURCE =
@@ -32,6 +38,7 @@ function spawn(
   flags: readonly string[],
   setup: Setup,
   parts: Pick<ThreadData['tutti'], 'ticket' | 'port' | 'backlog'>,
+  env: JobSpec['env'],
 ): Worker {
   const { program = spec.script, assignment } = spec.launched ?? {};
   const source = spec.launched && typeof program === 'string' ? program : undefined;
@@ -42,19 +49,14 @@ function spawn(
     transferList: [parts.port, ...(parts.ticket.transfer as Transferable[])],
     argv: [...spec.args],
     execArgv: [...(spec.launched ? [] : [PRELUDE_FLAG]), ...flags],
-    env: { ...process.env, ...spec.env, ...place, TUTTI_LAUNCHER_SETUP: JSON.stringify(setup) },
+    env: { ...process.env, ...spec.env, ...env, ...place, TUTTI_LAUNCHER_SETUP: JSON.stringify(setup) },
     stdout: true,
     stderr: true,
   });
 }
 
 export function startThreads(spec: JobSpec, flags: readonly string[], setup: Setup): Job {
-  let threadTable: ThreadTable;
-  const newTickets = (): TicketParts[] => {
-    const words = new SharedArrayBuffer(ThreadTable.bytes(spec.ranks));
-    threadTable = new ThreadTable(words);
-    return makeTickets(spec.ranks, () => ({ threadTable: words }));
-  };
+  const office = new TicketOffice(spec.ranks);
   const threads: { readonly worker: Worker; readonly port: MessagePort; readonly poll: () => boolean }[] = [];
   const running = new RunningRanks();
   let isStopped = false;
@@ -62,15 +64,22 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
     if (!isStopped) threads.forEach(({ worker }) => void worker.terminate());
     isStopped = true;
   };
-  const start = (ticket: TicketParts): void => {
+  const start = (ticket: TicketParts, env = {}): void => {
     const { rank } = ticket;
     const [{ port1, port2 }, backlog] = [new MessageChannel(), new Backlog()];
-    const worker = spawn(spec, flags, setup, { ticket, port: port2, backlog: backlog.buffer });
+    const worker = spawn(spec, flags, setup, { ticket, port: port2, backlog: backlog.buffer }, env);
+    office.started(ticket);
+    const answer = (next: TicketParts | undefined): void => port1.postMessage(next, next?.transfer as Transferable[]);
     const take = (message: ThreadMessage): void => {
       if (message instanceof Uint8Array) spec.report?.(rank, message);
       else if ('stream' in message)
         spec.output.add(rank, message.stream, message.bytes, () => backlog.taken(message.bytes));
-      else spec.report?.(rank, message.report);
+      else if ('report' in message) spec.report?.(rank, message.report);
+      else if ('wantsTicket' in message) office.ask(rank, { ...message.wantsTicket, answer });
+      else {
+        office.hasFormed = true;
+        spec.heard?.(rank, message.news);
+      }
     };
     const poll = (): boolean => pollPort(port1, take);
     threads[rank] = { worker, port: port1, poll };
@@ -82,10 +91,11 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
     running.add(
       new Promise<void>((resolve) => {
         worker.on('exit', (code) => {
-          threadTable.markExited(rank);
           while (poll());
+          office.ended(rank);
           port1.close();
           spec.exited(rank, { code, error });
+          office.serve();
           spec.output.end(rank);
           resolve();
         });
@@ -93,10 +103,11 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
     );
   };
   // A pool's ranks join by the tickets from `regroup`. Theirs from here only give their places.
-  const placeOf = (rank: number): TicketParts => ({ ...tickets[rank], ports: [], transfer: [] });
-  const tickets = newTickets();
+  const tickets = spec.launched?.isPool
+    ? Array.from({ length: spec.ranks }, (_, rank) => office.placeOf(rank))
+    : office.issue();
   try {
-    for (const ticket of tickets) start(spec.launched?.isPool ? placeOf(ticket.rank) : ticket);
+    for (const ticket of tickets) start(ticket);
     // A replacement gets the same data, whatever the caller has since done to it.
     if (spec.launched?.isPool)
       spec = { ...spec, launched: { ...spec.launched, assignment: structuredClone(spec.launched.assignment) } };
@@ -109,10 +120,10 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
     stop,
     interrupt: stop,
     signal: () => undefined,
-    replace: (rank) => (isStopped ? undefined : start(placeOf(rank))),
+    replace: (rank, env) => (isStopped ? undefined : start(office.placeOf(rank), env)),
     send: (rank, message, transfer) => threads[rank].port.postMessage(message, transfer as Transferable[]),
     kill: (rank) => void threads[rank]?.worker.terminate(),
     poll: () => threads.some(({ poll }) => poll()),
-    regroup: () => newTickets().map((ticket) => ({ ticket })),
+    regroup: () => office.issue().map((ticket) => ({ ticket })),
   };
 }

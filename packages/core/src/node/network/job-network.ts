@@ -18,6 +18,8 @@ export interface NetworkSetup {
   /** The two ends of this rank's connection to the rendezvous. */
   readonly localAddress: string;
   readonly remoteAddress: string;
+  /** Where the others reach this host, in a world that has grown and so has no rendezvous. */
+  readonly ownHost?: string;
 }
 
 function outbound(socket: Socket, rawSocket: RawSocket | undefined): Outbound {
@@ -43,6 +45,8 @@ function outbound(socket: Socket, rawSocket: RawSocket | undefined): Outbound {
 
 export class JobNetwork implements Network {
   private readonly closers = new Set<() => void>();
+  private readonly endings: ((ending: Ending, why: string) => void)[] = [];
+  private isClosed = false;
 
   constructor(private readonly setup: NetworkSetup) {}
 
@@ -66,7 +70,8 @@ export class JobNetwork implements Network {
       acceptor.accept(rank, outbound(socket, credentials.secure ? undefined : RawSocket.of(socket)));
     });
     this.closers.add(() => listener.close());
-    return { host: host ?? RENDEZVOUS_HOST, port: listener.port };
+    if (this.isClosed) this.close();
+    return { host: host ?? this.setup.ownHost ?? RENDEZVOUS_HOST, port: listener.port };
   }
 
   dial(address: Address, sink: Sink, ended: (ending: Ending, why: string) => void): Inbound {
@@ -84,6 +89,7 @@ export class JobNetwork implements Network {
       });
     };
     attempt();
+    this.endings.push(ended);
     this.closers.add(() => {
       clearTimeout(timer);
       connection.destroy();
@@ -95,7 +101,14 @@ export class JobNetwork implements Network {
     };
   }
 
+  /** Fails every stream that was dialled, so that a backend which is still opening gives up. */
+  breakAll(): void {
+    this.close();
+    for (const ended of this.endings.splice(0)) ended('broken', 'the link was given up');
+  }
+
   close(): void {
+    this.isClosed = true;
     for (const close of this.closers) close();
     this.closers.clear();
   }

@@ -33,7 +33,9 @@ export async function openListener(
 
   const server = createServer({ noDelay: true }, (raw) => {
     const socket = tls ? new TLSSocket(raw, tls) : raw;
-    const timer = setTimeout(() => socket.destroy(), PROVE_WITHIN_MS).unref();
+    // This rank may be the slow one, so it first reads what has come.
+    const expire = (): unknown => setImmediate(() => unproven.has(socket) && socket.destroy());
+    const timer = setTimeout(expire, PROVE_WITHIN_MS).unref();
     const settle = (): void => {
       clearTimeout(timer);
       unproven.delete(socket);

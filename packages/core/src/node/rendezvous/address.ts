@@ -23,6 +23,18 @@ export function formatAddress({ host, port }: Address): string {
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
+/** Addresses may be listed with commas between them. A file's name may hold one, so it stands alone. */
+export function parseRendezvousList(texts: readonly string[], source: string): Rendezvous[] {
+  const split = (text: string): string[] =>
+    /^\s*file:/i.test(text)
+      ? [text]
+      : text
+          .trim()
+          .replace(/,$/, '')
+          .split(/\s*,\s*/);
+  return texts.flatMap(split).map((text) => parseRendezvous(text, source));
+}
+
 /** `source` names the option or variable that the text came from. */
 export function parseRendezvous(text: string, source: string): Rendezvous {
   const refuse = (why: string): Error =>

@@ -1,6 +1,6 @@
 /** A rank's connection to the rendezvous. Rank 0 has one too. */
 import type { Address } from '../../backend/network.js';
-import { fromRecord, TuttiError } from '../../errors.js';
+import { fromRecord, transient, TuttiError } from '../../errors.js';
 import { messageOf } from '../../wording.js';
 import { DialledConnection, type CloseReason } from '../network/dialled.js';
 import type { Credentials } from '../network/handshake.js';
@@ -34,14 +34,10 @@ export class RendezvousClient {
     this.failed = new Promise((_, reject) => (this.fail = reject));
     this.failed.catch(() => undefined);
     const reader = new MessageReader<ServerMessage>(MAX_SERVER_MESSAGE_BYTES);
-    const lose = (why: string): void =>
-      this.fail(
-        new TuttiError(
-          'ERR_RENDEZVOUS',
-          `rank 0, which hosts the rendezvous, went away while the ranks were joining: ${why}.`,
-          { ranks: [0] },
-        ),
-      );
+    const lose = (why: string): void => {
+      const message = `rank 0, which hosts the rendezvous, went away while the ranks were joining: ${why}.`;
+      this.fail(transient(new TuttiError('ERR_RENDEZVOUS', message, { ranks: [0] })));
+    };
     const feed = (bytes: Uint8Array): void => {
       try {
         for (const message of reader.feed(bytes)) {

@@ -4,8 +4,8 @@ import { invalid } from '../../errors.js';
 import { MAX_RANKS } from '../../limits.js';
 import type { Settings } from '../../start/settings.js';
 import { variable } from '../../variables.js';
-import { parseRendezvous, type Rendezvous } from './address.js';
-import { detectLauncher } from './launchers.js';
+import { parseRendezvous, parseRendezvousList, type Rendezvous } from './address.js';
+import { detectLauncher, type Launcher } from './launchers.js';
 
 export interface Placing {
   readonly rank: number;
@@ -20,35 +20,64 @@ interface Found {
   readonly source: string;
 }
 
-/** Returns nothing for a world of one. */
-export function placeProcess(
-  settings: Pick<Settings, 'rank' | 'size' | 'rendezvous'>,
-  env: NodeJS.ProcessEnv,
-): Placing | undefined {
-  const launcher = detectLauncher(env);
-  const find = (
-    option: string,
-    given: number | undefined,
-    least: number,
-    ...names: (string | undefined)[]
-  ): Found | undefined => {
-    if (given !== undefined) return { value: given, source: option };
-    const source = names.find((name) => name !== undefined && variable(name, env) !== undefined);
-    if (source === undefined) return undefined;
-    const text = variable(source, env)!;
-    return {
-      value: checkInteger('init', source, /^\d+$/.test(text) ? Number(text) : text, least, MAX_RANKS - 1 + least),
-      source,
-    };
-  };
-  const rank = find('rank', settings.rank, 0, 'TUTTI_RANK', launcher?.rank);
-  const size = find('size', settings.size, 1, 'TUTTI_WORLD_SIZE', launcher?.size);
-  const source = settings.rendezvous === undefined ? 'TUTTI_RENDEZVOUS' : 'rendezvous';
-  const address = settings.rendezvous ?? variable(source, env);
+type Given = Pick<Settings, 'rank' | 'size' | 'rendezvous'>;
 
+function findNumber(env: NodeJS.ProcessEnv, least: number, ...names: (string | undefined)[]): Found | undefined {
+  const source = names.find((name) => name !== undefined && variable(name, env) !== undefined);
+  if (source === undefined) return undefined;
+  const text = variable(source, env)!;
+  return {
+    value: checkInteger('init', source, /^\d+$/.test(text) ? Number(text) : text, least, MAX_RANKS - 1 + least),
+    source,
+  };
+}
+
+/** What the options say, or else the variables. `own` is the launcher that has given the rank. */
+function read(settings: Given, env: NodeJS.ProcessEnv): Readings {
+  const launcher = detectLauncher(env);
+  const rank =
+    settings.rank === undefined
+      ? findNumber(env, 0, 'TUTTI_RANK', launcher?.rank)
+      : { value: settings.rank, source: 'rank' };
+  const size =
+    settings.size === undefined
+      ? findNumber(env, 1, 'TUTTI_WORLD_SIZE', launcher?.size)
+      : { value: settings.size, source: 'size' };
+  const source = settings.rendezvous === undefined ? 'TUTTI_RENDEZVOUS' : 'rendezvous';
+  const text = variable(source, env);
+  const addresses = settings.rendezvous ?? (text === undefined ? undefined : [text]);
+  const own = rank?.source === launcher?.rank ? launcher : undefined;
+  const localRank = (): number | undefined =>
+    findNumber(env, 0, rank?.source === 'TUTTI_RANK' ? 'TUTTI_LOCAL_RANK' : own?.localRank)?.value;
+  return { launcher, own, rank, size, source, addresses, localRank };
+}
+
+interface Readings {
+  readonly launcher: Launcher | undefined;
+  readonly own: Launcher | undefined;
+  readonly rank: Found | undefined;
+  readonly size: Found | undefined;
+  readonly source: string;
+  readonly addresses: readonly string[] | undefined;
+  readonly localRank: () => number | undefined;
+}
+
+/** A newcomer needs no rank. It `mayStart` the job if it has one of those that the job starts with. */
+export function placeNewcomer(
+  settings: Given,
+  env: NodeJS.ProcessEnv,
+): { rank: number | undefined; localRank: number | undefined; places: Rendezvous[]; mayStart: boolean } {
+  const { rank, size, source, addresses = [], localRank } = read(settings, env);
+  const mayStart = size !== undefined && (rank?.value ?? (size.value === 1 ? 0 : Infinity)) < size.value;
+  return { rank: rank?.value, localRank: localRank(), places: parseRendezvousList(addresses, source), mayStart };
+}
+
+/** Returns nothing for a world of one. */
+export function placeProcess(settings: Given, env: NodeJS.ProcessEnv): Placing | undefined {
+  const { launcher, own, rank, size, source, addresses, localRank } = read(settings, env);
   if (size?.value === 1 && (rank?.value ?? 0) === 0) return undefined;
   if (rank === undefined || size === undefined) {
-    const set = rank?.source ?? size?.source ?? (address === undefined ? undefined : source);
+    const set = rank?.source ?? size?.source ?? (addresses === undefined ? undefined : source);
     if (set === undefined) return undefined;
     const missing = [
       !rank && `a rank (${launcher?.rank ?? 'TUTTI_RANK'})`,
@@ -64,10 +93,8 @@ export function placeProcess(
     );
   }
 
-  const own = rank.source === launcher?.rank ? launcher : undefined;
-  const localRank = find('', undefined, 0, rank.source === 'TUTTI_RANK' ? 'TUTTI_LOCAL_RANK' : own?.localRank)?.value;
-  const placing = { rank: rank.value, size: size.value, localRank };
-  if (address !== undefined) return { ...placing, meeting: parseRendezvous(address, source) };
+  const placing = { rank: rank.value, size: size.value, localRank: localRank() };
+  if (addresses !== undefined) return { ...placing, meeting: parseRendezvousList(addresses, source)[0] };
   const job = own?.job(env);
   if (job !== undefined) return { ...placing, meeting: { job } };
   const implied = own?.address?.(env);

@@ -22,6 +22,7 @@ class Joining implements Search {
   readonly rank: number;
   readonly size: number;
   readonly token: string | undefined;
+  readonly mayJoin: boolean;
   readonly failed: Promise<never>;
   over = false;
   obstacle = '';
@@ -38,6 +39,7 @@ class Joining implements Search {
     this.rank = placing.rank;
     this.size = placing.size;
     this.token = settings.token;
+    this.mayJoin = settings.join === 'auto';
     this.failed = new Promise((_, reject) => (this.fail = reject));
     this.failed.catch(() => undefined);
     this.timer = setTimeout(() => this.timeOut(), Math.min(settings.joinTimeoutMs, LONGEST_TIMER_MS));
@@ -86,7 +88,7 @@ class Joining implements Search {
       const cause = error.code === 'ERR_RENDEZVOUS' && error.ranks.includes(0) ? firstEnded?.() : undefined;
       throw cause === undefined || cause === 0 ? error : endedError([cause]);
     });
-    const { run, localRank, spansHosts } = (greeting as { welcome: Welcome }).welcome;
+    const { run, localRank, spansHosts, host: remoteHost } = (greeting as { welcome: Welcome }).welcome;
     if (spansHosts && this.token === undefined) {
       throw new TuttiError(
         'ERR_RENDEZVOUS',
@@ -104,6 +106,7 @@ class Joining implements Search {
       placement: 'processes',
       network,
       failed,
+      origin: { meeting: this.placing.meeting, token, spansHosts, route: { localAddress, remoteAddress, remoteHost } },
       hasExited: () => false,
       async exchange<T>(value: T): Promise<T[]> {
         client.send({ value });

@@ -1,7 +1,7 @@
 /** Meeting at `tcp://host:port`, where rank 0 listens. */
 import { lookup } from 'node:dns/promises';
 import type { Address } from '../../backend/network.js';
-import { TuttiError } from '../../errors.js';
+import { transient, TuttiError } from '../../errors.js';
 import { messageOf } from '../../wording.js';
 import { deriveKey, type Credentials } from '../network/handshake.js';
 import { formatAddress, isLoopback } from './address.js';
@@ -17,14 +17,23 @@ import {
 } from './meeting.js';
 import { RendezvousServer } from './server.js';
 
-const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
+export const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
+
+/** A live job's doors have the same, so that one can stand at the address of its rendezvous. */
+export function credentialsAt(host: string, token: string | undefined): Credentials {
+  return { key: deriveKey(token, 'rendezvous'), secure: token !== undefined && !isLoopback(host) };
+}
+
+export async function resolveHost(host: string): Promise<string[]> {
+  if (isWildcard(host)) return ['127.0.0.1'];
+  // IPv4 first: `localhost` may name ::1 on a host that has no IPv6.
+  return (await lookup(host, { all: true })).sort((a, b) => a.family - b.family).map(({ address }) => address);
+}
 
 /** A cluster's DNS may learn a name only after its host has started, so a failed lookup is tried again. */
 async function resolve({ host }: Address, search: Search): Promise<string[]> {
-  if (isWildcard(host)) return ['127.0.0.1'];
   try {
-    // IPv4 first: `localhost` may name ::1 on a host that has no IPv6.
-    return (await lookup(host, { all: true })).sort((a, b) => a.family - b.family).map(({ address }) => address);
+    return await resolveHost(host);
   } catch (thrown) {
     search.obstacle = `the name ${host} does not resolve (${messageOf(thrown)})`;
     return [];
@@ -41,7 +50,7 @@ async function serve(
   const where = formatAddress(address);
   // Debian resolves a host's own name to 127.0.1.1, while other hosts resolve it to a real address.
   const everywhere = credentials.secure && isLoopback(ip);
-  const server = new RendezvousServer(search.size, where);
+  const server = new RendezvousServer(search.size, where, search.mayJoin);
   try {
     await server.listen(everywhere ? undefined : ip, address.port, credentials);
     search.server = server;
@@ -53,6 +62,11 @@ async function serve(
       code === 'EADDRINUSE' &&
       (await RendezvousClient.connect({ host: ip, port: address.port }, credentials, 0, RIVAL_TIMEOUT_MS));
     if (rival instanceof RendezvousClient) return rival;
+    // The holder may be a live job's member that is too busy to answer.
+    if (rival !== false && search.mayJoin && !['denied', 'foreign'].includes(rival.reason))
+      throw transient(
+        new TuttiError('ERR_RENDEZVOUS', `port ${address.port} is taken, and its holder does not answer.`),
+      );
     const why =
       code === 'EADDRINUSE'
         ? `port ${address.port} is taken. Choose another in TUTTI_RENDEZVOUS.`
@@ -66,7 +80,7 @@ async function serve(
 export async function meetAtAddress(address: Address, search: Search): Promise<Meeting> {
   const { rank, token } = search;
   const where = formatAddress(address);
-  const credentials = { key: deriveKey(token, 'rendezvous'), secure: token !== undefined && !isLoopback(address.host) };
+  const credentials = credentialsAt(address.host, token);
   const tries = attempts(search);
   for (;;) {
     await tries.next();

@@ -58,7 +58,7 @@ export function markEnded(path: string, rank: number): void {
 }
 
 /** The ranks that the launcher has marked as ended, in the order in which they did. */
-function endedRanks(path: string): number[] {
+export function endedRanks(path: string): number[] {
   return (
     readIfThere(endedPath(path))
       ?.match(/\d+(?=\n)/g)
@@ -66,7 +66,7 @@ function endedRanks(path: string): number[] {
   );
 }
 
-function isOurs(uid: number): boolean {
+export function isOurs(uid: number): boolean {
   return uid === (process.getuid?.() ?? uid);
 }
 
@@ -114,7 +114,7 @@ function readIfThere(path: string): string | undefined {
 }
 
 /** Writes a file by renaming a draft, so that nobody reads half of it. */
-function publish(path: string, text: string): void {
+export function publish(path: string, text: string): void {
   const draft = `${path}.${randomUUID()}`;
   writeFileSync(draft, text, { mode: 0o600, flag: 'wx' });
   for (let tries = 1; ; tries++) {
@@ -152,7 +152,7 @@ async function connect(entry: Entry, { rank, token }: Search, timeoutMs: number)
   return result;
 }
 
-function outwardAddresses(): string[] {
+export function outwardAddresses(): string[] {
   const all = Object.values(networkInterfaces()).flatMap((list) => list ?? []);
   const usable = all.filter(({ internal, scopeid }) => !internal && !scopeid);
   return usable.sort((a, b) => a.family.localeCompare(b.family)).map(({ address }) => address);
@@ -160,7 +160,7 @@ function outwardAddresses(): string[] {
 
 async function serve(path: string, search: Search): Promise<Entry> {
   const { size, token } = search;
-  const server = (search.server = new RendezvousServer(size, path));
+  const server = (search.server = new RendezvousServer(size, path, search.mayJoin));
   const secrets = { nonce: randomUUID(), token: token === undefined ? randomBytes(32).toString('hex') : undefined };
   const port = await server.listen('127.0.0.1', 0, credentialsOf(secrets, token, false));
   const entry: Entry = { format: FORMAT, host: hostIdentity(), port, ...secrets };

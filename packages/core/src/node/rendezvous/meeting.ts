@@ -8,6 +8,8 @@ export interface Search {
   readonly rank: number;
   readonly size: number;
   readonly token: string | undefined;
+  /** It would rather join the job, should that be running already. */
+  readonly mayJoin: boolean;
   /** Set once `init` has given up, which ends the search. */
   readonly over: boolean;
   /** Why the last attempt failed, for the error if time runs out. */

@@ -13,13 +13,17 @@ export type ClientMessage =
   | { readonly value: unknown }
   | { readonly error: ErrorRecord }
   /** The rank has waited this many milliseconds, and wants to know for whom. */
-  | { readonly waited: number };
+  | { readonly waited: number }
+  /** From a newcomer that looks for a live job, and from a live job's member that wants its address back. */
+  | { readonly type: 'knock' | 'standby' };
 
 export interface Welcome {
   /** Makes this run's keys differ from every other's. */
   readonly run: string;
   readonly localRank: number;
   readonly spansHosts: boolean;
+  /** Rank 0's. */
+  readonly host: string;
 }
 
 export type ServerMessage =
@@ -28,7 +32,7 @@ export type ServerMessage =
 export const MAX_CLIENT_MESSAGE_BYTES = 64 * 1024;
 export const MAX_SERVER_MESSAGE_BYTES = 64 * 1024 * 1024;
 
-export function writeMessage(message: ClientMessage | ServerMessage): Buffer {
+export function writeMessage(message: object): Buffer {
   const bytes = Buffer.from(`    ${JSON.stringify(message)}`);
   bytes.writeUInt32LE(bytes.length - 4);
   return bytes;

@@ -4,7 +4,7 @@
  */
 import { randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
-import { fromRecord, toRecord, TuttiError } from '../../errors.js';
+import { fromRecord, isTransient, toRecord, transient, TuttiError } from '../../errors.js';
 import { absentError } from '../../start/bootstrap.js';
 import { nameRanks } from '../../wording.js';
 import type { Credentials } from '../network/handshake.js';
@@ -44,6 +44,8 @@ export class RendezvousServer {
   constructor(
     private readonly size: number,
     private readonly where: string,
+    /** It gives up when it hears that the job is already running. */
+    private readonly givesWay = false,
   ) {}
 
   /** Resolves to the port. */
@@ -64,7 +66,8 @@ export class RendezvousServer {
     socket.on('data', (bytes: Buffer) => {
       try {
         for (const message of reader.feed(bytes)) {
-          if ('hello' in message && !isMember()) this.greet(rank, socket, message.hello);
+          if ('type' in message) this.turnAway(socket, message.type);
+          else if ('hello' in message && !isMember()) this.greet(rank, socket, message.hello);
           else if (isMember()) this.read(rank, message);
         }
       } catch {
@@ -77,6 +80,14 @@ export class RendezvousServer {
     });
   }
 
+  private turnAway(socket: Socket, who: 'knock' | 'standby'): void {
+    if (who === 'standby' && this.givesWay && !this.shut) {
+      this.stopListening();
+      this.fail(transient(new TuttiError('ERR_RENDEZVOUS', `a job is already running at ${this.where}.`)));
+    }
+    socket.end();
+  }
+
   /**
    * Fails the join if a rank has disconnected while others wait for it. A rank that has finished joining disconnects
    * too.
@@ -84,7 +95,8 @@ export class RendezvousServer {
   private checkLeft(): void {
     const ranks = [...this.left].filter((rank) => !this.values.has(rank)).sort((a, b) => a - b);
     if (ranks.length === 0 || (this.members.size === this.size && this.values.size === 0)) return;
-    this.fail(new TuttiError('ERR_RENDEZVOUS', `${nameRanks(ranks)} ended while the ranks were joining.`, { ranks }));
+    const message = `${nameRanks(ranks)} ended while the ranks were joining.`;
+    this.fail(transient(new TuttiError('ERR_RENDEZVOUS', message, { ranks })));
   }
 
   private greet(rank: number, socket: Socket, { size, host, isRival }: Hello): void {
@@ -121,7 +133,7 @@ export class RendezvousServer {
       const { socket, host } = this.members.get(rank)!;
       const localRank = counts.get(host) ?? 0;
       counts.set(host, localRank + 1);
-      socket.write(writeMessage({ welcome: { run, localRank, spansHosts } }));
+      socket.write(writeMessage({ welcome: { run, localRank, spansHosts, host: this.members.get(0)!.host } }));
     }
   }
 
@@ -166,6 +178,8 @@ export class RendezvousServer {
       this.stopListening();
       this.tellAll({ error: toRecord(error) }, [0]);
     };
+    // Ranks that try again need the next server, and not this one's error.
+    if (this.givesWay && isTransient(error)) return finish();
     const isLateness = error.ranks.every((rank) => !this.members.has(rank));
     // Even when all have come, the timer lets the last of them be answered first.
     if (this.hasDuplicate && !this.shut)

@@ -1,0 +1,165 @@
+/**
+ * A call of `grow`. On a private copy of the communicator, the members prepare a link with the newcomers, and then run
+ * the agreement of `shrink`. The grow succeeds only where that keeps every member. Newcomers take no part in it.
+ *
+ * A member that decides may be cut off before the others hear of it. They then go on as the old world, and it as the new
+ * one. At most one of those can later shrink: the first needs a majority of the members, and so does the second until a
+ * collective has passed on it. For that, neither side may take the other's leaving for an exit.
+ */
+import { platform } from '#platform';
+import type { Given } from '../checks.js';
+import { fromRecord, toRecord, TuttiError } from '../errors.js';
+import { close } from '../runtime/close.js';
+import { Failure, type Handle } from '../runtime/handle.js';
+import type { Place } from '../runtime/notes.js';
+import { Operation } from '../runtime/operation.js';
+import type { Attachment, Enlarged, GrowthWish } from '../runtime/parts.js';
+import type { Session } from '../runtime/session.js';
+import { messageOf, nameRanks } from '../wording.js';
+import { createContext, deriveContext, type FullContext } from './create.js';
+import type { Caller } from './survivors.js';
+
+/** The bounds on how long a newcomer may keep the members waiting in one step. Between them, it is the call's timeout. */
+const LEAST_STEP_MS = 5000;
+const MOST_STEP_MS = 30_000;
+
+/** The communicator of a whole new link, whose first `founders` ranks were the members. */
+export function createGrown(session: Session, rank: number, places: readonly Place[], founders: number): FullContext {
+  const ranks = [...places.keys()];
+  const parentRanks = ranks.map((one) => (one < founders ? one : -1));
+  const context = createContext(session, rank, ranks, places, parentRanks);
+  context.survivors.founders = founders;
+  return context;
+}
+
+export class Grow extends Operation implements Caller {
+  private readonly wish: GrowthWish;
+  private inner: FullContext | undefined;
+  private enlarged: Enlarged | undefined;
+  private vetoed: TuttiError | undefined;
+  private outcome: FullContext | undefined;
+  private readonly onOriginFailure: Attachment = { fail: ({ error }) => this.inner?.fail(error), close() {} };
+
+  constructor(
+    private readonly origin: FullContext,
+    ranks: number | undefined,
+    { timeoutMs: waitMs = origin.timeoutMs, signal }: Given & { timeoutMs?: number },
+    private readonly wrap: (context: FullContext) => unknown,
+  ) {
+    const stepMs = Math.min(Math.max(waitMs, LEAST_STEP_MS), MOST_STEP_MS);
+    const timeoutMs = origin.timeoutMs + stepMs;
+    // The agreement outlasts the collective before it, in which a healthy member may still be waiting for a silent one.
+    super(origin, 'grow', { signal }, 2 * timeoutMs);
+    this.wish = { ranks, waitMs, stepMs, timeoutMs };
+  }
+
+  describe(): string {
+    return 'grow()';
+  }
+
+  eachBuffer(): void {}
+
+  /** `copy` resolves to the private copy. Making it has given this call its place among the collectives. */
+  start<T>(copy: Promise<FullContext>): Handle<T> {
+    this.startedAt = platform.now();
+    this.origin.attachments.add(this.onOriginFailure);
+    this.prepare(copy).catch((thrown: unknown) => this.veto(this.errorFrom(thrown)));
+    return this.toHandle();
+  }
+
+  private async prepare(copy: Promise<FullContext>): Promise<void> {
+    const { origin } = this;
+    const inner = (this.inner = await copy);
+    inner.attachments.add({ fail: (failure) => (failure.observed = true), close() {} });
+    inner.notes.onControl('veto', (_, { error }) => {
+      this.vetoed ??= fromRecord(error);
+      if (inner.survivors.shrink !== undefined) this.veto(this.vetoed);
+    });
+    if (origin.error !== undefined) throw origin.error;
+    this.enlarged = await origin.session.facts.growth.prepare(inner, this.wish);
+    if (this.vetoed !== undefined) throw this.vetoed;
+    // Only a communicator that has something pending gets ticks.
+    inner.shrink = inner.survivors;
+    inner.suspended(this);
+    this.onSettled = (): void => inner.resumed();
+    inner.survivors.begin(this);
+  }
+
+  private errorFrom(thrown: unknown): TuttiError {
+    const { rank, error } = this.origin;
+    if (error !== undefined || thrown instanceof TuttiError) return error ?? (thrown as TuttiError);
+    const message = `rank ${rank} failed in grow(): ${messageOf(thrown)}`;
+    return new TuttiError('ERR_ABORTED', message, { ranks: [rank], cause: thrown });
+  }
+
+  /** Some member will never propose, so nobody can decide to grow. Each passes that on before it leaves the agreement. */
+  private veto(error: TuttiError): void {
+    const { inner } = this;
+    this.vetoed = error;
+    inner?.fail(error);
+    inner?.notes.tellAll({ type: 'veto', error: toRecord(error) });
+    if (inner?.survivors.shrink === undefined) this.abandon(error);
+    else inner.survivors.giveUp(error);
+  }
+
+  agreed(inner: FullContext, survivors: number[], places: Place[]): void {
+    const { origin, enlarged } = this;
+    if (survivors.length < inner.size) return this.goOnAsBefore(inner, survivors, places);
+    origin.attachments.delete(this.onOriginFailure);
+    if (enlarged === undefined) {
+      this.outcome = deriveContext(inner, survivors, places);
+      // The news that the others went on without this rank would come by the private copy.
+      this.outcome.attachments.add({ fail() {}, close: () => close(inner) });
+    } else {
+      this.outcome = createGrown(enlarged.session, origin.rank, enlarged.places, origin.size);
+      enlarged.announce(true);
+      void close(inner);
+    }
+    this.result = this.wrap(this.outcome);
+    this.succeed();
+  }
+
+  private goOnAsBefore(inner: FullContext, survivors: number[], places: Place[]): void {
+    const { origin } = this;
+    const ranks = [...origin.route.members.keys()].filter((rank) => !survivors.includes(rank));
+    const message = `${nameRanks(ranks)} went missing in grow(). Close this communicator, or call shrink() on every survivor to go on.`;
+    origin.session.abandon(places[survivors.indexOf(origin.rank)]);
+    origin.survivors.presumeGone(inner.survivors.silent);
+    this.abandon(inner.error ?? new TuttiError('ERR_PEER_LOST', message, { ranks }), survivors);
+  }
+
+  refused(_: FullContext, error: TuttiError): void {
+    if (error === this.vetoed) return this.abandon(error);
+    // The others may have grown, and would look as if they had exited once they close the old communicator.
+    this.origin.survivors.bar(error);
+    this.abandon(error, undefined, false);
+  }
+
+  overrule(error: TuttiError): void {
+    const context = this.outcome ?? this.origin;
+    context.survivors.bar(error);
+    context.fail(error, true);
+  }
+
+  /** `survivors` are the members that go on as the old world. A rank that is `stillMember` tells its peers of the failure. */
+  private abandon(error: TuttiError, survivors?: number[], stillMember = true): void {
+    const { origin, inner, enlarged } = this;
+    origin.attachments.delete(this.onOriginFailure);
+    if (enlarged !== undefined) {
+      const unused = createGrown(enlarged.session, origin.rank, enlarged.places, origin.size);
+      if (survivors !== undefined) unused.notes.tellAll({ type: 'decision', survivors, places: [] });
+      unused.fail(lostIn(origin.rank, error));
+      enlarged.announce(false);
+      void close(unused);
+    }
+    origin.fail(stillMember ? error : lostIn(origin.rank, error));
+    if (inner !== undefined) void close(inner);
+    this.fail(stillMember ? origin.failure! : new Failure(error));
+  }
+}
+
+/** What the ranks that have grown should hear of one that has not. */
+function lostIn(rank: number, cause: TuttiError): TuttiError {
+  const message = `rank ${rank} gave up on grow() (${cause.code}). Close this communicator, or call shrink() on every survivor to go on.`;
+  return new TuttiError('ERR_PEER_LOST', message, { ranks: [rank], cause });
+}

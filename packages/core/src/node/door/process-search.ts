@@ -1,0 +1,180 @@
+/** A process's search for a live job: at each address of its rendezvous, and at the doors beside its file. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
+import type { Address } from '../../backend/network.js';
+import { invalid, TuttiError } from '../../errors.js';
+import { endedError } from '../../start/bootstrap.js';
+import type { ToMember, ToNewcomer } from '../../start/growth/line.js';
+import type { Found, Search } from '../../start/growth/site.js';
+import type { Settings } from '../../start/settings.js';
+import { messageOf } from '../../wording.js';
+import { hostIdentity } from '../machine/processes.js';
+import { formatAddress, isLoopback, type Rendezvous } from '../rendezvous/address.js';
+import type { Refusal } from '../rendezvous/client.js';
+import { placeProcess, placeNewcomer, type Placing } from '../rendezvous/environment.js';
+import { credentialsAt, isWildcard, resolveHost } from '../rendezvous/meeting-address.js';
+import { endedRanks, fileOfJob } from '../rendezvous/meeting-file.js';
+import { CONNECT_TIMEOUT_MS, tokenNeededError } from '../rendezvous/meeting.js';
+import { askForRemoteDoors, checkOf, forgetDoor, readDoors, type DoorEntry } from './door-files.js';
+import { ProcessSite, type ProcessJob } from './process-site.js';
+import { dialLine } from './socket-line.js';
+
+const LONGEST_PAUSE_MS = 200;
+/** How many more doors are tried at a time. A job may have thousands, and one answer is enough. */
+const DOORS_A_ROUND = 4;
+const WATCH_MS = 25;
+
+interface Target {
+  /** What errors call it. */
+  readonly name: string;
+  readonly address: Address;
+  /** The door's entry and its file, where it is known from one. */
+  readonly entry?: DoorEntry & { readonly file: string };
+}
+
+type Knock = Parameters<Search['find']>[0];
+
+export class ProcessSearch implements Search {
+  readonly canStart: boolean;
+  readonly rank: number | undefined;
+  readonly localRank: number | undefined;
+  private readonly places: readonly Rendezvous[];
+  private readonly placing: Placing | undefined;
+  private why = '';
+  private hasTried = false;
+
+  constructor(private readonly settings: Settings) {
+    const { rank, localRank, places, mayStart } = placeNewcomer(settings, process.env);
+    [this.rank, this.localRank] = [rank, localRank];
+    this.canStart = settings.join === 'auto' && (mayStart || places.length === 0);
+    this.placing = this.canStart ? placeProcess(settings, process.env) : undefined;
+    const meeting = this.placing?.meeting;
+    this.places =
+      places.length > 0 || meeting === undefined
+        ? places
+        : ['job' in meeting ? { path: fileOfJob(meeting.job) } : meeting];
+    if (!this.canStart && places.length === 0)
+      throw invalid(
+        "init: `join` needs to know where the job is. Set `rendezvous` or TUTTI_RENDEZVOUS to the job's, or to a member's `joinAddress`.",
+      );
+  }
+
+  get obstacle(): string {
+    const where = this.places.map((place) => ('path' in place ? place.path : formatAddress(place))).join(', ');
+    return `No job that accepts newcomers answers at ${where}${this.why}. Check that it is running, and was started with \`elastic\`, TUTTI_ELASTIC=1 or --max-restarts`;
+  }
+
+  private targets(): Target[] {
+    return this.places.flatMap((place): Target[] => {
+      if ('host' in place) return [{ name: formatAddress(place), address: place }];
+      return [...readDoors(place.path)].flatMap(([file, entry]) => {
+        const isHere = entry.host === hostIdentity();
+        if (!isHere && entry.token !== undefined) throw tokenNeededError(`the job at ${place.path} is on another host`);
+        if (!isHere && entry.remote.length === 0) askForRemoteDoors(place.path);
+        const addresses = isHere ? [{ host: '127.0.0.1', port: entry.port }] : entry.remote;
+        return addresses.map((address) => ({ name: place.path, address, entry: { ...entry, file } }));
+      });
+    });
+  }
+
+  find(knock: Knock, signal: AbortSignal): Promise<Found> {
+    const over = new AbortController();
+    const found = new Promise<Found>((resolve, reject) => {
+      const abort = (): void => reject(signal.reason as Error);
+      signal.addEventListener('abort', abort, { signal: over.signal });
+      if (signal.aborted) return abort();
+      const take = (door: Found | undefined): void => {
+        if (door === undefined || over.signal.aborted) return door?.line.close();
+        over.abort();
+        resolve(door);
+      };
+      /** When each address was last tried. It is Infinity while that goes on. */
+      const triedAt = new Map<string, number>();
+      const timeOf = ({ address }: Target): number => triedAt.get(formatAddress(address)) ?? -Math.random();
+      const look = async (): Promise<void> => {
+        for (let pauseMs = 5; !over.signal.aborted; pauseMs = Math.min(1.3 * pauseMs, LONGEST_PAUSE_MS)) {
+          const idle = this.targets()
+            .map((target) => [timeOf(target), target] as const)
+            .filter(([at]) => at < Infinity);
+          for (const [, target] of idle.sort(([a], [b]) => a - b).slice(0, DOORS_A_ROUND)) {
+            const key = formatAddress(target.address);
+            triedAt.set(key, Infinity);
+            void this.tryDoor(target, knock, over.signal)
+              .then(take, reject)
+              .finally(() => triedAt.set(key, performance.now()));
+          }
+          await sleep(pauseMs, undefined, { ref: false });
+        }
+      };
+      if (this.places.length > 0) look().catch(reject);
+    });
+    return found.finally(() => over.abort());
+  }
+
+  private async tryDoor(target: Target, knock: Knock, signal: AbortSignal): Promise<Found | undefined> {
+    const { name, address, entry } = target;
+    const token = this.settings.token ?? entry?.token;
+    const ips = await resolveHost(address.host).catch((thrown) => ((this.why = ` (${messageOf(thrown)})`), []));
+    if (token === undefined && (isWildcard(address.host) || !ips.every(isLoopback)))
+      throw tokenNeededError(`the rendezvous at ${name} is beyond loopback`);
+    for (const host of ips) {
+      const credentials = credentialsAt(address.host, token);
+      const dialled = await dialLine<ToNewcomer, ToMember>(
+        { ...address, host },
+        credentials,
+        CONNECT_TIMEOUT_MS,
+        signal,
+      );
+      if (!('line' in dialled)) {
+        if (!signal.aborted) this.wasRefused(target, token, dialled);
+        continue;
+      }
+      const { line, localAddress, remoteAddress } = dialled;
+      const leave = (): void => line.close();
+      signal.addEventListener('abort', leave);
+      const hasAnswered = await knock(line).finally(() => signal.removeEventListener('abort', leave));
+      if (!hasAnswered) return void line.close();
+      return {
+        line,
+        siteIn: (job) => {
+          const { places, host: remoteHost } = job as ProcessJob;
+          const all = new Map([...places, ...this.places].map((place) => [JSON.stringify(place), place]));
+          const route = { localAddress, remoteAddress, remoteHost };
+          const isTokenMadeUp = entry?.token !== undefined;
+          return new ProcessSite({ places: [...all.values()], token, isTokenMadeUp, spansHosts: false, route });
+        },
+      };
+    }
+    return undefined;
+  }
+
+  private wasRefused({ name, entry }: Target, token: string | undefined, { reason, why }: Refusal): void {
+    this.why = ` (${why})`;
+    if (reason === 'refused' && entry?.host === hostIdentity()) forgetDoor(entry.file);
+    // A rank that can start the job learns of a wrong token there. Another address of its list may be another job's.
+    if (reason !== 'denied' || this.canStart || entry?.check === checkOf(token)) return;
+    const message = `the job at ${name} turned this newcomer away: their tokens differ. Give it the job's TUTTI_TOKEN.`;
+    throw new TuttiError('ERR_RENDEZVOUS', message);
+  }
+
+  /** The ranks that are left meet under a name of their own, so they start only if each of them knows the same. */
+  nextStart(mayLack: boolean, stop: AbortController): Promise<Partial<Settings> | undefined> {
+    const { placing } = this;
+    if (placing === undefined || !('path' in placing.meeting)) return Promise.resolve({});
+    const { path } = placing.meeting;
+    const ended = [...new Set(endedRanks(path))].sort((a, b) => a - b);
+    const isFirst = !this.hasTried;
+    this.hasTried = true;
+    if (ended.length === 0 || !mayLack) return Promise.resolve(ended.length === 0 || isFirst ? {} : undefined);
+    const timer = setInterval(() => {
+      const more = endedRanks(path).filter((rank) => !ended.includes(rank));
+      if (more.length > 0) stop.abort(endedError(more));
+    }, WATCH_MS).unref();
+    stop.signal.addEventListener('abort', () => clearInterval(timer));
+    return Promise.resolve({
+      rank: placing.rank - ended.filter((rank) => rank < placing.rank).length,
+      size: placing.size - ended.length,
+      rendezvous: [pathToFileURL(`${path}.without-${ended.length}`).href, pathToFileURL(path).href],
+    });
+  }
+}

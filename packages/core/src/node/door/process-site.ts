@@ -1,0 +1,180 @@
+/** A process's doors, and its connections to a larger world. */
+import type { Socket } from 'node:net';
+import type { Address } from '../../backend/network.js';
+import { toRecord, transient, TuttiError } from '../../errors.js';
+import type { Line, MembersLine, ToMember } from '../../start/growth/line.js';
+import type { Card, Reach, Site } from '../../start/growth/site.js';
+import { messageOf } from '../../wording.js';
+import { hostIdentity } from '../machine/processes.js';
+import { deriveKey } from '../network/handshake.js';
+import { JobNetwork } from '../network/job-network.js';
+import { openListener } from '../network/listener.js';
+import { formatAddress, isLoopback, type Rendezvous } from '../rendezvous/address.js';
+import { credentialsAt } from '../rendezvous/meeting-address.js';
+import { outwardAddresses } from '../rendezvous/meeting-file.js';
+import { checkOf, DoorFile } from './door-files.js';
+import { holdAddress } from './hold-address.js';
+import { acceptedLine } from './socket-line.js';
+
+/** How often a member looks whether a newcomer on another host has asked for a door. */
+const WATCH_MS = 500;
+
+/** What a rank has learnt from its connection to the rendezvous, or to a member. */
+export interface ProcessOrigin {
+  readonly places: readonly Rendezvous[];
+  readonly token: string | undefined;
+  /** The token is one that a rendezvous file has supplied. */
+  readonly isTokenMadeUp: boolean;
+  readonly spansHosts: boolean;
+  /** The two ends of that connection, and the host at the far one. */
+  readonly route?: { readonly localAddress: string; readonly remoteAddress: string; readonly remoteHost: string };
+}
+
+/** What a member tells a newcomer. */
+export interface ProcessJob {
+  readonly places: readonly Rendezvous[];
+  readonly host: string;
+}
+
+interface ProcessCard extends Card {
+  /** Hosts, each with an address at which other hosts have reached it. */
+  readonly addresses: [string, string][];
+}
+
+/** Besides newcomers, a door hears from members that stand by for it, and from ranks that would start a new job. */
+type Caller = Line<ToMember | { readonly type: 'standby' } | { readonly hello: unknown }, object>;
+
+export class ProcessSite implements Site {
+  readonly placement = 'processes';
+  private readonly host = hostIdentity();
+  private readonly addresses = new Map<string, string>();
+  /** This rank's own address, unless it has come by loopback. */
+  private readonly ownAddress: string | undefined;
+  private readonly closed = new AbortController();
+  private readonly callers = new Set<Caller>();
+  private readonly files: DoorFile[];
+  private spansHosts: boolean;
+  private onLine!: (line: MembersLine) => void;
+  private opening: Promise<void> = Promise.resolve();
+  private localPort: number | undefined;
+  private remote: Address[] = [];
+
+  constructor(private readonly origin: ProcessOrigin) {
+    const { route, places } = origin;
+    this.spansHosts = origin.spansHosts;
+    this.files = places.flatMap((place) => ('path' in place ? [new DoorFile(place.path)] : []));
+    if (route === undefined || isLoopback(route.localAddress)) return;
+    this.ownAddress = route.localAddress;
+    this.addresses.set(route.remoteHost, route.remoteAddress).set(this.host, route.localAddress);
+  }
+
+  get job(): ProcessJob {
+    return { places: this.origin.places, host: this.host };
+  }
+
+  get joinAddress(): string | undefined {
+    if (this.localPort === undefined) return undefined;
+    const addresses = this.remote.length > 0 ? this.remote : [{ host: '127.0.0.1', port: this.localPort }];
+    return addresses.map((address) => `tcp://${formatAddress(address)}`).join(',');
+  }
+
+  openDoor(onLine: (line: MembersLine) => void): Promise<void> {
+    this.onLine = onLine;
+    const open = (): Promise<void> => this.open();
+    return (this.opening = this.opening.then(open, open));
+  }
+
+  private async open(): Promise<void> {
+    const { token, isTokenMadeUp, places } = this.origin;
+    const { signal } = this.closed;
+    const isFirst = this.localPort === undefined;
+    const mayBeRemote = token !== undefined && !isTokenMadeUp;
+    const isWantedRemotely = (): boolean =>
+      this.spansHosts ||
+      places.some((place) => 'host' in place && !isLoopback(place.host)) ||
+      this.files.some((file) => file.isWantedRemotely);
+    const opensRemote = mayBeRemote && this.remote.length === 0 && isWantedRemotely();
+    if (signal.aborted || !(isFirst || opensRemote)) return;
+
+    this.localPort ??= await this.listen('127.0.0.1');
+    if (opensRemote) {
+      const [port, known] = [await this.listen(this.ownAddress), this.addresses.get(this.host)];
+      this.remote = (known === undefined ? outwardAddresses() : [known]).map((host) => ({ host, port }));
+    }
+    if (isFirst) {
+      const held = places.map((place) => 'host' in place && holdAddress(place, token, this.admit, signal));
+      await Promise.all(held.filter((one) => one !== false));
+    }
+    if (signal.aborted) return;
+    const entry = { host: this.host, port: this.localPort, remote: this.remote, check: checkOf(token) };
+    for (const file of this.files) file.write(isTokenMadeUp ? { ...entry, token } : entry);
+    if (!isFirst || !mayBeRemote || this.files.length === 0) return;
+    const reopen = (): void => {
+      if (isWantedRemotely()) clearInterval(timer);
+      this.openDoor(this.onLine).catch((thrown) => process.emitWarning(messageOf(thrown), 'TuttiWarning'));
+    };
+    const timer = setInterval(reopen, WATCH_MS).unref();
+    signal.addEventListener('abort', () => clearInterval(timer));
+  }
+
+  private async listen(host: string | undefined): Promise<number> {
+    const { signal } = this.closed;
+    const credentials = credentialsAt(host ?? '::', this.origin.token);
+    const listener = await openListener(host, 0, credentials, (_, socket) => this.admit(socket));
+    if (signal.aborted) listener.close();
+    else signal.addEventListener('abort', () => listener.close());
+    return listener.port;
+  }
+
+  private readonly admit = (socket: Socket): void => {
+    const caller: Caller = acceptedLine(socket);
+    this.callers.add(caller);
+    void caller.ended.then(() => this.callers.delete(caller));
+    void caller.receive().then((first) => {
+      if (first === undefined || ('type' in first && first.type === 'standby')) return;
+      if ('hello' in first) {
+        const message =
+          'a job is already running at this rendezvous. Join it with `join` or TUTTI_JOIN, or give the new job another.';
+        caller.send({ error: toRecord(transient(new TuttiError('ERR_RENDEZVOUS', message))) });
+        return caller.close();
+      }
+      caller.deliver(first);
+      this.onLine(caller as MembersLine);
+    });
+  };
+
+  closeDoor(): void {
+    this.closed.abort();
+    this.localPort = undefined;
+    for (const caller of this.callers) caller.close();
+    for (const file of this.files) file.remove();
+  }
+
+  card(): ProcessCard {
+    return { host: this.host, addresses: [...this.addresses] };
+  }
+
+  reach(cards: readonly ProcessCard[], rank: number, run: string): Reach {
+    const spansHosts = cards.some(({ host }) => host !== this.host);
+    // A rank that came by loopback learns from the others at which address they have reached its host.
+    const reachedAt = new Map(cards.flatMap(({ addresses }) => addresses)).get(this.host);
+    const network = new JobNetwork({
+      rank,
+      credentials: { key: deriveKey(this.origin.token, `links ${run}`), secure: spansHosts },
+      spansHosts,
+      localAddress: this.ownAddress ?? '127.0.0.1',
+      remoteAddress: reachedAt ?? '127.0.0.1',
+      ownHost: reachedAt,
+    });
+    return {
+      network,
+      hasExited: () => false,
+      finish: (isOpen): void => {
+        if (!isOpen) return network.breakAll();
+        this.spansHosts ||= spansHosts;
+        if (reachedAt !== undefined && !this.addresses.has(this.host)) this.addresses.set(this.host, reachedAt);
+      },
+      close: () => network.close(),
+    };
+  }
+}

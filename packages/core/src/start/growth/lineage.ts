@@ -1,0 +1,78 @@
+/** What a rank keeps from its `init` through every `grow`: its settings, its backend and its door. */
+import { platform } from '#platform';
+import type { Backend } from '../../backend/link.js';
+import type { Selection } from '../../backend/selection.js';
+import type { Context } from '../../runtime/context.js';
+import type { Enlarged, Growth, GrowthWish } from '../../runtime/parts.js';
+import { Session } from '../../runtime/session.js';
+import type { Trace } from '../../runtime/trace.js';
+import { messageOf } from '../../wording.js';
+import type { Settings } from '../settings.js';
+import { enlarge } from './enlarge.js';
+import { Lobby } from './lobby.js';
+import type { Site } from './site.js';
+
+export class Lineage implements Growth {
+  /** Both are present in a job that accepts newcomers. */
+  site: Site | undefined;
+  lobby: Lobby | undefined;
+  /** Called once the last communicator has closed. */
+  onLeft: (() => void) | undefined;
+  private sessions = 0;
+
+  constructor(
+    readonly settings: Settings,
+    readonly backend: Backend,
+    private readonly selection: Selection,
+    readonly localRank: number,
+    private readonly trace: Trace | undefined,
+  ) {}
+
+  get canGrow(): boolean {
+    return this.backend.canGrow === true;
+  }
+
+  get joinAddress(): string | undefined {
+    return this.site?.joinAddress;
+  }
+
+  get waiting(): number {
+    return this.lobby?.waiting ?? 0;
+  }
+
+  prepare(among: Context, wish: GrowthWish): Promise<Enlarged | undefined> {
+    return enlarge(this, among, wish);
+  }
+
+  /** The door stays open until every session has been released. */
+  newSession(release: () => void): Session {
+    const { selection, localRank, trace } = this;
+    const { timeoutMs, callStacks } = this.settings;
+    this.sessions++;
+    return new Session({
+      selection,
+      localRank,
+      timeoutMs,
+      callStacks,
+      trace,
+      growth: this,
+      release: (): void => {
+        release();
+        if (--this.sessions > 0) return;
+        this.site?.closeDoor();
+        this.lobby?.close();
+        this.onLeft?.();
+      },
+    });
+  }
+
+  /** The rank is already a member, so a door that cannot open must not fail it. */
+  async openDoor(site: Site): Promise<void> {
+    this.site = site;
+    const lobby = (this.lobby ??= new Lobby(site, this.selection.chosen));
+    await site
+      .openDoor((line) => void lobby.greet(line))
+      .catch((thrown: unknown) => platform.warn(`no newcomer can join through this rank: ${messageOf(thrown)}`));
+    if (this.sessions === 0) site.closeDoor();
+  }
+}

@@ -1,0 +1,71 @@
+/** The newcomers that wait at one member's door. */
+import { toRecord, TuttiError } from '../../errors.js';
+import { MAX_RANKS } from '../../limits.js';
+import { PROTOCOL_VERSION } from '../select-backend.js';
+import type { MembersLine, Seat } from './line.js';
+import type { Site } from './site.js';
+import { within } from './timing.js';
+
+/** A newcomer that takes longer to answer the roll call is sent away. If it was only busy, it knocks again. */
+const ROLL_CALL_MS = 2000;
+
+export interface Guest {
+  readonly line: MembersLine;
+  readonly seat: Seat;
+}
+
+export class Lobby {
+  /** In the order of their coming. A guest of a running `grow` is not among them. */
+  private readonly lines = new Set<MembersLine>();
+  private readonly open = new Set<MembersLine>();
+
+  constructor(
+    private readonly site: Site,
+    private readonly backend: string,
+  ) {}
+
+  get waiting(): number {
+    return this.lines.size;
+  }
+
+  async greet(line: MembersLine): Promise<void> {
+    this.open.add(line);
+    void line.ended.then(() => (this.lines.delete(line), this.open.delete(line)));
+    const knock = await line.receive();
+    if (knock?.type !== 'knock') return line.close();
+    const refusal =
+      knock.version !== PROTOCOL_VERSION
+        ? `the job speaks version ${PROTOCOL_VERSION} of the protocol, and this newcomer version ${knock.version}. Install the same release of Tutti for both.`
+        : this.open.size > MAX_RANKS && `${MAX_RANKS} newcomers are already waiting for this job.`;
+    if (refusal !== false) {
+      line.send({ type: 'refused', error: toRecord(new TuttiError('ERR_RENDEZVOUS', refusal)) });
+      return line.close();
+    }
+    line.send({ type: 'job', backend: this.backend, job: this.site.job });
+    if ((await line.receive())?.type === 'ready') this.putBack(line);
+    else line.close();
+  }
+
+  putBack(line: MembersLine): void {
+    if (line.isOpen) this.lines.add(line);
+  }
+
+  /** Takes out every newcomer that answers. */
+  async callRoll(): Promise<Guest[]> {
+    const lines = [...this.lines];
+    this.lines.clear();
+    const seats = await Promise.all(lines.map((line) => within(ROLL_CALL_MS, seatOf(line))));
+    return lines.flatMap((line, i) => (seats[i] === undefined ? (line.close(), []) : [{ line, seat: seats[i] }]));
+  }
+
+  close(): void {
+    for (const line of this.open) line.close();
+  }
+}
+
+/** Passes over what the newcomer still had to say of an earlier attempt. */
+async function seatOf(line: MembersLine): Promise<Seat | undefined> {
+  line.send({ type: 'call' });
+  for (let message; (message = await line.receive()) !== undefined;) if (message.type === 'here') return message.seat;
+  return undefined;
+}

@@ -1,0 +1,56 @@
+/** One rank's part in opening the link of a larger world. Members and newcomers differ only in how they exchange. */
+import type { Link } from '../../backend/link.js';
+import { TuttiError } from '../../errors.js';
+import type { Place } from '../../runtime/notes.js';
+import type { Session } from '../../runtime/session.js';
+import type { Bootstrap } from '../bootstrap.js';
+import { groupOf } from '../group.js';
+import type { Invitation } from './line.js';
+import type { Lineage } from './lineage.js';
+import type { Site } from './site.js';
+import { untilAborted } from './timing.js';
+
+export interface NewLink {
+  readonly session: Session;
+  readonly places: Place[];
+}
+
+/**
+ * `stop` gives up waiting for the backend. It has no effect on the last exchange, so that every rank which gets through
+ * that one has the link.
+ */
+export async function openNewLink(
+  lineage: Lineage,
+  site: Site,
+  { run, seats }: Invitation,
+  rank: number,
+  plain: Bootstrap['exchange'],
+  stop: AbortSignal,
+): Promise<NewLink> {
+  const { backend, settings, localRank } = lineage;
+  const cards = seats.map(({ card }) => card);
+  const reach = site.reach(cards, rank, run);
+  const session = lineage.newSession(() => reach.close());
+  const open = async (): Promise<Link> => {
+    const { network, hasExited } = reach;
+    const exchange = (await reach.connect?.(plain)) ?? plain;
+    const place = { rank, size: seats.length, localRank, placement: site.placement, network, hasExited, exchange };
+    const group = groupOf(place, settings, false);
+    const { refused } = await backend.probe(group);
+    if (refused === undefined) return backend.open(group, session);
+    throw new TuttiError('ERR_NO_BACKEND', `the job runs on ${backend.name}, which cannot run here: ${refused}`);
+  };
+  const opening = open();
+  try {
+    const link = await untilAborted(stop, opening);
+    session.start(link);
+    const reserved = await plain(link.engines?.reserve() ?? 0);
+    reach.finish(true);
+    return { session, places: reserved.map((seat) => ({ context: 0, seat })) };
+  } catch (thrown) {
+    reach.finish(false);
+    opening.then((link) => link.close(0)).catch(() => undefined);
+    session.facts.release();
+    throw thrown;
+  }
+}

@@ -1,0 +1,133 @@
+/** A newcomer's side of a `grow`: it waits at a door, and opens the larger link when it is invited. */
+import { platform } from '#platform';
+import type { Backend } from '../../backend/link.js';
+import { fromRecord, toRecord, TuttiError } from '../../errors.js';
+import type { FullContext } from '../../membership/create.js';
+import { createGrown } from '../../membership/grow.js';
+import { Trace } from '../../runtime/trace.js';
+import { messageOf } from '../../wording.js';
+import { startError } from '../opening.js';
+import { nameOf, PROTOCOL_VERSION } from '../select-backend.js';
+import { BACKEND_NAMES, type Settings } from '../settings.js';
+import type { NewcomersLine, ToNewcomer } from './line.js';
+import { Lineage } from './lineage.js';
+import { openNewLink } from './new-link.js';
+import type { Found, Search, Site } from './site.js';
+import { pause } from './timing.js';
+
+type Message<Type> = Extract<ToNewcomer, { type: Type }>;
+
+/** How many attempts may fail, with no other newcomer plainly at fault, before this one gives up. */
+const MOST_FAILURES = 3;
+/** After such a failure it keeps away for this long, so that the members can let the others in without it. */
+const KEEP_AWAY_MS = 500;
+/** These are no matter of a lost connection, so another attempt would fail too. */
+const FINAL = ['ERR_NO_BACKEND', 'ERR_OUT_OF_MEMORY', 'ERR_INVALID_ARGUMENT'];
+
+async function backendNamed(name: string, { backends }: Settings): Promise<Backend> {
+  const candidates = backends === 'auto' ? BACKEND_NAMES : backends;
+  const candidate = candidates.find((one) => nameOf(one) === name);
+  const refuse = (why: string, cause?: unknown): TuttiError =>
+    new TuttiError('ERR_NO_BACKEND', `the job runs on ${name}, ${why}`, { cause });
+  if (candidate === undefined)
+    throw refuse(`and this newcomer asks for ${candidates.map(nameOf).join(', ')}. Give it the same \`backend\`.`);
+  try {
+    return typeof candidate === 'string' ? await platform.importBackend(candidate) : candidate;
+  } catch (cause) {
+    throw refuse(`which cannot run here: ${messageOf(cause)}`, cause);
+  }
+}
+
+export class Newcomer {
+  /** Why it is not yet in, where that is more than finding no door. */
+  obstacle: string | undefined;
+  private readonly jobs = new WeakMap<NewcomersLine, Message<'job'>>();
+  private trace: Trace | undefined;
+  private failures = 0;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly search: Search,
+  ) {}
+
+  /** Resolves to whether a member has answered. */
+  readonly knock = async (line: NewcomersLine): Promise<boolean> => {
+    line.send({ type: 'knock', version: PROTOCOL_VERSION });
+    const answer = await line.receive();
+    if (answer?.type === 'refused') throw fromRecord(answer.error);
+    if (answer?.type === 'job') this.jobs.set(line, answer);
+    return answer?.type === 'job';
+  };
+
+  /** Resolves once this rank is admitted, or to nothing if it must find another door. `signal` ends the line. */
+  async wait(found: Found, signal: AbortSignal): Promise<FullContext | undefined> {
+    const { line } = found;
+    const leave = (): void => line.close();
+    signal.addEventListener('abort', leave);
+    try {
+      const { backend: name, job } = this.jobs.get(line)!;
+      const [site, backend] = [found.siteIn(job), await backendNamed(name, this.settings)];
+      this.obstacle = 'The job is running, but no grow() has admitted it';
+      line.send({ type: 'ready' });
+      for (let message; !signal.aborted && (message = await line.receive()) !== undefined;) {
+        const { rank, localRank } = this.search;
+        if (message.type === 'call') line.send({ type: 'here', seat: { card: site.card(), rank, localRank } });
+        const context = message.type === 'invite' ? await this.attempt(line, site, backend, message) : undefined;
+        if (context !== undefined) return context;
+      }
+      if (!signal.aborted) this.obstacle = undefined;
+      return undefined;
+    } finally {
+      signal.removeEventListener('abort', leave);
+      line.close();
+    }
+  }
+
+  private async attempt(
+    line: NewcomersLine,
+    site: Site,
+    backend: Backend,
+    { rank, invitation }: Message<'invite'>,
+  ): Promise<FullContext | undefined> {
+    const { settings } = this;
+    if (settings.traceFolder !== undefined) this.trace ??= new Trace(settings.traceFolder, rank);
+    const selection = Object.freeze({ chosen: backend.name, passedOver: Object.freeze({}), details: {} });
+    const lineage = new Lineage(settings, backend, selection, invitation.seats[rank].localRank!, this.trace);
+    const stop = new AbortController();
+    let answer: ((values: unknown[]) => void) | undefined;
+    // The member may end the attempt at any time, so one reader takes all that it says.
+    const verdict = (async (): Promise<ToNewcomer | undefined> => {
+      let message = await line.receive();
+      for (; message?.type === 'values'; message = await line.receive()) answer?.(message.values);
+      if (message?.type !== 'admitted') stop.abort();
+      return message;
+    })();
+    const exchange = <T>(value: T): Promise<T[]> =>
+      new Promise((resolve, reject) => {
+        stop.signal.throwIfAborted();
+        answer = resolve as typeof answer;
+        void verdict.then(() => reject(new Error('the members have given this attempt up')));
+        line.send({ type: 'value', value });
+      });
+
+    const link = await openNewLink(lineage, site, invitation, rank, exchange, stop.signal).catch((thrown: unknown) => {
+      if (stop.signal.aborted) return undefined;
+      const error = startError(rank, thrown);
+      line.send({ type: 'failed', error: toRecord(error) });
+      if (thrown === error && FINAL.includes(error.code)) throw error;
+      return undefined;
+    });
+    const last = await verdict;
+    if (link !== undefined && last?.type === 'admitted') {
+      const context = createGrown(link.session, rank, link.places, invitation.founders);
+      await lineage.openDoor(site);
+      return context;
+    }
+    await link?.session.link.close(0).finally(() => link.session.facts.release());
+    if (last?.type !== 'again' || last.error === undefined) return undefined;
+    if (++this.failures === MOST_FAILURES) throw fromRecord({ ...last.error, ranks: [] });
+    line.close();
+    await pause(KEEP_AWAY_MS);
+    return undefined;
+  }
+}
