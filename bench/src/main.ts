@@ -22,7 +22,7 @@ Beside MPI and plain loops:       programs
 Beside Open MPI on 2 hosts of 4:  hosts
 Beside Piscina and Tinypool:      calls
 Beside ucx_perftest:              one-sided
-Tutti alone:                      ${Object.keys(JOBS).join(' ')} scaling crossovers
+Tutti alone:                      ${Object.keys(JOBS).join(' ')} scaling crossovers jax-js
 Computed, not timed:              model model-hosts
 Run it on an otherwise idle Linux machine. It installs the other libraries from conda-forge.`;
 const MODELLED = {
@@ -52,6 +52,7 @@ function runnerOf(name: string, request: Request): () => Promise<object[]> {
   if (Object.hasOwn(COMPARISONS, name)) return () => compare(name as keyof typeof COMPARISONS, request);
   if (Object.hasOwn(JOBS, name)) return () => alone('./alone/jobs.js', name, request.ranks);
   if (name === 'crossovers') return () => alone('./alone/crossovers.js', name, request.ranks);
+  if (name === 'jax-js') return () => alone('./alone/jax-js.js', name, request.ranks);
   if (name === 'scaling') return () => scaling(request.ranks);
   if (name === 'programs') return () => comparePrograms(request.ranks, request.rounds);
   if (name === 'calls') return () => compareCalls(request.rounds);

@@ -1,6 +1,7 @@
-import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { need } from '@tutti/toolchain';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { buildSite, openPage, startChromium } from '../../conformance/browser/harness.js';
 import { requires, UCX, ucxVersion } from '../../conformance/harness/needs.js';
@@ -40,9 +41,18 @@ beforeAll(() => {
 
 const usesUcx = ({ code, options }) => /\bucx\b/.test(code + options.backend);
 
+/** Puts the toolchain's copy of a package where a sample finds it. */
+function provide(name, { path }) {
+  requires(name);
+  const link = join(dirname(path), 'node_modules', name);
+  mkdirSync(dirname(link), { recursive: true });
+  rmSync(link, { force: true });
+  symlinkSync(need(name), link);
+}
+
 /** Runs Node in the sample's folder, and resolves to what it printed. */
 async function node(args, { path }) {
-  const env = { UCX_NET_DEVICES: 'lo', NCCL_SOCKET_IFNAME: 'lo' };
+  const env = { UCX_NET_DEVICES: 'lo', NCCL_SOCKET_IFNAME: 'lo', ORT_DISABLE_TELEMETRY: '1' };
   env.TUTTI_UCX_LIBRARY = process.env.TUTTI_UCX_LIBRARY ?? ucxVersion('ucx').TUTTI_UCX_LIBRARY;
   const command = ['sh', '-c', 'cd "$0" && exec "$@"', dirname(path), process.execPath, ...args];
   const { status, stdout, stderr } = await start(command, env).done;
@@ -103,5 +113,6 @@ test.each(SAMPLES.map((sample) => [sample.name, sample]))('%s', async (_, sample
   if (sample.typed) expect(typeErrors(sample.typed)).toEqual([]);
   if (sample.runs === 'browser') requires('chromium');
   else if (sample.runs !== 'types' && usesUcx(sample)) requires(...UCX);
+  if (sample.code.includes("from 'onnxruntime-node'")) provide('onnxruntime-node', sample);
   await RUNNERS[sample.runs](sample);
 });

@@ -2,9 +2,9 @@
 import { join } from 'node:path';
 import { install, provide } from './conda.js';
 import { fromDebian } from './debian.js';
-import { fromNpm } from './npm.js';
+import { fromNpm, libraryFromNpm } from './npm.js';
 import { NVIDIA_TOOLS } from './nvidia.js';
-import { BUILD_TOOLS, LIBRARIES, NPM_RUNTIMES, PINS, RUNTIMES, type Packages } from './pins.js';
+import { BUILD_TOOLS, LIBRARIES, NPM_LIBRARIES, NPM_RUNTIMES, PINS, RUNTIMES, type Packages } from './pins.js';
 import { addToPath, onPath, run } from './programs.js';
 
 /** Returns the tool's program or folder, or throws how to get it. */
@@ -77,6 +77,7 @@ const NEEDS = {
   ),
   ...each<keyof typeof RUNTIMES, Packages>(RUNTIMES, (name, pin) => join(install(name, pin), 'bin', 'node')),
   ...each(NPM_RUNTIMES, fromNpm),
+  ...each(NPM_LIBRARIES, libraryFromNpm),
 };
 
 export type Need = keyof typeof NEEDS;

@@ -22,3 +22,13 @@ export function fromNpm(name: string, version: string): string {
   });
   return program;
 }
+
+/** Returns a package's folder. No install script is run. */
+export function libraryFromNpm(name: string, version: string): string {
+  const prefix = join(CACHE, `npm-${name}-${version}`);
+  fillOnce(prefix, () => {
+    console.error(`Installing ${name} ${version} from npm into ${prefix}`);
+    run('npm', 'install', '--prefix', prefix, '--no-audit', '--no-fund', '--ignore-scripts', `${name}@${version}`);
+  });
+  return join(prefix, 'node_modules', name);
+}

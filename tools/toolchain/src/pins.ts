@@ -80,3 +80,6 @@ export const RUNTIMES = {
 
 /** These come from their makers' packages on npm, which are newer than conda-forge's. */
 export const NPM_RUNTIMES = { bun: '1.5.0', deno: '2.9.6' };
+
+/** Too large to be a dependency of the workspace, and with an install script that downloads from beyond npm. */
+export const NPM_LIBRARIES = { 'onnxruntime-node': '1.31.1' };
