@@ -9,6 +9,7 @@ import { chart } from './chart.js';
 import { COLLECTIVES, compare, COMPARISONS, PATTERNS, type Request, type Row } from './compare/compare.js';
 import { compareHosts } from './compare/hosts.js';
 import { compareOneSided } from './compare/one-sided.js';
+import { compareIrregular } from './irregular/irregular.js';
 import { judgeHosts } from './model/hosts.js';
 import { judge } from './model/selection.js';
 import { comparePrograms } from './programs/programs.js';
@@ -19,6 +20,7 @@ Beside Open MPI, MPICH and Gloo:  ${Object.keys(COMPARISONS).join(' ')} (the fir
   C is one of ${COLLECTIVES.join(', ')}; sizes are bytes; --chart draws the speed-ups as SVG.
   By step, calls change their arrays, lengths, ops and roots, and touch their data. By repeat, they do not.
 Beside MPI and plain loops:       programs
+Beside MPI_Alltoallv:             irregular [--indices 10000000]
 Beside Open MPI on 2 hosts of 4:  hosts
 Beside Piscina and Tinypool:      calls
 Beside ucx_perftest:              one-sided
@@ -48,13 +50,14 @@ async function alone(module: string, name: string, ranks: number): Promise<objec
   return (await withoutSharedHeap(() => launch<object[]>(new URL(module, import.meta.url), options)))[0];
 }
 
-function runnerOf(name: string, request: Request): () => Promise<object[]> {
+function runnerOf(name: string, request: Request & { indices: number }): () => Promise<object[]> {
   if (Object.hasOwn(COMPARISONS, name)) return () => compare(name as keyof typeof COMPARISONS, request);
   if (Object.hasOwn(JOBS, name)) return () => alone('./alone/jobs.js', name, request.ranks);
   if (name === 'crossovers') return () => alone('./alone/crossovers.js', name, request.ranks);
   if (name === 'jax-js') return () => alone('./alone/jax-js.js', name, request.ranks);
   if (name === 'scaling') return () => scaling(request.ranks);
   if (name === 'programs') return () => comparePrograms(request.ranks, request.rounds);
+  if (name === 'irregular') return () => compareIrregular(request.ranks, request.rounds, request.indices);
   if (name === 'calls') return () => compareCalls(request.rounds);
   if (name === 'hosts') return () => compareHosts(request);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
@@ -72,6 +75,7 @@ async function main(): Promise<void> {
     sizes,
     ranks: text('2'),
     rounds: text('5'),
+    indices: text('10000000'),
     chart: text(''),
     help: { type: 'boolean' },
   } as const;
@@ -86,6 +90,7 @@ async function main(): Promise<void> {
     sizes: values.sizes.split(',').map((one) => positive('sizes', one, 4)),
     ranks: positive('ranks', values.ranks),
     rounds: positive('rounds', values.rounds),
+    indices: positive('indices', values.indices, 100),
   };
   const runners = (positionals.length > 0 ? positionals : ['threads-alloc']).map(
     (name) => [name, runnerOf(name, request)] as const,

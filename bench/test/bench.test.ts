@@ -50,6 +50,11 @@ withPeers('every program gets the result of its counterpart in C or on one threa
   expect([status, stdout.match(/mix, 2,000|first 2,000|conjugate|stencil|PageRank/g).length]).toEqual([0, 14]);
 });
 
+withPeers('irregular access gets the results of its counterparts in C', { timeout: 400_000 }, async () => {
+  const { status, stdout } = await bench('irregular', '--indices', '100000', '--rounds', '1');
+  expect([status, stdout.match(/histogram|index-gather|shuffle|group-by|ten times/g).length]).toEqual([0, 21]);
+});
+
 test.each([['fast'], ['--pattern', 'random'], ['--sizes', '1K'], ['--collective', 'scan'], ['--ranks', '0']])(
   '%s is refused with the usage',
   async (...args) => {
