@@ -10,7 +10,7 @@ const device = tensorDevice<JaxArray>({
   name: 'jax-js',
   supports: (dtype, op = 'sum') => dtype === 'f32' && op === 'sum',
   inspect: (value) => (value instanceof JaxArray ? { dtype: 'f32', shape: value.shape } : undefined),
-  upload: (array) => np.array(array as Float32Array<ArrayBuffer>),
+  upload: (array) => np.array(array),
   download: (x) => x.ref.data() as Promise<Float32Array>,
   downloadCopies: true,
   zeros: (_, length) => np.zeros([length]),
