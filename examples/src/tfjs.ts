@@ -3,16 +3,10 @@ import * as tf from '@tensorflow/tfjs';
 import '@tensorflow/tfjs-backend-wasm';
 import { init } from '@tutti/core';
 import { averageGradients, broadcastVariables } from '@tutti/tfjs';
-import { CLASSES, loadDigits, PIXELS, shuffled, type Digit } from './mnist/digits.js';
+import { CLASSES, loadDigits, PIXELS, pixelsOf, shuffled, type Digit } from './mnist/digits.js';
 
 const BATCH = 80;
 const EPOCHS = 2;
-
-function imagesOf(digits: readonly Digit[]): tf.Tensor {
-  const pixels = new Float32Array(digits.length * PIXELS);
-  digits.forEach(({ where, ink }, row) => where.forEach((pixel, i) => (pixels[row * PIXELS + pixel] = ink[i])));
-  return tf.tensor(pixels, [digits.length, PIXELS]);
-}
 
 await tf.setBackend('wasm');
 const { training, heldOut } = loadDigits();
@@ -23,7 +17,8 @@ const model = tf.sequential({
   ],
 });
 const optimizer: tf.Optimizer = tf.train.adam(0.005);
-const scoresOf = (digits: readonly Digit[]): tf.Tensor => model.apply(imagesOf(digits)) as tf.Tensor;
+const scoresOf = (digits: readonly Digit[]): tf.Tensor =>
+  model.apply(tf.tensor(pixelsOf(digits), [digits.length, PIXELS])) as tf.Tensor;
 
 function lossOf(digits: readonly Digit[]): tf.Scalar {
   const labels = digits.map(({ label }) => label);

@@ -12,6 +12,13 @@ export interface Digit {
   readonly ink: Float32Array;
 }
 
+/** The whole images, one after another. */
+export function pixelsOf(digits: readonly Digit[]): Float32Array {
+  const pixels = new Float32Array(digits.length * PIXELS);
+  digits.forEach(({ where, ink }, row) => where.forEach((pixel, i) => (pixels[row * PIXELS + pixel] = ink[i])));
+  return pixels;
+}
+
 /** Numbers in [0, 1), the same on every rank. */
 export function seeded(seed: number): () => number {
   let state = seed;
