@@ -24,6 +24,14 @@ export const unclonable = () => () => 1;
 export const collectiveCount = (comm) => comm.barrier().then(() => comm.stats().calls);
 export const callsInit = async () => (await import('@tutti/core')).init();
 
+export const shuffleOn = (comm, name) => comm.shuffle({ name: [name] }, [0]);
+
+export async function probeSelf(comm) {
+  await comm.send(new Int8Array(3), { to: comm.rank });
+  const { count } = await comm.probe({ from: comm.rank });
+  return (await comm.recv(new Int8Array(count), { from: comm.rank })).count;
+}
+
 export async function twoSteps(comm, number) {
   const first = await comm.allReduce(number);
   await sleep(Math.random() * 2);

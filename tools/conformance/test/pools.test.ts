@@ -76,6 +76,8 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('a pool on $name', ({ opti
     });
     expect(await failure(pool.at(2).throwOn([2]))).toMatchObject({ code: 'ERR_REMOTE', ranks: [2] });
     expect(await failure(pool.any.sum(1))).toMatchObject({ code: 'ERR_REMOTE', cause: { code: 'ERR_UNSUPPORTED' } });
+    expect(await failure(pool.at(1).shuffleOn('a'))).toMatchObject({ cause: { code: 'ERR_UNSUPPORTED' } });
+    expect([await pool.at(1).probeSelf(), (await pool.all.shuffleOn('a'))[0]]).toEqual([3, { name: ['a', 'a', 'a'] }]);
     expect((await failure(pool.all.unclonable())).message).toMatch(/ERR_REMOTE.*result cannot be cloned/);
     expect((await failure(pool.any.callsInit())).message).toMatch(/already a rank of a pool/);
 

@@ -52,6 +52,16 @@ describe.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, env:
     expect([status, stderr]).toEqual([1, expect.stringMatching(/ERR_DEADLOCK[^]*rank 0: .*recv[^]*script\.mjs:4/)]);
   });
 
+  blocking('so do ranks that are blocked on a probe and a receive', async () => {
+    const { status, stderr } = await run(
+      '(comm.rank ? comm.recv(data, { from: 0 }) : comm.probe({ from: 1 })).waitSync();',
+    );
+    expect([status, stderr]).toEqual([
+      1,
+      expect.stringMatching(/ERR_DEADLOCK[^]*rank 0: .*probe\(from 1[^]*rank 1: .*recv/),
+    ]);
+  });
+
   blocking('a rank that is blocked on one that is only slow does not', async () => {
     const { status, stdout } = await run(`
       if (comm.rank === 0) console.log(comm.recvObject({ from: 1 }).waitSync().value);

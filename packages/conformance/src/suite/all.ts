@@ -7,6 +7,7 @@ import { errors } from './errors.js';
 import { handles } from './handles.js';
 import { layouts } from './layouts.js';
 import { messages } from './messages.js';
+import { probe } from './probe.js';
 import { randomPrograms } from './random-programs.js';
 import { repeats } from './repeats.js';
 import type { Scenarios } from './scenario.js';
@@ -14,6 +15,7 @@ import { sendRecv } from './send-recv.js';
 import { services } from './services.js';
 import { shortPath } from './short-path.js';
 import { shuffle } from './shuffle.js';
+import { values } from './values.js';
 import { windows } from './windows.js';
 
 /** Every scenario, in the order in which they run. */
@@ -22,7 +24,9 @@ export const SCENARIOS: Scenarios = {
   ...arithmetic,
   ...messages,
   ...sendRecv,
+  ...probe,
   ...composed,
+  ...values,
   ...shuffle,
   ...handles,
   ...repeats,

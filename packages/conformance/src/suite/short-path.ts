@@ -60,6 +60,10 @@ export const shortPath: Scenarios = {
         equal(await comm.allReduce(step + 0.5, { ...options, op: 'avg' }), step + 0.5);
         equal(await comm.exclusiveScan(BigInt(step), options), BigInt(rank * step));
         equal(await comm.scan(1, { op: 'sum' }), rank + 1);
+        equal(await comm.broadcast(step + rank, { ...options, root: 0 }), step);
+        equal(await comm.broadcast(BigInt(rank), { root: size - 1 }), BigInt(size - 1));
+        equal((await comm.allGather(step + rank, options)).at(-1), step + size - 1);
+        equal((await comm.allGather(BigInt(rank))).at(-1), BigInt(size - 1));
         await comm.barrier(options);
         const [edge, halo] = [data, out].map((array) => array.subarray(step, step + 2 + 2 * step ** 3));
         await comm.sendRecv(edge.fill(rank), halo, { ...ring(comm), signal, timeoutMs: 60_000 });

@@ -13,6 +13,7 @@ import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import {
   elementsOf,
+  checkOpen,
   checkTotal,
   countsOf,
   enter,
@@ -24,6 +25,7 @@ import {
   total,
 } from './arguments.js';
 import { enqueue, placed, start } from './placement.js';
+import { holderOf } from './whole.js';
 
 const ALL_GATHER = optionNames('out', 'counts');
 const ROOTED = optionNames('root', 'out', 'counts');
@@ -78,7 +80,13 @@ function outputFor(where: string, type: ElementType, length: number, input: Elem
     : matching(where, 'out', options.out, type, length, options);
 }
 
-/** allGather and gather. */
+export function allGather(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
+  if (typeof data !== 'number' && typeof data !== 'bigint') return gather(scope, COLLECTIVES.allGather, data, given);
+  checkOpen(scope, 'allGather');
+  return gather(scope, COLLECTIVES.allGather, holderOf(scope, 'allGather', data), given);
+}
+
+/** allGather of an array, and gather. */
 export function gather(scope: Scope, collective: Collective, data: unknown, given: unknown): Handle<unknown> {
   const { rank, size } = scope.context;
   const { name: where, onlyRootReceives } = collective;

@@ -16,14 +16,15 @@ import type { Choice } from '../schedules/selection.js';
 import { messageOf } from '../wording.js';
 import { checkOpen, enter, optionNames, refuseAlgorithm } from './arguments.js';
 import { openArray } from './array.js';
-import { allToAll, gather, reduceScatter, scatter } from './blocks.js';
+import { allGather, allToAll, gather, reduceScatter, scatter } from './blocks.js';
 import { allReduceBucketed } from './bucketed.js';
 import { compose } from './compose.js';
 import { explain } from './explain.js';
 import { grow } from './grow.js';
-import { broadcastObject, gatherObject } from './objects.js';
+import { allReduceObject, allToAllObject, broadcastObject, gatherObject, scatterObject } from './objects.js';
+import { withReadInto } from './own-device.js';
 import { kindOf } from './placement.js';
-import { recv, recvObject, send, sendObject } from './point-to-point.js';
+import { probe, recv, recvObject, send, sendObject } from './point-to-point.js';
 import { sendRecv } from './send-recv.js';
 import { openService } from './service.js';
 import { shuffle } from './shuffle.js';
@@ -59,7 +60,7 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
   }
 
   allGather(data: unknown, options?: unknown): Result {
-    return gather(this.#scope, COLLECTIVES.allGather, data, options);
+    return allGather(this.#scope, data, options);
   }
 
   gather(data: unknown, options?: unknown): Result {
@@ -118,6 +119,10 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
     return sendRecv(this.#scope, data, out, options);
   }
 
+  probe(options?: unknown): Result {
+    return probe(this.#scope, options);
+  }
+
   broadcastObject(value: unknown, options?: unknown): Result {
     return broadcastObject(this.#scope, value, options);
   }
@@ -128,6 +133,18 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
 
   gatherObject(value: unknown, options?: unknown): Result {
     return gatherObject(this.#scope, COLLECTIVES.gather, value, options);
+  }
+
+  scatterObject(list: unknown, options?: unknown): Result {
+    return scatterObject(this.#scope, list, options);
+  }
+
+  allToAllObject(list: unknown, options?: unknown): Result {
+    return allToAllObject(this.#scope, list, options);
+  }
+
+  allReduceObject(value: unknown, merge: unknown, options?: unknown): Result {
+    return allReduceObject(this.#scope, value, merge, options);
   }
 
   sendObject(value: unknown, options?: unknown): Result {
@@ -188,7 +205,7 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   }
 
   get device(): Required<Device> {
-    return this.#context.session.device as Required<Device>;
+    return withReadInto(this.#context.session.device);
   }
 
   split(options: unknown): Result {

@@ -1,34 +1,79 @@
 /** Collectives of objects. A value is serialised at the call, so later changes to it do not travel. */
 import type { Collective } from '../backend/engine.js';
 import { COLLECTIVES } from '../calls/collectives.js';
+import type { Given } from '../checks.js';
+import { copyArray } from '../data/bytes.js';
 import { checkObjectSize, leastSizeOf } from '../data/object-size.js';
 import { invalid, TuttiError } from '../errors.js';
 import { deserialize } from '../objects/deserialize.js';
 import { serialize as toBytes } from '../objects/serialize.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
-import { messageOf } from '../wording.js';
+import { messageOf, show } from '../wording.js';
 import { enter, optionNames, rankOf, total } from './arguments.js';
-import { gather } from './blocks.js';
+import { allToAll, gather, scatter } from './blocks.js';
 import { submitComposed } from './compose.js';
 import { checkAnyLengths, gatherLengths } from './unknown-lengths.js';
 import { broadcast } from './whole.js';
 
+// eslint-disable-next-line @typescript-eslint/no-explicit-any -- a generator has one type for all that it is resumed with
+type Rounds<T> = Generator<unknown, T, any>;
+
 const PLAIN = optionNames();
 const ROOTED = optionNames('root');
+const LIST = 'the list of objects';
 
-export function serialize(where: string, value: unknown): Uint8Array {
+export function serialize(where: string, value: unknown, what = '`value`'): Uint8Array {
   let bytes: Uint8Array;
   try {
-    checkObjectSize(`${where}: \`value\``, leastSizeOf(value));
+    checkObjectSize(`${where}: ${what}`, leastSizeOf(value));
     bytes = toBytes(value);
   } catch (cause) {
     throw cause instanceof TuttiError
       ? cause
-      : invalid(`${where}: \`value\` cannot be cloned: ${messageOf(cause)}`, cause);
+      : invalid(`${where}: ${what} cannot be cloned: ${messageOf(cause)}`, cause);
   }
-  checkObjectSize(`${where}: \`value\``, bytes.length);
+  checkObjectSize(`${where}: ${what}`, bytes.length);
   return bytes;
+}
+
+/** A value for each rank, one after another, and their lengths. */
+function serializeEach({ context }: Scope, where: string, list: unknown): { bytes: Uint8Array; counts: number[] } {
+  if (!Array.isArray(list) || list.length !== context.size)
+    throw invalid(`${where}: \`list\` must have a value for each of the ${context.size} ranks, but is ${show(list)}.`);
+  let length = 0;
+  const parts = Array.from(list, (value, rank) => {
+    const part = serialize(where, value, `\`list[${rank}]\``);
+    checkObjectSize(`${where}: \`list\``, (length += part.length));
+    return part;
+  });
+  const bytes = new Uint8Array(length);
+  const counts = parts.map((part) => part.length);
+  cut(bytes, counts).forEach((place, rank) => copyArray(place, parts[rank]));
+  return { bytes, counts };
+}
+
+function cut(bytes: Uint8Array, counts: readonly number[]): Uint8Array[] {
+  let end = 0;
+  return counts.map((count) => bytes.subarray(end, (end += count)));
+}
+
+function* broadcastBytes(inner: Scope, own: Uint8Array | undefined, options: Given): Rounds<Uint8Array> {
+  const length = (yield broadcast(inner, own?.length ?? 0, { root: options.root })) as number;
+  checkObjectSize('the object', length);
+  return (yield broadcast(inner, own ?? new Uint8Array(length), options)) as Uint8Array;
+}
+
+function* gatherBytes(
+  inner: Scope,
+  collective: Collective,
+  own: Uint8Array,
+  options: Given,
+): Rounds<Uint8Array[] | undefined> {
+  const counts = yield* gatherLengths(inner, own.length);
+  checkObjectSize(LIST, total(counts));
+  const all = (yield gather(inner, collective, own, { ...options, counts })) as Uint8Array | undefined;
+  return all && cut(all, counts);
 }
 
 export function broadcastObject(scope: Scope, value: unknown, given: unknown): Handle<unknown> {
@@ -39,9 +84,7 @@ export function broadcastObject(scope: Scope, value: unknown, given: unknown): H
   checkAnyLengths(scope, name, COLLECTIVES.broadcast, options);
   const own = scope.context.rank === root ? serialize(name, value) : undefined;
   return submitComposed(scope, { name, signature: `root ${root}` }, options, function* (inner) {
-    const [length]: Float64Array = yield broadcast(inner, Float64Array.of(own?.length ?? 0), { root });
-    checkObjectSize('the object', length);
-    return deserialize(yield broadcast(inner, own ?? new Uint8Array(length), { root, algorithm }));
+    return deserialize(yield* broadcastBytes(inner, own, { root, algorithm }));
   });
 }
 
@@ -53,17 +96,63 @@ export function gatherObject(scope: Scope, collective: Collective, value: unknow
   const { algorithm } = options;
   checkAnyLengths(scope, name, collective, options);
   const own = serialize(name, value);
-  return submitComposed(
-    scope,
-    { name, signature: root === undefined ? '' : `root ${root}` },
-    options,
-    function* (inner) {
-      const counts = yield* gatherLengths(inner, own.length);
-      checkObjectSize('the list of objects', total(counts));
-      const all: Uint8Array | undefined = yield gather(inner, collective, own, { root, counts, algorithm });
-      if (all === undefined) return undefined;
-      let end = 0;
-      return counts.map((count) => deserialize((all as Uint8Array).subarray(end, (end += count))));
-    },
-  );
+  const signature = root === undefined ? '' : `root ${root}`;
+  return submitComposed(scope, { name, signature }, options, function* (inner) {
+    return (yield* gatherBytes(inner, collective, own, { root, algorithm }))?.map(deserialize);
+  });
+}
+
+export function scatterObject(scope: Scope, list: unknown, given: unknown): Handle<unknown> {
+  const name = 'scatterObject';
+  const { rank, size } = scope.context;
+  const options = enter(scope, name, given, ROOTED);
+  const root = rankOf(scope, name, 'root', options.root);
+  const { algorithm } = options;
+  checkAnyLengths(scope, name, COLLECTIVES.scatter, options);
+  const own = rank === root ? serializeEach(scope, name, list) : undefined;
+  return submitComposed(scope, { name, signature: `root ${root}` }, options, function* (inner) {
+    const lengths = own === undefined ? new Float64Array(size) : Float64Array.from(own.counts);
+    const counts: Float64Array = yield broadcast(inner, lengths, { root });
+    checkObjectSize('the object', counts[rank]);
+    return deserialize(
+      yield scatter(inner, own?.bytes, { root, out: new Uint8Array(counts[rank]), counts, algorithm }),
+    );
+  });
+}
+
+export function allToAllObject(scope: Scope, list: unknown, given: unknown): Handle<unknown> {
+  const name = 'allToAllObject';
+  const options = enter(scope, name, given, PLAIN);
+  const { algorithm } = options;
+  checkAnyLengths(scope, name, COLLECTIVES.allToAll, options);
+  const { bytes, counts: sendCounts } = serializeEach(scope, name, list);
+  return submitComposed(scope, { name, signature: '' }, options, function* (inner) {
+    const lengths: Float64Array = yield allToAll(inner, Float64Array.from(sendCounts), undefined);
+    const recvCounts = [...lengths];
+    checkObjectSize(LIST, total(recvCounts));
+    return cut(yield allToAll(inner, bytes, { sendCounts, recvCounts, algorithm }), recvCounts).map(deserialize);
+  });
+}
+
+/** One rank folds, so all get the same result even from a `merge` that reads a clock or its own rank. */
+export function allReduceObject(scope: Scope, value: unknown, merge: unknown, given: unknown): Handle<unknown> {
+  const name = 'allReduceObject';
+  const options = enter(scope, name, given, PLAIN);
+  if (typeof merge !== 'function')
+    throw invalid(`${name}: \`merge\` must be a function of two values, but is ${show(merge)}.`);
+  if (merge.constructor.name.startsWith('Async'))
+    throw invalid(`${name}: \`merge\` must return its result, and cannot be async.`);
+  checkAnyLengths(scope, name, COLLECTIVES.gather, options);
+  checkAnyLengths(scope, name, COLLECTIVES.broadcast, options);
+  const rest = { root: 0, algorithm: options.algorithm };
+  const own = serialize(name, value);
+  const fold = ([first, ...others]: Uint8Array[]): unknown =>
+    others.reduce(
+      (left, right) => (merge as (a: unknown, b: unknown) => unknown)(left, deserialize(right)),
+      deserialize(first),
+    );
+  return submitComposed(scope, { name, signature: '' }, options, function* (inner) {
+    const all = yield* gatherBytes(inner, COLLECTIVES.gather, own, rest);
+    return deserialize(yield* broadcastBytes(inner, all && serialize(name, fold(all), 'the result of `merge`'), rest));
+  });
 }

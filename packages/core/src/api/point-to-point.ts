@@ -9,7 +9,7 @@ import { stageRecv, stageSend } from '../device-calls/messages.js';
 import { MAX_TAG } from '../limits.js';
 import type { MessageScope } from '../messages/mailbox.js';
 import { ANY } from '../messages/match-queue.js';
-import { OBJECT, Recv, Send, type Received } from '../messages/operations.js';
+import { OBJECT, Probe, Recv, Send, type Received } from '../messages/operations.js';
 import type { RingCarrier } from '../messages/ring-carrier.js';
 import type { Handle } from '../runtime/handle.js';
 import { finishedHandle, hasSoundLimits, Immediate } from '../runtime/operation.js';
@@ -158,7 +158,22 @@ export function recvObject(scope: MessageScope, given: unknown): Handle<unknown>
   const where = 'recvObject';
   const options = enter(scope, where, given, RECV);
   refuseAlgorithm(where, options);
-  const from = options.from === 'any' ? ANY : rankOf(scope, where, 'from', options.from);
+  const from = senderOf(scope, where, options.from);
   const tag = options.tag === 'any' ? ANY : tagOf(where, 'tag', options.tag);
+  if (from === null)
+    return new Immediate(scope, where, { from, tag: Math.max(tag, 0), value: undefined }, options).start();
   return startRecv(scope, from, tag, undefined, undefined, options);
+}
+
+export function probe(scope: MessageScope, given: unknown): Handle<unknown> {
+  const where = 'probe';
+  const options = enter(scope, where, given, RECV);
+  refuseAlgorithm(where, options);
+  const from = senderOf(scope, where, options.from);
+  const tag = options.tag === 'any' ? ANY : tagOf(where, 'tag', options.tag);
+  if (from === null) return new Immediate(scope, where, { ...nothingWith(tag), dtype: undefined }, options).start();
+  const message = new Probe(scope, from, tag, options);
+  const handle = scope.context.mailbox.recv(message);
+  scope.adopt?.(message);
+  return handle;
 }

@@ -113,9 +113,15 @@ export interface Collectives {
     options: ReduceOptions<D> & { root: number; out?: Out },
   ): Handle<Written<NoInfer<Out>, T> | undefined>;
 
+  /** Gives every rank the root's number. The other ranks pass any number, or any bigint where the root does. */
+  broadcast(data: number, options: CallOptions<'f64'> & { root: number }): Handle<number>;
+  broadcast(data: bigint, options: CallOptions<'i64'> & { root: number }): Handle<bigint>;
   /** Copies the root's data over every other rank's. */
   broadcast<T extends Data>(data: T, options: CallOptions<DTypesFor<T>> & { root: number }): Handle<T>;
 
+  /** Gives every rank all ranks' numbers, in rank order. */
+  allGather(data: number, options?: CallOptions<'f64'> & { out?: Float64Array }): Handle<Float64Array>;
+  allGather(data: bigint, options?: CallOptions<'i64'> & { out?: BigInt64Array }): Handle<BigInt64Array>;
   /** Gives every rank all ranks' data, in rank order. */
   allGather<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
     data: T,
@@ -212,15 +218,34 @@ export interface Collectives {
     options: SendRecvOptions<DTypesFor<T> & DTypesFor<Out>>,
   ): Handle<{ from: number | null; tag: number; count: number }>;
 
+  /** Waits as `recv` does, and describes the message without receiving it. An object's `count` is in bytes. */
+  probe(options: RecvOptions<never>): Handle<{ from: number; tag: number; dtype: DType | 'object'; count: number }>;
+  /** From `null` it is done at once, with a `count` of 0 and no `dtype`. */
+  probe(
+    options: Omit<RecvOptions<never>, 'from'> & { from: number | 'any' | null },
+  ): Handle<{ from: number | null; tag: number; dtype: DType | 'object' | undefined; count: number }>;
+
   /** Gives every rank a structured clone of the root's value. */
   broadcastObject<T>(value: T | undefined, options: CallOptions & { root: number }): Handle<T>;
   /** Gives every rank a structured clone of every rank's value. */
   allGatherObject<T>(value: T, options?: CallOptions): Handle<T[]>;
   /** Gives the root a structured clone of every rank's value. */
   gatherObject<T>(value: T, options: CallOptions & { root: number }): Handle<T[] | undefined>;
-  /** Sends a structured clone of a value. */
-  sendObject(value: unknown, options: SendOptions): Handle<void>;
+  /** Gives rank r a structured clone of the root's `list[r]`. */
+  scatterObject<T>(list: readonly T[] | undefined, options: CallOptions & { root: number }): Handle<T>;
+  /** Gives rank r a structured clone of every rank's `list[r]`, in rank order. */
+  allToAllObject<T>(list: readonly T[], options?: CallOptions): Handle<T[]>;
+  /** Folds clones of all ranks' values in rank order, by rank 0's `merge`, and gives every rank a clone of the result. */
+  allReduceObject<T>(value: T, merge: (left: T, right: T) => T, options?: CallOptions): Handle<T>;
+  /** Sends a structured clone of a value. To `null` it sends nothing, and is done at once. */
+  sendObject(value: unknown, options: Omit<SendOptions, 'to'> & { to: number | null }): Handle<void>;
   /** Receives what `sendObject` sent. */
+  recvObject<T = unknown>(options: RecvOptions): Handle<{ from: number; tag: number; value: T }>;
+  /** From `null` it is done at once, with no `value`. */
+  recvObject<T = unknown>(
+    options: Omit<RecvOptions, 'from'> & { from: number | 'any' | null },
+  ): Handle<{ from: number | null; tag: number; value: T | undefined }>;
+  /** The first form again, as `ReturnType` and `Parameters` read the last. */
   recvObject<T = unknown>(options: RecvOptions): Handle<{ from: number; tag: number; value: T }>;
 
   /**

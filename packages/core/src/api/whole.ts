@@ -27,10 +27,7 @@ export function reduceOnAll(scope: Scope, collective: Collective, data: unknown,
     return submitReduction(scope, collective, data, 0, options, undefined);
   if (options.out !== undefined)
     throw invalid(`${collective.name}: \`out\` cannot go with a single number, which is returned.`);
-  if (typeof data === 'bigint' && BigInt.asIntN(64, data) !== data) {
-    throw invalid(`${collective.name}: \`data\` must fit i64, but is ${data}n. Use a BigUint64Array for u64.`);
-  }
-  const holder = holderOf(scope, data);
+  const holder = holderOf(scope, collective.name, data);
   if (typeof data === 'bigint' || options.dtype !== undefined || collective.from === 'below')
     return submitReduction(scope, collective, holder, 0, options, SCALAR);
   const op = opOf(scope, collective.name, options.op);
@@ -38,15 +35,20 @@ export function reduceOnAll(scope: Scope, collective: Collective, data: unknown,
 }
 
 /**
- * An array of one element that holds the number to reduce. A call that starts at once borrows the one in its seat,
+ * An array of one element that holds a call's number. A call that starts at once borrows the one in its seat,
  * which no other call uses before this one has ended.
  */
-function holderOf(scope: Scope, value: number | bigint): Float64Array | BigInt64Array {
+export function holderOf(scope: Scope, where: string, value: number | bigint): Float64Array | BigInt64Array {
   const path = openShortPath(scope);
-  if (typeof value === 'bigint') return (path?.bigint ?? new BigInt64Array(1)).fill(value);
+  if (typeof value === 'bigint') return (path?.bigint ?? new BigInt64Array(1)).fill(checkI64(where, value));
   const holder = path?.number ?? new Float64Array(1);
   holder[0] = value;
   return holder;
+}
+
+function checkI64(where: string, value: bigint): bigint {
+  if (BigInt.asIntN(64, value) === value) return value;
+  throw invalid(`${where}: \`data\` must fit i64, but is ${value}n. Use a BigUint64Array for u64.`);
 }
 
 export function reduce(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
@@ -93,6 +95,7 @@ function submitReduction(
 
 export function broadcast(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const where = 'broadcast';
+  if (typeof data === 'number' || typeof data === 'bigint') return broadcastNumber(scope, data, given);
   const options = placed(scope, where, enter(scope, where, given, ROOTED), data);
   const array = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', array, options.dtype);
@@ -112,6 +115,18 @@ export function broadcast(scope: Scope, data: unknown, given: unknown): Handle<u
     options,
     undefined,
   );
+}
+
+function broadcastNumber(scope: Scope, data: number | bigint, given: unknown): Handle<unknown> {
+  const where = 'broadcast';
+  const options = enter(scope, where, given, ROOTED);
+  const root = rankOf(scope, where, 'root', options.root);
+  const holder = holderOf(scope, where, data);
+  const type =
+    typeof data === 'number' && options.dtype === undefined ? F64 : typeOfArray(where, 'data', holder, options.dtype);
+  return scope.context.rank === root
+    ? start(scope, COLLECTIVES.broadcast, type, 1, undefined, root, holder, undefined, data, options, undefined)
+    : start(scope, COLLECTIVES.broadcast, type, 1, undefined, root, undefined, holder, undefined, options, SCALAR);
 }
 
 export function barrier(scope: Scope, given: unknown): Handle<unknown> {

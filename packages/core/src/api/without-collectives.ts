@@ -3,7 +3,7 @@ import { TuttiError } from '../errors.js';
 import type { Communicator } from './types.js';
 
 /** All other methods are collective, or would end the communicator for later calls. */
-const LOCAL = /^(alloc|free|send|recv|sendRecv|sendObject|recvObject|explain|stats|preMulSum)$/;
+const LOCAL = /^(alloc|free|send|recv|probe|sendRecv|sendObject|recvObject|explain|stats|preMulSum)$/;
 
 export function withoutCollectives(comm: Communicator): Communicator {
   return new Proxy(comm, {

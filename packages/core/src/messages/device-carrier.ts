@@ -16,6 +16,7 @@ import type { Region } from '../data/region.js';
 import type { Context } from '../runtime/context.js';
 import { SEGMENT_KEYS } from '../runtime/execution.js';
 import type { Control } from '../runtime/notes.js';
+import type { Carrier } from './carrier.js';
 import type { Mailbox, MessageScope } from './mailbox.js';
 import { byteLengthOf, describeContent, DEVICE_OFFER, Envelope, Recv, Send } from './operations.js';
 
@@ -73,6 +74,8 @@ export class DeviceCarrier {
   /** By sender and offer, the receives that wait for their turn. */
   private readonly accepted = new Map<string, () => void>();
   private readonly channels = new Map<number, Channel>();
+  /** For each offer that a probe or a receive has matched: the message that it stands for, or who waits to know. */
+  private readonly opened = new WeakMap<Envelope, Envelope | ((message: Envelope) => void)[]>();
   private lastOffer = 0;
 
   constructor(
@@ -89,6 +92,24 @@ export class DeviceCarrier {
     const fields = new DataView(send.data.buffer);
     [send.region.type.id, send.region.length, ++this.lastOffer].forEach((n, i) => fields.setFloat64(8 * i, n, true));
     this.offers.set(this.lastOffer, send);
+  }
+
+  /** Reads an offer, whose bytes are still with its sender if that had no credit. They move once, however many ask. */
+  open(offer: Envelope, carrier: Carrier, use: (message: Envelope) => void): void {
+    const known = this.opened.get(offer);
+    if (known !== undefined) return known instanceof Envelope ? use(known) : void known.push(use);
+    const waiting = [use];
+    const bytes = offer.bytes ?? new Uint8Array(OFFER_BYTES);
+    const done: Done = (error) => {
+      if (error) return this.context.fail(error);
+      const message = openOffer(offer, bytes);
+      this.opened.set(offer, message);
+      for (const one of waiting) one(message);
+    };
+    this.opened.set(offer, waiting);
+    if (offer.bytes === undefined) return carrier.fetch(offer, bytes, done);
+    carrier.repay(offer.from, OFFER_BYTES);
+    done();
   }
 
   /** Answers an offer. `done` is called once `recv` has its bytes, or has started its end of the transfer. */

@@ -16,10 +16,18 @@ import type { Scope } from '../runtime/operation.js';
 import type { Messages } from '../runtime/parts.js';
 import type { Carrier } from './carrier.js';
 import { DeadlockWatch } from './deadlock.js';
-import { DeviceCarrier, OFFER_BYTES, openOffer, type DeviceSend } from './device-carrier.js';
+import { DeviceCarrier, openOffer, type DeviceSend } from './device-carrier.js';
 import { ANY, MatchQueue } from './match-queue.js';
 import { NoteCarrier } from './note-carrier.js';
-import { byteLengthOf, describeContent, DEVICE_OFFER, type Envelope, type Recv, type Send } from './operations.js';
+import {
+  byteLengthOf,
+  describeContent,
+  DEVICE_OFFER,
+  Probe,
+  type Envelope,
+  type Recv,
+  type Send,
+} from './operations.js';
 import { ReceiveWatch } from './receive-watch.js';
 import { RingCarrier } from './ring-carrier.js';
 import { SendRecv } from './send-recv.js';
@@ -126,8 +134,11 @@ export class Mailbox implements Messages {
     if (recv.timeoutMs !== Infinity || trace !== undefined) recv.startedAt = platform.now();
     const envelope = this.envelopes.find(recv.from, recv.tag);
     if (envelope !== undefined) {
-      this.envelopes.remove(envelope);
-      this.match(recv, envelope);
+      if (recv instanceof Probe) this.report(recv, envelope);
+      else {
+        this.envelopes.remove(envelope);
+        this.match(recv, envelope);
+      }
       return recv.toHandle();
     }
     this.unmatched.add(recv);
@@ -155,10 +166,40 @@ export class Mailbox implements Messages {
   /** Matches a message that has arrived, or keeps it for later. Returns whether a receive has taken it. */
   arrive(envelope: Envelope): boolean {
     const recv = this.postedFor(envelope.from, envelope.tag);
+    if (recv instanceof Probe) return this.arriveAt(recv, envelope);
     if (recv !== undefined) this.match(recv, envelope);
     else if (this.closed && this.context.queue.head === undefined) this.decline(envelope);
     else this.envelopes.add(envelope);
     return recv !== undefined;
+  }
+
+  /** The message gets its place before any probe settles, as a composed call that resumes then may receive it at once. */
+  private arriveAt(first: Probe, envelope: Envelope): boolean {
+    const probes: Probe[] = [];
+    for (
+      let next: Recv | undefined = first;
+      next instanceof Probe;
+      next = this.postedFor(envelope.from, envelope.tag)
+    ) {
+      this.unmatched.remove(next);
+      next.matched = { from: envelope.from, at: Infinity };
+      probes.push(next);
+    }
+    const isTaken = this.arrive(envelope);
+    for (const probe of probes) this.report(probe, envelope);
+    return isTaken;
+  }
+
+  private report(probe: Probe, envelope: Envelope): void {
+    const { failure } = this.context;
+    if (failure !== undefined) return probe.fail(failure);
+    if (envelope.typeId !== DEVICE_OFFER) return probe.report(envelope);
+    probe.matched = { from: envelope.from, at: platform.now() };
+    this.arriving.add(probe);
+    this.device.open(envelope, this.carrier, (opened) => {
+      this.arriving.delete(probe);
+      probe.report(opened);
+    });
   }
 
   /** Completes a receive whose data has arrived. */
@@ -175,7 +216,8 @@ export class Mailbox implements Messages {
     this.unmatched.remove(recv);
     recv.matched = { from, at: bytes === undefined ? platform.now() : Infinity };
     this.arriving.add(recv);
-    if (typeId === DEVICE_OFFER) return this.matchOffer(recv, envelope);
+    if (typeId === DEVICE_OFFER)
+      return this.device.open(envelope, this.carrier, (opened) => this.match(recv, opened, true));
     if (!recv.fits(typeId, count)) return context.fail(this.mismatch(recv, envelope));
     try {
       const length = byteLengthOf(typeId, count);
@@ -201,15 +243,6 @@ export class Mailbox implements Messages {
     } catch (thrown) {
       context.failFrom(recv.describe(), thrown);
     }
-  }
-
-  private matchOffer(recv: Recv, envelope: Envelope): void {
-    const bytes = envelope.bytes ?? new Uint8Array(OFFER_BYTES);
-    const done: Done = (error) =>
-      error ? this.context.fail(error) : this.match(recv, openOffer(envelope, bytes), true);
-    if (envelope.bytes === undefined) return this.carrier.fetch(envelope, bytes, done);
-    this.carrier.repay(envelope.from, OFFER_BYTES);
-    done();
   }
 
   private mismatch(recv: Recv, { from, tag, typeId, count }: Envelope): TuttiError {

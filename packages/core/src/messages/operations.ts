@@ -101,8 +101,9 @@ export class Recv extends Operation implements Matchable {
     type: ElementType | undefined,
     readonly out: TypedArray | undefined,
     options: Given,
+    where = out === undefined ? 'recvObject' : 'recv',
   ) {
-    super(scope, out === undefined ? 'recvObject' : 'recv', options, Infinity);
+    super(scope, where, options, Infinity);
     this.typeId = type?.id ?? OBJECT;
     this.capacity = out?.length;
     this.waitsForever = options.timeoutMs === Infinity;
@@ -123,5 +124,21 @@ export class Recv extends Operation implements Matchable {
 
   override interrupt(): void {
     if (this.matched === undefined) this.scope.context.mailbox.cancel(this, new Failure(this.abortError()));
+  }
+}
+
+/** It waits as a receive does, in the same order, but leaves the message that it matches. */
+export class Probe extends Recv {
+  constructor(scope: MessageScope, from: number, tag: number, options: Given) {
+    super(scope, from, tag, undefined, undefined, options, 'probe');
+  }
+
+  override describe(): string {
+    return `probe(from ${describePeer(this.from)}, tag ${describePeer(this.tag)})`;
+  }
+
+  report({ from, tag, typeId, count }: Envelope): void {
+    this.result = { from, tag, dtype: typeId === OBJECT ? 'object' : DTYPES[typeId], count };
+    this.succeed();
   }
 }

@@ -48,6 +48,42 @@ is<Handle<number>>()(
     return 2 * once;
   }),
 );
+is<number>()(await comm.broadcast(3, { root: 0 }));
+is<bigint>()(await comm.broadcast(3n, { root: 0 }));
+is<Float64Array>()(await comm.allGather(3));
+is<BigInt64Array>()(await comm.allGather(3n));
+is<string>()(await comm.scatterObject(['a'], { root: 0 }));
+is<Date[]>()(await comm.allToAllObject([new Date()]));
+is<number>()(await comm.allReduceObject(0, (a, b) => a + b));
+is<string>()(await comm.allReduceObject('', (a, b) => a + b));
+is<number>()((await comm.probe({ from: 'any' })).from);
+is<number | null>()((await comm.probe({ from: comm.rank || null })).from);
+is<string>()((await comm.recvObject<string>({ from: 0 })).value);
+is<string | undefined>()((await comm.recvObject<string>({ from: null })).value);
+interface Rows {
+  readonly key: BigInt64Array;
+  name: readonly (string | null)[];
+}
+declare const rows: Rows;
+is<{ key: BigInt64Array; name: (string | null)[] }>()(await comm.shuffle(rows, ints));
+is<{ halves: BF16Bits; bytes: Uint8Array; word: string[] }>()(
+  await comm.shuffle({ halves, bytes: Buffer.alloc(1), word: ['a'] }, [0]),
+);
+is<Record<string, Float32Array | string[]>[string]>()(
+  (await comm.shuffle({} as Record<string, Float32Array | string[]>, ints)).any,
+);
+// @ts-expect-error numbers go in a typed array
+comm.shuffle({ amount: [1] }, [0]);
+// @ts-expect-error a missing string is null
+comm.shuffle({ name: ['a', undefined] }, [0, 0]);
+// @ts-expect-error a column is in host memory
+comm.shuffle({ onDevice }, [0]);
+// @ts-expect-error columns have names
+comm.shuffle(floats, [0]);
+// @ts-expect-error nor are they a list
+comm.shuffle([floats], [0]);
+// @ts-expect-error a merge gives what it takes
+comm.allReduceObject('a', (a: string, b: string) => a.length + b.length);
 const [ticket] = createThreadGroup(2);
 new Worker('job.js').postMessage(ticket, ticket.transfer);
 
