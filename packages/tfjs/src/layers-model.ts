@@ -16,10 +16,8 @@ export interface LayerWeight {
 
 interface Layer {
   readonly weights: readonly LayerWeight[];
-  /** Those of a model. */
-  readonly layers?: readonly Layer[];
   /** That of a wrapper. */
-  readonly layer?: Layer;
+  readonly layer?: unknown;
 }
 
 /** From a batch's inputs, targets and weights to its loss and metrics. */
@@ -57,8 +55,8 @@ export function trainerOf(model: Model): Trainer | undefined {
  */
 export function weightsOf(model: Model): LayerWeight[] {
   function walk(layer: Layer): LayerWeight[] {
-    const inner = layer.layers ?? layer.layer?.layers;
-    return inner?.flatMap(walk) ?? layer.weights.toSorted((a, b) => a.id - b.id);
+    const inner = [layer, layer.layer].find(isModel)?.layers as readonly Layer[] | undefined;
+    return [...(inner?.flatMap(walk) ?? []), ...layer.weights.toSorted((a, b) => a.id - b.id)];
   }
   return [...new Set(walk(model as unknown as Layer))];
 }

@@ -274,6 +274,18 @@ onEachBackend(() => {
     }),
   );
 
+  test('a dataset that throws on one rank fails every rank', () =>
+    onRanks(2, async (comm) => {
+      const dataset = tf.data.generator(function* () {
+        if (comm.rank === 1) throw new Error('no such file');
+        const [xs, ys] = examples([0, 1]);
+        yield { xs, ys };
+      });
+      await expect((await distributed(comm)).fitDataset(dataset, { epochs: 1 })).rejects.toThrow(
+        comm.rank === 0 ? /ERR_REMOTE[^]*no such file/ : /^(?!ERR_).*no such file/,
+      );
+    }));
+
   test("bad data on one rank, or calls that differ, are every rank's error", () =>
     onRanks(2, async (comm) => {
       const [model, [xs, ys]] = [await distributed(comm), examples([0, 1])];
@@ -375,4 +387,29 @@ onEachBackend(() => {
       await expect(METHODS.fit(model, [[0, 1]])).rejects.toThrow('already training');
       expect((await running).epoch).toEqual([0]);
     }));
+});
+
+// TensorFlow.js keeps the tensors of a gradient that was left unfinished, so this cannot be among the tests above.
+test('a loss that throws on one rank fails every rank, and leaks no more than it does alone', async () => {
+  const error = new Error('no such class');
+  const loss = () => {
+    throw error;
+  };
+  async function leakOf(run) {
+    const before = tf.memory().numTensors;
+    await run();
+    disposeOwned();
+    return tf.memory().numTensors - before;
+  }
+  const alone = await leakOf(() => expect(METHODS.fitDataset(modelOf(1, { loss }), [[0, 1]])).rejects.toBe(error));
+  const together = await leakOf(() =>
+    onRanks(2, async (comm) => {
+      const model = await distributed(comm, comm.rank === 1 ? { loss } : {});
+      await expect(METHODS.fitDataset(model, [[0, 1]])).rejects.toEqual(
+        comm.rank === 1 ? error : failure('ERR_REMOTE', 'no such class'),
+      );
+      expect(model.optimizer.iterations).toBe(0);
+    }),
+  );
+  expect(together).toBeLessThanOrEqual(alone);
 });

@@ -100,6 +100,29 @@ onEachBackend((backend) => {
     expect(weightsOf(copy)).toEqual(weightsOf(original));
   });
 
+  test('the weights of nested models, wrappers and recurrent layers are all copied, frozen or not', () => {
+    function make(seed, trainable) {
+      const inner = tf.sequential({ layers: [dense(2, seed, { inputShape: [2] }), dense(2, seed + 1)] });
+      const recurrent = tf.layers.gru({ units: 1, recurrentInitializer: 'randomNormal', returnSequences: true });
+      const last = tf.sequential({ layers: [dense(2, seed + 2, { inputShape: [3, 2] }), dense(2, seed + 3)] });
+      const layers = [
+        tf.layers.timeDistributed({ layer: inner, inputShape: [3, 2] }),
+        tf.layers.bidirectional({ layer: recurrent, mergeMode: 'concat' }),
+        last,
+      ];
+      const model = tf.sequential({ layers });
+      for (const layer of [inner.layers[0], layers[1], last.layers[0]]) layer.trainable = trainable;
+      // A wrapper does not dispose the weights of its layer.
+      model.weights.forEach(own);
+      return model;
+    }
+    const predict = (model) => tf.tidy(() => model.predict(tf.range(0, 6).reshape([1, 3, 2])).arraySync());
+    const [original, copy] = [make(1, true), make(9, false)];
+    const saved = saveState({ model: original });
+    restoreState({ model: copy }, saved);
+    expect([saved.weights.length, predict(copy)]).toEqual([14, predict(original)]);
+  });
+
   test('a restored model can be saved and loaded by TensorFlow.js, with its optimizer', async () => {
     const [original, copy] = [modelOf(1), modelOf(2)];
     await train(original, 2);
