@@ -1,3 +1,2 @@
-/** The two `.wasm` files, deflated and in base64, as the manifest's `embed` lists them. That takes a sixth of their size. */
-export const sharedKernels: string;
-export const unsharedKernels: string;
+/** The two `.wasm` files, in the order of the manifest's `embed`. They take turns in pieces, deflated and in base64. */
+export const kernels: { readonly deflated: string; readonly lengths: readonly number[]; readonly pieceBytes: number };

@@ -15,7 +15,7 @@ export type Embedded =
   | { packedScript: string }
   | { files: string[] }
   // For browsers, whose `DecompressionStream` does not always know Brotli.
-  | { deflatedFile: string };
+  | { deflatedFiles: string[] };
 
 interface Manifest {
   readonly exports: Record<string, { node: string | { default: string } }>;
@@ -49,11 +49,20 @@ async function scriptOf(input: string, treeshake: { moduleSideEffects: boolean }
   return compacted(unsqueezed(output[0].code));
 }
 
+/** Deflate looks only 32 KiB back. Files that are much alike therefore take turns, a piece at a time. */
+function deflateInTurns(files: Buffer[]): object {
+  const [lengths, pieceBytes] = [files.map(({ length }) => length), 4096];
+  const pieces: Buffer[] = [];
+  for (let at = 0; at < Math.max(...lengths); at += pieceBytes)
+    pieces.push(...files.map((file) => file.subarray(at, at + pieceBytes)));
+  return { deflated: deflateSync(Buffer.concat(pieces), { level: 9 }).toString('base64'), lengths, pieceBytes };
+}
+
 async function valueOf(what: Embedded): Promise<unknown> {
   if ('module' in what) return compacted(readFileSync(what.module, 'utf8'));
   if ('script' in what) return scriptOf(what.script, { moduleSideEffects: false });
   if ('packedScript' in what) return pack(await scriptOf(what.packedScript, { moduleSideEffects: true }));
-  if ('deflatedFile' in what) return deflateSync(readFileSync(what.deflatedFile), { level: 9 }).toString('base64');
+  if ('deflatedFiles' in what) return deflateInTurns(what.deflatedFiles.map((path) => readFileSync(path)));
   const files = what.files.map((path) => readFileSync(path));
   return { packed: pack(Buffer.concat(files)), lengths: files.map(({ length }) => length) };
 }
