@@ -62,13 +62,24 @@ EXPORT(checkLong) bool check_64(const uint64_t* indices, uint32_t count, double 
                         : check_long(indices, count, end, is_float, static_cast<uint32_t*>(keys));
 }
 
-EXPORT(countUp) void count_up(uint32_t first, uint32_t count, uint32_t* keys) {
-  for (const uint32_t* const end = keys + count; keys != end;) *keys++ = first++;
+EXPORT(countUp) void count_up(uint32_t first, uint32_t count, uint32_t stride, uint32_t* keys) {
+  for (const uint32_t* const end = keys + count; keys != end; first += stride) *keys++ = first;
 }
 
 EXPORT(findRepeats)
 uint32_t repeats(const uint32_t* keys, uint32_t count, uint16_t* cache, uint32_t* distinct, uint32_t* places) {
   return find_repeats(keys, count, cache, distinct, places);
+}
+
+EXPORT(fillBins)
+uint32_t bins(const uint32_t* keys, uint32_t count, const void* operands, uint32_t step, uint32_t shift,
+              uint32_t capacity, uint32_t* fills, uint32_t* bin_keys, void* bin_operands) {
+  const auto fill = [&]<class Bits>(Bits* to) {
+    return fill_bins(keys, count, static_cast<const Bits*>(operands), shift, capacity, fills, bin_keys, to);
+  };
+  return step == 0   ? fill(bin_operands)
+         : step == 4 ? fill(static_cast<uint32_t*>(bin_operands))
+                     : fill(static_cast<uint64_t*>(bin_operands));
 }
 
 EXPORT(locate)
@@ -77,6 +88,11 @@ void locate_any(const void* keys, uint32_t count, uint32_t divisor, uint32_t mul
   if (multiplier == 0)
     return locate(static_cast<const uint64_t*>(keys), count, LongDivisor{divisor}, is_cyclic, ranks, cells);
   locate(static_cast<const uint32_t*>(keys), count, ShortDivisor{divisor, multiplier, shift}, is_cyclic, ranks, cells);
+}
+
+EXPORT(locateInFew)
+void locate_few(const uint32_t* keys, uint32_t count, uint32_t block, const uint32_t* ranks, uint32_t* cells) {
+  locate_in_few(keys, count, block, ranks, cells);
 }
 
 EXPORT(countOwners)

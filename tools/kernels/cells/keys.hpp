@@ -58,6 +58,20 @@ TUTTI_INLINE uint32_t find_repeats(const uint32_t* keys, uint32_t count, uint16_
   return listed;
 }
 
+// Appends each key to bin `key >> shift`, with its operand unless `Bits` is void. It stops once a bin is full, and
+// returns how many keys it has taken. `fills` has each bin's length.
+template <class Bits>
+TUTTI_INLINE uint32_t fill_bins(const uint32_t* keys, uint32_t count, const Bits* operands, uint32_t shift,
+                                uint32_t capacity, uint32_t* fills, uint32_t* bin_keys, Bits* bin_operands) {
+  for (uint32_t i = 0; i != count; ++i) {
+    const uint32_t key = keys[i], bin = key >> shift, fill = fills[bin], place = bin * capacity + fill;
+    bin_keys[place] = key;
+    if constexpr (!__is_void(Bits)) bin_operands[place] = operands[i];
+    if ((fills[bin] = fill + 1) == capacity) return i + 1;
+  }
+  return count;
+}
+
 // Divides a key below 2^31 by a multiplication (Granlund and Montgomery, 1994).
 struct ShortDivisor {
   uint32_t divisor, multiplier, shift;
@@ -91,6 +105,24 @@ template <class Key, class Divisor>
 TUTTI_INLINE void locate(const Key* keys, uint32_t count, Divisor by, bool is_cyclic, const uint32_t* ranks,
                          uint32_t* cells) {
   each_owner(keys, count, by, is_cyclic, [&](uint32_t owner, uint32_t offset) { *cells++ = ranks[owner] + offset; });
+}
+
+// The same for up to four blocks, where comparing four keys with each block's start is faster than dividing them. It
+// takes the keys in fours, so up to three more than `count`.
+TUTTI_INLINE void locate_in_few(const uint32_t* keys, uint32_t count, uint32_t block, const uint32_t* ranks,
+                                uint32_t* cells) {
+  v128_t lasts[3], gaps[3];
+  TUTTI_UNROLL for (uint32_t i = 0; i < 3; ++i) {
+    lasts[i] = wasm_u32x4_splat(block > INT32_MAX / (i + 1) ? INT32_MAX : (i + 1) * block - 1);
+    gaps[i] = wasm_u32x4_splat(ranks[i + 1] - ranks[i] - block);
+  }
+  const v128_t first = wasm_u32x4_splat(ranks[0]);
+  for (uint32_t at = 0; at < count; at += 4) {
+    const v128_t four = wasm_v128_load(keys + at);
+    v128_t found = wasm_i32x4_add(four, first);
+    TUTTI_UNROLL for (int i = 0; i < 3; ++i) found = wasm_i32x4_add(found, wasm_i32x4_gt(four, lasts[i]) & gaps[i]);
+    wasm_v128_store(cells + at, found);
+  }
 }
 
 // The first half of a stable counting sort of under 2^16 keys. It counts each owner's keys in `ranks`, and a key's

@@ -18,6 +18,15 @@ TUTTI_INLINE T* cell_at(uint32_t table, uint32_t key) {
   return reinterpret_cast<T*>(table + key * sizeof(T));
 }
 
+// Atomics wait for their cache misses one or two at a time, and plain loads for dozens. WebAssembly has no prefetch, so
+// this reads the cells of the next few keys. It returns where it stopped.
+__attribute__((noinline)) inline const uint32_t* prefetch(uint32_t table, const uint32_t* keys, const uint32_t* end,
+                                                          uint32_t width) {
+  if (end - keys > 256) end = keys + 256;
+  for (; keys != end; ++keys) static_cast<void>(*reinterpret_cast<const volatile uint32_t*>(table + *keys * width));
+  return end;
+}
+
 // Returns the cell's previous bits.
 template <class Bits, class T, class Op>
 TUTTI_INLINE Bits update_atomically(Bits* cell, Bits operand) {
@@ -42,10 +51,13 @@ TUTTI_INLINE void update(uint32_t table, const uint32_t* keys, uint32_t count, c
                          Bits* previous, bool is_shared) {
   const uint32_t* const end = keys + count;
   if (sizeof(T) >= 4 && is_shared) {
-    for (; keys != end; ++keys, operands += step) {
-      const Bits held =
-          update_atomically<Bits, T, Op>(cell_at<Bits>(table, *keys), *reinterpret_cast<const Bits*>(operands));
-      if (previous) *previous++ = held;
+    while (keys != end) {
+      for (const uint32_t* const fetched = prefetch(table, keys, end, sizeof(T)); keys != fetched;
+           ++keys, operands += step) {
+        const Bits held =
+            update_atomically<Bits, T, Op>(cell_at<Bits>(table, *keys), *reinterpret_cast<const Bits*>(operands));
+        if (previous) *previous++ = held;
+      }
     }
     return;
   }

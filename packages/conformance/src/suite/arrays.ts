@@ -132,7 +132,7 @@ export const arrays: Scenarios = {
 
   async 'long batches from all ranks at once each count, from plain and allocated arrays'(comm) {
     const count = 300_007;
-    for (const [n, length] of [13, 40_009, 700_001, 700_001].entries()) {
+    for (const [n, length] of [40_009, 700_001, 2_200_003, 2_200_003].entries()) {
       const array = await comm.array('u32', length, { layout: LAYOUTS[n % 2] });
       const make = (): Uint32Array => (n % 3 === 0 ? new Uint32Array(count) : comm.alloc('u32', count));
       const [indices, values, out, wanted] = [make(), make(), make(), new Uint32Array(length)];

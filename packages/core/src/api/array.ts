@@ -194,10 +194,9 @@ class DistributedArray implements Record<keyof api.DistributedArray, unknown> {
     const isDirect = state.messages === undefined;
     const keys = typeof indices === 'number' ? undefined : checkIndices(where, state, indices, indexType);
     const hasLimits = options.signal !== undefined || options.timeoutMs !== undefined;
-    if (isDirect && keys && !hasLimits && batches.isOneTile(batch) && !anyClaimed() && isPlain(window, undefined)) {
-      batches.moveTile(batch, keys, 0, count);
+    const isShort = isDirect && !hasLimits && !anyClaimed() && isPlain(window, undefined);
+    if (isShort && keys !== undefined && count > 0 && batches.tryShort(batch, keys))
       return settledHandle(result, context.blocking);
-    }
     const reads = [indices, operands].filter((array) => typeof array === 'object');
     const access = new Access(context, where, options, () => `${type.name} x ${count}`, reads, out);
     access.result = result;

@@ -3,7 +3,8 @@
  * and a note costs by its length, so a batch is combined first where that pays:
  *
  * - One that is long beside its array works on a private copy of the whole array, and each cell then travels once.
- * - In any other, the repeats within a tile are merged, for as long as there are enough of them.
+ * - On a shared heap, long updates of a larger array are sorted roughly, in `bins.ts`.
+ * - Unless it is copied, the repeats within each tile are merged, for as long as there are enough of them.
  */
 import { checkUnchanged } from '../data/arrays.js';
 import { TYPES, type ElementType, type TypedArray } from '../data/dtypes.js';
@@ -13,6 +14,7 @@ import { checkOp } from '../ops/reduction.js';
 import type { Bits, CellType } from '../windows/cells.js';
 import type { Action } from '../windows/kernels.js';
 import { TILE } from '../windows/workspace.js';
+import { Bins, BINS_BYTES, LINE_BYTES } from './bins.js';
 import { keysOf, runOfKeys } from './indices.js';
 import type { Storage } from './storage.js';
 import type { Table, Way } from './way.js';
@@ -51,23 +53,30 @@ export class Batches {
     private readonly cells: CellType | undefined,
   ) {}
 
-  /** Whether `moveTile` alone is the best way to do a batch. */
-  isOneTile(batch: Batch): boolean {
-    return batch.count <= TILE && !this.gainsByCopy(batch);
+  /** On a shared heap, does a batch that is best done as one tile, whose keys the check has left. Returns whether it was one. */
+  tryShort(batch: Batch, keys: number): boolean {
+    const { count } = batch;
+    if (count > TILE || this.gainsByCopy(batch)) return false;
+    this.moveTile(batch, keys, this.operandsOf(batch, 0, count), 0, count);
+    return true;
   }
 
   *steps(batch: Batch): Steps {
-    const { count } = batch;
-    const copy = this.gainsByCopy(batch) ? this.storage.borrow() : undefined;
-    try {
-      if (copy !== undefined) return yield* this.throughCopy(batch, copy);
-      for (let from = 0; from < count; from += TILE) {
-        const length = Math.min(TILE, count - from);
-        this.moveTile(batch, this.keysOf(batch, from, length), from, length);
-        yield false;
+    const { layout, type } = this.table;
+    const isCopied = this.gainsByCopy(batch);
+    const bytes = isCopied ? layout.length * type.bytes : this.gainsByBins(batch) ? BINS_BYTES : 0;
+    const block = bytes === 0 ? undefined : this.storage.borrow(bytes);
+    if (block !== undefined) {
+      try {
+        return isCopied ? yield* this.throughCopy(batch, block) : this.throughBins(batch, block);
+      } finally {
+        this.storage.giveBack(block);
       }
-    } finally {
-      if (copy !== undefined) this.storage.giveBack(copy);
+    }
+    for (let from = 0; from < batch.count; from += TILE) {
+      const count = Math.min(TILE, batch.count - from);
+      this.moveTile(batch, this.keysOf(batch, from, count), this.operandsOf(batch, from, count), from, count);
+      yield false;
     }
   }
 
@@ -113,10 +122,33 @@ export class Batches {
     return count >= layout.length * (this.way.isDirect && out === undefined ? 0.5 : 2);
   }
 
-  moveTile(batch: Batch, keys: number, from: number, count: number): void {
+  /** It takes about two keys to each line of the array, in the batch and in the bins, to pay for filling them. */
+  private gainsByBins(batch: Batch): boolean {
+    const { layout, type } = this.table;
+    const bytes = layout.length * type.bytes;
+    if (!this.way.isDirect || batch.action === 'put' || batch.out !== undefined || bytes <= MOST_COPIED_BYTES)
+      return false;
+    return Math.min(batch.count, BINS_BYTES / (4 + this.stepOf(batch))) >= (2 * bytes) / LINE_BYTES;
+  }
+
+  private throughBins(batch: Batch, block: Uint8Array): void {
+    const step = this.stepOf(batch);
+    let operands = 0;
+    const bins = new Bins(this.table, this.way, block, step, (keys, own, count) =>
+      this.moveTile(batch, keys, step === 0 ? operands : own, 0, count),
+    );
+    for (let from = 0; from < batch.count; from += TILE) {
+      const count = Math.min(TILE, batch.count - from);
+      bins.add(this.keysOf(batch, from, count), (operands = this.operandsOf(batch, from, count)), count);
+    }
+    bins.emptyAll();
+  }
+
+  /** On a shared heap, it leaves the scratch's `keys` and `operands` as they are. */
+  private moveTile(batch: Batch, keys: number, operands: number, from: number, count: number): void {
     const { action, out } = batch;
     const { space, kernels, type } = this.table;
-    const [operands, step] = [this.operandsOf(batch, from, count), this.stepOf(batch)];
+    const step = this.stepOf(batch);
     const distinct = this.findRepeats(batch, keys, count);
     if (distinct === undefined) return this.way.move(action, keys, count, operands, step, out, from);
     const { long: merged, places, offsets, results } = space;

@@ -44,7 +44,7 @@ export function checkIndices(where: string, table: Table, indices: TypedArray, t
 /** The keys of a run of indices. */
 export function runOfKeys({ space, layout }: Table, first: number, count: number): number {
   const { kernels, keys, long } = space;
-  if (!layout.isLong) return (kernels.countUp(first, count, keys.at), keys.at);
+  if (!layout.isLong) return (kernels.countUp(first, count, 1, keys.at), keys.at);
   const indices = long.as(TYPES.f64) as Float64Array;
   for (let i = 0; i < count; i++) indices[i] = first + i;
   kernels.checkLong(long.at, count, layout.length, true, long.at);

@@ -11,9 +11,9 @@ const MOST_PAGES = 65_535;
 export interface Storage {
   readonly exposure: Memory;
   readonly space: Workspace;
-  /** Room for a copy of the whole array, if there is any. One batch at a time may have it. */
-  borrow(): Uint8Array | undefined;
-  giveBack(copy: Uint8Array): void;
+  /** Room for a copy of the whole array, or for bins, if there is any. One batch at a time may have it. */
+  borrow(bytes: number): Uint8Array | undefined;
+  giveBack(block: Uint8Array): void;
 }
 
 function unlessFull<T>(take: () => T): T | undefined {
@@ -30,15 +30,10 @@ const unexposed = (local: Uint8Array, free: () => void): Memory => ({
   local,
   open: () => [],
   cancel(): void {},
-  close: (quiet) => (quiet ? free() : undefined),
+  close: free,
 });
 
-function inHeap(
-  { link, route, sharedEngine }: Context,
-  heap: WasmHeap,
-  bytes: number,
-  copyBytes: number,
-): Storage | undefined {
+function inHeap({ link, route, sharedEngine }: Context, heap: WasmHeap, bytes: number): Storage | undefined {
   const space = workspaceIn(heap);
   let exposure: Memory | undefined;
   if (sharedEngine !== undefined) {
@@ -51,8 +46,8 @@ function inHeap(
     exposure && {
       exposure,
       space,
-      borrow: () => unlessFull(() => heap.borrow(copyBytes)),
-      giveBack: (copy) => heap.giveBack(copy),
+      borrow: (length) => unlessFull(() => heap.borrow(length)),
+      giveBack: (block) => heap.giveBack(block),
     }
   );
 }
@@ -72,13 +67,13 @@ function apart(bytes: number, copyBytes: number): Storage {
   return {
     exposure: unexposed(new Uint8Array(memory.buffer, start, bytes), () => {}),
     space: new Workspace(memory, 0),
-    borrow: () => new Uint8Array(memory.buffer, SCRATCH_BYTES, copyBytes),
+    borrow: (length) => (length > copyBytes ? undefined : new Uint8Array(memory.buffer, SCRATCH_BYTES, length)),
     giveBack(): void {},
   };
 }
 
-/** `copyBytes` is what `borrow` will be asked for. Throws `ERR_OUT_OF_MEMORY`. */
+/** `copyBytes` is the length of a copy of the whole array, if one may be made. Throws `ERR_OUT_OF_MEMORY`. */
 export function store(context: Context, bytes: number, copyBytes: number): Storage {
   const heap = heapOf(context.link);
-  return (heap && inHeap(context, heap, bytes, copyBytes)) ?? apart(bytes, copyBytes);
+  return (heap && inHeap(context, heap, bytes)) ?? apart(bytes, copyBytes);
 }

@@ -6,6 +6,7 @@ import type { Layout } from './layout.js';
 
 /** What every step of a batch needs of its array. */
 export interface Table {
+  readonly context: { readonly rank: number };
   readonly type: ElementType;
   readonly layout: Layout;
   readonly space: Workspace;
@@ -45,9 +46,11 @@ export class DirectWay implements Way {
 
   move(action: Action, keys: number, count: number, operands: number, step: number, out?: TypedArray, from = 0): void {
     const { space, layout, kernels, type } = this.table;
-    const { divisor, multiplier, shift, isCyclic, size } = layout;
+    const { divisor, multiplier, shift, isCyclic, isLong, size } = layout;
     space.ranks.set(this.starts);
-    space.kernels.locate(keys, count, divisor, multiplier, shift, isCyclic, space.ranksAt, space.offsets.at);
+    if (size <= 4 && !isCyclic && !isLong)
+      space.kernels.locateInFew(keys, count, divisor, space.ranksAt, space.offsets.at);
+    else space.kernels.locate(keys, count, divisor, multiplier, shift, isCyclic, space.ranksAt, space.offsets.at);
     const previous = out === undefined ? 0 : space.results.placeFor(out, from, count);
     kernels[action](0, space.offsets.at, count, operands, step, previous, action !== 'put' && size > 1);
     if (out !== undefined) space.results.deliver(out, type, from, count);

@@ -33,7 +33,7 @@ export function accumulateShared(
   const space = workspaceIn(heap);
   const kernel = cellKernels(space.kernels, type)[update];
   const values = viewAs(type, operands);
-  space.kernels.countUp(0, Math.min(TILE, values.length), space.keys.at);
+  space.kernels.countUp(0, Math.min(TILE, values.length), 1, space.keys.at);
   for (let from = 0; from < values.length; from += TILE) {
     const count = Math.min(TILE, values.length - from);
     const at = space.operands.copyIn(values, from, count);

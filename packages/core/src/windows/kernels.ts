@@ -36,9 +36,21 @@ type ListChanged = (table: number, first: number, count: number, blank: number, 
 export interface Kernels {
   checkWords(indices: number, count: number, limit: number, keys: number): number;
   checkLong(indices: number, count: number, limit: number, isFloat: boolean, keys: number): number;
-  countUp(first: number, count: number, keys: number): void;
+  countUp(first: number, count: number, stride: number, keys: number): void;
   findRepeats(keys: number, count: number, cache: number, distinct: number, places: number): number;
+  fillBins(
+    keys: number,
+    count: number,
+    operands: number,
+    step: number,
+    shift: number,
+    capacity: number,
+    fills: number,
+    binKeys: number,
+    binOperands: number,
+  ): number;
   readonly locate: Divide<[cells: number]>;
+  locateInFew(keys: number, count: number, block: number, ranks: number, cells: number): void;
   readonly countOwners: Divide<[offsets: number, places: number]>;
   sortByOwner(offsets: number, count: number, ranks: number, places: number, sorted: number): void;
   readonly listChanged32: ListChanged;
