@@ -33,6 +33,7 @@ const JOBS = {
     });
     for (const bad of [Int32Array.of(-1), Float64Array.of(length)])
       await rejects((async () => array.get(bad))(), 'ERR_INVALID_ARGUMENT', 'indices[0]');
+    await array.close();
   },
 
   /** On a shared heap these go through bins, some of which fill. */
@@ -56,6 +57,7 @@ const JOBS = {
       (await lasts.read(0, length)).every((last, i) => last === wantedLasts[i]),
       'the last swap stays',
     );
+    await Promise.all([sums.close(), lasts.close()]);
   },
 
   /** With a heap of 32 MiB, one rank's part fits and the others' do not. */
