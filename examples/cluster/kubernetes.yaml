@@ -1,7 +1,11 @@
 # kubectl create secret generic tutti --from-literal=token="$(openssl rand -hex 32)"
 # kubectl apply -f examples/cluster/kubernetes.yaml
 #
-# A headless Service gives pod 0 the name train-0.train, where the ranks meet.
+# To see a pod replaced while the others live on, delete one, even pod 0:
+#   kubectl delete pod -l job-name=train,batch.kubernetes.io/job-completion-index=0
+# The Job starts another with the same index. It joins the survivors, gets their last commit, and the training goes on.
+#
+# A headless Service gives pod N the name train-N.train.
 apiVersion: v1
 kind: Service
 metadata:
@@ -17,11 +21,11 @@ kind: Job
 metadata:
   name: train
 spec:
-  # Indexed mode sets JOB_COMPLETION_INDEX, which is the rank.
+  # Indexed mode sets JOB_COMPLETION_INDEX, which is the rank at the start.
   completionMode: Indexed
-  completions: 4
-  parallelism: 4
-  backoffLimit: 0
+  completions: 3
+  parallelism: 3
+  backoffLimit: 6 # how many failed pods are replaced
   template:
     spec:
       subdomain: train
@@ -29,12 +33,13 @@ spec:
       containers:
         - name: rank
           image: your-image # Node, and a built checkout as the working directory
-          command: [node, examples/dist/mnist/train.js]
+          command: [node, examples/dist/mnist/train.js] # a program that calls elastic()
           env:
             - name: TUTTI_WORLD_SIZE
-              value: '4'
+              value: '3'
+            # The job starts at the first address. A replacement tries each, so it finds the job when pod 0 is the one that was lost.
             - name: TUTTI_RENDEZVOUS
-              value: tcp://train-0.train:29500
+              value: train-0.train:29500,train-1.train:29500,train-2.train:29500
             - name: TUTTI_JOIN_TIMEOUT_MS
               value: '600000' # pods may wait for a node or an image
             - name: TUTTI_TOKEN

@@ -112,6 +112,8 @@ export class Grow extends Operation implements Caller {
       this.outcome.attachments.add({ fail() {}, close: () => close(inner) });
     } else {
       this.outcome = createGrown(enlarged.session, origin.rank, enlarged.places, origin.size);
+      // A newcomer hears it from every member, as its own may be the one that is cut off.
+      this.outcome.notes.tell([...enlarged.places.keys()].slice(origin.size), { type: 'admitted' });
       enlarged.announce(true);
       void close(inner);
     }

@@ -27,7 +27,7 @@ export interface ElasticOptions<State> extends Omit<InitOptions, 'elastic'> {
 type Body<Result> = (comm: Communicator, commit: () => Promise<void>) => Result | Promise<Result>;
 
 const KNOWN = new Set([...INIT_OPTIONS, 'save', 'restore', 'minRanks'].filter((name) => name !== 'elastic'));
-/** A timeout that loses no rank is the program's own. After this many with no commit between, it is taken for a bug. */
+/** After this many timeouts that lose no rank, with no commit between, trying again is taken to be of no use. */
 const MOST_IDLE_LOSSES = 3;
 
 /** A library may have wrapped the error. */
@@ -64,6 +64,7 @@ class Run<Result> {
   ) {}
 
   async run(): Promise<Result> {
+    const { body } = this;
     const isNewcomer = this.comm.parentRanks !== undefined;
     let next: 'run' | 'share' | 'grow' | TuttiError = isNewcomer
       ? 'share'
@@ -77,7 +78,7 @@ class Run<Result> {
         if (next instanceof TuttiError && (await this.shrink(next))) return this.outcome!.result;
         if (next !== 'run' && next !== 'share') await this.grow();
         if (next !== 'run') await this.share();
-        this.outcome = { result: await this.body(this.comm, this.commits.committer(this.comm)) };
+        this.outcome = { result: await body(this.comm, this.commits.committer(this.comm)) };
         await this.comm.barrier({ label: 'the end of the body of elastic' });
         return this.outcome.result;
       } catch (thrown) {
@@ -111,13 +112,12 @@ class Run<Result> {
     const { size } = this.comm;
     this.comm = await this.comm.shrink();
     quieten(contextOf(this.comm));
-    const own = Float64Array.of(Number(this.outcome === undefined), this.commits.number);
-    const [isUnfinished, commit] = await this.comm.allReduce(own, { op: 'max' });
-    if (isUnfinished === 0) return true;
-    this.outcome = undefined;
-    this.idleLosses = this.comm.size < size ? 0 : commit === this.lossAtCommit ? this.idleLosses + 1 : 1;
-    this.lossAtCommit = commit;
+    const { number } = this.commits;
+    this.idleLosses = this.comm.size < size ? 0 : number === this.lossAtCommit ? this.idleLosses + 1 : 1;
+    this.lossAtCommit = number;
     if (this.idleLosses >= MOST_IDLE_LOSSES) throw loss;
+    if ((await this.comm.allReduce(Number(this.outcome === undefined))) === 0) return true;
+    this.outcome = undefined;
     return false;
   }
 

@@ -1,13 +1,12 @@
-// `shrink` on real communicators, over a simulated network and clock. TUTTI_TEST_SCHEDULES sets the seeds of each kind.
+// `shrink` and `grow` on real communicators, over a simulated network and clock. TUTTI_TEST_SCHEDULES sets the seeds of each kind.
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { node } from '../../../../tools/conformance/harness/processes.js';
 
 const COUNT = Number(process.env.TUTTI_TEST_SCHEDULES ?? 600);
 
-async function play(kind) {
-  const { records, stderr } = await node([fileURLToPath(new URL('./schedules.js', import.meta.url)), kind, 0, COUNT])
-    .done;
+async function play(kind, file = './schedules.js', count = COUNT) {
+  const { records, stderr } = await node([fileURLToPath(new URL(file, import.meta.url)), kind, 0, count]).done;
   expect(stderr).toBe('');
   return records[0];
 }
@@ -31,3 +30,21 @@ test(
     expect(Math.min(seen.smaller, seen.refused)).toBeGreaterThan(COUNT / 4);
   },
 );
+
+const JOINS = COUNT / 6;
+
+test.each([
+  ['newcomers that end or stall before they are in fail no member', 'newcomers', 'admitted', 'lost'],
+  ['through faults in a minority while newcomers join, every healthy member finishes', 'minority', 'admitted', 'lost'],
+  ['a member that is cut off with the newcomers as it admits them makes no second world', 'split', 'refused', 'lost'],
+  [
+    'through any faults while newcomers join, there are never two worlds and no rank hangs',
+    'chaos',
+    'admitted',
+    'lost',
+  ],
+])('%s', { timeout: 120 * COUNT }, async (_, kind, ...expected) => {
+  const { problems, seen } = await play(kind, './joins.js', JOINS);
+  expect(problems).toEqual([]);
+  expect(Math.min(...expected.map((name) => seen[name]))).toBeGreaterThan(JOINS / 4);
+});

@@ -1,4 +1,5 @@
 // A test double of time and of the network, under real communicators. It takes over this thread's clock and timers.
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { platform } from '../../dist/node/platform.js';
 import { driver } from '../../dist/runtime/driver.js';
 
@@ -9,22 +10,34 @@ const NO_CAPABILITIES = { blocking: false, backgroundProgress: false, passiveTar
 let active;
 const activate = (simulator) => (active = simulator);
 let clock = 0;
+const running = new AsyncLocalStorage();
+
+/** Enough for the sums and maxima of `grow` and `elastic`. */
+function fold({ dtype, op }, sources, targets) {
+  const Class = { i32: Int32Array, f64: Float64Array }[dtype];
+  const combine = { sum: (a, b) => a + b, max: Math.max }[op];
+  const arrays = sources.map((bytes) => new Class(Uint8Array.from(bytes).buffer));
+  const total = arrays.reduce((left, right) => left.map((one, i) => combine(one, right[i])));
+  for (const target of targets) target.set(new Uint8Array(total.buffer));
+}
 
 platform.now = () => clock;
 platform.warn = () => {};
 // Core shares these among the ranks of a thread, so they run whatever has become of the rank that asked.
 platform.defer = platform.afterMicrotasks = (run) => {
   const rank = active.current;
-  active.schedule(clock, undefined, () => ((active.current = rank), run()));
+  active.schedule(clock, undefined, () => running.run(rank, run));
 };
 globalThis.setTimeout = (run, ms = 0) => active.schedule(clock + Math.max(ms, 1), active.current, run);
 globalThis.clearTimeout = (event) => event && (event.run = undefined);
 
 export class Simulator {
-  /** The rank whose code is running. */
-  current = undefined;
+  /** Called with the sender and the type of each message, before it is sent. */
+  onMessage = undefined;
+  /** Called with each rank that dies, while it can still send. */
+  onDeath = undefined;
   #events = [];
-  #linkEvents = [];
+  #links = new Map();
   /** By sender and receiver, when the last note arrives. */
   #lastArrival = new Map();
   #dead = new Set();
@@ -40,25 +53,57 @@ export class Simulator {
     activate(this);
   }
 
+  /** The rank whose code is running. */
+  get current() {
+    return running.getStore();
+  }
+
   get now() {
     return clock - this.#start;
   }
 
+  /** A grown world's `network` is the list of its ranks, as the simulator numbers them, and the name of its link. */
   backend = {
     name: 'simulated',
+    canGrow: true,
     probe: async () => ({}),
-    open: async ({ rank }, events) => {
-      this.#linkEvents[rank] = events;
+    open: async ({ rank, size, network }, events) => {
+      const { ranks, run } = network ?? { ranks: [...Array(size).keys()], run: 'first' };
+      if (!this.#links.has(run)) this.#links.set(run, { ranks, events: [], closed: new Set(), transfers: new Map() });
+      const link = this.#links.get(run);
+      link.events[rank] = events;
+      const send = (to, deliver) =>
+        link.closed.has(rank) || this.send(ranks[rank], ranks[to], () => link.closed.has(to) || deliver());
+      /** Pairs the n-th send of a key with its n-th receive. */
+      const match = (key, side, half) => {
+        const queue = link.transfers.get(key) ?? link.transfers.set(key, [[], []]).get(key);
+        queue[side].push(half);
+        if (queue[1 - side].length === 0) return;
+        const [bytes, { into, done }] = queue.map((halves) => halves.shift());
+        into.set(bytes);
+        done();
+      };
       return {
         capabilities: NO_CAPABILITIES,
-        memory: { borrow: (bytes) => new Uint8Array(bytes), giveBack() {} },
+        memory: { borrow: (bytes) => new Uint8Array(bytes), giveBack() {}, fold },
         post: (to, context, head, body, done) => {
           const bytes = Buffer.concat([head, body]);
-          this.#send(rank, to, () => this.#linkEvents[to].note(rank, context, bytes));
+          this.onMessage?.(ranks[rank], head[0] === 0 ? JSON.parse(Buffer.from(body)).type : 'data');
+          send(to, () => link.events[to].note(rank, context, bytes));
           done?.();
         },
-        cancel() {},
-        close: async () => this.#depart(rank, 'left'),
+        send({ members, contexts }, to, key, _, bytes, done) {
+          const copy = bytes.slice();
+          send(members[to], () => match(`${members[to]} ${contexts[to]} ${rank} ${key}`, 0, copy));
+          done();
+        },
+        recv: ({ members, contexts, rank: own }, from, key, _, into, done) =>
+          match(`${rank} ${contexts[own]} ${members[from]} ${key}`, 1, { into, done }),
+        cancel({ contexts, rank: own }) {
+          for (const key of link.transfers.keys())
+            if (key.startsWith(`${rank} ${contexts[own]} `)) link.transfers.delete(key);
+        },
+        close: async () => this.#leave(link, rank, 'left'),
       };
     },
   };
@@ -77,24 +122,37 @@ export class Simulator {
     this.#cuts.push({ isCut, from, until });
     for (let a = 0; a < this.size && noticedAt !== undefined; a++) {
       for (let b = 0; b < this.size; b++) {
-        if (a !== b && isCut(a, b))
-          this.at(noticedAt, b, () => this.#linkEvents[b].gone(a, { how: 'silent', why: 'is cut off' }));
+        if (a !== b && isCut(a, b)) this.at(noticedAt, b, () => this.#giveUpOn(a, b));
       }
+    }
+  }
+
+  #giveUpOn(other, own) {
+    for (const { ranks, events, closed } of this.#links.values()) {
+      const [a, b] = [ranks.indexOf(other), ranks.indexOf(own)];
+      if (a >= 0 && !closed.has(b)) events[b]?.gone(a, { how: 'silent', why: 'is cut off' });
     }
   }
 
   /** It dies once it has sent `notes` more, or soon anyway, so that a broadcast of its own may reach only some. */
   kill(rank, ms, notes) {
     this.at(ms, undefined, () => (this.#lastNotes[rank] = notes));
-    this.at(ms + 20, undefined, () => this.#depart(rank, 'exited'));
+    this.at(ms + 20, undefined, () => this.#die(rank));
   }
 
-  #depart(rank, how) {
+  #leave({ ranks, events, closed }, rank, how) {
+    if (rank < 0 || closed.has(rank)) return;
+    closed.add(rank);
+    ranks.forEach((to, i) =>
+      this.send(ranks[rank], to, () => closed.has(i) || events[i]?.gone(rank, { how, why: 'has ended' })),
+    );
+  }
+
+  #die(rank) {
     if (this.#dead.has(rank)) return;
     this.#lastNotes[rank] = undefined;
-    for (let to = 0; to < this.size; to++) {
-      if (to !== rank) this.#send(rank, to, () => this.#linkEvents[to].gone(rank, { how, why: 'has ended' }));
-    }
+    for (const link of this.#links.values()) this.#leave(link, link.ranks.indexOf(rank), 'exited');
+    this.onDeath?.(rank);
     this.#dead.add(rank);
   }
 
@@ -102,8 +160,8 @@ export class Simulator {
     return this.#dead.has(rank);
   }
 
-  #send(from, to, deliver) {
-    if (this.#lastNotes[from] !== undefined && this.#lastNotes[from]-- === 0) this.#depart(from, 'exited');
+  send(from, to, deliver) {
+    if (this.#lastNotes[from] !== undefined && this.#lastNotes[from]-- === 0) this.#die(from);
     if (this.#dead.has(from)) return;
     const key = from * this.size + to;
     let ms = Math.max(this.now + this.delayOf(from, to), this.#lastArrival.get(key) ?? 0);
@@ -138,9 +196,9 @@ export class Simulator {
         this.schedule(this.#start + hang.until + 1e-6, rank, () => event.run?.());
         continue;
       }
-      this.current = rank;
-      run();
-      for (let i = 0; i < 8; i++) await undefined;
+      running.run(rank, run);
+      // A tick comes once no microtask is left.
+      await new Promise(process.nextTick);
     }
     // Those of dead and hung ranks would otherwise be polled for ever.
     driver.sessions.clear();

@@ -56,7 +56,9 @@ export class Attempt {
     }
     try {
       this.startTimer();
-      const link = await openNewLink(lineage, site, invitation, among.rank, this.exchange, stop.signal);
+      const link = await openNewLink(lineage, site, invitation, among.rank, this.exchange, stop.signal, () =>
+        this.exchange(0),
+      );
       return { ...link, announce: (isAdmitted) => this.announce(isAdmitted) };
     } catch (thrown) {
       await this.giveUp(startError(among.rank, thrown)).finally(() => this.dismissGuests());

@@ -16,8 +16,8 @@ export interface NewLink {
 }
 
 /**
- * `stop` gives up waiting for the backend. It has no effect on the last exchange, so that every rank which gets through
- * that one has the link.
+ * `stop` gives up waiting for the backend. `confirm` is the members' last exchange, in which each newcomer says that it has
+ * the link. Every member that gets through that one has it too.
  */
 export async function openNewLink(
   lineage: Lineage,
@@ -26,6 +26,7 @@ export async function openNewLink(
   rank: number,
   plain: Bootstrap['exchange'],
   stop: AbortSignal,
+  confirm?: () => Promise<unknown>,
 ): Promise<NewLink> {
   const { backend, settings, localRank } = lineage;
   const cards = seats.map(({ card }) => card);
@@ -45,6 +46,7 @@ export async function openNewLink(
     const link = await untilAborted(stop, opening);
     session.start(link);
     const reserved = await plain(link.engines?.reserve() ?? 0);
+    await confirm?.();
     reach.finish(true);
     return { session, places: reserved.map((seat) => ({ context: 0, seat })) };
   } catch (thrown) {

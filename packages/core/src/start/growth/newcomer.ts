@@ -4,6 +4,7 @@ import type { Backend } from '../../backend/link.js';
 import { fromRecord, toRecord, TuttiError } from '../../errors.js';
 import type { FullContext } from '../../membership/create.js';
 import { createGrown } from '../../membership/grow.js';
+import { close } from '../../runtime/close.js';
 import { Trace } from '../../runtime/trace.js';
 import { messageOf } from '../../wording.js';
 import { startError } from '../opening.js';
@@ -117,13 +118,17 @@ export class Newcomer {
       if (thrown === error && FINAL.includes(error.code)) throw error;
       return undefined;
     });
-    const last = await verdict;
-    if (link !== undefined && last?.type === 'admitted') {
-      const context = createGrown(link.session, rank, link.places, invitation.founders);
+    const context = link && createGrown(link.session, rank, link.places, invitation.founders);
+    const told = new Promise<ToNewcomer>((resolve) => context?.notes.onControl('admitted', (_, note) => resolve(note)));
+    if (context !== undefined) line.send({ type: 'value', value: 0 });
+    const last = await Promise.race([verdict, told]);
+    if (context !== undefined && last?.type === 'admitted') {
       await lineage.openDoor(site);
       return context;
     }
-    await link?.session.link.close(0).finally(() => link.session.facts.release());
+    // To any member that has grown, this rank has then exited. It has no vote to take elsewhere.
+    context?.peers.lose([rank], 'gave up joining');
+    if (context !== undefined) await close(context);
     if (last?.type !== 'again' || last.error === undefined) return undefined;
     if (++this.failures === MOST_FAILURES) throw fromRecord({ ...last.error, ranks: [] });
     line.close();

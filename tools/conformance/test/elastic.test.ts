@@ -1,0 +1,179 @@
+// `elastic` and `tutti run --max-restarts`, on real threads and processes.
+import { readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { onDouble } from '../../../packages/native-cuda/test/double/environment.js';
+import { hosts } from '../harness/namespaces.js';
+import { CUDA_DOUBLE, requires, testWith, UCX } from '../harness/needs.js';
+import { jobPath, node, scratchFolder, script, start, tutti } from '../harness/processes.js';
+import { undisturbed } from '../jobs/healing-reference.js';
+import { LAUNCHED } from '../transports.js';
+
+const STEPS = 30;
+const ON_CPU = { TUTTI_BACKEND: 'wasm-cpu' };
+const heal = (flags, minRanks, kills, env = ON_CPU) =>
+  tutti(['run', '-n', 3, ...flags, jobPath('healing'), STEPS, minRanks, scratchFolder(), ...kills], env).done;
+const resultsOf = (records) => records.filter(({ weights }) => weights);
+const RESTART = /^tutti run: rank \d .* A new rank takes its place \(restart \d of \d\)\.\n/gm;
+
+async function expectSameBits(mode, env) {
+  const { status, records, stderr } = await heal(['--mode', mode, '--max-restarts', 2], 3, ['0:1', '20:0'], env);
+  expect([status, stderr.replace(RESTART, '')]).toEqual([0, '']);
+  expect(resultsOf(records)).toEqual(Array(3).fill(undisturbed(STEPS, 3)));
+  const runs = records.filter(({ from }) => from !== undefined);
+  expect(runs.map(({ from }) => from).filter((from) => from > 0)).toEqual([20, 20, 20]);
+  expect(
+    runs
+      .slice(-3)
+      .map(({ localRank }) => localRank)
+      .sort(),
+  ).toEqual([0, 1, 2]);
+  expect(new Set(runs.map(({ backend }) => backend))).toEqual(new Set([env.TUTTI_BACKEND]));
+}
+
+describe.each(LAUNCHED.slice(0, 5))('$name', ({ options: { mode, backend }, env, needs }) => {
+  testWith(...needs)('ranks that are killed and replaced leave the same bits', () =>
+    expectSameBits(mode, { ...env, TUTTI_BACKEND: backend }),
+  );
+});
+
+testWith(...CUDA_DOUBLE)("so do those on cuda's double", async () =>
+  expectSameBits('processes', await onDouble({ TUTTI_BACKEND: 'cuda' })),
+);
+
+describe.each(['threads', 'processes'])('among %s', (mode) => {
+  test('ranks that are lost during the start are replaced, and one that is lost at the very end strands nobody', async () => {
+    const { status, records, stderr } = await heal(['--mode', mode, '--max-restarts', 3], 3, [
+      'start:0',
+      'start:2',
+      'end:1',
+    ]);
+    expect([status, stderr.replace(RESTART, '')]).toEqual([0, '']);
+    expect(resultsOf(records)).toEqual(Array(2).fill(undisturbed(STEPS, 3)));
+  });
+
+  test('with no restarts, the job starts without a rank that has ended', async () => {
+    const { status, records } = await heal(['--mode', mode, '--keep-going'], 2, ['start:0']);
+    expect([status, resultsOf(records)]).toEqual([0, Array(2).fill(undisturbed(STEPS, 2))]);
+  });
+
+  test('a job that loses every rank starts again', async () => {
+    const { status, records } = await heal(['--mode', mode, '--max-restarts', 3], 3, ['5:0', '5:1', '5:2']);
+    expect([status, resultsOf(records)]).toEqual([0, Array(3).fill(undisturbed(STEPS, 3))]);
+  });
+});
+
+test('once no restart is left, a loss ends the job', async () => {
+  const { status, stderr } = await heal(['--max-restarts', 1], 3, ['3:0', '9:0']);
+  expect([status, stderr]).toEqual([9, expect.stringContaining('No restart is left (--max-restarts).')]);
+});
+
+test('the wait for minRanks ends with an error on every rank', async () => {
+  const { status, stderr } = await heal(['--keep-going'], 3, ['3:0'], { TUTTI_JOIN_TIMEOUT_MS: 1500 });
+  expect(status).toBe(9);
+  expect(stderr).toMatch(/ERR_RENDEZVOUS: elastic: the job has 2 of the 3 ranks that `minRanks` asks for/);
+  expect(stderr).toMatch(/failed with the same error/);
+});
+
+/** `options` and `body` are code. The state is a count of steps. */
+const job = (body, options = '') =>
+  script(`
+    let state = { step: 0 }, runs = 0;
+    const say = (record) => console.log(JSON.stringify(record));
+    const result = await tutti.elastic({ save: () => state, restore: (saved) => (state = saved), ${options} }, async (comm, commit) => {
+      runs++;
+      ${body}
+    });
+    say({ result, runs });`);
+
+test("the body's own error ends every rank, and none is replaced", async () => {
+  const body = `await commit(); if (comm.rank === 1) throw new RangeError('a bug'); await comm.barrier();`;
+  const { status, stderr } = await tutti(['run', '-n', 3, '--max-restarts', 5, job(body)]).done;
+  expect([status, stderr]).toEqual([1, expect.stringMatching(/^RangeError.*: a bug$/m)]);
+  expect(stderr).not.toContain('new rank');
+});
+
+test('a failure after the job has ended is no loss, and sets the status', async () => {
+  const late = script(
+    `const comm = await tutti.init(); await comm.barrier(); await comm.close(); if (comm.rank === 1) process.exit(4);`,
+  );
+  expect((await tutti(['run', '-n', 2, '--max-restarts', 1, late]).done).status).toBe(4);
+});
+
+test('a rank that hangs is left out, even where the others wait on a communicator of their own, and then ends', async () => {
+  const body = `
+    const part = await comm.dup();
+    for (; state.step < 4; state.step++, await commit()) {
+      if (comm.size === 3 && comm.rank === 2 && state.step === 2) for (const end = Date.now() + 3000; Date.now() < end; );
+      part.recv(new Uint8Array(1), { from: 'any' });
+      await part.barrier().catch((cause) => { throw new Error('wrapped by a library', { cause }); });
+    }
+    return comm.size;`;
+  const { records, stderr } = await tutti(['run', '-n', 3, '--keep-going', job(body, 'timeoutMs: 500')]).done;
+  expect(records).toEqual(Array(2).fill({ result: 2, runs: 2 }));
+  expect(stderr).toMatch(/ERR_NO_QUORUM: rank 2 cannot go on/);
+});
+
+test('a timeout that comes back every time ends the job', async () => {
+  const body = `say({ runs }); await comm.recv(new Uint8Array(1), { from: 1 - comm.rank, timeoutMs: 50 });`;
+  const { status, records, stderr } = await tutti(['run', '-n', 2, job(body)]).done;
+  expect([status, records.length, stderr]).toEqual([1, 6, expect.stringContaining('ERR_TIMEOUT')]);
+});
+
+test('a commit is a copy, even of an array on the heap, and each restore gets a fresh one', async () => {
+  const body = `
+    if (runs === 1) {
+      state = { data: comm.alloc('i32', 2).fill(7) };
+      await commit();
+    }
+    say({ data: [...state.data] });
+    state.data.fill(runs);
+    await comm.barrier();
+    if (comm.rank > 0 && comm.rank === comm.size - 1) process.exit(1);
+    await comm.barrier();`;
+  const { records } = await tutti(['run', '-n', 3, '--keep-going', job(body)]).done;
+  expect(records.flatMap(({ data }) => (data ? [data] : []))).toEqual(Array(6).fill([7, 7]));
+});
+
+test('a plain node runs it as a world of one, and wrong arguments are refused', async () => {
+  const { records } = await node([
+    script(`
+      const good = { save: () => 1, restore() {} };
+      const wrong = [{ save: good.save }, { ...good, minRanks: 0 }, { ...good, join: 'yes' }, { ...good, save: () => () => {} }];
+      const errors = await Promise.all(wrong.map((options) => tutti.elastic(options, () => {}).catch(({ message }) => message)));
+      console.log(JSON.stringify({ errors, size: await tutti.elastic(good, async (comm, commit) => (await commit(), comm.size)) }));`),
+  ]).done;
+  const errors = [
+    /`restore` must be a function/,
+    /`minRanks` must be an integer/,
+    /`join` must be true, false or 'auto'/,
+    /`save` returned cannot be cloned/,
+  ];
+  expect(records).toEqual([{ size: 1, errors: errors.map((pattern) => expect.stringMatching(pattern)) }]);
+});
+
+const MANIFEST = readFileSync(new URL('../../../examples/cluster/kubernetes.yaml', import.meta.url), 'utf8');
+
+test.each(['wasm-cpu', 'ucx'])("the Kubernetes example's pods heal on %s, pod 0 among them", async (backend) => {
+  if (backend === 'ucx') requires(...UCX);
+  const size = Number(/TUTTI_WORLD_SIZE\s+value: '(\d+)'/.exec(MANIFEST)[1]);
+  const [all, folder] = [await hosts(size), scratchFolder()];
+  const env = {
+    TUTTI_WORLD_SIZE: size,
+    TUTTI_RENDEZVOUS: /TUTTI_RENDEZVOUS\s+value: (.*)/
+      .exec(MANIFEST)[1]
+      .replace(/train-(\d)\.train/g, (_, i) => all[i].address),
+    TUTTI_TOKEN: 'a secret of this test',
+    TUTTI_BACKEND: backend,
+    UCX_TLS: 'tcp',
+  };
+  // After the first loss the pods have moved down, so the second is pod 2's.
+  const command = [process.execPath, jobPath('healing'), STEPS, size, folder, '10:0', '20:1'];
+  const pod = async (i) => {
+    const outcome = await start([...all[i].enter, ...command], { ...env, JOB_COMPLETION_INDEX: i }).done;
+    return outcome.signal === 'SIGKILL' ? { ...(await pod(i)), wasReplaced: true } : outcome;
+  };
+  const pods = await Promise.all(all.map((_, i) => pod(i)));
+  expect(pods.map(({ stderr }) => stderr).join('')).toBe('');
+  expect(pods.map(({ wasReplaced = false }) => wasReplaced)).toEqual([true, false, true]);
+  expect(resultsOf(pods.flatMap(({ records }) => records))).toEqual(Array(size).fill(undisturbed(STEPS, size)));
+});
