@@ -14,7 +14,10 @@ export interface Handle<T> extends Promise<T> {
   waitSync(): T;
 }
 
-/** One error, however many handles it rejects. */
+/**
+ * One error, however many handles it rejects.
+ * @internal It would bring the types of the whole runtime into the package.
+ */
 export class Failure {
   observed = false;
   private stack: 'own' | 'hinted' | 'call' = 'own';
@@ -89,6 +92,7 @@ function capture(resolve: typeof resolveLast, reject: typeof rejectLast): void {
  * The handle of an operation that outlives its call. It is a subclass in order to learn whether the program observes
  * it: `await`, `then` and `Promise.all` all read its `constructor`. That getter returns `Promise`, so they use the
  * handle as it is, without the extra promise and ticks that a subclass would cost.
+ * @internal
  */
 export class PendingHandle<T> extends Promise<T> implements Handle<T> {
   readonly #operation: Operation;
