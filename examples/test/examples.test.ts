@@ -45,6 +45,23 @@ describe.each(['threads', 'processes'])('%s', (mode) => {
     expect((await run('histogram', 3, mode)).stdout.match(/\d+(?= #)/g).map(Number)).toEqual(counts);
   });
 
+  test('connected components are those of a union-find', async () => {
+    const parents = Int32Array.from({ length: 500_000 }, (_, i) => i);
+    const rootOf = (vertex) => {
+      while (parents[vertex] !== vertex) [parents[vertex], vertex] = [parents[parents[vertex]], parents[vertex]];
+      return vertex;
+    };
+    const end = (n) => Math.floor(Math.abs(1e9 * Math.sin(n)) % 500_000);
+    for (let edge = 0; edge < 400_000; edge++) {
+      const [from, to] = [rootOf(end(2 * edge)), rootOf(end(2 * edge + 1))];
+      parents[from] = to;
+    }
+    const sizes = new Int32Array(500_000);
+    for (const vertex of parents.keys()) sizes[rootOf(vertex)]++;
+    const found = `${sizes.filter(Boolean).length} components, the largest of ${sizes.sort().at(-1)} vertices`;
+    expect((await run('components', 3, mode)).stdout).toMatch(new RegExp(`^${found}`));
+  });
+
   test('a hash table has the counts of one loop', async () => {
     const counts = new Map();
     for (let n = 0; n < 2_000_000; n++) counts.set((n * n) % 1000, (counts.get((n * n) % 1000) ?? 0) + 1);

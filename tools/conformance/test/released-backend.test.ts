@@ -10,7 +10,7 @@ const pathOf = (relative) => fileURLToPath(new URL(relative, import.meta.url));
 
 /** One scenario for each part of a link. */
 const SAMPLE =
-  /^(random programs|a min scan|an exchange round|waitSync|shrink|ranks that disagree|abort returns|a window takes|window atomics|a message outlasts|a forced algorithm)/;
+  /^(random programs|a min scan|an exchange round|waitSync|shrink|ranks that disagree|abort returns|a window takes|window atomics|a message outlasts|a forced algorithm|a window accumulates|skewed batches|long batches|an array reduces)/;
 const OPTIONS = { sizes: [3], only: FULL ? undefined : SAMPLE };
 
 test('they compile against the present types', async () => {

@@ -7,7 +7,7 @@ const SUITE = new URL('../../../packages/conformance/dist/suite/index.js', impor
 const ALL = SCENARIO_NAMES;
 /** Past 16 ranks, agreement is routed, connections are lazy and the selection changes. */
 const IN_A_LARGE_WORLD = ALL.filter((name) =>
-  /^(empty|variable|allGatherV|any source|a ring of sendRecv|short sends finish|numbers, messages|a message outlasts|split|shrink|ranks that dis|abort|a timeout names|win.all|one rank wins|a custom op that throws|a custom op, buckets|a device reduces)/.test(
+  /^(empty|variable|allGatherV|any source|a ring of sendRecv|short sends finish|numbers, messages|a message outlasts|split|shrink|ranks that dis|abort|a timeout names|win.all|an array is laid|short batches|one rank wins|a custom op that throws|a custom op, buckets|a device reduces)/.test(
     name,
   ),
 );
