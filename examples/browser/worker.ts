@@ -14,12 +14,8 @@ async function simulate(ticket: Ticket): Promise<void> {
   for (;;) {
     for (const [x, y] of await comm.broadcastObject<number[][]>(undefined, { root: 0 })) strip.seed(x, y);
     for (let step = 0; step < STEPS_PER_FRAME; step++) {
-      await Promise.all([
-        comm.send(strip.row(0), { to: above, tag: 0 }),
-        comm.send(strip.row(strip.rows - 1), { to: below, tag: 1 }),
-        comm.recv(strip.row(strip.rows), { from: below, tag: 0 }),
-        comm.recv(strip.row(-1), { from: above, tag: 1 }),
-      ]);
+      await comm.sendRecv(strip.row(0), strip.row(strip.rows), { to: above, from: below });
+      await comm.sendRecv(strip.row(strip.rows - 1), strip.row(-1), { to: below, from: above });
       strip.step();
     }
     strip.draw(shades);

@@ -7,19 +7,15 @@ import { init } from '@tutti/core';
 const KEYS = 250_000;
 const SAMPLES = 64;
 const comm = await init();
-const keys = Float64Array.from({ length: KEYS }, (_, i) => Math.sin(comm.rank * KEYS + i) ** 3).sort();
+const keys = Float64Array.from({ length: KEYS }, (_, i) => Math.sin(comm.rank * KEYS + i) ** 3);
 
 // Evenly spaced samples from every rank give splitters that share the keys out about equally.
 const own = Float64Array.from({ length: SAMPLES }, (_, i) => keys[Math.floor(((i + 0.5) * KEYS) / SAMPLES)]);
 const samples = (await comm.allGather(own)).sort();
-const counts = new Array<number>(comm.size).fill(0);
-let to = 0;
-for (const key of keys) {
-  while (to < comm.size - 1 && key >= samples[(to + 1) * SAMPLES]) to++;
-  counts[to]++;
-}
+const splitters = samples.filter((_, i) => i > 0 && i % SAMPLES === 0);
+const owners = keys.map((key) => splitters.findLastIndex((splitter) => splitter <= key) + 1);
 
-const { data } = await comm.allToAllV(keys, counts);
+const { keys: data } = await comm.shuffle({ keys }, owners);
 data.sort();
 
 const start = await comm.exclusiveScan(data.length);

@@ -14,8 +14,8 @@ const orders = ordersOf(ORDERS, comm.rank, comm.size);
 const totals = await groupBy(comm, orders);
 const spent = totals.getChild('cents')!;
 const own = [...totals.getChild('customer')!].map((customer, row) => ({ customer, cents: spent.get(row) ?? 0 }));
-const best = await comm.allGatherObject(own.sort((a, b) => b.cents - a.cents).slice(0, 1));
-const [top] = best.flat().sort((a, b) => b.cents - a.cents);
+const larger = <T extends { cents: number }>(a: T, b: T): T => (b.cents > a.cents ? b : a);
+const top = await comm.allReduceObject(own.reduce(larger, { customer: null, cents: 0 }), larger);
 const groups = await comm.allReduce(totals.numRows);
 
 const joined = await hashJoin(comm, orders, customersOf(comm.rank, comm.size));

@@ -18,7 +18,7 @@ const gradient = comm.alloc('f32', WEIGHTS);
 for (let done = 0; ;) {
   try {
     // Survivors may be one step apart, so all go on from where their first rank is.
-    done = await comm.broadcastObject(done, { root: 0 });
+    done = await comm.broadcast(done, { root: 0 });
     network.weights.set(await comm.broadcast(network.weights.slice(), { root: 0 }));
     if (comm.rank === 0) console.log(`${comm.size} ranks train from step ${done}`);
     for (; done * BATCH < digits.length; done++) {

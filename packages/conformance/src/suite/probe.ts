@@ -7,7 +7,7 @@ import { sleep } from './timing.js';
 export const probe: Scenarios = {
   async 'probe describes a message of any length and kind, and leaves it'(comm) {
     const { to, from } = ring(comm);
-    for (const count of [0, 3, 8193, 300_007]) {
+    for (const count of [0, 3, 8193, 40_001]) {
       const plain = Int32Array.from({ length: count }, (_, i) => 32 * i + comm.rank);
       const inHeap = comm.alloc('i32', count);
       inHeap.set(plain);

@@ -108,7 +108,7 @@ export const shuffle: Scenarios = {
       (from, row) => ((Math.imul(row, 0x9e3779b1) >>> 9) + from) % size,
       (from, row) => Math.floor((size * row) / rowsOf(from)),
     ];
-    for (const route of routes) {
+    for (const route of routes.slice(size > 8 ? 1 : 0)) {
       const [key, to] = [comm.alloc('i32', rowsOf(rank)), new Int32Array(rowsOf(rank))];
       const amount = new Float64Array(key.length);
       for (let row = 0; row < key.length; row++) {

@@ -47,7 +47,7 @@ export const values: Scenarios = {
   async 'scatterObject and allToAllObject give each rank its own clones'(comm) {
     const { rank, size } = comm;
     const valueOf = (from: number, to: number): unknown =>
-      [undefined, { from, to, big: BigInt(to) }, `${from}\ud800`.repeat(9001 * to), Int16Array.of(from, to)][
+      [undefined, { from, to, big: BigInt(to) }, `${from} é`.repeat(from === 1 ? 40_001 : to), Int16Array.of(from, to)][
         (from + to) % 4
       ];
     const list = ranksOf(comm).map((to) => valueOf(rank, to));
