@@ -135,7 +135,7 @@ export const shuffle: Scenarios = {
     ok(got.text.length === rows.length && rows.every((row, i) => got.text[i] === textOf(row)), 'long strings arrive');
   },
 
-  async 'shuffle keeps its place in the order, holds its arrays, and works in a composed call'(comm) {
+  async 'shuffle keeps its place in the order, holds its arrays, and works in a composed call and in waitSync'(comm) {
     const { to, from } = ring(comm);
     const id = Int32Array.of(comm.rank);
     if (comm.rank > 0) await comm.recvObject({ from: 0 });
@@ -149,6 +149,8 @@ export const shuffle: Scenarios = {
       return columns;
     });
     equal(await lap, { id: [comm.rank], name: [`r${comm.rank}`] });
+    const last = comm.shuffle({ id }, [to]);
+    equal(comm.capabilities.blocking ? last.waitSync() : await last, { id: [from] });
   },
 
   async 'bad rows on one rank fail that shuffle on every rank, and the communicator goes on'(comm) {

@@ -33,6 +33,12 @@ function fromUtf16(bytes: Uint8Array): string {
   return parts.join('');
 }
 
+/** The call has checked every element, but nothing keeps the program from changing an Array after it. */
+function recheck(value: unknown): string | null {
+  if (typeof value === 'string' || value === null) return value;
+  throw invalid('a column was changed while it was pending.');
+}
+
 export class StringColumn implements Column {
   readonly kind = 'string';
   readonly rowBytes = 4;
@@ -52,8 +58,7 @@ export class StringColumn implements Column {
     const head = new Int32Array(HEAD_WORDS + picks.length);
     const strings = new Array<string>(picks.length);
     for (let i = 0; i < picks.length; i++) {
-      const value = values[start + picks[i]];
-      if (typeof value !== 'string' && value !== null) throw invalid('a column was changed while it was pending.');
+      const value = recheck(values[start + picks[i]]);
       strings[i] = value ?? '';
       head[HEAD_WORDS + i] = value === null ? NULL : value.length;
     }
@@ -72,7 +77,7 @@ export class StringColumn implements Column {
 
   keep({ start, picks }: Rows, at: number): void {
     const { values, result } = this;
-    for (let i = 0; i < picks.length; i++) result[at + i] = values[start + picks[i]] as string | null;
+    for (let i = 0; i < picks.length; i++) result[at + i] = recheck(values[start + picks[i]]);
   }
 
   unpack(block: Uint8Array, offset: number, count: number, at: number): number {
