@@ -1,5 +1,5 @@
-import { exerciseAllOn, toyLibrary } from '@tutti/conformance/internal';
-import { initAll, tensorDevice } from '@tutti/core';
+import { exerciseAllOn, exerciseOn, toyLibrary } from '@tutti/conformance/internal';
+import { customOp, initAll, tensorDevice } from '@tutti/core';
 import { expect, test } from 'vitest';
 
 async function onRanks(size, run) {
@@ -28,6 +28,7 @@ test.each([
   [false, { place: 'in' }],
   [true, { place: 'in' }],
   [true, { uneven: true, sides: ['out'] }],
+  [true, { uneven: true }],
 ])('every long collective is right on tensors, with downloadCopies %s and %j', (copies, spec) =>
   onRanks(3, async (comm) => {
     const { device, live } = library(copies);
@@ -64,6 +65,24 @@ test.each([false, true])('a long call downloads and uploads once, and changes no
     expect(firstWrong(tensor.values, (i) => i + 7 * rank)).toBe(-1);
   }),
 );
+
+test('so is every algorithm that works within the download, and every kind of op', () =>
+  onRanks(3, async (comm) => {
+    const { device, make } = library(true);
+    const spec = { count: 131_075, dtype: 'f64', flavour: 'exact', place: 'in', root: 1 };
+    for (const algorithm of ['direct', 'bruck', 'ring', 'halving-doubling', 'binomial'])
+      await exerciseOn(comm, device, { ...spec, collective: 'allReduce', algorithm });
+    for (const collective of ['scan', 'exclusiveScan', 'reduce'])
+      for (const algorithm of ['sliced', 'chain']) await exerciseOn(comm, device, { ...spec, collective, algorithm });
+    for (const op of ['avg', 'preMulSum']) await exerciseOn(comm, device, { ...spec, collective: 'allReduce', op });
+
+    const op = customOp((left, right) => left.forEach((_, i) => (left[i] = i % 2 === 0 ? left[i] : right[i])), {
+      name: 'first and last',
+      width: 2,
+    });
+    const buffer = await comm.allReduce(device.import(make('i32', valuesOf(comm.rank, 300_000))), { op });
+    expect(firstWrong(device.export(buffer).values, (i) => i + 14 * (i % 2))).toBe(-1);
+  }));
 
 test('a long bucket moves each of its tensors once', () =>
   onRanks(2, async (comm) => {

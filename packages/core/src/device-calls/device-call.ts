@@ -14,7 +14,7 @@ import { TYPES, type TypedArray } from '../data/dtypes.js';
 import type { Elements, Region } from '../data/region.js';
 import type { Steps, Work } from '../data/work.js';
 import { DriverRegion } from '../device/base-device.js';
-import { needsMirrors, withMirrors } from '../device/mirror.js';
+import { Mirror, needsMirrors, withMirrors } from '../device/mirror.js';
 import { chunkBytesOf, copyThroughHost, JoinedRegion, regionOf, withTemporary } from '../device/regions.js';
 import { fillWith } from '../ops/identity.js';
 import { Call, type Special } from '../runtime/call.js';
@@ -24,7 +24,7 @@ import { Execution } from '../runtime/execution.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { Job } from './job.js';
-import { StagedSegments } from './staging.js';
+import { arraysOfMirrors, StagedSegments } from './staging.js';
 
 const channels = new WeakMap<Context, Channel>();
 /** By the scope of a composed call that gives the device no work of its own: the checkpoint of that call. */
@@ -169,6 +169,9 @@ function* onFabric(
   tally(context, plan);
 }
 
+const isMirrorOrNone = (region: Region | undefined): region is Mirror | undefined =>
+  region === undefined || region instanceof Mirror;
+
 function* throughHost(call: Call, input: Region | undefined, output: Region | undefined, copiesInput: boolean): Steps {
   const { context } = call.scope;
   if (needsMirrors([input, output])) {
@@ -189,8 +192,11 @@ function* throughHost(call: Call, input: Region | undefined, output: Region | un
     call.plan.op?.kind === 'custom'
       ? context.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { algorithm: 'dissemination' })
       : undefined;
-  const segments = new StagedSegments(call, input, output, device);
-  yield new Execution(context, call, segments, barrier?.segments().schedule(0), scalarsOf(call));
+  const closing = barrier?.segments().schedule(0);
+  if (isMirrorOrNone(input) && isMirrorOrNone(output) && (input ?? output) !== undefined) {
+    const arrays = yield* arraysOfMirrors(call, input, output);
+    yield new Execution(context, call, call.plan.segments(), closing, scalarsOf(call), arrays);
+  } else yield new Execution(context, call, new StagedSegments(call, input, output, device), closing, scalarsOf(call));
 }
 
 function* fill(region: Region, record: Uint8Array): Steps {

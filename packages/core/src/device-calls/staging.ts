@@ -9,9 +9,10 @@ import type { TypedArray } from '../data/dtypes.js';
 import type { Region } from '../data/region.js';
 import type { Steps } from '../data/work.js';
 import { DriverRegion } from '../device/base-device.js';
+import type { Mirror } from '../device/mirror.js';
 import { inChunks, withTemporary } from '../device/regions.js';
 import type { Call } from '../runtime/call.js';
-import type { Program, Segmented, TaskStep } from '../runtime/execution.js';
+import type { Arrays, Program, Segmented, TaskStep } from '../runtime/execution.js';
 import { PARTIAL, type FoldStep, type Span, type Step } from '../schedules/schedule.js';
 import type { Segments } from '../schedules/segments.js';
 import { Job } from './job.js';
@@ -44,6 +45,27 @@ function relocate(step: Step, move: (span: Span) => Span): Step {
   if (step.kind !== 'fold') return { ...step, span: move(step.span) };
   const sources = step.sources.map(([span, owner]) => [move(span), owner] as const);
   return { ...step, sources, targets: step.targets.map(move) };
+}
+
+/** The arrays on which a call's own schedules can run, which saves their copies into scratch and out of it. */
+export function* arraysOfMirrors(
+  { plan }: Call,
+  from: Mirror | undefined,
+  to: Mirror | undefined,
+): Generator<Promise<Uint8Array>, Arrays, unknown> {
+  const [segments, width] = [plan.segments(), plan.op?.width ?? 1];
+  const spans = Array.from({ length: segments.length }, (_, i) => segments.schedule(i).steps.flatMap(spansOf));
+  const input = spans.flat().some(({ region, count }) => region === 'input' && count > 0)
+    ? yield* from!.read()
+    : undefined;
+  let output: TypedArray | undefined;
+  spans.forEach((ofSegment, i) => {
+    for (const { region, offset, count } of ofSegment) {
+      const begin = (offset + i * segments.window) * width;
+      if (region === 'output' && count > 0) output = to!.write(begin, begin + count * width);
+    }
+  });
+  return { input, output };
 }
 
 /** The op that a device runs for a call, unless its folds are the host's. */

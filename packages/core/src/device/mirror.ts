@@ -15,7 +15,7 @@ import { tensorsOf, type Download, type WholeTensors } from './tensor-device.js'
 /** A shorter call is about one segment, and so gains little. */
 const SHORTEST_BYTES = 2 ** 20;
 
-class Mirror extends Region {
+export class Mirror extends Region {
   private download: Download | undefined;
   private values: Uint8Array | undefined;
   private written: TypedArray | undefined;
@@ -29,21 +29,30 @@ class Mirror extends Region {
     super(undefined, source.type, source.length, source.buffer, source.byteOffset);
   }
 
-  *load(offset: number, into: TypedArray): Steps {
+  /** Downloads the buffer, the first time. */
+  *read(): Generator<Promise<Uint8Array>, Uint8Array, unknown> {
     this.download ??= this.tensors.download(this.source.extent);
-    this.values ??= (yield this.download.bytes) as Uint8Array;
-    const begin = offset * this.type.bytes;
-    yield platform.copy(bytesOf(into), this.values.subarray(begin, begin + into.byteLength));
+    return (this.values ??= (yield this.download.bytes) as Uint8Array);
+  }
+
+  /** Returns the whole array of results, in which the caller then writes these elements. */
+  write(begin: number, end: number): TypedArray {
+    this.runs.push([begin, end]);
+    // Touching the pages of a new array takes longer than all the copying does.
+    return (this.written ??=
+      this.values !== undefined && this.tensors.copies && !this.keepsInput
+        ? viewAs(this.type, this.values)
+        : newArray('a collective on tensors', this.type, this.length));
+  }
+
+  *load(offset: number, into: TypedArray): Steps {
+    const [values, begin] = [yield* this.read(), offset * this.type.bytes];
+    yield platform.copy(bytesOf(into), values.subarray(begin, begin + into.byteLength));
   }
 
   *store(offset: number, from: TypedArray): Steps {
-    // Touching the pages of a new array takes longer than all the copying does.
-    this.written ??=
-      this.values !== undefined && this.tensors.copies && !this.keepsInput
-        ? viewAs(this.type, this.values)
-        : newArray('a collective on tensors', this.type, this.length);
-    this.runs.push([offset, offset + from.length]);
-    yield platform.copy(bytesOf(this.written.subarray(offset, offset + from.length)), bytesOf(from));
+    const end = offset + from.length;
+    yield platform.copy(bytesOf(this.write(offset, end).subarray(offset, end)), bytesOf(from));
   }
 
   /** Uploads what was stored, which need not be everything: a rank's own block may already be in place. */

@@ -41,6 +41,11 @@ export interface Segmented {
   schedule(segment: number): Program;
 }
 
+export interface Arrays {
+  readonly input: TypedArray | undefined;
+  readonly output: TypedArray | undefined;
+}
+
 interface Run {
   readonly segment: number;
   readonly steps: Program['steps'];
@@ -66,9 +71,10 @@ export class Execution implements Work {
     private readonly segments: Segmented,
     private readonly closing: Program | undefined,
     private readonly scalars: readonly Uint8Array[] | undefined,
+    { input, output }: Arrays = call,
   ) {
-    this.input = call.input ?? NO_BYTES;
-    this.output = call.output ?? NO_BYTES;
+    this.input = input ?? NO_BYTES;
+    this.output = output ?? NO_BYTES;
     this.recordBytes = call.plan.type.bytes * (call.plan.op?.width ?? 1);
     this.total = segments.length + (closing === undefined ? 0 : 1);
   }
