@@ -3,6 +3,9 @@ import { initAll } from '@tutti/core';
 import { wasmCpu } from '@tutti/wasm-cpu';
 import { expect, onTestFinished, test } from 'vitest';
 
+/** As the manual has it, for a shared heap. */
+const BATCH_BYTES = 2 * 2 ** 20;
+
 /** Two ranks whose scratch goes through `borrow(bytes, take)`. */
 async function world(borrow = (bytes, take) => take(), givenBack = (bytes) => bytes) {
   const open = async (...all) => {
@@ -33,7 +36,7 @@ test('scratch does not grow with the rows, and is all given back', async () => {
   const few = await mostFor(200_000);
   expect([await mostFor(2_000_000), held]).toEqual([few, 0]);
   expect(few).toBeGreaterThan(0);
-  expect(few).toBeLessThan(2 * 2 ** 20);
+  expect(few).toBeLessThan(2 * BATCH_BYTES);
 });
 
 test('it works with a full heap', async () => {

@@ -25,7 +25,7 @@ import { checkAnyLengths } from './unknown-lengths.js';
 const NAME = 'shuffle';
 const KNOWN = optionNames();
 /** A batch on a shared heap, where a round costs little, and elsewhere. In a large world it has a share for each rank. */
-const [HEAP_BATCH_BYTES, BATCH_BYTES, SHARE_BYTES] = [2 ** 20, 2 ** 22, 2 ** 15];
+const [HEAP_BATCH_BYTES, BATCH_BYTES, SHARE_BYTES] = [2 ** 21, 2 ** 22, 2 ** 15];
 
 /** What a rank tells each other rank in a round. */
 const enum Header {
