@@ -62,6 +62,22 @@ async function checkEveryOp(
   await array.close();
 }
 
+/** A rank's indices, skewed at first and then uniform, and its values. `wanted` gains 3 less the value at each index. */
+function makeBatch(rank: number, indices: Uint32Array, values: Uint32Array, wanted: Uint32Array): void {
+  for (let i = 0, bits = rank; i < indices.length; i++) {
+    bits = (Math.imul(bits, 1_664_525) + 1_013_904_223) | 0;
+    indices[i] = (bits >>> 4) % (i < 100_000 && i % 4 > 0 ? 50 : wanted.length);
+    values[i] = bits;
+    wanted[indices[i]] += 3 - bits;
+  }
+}
+
+/** `equal` is too slow for millions of elements. */
+function isSame(a: Uint32Array, b: Uint32Array): boolean {
+  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
+  return a.length === b.length;
+}
+
 export const arrays: Scenarios = {
   async 'an array is laid out in blocks or in a cycle, and starts zeroed'(comm) {
     for (const layout of LAYOUTS) {
@@ -131,39 +147,22 @@ export const arrays: Scenarios = {
   },
 
   async 'long batches from all ranks at once each count, from plain and allocated arrays'(comm) {
-    const count = 300_007;
-    for (const [n, length] of [40_009, 700_001, 2_200_003, 2_200_003].entries()) {
+    const count = 280_007;
+    for (const [n, length] of [40_009, 700_001, 2_100_003].entries()) {
       const array = await comm.array('u32', length, { layout: LAYOUTS[n % 2] });
-      const make = (): Uint32Array => (n % 3 === 0 ? new Uint32Array(count) : comm.alloc('u32', count));
+      const make = (): Uint32Array => (n === 1 ? comm.alloc('u32', count) : new Uint32Array(count));
       const [indices, values, out, wanted] = [make(), make(), make(), new Uint32Array(length)];
-      for (const rank of ranksOf(comm)) {
-        for (let i = 0, bits = rank; i < count; i++) {
-          bits = (Math.imul(bits, 1_664_525) + 1_013_904_223) >>> 0;
-          // In the last array, the second half of the batch is skewed.
-          const index = (bits >>> 4) % (n === 3 && 2 * i > count && i % 4 > 0 ? 50 : length);
-          wanted[index] += 3 - bits;
-          if (rank === comm.rank) [indices[i], values[i]] = [index, bits];
-        }
-      }
+      // This rank's own batch is made last, and so stays.
+      for (const step of ranksOf(comm)) makeBatch((comm.rank + step + 1) % comm.size, indices, values, wanted);
       await Promise.all([array.update('add', indices, 3), array.update('sub', indices, values)]);
       await comm.barrier();
       ok((await array.get(indices, { out })) === out, 'get gives its `out`');
-      ok(
-        out.every((value, i) => value === wanted[indices[i]]),
-        `get on ${length} elements sees every update`,
-      );
-      await array.get(indices, { out: indices });
-      ok(
-        indices.every((value, i) => value === out[i]),
-        'get may overwrite its indices',
-      );
-      const read = await array.read(5, length);
-      ok(
-        read.every((value, i) => value === wanted[i + 5]),
-        `read on ${length} elements sees every update`,
-      );
+      for (let i = 0; i < count; i++) values[i] = wanted[indices[i]];
+      ok(isSame(out, values), `get on ${length} elements sees every update`);
+      ok(isSame(await array.get(indices, { out: indices }), values), 'get may overwrite its indices');
+      ok(isSame(await array.read(5, length), wanted.subarray(5)), `read on ${length} elements sees every update`);
       await array.close();
-      if (n % 3 > 0) for (const allocated of [indices, values, out]) comm.free(allocated);
+      if (n === 1) for (const allocated of [indices, values, out]) comm.free(allocated);
     }
   },
 

@@ -163,3 +163,15 @@ is<void>()(service.post(1).add('a', 1));
 service.all.total();
 // @ts-expect-error an argument is missing
 service.post(0).add('a');
+
+const [counts, weights] = [await comm.array('u64', 9, { layout: 'cyclic' }), await comm.array('f32', 9)];
+is<BigUint64Array>()(await counts.fetch('xor', ints, 1));
+is<bigint>()(await counts.reduce());
+is<typeof floats>()(await weights.get(ints, { out: floats }));
+is<Float32Array>()(await weights.get(ints));
+// @ts-expect-error floats have no bitwise ops
+weights.update('xor', ints, 1);
+// @ts-expect-error an f32 cannot hold every index
+weights.get(floats);
+// @ts-expect-error the values have another dtype
+weights.put(ints, ints);
