@@ -9,6 +9,7 @@ import { chart } from './chart.js';
 import { COLLECTIVES, compare, COMPARISONS, PATTERNS, type Request, type Row } from './compare/compare.js';
 import { compareHosts } from './compare/hosts.js';
 import { compareOneSided } from './compare/one-sided.js';
+import { soak, timeHealing } from './healing/healing.js';
 import { compareIrregular } from './irregular/irregular.js';
 import { judgeHosts } from './model/hosts.js';
 import { judge } from './model/selection.js';
@@ -25,6 +26,7 @@ Beside Open MPI on 2 hosts of 4:  hosts
 Beside Piscina and Tinypool:      calls
 Beside ucx_perftest:              one-sided
 Tutti alone:                      ${Object.keys(JOBS).join(' ')} scaling crossovers jax-js
+Ranks killed and replaced:        healing soak [--kills 200]
 Computed, not timed:              model model-hosts
 Run it on an otherwise idle Linux machine. It installs the other libraries from conda-forge.`;
 const MODELLED = {
@@ -50,7 +52,7 @@ async function alone(module: string, name: string, ranks: number): Promise<objec
   return (await withoutSharedHeap(() => launch<object[]>(new URL(module, import.meta.url), options)))[0];
 }
 
-function runnerOf(name: string, request: Request & { indices: number }): () => Promise<object[]> {
+function runnerOf(name: string, request: Request & { indices: number; kills: number }): () => Promise<object[]> {
   if (Object.hasOwn(COMPARISONS, name)) return () => compare(name as keyof typeof COMPARISONS, request);
   if (Object.hasOwn(JOBS, name)) return () => alone('./alone/jobs.js', name, request.ranks);
   if (name === 'crossovers') return () => alone('./alone/crossovers.js', name, request.ranks);
@@ -58,6 +60,8 @@ function runnerOf(name: string, request: Request & { indices: number }): () => P
   if (name === 'scaling') return () => scaling(request.ranks);
   if (name === 'programs') return () => comparePrograms(request.ranks, request.rounds);
   if (name === 'irregular') return () => compareIrregular(request.ranks, request.rounds, request.indices);
+  if (name === 'healing') return () => timeHealing(request.rounds);
+  if (name === 'soak') return () => soak(request.kills);
   if (name === 'calls') return () => compareCalls(request.rounds);
   if (name === 'hosts') return () => compareHosts(request);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
@@ -76,6 +80,7 @@ async function main(): Promise<void> {
     ranks: text('2'),
     rounds: text('5'),
     indices: text('10000000'),
+    kills: text('200'),
     chart: text(''),
     help: { type: 'boolean' },
   } as const;
@@ -91,6 +96,7 @@ async function main(): Promise<void> {
     ranks: positive('ranks', values.ranks),
     rounds: positive('rounds', values.rounds),
     indices: positive('indices', values.indices, 100),
+    kills: positive('kills', values.kills),
   };
   const runners = (positionals.length > 0 ? positionals : ['threads-alloc']).map(
     (name) => [name, runnerOf(name, request)] as const,

@@ -16,7 +16,7 @@ export class Family {
   private adopt(comm: Communicator | null): void {
     if (comm === null) return;
     this.members.push(comm);
-    for (const method of ['dup', 'split', 'shrink'] as const) {
+    for (const method of ['dup', 'split', 'shrink', 'grow'] as const) {
       const make = comm[method].bind(comm) as (options: unknown) => Handle<Communicator | null>;
       const value = (options: unknown): Handle<Communicator | null> => {
         const handle = make(options);

@@ -15,6 +15,8 @@ export interface NewLink {
   readonly places: Place[];
 }
 
+const tooLate = (): Promise<never> => Promise.reject(new Error('the link is no longer being opened'));
+
 /**
  * `stop` gives up waiting for the backend. `confirm` is the members' last exchange, in which each newcomer says that it has
  * the link. Every member that gets through that one has it too.
@@ -24,12 +26,15 @@ export async function openNewLink(
   site: Site,
   { run, seats }: Invitation,
   rank: number,
-  plain: Bootstrap['exchange'],
+  given: Bootstrap['exchange'],
   stop: AbortSignal,
   confirm?: () => Promise<unknown>,
 ): Promise<NewLink> {
   const { backend, settings, localRank } = lineage;
   const cards = seats.map(({ card }) => card);
+  // The link keeps its exchange. If that led back to the old communicator, no earlier heap would ever be freed.
+  let current = given;
+  const plain: Bootstrap['exchange'] = (value) => current(value);
   const reach = site.reach(cards, rank, run);
   const session = lineage.newSession(() => reach.close());
   const open = async (): Promise<Link> => {
@@ -54,5 +59,7 @@ export async function openNewLink(
     opening.then((link) => link.close(0)).catch(() => undefined);
     session.facts.release();
     throw thrown;
+  } finally {
+    current = tooLate;
   }
 }
