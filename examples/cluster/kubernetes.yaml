@@ -33,7 +33,7 @@ spec:
       containers:
         - name: rank
           image: your-image # Node, and a built checkout as the working directory
-          command: [node, examples/dist/mnist/train.js] # a program that calls elastic()
+          command: [node, examples/dist/heal.js, --no-kills]
           env:
             - name: TUTTI_WORLD_SIZE
               value: '3'

@@ -10,11 +10,13 @@ import { distribute, restoreState, saveState } from '@tutti/tfjs';
 import { CLASSES, loadDigits, PIXELS, pixelsOf, shuffled, type Digit } from './mnist/digits.js';
 
 const EPOCHS = 3;
-/** These stand in for machines that fail. */
-const KILLS = [
-  { rank: 0, epoch: 1, batch: 10 },
-  { rank: 1, epoch: 2, batch: 25 },
-];
+/** These stand in for machines that fail. With --no-kills, that is left to you. */
+const KILLS = process.argv.includes('--no-kills')
+  ? []
+  : [
+      { rank: 0, epoch: 1, batch: 10 },
+      { rank: 1, epoch: 2, batch: 25 },
+    ];
 
 await tf.setBackend('wasm');
 const { training, heldOut } = loadDigits();

@@ -51,7 +51,7 @@ export function samplesOf(page, text = read(page)) {
     const [, words = '', before = ''] = (tokens[i - 1]?.type === 'html' && COMMENT.exec(tokens[i - 1].raw)) || [];
     const how = readWords(words, `${page}:${line}`);
     const code = before + token.text;
-    const kind = how.file ? 'file' : (how.kind ?? (/\binit\(/.test(code) ? 'program' : 'rank'));
+    const kind = how.file ? 'file' : (how.kind ?? (/\b(init|elastic)\(/.test(code) ? 'program' : 'rank'));
     return [{ ...how, page, line, language, kind, code }];
   });
 }

@@ -8,9 +8,27 @@ const OPTIONS = { target: ts.ScriptTarget.ESNext, module: ts.ModuleKind.ESNext, 
 /** Users' bundlers would try to follow an import whose specifier is computed. */
 const UNFOLLOWED = 'import(/* webpackIgnore: true */ /* @vite-ignore */ ';
 
-const unfollowed = (code: string): string => code.replace(/(?<=[ (])import\((?=\w)/g, UNFOLLOWED);
+const unfollowed = (code: string): string => code.replace(/(?<![\w$.`'"])import\((?=\w)/g, UNFOLLOWED);
 
-/** The code stays readable in a stack trace. It must have no template literal with an indented line. */
+/** Two tokens that would read as something else with no space between them. */
+const WOULD_JOIN = /^[\w$\\\u0080-\uffff]{2}$|^(\+\+|--|\/[\w/*]|\d\.|<!|->)$/;
+
+/** Leaves out the spaces between tokens, and keeps the line breaks. */
+function withoutSpaces(code: string): string {
+  const file = ts.createSourceFile('code.js', code, ts.ScriptTarget.ESNext);
+  const pieces: string[] = [];
+  const visit = (node: ts.Node): void => {
+    if (!ts.isToken(node)) return node.getChildren(file).forEach(visit);
+    const [gap, text] = [code.slice(node.pos, node.getStart(file)), node.getText(file)];
+    if (gap.includes('\n')) pieces.push('\n');
+    else if (gap !== '' && WOULD_JOIN.test(`${pieces.at(-1)?.at(-1)}${text[0]}`)) pieces.push(' ');
+    pieces.push(text);
+  };
+  visit(file);
+  return pieces.join('');
+}
+
+/** Names and lines stay, so that the code can still be read in a stack trace. */
 export function compacted(code: string): string {
   const { outputText, diagnostics = [] } = ts.transpileModule(code, {
     compilerOptions: OPTIONS,
@@ -21,7 +39,7 @@ export function compacted(code: string): string {
     throw new Error(
       `${ts.flattenDiagnosticMessageText(messageText, ' ')} Near:\n${code.slice(Math.max(0, start - 100), start + 100)}`,
     );
-  return unfollowed(outputText.replace(/^( {4})+/gm, (spaces) => '\t'.repeat(spaces.length / 4)));
+  return unfollowed(withoutSpaces(outputText));
 }
 
 /**

@@ -15,3 +15,13 @@ test.each([
 ])('squeezed code keeps its meaning when it is laid out again: %j', (code, value) => {
   expect(runInNewContext(compacted(unsqueezed(code)))).toBe(value);
 });
+
+test.each([
+  'let a = 1; a + +a - -a + a++ + ++a',
+  'const \u00e9 = 2; 1 .toFixed(\u00e9) + typeof \u00e9',
+  '[/a/ instanceof RegExp, 4 / /x/.source.length].join()',
+  'let n = 3; [n-- > 2, n < !--n].join()',
+  '`two\n    lines ${ 1 + 1 } apart`',
+])('code keeps its meaning without its spaces: %j', (code) => {
+  expect(runInNewContext(compacted(code))).toBe(runInNewContext(code));
+});

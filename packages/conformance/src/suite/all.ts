@@ -4,6 +4,7 @@ import { composed } from './composed.js';
 import { compression } from './compression.js';
 import { devices } from './devices.js';
 import { errors } from './errors.js';
+import { growing } from './growing.js';
 import { handles } from './handles.js';
 import { layouts } from './layouts.js';
 import { messages } from './messages.js';
@@ -26,6 +27,7 @@ export const SCENARIOS: Scenarios = {
   ...sendRecv,
   ...probe,
   ...composed,
+  ...growing,
   ...values,
   ...shuffle,
   ...handles,

@@ -133,9 +133,11 @@ class Run<Result> {
   private async share(): Promise<void> {
     const { comm, minRanks, settings } = this;
     if (comm.size < minRanks) {
-      const message =
-        `elastic: the job has ${comm.size} of the ${minRanks} ranks that \`minRanks\` asks for, and no more joined ` +
-        `within ${settings.joinTimeoutMs} ms (\`joinTimeoutMs\`). \`tutti run --max-restarts\` replaces lost ranks.`;
+      const why =
+        comm.joinAddress === undefined
+          ? 'it cannot take newcomers, which needs Node and a backend that `canGrow`'
+          : `no more joined within ${settings.joinTimeoutMs} ms (\`joinTimeoutMs\`). \`tutti run --max-restarts\` replaces lost ranks`;
+      const message = `elastic: the job has ${comm.size} of the ${minRanks} ranks that \`minRanks\` asks for, and ${why}.`;
       await comm.barrier();
       this.hasTooFew = true;
       throw new TuttiError('ERR_RENDEZVOUS', message);

@@ -103,8 +103,8 @@ export class JobNetwork implements Network {
 
   /** Fails every stream that was dialled, so that a backend which is still opening gives up. */
   breakAll(): void {
-    this.close();
     for (const ended of this.endings.splice(0)) ended('broken', 'the link was given up');
+    this.close();
   }
 
   close(): void {
