@@ -21,6 +21,8 @@ export interface Platform {
   readonly afterMicrotasks: (callback: () => void) => void;
   /** Copies between views of equal length that do not overlap. */
   readonly copy: (target: Uint8Array, source: Uint8Array) => void;
+  /** A new buffer that may hold anything. Absent, or gives nothing, where the runtime can make only a zeroed one. */
+  readonly unzeroed?: (bytes: number) => ArrayBuffer | undefined;
   warn(message: string): void;
   /** Each also looks for the package from the URL `beside`. */
   importBackend(name: string, beside?: string): Promise<Backend>;

@@ -1,5 +1,6 @@
-// The kernels of arrays across ranks, and of a window's `accumulate`. Core's `windows/kernels.ts` declares them.
+// The kernels of arrays across ranks, `shuffle` and a window's `accumulate`. Core's `windows/kernels.ts` declares them.
 #include "keys.hpp"
+#include "rows.hpp"
 #include "updates.hpp"
 
 namespace tutti {
@@ -108,6 +109,24 @@ void count_any(const void* keys, uint32_t count, uint32_t divisor, uint32_t mult
 EXPORT(sortByOwner)
 void sort(const uint32_t* offsets, uint32_t count, const uint32_t* ranks, uint32_t* places, uint32_t* sorted) {
   sort_by_owner(offsets, count, ranks, places, sorted);
+}
+
+EXPORT(countRows) bool tally(uint32_t* ranks, uint32_t count, uint32_t size, uint32_t* counters, uint32_t* counts) {
+  return count_rows(ranks, count, size, counters, counts);
+}
+
+EXPORT(orderRows)
+void order(const uint32_t* ranks, uint32_t count, uint32_t size, uint32_t* counters, const v128_t* set_bits,
+           uint16_t* order) {
+  order_rows(ranks, count, size, counters, set_bits, order);
+}
+
+EXPORT(pickRows) void pick(const void* column, uint32_t width, const uint16_t* order, uint32_t count, void* sorted) {
+  const auto as = [&]<class Bits>(Bits* to) { pick_rows(static_cast<const Bits*>(column), order, count, to); };
+  if (width == 8) return as(static_cast<uint64_t*>(sorted));
+  if (width == 4) return as(static_cast<uint32_t*>(sorted));
+  if (width == 2) return as(static_cast<uint16_t*>(sorted));
+  as(static_cast<uint8_t*>(sorted));
 }
 
 }  // namespace tutti

@@ -5,8 +5,10 @@
 import type { HostMemory } from '../backend/link.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import { hashOf } from '../calls/descriptor.js';
-import { Batches, type Destinations } from '../columns/batches.js';
-import { NumberColumn, type Column, type Rows } from '../columns/column.js';
+import { Batches } from '../columns/batches.js';
+import { NumberColumn, type Column } from '../columns/column.js';
+import { Parcel } from '../columns/parcel.js';
+import type { Destinations } from '../columns/sorter.js';
 import { StringColumn } from '../columns/strings.js';
 import { newArray, NO_BYTES, typeOfArray } from '../data/arrays.js';
 import { anyClaimed, checkFree } from '../data/claims.js';
@@ -116,26 +118,6 @@ function* disagree(inner: Scope, columns: readonly Column[], refusal?: string): 
   return new Failure(new TuttiError('ERR_INVALID_ARGUMENT', message, { ranks }));
 }
 
-/** Packs the rows that leave this rank, and returns them with the length of each rank's block. */
-function pack(
-  columns: readonly Column[],
-  sorted: readonly Rows[],
-  rank: number,
-  scratch: Scratch,
-): [Uint8Array, number[]] {
-  const pieces = sorted.map((rows, to) =>
-    to === rank || rows.picks.length === 0 ? [] : columns.map((column) => column.pack(rows)),
-  );
-  const lengths = pieces.map((list) => list.reduce((sum, { bytes }) => sum + bytes, 0));
-  const blocks = scratch.take(total(lengths));
-  let offset = 0;
-  for (const piece of pieces.flat()) {
-    piece.write(blocks, offset);
-    offset += piece.bytes;
-  }
-  return [blocks, lengths];
-}
-
 function* exchange(
   inner: Scope,
   named: readonly Column[],
@@ -147,7 +129,6 @@ function* exchange(
   const schema = hashOf(JSON.stringify(columns.map(describeColumn)));
   const [outgoing, incoming] = [new Scratch(link.memory), new Scratch(link.memory)];
   const [told, heard] = [new Float64Array(size * Header.Length), new Float64Array(size * Header.Length)];
-  const none = new Array<Rows>(size).fill({ start: 0, end: 0, picks: new Int32Array(0) });
   // Each rank starts at another part of its rows. If they are sorted by destination, all would otherwise send to one rank.
   const first = Math.floor((batches.count * rank) / size);
   const before = batches.before(first);
@@ -157,27 +138,33 @@ function* exchange(
     for (let round = 0, rounds = 1; round < rounds; round++) {
       const batch = (first + round) % batches.count;
       if (batch === 0) before.fill(0);
-      const sorted = round < batches.count ? batches.sort(batch) : none;
-      const [blocks, sendCounts] = pack(columns, sorted, rank, outgoing);
-      sorted.forEach(({ picks }, to) => {
-        const header = [schema, batches.count, batches.totals[to], picks.length, before[to], sendCounts[to]];
-        told.set(header, to * Header.Length);
-        before[to] += picks.length;
-      });
-      yield allToAll(inner, told, { out: heard });
+      const parcel = new Parcel(columns, batches, round < batches.count ? batch : undefined, rank, size);
+      const { counts, lengths: sendCounts } = parcel;
+      const blocks = outgoing.take(total(sendCounts));
+      const own = before[rank];
+      for (let to = 0; to < size; to++) {
+        told.set(
+          [schema, batches.count, batches.totals[to], counts[to], before[to], sendCounts[to]],
+          to * Header.Length,
+        );
+        before[to] += counts[to];
+      }
+      // Only the first round needs its headers before it can write. The others write while theirs travel.
+      const telling = allToAll(inner, told, { out: heard });
       if (round === 0) {
+        yield telling;
         if (field(heard, Header.Schema).some((other) => other !== schema)) return yield* disagree(inner, columns);
         let length = 0;
         firstRows = field(heard, Header.Total).map((count) => (length += count) - count);
         result = Object.fromEntries(named.map((column) => [column.name, column.open(length)]));
         rounds = Math.max(...field(heard, Header.Batches));
       }
+      parcel.write(blocks, firstRows[rank] + own);
+      if (round > 0) yield telling;
       const places = field(heard, Header.Before).map((count, from) => firstRows[from] + count);
       const recvCounts = field(heard, Header.Bytes);
       const out = incoming.take(total(recvCounts));
-      const moving = allToAll(inner, blocks, { out, sendCounts, recvCounts, algorithm });
-      if (sorted[rank].picks.length > 0) for (const column of columns) column.keep(sorted[rank], places[rank]);
-      yield moving;
+      yield allToAll(inner, blocks, { out, sendCounts, recvCounts, algorithm });
       let offset = 0;
       field(heard, Header.Rows).forEach((count, from) => {
         if (recvCounts[from] > 0) for (const one of columns) offset += one.unpack(out, offset, count, places[from]);

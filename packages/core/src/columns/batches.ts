@@ -1,16 +1,15 @@
 /** Checks the rows of a `shuffle`, cuts them into batches of bounded size, and sorts a batch by destination. */
+import { platform } from '#platform';
 import { checkInteger } from '../checks.js';
-import type { TypedArray } from '../data/dtypes.js';
+import { bytesAt } from '../data/bytes.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
-import type { Column, Rows } from './column.js';
-import { distribute, QUARTERS, tally } from './loops.js';
-import { StringColumn } from './strings.js';
-
-export type Destinations = Exclude<TypedArray, BigInt64Array | BigUint64Array> | readonly unknown[];
+import type { Column, NumberColumn } from './column.js';
+import { sorterOfThread, tileRowsFor, type Destinations } from './sorter.js';
+import { StringColumn, type Rows } from './strings.js';
 
 const WHERE = 'shuffle';
-/** A row's share of the scratch that sorts its batch. */
+/** A row's share of the lists that sort a batch of strings. Without strings, it keeps a batch of narrow rows short. */
 const SORTING_BYTES = 4;
 
 function checkDestinations(destinations: Destinations, size: number): void {
@@ -58,15 +57,17 @@ function notAString(name: string, row: number, value: unknown): Error {
   );
 }
 
+const changed = (): Error => invalid('`destinations` was changed while it was pending.');
+
 export class Batches {
   readonly count: number;
-  /** How many rows go to each rank. */
+  /** For each batch, how many rows go to each rank. */
+  readonly counts: Int32Array[] = [];
+  /** The same for all batches together. */
   readonly totals: Float64Array;
   private readonly starts: number[];
-  /** For each batch, what `tally` has counted. */
-  private readonly counts: Int32Array[] = [];
-  private readonly order: Int32Array;
-  private widened: Int32Array | undefined;
+  private readonly sorter = sorterOfThread();
+  private readonly tileRows: number;
 
   /** Throws if the rows are not sound. */
   constructor(
@@ -75,16 +76,23 @@ export class Batches {
     private readonly size: number,
     batchBytes: number,
   ) {
+    const { sorter } = this;
     checkLengths(columns, destinations.length);
     const starts = (this.starts = cut(columns, destinations.length, batchBytes));
+    const tileRows = (this.tileRows = tileRowsFor(size));
     this.count = starts.length - 1;
-    this.order = new Int32Array(starts.reduce((most, end, i) => Math.max(most, end - (starts[i - 1] ?? 0)), 0));
     // Conversion to integers would hide a fraction, or what is no number.
     if (!ArrayBuffer.isView(destinations) || destinations[Symbol.toStringTag].startsWith('Float'))
       checkDestinations(destinations, size);
     for (let batch = 0; batch < this.count; batch++) {
-      const counts = new Int32Array(QUARTERS * size);
-      if (!tally(this.destinationsOf(batch), counts)) checkDestinations(destinations, size);
+      const counts = new Int32Array(size);
+      for (let start = starts[batch], end = starts[batch + 1]; start < end; start += tileRows) {
+        if (!sorter.count(destinations, start, Math.min(tileRows, end - start), size)) {
+          checkDestinations(destinations, size);
+          throw changed();
+        }
+        for (let to = 0; to < size; to++) counts[to] += sorter.counts[to];
+      }
       this.counts.push(counts);
     }
     this.totals = this.before(this.count);
@@ -93,35 +101,51 @@ export class Batches {
   /** How many rows go to each rank from the batches before this one. */
   before(batch: number): Float64Array {
     const sums = new Float64Array(this.size);
-    for (const counts of this.counts.slice(0, batch))
-      for (let i = 0; i < counts.length; i++) sums[Math.floor(i / QUARTERS)] += counts[i];
+    for (const counts of this.counts.slice(0, batch)) for (let to = 0; to < counts.length; to++) sums[to] += counts[to];
     return sums;
   }
 
-  /** A batch's rows for each rank, valid until the next call. */
-  sort(batch: number): Rows[] {
-    const [start, end] = [this.starts[batch], this.starts[batch + 1]];
-    const counts = this.counts[batch];
-    let first = 0;
-    const cursors = counts.map((count) => (first += count) - count);
-    distribute(this.destinationsOf(batch), cursors, this.order);
-    first = 0;
-    if (counts.some((count, i) => cursors[i] !== (first += count)))
-      throw invalid('`destinations` was changed while it was pending.');
-    return Array.from({ length: this.size }, (_, to) => {
-      const picks = this.order.subarray(cursors[QUARTERS * to - 1] ?? 0, cursors[QUARTERS * (to + 1) - 1]);
-      return { start, end, picks };
+  /** A batch's rows for each rank. */
+  list(batch: number): Rows[] {
+    const { sorter } = this;
+    const start = this.starts[batch];
+    const lists = Array.from(this.counts[batch], (count) => ({ start, picks: new Int32Array(count) }));
+    this.eachTile(batch, (first, _, done) => {
+      sorter.sort();
+      lists.reduce((at, { picks }, to) => sorter.list(picks, done[to], at, sorter.counts[to], first - start), 0);
+    });
+    return lists;
+  }
+
+  /** Copies a batch's rows of each column to their places, which are `targets[column][rank]`. */
+  deal(batch: number, columns: readonly NumberColumn[], targets: readonly Uint8Array[][]): void {
+    const { sorter, size } = this;
+    const { counts } = sorter;
+    this.eachTile(batch, (first, rows, done) => {
+      const isSorted = counts.subarray(0, size).includes(rows);
+      if (!isSorted) sorter.sort();
+      for (let k = 0; k < columns.length; k++) {
+        const [width, given] = [columns[k].rowBytes, columns[k].read(first, rows)];
+        const { buffer, byteOffset } = isSorted ? given : sorter.pick(given, width);
+        for (let to = 0, at = byteOffset; to < size; at += counts[to++] * width) {
+          const bytes = counts[to] * width;
+          if (bytes > 0)
+            platform.copy(bytesAt(targets[k][to], done[to] * width, bytes), new Uint8Array(buffer, at, bytes));
+        }
+      }
     });
   }
 
-  /** As one class of array, whichever the user gave, so that the loops over it stay fast. */
-  private destinationsOf(batch: number): Int32Array {
-    const { destinations } = this;
-    const [start, end] = [this.starts[batch], this.starts[batch + 1]];
-    if (destinations instanceof Int32Array || destinations instanceof Uint32Array)
-      return new Int32Array(destinations.buffer, destinations.byteOffset + 4 * start, end - start);
-    const part = ArrayBuffer.isView(destinations) ? destinations.subarray(start, end) : destinations.slice(start, end);
-    (this.widened ??= new Int32Array(this.order.length)).set(part as ArrayLike<number>);
-    return this.widened.subarray(0, part.length);
+  /** Has the sorter count each tile of a batch in turn. `done` is how many rows the earlier tiles had for each rank. */
+  private eachTile(batch: number, visit: (first: number, rows: number, done: Int32Array) => void): void {
+    const { sorter, size, tileRows } = this;
+    const [promised, done] = [this.counts[batch], new Int32Array(size)];
+    for (let first = this.starts[batch], end = this.starts[batch + 1]; first < end; first += tileRows) {
+      const rows = Math.min(tileRows, end - first);
+      if (!sorter.count(this.destinations, first, rows, size)) throw changed();
+      for (let to = 0; to < size; to++) if (done[to] + sorter.counts[to] > promised[to]) throw changed();
+      visit(first, rows, done);
+      for (let to = 0; to < size; to++) done[to] += sorter.counts[to];
+    }
   }
 }

@@ -1,22 +1,11 @@
 /** What `shuffle` asks of a column, and how a column of numbers does it. */
 import { platform } from '#platform';
-import { checkUnchanged, newArray } from '../data/arrays.js';
+import { checkUnchanged, classFor, newArray } from '../data/arrays.js';
 import { bytesAt } from '../data/bytes.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
-import { gather } from './loops.js';
 
-/** Some rows of a batch, which is the rows from `start` to `end`. `picks` counts from `start`, and ascends. */
-export interface Rows {
-  readonly start: number;
-  readonly end: number;
-  readonly picks: Int32Array;
-}
-
-/** Some rows of one column as they travel. `bytes` is a multiple of 8, so that every piece is aligned. */
-export interface Piece {
-  readonly bytes: number;
-  write(block: Uint8Array, offset: number): void;
-}
+/** A shorter result is made as quickly with its zeros. */
+const UNZEROED_BYTES = 2 ** 16;
 
 export interface Column {
   readonly name: string;
@@ -25,15 +14,13 @@ export interface Column {
   /** The bytes that a row takes in a piece, apart from a string's characters. */
   readonly rowBytes: number;
   readonly values: ArrayLike<unknown>;
-  /** Makes the result, which the methods below fill from its row `at`. */
+  /** Makes the result, which `unpack` fills from its row `at`. */
   open(length: number): unknown;
-  pack(rows: Rows): Piece;
-  /** Copies rows that stay on this rank. */
-  keep(rows: Rows, at: number): void;
   /** Reads a piece of `count` rows, and returns its length in bytes. */
   unpack(block: Uint8Array, offset: number, count: number, at: number): number;
 }
 
+/** A piece's length is a multiple of 8, so that every piece is aligned. */
 export const padded = (bytes: number): number => Math.ceil(bytes / 8) * 8;
 
 export class NumberColumn implements Column {
@@ -52,33 +39,29 @@ export class NumberColumn implements Column {
     this.length = values.length;
   }
 
+  /** The result needs no zeroing, as the user sees it only once every row has been written. */
   open(length: number): TypedArray {
-    return (this.result = newArray('shuffle', this.type, length, this.values));
+    const { type, values } = this;
+    const buffer = length * type.bytes < UNZEROED_BYTES ? undefined : platform.unzeroed?.(length * type.bytes);
+    return (this.result = buffer
+      ? new (classFor(type, values))(buffer, 0, length)
+      : newArray('shuffle', type, length, values));
   }
 
-  pack(rows: Rows): Piece {
-    const bytes = rows.picks.length * this.rowBytes;
-    return { bytes: padded(bytes), write: (block, offset) => this.gather(bytesAt(block, offset, bytes), rows) };
+  /** The bytes of some of the user's rows. */
+  read(start: number, count: number): Uint8Array {
+    checkUnchanged(this.values, this.length);
+    return bytesAt(this.values, start * this.rowBytes, count * this.rowBytes);
   }
 
-  keep(rows: Rows, at: number): void {
-    this.gather(this.part(this.result, at, rows.picks.length), rows);
+  /** The bytes of some rows of the result. */
+  place(at: number, count: number): Uint8Array {
+    return bytesAt(this.result, at * this.rowBytes, count * this.rowBytes);
   }
 
   unpack(block: Uint8Array, offset: number, count: number, at: number): number {
-    const target = this.part(this.result, at, count);
+    const target = this.place(at, count);
     platform.copy(target, bytesAt(block, offset, target.length));
     return padded(target.length);
-  }
-
-  private part(array: TypedArray, start: number, count: number): Uint8Array {
-    return bytesAt(array, start * this.rowBytes, count * this.rowBytes);
-  }
-
-  private gather(target: Uint8Array, { start, end, picks }: Rows): void {
-    checkUnchanged(this.values, this.length);
-    const source = this.part(this.values, start, end - start);
-    if (source.length === target.length) platform.copy(target, source);
-    else gather(this.rowBytes, target, source, picks);
   }
 }

@@ -9,7 +9,19 @@
 import { platform } from '#platform';
 import { bytesAt } from '../data/bytes.js';
 import { invalid } from '../errors.js';
-import { padded, type Column, type Piece, type Rows } from './column.js';
+import { padded, type Column } from './column.js';
+
+/** Some rows of a batch. `picks` counts from `start`, and ascends. */
+export interface Rows {
+  readonly start: number;
+  readonly picks: Int32Array;
+}
+
+/** Some rows of one column as they travel. */
+export interface Piece {
+  readonly bytes: number;
+  write(block: Uint8Array, offset: number): void;
+}
 
 const [UTF8, UTF16] = [0, 1];
 const HEAD_WORDS = 2;
@@ -75,6 +87,7 @@ export class StringColumn implements Column {
     };
   }
 
+  /** Copies rows that stay on this rank. */
   keep({ start, picks }: Rows, at: number): void {
     const { values, result } = this;
     for (let i = 0; i < picks.length; i++) result[at + i] = recheck(values[start + picks[i]]);

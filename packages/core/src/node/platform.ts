@@ -31,6 +31,15 @@ export const platform: Platform = {
     else fill.call(target, source);
   },
 
+  unzeroed(bytes): ArrayBuffer | undefined {
+    try {
+      const { buffer } = Buffer.allocUnsafeSlow(bytes);
+      return buffer.byteLength === bytes ? buffer : undefined;
+    } catch {
+      return undefined;
+    }
+  },
+
   warn: (message) => process.emitWarning(message, 'TuttiWarning'),
   importBackend,
   importSharing,

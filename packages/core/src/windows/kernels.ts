@@ -32,7 +32,7 @@ type Divide<More extends number[]> = (
 ) => void;
 type ListChanged = (table: number, first: number, count: number, blank: number, keys: number, values: number) => number;
 
-/** `keys.hpp` and `updates.hpp` say what each does. */
+/** `keys.hpp`, `rows.hpp` and `updates.hpp` say what each does. */
 export interface Kernels {
   checkWords(indices: number, count: number, limit: number, keys: number): number;
   checkLong(indices: number, count: number, limit: number, isFloat: boolean, keys: number): number;
@@ -53,6 +53,9 @@ export interface Kernels {
   locateInFew(keys: number, count: number, block: number, ranks: number, cells: number): void;
   readonly countOwners: Divide<[offsets: number, places: number]>;
   sortByOwner(offsets: number, count: number, ranks: number, places: number, sorted: number): void;
+  countRows(ranks: number, count: number, size: number, counters: number, counts: number): number;
+  orderRows(ranks: number, count: number, size: number, counters: number, setBits: number, order: number): void;
+  pickRows(column: number, width: number, order: number, count: number, sorted: number): void;
   readonly listChanged32: ListChanged;
   readonly listChanged64: ListChanged;
 }
