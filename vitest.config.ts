@@ -23,6 +23,11 @@ class LongFirst extends BaseSequencer {
   }
 }
 
+// Node reads these certificates whenever it starts, which can take longer than all the rest, and the tests start thousands of
+// ranks. Only the tests that install packages need them.
+if (process.env.NODE_EXTRA_CA_CERTS) process.env.TUTTI_TEST_CA_CERTS = process.env.NODE_EXTRA_CA_CERTS;
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 export default defineConfig({
   test: {
     sequence: { sequencer: LongFirst },

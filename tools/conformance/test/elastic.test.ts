@@ -56,6 +56,20 @@ describe.each(['threads', 'processes'])('among %s', (mode) => {
     expect([status, resultsOf(records)]).toEqual([0, Array(2).fill(undisturbed(STEPS, 2))]);
   });
 
+  test("a program may run one job after another, though a fast rank finds a slow one's last job still open", async () => {
+    const twice = script(`
+      const sizes = [];
+      for (let i = 0; i < 3; i++) {
+        const comm = await tutti.init({ join: 'auto' });
+        sizes.push(await comm.allReduce(1));
+        await sleep(300 * (comm.rank % 2));
+        await comm.close();
+      }
+      console.log(JSON.stringify({ sizes }));`);
+    const { records, stderr } = await tutti(['run', '-n', 3, '--mode', mode, twice], ON_CPU).done;
+    expect([records, stderr]).toEqual([Array(3).fill({ sizes: [3, 3, 3] }), '']);
+  });
+
   test('a job that loses every rank starts again', async () => {
     const { status, records } = await heal(['--mode', mode, '--max-restarts', 3], 3, ['5:0', '5:1', '5:2']);
     expect([status, resultsOf(records)]).toEqual([0, Array(3).fill(undisturbed(STEPS, 3))]);

@@ -28,7 +28,8 @@ export const binOf = (name, folder = ROOT) => join(folder, 'node_modules/.bin', 
 
 /** Resolves to what the command printed, and rejects with all of it if the command fails. */
 export async function run(cwd, [program, ...args], env = {}) {
-  const options = { cwd, env: { ...USER_ENV, ...env }, timeout: 280_000, maxBuffer: 2 ** 26 };
+  const certificates = /npm$/.test(program) && { NODE_EXTRA_CA_CERTS: process.env.TUTTI_TEST_CA_CERTS };
+  const options = { cwd, env: { ...USER_ENV, ...certificates, ...env }, timeout: 280_000, maxBuffer: 2 ** 26 };
   try {
     return (await promisify(execFile)(program, args, options)).stdout;
   } catch (error) {

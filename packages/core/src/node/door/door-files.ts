@@ -25,6 +25,8 @@ export interface DoorEntry {
 const folderOf = (path: string): string => `${path}.doors`;
 const requestOf = (path: string): string => join(folderOf(path), 'remote');
 
+export const hasDoors = (path: string): boolean => existsSync(folderOf(path));
+
 export const checkOf = (token: string | undefined): string => deriveKey(token, 'door entry').toString('hex');
 
 function tryTo(act: () => void): void {

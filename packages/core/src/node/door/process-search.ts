@@ -15,7 +15,7 @@ import { placeProcess, placeNewcomer, type Placing } from '../rendezvous/environ
 import { credentialsAt, isWildcard, resolveHost } from '../rendezvous/meeting-address.js';
 import { endedRanks, fileOfJob } from '../rendezvous/meeting-file.js';
 import { CONNECT_TIMEOUT_MS, tokenNeededError } from '../rendezvous/meeting.js';
-import { askForRemoteDoors, checkOf, forgetDoor, readDoors, type DoorEntry } from './door-files.js';
+import { askForRemoteDoors, checkOf, forgetDoor, hasDoors, readDoors, type DoorEntry } from './door-files.js';
 import { ProcessSite, type ProcessJob } from './process-site.js';
 import { dialLine } from './socket-line.js';
 
@@ -138,10 +138,12 @@ export class ProcessSearch implements Search {
         line,
         siteIn: (job) => {
           const { places, host: remoteHost } = job as ProcessJob;
-          const all = new Map([...places, ...this.places].map((place) => [JSON.stringify(place), place]));
+          // This host may see the job's file under another name, or not at all.
+          const own = entry === undefined ? [] : [{ path: name }];
+          const others = places.filter((place) => 'host' in place || (place.path !== name && hasDoors(place.path)));
           const route = { localAddress, remoteAddress, remoteHost };
           const isTokenMadeUp = entry?.token !== undefined;
-          return new ProcessSite({ places: [...all.values()], token, isTokenMadeUp, spansHosts: false, route });
+          return new ProcessSite({ places: [...own, ...others], token, isTokenMadeUp, spansHosts: false, route });
         },
       };
     }

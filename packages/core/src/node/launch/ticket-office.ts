@@ -1,6 +1,6 @@
 /**
  * Tickets for threads that must form their world anew: a pool's after each loss, and a program's after a loss during its
- * start. A set of tickets is good until the next thread ends.
+ * start. A set of tickets is good until a thread ends, or gives its ticket up.
  */
 import { randomUUID } from 'node:crypto';
 import { makeTickets, ThreadTable, type TicketParts } from '../../start/ticket-parts.js';
@@ -51,6 +51,12 @@ export class TicketOffice {
   }
 
   ask(rank: number, request: Request): void {
+    if (this.handedOut.has(rank) && !this.isStale) {
+      // It has given its ticket up, so nobody may wait for it there. A first ticket's table would say that its thread has ended.
+      const ticket = this.latest.get(rank)!;
+      if (ticket !== this.first.get(rank)) new ThreadTable(ticket.threadTable).markExited(ticket.rank);
+      this.isStale = true;
+    }
     this.requests.set(rank, request);
     this.serve();
   }

@@ -12,6 +12,21 @@ import { enlarge } from './enlarge.js';
 import { Lobby } from './lobby.js';
 import type { Site } from './site.js';
 
+/** More than the 64 MiB of new buffers at which V8 starts a full collection. */
+const BALLAST_BYTES = 2 ** 27;
+
+/**
+ * V8 does not count a shared heap's pages, so those of many outgrown worlds could pile up before it collects any. It does
+ * count a buffer that nobody touches, and that costs no memory.
+ */
+function inviteCollection(): void {
+  try {
+    new ArrayBuffer(BALLAST_BYTES);
+  } catch {
+    // Under a limit on address space, V8 has just collected in order to try.
+  }
+}
+
 export class Lineage implements Growth {
   /** Both are present in a job that accepts newcomers. */
   site: Site | undefined;
@@ -58,7 +73,7 @@ export class Lineage implements Growth {
       growth: this,
       release: (): void => {
         release();
-        if (--this.sessions > 0) return;
+        if (--this.sessions > 0) return inviteCollection();
         this.site?.closeDoor();
         this.lobby?.close();
         this.onLeft?.();
