@@ -11,7 +11,7 @@ import { kernelsOn, type Kernels } from '../windows/kernels.js';
 export type Destinations = Exclude<TypedArray, BigInt64Array | BigUint64Array> | readonly unknown[];
 
 /** The kernels number a tile's rows in 16 bits. */
-const [LEAST_ROWS, MOST_ROWS] = [16_384, 65_536];
+const [LEAST_ROWS, MOST_ROWS] = [8192, 65_536];
 /** Each rank's rows of a tile take a copy of their own, which should be at least this long. */
 const ROWS_OF_RANK = 1024;
 export const tileRowsFor = (size: number): number => Math.min(MOST_ROWS, Math.max(LEAST_ROWS, size * ROWS_OF_RANK));
