@@ -36,12 +36,14 @@ const JOBS = {
     await array.close();
   },
 
-  /** On a shared heap these go through bins, some of which fill. */
+  /** On a shared heap these go through bins, some of which fill, and one of which is nearly all repeats. */
   async wideOperands(comm) {
     const [length, count] = [1_100_003, 400_000];
     const [sums, lasts] = [await comm.array('f64', length), await comm.array('f64', length, { layout: 'cyclic' })];
     const batchOf = (rank) =>
-      randomIndices(count, length, rank).map((index, i) => (i % 3 === 0 ? index % 9000 : index));
+      randomIndices(count, length, rank).map((index, i) =>
+        i % 3 === 0 ? index % 9000 : i % 7 === 0 ? 700_000 + (index % 20) : index,
+      );
     const [indices, values] = [batchOf(comm.rank), new Float64Array(count).map((_, i) => i / 2)];
     await sums.update('sub', indices, values);
     if (comm.rank === 1) await lasts.update('swap', indices, values);

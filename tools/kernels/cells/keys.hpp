@@ -58,18 +58,39 @@ TUTTI_INLINE uint32_t find_repeats(const uint32_t* keys, uint32_t count, uint16_
   return listed;
 }
 
-// Appends each key to bin `key >> shift`, with its operand unless `Bits` is void. It stops once a bin is full, and
-// returns how many keys it has taken. `fills` has each bin's length.
+using u32x4 = uint32_t __attribute__((vector_size(16)));
+
+// Appends each key to bin `key >> shift`, with its operand unless `Bits` is void. It stops once a bin is full or
+// nearly so, and returns how many keys it has taken. `fills` has each bin's length.
 template <class Bits>
 TUTTI_INLINE uint32_t fill_bins(const uint32_t* keys, uint32_t count, const Bits* operands, uint32_t shift,
                                 uint32_t capacity, uint32_t* fills, uint32_t* bin_keys, Bits* bin_operands) {
-  for (uint32_t i = 0; i != count; ++i) {
+  uint32_t i = 0;
+  // Four keys get their places before any is stored, so that no load waits for the address of such a store.
+  for (; count - i >= 4; i += 4) {
+    const u32x4 four = wasm_v128_load(keys + i), bins = four >> shift;
+    u32x4 held = {};
+    TUTTI_UNROLL for (int k = 0; k < 4; ++k) held[k] = fills[bins[k]];
+    if (wasm_v128_any_true(held + 4 >= capacity)) break;
+    // A key comes after those of the four before it that share its bin. A true comparison is -1.
+    const u32x4 none = ~u32x4{};
+    held -= (bins == __builtin_shufflevector(none, bins, 3, 4, 5, 6)) +
+            (bins == __builtin_shufflevector(none, bins, 2, 3, 4, 5)) +
+            (bins == __builtin_shufflevector(none, bins, 1, 2, 3, 4));
+    const u32x4 place = bins * capacity + held;
+    TUTTI_UNROLL for (int k = 0; k < 4; ++k) {
+      fills[bins[k]] = held[k] + 1;
+      bin_keys[place[k]] = four[k];
+      if constexpr (!__is_void(Bits)) bin_operands[place[k]] = operands[i + k];
+    }
+  }
+  for (const uint32_t stop = count - i > 4 ? i + 4 : count; i != stop; ++i) {
     const uint32_t key = keys[i], bin = key >> shift, fill = fills[bin], place = bin * capacity + fill;
     bin_keys[place] = key;
     if constexpr (!__is_void(Bits)) bin_operands[place] = operands[i];
     if ((fills[bin] = fill + 1) == capacity) return i + 1;
   }
-  return count;
+  return i;
 }
 
 // Divides a key below 2^31 by a multiplication (Granlund and Montgomery, 1994).

@@ -4,7 +4,7 @@
  *
  * - One that is long beside its array works on a private copy of the whole array, and each cell then travels once.
  * - On a shared heap, long updates of a larger array are sorted roughly, in `bins.ts`.
- * - Unless it is copied, the repeats within each tile are merged, for as long as there are enough of them.
+ * - Unless it is copied, the repeats within each tile or bin are merged, for as long as there are enough of them.
  */
 import { checkUnchanged } from '../data/arrays.js';
 import { TYPES, type ElementType, type TypedArray } from '../data/dtypes.js';
@@ -25,6 +25,8 @@ export const MOST_COPIED_BYTES = 8 * 2 ** 20;
 const LEAST_COMBINED = 256;
 /** After a tile with too few repeats, this many are not searched for them. */
 const UNSEARCHED_TILES = 15;
+/** Bins differ, so each is judged by a sample. Its lines are in the cache, so merging pays only if most keys repeat. */
+const [SAMPLED_KEYS, MOST_DISTINCT] = [256, 64];
 
 export interface Batch {
   readonly action: Action;
@@ -134,9 +136,11 @@ export class Batches {
   private throughBins(batch: Batch, block: Uint8Array): void {
     const step = this.stepOf(batch);
     let operands = 0;
-    const bins = new Bins(this.table, this.way, block, step, (keys, own, count) =>
-      this.moveTile(batch, keys, step === 0 ? operands : own, 0, count),
-    );
+    const bins = new Bins(this.table, this.way, block, step, (keys, own, count) => {
+      const given = step === 0 ? operands : own;
+      const isMerged = count >= SAMPLED_KEYS && this.listDistinct(keys, SAMPLED_KEYS) <= MOST_DISTINCT;
+      this.moveKeys(batch, keys, given, 0, count, isMerged ? this.listDistinct(keys, count) : undefined);
+    });
     for (let from = 0; from < batch.count; from += TILE) {
       const count = Math.min(TILE, batch.count - from);
       bins.add(this.keysOf(batch, from, count), (operands = this.operandsOf(batch, from, count)), count);
@@ -144,12 +148,15 @@ export class Batches {
     bins.emptyAll();
   }
 
-  /** On a shared heap, it leaves the scratch's `keys` and `operands` as they are. */
   private moveTile(batch: Batch, keys: number, operands: number, from: number, count: number): void {
+    this.moveKeys(batch, keys, operands, from, count, this.findRepeats(batch, keys, count));
+  }
+
+  /** It merges repeats if given `distinct`. On a shared heap, it leaves the scratch's `keys` and `operands` as they are. */
+  private moveKeys(batch: Batch, keys: number, operands: number, from: number, count: number, distinct?: number): void {
     const { action, out } = batch;
     const { space, kernels, type } = this.table;
     const step = this.stepOf(batch);
-    const distinct = this.findRepeats(batch, keys, count);
     if (distinct === undefined) return this.way.move(action, keys, count, operands, step, out, from);
     const { long: merged, places, offsets, results } = space;
     if (action !== 'put' && action !== 'swap') this.blank(action, merged.bytes(distinct * type.bytes));
@@ -161,13 +168,19 @@ export class Batches {
     results.deliver(out, type, from, count);
   }
 
-  /** Returns how many keys are left in `offsets` without their repeats, if merging those is worth it. */
+  /** Returns how many keys are left in `offsets` without their repeats. */
+  private listDistinct(keys: number, count: number): number {
+    const { space } = this.table;
+    return space.kernels.findRepeats(keys, count, space.cacheAt, space.offsets.at, space.places.at);
+  }
+
+  /** The same, if merging the repeats is worth it. */
   private findRepeats(batch: Batch, keys: number, count: number): number | undefined {
-    const { space, layout } = this.table;
+    const { layout } = this.table;
     const { isDirect } = this.way;
     if (batch.action === 'get' || !this.mayCombine(batch) || layout.isLong || layout.size === 1) return undefined;
     if ((batch.out !== undefined && !isDirect) || this.unsearched-- > 0) return undefined;
-    const distinct = space.kernels.findRepeats(keys, count, space.cacheAt, space.offsets.at, space.places.at);
+    const distinct = this.listDistinct(keys, count);
     const pays = distinct < count * (isDirect ? 15 / 16 : 1 / 2);
     this.unsearched = pays ? 0 : UNSEARCHED_TILES;
     return pays ? distinct : undefined;
