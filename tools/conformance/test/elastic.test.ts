@@ -1,10 +1,10 @@
 // `elastic` and `tutti run --max-restarts`, on real threads and processes.
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { onDouble } from '../../../packages/native-cuda/test/double/environment.js';
 import { hosts } from '../harness/namespaces.js';
 import { CUDA_DOUBLE, requires, testWith, UCX } from '../harness/needs.js';
-import { jobPath, node, scratchFolder, script, start, tutti } from '../harness/processes.js';
+import { freePort, jobPath, node, scratchFolder, script, start, tutti } from '../harness/processes.js';
 import { undisturbed } from '../jobs/healing-reference.js';
 import { LAUNCHED } from '../transports.js';
 
@@ -190,4 +190,86 @@ test.each(['wasm-cpu', 'ucx'])("the Kubernetes example's pods heal on %s, pod 0 
   expect(pods.map(({ stderr }) => stderr).join('')).toBe('');
   expect(pods.map(({ wasReplaced = false }) => wasReplaced)).toEqual([true, false, true]);
   expect(resultsOf(pods.flatMap(({ records }) => records))).toEqual(Array(size).fill(undisturbed(STEPS, size)));
+});
+
+/** Steps of that many milliseconds, in which the event loop does not turn. `act` is code that runs before each. */
+const busyJob = (steps, ms, act) =>
+  job(`
+    say({ from: state.step, size: comm.size });
+    while (state.step < ${steps}) {
+      ${act};
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ${ms});
+      await comm.barrier();
+      state.step++;
+      await commit();
+    }`);
+const FIRST_LIFE = 'process.env.TUTTI_RESTARTS === undefined';
+
+test('the replacement of a lone rank joins a busy newcomer at its next commit, and starts no second job', async () => {
+  const path = busyJob(
+    5,
+    600,
+    `if (comm.size === 2 && comm.rank === 0 && ${FIRST_LIFE} && process.argv[2]) process.kill(process.pid, 'SIGKILL'); else if (runs === 1 && !process.argv[2]) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000)`,
+  );
+  const [env, at] = [
+    { ...ON_CPU, TUTTI_TOKEN: 'a secret of this test' },
+    ['--rendezvous', `127.0.0.1:${await freePort()}`],
+  ];
+  const first = tutti(['run', '-n', 1, '--max-restarts', 1, ...at, path, 'dies'], env);
+  await first.printed(1);
+  const added = tutti(['run', '-n', 1, '--join', ...at, path], env);
+  const outcomes = await Promise.all([first.done, added.done]);
+  expect(outcomes.map(({ status }) => status)).toEqual([0, 0]);
+  const [start, grown, healed] = outcomes[0].records;
+  expect([start, grown.size, healed.size]).toEqual([{ from: 0, size: 1 }, 2, 2]);
+  expect(Math.min(grown.from, healed.from)).toBeGreaterThan(0);
+  expect(grown.from).toBeLessThan(4);
+});
+
+test.each(['threads', 'processes'])('among %s, a replacement that times out leaves the job running', async (mode) => {
+  const path = busyJob(
+    1,
+    2000,
+    `if (comm.size === 2 && comm.rank === 0 && runs === 1 && ${FIRST_LIFE}) process.exit(9); await comm.barrier()`,
+  );
+  const flags = ['-n', 2, '--mode', mode, '--max-restarts', 1];
+  const { status, stderr } = await tutti(['run', ...flags, path], { ...ON_CPU, TUTTI_JOIN_TIMEOUT_MS: 1000 }).done;
+  expect([status, stderr]).toEqual([
+    0,
+    expect.stringContaining('The job is still running, so a new rank tries again.'),
+  ]);
+});
+
+test('a rank that exits with 0 in the middle has not finished the job', async () => {
+  const path = busyJob(
+    9,
+    0,
+    `if (comm.size === 2 && comm.rank === 1) process.exit(0); if (state.step === 5) process.exit(9)`,
+  );
+  const { status } = await tutti(['run', '-n', 2, '--max-restarts', 1, path], { TUTTI_JOIN_TIMEOUT_MS: 1000 }).done;
+  expect(status).toBe(1);
+});
+
+test('a rank that hangs for good is ended once the others have finished', async () => {
+  const path = busyJob(
+    2,
+    0,
+    `if (comm.size === 3 && comm.rank === 2) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)`,
+  );
+  const flags = ['-n', 3, '--mode', 'processes', '--max-restarts', 1, '--grace', 0.2];
+  const { status, stderr } = await tutti(['run', ...flags, path], { ...ON_CPU, TUTTI_TIMEOUT_MS: 500 }).done;
+  expect([status, stderr]).toEqual([
+    0,
+    expect.stringContaining('killed rank 2, which the others have finished without.'),
+  ]);
+});
+
+test('a job that is stopped leaves nothing beside its rendezvous file', async () => {
+  const folder = scratchFolder();
+  const running = tutti(['run', '-n', 2, '--rendezvous', `file://${folder}/meet`, busyJob(Infinity, 1, '')], ON_CPU);
+  await running.printed(2);
+  expect(readdirSync(folder)).toEqual(['meet.doors']);
+  running.child.kill();
+  await running.done;
+  expect(readdirSync(folder)).toEqual([]);
 });

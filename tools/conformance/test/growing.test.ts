@@ -2,6 +2,8 @@
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { initAll } from '@tutti/core';
+import { wasmCpu } from '@tutti/wasm-cpu';
 import { expect, test } from 'vitest';
 import { dialLine } from '../../../packages/core/dist/node/door/socket-line.js';
 import { credentialsAt } from '../../../packages/core/dist/node/rendezvous/meeting-address.js';
@@ -216,6 +218,12 @@ test('a member that is lost while the others wait for newcomers fails their grow
     await Promise.all([first.close(), rest.close()]);`);
   const { records } = await run(['-n', 3, '--keep-going'], path).done;
   expect(records).toEqual(Array(2).fill({ codes: ['ERR_PEER_LOST', 'ERR_ABORTED'], ranks: [[1], [0]] }));
+});
+
+test("a user's backend grows only if it says that it can", async () => {
+  const [comm] = await initAll(1, { backend: { name: 'mine', probe: wasmCpu.probe, open: wasmCpu.open } });
+  expect(() => comm.grow()).toThrow('ERR_UNSUPPORTED: grow: the backend mine does not say that it `canGrow`.');
+  await comm.close();
 });
 
 const on = (host, flags, path) => start([...host.enter, process.execPath, TUTTI, 'run', ...flags, path], BASE);

@@ -56,7 +56,7 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
   if (nnodes > 1 && (flags.nodeRank === undefined || rendezvous === undefined))
     command.error('error: --nnodes needs --node-rank and --rendezvous');
   if (mode === 'threads' && rendezvous !== undefined)
-    command.error('error: --nnodes and --rendezvous need --mode processes');
+    command.error(`error: ${join ? '--join' : '--nnodes'} and --rendezvous need --mode processes`);
 
   if (rendezvous !== undefined) parseRendezvousList([rendezvous], '--rendezvous');
 

@@ -1,14 +1,29 @@
-/** `--max-restarts`: which ranks are replaced. */
+/** `--max-restarts`: which ranks are replaced, and which are no longer waited for. */
 import type { Exit, JobSpec, News } from '@tutti/core/launcher';
 
-/** A `replacement` has not joined yet. One that is `dismissed` is being ended, as there is no job left for it to join. */
-type State = 'starting' | 'replacement' | News | 'dismissed';
+interface Rank {
+  readonly isReplacement: boolean;
+  /** All that it has told the launcher. */
+  readonly news: Set<News>;
+  /** It is being ended, as no job is left for it. */
+  isDismissed: boolean;
+}
+
+/** With `env`, the rank is to be replaced. */
+interface Verdict {
+  readonly says: string;
+  readonly env?: JobSpec['env'];
+}
+
+const isLate = ({ isReplacement, news }: Rank): boolean => isReplacement && !news.has('joined');
+const isInJob = ({ news }: Rank): boolean => news.has('joined') && !news.has('left') && !news.has('done');
 
 export class Restarts {
-  /** The ranks that are running. */
-  private readonly states = new Map<number, State>();
-  /** Ranks that left the job and then failed. Unless a replacement joins, that was no loss but the program's own failure. */
+  /** Ranks that failed by themselves, outside `elastic`. Unless a replacement joins, that is the job's failure. */
   readonly unhealed = new Map<number, Exit>();
+  /** Some rank's `elastic` has returned, which is collective. */
+  isOver = false;
+  private readonly running = new Map<number, Rank>();
   private count = 0;
   private hasFinished = false;
 
@@ -16,7 +31,11 @@ export class Restarts {
     { ranks, nodes }: Pick<JobSpec, 'ranks' | 'nodes'>,
     private readonly most: number | undefined,
   ) {
-    for (let i = 0; i < ranks; i++) this.states.set((nodes?.index ?? 0) * ranks + i, 'starting');
+    for (let i = 0; i < ranks; i++) this.add((nodes?.index ?? 0) * ranks + i, false);
+  }
+
+  private add(rank: number, isReplacement: boolean): void {
+    this.running.set(rank, { isReplacement, news: new Set(), isDismissed: false });
   }
 
   get areUsedUp(): boolean {
@@ -24,39 +43,60 @@ export class Restarts {
   }
 
   heard(rank: number, news: News): void {
-    if (news === 'joined') this.unhealed.delete(rank);
-    if (!['dismissed', 'done'].includes(this.states.get(rank)!)) this.states.set(rank, news);
+    const own = this.running.get(rank)?.news;
+    if (news === 'joined') {
+      this.unhealed.delete(rank);
+      own?.delete('left');
+    }
+    own?.add(news);
   }
 
   wasDismissed(rank: number): boolean {
-    return this.states.get(rank) === 'dismissed' && this.states.delete(rank);
+    return this.running.get(rank)?.isDismissed === true && this.running.delete(rank);
   }
 
-  /** Returns nothing unless the rank was lost and the job gets over that. With `env`, it is to be replaced. */
-  ended(rank: number, exit: Exit, isStopping: boolean): { says: string; env?: JobSpec['env'] } | undefined {
-    const state = this.states.get(rank);
-    this.states.delete(rank);
-    const hasJoined = state !== 'starting' && state !== 'replacement';
-    this.hasFinished ||= exit.code === 0 && hasJoined;
-    if (exit.code === 0 || isStopping || state === 'done' || this.count >= (this.most ?? 0)) return undefined;
-    // Another rank would find no job either.
-    if (!hasJoined && `${exit.uncaught} ${String(exit.error)}`.includes('ERR_RENDEZVOUS')) return undefined;
-    if (state === 'left' && !exit.signal) this.unhealed.set(rank, exit);
-    if (this.hasFinished && this.areOnlyReplacements()) return { says: 'The others have finished without it.' };
-    this.states.set(rank, 'replacement');
-    const env = { TUTTI_RESTARTS: String(++this.count) };
-    return { says: `A new rank takes its place (restart ${this.count} of ${this.most}).`, env };
+  /** Returns nothing unless the rank was lost and the job gets over that. */
+  ended(rank: number, exit: Exit, isStopping: boolean): Verdict | undefined {
+    const { news } = this.running.get(rank)!;
+    this.running.delete(rank);
+    const others = [...this.running.values()];
+    if (exit.code === 0 && this.most !== undefined) {
+      // A rank that exits in the middle of `elastic`, as on a scheduler's warning, has finished nothing.
+      this.hasFinished ||= news.has(news.has('elastic') ? 'done' : 'joined');
+      this.isOver ||= news.has('done');
+    }
+    if (exit.code === 0 || isStopping || this.most === undefined || news.has('done')) return undefined;
+    const error = news.has('joined') ? '' : `${exit.uncaught} ${String(exit.error)}`;
+    if (error.includes('could not join within') && others.some(isInJob))
+      return this.replace(rank, 'The job is still running, so a new rank tries again.');
+    // After any other error of the rendezvous, a new rank would fare no better.
+    if (error.includes('ERR_RENDEZVOUS')) return undefined;
+    const isTooLate = this.hasFinished && others.every(isLate);
+    if (this.areUsedUp && !(isTooLate && news.has('elastic'))) return undefined;
+    if (news.has('joined') && !news.has('elastic') && !exit.signal) this.unhealed.set(rank, exit);
+    if (isTooLate) return { says: 'The others have finished without it.' };
+    return this.replace(rank, `A new rank takes its place (restart ${++this.count} of ${this.most}).`);
   }
 
-  private areOnlyReplacements(): boolean {
-    return [...this.states.values()].every((state) => state === 'replacement' || state === 'dismissed');
+  private replace(rank: number, says: string): Verdict {
+    this.add(rank, true);
+    return { says, env: { TUTTI_RESTARTS: String(this.count) } };
   }
 
   /** Returns the replacements that have come too late. */
   dismiss(): number[] {
-    if (!this.hasFinished || !this.areOnlyReplacements()) return [];
-    const late = [...this.states].filter(([, state]) => state === 'replacement').map(([rank]) => rank);
-    for (const rank of late) this.states.set(rank, 'dismissed');
-    return late;
+    const isNobodyLeft = [...this.running.values()].every((one) => isLate(one) || one.isDismissed);
+    return this.hasFinished && isNobodyLeft ? this.dismissWhere(isLate) : [];
+  }
+
+  /** Returns the ranks that are still in an `elastic` that is over. They have hung, and were left out. */
+  dismissStragglers(): number[] {
+    return this.dismissWhere((one) => one.news.has('elastic') && !one.news.has('done'));
+  }
+
+  private dismissWhere(applies: (rank: Rank) => boolean): number[] {
+    const chosen = [...this.running].filter(([, one]) => !one.isDismissed && applies(one));
+    for (const [, one] of chosen) one.isDismissed = true;
+    return chosen.map(([rank]) => rank);
   }
 }

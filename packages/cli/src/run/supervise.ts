@@ -10,6 +10,9 @@ const REPORT_MS = 300;
 /** After a signal, the command waits no longer than this for a stuck reader, or for a thread that is stuck in native code. */
 const LAST_WAIT_MS = 2000;
 
+/** How long a rank may stay in `elastic` after the others have finished it, unless `--grace` says otherwise. */
+const GRACE_MS = 30_000;
+
 export interface Policy {
   readonly keepGoing: boolean;
   readonly tagOutput: boolean;
@@ -28,6 +31,7 @@ export async function supervise(
   let someFinished = false;
   let isStopping = false;
   let timer: NodeJS.Timeout | undefined;
+  let stragglerTimer: NodeJS.Timeout | undefined;
   const restarts = new Restarts(spec, maxRestarts);
 
   const job = startJob({
@@ -46,6 +50,8 @@ export async function supervise(
       if (verdict !== undefined) output.say(`tutti run: rank ${rank} ${ending}. ${verdict.says}`);
       if (verdict?.env !== undefined) job.replace(rank, verdict.env);
       for (const other of restarts.dismiss()) job.kill(other);
+      if (restarts.isOver)
+        stragglerTimer ??= setTimeout(endStragglers, Math.min(spec.graceMs ?? GRACE_MS, 2 ** 31 - 1));
       if (verdict !== undefined) return;
       if (exit.code === 0) return void (someFinished = true);
       // As under plain node, a process that handles the signal chooses its status.
@@ -59,6 +65,11 @@ export async function supervise(
     },
   });
 
+  function endStragglers(): void {
+    const ranks = restarts.dismissStragglers();
+    if (ranks.length > 0) output.say(`tutti run: killed ${nameRanks(ranks)}, which the others have finished without.`);
+    for (const rank of [...ranks, ...restarts.dismiss()]) job.kill(rank);
+  }
   function stop(): void {
     if (isStopping) return;
     isStopping = true;
@@ -86,6 +97,7 @@ export async function supervise(
 
   await job.ended;
   clearTimeout(timer);
+  clearTimeout(stragglerTimer);
   for (const exit of restarts.unhealed.values()) failure ??= statusOf(exit);
   if (isThreads && failure !== undefined) killDescendants();
   for (const signal of ENDING) process.off(signal, interrupt).on(signal, () => exitSoon(statusOfSignal(signal)));

@@ -53,6 +53,8 @@ export interface Growth {
   readonly joinAddress: string | undefined;
   /** How many newcomers wait at this rank's door. */
   readonly waiting: number;
+  /** Whether one is in the middle of knocking. */
+  readonly isStirring: boolean;
   /** Opens a link among the ranks of `among` and the newcomers that come, or resolves to nothing if none does. */
   prepare(among: Context, wish: GrowthWish): Promise<Enlarged | undefined>;
 }

@@ -15,7 +15,7 @@ import { readSettings, type Settings } from './settings.js';
 import { startWorld } from './world.js';
 
 /** What `elastic` takes. Its `join` is `auto` by default. */
-export interface ElasticOptions<State> extends Omit<InitOptions, 'elastic'> {
+export interface ElasticOptions<State> extends InitOptions {
   /** Gives the state, which is the same on every rank. It may be anything that can be cloned. */
   save: () => State | Promise<State>;
   /** Takes a fresh clone of the newest commit. */
@@ -26,7 +26,7 @@ export interface ElasticOptions<State> extends Omit<InitOptions, 'elastic'> {
 
 type Body<Result> = (comm: Communicator, commit: () => Promise<void>) => Result | Promise<Result>;
 
-const KNOWN = new Set([...INIT_OPTIONS, 'save', 'restore', 'minRanks'].filter((name) => name !== 'elastic'));
+const KNOWN = new Set([...INIT_OPTIONS, 'save', 'restore', 'minRanks']);
 /** After this many timeouts that lose no rank, with no commit between, trying again is taken to be of no use. */
 const MOST_IDLE_LOSSES = 3;
 
@@ -181,12 +181,13 @@ export async function elastic<State, Result>(
   for (const [name, value] of Object.entries({ save, restore, body }))
     if (typeof value !== 'function') throw invalid(`elastic: \`${name}\` must be a function, but is ${show(value)}.`);
   const least = checkInteger('elastic', 'minRanks', minRanks, 1, MAX_RANKS);
-  const settings = readSettings('elastic', { ...others, elastic: true }, INIT_OPTIONS, 'auto');
+  const settings = readSettings('elastic', { ...others, elastic: others.elastic ?? true }, INIT_OPTIONS, 'auto');
   const commits = new Commits(options.save, options.restore as (saved: unknown) => unknown);
   await commits.keep();
   const context = await (settings.join === false ? startWorld(settings) : join(settings, true));
   const run = new Run(communicatorOf(context), commits, least, settings, body);
   const doors = await platform.doors?.();
+  doors?.tellLauncher('elastic');
   try {
     const result = await run.run();
     doors?.tellLauncher('done');

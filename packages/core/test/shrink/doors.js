@@ -27,6 +27,7 @@ export function simulateDoors(sim, founders, pick, answerMs) {
   };
   const siteOf = (rank) => ({
     placement: 'processes',
+    stirredAt: -Infinity,
     openDoor: async (onLine) => void (sim.isDead(rank) || open.set(rank, onLine)),
     closeDoor: () => open.delete(rank),
     card: () => ({ host: '', rank }),

@@ -6,8 +6,11 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Address } from '../../backend/network.js';
+import type { ProcessIdentity } from '../../backend/machine.js';
+import { ownIdentity, stateOf } from '../machine/processes.js';
 import { deriveKey } from '../network/handshake.js';
-import { isOurs, publish } from '../rendezvous/meeting-file.js';
+import { formatAddress, type Rendezvous } from '../rendezvous/address.js';
+import { fileOfJob, isOurs, publish } from '../rendezvous/meeting-file.js';
 
 const FORMAT = 'tutti-door/1';
 const ENTRY = /^door-[\da-f-]{36}$/;
@@ -20,12 +23,27 @@ export interface DoorEntry {
   readonly token?: string;
   /** Tells a wrong token from a stale entry whose port now belongs to another job. */
   readonly check: string;
+  readonly owner?: ProcessIdentity;
 }
 
 const folderOf = (path: string): string => `${path}.doors`;
 const requestOf = (path: string): string => join(folderOf(path), 'remote');
 
 export const hasDoors = (path: string): boolean => existsSync(folderOf(path));
+
+/**
+ * Where ranks that were added to a job at an address also keep entries, for their own host. Should all the ranks that started
+ * it be replaced while those are too busy to take the address over, the replacements still find them, and start no second job.
+ */
+export function spareFileOf([first]: readonly Rendezvous[], token: string | undefined): { path: string }[] {
+  if (first === undefined || 'path' in first) return [];
+  try {
+    return [{ path: fileOfJob(`${formatAddress(first)} ${checkOf(token)}`) }];
+  } catch {
+    // A job at an address needs no folder that it can write in.
+    return [];
+  }
+}
 
 export const checkOf = (token: string | undefined): string => deriveKey(token, 'door entry').toString('hex');
 
@@ -51,21 +69,30 @@ export class DoorFile {
 
   write(entry: DoorEntry): void {
     mkdirSync(folderOf(this.path), { mode: 0o700, recursive: true });
-    publish(this.name, JSON.stringify({ format: FORMAT, ...entry }));
+    publish(this.name, JSON.stringify({ format: FORMAT, ...entry, owner: ownIdentity() }));
     process.off('exit', this.remove).on('exit', this.remove);
   }
 
-  /** Also removes the folder, if no other member's entry is left. */
   readonly remove = (): void => {
     process.off('exit', this.remove);
-    const folder = folderOf(this.path);
-    tryTo(() => {
-      rmSync(this.name, { force: true });
-      if (readdirSync(folder).some((name) => name.startsWith('door-'))) return;
-      rmSync(requestOf(this.path), { force: true });
-      rmdirSync(folder);
-    });
+    forgetDoor(this.name);
+    removeIfEmpty(this.path);
   };
+}
+
+function removeIfEmpty(path: string): void {
+  tryTo(() => {
+    if (readdirSync(folderOf(path)).some((name) => name.startsWith('door-'))) return;
+    rmSync(requestOf(path), { force: true });
+    rmdirSync(folderOf(path));
+  });
+}
+
+/** For a launcher whose ranks have ended: removes the entries that killed ones have left. */
+export function sweepDoors(path: string): void {
+  const own = ownIdentity();
+  for (const [name, { owner }] of readDoors(path)) if (owner && stateOf(owner, own) === 'exited') forgetDoor(name);
+  removeIfEmpty(path);
 }
 
 /** By the name of its file, each entry that this user has written. */

@@ -2,10 +2,9 @@
  * Keeps a door at the job's address for as long as any member lives on its host. One member listens there. The others
  * stand by, each on a connection to it, and race for the port when that ends.
  */
-import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Address } from '../../backend/network.js';
-import { openListener } from '../network/listener.js';
+import type { Credentials } from '../network/handshake.js';
 import { isLoopback } from '../rendezvous/address.js';
 import { credentialsAt, resolveHost } from '../rendezvous/meeting-address.js';
 import { CONNECT_TIMEOUT_MS } from '../rendezvous/meeting.js';
@@ -17,7 +16,7 @@ const LONGEST_PAUSE_MS = 2000;
 export function holdAddress(
   address: Address,
   token: string | undefined,
-  admit: (socket: Socket) => void,
+  openAt: (host: string | undefined, port: number, credentials: Credentials) => Promise<unknown>,
   signal: AbortSignal,
 ): Promise<void> {
   const credentials = credentialsAt(address.host, token);
@@ -27,9 +26,7 @@ export function holdAddress(
     if (token === undefined && !isLoopback(ip)) return true;
     try {
       const host = credentials.secure && isLoopback(ip) ? undefined : ip;
-      const listener = await openListener(host, address.port, credentials, (_, socket) => admit(socket));
-      if (signal.aborted) listener.close();
-      else signal.addEventListener('abort', () => listener.close());
+      await openAt(host, address.port, credentials);
       return true;
     } catch (error) {
       // Anything else shows that the address is another host's.

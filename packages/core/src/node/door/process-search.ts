@@ -1,4 +1,5 @@
 /** A process's search for a live job: at each address of its rendezvous, and at the doors beside its file. */
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 import type { Address } from '../../backend/network.js';
@@ -15,7 +16,15 @@ import { placeProcess, placeNewcomer, type Placing } from '../rendezvous/environ
 import { credentialsAt, isWildcard, resolveHost } from '../rendezvous/meeting-address.js';
 import { endedRanks, fileOfJob } from '../rendezvous/meeting-file.js';
 import { CONNECT_TIMEOUT_MS, tokenNeededError } from '../rendezvous/meeting.js';
-import { askForRemoteDoors, checkOf, forgetDoor, hasDoors, readDoors, type DoorEntry } from './door-files.js';
+import {
+  askForRemoteDoors,
+  checkOf,
+  forgetDoor,
+  hasDoors,
+  readDoors,
+  spareFileOf,
+  type DoorEntry,
+} from './door-files.js';
 import { ProcessSite, type ProcessJob } from './process-site.js';
 import { dialLine } from './socket-line.js';
 
@@ -65,7 +74,8 @@ export class ProcessSearch implements Search {
   }
 
   private targets(): Target[] {
-    return this.places.flatMap((place): Target[] => {
+    const spare = this.canStart ? spareFileOf(this.places, this.settings.token) : [];
+    return [...this.places, ...spare].flatMap((place): Target[] => {
       if ('host' in place) return [{ name: formatAddress(place), address: place }];
       return [...readDoors(place.path)].flatMap(([file, entry]) => {
         const isHere = entry.host === hostIdentity();
@@ -77,8 +87,9 @@ export class ProcessSearch implements Search {
     });
   }
 
-  find(knock: Knock, signal: AbortSignal): Promise<Found> {
+  find(knock: Knock, signal: AbortSignal, onNone?: () => void): Promise<Found> {
     const over = new AbortController();
+    setMaxListeners(0, over.signal);
     const found = new Promise<Found>((resolve, reject) => {
       const abort = (): void => reject(signal.reason as Error);
       signal.addEventListener('abort', abort, { signal: over.signal });
@@ -90,23 +101,25 @@ export class ProcessSearch implements Search {
       };
       /** When each address was last tried. It is Infinity while that goes on. */
       const triedAt = new Map<string, number>();
+      const tried = new Set<string>();
       const timeOf = ({ address }: Target): number => triedAt.get(formatAddress(address)) ?? -Math.random();
       const look = async (): Promise<void> => {
         for (let pauseMs = 5; !over.signal.aborted; pauseMs = Math.min(1.3 * pauseMs, LONGEST_PAUSE_MS)) {
-          const idle = this.targets()
-            .map((target) => [timeOf(target), target] as const)
-            .filter(([at]) => at < Infinity);
+          const targets = this.targets();
+          if (targets.every(({ address }) => tried.has(formatAddress(address)))) onNone?.();
+          const idle = targets.map((target) => [timeOf(target), target] as const).filter(([at]) => at < Infinity);
           for (const [, target] of idle.sort(([a], [b]) => a - b).slice(0, DOORS_A_ROUND)) {
             const key = formatAddress(target.address);
             triedAt.set(key, Infinity);
             void this.tryDoor(target, knock, over.signal)
               .then(take, reject)
-              .finally(() => triedAt.set(key, performance.now()));
+              .finally(() => (triedAt.set(key, performance.now()), over.signal.aborted || tried.add(key)));
           }
           await sleep(pauseMs, undefined, { ref: false });
         }
       };
       if (this.places.length > 0) look().catch(reject);
+      else onNone?.();
     });
     return found.finally(() => over.abort());
   }
@@ -118,6 +131,7 @@ export class ProcessSearch implements Search {
     if (token === undefined && (isWildcard(address.host) || !ips.every(isLoopback)))
       throw tokenNeededError(`the rendezvous at ${name} is beyond loopback`);
     for (const host of ips) {
+      this.why ||= ' (a member that computes without awaiting does not answer meanwhile)';
       const credentials = credentialsAt(address.host, token);
       const dialled = await dialLine<ToNewcomer, ToMember>(
         { ...address, host },
@@ -139,11 +153,19 @@ export class ProcessSearch implements Search {
         siteIn: (job) => {
           const { places, host: remoteHost } = job as ProcessJob;
           // This host may see the job's file under another name, or not at all.
-          const own = entry === undefined ? [] : [{ path: name }];
+          const own = this.places.filter((place) => 'path' in place && place.path === name);
           const others = places.filter((place) => 'host' in place || (place.path !== name && hasDoors(place.path)));
           const route = { localAddress, remoteAddress, remoteHost };
           const isTokenMadeUp = entry?.token !== undefined;
-          return new ProcessSite({ places: [...own, ...others], token, isTokenMadeUp, spansHosts: false, route });
+          const spare = this.canStart ? [] : spareFileOf(places, token);
+          return new ProcessSite({
+            places: [...own, ...others],
+            spare,
+            token,
+            isTokenMadeUp,
+            spansHosts: false,
+            route,
+          });
         },
       };
     }

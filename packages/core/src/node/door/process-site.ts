@@ -1,4 +1,5 @@
 /** A process's doors, and its connections to a larger world. */
+import { setMaxListeners } from 'node:events';
 import type { Socket } from 'node:net';
 import type { Address } from '../../backend/network.js';
 import { toRecord, transient, TuttiError } from '../../errors.js';
@@ -6,7 +7,7 @@ import type { Line, MembersLine, ToMember } from '../../start/growth/line.js';
 import type { Card, Reach, Site } from '../../start/growth/site.js';
 import { messageOf } from '../../wording.js';
 import { hostIdentity } from '../machine/processes.js';
-import { deriveKey } from '../network/handshake.js';
+import { deriveKey, type Credentials } from '../network/handshake.js';
 import { JobNetwork } from '../network/job-network.js';
 import { openListener } from '../network/listener.js';
 import { formatAddress, isLoopback, type Rendezvous } from '../rendezvous/address.js';
@@ -22,6 +23,8 @@ const WATCH_MS = 500;
 /** What a rank has learnt from its connection to the rendezvous, or to a member. */
 export interface ProcessOrigin {
   readonly places: readonly Rendezvous[];
+  /** Files for entries that are this host's own affair. */
+  readonly spare?: readonly Rendezvous[];
   readonly token: string | undefined;
   /** The token is one that a rendezvous file has supplied. */
   readonly isTokenMadeUp: boolean;
@@ -46,6 +49,7 @@ type Caller = Line<ToMember | { readonly type: 'standby' } | { readonly hello: u
 
 export class ProcessSite implements Site {
   readonly placement = 'processes';
+  stirredAt = -Infinity;
   private readonly host = hostIdentity();
   private readonly addresses = new Map<string, string>();
   /** This rank's own address, unless it has come by loopback. */
@@ -60,9 +64,10 @@ export class ProcessSite implements Site {
   private remote: Address[] = [];
 
   constructor(private readonly origin: ProcessOrigin) {
-    const { route, places } = origin;
+    const { route, places, spare = [] } = origin;
+    setMaxListeners(0, this.closed.signal);
     this.spansHosts = origin.spansHosts;
-    this.files = places.flatMap((place) => ('path' in place ? [new DoorFile(place.path)] : []));
+    this.files = [...places, ...spare].flatMap((place) => ('path' in place ? [new DoorFile(place.path)] : []));
     if (route === undefined || isLoopback(route.localAddress)) return;
     this.ownAddress = route.localAddress;
     this.addresses.set(route.remoteHost, route.remoteAddress).set(this.host, route.localAddress);
@@ -102,7 +107,7 @@ export class ProcessSite implements Site {
       this.remote = (known === undefined ? outwardAddresses() : [known]).map((host) => ({ host, port }));
     }
     if (isFirst) {
-      const held = places.map((place) => 'host' in place && holdAddress(place, token, this.admit, signal));
+      const held = places.map((place) => 'host' in place && holdAddress(place, token, this.openAt, signal));
       await Promise.all(held.filter((one) => one !== false));
     }
     if (signal.aborted) return;
@@ -117,14 +122,22 @@ export class ProcessSite implements Site {
     signal.addEventListener('abort', () => clearInterval(timer));
   }
 
-  private async listen(host: string | undefined): Promise<number> {
+  private listen(host: string | undefined): Promise<number> {
+    return this.openAt(host, 0, credentialsAt(host ?? '::', this.origin.token));
+  }
+
+  private readonly openAt = async (
+    host: string | undefined,
+    port: number,
+    credentials: Credentials,
+  ): Promise<number> => {
     const { signal } = this.closed;
-    const credentials = credentialsAt(host ?? '::', this.origin.token);
-    const listener = await openListener(host, 0, credentials, (_, socket) => this.admit(socket));
+    const stir = (): void => void (this.stirredAt = performance.now());
+    const listener = await openListener(host, port, credentials, (_, socket) => (stir(), this.admit(socket)), stir);
     if (signal.aborted) listener.close();
     else signal.addEventListener('abort', () => listener.close());
     return listener.port;
-  }
+  };
 
   private readonly admit = (socket: Socket): void => {
     const caller: Caller = acceptedLine(socket);

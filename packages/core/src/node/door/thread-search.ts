@@ -30,7 +30,13 @@ export class ThreadSearch implements Search {
     this.obstacle = `No job that accepts newcomers answers at ${THREAD_SCHEME}${job}, which only a thread of that job's own process can reach`;
   }
 
-  async find(knock: (line: NewcomersLine) => Promise<boolean>, signal: AbortSignal): Promise<Found> {
+  async find(
+    knock: (line: NewcomersLine) => Promise<boolean>,
+    signal: AbortSignal,
+    onNone?: () => void,
+  ): Promise<Found> {
+    // A start among threads needs every one of them, so it cannot succeed beside a live job.
+    onNone?.();
     for (;;) {
       const line = await this.visit(signal);
       try {

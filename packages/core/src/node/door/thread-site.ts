@@ -3,7 +3,7 @@
  * which in Node carry shared memory and never leave the process.
  */
 import { randomUUID } from 'node:crypto';
-import { BroadcastChannel, receiveMessageOnPort, type MessagePort } from 'node:worker_threads';
+import { BroadcastChannel } from 'node:worker_threads';
 import type { Bootstrap } from '../../start/bootstrap.js';
 import { Line, type MembersLine } from '../../start/growth/line.js';
 import type { Card, Reach, Site } from '../../start/growth/site.js';
@@ -20,7 +20,8 @@ export type Call =
 export function openChannel<Message>(name: string, take: (message: Message) => void): BroadcastChannel {
   const channel = new BroadcastChannel(`tutti ${name}`);
   channel.onmessage = (event): void => take((event as { data: Message }).data);
-  return channel.unref();
+  channel.unref();
+  return channel;
 }
 
 /** A line on the channel of that name, which ends when the thread at its other end does. Null says that it has closed. */
@@ -42,6 +43,7 @@ export function threadLine<In, Out>(name: string, peer: Life): Line<In, Out> {
 
 export class ThreadSite implements Site {
   readonly placement = 'threads';
+  stirredAt = -Infinity;
   private channel: BroadcastChannel | undefined;
 
   constructor(readonly job: string) {}
@@ -54,6 +56,7 @@ export class ThreadSite implements Site {
     const door = randomUUID();
     this.channel ??= openChannel<Call>(this.job, (call) => {
       const { newcomer } = call;
+      this.stirredAt = performance.now();
       if (call.type === 'seek')
         this.channel?.postMessage({ type: 'offer', newcomer, door, life: ownLife() } satisfies Call);
       if (call.type !== 'visit' || call.door !== door) return;
@@ -76,7 +79,8 @@ export class ThreadSite implements Site {
 
   reach(cards: readonly Card[], rank: number, run: string): Reach {
     const posted = new Map<string, unknown>();
-    const channel = openChannel<[string, unknown]>(run, (entry) => posted.set(...entry));
+    const channel = openChannel<[string, unknown]>(run, (entry) => (posted.set(...entry), onPost?.()));
+    let onPost: (() => void) | undefined;
     let lives: Life[] = [];
     let round = 0;
     /** Each rank posts its value, and a plain exchange then shows that all have. */
@@ -86,8 +90,9 @@ export class ThreadSite implements Site {
       channel.postMessage([keyOf(rank), value]);
       posted.set(keyOf(rank), value);
       await plain(0);
-      for (let next; (next = receiveMessageOnPort(channel as unknown as MessagePort)) !== undefined;)
-        posted.set(...(next.message as [string, unknown]));
+      // They are on their way, but this thread may not have read them yet.
+      while (cards.some((_, from) => !posted.has(keyOf(from))))
+        await new Promise<void>((resolve) => (onPost = resolve));
       return cards.map((_, from) => posted.get(keyOf(from)) as T);
     };
     return {

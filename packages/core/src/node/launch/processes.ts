@@ -9,8 +9,10 @@ import { fileURLToPath, pathToFileURL } from 'node:url';
 import { serialize } from '../../objects/serialize.js';
 import type { News } from '../../start/growth/site.js';
 import type { InitOptions } from '../../start/init.js';
+import { spareFileOf, sweepDoors } from '../door/door-files.js';
 import { flagsForHeap } from '../machine/memory-limit.js';
 import { NEWS_MARK } from '../rank/launcher-link.js';
+import { parseRendezvousList } from '../rendezvous/address.js';
 import { markEnded } from '../rendezvous/meeting-file.js';
 import { PRELUDE_FLAG } from './flags.js';
 import type { Exit, Job, JobSpec, Setup } from './job.js';
@@ -92,6 +94,9 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
 
   const close = (): Promise<void> => {
     if (folder !== undefined) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    const places = spec.rendezvous === undefined ? [] : parseRendezvousList([spec.rendezvous], 'rendezvous');
+    for (const place of [...places, ...spareFileOf(places, shared.TUTTI_TOKEN)])
+      if ('path' in place) sweepDoors(place.path);
     return groups.close(hasFailed);
   };
   return {

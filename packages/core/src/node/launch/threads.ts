@@ -77,7 +77,7 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
       else if ('report' in message) spec.report?.(rank, message.report);
       else if ('wantsTicket' in message) office.ask(rank, { ...message.wantsTicket, answer });
       else {
-        office.hasFormed = true;
+        office.heard(rank, message.news);
         spec.heard?.(rank, message.news);
       }
     };

@@ -3,6 +3,7 @@
  * start. A set of tickets is good until a thread ends, or gives its ticket up.
  */
 import { randomUUID } from 'node:crypto';
+import type { News } from '../../start/growth/site.js';
 import { makeTickets, ThreadTable, type TicketParts } from '../../start/ticket-parts.js';
 
 interface Request {
@@ -12,7 +13,9 @@ interface Request {
 
 export class TicketOffice {
   /** Some thread has been in a world. A smaller one must then never start afresh. */
-  hasFormed = false;
+  private hasFormed = false;
+  /** The threads that are in a world now. No start can succeed meanwhile. */
+  private readonly busy = new Set<number>();
   private readonly job = randomUUID();
   /** By rank, the ticket that each running thread was started with. Its table tells of that thread's end. */
   private readonly first = new Map<number, TicketParts>();
@@ -42,7 +45,14 @@ export class TicketOffice {
     if (this.latest.get(ticket.rank) === ticket) this.handedOut.add(ticket.rank);
   }
 
+  heard(rank: number, news: News): void {
+    this.hasFormed = true;
+    if (news === 'joined') this.busy.add(rank);
+    if (news === 'left' && this.busy.delete(rank)) this.serve();
+  }
+
   ended(rank: number): void {
+    this.busy.delete(rank);
     for (const ticket of [this.first.get(rank), this.latest.get(rank)])
       if (ticket !== undefined) new ThreadTable(ticket.threadTable).markExited(ticket.rank);
     this.first.delete(rank);
@@ -64,7 +74,7 @@ export class TicketOffice {
   /** Also called after a thread's end, once any replacement has been started. */
   serve(): void {
     const isShort = this.first.size < this.size;
-    if (this.requests.size === 0 || (isShort && this.hasFormed)) return;
+    if (this.requests.size === 0 || this.busy.size > 0 || (isShort && this.hasFormed)) return;
     if (this.isStale) {
       for (const [rank, { ports }] of this.latest) if (!this.handedOut.has(rank)) ports.forEach((port) => port.close());
       this.issue([...this.first.keys()].sort((a, b) => a - b));

@@ -23,6 +23,7 @@ export async function openListener(
   port: number,
   { key, secure }: Credentials,
   admit: (rank: number, socket: Socket) => void,
+  onConnect?: () => void,
 ): Promise<Listener> {
   const unproven = new Set<Socket>();
   const tls = secure && {
@@ -41,6 +42,7 @@ export async function openListener(
       unproven.delete(socket);
     };
     raw.unref();
+    onConnect?.();
     socket.on('error', () => socket.destroy()).on('close', settle);
     if (unproven.add(socket).size > MAX_UNPROVEN) {
       const [oldest] = unproven;

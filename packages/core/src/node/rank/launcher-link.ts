@@ -1,12 +1,12 @@
 /**
- * What a rank of `tutti run` tells its launcher, which decides by that whom to replace. The prelude leaves the link in a
+ * What a rank of `tutti run` tells its launcher, which decides by that whom to replace. The link is kept in a
  * global, since the program may bring a copy of core of its own.
  */
 import { writeSync } from 'node:fs';
-import type { MessagePort } from 'node:worker_threads';
+import { workerData, type MessagePort } from 'node:worker_threads';
 import type { News } from '../../start/growth/site.js';
 import type { TicketParts } from '../../start/ticket-parts.js';
-import type { ThreadMessage } from '../launch/threads.js';
+import type { ThreadData, ThreadMessage } from '../launch/threads.js';
 
 export interface LauncherLink {
   tell(news: News): void;
@@ -20,7 +20,11 @@ export const NEWS_MARK = '\0tutti ';
 const LINK = Symbol.for('tutti.launcher-link.1');
 const slots = globalThis as { [LINK]?: LauncherLink };
 
-export const launcherLink = (): LauncherLink | undefined => slots[LINK];
+export function launcherLink(): LauncherLink | undefined {
+  const thread = (workerData as Partial<ThreadData> | null | undefined)?.tutti;
+  if (slots[LINK] === undefined && thread !== undefined && thread.assignment === undefined) linkThread(thread.port);
+  return slots[LINK];
+}
 
 export function linkProcess(descriptor: number): void {
   slots[LINK] = {
@@ -34,7 +38,7 @@ export function linkProcess(descriptor: number): void {
   };
 }
 
-export function linkThread(port: MessagePort): void {
+function linkThread(port: MessagePort): void {
   const post = (message: ThreadMessage): void => port.postMessage(message);
   /** A request outlives the try that made it, as the launcher hands each ticket out once. */
   let asked: Promise<TicketParts | undefined> | undefined;
@@ -42,7 +46,8 @@ export function linkThread(port: MessagePort): void {
     tell: (news) => post({ news }),
     async askForTicket(mayLack, signal): Promise<TicketParts | undefined> {
       asked ??= new Promise((resolve) => {
-        port.once('message', resolve).unref();
+        port.once('message', resolve);
+        port.unref();
         post({ wantsTicket: { mayLack } });
       });
       const ticket = await asked;

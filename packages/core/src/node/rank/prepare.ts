@@ -3,7 +3,7 @@ import { isMainThread, workerData } from 'node:worker_threads';
 import type { Setup } from '../launch/job.js';
 import type { ThreadData } from '../launch/threads.js';
 import { handErrorsOver } from './hand-over.js';
-import { linkProcess, linkThread } from './launcher-link.js';
+import { linkProcess } from './launcher-link.js';
 import { blockOnPipes, passForTerminals, readInput, sendOutput } from './streams.js';
 import { registerTsx } from './typescript.js';
 
@@ -17,7 +17,6 @@ export async function prepare(): Promise<Partial<Setup>> {
   if (isProcess) blockOnPipes();
   if (isProcess && setup.errorsTo !== undefined) handErrorsOver(setup.errorsTo);
   if (isProcess && setup.errorsTo !== undefined) linkProcess(setup.errorsTo);
-  if (thread !== undefined && thread.assignment === undefined) linkThread(thread.port);
   if (thread !== undefined) sendOutput(thread);
   if (thread?.ticket.rank === 0) readInput();
   if (isProcess || thread !== undefined) passForTerminals(setup.terminals ?? {});

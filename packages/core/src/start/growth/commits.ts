@@ -5,10 +5,25 @@ import type { Communicator } from '../../api/types.js';
 import { invalid, TuttiError } from '../../errors.js';
 import { deserialize } from '../../objects/deserialize.js';
 import { serialize } from '../../objects/serialize.js';
+import type { Growth } from '../../runtime/parts.js';
 import { messageOf } from '../../wording.js';
+import { pause } from './timing.js';
 
 /** The number of a newcomer's own state at the start, which gives way even to a member's. */
 const NONE = -1;
+
+const LONG_STEP_MS = 100;
+
+/**
+ * Knocking takes several turns of a member's event loop, and a long synchronous step has only one. So the member stays for
+ * a newcomer that is on its way in, but never for over a quarter of the step, since a stranger can cause that too.
+ */
+async function answerDoor(growth: Growth, stepMs: number): Promise<void> {
+  const until = platform.now() + Math.min(stepMs / 4, 1000);
+  // The loop reads its sockets between two of these.
+  for (let turn = 0; turn < 2; turn++) await new Promise<void>(platform.defer);
+  while (growth.isStirring && platform.now() < until) await pause(2);
+}
 
 export class Commits {
   /** 0 is the state at the start. */
@@ -46,13 +61,18 @@ export class Commits {
   /** The `commit` for one run of the body. */
   committer(comm: Communicator): () => Promise<void> {
     const context = contextOf(comm);
+    const { growth } = context.session.facts;
+    let lastAt = platform.now();
     return async () => {
       if (context.closing !== undefined) throw new TuttiError('ERR_CLOSED', 'commit: its run of the body has ended.');
       // After a failure, the state may hold half of a step.
       if (comm.error !== undefined) throw comm.error;
       const kept = this.keep();
       if (kept !== undefined) await kept;
-      if ((await comm.allReduce(context.session.facts.growth.waiting, { label: 'commit' })) > 0) throw this.arrival;
+      const stepMs = platform.now() - lastAt;
+      if (stepMs > LONG_STEP_MS) await answerDoor(growth, stepMs);
+      if ((await comm.allReduce(growth.waiting, { label: 'commit' })) > 0) throw this.arrival;
+      lastAt = platform.now();
     };
   }
 

@@ -70,14 +70,18 @@ class Joining {
     }
   }
 
-  /** Whichever comes first: every rank for the usual start, or the answer of a live job's member. */
+  /** Starts as usual only where no job seems to run, and goes on looking for one until every rank has come. */
   private async startOrWait(): Promise<FullContext | undefined> {
     const { search, newcomer, end } = this;
     const [starting, knocking] = [linked(end.signal), linked(end.signal)];
     const giveWay = transient(new TuttiError('ERR_RENDEZVOUS', 'the job is already running.'));
+    let onNone!: () => void;
+    const noJob = new Promise<void>((resolve) => (onNone = resolve));
     // Once the ranks have met, a door that answers may be that of a faster rank of this very start.
-    const started = this.start(starting, () => knocking.abort(giveWay));
-    const found = search.find(newcomer.knock, knocking.signal).then(
+    const started = untilAborted(starting.signal, noJob).then(() =>
+      this.start(starting, () => knocking.abort(giveWay)),
+    );
+    const found = search.find(newcomer.knock, knocking.signal, onNone).then(
       (door) => (knocking.signal.aborted ? void door.line.close() : (starting.abort(giveWay), door)),
       (thrown: unknown) => void (knocking.signal.aborted || end.abort(thrown)),
     );
@@ -98,11 +102,11 @@ class Joining {
   private async start(outer: AbortController, onMet: () => void): Promise<FullContext> {
     const stop = linked(outer.signal);
     let hasMet = false;
-    this.isStarting = true;
     try {
       const own = await untilAborted(stop.signal, this.search.nextStart(this.mayLack, stop));
       if (own === undefined)
         throw fromRecord({ ...toRecord(this.lastLoss ?? this.timeoutError()), isTransient: false });
+      this.isStarting = true;
       const joinTimeoutMs =
         this.lastLoss === undefined
           ? this.settings.joinTimeoutMs

@@ -55,6 +55,10 @@ export class Lineage implements Growth {
     return this.lobby?.waiting ?? 0;
   }
 
+  get isStirring(): boolean {
+    return this.lobby?.isStirring ?? false;
+  }
+
   prepare(among: Context, wish: GrowthWish): Promise<Enlarged | undefined> {
     return enlarge(this, among, wish);
   }

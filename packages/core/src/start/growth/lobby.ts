@@ -1,4 +1,5 @@
 /** The newcomers that wait at one member's door. */
+import { platform } from '#platform';
 import { toRecord, TuttiError } from '../../errors.js';
 import { MAX_RANKS } from '../../limits.js';
 import { PROTOCOL_VERSION } from '../select-backend.js';
@@ -8,6 +9,10 @@ import { within } from './timing.js';
 
 /** A newcomer that takes longer to answer the roll call is sent away. If it was only busy, it knocks again. */
 const ROLL_CALL_MS = 2000;
+
+/** For how long a newcomer counts as on its way in: between two steps of its handshake, and while it loads the backend. */
+const STIR_MS = 50;
+const GREETING_MS = 2000;
 
 export interface Guest {
   readonly line: MembersLine;
@@ -19,6 +24,8 @@ export class Lobby {
   private readonly lines = new Set<MembersLine>();
   private readonly open = new Set<MembersLine>();
 
+  private greeting = 0;
+
   constructor(
     private readonly site: Site,
     private readonly backend: string,
@@ -28,7 +35,18 @@ export class Lobby {
     return this.lines.size;
   }
 
+  /** Whether somebody is on the way in. */
+  get isStirring(): boolean {
+    return this.greeting > 0 || platform.now() < this.site.stirredAt + STIR_MS;
+  }
+
   async greet(line: MembersLine): Promise<void> {
+    this.greeting++;
+    await within(GREETING_MS, this.hear(line));
+    this.greeting--;
+  }
+
+  private async hear(line: MembersLine): Promise<void> {
     this.open.add(line);
     void line.ended.then(() => (this.lines.delete(line), this.open.delete(line)));
     const knock = await line.receive();

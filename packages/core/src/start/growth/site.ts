@@ -15,6 +15,8 @@ export interface Site {
   /** What a newcomer learns of the job, so as to keep a door of its own. */
   readonly job: unknown;
   readonly joinAddress: string | undefined;
+  /** When somebody last came to the door, who may yet turn out to be a newcomer. */
+  readonly stirredAt: number;
   /** Nothing of a door keeps the process alive. It may be called again, once the job has grown. */
   openDoor(onLine: (line: MembersLine) => void): Promise<void>;
   closeDoor(): void;
@@ -49,8 +51,11 @@ export interface Search {
   /** What this rank's launcher has given it. */
   readonly rank: number | undefined;
   readonly localRank: number | undefined;
-  /** Knocks at doors until `knock` says that one has answered. Rejects with the signal's reason. */
-  find(knock: (line: NewcomersLine) => Promise<boolean>, signal: AbortSignal): Promise<Found>;
+  /**
+   * Knocks at doors until `knock` says that one has answered. Rejects with the signal's reason. `onNone` is
+   * called once every door has been tried, and none may be that of a member which is only slow to answer.
+   */
+  find(knock: (line: NewcomersLine) => Promise<boolean>, signal: AbortSignal, onNone?: () => void): Promise<Found>;
   /**
    * The settings with which to try the usual start, which `stop` ends early. With `mayLack`, they leave out the ranks
    * that a launcher has seen end for good. There are none where no further try can succeed.
@@ -58,8 +63,8 @@ export interface Search {
   nextStart(mayLack: boolean, stop: AbortController): Promise<Partial<Settings> | undefined>;
 }
 
-/** For `tutti run`: the rank is in the job; it has closed its last communicator; or its job has ended. */
-export type News = 'joined' | 'left' | 'done';
+/** For `tutti run`: the rank is in the job; it runs `elastic`; it has closed its last communicator; its `elastic` has ended. */
+export type News = 'joined' | 'elastic' | 'left' | 'done';
 
 export interface Doors {
   siteOf(bootstrap: Bootstrap, settings: Settings): Site;
