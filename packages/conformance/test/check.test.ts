@@ -152,5 +152,5 @@ test('the reference imports no code but its own', () => {
   const imported = sources.flatMap(
     (file) => readFileSync(folder + file, 'utf8').match(/(?<=(from|import) ?\(?')[^']+/g) ?? [],
   );
-  expect([...new Set(imported)]).toEqual(['./arithmetic.js']);
+  expect([...new Set(imported)]).toEqual(['./arithmetic.js', './data.js']);
 });

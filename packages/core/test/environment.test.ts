@@ -29,7 +29,17 @@ test('with nothing set, or in a plain Slurm batch script, a process is alone', (
 test('options override variables, which may carry spaces and a CR', () => {
   const env = { TUTTI_RANK: ' 1\r', TUTTI_WORLD_SIZE: '3 ', TUTTI_RENDEZVOUS: 'a:1\r' };
   expect(place(env)).toMatchObject({ rank: 1, size: 3, meeting: { host: 'a', port: 1 } });
-  expect(place(env, { rank: 2, rendezvous: 'file:///f' })).toMatchObject({ rank: 2, size: 3, meeting: { path: '/f' } });
+  expect(place(env, { rank: 2, rendezvous: ['file:///f'] })).toMatchObject({
+    rank: 2,
+    size: 3,
+    meeting: { path: '/f' },
+  });
+});
+
+test('a job starts at the first of a list of addresses', () => {
+  const env = { TUTTI_RANK: '1', TUTTI_WORLD_SIZE: '3', TUTTI_RENDEZVOUS: ' A:1 , tcp://b:2,\r' };
+  expect(place(env).meeting).toEqual({ host: 'a', port: 1 });
+  expect(() => place({ ...env, TUTTI_RENDEZVOUS: 'a:1,b:x' })).toThrow(/b:x.*whose port is not/);
 });
 
 test.each([

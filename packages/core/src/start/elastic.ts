@@ -115,8 +115,9 @@ class Run<Result> {
     const { number } = this.commits;
     this.idleLosses = this.comm.size < size ? 0 : number === this.lossAtCommit ? this.idleLosses + 1 : 1;
     this.lossAtCommit = number;
-    if (this.idleLosses >= MOST_IDLE_LOSSES) throw loss;
     if ((await this.comm.allReduce(Number(this.outcome === undefined))) === 0) return true;
+    // Only now: a peer that was still in `shrink` would take this rank's end for a loss, and go on without it.
+    if (this.idleLosses >= MOST_IDLE_LOSSES) throw loss;
     this.outcome = undefined;
     return false;
   }
