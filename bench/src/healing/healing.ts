@@ -50,7 +50,7 @@ export function timeHealing(rounds: number): Promise<object[]> {
 }
 
 /**
- * A third of the kills come while the job is still healing, and may take a replacement that is joining. In the second
+ * Up to a third of the kills come while the job is still healing, and may take a replacement that is joining. In the second
  * half one rank is spared, and what it holds is weighed after a fifth of that half and at its end.
  */
 export function soak(kills: number): Promise<object[]> {
