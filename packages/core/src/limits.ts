@@ -7,6 +7,8 @@ export const MAX_HEAP_BYTES = 2 ** 32;
 export const MAX_TAG = 2 ** 31 - 1;
 /** One serialised object, or all those that one rank gathers. */
 export const MAX_OBJECT_BYTES = 2 ** 30;
+/** How many objects may lie one inside the next. It ends a value whose getters make new objects for ever. */
+export const MAX_OBJECT_DEPTH = 2 ** 20;
 /** Sends from one rank to another, on one communicator, that wait for their receive. */
 export const MAX_WAITING_SENDS = 65_536;
 /** What one rank may hold for another, on one communicator, of small messages that arrived before their receive. */

@@ -26,11 +26,15 @@ export function shorten(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 3)}...`;
 }
 
-/** The text of whatever was thrown or given as a reason. */
+/** The text of whatever was thrown or given as a reason. It never throws. */
 export function messageOf(thrown: unknown): string {
   if (typeof thrown === 'string') return thrown;
-  const message = (thrown as { message?: unknown } | null | undefined)?.message;
-  return typeof message === 'string' ? message : show(thrown);
+  try {
+    const message = (thrown as { message?: unknown } | null | undefined)?.message;
+    return typeof message === 'string' ? message : show(thrown);
+  } catch {
+    return show(thrown);
+  }
 }
 
 /** 'rank 1', 'ranks 0, 2, 3' or 'ranks 0-6, 9', for ascending ranks. */

@@ -36,15 +36,24 @@ import { openWindow } from './window.js';
 
 type Result = Handle<unknown>;
 
+/** Each is set by its class, so that users see no such member. */
+let contextIn: (comm: object) => FullContext;
+let setScope: (comm: object, scope: MessageScope) => void;
+let setContext: (comm: object, context: FullContext) => void;
+
 class Collectives implements Record<keyof api.Collectives, unknown> {
   readonly rank: number;
   readonly size: number;
-  readonly #scope: MessageScope;
+  #scope: MessageScope;
 
   constructor(scope: MessageScope) {
     this.rank = scope.context.rank;
     this.size = scope.context.size;
     this.#scope = scope;
+  }
+
+  static {
+    setScope = (comm, scope): void => void ((comm as Collectives).#scope = scope);
   }
 
   allReduce(data: unknown, options?: unknown): Result {
@@ -170,8 +179,6 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
 }
 
 const SHRINK = optionNames();
-/** Set by the class, so that users see no such member. */
-let contextIn: (comm: object) => FullContext;
 
 class Communicator extends Collectives implements Record<keyof api.Communicator, unknown> {
   readonly localRank: number;
@@ -179,21 +186,24 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   readonly selection: Selection;
   readonly capabilities: Capabilities;
   readonly parentRanks: readonly number[] | undefined;
-  readonly #context: FullContext;
+  #context: FullContext;
 
-  constructor(context: FullContext) {
+  /** `twin` is another communicator of the same context, whose frozen descriptions this one shares to save making them. */
+  constructor(context: FullContext, twin?: api.Communicator) {
     super(context);
     const { localRank, selection } = context.session.facts;
     this.localRank = localRank;
     this.backend = selection.chosen;
-    this.selection = Object.freeze({ ...selection, details: Object.freeze({ ...context.link.details }) });
-    this.capabilities = Object.freeze({ ...context.link.capabilities });
+    this.selection =
+      twin?.selection ?? Object.freeze({ ...selection, details: Object.freeze({ ...context.link.details }) });
+    this.capabilities = twin?.capabilities ?? Object.freeze({ ...context.link.capabilities });
     this.parentRanks = context.parentRanks;
     this.#context = context;
   }
 
   static {
     contextIn = (comm): FullContext => (comm as Communicator).#context;
+    setContext = (comm, context): void => void ((comm as Communicator).#context = context);
   }
 
   get error(): TuttiError | undefined {
@@ -277,3 +287,15 @@ export function communicatorOf(context: FullContext): api.Communicator {
 }
 
 export const contextOf = (comm: api.Communicator): FullContext => contextIn(comm);
+
+/** Another object for the same communicator, which `redirect` can take away from whoever holds it. */
+export function twinOf(comm: api.Communicator): api.Communicator {
+  return new Communicator(contextOf(comm), comm) as unknown as api.Communicator;
+}
+
+/** From now on, the calls of `comm` are calls of `other`, which has the same members. */
+export function redirect(comm: api.Communicator, other: api.Communicator): void {
+  const context = contextOf(other);
+  setScope(comm, context);
+  setContext(comm, context);
+}

@@ -101,6 +101,7 @@ function post(
   const tag = tagOf(where, 'tag', options.tag);
   if (isRegion(data)) kindOf(scope, where, 'data', data);
   if (to === null) return new Immediate(scope, where, undefined, options).start();
+  scope.context.mailbox.balance++;
   const rings = isRegion(data) ? undefined : ringsFor(scope, options);
   if (rings === undefined || !mayPush(scope, to)) return startSend(scope, to, tag, type, data, options, Cell.Empty, 0);
   const { context } = scope;

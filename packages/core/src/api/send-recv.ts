@@ -61,6 +61,7 @@ export function sendRecv(
     if (to !== null) checkFree(where, original, false, scope.parent);
     if (from !== null) checkFree(where, out, true, scope.parent);
   }
+  if (to !== null) scope.context.mailbox.balance++;
   const rings = isOnHost ? ringsFor(scope, options) : undefined;
   // A short message is in its ring before anything is received, so its buffers may overlap as they like.
   const isSent =

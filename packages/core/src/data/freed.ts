@@ -61,7 +61,13 @@ export function markFreed(array: TypedArray): void {
   mark(lines, array, true);
 }
 
+const heapBuffers = new WeakSet<object>();
+
+/** Whether a buffer is one that Tutti has handed out parts of, as by `alloc` or a window, and so is not the user's own. */
+export const isHeap = (buffer: ArrayBufferLike): boolean => heapBuffers.has(buffer);
+
 export function markAllocated(array: TypedArray): void {
+  heapBuffers.add(array.buffer);
   const lines = linesOf.get(array.buffer);
   if (lines !== undefined) mark(lines, array, false);
 }

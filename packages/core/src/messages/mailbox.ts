@@ -52,6 +52,11 @@ export class Mailbox implements Messages {
    * and returns whether that went out at once.
    */
   heldSends: Map<number, (() => boolean)[]> | undefined = undefined;
+  /**
+   * How many messages this rank has sent, less how many it has received. Its sum over the ranks is the number that
+   * nobody has received, wherever those are. A pool must know that before it gives the communicator to another call.
+   */
+  balance = 0;
   private readonly carrier: Carrier;
   private readonly receiveWatch: ReceiveWatch;
   private readonly deadlockWatch: DeadlockWatch;
@@ -204,6 +209,7 @@ export class Mailbox implements Messages {
 
   /** Completes a receive whose data has arrived. */
   received(recv: Recv, result: unknown): void {
+    this.balance--;
     this.unmatched.remove(recv);
     recv.result = result;
     recv.succeed();
@@ -231,7 +237,10 @@ export class Mailbox implements Messages {
           if (this.notes !== undefined && from !== context.rank) context.bytesReceived += length;
           this.received(recv, result);
         } catch (thrown) {
-          context.failFrom(recv.describe(), thrown);
+          if (!(thrown instanceof TuttiError)) return context.failFrom(recv.describe(), thrown);
+          // The message came whole, but this runtime cannot make its object. That concerns no other operation.
+          this.arriving.delete(recv);
+          recv.fail(new Failure(thrown));
         }
       };
       if (out !== undefined) checkUnchanged(out, recv.capacity!);

@@ -113,7 +113,10 @@ export class RingCarrier implements Carrier {
     for (let cells = 0; spinCount > 0 && cells < RING_CELLS && !this.stopped && mailbox.isNext(from, tag);) {
       try {
         const count = rings.receive(from, tag, typeId, out, waits, spinCount);
-        if (count >= 0) return { from: from < 0 ? rings.from : from, tag: tag < 0 ? rings.tag : tag, count };
+        if (count >= 0) {
+          mailbox.balance--;
+          return { from: from < 0 ? rings.from : from, tag: tag < 0 ? rings.tag : tag, count };
+        }
         const kind: Cell = ~count;
         if (kind === Cell.Loan && !waits) break;
         const { held } = mailbox;
