@@ -1,13 +1,20 @@
 /** Which gradients are compressed by what, and their residuals. */
-import type { Tensor } from '@tensorflow/tfjs-core';
 import { allReduceCompressed, type Compressor, type Rounds } from '@tutti/compression';
 import type { Collectives } from '@tutti/core';
 import { entriesOf, invalid, type Entry } from './tensors.js';
 
 /** A gradient's place among all of them, laid end to end. */
-export interface Placed extends Entry<Tensor | undefined> {
+export interface Placed {
+  /** Undefined for a null gradient, which takes no room. */
+  readonly shape: readonly number[] | undefined;
   readonly start: number;
   readonly end: number;
+}
+
+/** A compressor, and the position of its gradient unless it serves them all. */
+export interface Assigned {
+  readonly compressor: Compressor;
+  readonly index?: number;
 }
 
 /** A stretch of the gradients that one compressor serves. */
@@ -19,31 +26,28 @@ export interface Stretch {
 }
 
 const keptResiduals = new WeakMap<Compressor, Float32Array>();
+/** For a residual that spans all the gradients, the positions of those that were null when it was first used. */
+const nullsOfResiduals = new WeakMap<Float32Array, string>();
 
 function isCompressor(value: unknown): value is Compressor {
   return typeof (value as Partial<Compressor> | null | undefined)?.exchange === 'function';
 }
 
-function assign(
-  where: string,
-  given: unknown,
-  gradients: readonly Placed[],
-  total: number,
-): Omit<Stretch, 'residual'>[] {
+export function assignCompressors(where: string, given: unknown, gradients: readonly Entry[]): Assigned[] {
   if (given === undefined) return [];
-  if (isCompressor(given)) return [{ compressor: given, start: 0, end: total }];
+  if (isCompressor(given)) return [{ compressor: given }];
   if (typeof given !== 'object')
     throw invalid(`${where}: \`compressor\` must be a Compressor, or one for each gradient.`);
   const names = gradients.map(({ key, name }) => (Array.isArray(given) ? key : (name ?? key)));
   const seen = new Set<Compressor>();
   return entriesOf(where, 'compressor', given).flatMap(({ key, path, value }) => {
     if (value === undefined || value === null) return [];
-    const gradient = gradients[names.indexOf(key)] as Placed | undefined;
+    const index = names.indexOf(key);
     if (!isCompressor(value)) throw invalid(`${where}: \`${path}\` must be a Compressor.`);
-    if (gradient === undefined) throw invalid(`${where}: \`${path}\` has no gradient. They are ${names.join(', ')}.`);
+    if (index < 0) throw invalid(`${where}: \`${path}\` has no gradient. They are ${names.join(', ')}.`);
     if (seen.has(value)) throw invalid(`${where}: \`${path}\` is listed twice. Make a compressor for each gradient.`);
     seen.add(value);
-    return gradient.value === undefined ? [] : [{ compressor: value, start: gradient.start, end: gradient.end }];
+    return [{ compressor: value, index }];
   });
 }
 
@@ -53,33 +57,51 @@ function keptResidual(where: string, compressor: Compressor, length: number): Fl
   if (residual.length === length) return residual;
   throw invalid(
     `${where}: ${compressor.name} has served ${residual.length} elements, and is now given ${length}. ` +
-      'Make a new compressor for other gradients.',
+      'Make a new compressor for other gradients, and one for each gradient if some are null only at times.',
   );
 }
 
-/**
- * Assigns the gradients to compressors. It checks everything at the call, as an error in a later round would fail the
- * communicator.
- */
+/** With other gradients null, what the residual holds for one gradient would be added to another. */
+function checkNulls(where: string, residual: Float32Array, gradients: readonly Placed[]): void {
+  const nulls = gradients.flatMap(({ shape }, i) => (shape === undefined ? [i] : [])).join(', ');
+  const before = nullsOfResiduals.get(residual) ?? nulls;
+  nullsOfResiduals.set(residual, before);
+  if (before === nulls) return;
+  throw invalid(
+    `${where}: the gradients [${nulls}] are null on every rank, but the residual is that of a call in which ` +
+      `[${before}] were. Pass zeros for them, or make a compressor for each gradient and leave out \`residual\`.`,
+  );
+}
+
+/** The residuals that a call may write, of those that exist before it. */
+export function residualsOf(assigned: readonly Assigned[], given: Float32Array | null | undefined): Float32Array[] {
+  const residuals = given === undefined ? assigned.map(({ compressor }) => keptResiduals.get(compressor)) : [given];
+  return residuals.flatMap((residual) => (residual ? [residual] : []));
+}
+
+/** Throws if a compressor or the residual does not suit the gradients' lengths. */
 export function stretchesOf(
   where: string,
-  given: unknown,
-  residual: unknown,
+  assigned: readonly Assigned[],
+  given: Float32Array | null | undefined,
   gradients: readonly Placed[],
-  total: number,
 ): Stretch[] {
-  if (residual !== undefined && residual !== null) {
-    if (given === undefined) throw invalid(`${where}: \`residual\` needs a \`compressor\`.`);
-    if (!(residual instanceof Float32Array) || residual.length !== total)
+  const total = gradients.at(-1)?.end ?? 0;
+  if (given) {
+    if (given.length !== total)
       throw invalid(
         `${where}: \`residual\` must be a Float32Array of ${total} elements, as all the gradients have together.`,
       );
+    checkNulls(where, given, gradients);
   }
-  return assign(where, given, gradients, total).map(({ compressor, start, end }) => {
+  return assigned.flatMap(({ compressor, index }) => {
+    const { shape, start, end } = index === undefined ? { shape: [total], start: 0, end: total } : gradients[index];
+    if (shape === undefined) return [];
     compressor.check?.(end - start);
-    const part =
-      residual === undefined ? keptResidual(where, compressor, end - start) : residual && residual.subarray(start, end);
-    return { compressor, start, end, residual: part };
+    if (given !== undefined) return [{ compressor, start, end, residual: given && given.subarray(start, end) }];
+    const residual = keptResidual(where, compressor, end - start);
+    if (index === undefined) checkNulls(where, residual, gradients);
+    return [{ compressor, start, end, residual }];
   });
 }
 

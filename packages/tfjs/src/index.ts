@@ -1,4 +1,5 @@
-export { averageGradients, type AverageOptions, type Gradients } from './average-gradients.js';
+export { averageGradients, type Gradients } from './average-gradients.js';
+export type { AverageOptions } from './averaging.js';
 export { broadcastVariables } from './broadcast-variables.js';
 export { tfjsDevice } from './device.js';
 export { distribute } from './fit/distribute.js';

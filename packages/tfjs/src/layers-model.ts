@@ -23,15 +23,31 @@ interface Layer {
 /** From a batch's inputs, targets and weights to its loss and metrics. */
 export type BatchFunction = (data: Tensor[]) => Tensor[];
 
+/** A loss or a metric. */
+export type Measure = (targets: Tensor, outputs: Tensor) => Tensor;
+
+type Given = string | Measure;
+
 /** A model that trains by itself. A Sequential hands its calls to one, which each `compile` makes anew. */
 export interface Trainer {
   readonly optimizer: Optimizer;
   readonly collectedTrainableWeights: readonly LayerWeight[];
+  readonly outputNames: readonly string[];
+  /** `loss` and `metrics` are as `compile` was given them. */
+  readonly loss: Given | Given[] | Record<string, Given>;
+  readonly metrics: Given | Given[] | Record<string, Given | Given[]> | null | undefined;
+  readonly lossFunctions: readonly Measure[];
+  /** Each metric with the number of its output. With several outputs, their losses come first. */
+  readonly metricsTensors: readonly (readonly [Measure, number])[];
+  /** 'loss', and then a name for each of `metricsTensors`. */
+  readonly metricsNames: readonly string[];
+  testFunction: BatchFunction;
   readonly isTraining: boolean;
   /** What the loops read, behind the property `stopTraining`. */
   stopTraining_: boolean;
   getDedupedMetricsNames(): string[];
   makeTrainFunction(): BatchFunction;
+  makeTestFunction(): void;
   fitLoop(...args: unknown[]): Promise<unknown>;
   testLoop(test: BatchFunction, data: Tensor[], batchSize: number): Tensor[];
   evaluate(xs: unknown, ys: unknown, args: { batchSize?: number }): Tensor | Tensor[];

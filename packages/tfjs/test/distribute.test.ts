@@ -13,16 +13,7 @@ import {
   range,
   weightsOf,
 } from './models.js';
-import { failure, onEachBackend, onRanks, tf } from './world.js';
-
-const near = (values) => values.map((value) => expect.closeTo(value, 5));
-const nearEach = (lists) => Object.fromEntries(Object.entries(lists).map(([name, list]) => [name, near(list)]));
-
-/** Every rank has the same bits, which are those of `expected` to rounding. */
-function expectAlike(ranks, expected) {
-  expect(ranks).toEqual(ranks.map(() => ranks[0]));
-  expect(ranks[0]).toEqual(nearEach(expected));
-}
+import { expectAlike, failure, near, onEachBackend, onRanks, tf } from './world.js';
 
 const outcome = (model, { history }) => ({ ...history, weights: weightsOf(model) });
 

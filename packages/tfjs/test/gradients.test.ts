@@ -126,7 +126,8 @@ onEachBackend(() => {
   test.each([
     [() => ({ a: tf.ones([3, 2]) }), 'a: float32[3, 2]'],
     [() => ({ b: tf.ones([2, 3]) }), 'b: float32[2, 3]'],
-    [() => ({ a: null }), 'a: none'],
+    [() => ({ b: null }), 'b: none'],
+    [() => ({}), 'only 0 gradients'],
   ])('ranks that differ in a shape or a name get a mismatch %#', (odd, text) =>
     onRanks(2, async (comm) => {
       const gradients = comm.rank === 1 ? odd() : { a: tf.ones([2, 3]) };
@@ -134,6 +135,51 @@ onEachBackend(() => {
       tf.dispose(gradients);
     }),
   );
+
+  test.each(['whole', 'one compressor', 'one for each', 'own residual'])(
+    'a gradient that is null on some ranks counts as zeros there, and one that is null on all stays null: %s',
+    (way) =>
+      onRanks(3, async (comm) => {
+        const [some, few] = [() => topK({ ratio: 0.1 }), () => powerSgd({ rank: 1, shape: SHAPES.weights })];
+        const optionsOf = {
+          whole: () => ({}),
+          'one compressor': () => ({ compressor: some() }),
+          'one for each': () => ({ compressor: { weights: few(), bias: some(), frozen: some() } }),
+          'own residual': () => ({ compressor: some(), residual: new Float32Array(621) }),
+        }[way];
+        const [ofNulls, ofZeros] = [optionsOf(), optionsOf()];
+        for (let step = 0; step < 3; step++) {
+          const whole = gradientsOf(comm.rank);
+          const lacking = [['weights', 'empty'], ['bias', 'scale'], NAMES][(comm.rank + step) % 3];
+          const zeros = Object.fromEntries(lacking.map((name) => [name, tf.zeros(SHAPES[name])]));
+          const nulls = Object.fromEntries(lacking.map((name, i) => [name, i === 0 ? null : undefined]));
+          const found = await averageGradients(comm, { ...whole, ...nulls, frozen: null }, ofNulls);
+          const expected = await averageGradients(comm, { ...whole, ...zeros, frozen: null }, ofZeros);
+          const plain = (averages) => NAMES.map((name) => [averages[name].shape, flat(averages[name])]);
+          expect([plain(found), found.frozen]).toEqual([plain(expected), null]);
+          tf.dispose([whole, zeros, found, expected]);
+        }
+      }),
+  );
+
+  test('a list with nulls on some ranks is averaged over all of them, and its shapes are still compared', () =>
+    onRanks(3, async (comm) => {
+      const given = tf.fill([2], 3 * comm.rank);
+      const list = [comm.rank === 1 ? given : null, { name: 'b', tensor: comm.rank === 1 ? null : given }];
+      const [a, b] = await averageGradients(comm, list);
+      expect([flat(a), b.name, flat(b.tensor)]).toEqual([[1, 1], 'b', [2, 2]]);
+      const odd = comm.rank === 2 ? tf.ones([1, 2]) : [null, given][comm.rank];
+      await expect(averageGradients(comm, [odd])).rejects.toEqual(failure('ERR_MISMATCH', '0: float32[1, 2]'));
+      tf.dispose([given, a, b, odd]);
+    }));
+
+  test("one gradient's residual is never added to another that has taken its place", () =>
+    onRanks(1, async (comm) => {
+      const [given, compressor] = [tf.tensor1d([1, 2]), topK({ ratio: 0.5 })];
+      tf.dispose(await averageGradients(comm, [given, null], { compressor }));
+      await expect(averageGradients(comm, [null, given], { compressor })).rejects.toThrow('[0] are null on every rank');
+      given.dispose();
+    }));
 
   test('a bad call throws, and leaves the communicator working', () =>
     onRanks(1, async (comm) => {

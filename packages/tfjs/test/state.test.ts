@@ -176,6 +176,84 @@ onEachBackend((backend) => {
     expect(saveState({ model })).toEqual({ ...before, weights: saved.weights });
   });
 
+  const stored = (shape) => ({ dtype: 'float32', shape, values: new Float32Array(tf.util.sizeFromShape(shape)) });
+
+  /** Every way to spoil one setting or the accumulators of a state, each as a new state. */
+  function* spoilt(saved) {
+    const edited = (edit) => {
+      const copy = structuredClone(saved);
+      edit(copy.optimizer);
+      return copy;
+    };
+    for (const [name, value] of Object.entries(saved.optimizer.settings))
+      for (const bad of [null, NaN, Infinity, String(value), typeof value === 'boolean' ? 1 : true])
+        yield [name, edited(({ settings }) => (settings[name] = bad))];
+    for (const bad of [-1, 0.5]) yield ['iterations_', edited(({ settings }) => (settings.iterations_ = bad))];
+    const lists = Object.keys(saved.optimizer.slots).filter((name) => saved.optimizer.slots[name].length > 0);
+    for (const names of [...lists.map((name) => [name]), ...(lists.length > 1 ? [lists] : [])]) {
+      for (const edit of [
+        (list) => list.pop(),
+        (list) => list.splice(0),
+        (list) => list.reverse(),
+        (list) => (list[1] = stored([1])),
+        (list) => (list[2].shape = list[2].shape.toReversed()),
+        (list) => (list[3] = { ...list[3], dtype: 'int32', values: new Int32Array(2) }),
+      ])
+        yield [
+          names.length > 1 ? 'accumulated' : names[0],
+          edited(({ slots }) => names.forEach((name) => edit(slots[name]))),
+        ];
+    }
+  }
+
+  test.each(Object.keys(OPTIMIZERS))('a spoilt setting or accumulator of %s is refused by name', async (optimizer) => {
+    const [original, model] = [modelOf(1, { optimizer }), modelOf(2, { optimizer })];
+    await train(original, 2);
+    const variablesOf = (one) => ({ model: one.trainableWeights, optimizer: one.optimizer });
+    const before = saveState({ model });
+    for (const [owners, saved] of [
+      [{ model }, saveState({ model: original })],
+      // As a state without an outline, which version 1 allows.
+      [{ model }, { ...saveState({ model: original }), outline: undefined }],
+      [variablesOf(model), saveState(variablesOf(original))],
+      [{ optimizer: model.optimizer }, saveState({ optimizer: original.optimizer })],
+    ]) {
+      for (const [name, state] of spoilt(saved))
+        expect(() => restoreState(owners, state)).toThrow(failure('ERR_INVALID_ARGUMENT', name));
+    }
+    expect(saveState({ model })).toEqual(before);
+  });
+
+  test("the optimizer of another model is refused, and one of the user's may have any setting that it saved", async () => {
+    const [model, other] = [modelOf(1), modelOf(2, { units: 4 })];
+    for (const one of [model, other]) await train(one, 1);
+    expect(() => restoreState({ optimizer: model.optimizer }, saveState({ optimizer: other.optimizer }))).toThrow(
+      '`accumulatedFirstMoment[0]` is float32[3, 4], not float32[3, 3]',
+    );
+    const optimizer = Object.assign(own(tf.train.sgd(1)), { last: null, best: Infinity, scale: 2 });
+    const saved = saveState({ optimizer });
+    restoreState({ optimizer: Object.assign(optimizer, { last: 1, best: 1 }) }, saved);
+    expect([optimizer.last, optimizer.best]).toEqual([null, Infinity]);
+    saved.optimizer.settings.scale = null;
+    expect(() => restoreState({ optimizer }, saved)).toThrow('saved with (scale: number), and has (scale: null)');
+  });
+
+  test.each([
+    [undefined, 1],
+    [1, undefined],
+  ])(
+    'an optimizer that has served another compile is restored, with layer %s and then %s frozen',
+    async (first, then) => {
+      const [original, copy] = [modelOf(1, { frozen: first }), modelOf(2, { frozen: then })];
+      await train(original, 1);
+      original.layers[1].trainable = then === undefined;
+      original.compile({ optimizer: original.optimizer, loss: 'meanSquaredError' });
+      restoreState({ model: copy }, saveState({ model: original }));
+      for (const model of [original, copy]) await train(model, 2);
+      expect(weightsOf(copy)).toEqual(weightsOf(original));
+    },
+  );
+
   test.each([
     [{ units: 4 }, 'float32[3, 4]'],
     [{ optimizer: 'sgd' }, 'SGD'],

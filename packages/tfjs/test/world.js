@@ -30,3 +30,12 @@ export const valuesOf = (length, rank, salt = 0) =>
   Float32Array.from({ length }, (_, i) => Math.sin(1 + i + 100.3 * rank + 7.7 * salt) * 2 ** (i % 5));
 
 export const failure = (code, text) => expect.objectContaining({ code, message: expect.stringContaining(text) });
+
+export const near = (values) => values.map((value) => expect.closeTo(value, 5));
+const nearEach = (lists) => Object.fromEntries(Object.entries(lists).map(([name, list]) => [name, near(list)]));
+
+/** Every rank has the same bits, which are those of `expected` to rounding. */
+export function expectAlike(ranks, expected) {
+  expect(ranks).toEqual(ranks.map(() => ranks[0]));
+  expect(ranks[0]).toEqual(nearEach(expected));
+}

@@ -1,11 +1,12 @@
 import type { Tensor } from '@tensorflow/tfjs-core';
 import type { Collectives, Handle } from '@tutti/core';
-import { AVERAGE_OPTIONS, type AverageOptions } from '../average-gradients.js';
+import { AVERAGE_OPTIONS, type AverageOptions } from '../averaging.js';
 import { isModel, trainerOf, type BatchFunction, type Model, type Trainer } from '../layers-model.js';
 import { shareState } from '../state/broadcast-state.js';
 import { checkCall, invalid } from '../tensors.js';
 import { averagingOf, Lockstep } from './lockstep.js';
 import { Loop } from './loop.js';
+import { Replica } from './replica.js';
 import { shadow } from './shadow.js';
 import { validationOfDataset, validationOfFit, type DatasetValidation } from './validation.js';
 
@@ -34,11 +35,13 @@ interface Binding {
 class Distribution {
   isTraining = false;
   private readonly plain: Methods;
+  private readonly replica: Replica;
 
   constructor(
     private readonly model: Model,
     public binding: Binding,
   ) {
+    this.replica = new Replica(model);
     const methods = model as unknown as Methods;
     const plain = (this.plain = {
       fit: methods.fit.bind(model),
@@ -62,7 +65,7 @@ class Distribution {
     const trainer = trainerOf(this.model);
     if (trainer === undefined) throw invalid(`${method}: the model has changed. Compile it again.`);
     const { comm, options, ready } = this.binding;
-    const lockstep = new Lockstep(method, comm, trainer, options);
+    const lockstep = new Lockstep(method, comm, trainer, this.replica, options);
     this.isTraining = true;
     try {
       await ready;
@@ -71,8 +74,7 @@ class Distribution {
       await lockstep.meetings.meet(`at the end of ${method}`, null);
       return result;
     } catch (error) {
-      lockstep.discard();
-      await lockstep.meetings.leave(error);
+      await lockstep.leave(error);
       throw error;
     } finally {
       this.isTraining = false;

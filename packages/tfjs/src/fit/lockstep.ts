@@ -3,6 +3,7 @@ import {
   dispose,
   keep,
   reshape,
+  scalar,
   tensor,
   tidy,
   type Optimizer,
@@ -10,46 +11,44 @@ import {
   type Variable,
 } from '@tensorflow/tfjs-core';
 import type { Collectives } from '@tutti/core';
-import { Averaging, type AverageOptions } from '../average-gradients.js';
+import { Averaging, lengthOf, place, type AverageOptions } from '../averaging.js';
+import type { Placed } from '../compressed.js';
 import { weightsOf, type BatchFunction, type Model, type Trainer } from '../layers-model.js';
 import { arrayFor, assign, type Entry, type Named, type SharedOptions } from '../tensors.js';
 import { Meetings } from './meetings.js';
+import { combine, JointMetrics, type Means, type Predictions } from './metrics.js';
+import { lossesOf, metricsOf, type Replica } from './replica.js';
 import { shadow } from './shadow.js';
 
-/** The loss and the metrics, as means over some examples. */
-export interface Means {
-  readonly examples: number;
-  readonly values: readonly number[];
+/** Throws for an option that does not suit the trained weights. */
+export function averagingOf(where: string, trainer: Trainer, options: AverageOptions): [Averaging, Placed[]] {
+  const weights = trainer.collectedTrainableWeights;
+  const entries = weights.map(({ name }, i): Entry => ({ key: String(i), name, path: name, value: undefined }));
+  const averaging = new Averaging(where, entries, options);
+  const placed = place(weights.map((weight) => weight.read().shape));
+  averaging.stretchesFor(placed);
+  return [averaging, placed];
 }
 
-export const NO_MEANS: Means = { examples: 0, values: [] };
-
-export function combine(parts: readonly Means[]): Means {
-  const counted = parts.filter(({ examples }) => examples > 0);
-  const examples = counted.reduce((sum, part) => sum + part.examples, 0);
-  const meanOf = (i: number): number =>
-    counted.reduce((sum, part) => sum + part.values[i] * part.examples, 0) / examples;
-  return { examples, values: counted[0]?.values.map((_, i) => meanOf(i)) ?? [] };
-}
-
-export function averagingOf(where: string, trainer: Trainer, options: AverageOptions): Averaging {
-  const entries = trainer.collectedTrainableWeights.map((weight, i): Entry<Tensor> => ({
-    key: String(i),
-    name: weight.name,
-    path: weight.name,
-    value: weight.read(),
-  }));
-  return new Averaging(where, entries, options);
+/** What a rank says of its copy of the model at a meeting. */
+interface Standing {
+  readonly facts: readonly string[];
+  readonly isTouched: boolean;
 }
 
 export class Lockstep {
   readonly meetings: Meetings;
+  readonly joint: JointMetrics;
   private readonly shared: SharedOptions;
+  private readonly losses: string;
   private averaging!: Averaging;
+  private placed!: readonly Placed[];
+  private hasBegun = false;
   /** The weights that no gradient changes, each with its data as the ranks last agreed on it. */
   private untrained: { readonly variable: Variable; agreed: object }[] = [];
   /** Those of this rank's batch, in the order of the trained weights. */
   private gradients: (Tensor | undefined)[] = [];
+  private predictions: Predictions = {};
   private examples = 0;
   private examplesInEpoch = 0;
 
@@ -57,30 +56,47 @@ export class Lockstep {
     private readonly method: string,
     private readonly comm: Collectives,
     private readonly trainer: Trainer,
+    private readonly replica: Replica,
     private readonly options: AverageOptions,
   ) {
     const { label, signal, timeoutMs } = options;
     this.shared = { label, signal, timeoutMs };
     this.meetings = new Meetings(method, comm, this.shared);
+    this.joint = new JointMetrics(trainer);
+    this.losses = lossesOf(trainer);
   }
 
-  /** Checks that the ranks are about to do the same. The model may have been compiled again since `distribute`. */
+  /** Checks that the ranks are about to do the same, from the same state. Either may have changed since `distribute`. */
   async begin(model: Model, call: string): Promise<void> {
-    const { trainer } = this;
-    this.averaging = averagingOf(this.method, trainer, this.options);
+    const { trainer, replica } = this;
+    [this.averaging, this.placed] = averagingOf(this.method, trainer, this.options);
     const [weights, trained] = [weightsOf(model), new Set(trainer.collectedTrainableWeights)];
     const frozen = weights.flatMap((weight, i) => (trained.has(weight) ? [] : [i]));
     this.untrained = frozen.map((i) => weights[i].read()).map((variable) => ({ variable, agreed: variable.dataId }));
-    const metrics = trainer.getDedupedMetricsNames().length - 1;
-    const optimizer = trainer.optimizer.getClassName();
-    await this.meetings.meet(
-      `${call}, by ${optimizer}, with ${metrics} metrics and the weights [${frozen.join(', ')}] not trained`,
-      null,
-    );
+    const facts = [
+      `${weights.length} weights, with [${frozen.join(', ')}] not trained`,
+      metricsOf(trainer),
+      ...replica.settings(trainer),
+    ];
+    // A fit is long enough to afford reading everything, which also finds values that were changed in place.
+    const isTouched = this.method !== 'trainOnBatch' || replica.isTouched(trainer, true);
+    await this.compare(await this.meetings.meet(call, { facts, isTouched }), true);
+    this.hasBegun = true;
+  }
+
+  /** Throws `ERR_MISMATCH` on every rank unless their copies of the model are alike. */
+  private async compare(standings: readonly Standing[], withUntrained: boolean): Promise<void> {
+    const { meetings, replica, trainer } = this;
+    meetings.compare(standings.map(({ facts }) => facts));
+    if (!standings.some(({ isTouched }) => isTouched)) return;
+    meetings.compare(await meetings.meet('comparing the weights', await replica.contents(trainer, withUntrained)));
+    replica.markAgreed(trainer);
   }
 
   /** Runs TensorFlow.js's step, which cannot wait, but keeps the gradients from the optimizer until `update`. */
   differentiate(train: BatchFunction, data: Tensor[]): Tensor[] {
+    // Some layers, such as batch normalisation, cannot take an empty batch. It counts as none.
+    if (data[0].shape[0] === 0) return this.trainer.metricsNames.map(() => scalar(NaN));
     const undo = shadow(this.trainer.optimizer, {
       applyGradients: (given: Named<Tensor | null | undefined>[]) => {
         // The caller disposes its own. A reshape shares their values.
@@ -89,7 +105,7 @@ export class Lockstep {
     });
     try {
       this.examples = data[0].shape[0];
-      return train(data);
+      return this.joint.record(train, data, this.predictions);
     } finally {
       undo();
     }
@@ -100,31 +116,35 @@ export class Lockstep {
    * rank's batch. A rank that has differentiated none counts for nothing, and takes the update too.
    */
   async update(values: readonly number[]): Promise<Means> {
-    const { comm, averaging, examples } = this;
+    const { comm, trainer, replica, averaging, placed, examples, predictions } = this;
     const own = await Promise.all(this.gradients.map(async (gradient) => gradient?.data<'float32'>()));
     this.discard();
     const absent = own.flatMap((gradient, i) => (gradient === undefined ? [i] : []));
-    const reports = await this.meetings.meet('at a step', { examples, values, absent });
+    // Since the last step, a callback may have changed anything.
+    const [facts, isTouched] = [[this.losses, ...replica.settings(trainer)], replica.isTouched(trainer, false)];
+    const reports = await this.meetings.meet('at a step', { examples, values, absent, predictions, facts, isTouched });
+    await this.compare(reports, false);
     const means = combine(reports);
     if (means.examples === 0) return means;
     this.examplesInEpoch += examples;
 
-    const all = new Float32Array(averaging.length);
-    if (examples > 0) own.forEach((gradient, i) => gradient && all.set(gradient, averaging.placed[i].start));
+    const all = new Float32Array(lengthOf(placed));
+    if (examples > 0) own.forEach((gradient, i) => gradient && all.set(gradient, placed[i].start));
     // Exactly 1 where the batches are equal.
     const share = (examples * comm.size) / means.examples;
     if (share !== 1) for (let i = 0; i < all.length; i++) all[i] *= share;
-    await averaging.run(comm, all, () => undefined);
+    await averaging.compose(comm, (inner) => averaging.rounds(inner, placed, all));
 
     const lacking = reports.filter((report) => report.examples > 0).map((report) => new Set(report.absent));
     tidy(() => {
-      const averages = averaging.placed.map(({ value, start, end }, i) => ({
-        name: (value as Variable).name,
-        tensor: lacking.every((set) => set.has(i)) ? null : tensor(all.subarray(start, end), value!.shape),
+      const averages = placed.map(({ shape, start, end }, i) => ({
+        name: trainer.collectedTrainableWeights[i].read().name,
+        tensor: lacking.every((set) => set.has(i)) ? null : tensor(all.subarray(start, end), [...shape!]),
       }));
-      this.trainer.optimizer.applyGradients(averages as Parameters<Optimizer['applyGradients']>[0]);
+      trainer.optimizer.applyGradients(averages as Parameters<Optimizer['applyGradients']>[0]);
     });
-    return means;
+    replica.markAgreed(trainer);
+    return this.joint.merge(means, 1, this.joint.measure(reports.map((report) => report.predictions)));
   }
 
   /**
@@ -157,12 +177,23 @@ export class Lockstep {
     for (const { variable, sums, total } of parts)
       assign(variable, new (arrayFor(variable))(sums.map((sum) => sum / total)));
     for (const one of untrained) one.agreed = one.variable.dataId;
+    this.replica.markAgreed(this.trainer, new Set(parts.map(({ variable }) => variable)));
+  }
+
+  /**
+   * Ends a call that has failed, and never rejects. While the communicator works, the ranks' moving statistics are made
+   * to agree, so that the next call finds their models alike.
+   */
+  async leave(error: unknown): Promise<void> {
+    this.discard();
+    if ((await this.meetings.leave(error)) && this.hasBegun) await this.reconcile().catch(() => undefined);
   }
 
   /** Forgets this rank's batch. */
-  discard(): void {
+  private discard(): void {
     dispose(this.gradients);
     this.gradients = [];
+    this.predictions = {};
     this.examples = 0;
   }
 }

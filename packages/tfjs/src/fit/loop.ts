@@ -7,8 +7,9 @@
  */
 import { scalar, Tensor } from '@tensorflow/tfjs-core';
 import type { BatchFunction, Trainer } from '../layers-model.js';
-import { combine, NO_MEANS, type Lockstep, type Means } from './lockstep.js';
-import type { Validation } from './validation.js';
+import type { Lockstep } from './lockstep.js';
+import { combine, NO_MEANS, type Means } from './metrics.js';
+import { validate, type Validation } from './validation.js';
 
 type Logs = Record<string, number | Tensor>;
 type Hook = (this: unknown, ...args: unknown[]) => unknown;
@@ -137,9 +138,9 @@ export class Loop {
       await this.endBatch(idle, []);
     }
     await lockstep.reconcile();
-    const own = (await this.validation?.()) ?? NO_MEANS;
+    const validated = await validate(this.trainer, lockstep, this.validation, this.epoch);
     this.write(logs, '', this.means);
-    this.write(logs, 'val_', combine(await lockstep.meetings.meet(`at the validation of epoch ${this.epoch}`, own)));
+    this.write(logs, 'val_', validated);
     await this.tell('onEpochEnd', this.epoch, logs);
     const wishes = await lockstep.meetings.meet(`at the end of epoch ${this.epoch}`, this.wantsToStop);
     this.stopped ||= wishes.includes(true);

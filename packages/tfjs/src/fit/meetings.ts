@@ -19,6 +19,11 @@ function group(texts: readonly (string | undefined)[]): Map<string, number[]> {
 const linesOf = (groups: Map<string, number[]>): string =>
   [...groups].map(([text, ranks]) => `\n  ${listOf(ranks)}: ${text}`).join('');
 
+const SAME_CALL = 'Every rank must make the same call, on a model that is compiled alike.';
+const SAME_STATE =
+  'Whatever compiles the model or changes its weights or its optimizer must do the same on every rank. ' +
+  "broadcastState gives every rank one rank's weights and optimizer state.";
+
 export class Meetings {
   /** Set once every rank knows that the call has failed. */
   private ended = false;
@@ -40,21 +45,38 @@ export class Meetings {
       const ranks = [...failures.values()].flat().sort((a, b) => a - b);
       throw new TuttiError('ERR_REMOTE', `${this.method} failed on ${listOf(ranks)}.${linesOf(failures)}`, { ranks });
     }
-    const points = group(messages.map((one) => (one as { point: string }).point));
-    throw new TuttiError(
-      'ERR_MISMATCH',
-      `training differs between ranks.${linesOf(points)}\nEvery rank must make the same call, on a model that is compiled alike.`,
+    throw this.mismatch(
+      messages.map((one) => (one as { point: string }).point),
+      SAME_CALL,
     );
   }
 
-  /** Tells the other ranks that this one has failed, unless they know. It never rejects. */
-  async leave(error: unknown): Promise<void> {
-    if (this.ended) return;
+  /** Throws if the ranks' lists of facts differ, with the first fact that does. Every rank passes the same lists. */
+  compare(lists: readonly (readonly string[])[]): void {
+    const longest = lists.reduce((a, b) => (b.length > a.length ? b : a));
+    const odd = longest.findIndex((fact, i) => lists.some((list) => list[i] !== fact));
+    if (odd >= 0)
+      throw this.mismatch(
+        lists.map((list) => list[odd] ?? 'nothing more'),
+        SAME_STATE,
+      );
+  }
+
+  private mismatch(texts: readonly string[], advice: string): TuttiError {
+    this.ended = true;
+    return new TuttiError('ERR_MISMATCH', `training differs between ranks.${linesOf(group(texts))}\n${advice}`);
+  }
+
+  /** Tells the other ranks that this one has failed, unless they know. It resolves to whether they can still meet, and never rejects. */
+  async leave(error: unknown): Promise<boolean> {
+    if (this.ended) return true;
     try {
       const failure = error instanceof Error ? `${error.name}: ${error.message}` : String(error);
       await this.comm.allGatherObject<Message<never>>({ failure }, this.options);
+      return true;
     } catch {
       // The communicator has failed, which tells them as well.
+      return false;
     }
   }
 }

@@ -1,13 +1,21 @@
 /** Validation, taken out of TensorFlow.js's loops. They would run it before an epoch's last updates have come. */
-import { dispose, Tensor } from '@tensorflow/tfjs-core';
+import { dispose, scalar, type Tensor } from '@tensorflow/tfjs-core';
 import type { BatchFunction, Trainer } from '../layers-model.js';
-import { NO_MEANS, type Means } from './lockstep.js';
+import type { Lockstep } from './lockstep.js';
+import { combine, NO_MEANS, type Means, type Predictions } from './metrics.js';
+import { shadow } from './shadow.js';
 
-/** Evaluates the model on this rank's validation data. */
-export type Validation = () => Promise<Means>;
+/**
+ * Evaluates the model on this rank's validation data, by a test function that it has passed through `watch`. If the data
+ * comes in batches, it awaits `between` before each.
+ */
+export type Validation = (
+  watch: (test: BatchFunction) => BatchFunction,
+  between: () => Promise<void>,
+) => Tensor | Tensor[] | Promise<Tensor | Tensor[]>;
 
 interface Batches {
-  next(): Promise<{ done?: boolean; value?: { xs?: unknown } | null }>;
+  next(): Promise<{ done?: boolean; value?: unknown }>;
 }
 
 /** The options of `fitDataset` that concern validation. */
@@ -17,25 +25,25 @@ export interface DatasetValidation {
   readonly validationBatchSize?: number;
 }
 
-/** The examples in a tensor, or in a list or map of them. */
-function examplesIn(xs: unknown): number {
-  const first = (xs instanceof Tensor ? xs : Object.values(xs ?? {})[0]) as Partial<Tensor> | undefined;
-  return first?.shape?.[0] ?? 0;
-}
-
-async function meansOf(examples: number, result: Tensor | Tensor[]): Promise<Means> {
-  const scalars = [result].flat();
-  try {
-    return { examples, values: await Promise.all(scalars.map(async (scalar) => (await scalar.data())[0])) };
-  } finally {
-    dispose(scalars);
-  }
-}
-
 /** From what `fit` gives its loop. */
 export function validationOfFit(trainer: Trainer, test: BatchFunction, data: Tensor[], batchSize: number): Validation {
-  const examples = examplesIn(data);
-  return async () => (examples === 0 ? NO_MEANS : meansOf(examples, trainer.testLoop(test, data, batchSize)));
+  return (watch) => trainer.testLoop(watch(test), data, batchSize);
+}
+
+/** `evaluate` and `evaluateDataset` make their test function anew, and take it before they first wait. */
+function watching<T>(trainer: Trainer, watch: (test: BatchFunction) => BatchFunction, evaluate: () => T): T {
+  const make = trainer.makeTestFunction.bind(trainer);
+  const undo = shadow(trainer, {
+    makeTestFunction() {
+      make();
+      trainer.testFunction = watch(trainer.testFunction);
+    },
+  });
+  try {
+    return evaluate();
+  } finally {
+    undo();
+  }
 }
 
 /** Undefined where there is no data, or where it has a form that `fitDataset` is left to refuse. */
@@ -43,20 +51,75 @@ export function validationOfDataset(trainer: Trainer, args: DatasetValidation): 
   const { validationData: data, validationBatches: batches, validationBatchSize: batchSize } = args;
   if (Array.isArray(data)) {
     if (data.length === 3) return undefined;
-    return () => meansOf(examplesIn(data[0]), trainer.evaluate(data[0], data[1], { batchSize }));
+    return (watch) => watching(trainer, watch, () => trainer.evaluate(data[0], data[1], { batchSize }));
   }
   if (typeof data?.iterator !== 'function') return undefined;
-  return async () => {
+  return async (watch, between) => {
     const source = await data.iterator();
-    let examples = 0;
-    const counting: Batches = {
-      async next() {
-        const item = await source.next();
-        examples += examplesIn(item.value?.xs);
-        return item;
-      },
+    // An error is kept until the loop has ended, as throwing through it would leak its sums.
+    let failure: { readonly error: unknown } | undefined;
+    const paced: Batches = {
+      next: () =>
+        between()
+          .then(() => source.next())
+          .catch((error: unknown) => {
+            failure = { error };
+            return { done: true };
+          }),
     };
-    const result = await trainer.evaluateDataset(counting, { batches });
-    return meansOf(examples, result);
+    const result = await watching(trainer, watch, () => trainer.evaluateDataset(paced, { batches }));
+    if (failure === undefined) return result;
+    dispose(result);
+    throw failure.error;
   };
+}
+
+async function numbersOf(result: Tensor | Tensor[]): Promise<number[]> {
+  const scalars = [result].flat();
+  try {
+    return await Promise.all(scalars.map(async (one) => (await one.data())[0]));
+  } finally {
+    dispose(scalars);
+  }
+}
+
+/**
+ * The means over all the ranks' validation data. A joint metric takes the ranks' first batches as one, then their second
+ * ones, and so on, as the steps of training do.
+ */
+export async function validate(
+  trainer: Trainer,
+  { meetings, joint }: Lockstep,
+  own: Validation | undefined,
+  epoch: number,
+): Promise<Means> {
+  const point = `at the validation of epoch ${epoch}`;
+  const losses = trainer.outputNames.length;
+  const unsent: Predictions[] = [];
+  let [examples, measured] = [0, NO_MEANS];
+
+  const watch = (test: BatchFunction): BatchFunction => {
+    return (data) => {
+      // An empty batch's means would be NaN, which even a weight of 0 would not keep out of the sums.
+      if (data[0].shape[0] === 0)
+        return Array.from({ length: losses + trainer.metricsTensors.length }, () => scalar(0));
+      examples += data[0].shape[0];
+      const predictions: Predictions = {};
+      if (!joint.isEmpty) unsent.push(predictions);
+      return joint.record(test, data, predictions);
+    };
+  };
+  /** Resolves to whether any rank still had a batch. */
+  async function exchange(): Promise<boolean> {
+    const next = joint.measure(await meetings.meet(`${point}, at a batch`, unsent.shift() ?? {}));
+    measured = combine([measured, next]);
+    return next.examples > 0;
+  }
+  async function between(): Promise<void> {
+    if (unsent.length > 0) await exchange();
+  }
+
+  const values = own === undefined ? [] : await numbersOf(await own(watch, between));
+  if (!joint.isEmpty) while (await exchange());
+  return joint.merge(combine(await meetings.meet(point, { examples, values })), losses, measured);
 }

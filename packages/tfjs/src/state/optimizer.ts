@@ -33,28 +33,36 @@ const isSlot = (value: unknown): value is Slot => isPlainObject(value) && value.
 const mapValues = <From, To>(from: Record<string, From>, change: (value: From) => To): Record<string, To> =>
   Object.fromEntries(Object.entries(from).map(([name, value]) => [name, change(value)]));
 
-/** Sorts an optimizer's fields by kind. One that cannot be copied is refused, since ranks would drift apart. */
-export function inspectOptimizer(where: string, object: Optimizer): LiveOptimizer {
+/** Sorts an optimizer's fields by kind. `others` names those of no kind that is known here. */
+export function fieldsOf(object: Optimizer): LiveOptimizer & { readonly others: readonly string[] } {
   const kind = (object.constructor as { className?: string }).className ?? 'custom';
   // The getter makes the field, which an optimizer lacks until then.
   const live: LiveOptimizer = { object, kind, settings: { iterations_: object.iterations }, tensors: {}, slots: {} };
+  const others: string[] = [];
   for (const [name, value] of Object.entries(object) as [string, unknown][]) {
-    const check = (one: unknown): Tensor =>
-      checkTensor(where, { key: name, path: `optimizer.${name}`, value: one }, Object.keys(ARRAYS));
     if (value === undefined || typeof value === 'function') continue;
     if (isSetting(value)) live.settings[name] = value;
-    else if (value instanceof Tensor) live.tensors[name] = check(value);
-    else if (Array.isArray(value) && Array.from(value).every(isSlot)) {
-      for (const slot of value as Slot[]) check(slot.variable);
-      live.slots[name] = value as Slot[];
-    } else {
-      throw new TuttiError(
-        'ERR_UNSUPPORTED',
-        `${where}: \`optimizer.${name}\` cannot be copied. An optimizer's fields may be numbers, booleans, strings, ` +
-          'tensors, and lists of { originalName, variable }.',
-      );
-    }
+    else if (value instanceof Tensor) live.tensors[name] = value as Tensor;
+    else if (Array.isArray(value) && Array.from(value).every(isSlot)) live.slots[name] = value as Slot[];
+    else others.push(name);
   }
+  return { ...live, others };
+}
+
+/** An optimizer with a field that cannot be copied is refused, since ranks would drift apart. */
+export function inspectOptimizer(where: string, object: Optimizer): LiveOptimizer {
+  const { others, ...live } = fieldsOf(object);
+  if (others.length > 0) {
+    throw new TuttiError(
+      'ERR_UNSUPPORTED',
+      `${where}: \`optimizer.${others[0]}\` cannot be copied. An optimizer's fields may be numbers, booleans, strings, ` +
+        'tensors, and lists of { originalName, variable }.',
+    );
+  }
+  const check = (name: string, value: Tensor): Tensor =>
+    checkTensor(where, { key: name, path: `optimizer.${name}`, value }, Object.keys(ARRAYS));
+  for (const [name, value] of Object.entries(live.tensors)) check(name, value);
+  for (const [name, list] of Object.entries(live.slots)) for (const slot of list) check(name, slot.variable);
   return live;
 }
 
@@ -80,6 +88,20 @@ export function layoutOf({ settings, tensors, slots }: LiveOptimizer | StoredOpt
   const singles = Object.entries<Tensor | StoredTensor>(tensors).map(([name, one]) => `${name}: ${typeOf(one)}`);
   const lists = Object.keys(slots).map((name) => `${name}: list`);
   return [...Object.keys(settings), ...singles, ...lists].sort().join(', ');
+}
+
+/**
+ * The type of each setting and of each accumulator. A saved state records it, as nothing else could tell that those of
+ * an optimizer of the user's, or of a loop of the user's, are no longer what was saved.
+ */
+export function outlineOf({ settings, slots }: StoredOptimizer): string[] {
+  return [
+    ...Object.entries(settings).map(([name, value]) => {
+      const isOdd = value === null || (typeof value === 'number' && !Number.isFinite(value));
+      return `${name}: ${isOdd ? String(value) : typeof value}`;
+    }),
+    ...Object.entries(slots).map(([name, list]) => `${name}: [${list.map(typeOf).join(', ')}]`),
+  ].sort();
 }
 
 /** `trained` names the variables of the slots, where they are known. Only `model.save` uses those names. */

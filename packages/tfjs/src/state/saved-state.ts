@@ -1,6 +1,7 @@
-/** `saveState` and `restoreState`. Users store what they give, so a change to its form needs a new version. */
+/** `saveState` and `restoreState`. Users store what they give, so a change to its form needs a new version, unless it adds a field that a reader may do without. */
 import { assign, invalid, isPlainObject } from '../tensors.js';
-import { isStoredOptimizer, layoutOf, loadOptimizer, storeOptimizer, type StoredOptimizer } from './optimizer.js';
+import { misfitOfFields } from './optimizer-fit.js';
+import { isStoredOptimizer, loadOptimizer, outlineOf, storeOptimizer, type StoredOptimizer } from './optimizer.js';
 import { isStoredTensor, store, typeOf, valuesOf, type StoredTensor } from './stored-tensor.js';
 import { targetOf, type StateOwners, type Target } from './target.js';
 
@@ -17,15 +18,19 @@ export interface StoredState extends SavedState {
   readonly weights: readonly (StoredTensor & { readonly key: string })[];
   readonly optimizer: StoredOptimizer | null;
   readonly trained: readonly number[] | null;
+  /** That of the optimizer. Version 1 does not require it. */
+  readonly outline?: readonly string[];
 }
 
 export function storeState({ weights, optimizer, trained }: Target): StoredState {
+  const stored = optimizer === undefined ? null : storeOptimizer(optimizer);
   return {
     format: FORMAT,
     version: VERSION,
     weights: weights.map(({ key, value }) => ({ key, ...store(value) })),
-    optimizer: optimizer === undefined ? null : storeOptimizer(optimizer),
+    optimizer: stored,
     trained: trained ?? null,
+    ...(stored && { outline: outlineOf(stored) }),
   };
 }
 
@@ -39,7 +44,7 @@ export function loadState({ weights, optimizer, trained = [] }: Target, state: S
 function checkForm(saved: unknown): StoredState {
   if (!isPlainObject(saved) || saved.format !== FORMAT)
     throw invalid('restoreState: `saved` must be what saveState gave.');
-  const { version, weights, optimizer, trained } = saved;
+  const { version, weights, optimizer, trained, outline } = saved;
   if (version !== VERSION)
     throw invalid(
       `restoreState: \`saved\` has version ${String(version)} of the format, but this @tutti/tfjs reads only ` +
@@ -49,7 +54,8 @@ function checkForm(saved: unknown): StoredState {
     Array.isArray(weights) &&
     Array.from(weights).every(isStoredTensor) &&
     (optimizer === null || isStoredOptimizer(optimizer)) &&
-    (trained === null || Array.isArray(trained));
+    (trained === null || Array.isArray(trained)) &&
+    (outline === undefined || Array.isArray(outline));
   if (isWhole) return saved as unknown as StoredState;
   throw invalid(
     'restoreState: `saved` is damaged. Its typed arrays do not survive JSON: store it by v8.serialize or in IndexedDB.',
@@ -67,17 +73,24 @@ function misfitOfWeights({ weights }: Target, state: StoredState): string | unde
   return undefined;
 }
 
-function misfitOfOptimizer({ optimizer, trained }: Target, state: StoredState): string | undefined {
+function damageTo(stored: StoredOptimizer, outline: readonly string[] | undefined): string | undefined {
+  const found = outlineOf(stored);
+  const odd = outline === undefined ? -1 : found.findIndex((line, i) => line !== outline[i]);
+  return odd < 0
+    ? undefined
+    : `its optimizer is damaged. It was saved with (${outline![odd]}), and has (${found[odd]})`;
+}
+
+function misfitOfOptimizer({ weights, optimizer, trained }: Target, state: StoredState): string | undefined {
   const stored = state.optimizer;
   if (optimizer === undefined) return stored ? `it has an optimizer, ${stored.kind}, but none is given` : undefined;
   if (stored === null) return 'it has no optimizer';
-  if (stored.kind !== optimizer.kind) return `its optimizer is ${stored.kind}, not ${optimizer.kind}`;
-  if (layoutOf(stored) !== layoutOf(optimizer))
-    return `its optimizer has the fields (${layoutOf(stored)}), not (${layoutOf(optimizer)})`;
   const hasSlots = Object.values(stored.slots).some((list) => list.length > 0);
-  if (hasSlots && trained && state.trained && trained.join() !== state.trained.join())
+  if (stored.kind === optimizer.kind && hasSlots && trained && state.trained && trained.join() !== state.trained.join())
     return 'its optimizer trained other weights. Freeze the same layers before `compile`';
-  return undefined;
+  const types = trained?.map((i) => typeOf(weights[i].value));
+  const expected = { trained: types, isComplete: state.outline !== undefined };
+  return misfitOfFields(optimizer, stored, expected) ?? damageTo(stored, state.outline);
 }
 
 /** A copy of the weights and of the optimizer's whole state, which `structuredClone` and `broadcastObject` take. */

@@ -1,0 +1,87 @@
+/** The averaging of gradients that are laid end to end in one array. */
+import { util } from '@tensorflow/tfjs-core';
+import type { Compressor, Rounds } from '@tutti/compression';
+import type { Collectives, Handle } from '@tutti/core';
+import {
+  assignCompressors,
+  averageStretches,
+  residualsOf,
+  stretchesOf,
+  type Assigned,
+  type Placed,
+  type Stretch,
+} from './compressed.js';
+import { invalid, type Entry, type SharedOptions } from './tensors.js';
+
+export type Each<T> = readonly (T | null | undefined)[] | Readonly<Record<string, T | null | undefined>>;
+
+/** The options of `averageGradients`. */
+export interface AverageOptions extends SharedOptions {
+  /** One for all the gradients laid end to end, or a list or map like theirs. Those without one are sent whole. */
+  compressor?: Compressor | Each<Compressor>;
+  /** As long as all the gradients together. By default each compressor has one kept for it; `null` does without. */
+  residual?: Float32Array | null;
+  /** As in `allReduceBucketed`, for the gradients that are sent whole. */
+  bucketBytes?: number;
+}
+
+export const AVERAGE_OPTIONS = ['compressor', 'residual', 'bucketBytes'];
+
+/** A gradient's shape, or undefined for a null gradient. */
+export type Shape = readonly number[] | undefined;
+
+export function place(shapes: readonly Shape[]): Placed[] {
+  let end = 0;
+  return shapes.map((shape) => {
+    const start = end;
+    end += shape === undefined ? 0 : util.sizeFromShape([...shape]);
+    return { shape, start, end };
+  });
+}
+
+export const lengthOf = (placed: readonly Placed[]): number => placed.at(-1)?.end ?? 0;
+
+/** Making it checks the options, as far as they do not depend on the gradients' shapes. */
+export class Averaging {
+  private readonly assigned: readonly Assigned[];
+
+  constructor(
+    private readonly where: string,
+    gradients: readonly Entry[],
+    private readonly options: AverageOptions,
+  ) {
+    const { bucketBytes, compressor, residual } = options;
+    if (bucketBytes !== undefined && !(Number.isSafeInteger(bucketBytes) && bucketBytes >= 1))
+      throw invalid(`${where}: \`bucketBytes\` must be an integer of at least 1, but is ${String(bucketBytes)}.`);
+    if (residual !== undefined && residual !== null) {
+      if (compressor === undefined) throw invalid(`${where}: \`residual\` needs a \`compressor\`.`);
+      if (!(residual instanceof Float32Array)) throw invalid(`${where}: \`residual\` must be a Float32Array.`);
+    }
+    this.assigned = assignCompressors(where, compressor, gradients);
+  }
+
+  /** Throws if the compressors or the residual do not suit gradients of these shapes. */
+  stretchesFor(placed: readonly Placed[]): Stretch[] {
+    return stretchesOf(this.where, this.assigned, this.options.residual, placed);
+  }
+
+  /** Runs `body` as one collective, in which the ranks compare their compressors. */
+  compose<T>(comm: Collectives, body: (inner: Collectives) => Rounds<T>): Handle<T> {
+    const { label, signal, timeoutMs, residual } = this.options;
+    const signature = this.assigned
+      .map(({ compressor, index }) => `${compressor.name} for ${index === undefined ? 'all' : `gradient ${index}`}`)
+      .join('; ');
+    const writes = residualsOf(this.assigned, residual);
+    return comm.compose({ label, signal, timeoutMs, name: 'averageGradients', signature, writes }, body);
+  }
+
+  /** Averages `all` in place. */
+  *rounds(inner: Collectives, placed: readonly Placed[], all: Float32Array): Rounds {
+    const stretches = this.stretchesFor(placed);
+    const whole = placed
+      .filter(({ start, end }) => !stretches.some((stretch) => stretch.start <= start && end <= stretch.end))
+      .map(({ start, end }) => all.subarray(start, end));
+    if (whole.length > 0) yield inner.allReduceBucketed(whole, { op: 'avg', bucketBytes: this.options.bucketBytes });
+    yield* averageStretches(inner, stretches, all);
+  }
+}
