@@ -1,5 +1,5 @@
 /** A trace file in Chrome's JSON format. Each append writes over the closing brackets and adds them again. */
-import { closeSync, mkdirSync, openSync, writeFileSync, writeSync } from 'node:fs';
+import { closeSync, ftruncateSync, mkdirSync, openSync, writeFileSync, writeSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { invalid } from '../errors.js';
 import type { TraceFile } from '../runtime/trace.js';
@@ -37,6 +37,11 @@ export function openTrace(folder: string, rank: number): TraceFile {
       const file = openSync(path, 'r+');
       try {
         for (let at = 0; at < bytes.length;) at += writeSync(file, bytes, at, bytes.length - at, position + at);
+      } catch (error) {
+        // A full disk has taken a part. The brackets go back where they were, so that the earlier events can still be read.
+        ftruncateSync(file, position + END.length);
+        writeSync(file, END, position);
+        throw error;
       } finally {
         closeSync(file);
       }
