@@ -15,6 +15,7 @@ const DESCRIPTIONS: Record<Transport, string> = {
   address: 'within one GPU',
   ipc: 'within one GPU, by CUDA IPC',
   staged: 'staged through the host, as ranks share a GPU',
+  encrypted: 'staged through the host, as the network is not trusted',
 };
 
 export class GpuLink implements DeviceLink {
@@ -33,7 +34,7 @@ export class GpuLink implements DeviceLink {
     placement: Member['placement'],
   ) {
     this.transport = DESCRIPTIONS[topology.transport];
-    this.nccl = new NcclFabric(libraries, gpu, this.messenger, topology.oneHost, placement === 'thread');
+    this.nccl = new NcclFabric(libraries, gpu, this.messenger, topology.keepsToLoopback, placement === 'thread');
     this.sameGpu = new SameGpuFabric(gpu, this.messenger, placement === 'processes' ? topology.pids : undefined);
   }
 
@@ -46,7 +47,8 @@ export class GpuLink implements DeviceLink {
   fabricAmong(members: readonly number[]): Fabric | undefined {
     let transport = this.transports.get(members);
     if (transport === undefined) this.transports.set(members, (transport = this.topology.among(members)));
-    return transport === 'staged' ? undefined : transport === 'nccl' ? this.nccl : this.sameGpu;
+    if (transport === 'staged' || transport === 'encrypted') return undefined;
+    return transport === 'nccl' ? this.nccl : this.sameGpu;
   }
 
   checkpoint(): Checkpoint {

@@ -43,6 +43,7 @@ async function openGpu(group: Group, host: Link): Promise<OpenDevice> {
 
   return {
     deviceLink,
+    unused: topology.transport === 'encrypted' ? 'NCCL' : undefined,
     alloc: (bytes) => pinned.alloc(bytes),
     free: (block) => pinned.free(block),
     poll: () => poller.poll(),

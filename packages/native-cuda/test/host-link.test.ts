@@ -27,7 +27,7 @@ test.each([
 test('hosts that UCX cannot connect go on to TCP, with one warning', async () => {
   const all = await hosts(2);
   all.forEach((host, i) => host.addCard('aaa0', `${['198.51.100', '203.0.113'][i]}.1/24`));
-  const meeting = { TUTTI_TOKEN: 'a secret', TUTTI_WORLD_SIZE: 2, TUTTI_RENDEZVOUS: all[0].address };
+  const meeting = { TUTTI_TOKEN: 'a secret of this test', TUTTI_WORLD_SIZE: 2, TUTTI_RENDEZVOUS: all[0].address };
   const env = await onDouble({ ...meeting, UCX_TLS: 'tcp', UCX_NET_DEVICES: 'aaa0' });
   // UCX looks for cards in /sys, which shows those of the namespace that mounted it.
   const withCards = ['unshare', '--mount', 'sh', '-c', 'mount -t sysfs sysfs /sys && exec "$@"', 'sh'];

@@ -13,7 +13,7 @@ const REPORT = `
   if (comm.rank === 0) console.log(JSON.stringify({ ...comm.selection, ...comm.capabilities, sum }));
   await comm.close();`;
 const flags = (body, ...more) => ['run', '-n', 2, '--mode', 'processes', ...more, script(body)];
-const report = async (env) => (await tutti(flags(REPORT), env).done).records[0];
+const report = async (env) => (await tutti(flags(REPORT, '--network', 'trusted'), env).done).records[0];
 
 test.each([
   [{}, 'none', 'shared by 2 ranks', true],
@@ -83,7 +83,7 @@ test('a job on one host stays on loopback, whatever interfaces and variables the
     await comm.barrier();
     console.log(JSON.stringify({ transports: comm.selection.details.transports, hosts: [...new Set(sockets.map((one) => one.split(':')[0]))] }));
     await comm.close();`;
-  const env = { UCX_TLS: 'tcp', UCX_NET_DEVICES: 'eth0' };
+  const env = { TUTTI_BACKEND: 'ucx', UCX_TLS: 'tcp', UCX_NET_DEVICES: 'eth0' };
   const { records } = await start([...host.enter, process.execPath, TUTTI, ...flags(body)], env).done;
   expect(records).toEqual(Array(2).fill({ transports: 'tcp/lo', hosts: ['127.0.0.1'] }));
 });

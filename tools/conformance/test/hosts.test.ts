@@ -70,9 +70,9 @@ test('on ucx, the ranks of each host share a heap, which a communicator within t
   );
 });
 
-describe('under auto', () => {
+describe('under auto, on a trusted network', () => {
   const test = testWith(...UCX);
-  const env = { TUTTI_TOKEN: TOKEN, UCX_TLS: 'tcp' };
+  const env = { TUTTI_TOKEN: TOKEN, TUTTI_NETWORK: 'trusted', UCX_TLS: 'tcp' };
   // UCX looks for cards in /sys, which shows those of the namespace that mounted it.
   const wrap = () => ['unshare', '--mount', 'sh', '-c', 'mount -t sysfs sysfs /sys && exec "$@"', 'sh'];
   const job = () =>
@@ -156,7 +156,7 @@ test('over TLS too, a wrong token is a prompt error and the job goes on', async 
       TUTTI_TOKEN: token,
     });
   const first = rank(0, TOKEN);
-  expect((await rank(1, 'another').done).records[0].message).toMatch(/tokens differ/);
+  expect((await rank(1, 'the secret of another').done).records[0].message).toMatch(/tokens differ/);
   expect((await recordsOf([first, rank(1, TOKEN)])).map(({ sum }) => sum)).toEqual([1, 1]);
 });
 

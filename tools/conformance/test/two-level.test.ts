@@ -16,7 +16,12 @@ async function runOn(sizes, env, ...job) {
   if (env === WITH_UCX) requires(...UCX);
   const all = await hosts(sizes.length);
   const places = sizes.flatMap((size, host) => Array(size).fill(all[host]));
-  const shared = { ...env, TUTTI_TOKEN: 'a secret', TUTTI_WORLD_SIZE: places.length, TUTTI_RENDEZVOUS: all[0].address };
+  const shared = {
+    ...env,
+    TUTTI_TOKEN: 'a secret of this test',
+    TUTTI_WORLD_SIZE: places.length,
+    TUTTI_RENDEZVOUS: all[0].address,
+  };
   return places.map((host, rank) =>
     start([...host.enter, 'unshare', '--ipc', process.execPath, ...job], { ...shared, TUTTI_RANK: rank }),
   );

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { defaultMode, MAX_RANKS, parseRendezvousList } from '@tutti/core/launcher';
-import type { Command } from 'commander';
+import { InvalidArgumentError, type Command } from 'commander';
 import { integer, seconds, withWorldFlags, type WorldFlags } from '../values.js';
 import { supervise } from './supervise.js';
 
@@ -14,6 +14,7 @@ interface Flags extends WorldFlags {
   readonly nnodes?: number;
   readonly nodeRank?: number;
   readonly rendezvous?: string;
+  readonly network?: string;
 }
 
 /** A hint for usage errors. A flag typed after the script goes to the script, which may be why one seems missing. */
@@ -35,6 +36,12 @@ Eight ranks on two hosts, with the same secret in TUTTI_TOKEN on both:
 
 Two more ranks for that job, if it accepts newcomers:
   third$  tutti run -n 2 --join --rendezvous tcp://first:29500 train.ts`;
+
+function network(text: string): string {
+  const word = text.trim().toLowerCase();
+  if (word === 'trusted' || word === 'untrusted') return word;
+  throw new InvalidArgumentError('Write trusted or untrusted.');
+}
 
 async function run(script: string, args: string[], flags: Flags, command: Command): Promise<void> {
   const { ranks, backend, nnodes = 1, nodeRank = 0, keepGoing = false, tagOutput = false } = flags;
@@ -61,6 +68,7 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
   if (rendezvous !== undefined) parseRendezvousList([rendezvous], '--rendezvous');
 
   const env: Record<string, string> = backend === undefined ? {} : { TUTTI_BACKEND: backend };
+  if (flags.network !== undefined) env.TUTTI_NETWORK = flags.network;
   if (join || maxRestarts !== undefined) env.TUTTI_JOIN = join ? '1' : 'auto';
   const spec = {
     script: resolve(script),
@@ -92,6 +100,11 @@ export function runCommand(program: Command): void {
     .option('--nnodes <M>', 'how many hosts run this command, each with N ranks', integer(1, 4096))
     .option('--node-rank <K>', "this host's number, from 0", integer(0, 4095))
     .option('--rendezvous <url>', 'where the hosts meet: tcp://host:port on host 0, or a shared file:///path')
+    .option(
+      '--network <trust>',
+      'trusted, if nobody else can read or write it: no encryption, and UCX or NCCL (default: untrusted)',
+      network,
+    )
     .passThroughOptions()
     .configureOutput({ outputError: (text, write) => write(text.includes('required option') ? text + ORDER : text) })
     .addHelpText('after', HELP)

@@ -13,6 +13,11 @@ export interface Member {
   readonly heapBytes?: number;
   /** The user did not name this backend, so it should refuse where a later candidate would serve better. */
   readonly automatic?: boolean;
+  /**
+   * The user has neither named this backend nor declared the network trusted. Processes must then reach each other only
+   * through `network`, which proves the job's token, and encrypts between hosts.
+   */
+  readonly needsProtection?: boolean;
 }
 
 /** The world, as a backend sees it while it opens. */

@@ -15,6 +15,8 @@ export interface Topology {
   readonly processes: readonly ProcessIdentity[];
   /** This host's ranks outnumber the cores that they have between them. */
   readonly isCrowded: boolean;
+  /** Some rank `needsProtection`. In a world that has grown, the members and the newcomers may differ in that. */
+  readonly needsProtection: boolean;
 }
 
 /** What a heap and a transport both do: carry notes and transfers to the ranks that they reach. */
@@ -103,6 +105,8 @@ export interface Transport extends Streams, Pick<Link, 'linger' | 'windows'> {
 
 /** TCP, message ports or UCX. */
 export interface TransportPart {
+  /** Its name, if it neither authenticates nor encrypts. It is then opened only with the user's consent. */
+  readonly unprotected?: string;
   /** Why the user's settings for it rule a shared heap out, if they do. */
   forbidsHeap?(group: Group): string | undefined;
   /** What `comm.selection.details` shows where the heap reaches every rank, and so this is not opened. */
@@ -115,6 +119,8 @@ export interface TransportPart {
 export interface OpenDevice extends Pick<HostMemory, 'alloc' | 'free'> {
   readonly deviceLink: DeviceLink;
   readonly details: Readonly<Record<string, string>>;
+  /** The library that it has left unused between hosts, because some rank `needsProtection`. */
+  readonly unused: string | undefined;
   /** Sees what work has ended, and returns whether any has. */
   poll(): boolean;
   /** How long a blocked thread may sleep, since the end of the device's work wakes nobody. */

@@ -8,6 +8,7 @@ import { groupRanks, messageOf, nameRanks } from '../wording.js';
 import { attempt } from './attempt.js';
 import { HostLink } from './host-link.js';
 import { learnTopology } from './topology.js';
+import { warnOfUntrusted } from './trust.js';
 import { withDevice } from './with-device.js';
 
 const installed = async (name: string, { beside }: Parts): Promise<BackendOfParts> =>
@@ -94,8 +95,13 @@ async function openTransport(
   const far = { ...forwarding(events), gone };
   const open = ({ transport }: Parts, within: Group, reports: LinkEvents): Promise<Transport> =>
     transport!.open(within, topology, [...sharers], reports);
-  if (parts.transport !== undefined) return open(parts, group, far);
-  return (await tryUcx(group, parts, far, open)) ?? open((await installed('wasm-cpu', parts)).parts, group, far);
+  const openTcp = async (): Promise<Transport> => open((await installed('wasm-cpu', parts)).parts, group, far);
+  const { transport } = parts;
+  if (transport === undefined)
+    return (topology.needsProtection ? undefined : await tryUcx(group, parts, far, open)) ?? openTcp();
+  if (transport.unprotected === undefined || !topology.needsProtection) return open(parts, group, far);
+  warnOfUntrusted(group, transport.unprotected);
+  return openTcp();
 }
 
 /** The `open` of each of Tutti's own backends. */
@@ -114,7 +120,10 @@ export async function assemble(group: Group, events: LinkEvents, given: Parts): 
       transport: [heap && 'shared heap', transport?.details.transport].filter(Boolean).join(' and '),
       heap: typeof shared === 'string' ? `not shared: ${shared}` : `shared by ${topology.mates.length} ranks`,
     });
-    return parts.device === undefined ? host : withDevice(host, await parts.device(group, host));
+    if (parts.device === undefined) return host;
+    const device = await parts.device({ ...group, needsProtection: topology.needsProtection }, host);
+    if (device.unused !== undefined) warnOfUntrusted(group, device.unused);
+    return withDevice(host, device);
   } catch (thrown) {
     await Promise.all([heap?.close(0), transport?.close(0)]);
     throw thrown;

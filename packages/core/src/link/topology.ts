@@ -19,12 +19,24 @@ export async function learnTopology(group: Group): Promise<Topology> {
   const { machine } = platform;
   const ranks = Array.from({ length: group.size }, (_, rank) => rank);
   if (group.placement !== 'processes')
-    return { hosts: ranks.map(() => 0), mates: ranks, processes: [], isCrowded: group.size > machine.cores() };
-  const processes = await group.exchange(machine.identity());
+    return {
+      hosts: ranks.map(() => 0),
+      mates: ranks,
+      processes: [],
+      isCrowded: group.size > machine.cores(),
+      needsProtection: false,
+    };
+  const processes = await group.exchange({ ...machine.identity(), needsProtection: group.needsProtection });
   const firstOn = new Map(processes.map(({ host }, rank) => [host, rank] as const).reverse());
   const hosts = processes.map(({ host }) => firstOn.get(host)!);
   const mates = ranks.filter((rank) => hosts[rank] === hosts[group.rank]);
-  return { hosts, mates, processes, isCrowded: mates.length > coresOf(mates.map((rank) => processes[rank])) };
+  return {
+    hosts,
+    mates,
+    processes,
+    isCrowded: mates.length > coresOf(mates.map((rank) => processes[rank])),
+    needsProtection: processes.some((one) => one.needsProtection),
+  };
 }
 
 /** The host of each of these world ranks. A user's own link, or a wrapper with memory of its own, gives none. */

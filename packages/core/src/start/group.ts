@@ -18,6 +18,7 @@ export function groupOf(place: Place, settings: Settings, automatic: boolean): G
     gpu: settings.gpu ?? localRank,
     heapBytes: settings.heapBytes,
     automatic,
+    needsProtection: placement === 'processes' && settings.backends === 'auto' && settings.network !== 'trusted',
     neighbours: neighboursOf(rank, size),
     exchange: (value) => place.exchange(value),
     hasExited: (other) => place.hasExited(other),

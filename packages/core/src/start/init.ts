@@ -19,8 +19,13 @@ export interface InitOptions {
   size?: number;
   /** TUTTI_RENDEZVOUS: `tcp://host:port`, `host:port` or `file:///path`. A new job meets at the first of a list, and a newcomer tries each. */
   rendezvous?: string | readonly string[];
-  /** TUTTI_TOKEN: the job's secret. Required beyond loopback. */
+  /** TUTTI_TOKEN: the job's secret. Required beyond loopback, with at least 16 characters. */
   token?: string;
+  /**
+   * TUTTI_NETWORK: `trusted` says that nobody else can read or write the network between the hosts. Data then goes
+   * unencrypted, and `auto` may take UCX and NCCL. The default is `untrusted`.
+   */
+  network?: 'trusted' | 'untrusted';
   /** TUTTI_TIMEOUT_MS: for each collective; 300,000 by default; may be Infinity. */
   timeoutMs?: number;
   /** TUTTI_JOIN_TIMEOUT_MS: for all ranks to join; 60,000 by default. */
@@ -41,7 +46,7 @@ export interface InitOptions {
 
 const SHARED_OPTIONS = ['backend', 'timeoutMs', 'joinTimeoutMs', 'heapBytes', 'signal'];
 const INIT_ALL_OPTIONS = new Set(SHARED_OPTIONS);
-const OWN_OPTIONS = ['rank', 'size', 'rendezvous', 'token', 'gpu', 'ticket', 'elastic', 'join'];
+const OWN_OPTIONS = ['rank', 'size', 'rendezvous', 'token', 'network', 'gpu', 'ticket', 'elastic', 'join'];
 export const INIT_OPTIONS: ReadonlySet<string> = new Set([...SHARED_OPTIONS, ...OWN_OPTIONS]);
 
 /** Joins the world that a launcher or the options describe. With neither, gives a world of one. */

@@ -1,15 +1,16 @@
 /** Picks the best backend that every rank can run, and records why the others were passed over. */
 import { platform } from '#platform';
-import type { Group, Member } from '../backend/group.js';
+import type { Group } from '../backend/group.js';
 import type { Backend } from '../backend/link.js';
 import type { Selection } from '../backend/selection.js';
 import { TuttiError, type ErrorCode } from '../errors.js';
 import type { Failures } from '../link/attempt.js';
+import { UNTRUSTED, warnOfUntrusted } from '../link/trust.js';
 import { groupRanks, messageOf, nameRanks, oddRanks, tabulate } from '../wording.js';
 import { BACKEND_NAMES, type Settings } from './settings.js';
 
 /** Raised with any change to what ranks say to each other. */
-export const PROTOCOL_VERSION = 5;
+export const PROTOCOL_VERSION = 6;
 
 function checkSame(texts: readonly string[], code: ErrorCode, problem: string, advice: string): void {
   const groups = groupRanks(texts.entries());
@@ -17,10 +18,14 @@ function checkSame(texts: readonly string[], code: ErrorCode, problem: string, a
     throw new TuttiError(code, `${problem}\n${tabulate(groups)}\n${advice}`, { ranks: oddRanks(groups) });
 }
 
-async function load(candidate: string | Backend, self: Member): Promise<{ backend?: Backend; refused?: string }> {
+async function load(candidate: string | Backend, group: Group): Promise<{ backend?: Backend; refused?: string }> {
   try {
     const backend = typeof candidate === 'string' ? await platform.importBackend(candidate) : candidate;
-    return { backend, refused: (await backend.probe(self)).refused };
+    if (candidate === 'ucx' && group.needsProtection && group.network?.spansHosts) {
+      warnOfUntrusted(group, 'UCX');
+      return { refused: UNTRUSTED };
+    }
+    return { backend, refused: (await backend.probe(group)).refused };
   } catch (thrown) {
     return { refused: messageOf(thrown) };
   }
@@ -38,9 +43,10 @@ export class Candidates {
   private readonly unopened: string[] = [];
   private current = '';
 
-  static async agree(group: Group, wanted: Settings['backends']): Promise<Candidates> {
+  static async agree(group: Group, { backends: wanted, network }: Settings): Promise<Candidates> {
     const wishes = await group.exchange({
       version: PROTOCOL_VERSION,
+      network,
       backends: wanted === 'auto' ? wanted : wanted.map(nameOf).join(', '),
     });
     checkSame(
@@ -54,6 +60,12 @@ export class Candidates {
       'ERR_NO_BACKEND',
       'the ranks ask for different backends.',
       'Give every rank the same `backend` or TUTTI_BACKEND.',
+    );
+    checkSame(
+      wishes.map((wish) => wish.network),
+      'ERR_RENDEZVOUS',
+      'the ranks differ in whether they trust the network.',
+      'Give every rank the same `network` or TUTTI_NETWORK.',
     );
     // Among threads the shared heap beats UCX.
     const automatic = group.placement === 'processes' ? BACKEND_NAMES : ['cuda', 'wasm-cpu', 'ucx'];

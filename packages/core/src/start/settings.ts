@@ -1,6 +1,14 @@
 /** `init`'s options, checked, with the environment filling in what they leave out. */
 import type { Backend } from '../backend/link.js';
-import { checkCount, checkInteger, checkOptions, checkSignal, checkString, checkTimeout } from '../checks.js';
+import {
+  checkChoice,
+  checkCount,
+  checkInteger,
+  checkOptions,
+  checkSignal,
+  checkString,
+  checkTimeout,
+} from '../checks.js';
 import { invalid } from '../errors.js';
 import { MAX_HEAP_BYTES, MAX_RANKS, MIN_HEAP_BYTES } from '../limits.js';
 import { switchOf, variable } from '../variables.js';
@@ -13,6 +21,7 @@ export interface Settings {
   readonly size: number | undefined;
   readonly rendezvous: readonly string[] | undefined;
   readonly token: string | undefined;
+  readonly network: (typeof NETWORKS)[number];
   readonly timeoutMs: number;
   readonly joinTimeoutMs: number;
   readonly gpu: number | undefined;
@@ -27,6 +36,23 @@ export interface Settings {
 
 /** The built-in backends, best first. */
 export const BACKEND_NAMES = ['cuda', 'ucx', 'wasm-cpu'];
+
+/** What a user may say of the network between the hosts. */
+const NETWORKS = ['untrusted', 'trusted'] as const;
+
+function networkOf(where: string, given: unknown): Settings['network'] {
+  const [source, value] = given === undefined ? ['TUTTI_NETWORK', variable('TUTTI_NETWORK')] : ['network', given];
+  const word = typeof value === 'string' ? value.trim().toLowerCase() : value;
+  return word === undefined ? 'untrusted' : checkChoice(where, source, word, NETWORKS);
+}
+
+/** A token that was read from a file often ends in a line break, which a variable would have lost. */
+function tokenOf(where: string, given: unknown): string | undefined {
+  if (given === undefined) return variable('TUTTI_TOKEN');
+  const token = checkString(where, 'token', given).trim();
+  if (token === '') throw invalid(`${where}: \`token\` is empty. Leave it out, or pass a secret.`);
+  return token;
+}
 
 function timeoutOf(where: string, name: string, given: unknown, variableName: string, fallback: number): number {
   if (given !== undefined) return checkTimeout(where, name, given);
@@ -85,7 +111,6 @@ function joinOf(where: string, given: unknown, unset: string): Settings['join'] 
 export function readSettings(where: string, given: unknown, known: ReadonlySet<string>, joinUnset = '0'): Settings {
   const options = checkOptions(where, given, known);
   const { backend, rank, size, rendezvous, token, timeoutMs, joinTimeoutMs, gpu, ticket, signal } = options;
-  if (token === '') throw invalid(`${where}: \`token\` is empty. Leave it out, or pass a secret.`);
   switchOf(where, 'TUTTI_SHARED_HEAP', true);
   const { elastic = switchOf(where, 'TUTTI_ELASTIC', false) } = options;
   if (typeof elastic !== 'boolean')
@@ -96,7 +121,8 @@ export function readSettings(where: string, given: unknown, known: ReadonlySet<s
     rank: rank === undefined ? undefined : checkInteger(where, 'rank', rank, 0, MAX_RANKS - 1),
     size: size === undefined ? undefined : checkInteger(where, 'size', size, 1, MAX_RANKS),
     rendezvous: rendezvous === undefined ? undefined : rendezvousOf(where, rendezvous),
-    token: token === undefined ? variable('TUTTI_TOKEN') : checkString(where, 'token', token),
+    token: tokenOf(where, token),
+    network: networkOf(where, options.network),
     timeoutMs: timeoutOf(where, 'timeoutMs', timeoutMs, 'TUTTI_TIMEOUT_MS', 300_000),
     joinTimeoutMs: timeoutOf(where, 'joinTimeoutMs', joinTimeoutMs, 'TUTTI_JOIN_TIMEOUT_MS', 60_000),
     gpu: gpu === undefined ? undefined : checkCount(where, 'gpu', gpu),

@@ -30,7 +30,7 @@ export async function connect(bootstrap: Bootstrap, settings: Settings, onMet?: 
   let opening: Opening | undefined;
   try {
     if (signal?.aborted) throw abortedError(rank, signal);
-    const candidates = await Candidates.agree(group, settings.backends);
+    const candidates = await Candidates.agree(group, settings);
     onMet?.();
     const trace = traceFolder === undefined ? undefined : new Trace(traceFolder, rank);
     const site = settings.elastic ? (await platform.doors?.())?.siteOf(bootstrap, settings) : undefined;

@@ -8,8 +8,8 @@ import { ncclVersionText, type Libraries } from '../libraries.js';
 import { native } from '../native.js';
 import { decideInterface, isBoundToLoopback } from './nccl-interface.js';
 
-/** By NCCL; within one GPU, by address or by CUDA IPC; or through host memory. */
-export type Transport = 'nccl' | 'address' | 'ipc' | 'staged';
+/** By NCCL; within one GPU, by address or by CUDA IPC; or through host memory, as ranks share a GPU or the network is not trusted. */
+export type Transport = 'nccl' | 'address' | 'ipc' | 'staged' | 'encrypted';
 
 interface RankFacts extends GpuFacts {
   readonly ncclVersion: number;
@@ -33,12 +33,16 @@ function orEmpty(read: () => string): string {
   }
 }
 
+const areOnOneHost = (ranks: readonly RankFacts[]): boolean =>
+  ranks.every(({ network }) => network === ranks[0].network);
+
 function refuse(problem: string, ranks: number[]): TuttiError {
   return new TuttiError('ERR_NO_BACKEND', problem, { ranks });
 }
 
 export class Topology {
-  readonly oneHost: boolean;
+  /** NCCL has no other host to reach. */
+  readonly keepsToLoopback: boolean;
   /** The transport of the whole world. */
   readonly transport: Transport;
 
@@ -54,7 +58,7 @@ export class Topology {
       boundToLoopback: isBoundToLoopback(),
       sharing: (process.env[SHARING] ?? '').trim().toLowerCase(),
     });
-    const topology = new Topology(ranks, group.placement === 'processes');
+    const topology = new Topology(ranks, group.placement === 'processes', group.needsProtection ?? false);
     topology.checkSharing(group.automatic ?? false);
     if (ranks.some((rank) => topology.suitNccl([ranks[0], rank]))) topology.checkNccl();
     return topology;
@@ -63,8 +67,9 @@ export class Topology {
   private constructor(
     private readonly ranks: readonly RankFacts[],
     private readonly areProcesses: boolean,
+    private readonly needsProtection: boolean,
   ) {
-    this.oneHost = ranks.every(({ network }) => network === ranks[0].network);
+    this.keepsToLoopback = needsProtection || areOnOneHost(ranks);
     this.transport = this.among([...ranks.keys()]);
   }
 
@@ -76,6 +81,7 @@ export class Topology {
   among(members: readonly number[]): Transport {
     const ranks = members.map((member) => this.ranks[member]);
     if (ranks.length === 1) return 'address';
+    if (this.needsProtection && !areOnOneHost(ranks)) return 'encrypted';
     if (this.suitNccl(ranks)) return 'nccl';
     const [first] = ranks;
     if (first.sharing === 'staged' || ranks.some(({ uuid }) => uuid !== first.uuid)) return 'staged';
@@ -114,7 +120,7 @@ export class Topology {
       const [first, other] = [0, odd[0]].map((rank) => ncclVersionText(ranks[rank].ncclVersion));
       throw refuse(`rank 0 has NCCL ${first}, but rank ${odd[0]} has ${other}. Give every rank the same version.`, odd);
     }
-    if (this.oneHost) return;
+    if (this.keepsToLoopback) return;
     const bound = this.where(({ boundToLoopback }) => boundToLoopback);
     if (bound.length === 0) return decideInterface(false);
     throw refuse(

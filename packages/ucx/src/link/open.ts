@@ -122,6 +122,7 @@ async function open(group: Group, topology: Topology, events: LinkEvents): Promi
 }
 
 export const transport: TransportPart = {
+  unprotected: 'UCX',
   forbidsHeap,
   unusedDetails: () => detailsOf(loadLibrary(), 'none'),
   open: (group, topology, _, events) => open(group, topology, events),

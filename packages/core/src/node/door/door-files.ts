@@ -7,10 +7,11 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, rmdirSync, rmSync, st
 import { join } from 'node:path';
 import type { Address } from '../../backend/network.js';
 import type { ProcessIdentity } from '../../backend/machine.js';
+import { isOurs } from '../machine/private-folder.js';
 import { ownIdentity, stateOf } from '../machine/processes.js';
-import { deriveKey } from '../network/handshake.js';
+import { keyOf } from '../network/token.js';
 import { formatAddress, type Rendezvous } from '../rendezvous/address.js';
-import { fileOfJob, isOurs, publish } from '../rendezvous/meeting-file.js';
+import { fileOfJob, publish } from '../rendezvous/meeting-file.js';
 
 const FORMAT = 'tutti-door/1';
 const ENTRY = /^door-[\da-f-]{36}$/;
@@ -45,7 +46,7 @@ export function spareFileOf([first]: readonly Rendezvous[], token: string | unde
   }
 }
 
-export const checkOf = (token: string | undefined): string => deriveKey(token, 'door entry').toString('hex');
+export const checkOf = (token: string | undefined): string => keyOf(token, 'door entry').toString('hex');
 
 function tryTo(act: () => void): void {
   try {

@@ -5,6 +5,7 @@ import type { Settings } from '../../start/settings.js';
 import type { TicketParts } from '../../start/ticket-parts.js';
 import { ticketOf } from '../../start/world.js';
 import { variable } from '../../variables.js';
+import { randomToken } from '../network/token.js';
 import { launcherLink } from '../rank/launcher-link.js';
 import { placeNewcomer, type Placing } from '../rendezvous/environment.js';
 import { fileOfJob } from '../rendezvous/meeting-file.js';
@@ -14,7 +15,7 @@ import { ThreadSearch } from './thread-search.js';
 import { THREAD_SCHEME, ThreadSite } from './thread-site.js';
 
 /** What the rendezvous leaves in a `Bootstrap`. */
-type Met = Omit<ProcessOrigin, 'places' | 'isTokenMadeUp'> & Pick<Placing, 'meeting'>;
+type Met = Omit<ProcessOrigin, 'places' | 'isTokenMadeUp' | 'network'> & Pick<Placing, 'meeting'>;
 
 /** The job that the rendezvous names, if it is the `joinAddress` of a thread. */
 function threadJobOf({ rendezvous }: Settings): string | undefined {
@@ -30,12 +31,13 @@ export const doors: Doors = {
       // A world of one has met nobody. Unless it has been told how processes may come, only threads can.
       if (places.length === 0 && settings.token === undefined) return new ThreadSite(randomUUID());
       const isTokenMadeUp = settings.token === undefined && places.some((place) => 'path' in place);
-      const token = isTokenMadeUp ? randomUUID() + randomUUID() : settings.token;
-      return new ProcessSite({ places, token, isTokenMadeUp, spansHosts: false });
+      const token = isTokenMadeUp ? randomToken() : settings.token;
+      return new ProcessSite({ places, token, isTokenMadeUp, spansHosts: false, network: settings.network });
     }
     const { meeting, ...met } = origin as Met;
     return new ProcessSite({
       ...met,
+      network: settings.network,
       places: places.length > 0 ? places : ['job' in meeting ? { path: fileOfJob(meeting.job) } : meeting],
       isTokenMadeUp: met.token !== settings.token,
     });

@@ -5,6 +5,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Address } from '../../backend/network.js';
 import type { Credentials } from '../network/handshake.js';
+import { mayLeaveHost } from '../network/token.js';
 import { isLoopback } from '../rendezvous/address.js';
 import { credentialsAt, resolveHost } from '../rendezvous/meeting-address.js';
 import { CONNECT_TIMEOUT_MS } from '../rendezvous/meeting.js';
@@ -23,7 +24,7 @@ export function holdAddress(
 
   /** Resolves to whether there is nothing more to try. */
   const take = async (ip: string): Promise<boolean> => {
-    if (token === undefined && !isLoopback(ip)) return true;
+    if (!mayLeaveHost(token) && !isLoopback(ip)) return true;
     try {
       const host = credentials.secure && isLoopback(ip) ? undefined : ip;
       await openAt(host, address.port, credentials);

@@ -10,12 +10,13 @@ import type { Found, Search } from '../../start/growth/site.js';
 import type { Settings } from '../../start/settings.js';
 import { messageOf } from '../../wording.js';
 import { hostIdentity } from '../machine/processes.js';
-import { formatAddress, isLoopback, type Rendezvous } from '../rendezvous/address.js';
+import { mayLeaveHost, tokenNeededError } from '../network/token.js';
+import { formatAddress, type Rendezvous } from '../rendezvous/address.js';
 import type { Refusal } from '../rendezvous/client.js';
 import { placeProcess, placeNewcomer, type Placing } from '../rendezvous/environment.js';
-import { credentialsAt, isWildcard, resolveHost } from '../rendezvous/meeting-address.js';
+import { checkReach, credentialsAt, resolveHost } from '../rendezvous/meeting-address.js';
 import { endedRanks, fileOfJob } from '../rendezvous/meeting-file.js';
-import { CONNECT_TIMEOUT_MS, tokenNeededError } from '../rendezvous/meeting.js';
+import { CONNECT_TIMEOUT_MS } from '../rendezvous/meeting.js';
 import {
   askForRemoteDoors,
   checkOf,
@@ -79,7 +80,9 @@ export class ProcessSearch implements Search {
       if ('host' in place) return [{ name: formatAddress(place), address: place }];
       return [...readDoors(place.path)].flatMap(([file, entry]) => {
         const isHere = entry.host === hostIdentity();
-        if (!isHere && entry.token !== undefined) throw tokenNeededError(`the job at ${place.path} is on another host`);
+        const token = entry.token === undefined ? this.settings.token : undefined;
+        if (!isHere && !mayLeaveHost(token))
+          throw tokenNeededError(`the job at ${place.path} is on another host`, token);
         if (!isHere && entry.remote.length === 0) askForRemoteDoors(place.path);
         const addresses = isHere ? [{ host: '127.0.0.1', port: entry.port }] : entry.remote;
         return addresses.map((address) => ({ name: place.path, address, entry: { ...entry, file } }));
@@ -128,8 +131,7 @@ export class ProcessSearch implements Search {
     const { name, address, entry } = target;
     const token = this.settings.token ?? entry?.token;
     const ips = await resolveHost(address.host).catch((thrown) => ((this.why = ` (${messageOf(thrown)})`), []));
-    if (token === undefined && (isWildcard(address.host) || !ips.every(isLoopback)))
-      throw tokenNeededError(`the rendezvous at ${name} is beyond loopback`);
+    checkReach(name, address.host, ips, token);
     for (const host of ips) {
       this.why ||= ' (a member that computes without awaiting does not answer meanwhile)';
       const credentials = credentialsAt(address.host, token);
@@ -151,7 +153,11 @@ export class ProcessSearch implements Search {
       return {
         line,
         siteIn: (job) => {
-          const { places, host: remoteHost } = job as ProcessJob;
+          const { places, host: remoteHost, network } = job as ProcessJob;
+          if (network !== this.settings.network) {
+            const message = `the job at ${name} takes the network for ${network}, and this newcomer for ${this.settings.network}. Give it the job's \`network\` or TUTTI_NETWORK.`;
+            throw new TuttiError('ERR_RENDEZVOUS', message);
+          }
           // This host may see the job's file under another name, or not at all.
           const own = this.places.filter((place) => 'path' in place && place.path === name);
           const others = places.filter((place) => 'host' in place || (place.path !== name && hasDoors(place.path)));
@@ -164,6 +170,7 @@ export class ProcessSearch implements Search {
             token,
             isTokenMadeUp,
             spansHosts: false,
+            network,
             route,
           });
         },

@@ -5,11 +5,13 @@ import type { Address } from '../../backend/network.js';
 import { toRecord, transient, TuttiError } from '../../errors.js';
 import type { Line, MembersLine, ToMember } from '../../start/growth/line.js';
 import type { Card, Reach, Site } from '../../start/growth/site.js';
+import type { Settings } from '../../start/settings.js';
 import { messageOf } from '../../wording.js';
 import { hostIdentity } from '../machine/processes.js';
-import { deriveKey, type Credentials } from '../network/handshake.js';
+import type { Credentials } from '../network/handshake.js';
 import { JobNetwork } from '../network/job-network.js';
 import { openListener } from '../network/listener.js';
+import { linkCredentials, mayLeaveHost } from '../network/token.js';
 import { formatAddress, isLoopback, type Rendezvous } from '../rendezvous/address.js';
 import { credentialsAt } from '../rendezvous/meeting-address.js';
 import { outwardAddresses } from '../rendezvous/meeting-file.js';
@@ -29,6 +31,7 @@ export interface ProcessOrigin {
   /** The token is one that a rendezvous file has supplied. */
   readonly isTokenMadeUp: boolean;
   readonly spansHosts: boolean;
+  readonly network: Settings['network'];
   /** The two ends of that connection, and the host at the far one. */
   readonly route?: { readonly localAddress: string; readonly remoteAddress: string; readonly remoteHost: string };
 }
@@ -37,6 +40,7 @@ export interface ProcessOrigin {
 export interface ProcessJob {
   readonly places: readonly Rendezvous[];
   readonly host: string;
+  readonly network: Settings['network'];
 }
 
 interface ProcessCard extends Card {
@@ -74,7 +78,7 @@ export class ProcessSite implements Site {
   }
 
   get job(): ProcessJob {
-    return { places: this.origin.places, host: this.host };
+    return { places: this.origin.places, host: this.host, network: this.origin.network };
   }
 
   get joinAddress(): string | undefined {
@@ -93,7 +97,7 @@ export class ProcessSite implements Site {
     const { token, isTokenMadeUp, places } = this.origin;
     const { signal } = this.closed;
     const isFirst = this.localPort === undefined;
-    const mayBeRemote = token !== undefined && !isTokenMadeUp;
+    const mayBeRemote = mayLeaveHost(token) && !isTokenMadeUp;
     const isWantedRemotely = (): boolean =>
       this.spansHosts ||
       places.some((place) => 'host' in place && !isLoopback(place.host)) ||
@@ -173,7 +177,7 @@ export class ProcessSite implements Site {
     const reachedAt = new Map(cards.flatMap(({ addresses }) => addresses)).get(this.host);
     const network = new JobNetwork({
       rank,
-      credentials: { key: deriveKey(this.origin.token, `links ${run}`), secure: spansHosts },
+      credentials: linkCredentials(this.origin.token, run, spansHosts, this.origin.network === 'trusted'),
       spansHosts,
       localAddress: this.ownAddress ?? '127.0.0.1',
       remoteAddress: reachedAt ?? '127.0.0.1',

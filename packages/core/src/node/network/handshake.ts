@@ -28,8 +28,8 @@ function mac(key: Buffer | string, ...parts: (Uint8Array | string)[]): Buffer {
 }
 
 /** `scope` keeps a key for one purpose, or one run, from serving another. */
-export function deriveKey(token: Buffer | string | undefined, scope: string): Buffer {
-  return mac(token ?? '', 'tutti ', scope);
+export function deriveKey(secret: Buffer | string, scope: string): Buffer {
+  return mac(secret, 'tutti ', scope);
 }
 
 /** Whether bytes could be the start of a message of the handshake. */

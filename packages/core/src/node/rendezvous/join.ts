@@ -4,8 +4,8 @@ import { abortedError, absentError, endedError, type Bootstrap } from '../../sta
 import type { Settings } from '../../start/settings.js';
 import { messageOf } from '../../wording.js';
 import { hostIdentity } from '../machine/processes.js';
-import { deriveKey } from '../network/handshake.js';
 import { JobNetwork } from '../network/job-network.js';
+import { linkCredentials } from '../network/token.js';
 import type { RendezvousClient } from './client.js';
 import { placeProcess, type Placing } from './environment.js';
 import { meetAtAddress } from './meeting-address.js';
@@ -89,13 +89,8 @@ class Joining implements Search {
       throw cause === undefined || cause === 0 ? error : endedError([cause]);
     });
     const { run, localRank, spansHosts, host: remoteHost } = (greeting as { welcome: Welcome }).welcome;
-    if (spansHosts && this.token === undefined) {
-      throw new TuttiError(
-        'ERR_RENDEZVOUS',
-        'the ranks are on several hosts, so the job needs a secret. Set TUTTI_TOKEN on every rank.',
-      );
-    }
-    const credentials = { key: deriveKey(token, `links ${run}`), secure: spansHosts || client.credentials.secure };
+    const isTrusted = this.settings.network === 'trusted';
+    const credentials = linkCredentials(spansHosts ? this.token : token, run, spansHosts, isTrusted);
     const network = new JobNetwork({ rank, credentials, spansHosts, localAddress, remoteAddress });
     const failed = Promise.race([client.failed, this.failed]);
     failed.catch(() => undefined);

@@ -3,25 +3,24 @@ import { lookup } from 'node:dns/promises';
 import type { Address } from '../../backend/network.js';
 import { transient, TuttiError } from '../../errors.js';
 import { messageOf } from '../../wording.js';
-import { deriveKey, type Credentials } from '../network/handshake.js';
+import type { Credentials } from '../network/handshake.js';
+import { keyOf, mayLeaveHost, tokenNeededError } from '../network/token.js';
 import { formatAddress, isLoopback } from './address.js';
 import { RendezvousClient } from './client.js';
-import {
-  attempts,
-  deniedError,
-  CONNECT_TIMEOUT_MS,
-  RIVAL_TIMEOUT_MS,
-  tokenNeededError,
-  type Meeting,
-  type Search,
-} from './meeting.js';
+import { attempts, deniedError, CONNECT_TIMEOUT_MS, RIVAL_TIMEOUT_MS, type Meeting, type Search } from './meeting.js';
 import { RendezvousServer } from './server.js';
 
-export const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
+const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
 
 /** A live job's doors have the same, so that one can stand at the address of its rendezvous. */
 export function credentialsAt(host: string, token: string | undefined): Credentials {
-  return { key: deriveKey(token, 'rendezvous'), secure: token !== undefined && !isLoopback(host) };
+  return { key: keyOf(token, 'rendezvous'), secure: mayLeaveHost(token) && !isLoopback(host) };
+}
+
+/** Throws if `host`, which has resolved to `ips`, is beyond loopback and the token is not fit for that. */
+export function checkReach(name: string, host: string, ips: readonly string[], token: string | undefined): void {
+  if (!mayLeaveHost(token) && (isWildcard(host) || !ips.every(isLoopback)))
+    throw tokenNeededError(`the rendezvous at ${name} is beyond loopback`, token);
 }
 
 export async function resolveHost(host: string): Promise<string[]> {
@@ -85,9 +84,7 @@ export async function meetAtAddress(address: Address, search: Search): Promise<M
   for (;;) {
     await tries.next();
     const ips = await resolve(address, search);
-    if (token === undefined && (isWildcard(address.host) || !ips.every(isLoopback))) {
-      throw tokenNeededError(`the rendezvous at ${where} is beyond loopback`);
-    }
+    checkReach(where, address.host, ips, token);
     if (rank === 0 && search.server === undefined && ips.length > 0) {
       const rival = await serve(address, ips[0], credentials, search);
       if (rival !== undefined) return { client: rival, token };

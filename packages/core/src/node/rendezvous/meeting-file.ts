@@ -3,11 +3,10 @@
  * own making if the job has none. A rank on another host asks, in a second file, for a port that it can reach.
  * An entry left by an earlier run names a port where nobody holds its key, and so is passed over.
  */
-import { createHash, randomBytes, randomUUID } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import {
   appendFileSync,
   existsSync,
-  lstatSync,
   mkdirSync,
   readFileSync,
   renameSync,
@@ -15,23 +14,17 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
-import { networkInterfaces, tmpdir } from 'node:os';
+import { networkInterfaces } from 'node:os';
 import { dirname, join } from 'node:path';
 import { TuttiError } from '../../errors.js';
 import { endedError } from '../../start/bootstrap.js';
 import { messageOf } from '../../wording.js';
+import { isOurs, privateFolder } from '../machine/private-folder.js';
 import { hostIdentity } from '../machine/processes.js';
-import { deriveKey, type Credentials } from '../network/handshake.js';
+import type { Credentials } from '../network/handshake.js';
+import { keyOf, mayLeaveHost, randomToken, tokenNeededError } from '../network/token.js';
 import { RendezvousClient, type Refusal } from './client.js';
-import {
-  attempts,
-  deniedError,
-  CONNECT_TIMEOUT_MS,
-  RIVAL_TIMEOUT_MS,
-  tokenNeededError,
-  type Meeting,
-  type Search,
-} from './meeting.js';
+import { attempts, deniedError, CONNECT_TIMEOUT_MS, RIVAL_TIMEOUT_MS, type Meeting, type Search } from './meeting.js';
 import { RendezvousServer } from './server.js';
 
 const FORMAT = 'tutti-rendezvous/1';
@@ -66,22 +59,9 @@ export function endedRanks(path: string): number[] {
   );
 }
 
-export function isOurs(uid: number): boolean {
-  return uid === (process.getuid?.() ?? uid);
-}
-
 /** The meeting file of a job that is all on this host, in a folder that only this user can enter. */
 export function fileOfJob(job: string): string {
-  const folder = join(tmpdir(), `tutti-${process.getuid?.() ?? 'user'}`);
-  mkdirSync(folder, { mode: 0o700, recursive: true });
-  const stats = lstatSync(folder);
-  if (!stats.isDirectory() || !isOurs(stats.uid) || (process.platform !== 'win32' && (stats.mode & 0o077) !== 0)) {
-    throw new TuttiError(
-      'ERR_RENDEZVOUS',
-      `${folder} must be a folder that only this user can enter. Remove it, or set TMPDIR.`,
-    );
-  }
-  return join(folder, createHash('sha256').update(`${hostIdentity()} ${job}`).digest('hex').slice(0, 32));
+  return join(privateFolder(), createHash('sha256').update(`${hostIdentity()} ${job}`).digest('hex').slice(0, 32));
 }
 
 function read(path: string): Entry | undefined {
@@ -127,7 +107,7 @@ export function publish(path: string, text: string): void {
 }
 
 function credentialsOf(entry: Pick<Entry, 'nonce' | 'token'>, token: string | undefined, secure: boolean): Credentials {
-  return { key: deriveKey(token ?? entry.token, `rendezvous ${entry.nonce}`), secure };
+  return { key: keyOf(token ?? entry.token, `rendezvous ${entry.nonce}`), secure };
 }
 
 async function connect(entry: Entry, { rank, token }: Search, timeoutMs: number): Promise<RendezvousClient | Refusal> {
@@ -140,7 +120,7 @@ async function connect(entry: Entry, { rank, token }: Search, timeoutMs: number)
     );
   }
   let result: RendezvousClient | Refusal = { reason: 'silent', why: 'it is on another host' };
-  for (const host of entry.remote?.addresses ?? []) {
+  for (const host of (mayLeaveHost(token) && entry.remote?.addresses) || []) {
     result = await RendezvousClient.connect(
       { host, port: entry.remote!.port },
       credentialsOf(entry, token, true),
@@ -161,7 +141,7 @@ export function outwardAddresses(): string[] {
 async function serve(path: string, search: Search): Promise<Entry> {
   const { size, token } = search;
   const server = (search.server = new RendezvousServer(size, path, search.mayJoin));
-  const secrets = { nonce: randomUUID(), token: token === undefined ? randomBytes(32).toString('hex') : undefined };
+  const secrets = { nonce: randomUUID(), token: token === undefined ? randomToken() : undefined };
   const port = await server.listen('127.0.0.1', 0, credentialsOf(secrets, token, false));
   const entry: Entry = { format: FORMAT, host: hostIdentity(), port, ...secrets };
   if (search.over) return (server.stopListening(), entry);
@@ -181,7 +161,7 @@ async function serve(path: string, search: Search): Promise<Entry> {
     const ended = endedRanks(path).find((rank) => !server.hasJoined(rank));
     if (ended !== undefined) throw endedError([ended]);
     if (reachable || readIfThere(requestPath(path)) !== entry.nonce) return;
-    if (token === undefined) throw tokenNeededError(`a rank on another host has come to ${path}`);
+    if (!mayLeaveHost(token)) throw tokenNeededError(`a rank on another host has come to ${path}`, token);
     reachable = true;
     const remote = {
       addresses: outwardAddresses(),
@@ -224,9 +204,9 @@ export async function meetByFile(path: string, search: Search): Promise<Meeting>
       own = await serve(path, search);
     } else if (endedRanks(path).includes(0)) {
       throw endedError(endedRanks(path).slice(0, 1));
-    } else if (entry !== undefined && entry.host !== hostIdentity() && entry.remote === undefined) {
-      if (token === undefined) search.obstacle += ', and a job on several hosts needs TUTTI_TOKEN';
-      publish(requestPath(path), entry.nonce);
+    } else if (entry !== undefined && entry.host !== hostIdentity()) {
+      if (!mayLeaveHost(token)) search.obstacle += ', and a job on several hosts needs a long TUTTI_TOKEN';
+      if (entry.remote === undefined) publish(requestPath(path), entry.nonce);
     }
   }
 }

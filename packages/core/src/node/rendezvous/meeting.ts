@@ -43,11 +43,6 @@ export async function* attempts(search: Search): AsyncGenerator<void> {
 }
 
 export function deniedError(rank: number, where: string): TuttiError {
-  const message = `the rendezvous at ${where} turned rank ${rank} away: their tokens differ. Give every rank the same TUTTI_TOKEN, and every job its own rendezvous.`;
+  const message = `the rendezvous at ${where} turned rank ${rank} away: their tokens differ. Give every rank the same TUTTI_TOKEN, and every job its own rendezvous. Ranks without a token must have one user and one TMPDIR.`;
   return new TuttiError('ERR_RENDEZVOUS', message, { ranks: [rank] });
-}
-
-export function tokenNeededError(why: string): TuttiError {
-  const message = `${why}, so the job needs a secret. Set TUTTI_TOKEN to the same random value on every rank, such as the output of \`openssl rand -hex 32\`.`;
-  return new TuttiError('ERR_RENDEZVOUS', message);
 }
