@@ -1,6 +1,7 @@
 import { deepStrictEqual } from 'node:assert';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { unpackThrown } from '../dist/objects/thrown.js';
 import { Methods } from '../dist/rpc/methods.js';
 import { arePlain, encode, Kind, Outbox, readRecords } from '../dist/rpc/records.js';
 
@@ -10,7 +11,7 @@ test('records come out of their batches whole and in order', () => {
   const property = fc.property(fc.array(values, { maxLength: 12 }), (records) => {
     const [read, lengths] = [[], []];
     const outbox = new Outbox(
-      (batch) => readRecords(batch, (_, id, __, got, bytes) => read.push([id, got, bytes])),
+      (batch) => readRecords(batch, undefined, (_, id, __, got, bytes) => read.push([id, got, bytes])),
       () => {},
     );
     records.forEach((one, id) =>
@@ -23,6 +24,27 @@ test('records come out of their batches whole and in order', () => {
     );
   });
   fc.assert(property, { seed: 18, numRuns: 40 });
+});
+
+test('a value that this runtime cannot make fails its own record, and no other of the batch', () => {
+  class Future extends Uint8Array {
+    get [Symbol.toStringTag]() {
+      return 'Float8Array';
+    }
+  }
+  const read = [];
+  const outbox = new Outbox(
+    (batch) => readRecords(batch, undefined, (kind, _, __, values) => read.push([kind, values])),
+    () => {},
+  );
+  for (const kind of [Kind.Call, Kind.Value])
+    outbox.add(kind, 1, 0, encode('', kind, 1, 0, [{ odd: new Future(2), rest: new Int8Array(3) }]));
+  outbox.add(Kind.Value, 2, 0, encode('', Kind.Value, 2, 0, [Int8Array.of(7)]));
+  outbox.flush();
+  const problem = { code: 'ERR_UNSUPPORTED', message: expect.stringContaining('this runtime has no Float8Array') };
+  expect(read[0]).toMatchObject([Kind.Call, problem]);
+  expect([read[1][0], unpackThrown(read[1][1][0])]).toMatchObject([Kind.Thrown, problem]);
+  expect(read[2]).toEqual([Kind.Value, [Int8Array.of(7)]]);
 });
 
 test('whatever bytes a peer sends, only an own handler is called', () => {
@@ -40,7 +62,7 @@ test('whatever bytes a peer sends, only an own handler is called', () => {
   );
   for (const [method, rest] of fc.sample(batches, { seed: 18, numRuns: 2000 })) {
     try {
-      readRecords(Uint8Array.of(Kind.Call, 1, ...method, 0, ...rest), (_, __, index, args) =>
+      readRecords(Uint8Array.of(Kind.Call, 1, ...method, 0, ...rest), undefined, (_, __, index, args) =>
         methods.run(index, args, (threw, error) => threw && errors.add(error.message.replace(/\d+/, 'N'))),
       );
     } catch (error) {

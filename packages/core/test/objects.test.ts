@@ -1,5 +1,6 @@
 // The format of objects, against the runtime's own structuredClone.
 import { deepStrictEqual } from 'node:assert';
+import { createHistogram } from 'node:perf_hooks';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
@@ -50,6 +51,9 @@ test('so do the values that are seldom generated', () => {
     new Date(5),
     /a\/b/giu,
     new Point(),
+    new (class Empty {})(),
+    Object.assign(new Error(), { message: 5, stack: () => 1 }),
+    new AggregateError([1], 'several'),
     Object(5n),
     Object.assign([1], { extra: [2] }),
     Object.assign(new Array(1), { extra: 2 }),
@@ -76,8 +80,8 @@ test('cycles and shared parts are kept', () => {
   expect(copy.list[1]).toBe(copy.list[2]);
 });
 
-test('a view travels as its own bytes, with its class, from and through shared memory', () => {
-  const view = new Float64Array(new SharedArrayBuffer(1024), 8, 2).fill(3);
+test('a view travels as its own bytes, with its class, and through shared memory', () => {
+  const view = new Float64Array(new ArrayBuffer(1024), 8, 2).fill(3);
   const bytes = serialize([view, encode('f16', [1])]);
   const shared = new Uint8Array(new SharedArrayBuffer(bytes.length + 1), 1);
   shared.set(bytes);
@@ -92,10 +96,14 @@ test('what has no bytes to send is refused', () => {
     Promise.resolve(),
     new WeakMap(),
     new Blob([]),
-    new SharedArrayBuffer(1),
+    new WeakRef({}),
+    new URL('file:///job.js'),
+    [].values(),
+    Object.assign(Promise.resolve(), { field: 1 }),
+    createHistogram(),
     new Proxy(new Int8Array(1), {}),
   ])
-    expect(() => serialize({ value })).toThrow(/could not be cloned|cannot travel/);
+    expect(() => serialize({ value })).toThrow(/could not be cloned|cannot travel|unsupported type/);
 });
 
 test('bytes that are cut short are an error', () => {

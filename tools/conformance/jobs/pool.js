@@ -9,6 +9,9 @@ let setUps = 0;
 export default async function (comm, data) {
   if (comm.rank === data?.throwsOn) throw new RangeError('no shard');
   if (comm.rank === data?.diesOn) die();
+  // A replacement takes long over its shard, while the others wait for it in `window`.
+  if (data?.slowAfter && process.getBuiltinModule('node:fs').existsSync(data.slowAfter) && setUps === 0)
+    for (const end = Date.now() + data.ms; Date.now() < end;);
   setUps++;
   kept = { comm, data, counter: await comm.window('i32', 1) };
 }
@@ -84,4 +87,56 @@ export async function request(comm, { id, log, fate, isAll, ballast }) {
 
 export function spinOn(comm, rank) {
   while (comm.rank === rank);
+}
+
+export const decode = (_, text) => atob(text);
+export const allocated = (comm) => comm.alloc('i32', 2).fill(comm.rank);
+export const count = (_, { counter }) => void Atomics.add(counter, 0, 1);
+export const shared = (_, length) => (kept.shared = new Int32Array(new SharedArrayBuffer(4 * length)));
+export const readShared = () => kept.shared[0];
+
+/** Rank 0 receives one of the others' messages, and leaves the rest. */
+export async function firstAnswer(comm, request) {
+  if (comm.rank === 0) return (await comm.recvObject({ from: 'any' })).value;
+  await sleep(5 * comm.rank);
+  await comm.sendObject(request, { to: 0 });
+}
+
+/** Every message is received, in each of the ways that there are. It returns how many calls its communicator has had. */
+export async function passRound(comm) {
+  const [to, from] = [(comm.rank + 1) % comm.size, (comm.rank + comm.size - 1) % comm.size];
+  for (const length of [1, 100_000]) {
+    const [data, out] = [new Int32Array(length), new Int32Array(length)];
+    await comm.sendRecv(data, out, { to, from });
+    await Promise.all([comm.send(data, { to }), comm.probe({ from }), comm.recv(out, { from })]);
+    await Promise.all([comm.recvObject({ from }), comm.sendObject(data, { to })]);
+  }
+  return comm.stats().calls;
+}
+
+/** Leaves something behind that would meet the messages of `slowAnswer`. */
+export async function leave(comm, what) {
+  const stray = {
+    send: () => comm.sendObject('stray', { to: 0 }),
+    receive: () => comm.recvObject({ from: 'any' }),
+    exchange: () => comm.sendRecv(new Int8Array(1), new Int8Array(1), { to: 0, from: null }),
+    composed: () =>
+      comm.compose({ name: 'stray' }, function* (inner) {
+        yield inner.sendObject('stray', { to: 0 });
+      }),
+    collective: () => comm.allReduce(100),
+  }[what.replace('late ', '')];
+  if (what.startsWith('late '))
+    kept.late = sleep(20)
+      .then(stray)
+      .catch(({ code }) => code);
+  else if (what === 'receive') stray().catch(() => {});
+  else await stray();
+}
+
+export async function slowAnswer(comm, request) {
+  await sleep(40);
+  if (comm.rank === 1) await comm.sendObject(request, { to: 0 });
+  const got = comm.rank === 0 ? (await comm.recvObject({ from: 'any', timeoutMs: 5000 })).value : undefined;
+  return { got, sum: await comm.allReduce(1), late: await kept.late };
 }

@@ -118,6 +118,29 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
     ]);
   });
 
+  test('a pool shares shared memory, and takes a thrown DOMException, a deep value and a Blob in `data`', async () => {
+    const outcome = await page.evaluate(async () => {
+      const pool = await tutti.spawn(workers.pool, { ranks: 2, data: { blob: new Blob(['four']) } });
+      const { cause } = await pool.any.decode('%').catch((error) => error);
+      let [list, depth] = [null, 0];
+      for (let i = 0; i < 20_000; i++) list = { next: list };
+      for (list = await pool.any.echo(list); list !== null; list = list.next) depth++;
+      const counter = crossOriginIsolated ? new Int32Array(new SharedArrayBuffer(4)) : undefined;
+      if (counter !== undefined) await pool.all.count({ counter });
+      const { message } = await pool.any.whoAmI().catch((error) => error);
+      const heapBytes = (await pool.any.allocated()).buffer.byteLength;
+      await pool.close();
+      return { name: cause.name, depth, isShared: !crossOriginIsolated || counter[0] === 2, message, heapBytes };
+    });
+    expect(outcome).toEqual({
+      name: 'InvalidCharacterError',
+      depth: 20_000,
+      isShared: true,
+      message: expect.stringContaining('the result cannot be cloned: Blob cannot travel'),
+      heapBytes: 8,
+    });
+  });
+
   test('survivors of rank 0 shrink and go on', async () => {
     const outcomes = await page.evaluate(async () =>
       (await tutti.launchSettled(workers.jobs, { ranks: 3, data: { job: 'survives', victim: 0 } })).map(

@@ -113,6 +113,81 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('a pool on $name', ({ opti
     }
   });
 
+  test("no call to all meets another's messages", async () => {
+    const pool = await open();
+    const requests = [...Array(8).keys()];
+    expect(await Promise.all(requests.map(async (one) => (await pool.all.firstAnswer(one))[0]))).toEqual(requests);
+    for (const what of ['send', 'receive', 'exchange', 'composed', 'late send', 'late receive', 'late collective']) {
+      const [, [answer]] = await Promise.all([pool.all.leave(what), pool.all.slowAnswer(what)]);
+      expect(answer).toEqual({ got: what, sum: 3, late: what.startsWith('late') ? 'ERR_CLOSED' : undefined });
+    }
+    await pool.at(2).leave('send');
+    expect((await pool.all.slowAnswer('after at'))[0].got).toBe('after at');
+    // Messages that have all been received do not cost the next call a new communicator.
+    const [[first], [second]] = [await pool.all.passRound(), await pool.all.passRound()];
+    expect(second).toBeGreaterThan(first);
+  });
+
+  test('values keep their depth and their joined views, and shared memory is shared or refused', async () => {
+    const pool = await open();
+    const flat = new Float32Array(4);
+    let list = [flat, flat.subarray(2)];
+    for (let i = 0; i < 50_000; i++) list = { next: list };
+    for (let copy of [await pool.any.echo(list), ...(await pool.all.echo(list))]) {
+      for (let i = 0; i < 50_000; i++) copy = copy.next;
+      copy[0].set([1, 2, 3, 4]);
+      expect([...copy[1]]).toEqual([3, 4]);
+    }
+    const { code, cause } = await failure(pool.all.decode('%'));
+    expect([code, cause instanceof DOMException, cause.name]).toEqual(['ERR_REMOTE', true, 'InvalidCharacterError']);
+    const { buffer } = await pool.at(1).allocated();
+    expect([buffer instanceof ArrayBuffer, [...new Int32Array(buffer)]]).toEqual([true, [1, 1]]);
+
+    const counter = new Int32Array(new SharedArrayBuffer(8), 4);
+    const calls = [pool.any.count({ counter }), pool.all.count({ counter, ballast: new Uint8Array(2 ** 20) })];
+    if (options.mode === 'processes') {
+      const message = expect.stringContaining('SharedArrayBuffer cannot be shared');
+      expect(await Promise.all([...calls, pool.at(1).shared(1)].map(failure))).toMatchObject(
+        ['ERR_INVALID_ARGUMENT', 'ERR_INVALID_ARGUMENT', 'ERR_REMOTE'].map((code) => ({ code, message })),
+      );
+    } else {
+      await Promise.all(calls);
+      (await pool.at(1).shared(1))[0] = 9;
+      expect([counter[0], await pool.at(1).readShared()]).toEqual([4, 9]);
+    }
+  });
+
+  test('a replacement whose set-up outlasts timeoutMs costs one restart', async () => {
+    const slowAfter = join(scratchFolder(), 'started');
+    const pool = await open({ restarts: 1, timeoutMs: 700, data: { slowAfter, ms: 1500 } });
+    writeFileSync(slowAfter, '');
+    await failure(pool.at(1).dieOn(1));
+    expect(await pool.all.sum(0)).toEqual([3, 3, 3]);
+    // Calls have their own timeout again.
+    expect((await failure(pool.all.stall())).message).toMatch(/ERR_TIMEOUT.*700 ms/s);
+  });
+
+  broadly('a replacement may take joinTimeoutMs to load, and no longer', async () => {
+    const delay = join(scratchFolder(), 'delay');
+    const module = moduleOf(`
+      import { readFileSync, writeFileSync } from 'node:fs';
+      const ms = Number(readFileSync('${delay}', 'utf8'));
+      writeFileSync('${delay}', '0');
+      await new Promise((resolve) => setTimeout(resolve, ms));
+      export const die = () => process.exit(1);
+      export const sum = (comm) => comm.allReduce(1);`);
+    writeFileSync(delay, '0');
+    const limits = { ranks: 2, restarts: 2, timeoutMs: 300, joinTimeoutMs: 3000 };
+    await using pool = await withVariables(env, () => spawn(module, { ...options, ...limits }));
+    const outcomes = [];
+    for (const ms of ['1000', '60000']) {
+      writeFileSync(delay, ms);
+      await failure(pool.at(1).die());
+      outcomes.push(await pool.all.sum().catch(({ message }) => message));
+    }
+    expect(outcomes).toEqual([[2, 2], expect.stringMatching(/rank 1 kept the others waiting past `joinTimeoutMs`/)]);
+  });
+
   test('a lost rank is replaced while restarts remain, and fails only the calls that needed it', async () => {
     const pool = await open({ restarts: 2, data: 'shards' });
     const [spared, doomed, lost, waiting] = [

@@ -76,6 +76,26 @@ export const composed: Scenarios = {
     throws(() => comm.allGatherObject({ run() {} }), 'ERR_INVALID_ARGUMENT', '`value`', 'cloned');
   },
 
+  async 'objects keep their views joined at any depth, and refuse shared memory of the user'(comm) {
+    const [root, depth] = [comm.size - 1, 20_000];
+    interface Nest {
+      next?: Nest;
+      views?: Float32Array[];
+    }
+    const arrays = [new Float32Array(4), comm.alloc('f32', 4)];
+    let value: Nest = { views: arrays.flatMap((flat) => [flat.fill(comm.rank), flat.subarray(2)]) };
+    for (let i = 0; i < depth; i++) value = { next: value };
+    let [copy, found] = [await comm.broadcastObject(value, { root }), 0];
+    for (; copy.next !== undefined; copy = copy.next) found++;
+    const [plain, ofPlain, inHeap, ofHeap] = copy.views!;
+    [plain[3], inHeap[2]] = [-1, -2];
+    equal([found, ofPlain, ofHeap, inHeap.buffer.byteLength], [depth, [root, -1], [-2, root], 16]);
+    if (typeof SharedArrayBuffer === 'undefined') return;
+    const shared = new Int32Array(new SharedArrayBuffer(4));
+    throws(() => comm.allGatherObject({ shared }), 'ERR_INVALID_ARGUMENT', 'SharedArrayBuffer', 'slice()');
+    throws(() => comm.sendObject(shared, { to: 0 }), 'ERR_INVALID_ARGUMENT', 'SharedArrayBuffer');
+  },
+
   async 'allReduceBucketed gives what one call for each buffer would'(comm) {
     for (const bucketBytes of [undefined, 64, 5000]) {
       const dtypes = Array.from({ length: 30 }, (_, k) => (['f32', 'bf16', 'i64', 'f32', 'u8'] as const)[k % 5]);

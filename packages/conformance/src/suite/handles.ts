@@ -149,6 +149,9 @@ export const handles: Scenarios = {
           throws(() => comm.allReduce(array), 'ERR_INVALID_ARGUMENT', '`data` has been freed');
           throws(() => comm.recv(array, { from: 0 }), 'ERR_INVALID_ARGUMENT', '`out` has been freed');
           throws(() => comm.allReduceBucketed([array]), 'ERR_INVALID_ARGUMENT', 'freed');
+          throws(() => comm.allGatherObject({ array }), 'ERR_INVALID_ARGUMENT', 'freed');
+          throws(() => comm.broadcastObject([array], { root: 0 }), 'ERR_INVALID_ARGUMENT', 'freed');
+          throws(() => comm.sendObject(array, { to: 0 }), 'ERR_INVALID_ARGUMENT', 'freed');
         }
       }
       await comm.barrier();

@@ -3,13 +3,13 @@ import type { Collective } from '../backend/engine.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import type { Given } from '../checks.js';
 import { copyArray } from '../data/bytes.js';
-import { checkObjectSize, leastSizeOf } from '../data/object-size.js';
-import { invalid, TuttiError } from '../errors.js';
+import { checkObjectSize } from '../data/object-size.js';
+import { invalid } from '../errors.js';
 import { deserialize } from '../objects/deserialize.js';
-import { serialize as toBytes } from '../objects/serialize.js';
+import { checked, serialize as toBytes } from '../objects/serialize.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
-import { messageOf, show } from '../wording.js';
+import { show } from '../wording.js';
 import { enter, optionNames, rankOf, total } from './arguments.js';
 import { allToAll, gather, scatter } from './blocks.js';
 import { submitComposed } from './compose.js';
@@ -24,15 +24,7 @@ const ROOTED = optionNames('root');
 const LIST = 'the list of objects';
 
 export function serialize(where: string, value: unknown, what = '`value`'): Uint8Array {
-  let bytes: Uint8Array;
-  try {
-    checkObjectSize(`${where}: ${what}`, leastSizeOf(value));
-    bytes = toBytes(value);
-  } catch (cause) {
-    throw cause instanceof TuttiError
-      ? cause
-      : invalid(`${where}: ${what} cannot be cloned: ${messageOf(cause)}`, cause);
-  }
+  const bytes = checked(`${where}: ${what}`, value, () => toBytes(value));
   checkObjectSize(`${where}: ${what}`, bytes.length);
   return bytes;
 }

@@ -1,6 +1,6 @@
 /** What `launch` and a Web Worker say to each other. */
 import type { FromRank } from '../start/pool-ports.js';
-import type { Report } from '../start/reports.js';
+import type { RankData, Report } from '../start/reports.js';
 import type { TicketParts } from '../start/ticket-parts.js';
 
 /**
@@ -16,7 +16,7 @@ export interface WorkerAssignment {
   readonly ticket?: TicketParts;
   /** The URL to import, for a worker that has no function of its own. */
   readonly module: string | undefined;
-  readonly data: unknown;
+  readonly data: RankData;
   readonly backend: string | undefined;
   readonly timeoutMs: number | undefined;
   readonly heapBytes: number | undefined;

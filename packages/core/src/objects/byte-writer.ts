@@ -40,6 +40,16 @@ export class ByteWriter {
     for (let i = 0; i < 8; i++) piece[this.at++] = bytesOfDouble[i];
   }
 
+  /** Leaves four bytes for the distance to a later place. Calling the result fills them, when that place is reached. */
+  pointer(): () => void {
+    const piece = this.reserve(4);
+    const { at, length } = this;
+    this.at += 4;
+    return (): void => {
+      for (let i = 0; i < 4; i++) piece[at + i] = (this.length - length) >>> (8 * i);
+    };
+  }
+
   get length(): number {
     return this.total + this.at;
   }

@@ -6,7 +6,7 @@ import { unwatchSignal, watchSignal } from '../runtime/signals.js';
 
 /** In place of a rank, until one is chosen. */
 export const ANY = -2;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export class PoolCall extends Answers {
   readonly promise: Promise<unknown>;

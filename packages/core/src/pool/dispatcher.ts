@@ -2,10 +2,11 @@
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
 import { MAX_POOL_BYTES, MAX_POOL_CALLS } from '../limits.js';
+import type { Packed } from '../objects/format.js';
 import { ALL, nextId, type CallLimits } from '../rpc/answers.js';
 import { PortPoller } from '../rpc/port-poller.js';
-import { arePlain, encode, Kind, Outbox, readRecords } from '../rpc/records.js';
-import { Way, type PoolRanks, type ToRank } from '../start/pool-ports.js';
+import { arePlain, AS_BYTES, bytesIn, encode, Kind, Outbox, readRecords, type Encoding } from '../rpc/records.js';
+import { batchOf, Way, type PoolRanks, type ToRank } from '../start/pool-ports.js';
 import { ANY, PoolCall } from './call.js';
 import { LONG_BYTES, Staging } from './staging.js';
 
@@ -52,7 +53,9 @@ export class Dispatcher {
   /** The call to all that is running, and the number of its communicator. */
   private running: PoolCall | undefined;
   private epoch = 0;
-  private isSpoiled = false;
+  /** The sum of that call's balances. Unless it is 0, the next call could meet one of its messages, or its failure. */
+  private balance = 0;
+  private readonly encoding: Encoding;
   private readonly staging: Staging | undefined;
   /** By call, the shared memory that its ranks read it from. */
   private readonly staged = new Map<number, Uint8Array>();
@@ -66,6 +69,7 @@ export class Dispatcher {
     this.outboxes = this.loads.map((_, rank) => this.newOutbox(rank));
     for (const target of [ALL, ANY, ...this.loads.keys()]) this.lines.set(target, new Line());
     this.staging = ranks.memory === 'shared' ? new Staging() : undefined;
+    this.encoding = this.staging ? { attaching: 'shared memory', allocate: this.staging.allocate } : AS_BYTES;
     this.poller = ranks.poll && new PortPoller(ranks.poll.bind(ranks), () => (this.flush(), this.calls.size > 0));
   }
 
@@ -75,10 +79,7 @@ export class Dispatcher {
 
   private newOutbox(rank: number): Outbox {
     const outbox: Outbox = new Outbox(
-      (batch) =>
-        this.outboxes[rank] === outbox
-          ? this.send(rank, batch, batch.buffer instanceof ArrayBuffer ? [batch.buffer] : [])
-          : undefined,
+      (batch, attached) => (this.outboxes[rank] === outbox ? this.send(rank, ...batchOf(batch, attached)) : undefined),
       platform.afterMicrotasks,
     );
     return outbox;
@@ -105,10 +106,8 @@ export class Dispatcher {
     const call = new PoolCall(id, method, name, target, this.size, limits, this.ended);
     if (limits.signal?.aborted) throw call.abortError(limits.signal);
     const isPlain = target !== ALL && arePlain(args);
-    call.payload = isPlain
-      ? args
-      : encode(`${name}: the arguments`, Kind.Call, id, method, args, this.staging?.allocate);
-    this.bytes += call.bytes = isPlain ? 0 : call.payload.length;
+    call.payload = isPlain ? args : encode(`${name}: the arguments`, Kind.Call, id, method, args, this.encoding);
+    this.bytes += call.bytes = bytesIn(call.payload);
     this.calls.set(id, call);
     call.watchLimits();
     this.lines.get(target)!.push(call);
@@ -131,8 +130,8 @@ export class Dispatcher {
       call.payload = undefined;
       call.target = rank;
       line.dropped(call);
-      if (this.staging && call.bytes >= LONG_BYTES) this.staged.set(call.id, payload as Uint8Array);
-      if (target === ALL) this.startAll(call, payload as Uint8Array);
+      if (this.staging && call.bytes >= LONG_BYTES) this.staged.set(call.id, (payload as Packed).bytes);
+      if (target === ALL) this.startAll(call, payload as Packed);
       else {
         loads[rank]++;
         this.outboxes[rank].add(Kind.Call, call.id, call.method, payload);
@@ -145,23 +144,23 @@ export class Dispatcher {
     for (const target of this.lines.keys()) this.dispatch(target);
   }
 
-  private startAll(call: PoolCall, record: Uint8Array): void {
+  private startAll(call: PoolCall, record: Packed): void {
     const { epoch } = this;
     this.running = call;
-    const relayed = this.ranks.memory === 'processes' && record.length >= LONG_BYTES ? record.length : undefined;
+    const relayed = this.ranks.memory === 'processes' && call.bytes >= LONG_BYTES ? call.bytes : undefined;
     this.outboxes.forEach((outbox, rank) => {
       outbox.flush();
       this.send(rank, { type: 'all', epoch, relayed, record: relayed && rank > 0 ? undefined : record });
     });
   }
 
-  receive(rank: number, batch: Uint8Array): void {
-    readRecords(batch, (kind, id, way, [value]) => {
+  receive(rank: number, batch: Uint8Array, attached?: readonly object[]): void {
+    readRecords(batch, attached, (kind, id, way, values) => {
       const call = this.calls.get(id);
       if (way === Way.One) this.loads[rank]--;
       if (call === undefined) return;
       const hadCause = call.hasCause;
-      call.take(rank, kind, value);
+      call.take(rank, kind, (values as unknown[])[0]);
       if (call.isComplete && (call.hasCause || !call.hasThrown)) call.end();
       // If every error blames another rank, word of its loss is probably on the way.
       else if (call.isComplete || (call.hasCause && !hadCause)) setTimeout(() => call.end(), STRAGGLERS_MS);
@@ -171,8 +170,8 @@ export class Dispatcher {
     this.poller?.start();
   }
 
-  spoiled(epoch: number): void {
-    if (epoch === this.epoch) this.isSpoiled = true;
+  addBalance(epoch: number, balance: number): void {
+    if (epoch === this.epoch) this.balance += balance;
   }
 
   private readonly ended = (call: PoolCall): void => {
@@ -185,12 +184,12 @@ export class Dispatcher {
       if (this.staged.delete(call.id) && call.isComplete) this.staging!.giveBack(staged!);
     }
     if (call === this.running) {
-      if (!call.isComplete || call.hasThrown || this.isSpoiled) {
+      if (!call.isComplete || call.hasThrown || this.balance !== 0) {
         for (let rank = 0; rank < this.size; rank++) this.send(rank, { type: 'cancel', epoch: this.epoch });
         this.epoch++;
       }
       this.running = undefined;
-      this.isSpoiled = false;
+      this.balance = 0;
       this.dispatch(ALL);
     }
     if (this.isIdle) this.onIdle?.();

@@ -5,12 +5,13 @@ import { ALL, checkLimits, type CallLimits } from '../rpc/answers.js';
 import { stubsOf } from '../rpc/methods.js';
 import { LAUNCH_OPTIONS, planOf } from '../start/launch.js';
 import { ANY } from './call.js';
+import { timeoutsOf } from './latecomers.js';
 import { Supervisor } from './supervisor.js';
 import type * as api from './types.js';
 
 type Stubs = ReturnType<typeof stubsOf>;
 
-const KNOWN = new Set([...LAUNCH_OPTIONS, 'restarts']);
+const KNOWN = new Set([...LAUNCH_OPTIONS, 'restarts', 'joinTimeoutMs']);
 
 class Calls implements Record<keyof api.PoolCalls<object>, unknown> {
   readonly #supervisor: Supervisor;
@@ -87,10 +88,11 @@ export async function spawn<Module = Record<string, (comm: never, ...args: unkno
   module: URL | string | (() => object),
   options: api.SpawnOptions,
 ): Promise<api.Pool<Module>> {
-  const { restarts = 0, ...others } = checkOptions('spawn', options, KNOWN);
+  const { restarts = 0, joinTimeoutMs, ...others } = checkOptions('spawn', options, KNOWN);
   const supervisor = new Supervisor(
     planOf('spawn', module, others, true),
     restarts === Infinity ? restarts : checkCount('spawn', 'restarts', restarts),
+    timeoutsOf({ timeoutMs: others.timeoutMs, joinTimeoutMs }),
   );
   await supervisor.start();
   return new Pool(supervisor) as unknown as api.Pool<Module>;

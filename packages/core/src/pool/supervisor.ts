@@ -1,11 +1,12 @@
 /** A pool's ranks over its life: they form a world, form another after each loss, and end. */
 import { platform } from '#platform';
 import { fromRecord, invalid, toRecord, TuttiError } from '../errors.js';
-import { unpackThrown } from '../objects/deserialize.js';
+import { unpackThrown } from '../objects/thrown.js';
 import { remoteError } from '../rpc/answers.js';
 import type { LaunchPlan } from '../start/launch.js';
 import type { FromRank, PoolEvents, PoolRanks } from '../start/pool-ports.js';
 import { Dispatcher } from './dispatcher.js';
+import { Latecomers, type Limit, type Timeouts } from './latecomers.js';
 
 /** How long an error that blames another rank waits for that rank's own, or for word of its loss. */
 const BLAME_MS = 250;
@@ -21,15 +22,19 @@ export class Supervisor implements PoolEvents {
   private ranks!: PoolRanks;
   private generation = 0;
   private readonly ready = new Map<number, readonly string[]>();
-  /** The ranks that are being ended for keeping others waiting, and what those said. */
+  /** The ranks that are being ended for keeping others waiting, and the error that says so. */
   private readonly stuck = new Map<number, TuttiError>();
+  private readonly latecomers: Latecomers;
   private isEnding = false;
   private started!: (error?: TuttiError) => void;
 
   constructor(
     private readonly plan: LaunchPlan,
     private restarts: number,
-  ) {}
+    private readonly timeouts: Timeouts,
+  ) {
+    this.latecomers = new Latecomers(timeouts, (rank, limit) => this.evict(rank, limit));
+  }
 
   /** Resolves once every rank has run the set-up. */
   async start(): Promise<void> {
@@ -47,18 +52,36 @@ export class Supervisor implements PoolEvents {
     if (this.isEnding) return;
     const generation = ++this.generation;
     this.ready.clear();
+    const { timeoutMs, joinTimeoutMs, replacementMs } = this.timeouts;
+    const isRestart = generation > 1;
+    const common = {
+      generation,
+      setUpTimeoutMs: Math.max(timeoutMs, joinTimeoutMs),
+      sharesMemory: this.ranks.memory === 'shared',
+    };
     this.ranks.regroup().forEach((own, rank) => {
-      // A survivor joins only once the call that it is running lets it.
-      const options = generation === 1 ? own : { ...own, joinTimeoutMs: this.plan.timeoutMs ?? 300_000 };
-      this.ranks.send(rank, { type: 'join', generation, options }, (own.ticket?.transfer ?? []) as object[]);
+      // In a restart the pool ends whichever rank is late, so the others must outwait any.
+      const options = { ...own, joinTimeoutMs: isRestart ? timeoutMs + replacementMs : joinTimeoutMs };
+      this.ranks.send(rank, { type: 'join', options, ...common }, (own.ticket?.transfer ?? []) as object[]);
+      if (isRestart) this.latecomers.expect(rank);
     });
+  }
+
+  /** A rank that keeps the others waiting past their timeout is as good as lost. */
+  private evict(rank: number, limit: Limit, cause?: TuttiError): void {
+    const message = `rank ${rank} kept the others waiting past \`${limit}\`, and was ended.`;
+    this.stuck.set(rank, new TuttiError('ERR_PEER_LOST', message, { cause }));
+    this.ranks.kill(rank);
   }
 
   message(rank: number, message: FromRank): void {
     if (message instanceof Uint8Array) return this.dispatcher.receive(rank, message);
-    if (message.type === 'spoiled') return this.dispatcher.spoiled(message.epoch);
+    if (message.type === 'batch') return this.dispatcher.receive(rank, message.bytes, message.attached);
+    if (message.type === 'balance') return this.dispatcher.addBalance(message.epoch, message.balance);
     if (message.generation !== this.generation || this.isEnding) return;
     if (message.type === 'unready') return this.unready(rank, message);
+    if (message.type === 'joining') return this.latecomers.forget(rank);
+    this.latecomers.ready(rank);
     if (this.ready.set(rank, message.names).size < this.plan.ranks) return;
     const names = String((this.names ??= this.ready.get(0)!));
     const odd = [...this.ready].find(([, own]) => String(own) !== names);
@@ -74,17 +97,16 @@ export class Supervisor implements PoolEvents {
 
   private unready(rank: number, { generation, inSetUp, thrown }: Extract<FromRank, { type: 'unready' }>): void {
     const cause = unpackThrown(thrown) as TuttiError | undefined;
-    const isOwn = cause?.name === 'TuttiError';
+    const isOwn = cause?.name === 'TuttiError' && typeof cause.code === 'string' && Array.isArray(cause.ranks);
     const error = isOwn && !inSetUp ? fromRecord(toRecord(cause)) : remoteError('the set-up', [rank], cause);
     if (!isOwn || cause.ranks.length === 0 || cause.ranks.includes(rank)) return this.fail(error);
-    // A rank that keeps the others waiting past their timeout is as good as lost.
     const isStuck = this.names !== undefined && !inSetUp && cause.code !== 'ERR_ABORTED';
     setTimeout(() => {
       if (generation !== this.generation) return;
       if (!isStuck && cause.code !== 'ERR_PEER_LOST') return this.fail(error);
       for (const other of cause.ranks) {
-        if (cause.code !== 'ERR_PEER_LOST') this.stuck.set(other, cause);
-        this.ranks.kill(other);
+        if (cause.code === 'ERR_PEER_LOST') this.ranks.kill(other);
+        else this.evict(other, cause.code === 'ERR_RENDEZVOUS' ? 'joinTimeoutMs' : 'timeoutMs', cause);
       }
     }, BLAME_MS);
   }
@@ -92,11 +114,9 @@ export class Supervisor implements PoolEvents {
   ended(rank: number, error: TuttiError): boolean {
     if (this.isEnding) return false;
     if (this.names === undefined) return (this.fail(error), false);
-    const timeout = this.stuck.get(rank);
-    if (this.stuck.delete(rank)) {
-      const message = `rank ${rank} kept the others waiting past \`timeoutMs\`, and was ended.`;
-      error = new TuttiError('ERR_PEER_LOST', message, { cause: timeout });
-    }
+    error = this.stuck.get(rank) ?? error;
+    this.stuck.delete(rank);
+    this.latecomers.forget(rank);
     const isReplaced = this.restarts-- > 0;
     const why = error.code === 'ERR_PEER_LOST' ? toRecord(error).message : `rank ${rank} has ended: ${error.message}`;
     const next = isReplaced ? 'A new rank takes its place.' : 'The pool has no `restarts` left.';
@@ -112,6 +132,7 @@ export class Supervisor implements PoolEvents {
   private fail(error: TuttiError): void {
     if (this.isEnding) return;
     this.isEnding = true;
+    this.latecomers.stop();
     this.failure = error;
     this.started(error);
     this.dispatcher.rejectAll(error);
@@ -126,6 +147,7 @@ export class Supervisor implements PoolEvents {
     const { dispatcher, ranks } = this;
     if (!dispatcher.isIdle) await new Promise<void>((resolve) => (dispatcher.onIdle = resolve));
     this.isEnding = true;
+    this.latecomers.stop();
     for (let rank = 0; rank < this.plan.ranks; rank++) ranks.send(rank, { type: 'close' }, []);
     const timer = setTimeout(() => ranks.stop(), CLOSE_MS);
     await ranks.ended;

@@ -1,8 +1,8 @@
 /** The answers to one call, from one rank or from all. */
 import { checkOptions, checkSignal, checkTimeout } from '../checks.js';
 import { TuttiError } from '../errors.js';
-import { unpackThrown } from '../objects/deserialize.js';
-import { messageOf, nameRanks } from '../wording.js';
+import { unpackThrown } from '../objects/thrown.js';
+import { messageOf, nameRanks, shorten } from '../wording.js';
 import { Kind } from './records.js';
 
 /** In place of a rank. */
@@ -15,6 +15,8 @@ export interface CallLimits {
   readonly timeoutMs?: number;
 }
 
+/** How much of a thrown message an error repeats. Its `cause` has the whole. */
+const LONGEST_QUOTE = 16_384;
 const LIMITS = new Set(['signal', 'timeoutMs']);
 
 export function checkLimits(given: unknown, before: CallLimits): CallLimits {
@@ -29,13 +31,19 @@ export function checkLimits(given: unknown, before: CallLimits): CallLimits {
 export const nextId = (id: number): number => (id % 2 ** 30) + 1;
 
 export function remoteError(what: string, ranks: number[], cause: unknown): TuttiError {
-  return new TuttiError('ERR_REMOTE', `${what} threw on ${nameRanks(ranks)}: ${messageOf(cause)}`, { ranks, cause });
+  const message = `${what} threw on ${nameRanks(ranks)}: ${shorten(messageOf(cause), LONGEST_QUOTE)}`;
+  return new TuttiError('ERR_REMOTE', message, { ranks, cause });
 }
 
 /** A rank that only hears of another's failure, through a collective, is not where the call went wrong. */
 function isOwnFault([rank, thrown]: readonly [number, unknown]): boolean {
   const { code, ranks } = (thrown ?? {}) as Partial<TuttiError>;
-  return !((code === 'ERR_ABORTED' || code === 'ERR_PEER_LOST') && ranks?.length && !ranks.includes(rank));
+  return !(
+    (code === 'ERR_ABORTED' || code === 'ERR_PEER_LOST') &&
+    Array.isArray(ranks) &&
+    ranks.length > 0 &&
+    !ranks.includes(rank)
+  );
 }
 
 export class Answers {

@@ -1,7 +1,7 @@
 /** The functions that peers may call. A peer names one by its index, so no other property can ever be reached. */
 import { invalid } from '../errors.js';
-import { packThrown } from '../objects/serialize.js';
-import { arePlain, encode, Kind, type Outbox } from './records.js';
+import { packThrown } from '../objects/thrown.js';
+import { arePlain, encode, Kind, type Arguments, type Encoding, type Outbox } from './records.js';
 
 type Method = (...args: unknown[]) => unknown;
 
@@ -24,11 +24,13 @@ export class Methods {
     this.functions = own.map(([, value]) => value as Method);
   }
 
-  run(index: number, args: unknown[], finished: Finished): void {
+  /** `first` goes before the arguments. */
+  run(index: number, args: Arguments, finished: Finished, first?: object): void {
+    if (!Array.isArray(args)) return finished(true, args);
     let result: unknown;
     try {
       if (!(index < this.functions.length)) throw invalid(`there is no method number ${index}.`);
-      result = Reflect.apply(this.functions[index], this.owner, args);
+      result = Reflect.apply(this.functions[index], this.owner, first === undefined ? args : [first, ...args]);
       if (typeof (result as Partial<PromiseLike<unknown>> | undefined)?.then === 'function') {
         return void Promise.resolve(result).then(
           (value) => finished(false, value),
@@ -43,11 +45,18 @@ export class Methods {
 }
 
 /** A result that cannot be cloned counts as a throw. Returns whether the answer is one. */
-export function answer(outbox: Outbox, id: number, method: number, threw: boolean, outcome: unknown): boolean {
+export function answer(
+  outbox: Outbox,
+  id: number,
+  method: number,
+  threw: boolean,
+  outcome: unknown,
+  encoding?: Encoding,
+): boolean {
   const [kind, values] = threw ? [Kind.Thrown, [packThrown(outcome)]] : [Kind.Value, [outcome]];
   let payload;
   try {
-    payload = arePlain(values) ? values : encode('the result', kind, id, method, values);
+    payload = arePlain(values) ? values : encode('the result', kind, id, method, values, encoding);
   } catch (thrown) {
     return answer(outbox, id, method, true, thrown);
   }

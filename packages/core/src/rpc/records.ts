@@ -3,11 +3,11 @@
  * A record is its kind, the call's number, the method's index, a count of values, and the values.
  */
 import { platform } from '#platform';
-import { checkObjectSize, leastSizeOf } from '../data/object-size.js';
-import { invalid, TuttiError } from '../errors.js';
+import type { TuttiError } from '../errors.js';
 import { Reader } from '../objects/deserialize.js';
-import { Writer } from '../objects/serialize.js';
-import { messageOf } from '../wording.js';
+import type { Packed } from '../objects/format.js';
+import { checked, Writer, type Attaching } from '../objects/serialize.js';
+import { packThrown } from '../objects/thrown.js';
 
 export enum Kind {
   Call,
@@ -19,9 +19,14 @@ export enum Kind {
 }
 
 /** A record's values where none can change before they are written, and otherwise the whole record as bytes. */
-export type Payload = readonly unknown[] | Uint8Array;
+export type Payload = readonly unknown[] | Packed;
 
-/** A batch is sent once it is this long, and a longer record goes alone. */
+export const isPacked = (payload: Payload): payload is Packed => !Array.isArray(payload);
+
+/** What a record counts for against a limit, before it is sent. */
+export const bytesIn = (payload: Payload): number => (isPacked(payload) ? payload.bytes.length : 0);
+
+/** A batch is sent once it is this long, and a longer record goes alone. So does one with attachments. */
 const BATCH_BYTES = 32 * 1024;
 const LONGEST_PLAIN_STRING = 1024;
 
@@ -39,23 +44,29 @@ function write(writer: Writer, kind: Kind, id: number, method: number, values: r
   for (let i = 0; i < values.length; i++) writer.value(values[i]);
 }
 
-/** `what` names the values in an error. `allocate` gives the memory for the record. */
+/** How records travel to a peer. */
+export interface Encoding {
+  readonly attaching: Attaching;
+  /** Gives the memory for a record. */
+  readonly allocate?: (bytes: number) => Uint8Array;
+}
+
+export const AS_BYTES: Encoding = { attaching: 'nothing' };
+
+/** `what` names the values in an error. */
 export function encode(
   what: string,
   kind: Kind,
   id: number,
   method: number,
   values: readonly unknown[],
-  allocate?: (bytes: number) => Uint8Array,
-): Uint8Array {
-  try {
-    checkObjectSize(what, leastSizeOf(values));
-    const writer = new Writer();
+  { attaching, allocate } = AS_BYTES,
+): Packed {
+  return checked(what, values, () => {
+    const writer = new Writer(attaching);
     write(writer, kind, id, method, values);
-    return writer.out.finish(allocate);
-  } catch (cause) {
-    throw cause instanceof TuttiError ? cause : invalid(`${what} cannot be cloned: ${messageOf(cause)}`, cause);
-  }
+    return { bytes: writer.finish(allocate), attached: writer.attached };
+  });
 }
 
 /** Numbers and short strings need no copy, and no writer of their own, which would cost more than all the rest of a post. */
@@ -67,21 +78,21 @@ export class Outbox {
   private isScheduled = false;
 
   constructor(
-    private readonly send: (batch: Uint8Array) => void,
+    private readonly send: (batch: Uint8Array, attached?: readonly object[]) => void,
     private readonly schedule: (flush: () => void) => void,
   ) {}
 
   /** Returns the record's length. */
   add(kind: Kind, id: number, method: number, payload: Payload): number {
-    if (payload instanceof Uint8Array && payload.length > BATCH_BYTES) {
-      const { length } = payload;
+    if (isPacked(payload) && (payload.bytes.length > BATCH_BYTES || payload.attached !== undefined)) {
+      const { length } = payload.bytes;
       this.flush();
-      this.send(payload);
+      this.send(payload.bytes, payload.attached);
       return length;
     }
     const { writer } = this;
     const before = writer.out.length;
-    if (payload instanceof Uint8Array) writer.out.raw(payload);
+    if (isPacked(payload)) writer.out.raw(payload.bytes);
     else write(writer, kind, id, method, payload);
     const after = writer.out.length;
     if (after >= BATCH_BYTES) this.flush();
@@ -105,18 +116,26 @@ export class Outbox {
   }
 }
 
-/** Throws if the batch is malformed. `bytes` is a record's length. */
+/** A call's arguments, or why this runtime could not make them. */
+export type Arguments = unknown[] | TuttiError;
+
+/** Throws if the batch is malformed. `bytes` is a record's length. A result that cannot be made here counts as a throw. */
 export function readRecords(
   batch: Uint8Array,
-  take: (kind: Kind, id: number, method: number, values: unknown[], bytes: number) => void,
+  attached: readonly object[] | undefined,
+  take: (kind: Kind, id: number, method: number, values: Arguments, bytes: number) => void,
 ): void {
-  for (const reader = new Reader(batch, platform.copy); reader.at < batch.length; reader.forget()) {
+  for (const reader = new Reader(batch, attached, platform.copy); reader.at < batch.length;) {
     const start = reader.at;
     const kind: Kind = reader.count();
     const id = reader.count();
     const method = reader.count();
     const values: unknown[] = [];
     for (let left = reader.count(); left > 0; left--) values.push(reader.value());
-    take(kind, id, method, values, reader.at - start);
+    const problem = reader.end();
+    const bytes = reader.at - start;
+    if (problem === undefined || kind === Kind.Call || kind === Kind.Post)
+      take(kind, id, method, problem ?? values, bytes);
+    else take(Kind.Thrown, id, method, [packThrown(problem)], bytes);
   }
 }

@@ -37,7 +37,7 @@ export abstract class Context implements Scope {
   /** Where the members are on several hosts, and each host's are adjacent. */
   readonly hosts: Hosts | undefined;
   readonly blocking: boolean;
-  readonly timeoutMs: number;
+  timeoutMs: number;
   readonly trace: Trace | undefined;
   readonly engine: Engine;
   /** `engine` again if it is that of a shared heap, and otherwise absent. */

@@ -32,7 +32,7 @@ const NONE: readonly Context[] = [];
 export interface SessionFacts {
   readonly selection: Selection;
   readonly localRank: number;
-  readonly timeoutMs: number;
+  timeoutMs: number;
   /** Each pending operation notes where it was called. */
   readonly callStacks: boolean;
   readonly trace: Trace | undefined;
@@ -86,6 +86,12 @@ export class Session implements LinkEvents {
 
   openContexts(): Context[] {
     return [...this.contexts.values()];
+  }
+
+  /** Sets the default timeout of later calls, on the communicators that are open and on those to come. */
+  changeTimeout(ms: number): void {
+    this.facts.timeoutMs = ms;
+    for (const context of this.contexts.values()) context.timeoutMs = ms;
   }
 
   abandon({ context }: Place): void {

@@ -3,10 +3,10 @@ import { platform } from '#platform';
 import { NO_OPTIONS, type Given } from '../checks.js';
 import { TuttiError } from '../errors.js';
 import { MAX_UNFINISHED_BYTES, MAX_UNFINISHED_CALLS } from '../limits.js';
-import { unpackThrown } from '../objects/deserialize.js';
+import { unpackThrown } from '../objects/thrown.js';
 import { ALL, nextId, remoteError } from '../rpc/answers.js';
 import { answer, type Methods } from '../rpc/methods.js';
-import { arePlain, encode, Kind, readRecords, type Payload } from '../rpc/records.js';
+import { arePlain, bytesIn, encode, Kind, readRecords, type Arguments, type Payload } from '../rpc/records.js';
 import type { Context } from '../runtime/context.js';
 import { driver } from '../runtime/driver.js';
 import type { Failure, Handle } from '../runtime/handle.js';
@@ -55,7 +55,7 @@ export class ServiceState implements Attachment {
   }
 
   private checkRoom(peer: ServicePeer, method: number, payload: Payload): void {
-    if (peer.hasRoom(payload instanceof Uint8Array ? payload.length : 0)) return;
+    if (peer.hasRoom(bytesIn(payload))) return;
     const message =
       `${this.methods.names[method]}: rank ${peer.rank} has yet to finish ${peer.unfinished} calls and posts from this rank. ` +
       `The limit is ${MAX_UNFINISHED_CALLS}, or ${MAX_UNFINISHED_BYTES / 2 ** 20} MiB. Await service.drain() for room.`;
@@ -104,10 +104,10 @@ export class ServiceState implements Attachment {
     if (inbox.length === 0) return;
     const [from, batch] = inbox[0];
     context.runUserCode(`a call from rank ${from.rank}`, () =>
-      readRecords(batch, (kind, id, method, values, bytes) => {
+      readRecords(batch, undefined, (kind, id, method, values, bytes) => {
         if (this.isClosed || context.failure !== undefined) return;
         if (kind === Kind.Call || kind === Kind.Post) this.handle(from, id, method, values, bytes);
-        else this.answered(from.rank, kind, id, method, values[0]);
+        else this.answered(from.rank, kind, id, method, (values as unknown[])[0]);
       }),
     );
     inbox.shift();
@@ -115,7 +115,7 @@ export class ServiceState implements Attachment {
     else this.reviewWaits();
   };
 
-  private handle(from: ServicePeer, id: number, method: number, args: unknown[], bytes: number): void {
+  private handle(from: ServicePeer, id: number, method: number, args: Arguments, bytes: number): void {
     this.methods.run(method, args, (threw, outcome) => {
       if (threw || id !== POST) answer(from.outbox, id, method, threw, outcome);
       from.finish(bytes);

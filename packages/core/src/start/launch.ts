@@ -2,8 +2,10 @@ import { platform } from '#platform';
 import { checkChoice, checkInteger, checkOptions, checkString, checkTimeout } from '../checks.js';
 import { invalid, type TuttiError } from '../errors.js';
 import { MAX_THREAD_RANKS } from '../limits.js';
-import { show } from '../wording.js';
+import { pack } from '../objects/serialize.js';
+import { messageOf, show } from '../wording.js';
 import { variable } from '../variables.js';
+import type { RankData } from './reports.js';
 import { backendsOf, heapBytesOf } from './settings.js';
 
 /** How many ranks `launch` starts, and how. */
@@ -25,6 +27,7 @@ export interface LaunchOptions {
 export interface LaunchPlan extends LaunchOptions {
   readonly module: URL | string | (() => object);
   readonly mode: 'threads' | 'processes';
+  readonly data: RankData;
   /** The other ranks run on after one fails. */
   readonly keepGoing: boolean;
 }
@@ -47,6 +50,15 @@ export function defaultMode(backend = variable('TUTTI_BACKEND')): 'threads' | 'p
   return /^(ucx|cuda)\b/i.test(backend ?? '') ? 'processes' : 'threads';
 }
 
+/** Threads get by `postMessage` what it carries best, which leaves out depth, errors and arrays from `alloc`. */
+function dataOf(where: string, data: unknown, amongThreads: boolean): RankData {
+  try {
+    return { ...pack(data, amongThreads ? 'anything' : 'nothing'), amongThreads };
+  } catch (cause) {
+    throw invalid(`${where}: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
+  }
+}
+
 export function planOf(where: string, module: unknown, given: unknown, keepGoing: boolean): LaunchPlan {
   if (typeof module !== 'string' && typeof module !== 'function' && !(module instanceof URL)) {
     throw invalid(
@@ -56,13 +68,14 @@ export function planOf(where: string, module: unknown, given: unknown, keepGoing
   const options = checkOptions(where, given, LAUNCH_OPTIONS);
   const backend = options.backend === undefined ? undefined : checkString(where, 'backend', options.backend);
   backendsOf(where, backend);
+  const mode = checkChoice(where, 'mode', options.mode ?? defaultMode(backend), ['threads', 'processes'] as const);
   return {
     module: module as LaunchPlan['module'],
     keepGoing,
     backend,
     ranks: checkInteger(where, 'ranks', options.ranks, 1, MAX_THREAD_RANKS),
-    mode: checkChoice(where, 'mode', options.mode ?? defaultMode(backend), ['threads', 'processes'] as const),
-    data: options.data,
+    mode,
+    data: dataOf(where, options.data, mode === 'threads'),
     heapBytes: heapBytesOf(where, options.heapBytes),
     timeoutMs: options.timeoutMs === undefined ? undefined : checkTimeout(where, 'timeoutMs', options.timeoutMs),
   };

@@ -1,13 +1,14 @@
 /** A rank under `launch`: it joins, calls the job's function, closes and reports. */
 import { platform } from '#platform';
-import { serialize as serializeResult } from '../api/objects.js';
 import type { Communicator } from '../api/types.js';
 import { toRecord, TuttiError } from '../errors.js';
-import { packThrown } from '../objects/serialize.js';
+import { unpack } from '../objects/deserialize.js';
+import { checked, pack } from '../objects/serialize.js';
+import { packThrown } from '../objects/thrown.js';
 import { init, type InitOptions } from './init.js';
 import type { PoolPort } from './pool-ports.js';
 import { PoolRank } from './pool-rank.js';
-import { errorFrom, methodsOf, type RankFunction, type Report } from './reports.js';
+import { errorFrom, methodsOf, type RankData, type RankFunction, type Report } from './reports.js';
 
 function reportOf(error: TuttiError): Report {
   return { error: toRecord(error), stack: error.stack, cause: packThrown(error.cause) };
@@ -30,25 +31,28 @@ export class LaunchedRank {
     private readonly send: (report: Report) => unknown,
   ) {}
 
-  async run(load: () => Promise<RankFunction>, data: unknown, options?: InitOptions): Promise<void> {
+  async run(load: () => Promise<RankFunction>, data: RankData, options?: InitOptions): Promise<void> {
     try {
       const main = await load();
       this.comm = await init(options);
-      const result = await main(this.comm, data);
+      const result = await main(this.comm, unpack(data));
       // A buffer that an ignored operation still writes is copied only once that has ended.
       await this.comm.close();
-      await this.send({ value: serializeResult(`launch: the result of rank ${this.rank}`, result) });
+      const attaching = data.amongThreads ? 'shared memory' : 'nothing';
+      await this.send({
+        value: checked(`launch: the result of rank ${this.rank}`, result, () => pack(result, attaching)),
+      });
     } catch (thrown) {
       await this.fail(thrown);
     }
   }
 
   /** As a rank of a pool. */
-  async serve(load: () => Promise<unknown>, data: unknown, port: PoolPort): Promise<void> {
+  async serve(load: () => Promise<unknown>, data: RankData, port: PoolPort): Promise<void> {
     refuseInit('pool');
     try {
       const { methods, setUp } = methodsOf(await load());
-      await new PoolRank(port, methods, setUp, data).serve();
+      await new PoolRank(port, methods, setUp, unpack(data)).serve();
     } catch (thrown) {
       await this.fail(thrown);
     }

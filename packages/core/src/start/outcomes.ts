@@ -1,8 +1,8 @@
 /** Collects how each rank of a `launch` ended, and finds the failure that the others follow from. */
 import { TuttiError } from '../errors.js';
-import { deserialize } from '../objects/deserialize.js';
+import { unpack } from '../objects/deserialize.js';
 import type { RankOutcome } from './launch.js';
-import { errorOf, type Report } from './reports.js';
+import { errorFrom, errorOf, type Report } from './reports.js';
 
 /** How long to wait for the rank that an error blames to tell its own story. */
 const BLAME_MS = 250;
@@ -29,8 +29,12 @@ export class Outcomes {
   ) {}
 
   take(rank: number, report: Report): void {
-    if ('value' in report) this.values.set(rank, deserialize(report.value));
-    else if ('error' in report) this.fail(rank, errorOf(report));
+    try {
+      if ('value' in report) this.values.set(rank, unpack(report.value));
+      else if ('error' in report) this.fail(rank, errorOf(report));
+    } catch (problem) {
+      this.fail(rank, errorFrom(rank, problem));
+    }
   }
 
   /** `error` is the rank's outcome unless it has reported one. */

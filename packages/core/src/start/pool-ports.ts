@@ -1,16 +1,36 @@
 /** What a pool and its ranks say to each other, and what they need of a platform to say it. */
 import type { TuttiError } from '../errors.js';
+import type { Packed } from '../objects/format.js';
 import type { InitOptions } from './init.js';
 
-/** A batch of records is sent bare. A pool's ranks form a new world, or `generation`, after each loss. */
+/** A batch of records is sent bare, unless it has attachments. */
+export type Batch = Uint8Array | ({ readonly type: 'batch' } & Packed);
+
+/** A batch as a message, and what to transfer with it. */
+export function batchOf(bytes: Uint8Array, attached: Packed['attached']): [Batch, object[]] {
+  return [
+    attached === undefined ? bytes : { type: 'batch', bytes, attached },
+    bytes.buffer instanceof ArrayBuffer ? [bytes.buffer] : [],
+  ];
+}
+
+/** A pool's ranks form a new world, or `generation`, after each loss. */
 export type ToRank =
-  | Uint8Array
-  | { readonly type: 'join'; readonly generation: number; readonly options: InitOptions }
+  | Batch
+  | {
+      readonly type: 'join';
+      readonly generation: number;
+      readonly options: InitOptions;
+      /** The timeout of the set-up's collectives, in which a rank may wait for another that is still loading its data. */
+      readonly setUpTimeoutMs: number;
+      /** Whether results may hold the user's shared memory. */
+      readonly sharesMemory: boolean;
+    }
   /**
    * A call to all. Each `epoch` has a communicator of its own. With `relayed` bytes, only rank 0 gets the record, and
    * broadcasts it.
    */
-  | { readonly type: 'all'; readonly epoch: number; readonly record?: Uint8Array; readonly relayed?: number }
+  | { readonly type: 'all'; readonly epoch: number; readonly record?: Packed; readonly relayed?: number }
   /** The call that has this epoch's communicator is over for its caller. */
   | { readonly type: 'cancel'; readonly epoch: number }
   | { readonly type: 'close' };
@@ -19,12 +39,17 @@ export type ToRank =
 export const Way = { All: 0, One: 1 } as const;
 
 export type FromRank =
-  | Uint8Array
+  | Batch
+  /** The rank has loaded its module, or has come out of the code that it was running, and now joins. */
+  | { readonly type: 'joining'; readonly generation: number }
   | { readonly type: 'ready'; readonly generation: number; readonly names: readonly string[] }
   /** Joining, the set-up or the start of a call to all has failed. `thrown` is from `packThrown`. */
   | { readonly type: 'unready'; readonly generation: number; readonly inSetUp: boolean; readonly thrown: Uint8Array }
-  /** The communicator of this epoch is unfit for another call. */
-  | { readonly type: 'spoiled'; readonly epoch: number };
+  /**
+   * It comes before the answer to a call to all, unless `balance` is 0. That is how many more messages the rank has sent
+   * in the call than it has received, or NaN if the communicator of this epoch is unfit for another call in any case.
+   */
+  | { readonly type: 'balance'; readonly epoch: number; readonly balance: number };
 
 /** A rank's end. */
 export interface PoolPort {

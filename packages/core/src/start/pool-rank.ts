@@ -1,23 +1,27 @@
 /** A rank of a pool: it joins, runs the set-up, and then runs the calls that come by its port. */
 import { platform } from '#platform';
-import { contextOf } from '../api/communicator.js';
+import { contextOf, redirect, twinOf } from '../api/communicator.js';
 import type { Communicator } from '../api/types.js';
 import { withoutCollectives } from '../api/without-collectives.js';
-import { packThrown } from '../objects/serialize.js';
-import { answer, Methods } from '../rpc/methods.js';
+import { TuttiError } from '../errors.js';
+import { packThrown } from '../objects/thrown.js';
+import { answer, Methods, type Finished } from '../rpc/methods.js';
 import { PortPoller } from '../rpc/port-poller.js';
-import { Outbox, readRecords } from '../rpc/records.js';
+import { AS_BYTES, Outbox, readRecords, type Encoding } from '../rpc/records.js';
 import { close } from '../runtime/close.js';
 import { init } from './init.js';
-import { Way, type FromRank, type PoolPort, type ToRank } from './pool-ports.js';
+import { batchOf, Way, type FromRank, type PoolPort, type ToRank } from './pool-ports.js';
 import type { RankFunction } from './reports.js';
 
-/** One generation's communicators: the set-up's, the same for `at` and `any`, and the one that those of `all` come from. */
+/** One generation's communicators. */
 interface World {
   readonly generation: number;
-  readonly comm: Communicator;
+  /** The set-up's, as calls by `at` and `any` get it. */
   readonly alone: Communicator;
+  /** The one that those of calls to all come from. */
   readonly control: Communicator;
+  /** One that has failed. It takes the place of a call's once that has ended, so that what the call left running is refused. */
+  readonly ended: Communicator;
 }
 
 type Message<Type> = Extract<ToRank, { type: Type }>;
@@ -25,6 +29,16 @@ type Message<Type> = Extract<ToRank, { type: Type }>;
 /** The pool reports this communicator's failures to its caller, so a handle that nobody awaits must not end the rank. */
 function reported(comm: Communicator): Communicator {
   contextOf(comm).attachments.add({ fail: (failure) => (failure.observed = true), close: () => undefined });
+  return comm;
+}
+
+function failed(comm: Communicator): Communicator {
+  const context = contextOf(comm);
+  const message =
+    "this communicator was for a call of `pool.all` that has ended. Await a call's work before it returns, and keep the " +
+    "set-up's communicator for what outlasts a call.";
+  context.fail(new TuttiError('ERR_CLOSED', message));
+  context.failure!.observed = true;
   return comm;
 }
 
@@ -36,11 +50,12 @@ function discard(comm: Communicator | undefined, reason: unknown): void {
 export class PoolRank {
   private readonly methods: Methods;
   private readonly outbox = new Outbox(
-    (batch) => this.send(batch),
+    (batch, attached) => this.send(...batchOf(batch, attached)),
     (flush) => platform.afterMicrotasks(flush),
   );
   private readonly poller: PortPoller | undefined;
   private world: World | undefined;
+  private encoding: Encoding = AS_BYTES;
   private joining = new AbortController();
   private current: { readonly epoch: number; readonly comm: Communicator } | undefined;
   private cancelledEpoch = -1;
@@ -67,6 +82,7 @@ export class PoolRank {
       };
       this.port.listen((message) => {
         if (message instanceof Uint8Array) return this.runAlone(message);
+        if (message.type === 'batch') return this.runAlone(message.bytes, message.attached);
         if (message.type === 'cancel') return this.cancel(message.epoch);
         if (message.type === 'all') return inOrder(() => this.runAll(message));
         const left = this.leave(message.type === 'join' ? 'the pool has lost a rank' : undefined);
@@ -77,8 +93,8 @@ export class PoolRank {
     });
   }
 
-  private send(message: FromRank): void {
-    this.port.send(message, message instanceof Uint8Array ? [message.buffer] : []);
+  private send(message: FromRank, transfer: object[] = []): void {
+    this.port.send(message, transfer);
     this.poller?.start();
   }
 
@@ -94,17 +110,24 @@ export class PoolRank {
     await Promise.all(contexts.map(close));
   }
 
-  private async join({ generation, options }: Message<'join'>, signal: AbortSignal): Promise<void> {
+  private async join(message: Message<'join'>, signal: AbortSignal): Promise<void> {
+    const { generation, options, setUpTimeoutMs, sharesMemory } = message;
+    this.send({ type: 'joining', generation });
+    if (sharesMemory) this.encoding = { attaching: 'shared memory' };
     let [comm, inSetUp]: [Communicator | undefined, boolean] = [undefined, false];
     const giveUp = (): void => discard(comm, signal.reason);
     signal.addEventListener('abort', giveUp);
     try {
       comm = reported(await init({ ...options, signal }));
       signal.throwIfAborted();
-      this.world = { generation, comm, alone: withoutCollectives(comm), control: reported(await comm.dup()) };
+      const { session, timeoutMs } = contextOf(comm);
+      session.changeTimeout(setUpTimeoutMs);
+      const ended = failed(await comm.dup());
+      this.world = { generation, alone: withoutCollectives(comm), control: reported(await comm.dup()), ended };
       signal.removeEventListener('abort', giveUp);
       inSetUp = true;
       await this.setUp?.(comm, this.data);
+      session.changeTimeout(timeoutMs);
       this.send({ type: 'ready', generation, names: this.methods.names });
     } catch (thrown) {
       this.send({ type: 'unready', generation, inSetUp, thrown: packThrown(thrown) });
@@ -112,19 +135,19 @@ export class PoolRank {
     }
   }
 
-  private runAlone(batch: Uint8Array): void {
-    readRecords(batch, (_, id, method, args) =>
-      this.methods.run(method, [this.world!.alone, ...args], (threw, outcome) =>
-        answer(this.outbox, id, Way.One, threw, outcome),
-      ),
-    );
+  private runAlone(batch: Uint8Array, attached?: readonly object[]): void {
+    readRecords(batch, attached, (_, id, method, args) => {
+      const finished: Finished = (threw, outcome) => answer(this.outbox, id, Way.One, threw, outcome, this.encoding);
+      this.methods.run(method, args, finished, this.world!.alone);
+    });
     this.poller?.start();
   }
 
   private async runAll({ epoch, record, relayed }: Message<'all'>): Promise<void> {
-    const { control, generation } = this.world!;
+    const { control, ended, generation } = this.world!;
     try {
-      if (relayed !== undefined) await control.broadcast((record ??= new Uint8Array(relayed)), { root: 0 });
+      if (relayed !== undefined)
+        await control.broadcast((record ??= { bytes: new Uint8Array(relayed) }).bytes, { root: 0 });
       if (this.current?.epoch !== epoch) {
         discard(this.current?.comm, 'its call is over');
         this.current = { epoch, comm: reported(await control.dup()) };
@@ -134,17 +157,26 @@ export class PoolRank {
     }
     const { comm } = this.current;
     if (epoch <= this.cancelledEpoch) return this.cancel(epoch);
-    readRecords(record!, (_, id, method, args) =>
-      this.methods.run(method, [comm, ...args], (threw, outcome) => {
-        const { failure, closing, pending, mailbox } = contextOf(comm);
-        if (failure || closing || pending > 0 || mailbox.describeUnmatched() !== '')
-          this.send({ type: 'spoiled', epoch });
-        if (!answer(this.outbox, id, Way.All, threw, outcome)) return this.outbox.flush();
+    const own = twinOf(comm);
+    readRecords(record!.bytes, record!.attached, (_, id, method, args) => {
+      const finished: Finished = (threw, outcome) => {
+        redirect(own, ended);
+        this.reportBalance(epoch, comm);
+        const isFailure = answer(this.outbox, id, Way.All, threw, outcome, this.encoding);
         this.outbox.flush();
         // Peers may be waiting for this rank in a collective.
-        discard(comm, threw ? outcome : 'its result cannot be cloned');
-      }),
-    );
+        if (isFailure) discard(comm, threw ? outcome : 'its result cannot be cloned');
+      };
+      this.methods.run(method, args, finished, own);
+    });
+  }
+
+  /** A message that nobody has received may still be on its way, so only the pool's sum of these can tell of one. */
+  private reportBalance(epoch: number, comm: Communicator): void {
+    const { failure, closing, pending, mailbox } = contextOf(comm);
+    const balance = failure || closing || pending > 0 ? NaN : mailbox.balance;
+    mailbox.balance = 0;
+    if (balance !== 0) this.send({ type: 'balance', epoch, balance });
   }
 
   private cancel(epoch: number): void {

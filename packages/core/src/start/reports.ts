@@ -1,20 +1,26 @@
 /** What `launch` and its ranks tell each other. */
 import type { Communicator } from '../api/types.js';
 import { fromRecord, invalid, TuttiError, type ErrorRecord } from '../errors.js';
-import { unpackThrown } from '../objects/deserialize.js';
+import type { Packed } from '../objects/format.js';
+import { unpackThrown } from '../objects/thrown.js';
 import { messageOf, show } from '../wording.js';
 
 export type RankFunction = (comm: Communicator, data: unknown) => unknown;
 
+/** The `data` of `launch` or `spawn`, and whether the ranks are threads, which may share memory with their caller. */
+export interface RankData extends Packed {
+  readonly amongThreads: boolean;
+}
+
 export interface Assignment {
   readonly module: string;
-  readonly data: unknown;
+  readonly data: RankData;
   readonly isPool: boolean;
 }
 
 /** The serialised result, or an error with its serialised cause. */
 export type Report =
-  { readonly value: Uint8Array } | { readonly error: ErrorRecord; readonly stack?: string; readonly cause: Uint8Array };
+  { readonly value: Packed } | { readonly error: ErrorRecord; readonly stack?: string; readonly cause: Uint8Array };
 
 export function mainOf(url: string, module: unknown): RankFunction {
   const exported = (module as { default?: { default?: unknown } | null }).default;
@@ -35,8 +41,17 @@ export function methodsOf(module: unknown): { methods: object; setUp: RankFuncti
   throw invalid(`spawn: the module's default export must be a function or absent, but is ${show(methods.default)}.`);
 }
 
+function isTuttiError(thrown: unknown): thrown is TuttiError {
+  try {
+    return thrown instanceof TuttiError;
+  } catch {
+    // It is a revoked Proxy.
+    return false;
+  }
+}
+
 export function errorFrom(rank: number, thrown: unknown): TuttiError {
-  if (thrown instanceof TuttiError) return thrown;
+  if (isTuttiError(thrown)) return thrown;
   return new TuttiError('ERR_ABORTED', `rank ${rank} threw: ${messageOf(thrown)}`, { ranks: [rank], cause: thrown });
 }
 
