@@ -47,6 +47,7 @@ const CORE = 'packages/core/src';
  */
 const LAYERS = [
   ['errors.ts', 'limits.ts', 'wording.ts', 'embedded.d.ts'],
+  ['values.ts'],
   ['checks.ts', 'variables.ts'],
   ['data'],
   ['ops', 'objects'],

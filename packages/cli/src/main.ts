@@ -6,6 +6,7 @@ import { benchCommand } from './bench/command.js';
 import { doctorCommand } from './doctor.js';
 import { runCommand } from './run/command.js';
 import { ENDING, WARNING } from './run/signals.js';
+import { respell } from './spelling.js';
 import { USAGE_STATUS } from './values.js';
 
 const { version } = createRequire(import.meta.url)('../package.json') as { version: string };
@@ -32,7 +33,7 @@ for (const define of [runCommand, benchCommand, doctorCommand]) define(program);
 
 try {
   const status = await restartForHeap([...ENDING, ...WARNING]);
-  if (status === undefined) await program.parseAsync();
+  if (status === undefined) await program.parseAsync(respell(program, process.argv.slice(2)), { from: 'user' });
   else process.exitCode = status;
 } catch (error) {
   if (!(error instanceof TuttiError)) throw error;

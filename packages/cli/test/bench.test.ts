@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { tutti } from '../../../tools/conformance/harness/processes.js';
 import { countWrong, fillInput } from '../dist/bench/check.js';
-import { byteSize } from '../dist/values.js';
 
 test.each([
   ['put', 'threads'],
@@ -11,13 +10,6 @@ test.each([
   const { status, stdout } = await tutti(['bench', access, '-n', 2, '--mode', mode, '-b', '64K', '-e', '64K', '--json'])
     .done;
   expect([status, JSON.parse(stdout)]).toMatchObject([0, [{ size: access === 'fetch-add' ? 8 : 65_536, wrong: 0 }]]);
-});
-
-test('sizes are read as people type them', () => {
-  expect(
-    ['64M', '64m', '64MiB', '64MB', '64 mib', ' 65536k\r', '0.0625G', '67_108_864', '67108864B'].map(byteSize),
-  ).toEqual(Array(9).fill(2 ** 26));
-  for (const text of ['', 'M', '-1', '1.5', '1e3', '64Q', '1,5M']) expect(() => byteSize(text)).toThrow(/bytes/);
 });
 
 test('the check counts each wrong element', () => {

@@ -1,5 +1,6 @@
 /** Checks of plain arguments. Each error names the call and the argument. */
 import { invalid, type TuttiError } from './errors.js';
+import { rangeOf } from './values.js';
 import { show } from './wording.js';
 
 export function checkInteger(where: string, name: string, value: unknown, least: number, most: number): number {
@@ -8,8 +9,7 @@ export function checkInteger(where: string, name: string, value: unknown, least:
 }
 
 function notAnInteger(where: string, name: string, value: unknown, least: number, most: number): TuttiError {
-  const range = most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
-  return invalid(`${where}: \`${name}\` must be an integer ${range}, but is ${show(value)}.`);
+  return invalid(`${where}: \`${name}\` must be an integer ${rangeOf(least, most)}, but is ${show(value)}.`);
 }
 
 export function checkCount(where: string, name: string, value: unknown): number {

@@ -3,3 +3,4 @@ export * from './backend/internal.js';
 export type * from './backend/parts.js';
 export { assemble } from './link/assemble.js';
 export { SPIN_MS } from './link/host-link.js';
+export { pathVariable, switchOf } from './variables.js';

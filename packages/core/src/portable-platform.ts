@@ -20,6 +20,7 @@ export const platform: Platform = {
   machine: {
     cores: () => navigator.hardwareConcurrency,
     identity: () => needsNode('A world of processes'),
+    homeFolder: () => needsNode('A path'),
     stateOf: () => 'unknown',
     memoryLimit: () => undefined,
     mayStartThreads: () => true,

@@ -1,3 +1,4 @@
+import { homedir } from 'node:os';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatAddress, isLoopback, parseRendezvous } from '../dist/node/rendezvous/address.js';
@@ -15,6 +16,15 @@ describe('addresses', () => {
     [' 127.0.0.1:7 \r', { host: '127.0.0.1', port: 7 }],
     ['train-0.train.svc.', { host: 'train-0.train.svc.', port: 29500 }],
     ['FILE:///a b/c%20d#1%\r\n', { path: '/a b/c d#1%' }],
+    ['file:/path', { path: '/path' }],
+    [' File:/a,b/c#\r', { path: '/a,b/c#' }],
+    ['file://localhost/path', { path: '/path' }],
+    ...['file:~', 'file:/~', 'file://~', 'file:///~', 'file://$HOME', 'file://${HOME}'].map((start) => [
+      `${start}/jobs/a%20b`,
+      { path: `${homedir()}/jobs/a b` },
+    ]),
+    ['file:///data/~/$HOME', { path: '/data/~/$HOME' }],
+    ['file:29501', { host: 'file', port: 29501 }],
   ])('%j is understood', (text, parsed) => {
     expect(parse(text)).toEqual(parsed);
   });
@@ -32,6 +42,12 @@ describe('addresses', () => {
     'tcp://a@b:1',
     'tcp://host:1/x',
     'file://relative',
+    'file:relative',
+    'file:./relative',
+    'file:../relative',
+    'file:',
+    'file:~',
+    'file://~other/meet',
     'file:///folder/',
     '/path',
     '[::1',

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import type { Backend } from '@tutti/core/backend';
+import { pathVariable } from '@tutti/core/internal';
 
 export type { CudaDevice } from './cuda-device.js';
 
@@ -13,7 +14,7 @@ export const cuda: Backend = {
 
   // Every `init` asks, so a machine without a driver is refused before the bindings are imported.
   async probe(self) {
-    if (!process.env.TUTTI_CUDA_LIBRARY && !SIGNS_OF_A_DRIVER.some((path) => existsSync(path)))
+    if (!pathVariable('TUTTI_CUDA_LIBRARY') && !SIGNS_OF_A_DRIVER.some((path) => existsSync(path)))
       return { refused: 'this machine has no NVIDIA driver' };
     return (await import('./link.js')).probe(self);
   },

@@ -1,4 +1,5 @@
 /** Finds the driver and NCCL, or says which is missing. */
+import { pathVariable } from '@tutti/core/internal';
 import { loadCuda, CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY, type Cuda } from './generated/cuda/index.js';
 import { loadNccl, type Nccl } from './generated/nccl/index.js';
 import { StatusError } from './generated/runtime/library.js';
@@ -16,8 +17,8 @@ const OLDEST_CUDA = 11_040;
 const OLDEST_NCCL = 21_800;
 
 /** Once the libraries are open, these stay the paths that they were opened by. */
-export const cudaPath = (): string => opened?.paths[0] ?? (process.env.TUTTI_CUDA_LIBRARY || 'libcuda.so.1');
-export const ncclPath = (): string => opened?.paths[1] ?? (process.env.TUTTI_NCCL_LIBRARY || 'libnccl.so.2');
+export const cudaPath = (): string => opened?.paths[0] ?? pathVariable('TUTTI_CUDA_LIBRARY') ?? 'libcuda.so.1';
+export const ncclPath = (): string => opened?.paths[1] ?? pathVariable('TUTTI_NCCL_LIBRARY') ?? 'libnccl.so.2';
 
 export const cudaVersionText = (code: number): string => `${Math.floor(code / 1000)}.${Math.floor(code / 10) % 100}`;
 

@@ -48,9 +48,10 @@ describe.each([
     { TUTTI_UCX_LIBRARY: '/nowhere/libucp.so.0' },
     /libucp cannot be loaded: \/nowhere.*apt install libucx0.*TUTTI_UCX_LIBRARY/,
   ],
+  [{ HOME: '/nowhere', TUTTI_UCX_LIBRARY: ' ~/libucp.so.0\r' }, /cannot be loaded: \/nowhere\/libucp.so.0:/],
   [{ TUTTI_UCX_LIBRARY: 'libm.so.6' }, /libm.so.6 is not libucp/],
   [{ UCX_TLS: 'carrier-pigeon' }, /ucp_init_version failed with UCS_ERR_NO_DEVICE/],
-  [{ TUTTI_UCX_SHARED_HEAP: 'no' }, /TUTTI_UCX_SHARED_HEAP must be 0 or 1/],
+  [{ TUTTI_UCX_SHARED_HEAP: 'maybe' }, /`TUTTI_UCX_SHARED_HEAP` must be 0 or 1/],
 ])('with %j', (env, reason) => {
   test('auto falls back and says why, and naming ucx is an error', async () => {
     expect(await report(env)).toMatchObject({

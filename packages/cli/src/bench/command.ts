@@ -1,7 +1,7 @@
 import { launch, type AlgorithmName } from '@tutti/core';
-import { defaultMode } from '@tutti/core/launcher';
-import { InvalidArgumentError, Option, type Command } from 'commander';
-import { byteSize, integer, withWorldFlags, type WorldFlags } from '../values.js';
+import { ALGORITHM_NAMES, byteSize, choice, defaultMode, integer } from '@tutti/core/launcher';
+import type { Command } from 'commander';
+import { parserOf, withWorldFlags, type WorldFlags } from '../values.js';
 import { MEASURED } from './collectives.js';
 import { ONE_SIDED } from './one-sided.js';
 import type { BenchPlan } from './rank.js';
@@ -21,6 +21,9 @@ const DTYPES = 'i8 u8 i16 u16 i32 u32 i64 u64 f32 f64 f16 bf16 f8e4m3 f8e5m2'.sp
 const OPS = 'sum prod min max avg and or xor'.split(' ');
 const DEFAULT_MAX_BYTES = 64 * 1024 * 1024;
 
+const size = parserOf(byteSize('a whole number of bytes, such as 8, 64K, 64M or 1.5GiB'));
+const oneOf = (names: readonly string[]): ((text: string) => string) => parserOf(choice(names));
+
 const HELP = `
 size is the bytes of a rank's largest buffer; K, M and G are powers of 1024. algbw is size
 over time. busbw scales it to what each rank's link carries, as nccl-tests does. #wrong counts
@@ -36,12 +39,6 @@ Examples:
   tutti bench -n 2                              allreduce from 8 B to 64 MiB
   tutti bench allgather -n 4 -b 1K -e 16M -f 4
   tutti bench -n 4 --mode processes -d bf16 --buffers plain --json`;
-
-function collectiveOf(text: string): string {
-  const name = text.toLowerCase().replace(/[-_]/g, '');
-  if (NAMES.includes(name)) return name;
-  throw new InvalidArgumentError(`Write one of ${NAMES.join(', ')}.`);
-}
 
 async function bench(collective: string, flags: Flags, command: Command): Promise<void> {
   const {
@@ -97,26 +94,20 @@ export function benchCommand(program: Command): void {
       .command('bench')
       .description('time a collective, put, get or fetch-add over a range of sizes, and check its results'),
   )
-    .argument('[collective]', NAMES.join(', '), collectiveOf, 'allreduce')
-    .option('-b, --min-bytes <size>', 'the first size', byteSize, 8)
-    .option('-e, --max-bytes <size>', 'the last size (default: 64M)', byteSize)
-    .option('-f, --factor <F>', 'each size is this many times the one before', integer(2, 2 ** 30), 2)
-    .addOption(new Option('-d, --dtype <dtype>').choices(DTYPES).default('f32'))
-    .addOption(new Option('-o, --op <op>', '(default: sum, and by step also max)').choices(OPS))
+    .argument('[collective]', NAMES.join(', '), oneOf(NAMES), 'allreduce')
+    .option('-b, --min-bytes <size>', 'the first size', size, 8)
+    .option('-e, --max-bytes <size>', 'the last size (default: 64M)', size)
+    .option('-f, --factor <F>', 'each size is this many times the one before', parserOf(integer(2, 2 ** 30)), 2)
+    .option('-d, --dtype <dtype>', DTYPES.join(', '), oneOf(DTYPES), 'f32')
+    .option('-o, --op <op>', `${OPS.join(', ')} (default: sum, and by step also max)`, oneOf(OPS))
     .option(
       '-r, --root <rank>',
       'for the collectives that have one (default: 0, and by step each rank)',
-      integer(0, 1023),
+      parserOf(integer(0, 1023)),
     )
-    .addOption(
-      new Option('--buffers <kind>', 'from comm.alloc, or plain typed arrays')
-        .choices(['alloc', 'plain'])
-        .default('alloc'),
-    )
-    .addOption(
-      new Option('--pattern <pattern>', 'how calls follow each other').choices(['step', 'repeat']).default('step'),
-    )
-    .option('--algorithm <name>', 'force an algorithm, such as rs-ag or ring')
+    .option('--buffers <kind>', 'alloc for arrays from comm.alloc, or plain', oneOf(['alloc', 'plain']), 'alloc')
+    .option('--pattern <pattern>', 'how calls follow each other: step or repeat', oneOf(['step', 'repeat']), 'step')
+    .option('--algorithm <name>', 'force an algorithm, such as rs-ag or ring', oneOf(ALGORITHM_NAMES))
     .option('--any-order', 'pass reproducible: false, which ring and halving-doubling need for float sums')
     .option('--json', 'print the rows as JSON')
     .addHelpText('after', HELP)

@@ -1,8 +1,19 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { defaultMode, MAX_RANKS, parseRendezvousList } from '@tutti/core/launcher';
-import { InvalidArgumentError, type Command } from 'commander';
-import { integer, seconds, withWorldFlags, type WorldFlags } from '../values.js';
+import {
+  defaultMode,
+  expandHome,
+  integer,
+  joinOf,
+  LIMIT,
+  MAX_RANKS,
+  NETWORK,
+  parseRendezvousList,
+  SECONDS,
+  variable,
+} from '@tutti/core/launcher';
+import type { Command } from 'commander';
+import { parserOf, withWorldFlags, type WorldFlags } from '../values.js';
 import { supervise } from './supervise.js';
 
 interface Flags extends WorldFlags {
@@ -10,6 +21,7 @@ interface Flags extends WorldFlags {
   readonly maxRestarts?: number;
   readonly join?: boolean;
   readonly tagOutput?: boolean;
+  /** In milliseconds. */
   readonly grace?: number;
   readonly nnodes?: number;
   readonly nodeRank?: number;
@@ -37,20 +49,15 @@ Eight ranks on two hosts, with the same secret in TUTTI_TOKEN on both:
 Two more ranks for that job, if it accepts newcomers:
   third$  tutti run -n 2 --join --rendezvous tcp://first:29500 train.ts`;
 
-function network(text: string): string {
-  const word = text.trim().toLowerCase();
-  if (word === 'trusted' || word === 'untrusted') return word;
-  throw new InvalidArgumentError('Write trusted or untrusted.');
-}
+const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
-async function run(script: string, args: string[], flags: Flags, command: Command): Promise<void> {
+async function run(typed: string, args: string[], flags: Flags, command: Command): Promise<void> {
+  const script = isFile(typed) ? typed : expandHome(typed.trim(), 'script');
   const { ranks, backend, nnodes = 1, nodeRank = 0, keepGoing = false, tagOutput = false } = flags;
-  const { maxRestarts, join = /^\s*(1|true)\s*$/i.test(process.env.TUTTI_JOIN ?? '') } = flags;
-  const rendezvous =
-    flags.rendezvous ?? (nnodes > 1 || join ? process.env.TUTTI_RENDEZVOUS?.trim() || undefined : undefined);
+  const { maxRestarts, join = joinOf('run', undefined) === true } = flags;
+  const rendezvous = flags.rendezvous ?? (nnodes > 1 || join ? variable('TUTTI_RENDEZVOUS') : undefined);
   const mode = flags.mode ?? (nnodes > 1 || rendezvous !== undefined ? 'processes' : defaultMode(backend));
-  if (!statSync(script, { throwIfNoEntry: false })?.isFile())
-    command.error(`error: there is no script at ${resolve(script)}`);
+  if (!isFile(script)) command.error(`error: there is no script at ${resolve(script)}`);
   if (ranks * nnodes > MAX_RANKS)
     command.error(
       `error: ${nnodes} hosts of ${ranks} ranks make ${ranks * nnodes}, and a world has at most ${MAX_RANKS}`,
@@ -78,7 +85,7 @@ async function run(script: string, args: string[], flags: Flags, command: Comman
     env,
     rendezvous,
     joins: join,
-    graceMs: flags.grace === undefined ? undefined : 1000 * flags.grace,
+    graceMs: flags.grace,
     nodes: { count: nnodes, index: nodeRank },
   };
   process.exitCode = await supervise(spec, { keepGoing, tagOutput, maxRestarts });
@@ -89,21 +96,21 @@ export function runCommand(program: Command): void {
     .argument('<script>', 'the program that every rank runs, in JavaScript or TypeScript')
     .argument('[args...]', 'its arguments')
     .option('--keep-going', 'let the others run on when a rank fails; exit 0 if some rank finishes well')
-    .option(
-      '--max-restarts <N>',
-      'replace up to N lost ranks while the others live on',
-      integer(0, Number.MAX_SAFE_INTEGER),
-    )
+    .option('--max-restarts <N>', 'replace up to N lost ranks while the others live on', parserOf(LIMIT))
     .option('--join', 'add these ranks to the running job at --rendezvous')
     .option('--tag-output', "start each line of output with its rank's number")
-    .option('--grace <seconds>', 'how long a process may take to end once the job is stopped (default: 30)', seconds)
-    .option('--nnodes <M>', 'how many hosts run this command, each with N ranks', integer(1, 4096))
-    .option('--node-rank <K>', "this host's number, from 0", integer(0, 4095))
+    .option(
+      '--grace <time>',
+      'how long a process may take to end once the job is stopped (default: 30s)',
+      parserOf(SECONDS),
+    )
+    .option('--nnodes <M>', 'how many hosts run this command, each with N ranks', parserOf(integer(1, 4096)))
+    .option('--node-rank <K>', "this host's number, from 0", parserOf(integer(0, 4095)))
     .option('--rendezvous <url>', 'where the hosts meet: tcp://host:port on host 0, or a shared file:///path')
     .option(
       '--network <trust>',
       'trusted, if nobody else can read or write it: no encryption, and UCX or NCCL (default: untrusted)',
-      network,
+      parserOf(NETWORK),
     )
     .passThroughOptions()
     .configureOutput({ outputError: (text, write) => write(text.includes('required option') ? text + ORDER : text) })

@@ -35,6 +35,8 @@ export interface Machine {
   /** How many threads can run at once without being throttled. */
   cores(): number;
   identity(): ProcessIdentity;
+  /** This user's. */
+  homeFolder(): string;
   stateOf(other: ProcessIdentity, own: ProcessIdentity): ProcessState;
   /** The tightest limit on this process's memory, if there is any. */
   memoryLimit(): MemoryLimit | undefined;

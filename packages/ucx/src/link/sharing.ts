@@ -1,11 +1,8 @@
 /** Whether the user's settings for UCX leave a host's ranks their shared heap. */
 import type { Group } from '@tutti/core/backend';
+import { switchOf } from '@tutti/core/internal';
 
-export function readSharing(): boolean {
-  const value = process.env.TUTTI_UCX_SHARED_HEAP?.trim() ?? '';
-  if (value === '' || value === '0' || value === '1') return value !== '0';
-  throw new Error(`TUTTI_UCX_SHARED_HEAP must be 0 or 1, but is '${value}'`);
-}
+export const readSharing = (): boolean => switchOf('init', 'TUTTI_UCX_SHARED_HEAP', true);
 
 /** UCX_TLS lists the transports to use, or after a ^ those to leave out. */
 function allowsSharedMemory(): boolean {

@@ -1,5 +1,6 @@
 /** Finds and loads libucp. */
 import { existsSync } from 'node:fs';
+import { pathVariable } from '@tutti/core/internal';
 import { ownFile } from '../generated/runtime/addon.js';
 import { loadUcp, type Ucp } from '../generated/ucp/index.js';
 import { native } from './native.js';
@@ -29,7 +30,7 @@ export function loadLibrary(): Library {
   if (loaded !== undefined) return loaded;
   // A missing addon has advice of its own.
   native();
-  const path = process.env.TUTTI_UCX_LIBRARY?.trim() || (existsSync(ownFile(PINNED)) ? ownFile(PINNED) : 'libucp.so.0');
+  const path = pathVariable('TUTTI_UCX_LIBRARY') ?? (existsSync(ownFile(PINNED)) ? ownFile(PINNED) : 'libucp.so.0');
   let ucp: Ucp;
   try {
     ucp = loadUcp(path);

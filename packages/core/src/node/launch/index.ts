@@ -1,8 +1,11 @@
 /** `@tutti/core/launcher`: how the `tutti` command starts ranks. It follows that command, and is no stable API. */
 export { MAX_RANKS } from '../../limits.js';
 export { isUsersFrame } from '../../runtime/call-site.js';
+export { ALGORITHM_NAMES } from '../../schedules/algorithms/index.js';
 export { defaultMode } from '../../start/launch.js';
-export { backendsOf } from '../../start/settings.js';
+export { backendsOf, joinOf, MODE, NETWORK } from '../../start/settings.js';
+export { byteSize, choice, integer, LIMIT, SECONDS, type Kind } from '../../values.js';
+export { expandHome, variable } from '../../variables.js';
 export { nameRanks } from '../../wording.js';
 export type { News } from '../../start/growth/site.js';
 export { parseRendezvousList } from '../rendezvous/address.js';

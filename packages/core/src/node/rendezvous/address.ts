@@ -1,8 +1,9 @@
 /** Rendezvous addresses, as people write them. */
 import { BlockList, isIP, isIPv6 } from 'node:net';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { Address } from '../../backend/network.js';
 import { invalid } from '../../errors.js';
+import { expandHome } from '../../variables.js';
 import { show } from '../../wording.js';
 
 export type Rendezvous = Address | { readonly path: string };
@@ -35,21 +36,33 @@ export function parseRendezvousList(texts: readonly string[], source: string): R
   return texts.flatMap(split).map((text) => parseRendezvous(text, source));
 }
 
+/** The URL for what follows `file:`, which may be `///path`, `/path`, or `~/path` after any of those slashes. */
+function fileUrlOf(rest: string, source: string): string {
+  // In a path that someone typed, these are part of the name.
+  const escape = (text: string): string => text.replace(/[#?]|%(?![0-9a-f]{2})/gi, encodeURIComponent);
+  const [, home, below] = /^\/{0,3}([~$][^/\\]*[/\\]?)(.*)$/s.exec(rest) ?? [];
+  const folder = home && expandHome(home, source);
+  if (folder !== home) return pathToFileURL(`${folder}/`).href + escape(below);
+  // URL would take a relative path as one from the root. As a host's name, it is refused.
+  return /^(\/|[a-z]:[/\\])/i.test(rest) ? `file:${escape(rest)}` : `file://${escape(rest)}`;
+}
+
 /** `source` names the option or variable that the text came from. */
 export function parseRendezvous(text: string, source: string): Rendezvous {
   const refuse = (why: string): Error =>
     invalid(`\`${source}\` is ${show(text)}, ${why}. Write tcp://host:port, host:port or file:///path.`);
-  const [, scheme = 'tcp', rest] = /^(?:([a-z][a-z0-9+.-]*):\/\/)?(.*)$/is.exec(text.trim())!;
-  if (scheme.toLowerCase() === 'file') {
+  const [, file] = /^file:(?!\d+$)(.*)$/is.exec(text.trim()) ?? [];
+  if (file !== undefined) {
+    const url = fileUrlOf(file, source);
     try {
-      // In a path that someone typed, these are part of the name.
-      const path = fileURLToPath(`file://${rest.replace(/[#?]|%(?![0-9a-f]{2})/gi, encodeURIComponent)}`);
+      const path = fileURLToPath(url);
       if (!/[/\\]$|\0/.test(path)) return { path };
     } catch {
       throw refuse('which is not an absolute path');
     }
     throw refuse('which does not name a file');
   }
+  const [, scheme = 'tcp', rest] = /^(?:([a-z][a-z0-9+.-]*):\/\/)?(.*)$/is.exec(text.trim())!;
   if (scheme.toLowerCase() !== 'tcp') throw refuse(`and ${scheme}:// is not a kind of rendezvous`);
 
   const authority = rest.replace(/\/$/, '');

@@ -1,0 +1,35 @@
+/** Commands and flags as people type them, rewritten as Commander knows them. */
+import { choice } from '@tutti/core/launcher';
+import type { Command, Option } from 'commander';
+
+/** What mpirun, srun and torchrun call the number of ranks. */
+const RANKS = /^(--?np|--ntasks|--nproc[-_]per[-_]node)(?:=|(?=\d)|$)/i;
+
+/** The flag that a word names, with the value that is joined to it, if any. */
+function flagIn(word: string, options: readonly Option[]): [Option | undefined, string | undefined] {
+  const [, name = '', value] = /^(--[^=]+|-[^-])(?:=?(.+))?$/s.exec(word.replace(RANKS, '-n')) ?? [];
+  const option = options.find(({ short, long }) =>
+    name.startsWith('--') ? choice([long!]).read(name) !== undefined : short === name,
+  );
+  return [option, value];
+}
+
+/** Words that it does not know are left for Commander to refuse, and those after a script are the script's. */
+export function respell(program: Command, words: readonly string[]): string[] {
+  if (words.length === 0) return [];
+  const command = program.commands.find((one) => choice([one.name()]).read(words[0]) !== undefined);
+  if (command === undefined) return words.map((word) => word.trim());
+  const takesScript = command.registeredArguments.some(({ variadic }) => variadic);
+  const spelt = [command.name()];
+  for (let i = 1; i < words.length; i++) {
+    const word = words[i].trim();
+    // A space before a script's CR LF leaves a word of nothing else.
+    if (word === '' && words[i] !== '') continue;
+    if (word === '--' || (takesScript && !word.startsWith('-'))) return [...spelt, ...words.slice(i)];
+    const [option, joined] = flagIn(word, command.options);
+    if (option === undefined || (!option.required && joined !== undefined)) spelt.push(word);
+    else if (!option.required) spelt.push(option.long!);
+    else spelt.push(option.long!, ...(joined === undefined ? words.slice(++i, i + 1) : [joined]));
+  }
+  return spelt;
+}
