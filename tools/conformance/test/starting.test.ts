@@ -67,7 +67,7 @@ test.each([
   [{ timeout: 5 }, {}, '`timeout`'],
   [{ ticket: { rank: 0 } }, {}, '`ticket`'],
   [{ rank: 1 }, {}, 'size'],
-  [{}, { TUTTI_TIMEOUT_MS: '30s' }, 'TUTTI_TIMEOUT_MS'],
+  [{}, { TUTTI_TIMEOUT_MS: 'soon' }, 'TUTTI_TIMEOUT_MS'],
   [{}, { TUTTI_BACKEND: 'nccl' }, 'TUTTI_BACKEND'],
 ])('init(%o) with %o names %s', async (options, env, named) => {
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value);

@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { constants } from 'node:os';
 import { TuttiError } from '@tutti/core';
+import { LIMIT, SECONDS, type Kind } from '@tutti/core/launcher';
 import { Command, InvalidArgumentError } from 'commander';
 import { checkBackend } from './check.js';
 import { invalid, namesOf, type CheckOptions, type Mode } from './options.js';
@@ -35,19 +36,16 @@ function listOf<T>(parse: (word: string) => T): (text: string, before?: T[]) => 
   ];
 }
 
-function positive(text: string): number {
-  if (/^\s*inf(inity)?\s*$/i.test(text)) return Infinity;
-  if (/^\s*0*[1-9]\d*\s*$/.test(text)) return Number(text);
-  throw new InvalidArgumentError('Write a whole number above 0.');
+function aboveZero(kind: Kind<number>, wanted: string): (text: string) => number {
+  return (text) => {
+    const value = kind.read(text) ?? 0;
+    if (value > 0) return value;
+    throw new InvalidArgumentError(`Write ${wanted}.`);
+  };
 }
 
-function milliseconds(text: string): number {
-  const [, digits, unit = 's'] = /^\s*(\d+\.?\d*|\.\d+|inf|infinity)\s*(ms|s|m)?\s*$/i.exec(text) ?? [];
-  const ms =
-    (/^i/i.test(digits) ? Infinity : Number(digits)) * { ms: 1, s: 1000, m: 60_000 }[unit.toLowerCase() as 's'];
-  if (ms > 0) return ms;
-  throw new InvalidArgumentError('Write a time above 0, such as 30, 0.5 or 2m.');
-}
+const positive = aboveZero(LIMIT, 'a whole number above 0');
+const milliseconds = aboveZero(SECONDS, 'a time above 0, such as 30, 0.5 or 2m');
 
 async function run(module: string | undefined, flags: Flags): Promise<void> {
   const { only, skip, maxFailures } = flags;
