@@ -39,6 +39,21 @@ test.each(['threads', 'processes'])('TUTTI_TIMEOUT_MS takes a unit, on %s', asyn
   expect(stderr).toMatch(/ERR_TIMEOUT.*\b300 ms/);
 });
 
+test("launch takes the command's values", async () => {
+  const home = scratchFolder();
+  const job = `export default async (comm) => {
+      const { code, message } = comm.rank === 0 ? await comm.barrier().catch((error) => error) : await new Promise((done) => setTimeout(done, 1500, {}));
+      return { pid: process.pid, heap: process.env.TUTTI_HEAP_BYTES, code, message };
+    };`;
+  writeFileSync(join(home, 'job.mjs'), job);
+  const options = { ranks: '2\n', mode: ' Processes', backend: 'WASM-CPU\r', timeoutMs: '0.3s', heapBytes: '64M' };
+  const main = `const [{ value }] = await tutti.launchSettled('~/job.mjs', ${JSON.stringify(options)});
+    console.log(JSON.stringify({ ...value, isApart: value.pid !== process.pid }));`;
+  expect((await start([process.execPath, script(main)], { HOME: home }).done).records).toMatchObject([
+    { isApart: true, heap: String(2 ** 26), code: 'ERR_TIMEOUT', message: expect.stringContaining('300 ms') },
+  ]);
+});
+
 test('TUTTI_JOIN means to the command what it means to a rank', async () => {
   const run = async (value) => (await tutti(['run', '-n', 1, script('')], { TUTTI_JOIN: value }).done).stderr;
   expect(await run('Yes\r')).toMatch(/--join needs --rendezvous/);

@@ -1,12 +1,13 @@
 import { platform } from '#platform';
-import { checkChoice, checkInteger, checkOptions, checkString, checkTimeout } from '../checks.js';
+import { checkOptions, checkString } from '../checks.js';
 import { invalid, type TuttiError } from '../errors.js';
 import { MAX_THREAD_RANKS } from '../limits.js';
 import { pack } from '../objects/serialize.js';
 import { messageOf, show } from '../wording.js';
-import { variable } from '../variables.js';
+import { integer, TIMEOUT } from '../values.js';
+import { checkValue, settingOf, variable } from '../variables.js';
 import type { RankData } from './reports.js';
-import { backendsOf, heapBytesOf } from './settings.js';
+import { backendsOf, heapBytesOf, MODE } from './settings.js';
 
 /** How many ranks `launch` starts, and how. */
 export interface LaunchOptions {
@@ -18,16 +19,18 @@ export interface LaunchOptions {
   backend?: string;
   /** Every rank gets a structured clone of it. */
   data?: unknown;
-  /** For each collective, not for the job. */
-  timeoutMs?: number;
+  /** For each collective, not for the job. It may have a unit, as in `'30s'`. */
+  timeoutMs?: number | string;
   /** As `init`'s. */
-  heapBytes?: number;
+  heapBytes?: number | string;
 }
 
 export interface LaunchPlan extends LaunchOptions {
   readonly module: URL | string | (() => object);
   readonly mode: 'threads' | 'processes';
   readonly data: RankData;
+  readonly timeoutMs?: number;
+  readonly heapBytes?: number;
   /** The other ranks run on after one fails. */
   readonly keepGoing: boolean;
 }
@@ -47,7 +50,7 @@ export const LAUNCH_OPTIONS: ReadonlySet<string> = new Set([
 
 /** The native backends are made for processes. */
 export function defaultMode(backend = variable('TUTTI_BACKEND')): 'threads' | 'processes' {
-  return /^(ucx|cuda)\b/i.test(backend ?? '') ? 'processes' : 'threads';
+  return /^[\s,]*(ucx|cuda)\b/i.test(backend ?? '') ? 'processes' : 'threads';
 }
 
 /** Threads get by `postMessage` what it carries best, which leaves out depth, errors and arrays from `alloc`. */
@@ -68,16 +71,16 @@ export function planOf(where: string, module: unknown, given: unknown, keepGoing
   const options = checkOptions(where, given, LAUNCH_OPTIONS);
   const backend = options.backend === undefined ? undefined : checkString(where, 'backend', options.backend);
   backendsOf(where, backend);
-  const mode = checkChoice(where, 'mode', options.mode ?? defaultMode(backend), ['threads', 'processes'] as const);
+  const mode = checkValue(where, 'mode', options.mode ?? defaultMode(backend), MODE);
   return {
     module: module as LaunchPlan['module'],
     keepGoing,
     backend,
-    ranks: checkInteger(where, 'ranks', options.ranks, 1, MAX_THREAD_RANKS),
+    ranks: checkValue(where, 'ranks', options.ranks, integer(1, MAX_THREAD_RANKS)),
     mode,
     data: dataOf(where, options.data, mode === 'threads'),
     heapBytes: heapBytesOf(where, options.heapBytes),
-    timeoutMs: options.timeoutMs === undefined ? undefined : checkTimeout(where, 'timeoutMs', options.timeoutMs),
+    timeoutMs: settingOf(where, 'timeoutMs', options.timeoutMs, TIMEOUT),
   };
 }
 

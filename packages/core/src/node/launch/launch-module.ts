@@ -6,6 +6,7 @@ import { invalid, TuttiError } from '../../errors.js';
 import type { LaunchPlan, RankOutcome } from '../../start/launch.js';
 import { lostError, Outcomes } from '../../start/outcomes.js';
 import { errorFrom, type Assignment, type Report } from '../../start/reports.js';
+import { expandHome } from '../../variables.js';
 import { messageOf, nameRanks } from '../../wording.js';
 import { INSTALLED_AT } from '../installed.js';
 import { untilEnded } from './host-signals.js';
@@ -37,7 +38,10 @@ function urlOf(where: string, module: LaunchPlan['module']): string {
       `${where}: a function that makes a Web Worker is for browsers. Here, pass the URL of the job's module.`,
     );
   }
-  const url = typeof module === 'string' && !/^(file|data):/.test(module) ? pathToFileURL(module) : new URL(module);
+  const url =
+    typeof module === 'string' && !/^(file|data):/.test(module)
+      ? pathToFileURL(expandHome(module, 'module'))
+      : new URL(module);
   if (url.protocol !== 'file:' || existsSync(url)) return url.href;
   throw invalid(
     `${where}: \`module\` names ${fileURLToPath(url)}, which does not exist. A relative path starts at the working directory.`,
