@@ -1,7 +1,7 @@
 import { deepStrictEqual } from 'node:assert';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { unpackThrown } from '../dist/objects/thrown.js';
+import { unpackThrown } from '../dist/objects/deserialize.js';
 import { Methods } from '../dist/rpc/methods.js';
 import { arePlain, encode, Kind, Outbox, readRecords } from '../dist/rpc/records.js';
 

@@ -3,7 +3,8 @@ import { deepStrictEqual } from 'node:assert';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { packThrown, unpackThrown } from '../dist/objects/thrown.js';
+import { unpackThrown } from '../dist/objects/deserialize.js';
+import { packThrown } from '../dist/objects/thrown.js';
 import { Answers } from '../dist/rpc/answers.js';
 import { Kind } from '../dist/rpc/records.js';
 

@@ -309,3 +309,6 @@ export function unpack({ bytes, attached }: Packed): unknown {
 }
 
 export const deserialize = (bytes: Uint8Array): unknown => unpack({ bytes });
+
+/** Undoes `packThrown`. A part that this runtime cannot make is undefined. */
+export const unpackThrown = (bytes: Uint8Array): unknown => new Reader(bytes, undefined).value();

@@ -3,7 +3,6 @@
  * cloned, and without the rest. Its errors also keep what a clone drops: their names, and fields such as `code`.
  */
 import { messageOf, shorten } from '../wording.js';
-import { Reader } from './deserialize.js';
 import { ERRORS, Tag } from './format.js';
 import { serialize, Writer, type ErrorParts } from './serialize.js';
 
@@ -56,6 +55,3 @@ export function packThrown(thrown: unknown): Uint8Array {
     return asText();
   }
 }
-
-/** A part that this runtime cannot make is undefined. */
-export const unpackThrown = (bytes: Uint8Array): unknown => new Reader(bytes, undefined).value();

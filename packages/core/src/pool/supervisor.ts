@@ -1,7 +1,7 @@
 /** A pool's ranks over its life: they form a world, form another after each loss, and end. */
 import { platform } from '#platform';
 import { fromRecord, invalid, toRecord, TuttiError } from '../errors.js';
-import { unpackThrown } from '../objects/thrown.js';
+import { unpackThrown } from '../objects/deserialize.js';
 import { remoteError } from '../rpc/answers.js';
 import type { LaunchPlan } from '../start/launch.js';
 import type { FromRank, PoolEvents, PoolRanks } from '../start/pool-ports.js';

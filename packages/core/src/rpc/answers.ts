@@ -1,7 +1,7 @@
 /** The answers to one call, from one rank or from all. */
 import { checkOptions, checkSignal, checkTimeout } from '../checks.js';
 import { TuttiError } from '../errors.js';
-import { unpackThrown } from '../objects/thrown.js';
+import { unpackThrown } from '../objects/deserialize.js';
 import { messageOf, nameRanks, shorten } from '../wording.js';
 import { Kind } from './records.js';
 

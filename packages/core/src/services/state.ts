@@ -3,7 +3,7 @@ import { platform } from '#platform';
 import { NO_OPTIONS, type Given } from '../checks.js';
 import { TuttiError } from '../errors.js';
 import { MAX_UNFINISHED_BYTES, MAX_UNFINISHED_CALLS } from '../limits.js';
-import { unpackThrown } from '../objects/thrown.js';
+import { unpackThrown } from '../objects/deserialize.js';
 import { ALL, nextId, remoteError } from '../rpc/answers.js';
 import { answer, type Methods } from '../rpc/methods.js';
 import { arePlain, bytesIn, encode, Kind, readRecords, type Arguments, type Payload } from '../rpc/records.js';

@@ -2,7 +2,7 @@
 import type { Communicator } from '../api/types.js';
 import { fromRecord, invalid, TuttiError, type ErrorRecord } from '../errors.js';
 import type { Packed } from '../objects/format.js';
-import { unpackThrown } from '../objects/thrown.js';
+import { unpackThrown } from '../objects/deserialize.js';
 import { messageOf, show } from '../wording.js';
 
 export type RankFunction = (comm: Communicator, data: unknown) => unknown;
