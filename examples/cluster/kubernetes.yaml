@@ -26,6 +26,8 @@ spec:
   completions: 3
   parallelism: 3
   backoffLimit: 6 # how many failed pods are replaced
+  # By default a Job starts the new pod while the old one is still ending. This needs Kubernetes 1.29.
+  podReplacementPolicy: Failed
   template:
     spec:
       subdomain: train
@@ -33,6 +35,7 @@ spec:
       containers:
         - name: rank
           image: your-image # Node, and a built checkout as the working directory
+          # Node is process 1 here, so it ends on SIGTERM only if the program handles that, as this one does.
           command: [node, examples/dist/heal.js, --no-kills]
           env:
             - name: TUTTI_WORLD_SIZE
@@ -40,6 +43,10 @@ spec:
             # The job starts at the first address. A replacement tries each, so it finds the job when pod 0 is the one that was lost.
             - name: TUTTI_RENDEZVOUS
               value: train-0.train:29500,train-1.train:29500,train-2.train:29500
+            # The pods of another Job then never join this one, whatever their addresses.
+            - name: TUTTI_JOB_ID
+              valueFrom:
+                fieldRef: { fieldPath: "metadata.labels['batch.kubernetes.io/controller-uid']" }
             - name: TUTTI_JOIN_TIMEOUT_MS
               value: '600000' # pods may wait for a node or an image
             - name: TUTTI_TOKEN

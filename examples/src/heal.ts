@@ -18,6 +18,9 @@ const KILLS = process.argv.includes('--no-kills')
       { rank: 1, epoch: 2, batch: 25 },
     ];
 
+// In a container this is process 1, which ignores a signal that it has no handler for. A deleted pod must end, and as a failure.
+if (process.pid === 1) process.on('SIGTERM', () => process.exit(143));
+
 await tf.setBackend('wasm');
 const { training, heldOut } = loadDigits();
 

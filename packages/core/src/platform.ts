@@ -37,6 +37,10 @@ export interface Platform {
   registerThread?(ticket: TicketParts): Promise<Registration>;
   /** Finds the other processes. Resolves to nothing where neither the options nor a launcher speak of any. */
   joinProcesses(settings: Settings): Promise<Bootstrap | undefined>;
+  /** Marks the rank that the environment describes as this thread's, for the threads and processes that it starts. */
+  takeRank?(): void;
+  /** Whether the environment describes a rank that an ancestor has taken. */
+  isRankInherited?(): boolean;
   /** Present where a running job can be joined. */
   doors?(): Promise<Doors>;
   launch(plan: LaunchPlan): Promise<RankOutcome[]>;

@@ -44,6 +44,7 @@ export async function hosts(count) {
         host.ip(`link set ${name} up`);
       },
       unplug: () => hub.ip(`link set port${i} nomaster`),
+      plugIn: () => hub.ip(`link set port${i} master switch`),
       /** Packets for `other` go to a hardware address that nobody has. */
       loseTouchWith: (other) =>
         host.ip(`neighbour replace ${other.address} lladdr 02:00:00:00:00:99 nud permanent dev eth0`),

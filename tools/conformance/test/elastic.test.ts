@@ -70,9 +70,47 @@ describe.each(['threads', 'processes'])('among %s', (mode) => {
     expect([records, stderr]).toEqual([Array(3).fill({ sizes: [3, 3, 3] }), '']);
   });
 
-  test('a job that loses every rank starts again', async () => {
-    const { status, records } = await heal(['--mode', mode, '--max-restarts', 3], 3, ['5:0', '5:1', '5:2']);
+  test('a replacement may take longer than `timeoutMs` to load and to restore', async () => {
+    const slow = script(`
+      const isNew = process.env.TUTTI_RESTARTS !== undefined;
+      const block = () => isNew && Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+      let step = 0;
+      block();
+      await tutti.elastic({ save: () => step, restore: (saved) => (block(), (step = saved)), minRanks: 3, timeoutMs: 400 }, async (comm, commit) => {
+        console.log(JSON.stringify({ from: step }));
+        for (; step < 4; step++, await commit()) {
+          await comm.barrier();
+          if (step === 2 && process.env.TUTTI_RANK === '1' && !isNew) process.exit(9);
+        }
+      });`);
+    const { status, records, stderr } = await tutti(['run', '-n', 3, '--mode', mode, '--max-restarts', 1, slow], ON_CPU)
+      .done;
+    expect([status, records.length, stderr.replace(RESTART, '')]).toEqual([0, 6, '']);
+  });
+
+  test.each([
+    ['throw', 'throw error'],
+    ['catch', 'await comm.close(); process.exit(1)'],
+  ])('outside elastic, one loss uses one restart, though the survivors %s its error and end', async (_, onError) => {
+    const plain = script(`
+      const comm = await tutti.init();
+      await comm.barrier();
+      const restarts = Number(process.env.TUTTI_RESTARTS ?? 0);
+      if (restarts < 2 && comm.rank === restarts) await sleep(50).then(() => process.exit(9));
+      try { await comm.barrier(); } catch (error) { ${onError}; }
+      console.log(JSON.stringify({ restarts, size: comm.size }));
+      await comm.close();`);
+    const { status, records, stderr } = await tutti(
+      ['run', '-n', 4, '--mode', mode, '--max-restarts', 2, plain],
+      ON_CPU,
+    ).done;
+    expect([status, records, stderr.match(RESTART).length]).toEqual([0, Array(4).fill({ restarts: 2, size: 4 }), 2]);
+  });
+
+  test('a job that loses every rank starts again, and says so', async () => {
+    const { status, records, stderr } = await heal(['--mode', mode, '--max-restarts', 3], 3, ['5:0', '5:1', '5:2']);
     expect([status, resultsOf(records)]).toEqual([0, Array(3).fill(undisturbed(STEPS, 3))]);
+    expect(stderr.match(/the job starts again from the beginning/g)).toHaveLength(1);
   });
 });
 

@@ -7,6 +7,8 @@ interface Rank {
   readonly news: Set<News>;
   /** It is being ended, as no job is left for it. */
   isDismissed: boolean;
+  /** How many restarts there had been when it joined. */
+  joinedAt: number;
 }
 
 /** With `env`, the rank is to be replaced. */
@@ -15,8 +17,10 @@ interface Verdict {
   readonly env?: JobSpec['env'];
 }
 
-const isLate = ({ isReplacement, news }: Rank): boolean => isReplacement && !news.has('joined');
-const isInJob = ({ news }: Rank): boolean => news.has('joined') && !news.has('left') && !news.has('done');
+const isLate = ({ isReplacement, news }: Rank): boolean =>
+  (isReplacement && !news.has('joined')) || news.has('stranded');
+const isInJob = ({ news }: Rank): boolean =>
+  news.has('joined') && !news.has('left') && !news.has('stranded') && !news.has('done');
 
 export class Restarts {
   /** Ranks that failed by themselves, outside `elastic`. Unless a replacement joins, that is the job's failure. */
@@ -26,6 +30,8 @@ export class Restarts {
   private readonly running = new Map<number, Rank>();
   private count = 0;
   private hasFinished = false;
+  /** The latest restart went to a rank that had failed with its job, before the loss that caused that was seen. */
+  private isCauseUnseen = false;
 
   constructor(
     { ranks, nodes }: Pick<JobSpec, 'ranks' | 'nodes'>,
@@ -35,7 +41,7 @@ export class Restarts {
   }
 
   private add(rank: number, isReplacement: boolean): void {
-    this.running.set(rank, { isReplacement, news: new Set(), isDismissed: false });
+    this.running.set(rank, { isReplacement, news: new Set(), isDismissed: false, joinedAt: this.count });
   }
 
   get areUsedUp(): boolean {
@@ -43,12 +49,14 @@ export class Restarts {
   }
 
   heard(rank: number, news: News): void {
-    const own = this.running.get(rank)?.news;
+    const own = this.running.get(rank);
+    if (own === undefined) return;
     if (news === 'joined') {
       this.unhealed.delete(rank);
-      own?.delete('left');
+      own.joinedAt = this.count;
+      for (const past of ['left', 'failed', 'stranded'] as const) own.news.delete(past);
     }
-    own?.add(news);
+    own.news.add(news);
   }
 
   wasDismissed(rank: number): boolean {
@@ -57,7 +65,7 @@ export class Restarts {
 
   /** Returns nothing unless the rank was lost and the job gets over that. */
   ended(rank: number, exit: Exit, isStopping: boolean): Verdict | undefined {
-    const { news } = this.running.get(rank)!;
+    const { news, joinedAt } = this.running.get(rank)!;
     this.running.delete(rank);
     const others = [...this.running.values()];
     if (exit.code === 0 && this.most !== undefined) {
@@ -67,14 +75,23 @@ export class Restarts {
     }
     if (exit.code === 0 || isStopping || this.most === undefined || news.has('done')) return undefined;
     const error = news.has('joined') ? '' : `${exit.uncaught} ${String(exit.error)}`;
-    if (error.includes('could not join within') && others.some(isInJob))
+    const hasGivenUp = news.has('stranded') && !exit.signal;
+    if ((hasGivenUp || error.includes('could not join within')) && others.some(isInJob))
       return this.replace(rank, 'The job is still running, so a new rank tries again.');
     // After any other error of the rendezvous, a new rank would fare no better.
     if (error.includes('ERR_RENDEZVOUS')) return undefined;
     const isTooLate = this.hasFinished && others.every(isLate);
-    if (this.areUsedUp && !(isTooLate && news.has('elastic'))) return undefined;
-    if (news.has('joined') && !news.has('elastic') && !exit.signal) this.unhealed.set(rank, exit);
+    // A new rank would have no more luck than one that waited with its state, and could only start from the beginning.
+    if (hasGivenUp && !isTooLate) return undefined;
+    // Outside `elastic`, one loss fails every rank. Together they use one restart, in whichever order they are seen to end.
+    const isPlain = news.has('joined') && !news.has('elastic');
+    const isConsequence = isPlain && news.has('failed') && !exit.signal;
+    const isCounted = isPlain && this.count > joinedAt && (isConsequence || this.isCauseUnseen);
+    if (this.areUsedUp && !isCounted && !(isTooLate && news.has('elastic'))) return undefined;
+    if (isPlain && !exit.signal) this.unhealed.set(rank, exit);
     if (isTooLate) return { says: 'The others have finished without it.' };
+    this.isCauseUnseen = isConsequence && (this.isCauseUnseen || !isCounted);
+    if (isCounted) return this.replace(rank, 'A new rank takes its place, as part of the same restart.');
     return this.replace(rank, `A new rank takes its place (restart ${++this.count} of ${this.most}).`);
   }
 

@@ -37,6 +37,7 @@ export async function supervise(
   const job = startJob({
     ...spec,
     output,
+    restarts: maxRestarts !== undefined,
     killed: (ranks) =>
       output.say(
         `tutti run: killed ${nameRanks(ranks)}, which did not end when the job was stopped. --grace sets the time for that.`,

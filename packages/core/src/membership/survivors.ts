@@ -35,6 +35,11 @@ export interface Caller extends Operation {
 
 const BEATS_PER_TIMEOUT = 8;
 
+const exclusions = new WeakSet<object>();
+
+/** Whether an `ERR_NO_QUORUM` comes of hearing that the others went on. Without that, there may be no majority anywhere. */
+export const isLeftOut = (error: object): boolean => exclusions.has(error);
+
 export class Survivors implements Recovery {
   /** This rank's call, until the agreement has ended. */
   shrink: Caller | undefined;
@@ -222,7 +227,9 @@ export class Survivors implements Recovery {
   }
 
   private leftOut({ survivors }: Decision): TuttiError {
-    return this.noQuorum(`${nameRanks(survivors)} went on without it`);
+    const error = this.noQuorum(`${nameRanks(survivors)} went on without it`);
+    exclusions.add(error);
+    return error;
   }
 
   private noQuorum(why: string): TuttiError {

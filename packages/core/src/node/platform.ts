@@ -9,6 +9,7 @@ import { importBackend, importSharing } from './import-backend.js';
 import { offerCopy } from './launch/copies.js';
 import type { ThreadData } from './launch/threads.js';
 import { machine } from './machine/index.js';
+import { isRankInherited, takeRank } from './rendezvous/taken-rank.js';
 import { openTrace } from './trace-file.js';
 
 const { fill } = Buffer.prototype as { fill: (this: Uint8Array, pattern: Uint8Array) => void };
@@ -44,6 +45,8 @@ export const platform: Platform = {
   importBackend,
   importSharing,
   openTrace,
+  takeRank,
+  isRankInherited,
 
   onExit(callback): void {
     process.on('exit', (code) => callback(code === 0));

@@ -22,6 +22,8 @@ interface Absence {
   readonly rounds: number;
   /** It will never be part of another communicator made from this one. */
   readonly exited: boolean;
+  /** Its thread or process has ended. One that has only closed its communicators lives on. */
+  readonly hasDied?: boolean;
 }
 
 export class Peers {
@@ -83,7 +85,8 @@ export class Peers {
     this.context.mailbox.rings?.catchUp(rank);
     const known = this.absent.get(rank);
     if (known === undefined && how !== 'left') this.lose([rank], why);
-    this.mark(rank, { rounds: known?.rounds ?? Infinity, exited: how !== 'silent' || (known?.exited ?? false) });
+    const exited = how !== 'silent' || (known?.exited ?? false);
+    this.mark(rank, { rounds: known?.rounds ?? Infinity, exited, hasDied: how === 'exited' });
   }
 
   private mark(rank: number, absence: Absence): void {

@@ -4,10 +4,10 @@ import type { Backend } from '../backend/link.js';
 import { checkInteger } from '../checks.js';
 import { MAX_THREAD_RANKS } from '../limits.js';
 import { localBootstraps } from './bootstrap.js';
-import { join } from './growth/join.js';
+import { enter, identityOf, withoutInheritedRank } from './enter.js';
 import { readSettings } from './settings.js';
 import type { Ticket } from './ticket.js';
-import { connect, startWorld } from './world.js';
+import { connect } from './world.js';
 
 /** Each option overrides its variable, and a launcher's. */
 export interface InitOptions {
@@ -38,7 +38,7 @@ export interface InitOptions {
   ticket?: Ticket;
   /** TUTTI_ELASTIC: the job accepts newcomers, for `comm.grow` to admit. `join` implies it. */
   elastic?: boolean;
-  /** TUTTI_JOIN: this rank is a newcomer to a running job. With `auto` it starts as usual unless it finds one. */
+  /** TUTTI_JOIN: this rank is a newcomer to a running job. With `auto` it starts as usual unless it finds its own job running. */
   join?: boolean | 'auto';
   /** Gives up joining. It has no effect once `init` has resolved. */
   signal?: AbortSignal;
@@ -51,8 +51,8 @@ export const INIT_OPTIONS: ReadonlySet<string> = new Set([...SHARED_OPTIONS, ...
 
 /** Joins the world that a launcher or the options describe. With neither, gives a world of one. */
 export async function init(options?: InitOptions): Promise<Communicator> {
-  const settings = readSettings('init', options, INIT_OPTIONS);
-  return communicatorOf(await (settings.join === false ? startWorld(settings) : join(settings, false)));
+  const settings = withoutInheritedRank(readSettings('init', options, INIT_OPTIONS), options?.join);
+  return communicatorOf(await enter(settings, await identityOf(settings), false));
 }
 
 /** Makes every rank of a world in the calling thread. Start an operation on all of them before awaiting any. */

@@ -4,6 +4,7 @@ import { createContext, type FullContext } from '../membership/create.js';
 import { Trace } from '../runtime/trace.js';
 import { abortedError, localBootstraps, type Bootstrap } from './bootstrap.js';
 import { groupOf } from './group.js';
+import { Identity } from './growth/identity.js';
 import { Lineage } from './growth/lineage.js';
 import { Opening, startError } from './opening.js';
 import { Candidates } from './select-backend.js';
@@ -15,15 +16,20 @@ export const ticketOf = ({ ticket, rendezvous }: Settings): unknown =>
   ticket === undefined && rendezvous === undefined ? platform.launcherTicket() : ticket;
 
 /** `onMet` is called once every rank has come. */
-export async function startWorld(settings: Settings, onMet?: () => void): Promise<FullContext> {
+export async function startWorld(settings: Settings, identity: Identity, onMet?: () => void): Promise<FullContext> {
   const ticket = ticketOf(settings);
   const bootstrap = await (ticket === undefined
     ? platform.joinProcesses(settings)
     : ThreadBootstrap.open(ticket, settings));
-  return connect(bootstrap ?? localBootstraps(1)[0], settings, onMet);
+  return connect(bootstrap ?? localBootstraps(1)[0], settings, identity, onMet);
 }
 
-export async function connect(bootstrap: Bootstrap, settings: Settings, onMet?: () => void): Promise<FullContext> {
+export async function connect(
+  bootstrap: Bootstrap,
+  settings: Settings,
+  identity = new Identity(),
+  onMet?: () => void,
+): Promise<FullContext> {
   const { rank, localRank } = bootstrap;
   const { signal, traceFolder } = settings;
   const group = groupOf(bootstrap, settings, settings.backends === 'auto');
@@ -31,15 +37,17 @@ export async function connect(bootstrap: Bootstrap, settings: Settings, onMet?: 
   try {
     if (signal?.aborted) throw abortedError(rank, signal);
     const candidates = await Candidates.agree(group, settings);
+    const job = await identity.meet((value) => group.exchange(value));
     onMet?.();
     const trace = traceFolder === undefined ? undefined : new Trace(traceFolder, rank);
     const site = settings.elastic ? (await platform.doors?.())?.siteOf(bootstrap, settings) : undefined;
     for (;;) {
       const { backend, selection, isLast } = await candidates.next();
-      const lineage = new Lineage(settings, backend, selection, localRank, trace);
+      const lineage = new Lineage(settings, identity, backend, selection, localRank, trace);
       const session = lineage.newSession(() => bootstrap.release());
       const outcome = await (opening = new Opening(bootstrap, group, !isLast)).run(backend, session);
       if ('seats' in outcome) {
+        identity.entered(job);
         bootstrap.finish();
         const places = outcome.seats.map((seat) => ({ context: 0, seat }));
         const context = createContext(session, rank, [...places.keys()], places);

@@ -1,4 +1,4 @@
-// `shrink` and `grow` on real communicators, over a simulated network and clock. TUTTI_TEST_SCHEDULES sets the seeds of each kind.
+// `shrink`, `grow` and restarts on real communicators, over a simulated network and clock. TUTTI_TEST_SCHEDULES sets the seeds of each kind.
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { node } from '../../../../tools/conformance/harness/processes.js';
@@ -47,4 +47,18 @@ test.each([
   const { problems, seen } = await play(kind, './joins.js', JOINS);
   expect(problems).toEqual([]);
   expect(Math.min(...expected.map((name) => seen[name]))).toBeGreaterThan(JOINS / 4);
+});
+
+const RESTARTS = COUNT / 15;
+
+test.each([
+  ['a partition that heals in time loses no commit, though no side may have a majority', 'partition', 'returned'],
+  ['a job whose ranks are all killed starts again, and says so', 'deaths', 'restarted'],
+  ['replacements that are cut off from the added ranks start no second world', 'split', 'refused'],
+  ['a second job at the rendezvous never merges with the first', 'second job', 'refused'],
+  ['through any faults under launchers, no living rank loses its commit to a second world', 'chaos', 'replaced'],
+])('%s', { timeout: 120 * COUNT }, async (_, kind, expected) => {
+  const { problems, seen } = await play(kind, './replacements.js', RESTARTS);
+  expect(problems).toEqual([]);
+  expect(seen[expected]).toBeGreaterThan(RESTARTS / 4);
 });

@@ -1,12 +1,13 @@
 // A test double of doors, whose lines run over the simulator's network.
-import { platform } from '../../dist/node/platform.js';
-import { localBootstraps } from '../../dist/start/bootstrap.js';
 import { Line } from '../../dist/start/growth/line.js';
 import { pause, untilAborted, within } from '../../dist/start/growth/timing.js';
 
-/** The first `founders` ranks start the job. A newcomer knocks at the door that `pick` takes from those that are open. */
-export function simulateDoors(sim, founders, pick, answerMs) {
-  const [open, ends, bootstraps] = [new Map(), [], localBootstraps(founders)];
+/**
+ * Returns what stands in for `platform.doors`. A newcomer knocks at the door that `pick` takes from those that are open. It
+ * takes the job for absent as soon as one look has failed, which is sooner than any real search would.
+ */
+export function simulateDoors(sim, pick, answerMs) {
+  const open = new Map();
   const connect = (a, b) => {
     const end = (from, to, other) =>
       new Line({
@@ -18,38 +19,46 @@ export function simulateDoors(sim, founders, pick, answerMs) {
         close: () => sim.send(from, to, () => lines[other].close()),
       });
     const lines = [end(a, b, 1), end(b, a, 0)];
-    ends.push({ from: a, to: b, line: lines[1] }, { from: b, to: a, line: lines[0] });
+    sim.onDeath(a, () => sim.send(a, b, () => lines[1].close()));
+    sim.onDeath(b, () => sim.send(b, a, () => lines[0].close()));
     return lines;
-  };
-  sim.onDeath = (rank) => {
-    open.delete(rank);
-    for (const { from, to, line } of ends) if (from === rank) sim.send(from, to, () => line.close());
   };
   const siteOf = (rank) => ({
     placement: 'processes',
+    joinAddress: String(rank),
     stirredAt: -Infinity,
-    openDoor: async (onLine) => void (sim.isDead(rank) || open.set(rank, onLine)),
+    openDoor: async (onLine) => void open.set(rank, onLine),
     closeDoor: () => open.delete(rank),
     card: () => ({ host: '', rank }),
     reach: (cards, _, run) => ({ network: { ranks: cards.map((card) => card.rank), run }, finish() {}, close() {} }),
   });
-  const search = (rank) => ({
+  const search = (rank, { join }, known) => ({
     obstacle: 'No door answers',
-    async find(knock, signal) {
-      for (; ; await untilAborted(signal, pause(answerMs / 10))) {
-        const member = pick([...open.keys()]);
+    canStart: join === 'auto',
+    nextStart: async () => ({}),
+    async find(knock, signal, onNone) {
+      for (; ; onNone?.(), await untilAborted(signal, pause(answerMs / 10))) {
+        const member = pick(
+          [...open.keys()].filter((one) => !sim.isDead(one)),
+          known,
+        );
         if (member === undefined) continue;
         const [line, far] = connect(rank, member);
         sim.send(rank, member, () => (open.has(member) ? open.get(member)(far) : far.close()));
-        if (await untilAborted(signal, within(answerMs, knock(line)))) return { line, siteIn: () => siteOf(rank) };
-        line.close();
+        let hasAnswered = false;
+        try {
+          hasAnswered = await untilAborted(signal, within(answerMs, knock(line)));
+        } finally {
+          if (!hasAnswered) line.close();
+        }
+        if (hasAnswered) return { line, siteIn: () => siteOf(rank) };
       }
     },
   });
-  platform.joinProcesses = async () => bootstraps[sim.current];
-  platform.doors = async () => ({
+  return {
+    provenanceOf: () => ({}),
     siteOf: () => siteOf(sim.current),
-    search: () => search(sim.current),
+    search: (settings, known) => search(sim.current, settings, known),
     tellLauncher() {},
-  });
+  };
 }

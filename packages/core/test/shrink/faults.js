@@ -12,6 +12,15 @@ export function generator(seed) {
   return { unit, pick, below: (count) => Math.floor(unit() * count) };
 }
 
+/** Calls back just before the `count`-th message of a type. */
+export function before(sim, type, count, act) {
+  const earlier = sim.onMessage;
+  sim.onMessage = (from, sent) => {
+    earlier?.(from, sent);
+    if (sent === type && count-- === 0) act(from);
+  };
+}
+
 /** Each does something to some ranks, at a moment near those at which the agreement moves. */
 export const FAULTS = {
   death: (sim, ranks, at, random) => ranks.forEach((rank) => sim.kill(rank, at(), random.below(2 * sim.size))),

@@ -1,7 +1,9 @@
 // Seeded schedules of joins that race with faults, under `elastic`. Usage: joins.js KIND FIRST_SEED COUNT.
 import { elastic } from '../../dist/exports.js';
+import { platform } from '../../dist/node/platform.js';
+import { localBootstraps } from '../../dist/start/bootstrap.js';
 import { simulateDoors } from './doors.js';
-import { FAULTS, generator, TIMEOUT } from './faults.js';
+import { before, FAULTS, generator, TIMEOUT } from './faults.js';
 import { Simulator } from './simulator.js';
 
 const [STEP, END, JOIN_TIMEOUT] = [TIMEOUT / 2, 8 * TIMEOUT, 100 * TIMEOUT];
@@ -17,15 +19,6 @@ const MOMENTS = [
   'decision',
   'admitted',
 ];
-
-/** Calls back just before the `count`-th message of a type. */
-function before(sim, type, count, act) {
-  const earlier = sim.onMessage;
-  sim.onMessage = (from, sent) => {
-    earlier?.(from, sent);
-    if (sent === type && count-- === 0) act(from);
-  };
-}
 
 const ARRANGE = {
   /** However many newcomers end or stall before they are in, even a lone member goes on. */
@@ -78,7 +71,9 @@ function arrange(kind, random) {
   const ranks = [...Array(first + 1 + random.below(kind === 'split' ? 5 : 3)).keys()];
   const slowest = TIMEOUT * random.pick(kind === 'chaos' ? [0.01, 0.1, 0.4] : [0.001, 0.02, 0.1]);
   const sim = new Simulator(ranks.length, () => slowest * random.unit());
-  simulateDoors(sim, first, random.pick, 3 * TIMEOUT);
+  const [doors, bootstraps] = [simulateDoors(sim, random.pick, 3 * TIMEOUT), localBootstraps(first)];
+  platform.doors = async () => doors;
+  platform.joinProcesses = async () => bootstraps[sim.current];
   const strike = (fault, ranksOf) =>
     before(sim, random.pick(MOMENTS), random.pick([0, 0, 1, random.below(8)]), (sender) =>
       FAULTS[fault](sim, ranksOf(sender), () => sim.now + random.pick([0, 0, slowest * random.unit()]), random),

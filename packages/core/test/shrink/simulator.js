@@ -31,11 +31,18 @@ platform.defer = platform.afterMicrotasks = (run) => {
 globalThis.setTimeout = (run, ms = 0) => active.schedule(clock + Math.max(ms, 1), active.current, run);
 globalThis.clearTimeout = (event) => event && (event.run = undefined);
 
+// A simulated link has no heap, so the large buffer by which core invites a collection would only cost time.
+globalThis.ArrayBuffer = new Proxy(ArrayBuffer, {
+  construct(Class, [bytes, ...rest]) {
+    if (bytes >= 2 ** 27) throw new RangeError('Array buffer allocation failed');
+    return new Class(bytes, ...rest);
+  },
+});
+
 export class Simulator {
   /** Called with the sender and the type of each message, before it is sent. */
   onMessage = undefined;
-  /** Called with each rank that dies, while it can still send. */
-  onDeath = undefined;
+  #onDeath = new Map();
   #events = [];
   #links = new Map();
   /** By sender and receiver, when the last note arrives. */
@@ -152,8 +159,13 @@ export class Simulator {
     if (this.#dead.has(rank)) return;
     this.#lastNotes[rank] = undefined;
     for (const link of this.#links.values()) this.#leave(link, link.ranks.indexOf(rank), 'exited');
-    this.onDeath?.(rank);
+    for (const act of this.#onDeath.get(rank) ?? []) act();
     this.#dead.add(rank);
+  }
+
+  /** Calls back as the rank dies, while it can still send. */
+  onDeath(rank, act) {
+    this.#onDeath.set(rank, [...(this.#onDeath.get(rank) ?? []), act]);
   }
 
   isDead(rank) {
@@ -172,7 +184,7 @@ export class Simulator {
   }
 
   schedule(at, rank, run) {
-    const event = { at, rank, run };
+    const event = { at, rank, run, unref: () => event };
     if (at === Infinity) return event;
     const events = this.#events;
     // Latest first, and in the order of asking among equals.

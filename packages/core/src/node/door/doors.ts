@@ -11,6 +11,7 @@ import { placeNewcomer, type Placing } from '../rendezvous/environment.js';
 import { fileOfJob } from '../rendezvous/meeting-file.js';
 import { ProcessSearch } from './process-search.js';
 import { ProcessSite, type ProcessOrigin } from './process-site.js';
+import { provenanceOfProcess, provenanceOfThread } from './provenance.js';
 import { ThreadSearch } from './thread-search.js';
 import { THREAD_SCHEME, ThreadSite } from './thread-site.js';
 
@@ -24,6 +25,11 @@ function threadJobOf({ rendezvous }: Settings): string | undefined {
 }
 
 export const doors: Doors = {
+  provenanceOf(settings) {
+    if (ticketOf(settings) === undefined && threadJobOf(settings) === undefined) return provenanceOfProcess(settings);
+    return settings.ticket === undefined && settings.rendezvous === undefined ? provenanceOfThread() : {};
+  },
+
   siteOf({ placement, origin }, settings) {
     if (placement === 'threads') return new ThreadSite((origin as TicketParts).job ?? randomUUID());
     const { places } = placeNewcomer(settings, process.env);
@@ -43,10 +49,10 @@ export const doors: Doors = {
     });
   },
 
-  search(settings) {
+  search(settings, known) {
     const ticket = ticketOf(settings) as TicketParts | undefined;
     const job = ticket === undefined ? threadJobOf(settings) : (ticket?.job ?? '');
-    if (job === undefined) return new ProcessSearch(settings);
+    if (job === undefined) return new ProcessSearch(settings, known);
     return new ThreadSearch(job, ticket, settings.ticket === undefined);
   },
 

@@ -11,7 +11,7 @@ import type { Settings } from '../../start/settings.js';
 import { messageOf } from '../../wording.js';
 import { hostIdentity } from '../machine/processes.js';
 import { mayLeaveHost, tokenNeededError } from '../network/token.js';
-import { formatAddress, type Rendezvous } from '../rendezvous/address.js';
+import { formatAddress, isLoopback, parseRendezvousList, type Rendezvous } from '../rendezvous/address.js';
 import type { Refusal } from '../rendezvous/client.js';
 import { placeProcess, placeNewcomer, type Placing } from '../rendezvous/environment.js';
 import { checkReach, credentialsAt, resolveHost } from '../rendezvous/meeting-address.js';
@@ -32,6 +32,8 @@ import { dialLine } from './socket-line.js';
 const LONGEST_PAUSE_MS = 200;
 /** How many more doors are tried at a time. A job may have thousands, and one answer is enough. */
 const DOORS_A_ROUND = 4;
+/** Hosts that have been cut off hold up a start for no longer than this. */
+const FORMER_CONNECT_MS = 700;
 const WATCH_MS = 25;
 
 interface Target {
@@ -40,6 +42,8 @@ interface Target {
   readonly address: Address;
   /** The door's entry and its file, where it is known from one. */
   readonly entry?: DoorEntry & { readonly file: string };
+  /** A member used to listen there. Anything may by now. */
+  readonly isFormer?: boolean;
 }
 
 type Knock = Parameters<Search['find']>[0];
@@ -50,10 +54,14 @@ export class ProcessSearch implements Search {
   readonly localRank: number | undefined;
   private readonly places: readonly Rendezvous[];
   private readonly placing: Placing | undefined;
+  private readonly former: readonly Target[];
   private why = '';
   private hasTried = false;
 
-  constructor(private readonly settings: Settings) {
+  constructor(
+    private readonly settings: Settings,
+    known: readonly string[],
+  ) {
     const { rank, localRank, places, mayStart } = placeNewcomer(settings, process.env);
     [this.rank, this.localRank] = [rank, localRank];
     this.canStart = settings.join === 'auto' && (mayStart || places.length === 0);
@@ -63,6 +71,10 @@ export class ProcessSearch implements Search {
       places.length > 0 || meeting === undefined
         ? places
         : ['job' in meeting ? { path: fileOfJob(meeting.job) } : meeting];
+    // Members on this host hold the job's address, or have entries in a file.
+    this.former = parseRendezvousList(known, 'joinAddress').flatMap((address) =>
+      'host' in address && !isLoopback(address.host) ? [{ name: formatAddress(address), address, isFormer: true }] : [],
+    );
     if (!this.canStart && places.length === 0)
       throw invalid(
         "init: `join` needs to know where the job is. Set `rendezvous` or TUTTI_RENDEZVOUS to the job's, or to a member's `joinAddress`.",
@@ -108,7 +120,7 @@ export class ProcessSearch implements Search {
       const timeOf = ({ address }: Target): number => triedAt.get(formatAddress(address)) ?? -Math.random();
       const look = async (): Promise<void> => {
         for (let pauseMs = 5; !over.signal.aborted; pauseMs = Math.min(1.3 * pauseMs, LONGEST_PAUSE_MS)) {
-          const targets = this.targets();
+          const targets = [...this.targets(), ...this.former];
           if (targets.every(({ address }) => tried.has(formatAddress(address)))) onNone?.();
           const idle = targets.map((target) => [timeOf(target), target] as const).filter(([at]) => at < Infinity);
           for (const [, target] of idle.sort(([a], [b]) => a - b).slice(0, DOORS_A_ROUND)) {
@@ -138,11 +150,11 @@ export class ProcessSearch implements Search {
       const dialled = await dialLine<ToNewcomer, ToMember>(
         { ...address, host },
         credentials,
-        CONNECT_TIMEOUT_MS,
+        target.isFormer === true ? FORMER_CONNECT_MS : CONNECT_TIMEOUT_MS,
         signal,
       );
       if (!('line' in dialled)) {
-        if (!signal.aborted) this.wasRefused(target, token, dialled);
+        if (!signal.aborted && target.isFormer !== true) this.wasRefused(target, token, dialled);
         continue;
       }
       const { line, localAddress, remoteAddress } = dialled;
@@ -159,8 +171,9 @@ export class ProcessSearch implements Search {
             throw new TuttiError('ERR_RENDEZVOUS', message);
           }
           // This host may see the job's file under another name, or not at all.
-          const own = this.places.filter((place) => 'path' in place && place.path === name);
-          const others = places.filter((place) => 'host' in place || (place.path !== name && hasDoors(place.path)));
+          const isOwn = ({ path }: { path: string }): boolean => path === name || target.isFormer === true;
+          const own = this.places.filter((place) => 'path' in place && isOwn(place));
+          const others = places.filter((place) => 'host' in place || (!isOwn(place) && hasDoors(place.path)));
           const route = { localAddress, remoteAddress, remoteHost };
           const isTokenMadeUp = entry?.token !== undefined;
           const spare = this.canStart ? [] : spareFileOf(places, token);

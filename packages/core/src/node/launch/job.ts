@@ -21,6 +21,8 @@ export interface JobSpec {
   readonly rendezvous?: string;
   /** The ranks are newcomers to a job that is running. */
   readonly joins?: boolean;
+  /** Lost ranks may be replaced by ranks that must find the same job. */
+  readonly restarts?: boolean;
   /** Under `launch`: the program that ranks run in place of `script`, as a file or as CommonJS, and what it is given. */
   readonly launched?: { readonly program: URL | string; readonly assignment: unknown; readonly isPool: boolean };
   readonly output: Output;
@@ -70,6 +72,10 @@ export interface Setup {
   readonly terminals: Terminals;
   /** The descriptor by which a process hands its error to the launcher. */
   readonly errorsTo?: number;
+  /** Among processes: this launcher, which starts one of the job's `parts`. In `records`, ranks leave theirs for replacements. */
+  readonly command?: { readonly id: string; readonly part: number; readonly parts: number; readonly records?: string };
+  /** Among threads: the job had started before this thread did. */
+  readonly isAfterStart?: boolean;
 }
 
 /** Starts every rank. */

@@ -1,6 +1,6 @@
 /** Ranks as child processes. */
 import { spawn, type ChildProcess } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -14,6 +14,7 @@ import { flagsForHeap } from '../machine/memory-limit.js';
 import { NEWS_MARK } from '../rank/launcher-link.js';
 import { parseRendezvousList } from '../rendezvous/address.js';
 import { markEnded } from '../rendezvous/meeting-file.js';
+import { NO_RANK_TAKEN } from '../rendezvous/taken-rank.js';
 import { PRELUDE_FLAG } from './flags.js';
 import type { Exit, Job, JobSpec, Setup } from './job.js';
 import { STREAMS } from './output.js';
@@ -41,18 +42,21 @@ function argumentsOf(
 export function startProcesses(spec: JobSpec, flags: readonly string[], setup: Setup): Job {
   const { count, index } = spec.nodes ?? { count: 1, index: 0 };
   const assignment = spec.launched && serialize(spec.launched.assignment);
-  const folder = spec.rendezvous === undefined ? mkdtempSync(join(tmpdir(), 'tutti-job-')) : undefined;
-  let meeting = folder && join(folder, 'rendezvous');
+  const needsFolder = spec.rendezvous === undefined || spec.restarts === true;
+  const folder = needsFolder ? mkdtempSync(join(tmpdir(), 'tutti-job-')) : undefined;
+  let meeting = spec.rendezvous === undefined ? join(folder!, 'rendezvous') : undefined;
+  const own = { id: randomUUID(), part: index, parts: count, records: spec.restarts === true ? folder : undefined };
   // Launchers on several hosts cannot make up the same token. The user's own file gets one that newcomers can read too.
   const makesToken = count === 1 && spec.joins !== true && !/^\s*file:/i.test(spec.rendezvous ?? '');
   const shared = {
     ...process.env,
     ...spec.env,
+    ...NO_RANK_TAKEN,
     TUTTI_WORLD_SIZE: String(count * spec.ranks),
     TUTTI_RENDEZVOUS: meeting === undefined ? spec.rendezvous : pathToFileURL(meeting).href,
     TUTTI_TOKEN: process.env.TUTTI_TOKEN?.trim() || (makesToken ? randomBytes(32).toString('hex') : undefined),
     TUTTI_LAUNCHER_PID: String(process.pid),
-    TUTTI_LAUNCHER_SETUP: JSON.stringify(assignment ? setup : { ...setup, errorsTo: CHANNEL }),
+    TUTTI_LAUNCHER_SETUP: JSON.stringify({ ...setup, command: own, errorsTo: assignment ? undefined : CHANNEL }),
   };
   const command = argumentsOf(spec, [...flags, ...flagsForHeap()], folder);
   // Ranks write straight to a terminal where they can, as a pipe could not do all that a program asks of one.

@@ -2,6 +2,7 @@
 import { MessageChannel, type MessagePort, type Transferable, type Worker } from 'node:worker_threads';
 import type { TicketParts } from '../../start/ticket-parts.js';
 import type { News } from '../../start/growth/site.js';
+import { NO_RANK_TAKEN } from '../rendezvous/taken-rank.js';
 import { Backlog } from './backlog.js';
 import { PRELUDE_FLAG, startWorker } from './flags.js';
 import type { Job, JobSpec, Setup } from './job.js';
@@ -43,7 +44,7 @@ function spawn(
   const { program = spec.script, assignment } = spec.launched ?? {};
   const source = spec.launched && typeof program === 'string' ? program : undefined;
   const [rank, size] = [String(parts.ticket.rank), String(parts.ticket.size)];
-  const place = { TUTTI_RANK: rank, TUTTI_LOCAL_RANK: rank, TUTTI_WORLD_SIZE: size };
+  const place = { TUTTI_RANK: rank, TUTTI_LOCAL_RANK: rank, TUTTI_WORLD_SIZE: size, ...NO_RANK_TAKEN };
   return startWorker(source === undefined ? program : new URL(RUN_SOURCE), {
     workerData: { tutti: { ...parts, assignment, source } } satisfies ThreadData,
     transferList: [parts.port, ...(parts.ticket.transfer as Transferable[])],
@@ -67,7 +68,8 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
   const start = (ticket: TicketParts, env = {}): void => {
     const { rank } = ticket;
     const [{ port1, port2 }, backlog] = [new MessageChannel(), new Backlog()];
-    const worker = spawn(spec, flags, setup, { ticket, port: port2, backlog: backlog.buffer }, env);
+    const ownSetup = { ...setup, isAfterStart: office.hasFormed };
+    const worker = spawn(spec, flags, ownSetup, { ticket, port: port2, backlog: backlog.buffer }, env);
     office.started(ticket);
     const answer = (next: TicketParts | undefined): void => port1.postMessage(next, next?.transfer as Transferable[]);
     const take = (message: ThreadMessage): void => {

@@ -13,7 +13,7 @@ interface Request {
 
 export class TicketOffice {
   /** Some thread has been in a world. A smaller one must then never start afresh. */
-  private hasFormed = false;
+  hasFormed = false;
   /** The threads that are in a world now. No start can succeed meanwhile. */
   private readonly busy = new Set<number>();
   private readonly job = randomUUID();

@@ -4,8 +4,10 @@ import { invalid } from '../../errors.js';
 import { MAX_RANKS } from '../../limits.js';
 import type { Settings } from '../../start/settings.js';
 import { variable } from '../../variables.js';
+import type { Setup } from '../launch/job.js';
 import { parseRendezvous, parseRendezvousList, type Rendezvous } from './address.js';
 import { detectLauncher, type Launcher } from './launchers.js';
+import { descendsFromRank } from './taken-rank.js';
 
 export interface Placing {
   readonly rank: number;
@@ -66,10 +68,30 @@ interface Readings {
 export function placeNewcomer(
   settings: Given,
   env: NodeJS.ProcessEnv,
-): { rank: number | undefined; localRank: number | undefined; places: Rendezvous[]; mayStart: boolean } {
+): { rank?: number; size?: number; localRank?: number; places: Rendezvous[]; mayStart: boolean } {
   const { rank, size, source, addresses = [], localRank } = read(settings, env);
   const mayStart = size !== undefined && (rank?.value ?? (size.value === 1 ? 0 : Infinity)) < size.value;
-  return { rank: rank?.value, localRank: localRank(), places: parseRendezvousList(addresses, source), mayStart };
+  const places = parseRendezvousList(addresses, source);
+  return { rank: rank?.value, size: size?.value, localRank: localRank(), places, mayStart };
+}
+
+/** What has started this process. */
+export interface Starter {
+  /** Present under `tutti run` and `launch`. */
+  readonly command: Setup['command'];
+  /** The job's name, where every rank of it is sure to have the same. */
+  readonly name: string | undefined;
+  /** What else the launcher says that tells its job from others. */
+  readonly id: string | undefined;
+  readonly mayOverlap: boolean;
+}
+
+export function findStarter(settings: Given, env: NodeJS.ProcessEnv): Starter {
+  const { launcher, own, rank, size } = read(settings, env);
+  const isOwnRank = rank?.source === 'TUTTI_RANK' && size?.source === 'TUTTI_WORLD_SIZE' && !descendsFromRank();
+  const { command } = JSON.parse((isOwnRank && env.TUTTI_LAUNCHER_SETUP) || '{}') as Partial<Setup>;
+  const name = variable('TUTTI_JOB_ID', env) ?? (command?.parts === 1 ? command.id : own?.job(env));
+  return { command, name, id: own?.id?.(env), mayOverlap: launcher?.mayOverlap === true };
 }
 
 /** Returns nothing for a world of one. */

@@ -7,7 +7,7 @@ import { hostIdentity } from '../machine/processes.js';
 import { JobNetwork } from '../network/job-network.js';
 import { linkCredentials } from '../network/token.js';
 import type { RendezvousClient } from './client.js';
-import { placeProcess, type Placing } from './environment.js';
+import { findStarter, placeProcess, type Placing } from './environment.js';
 import { meetAtAddress } from './meeting-address.js';
 import { fileError, fileOfJob, meetByFile } from './meeting-file.js';
 import type { Meeting, Search } from './meeting.js';
@@ -22,6 +22,7 @@ class Joining implements Search {
   readonly rank: number;
   readonly size: number;
   readonly token: string | undefined;
+  readonly job: string | undefined;
   readonly mayJoin: boolean;
   readonly failed: Promise<never>;
   over = false;
@@ -39,6 +40,7 @@ class Joining implements Search {
     this.rank = placing.rank;
     this.size = placing.size;
     this.token = settings.token;
+    this.job = findStarter(settings, process.env).name;
     this.mayJoin = settings.join === 'auto';
     this.failed = new Promise((_, reject) => (this.fail = reject));
     this.failed.catch(() => undefined);
@@ -82,7 +84,8 @@ class Joining implements Search {
     this.client = client;
     const { localAddress = '', remoteAddress = '' } = client.connection.socket;
     const receive = (): Promise<unknown> => Promise.race([client.receive(), this.failed]);
-    client.send({ hello: { size, host: hostIdentity(), isRival: rank === 0 && this.server === undefined } });
+    const isRival = rank === 0 && this.server === undefined;
+    client.send({ hello: { size, host: hostIdentity(), job: this.job, isRival } });
     const greeting = await receive().catch((error: TuttiError) => {
       // Rank 0 may have gone because another rank ended first. If a launcher saw that, the error names that rank.
       const cause = error.code === 'ERR_RENDEZVOUS' && error.ranks.includes(0) ? firstEnded?.() : undefined;

@@ -13,8 +13,12 @@ export interface Launcher {
   readonly marks: readonly string[];
   /** Tells this job from others on the host. Absent where the job has ranks on other hosts too. */
   job(env: Env): string | undefined;
+  /** Tells this job from others on any number of hosts, as far as the launcher says. */
+  id?(env: Env): string | undefined;
   /** Where a job on several hosts can meet. */
   address?(env: Env): string | undefined;
+  /** It may start a replacement while the process that it replaces is still ending. */
+  readonly mayOverlap?: boolean;
 }
 
 function joined(env: Env, ...names: string[]): string | undefined {
@@ -53,6 +57,7 @@ const TORCHRUN: Launcher = {
     variable('LOCAL_WORLD_SIZE', env) === variable('WORLD_SIZE', env)
       ? joined(env, 'MASTER_PORT', 'MASTER_ADDR', 'TORCHELASTIC_RUN_ID', 'TORCHELASTIC_RESTART_COUNT')
       : undefined,
+  id: (env) => joined(env, 'TORCHELASTIC_RUN_ID'),
   address(env) {
     const [host, port] = [variable('MASTER_ADDR', env), Number(variable('MASTER_PORT', env) ?? 29_500)];
     // The agent already holds MASTER_PORT.
@@ -67,6 +72,7 @@ const OPEN_MPI: Launcher = {
   marks: ['OMPI_COMM_WORLD_RANK', 'OMPI_COMM_WORLD_SIZE'],
   job: (env) =>
     isAllHere(env, 'OMPI_COMM_WORLD_LOCAL_SIZE', 'OMPI_COMM_WORLD_SIZE') ? joined(env, 'PMIX_NAMESPACE') : undefined,
+  id: (env) => joined(env, 'PMIX_NAMESPACE'),
 };
 
 const MPICH: Launcher = {
@@ -88,6 +94,7 @@ const SRUN: Launcher = {
     const alone = (variable('SLURM_STEP_NUM_NODES', env) ?? (/[,[]/.test(nodes) ? '' : '1')) === '1';
     return alone ? joined(env, 'SLURM_JOB_ID', 'SLURM_STEP_ID') : undefined;
   },
+  id: (env) => joined(env, 'SLURM_JOB_ID', 'SLURM_STEP_ID'),
   address(env) {
     const nodes = variable('SLURM_STEP_NODELIST', env);
     // Steps that share a node get different ports, below those that Linux gives to outgoing connections.
@@ -101,6 +108,7 @@ const KUBERNETES: Launcher = {
   size: 'TUTTI_WORLD_SIZE',
   marks: ['JOB_COMPLETION_INDEX'],
   job: () => undefined,
+  mayOverlap: true,
 };
 
 /** The innermost launcher: torchrun and mpirun are often started by srun, and any of them in a pod. */

@@ -49,7 +49,7 @@ async function serve(
   const where = formatAddress(address);
   // Debian resolves a host's own name to 127.0.1.1, while other hosts resolve it to a real address.
   const everywhere = credentials.secure && isLoopback(ip);
-  const server = new RendezvousServer(search.size, where, search.mayJoin);
+  const server = new RendezvousServer(search.size, where, search.mayJoin, search.job);
   try {
     await server.listen(everywhere ? undefined : ip, address.port, credentials);
     search.server = server;
@@ -66,9 +66,11 @@ async function serve(
       throw transient(
         new TuttiError('ERR_RENDEZVOUS', `port ${address.port} is taken, and its holder does not answer.`),
       );
+    const holder =
+      rival !== false && rival.reason === 'denied' ? ': a job with another token is already running there' : '';
     const why =
       code === 'EADDRINUSE'
-        ? `port ${address.port} is taken. Choose another in TUTTI_RENDEZVOUS.`
+        ? `port ${address.port} is taken${holder}. Choose another in TUTTI_RENDEZVOUS.`
         : code === 'EADDRNOTAVAIL'
           ? `${ip} is not an address of its host. Name rank 0's host or, behind NAT, give rank 0 tcp://0.0.0.0:${address.port}.`
           : messageOf(cause);

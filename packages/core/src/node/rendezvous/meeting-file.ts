@@ -84,7 +84,7 @@ function read(path: string): Entry | undefined {
   }
 }
 
-function readIfThere(path: string): string | undefined {
+export function readIfThere(path: string): string | undefined {
   try {
     return readFileSync(path, 'utf8');
   } catch (error) {
@@ -140,7 +140,7 @@ export function outwardAddresses(): string[] {
 
 async function serve(path: string, search: Search): Promise<Entry> {
   const { size, token } = search;
-  const server = (search.server = new RendezvousServer(size, path, search.mayJoin));
+  const server = (search.server = new RendezvousServer(size, path, search.mayJoin, search.job));
   const secrets = { nonce: randomUUID(), token: token === undefined ? randomToken() : undefined };
   const port = await server.listen('127.0.0.1', 0, credentialsOf(secrets, token, false));
   const entry: Entry = { format: FORMAT, host: hostIdentity(), port, ...secrets };
@@ -155,7 +155,8 @@ async function serve(path: string, search: Search): Promise<Entry> {
       // Two processes that are both rank 0 wrote the file at once. This one lost, and connects to tell the other.
       clearInterval(timer);
       const rival = await connect(current, search, RIVAL_TIMEOUT_MS);
-      if (rival instanceof RendezvousClient) rival.send({ hello: { size, host: entry.host, isRival: true } });
+      if (rival instanceof RendezvousClient)
+        rival.send({ hello: { size, host: entry.host, job: search.job, isRival: true } });
       return server.failForDuplicate(0);
     }
     const ended = endedRanks(path).find((rank) => !server.hasJoined(rank));

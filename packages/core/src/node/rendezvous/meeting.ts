@@ -8,6 +8,8 @@ export interface Search {
   readonly rank: number;
   readonly size: number;
   readonly token: string | undefined;
+  /** The job's name, if its launcher has one for it. */
+  readonly job: string | undefined;
   /** It would rather join the job, should that be running already. */
   readonly mayJoin: boolean;
   /** Set once `init` has given up, which ends the search. */
@@ -43,6 +45,6 @@ export async function* attempts(search: Search): AsyncGenerator<void> {
 }
 
 export function deniedError(rank: number, where: string): TuttiError {
-  const message = `the rendezvous at ${where} turned rank ${rank} away: their tokens differ. Give every rank the same TUTTI_TOKEN, and every job its own rendezvous. Ranks without a token must have one user and one TMPDIR.`;
+  const message = `the rendezvous at ${where} turned rank ${rank} away: their tokens differ, as when another job is already running there. Give every rank the same TUTTI_TOKEN, and every job its own rendezvous. Ranks without a token must have one user and one TMPDIR.`;
   return new TuttiError('ERR_RENDEZVOUS', message, { ranks: [rank] });
 }

@@ -4,6 +4,8 @@ import type { ErrorRecord } from '../../errors.js';
 export interface Hello {
   readonly size: number;
   readonly host: string;
+  /** The job's name, if its launcher has one for it. */
+  readonly job?: string;
   /** The sender is a second rank 0: it was given that rank too, but is not the process that runs this server. */
   readonly isRival?: boolean;
 }

@@ -46,6 +46,7 @@ export class RendezvousServer {
     private readonly where: string,
     /** It gives up when it hears that the job is already running. */
     private readonly givesWay = false,
+    private readonly job?: string,
   ) {}
 
   /** Resolves to the port. */
@@ -99,7 +100,11 @@ export class RendezvousServer {
     this.fail(transient(new TuttiError('ERR_RENDEZVOUS', message, { ranks })));
   }
 
-  private greet(rank: number, socket: Socket, { size, host, isRival }: Hello): void {
+  private greet(rank: number, socket: Socket, { size, host, job, isRival }: Hello): void {
+    if (job !== this.job) {
+      const message = `a job is already starting at ${this.where}, and another command started it. Give each job its own rendezvous, and all ranks of one job the same TUTTI_JOB_ID or none.`;
+      return void socket.end(writeMessage({ error: toRecord(new TuttiError('ERR_RENDEZVOUS', message)) }));
+    }
     this.arrivals++;
     if (size !== this.size || rank >= size) {
       const message = `rank ${rank} expects a world of ${size}, and rank 0 one of ${this.size}. Give every rank the same size.`;

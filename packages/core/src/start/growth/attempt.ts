@@ -56,9 +56,7 @@ export class Attempt {
     }
     try {
       this.startTimer();
-      const link = await openNewLink(lineage, site, invitation, among.rank, this.exchange, stop.signal, () =>
-        this.exchange(0),
-      );
+      const link = await openNewLink(lineage, site, invitation, among.rank, this.exchange, stop.signal, this.confirm);
       return { ...link, announce: (isAdmitted) => this.announce(isAdmitted) };
     } catch (thrown) {
       await this.giveUp(startError(among.rank, thrown)).finally(() => this.dismissGuests());
@@ -82,6 +80,14 @@ export class Attempt {
     if (values === undefined) throw new Error('the link has failed to open on another rank');
     if (!this.isOver) this.startTimer();
     return values as T[];
+  };
+
+  /** No member agrees to a newcomer before every member has recorded it. */
+  private readonly confirm = (): Promise<unknown> => {
+    const { run, seats, founders } = this.invitation;
+    const origins = seats.slice(founders).map(({ origin }) => origin);
+    this.lineage.identity.admitting(run, origins);
+    return this.exchange(0);
   };
 
   private async tell(own: Omit<Entry, 'rank'>, waitMs: number): Promise<unknown[] | undefined> {

@@ -10,6 +10,8 @@ import { Attempt } from './attempt.js';
 import type { Seat } from './line.js';
 import type { Lineage } from './lineage.js';
 import type { Guest } from './lobby.js';
+import { withFreeSlots, type Origin } from './origin.js';
+import { screenNewcomers } from './screening.js';
 import { pause } from './timing.js';
 
 /** How often the members count the newcomers while there are too few. */
@@ -27,6 +29,7 @@ interface Roll {
 /** A guest, by its member and its place among that one's. */
 interface Chosen {
   readonly seat: Seat;
+  readonly origin?: Origin;
   readonly member: number;
   readonly index: number;
 }
@@ -40,7 +43,7 @@ async function waitForNewcomers(
 ): Promise<{ waiting: number; isLate: boolean }> {
   for (;;) {
     const own = Int32Array.of(lineage.waiting, Number(platform.now() >= deadline), Number(lineage.site === undefined));
-    const [waiting, late, doorless] = (await reduceOnAll(among, COLLECTIVES.allReduce, own, {
+    const [knocking, late, doorless] = (await reduceOnAll(among, COLLECTIVES.allReduce, own, {
       timeoutMs,
     })) as Int32Array;
     if (doorless > 0 && ranks !== undefined && among.rank === 0)
@@ -48,6 +51,7 @@ async function waitForNewcomers(
         'grow: nobody can come, as this job does not accept newcomers. Give every rank `elastic: true` or TUTTI_ELASTIC=1.',
       );
     if (doorless > 0) return { waiting: 0, isLate: true };
+    const waiting = knocking === 0 ? 0 : await screenNewcomers(lineage, among, timeoutMs);
     if (late > 0 || waiting >= (ranks ?? 0)) return { waiting, isLate: late > 0 || ranks === undefined };
     await pause(COUNT_MS);
   }
@@ -55,7 +59,10 @@ async function waitForNewcomers(
 
 /** Those of one host are adjacent, as collectives in two levels need, and in the order that their launcher gave them. */
 function choose(rolls: readonly Roll[], most: number): Chosen[] {
-  const all = rolls.flatMap(({ guests }, member) => guests.map((seat, index) => ({ seat, member, index })));
+  const all = withFreeSlots(
+    rolls.flatMap(({ guests }, member) => guests.map((seat, index) => ({ seat, origin: seat.origin, member, index }))),
+    rolls.map(({ member }) => member!.origin),
+  );
   const hosts = [rolls.at(-1)!.member!, ...all.map(({ seat }) => seat)].map(({ card }) => card.host);
   const byHost = (a: Seat, b: Seat): number => hosts.indexOf(a.card.host) - hosts.indexOf(b.card.host);
   return all.slice(0, most).sort((a, b) => byHost(a.seat, b.seat) || (a.seat.rank ?? 0) - (b.seat.rank ?? 0));
@@ -86,7 +93,7 @@ export async function enlarge(lineage: Lineage, among: Context, wish: GrowthWish
     const guests = [...unused];
     try {
       const own: Roll = {
-        member: { card: site.card(), localRank: lineage.localRank },
+        member: { card: site.card(), localRank: lineage.localRank, origin: lineage.identity.origin },
         guests: guests.map(({ seat }) => seat),
         run: crypto.randomUUID(),
       };

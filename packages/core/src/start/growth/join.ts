@@ -5,7 +5,8 @@ import type { FullContext } from '../../membership/create.js';
 import { messageOf } from '../../wording.js';
 import type { Settings } from '../settings.js';
 import { startWorld } from '../world.js';
-import type { Lineage } from './lineage.js';
+import type { Identity } from './identity.js';
+import { lineageOf } from './lineage.js';
 import { Newcomer } from './newcomer.js';
 import type { Search } from './site.js';
 import { after, pause, untilAborted } from './timing.js';
@@ -33,10 +34,12 @@ class Joining {
 
   constructor(
     private readonly settings: Settings,
+    private readonly identity: Identity,
     private readonly search: Search,
-    private readonly mayLack: boolean,
+    /** It runs `elastic`, which can do without ranks that have ended, and waits for those that were added. */
+    private readonly isElastic: boolean,
   ) {
-    this.newcomer = new Newcomer(settings, search);
+    this.newcomer = new Newcomer(settings, identity, search);
     this.deadline = platform.now() + settings.joinTimeoutMs;
   }
 
@@ -58,7 +61,7 @@ class Joining {
       for (;;) {
         end.signal.throwIfAborted();
         const context =
-          settings.join === 'auto' && search.canStart
+          settings.join === 'auto' && search.canStart && !this.mayBeRunningElsewhere
             ? await this.startOrWait()
             : await newcomer.wait(await search.find(newcomer.knock, end.signal), end.signal);
         if (context !== undefined) return context;
@@ -68,6 +71,11 @@ class Joining {
       signal?.removeEventListener('abort', abort);
       end.abort();
     }
+  }
+
+  /** A start does not need the ranks that were added to the job, and they may be going on without this one. */
+  private get mayBeRunningElsewhere(): boolean {
+    return !this.isElastic && this.identity.knowsAddedRanks;
   }
 
   /** Starts as usual only where no job seems to run, and goes on looking for one until every rank has come. */
@@ -103,7 +111,7 @@ class Joining {
     const stop = linked(outer.signal);
     let hasMet = false;
     try {
-      const own = await untilAborted(stop.signal, this.search.nextStart(this.mayLack, stop));
+      const own = await untilAborted(stop.signal, this.search.nextStart(this.isElastic, stop));
       if (own === undefined)
         throw fromRecord({ ...toRecord(this.lastLoss ?? this.timeoutError()), isTransient: false });
       this.isStarting = true;
@@ -112,7 +120,7 @@ class Joining {
           ? this.settings.joinTimeoutMs
           : Math.max(1, Math.round(this.deadline - platform.now()));
       const settings = { ...this.settings, ...own, joinTimeoutMs, signal: stop.signal };
-      return await startWorld(settings, () => ((hasMet = true), onMet()));
+      return await startWorld(settings, this.identity, () => ((hasMet = true), onMet()));
     } catch (thrown) {
       // A rank that ends while the link opens shows as one that cannot be reached.
       const { code, ranks } = thrown as Partial<TuttiError>;
@@ -127,18 +135,22 @@ class Joining {
   private timeoutError(): TuttiError {
     const why = this.newcomer.obstacle ?? this.search.obstacle;
     const loss = this.lastLoss && ` Starting the job had failed with ${this.lastLoss.message}`;
-    const message = `this rank could not join within ${this.settings.joinTimeoutMs} ms (\`joinTimeoutMs\`). ${why}.${loss ?? ''}`;
+    const added = this.mayBeRunningElsewhere
+      ? ' It is not started again, as ranks that were added may be going on.'
+      : '';
+    const message = `this rank could not join within ${this.settings.joinTimeoutMs} ms (\`joinTimeoutMs\`). ${why}.${loss ?? added}`;
     return new TuttiError('ERR_RENDEZVOUS', message, { cause: this.lastLoss });
   }
 }
 
-/** With `mayLack`, the usual start does without ranks that have ended for good. */
-export async function join(settings: Settings, mayLack: boolean): Promise<FullContext> {
+export async function join(settings: Settings, identity: Identity, isElastic: boolean): Promise<FullContext> {
   const doors = await platform.doors?.();
-  if (doors === undefined && settings.join === 'auto') return startWorld(settings);
+  if (doors === undefined && settings.join === 'auto') return startWorld(settings, identity);
   if (doors === undefined) throw new TuttiError('ERR_UNSUPPORTED', 'init: joining a running job needs Node.');
-  const context = await new Joining(settings, doors.search(settings), mayLack).run();
+  const context = await new Joining(settings, identity, doors.search(settings, identity.doors), isElastic).run();
   doors.tellLauncher('joined');
-  (context.session.facts.growth as Lineage).onLeft = (): void => doors.tellLauncher('left');
+  if (context.error !== undefined) doors.tellLauncher('failed');
+  context.attachments.add({ fail: () => doors.tellLauncher('failed'), close() {} });
+  lineageOf(context).onLeft = (): void => doors.tellLauncher('left');
   return context;
 }

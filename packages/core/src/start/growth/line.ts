@@ -1,5 +1,7 @@
 /** A line: the connection between a newcomer and the member at whose door it waits, and what they say on it. */
 import type { ErrorRecord } from '../../errors.js';
+import type { JobName } from './identity.js';
+import type { Origin } from './origin.js';
 import type { Card } from './site.js';
 
 /** What the ranks of a larger world need in order to open its link. */
@@ -15,20 +17,21 @@ export interface Seat {
   /** A newcomer has those that its launcher gave it, if any. */
   readonly localRank: number | undefined;
   readonly rank?: number;
+  readonly origin?: Origin;
 }
 
 /** `knock` and `refused` keep their shapes in every version of the protocol. */
 export type ToMember =
   | { readonly type: 'knock'; readonly version: number }
   /** The newcomer has loaded the backend. */
-  | { readonly type: 'ready' }
+  | { readonly type: 'ready'; readonly origin?: Origin }
   | { readonly type: 'here'; readonly seat: Seat }
   | { readonly type: 'value'; readonly value: unknown }
   | { readonly type: 'failed'; readonly error: ErrorRecord };
 
 export type ToNewcomer =
   | { readonly type: 'refused'; readonly error: ErrorRecord }
-  | { readonly type: 'job'; readonly backend: string; readonly job: unknown }
+  | { readonly type: 'job'; readonly name: JobName; readonly backend: string; readonly job: unknown }
   /** Asks whether the newcomer is still there. */
   | { readonly type: 'call' }
   | { readonly type: 'invite'; readonly rank: number; readonly invitation: Invitation }

@@ -1,4 +1,4 @@
-/** What a rank keeps from its `init` through every `grow`: its settings, its backend and its door. */
+/** What a rank keeps from its `init` through every `grow`: its settings, its identity, its backend and its door. */
 import { platform } from '#platform';
 import type { Backend } from '../../backend/link.js';
 import type { Selection } from '../../backend/selection.js';
@@ -9,6 +9,7 @@ import type { Trace } from '../../runtime/trace.js';
 import { messageOf } from '../../wording.js';
 import type { Settings } from '../settings.js';
 import { enlarge } from './enlarge.js';
+import type { Identity } from './identity.js';
 import { Lobby } from './lobby.js';
 import type { Site } from './site.js';
 
@@ -27,6 +28,8 @@ function inviteCollection(): void {
   }
 }
 
+export const lineageOf = (context: Context): Lineage => context.session.facts.growth as Lineage;
+
 export class Lineage implements Growth {
   /** Both are present in a job that accepts newcomers. */
   site: Site | undefined;
@@ -37,6 +40,7 @@ export class Lineage implements Growth {
 
   constructor(
     readonly settings: Settings,
+    readonly identity: Identity,
     readonly backend: Backend,
     private readonly selection: Selection,
     readonly localRank: number,
@@ -88,7 +92,7 @@ export class Lineage implements Growth {
   /** The rank is already a member, so a door that cannot open must not fail it. */
   async openDoor(site: Site): Promise<void> {
     this.site = site;
-    const lobby = (this.lobby ??= new Lobby(site, this.selection.chosen));
+    const lobby = (this.lobby ??= new Lobby(site, this.identity.job!, this.selection.chosen));
     await site
       .openDoor((line) => void lobby.greet(line))
       .catch((thrown: unknown) => platform.warn(`no newcomer can join through this rank: ${messageOf(thrown)}`));

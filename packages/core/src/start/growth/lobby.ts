@@ -3,7 +3,9 @@ import { platform } from '#platform';
 import { toRecord, TuttiError } from '../../errors.js';
 import { MAX_RANKS } from '../../limits.js';
 import { PROTOCOL_VERSION } from '../select-backend.js';
+import type { JobName } from './identity.js';
 import type { MembersLine, Seat } from './line.js';
+import type { Origin } from './origin.js';
 import type { Site } from './site.js';
 import { within } from './timing.js';
 
@@ -23,11 +25,13 @@ export class Lobby {
   /** In the order of their coming. A guest of a running `grow` is not among them. */
   private readonly lines = new Set<MembersLine>();
   private readonly open = new Set<MembersLine>();
+  private readonly origins = new WeakMap<MembersLine, Origin | undefined>();
 
   private greeting = 0;
 
   constructor(
     private readonly site: Site,
+    private readonly name: JobName,
     private readonly backend: string,
   ) {}
 
@@ -55,13 +59,21 @@ export class Lobby {
       knock.version !== PROTOCOL_VERSION
         ? `the job speaks version ${PROTOCOL_VERSION} of the protocol, and this newcomer version ${knock.version}. Install the same release of Tutti for both.`
         : this.open.size > MAX_RANKS && `${MAX_RANKS} newcomers are already waiting for this job.`;
-    if (refusal !== false) {
-      line.send({ type: 'refused', error: toRecord(new TuttiError('ERR_RENDEZVOUS', refusal)) });
-      return line.close();
-    }
-    line.send({ type: 'job', backend: this.backend, job: this.site.job });
-    if ((await line.receive())?.type === 'ready') this.putBack(line);
-    else line.close();
+    if (refusal !== false) return this.refuse(line, refusal);
+    line.send({ type: 'job', name: this.name, backend: this.backend, job: this.site.job });
+    const ready = await line.receive();
+    if (ready?.type !== 'ready') return line.close();
+    this.origins.set(line, ready.origin);
+    this.putBack(line);
+  }
+
+  list(): { line: MembersLine; origin: Origin | undefined }[] {
+    return [...this.lines].map((line) => ({ line, origin: this.origins.get(line) }));
+  }
+
+  refuse(line: MembersLine, why: string): void {
+    line.send({ type: 'refused', error: toRecord(new TuttiError('ERR_RENDEZVOUS', why)) });
+    line.close();
   }
 
   putBack(line: MembersLine): void {

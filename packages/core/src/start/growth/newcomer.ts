@@ -10,9 +10,11 @@ import { messageOf } from '../../wording.js';
 import { startError } from '../opening.js';
 import { nameOf, PROTOCOL_VERSION } from '../select-backend.js';
 import { BACKEND_NAMES, type Settings } from '../settings.js';
+import type { Identity, JobName } from './identity.js';
 import type { NewcomersLine, ToNewcomer } from './line.js';
 import { Lineage } from './lineage.js';
 import { openNewLink } from './new-link.js';
+import { SECOND_JOB_ADVICE } from './origin.js';
 import type { Found, Search, Site } from './site.js';
 import { pause } from './timing.js';
 
@@ -48,16 +50,26 @@ export class Newcomer {
 
   constructor(
     private readonly settings: Settings,
+    private readonly identity: Identity,
     private readonly search: Search,
   ) {}
 
-  /** Resolves to whether a member has answered. */
+  /** Resolves to whether a member of this rank's job has answered. */
   readonly knock = async (line: NewcomersLine): Promise<boolean> => {
     line.send({ type: 'knock', version: PROTOCOL_VERSION });
     const answer = await line.receive();
     if (answer?.type === 'refused') throw fromRecord(answer.error);
-    if (answer?.type === 'job') this.jobs.set(line, answer);
-    return answer?.type === 'job';
+    if (answer?.type !== 'job') return false;
+    this.jobs.set(line, answer);
+    if (this.identity.belongsTo(answer.name)) return true;
+    line.close();
+    if (!this.identity.hasJob) {
+      const message = `a job is already running at this rendezvous, and another command started it. ${SECOND_JOB_ADVICE}`;
+      throw new TuttiError('ERR_RENDEZVOUS', message);
+    }
+    // Its own may still answer at another address.
+    this.obstacle = 'Another job than its own is running at the rendezvous';
+    return false;
   };
 
   /** Resolves once this rank is admitted, or to nothing if it must find another door. `signal` ends the line. */
@@ -66,14 +78,16 @@ export class Newcomer {
     const leave = (): void => line.close();
     signal.addEventListener('abort', leave);
     try {
-      const { backend: name, job } = this.jobs.get(line)!;
-      const [site, backend] = [found.siteIn(job), await backendNamed(name, this.settings)];
+      const { name, job, backend: backendName } = this.jobs.get(line)!;
+      const { origin } = this.identity;
+      const [site, backend] = [found.siteIn(job), await backendNamed(backendName, this.settings)];
       this.obstacle = 'The job is running, but no grow() has admitted it';
-      line.send({ type: 'ready' });
+      line.send({ type: 'ready', origin });
       for (let message; !signal.aborted && (message = await line.receive()) !== undefined;) {
         const { rank, localRank } = this.search;
-        if (message.type === 'call') line.send({ type: 'here', seat: { card: site.card(), rank, localRank } });
-        const context = message.type === 'invite' ? await this.attempt(line, site, backend, message) : undefined;
+        if (message.type === 'refused') throw fromRecord(message.error);
+        if (message.type === 'call') line.send({ type: 'here', seat: { card: site.card(), rank, localRank, origin } });
+        const context = message.type === 'invite' ? await this.attempt(line, site, backend, name, message) : undefined;
         if (context !== undefined) return context;
       }
       if (!signal.aborted) this.obstacle = undefined;
@@ -88,12 +102,13 @@ export class Newcomer {
     line: NewcomersLine,
     site: Site,
     backend: Backend,
+    name: JobName,
     { rank, invitation }: Message<'invite'>,
   ): Promise<FullContext | undefined> {
-    const { settings } = this;
+    const { settings, identity } = this;
     if (settings.traceFolder !== undefined) this.trace ??= new Trace(settings.traceFolder, rank);
     const selection = Object.freeze({ chosen: backend.name, passedOver: Object.freeze({}), details: {} });
-    const lineage = new Lineage(settings, backend, selection, invitation.seats[rank].localRank!, this.trace);
+    const lineage = new Lineage(settings, identity, backend, selection, invitation.seats[rank].localRank!, this.trace);
     const stop = new AbortController();
     let answer: ((values: unknown[]) => void) | undefined;
     // The member may end the attempt at any time, so one reader takes all that it says.
@@ -123,6 +138,7 @@ export class Newcomer {
     if (context !== undefined) line.send({ type: 'value', value: 0 });
     const last = await Promise.race([verdict, told]);
     if (context !== undefined && last?.type === 'admitted') {
+      identity.entered(name);
       await lineage.openDoor(site);
       return context;
     }

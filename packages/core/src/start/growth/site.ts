@@ -2,6 +2,7 @@
 import type { Network } from '../../backend/network.js';
 import type { Bootstrap } from '../bootstrap.js';
 import type { Settings } from '../settings.js';
+import type { Provenance } from './identity.js';
 import type { MembersLine, NewcomersLine } from './line.js';
 
 /** What the other ranks need in order to reach one, as JSON. */
@@ -63,11 +64,25 @@ export interface Search {
   nextStart(mayLack: boolean, stop: AbortController): Promise<Partial<Settings> | undefined>;
 }
 
-/** For `tutti run`: the rank is in the job; it runs `elastic`; it has closed its last communicator; its `elastic` has ended. */
-export type News = 'joined' | 'elastic' | 'left' | 'done';
+/** What a rank tells `tutti run`. */
+export type News =
+  /** It is in the job. */
+  | 'joined'
+  /** It runs `elastic`. */
+  | 'elastic'
+  /** The communicator that `init` gave it has failed. */
+  | 'failed'
+  /** It has closed its last communicator. */
+  | 'left'
+  /** It is out of the running job, and is trying to get back in. */
+  | 'stranded'
+  /** Its `elastic` has ended. */
+  | 'done';
 
 export interface Doors {
+  provenanceOf(settings: Settings): Provenance;
   siteOf(bootstrap: Bootstrap, settings: Settings): Site;
-  search(settings: Settings): Search;
+  /** It also looks at `known`, where members of this rank's job used to listen. */
+  search(settings: Settings, known: readonly string[]): Search;
   tellLauncher(news: News): void;
 }

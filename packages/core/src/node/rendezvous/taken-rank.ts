@@ -1,0 +1,38 @@
+/**
+ * A launcher's variables reach every descendant of the process that it starts. The first of them to join is the rank: that
+ * may be the child of a wrapper. It leaves a mark in its environment, so that its own children do not claim the rank too.
+ */
+import { threadId } from 'node:worker_threads';
+
+const MARK = 'TUTTI_RANK_TAKEN';
+const SELF = `${process.pid}.${threadId}`;
+/** A second copy of core in this thread may find the first one's mark. */
+const INHERITED = process.env[MARK]?.startsWith(`${SELF} `) === false ? process.env[MARK] : '';
+
+/** For the environment of a new job's ranks. */
+export const NO_RANK_TAKEN = { [MARK]: '' };
+
+/** The variables that place a rank, under any launcher. A child for which one has been changed was placed on purpose. */
+const PLACING =
+  /^(TUTTI_(RANK|WORLD_SIZE|RENDEZVOUS|JOIN)|(PMI_|OMPI_COMM_WORLD_)?RANK|SLURM_PROCID|JOB_COMPLETION_INDEX)$/;
+
+function placement(): string | undefined {
+  const names = Object.keys(process.env).filter((name) => PLACING.test(name));
+  return (
+    names
+      .sort()
+      .map((name) => `${name}=${process.env[name]}`)
+      .join(' ') || undefined
+  );
+}
+
+export function takeRank(): void {
+  const own = placement();
+  if (own !== undefined && !isRankInherited()) process.env[MARK] = `${SELF} ${own}`;
+}
+
+export const descendsFromRank = (): boolean => INHERITED !== '';
+
+export function isRankInherited(): boolean {
+  return descendsFromRank() && INHERITED.replace(/^\S+ /, '') === placement();
+}
