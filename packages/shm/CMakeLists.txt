@@ -1,9 +1,10 @@
 cmake_minimum_required(VERSION 3.15)
 project(tutti-shm CXX)
-add_library(addon MODULE native/addon.cpp ${CMAKE_JS_SRC})
+add_library(addon MODULE native/addon.cpp native/fence.cpp ${CMAKE_JS_SRC})
 set_target_properties(addon PROPERTIES PREFIX "" SUFFIX ".node" CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
 target_include_directories(addon SYSTEM PRIVATE ${CMAKE_JS_INC})
 target_compile_definitions(addon PRIVATE NAPI_VERSION=8 NAPI_DISABLE_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
 target_compile_options(addon PRIVATE -Wall -Wextra)
-target_link_options(addon PRIVATE -s)
+# The handler of a signal must outlive the worker that loaded the addon.
+target_link_options(addon PRIVATE -s -Wl,-z,nodelete)
 target_link_libraries(addon PRIVATE ${CMAKE_JS_LIB})

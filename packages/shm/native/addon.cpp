@@ -9,6 +9,8 @@
 
 #include <cerrno>
 
+#include "fence.hpp"
+
 namespace tutti {
 namespace {
 
@@ -69,6 +71,41 @@ Napi::Value drain(const Napi::CallbackInfo& info) {
 // Takes a pipe, and writes a byte to it.
 Napi::Value ring(const Napi::CallbackInfo& info) { return outcome(info, write(info[0].As<Napi::Number>(), "", 1)); }
 
+Napi::Value thread_id(const Napi::CallbackInfo& info) { return outcome(info, syscall(SYS_gettid)); }
+
+// Takes the ids of a process and of one of its threads, and a signal.
+Napi::Value signal_thread(const Napi::CallbackInfo& info) {
+  const auto number = [&info](size_t index) { return info[index].As<Napi::Number>().Int32Value(); };
+  return outcome(info, syscall(SYS_tgkill, number(0), number(1), number(2)));
+}
+
+// Returns the signal that fences this thread.
+Napi::Value listen_for_fences(const Napi::CallbackInfo& info) { return outcome(info, fence::listen()); }
+
+void drop_guard(void* guard) {
+  fence::remove(static_cast<fence::Guard*>(guard));
+  delete static_cast<fence::Guard*>(guard);
+}
+
+// Takes a view of a heap's first byte, and the offset of this thread's `writing` word. Returns a function to call
+// once, before the heap is let go. A worker that is terminated needs no such call.
+Napi::Value guard(const Napi::CallbackInfo& info) {
+  uint8_t* heap = info[0].As<Napi::Uint8Array>().Data();
+  auto* added =
+      new fence::Guard{heap, reinterpret_cast<uint32_t*>(heap + info[1].As<Napi::Number>().Uint32Value()), {}};
+  fence::add(added);
+  napi_add_env_cleanup_hook(info.Env(), drop_guard, added);
+  return Napi::Function::New(info.Env(), [added](const Napi::CallbackInfo& call) {
+    napi_remove_env_cleanup_hook(call.Env(), drop_guard, added);
+    drop_guard(added);
+  });
+}
+
+// Takes a view of a heap's first byte, and the offset of a fence that this thread has left.
+void unfence(const Napi::CallbackInfo& info) {
+  fence::lift(info[0].As<Napi::Uint8Array>().Data(), info[1].As<Napi::Number>().Uint32Value());
+}
+
 Napi::Object start(Napi::Env env, Napi::Object exports) {
   exports["createFile"] = Napi::Function::New<create_file>(env);
   exports["map"] = Napi::Function::New<map>(env);
@@ -78,6 +115,11 @@ Napi::Object start(Napi::Env env, Napi::Object exports) {
   exports["poll"] = Napi::Function::New<poll_files>(env);
   exports["drain"] = Napi::Function::New<drain>(env);
   exports["ring"] = Napi::Function::New<ring>(env);
+  exports["threadId"] = Napi::Function::New<thread_id>(env);
+  exports["signal"] = Napi::Function::New<signal_thread>(env);
+  exports["listenForFences"] = Napi::Function::New<listen_for_fences>(env);
+  exports["guard"] = Napi::Function::New<guard>(env);
+  exports["unfence"] = Napi::Function::New<unfence>(env);
   return exports;
 }
 

@@ -13,6 +13,11 @@ export interface Addon {
   poll(entries: Int32Array, ms: number): number;
   drain(pipe: number): number;
   ring(pipe: number): number;
+  threadId(): number;
+  signal(pid: number, tid: number, signal: number): number;
+  listenForFences(): number;
+  guard(start: Uint8Array, writingAt: number): () => void;
+  unfence(start: Uint8Array, fence: number): void;
 }
 
 const PLATFORM = `${process.platform}-${process.arch}`;

@@ -7,11 +7,13 @@ import type { HostShare } from '@tutti/core/internal';
 import { checked, type Addon } from './addon.js';
 import { accept, offer, type Offer } from './descriptors.js';
 import { mapUnder } from './pages.js';
+import { checkReachable, isPaused, ownThread, type Thread } from './threads.js';
 
 interface Card {
   readonly heap: Offer | undefined;
   readonly doorbell: Offer;
   readonly life: Offer;
+  readonly thread: Thread;
 }
 
 const POLLIN = 1;
@@ -31,6 +33,10 @@ export class Share implements HostShare {
   private entries = new Int32Array(0);
   private readonly ended = new Set<number>();
   private file: number | undefined;
+  private threads: readonly Thread[] = [];
+  /** The heap's first byte. It keeps the heap mapped for as long as the handler of fences may read it. */
+  private start: Uint8Array | undefined;
+  private dropGuard: (() => void) | undefined;
   private onEnd: (() => void) | undefined;
   private onWake: (() => void) | undefined;
 
@@ -79,7 +85,7 @@ export class Share implements HostShare {
 
   card(): Card {
     const heap = this.file === undefined ? undefined : offer(this.file);
-    return { heap, doorbell: offer(this.doorbell), life: offer(this.life) };
+    return { heap, doorbell: offer(this.doorbell), life: offer(this.life), thread: ownThread(this.addon) };
   }
 
   join(cards: readonly Card[], place: number, buffer: ArrayBufferLike): void {
@@ -93,9 +99,13 @@ export class Share implements HostShare {
       return this.listen(accept(addon, life, false), () => undefined, end);
     });
     this.entries = Int32Array.from([this.doorbell, NONE, ...lives].flatMap((descriptor) => [descriptor, POLLIN]));
+    this.threads = cards.map(({ thread }) => thread);
+    for (const thread of this.threads) checkReachable(addon, this.threads[place], thread);
+    this.start = new Uint8Array(buffer, 0, 1);
   }
 
-  seal(onEnd: () => void): void {
+  seal(writingAt: number, onEnd: () => void): void {
+    this.dropGuard = this.addon.guard(this.start!, writingAt);
     this.onEnd = onEnd;
     this.closeFile();
   }
@@ -137,6 +147,19 @@ export class Share implements HostShare {
     return this.ended.has(place);
   }
 
+  isPaused(place: number): boolean {
+    return isPaused(this.threads[place]);
+  }
+
+  fence(place: number): boolean {
+    const { pid, tid, signal } = this.threads[place];
+    return this.addon.signal(pid, tid, signal) === 0;
+  }
+
+  unfence(fence: number): void {
+    this.addon.unfence(this.start!, fence);
+  }
+
   /** Returns whether a peer has ended since the last time. */
   private poll(ms: number, descriptor: number): boolean {
     const { entries, ended } = this;
@@ -159,7 +182,8 @@ export class Share implements HostShare {
   }
 
   close(): void {
-    this.onEnd = this.onWake = undefined;
+    this.dropGuard?.();
+    this.onEnd = this.onWake = this.dropGuard = undefined;
     this.entries = new Int32Array(0);
     this.doorbells.length = 0;
     this.closeFile();

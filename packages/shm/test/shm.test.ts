@@ -49,8 +49,8 @@ test.each([
 });
 
 test('any other value of TUTTI_SHARED_HEAP is named', async () => {
-  const { stderr } = await node([script(REPORT)], { TUTTI_SHARED_HEAP: 'off' }).done;
-  expect(stderr).toMatch(/ERR_INVALID_ARGUMENT.*`TUTTI_SHARED_HEAP` must be 0 or 1, but is .off/);
+  const { stderr } = await node([script(REPORT)], { TUTTI_SHARED_HEAP: 'maybe' }).done;
+  expect(stderr).toMatch(/ERR_INVALID_ARGUMENT.*`TUTTI_SHARED_HEAP` must be 0 or 1.*, but is .maybe/);
 });
 
 test.each([
@@ -66,6 +66,11 @@ const asRoot = testWith(...SHM, 'namespaces').skipIf(process.getuid?.() !== 0);
 asRoot('processes that cannot see each other use TCP', async () => {
   const ranks = await apart(REPORT, {}, { under: ['unshare', '--pid', '--fork', '--kill-child', '--mount-proc'] });
   expect(await recordsOf(ranks)).toMatchObject(Array(2).fill(unshared(/cannot open each other's descriptors/)));
+});
+
+asRoot('processes that see each other, but could not fence each other, use TCP', async () => {
+  const ranks = await apart(REPORT, {}, { under: ['unshare', '--pid', '--fork', '--kill-child'] });
+  expect(await recordsOf(ranks)).toMatchObject(Array(2).fill(unshared(/different pid namespaces/)));
 });
 
 asRoot('a rank of another user cannot attach, even with the token', async () => {

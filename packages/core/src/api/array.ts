@@ -17,8 +17,7 @@ import { arrayOf, checkOpen } from './arguments.js';
 import { COLLECTIVE, finishAccesses, reduceArray } from './array-collectives.js';
 import type * as api from './array-types.js';
 import { submitComposed } from './compose.js';
-import { barrier } from './whole.js';
-import { connect } from './window.js';
+import { connect, disconnect } from './window.js';
 import { accumulationOf, copy, elementsFor, isPlain, LIMITS, type Run } from './window-target.js';
 
 const MAKING = new Set(['layout', ...COLLECTIVE]);
@@ -119,8 +118,7 @@ class DistributedArray implements Record<keyof api.DistributedArray, unknown> {
     const recipe = { name, signature: `array ${window.id}`, writes: [window.local] };
     return (this.#closing = submitComposed(context, recipe, checkOptions(name, given, COLLECTIVE), function* (inner) {
       yield finishAccesses(state, inner);
-      yield barrier(inner, undefined);
-      window.release(true);
+      yield* disconnect(window, inner);
     }));
   }
 
@@ -195,7 +193,7 @@ class DistributedArray implements Record<keyof api.DistributedArray, unknown> {
     const keys = typeof indices === 'number' ? undefined : checkIndices(where, state, indices, indexType);
     const hasLimits = options.signal !== undefined || options.timeoutMs !== undefined;
     const isShort = isDirect && !hasLimits && !anyClaimed() && isPlain(window, undefined);
-    if (isShort && keys !== undefined && count > 0 && batches.tryShort(batch, keys))
+    if (isShort && keys !== undefined && count > 0 && batches.tryShort(batch, keys) && window.gate.isOpen)
       return settledHandle(result, context.blocking);
     const reads = [indices, operands].filter((array) => typeof array === 'object');
     const access = new Access(context, where, options, () => `${type.name} x ${count}`, reads, out);

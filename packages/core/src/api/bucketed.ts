@@ -6,6 +6,7 @@ import { checkInteger } from '../checks.js';
 import { changedWhilePending, classFor } from '../data/arrays.js';
 import { lengthOf } from '../data/getters.js';
 import { isRegion, Region, type Elements } from '../data/region.js';
+import { Scratch } from '../data/scratch.js';
 import { checkpoints } from '../device-calls/device-call.js';
 import { JoinedRegion } from '../device/regions.js';
 import { invalid } from '../errors.js';
@@ -57,6 +58,7 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
     if (after !== undefined) checkpoints.set(inner, after);
     // Buckets on the link's own device are all queued before any is waited for, so that it runs them back to back.
     const queued: Handle<unknown>[] = [];
+    const scratch = new Scratch(NAME, link.memory);
     for (const bucket of buckets) {
       const { type, arrays: members, views, bytes } = bucket;
       checkIntact(members, bytes);
@@ -67,7 +69,7 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
         else yield handle;
         continue;
       }
-      const block = link.memory.borrow(bytes);
+      const block = scratch.take(bytes);
       try {
         const places = placesIn(block, bucket);
         views.forEach((view, i) => platform.copy(places[i], view));
@@ -76,7 +78,7 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
         checkIntact(members, bytes);
         views.forEach((view, i) => platform.copy(view, places[i]));
       } finally {
-        link.memory.giveBack(block);
+        scratch.release();
       }
     }
     if (queued.length > 0) yield queued;

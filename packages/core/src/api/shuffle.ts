@@ -2,7 +2,6 @@
  * `shuffle`. Rows travel a batch at a time, so that scratch is bounded and stays in the cache. In each round the ranks
  * exchange headers, and then blocks that hold a piece of every column. A row that stays goes straight to the result.
  */
-import type { HostMemory } from '../backend/link.js';
 import { COLLECTIVES } from '../calls/collectives.js';
 import { hashOf } from '../calls/descriptor.js';
 import { Batches } from '../columns/batches.js';
@@ -10,9 +9,10 @@ import { NumberColumn, type Column } from '../columns/column.js';
 import { Parcel } from '../columns/parcel.js';
 import type { Destinations } from '../columns/sorter.js';
 import { StringColumn } from '../columns/strings.js';
-import { newArray, NO_BYTES, typeOfArray } from '../data/arrays.js';
+import { typeOfArray } from '../data/arrays.js';
 import { anyClaimed, checkFree } from '../data/claims.js';
 import { TYPES, type TypedArray } from '../data/dtypes.js';
+import { Scratch } from '../data/scratch.js';
 import { isDeviceBuffer } from '../device/regions.js';
 import { invalid, TuttiError } from '../errors.js';
 import { Failure, type Handle } from '../runtime/handle.js';
@@ -28,6 +28,8 @@ const NAME = 'shuffle';
 const KNOWN = optionNames();
 /** A batch on a shared heap, where a round costs little, and elsewhere. In a large world it has a share for each rank. */
 const [HEAP_BATCH_BYTES, BATCH_BYTES, SHARE_BYTES] = [2 ** 21, 2 ** 22, 2 ** 15];
+/** Rounds differ a little in length, so scratch is taken this much longer than the first needs. */
+const GROWTH = 1.125;
 
 /** What a rank tells each other rank in a round. */
 const enum Header {
@@ -68,34 +70,6 @@ function destinationsOf(given: unknown): Destinations {
   throw invalid(`${NAME}: \`destinations\` must be an array of numbers, such as an Int32Array, but is ${show(given)}.`);
 }
 
-/** A block that grows to the longest that is asked for. It is in the link's fastest memory, while that has room. */
-class Scratch {
-  private block: Uint8Array = NO_BYTES;
-  private isBorrowed = false;
-
-  constructor(private readonly memory: HostMemory) {}
-
-  take(bytes: number): Uint8Array {
-    if (bytes > this.block.length) {
-      this.release();
-      // Rounds differ a little in length.
-      const roomy = Math.ceil(1.125 * bytes);
-      try {
-        this.block = this.memory.borrow(roomy);
-        this.isBorrowed = true;
-      } catch {
-        this.block = newArray(NAME, TYPES.u8, roomy) as Uint8Array;
-      }
-    }
-    return this.block.subarray(0, bytes);
-  }
-
-  release(): void {
-    if (this.isBorrowed) this.memory.giveBack(this.block);
-    [this.block, this.isBorrowed] = [NO_BYTES, false];
-  }
-}
-
 const describeColumn = ({ name, kind }: Column): string => `${name}: ${kind}`;
 const field = (headers: Float64Array, at: Header): number[] =>
   Array.from({ length: headers.length / Header.Length }, (_, rank) => headers[rank * Header.Length + at]);
@@ -127,7 +101,7 @@ function* exchange(
 ): Generator<unknown, unknown, never> {
   const { rank, size, link } = inner.context;
   const schema = hashOf(JSON.stringify(columns.map(describeColumn)));
-  const [outgoing, incoming] = [new Scratch(link.memory), new Scratch(link.memory)];
+  const [outgoing, incoming] = [new Scratch(NAME, link.memory, GROWTH), new Scratch(NAME, link.memory, GROWTH)];
   const [told, heard] = [new Float64Array(size * Header.Length), new Float64Array(size * Header.Length)];
   // Each rank starts at another part of its rows. If they are sorted by destination, all would otherwise send to one rank.
   const first = Math.floor((batches.count * rank) / size);

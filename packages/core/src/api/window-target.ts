@@ -109,8 +109,9 @@ function update(
       access.result = answer(cells, previous, expected);
       done();
     };
-    if (queue === undefined) finish(cells.apply(integers!, kind, index, operand, expected));
-    else queue.add(new Atomic(kind, index, operand, expected, finish));
+    if (queue !== undefined) return queue.add(new Atomic(kind, index, operand, expected, finish));
+    const previous = state.applyShared(integers!, kind, index, operand, expected);
+    if (previous !== undefined) finish(previous);
   });
 }
 
@@ -121,14 +122,19 @@ export interface Run {
   readonly array: TypedArray;
 }
 
-function copyShared({ context, type }: WindowState, way: Way, { part, offset, array }: Run): void {
+function copyShared({ context, type, gate }: WindowState, way: Way, { part, offset, array }: Run): void {
   const bytes = bytesOf(array);
   const place = part.bytes!.subarray(offset * type.bytes, offset * type.bytes + bytes.length);
-  if (typeof way === 'object') return accumulateShared(context.link, way, place, bytes);
-  const [target, source] = way === 'put' ? [place, bytes] : [bytes, place];
-  const overlaps = target.buffer === source.buffer && Math.abs(target.byteOffset - source.byteOffset) < bytes.length;
-  if (overlaps) target.set(source);
-  else platform.copy(target, source);
+  if (!gate.enter()) return;
+  try {
+    if (typeof way === 'object') return accumulateShared(context.link, way, place, bytes);
+    const [target, source] = way === 'put' ? [place, bytes] : [bytes, place];
+    const overlaps = target.buffer === source.buffer && Math.abs(target.byteOffset - source.byteOffset) < bytes.length;
+    if (overlaps) target.set(source);
+    else platform.copy(target, source);
+  } finally {
+    gate.leave();
+  }
 }
 
 /** Moves checked runs of `buffer`, each of another part. `place` says where, for an error. */
@@ -146,7 +152,7 @@ export function copy(
   const isShared = runs.every(({ part }) => part.queue === undefined);
   if (isShared && !anyClaimed() && isPlain(state, given)) {
     for (const run of runs) copyShared(state, way, run);
-    return settledHandle(result, context.blocking);
+    if (state.gate.isOpen) return settledHandle(result, context.blocking);
   }
   const options: Given = checkOptions(where, given, LIMITS);
   const [{ length }, parts] = [buffer, runs.map(({ part }) => part)];
@@ -261,13 +267,12 @@ export class Target implements Record<keyof WindowTarget, unknown> {
   ): Handle<unknown> {
     const [{ state }, part] = [this.#owner, this.#part];
     const index = checkRange(where, offset, 1, part);
-    if (part.integers === undefined || !isPlain(state, options))
-      return update(state, where, [part], [kind, index, operand, expected], answer, options);
-    const cells = state.cells!;
-    return settledHandle(
-      answer(cells, cells.apply(part.integers, kind, index, operand, expected), expected),
-      state.context.blocking,
-    );
+    if (part.integers !== undefined && isPlain(state, options)) {
+      const previous = state.applyShared(part.integers, kind, index, operand, expected);
+      if (previous !== undefined)
+        return settledHandle(answer(state.cells!, previous, expected), state.context.blocking);
+    }
+    return update(state, where, [part], [kind, index, operand, expected], answer, options);
   }
 
   #copy(where: string, way: Way, buffer: unknown, offset: unknown, given: unknown): Handle<unknown> {

@@ -62,8 +62,7 @@ class Window implements Record<keyof api.Window, unknown> {
     const recipe = { name, signature: `window ${state.id}`, writes: [state.local] };
     return (this.#closing = submitComposed(state.context, recipe, options, function* (inner) {
       yield state.flush(inner, {});
-      yield barrier(inner, undefined);
-      state.release(true);
+      yield* disconnect(state, inner);
     }));
   }
 
@@ -95,6 +94,14 @@ export function* connect(state: WindowState, inner: Scope): Generator<unknown, v
       lengths,
     );
   }
+}
+
+/** Frees the parts, once this rank has finished its own accesses. */
+export function* disconnect(state: WindowState, inner: Scope): Generator<unknown, void, unknown> {
+  yield barrier(inner, undefined);
+  state.release(true);
+  // On one heap, what this rank allocates next may need the room of every part.
+  if (inner.context.sharedEngine !== undefined) yield barrier(inner, undefined);
 }
 
 export function openWindow(context: FullContext, dtype: unknown, length: unknown, given: unknown): Handle<unknown> {

@@ -67,7 +67,7 @@ export class ArrayState implements Table {
     const { window, storage } = this;
     const shared = window.parts.flatMap(({ bytes }) => bytes ?? []);
     if (shared.length === 0) this.messages = new MessageWay(this, window, (count) => this.launch(count));
-    this.batches = new Batches(this, this.messages ?? new DirectWay(this, shared), storage, window.cells);
+    this.batches = new Batches(this, this.messages ?? new DirectWay(this, shared, window.gate), storage, window.cells);
   }
 
   /** Without a batch, the access ends once all earlier batches have. */

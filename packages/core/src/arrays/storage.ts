@@ -3,7 +3,7 @@ import type { WasmHeap } from '../backend/parts.js';
 import { TuttiError } from '../errors.js';
 import type { Context } from '../runtime/context.js';
 import type { Memory } from '../windows/state.js';
-import { heapOf, SCRATCH_BYTES, Workspace, workspaceIn } from '../windows/workspace.js';
+import { heapOf, SCRATCH_BYTES, unlessFull, Workspace, workspaceIn } from '../windows/workspace.js';
 
 const PAGE_BYTES = 65_536;
 const MOST_PAGES = 65_535;
@@ -16,15 +16,6 @@ export interface Storage {
   giveBack(block: Uint8Array): void;
 }
 
-function unlessFull<T>(take: () => T): T | undefined {
-  try {
-    return take();
-  } catch (error) {
-    if ((error as TuttiError).code === 'ERR_OUT_OF_MEMORY') return undefined;
-    throw error;
-  }
-}
-
 /** A part that peers reach only by messages. */
 const unexposed = (local: Uint8Array, free: () => void): Memory => ({
   local,
@@ -35,6 +26,7 @@ const unexposed = (local: Uint8Array, free: () => void): Memory => ({
 
 function inHeap({ link, route, sharedEngine }: Context, heap: WasmHeap, bytes: number): Storage | undefined {
   const space = workspaceIn(heap);
+  if (space === undefined) return undefined;
   let exposure: Memory | undefined;
   if (sharedEngine !== undefined) {
     exposure = link.windows!.expose(route, bytes);

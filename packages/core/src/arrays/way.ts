@@ -1,4 +1,5 @@
 /** How one tile of a batch reaches the ranks that own its cells. */
+import type { Gate } from '../backend/internal.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import type { Action, CellKernel } from '../windows/kernels.js';
 import type { Workspace } from '../windows/workspace.js';
@@ -40,6 +41,7 @@ export class DirectWay implements Way {
   constructor(
     private readonly table: Table,
     parts: readonly Uint8Array[],
+    private readonly gate: Gate,
   ) {
     this.starts = Uint32Array.from(parts, ({ byteOffset }) => byteOffset / table.type.bytes);
   }
@@ -52,7 +54,10 @@ export class DirectWay implements Way {
       space.kernels.locateInFew(keys, count, divisor, space.ranksAt, space.offsets.at);
     else space.kernels.locate(keys, count, divisor, multiplier, shift, isCyclic, space.ranksAt, space.offsets.at);
     const previous = out === undefined ? 0 : space.results.placeFor(out, from, count);
+    // Once the gate has shut, the batch can only fail.
+    if (!this.gate.enter()) return;
     kernels[action](0, space.offsets.at, count, operands, step, previous, action !== 'put' && size > 1);
+    this.gate.leave();
     if (out !== undefined) space.results.deliver(out, type, from, count);
   }
 }

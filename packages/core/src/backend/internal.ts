@@ -3,6 +3,7 @@ import { platform } from '#platform';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Engine, Plan } from './engine.js';
 import type { Machine } from './machine.js';
+import type { Exposure } from './windows.js';
 
 export { piecesOf } from '../data/bytes.js';
 export { GETTERS, lengthOf } from '../data/getters.js';
@@ -48,6 +49,24 @@ export interface SharedEngine extends Engine {
   readonly rings: Rings;
   /** The bytes that its collectives and its rings have sent to other ranks and received from them. */
   traffic(): readonly [sent: number, received: number];
+}
+
+/**
+ * Brackets each access to the parts of a window on a shared heap. It shuts once any rank has failed, and `Engine.halt`
+ * answers for the peers that are inside it, so a failed rank's part is its own again.
+ */
+export interface Gate {
+  readonly isOpen: boolean;
+  /** Returns false if the gate has shut. Otherwise `leave` must follow, with no code of the user's between. */
+  enter(): boolean;
+  /** Returns false if the gate has shut meanwhile. The access may then be partly done, and what it read is void. */
+  leave(): boolean;
+}
+
+/** A part of a window on a shared heap. */
+export interface GatedExposure extends Exposure {
+  /** Set by `open`. */
+  gate: Gate | undefined;
 }
 
 /** Starts collectives from a few integers. `Engine.advance` goes on with one that has not finished. */

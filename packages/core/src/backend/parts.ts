@@ -25,6 +25,8 @@ export type Streams = Pick<Link, 'post' | 'send' | 'recv' | 'cancel' | 'check' |
 /** The WebAssembly memory itself, on which core runs kernels of its own. Its blocks never overflow to other memory. */
 export interface WasmHeap extends Omit<HostMemory, 'fold'> {
   readonly memory: WebAssembly.Memory;
+  /** A block that lasts as long as the heap. It lies with Tutti's own structures, so it does not split the user's room. */
+  keep(bytes: number): Uint8Array;
 }
 
 /** Host memory whose folds can stop half-way and go on elsewhere, without rounding a narrow float. */
@@ -79,8 +81,11 @@ export interface HostShare {
   card(): unknown;
   /** Reaches the others. On all but the first process, it also puts that one's pages under `buffer`. */
   join(cards: readonly unknown[], place: number, buffer: ArrayBufferLike): void;
-  /** All have joined, and from now on nobody can. `onEnd` is called from the event loop or `block` when one ends. */
-  seal(onEnd: () => void): void;
+  /**
+   * All have joined, and from now on nobody can. `writingAt` is the address of the word that points to the fence which
+   * this thread is inside. `onEnd` is called from the event loop or `block` when a process ends.
+   */
+  seal(writingAt: number, onEnd: () => void): void;
   wake(place: number): void;
   /** Sleeps until woken, a peer ends or the descriptor is readable. */
   block(ms: number, descriptor?: number): void;
@@ -89,6 +94,15 @@ export interface HostShare {
   /** Asks the system who has ended or closed, for `hasEnded`. */
   refresh(): void;
   hasEnded(place: number): boolean;
+  /** Whether a rank's thread is neither running nor ready to run. */
+  isPaused(place: number): boolean;
+  /**
+   * Tells a rank to give up the memory that its fence lists, and returns whether it could be told. If it is seen paused
+   * after that, it writes that memory no more.
+   */
+  fence(place: number): boolean;
+  /** This thread has left the fence at that address, and takes back whatever it had to give up. */
+  unfence(fence: number): void;
   close(): void;
 }
 

@@ -25,12 +25,12 @@ export function accumulateShared(
   const { cells, update, isNegated } = accumulation;
   const { type } = cells;
   const heap = heapOf(link);
-  if (place.buffer !== heap?.memory.buffer) {
+  const space = place.buffer === heap?.memory.buffer ? workspaceIn(heap) : undefined;
+  if (space === undefined) {
     const integers = cells.view(place);
     const bits = cells.view(operandsOf(accumulation, operands));
     return bits.forEach((operand: Bits, index) => cells.apply(integers, update, index, operand, operand));
   }
-  const space = workspaceIn(heap);
   const kernel = cellKernels(space.kernels, type)[update];
   const values = viewAs(type, operands);
   space.kernels.countUp(0, Math.min(TILE, values.length), 1, space.keys.at);

@@ -1,5 +1,6 @@
 /** One window on one rank: its memory, the way to each part, and the accesses that are pending. */
 import { platform } from '#platform';
+import type { Gate, GatedExposure } from '../backend/internal.js';
 import type { Exposure } from '../backend/windows.js';
 import { newArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
@@ -30,7 +31,7 @@ export interface Part {
 }
 
 /** A part's memory. Without a key, peers reach it by messages. */
-export type Memory = Omit<Exposure, 'key'> & { readonly key?: Uint8Array };
+export type Memory = Omit<Exposure, 'key'> & Partial<Pick<GatedExposure, 'key' | 'gate'>>;
 
 /** What an array across ranks adds to the window that holds its parts. */
 export interface ArrayHooks {
@@ -50,12 +51,17 @@ const POSTS_PER_POLL = 4096;
  */
 const POSTS_PER_MERGED_SEND = 32 * POSTS_PER_POLL;
 
+/** Where the parts are not on a shared heap. */
+const NO_GATE: Gate = { isOpen: true, enter: () => true, leave: () => true };
+
 export class WindowState implements Attachment {
   readonly cells: CellType | undefined;
   readonly local: TypedArray;
   /** Absent where this rank's part is a plain array. */
   readonly key: Uint8Array | undefined;
   parts: readonly Part[] = [];
+  /** Every access to the `bytes` of a part passes through it. */
+  gate = NO_GATE;
   id = 0;
   private readonly exposure: Memory | undefined;
   private readonly server: Server;
@@ -111,6 +117,7 @@ export class WindowState implements Attachment {
         : new MessageCarrier(context, this.id, rank, cells, rank === context.rank ? server : undefined);
       return { rank, length, bytes: undefined, integers: undefined, queue: new AccessQueue(carrier) };
     });
+    this.gate = this.exposure?.gate ?? NO_GATE;
     this.queues = this.parts.flatMap(({ queue }) => queue ?? []);
   }
 
@@ -149,8 +156,9 @@ export class WindowState implements Attachment {
     return true;
   }
 
+  /** Once the gate has shut, an access stays pending until the note of the failure arrives, and then rejects. */
   complete(access: Access): void {
-    if (this.pending.delete(access)) access.succeed();
+    if (this.gate.isOpen && this.pending.delete(access)) access.succeed();
   }
 
   /** Runs `begin` for each part, which calls back when that part is done. */
@@ -168,12 +176,20 @@ export class WindowState implements Attachment {
     return access.toHandle();
   }
 
+  /** Updates a cell of a part in shared memory, and returns what it held, or nothing if the gate has shut. */
+  applyShared(integers: Int32Array, update: Update, index: number, operand: Bits, expected: Bits): Bits | undefined {
+    const { gate } = this;
+    if (!gate.enter()) return undefined;
+    const previous = this.cells!.apply(integers, update, index, operand, expected);
+    return gate.leave() ? previous : undefined;
+  }
+
   post(part: Part, update: Update, index: number, operand: Bits): void {
     const { integers, queue } = part;
     const cells = this.cells!;
     if (++this.posted % POSTS_PER_POLL === 0) this.pauseFlood(part);
     if (this.context.failure !== undefined) return;
-    if (queue === undefined) return void cells.apply(integers!, update, index, operand, operand);
+    if (queue === undefined) return void this.applyShared(integers!, update, index, operand, operand);
     if (queue.merge(cells, update, index, operand)) return;
     queue.post({ update, index, operand, times: 1 });
     this.pumpSoon();
@@ -253,7 +269,11 @@ export class WindowState implements Attachment {
   /** The communicator is closing with the window still open. */
   async close(): Promise<void> {
     if (this.queues.some((queue) => !queue.isIdle)) await this.flush(this.context, {}).catch(() => undefined);
-    this.release(false);
+    const { failure, sharedEngine } = this.context;
+    // After a failure the gate keeps peers out, so this part can be freed even if one of them never closes.
+    const isGated = failure !== undefined && sharedEngine !== undefined;
+    while (isGated && !sharedEngine.halt()) await new Promise((resolve) => setTimeout(resolve, 1));
+    this.release(isGated);
   }
 
   release(quiet: boolean): void {
@@ -261,7 +281,7 @@ export class WindowState implements Attachment {
     this.released = true;
     this.context.attachments.delete(this);
     this.windows.delete(this.id);
-    if (quiet && this.exposure !== undefined) markFreed(this.local);
+    if (this.exposure !== undefined) markFreed(this.local);
     this.exposure?.close(quiet);
   }
 }

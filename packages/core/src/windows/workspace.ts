@@ -7,6 +7,7 @@ import type { Link } from '../backend/link.js';
 import type { CarryingMemory, WasmHeap } from '../backend/parts.js';
 import { bytesAt } from '../data/bytes.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
+import type { TuttiError } from '../errors.js';
 import { MAX_RANKS } from '../limits.js';
 import { kernelsOn, type Kernels } from './kernels.js';
 
@@ -98,10 +99,22 @@ export const heapOf = ({ memory }: Link): WasmHeap | undefined => (memory as Par
 
 const workspaces = new WeakMap<WasmHeap, Workspace>();
 
-/** The scratch is taken on first use, and lasts as long as the heap. */
-export function workspaceIn(heap: WasmHeap): Workspace {
+export function unlessFull<T>(take: () => T): T | undefined {
+  try {
+    return take();
+  } catch (error) {
+    if ((error as TuttiError).code === 'ERR_OUT_OF_MEMORY') return undefined;
+    throw error;
+  }
+}
+
+/** The scratch is taken on first use, and lasts as long as the heap. There is none while the heap has no room for it. */
+export function workspaceIn(heap: WasmHeap): Workspace | undefined {
   let workspace = workspaces.get(heap);
-  if (workspace === undefined)
-    workspaces.set(heap, (workspace = new Workspace(heap.memory, heap.borrow(SCRATCH_BYTES).byteOffset)));
+  if (workspace !== undefined) return workspace;
+  const block = unlessFull(() => heap.keep(SCRATCH_BYTES));
+  if (block === undefined) return undefined;
+  workspace = new Workspace(heap.memory, block.byteOffset);
+  workspaces.set(heap, workspace);
   return workspace;
 }

@@ -33,6 +33,7 @@ export class Arena {
     private readonly buffer: ArrayBufferLike,
     private readonly pages: Pages,
     private readonly owner: Owner,
+    private readonly isScratch = false,
   ) {}
 
   private get skew(): number {
@@ -40,11 +41,30 @@ export class Arena {
   }
 
   take(bytes: number): number {
-    if (bytes > LARGEST_SMALL_BLOCK) return this.takePages(bytes + this.skew) + this.skew;
+    const address = this.tryTake(bytes);
+    if (address !== undefined) return address;
+    throw new TuttiError(
+      'ERR_OUT_OF_MEMORY',
+      `the heap has no room for ${bytes} bytes. It holds just under ${sizeText(this.buffer.byteLength)}, for all threads together. ` +
+        (this.buffer.byteLength < 2 ** 32 - PAGE_BYTES ? '`heapBytes` or TUTTI_HEAP_BYTES sets up to 4 GiB. ' : '') +
+        'Free what is no longer needed, or use plain arrays, which have no such limit.',
+    );
+  }
+
+  /** Returns nothing if the heap is full. */
+  tryTake(bytes: number): number | undefined {
+    if (bytes > LARGEST_SMALL_BLOCK) {
+      const start = this.takePages(bytes + this.skew);
+      return start && start + this.skew;
+    }
     const size = blockSize(bytes);
     let slabs = this.roomy.get(size);
     if (slabs === undefined) this.roomy.set(size, (slabs = []));
-    if (slabs.length === 0) slabs.push(this.newSlab(size));
+    if (slabs.length === 0) {
+      const page = this.takePages(PAGE_BYTES);
+      if (page === undefined) return undefined;
+      slabs.push(this.newSlab(page, size));
+    }
     const { free } = slabs[slabs.length - 1];
     const address = free.pop()!;
     if (free.length === 0) slabs.pop();
@@ -65,8 +85,7 @@ export class Arena {
     this.pages.give(slab.address, 1, this.owner);
   }
 
-  private newSlab(size: number): Slab {
-    const address = this.takePages(PAGE_BYTES);
+  private newSlab(address: number, size: number): Slab {
     const capacity = PAGE_BYTES / size;
     const slab = {
       address,
@@ -77,14 +96,7 @@ export class Arena {
     return slab;
   }
 
-  private takePages(bytes: number): number {
-    const address = this.pages.take(Math.ceil(bytes / PAGE_BYTES), this.owner);
-    if (address !== undefined) return address;
-    throw new TuttiError(
-      'ERR_OUT_OF_MEMORY',
-      `the heap has no room for ${bytes} bytes. It holds just under ${sizeText(this.buffer.byteLength)}, for all threads together. ` +
-        (this.buffer.byteLength < 2 ** 32 - PAGE_BYTES ? '`heapBytes` or TUTTI_HEAP_BYTES sets up to 4 GiB. ' : '') +
-        'Free what is no longer needed, or use plain arrays, which have no such limit.',
-    );
+  private takePages(bytes: number): number | undefined {
+    return this.pages.take(Math.ceil(bytes / PAGE_BYTES), this.owner, this.isScratch);
   }
 }

@@ -3,6 +3,7 @@ import { copyBytes, type FoldSpec } from '@tutti/core/backend';
 import type { CarryingMemory, WasmHeap } from '@tutti/core/internal';
 import { Arena } from './arena.js';
 import { Kernels } from './kernels.js';
+import { privately } from './memory.js';
 import { Owner, Pages } from './pages.js';
 
 /** Operands outside the heap pass through this much of it, which stays in the second-level cache. */
@@ -18,7 +19,7 @@ const partOf = ({ buffer, byteOffset }: Uint8Array, offset: number, bytes: numbe
 
 /** One rank's view of the WebAssembly memory, with its allocators and kernels. */
 export class Heap implements CarryingMemory {
-  readonly heap: WasmHeap = this;
+  readonly heap: WasmHeap;
   readonly buffer: ArrayBufferLike;
   readonly words: Int32Array;
   readonly pages: Pages;
@@ -26,6 +27,7 @@ export class Heap implements CarryingMemory {
   /** For Tutti's own structures. */
   readonly arena: Arena;
   private readonly userArena: Arena;
+  private readonly scratchArena: Arena;
   private tileAt = 0;
 
   constructor(
@@ -39,6 +41,15 @@ export class Heap implements CarryingMemory {
     this.pages = new Pages(this.buffer, reservedBytes);
     this.arena = new Arena(this.buffer, this.pages, Owner.Tutti);
     this.userArena = new Arena(this.buffer, this.pages, Owner.User);
+    this.scratchArena = new Arena(this.buffer, this.pages, Owner.Tutti, true);
+    this.heap = {
+      memory,
+      keep: (bytes) => this.view(this.arena.take(bytes), bytes),
+      alloc: (bytes) => this.alloc(bytes),
+      free: (block) => this.free(block),
+      borrow: (bytes) => this.view(this.scratchArena.take(bytes), bytes),
+      giveBack: (block) => this.giveBack(block),
+    };
     const operands = ranks + 1;
     const imports = WebAssembly.Module.imports(module).map(({ name }) => [name, unreachable] as const);
     const exports = this.instantiate(Object.fromEntries(imports));
@@ -62,12 +73,14 @@ export class Heap implements CarryingMemory {
     this.userArena.give(block.byteOffset, block.length);
   }
 
+  /** On a full heap it gives plain memory, so that no call fails for want of scratch. */
   borrow(bytes: number): Uint8Array {
-    return this.view(this.arena.take(bytes), bytes);
+    const address = this.scratchArena.tryTake(bytes);
+    return address === undefined ? privately(bytes) : this.view(address, bytes);
   }
 
   giveBack(block: Uint8Array): void {
-    this.arena.give(block.byteOffset, block.length);
+    if (block.buffer === this.buffer) this.scratchArena.give(block.byteOffset, block.length);
   }
 
   fold(

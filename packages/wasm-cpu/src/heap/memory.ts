@@ -33,3 +33,14 @@ export function createMemory(shared: boolean, bytes?: number): WebAssembly.Memor
     }
   }
 }
+
+/** Plain memory, for what does not fit in the heap. */
+export function privately(bytes: number): Uint8Array {
+  try {
+    return new Uint8Array(bytes);
+  } catch (cause) {
+    throw new TuttiError('ERR_OUT_OF_MEMORY', `there is no room for ${bytes} bytes, in the heap or outside it.`, {
+      cause,
+    });
+  }
+}

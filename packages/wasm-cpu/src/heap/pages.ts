@@ -42,14 +42,19 @@ export class Pages {
     this.table[0] = this.table[this.table.length - 1] = TAKEN;
   }
 
-  /** The address of the first free run of `count` pages, or nothing. A user's pages come zeroed. */
-  take(count: number, owner: Owner): number | undefined {
-    return this.find(count, owner, owner === Owner.User ? Owner.Tutti : Owner.User) ?? this.find(count, owner, TAKEN);
+  /**
+   * The address of the first free run of `count` pages, or nothing. A user's pages come zeroed. Scratch can go outside
+   * the heap, but rings and stages cannot, so it leaves three quarters of the reserve to them.
+   */
+  take(count: number, owner: Owner, isScratch: boolean): number | undefined {
+    const first = owner === Owner.User ? this.reserved : isScratch ? (3 * this.reserved) >> 2 : 1;
+    const other = owner === Owner.User ? Owner.Tutti : Owner.User;
+    return this.find(first, count, owner, other) ?? this.find(first, count, owner, TAKEN);
   }
 
-  private find(count: number, owner: Owner, avoided: number): number | undefined {
+  private find(first: number, count: number, owner: Owner, avoided: number): number | undefined {
     const { table } = this;
-    for (let page = owner === Owner.User ? this.reserved : 1, run = 0; page < table.length; page++) {
+    for (let page = first, run = 0; page < table.length; page++) {
       const state = table[page];
       run = state === TAKEN || state === avoided ? 0 : run + 1;
       if (run < count) continue;
@@ -60,20 +65,25 @@ export class Pages {
     return undefined;
   }
 
+  /**
+   * Claims the last page first. A rank that races for the same run then goes on after its end. Going upwards, it would
+   * start just ahead of this one, and leave a hole that neither could use.
+   */
   private claim(first: number, count: number, owner: Owner): boolean {
     const { table } = this;
+    const last = first + count - 1;
     const before: number[] = [];
-    for (let page = first; page < first + count; page++) {
+    for (let page = last; page >= first; page--) {
       const state = Atomics.load(table, page);
       if (state === TAKEN || Atomics.compareExchange(table, page, state, TAKEN) !== state) {
-        before.forEach((old, i) => Atomics.store(table, first + i, old));
+        before.forEach((old, i) => Atomics.store(table, last - i, old));
         return false;
       }
       before.push(state);
     }
     if (owner !== Owner.User) return true;
     // Untouched pages are zero already, and cost no memory for as long as they are left alone.
-    before.forEach((state, i) => state === UNTOUCHED || zero(this.buffer, (first + i) * PAGE_BYTES, PAGE_BYTES));
+    before.forEach((state, i) => state === UNTOUCHED || zero(this.buffer, (last - i) * PAGE_BYTES, PAGE_BYTES));
     return true;
   }
 

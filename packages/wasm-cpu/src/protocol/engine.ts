@@ -27,7 +27,7 @@ export class HeapEngine implements SharedEngine, ShortPath {
   readonly rings: HeapRings;
   readonly number: Float64Array;
   readonly bigint: BigInt64Array;
-  private readonly seat: number;
+  readonly seat: number;
   private readonly numberAt: number;
   private readonly annotation: Int32Array;
   private readonly annotatedDetail: Uint8Array;
@@ -39,11 +39,13 @@ export class HeapEngine implements SharedEngine, ShortPath {
   private unannounced = false;
   /** The progress thread's entry for the call under way. */
   private offer: number | undefined = undefined;
+  /** The members that this rank has told to give up its memory. */
+  private readonly fenced = new Set<number>();
 
   /** Without a progress thread, work advances only while some rank is waiting for it. */
   constructor(
-    private readonly protocol: Protocol,
-    private readonly route: Route,
+    readonly protocol: Protocol,
+    readonly route: Route,
     private readonly seats: readonly number[],
     private readonly progressThread?: ProgressThread,
   ) {
@@ -151,12 +153,29 @@ export class HeapEngine implements SharedEngine, ShortPath {
   }
 
   halt(): boolean {
+    this.protocol.exports.halt(this.seat);
+    this.protocol.halting.add(this);
+    const inside = this.route.members.filter((_, member) => !this.isOut(member));
+    return this.withdraw() && inside.length === 0;
+  }
+
+  /**
+   * Whether a member can no longer write this rank's memory. One that is running soon leaves it. One that is paused
+   * might never do so, and is fenced.
+   */
+  private isOut(member: number): boolean {
     const { exports, neighbourhood } = this.protocol;
-    const { members, rank } = this.route;
-    exports.halt(this.seat);
-    const isOut = (member: number, i: number): boolean =>
-      i === rank || exports.isBusy(this.seat, i) === 0 || neighbourhood.hasExited(member);
-    return this.withdraw() && members.every(isOut);
+    const rank = this.route.members[member];
+    if (member === this.route.rank || exports.isBusy(this.seat, member) === 0 || neighbourhood.hasExited(rank))
+      return true;
+    if (!this.fenced.has(member)) {
+      if (!neighbourhood.isPaused(rank)) return false;
+      exports.prepareFence(this.seat, member);
+      if (!neighbourhood.fence(rank)) return false;
+      this.fenced.add(member);
+    }
+    // It may have resumed just before the signal, which takes a moment to reach a running thread.
+    return neighbourhood.isPaused(rank);
   }
 
   traffic(): [number, number] {
@@ -165,6 +184,7 @@ export class HeapEngine implements SharedEngine, ShortPath {
 
   close(): void {
     this.counters = this.counters.slice();
+    this.protocol.halting.delete(this);
     this.protocol.close(this.route.rank, this.seats);
   }
 }

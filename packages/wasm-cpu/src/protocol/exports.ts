@@ -17,7 +17,7 @@ export interface ProtocolExports {
   readonly stageBytes: () => number;
 
   readonly formatSeat: (seat: number) => void;
-  readonly openSeat: (seat: number, rank: number, size: number, kernels: number) => void;
+  readonly openSeat: (seat: number, rank: number, size: number, kernels: number, writing: number) => void;
   readonly addMember: (seat: number, member: number, itsSeat: number, asleep: number, worldRank: number) => void;
   readonly halt: (seat: number) => void;
   readonly closeSeat: (seat: number) => number;
@@ -27,6 +27,8 @@ export interface ProtocolExports {
   readonly outboxBytes: (seat: number) => number;
 
   readonly inlineBytesOf: (seat: number) => number;
+  readonly haltedOf: (seat: number) => number;
+  readonly voidedOf: (seat: number) => number;
   readonly trafficOf: (seat: number) => number;
   readonly numberOf: (seat: number) => number;
   readonly annotationOf: (seat: number) => number;
@@ -45,6 +47,7 @@ export interface ProtocolExports {
   readonly needsHelp: (seat: number) => number;
   readonly help: (seat: number) => void;
   readonly isBusy: (seat: number, member: number) => number;
+  readonly prepareFence: (seat: number, member: number) => void;
   readonly hasArrived: (seat: number, member: number) => number;
   readonly descriptorOf: (seat: number, member: number) => number;
   readonly detailOf: (seat: number, member: number) => number;

@@ -24,6 +24,12 @@ export interface Neighbourhood {
   asleepAt(rank: number): number;
   wake(rank: number): void;
   hasExited(rank: number): boolean;
+  /** The address of this rank's word that points to the fence which it is inside. */
+  readonly writingAt: number;
+  /** These three are as in `HostShare`. A thread is never taken for paused, as it cannot be fenced. */
+  isPaused(rank: number): boolean;
+  fence(rank: number): boolean;
+  unfence(fence: number): void;
 }
 
 /** The protocol of ranks that share a heap, as one thread runs it. */
@@ -35,6 +41,8 @@ export class Protocol {
    */
   input: TypedArray | undefined = undefined;
   output: TypedArray | undefined = undefined;
+  /** The engines that have halted, and have yet to see every peer out of their memory. */
+  readonly halting = new Set<{ halt(): boolean }>();
   private readonly buffer: ArrayBufferLike;
   private readonly seatBytes: number;
   private kernels = 0;
@@ -55,6 +63,7 @@ export class Protocol {
       copyOut: (address: number, offset: number, bytes: number) =>
         plain.copyOut(address >>> 0, this.output!, offset, bytes),
       wake: (rank: number) => neighbourhood.wake(rank),
+      unfence: (fence: number) => neighbourhood.unfence(fence >>> 0),
       takeStage: (seat: number) => this.takeStage(seat >>> 0),
       takeBlock: (bytes: number) => this.takeBlock(bytes, 0),
     }) as unknown as ProtocolExports;
@@ -84,7 +93,7 @@ export class Protocol {
   open(rank: number, members: readonly number[], seats: readonly number[]): void {
     const { exports } = this;
     if (this.kernels === 0) exports.listKernels((this.kernels = this.heap.arena.take(exports.kernelTableBytes())));
-    exports.openSeat(seats[rank], rank, seats.length, this.kernels);
+    exports.openSeat(seats[rank], rank, seats.length, this.kernels, this.neighbourhood.writingAt);
     members.forEach((member, i) =>
       exports.addMember(seats[rank], i, seats[i], this.neighbourhood.asleepAt(member), member),
     );

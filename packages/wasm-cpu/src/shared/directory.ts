@@ -2,10 +2,12 @@
 import type { Heap } from '../heap/heap.js';
 
 /** A rank's words share a line that changes only when it sleeps, leaves, or gains a ring. */
-const RANK_WORDS = 32;
+const RANK_WORDS = 64;
 const ASLEEP = 0;
 const LEFT = 1;
 const RING_COUNT = 2;
+/** This one changes with every access to a peer's memory, and so lies apart from the others. */
+const WRITING = 32;
 
 /** A rank is known here by its place among those that share the heap. Only threads can `notify`, `block` and `sleep`. */
 export class Directory {
@@ -26,6 +28,11 @@ export class Directory {
 
   asleepAt(rank: number): number {
     return this.words.byteOffset + 4 * (rank * RANK_WORDS + ASLEEP);
+  }
+
+  /** The address of the word that points to the fence which a rank is inside. */
+  writingAt(rank: number): number {
+    return this.words.byteOffset + 4 * (rank * RANK_WORDS + WRITING);
   }
 
   /** Returns whether the rank was asleep, in which case the caller must wake it. */

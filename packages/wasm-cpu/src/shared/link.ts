@@ -1,7 +1,14 @@
 /** Ranks on one heap. Collectives and messages go by its protocol, and notes and schedules by a byte stream for each pair. */
 import { platform } from '#platform';
 import type { Engine, Exposure, Group, LinkEvents, Progress, Route } from '@tutti/core/backend';
-import { machine, SPIN_MS, type CarryingMemory, type SharedHeap, type Topology } from '@tutti/core/internal';
+import {
+  machine,
+  SPIN_MS,
+  type CarryingMemory,
+  type HostShare,
+  type SharedHeap,
+  type Topology,
+} from '@tutti/core/internal';
 import type { Heap } from '../heap/heap.js';
 import { HeapEngine } from '../protocol/engine.js';
 import { Protocol, type Neighbourhood } from '../protocol/protocol.js';
@@ -24,7 +31,8 @@ export interface Sharers {
   /** Brings `hasExited` up to date. */
   refresh?(): void;
   hasExited(place: number): boolean;
-  isStopped?(place: number): boolean;
+  /** Absent among threads, which have one mapping of the heap between them. */
+  readonly fencing?: Pick<HostShare, 'isPaused' | 'fence' | 'unfence'>;
   close(): void;
 }
 
@@ -37,6 +45,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   readonly windows = this;
   readonly spinMs: number;
   readonly giveWay: Progress['giveWay'];
+  readonly writingAt: number;
   private readonly mates: readonly number[];
   /** By world rank, its index in `mates`. */
   private readonly placeOf: Int32Array;
@@ -46,6 +55,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   private readonly writers: RingWriter[] = [];
   private readonly readers: { readonly ring: RingReader; readonly wire: Wire }[] = [];
   private readonly reading = new Set<number>();
+  private readonly engineOf = new WeakMap<Route, HeapEngine>();
   private polling = false;
   private closed = false;
 
@@ -68,6 +78,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     this.placeOf = new Int32Array(group.size);
     mates.forEach((rank, place) => (this.placeOf[rank] = place));
     this.place = this.placeOf[group.rank];
+    this.writingAt = directory.writingAt(this.place);
     this.protocol = new Protocol(heap, size, this);
     // Rings are smaller where there are more ranks, as there may be one for every pair.
     this.ringBytes = size <= 8 ? 256 * 1024 : size <= 32 ? 32 * 1024 : size <= 128 ? 4096 : 1024;
@@ -111,6 +122,8 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     const { directory, sharers } = this;
     if (this.polling || this.closed) return;
     sharers.refresh?.();
+    // Core asks again only for a pending collective, but a peer may also be paused in an access to a window.
+    for (const engine of this.protocol.halting) if (engine.halt()) this.protocol.halting.delete(engine);
     this.mates.forEach((peer, place) => {
       if (peer === this.rank || this.wires.get(peer)?.gone || !(sharers.hasExited(place) || directory.hasLeft(place)))
         return;
@@ -130,14 +143,21 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     if (this.directory.claimSleeper(place)) this.sharers.wake(place);
   }
 
-  /**
-   * A peer that a signal has stopped counts as exited here: a failed call waits for peers to leave its buffers, and
-   * that one might never do so.
-   */
   hasExited(rank: number): boolean {
-    const { sharers } = this;
-    sharers.refresh?.();
-    return sharers.hasExited(this.placeOf[rank]) || (sharers.isStopped?.(this.placeOf[rank]) ?? false);
+    this.sharers.refresh?.();
+    return this.sharers.hasExited(this.placeOf[rank]);
+  }
+
+  isPaused(rank: number): boolean {
+    return this.sharers.fencing?.isPaused(this.placeOf[rank]) ?? false;
+  }
+
+  fence(rank: number): boolean {
+    return this.sharers.fencing?.fence(this.placeOf[rank]) ?? false;
+  }
+
+  unfence(fence: number): void {
+    this.sharers.fencing?.unfence(fence);
   }
 
   arm(): void {
@@ -161,12 +181,14 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   }
 
   open(route: Route, seats: readonly number[]): Engine {
-    return new HeapEngine(this.protocol, route, seats, this.sharers.progressThread);
+    const engine = new HeapEngine(this.protocol, route, seats, this.sharers.progressThread);
+    this.engineOf.set(route, engine);
+    return engine;
   }
 
-  expose(_: Route, bytes: number): Exposure | undefined {
+  expose(route: Route, bytes: number): Exposure | undefined {
     try {
-      return exposeInHeap(this.heap, bytes);
+      return exposeInHeap(this.engineOf.get(route)!, bytes);
     } catch (error) {
       if (this.memory === this.heap) throw error;
       // Where arrays overflow into private memory, so do windows.

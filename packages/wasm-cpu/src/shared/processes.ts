@@ -1,7 +1,7 @@
 /** One heap for the processes of a host. Their first rank makes it, and each lays its pages under a WebAssembly memory. */
 import { platform } from '#platform';
 import type { Group, LinkEvents } from '@tutti/core/backend';
-import { machine, type HostShare, type SharedHeap, type SharingPart, type Topology } from '@tutti/core/internal';
+import type { HostShare, SharedHeap, SharingPart, Topology } from '@tutti/core/internal';
 import { Heap } from '../heap/heap.js';
 import { createMemory } from '../heap/memory.js';
 import { overflowing } from '../heap/overflowing.js';
@@ -12,7 +12,7 @@ import { HeapLink, type Sharers } from './link.js';
 /** The user's arrays can go elsewhere, but a process's rings and stages cannot, so this much is kept from the user for each. */
 const RESERVED_BYTES = 16 * 1024 * 1024;
 
-function sharersOf(share: HostShare, heap: Heap, { mates, processes }: Topology, rank: number): Sharers {
+function sharersOf(share: HostShare, heap: Heap): Sharers {
   return {
     memory: overflowing(heap),
     wake: (place) => share.wake(place),
@@ -20,7 +20,7 @@ function sharersOf(share: HostShare, heap: Heap, { mates, processes }: Topology,
     wait: (woken) => share.wait(woken),
     refresh: () => share.refresh(),
     hasExited: (place) => share.hasEnded(place),
-    isStopped: (place) => machine.stateOf(processes[mates[place]], processes[rank]) === 'stopped',
+    fencing: share,
     close: () => share.close(),
   };
 }
@@ -77,8 +77,8 @@ export async function amongProcesses(
     await tell(0);
     if (problem !== undefined) return problem;
     const directory = new Directory(heap!, offers[0]!.directory!, mates.length);
-    link = new HeapLink(group, topology, heap!, directory, sharersOf(share!, heap!, topology, rank), events);
-    share!.seal(link.check.bind(link));
+    link = new HeapLink(group, topology, heap!, directory, sharersOf(share!, heap!), events);
+    share!.seal(link.writingAt, link.check.bind(link));
     return link;
   } finally {
     if (link === undefined) share?.close();

@@ -8,6 +8,9 @@ import { Directory } from './directory.js';
 import { HeapLink, type Sharers } from './link.js';
 import { ProgressThread } from './progress-thread.js';
 
+/** A thread's rings, stages and scratch must fit beside the user's arrays, so this much is kept from the user for each. */
+const RESERVED_BYTES = 4 * 1024 * 1024;
+
 class Threads implements Sharers {
   private sleeping = false;
 
@@ -48,12 +51,13 @@ class Threads implements Sharers {
 export async function amongThreads(group: Group, topology: Topology, events: LinkEvents): Promise<SharedHeap> {
   const module = await platform.kernels(true);
   const own = group.rank === 0 ? createMemory(true, group.heapBytes) : undefined;
-  const first = own && new Heap(module, own, group.size);
+  const reservedBytes = RESERVED_BYTES * group.size;
+  const first = own && new Heap(module, own, group.size, reservedBytes);
   // Sharing the module shares its optimised code too.
   const [world] = await group.exchange(
     first && { module, memory: own, directory: Directory.create(first, group.size) },
   );
-  const heap = first ?? new Heap(world!.module, world!.memory, group.size);
+  const heap = first ?? new Heap(world!.module, world!.memory, group.size, reservedBytes);
   const startProgressThread = machine.mayStartThreads() ? platform.startProgressThread : undefined;
   const data = { ...world!, rank: group.rank, size: group.size };
   const thread = startProgressThread && new ProgressThread(heap, (offers) => startProgressThread({ ...data, offers }));

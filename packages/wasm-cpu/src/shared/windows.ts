@@ -1,7 +1,8 @@
-/** Windows in a heap that every rank of the communicator has. Core touches the parts directly. */
-import type { Exposure } from '@tutti/core/backend';
-import type { Heap } from '../heap/heap.js';
+/** Windows in a heap that every rank of the communicator has. Core touches the parts directly, through a gate. */
+import type { GatedExposure } from '@tutti/core/internal';
 import { PAGE_BYTES } from '../heap/pages.js';
+import type { HeapEngine } from '../protocol/engine.js';
+import { fenceBytes, HeapGate } from '../protocol/gate.js';
 
 /**
  * A part starts this far into pages of its own, which any thread may free. The first word of rank 0's counts the ranks
@@ -9,30 +10,41 @@ import { PAGE_BYTES } from '../heap/pages.js';
  */
 const HEAD_BYTES = 2048;
 
-const blockBytes = (bytes: number): number => Math.max(HEAD_BYTES + bytes, PAGE_BYTES);
+/** The fence of the part's owner follows the part. */
+const fenceOffset = (bytes: number): number => HEAD_BYTES + Math.ceil(bytes / 64) * 64;
 
 /** A window's part in a heap that every rank can address. */
-export function exposeInHeap(heap: Heap, bytes: number): Exposure {
+export function exposeInHeap({ protocol, route, seat }: HeapEngine, bytes: number): GatedExposure {
+  const { heap } = protocol;
+  const blockBytes = (length: number): number =>
+    Math.max(fenceOffset(length) + fenceBytes(route.members.length), PAGE_BYTES);
   const own = heap.alloc(blockBytes(bytes));
-  let blocks: Uint8Array[] | undefined;
+  let blocks: Uint8Array[] = [];
   return {
     local: own.subarray(HEAD_BYTES, HEAD_BYTES + bytes),
     key: new Uint8Array(Uint32Array.of(own.byteOffset).buffer),
+    gate: undefined,
 
     open(keys, lengths): Uint8Array[] {
       blocks = keys.map((key, rank) =>
         heap.view(new DataView(key.buffer, key.byteOffset).getUint32(0, true), blockBytes(lengths[rank])),
       );
+      this.gate = new HeapGate(protocol, seat, own.byteOffset + fenceOffset(bytes), blocks.toSpliced(route.rank, 1));
       return blocks.map((block, rank) => block.subarray(HEAD_BYTES, HEAD_BYTES + lengths[rank]));
     },
 
     cancel(): void {},
 
-    /** The last rank to close frees every part, so none is freed under a peer, however the others ended. */
+    /**
+     * While peers may still reach this part, the last rank to close frees every part. A rank that has freed its own is
+     * never counted, so no part is freed twice.
+     */
     close(quiet): void {
-      if (blocks === undefined) return quiet ? heap.free(own) : undefined;
-      if (Atomics.add(heap.words, blocks[0].byteOffset / 4, 1) + 1 < blocks.length) return;
-      for (const block of blocks) heap.free(block);
+      if (quiet) return heap.free(own);
+      if (!this.gate?.enter()) return;
+      const closed = Atomics.add(heap.words, blocks[0].byteOffset / 4, 1) + 1;
+      this.gate.leave();
+      if (closed === blocks.length) for (const block of blocks) heap.free(block);
     },
   };
 }

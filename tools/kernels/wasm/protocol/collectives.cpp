@@ -171,9 +171,24 @@ TUTTI_EXPORT(help) void help(Seat& seat) {
   }
 }
 
-// Whether a member is working on a chunk, and so perhaps reading or writing this rank's buffers.
+// Whether a member is working on a chunk or accessing a window, and so perhaps reading or writing this rank's memory.
 TUTTI_EXPORT(isBusy) bool is_busy(const Seat& seat, uint32_t member) {
-  return direct::is_busy(*seat.members[member].seat);
+  const Seat& other = *seat.members[member].seat;
+  Fence** writing = observe(other.writing);
+  const Fence* fence = writing == nullptr ? nullptr : observe(*writing);
+  return direct::is_busy(other) || (fence != nullptr && fence->voided == &other.voided);
+}
+
+// Readies the fencing of a busy member, after a halt. The signal must follow.
+TUTTI_EXPORT(prepareFence) void prepare_fence(const Seat& seat, uint32_t member) {
+  for (uint32_t each = 0; each < seat.size; each++) publish(seat.members[each].seat->voided, 1u);
+  const Seat& other = *seat.members[member].seat;
+  const Call& call = seat.call;
+  // A window's fence lists its parts already. A member that is inside a chunk is in the same call as this rank.
+  if (!direct::is_busy(other) || call.output == TUTTI_UNUSED) return;
+  Range& range = other.fence->ranges[seat.rank];
+  range.start = call.output;
+  publish(range.bytes, uint32_t(start_of(call, seat.output_starts, call.layout & kJoinsOutput ? seat.size : 1)));
 }
 
 TUTTI_EXPORT(stageBytes) uint32_t stage_bytes() { return staged::kStageBytes; }

@@ -83,10 +83,13 @@ inline void copy_chunk(const Seat& seat, uint32_t share, uint32_t chunk) {
 
 // Does one chunk, and returns false after a halt. A worker marks itself busy and then checks for a halt; a failing rank
 // sets the halt and then checks for busy workers. So either the worker stays out of that rank's buffers, or the rank
-// waits for it.
+// waits for it or fences it.
 TUTTI_INLINE bool attempt(Seat& seat, uint32_t who, uint32_t share, uint32_t chunk) {
   Worker& worker = seat.workers[who];
   uint32_t& progress = seat.share_of(seat.rank).progress[who];
+  // Only processes are fenced, and they have no progress thread.
+  const bool is_own_thread = who == 0;
+  if (is_own_thread) *seat.writing = seat.fence;
   publish(progress, 2 * worker.chunks_done + 1);
   if (observe(seat.halted) == 0) {
     if (seat.call.layout & kReduces)
@@ -96,7 +99,10 @@ TUTTI_INLINE bool attempt(Seat& seat, uint32_t who, uint32_t share, uint32_t chu
     worker.chunks_done++;
   }
   publish(progress, 2 * worker.chunks_done);
-  return observe(seat.halted) == 0;
+  if (is_own_thread) *seat.writing = nullptr;
+  if (observe(seat.halted) == 0) return true;
+  if (is_own_thread) unfence(seat.fence);
+  return false;
 }
 
 TUTTI_INLINE bool is_finished(const Seat& seat, int32_t looks) {
@@ -131,6 +137,8 @@ inline Status advance(Seat& seat, uint32_t who, int32_t looks) {
     }
   }
   if (!finished && !is_finished(seat, looks)) return kWaiting;
+  // A note of the failure is on its way.
+  if (observe(seat.voided) != 0) return kWaiting;
   if (worked) wake_others(seat);
   return kDone;
 }

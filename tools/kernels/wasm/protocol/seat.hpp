@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../catalogue.hpp"
+#include "fence.hpp"
 #include "host.hpp"
 
 namespace tutti {
@@ -112,6 +113,8 @@ struct Cell {
 struct Seat {
   // These change rarely, so every rank keeps them in its cache.
   alignas(kApart) uint32_t halted;
+  // Some rank has fenced a writer, whose chunk therefore counts as done though it is not.
+  uint32_t voided;
   uint32_t closed;
   uint32_t closers;  // in the first seat only
   uint8_t* outbox;
@@ -131,6 +134,9 @@ struct Seat {
   const Kernel* kernels;
   Member* members;
   uint64_t* scales;
+  // The fence of direct calls, in which each failing peer lists its output, and this rank's word that points to one.
+  Fence* fence;
+  Fence** writing;
   // With counts: where each block of the input and of the output starts, in bytes, and where the last ends.
   double* input_starts;
   double* output_starts;

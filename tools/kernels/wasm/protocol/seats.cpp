@@ -14,13 +14,15 @@ void list_kernels(Kernel* table){ALL_KERNELS}
 
 // The tables that follow a seat grow with the communicator.
 TUTTI_EXPORT(seatBytes) uint32_t seat_bytes(uint32_t size) {
-  return sizeof(Seat) + (size + 1) * (3 * sizeof(double) + sizeof(Member) + 2 * kWorkers * sizeof(void*));
+  return sizeof(Seat) + sizeof(Fence) +
+         (size + 1) * (3 * sizeof(double) + sizeof(Range) + sizeof(Member) + 2 * kWorkers * sizeof(void*));
 }
 
 // Zeroes a seat. It must run before any peer is told of it.
 TUTTI_EXPORT(formatSeat) void format_seat(Seat& seat) { __builtin_memset(&seat, 0, __builtin_offsetof(Seat, result)); }
 
-TUTTI_EXPORT(openSeat) void open_seat(Seat& seat, uint32_t rank, uint32_t size, const Kernel* kernels) {
+TUTTI_EXPORT(openSeat)
+void open_seat(Seat& seat, uint32_t rank, uint32_t size, const Kernel* kernels, Fence** writing) {
   seat.rank = rank, seat.size = size, seat.kernels = kernels;
   // Every rank reads every payload, so the total is what must stay small.
   seat.inline_bytes = most(kLineBytes, least(kMostInlineBytes, 2 * kMostInlineBytes / size));
@@ -28,7 +30,11 @@ TUTTI_EXPORT(openSeat) void open_seat(Seat& seat, uint32_t rank, uint32_t size, 
   seat.input_starts = reinterpret_cast<double*>(&seat + 1);
   seat.output_starts = seat.input_starts + size + 1;
   seat.scales = reinterpret_cast<uint64_t*>(seat.output_starts + size + 1);
-  seat.members = reinterpret_cast<Member*>(seat.scales + size);
+  seat.fence = reinterpret_cast<Fence*>(seat.scales + size);
+  seat.fence->voided = &seat.voided, seat.fence->count = size;
+  __builtin_memset(seat.fence->ranges, 0, size * sizeof(Range));
+  publish(seat.writing, writing);
+  seat.members = reinterpret_cast<Member*>(seat.fence->ranges + size);
   uint8_t** operands = reinterpret_cast<uint8_t**>(seat.members + size);
   for (Worker& worker : seat.workers) {
     worker.sources = const_cast<const uint8_t**>(operands);
@@ -55,6 +61,8 @@ TUTTI_EXPORT(closeSeat) bool close_seat(Seat& seat) {
 }
 
 TUTTI_EXPORT(inlineBytesOf) uint32_t inline_bytes_of(const Seat& seat) { return seat.inline_bytes; }
+TUTTI_EXPORT(haltedOf) uint32_t* halted_of(Seat& seat) { return &seat.halted; }
+TUTTI_EXPORT(voidedOf) uint32_t* voided_of(Seat& seat) { return &seat.voided; }
 TUTTI_EXPORT(trafficOf) double* traffic_of(Seat& seat) { return &seat.sent; }
 TUTTI_EXPORT(stageOf) uint8_t* stage_of(const Seat& seat) { return seat.stage; }
 TUTTI_EXPORT(outboxOf) uint8_t* outbox_of(const Seat& seat) { return seat.outbox; }
