@@ -54,6 +54,17 @@ test("launch takes the command's values", async () => {
   ]);
 });
 
+test("spawn, and a rank's own variables, take them too", async () => {
+  const job = JSON.stringify(script('export const size = (comm) => comm.size;'));
+  const main = `const pool = await tutti.spawn(${job}, { ranks: '2', mode: 'Threads', restarts: 'inf', joinTimeoutMs: '1 min' });
+    console.log(JSON.stringify({ sizes: await pool.all.size() }));
+    await pool.close();`;
+  expect((await start([process.execPath, script(main)], ON_CPU).done).records).toEqual([{ sizes: [2, 2] }]);
+  const env = { ...ON_CPU, TUTTI_WORLD_SIZE: '+2\r', TUTTI_RENDEZVOUS: `FILE:${scratchFolder()}/meet\r` };
+  const ranks = ['00', ' 1\r'].map((rank) => start([process.execPath, script(REPORT)], { ...env, TUTTI_RANK: rank }));
+  expect(await Promise.all(ranks.map(({ done }) => done))).toMatchObject([{ records: [{ size: 2 }] }, { status: 0 }]);
+});
+
 test('TUTTI_JOIN means to the command what it means to a rank', async () => {
   const run = async (value) => (await tutti(['run', '-n', 1, script('')], { TUTTI_JOIN: value }).done).stderr;
   expect(await run('Yes\r')).toMatch(/--join needs --rendezvous/);

@@ -1,9 +1,11 @@
 /** `spawn`, and the objects that its user holds. */
-import { checkCount, checkInteger, checkOptions } from '../checks.js';
+import { checkInteger, checkOptions } from '../checks.js';
 import { TuttiError } from '../errors.js';
 import { ALL, checkLimits, type CallLimits } from '../rpc/answers.js';
 import { stubsOf } from '../rpc/methods.js';
 import { LAUNCH_OPTIONS, planOf } from '../start/launch.js';
+import { LIMIT } from '../values.js';
+import { checkValue } from '../variables.js';
 import { ANY } from './call.js';
 import { timeoutsOf } from './latecomers.js';
 import { Supervisor } from './supervisor.js';
@@ -91,7 +93,7 @@ export async function spawn<Module = Record<string, (comm: never, ...args: unkno
   const { restarts = 0, joinTimeoutMs, ...others } = checkOptions('spawn', options, KNOWN);
   const supervisor = new Supervisor(
     planOf('spawn', module, others, true),
-    restarts === Infinity ? restarts : checkCount('spawn', 'restarts', restarts),
+    checkValue('spawn', 'restarts', restarts, LIMIT),
     timeoutsOf({ timeoutMs: others.timeoutMs, joinTimeoutMs }),
   );
   await supervisor.start();

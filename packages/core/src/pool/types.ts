@@ -7,7 +7,7 @@ export interface SpawnOptions extends LaunchOptions {
   /** How many lost ranks are replaced, over the pool's whole life. None by default. */
   restarts?: number;
   /** TUTTI_JOIN_TIMEOUT_MS: how long the others wait for a rank that is loading its module or running its set-up. */
-  joinTimeoutMs?: number;
+  joinTimeoutMs?: number | string;
 }
 
 /** A module's named functions without their first parameter, as a caller sees them on one rank or on all. */

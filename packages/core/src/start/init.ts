@@ -26,12 +26,12 @@ export interface InitOptions {
    * unencrypted, and `auto` may take UCX and NCCL. The default is `untrusted`.
    */
   network?: 'trusted' | 'untrusted';
-  /** TUTTI_TIMEOUT_MS: for each collective; 300,000 by default; may be Infinity. */
-  timeoutMs?: number;
+  /** TUTTI_TIMEOUT_MS: for each collective; 300,000 by default; may be Infinity, or have a unit, as in `'30s'`. */
+  timeoutMs?: number | string;
   /** TUTTI_JOIN_TIMEOUT_MS: for all ranks to join; 60,000 by default. */
-  joinTimeoutMs?: number;
-  /** TUTTI_HEAP_BYTES: the size of the heap that `alloc` takes from. By default 4 GiB, or less under a limit on memory. */
-  heapBytes?: number;
+  joinTimeoutMs?: number | string;
+  /** TUTTI_HEAP_BYTES: the size of the heap that `alloc` takes from, such as `'512M'`. By default 4 GiB, or less under a limit on memory. */
+  heapBytes?: number | string;
   /** The local rank by default. */
   gpu?: number;
   /** From `createThreadGroup`. */

@@ -1,9 +1,9 @@
 /** Works out this process's rank and where its job meets, from the options, Tutti's variables and the launcher's. */
-import { checkInteger } from '../../checks.js';
 import { invalid } from '../../errors.js';
 import { MAX_RANKS } from '../../limits.js';
 import type { Settings } from '../../start/settings.js';
-import { variable } from '../../variables.js';
+import { integer } from '../../values.js';
+import { checkValue, variable } from '../../variables.js';
 import type { Setup } from '../launch/job.js';
 import { parseRendezvous, parseRendezvousList, type Rendezvous } from './address.js';
 import { detectLauncher, type Launcher } from './launchers.js';
@@ -27,11 +27,7 @@ type Given = Pick<Settings, 'rank' | 'size' | 'rendezvous'>;
 function findNumber(env: NodeJS.ProcessEnv, least: number, ...names: (string | undefined)[]): Found | undefined {
   const source = names.find((name) => name !== undefined && variable(name, env) !== undefined);
   if (source === undefined) return undefined;
-  const text = variable(source, env)!;
-  return {
-    value: checkInteger('init', source, /^\d+$/.test(text) ? Number(text) : text, least, MAX_RANKS - 1 + least),
-    source,
-  };
+  return { value: checkValue('init', source, variable(source, env), integer(least, MAX_RANKS - 1 + least)), source };
 }
 
 /** What the options say, or else the variables. `own` is the launcher that has given the rank. */
