@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { hosts } from '../harness/namespaces.js';
+import { requires, UCX } from '../harness/needs.js';
 import { freePort, node, scratchFolder, script, start, tutti, TUTTI } from '../harness/processes.js';
 
 const BASE = { TUTTI_TOKEN: 'a secret of this test', TUTTI_BACKEND: 'wasm-cpu' };
@@ -173,9 +174,15 @@ describe('across a link that is cut', () => {
     expect(runsOfFirst().filter(({ from }) => from === 0)).toHaveLength(1);
   }
 
-  test.each([2, 3])('the ranks of %i equal hosts keep their state, and go on from it together', async (count) => {
+  test.each([
+    [2, 'wasm-cpu'],
+    [2, 'ucx'],
+    [3, 'wasm-cpu'],
+  ])('the ranks of %i equal hosts on %s keep their state, and go on from it together', async (count, backend) => {
+    if (backend === 'ucx') requires(...UCX);
     const [all, { path, finish }] = [await hosts(count), steppingJob(`minRanks: ${count}`)];
-    const commands = all.map((host, i) => on(host, ['-n', 1, '--nnodes', count, '--node-rank', i], path));
+    const env = { TUTTI_BACKEND: backend, UCX_TLS: 'tcp' };
+    const commands = all.map((host, i) => on(host, ['-n', 1, '--nnodes', count, '--node-rank', i], path, env));
     await expectReunion(all, commands, count, finish);
   });
 
@@ -237,4 +244,16 @@ test("a wrapper's child is the rank, and its replacement knows the job", async (
     status: 0,
     stderr: expect.stringContaining('starts again from the beginning'),
   });
+});
+
+test('a `tutti run` that an added rank starts is a job of its own', async () => {
+  const inner = script(`console.log(JSON.stringify({ inner: (await tutti.init()).size }));`);
+  const path = script(`
+    import { spawnSync } from 'node:child_process';
+    await tutti.elastic({ save: () => 0, restore() {}, minRanks: 2 }, (comm) => {
+      if (comm.rank === 1) spawnSync(process.execPath, ${JSON.stringify([TUTTI, 'run', '-n', '3', inner])}, { stdio: 'inherit' });
+    });`);
+  const [at, env] = [await address(), { ...BASE, TUTTI_JOIN_TIMEOUT_MS: 10_000 }];
+  const commands = [[], ['--join']].map((flags) => tutti(['run', '-n', 1, ...flags, '--rendezvous', at, path], env));
+  expect((await outcomesOf(commands)).map(({ records }) => records)).toEqual([[], Array(3).fill({ inner: 3 })]);
 });

@@ -4,6 +4,7 @@ import {
   defaultMode,
   expandHome,
   integer,
+  isRankInherited,
   joinOf,
   LIMIT,
   MAX_RANKS,
@@ -54,7 +55,7 @@ const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false
 async function run(typed: string, args: string[], flags: Flags, command: Command): Promise<void> {
   const script = isFile(typed) ? typed : expandHome(typed.trim(), 'script');
   const { ranks, backend, nnodes = 1, nodeRank = 0, keepGoing = false, tagOutput = false } = flags;
-  const { maxRestarts, join = joinOf('run', undefined) === true } = flags;
+  const { maxRestarts, join = joinOf('run', undefined) === true && !isRankInherited() } = flags;
   const rendezvous = flags.rendezvous ?? (nnodes > 1 || join ? variable('TUTTI_RENDEZVOUS') : undefined);
   const mode = flags.mode ?? (nnodes > 1 || rendezvous !== undefined ? 'processes' : defaultMode(backend));
   if (!isFile(script)) command.error(`error: there is no script at ${resolve(script)}`);

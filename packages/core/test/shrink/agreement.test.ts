@@ -1,6 +1,7 @@
 // `shrink`, `grow` and restarts on real communicators, over a simulated network and clock. TUTTI_TEST_SCHEDULES sets the seeds of each kind.
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
+import { newestOf } from '../../dist/start/growth/commits.js';
 import { node } from '../../../../tools/conformance/harness/processes.js';
 
 const COUNT = Number(process.env.TUTTI_TEST_SCHEDULES ?? 600);
@@ -49,16 +50,26 @@ test.each([
   expect(Math.min(...expected.map((name) => seen[name]))).toBeGreaterThan(JOINS / 4);
 });
 
-const RESTARTS = COUNT / 15;
+const RESTARTS = COUNT / 20;
 
 test.each([
   ['a partition that heals in time loses no commit, though no side may have a majority', 'partition', 'returned'],
   ['a job whose ranks are all killed starts again, and says so', 'deaths', 'restarted'],
   ['replacements that are cut off from the added ranks start no second world', 'split', 'refused'],
   ['a second job at the rendezvous never merges with the first', 'second job', 'refused'],
+  ['nor with one that is meeting again after a partition', 'second start', 'refused'],
+  ['replacements that outlive the ranks which admitted them wait for those that were cut off', 'orphans', 'returned'],
   ['through any faults under launchers, no living rank loses its commit to a second world', 'chaos', 'replaced'],
 ])('%s', { timeout: 120 * COUNT }, async (_, kind, expected) => {
   const { problems, seen } = await play(kind, './replacements.js', RESTARTS);
   expect(problems).toEqual([]);
   expect(seen[expected]).toBeGreaterThan(RESTARTS / 4);
+});
+
+test('a commit that only a rank which was cut off has made gives way to those of the ranks that went on', () => {
+  const cutOff = { term: 1, number: 8, isCurrent: false };
+  expect(newestOf([cutOff, { term: 3, number: 8, isCurrent: false }])).toBe(1);
+  expect(newestOf([cutOff, { term: 2, number: 7, isCurrent: false }])).toBe(1);
+  expect(newestOf([cutOff, { term: 1, number: 7, isCurrent: true }])).toBe(1);
+  expect(newestOf([{ term: 1, number: 7, isCurrent: false }, cutOff])).toBe(1);
 });

@@ -96,11 +96,28 @@ const ARRANGE = {
   'second job'(sim, { commands, nodes, ranks, later, random }) {
     const key = random.pick(['a', 'b']);
     later(() => {
-      if (key === 'b') killAll(sim, commands.living.slice(1, random.below(3)), random);
+      if (key === 'b') killAll(sim, commands.living.slice(1, 1 + random.below(4)), random);
       for (let index = 0; index < nodes; index++)
         commands.start({ host: nodes + index, ranks, nodes: { count: nodes, index }, key, job: 'second' });
     });
     return true;
+  },
+  /** A second job comes while the first, cut in half, is trying to meet again at the same address. */
+  'second start'(sim, { commands, ranks, later, random }) {
+    later(() => partition(sim, (host) => host === 1, sim.now, 15 * TIMEOUT, random));
+    const spec = { host: 2, ranks, nodes: { count: 2, index: 1 }, key: 'b', job: 'second' };
+    sim.at((5 + 5 * random.unit()) * TIMEOUT, undefined, () => commands.start(spec));
+    return true;
+  },
+  /** A host is cut off with the state. The others all die just as they have admitted a replacement, which has none. */
+  orphans(sim, { commands, later, random }) {
+    const near = () => commands.living.filter(({ id, held }) => hostOf(id) < 2 && held !== undefined);
+    later(() => {
+      partition(sim, (host) => host === 2, sim.now, random.pick([Infinity, 20 * TIMEOUT]), random);
+      sim.at(sim.now + 3 * TIMEOUT, undefined, () => killAll(sim, near().slice(-1), random));
+      before(sim, 'admitted', 0, () => near().forEach(({ id }) => sim.kill(id, sim.now, 8 + random.below(8))));
+    });
+    return false;
   },
   chaos(sim, { commands, hosts, later, random }) {
     const length = () => random.pick([Infinity, 5 * TIMEOUT * random.unit(), 40 * TIMEOUT * random.unit()]);
@@ -141,8 +158,9 @@ async function play(kind, seed) {
   platform.warn = (message) =>
     message.startsWith('elastic:') && historyOf(commands.processes.get(sim.current).job).warnings++;
 
-  const [nodes, ranks] = [1 + random.below(2), 1 + random.below(2)];
-  const added = kind === 'second job' ? 0 : Math.max(random.below(3), Number(kind === 'split' || nodes === 1));
+  const [nodes, ranks] = [{ 'second start': 2, orphans: 3 }[kind] ?? 1 + random.below(2), 1 + random.below(2)];
+  const mayAdd = !['second job', 'second start', 'orphans'].includes(kind);
+  const added = mayAdd ? Math.max(random.below(3), Number(kind === 'split' || nodes === 1)) : 0;
   for (let index = 0; index < nodes; index++)
     commands.start({ host: index, ranks, nodes: { count: nodes, index }, key: 'a' });
   for (let host = nodes; host < nodes + added; host++) {

@@ -9,6 +9,7 @@ export { expandHome, variable } from '../../variables.js';
 export { nameRanks } from '../../wording.js';
 export type { News } from '../../start/growth/site.js';
 export { parseRendezvousList } from '../rendezvous/address.js';
+export { isRankInherited } from '../rendezvous/taken-rank.js';
 export { startJob } from './job.js';
 export type { Exit, Job, JobSpec } from './job.js';
 export { restartForHeap } from './restart.js';

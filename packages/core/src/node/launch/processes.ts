@@ -14,7 +14,7 @@ import { flagsForHeap } from '../machine/memory-limit.js';
 import { NEWS_MARK } from '../rank/launcher-link.js';
 import { parseRendezvousList } from '../rendezvous/address.js';
 import { markEnded } from '../rendezvous/meeting-file.js';
-import { NO_RANK_TAKEN } from '../rendezvous/taken-rank.js';
+import { envForRanks } from '../rendezvous/taken-rank.js';
 import { PRELUDE_FLAG } from './flags.js';
 import type { Exit, Job, JobSpec, Setup } from './job.js';
 import { STREAMS } from './output.js';
@@ -49,9 +49,8 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
   // Launchers on several hosts cannot make up the same token. The user's own file gets one that newcomers can read too.
   const makesToken = count === 1 && spec.joins !== true && !/^\s*file:/i.test(spec.rendezvous ?? '');
   const shared = {
-    ...process.env,
+    ...envForRanks(),
     ...spec.env,
-    ...NO_RANK_TAKEN,
     TUTTI_WORLD_SIZE: String(count * spec.ranks),
     TUTTI_RENDEZVOUS: meeting === undefined ? spec.rendezvous : pathToFileURL(meeting).href,
     TUTTI_TOKEN: process.env.TUTTI_TOKEN?.trim() || (makesToken ? randomBytes(32).toString('hex') : undefined),

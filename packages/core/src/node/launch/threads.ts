@@ -2,7 +2,7 @@
 import { MessageChannel, type MessagePort, type Transferable, type Worker } from 'node:worker_threads';
 import type { TicketParts } from '../../start/ticket-parts.js';
 import type { News } from '../../start/growth/site.js';
-import { NO_RANK_TAKEN } from '../rendezvous/taken-rank.js';
+import { envForRanks } from '../rendezvous/taken-rank.js';
 import { Backlog } from './backlog.js';
 import { PRELUDE_FLAG, startWorker } from './flags.js';
 import type { Job, JobSpec, Setup } from './job.js';
@@ -44,13 +44,13 @@ function spawn(
   const { program = spec.script, assignment } = spec.launched ?? {};
   const source = spec.launched && typeof program === 'string' ? program : undefined;
   const [rank, size] = [String(parts.ticket.rank), String(parts.ticket.size)];
-  const place = { TUTTI_RANK: rank, TUTTI_LOCAL_RANK: rank, TUTTI_WORLD_SIZE: size, ...NO_RANK_TAKEN };
+  const place = { TUTTI_RANK: rank, TUTTI_LOCAL_RANK: rank, TUTTI_WORLD_SIZE: size };
   return startWorker(source === undefined ? program : new URL(RUN_SOURCE), {
     workerData: { tutti: { ...parts, assignment, source } } satisfies ThreadData,
     transferList: [parts.port, ...(parts.ticket.transfer as Transferable[])],
     argv: [...spec.args],
     execArgv: [...(spec.launched ? [] : [PRELUDE_FLAG]), ...flags],
-    env: { ...process.env, ...spec.env, ...env, ...place, TUTTI_LAUNCHER_SETUP: JSON.stringify(setup) },
+    env: { ...envForRanks(), ...spec.env, ...env, ...place, TUTTI_LAUNCHER_SETUP: JSON.stringify(setup) },
     stdout: true,
     stderr: true,
   });

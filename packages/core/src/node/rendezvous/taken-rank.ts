@@ -9,8 +9,10 @@ const SELF = `${process.pid}.${threadId}`;
 /** A second copy of core in this thread may find the first one's mark. */
 const INHERITED = process.env[MARK]?.startsWith(`${SELF} `) === false ? process.env[MARK] : '';
 
-/** For the environment of a new job's ranks. */
-export const NO_RANK_TAKEN = { [MARK]: '' };
+/** The environment for the ranks of a new job. If a rank starts that job, they must not try to join its own. */
+export function envForRanks(): NodeJS.ProcessEnv {
+  return process.env[MARK] ? { ...process.env, [MARK]: '', TUTTI_JOIN: '' } : process.env;
+}
 
 /** The variables that place a rank, under any launcher. A child for which one has been changed was placed on purpose. */
 const PLACING =
