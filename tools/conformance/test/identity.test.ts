@@ -193,6 +193,24 @@ describe('across a link that is cut', () => {
     await expectReunion(all, [first, on(all[1], ['-n', 1, '--join'], path)], 2, finish);
   });
 
+  test('a rank that is started again by hand waits for added ranks that it cannot reach, until they are gone', async () => {
+    const [[a, b], { path, finish }] = [await hosts(2), steppingJob()];
+    const env = { ...BASE, TUTTI_RENDEZVOUS: a.address, TUTTI_RANK: 0, TUTTI_WORLD_SIZE: 1, TMPDIR: scratchFolder() };
+    const byHand = (more) => start([...a.enter, process.execPath, path], { ...env, ...more });
+    const first = byHand();
+    await first.printed(1);
+    const added = on(b, ['-n', 2, '--join'], path);
+    await first.printed(2);
+    a.unplug();
+    first.child.kill('SIGKILL');
+    const { records, stderr } = await byHand({ TUTTI_JOIN_TIMEOUT_MS: 1500 }).done;
+    expect([records, stderr]).toEqual([[], expect.stringContaining('added to this job cannot be reached')]);
+    finish();
+    await added.done;
+    a.plugIn();
+    expect(await byHand().done).toMatchObject({ status: 0, records: [{ from: 0, size: 1 }] });
+  });
+
   test('a replacement does not start again a job that added ranks may be going on with', async () => {
     const [[a, b], { path, finish }] = [await hosts(2), steppingJob()];
     const first = on(a, ['-n', 1, '--max-restarts', 3], path, { TUTTI_JOIN_TIMEOUT_MS: 2000 });

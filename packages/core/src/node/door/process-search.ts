@@ -17,6 +17,7 @@ import { placeProcess, placeNewcomer, type Placing } from '../rendezvous/environ
 import { checkReach, credentialsAt, resolveHost } from '../rendezvous/meeting-address.js';
 import { endedRanks, fileOfJob } from '../rendezvous/meeting-file.js';
 import { CONNECT_TIMEOUT_MS } from '../rendezvous/meeting.js';
+import type { AddedDoors } from './added-doors.js';
 import {
   askForRemoteDoors,
   checkOf,
@@ -26,6 +27,7 @@ import {
   spareFileOf,
   type DoorEntry,
 } from './door-files.js';
+import { addedDoorsOf } from './provenance.js';
 import { ProcessSite, type ProcessJob } from './process-site.js';
 import { dialLine } from './socket-line.js';
 
@@ -55,6 +57,9 @@ export class ProcessSearch implements Search {
   private readonly places: readonly Rendezvous[];
   private readonly placing: Placing | undefined;
   private readonly former: readonly Target[];
+  private readonly addedDoors: AddedDoors | undefined;
+  /** The doors of added ranks whose hosts have not answered. No job starts while there is one. */
+  private readonly unreachable = new Set<string>();
   private why = '';
   private hasTried = false;
 
@@ -71,8 +76,10 @@ export class ProcessSearch implements Search {
       places.length > 0 || meeting === undefined
         ? places
         : ['job' in meeting ? { path: fileOfJob(meeting.job) } : meeting];
+    // A rank that remembers its job waits for the added ranks after the start, and so can meet those that were cut off too.
+    this.addedDoors = known.length === 0 ? addedDoorsOf(settings) : undefined;
     // Members on this host hold the job's address, or have entries in a file.
-    this.former = parseRendezvousList(known, 'joinAddress').flatMap((address) =>
+    this.former = parseRendezvousList(this.addedDoors?.read() ?? known, 'joinAddress').flatMap((address) =>
       'host' in address && !isLoopback(address.host) ? [{ name: formatAddress(address), address, isFormer: true }] : [],
     );
     if (!this.canStart && places.length === 0)
@@ -82,6 +89,8 @@ export class ProcessSearch implements Search {
   }
 
   get obstacle(): string {
+    if (this.unreachable.size > 0)
+      return `Ranks that were added to this job cannot be reached at ${[...this.unreachable].join(', ')}, and may be going on with it. If they have ended, remove ${this.addedDoors!.path}`;
     const where = this.places.map((place) => ('path' in place ? place.path : formatAddress(place))).join(', ');
     return `No job that accepts newcomers answers at ${where}${this.why}. Check that it is running, and was started with \`elastic\`, TUTTI_ELASTIC=1 or --max-restarts`;
   }
@@ -121,7 +130,8 @@ export class ProcessSearch implements Search {
       const look = async (): Promise<void> => {
         for (let pauseMs = 5; !over.signal.aborted; pauseMs = Math.min(1.3 * pauseMs, LONGEST_PAUSE_MS)) {
           const targets = [...this.targets(), ...this.former];
-          if (targets.every(({ address }) => tried.has(formatAddress(address)))) onNone?.();
+          const hasTriedAll = targets.every(({ address }) => tried.has(formatAddress(address)));
+          if (hasTriedAll && this.unreachable.size === 0) onNone?.();
           const idle = targets.map((target) => [timeOf(target), target] as const).filter(([at]) => at < Infinity);
           for (const [, target] of idle.sort(([a], [b]) => a - b).slice(0, DOORS_A_ROUND)) {
             const key = formatAddress(target.address);
@@ -153,6 +163,9 @@ export class ProcessSearch implements Search {
         target.isFormer === true ? FORMER_CONNECT_MS : CONNECT_TIMEOUT_MS,
         signal,
       );
+      const isUnreachable = 'reason' in dialled && (dialled.reason === 'silent' || dialled.reason === 'broken');
+      if (isUnreachable && target.isFormer === true && this.addedDoors !== undefined) this.unreachable.add(name);
+      else this.unreachable.delete(name);
       if (!('line' in dialled)) {
         if (!signal.aborted && target.isFormer !== true) this.wasRefused(target, token, dialled);
         continue;

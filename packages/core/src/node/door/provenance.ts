@@ -10,6 +10,7 @@ import { messageOf } from '../../wording.js';
 import type { Setup } from '../launch/job.js';
 import { findStarter, placeNewcomer, type Starter } from '../rendezvous/environment.js';
 import { publish, readIfThere } from '../rendezvous/meeting-file.js';
+import { AddedDoors } from './added-doors.js';
 
 /** A replacement looks for its predecessor's job only once. Any job that its program runs afterwards is a new one. */
 let isFirstJob = true;
@@ -21,8 +22,8 @@ function replacesRank(): boolean {
 }
 
 /** A name that the user has given the job stands for its command line, which may then change. */
-function slotKey({ name, id }: Starter, size: number): string {
-  const parts = variable('TUTTI_JOB_ID') === undefined ? [name, id, process.argv.slice(1)] : [name];
+function slotKey({ name }: Starter, size: number): string {
+  const parts = variable('TUTTI_JOB_ID') === undefined ? [name, process.argv.slice(1)] : [name];
   return createHash('sha256')
     .update(JSON.stringify([size, parts]))
     .digest('hex')
@@ -45,6 +46,14 @@ function recordIn(path: string): Pick<Provenance, 'record' | 'store'> {
   };
 }
 
+/** Nothing for a rank that cannot start the job, or whose job is one command's alone and so has no other replacements. */
+export function addedDoorsOf(settings: Settings): AddedDoors | undefined {
+  const { rank = 0, size = 1, places, mayStart } = placeNewcomer(settings, process.env);
+  const starter = findStarter(settings, process.env);
+  if (!mayStart || settings.join === true || starter.command?.parts === 1) return undefined;
+  return AddedDoors.of(slotKey(starter, size), rank, places);
+}
+
 export function provenanceOfProcess(settings: Settings): Provenance {
   const { rank = 0, size = 1, places, mayStart } = placeNewcomer(settings, process.env);
   // Nobody could find such a world of one again, and threads may join it.
@@ -52,7 +61,9 @@ export function provenanceOfProcess(settings: Settings): Provenance {
   const starter = findStarter(settings, process.env);
   const { id: command = randomUUID(), part = rank, records } = starter.command ?? {};
   const slot: Slot = { key: slotKey(starter, size), rank, size, part, command, mayOverlap: starter.mayOverlap };
+  const addedDoors = addedDoorsOf(settings);
   return {
+    storeAddedDoors: (doors) => addedDoors?.write(doors),
     origin: { name: `${command} ${rank}`, slot: mayStart && settings.join !== true ? slot : undefined },
     ...(records !== undefined && recordIn(join(records, `rank-${rank}.json`))),
   };

@@ -77,8 +77,6 @@ export interface Starter {
   readonly command: Setup['command'];
   /** The job's name, where every rank of it is sure to have the same. */
   readonly name: string | undefined;
-  /** What else the launcher says that tells its job from others. */
-  readonly id: string | undefined;
   readonly mayOverlap: boolean;
 }
 
@@ -86,8 +84,8 @@ export function findStarter(settings: Given, env: NodeJS.ProcessEnv): Starter {
   const { launcher, own, rank, size } = read(settings, env);
   const isOwnRank = rank?.source === 'TUTTI_RANK' && size?.source === 'TUTTI_WORLD_SIZE' && !descendsFromRank();
   const { command } = JSON.parse((isOwnRank && env.TUTTI_LAUNCHER_SETUP) || '{}') as Partial<Setup>;
-  const name = variable('TUTTI_JOB_ID', env) ?? (command?.parts === 1 ? command.id : own?.job(env));
-  return { command, name, id: own?.id?.(env), mayOverlap: launcher?.mayOverlap === true };
+  const name = variable('TUTTI_JOB_ID', env) ?? (command?.parts === 1 ? command.id : (own?.job(env) ?? own?.id?.(env)));
+  return { command, name, mayOverlap: launcher?.mayOverlap === true };
 }
 
 /** Returns nothing for a world of one. */

@@ -6,7 +6,9 @@
  * replacement inherits its predecessor's record. A world in which no rank has the running job's state may take the job up
  * only once it has every slot, and every added rank that may be running or may hold a newer commit.
  */
+import { platform } from '#platform';
 import { transient, TuttiError } from '../../errors.js';
+import { messageOf } from '../../wording.js';
 import type { Bootstrap } from '../bootstrap.js';
 import type { Origin } from './origin.js';
 
@@ -41,6 +43,8 @@ export interface Provenance {
   readonly record?: JobRecord;
   /** Stores a record for this rank's replacement, before it returns. */
   store?(record: JobRecord): void;
+  /** Stores where the added ranks listen, for a replacement that no launcher hands a record. */
+  storeAddedDoors?(doors: readonly string[]): void;
 }
 
 /** What each rank of a world tells the others when it heals. */
@@ -51,6 +55,16 @@ export interface Membership {
 
 /** A rank remembers no more members' addresses than this, evenly spread over the job. */
 const MOST_DOORS = 32;
+
+export interface Door {
+  readonly address: string | undefined;
+  readonly isAdded: boolean;
+}
+
+function sampleOf(doors: readonly Door[]): string[] {
+  const stride = Math.ceil(doors.length / MOST_DOORS);
+  return doors.flatMap(({ address }, i) => (address !== undefined && i % stride === 0 ? [address] : []));
+}
 
 function mergeAdded(all: readonly Membership[]): Map<string, AddedRank> {
   const merged = new Map<string, AddedRank>();
@@ -148,10 +162,15 @@ export class Identity {
     if (added.size > 0) this.update(Object.fromEntries(added));
   }
 
-  rememberDoors(doors: readonly (string | undefined)[]): void {
-    const stride = Math.ceil(doors.length / MOST_DOORS);
-    const chosen = doors.flatMap((door, i) => (door !== undefined && i % stride === 0 ? [door] : []));
-    this.update(this.membership.added, chosen);
+  /** `others` are the other members. */
+  rememberDoors(others: readonly Door[]): void {
+    try {
+      this.update(this.membership.added, sampleOf(others));
+      this.provenance.storeAddedDoors?.(sampleOf(others.filter(({ isAdded }) => isAdded)));
+    } catch (thrown) {
+      // A full disk must not end a job that is running.
+      platform.warn(`a replacement of this rank may not find its job: ${messageOf(thrown)}`);
+    }
   }
 
   private update(added: JobRecord['added'], doors = this.doors): void {

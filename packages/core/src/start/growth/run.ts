@@ -7,7 +7,7 @@ import { close } from '../../runtime/close.js';
 import type { Context } from '../../runtime/context.js';
 import type { Settings } from '../settings.js';
 import { newestOf, type Commits, type Holding } from './commits.js';
-import { countMissing, type Identity, type Membership } from './identity.js';
+import { countMissing, type Door, type Identity, type Membership } from './identity.js';
 import { lineageOf } from './lineage.js';
 import type { News } from './site.js';
 
@@ -177,7 +177,8 @@ export class Run<Result> {
     const lineage = lineageOf(contextOf(comm));
     // A job that has just grown onto another host is still opening doors that can be reached from there.
     if (lineage.site !== undefined) await lineage.openDoor(lineage.site);
-    const doors = await comm.allGatherObject(comm.joinAddress);
+    const own: Door = { address: comm.joinAddress, isAdded: this.identity.origin?.slot === undefined };
+    const doors = await comm.allGatherObject(own);
     this.identity.rememberDoors(doors.filter((_, rank) => rank !== comm.rank));
   }
 
