@@ -190,14 +190,14 @@ test('a plain node runs it as a world of one, and wrong arguments are refused', 
   const { records } = await node([
     script(`
       const good = { save: () => 1, restore() {} };
-      const wrong = [{ save: good.save }, { ...good, minRanks: 0 }, { ...good, join: 'yes' }, { ...good, save: () => () => {} }];
+      const wrong = [{ save: good.save }, { ...good, minRanks: 0 }, { ...good, join: 'maybe' }, { ...good, save: () => () => {} }];
       const errors = await Promise.all(wrong.map((options) => tutti.elastic(options, () => {}).catch(({ message }) => message)));
       console.log(JSON.stringify({ errors, size: await tutti.elastic(good, async (comm, commit) => (await commit(), comm.size)) }));`),
   ]).done;
   const errors = [
     /`restore` must be a function/,
     /`minRanks` must be an integer/,
-    /`join` must be true, false or 'auto'/,
+    /`join` must be auto, .* but is 'maybe'/,
     /`save` returned cannot be cloned/,
   ];
   expect(records).toEqual([{ size: 1, errors: errors.map((pattern) => expect.stringMatching(pattern)) }]);
