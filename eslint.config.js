@@ -11,7 +11,7 @@ const PART = ['core', 'core/backend', 'core/internal'];
 /** The direction of dependencies: what each package's source may import from the others. */
 const MAY_IMPORT = {
   core: ['core'],
-  'wasm-cpu': PART,
+  'wasm-cpu': [...PART, 'core/progress'],
   cli: ['core', 'core/launcher'],
   shm: PART,
   ucx: [...PART, 'shm', 'wasm-cpu/host'],

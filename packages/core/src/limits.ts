@@ -21,3 +21,5 @@ export const MAX_UNFINISHED_BYTES = 2 ** 26;
 /** A pool's calls that have not settled, and the bytes of their arguments. */
 export const MAX_POOL_CALLS = 65_536;
 export const MAX_POOL_BYTES = 2 ** 30;
+/** The copies of plain arrays that a rank holds, so that its progress thread can move them while it computes. */
+export const MAX_STAGED_BYTES = 2 ** 28;

@@ -115,6 +115,10 @@ export class Share implements HostShare {
     this.file = undefined;
   }
 
+  doorbellOf(place: number): number {
+    return this.doorbells[place];
+  }
+
   wake(place: number): void {
     this.addon.ring(this.doorbells[place] ?? NONE);
   }

@@ -2,3 +2,4 @@
 export const progressWorker: string;
 /** The two modules, one after the other, in Brotli and base64. */
 export const kernels: { readonly packed: string; readonly lengths: readonly number[] };
+export const transportWorker: string;

@@ -1,3 +1,4 @@
+import type { StartThread } from '@tutti/core/internal';
 import type { ProgressData } from './shared/progress-thread.js';
 
 /** What the backend needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
@@ -6,6 +7,8 @@ export interface Platform {
   readonly canBlock: boolean;
   /** Absent in a browser, where a worker's own worker starts only once its parent yields. */
   readonly startProgressThread?: (data: ProgressData) => void;
+  /** Starts the progress thread that runs a process's transport. */
+  readonly startTransportThread?: StartThread;
   /** The compiled kernels, for shared or unshared memory. */
   kernels(shared: boolean): Promise<WebAssembly.Module>;
 }

@@ -12,6 +12,8 @@ import { compacted, unsqueezed } from './compact.js';
 export type Embedded =
   | { module: string }
   | { script: string }
+  // As `script`, but without the modules that are imported on first use, which that thread never does.
+  | { threadScript: string }
   | { packedScript: string }
   | { files: string[] }
   // For browsers, whose `DecompressionStream` does not always know Brotli.
@@ -42,9 +44,11 @@ const fromModules: Plugin = {
   resolveImportMeta: () => 'undefined',
 };
 
+const withoutLazyModules: Plugin = { name: 'without-lazy-modules', resolveDynamicImport: () => false };
+
 /** One CommonJS script that needs only Node. */
-async function scriptOf(input: string, treeshake: { moduleSideEffects: boolean }): Promise<string> {
-  const bundle = await rollup({ input: resolve(input), plugins: [fromModules], treeshake, logLevel: 'silent' });
+async function scriptOf(input: string, treeshake: { moduleSideEffects: boolean }, ...more: Plugin[]): Promise<string> {
+  const bundle = await rollup({ input: resolve(input), plugins: [...more, fromModules], treeshake, logLevel: 'silent' });
   const { output } = await bundle.generate({ format: 'cjs', inlineDynamicImports: true, generatedCode: 'es2015' });
   return compacted(unsqueezed(output[0].code));
 }
@@ -61,6 +65,7 @@ function deflateInTurns(files: Buffer[]): object {
 async function valueOf(what: Embedded): Promise<unknown> {
   if ('module' in what) return compacted(readFileSync(what.module, 'utf8'));
   if ('script' in what) return scriptOf(what.script, { moduleSideEffects: false });
+  if ('threadScript' in what) return scriptOf(what.threadScript, { moduleSideEffects: false }, withoutLazyModules);
   if ('packedScript' in what) return pack(await scriptOf(what.packedScript, { moduleSideEffects: true }));
   if ('deflatedFiles' in what) return deflateInTurns(what.deflatedFiles.map((path) => readFileSync(path)));
   const files = what.files.map((path) => readFileSync(path));

@@ -2,7 +2,7 @@
 import { platform } from '#platform';
 import { COLLECTIVES } from '../calls/collectives.js';
 import { SHORT_BYTES } from '../calls/plan.js';
-import { checkInteger } from '../checks.js';
+import { checkInteger, type Given } from '../checks.js';
 import { changedWhilePending, classFor } from '../data/arrays.js';
 import { lengthOf } from '../data/getters.js';
 import { isRegion, Region, type Elements } from '../data/region.js';
@@ -14,7 +14,7 @@ import { Custom } from '../ops/custom-op.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { enter, opOf, optionNames } from './arguments.js';
-import { layoutOf, NAME, placesIn } from './buckets.js';
+import { layoutOf, NAME, placesIn, type Bucket } from './buckets.js';
 import { passedOn, submitComposed } from './compose.js';
 import { withMemory } from './placement.js';
 import { reduceOnAll } from './whole.js';
@@ -27,6 +27,62 @@ function checkIntact(arrays: readonly Elements[], bytes: number): void {
   const bytesIn = (array: Elements): number => (isRegion(array) || lengthOf(array) > 0 ? array.byteLength : 0);
   if (arrays.reduce((sum, array) => sum + bytesIn(array), 0) === bytes) return;
   throw changedWhilePending();
+}
+
+/** A bucket that needs no packing on the host, as one buffer. */
+function wholeOf({ arrays, bytes }: Bucket): Elements {
+  checkIntact(arrays, bytes);
+  return arrays.length === 1 ? arrays[0] : new JoinedRegion(arrays as Region[]);
+}
+
+const needsPacking = ({ arrays }: Bucket): boolean => arrays.length > 1 && !(arrays[0] instanceof Region);
+
+/** Buckets that are under way together. A progress thread gets as many as may be copied, and goes on with them alone. */
+class Wave {
+  private handles: Handle<unknown>[] = [];
+  private packed: { bucket: Bucket; places: readonly Uint8Array[]; scratch: Scratch }[] = [];
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly options: Given,
+  ) {}
+
+  hasRoom(bucket: Bucket): boolean {
+    return this.scope.context.thread?.staging.hasRoom(needsPacking(bucket) ? bucket.bytes : 0) ?? false;
+  }
+
+  start(bucket: Bucket): void {
+    const data = needsPacking(bucket) ? this.pack(bucket) : wholeOf(bucket);
+    this.handles.push(reduceOnAll(this.scope, COLLECTIVES.allReduce, data, this.options));
+  }
+
+  private pack(bucket: Bucket): Elements {
+    const { type, arrays, views, bytes } = bucket;
+    const { thread, memory } = this.scope.context;
+    checkIntact(arrays, bytes);
+    const scratch = new Scratch(NAME, thread?.staging ?? memory);
+    const block = scratch.take(bytes);
+    const places = placesIn(block, bucket);
+    this.packed.push({ bucket, places, scratch });
+    views.forEach((view, i) => platform.copy(places[i], view));
+    return new (classFor(type, arrays[0]))(block.buffer, block.byteOffset, bytes / type.bytes);
+  }
+
+  /** Waits for its buckets, and unpacks them. */
+  *finish(): Generator<unknown, void, unknown> {
+    if (this.handles.length === 0) return;
+    yield this.handles;
+    for (const { bucket, places } of this.packed) {
+      checkIntact(bucket.arrays, bucket.bytes);
+      bucket.views.forEach((view, i) => platform.copy(view, places[i]));
+    }
+    this.release();
+  }
+
+  release(): void {
+    for (const { scratch } of this.packed) scratch.release();
+    [this.handles, this.packed] = [[], []];
+  }
 }
 
 export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): Handle<unknown> {
@@ -54,32 +110,25 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
     buckets.every(({ memory }) => memory === undefined) && op.kind !== 'custom' && op.kind !== 'preMulSum';
   const short = isOnHost && buckets.reduce((sum, { bytes }) => sum + bytes, 0) <= SHORT_BYTES;
   const after = buckets.some(({ memory }) => memory === 'own') ? link.deviceLink!.checkpoint?.() : undefined;
-  return submitComposed(scope, { name: NAME, signature, writes: arrays, op, short }, options, function* (inner) {
+  const recipe = { name: NAME, signature, writes: arrays, op, short, startsEarly: isOnHost };
+  return submitComposed(scope, recipe, options, function* (inner) {
     if (after !== undefined) checkpoints.set(inner, after);
     // Buckets on the link's own device are all queued before any is waited for, so that it runs them back to back.
     const queued: Handle<unknown>[] = [];
-    const scratch = new Scratch(NAME, link.memory);
-    for (const bucket of buckets) {
-      const { type, arrays: members, views, bytes } = bucket;
-      checkIntact(members, bytes);
-      if (members.length === 1 || members[0] instanceof Region) {
-        const whole = members.length === 1 ? members[0] : new JoinedRegion(members as Region[]);
-        const handle = reduceOnAll(inner, COLLECTIVES.allReduce, whole, rest);
-        if (bucket.memory === 'own') queued.push(handle);
-        else yield handle;
-        continue;
+    const wave = new Wave(inner, rest);
+    try {
+      for (const bucket of buckets) {
+        if (bucket.memory === 'own') {
+          queued.push(reduceOnAll(inner, COLLECTIVES.allReduce, wholeOf(bucket), rest));
+          continue;
+        }
+        if (!(isOnHost && wave.hasRoom(bucket))) yield* wave.finish();
+        wave.start(bucket);
       }
-      const block = scratch.take(bytes);
-      try {
-        const places = placesIn(block, bucket);
-        views.forEach((view, i) => platform.copy(places[i], view));
-        const packed = new (classFor(type, members[0]))(block.buffer, block.byteOffset, bytes / type.bytes);
-        yield reduceOnAll(inner, COLLECTIVES.allReduce, packed, rest);
-        checkIntact(members, bytes);
-        views.forEach((view, i) => platform.copy(view, places[i]));
-      } finally {
-        scratch.release();
-      }
+      inner.queue.isSealed = true;
+      yield* wave.finish();
+    } finally {
+      wave.release();
     }
     if (queued.length > 0) yield queued;
     return list;

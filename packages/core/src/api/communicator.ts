@@ -7,6 +7,7 @@ import { allocate, free } from '../data/allocations.js';
 import type { Device } from '../data/device.js';
 import { checkDType, type TypedArray } from '../data/dtypes.js';
 import { invalid, TuttiError } from '../errors.js';
+import { capabilitiesOf } from '../link/host-link.js';
 import type { FullContext } from '../membership/create.js';
 import { Shrink } from '../membership/shrink.js';
 import type { MessageScope } from '../messages/mailbox.js';
@@ -196,7 +197,7 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
     this.backend = selection.chosen;
     this.selection =
       twin?.selection ?? Object.freeze({ ...selection, details: Object.freeze({ ...context.link.details }) });
-    this.capabilities = twin?.capabilities ?? Object.freeze({ ...context.link.capabilities });
+    this.capabilities = twin?.capabilities ?? Object.freeze(capabilitiesOf(context.link));
     this.parentRanks = context.parentRanks;
     this.#context = context;
   }

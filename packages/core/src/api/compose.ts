@@ -25,11 +25,13 @@ export interface Recipe {
   readonly op?: Reduction;
   /** It moves little data, all in host memory, and runs none of the user's code. */
   readonly short?: boolean;
+  /** Its body may start before the ranks have agreed on the call, and seals its queue after its last call. */
+  readonly startsEarly?: boolean;
 }
 
 export function submitComposed<C extends Context>(
   scope: Scope<C>,
-  { name, signature, reads, writes, op, short }: Recipe,
+  { name, signature, reads, writes, op, short, startsEarly }: Recipe,
   options: Given,
   body: Body<C>,
 ): Handle<unknown> {
@@ -37,7 +39,7 @@ export function submitComposed<C extends Context>(
   const extras = { signature: `${name}(${signature})` };
   const plan = scope.context.planner.planAfresh(name, COLLECTIVES.compose, TYPES.u8, 0, undefined, 0, options, extras);
   const compose = (call: Call): Composition<C> => new Composition(scope.context, call, body);
-  const special = { reads, writes, op, short, where: name, compose };
+  const special = { reads, writes, op, short, startsEarly, where: name, compose };
   return enqueue(scope, plan, undefined, undefined, undefined, options, special);
 }
 

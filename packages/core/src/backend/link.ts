@@ -22,7 +22,7 @@ export interface Backend {
 export interface Capabilities {
   /** `waitSync` works. */
   readonly blocking: boolean;
-  /** A started collective on allocated buffers finishes while every rank computes. */
+  /** A collective or message that has started goes on while its rank computes. */
   readonly backgroundProgress: boolean;
   /** One-sided access finishes while its target computes. */
   readonly passiveTarget: boolean;
@@ -69,18 +69,14 @@ export interface Link {
   /** Present where progress must be polled for. It makes `waitSync` possible. */
   readonly progress?: Progress;
   /**
-   * For a link that works from the event loop: does that work here and now, until `operation` settles or a peer keeps it
-   * waiting for more than a moment. Core calls it at the start of a short collective, and never from one of its callbacks.
-   */
-  linger?(operation: { readonly settled: boolean }): void;
-  /**
    * Sends `head` and `body`, copied at once and together under `MAX_NOTE_BYTES`, as one note. Notes need no receive
    * and arrive in order. `done` is called once the note would outlive this rank.
    */
   post(to: number, context: number, head: Uint8Array, body: Uint8Array, done?: Done): void;
   /**
    * Transfers to and from a member of `route` match in order for each `key` (below 2^30) and have equal lengths.
-   * With `eager`, on both sides, a short send may finish before its receive is posted. Without it, none does.
+   * With `eager`, on both sides, a send may finish before its receive is posted, and core bounds how much is sent so.
+   * Without it, none does.
    */
   send(route: Route, to: number, key: number, eager: boolean, bytes: Uint8Array, done: Done): void;
   recv(route: Route, from: number, key: number, eager: boolean, into: Uint8Array, done: Done): void;

@@ -3,6 +3,7 @@ import type { DeviceLink } from './device-link.js';
 import type { Group, Member } from './group.js';
 import type { Backend, EngineMaker, FoldSpec, HostMemory, Link, LinkEvents, Progress } from './link.js';
 import type { ProcessIdentity } from './machine.js';
+import type { Network } from './network.js';
 import type { WindowMaker } from './windows.js';
 
 /** Who is where. Ranks are world ranks. */
@@ -17,6 +18,8 @@ export interface Topology {
   readonly isCrowded: boolean;
   /** Some rank `needsProtection`. In a world that has grown, the members and the newcomers may differ in that. */
   readonly needsProtection: boolean;
+  /** Every rank is a process that can give its transport to a progress thread. */
+  readonly haveThreads: boolean;
 }
 
 /** What a heap and a transport both do: carry notes and transfers to the ranks that they reach. */
@@ -50,13 +53,17 @@ export interface SharedHeap extends Streams {
   /** Its `block` also ends once a transport's descriptor is readable. */
   readonly progress: Progress & { block(ms: number, descriptor?: number): void };
   readonly canBlock: boolean;
+  /** Among processes: a byte written to this descriptor ends `block`. */
+  readonly doorbell: number | undefined;
   readonly hasProgressThread: boolean;
 }
 
 /** WebAssembly memory and its kernels. */
 export interface HeapPart {
-  /** A heap that this rank has to itself. */
-  own(self: Member): Promise<CarryingMemory>;
+  /** Absent where the runtime has no progress threads. */
+  readonly startThread: StartThread | undefined;
+  /** A heap that this rank has to itself, or with `isShared` to itself and its progress thread. */
+  own(self: Member, isShared: boolean): Promise<CarryingMemory>;
   amongThreads(group: Group, topology: Topology, events: LinkEvents): Promise<SharedHeap>;
   /** Every rank of the world calls it. A string, given or returned, says why this host's ranks share no heap. */
   amongProcesses(
@@ -87,6 +94,8 @@ export interface HostShare {
    */
   seal(writingAt: number, onEnd: () => void): void;
   wake(place: number): void;
+  /** The descriptor that `wake` writes a byte to. */
+  doorbellOf(place: number): number;
   /** Sleeps until woken, a peer ends or the descriptor is readable. */
   block(ms: number, descriptor?: number): void;
   /** Calls back from the event loop once woken, without keeping the process alive. */
@@ -106,16 +115,31 @@ export interface HostShare {
   close(): void;
 }
 
-/** An open way to the ranks that share no heap with this one. */
-export interface Transport extends Streams, Pick<Link, 'linger' | 'windows'> {
+/** An open way to the ranks that share no heap with this one. It runs on the rank's thread or on its progress thread. */
+export interface Transport extends Streams {
   readonly details: Readonly<Record<string, string>>;
-  /** Its windows need nothing of their targets. */
-  readonly passiveTarget: boolean;
-  /** Where it is polled. Given `sleep`, its `block` leaves the sleeping to that. */
-  readonly progress?: Pick<Progress, 'poll' | 'wait'> & {
-    block(ms: number, sleep?: (ms: number, descriptor?: number) => void): void;
+  /** Where it can be polled. Only with `block` can it do without the event loop. Given `sleep`, that does the sleeping. */
+  readonly progress?: Pick<Progress, 'poll' | 'wait' | 'giveWay'> & {
+    block?(ms: number, sleep?: (ms: number, descriptor?: number) => void): void;
   };
+  /** Whether it has work just now that `poll` does not do. */
+  needsEventLoop?(): boolean;
+  /** Connects to a rank, so that its end is reported. */
+  watch?(rank: number): void;
 }
+
+/** A job's network, of which another thread can have a copy. */
+export interface SharedNetwork extends Network {
+  /** Returns what that thread needs, as plain data. `onClose` is called when this one is closed or given up. */
+  share(onClose: () => void): unknown;
+}
+
+/** Starts a progress thread that has `memory` too. */
+export type StartThread = (
+  memory: CarryingMemory,
+  data: { readonly port: MessagePort; readonly group: Member },
+  crashed: (cause: unknown) => void,
+) => void;
 
 /** TCP, message ports or UCX. */
 export interface TransportPart {
@@ -125,8 +149,12 @@ export interface TransportPart {
   forbidsHeap?(group: Group): string | undefined;
   /** What `comm.selection.details` shows where the heap reaches every rank, and so this is not opened. */
   unusedDetails?(): Readonly<Record<string, string>>;
-  /** Every rank calls it. It need not reach `sharers`, which share this rank's heap. */
-  open(group: Group, topology: Topology, sharers: readonly number[], events: LinkEvents): Promise<Transport>;
+  /** The URL of a module that exports it as `transport`, for a progress thread. TCP needs none. */
+  readonly module?: string;
+  /** Runs `open` with the process's environment as the transport needs it, which only the main thread can arrange. */
+  prepared?<T>(open: () => Promise<T>): Promise<T>;
+  /** Every rank calls it. */
+  open(group: Group, topology: Topology, events: LinkEvents): Promise<Transport>;
 }
 
 /** A device beside a link. It gives the user's arrays their memory, which it may pin. */

@@ -1,18 +1,16 @@
 /** Everything that follows from a call's arguments apart from its buffers, worked out once and reused. */
-import type { Collective, CollectiveName, Engine } from '../backend/engine.js';
+import type { Fabric } from '../backend/device-link.js';
+import type { Collective, Engine } from '../backend/engine.js';
 import type { CountedPlan } from '../backend/internal.js';
 import type { Link, Route } from '../backend/link.js';
 import { checkChoice, checkString, type Given } from '../checks.js';
 import type { ElementType } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
-import type { KernelOp, Reduction } from '../ops/reduction.js';
-import { ALGORITHM_NAMES, ALGORITHMS } from '../schedules/algorithms/index.js';
-import { twoLevel, type Load } from '../schedules/algorithms/two-level.js';
-import type { Hosts } from '../schedules/hosts.js';
-import { Segments, windowOf } from '../schedules/segments.js';
+import type { Reduction } from '../ops/reduction.js';
+import { ALGORITHM_NAMES } from '../schedules/algorithms/index.js';
 import { select, type Choice } from '../schedules/selection.js';
 import { show } from '../wording.js';
-import { readersOf, sourcesOf } from './collectives.js';
+import { blockLength, Runnable, type Blueprint, type Standing } from './blueprint.js';
 import { codesOf, describe, state } from './descriptor.js';
 import { fabricAmong, selectOnDevice, type MemoryKind } from './device-selection.js';
 import { PreMulSum } from './pre-mul-sum.js';
@@ -45,20 +43,29 @@ export const SHORT_BYTES = 1024 * 1024;
 const FABRIC_WINDOWS = 16;
 const COMPOSED: Choice = { algorithm: 'compose', reason: 'it is made of other calls' };
 
-export class CallPlan implements CountedPlan {
-  readonly collective: Collective;
-  readonly type: ElementType;
-  readonly count: number;
-  readonly root: number;
+function choose(where: string, request: Request, world: World, fabric: Fabric | undefined): Choice {
+  const { collective, type, count, op, counts, recvCounts, reproducible, forced, memory } = request;
+  const { size, engine } = world;
+  // Two levels are for host memory.
+  const hosts = memory === undefined ? world.hosts : undefined;
+  const bytes = blockLength(count, counts, recvCounts) * type.bytes;
+  const query = { collective, size, type, op, bytes, uneven: counts !== undefined, reproducible, engine, hosts };
+  if (memory !== undefined) return selectOnDevice(where, query, forced, fabric);
+  return collective.name === 'compose' ? COMPOSED : select(where, query, forced);
+}
+
+function blueprintOf(request: Request, algorithm: string): Blueprint {
+  const { collective, type, count, op, root, counts, recvCounts, reproducible } = request;
+  const kernel = op?.kind === 'custom' ? undefined : op?.kind;
+  const widens = reproducible && type.kind === 'narrow' && kernel !== undefined && !op!.isOrderFree(type);
+  const width = op?.width ?? 1;
+  return { collective: collective.name, dtype: type.name, count, root, kernel, algorithm, width, counts, recvCounts, widens };
+}
+
+export class CallPlan extends Runnable implements CountedPlan {
+  readonly request: Request;
   readonly op: Reduction | undefined;
-  readonly kernel: KernelOp | undefined;
-  readonly algorithm: string;
   readonly reason: string;
-  readonly firstSource: number;
-  readonly endSource: number;
-  readonly descriptor: Int32Array;
-  readonly detail: Uint8Array;
-  readonly balanced: boolean;
   readonly blocks: CountedPlan['blocks'];
   /** The call is short enough to wait briefly for its peers before it returns a handle. */
   readonly short: boolean;
@@ -67,89 +74,38 @@ export class CallPlan implements CountedPlan {
   /** The link moves the data from device to device, and with `byLibrary` by one call of the vendor's library. */
   readonly onFabric: boolean;
   readonly byLibrary: boolean;
-  /** The bytes that peers take from this rank, and it from them, where an engine moves the data. */
-  readonly bytesOut: number;
-  readonly bytesIn: number;
-  private cut: Segments | undefined;
 
-  constructor(
-    where: string,
-    readonly request: Request,
-    private readonly world: World,
-  ) {
-    const { collective, type, count, op, root, counts, recvCounts, reproducible, forced, memory } = request;
-    const { rank, size, engine, link } = world;
-    // Two levels are for host memory.
-    const hosts = memory === undefined ? world.hosts : undefined;
-    // Only the two ends know an allToAll's counts, so the choice must not depend on them.
-    const bytes = (counts === undefined || recvCounts !== undefined ? count : Math.max(...counts)) * type.bytes;
-    const query = { collective, size, type, op, bytes, uneven: counts !== undefined, reproducible, engine, hosts };
+  constructor(where: string, request: Request, world: World) {
+    const { collective, type, count, op, counts, recvCounts, forced, memory } = request;
+    const { rank, link } = world;
     const fabric =
       memory === 'own' && op?.kind !== 'custom' ? fabricAmong(link.deviceLink, world.route.members, forced) : undefined;
-    let choice = COMPOSED;
-    if (memory !== undefined) choice = selectOnDevice(where, query, forced, fabric);
-    else if (collective.name !== 'compose') choice = select(where, query, forced);
-    const statement = state(request, rank);
-    this.collective = collective;
-    this.type = type;
-    this.count = count;
-    this.root = root;
+    const choice = choose(where, request, world, fabric);
+    const { descriptor, detail } = state(request, rank);
+    super(blueprintOf(request, choice.algorithm), descriptor, detail, world, fabric === undefined ? 1 : FABRIC_WINDOWS);
+    this.request = request;
     this.op = op;
-    this.kernel = op?.kind === 'custom' ? undefined : op?.kind;
-    this.algorithm = choice.algorithm;
     this.reason = choice.reason;
-    [this.firstSource, this.endSource] = sourcesOf(collective, rank, size, root);
-    this.descriptor = statement.descriptor;
-    this.detail = statement.detail;
-    this.balanced = recvCounts !== undefined;
     this.onHost = memory === undefined && !(op instanceof PreMulSum && op.region !== undefined);
     this.onFabric = fabric !== undefined;
     this.byLibrary = choice.algorithm === fabric?.library;
-    const longest = recvCounts === undefined ? bytes : Math.max(...counts!, ...recvCounts) * type.bytes;
+    const longest = (counts === undefined ? count : Math.max(...counts, ...(recvCounts ?? []))) * type.bytes;
     this.short = this.onHost && choice !== COMPOSED && longest <= SHORT_BYTES && op?.kind !== 'custom';
     this.blocks = counts && {
       input: collective.splitsInput ? counts : [counts[rank]],
       output: collective.joinsOutput ? (recvCounts ?? counts) : [counts[rank]],
     };
-    const ownSource = this.firstSource <= rank && rank < this.endSource ? 1 : 0;
-    this.bytesIn = bytes * (this.endSource - this.firstSource - ownSource);
-    this.bytesOut = bytes * readersOf(collective, rank, size, root);
   }
 
   describe(): string {
-    return describe(this, this.world.size);
-  }
-
-  segments(): Segments {
-    if (this.cut !== undefined) return this.cut;
-    const { collective, type, count, op, root, counts, recvCounts } = this.request;
-    const width = op?.width ?? 1;
-    const [inputCounts, outputCounts] = [counts, recvCounts ?? counts].map((list) => list?.map((one) => one / width));
-    const { rank, size } = this.world;
-    const layout = { collective, rank, size, root, count: count / width, inputCounts, outputCounts };
-    const algorithm = ALGORITHMS.get(this.algorithm) ?? twoLevel(this.world.hosts!, this.load());
-    const window = windowOf(algorithm, layout, type.bytes * width) * (this.onFabric ? FABRIC_WINDOWS : 1);
-    return (this.cut = new Segments(algorithm, layout, window));
-  }
-
-  private load(): Load {
-    const { collective, type, count, op, reproducible } = this.request;
-    return {
-      collective: collective.name as CollectiveName,
-      bytes: count * type.bytes,
-      recordBytes: type.bytes * (op?.width ?? 1),
-      widens: reproducible && type.kind === 'narrow' && this.kernel !== undefined && !op!.isOrderFree(type),
-    };
+    return describe(this, this.standing.size);
   }
 }
 
-interface World {
-  readonly rank: number;
-  readonly size: number;
+interface World extends Standing {
   readonly engine: Engine;
   readonly link: Link;
   readonly route: Route;
-  readonly hosts: Hosts | undefined;
 }
 
 /** How many plans are kept. A training step repeats the same few dozen calls. */

@@ -56,6 +56,11 @@ export class PreMulSum extends Reduction {
     this.storage?.retain();
   }
 
+  /** Its scalar is a number, and not a buffer that an earlier call may still write. */
+  get isConstant(): boolean {
+    return this.bits !== undefined;
+  }
+
   override misfit(type: ElementType): string | undefined {
     return type === this.type ? undefined : `this preMulSum was made for ${this.dtype}, but the data is ${type.name}.`;
   }

@@ -20,7 +20,7 @@ import { fillWith } from '../ops/identity.js';
 import { Call, type Special } from '../runtime/call.js';
 import type { Context } from '../runtime/context.js';
 import { driver } from '../runtime/driver.js';
-import { Execution } from '../runtime/execution.js';
+import { executeAgreed, scalarsOf } from '../runtime/execute-agreed.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { Job } from './job.js';
@@ -82,11 +82,6 @@ function standIn(
     yield* use(region);
     if (target !== undefined) yield* copy(context, region, target);
   });
-}
-
-function scalarsOf({ plan, scope: { context } }: Call): Uint8Array[] | undefined {
-  if (plan.kernel !== 'preMulSum') return undefined;
-  return Array.from({ length: context.size }, (_, rank) => scalarOf(context.engine.statement(rank)).slice());
 }
 
 /** The scalar that the vendor's library reads for itself. */
@@ -187,16 +182,10 @@ function* throughHost(call: Call, input: Region | undefined, output: Region | un
   // One copy on the device each way costs less than a read and a write for each of a bucket's buffers.
   if (context.link.deviceLink?.copy !== undefined && ownParts(context, input) !== undefined)
     return yield* standIn(context, device!, input, output, (region) => throughHost(call, region, region, false));
-  // A custom op may throw on any rank, and then no rank's handle may resolve.
-  const barrier =
-    call.plan.op?.kind === 'custom'
-      ? context.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { algorithm: 'dissemination' })
-      : undefined;
-  const closing = barrier?.segments().schedule(0);
   if (isMirrorOrNone(input) && isMirrorOrNone(output) && (input ?? output) !== undefined) {
     const arrays = yield* arraysOfMirrors(call, input, output);
-    yield new Execution(context, call, call.plan.segments(), closing, scalarsOf(call), arrays);
-  } else yield new Execution(context, call, new StagedSegments(call, input, output, device), closing, scalarsOf(call));
+    yield executeAgreed(call, call.plan.segments(), arrays);
+  } else yield executeAgreed(call, new StagedSegments(call, input, output, device));
 }
 
 function* fill(region: Region, record: Uint8Array): Steps {

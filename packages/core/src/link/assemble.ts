@@ -6,7 +6,9 @@ import type { BackendOfParts, Parts, SharedHeap, SharingPart, Topology, Transpor
 import { switchOf } from '../variables.js';
 import { groupRanks, messageOf, nameRanks } from '../wording.js';
 import { attempt } from './attempt.js';
+import { Departures } from './departures.js';
 import { HostLink } from './host-link.js';
+import { openInThread, type ThreadHost } from './thread/open.js';
 import { learnTopology } from './topology.js';
 import { warnOfUntrusted } from './trust.js';
 import { withDevice } from './with-device.js';
@@ -81,25 +83,24 @@ const forwarding = (events: LinkEvents): LinkEvents => ({
   gone: events.gone.bind(events),
 });
 
+/** `host` is present where a progress thread can run the transport. */
 async function openTransport(
   group: Group,
   topology: Topology,
   parts: Parts,
-  heap: SharedHeap | undefined,
+  host: ThreadHost | undefined,
   events: LinkEvents,
 ): Promise<Transport> {
-  const sharers = new Set(heap === undefined ? [] : topology.mates);
-  // The heap reports its own ranks, after the last of what they wrote to it.
-  const gone: LinkEvents['gone'] = (rank, departure) =>
-    sharers.has(rank) ? heap!.check?.() : events.gone(rank, departure);
-  const far = { ...forwarding(events), gone };
-  const open = ({ transport }: Parts, within: Group, reports: LinkEvents): Promise<Transport> =>
-    transport!.open(within, topology, [...sharers], reports);
-  const openTcp = async (): Promise<Transport> => open((await installed('wasm-cpu', parts)).parts, group, far);
+  const open = ({ transport: part }: Parts, within: Group, reports: LinkEvents): Promise<Transport> => {
+    const opening = (): Promise<Transport> =>
+      host === undefined ? part!.open(within, topology, reports) : openInThread(host, part!, within, topology, reports);
+    return part!.prepared?.(opening) ?? opening();
+  };
+  const openTcp = async (): Promise<Transport> => open((await installed('wasm-cpu', parts)).parts, group, events);
   const { transport } = parts;
   if (transport === undefined)
-    return (topology.needsProtection ? undefined : await tryUcx(group, parts, far, open)) ?? openTcp();
-  if (transport.unprotected === undefined || !topology.needsProtection) return open(parts, group, far);
+    return (topology.needsProtection ? undefined : await tryUcx(group, parts, events, open)) ?? openTcp();
+  if (transport.unprotected === undefined || !topology.needsProtection) return open(parts, group, events);
   warnOfUntrusted(group, transport.unprotected);
   return openTcp();
 }
@@ -107,14 +108,21 @@ async function openTransport(
 /** The `open` of each of Tutti's own backends. */
 export async function assemble(group: Group, events: LinkEvents, given: Parts): Promise<Link> {
   const parts = { ...given, heap: given.heap ?? (await installed('wasm-cpu', given)).parts.heap! };
-  const topology = await learnTopology(group);
-  const shared = await openSharedHeap(group, topology, parts, events);
+  const topology = await learnTopology(group, parts.heap.startThread !== undefined);
+  const departures = new Departures(events);
+  const shared = await openSharedHeap(group, topology, parts, { ...forwarding(events), gone: departures.fromHeap });
   const heap = typeof shared === 'string' ? undefined : shared;
   let transport: Transport | undefined;
   try {
-    const memory = heap?.memory ?? (await parts.heap.own(group));
-    if (heap === undefined || topology.mates.length < group.size)
-      transport = await openTransport(group, topology, parts, heap, events);
+    const needsTransport = heap === undefined || topology.mates.length < group.size;
+    const start = needsTransport && topology.haveThreads ? parts.heap.startThread : undefined;
+    const memory = heap?.memory ?? (await parts.heap.own(group, start !== undefined));
+    if (needsTransport) {
+      const far = { ...forwarding(events), gone: departures.fromTransport };
+      departures.join(heap, topology.mates);
+      transport = await openTransport(group, topology, parts, start && { start, memory, doorbell: heap?.doorbell }, far);
+      if (start !== undefined) departures.askTransport = transport.watch!.bind(transport);
+    }
     const host = new HostLink(group, topology, memory, heap, transport, {
       ...(transport?.details ?? parts.transport?.unusedDetails?.()),
       transport: [heap && 'shared heap', transport?.details.transport].filter(Boolean).join(' and '),

@@ -2,9 +2,10 @@
 import { platform } from '#platform';
 import type { Engine } from '../backend/engine.js';
 import type { Group } from '../backend/group.js';
-import type { Capabilities, Done, EngineMaker, Progress, Route } from '../backend/link.js';
+import type { Capabilities, Done, EngineMaker, Link, Progress, Route } from '../backend/link.js';
 import type { AssembledLink, CarryingMemory, SharedHeap, Streams, Topology, Transport } from '../backend/parts.js';
 import type { WindowMaker } from '../backend/windows.js';
+import { TransportThread } from './thread/transport-thread.js';
 
 /**
  * How long to poll before sleeping. It is longer than a sleeping rank takes to wake, or two ranks could take turns
@@ -18,25 +19,37 @@ function progressOf(
   heap?: SharedHeap,
   transport?: Transport,
 ): Progress | undefined {
-  const [near, far] = [heap?.progress, transport?.progress];
+  const near = heap?.progress;
+  const far = transport?.progress?.block === undefined ? undefined : transport.progress;
   if (transport === undefined || (near === undefined && far === undefined)) return near;
   const hasOwnThread = group.placement !== 'thread';
   const sleep = near?.block.bind(near);
   return {
     // Spinning would keep the event loop from a transport that needs it.
     spinMs: hasOwnThread && !isCrowded && far !== undefined ? SPIN_MS : 0,
-    giveWay: hasOwnThread ? platform.machine.findGiveWay() : undefined,
+    giveWay: far?.giveWay ?? (hasOwnThread ? platform.machine.findGiveWay() : undefined),
     poll(): boolean {
       const moved = near?.poll() ?? false;
       return (far?.poll() ?? false) || moved;
     },
     arm: () => near?.arm(),
-    block: (ms) => (far === undefined ? near!.block(ms) : far.block(ms, sleep)),
+    block: (ms) => (far === undefined ? near!.block(ms) : far.block!(ms, sleep)),
     wait(wake): void {
       near?.wait(wake);
       far?.wait(wake);
     },
   };
+}
+
+/** A user's wrapper is not among these, so all of its communicators' traffic passes through the members that it has replaced. */
+const threads = new WeakMap<Link, TransportThread>();
+
+/** The progress thread that runs a link's transport. */
+export const threadOf = (link: Link): TransportThread | undefined => threads.get(link);
+
+/** `outer` passes its traffic on to `inner` unchanged. */
+export function shareThread(outer: Link, inner: Link): void {
+  if (threads.has(inner)) threads.set(outer, threads.get(inner)!);
 }
 
 export class HostLink implements AssembledLink {
@@ -55,11 +68,12 @@ export class HostLink implements AssembledLink {
     private readonly transport: Transport | undefined,
     readonly details: Readonly<Record<string, string>>,
   ) {
-    const isPolled = transport === undefined || transport.progress !== undefined;
+    const isPolled = transport === undefined || transport.progress?.block !== undefined;
+    if (transport instanceof TransportThread) threads.set(this, transport);
     this.capabilities = {
       blocking: isPolled && (heap?.canBlock ?? true) && (group.placement !== 'thread' || group.size === 1),
-      backgroundProgress: heap?.hasProgressThread ?? false,
-      passiveTarget: transport?.passiveTarget ?? true,
+      backgroundProgress: transport === undefined && heap!.hasProgressThread,
+      passiveTarget: transport === undefined,
     };
     this.hosts = topology.hosts;
     this.progress = progressOf(group, topology, heap, transport);
@@ -69,7 +83,7 @@ export class HostLink implements AssembledLink {
         this.isWithinHeap(route) ? heap.engines.open(route, seats) : void heap.engines.release(seats[route.rank]),
     };
     this.windows = {
-      expose: (route, bytes) => (this.isWithinHeap(route) ? heap : transport)?.windows?.expose(route, bytes),
+      expose: (route, bytes) => (this.isWithinHeap(route) ? heap!.windows.expose(route, bytes) : undefined),
     };
   }
 
@@ -97,10 +111,6 @@ export class HostLink implements AssembledLink {
     this.wayTo(route.members[from]).recv(route, from, key, eager, into, done);
   }
 
-  linger(operation: { readonly settled: boolean }): void {
-    this.transport?.linger?.(operation);
-  }
-
   cancel(route: Route): void {
     this.heap?.cancel(route);
     this.transport?.cancel(route);
@@ -114,4 +124,10 @@ export class HostLink implements AssembledLink {
   async close(lingerMs: number): Promise<void> {
     await Promise.all([this.heap?.close(lingerMs), this.transport?.close(lingerMs)]);
   }
+}
+
+/** What a link can do, with the help of its progress thread. A collective on a device still needs its rank. */
+export function capabilitiesOf(link: Link): Capabilities {
+  const gained = threads.has(link) && { backgroundProgress: link.deviceLink === undefined, passiveTarget: true };
+  return { ...link.capabilities, ...gained };
 }

@@ -15,7 +15,7 @@ function coresOf(processes: readonly ProcessIdentity[]): number {
 }
 
 /** Finds out which ranks share a host. Every rank of the world must call it. */
-export async function learnTopology(group: Group): Promise<Topology> {
+export async function learnTopology(group: Group, canStartThread: boolean): Promise<Topology> {
   const { machine } = platform;
   const ranks = Array.from({ length: group.size }, (_, rank) => rank);
   if (group.placement !== 'processes')
@@ -25,8 +25,11 @@ export async function learnTopology(group: Group): Promise<Topology> {
       processes: [],
       isCrowded: group.size > machine.cores(),
       needsProtection: false,
+ haveThreads: false,
     };
-  const processes = await group.exchange({ ...machine.identity(), needsProtection: group.needsProtection });
+  // A user's wrapper may have given the group a network of its own, which no other thread can have.
+  const hasThread = canStartThread && machine.mayStartThreads() && 'share' in group.network!;
+  const processes = await group.exchange({ ...machine.identity(), needsProtection: group.needsProtection, hasThread });
   const firstOn = new Map(processes.map(({ host }, rank) => [host, rank] as const).reverse());
   const hosts = processes.map(({ host }) => firstOn.get(host)!);
   const mates = ranks.filter((rank) => hosts[rank] === hosts[group.rank]);
@@ -36,6 +39,7 @@ export async function learnTopology(group: Group): Promise<Topology> {
     processes,
     isCrowded: mates.length > coresOf(mates.map((rank) => processes[rank])),
     needsProtection: processes.some((one) => one.needsProtection),
+ haveThreads: processes.every((one) => one.hasThread),
   };
 }
 

@@ -1,6 +1,7 @@
 /** Puts a device beside a link for host memory. */
 import type { Progress } from '../backend/link.js';
 import type { AssembledLink, OpenDevice } from '../backend/parts.js';
+import { shareThread } from './host-link.js';
 
 /** Lets `waitSync` see the device's work end. */
 function pollingDevice(progress: Progress, device: OpenDevice): Progress {
@@ -19,7 +20,7 @@ function pollingDevice(progress: Progress, device: OpenDevice): Progress {
 
 export function withDevice(host: AssembledLink, device: OpenDevice): AssembledLink {
   const { memory } = host;
-  return {
+  const link: AssembledLink = {
     // A collective on a device needs this thread for its agreement and its launch.
     capabilities: { ...host.capabilities, backgroundProgress: false },
     details: { ...host.details, hostTransport: host.details!.transport, ...device.details },
@@ -40,11 +41,12 @@ export function withDevice(host: AssembledLink, device: OpenDevice): AssembledLi
     post: host.post.bind(host),
     send: host.send.bind(host),
     recv: host.recv.bind(host),
-    linger: host.linger?.bind(host),
     cancel: host.cancel.bind(host),
     check: host.check?.bind(host),
     async close(lingerMs): Promise<void> {
       await Promise.all([host.close(lingerMs), device.close(lingerMs)]);
     },
   };
+  shareThread(link, host);
+  return link;
 }

@@ -152,6 +152,7 @@ export class Mailbox implements Messages {
     // A receive on the short path has already checked its ring within this call.
     if (this.rings === undefined) session.poll();
     else if (recv.out === undefined || !recv.isShort) this.rings.poll();
+    if (recv.position !== 0 && !(recv instanceof Probe)) this.notes?.expect(recv);
     return recv.toHandle();
   }
 
@@ -220,6 +221,7 @@ export class Mailbox implements Messages {
     const { from, tag, typeId, count, bytes } = envelope;
     const { out } = recv;
     this.unmatched.remove(recv);
+    this.notes?.unexpect(recv);
     recv.matched = { from, at: bytes === undefined ? platform.now() : Infinity };
     this.arriving.add(recv);
     if (typeId === DEVICE_OFFER)
@@ -279,6 +281,7 @@ export class Mailbox implements Messages {
 
   cancel(recv: Recv, failure: Failure): void {
     this.unmatched.remove(recv);
+    this.notes?.unexpect(recv);
     recv.fail(failure);
   }
 

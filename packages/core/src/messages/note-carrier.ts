@@ -3,17 +3,18 @@
  * note, and its data follows as a transfer once it has been matched.
  */
 import type { Done } from '../backend/link.js';
-import { bytesOf, NO_BYTES } from '../data/arrays.js';
-import { copyArray, piecesOf } from '../data/bytes.js';
+import { bytesOf } from '../data/arrays.js';
+import { copyArray } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { EAGER_CREDIT_BYTES, MAX_OBJECT_BYTES, MAX_WAITING_SENDS } from '../limits.js';
 import type { Context } from '../runtime/context.js';
-import { SEGMENT_KEYS } from '../runtime/execution.js';
 import { NoteKind, type Note } from '../runtime/notes.js';
 import type { Carrier } from './carrier.js';
+import { Handover } from './handover.js';
 import type { Mailbox } from './mailbox.js';
-import { byteLengthOf, Envelope, OBJECT, type Send } from './operations.js';
+import { byteLengthOf, Envelope, OBJECT, offerBody, offerNumberOf, type Recv, type Send } from './operations.js';
+import { Pieces } from './pieces.js';
 
 export const EAGER_BYTES = 32 * 1024;
 /** What an envelope counts for against the credit, so that empty messages are bounded too. */
@@ -30,21 +31,23 @@ class Account {
   held = 0;
   owed = 0;
   waitingOffers = 0;
-  offersSeen = 0;
 }
-
-const keyOf = (offer: number): number => SEGMENT_KEYS + (offer % SEGMENT_KEYS);
 
 export class NoteCarrier implements Carrier {
   private readonly accounts: (Account | undefined)[] = [];
   /** This rank's offers to itself. */
   private readonly ownOffers = new Map<number, Send>();
+  private readonly pieces: Pieces;
+  private readonly handover: Handover | undefined;
 
   constructor(
     private readonly context: Context,
     private readonly mailbox: Mailbox,
   ) {
     context.notes.on([NoteKind.Eager, NoteKind.Offer], (from, note) => this.receive(from, note));
+    this.pieces = new Pieces(context);
+    this.handover = context.thread && new Handover(context, context.thread, this.pieces);
+    context.notes.on([NoteKind.Grant], (from, note) => this.pieces.granted(from, note));
     context.notes.onControl('credit', (from, { bytes }) => this.addCredit(from, bytes));
   }
 
@@ -55,14 +58,13 @@ export class NoteCarrier implements Carrier {
     const { byteLength } = send.data;
     const done: Done = (error) => (error ? context.fail(error) : this.mailbox.sent(send));
     const eager = byteLength <= EAGER_BYTES && account.credit >= byteLength + ENVELOPE_BYTES;
-    const [kind, body] = eager ? [NoteKind.Eager, bytesOf(send.data)] : [NoteKind.Offer, NO_BYTES];
     const offer = eager ? 0 : account.offersMade++;
+    const [kind, body] = eager ? [NoteKind.Eager, bytesOf(send.data)] : [NoteKind.Offer, offerBody(offer)];
     if (eager) account.credit -= byteLength + ENVELOPE_BYTES;
     if (to !== context.rank) {
       context.bytesSent += byteLength;
-      context.notes.post(to, kind, tag, typeId, count, body, eager ? done : undefined);
-      if (!eager) this.transfer('send', to, offer, piecesOf(send.data), done);
-      return;
+      if (!eager) (this.handover ?? this.pieces).offer(to, offer, send.data, done);
+      return context.notes.post(to, kind, tag, typeId, count, body, eager ? done : undefined);
     }
     if (!eager) this.ownOffers.set(offer, send);
     this.receive(to, { kind, replyTo: context.id, a: tag, b: typeId, c: count, body });
@@ -82,7 +84,7 @@ export class NoteCarrier implements Carrier {
     ) {
       throw invalid('it is past the limits on messages.');
     }
-    const envelope = new Envelope(from, tag, typeId, count, eager ? body : undefined, eager ? 0 : account.offersSeen++);
+    const envelope = new Envelope(from, tag, typeId, count, eager ? body : undefined, eager ? 0 : offerNumberOf(body));
     // The note's bytes are valid only during this call, so a message that must wait is copied.
     if (!this.mailbox.arrive(envelope) && eager) envelope.bytes = new Uint8Array(body);
   }
@@ -91,7 +93,7 @@ export class NoteCarrier implements Carrier {
     const { context } = this;
     const bytes = byteLengthOf(typeId, count);
     this.account(from).waitingOffers--;
-    if (from !== context.rank) return this.transfer('recv', from, offer, piecesOf(into, bytes), done);
+    if (from !== context.rank) return (this.handover ?? this.pieces).fetch(from, offer, into, bytes, done);
     const send = this.ownOffers.get(offer)!;
     this.ownOffers.delete(offer);
     copyArray(into, send.data, bytes);
@@ -99,12 +101,15 @@ export class NoteCarrier implements Carrier {
     done();
   }
 
-  /** Moves a message in pieces. Transfers of one key match in order, so the two sides need only cut it alike. */
-  private transfer(way: 'send' | 'recv', peer: number, offer: number, pieces: readonly Uint8Array[], done: Done): void {
-    const { link, route } = this.context;
-    let left = pieces.length;
-    const pieceDone: Done = (error) => (error !== undefined || --left === 0 ? done(error) : undefined);
-    for (const piece of pieces) link[way](route, peer, keyOf(offer), false, piece, pieceDone);
+  /** A receive has found no message, and waits for one. */
+  expect(recv: Recv): void {
+    const mayBeLong = recv.out === undefined || recv.out.byteLength > EAGER_BYTES;
+    if (mayBeLong) this.handover?.expect(recv);
+  }
+
+  /** It waits no longer. */
+  unexpect(recv: Recv): void {
+    this.handover?.unexpect(recv);
   }
 
   repay(to: number, bytes: number): void {
@@ -123,6 +128,8 @@ export class NoteCarrier implements Carrier {
 
   stop(): void {
     this.ownOffers.clear();
+    this.pieces.stop();
+    this.handover?.stop();
   }
 
   private account(peer: number): Account {

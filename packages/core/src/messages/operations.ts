@@ -44,6 +44,10 @@ export function byteLengthOf(typeId: number, count: number): number {
   return typeId >= DEVICE_OFFER ? count : count * ELEMENT_BYTES[typeId];
 }
 
+/** The body of an offer's note is its number among the sender's offers to that rank. */
+export const offerBody = (offer: number): Uint8Array => new Uint8Array(Float64Array.of(offer).buffer);
+export const offerNumberOf = (body: Uint8Array): number => new Float64Array(new Uint8Array(body).buffer)[0];
+
 export const describePeer = (rankOrTag: number | null): string => (rankOrTag === ANY ? 'any' : String(rankOrTag));
 
 export function describeContent(typeId: number, count: number | undefined): string {

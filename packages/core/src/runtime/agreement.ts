@@ -1,25 +1,21 @@
 /**
- * The agreement round over notes, for a link with no engine of its own: an allgather of every rank's statement,
- * with short inputs attached. `agreement-route.ts` says who sends what to whom.
+ * The agreement rounds of a communicator, over notes. Each is an allgather of every rank's statement, with short inputs
+ * attached, and several may be under way at once. `agreement-route.ts` says who sends what to whom.
  */
 import { platform } from '#platform';
-import { DESCRIPTOR_WORDS, type Engine, type EngineCall, type Outcome, type Statement } from '../backend/engine.js';
-import type { HostMemory } from '../backend/link.js';
-import { agree } from '../calls/descriptor.js';
-import { scalarOf, scalesFor } from '../calls/scales.js';
-import { bytesOf, NO_BYTES } from '../data/arrays.js';
+import { COMPARED_WORDS, DESCRIPTOR_WORDS, type Plan, type Statement } from '../backend/engine.js';
 import { hopsOf, type Hop } from './agreement-route.js';
-import type { Context } from './context.js';
 import { NoteKind, type Note } from './notes.js';
+import type { Participant } from './participant.js';
 
-/** The most input that may travel with the statements of one round, over all ranks. */
-const INLINE_BYTES = 128 * 1024;
 /** An entry is the lengths of its detail and payload, the descriptor, then those two, each padded to a word. */
 const FIXED_BYTES = 8 + 4 * DESCRIPTOR_WORDS;
 const padded = (bytes: number): number => (bytes + 3) & ~3;
+/** A peer is mostly no more than one round ahead. */
+const SPARE_ROUNDS = 3;
 
 /** A rank's entry, in memory that is kept, with its views, for as long as later rounds bring the same lengths. */
-class Entry implements Statement {
+export class Entry implements Statement {
   readonly descriptor: Int32Array;
   readonly detail: Uint8Array;
   readonly payload: Uint8Array;
@@ -39,150 +35,163 @@ class Entry implements Statement {
   }
 }
 
-/** A peer can be one round ahead and no more, so two of these alternate. */
-class Round {
+/** Reads one of an entry's two lengths, which are under 2^24. */
+const lengthAt = (bytes: Uint8Array, at: number): number => bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16);
+
+export class Round {
+  number = 0;
   readonly entries: Entry[] = [];
   readonly present: Uint8Array;
-  arrived = 0;
+  private arrived = 0;
+  private nextHop = 0;
+  /** The peers that have been sent this rank's statement outside its route. */
+  private introduced: Set<number> | undefined = undefined;
+  /**
+   * This rank's notes that have not left yet. A round ends only once they all have: if the program went on to compute,
+   * or ended, peers would wait for them.
+   */
+  private unsent = 0;
 
   constructor(
-    private readonly memory: HostMemory,
-    size: number,
+    private readonly own: Participant,
+    private readonly hops: readonly Hop[],
   ) {
-    this.present = new Uint8Array(size);
+    this.present = new Uint8Array(own.size);
   }
 
-  admit(rank: number, detailBytes: number, payloadBytes: number): Entry {
+  reset(number: number): this {
+    this.number = number;
+    this.present.fill(0);
+    this.arrived = this.nextHop = 0;
+    this.introduced = undefined;
+    return this;
+  }
+
+  /** Every rank's statement is here. */
+  get isComplete(): boolean {
+    return this.arrived === this.own.size;
+  }
+
+  /** No peer needs anything more from this rank in order to complete the round. */
+  get isSent(): boolean {
+    return this.nextHop === this.hops.length && this.unsent === 0;
+  }
+
+  state({ descriptor, detail }: Plan, payload: Uint8Array): void {
+    const own = this.admit(this.own.rank, detail.length, payload.length);
+    own.descriptor.set(descriptor);
+    if (detail.length > 0) own.detail.set(detail);
+    platform.copy(own.payload, payload);
+  }
+
+  receive({ a: firstOwner, b: count, body }: Note): void {
+    for (let i = 0, at = 0; i < count; i++) {
+      const rank = (firstOwner + i) % this.own.size;
+      const isNew = this.present[rank] === 0;
+      const { whole } = isNew ? this.admit(rank, lengthAt(body, at), lengthAt(body, at + 4)) : this.entries[rank];
+      if (isNew) platform.copy(whole, count === 1 ? body : body.subarray(at, at + whole.length));
+      at += whole.length;
+    }
+  }
+
+  private admit(rank: number, detailBytes: number, payloadBytes: number): Entry {
     const old = this.entries[rank] as Entry | undefined;
     if (old?.detailBytes !== detailBytes || old.payloadBytes !== payloadBytes) {
-      const whole = this.memory.borrow(FIXED_BYTES + padded(detailBytes) + padded(payloadBytes));
+      const whole = this.own.memory.borrow(FIXED_BYTES + padded(detailBytes) + padded(payloadBytes));
       this.entries[rank] = new Entry(whole, detailBytes, payloadBytes);
-      if (old !== undefined) this.memory.giveBack(old.whole);
+      if (old !== undefined) this.own.memory.giveBack(old.whole);
     }
     this.present[rank] = 1;
     this.arrived++;
     return this.entries[rank];
   }
-}
 
-/** Reads one of an entry's two lengths, which are under 2^24. */
-const lengthAt = (bytes: Uint8Array, at: number): number => bytes[at] | (bytes[at + 1] << 8) | (bytes[at + 2] << 16);
-
-export class MessageAgreement implements Engine {
-  readonly inlineBytes: number;
-  readonly sharesHeap = false;
-  private readonly rounds: readonly Round[];
-  private current: Round;
-  private parity = 0;
-  private readonly hops: readonly Hop[];
-  private nextHop = 0;
-  /**
-   * This rank's notes that have not left yet. A round ends only once they all have: if the program went on to compute,
-   * peers would wait for them all that time.
-   */
-  private unsent = 0;
-
-  constructor(private readonly context: Context) {
-    this.inlineBytes = Math.floor(INLINE_BYTES / context.size);
-    this.rounds = [0, 1].map(() => new Round(context.link.memory, context.size));
-    this.current = this.rounds[0];
-    this.hops = hopsOf(context.rank, context.size, context.hosts);
-    context.notes.on([NoteKind.Statements], (_, note) => this.receive(note));
-  }
-
-  begin(call: EngineCall, round: number): void {
-    const { rank } = this.context;
-    const { descriptor, detail, algorithm } = call.plan;
-    this.current.present.fill((this.current.arrived = 0));
-    this.parity = round % 2;
-    this.current = this.rounds[this.parity];
-    const payload = algorithm === 'inline' && call.input !== undefined ? bytesOf(call.input) : NO_BYTES;
-    const own = this.current.admit(rank, detail.length, payload.length);
-    own.descriptor.set(descriptor);
-    if (detail.length > 0) own.detail.set(detail);
-    platform.copy(own.payload, payload);
-    this.nextHop = 0;
-  }
-
-  private receive({ a: parity, b: firstOwner, c: count, body }: Note): void {
-    for (let i = 0, at = 0; i < count; i++) {
-      const { whole } = this.rounds[parity].admit(
-        (firstOwner + i) % this.context.size,
-        lengthAt(body, at),
-        lengthAt(body, at + 4),
-      );
-      platform.copy(whole, count === 1 ? body : body.subarray(at, (at += whole.length)));
-    }
-    this.context.advance();
-  }
-
-  advance(call: EngineCall): Outcome {
+  /** Sends each hop whose entries are all here. */
+  passOn(): void {
     const { hops } = this;
-    const { size } = this.context;
-    while (this.nextHop < hops.length && this.passOn(hops[this.nextHop])) this.nextHop++;
-    if (this.current.arrived < size || this.nextHop < hops.length || this.unsent > 0) return 'waiting';
-    const { entries } = this.current;
-    if (!agree(entries, call.plan.balanced)) return 'mismatch';
-    if (call.plan.algorithm !== 'inline') return 'agreed';
-    this.combine(call, entries);
-    return 'done';
+    while (this.nextHop < hops.length && this.holds(hops[this.nextHop])) this.send(hops[this.nextHop++]);
   }
 
-  /** Sends a hop's entries, if all of them are here. */
-  private passOn({ to, first, count }: Hop): boolean {
-    const { size, notes } = this.context;
-    const { entries, present } = this.current;
-    let bytes = 0;
-    for (let i = 0; i < count; i++) {
-      if (present[(first + i) % size] === 0) return false;
-      bytes += entries[(first + i) % size].whole.length;
-    }
-    const body = count === 1 ? entries[first].whole : new Uint8Array(bytes);
-    for (let i = 0, at = 0; count > 1 && i < count; i++) {
-      const { whole } = entries[(first + i) % size];
-      body.set(whole, at);
-      at += whole.length;
-    }
-    this.unsent++;
-    notes.post(to, NoteKind.Statements, this.parity, first, count, body, this.sent);
+  /** Sends this rank's statement ahead of its first data for a peer, unless the route's own first note does that. */
+  introduceTo(peer: number): void {
+    const { rank } = this.own;
+    const isOnRoute = ({ to, first, count }: Hop): boolean => to === peer && first === rank && count === 1;
+    if (this.hops.some(isOnRoute) || this.introduced?.has(peer)) return;
+    (this.introduced ??= new Set()).add(peer);
+    this.send({ to: peer, first: rank, count: 1 });
+  }
+
+  /** Whether a peer is known to have made the same call, so that what it sends has the lengths that this rank expects. */
+  agreesWith(peer: number): boolean {
+    if (this.present[peer] === 0) return false;
+    const [own, theirs] = [this.entries[this.own.rank].descriptor, this.entries[peer].descriptor];
+    for (let word = 0; word < COMPARED_WORDS; word++) if (own[word] !== theirs[word]) return false;
     return true;
+  }
+
+  private holds({ first, count }: Hop): boolean {
+    for (let i = 0; i < count; i++) if (this.present[(first + i) % this.own.size] === 0) return false;
+    return true;
+  }
+
+  private send({ to, first, count }: Hop): void {
+    this.unsent++;
+    const body = count === 1 ? this.entries[first].whole : this.join(first, count);
+    this.own.notes.post(to, NoteKind.Statements, first, count, this.number, body, this.sent);
+  }
+
+  private join(first: number, count: number): Uint8Array {
+    const parts = Array.from({ length: count }, (_, i) => this.entries[(first + i) % this.own.size].whole);
+    const body = new Uint8Array(parts.reduce((bytes, { length }) => bytes + length, 0));
+    parts.reduce((at, part) => (body.set(part, at), at + part.length), 0);
+    return body;
   }
 
   private readonly sent = (): void => {
-    if (--this.unsent === 0 && this.current.arrived === this.context.size) this.context.advance();
+    if (--this.unsent === 0 && this.isComplete) this.own.advance();
   };
 
-  private combine({ plan, output }: EngineCall, entries: readonly Entry[]): void {
-    const { collective, type, kernel, firstSource, endSource } = plan;
-    const bytes = plan.count * type.bytes;
-    if (output === undefined || bytes === 0 || firstSource === endSource) return;
-    const { rank, size, link } = this.context;
-    const from = entries.slice(firstSource, endSource);
-    const sources = from.map(({ payload }) =>
-      collective.splitsInput ? payload.subarray(rank * bytes, (rank + 1) * bytes) : payload,
-    );
-    const target = bytesOf(output);
-    if (kernel === undefined) {
-      sources.forEach((source, i) => platform.copy(target.subarray(i * bytes, (i + 1) * bytes), source));
-    } else {
-      const scales = kernel === 'preMulSum' ? scalesFor(type, from.map(scalarOf)) : undefined;
-      link.memory.fold({ dtype: type.name, op: kernel, prefixes: false, ranks: size, scales }, sources, [target]);
+  free(): void {
+    this.entries.forEach(({ whole }) => this.own.memory.giveBack(whole));
+  }
+}
+
+/** The rounds that are under way here, or at a peer. */
+export class Rounds {
+  private readonly open = new Map<number, Round>();
+  private readonly spare: Round[] = [];
+  private readonly hops: readonly Hop[];
+  private lastEnded = 0;
+
+  constructor(private readonly own: Participant) {
+    this.hops = hopsOf(own.rank, own.size, own.hosts);
+    own.notes.on([NoteKind.Statements], (_, note) => {
+      // A statement that came ahead of its sender's data comes again by the route, perhaps after its round has ended.
+      if (note.c <= this.lastEnded) return;
+      this.get(note.c).receive(note);
+      own.advance();
+    });
+  }
+
+  get(number: number): Round {
+    let round = this.open.get(number);
+    if (round === undefined) {
+      round = (this.spare.pop() ?? new Round(this.own, this.hops)).reset(number);
+      this.open.set(number, round);
     }
+    return round;
   }
 
-  statement(rank: number): Statement {
-    return this.current.entries[rank];
+  /** Rounds end in their order. */
+  end(round: Round): void {
+    this.lastEnded = round.number;
+    this.open.delete(round.number);
+    if (this.spare.length < SPARE_ROUNDS) this.spare.push(round);
+    else round.free();
   }
 
-  hasArrived(rank: number): boolean {
-    return this.current.present[rank] === 1;
-  }
-
-  halt(): boolean {
-    return true;
-  }
-
-  close(): void {
-    for (const { entries } of this.rounds) entries.forEach(({ whole }) => this.context.link.memory.giveBack(whole));
+  free(): void {
+    for (const round of [...this.open.values(), ...this.spare.splice(0)]) round.free();
+    this.open.clear();
   }
 }

@@ -1,4 +1,4 @@
-import type { EngineCall } from '../backend/engine.js';
+import type { EngineCall, Outcome, Statement } from '../backend/engine.js';
 import type { CallPlan } from '../calls/plan.js';
 import { PreMulSum } from '../calls/pre-mul-sum.js';
 import { scalarOf } from '../calls/scales.js';
@@ -32,6 +32,8 @@ export interface Special {
   readonly where?: string;
   /** The composed call moves little data, so it may wait briefly for its peers before it returns a handle. */
   readonly short?: boolean;
+  /** Its body is core's own, and may start before the ranks have agreed on the call. */
+  readonly startsEarly?: boolean;
   /** It may begin while the calls before it are still on the device. */
   readonly runsAhead?: boolean;
   readonly op?: Reduction;
@@ -43,6 +45,12 @@ export interface Operands extends EngineCall {
   readonly plan: CallPlan;
 }
 
+/** What an engine that has several calls at once knows of one. */
+export interface Progress {
+  outcome: Outcome;
+  statements: readonly Statement[] | undefined;
+}
+
 /** By communicator, the last pending call that waits for a device's promises. */
 const lastInEventLoop = new Map<object, Call>();
 
@@ -51,6 +59,13 @@ export class Call extends Operation {
   readonly plan: CallPlan;
   next: Call | undefined = undefined;
   begun = false;
+  /** The number of its agreement round, once it has begun. */
+  round = 0;
+  /** A pipelined engine has it, data and all. */
+  isWhole = false;
+  progress: Progress | undefined = undefined;
+  /** Its body has started before the ranks have agreed on it, and they have not yet. */
+  isEarly = false;
   work: CallWork | undefined = undefined;
   /** After a failure, what a device must finish before the handle may settle. */
   private stopping: Stopping | undefined = undefined;
@@ -80,6 +95,11 @@ export class Call extends Operation {
 
   get output(): TypedArray | undefined {
     return this.operands.output;
+  }
+
+  /** All its rounds have begun and none needs this thread, so the next call may begin too. */
+  get isHandedOver(): boolean {
+    return this.isWhole || (this.special?.startsEarly === true && this.work?.queue?.isHandedOver === true);
   }
 
   describe(): string {

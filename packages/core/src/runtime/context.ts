@@ -4,18 +4,21 @@
  */
 import type { Engine } from '../backend/engine.js';
 import type { SharedEngine, ShortPath } from '../backend/internal.js';
-import type { Link, Route } from '../backend/link.js';
+import type { HostMemory, Link, Route } from '../backend/link.js';
 import { Planner } from '../calls/plan.js';
 import { fromRecord, toRecord, TuttiError } from '../errors.js';
+import { threadOf } from '../link/host-link.js';
+import type { TransportThread } from '../link/thread/transport-thread.js';
 import { hostsOf } from '../link/topology.js';
 import { Hosts } from '../schedules/hosts.js';
 import { messageOf } from '../wording.js';
-import { MessageAgreement } from './agreement.js';
 import { driver } from './driver.js';
+import { LocalEngine, ThreadEngine, type PipelinedEngine } from './engines.js';
 import { Failure } from './handle.js';
 import { NoteRouter } from './note-router.js';
 import type { Place } from './notes.js';
 import type { Operation, Scope } from './operation.js';
+import type { Participant } from './participant.js';
 import type { Attachment, Messages, Recovery } from './parts.js';
 import { Peers } from './peers.js';
 import { Queue } from './queue.js';
@@ -24,7 +27,7 @@ import type { Trace } from './trace.js';
 import { spinCountOf } from './waiting.js';
 import { Watchdog } from './watchdog.js';
 
-export abstract class Context implements Scope {
+export abstract class Context implements Scope, Participant {
   /** With `parent` and `queue`, this makes a context the scope of the calls that are not inside a composed call. */
   readonly context: this = this;
   readonly parent = undefined;
@@ -34,12 +37,19 @@ export abstract class Context implements Scope {
   readonly size: number;
   readonly route: Route;
   readonly link: Link;
+  readonly memory: HostMemory;
+  /** The progress thread, where that runs this communicator's collectives. */
+  readonly thread: TransportThread | undefined;
+  /** What carries its notes and transfers: that thread, or else the link. */
+  readonly streams: Participant['streams'];
   /** Where the members are on several hosts, and each host's are adjacent. */
   readonly hosts: Hosts | undefined;
   readonly blocking: boolean;
   timeoutMs: number;
   readonly trace: Trace | undefined;
   readonly engine: Engine;
+  /** `engine` again if it is one of core's own. */
+  readonly pipelined: PipelinedEngine | undefined;
   /** `engine` again if it is that of a shared heap, and otherwise absent. */
   readonly sharedEngine: SharedEngine | undefined;
   /** Present on a shared heap, unless calls are traced or the communicator has failed. */
@@ -90,7 +100,12 @@ export abstract class Context implements Scope {
     this.timeoutMs = session.facts.timeoutMs;
     this.trace = session.facts.trace;
     const seats = places.map((place) => place.seat);
-    this.engine = this.link.engines?.open(this.route, seats) ?? new MessageAgreement(this);
+    const own = this.link.engines?.open(this.route, seats);
+    this.memory = this.link.memory;
+    this.thread = own === undefined && this.size > 1 ? threadOf(this.link) : undefined;
+    this.streams = this.thread ?? this.link;
+    if (own === undefined) this.pipelined = this.thread ? new ThreadEngine(this, this.thread) : new LocalEngine(this);
+    this.engine = own ?? this.pipelined!;
     this.sharedEngine = 'shortPath' in this.engine ? (this.engine as SharedEngine) : undefined;
     this.shortPath = this.trace === undefined ? this.sharedEngine?.shortPath : undefined;
     this.spinCount = spinCountOf(this.link.progress);

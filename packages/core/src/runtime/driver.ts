@@ -104,9 +104,13 @@ class Driver {
     return true;
   }
 
-  /** Polls once for `handle.done`, so that it shows what the progress thread has finished. */
-  pollOnce({ link, session }: Context): void {
-    if (link.capabilities.backgroundProgress && this.userDepth === 0 && session.poll()) this.kick();
+  /** Does for `handle.done` what one turn of `waitSync` does, so that a loop on it ends without the event loop. */
+  pollOnce({ link }: Context): void {
+    if (link.progress === undefined || this.userDepth > 0) return;
+    const polled = this.poll(1);
+    if (this.runTasks() || polled) this.kick();
+    const now = platform.now();
+    for (const session of this.sessions) if (now >= session.tickAt) session.tick();
   }
 
   private afterTurn(): void {

@@ -2,24 +2,22 @@
 import { platform } from '#platform';
 import type { Done } from '../backend/link.js';
 import type { CarryingMemory } from '../backend/parts.js';
+import type { Runnable } from '../calls/blueprint.js';
 import { scalesFor } from '../calls/scales.js';
-import { classFor, NO_BYTES } from '../data/arrays.js';
+import { NO_BYTES } from '../data/arrays.js';
 import { bytesAt } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Stopping, Work } from '../data/work.js';
-import { Custom } from '../ops/custom-op.js';
 import { PARTIAL, type FoldStep, type Span, type Step } from '../schedules/schedule.js';
-import type { Call } from './call.js';
-import type { Context } from './context.js';
 import { Countdown } from './countdown.js';
+import type { Participant } from './participant.js';
 
-/**
- * How many segments are in flight, unless the algorithm says more. Only a call's first `DEPTH` segments are sent eagerly,
- * which bounds what a receiver must buffer.
- */
-const DEPTH = 4;
+/** How many segments are in flight, unless the algorithm says more. They must last a round trip of the link. */
+export const DEPTH = 4;
 /** Transfers of collectives have keys below this, and those of point-to-point messages from here up. */
 export const SEGMENT_KEYS = 2 ** 29;
+/** Several calls may be under way, so a key holds the low bits of a call's round above those of its segment. */
+const [KEYED_ROUNDS, KEYED_SEGMENTS] = [2 ** 9, 2 ** 20];
 
 /** Work on a device, which holds the later steps until it is done. */
 export interface TaskStep {
@@ -46,6 +44,33 @@ export interface Arrays {
   readonly output: TypedArray | undefined;
 }
 
+/** What a schedule may do before the ranks have agreed on its call. */
+export interface Clearance {
+  /** It may write the caller's memory, and not only scratch. */
+  readonly mayWrite: boolean;
+  willSend(peer: number): void;
+  mayReceive(peer: number): boolean;
+}
+
+/** What only some calls have. */
+export interface Extras {
+  /** Without it, the ranks have agreed. */
+  readonly clearance?: Clearance;
+  /** It runs after all segments. */
+  readonly closing?: Program;
+  /** Each rank's, for `preMulSum`. */
+  readonly scalars?: readonly Uint8Array[];
+  /** A custom op, in place of the kernels. */
+  readonly fold?: (sources: Uint8Array[], targets: Uint8Array[], prefixes: boolean) => void;
+}
+
+export interface Executed extends Arrays {
+  readonly plan: Runnable;
+  readonly round: number;
+}
+
+type Transfer = Extract<Step, { kind: 'send' | 'recv' }>;
+
 interface Run {
   readonly segment: number;
   readonly steps: Program['steps'];
@@ -53,37 +78,54 @@ interface Run {
   readonly done: Done;
   next: number;
   transfers: number;
+  /** The receives that wait for their clearance, while the sends after them go ahead. */
+  held: Transfer[] | undefined;
   task: Work | undefined;
 }
 
+const isScratch = ({ region }: Span): boolean => region === 'scratch';
+
 export class Execution implements Work {
+  private readonly plan: Runnable;
   private readonly input: TypedArray;
   private readonly output: TypedArray;
   private readonly recordBytes: number;
+  private readonly firstKey: number;
   private readonly total: number;
+  /**
+   * How many segments are sent without waiting for their receives, which bounds what a receiver must hold. Where every
+   * rank needs data from every other, none can get more than its segments in flight ahead, and so all are.
+   */
+  private readonly eagerSegments: number;
   private runs: Run[] = [];
   private started = 0;
 
-  /** `closing` runs after all segments. `scalars` holds each rank's, for `preMulSum`. */
   constructor(
-    private readonly context: Context,
-    private readonly call: Call,
+    private readonly own: Participant,
+    { plan, round, input, output }: Executed,
     private readonly segments: Segmented,
-    private readonly closing: Program | undefined,
-    private readonly scalars: readonly Uint8Array[] | undefined,
-    { input, output }: Arrays = call,
+    private readonly extras: Extras,
   ) {
+    const { collective, blueprint } = plan;
+    this.plan = plan;
     this.input = input ?? NO_BYTES;
     this.output = output ?? NO_BYTES;
-    this.recordBytes = call.plan.type.bytes * (call.plan.op?.width ?? 1);
-    this.total = segments.length + (closing === undefined ? 0 : 1);
+    this.recordBytes = plan.type.bytes * blueprint.width;
+    this.firstKey = (round % KEYED_ROUNDS) * KEYED_SEGMENTS;
+    this.total = segments.length + (extras.closing === undefined ? 0 : 1);
+    const isMutual = collective.from === 'all' && !collective.onlyRootReceives && blueprint.counts === undefined;
+    this.eagerSegments = isMutual ? Infinity : DEPTH;
+  }
+
+  get hasStartedAll(): boolean {
+    return this.started === this.total;
   }
 
   advance(): 'waiting' | 'working' | 'done' {
     while (this.runs.length < (this.segments.depth ?? DEPTH) && this.started < this.segments.length) {
       this.start(this.segments.schedule(this.started));
     }
-    if (this.runs.length === 0 && this.started < this.total) this.start(this.closing!);
+    if (this.runs.length === 0 && this.started < this.total) this.start(this.extras.closing!);
     const before = this.runs.length;
     for (const run of this.runs) this.resume(run);
     this.runs = this.runs.filter((run) => {
@@ -107,51 +149,74 @@ export class Execution implements Work {
   }
 
   private giveBack({ scratch }: Run): void {
-    if (scratch !== NO_BYTES) this.context.link.memory.giveBack(scratch);
+    if (scratch !== NO_BYTES) this.own.memory.giveBack(scratch);
   }
 
   private start({ steps, scratch }: Program): void {
-    const { context } = this;
+    const { own } = this;
     const run: Run = {
       segment: this.started++,
       steps,
-      scratch: scratch === 0 ? NO_BYTES : context.link.memory.borrow(scratch * this.recordBytes),
+      scratch: scratch === 0 ? NO_BYTES : own.memory.borrow(scratch * this.recordBytes),
       next: 0,
       transfers: 0,
+      held: undefined,
       task: undefined,
       done: (error) => {
-        if (error) context.fail(error);
-        else if (--run.transfers === 0) context.advance();
+        if (error) own.fail(error);
+        else if (--run.transfers === 0) own.advance();
       },
     };
     this.runs.push(run);
   }
 
   private resume(run: Run): void {
-    const { context } = this;
-    const { link, route } = context;
-    const [key, eager] = [run.segment % SEGMENT_KEYS, run.segment < DEPTH];
-    for (; run.next < run.steps.length && context.error === undefined; run.next++) {
+    const { own } = this;
+    const mayWrite = this.extras.clearance?.mayWrite ?? true;
+    while (run.held !== undefined && own.error === undefined && this.isCleared(run.held[0])) {
+      const step = run.held.shift()!;
+      if (run.held.length === 0) run.held = undefined;
+      this.transfer(run, step);
+    }
+    for (; run.next < run.steps.length && own.error === undefined; run.next++) {
       const step = run.steps[run.next];
       if (step.kind === 'wait') {
         if (run.transfers > 0) return;
       } else if (step.kind === 'fold') {
+        if (!mayWrite && !step.targets.every(isScratch)) return;
         this.fold(run, step);
       } else if (step.kind === 'task') {
         run.task ??= step.start((span) => this.bytes(run, span));
         if (run.task.advance() !== 'done') return;
         run.task = undefined;
       } else if (step.kind === 'copy') {
+        if (!mayWrite && !isScratch(step.to)) return;
         const [from, to] = [this.bytes(run, step.from), this.bytes(run, step.to)];
         if (from.byteOffset !== to.byteOffset || from.buffer !== to.buffer) platform.copy(to, from);
       } else {
-        const bytes = this.bytes(run, step.span);
         run.transfers++;
-        if (step.kind === 'send') context.bytesSent += bytes.length;
-        else context.bytesReceived += bytes.length;
-        link[step.kind](route, step.peer, key, eager, bytes, run.done);
+        if (step.kind === 'send' || (run.held === undefined && this.isCleared(step))) this.transfer(run, step);
+        else (run.held ??= []).push(step);
       }
     }
+  }
+
+  private isCleared({ peer, span }: Transfer): boolean {
+    const { clearance } = this.extras;
+    return clearance === undefined || ((clearance.mayWrite || isScratch(span)) && clearance.mayReceive(peer));
+  }
+
+  private transfer(run: Run, { kind, peer, span }: Transfer): void {
+    const { own } = this;
+    const bytes = this.bytes(run, span);
+    if (kind === 'send') {
+      this.extras.clearance?.willSend(peer);
+      own.bytesSent += bytes.length;
+    } else {
+      own.bytesReceived += bytes.length;
+    }
+    const key = this.firstKey + (run.segment % KEYED_SEGMENTS);
+    own.streams[kind](own.route, peer, key, run.segment < this.eagerSegments, bytes, run.done);
   }
 
   private bytes(run: Run, { region, offset, count }: Span): Uint8Array {
@@ -161,26 +226,22 @@ export class Execution implements Work {
   }
 
   private fold(run: Run, step: FoldStep): void {
-    const { call, context, scalars } = this;
-    const { op, kernel, type } = call.plan;
+    const { scalars, fold } = this.extras;
+    const { kernel, type } = this.plan;
     const sources = step.sources.map(([span]) => this.bytes(run, span));
     const targets = step.targets.map((span) => this.bytes(run, span));
     const prefixes = step.mode === 'prefixes';
-    if (op instanceof Custom) {
-      const Class = classFor(type, call.input);
-      return context.runUserCode(`custom op '${op.name}'`, () => op.fold(Class, sources, targets, prefixes));
-    }
-    const { memory } = context.link;
+    if (fold !== undefined) return fold(sources, targets, prefixes);
+    const { memory, size } = this.own;
     const isCarried = this.segments.widens === true && step.sources[0][1] === PARTIAL;
-    const owners = step.sources.slice(isCarried ? 1 : 0).map(([, owner]) => owner);
     const scales =
       scalars &&
       scalesFor(
         type,
-        owners.map((owner) => (owner === PARTIAL ? undefined : scalars[owner])),
+        step.sources.slice(isCarried ? 1 : 0).map(([, owner]) => (owner === PARTIAL ? undefined : scalars[owner])),
       );
     const kind = kernel === 'avg' && step.mode === 'partial' ? 'sum' : kernel!;
-    const spec = { dtype: type.name, op: kind, prefixes, ranks: context.size, scales };
+    const spec = { dtype: type.name, op: kind, prefixes, ranks: size, scales };
     if (this.segments.widens !== true) return memory.fold(spec, sources, targets);
     const total = isCarried ? sources.shift() : undefined;
     (memory as CarryingMemory).carry(spec, total, sources, targets[0], step.mode === 'final');

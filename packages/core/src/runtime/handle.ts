@@ -117,7 +117,7 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     });
   }
 
-  /** A collective that has finished in the background shows it here, even to a loop that never yields. */
+  /** It makes progress, as `MPI_Test` does, so that even a loop which never yields sees the operation end. */
   get done(): boolean {
     const operation = this.#operation;
     if (!operation.settled) driver.pollOnce(operation.scope.context);

@@ -24,8 +24,8 @@ export class NoteRouter {
   }
 
   post(to: number, kind: NoteKind, a: number, b: number, c: number, body: Uint8Array, done?: Done): void {
-    const { link, route, id } = this.context;
-    link.post(route.members[to], route.contexts[to], writeHead(kind, id, a, b, c), body, done);
+    const { streams, route, id } = this.context;
+    streams.post(route.members[to], route.contexts[to], writeHead(kind, id, a, b, c), body, done);
   }
 
   /** Sends a control note to each of `ranks` but this one. */

@@ -5,12 +5,14 @@ import type { ErrorRecord } from '../errors.js';
 
 export enum NoteKind {
   Control,
-  /** Statements of an agreement round: round, first owner, how many. */
+  /** Statements of an agreement round: first owner, how many, round. */
   Statements,
   /** A point-to-point message with its bytes: tag, dtype, count. */
   Eager,
-  /** The same words, for a message whose bytes wait for its receive. */
+  /** The same words, for a message whose bytes wait for its receive. The body is the offer's number. */
   Offer,
+  /** The receiver of an offer is ready for it: nothing, how many of its pieces in all, and the offer. */
+  Grant,
   /** An access to a window that its target serves, and the answer: the window, what is asked, and an offset. */
   WindowRequest,
   WindowReply,

@@ -96,9 +96,9 @@ export class Peers {
 
   /** Fails the communicator if the running collective began after some rank had left. */
   checkNeeded(): void {
-    const { queue, rounds } = this.context;
+    const { queue } = this.context;
     if (queue.head === undefined) return;
-    const ranks = [...this.absent].filter(([, absence]) => absence.rounds < rounds).map(([rank]) => rank);
+    const ranks = [...this.absent].filter(([, absence]) => absence.rounds < queue.round).map(([rank]) => rank);
     if (ranks.length > 0)
       this.lose(ranks, `left without calling collective ${queue.finished + 1}, ${queue.head.describe()}`);
   }

@@ -1,20 +1,17 @@
 /** Runs collectives in call order: each is agreed on, then done by the engine or by a schedule. */
 import { platform } from '#platform';
 import type { Outcome, Statement } from '../backend/engine.js';
-import { COLLECTIVES } from '../calls/collectives.js';
 import { describe, stateShort } from '../calls/descriptor.js';
-import { scalarOf } from '../calls/scales.js';
-import { TYPES } from '../data/dtypes.js';
-import type { Work } from '../data/work.js';
+import { PreMulSum } from '../calls/pre-mul-sum.js';
 import { TuttiError } from '../errors.js';
 import { groupRanks, oddRanks, tabulate } from '../wording.js';
 import type { Call } from './call.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
-import { Execution } from './execution.js';
+import { executeAgreed } from './execute-agreed.js';
 import type { Failure, Handle } from './handle.js';
+import { Wait } from './waiting.js';
 
-const BY_MESSAGES = { algorithm: 'dissemination' };
 /** Up to this many short calls are run back to back, as a turn of the event loop between two takes longer than either. */
 const LONGEST_STREAK = 256;
 /** How many calls a device may have at once. */
@@ -32,8 +29,12 @@ export class Queue {
   private lastLabel: string | undefined = undefined;
   /** A composed call's queue takes no calls once its body has returned. */
   ended = false;
+  /** Its body has made its last call, though it has yet to wait for some. */
+  isSealed = false;
   advancing = false;
   private tail: Call | undefined = undefined;
+  /** The newest call that has begun on a pipelined engine, while it is unfinished. */
+  private lastBegun: Call | undefined = undefined;
   private reentered = false;
 
   constructor(
@@ -62,12 +63,24 @@ export class Queue {
     else this.tail.next = call;
     this.tail = call;
     this.advance();
-    const { link, session } = this.context;
-    if (call.settled) return call.toHandle();
-    if (link.progress !== undefined) session.poll();
-    else if (call === this.head && (call.special?.short ?? call.plan.short) && this.outermost && driver.userDepth === 0)
-      link.linger?.(call);
+    const { link, session, thread, pending } = this.context;
+    if (call.settled || link.progress === undefined) return call.toHandle();
+    const isShort = (call.special?.short ?? call.plan.short) && call === this.head && this.outermost;
+    if (thread === undefined) session.poll();
+    else if (isShort && pending === 0 && driver.userDepth === 0 && !session.isPolling) this.holdFor(call);
     return call.toHandle();
+  }
+
+  /** Waits a moment for the progress thread to finish a short call, which then needs no pending handle. */
+  private holdFor(call: Call): void {
+    const { link, session } = this.context;
+    const wait = new Wait(link.progress!);
+    while (!call.settled && wait.pause() > 0) session.poll();
+  }
+
+  /** Every call that it will have has begun, and none needs this thread. */
+  get isHandedOver(): boolean {
+    return this.isSealed && (this.tail === undefined || (this.tail === this.lastBegun && this.tail.isHandedOver));
   }
 
   /** Returns whether anything moved. */
@@ -86,6 +99,7 @@ export class Queue {
         const isBackToBack = streak < LONGEST_STREAK && !call.begun && call.plan.short;
         outcome = this.step(call, isBackToBack ? context.spinCount : spinCount, isBackToBack);
         if (outcome === 'waiting' && call.work?.isLaunched) outcome = this.runAhead(call);
+        if (outcome !== 'done' && this.lastBegun?.next !== undefined) this.handOverAhead();
       } catch (thrown) {
         context.failFrom(call.describe(), thrown);
       }
@@ -96,7 +110,7 @@ export class Queue {
       } else if (!this.reentered || outcome === 'working') {
         moved ||= outcome === 'working';
         // A schedule has more to do, and perhaps no transfer in flight whose end would resume it.
-        if (outcome === 'working' && call.work !== undefined) driver.kick();
+        if (outcome === 'working' && (call.work !== undefined || call.isWhole)) driver.kick();
         break;
       }
     }
@@ -104,30 +118,62 @@ export class Queue {
     return (context.failure !== undefined && this.outermost && context.advance()) || moved;
   }
 
+  private begin(call: Call): void {
+    const { context } = this;
+    const { engine, pipelined } = context;
+    call.begun = true;
+    call.startedAt = platform.now();
+    call.prepare();
+    call.round = ++context.rounds;
+    if (pipelined === undefined) return engine.begin(call.operands, call.round);
+    call.isWhole = pipelined.takesWhole(call);
+    pipelined.begin(call, call.round);
+    this.lastBegun = call;
+    if (call.special?.startsEarly !== true) return;
+    call.isEarly = true;
+    call.work = call.special.compose!(call);
+    call.work.advance();
+  }
+
   private step(call: Call, spinCount: number, isBackToBack: boolean): Outcome {
     const { context } = this;
-    const { engine } = context;
-    if (!call.begun) {
-      call.begun = true;
-      call.startedAt = platform.now();
-      call.prepare();
-      engine.begin(call.operands, ++context.rounds);
-    } else {
-      call.checkIntact();
-      if (call.work !== undefined) return call.work.advance();
-    }
-    let outcome = engine.advance(call.operands, spinCount);
-    while (outcome === 'working' && isBackToBack) outcome = engine.advance(call.operands, spinCount);
+    if (call.begun) call.checkIntact();
+    else this.begin(call);
+    if (call.work !== undefined && !call.isEarly) return call.work.advance();
+    if (context.failure !== undefined) return 'waiting';
+    const outcome = context.pipelined?.advance(call) ?? this.advanceEngine(call, spinCount, isBackToBack);
+    if (outcome === 'mismatch') context.fail(this.mismatch(call));
+    if (outcome !== 'agreed') return outcome;
+    call.isEarly = false;
+    call.work ??= call.special?.compose?.(call) ?? executeAgreed(call);
+    return call.work.advance();
+  }
+
+  private advanceEngine({ operands, plan }: Call, spinCount: number, isBackToBack: boolean): Outcome {
+    const { context } = this;
+    let outcome = context.engine.advance(operands, spinCount);
+    while (outcome === 'working' && isBackToBack) outcome = context.engine.advance(operands, spinCount);
     if (outcome === 'done' && context.sharedEngine === undefined) {
-      context.bytesSent += call.plan.bytesOut;
-      context.bytesReceived += call.plan.bytesIn;
-    } else if (outcome === 'mismatch') {
-      context.fail(this.mismatch(call));
-    } else if (outcome === 'agreed') {
-      call.work = call.special?.compose?.(call) ?? this.execution(call);
-      return call.work.advance();
+      context.bytesSent += plan.bytesOut;
+      context.bytesReceived += plan.bytesIn;
     }
     return outcome;
+  }
+
+  /** Gives a pipelined engine the calls behind those that it has, for as long as none of them needs this thread. */
+  private handOverAhead(): void {
+    const { context } = this;
+    for (let last = this.lastBegun; last?.isHandedOver && context.failure === undefined; last = this.lastBegun) {
+      const call = last.next;
+      if (call === undefined || call.begun) return;
+      const { op } = call.plan;
+      // A scalar in a buffer is read when its call's turn comes.
+      if (op instanceof PreMulSum && !op.isConstant) return;
+      if (call.special?.startsEarly !== true && !context.pipelined!.takesWhole(call)) return;
+      this.begin(call);
+      // An engine on this thread has yet to announce it.
+      this.reentered = context.thread === undefined;
+    }
   }
 
   /** Agrees on the calls behind a launched one, and launches them too. They still finish in order, each as the head. */
@@ -143,24 +189,13 @@ export class Queue {
     return outcome;
   }
 
-  private execution(call: Call): Work {
-    const { context } = this;
-    const { plan } = call;
-    const scalars = plan.kernel === 'preMulSum' ? this.statements().map((one) => scalarOf(one).slice()) : undefined;
-    // A custom op may throw on any rank, and then no rank's handle may resolve. So the call ends with a barrier.
-    const barrier =
-      plan.op?.kind === 'custom'
-        ? context.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, BY_MESSAGES)
-        : undefined;
-    return new Execution(context, call, plan.segments(), barrier?.segments().schedule(0), scalars);
-  }
-
   private finish(call: Call): void {
     this.head = call.next;
     if (this.head === undefined) this.tail = undefined;
     // The clock of a call that ran ahead starts when its turn comes, as any other's does.
     else if (this.head.begun) this.head.startedAt = platform.now();
-    call.next = call.work = undefined;
+    if (call === this.lastBegun) this.lastBegun = undefined;
+    call.next = call.work = call.progress = undefined;
     this.lastPlan = call.plan;
     this.finished++;
     call.finish();
@@ -170,12 +205,19 @@ export class Queue {
   failAll(failure: Failure): boolean {
     if (this.advancing) return false;
     let call = this.head;
-    this.head = this.tail = undefined;
+    this.head = this.tail = this.lastBegun = undefined;
     for (; call !== undefined; call = call.next) {
       call.work?.cancel();
       call.fail(failure);
     }
     return true;
+  }
+
+  /** The round that the running call waits in. Later ones may have begun already. */
+  get round(): number {
+    const { head } = this;
+    if (head?.begun !== true || head.round === 0) return this.context.rounds;
+    return head.isEarly ? head.round : (head.work?.queue?.round ?? head.round);
   }
 
   private statements(): Statement[] {

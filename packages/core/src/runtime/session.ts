@@ -5,6 +5,7 @@ import type { Departure, Link, LinkEvents } from '../backend/link.js';
 import type { Selection } from '../backend/selection.js';
 import type { Device } from '../data/device.js';
 import { HostDevice } from '../device/host-device.js';
+import { flushThreads } from '../link/thread/transport-thread.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
 import {
@@ -49,6 +50,7 @@ export class Session implements LinkEvents {
   /** The world ranks that the link has reported as gone, and how they went. */
   readonly departures = new Map<number, Departure>();
   tickAt = Infinity;
+  isPolling = false;
   private readonly contexts = new Map<number, Context>();
   /** Notes for communicators that a faster peer has opened before this rank. */
   private readonly early = new Map<number, [number, Note][]>([[0, []]]);
@@ -56,7 +58,6 @@ export class Session implements LinkEvents {
   private deviceListener: DeviceListener | undefined;
   private lastContext = 0;
   private timer: ReturnType<typeof setTimeout> | undefined;
-  private polling = false;
   private tickMs = TICK_MS;
 
   constructor(readonly facts: SessionFacts) {}
@@ -153,7 +154,8 @@ export class Session implements LinkEvents {
 
   expects(id: number): boolean {
     const context = this.contexts.get(id);
-    return context !== undefined && context.error === undefined;
+    // A call's data does not wait for its agreement, so it may come before this rank has opened the communicator.
+    return context === undefined ? this.early.has(id) : context.error === undefined;
   }
 
   gone(rank: number, departure: Departure): void {
@@ -175,8 +177,8 @@ export class Session implements LinkEvents {
    */
   poll(spinCount = 1): boolean {
     // A note can resume a composed call, whose body then starts an operation, which would poll again.
-    if (this.polling) return false;
-    this.polling = true;
+    if (this.isPolling) return false;
+    this.isPolling = true;
     try {
       let moved = false;
       const { waiting } = this;
@@ -184,7 +186,7 @@ export class Session implements LinkEvents {
       // Polling the link may cost a system call, so it is skipped if the last pending operation has just settled.
       return (moved && this.waiting.length === 0) || (this.link.progress?.poll() ?? false) || moved;
     } finally {
-      this.polling = false;
+      this.isPolling = false;
     }
   }
 
@@ -242,4 +244,5 @@ export class Session implements LinkEvents {
 
 platform.onExit((clean) => {
   for (const session of driver.sessions) session.leave(clean);
+  flushThreads();
 });

@@ -149,6 +149,7 @@ export function runShort(
 function handOver(call: Call): Handle<unknown> {
   const { context, queue } = call.scope;
   call.begun = call.isShort = true;
+  call.round = context.rounds;
   call.startedAt = platform.now();
   if (context.failure === undefined) return queue.add(call);
   call.fail(context.failure);

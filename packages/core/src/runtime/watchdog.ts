@@ -65,10 +65,10 @@ export class Watchdog {
   }
 
   private report(call: Call, waitedMs: number): { ranks: number[]; text: string } {
-    const { rank, engine, rounds, queue, route } = this.context;
+    const { rank, engine, queue, route } = this.context;
     const others = [...route.members.keys()].filter((other) => other !== rank);
     const late = others.filter(
-      (other) => !engine.hasArrived(other) && (this.answers.get(other)?.rounds ?? -1) < rounds,
+      (other) => !engine.hasArrived(other) && (this.answers.get(other)?.rounds ?? -1) < queue.round,
     );
     const ranks = late.length > 0 ? late : others.filter((other) => !this.answers.has(other));
     const head = `rank ${rank} has waited ${waitedMs} ms in collective ${queue.finished + 1}, ${call.describe()}`;

@@ -16,7 +16,7 @@ export class Hosts {
   }
 
   /** `starts` holds each host's first rank, and then the communicator's size. */
-  constructor(private readonly starts: readonly number[]) {
+  constructor(readonly starts: readonly number[]) {
     this.count = starts.length - 1;
     const sizes = starts.slice(1).map((end, host) => end - starts[host]);
     this.fewest = Math.min(...sizes);

@@ -18,8 +18,10 @@ import { nameRanks } from '../wording.js';
 import { AccessQueue } from './access-queue.js';
 import { Access } from './access.js';
 import { CellType, type Bits, type Update } from './cells.js';
-import { Ask, MessageCarrier, Server } from './messages.js';
+import { MessageCarrier } from './messages.js';
 import { RemoteCarrier } from './remote-carrier.js';
+import { ServedPart } from './served-part.js';
+import { Ask, Server } from './server.js';
 
 /** One rank's part of a window: memory that this thread can touch, or else a queue of accesses to it. */
 export interface Part {
@@ -78,15 +80,18 @@ export class WindowState implements Attachment {
     length: number,
     private readonly array?: ArrayHooks,
   ) {
-    const exposure = (this.exposure =
-      array?.exposure ?? context.link.windows?.expose(context.route, length * type.bytes));
+    const exposure: Memory | undefined =
+      array?.exposure ??
+      context.link.windows?.expose(context.route, length * type.bytes) ??
+      ServedPart.take(context, type, length);
+    this.exposure = exposure;
     this.cells = type.bytes >= 4 ? new CellType(type) : undefined;
     this.key = exposure?.key;
     this.local = exposure
       ? new type.Array(exposure.local.buffer, exposure.local.byteOffset, length)
       : newArray('window', type, length);
     markAllocated(this.local);
-    this.server = new Server(this.local, this.cells, context.link.memory);
+    this.server = new Server(type, this.local, context.memory, context.thread?.words);
     context.attachments.add(this);
   }
 
@@ -98,6 +103,7 @@ export class WindowState implements Attachment {
   /** Starts taking requests. It must be called before any peer has the window, and so could send one. */
   register(): void {
     this.id = this.windows.add(this);
+    if (this.exposure instanceof ServedPart) this.exposure.serve(this.id);
   }
 
   /** Without `keys`, some rank has none, and every part is reached by messages. */

@@ -1,6 +1,6 @@
 /** Brings UCX up as a transport: its worker, its first endpoints and its control connections. */
 import { TuttiError } from '@tutti/core';
-import type { Group, LinkEvents, Member, WindowMaker } from '@tutti/core/backend';
+import type { Group, LinkEvents, Member } from '@tutti/core/backend';
 import type { Topology, Transport, TransportPart } from '@tutti/core/internal';
 import * as C from '../generated/ucp/index.js';
 import { loadLibrary, type Library } from '../ucp/library.js';
@@ -9,7 +9,6 @@ import { Worker, type WorkerOptions } from '../ucp/worker.js';
 import { chooseDevices } from './devices.js';
 import { UcxLink } from './link.js';
 import { forbidsHeap, readSharing } from './sharing.js';
-import { exposeRegistered } from './windows.js';
 
 const CONNECT_MS = 60_000;
 /** Where TCP comes next, it must get its turn within the time for joining. */
@@ -66,16 +65,6 @@ async function greet(link: UcxLink, pump: Pump, group: Group, ranks: readonly nu
   throw new TuttiError('ERR_NO_BACKEND', message, { ranks: [first] });
 }
 
-/** `hasRma` says by rank whether it can use UCX's put, get and atomics. */
-function windowsOf(link: UcxLink, pump: Pump, hasRma: readonly boolean[]): WindowMaker {
-  return {
-    expose({ members }, bytes) {
-      const peers = members.map((rank) => () => link.peer(rank));
-      return members.every((rank) => hasRma[rank]) ? exposeRegistered(pump, peers, bytes) : undefined;
-    },
-  };
-}
-
 const detailsOf = ({ version, path }: Library, transports: string): Transport['details'] => ({
   transport: 'ucx',
   ucx: version,
@@ -96,16 +85,12 @@ async function open(group: Group, topology: Topology, events: LinkEvents): Promi
     const first = [...new Set([...neighbours, ...topology.mates])].filter((other) => other !== rank);
     await greet(link, pump, group, first);
     const peers = (first.length > 0 ? first : [rank]).map((other) => link.peer(other));
-    const isLocal = topology.mates.length === size && peers.every((peer) => peer.isLocal);
     const transports = [...new Set(peers.flatMap((peer) => peer.transports))].sort().join(', ');
-    // Over TCP, UCX imitates them with messages, and aborts a target that cannot answer because its peer has died.
-    const hasRma = await group.exchange(library.hasRma && !transports.includes('tcp/'));
     await link.openControl();
     return {
       details: detailsOf(library, transports),
-      passiveTarget: isLocal && hasRma.every(Boolean),
       progress: pump,
-      windows: windowsOf(link, pump, hasRma),
+      watch: (other) => void link.peer(other),
       post: link.post.bind(link),
       send: link.send.bind(link),
       recv: link.recv.bind(link),
@@ -125,5 +110,6 @@ export const transport: TransportPart = {
   unprotected: 'UCX',
   forbidsHeap,
   unusedDetails: () => detailsOf(loadLibrary(), 'none'),
-  open: (group, topology, _, events) => open(group, topology, events),
+  module: import.meta.url,
+  open,
 };

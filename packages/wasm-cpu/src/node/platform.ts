@@ -1,6 +1,7 @@
-import { Worker } from 'node:worker_threads';
-import { kernels, progressWorker } from '../embedded.js';
+import { Worker, type Transferable } from 'node:worker_threads';
+import { kernels, progressWorker, transportWorker } from '../embedded.js';
 import { kernelLoader, type Platform } from '../platform.js';
+import type { TransportData } from './transport-worker.js';
 
 export const platform: Platform = {
   canBlock: true,
@@ -10,6 +11,15 @@ export const platform: Platform = {
       process.emitWarning(`background progress has stopped: ${message}`, 'TuttiWarning'),
     );
     thread.unref();
+  },
+  startTransportThread(memory, start, crashed): void {
+    // The user's preloads and loaders are not for this thread.
+    const env = { ...process.env, NODE_OPTIONS: '' };
+    const transferList = [start.port as unknown as Transferable];
+    platform.kernels(true).then((module) => {
+      const workerData: TransportData = { module, memory: memory.heap.memory, start };
+      new Worker(transportWorker, { eval: true, workerData, transferList, execArgv: [], env }).on('error', crashed).unref();
+    }).catch(crashed);
   },
   kernels: kernelLoader((shared) => {
     const both = process.getBuiltinModule('node:zlib').brotliDecompressSync(Buffer.from(kernels.packed, 'base64'));

@@ -12,9 +12,10 @@ import { HeapLink, type Sharers } from './link.js';
 /** The user's arrays can go elsewhere, but a process's rings and stages cannot, so this much is kept from the user for each. */
 const RESERVED_BYTES = 16 * 1024 * 1024;
 
-function sharersOf(share: HostShare, heap: Heap): Sharers {
+function sharersOf(share: HostShare, heap: Heap, own: number): Sharers {
   return {
     memory: overflowing(heap),
+    doorbell: share.doorbellOf(own),
     wake: (place) => share.wake(place),
     block: (ms, descriptor) => share.block(ms, descriptor),
     wait: (woken) => share.wait(woken),
@@ -77,7 +78,7 @@ export async function amongProcesses(
     await tell(0);
     if (problem !== undefined) return problem;
     const directory = new Directory(heap!, offers[0]!.directory!, mates.length);
-    link = new HeapLink(group, topology, heap!, directory, sharersOf(share!, heap!), events);
+    link = new HeapLink(group, topology, heap!, directory, sharersOf(share!, heap!, place), events);
     share!.seal(link.writingAt, link.check.bind(link));
     return link;
   } finally {

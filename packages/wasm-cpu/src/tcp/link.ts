@@ -4,26 +4,15 @@
  */
 import { TuttiError } from '@tutti/core';
 import type { Acceptor, Address, Departure, Ending, Group, LinkEvents, Network, Outbound } from '@tutti/core/backend';
-import { machine, type Transport, type TransportPart } from '@tutti/core/internal';
+import type { Transport, TransportPart } from '@tutti/core/internal';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
 
 /** After a failed write, how long the stream from that peer has to show why. */
 const EXPLAIN_WITHIN_MS = 5000;
 
-/**
- * How long `linger` reads on while no peer is heard. It is longer than a rank that sleeps in its event loop takes to
- * wake.
- */
-const LINGER_MS = 0.2;
-/** The same once a peer has been heard: it is at work on the call, and may be in the middle of a long write. */
-const HEARD_LINGER_MS = 1;
-/** The limit on `linger` in all, as other messages may keep coming while the operation waits. */
-const LONGEST_LINGER_MS = 4;
-/** After this long without a byte, a peer may be waiting for this very core. */
-const GIVE_WAY_MS = 0.02;
-/** Only worlds this small read their sockets directly, as each read of an empty one costs several microseconds. */
-const MOST_LINGERING_RANKS = 4;
+/** Up to this many sockets are read directly. With more, asking the event loop which have data takes less time. */
+const MOST_POLLED = 4;
 
 function departureOf(ending: Ending, why: string): Departure {
   if (ending === 'broken') return { how: 'silent', why: `cannot be reached (${why})` };
@@ -38,14 +27,13 @@ export interface TcpTransport extends Transport {
 
 class TcpLink extends WiredLink implements TcpTransport, Acceptor {
   readonly details: Transport['details'];
-  readonly passiveTarget = false;
+  readonly progress = this;
   private addresses: readonly Address[] | undefined;
   /** Peers that dialled before this rank had the address table. */
   private readonly early: [number, Outbound][] = [];
   private readonly accepted = new Set<number>();
   /** The streams that can be read without the event loop. */
   private readonly pulled: { readonly wire: Wire; readonly pull: () => boolean }[] = [];
-  private readonly lingers: boolean;
   private onChange: ((lost?: TuttiError) => void) | undefined;
 
   constructor(
@@ -56,7 +44,6 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
     super(group.rank, events);
     // Workers that share no memory get their streams from message ports.
     this.details = { transport: group.placement === 'threads' ? 'message ports' : 'tcp' };
-    this.lingers = group.size <= Math.min(MOST_LINGERING_RANKS, machine.cores());
   }
 
   /** Neighbours are connected now, so that no collective needs a busy peer to dial back, and every death is seen. */
@@ -83,7 +70,6 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
       this.onChange?.(new TuttiError('ERR_RENDEZVOUS', message, { ranks: [peer] }));
       wire.lose(departure);
     });
-    wire.onAbandon = (): void => inbound.retarget();
     if (inbound.pull !== undefined) this.pulled.push({ wire, pull: inbound.pull });
   }
 
@@ -95,26 +81,24 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
     return pull !== undefined;
   }
 
-  /**
-   * Reads the sockets directly while a short call waits. Sleeping in the event loop and being woken would take longer
-   * than all the rest of the call.
-   */
-  linger(operation: { readonly settled: boolean }): void {
+  /** Reads the sockets directly. Sleeping in the event loop and being woken would take longer than all of a short call. */
+  poll(): boolean {
+    let moved = false;
+    if (this.pulled.length <= MOST_POLLED) for (const { pull } of this.pulled) moved = pull() || moved;
+    return moved;
+  }
+
+  /** The event loop reads the sockets whenever they are not polled. */
+  wait(): void {}
+
+  needsEventLoop(): boolean {
     const { pulled } = this;
-    if (!this.lingers || pulled.length === 0) return;
-    const start = performance.now();
-    for (let movedAt = start; movedAt < start + LONGEST_LINGER_MS;) {
-      let moved = false;
-      for (const { wire, pull } of pulled) {
-        moved = pull() || moved;
-        // Only the event loop finishes a write that the kernel had no room for.
-        if (operation.settled || !wire.writer.idle) return;
-      }
-      const now = performance.now();
-      if (moved) movedAt = now;
-      else if (now > movedAt + (movedAt > start ? HEARD_LINGER_MS : LINGER_MS)) return;
-      else if (now > movedAt + GIVE_WAY_MS) machine.findGiveWay()?.();
-    }
+    // Only the event loop finishes a write that the kernel had no room for.
+    return pulled.length > MOST_POLLED || pulled.length < this.wires.size || pulled.some(({ wire }) => !wire.writer.idle);
+  }
+
+  watch(rank: number): void {
+    this.wire(rank);
   }
 
   accept(rank: number, stream: Outbound): void {
@@ -146,11 +130,4 @@ export async function connectTcp(
   return link;
 }
 
-export const tcp: TransportPart = {
-  open: (group, _, sharers, events) =>
-    connectTcp(
-      group,
-      group.neighbours.filter((rank) => !sharers.includes(rank)),
-      events,
-    ),
-};
+export const tcp: TransportPart = { open: (group, _, events) => connectTcp(group, group.neighbours, events) };

@@ -10,7 +10,7 @@ export enum FrameType {
   Note,
   /** A whole short transfer, sent without waiting for its receive. */
   Eager,
-  /** The receive of any other transfer is posted. */
+  /** The receive of a transfer that is not eager is posted. */
   Ready,
   Part,
   /**
@@ -24,7 +24,7 @@ export enum FrameType {
 
 export const HEADER_BYTES = 16;
 export const MAX_FRAME_BYTES = MAX_NOTE_BYTES;
-/** The longest transfer that is sent without waiting for its receive. */
+/** The longest eager transfer that is copied into one frame. A longer one goes in parts, from its own memory. */
 export const MAX_EAGER_BYTES = 64 * 1024;
 
 export interface Header {

@@ -14,6 +14,10 @@ export class Queues<T> {
     return this.ofContext.get(context)?.get(key)?.[0];
   }
 
+  last(context: number, key: number): T | undefined {
+    return this.ofContext.get(context)?.get(key)?.at(-1);
+  }
+
   shift(context: number, key: number): T | undefined {
     const ofKey = this.ofContext.get(context);
     const queue = ofKey?.get(key);

@@ -1,6 +1,7 @@
 /** Notes and matched transfers with one peer, over a byte stream each way: rings in the heap, or TCP. */
 import { copyBytes, type Departure, type Done, type LinkEvents } from '@tutti/core/backend';
 import { lengthOf } from '@tutti/core/internal';
+import { EarlyTransfer } from './early-transfer.js';
 import { FrameType, HEADER_BYTES, MAX_EAGER_BYTES, type Header } from './frames.js';
 import { Queues } from './queues.js';
 import { FrameReader, type FrameHandler } from './reader.js';
@@ -15,12 +16,11 @@ const NOWHERE = new Uint8Array(0);
 export class Wire implements FrameHandler {
   readonly reader = new FrameReader(this);
   readonly writer: FrameWriter;
-  /** Called when the memory that the reader last asked for must no longer be written. */
-  onAbandon: (() => void) | undefined;
   gone = false;
   private readonly eagerRecvs = new Queues<Transfer>();
   private readonly earlyBodies = new Queues<Uint8Array>();
   private readonly recvs = new Queues<Transfer>();
+  private readonly earlyTransfers = new Queues<EarlyTransfer>();
   private readonly sends = new Queues<Transfer>();
   private readonly readies = new Queues<true>();
   private earlyBytes = 0;
@@ -35,6 +35,7 @@ export class Wire implements FrameHandler {
   }
 
   post(context: number, head: Uint8Array, body: Uint8Array, done: Done | undefined): void {
+    if (this.gone) return done?.();
     this.writer.frame(FrameType.Note, context, 0, head, body);
     if (done !== undefined) this.writer.afterWrite(undefined, done);
     this.writer.flush();
@@ -45,7 +46,7 @@ export class Wire implements FrameHandler {
     if (eager && bytes.length <= MAX_EAGER_BYTES) {
       this.writer.frame(FrameType.Eager, remote, key, undefined, bytes);
       this.writer.afterWrite(local, done);
-    } else if (this.readies.shift(local, key)) {
+    } else if (eager || this.readies.shift(local, key)) {
       this.writer.start(transfer);
     } else {
       this.sends.push(local, key, transfer);
@@ -57,6 +58,7 @@ export class Wire implements FrameHandler {
     const { local, remote, key, length } = transfer;
     if (!eager || length > MAX_EAGER_BYTES) {
       this.recvs.push(local, key, transfer);
+      if (eager) return this.guarded(() => this.matchEarly(local, key));
       this.writer.frame(FrameType.Ready, remote, key);
       return this.writer.flush();
     }
@@ -70,10 +72,9 @@ export class Wire implements FrameHandler {
   cancel(local: number): void {
     for (const queues of [this.eagerRecvs, this.recvs, this.sends, this.readies]) queues.drop(local);
     for (const body of this.earlyBodies.drop(local)) this.hold(body.length, -1);
+    for (const early of this.earlyTransfers.drop(local)) this.release(early);
     this.writer.cancel(local);
-    if (this.reader.placing?.context !== local) return;
-    this.reader.abandon();
-    this.onAbandon?.();
+    if (this.reader.placing?.context === local) this.reader.abandon();
   }
 
   sayBye(): void {
@@ -84,10 +85,43 @@ export class Wire implements FrameHandler {
   place({ type, context, key, length }: Header): Uint8Array | undefined {
     if (type !== FrameType.Part) return undefined;
     const recv = this.recvs.peek(context, key);
-    if (recv === undefined) return NOWHERE;
+    if (recv === undefined || this.earlyTransfers.peek(context, key) !== undefined) return this.placeEarly(context, key, length);
     if (recv.offset + length > recv.length) throw new Error(`more than the ${recv.length} bytes that were expected`);
     recv.offset += length;
     return lengthOf(recv.bytes) === recv.length ? recv.bytes.subarray(recv.offset - length, recv.offset) : NOWHERE;
+  }
+
+  /** Once a transfer has begun to arrive ahead of its receive, the rest of it, and any after it, are held too. */
+  private placeEarly(context: number, key: number, length: number): Uint8Array {
+    if (!this.events.expects(context)) return NOWHERE;
+    let early = this.earlyTransfers.last(context, key);
+    if (early === undefined || early.isCommitted) this.earlyTransfers.push(context, key, (early = new EarlyTransfer()));
+    this.hold(length, 1);
+    return early.add(length);
+  }
+
+  private matchEarly(context: number, key: number): void {
+    while (this.earlyTransfers.peek(context, key)?.isCommitted && this.recvs.peek(context, key) !== undefined) {
+      const [early, recv] = [this.earlyTransfers.shift(context, key)!, this.recvs.shift(context, key)!];
+      if (early.length !== recv.length) throw new Error(`${early.length} bytes where ${recv.length} were expected`);
+      const error = checkIntact(recv, this.rank);
+      if (error === undefined) early.copyTo(recv.bytes);
+      this.release(early);
+      recv.done(error);
+    }
+  }
+
+  private release(early: EarlyTransfer): void {
+    for (const { length } of early.parts) this.hold(length, -1);
+    early.release();
+  }
+
+  private guarded(act: () => void): void {
+    try {
+      act();
+    } catch (thrown) {
+      this.corrupt(thrown);
+    }
   }
 
   finish({ type, context, key }: Header, body: Uint8Array | undefined): void {
@@ -120,6 +154,11 @@ export class Wire implements FrameHandler {
   }
 
   private takeCommit(context: number, key: number): void {
+    const early = this.earlyTransfers.last(context, key);
+    if (early !== undefined) {
+      early.isCommitted = true;
+      return this.matchEarly(context, key);
+    }
     const recv = this.recvs.shift(context, key);
     if (recv === undefined) return;
     if (recv.offset < recv.length) throw new Error(`${recv.offset} bytes where ${recv.length} were expected`);
@@ -146,8 +185,9 @@ export class Wire implements FrameHandler {
     if (this.gone) return;
     this.gone = true;
     this.reader.stop();
-    this.onAbandon?.();
-    this.writer.stop();
+    const unsent = this.writer.stop();
     this.events.gone(this.peer, departure);
+    // A rank that has gone needs no note, and a round that waited for one to leave can end.
+    for (const done of unsent) done();
   }
 }

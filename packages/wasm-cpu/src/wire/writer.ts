@@ -58,7 +58,7 @@ export class FrameWriter {
   private stream: Outbound | undefined;
   private filling = new Batch();
   private written = new Batch();
-  /** The long sends whose receives have been posted. */
+  /** The long sends that are eager, or whose receives have been posted. */
   private transfers: Transfer[] = [];
   /** The commit at the end of the write under way, and the communicator that it is for. */
   private readonly commit = new Uint8Array(new ArrayBuffer(HEADER_BYTES));
@@ -105,11 +105,14 @@ export class FrameWriter {
     for (const batch of [this.filling, this.written]) batch.dones = batch.dones.filter((one) => one.local !== local);
   }
 
-  stop(): void {
+  /** Returns the callbacks of the notes that have not been written. */
+  stop(): Done[] {
+    const unsent = [...this.written.dones.splice(0), ...this.filling.dones].filter(({ local }) => local === undefined);
     this.stopped = true;
     this.transfers = [];
     this.filling = new Batch();
     this.onIdle?.();
+    return unsent.map(({ done }) => done);
   }
 
   flush(): void {

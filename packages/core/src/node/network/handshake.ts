@@ -10,7 +10,7 @@
 import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
 
 export interface Credentials {
-  readonly key: Buffer;
+  readonly key: Uint8Array;
   /** The handshake and all that follows run inside TLS, keyed by `key` too. */
   readonly secure: boolean;
 }
@@ -23,12 +23,12 @@ export const VERDICT_BYTES = 1 + PROOF_BYTES;
 
 export const TLS_OPTIONS = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' } as const;
 
-function mac(key: Buffer | string, ...parts: (Uint8Array | string)[]): Buffer {
+function mac(key: Uint8Array | string, ...parts: (Uint8Array | string)[]): Buffer {
   return parts.reduce((hmac, part) => hmac.update(part), createHmac('sha256', key)).digest();
 }
 
 /** `scope` keeps a key for one purpose, or one run, from serving another. */
-export function deriveKey(secret: Buffer | string, scope: string): Buffer {
+export function deriveKey(secret: Uint8Array | string, scope: string): Buffer {
   return mac(secret, 'tutti ', scope);
 }
 
@@ -42,18 +42,18 @@ export function challenge(): Buffer {
   return Buffer.concat([MAGIC, randomBytes(CHALLENGE_BYTES - MAGIC.length)]);
 }
 
-export function respond(key: Buffer, challenged: Buffer, rank: number): Buffer {
+export function respond(key: Uint8Array, challenged: Buffer, rank: number): Buffer {
   const claim = Buffer.concat([MAGIC, randomBytes(RESPONSE_BYTES - PROOF_BYTES - MAGIC.length)]);
   claim.writeUInt32LE(rank, MAGIC.length);
   return Buffer.concat([claim, mac(key, 'dialler', challenged, claim)]);
 }
 
-function approval(key: Buffer, challenged: Buffer, response: Buffer): Buffer {
+function approval(key: Uint8Array, challenged: Buffer, response: Buffer): Buffer {
   return Buffer.concat([Buffer.of(1), mac(key, 'listener', challenged, response)]);
 }
 
 /** The dialler's rank, if its proof is right, and what to tell it. */
-export function judge(key: Buffer, challenged: Buffer, response: Buffer): { rank?: number; verdict: Buffer } {
+export function judge(key: Uint8Array, challenged: Buffer, response: Buffer): { rank?: number; verdict: Buffer } {
   const claim = response.subarray(0, -PROOF_BYTES);
   if (!timingSafeEqual(response.subarray(-PROOF_BYTES), mac(key, 'dialler', challenged, claim))) {
     return { verdict: Buffer.alloc(VERDICT_BYTES) };
@@ -61,6 +61,6 @@ export function judge(key: Buffer, challenged: Buffer, response: Buffer): { rank
   return { rank: claim.readUInt32LE(MAGIC.length), verdict: approval(key, challenged, response) };
 }
 
-export function isApproved(key: Buffer, challenged: Buffer, response: Buffer, verdict: Buffer): boolean {
+export function isApproved(key: Uint8Array, challenged: Buffer, response: Buffer, verdict: Buffer): boolean {
   return timingSafeEqual(verdict, approval(key, challenged, response));
 }

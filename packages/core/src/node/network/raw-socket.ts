@@ -4,7 +4,7 @@
  * It leans on `socket._handle.fd`, which Node does not promise. Unless that is a socket's descriptor, the socket works in
  * the public way.
  */
-import { fstatSync, readSync, writeSync } from 'node:fs';
+import { fstatSync, readSync, writeSync, writevSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { findQuietRead, stagingBuffer } from '../machine/wasi.js';
 
@@ -58,10 +58,10 @@ export class RawSocket {
   }
 
   /** Returns how many bytes it has written. The socket's own `write` takes the rest, and reports any failure. */
-  write(bytes: Uint8Array): number {
+  write(pieces: readonly Uint8Array[]): number {
     if (this.socket.destroyed || this.socket.writableLength > 0) return 0;
     try {
-      const count = writeSync(this.fd, bytes, 0, bytes.length);
+      const count = pieces.length === 1 ? writeSync(this.fd, pieces[0], 0, pieces[0].length) : writevSync(this.fd, pieces);
       this.written += count;
       return count;
     } catch {

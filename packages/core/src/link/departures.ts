@@ -1,0 +1,38 @@
+/**
+ * Where a progress thread runs the transport, a rank of the same host is reached in two ways: by the heap on communicators
+ * within the host, and by the transport on the others. It has gone once both have delivered all that it sent.
+ */
+import type { Departure, LinkEvents } from '../backend/link.js';
+import type { SharedHeap } from '../backend/parts.js';
+
+export class Departures {
+  /** Has the transport look for a rank. It is absent where that carries nothing to the ranks on the heap. */
+  askTransport: ((rank: number) => void) | undefined;
+  private heap: SharedHeap | undefined;
+  private sharers: ReadonlySet<number> = new Set();
+  private readonly byHeap = new Map<number, Departure>();
+  private readonly byTransport = new Set<number>();
+
+  constructor(private readonly events: LinkEvents) {}
+
+  /** A transport is about to open beside the heap that `mates` share, if they do. */
+  join(heap: SharedHeap | undefined, mates: readonly number[]): void {
+    this.heap = heap;
+    if (heap !== undefined) this.sharers = new Set(mates);
+  }
+
+  /** The heap knows best how a rank has gone. */
+  readonly fromHeap: LinkEvents['gone'] = (rank, departure) => {
+    if (this.askTransport === undefined || this.byTransport.has(rank)) return this.events.gone(rank, departure);
+    this.byHeap.set(rank, departure);
+    this.askTransport(rank);
+  };
+
+  readonly fromTransport: LinkEvents['gone'] = (rank, departure) => {
+    if (!this.sharers.has(rank)) return this.events.gone(rank, departure);
+    this.byTransport.add(rank);
+    const known = this.byHeap.get(rank);
+    if (known === undefined) this.heap!.check?.();
+    else this.events.gone(rank, known);
+  };
+}

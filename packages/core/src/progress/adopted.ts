@@ -1,0 +1,164 @@
+/** A communicator as its rank's progress thread has it: its collectives, its long messages and its windows. */
+import type { Done, Route } from '../backend/link.js';
+import type { CarryingMemory, Streams } from '../backend/parts.js';
+import { Runnable, type Blueprint } from '../calls/blueprint.js';
+import { viewAs } from '../data/arrays.js';
+import { DTYPES, TYPES } from '../data/dtypes.js';
+import { toRecord, TuttiError } from '../errors.js';
+import { Event } from '../link/thread/protocol.js';
+import type { Staging } from '../link/thread/staging.js';
+import { offerNumberOf } from '../messages/operations.js';
+import { OUTCOMES, statementFrom, statementRecord, type StatementRecord } from '../runtime/engine-records.js';
+import { NoteKind, writeHead, type Note } from '../runtime/notes.js';
+import type { Participant } from '../runtime/participant.js';
+import { Flight, Pipeline } from '../runtime/pipeline.js';
+import { Hosts } from '../schedules/hosts.js';
+import { Server } from '../windows/server.js';
+import { messageOf } from '../wording.js';
+import { LongMessages } from './long-messages.js';
+import type { Outbox } from './outbox.js';
+
+/** What all of a thread's communicators share. */
+export interface Means {
+  readonly streams: Streams;
+  readonly memory: CarryingMemory;
+  readonly staging: Staging;
+  readonly outbox: Outbox;
+  readonly words: Int32Array;
+}
+
+export interface PlanRecord extends StatementRecord {
+  readonly slot: number;
+  readonly blueprint: Blueprint;
+}
+
+export class Adopted implements Participant {
+  readonly rank: number;
+  readonly size: number;
+  readonly hosts: Hosts | undefined;
+  readonly streams: Streams;
+  readonly memory: CarryingMemory;
+  readonly notes = this;
+  readonly messages: LongMessages;
+  error: TuttiError | undefined = undefined;
+  bytesSent = 0;
+  bytesReceived = 0;
+  private readonly id: number;
+  private readonly rankOf: ReadonlyMap<number, number>;
+  private readonly pipeline: Pipeline;
+  private readonly plans: Runnable[] = [];
+  private readonly windows = new Map<number, Server>();
+  private onStatements!: (from: number, note: Note) => void;
+  private isAdvancing = false;
+  private isStirred = false;
+
+  /** `starts` are those of its `Hosts`, if it has any. */
+  constructor(
+    readonly route: Route,
+    starts: readonly number[] | undefined,
+    private readonly means: Means,
+  ) {
+    this.rank = route.rank;
+    this.size = route.members.length;
+    this.id = route.contexts[route.rank];
+    this.hosts = starts && new Hosts(starts);
+    this.streams = means.streams;
+    this.memory = means.memory;
+    this.rankOf = new Map(route.members.map((member, rank) => [member, rank]));
+    this.pipeline = new Pipeline(this, (flight) => this.ended(flight));
+    this.messages = new LongMessages(this, means.outbox, means.staging);
+  }
+
+  on(_: readonly NoteKind[], listener: Adopted['onStatements']): void {
+    this.onStatements = listener;
+  }
+
+  post(to: number, kind: NoteKind, a: number, b: number, c: number, body: Uint8Array, done?: Done): void {
+    const { members, contexts } = this.route;
+    this.streams.post(members[to], contexts[to], writeHead(kind, this.id, a, b, c), body, done);
+  }
+
+  /** Acts on a note if it is the thread's to act on. Returns false if the rank must have it. */
+  receive(worldRank: number, note: Note): boolean {
+    const from = this.rankOf.get(worldRank);
+    if (from === undefined || this.error !== undefined) return note.kind === NoteKind.Statements;
+    try {
+      if (note.kind === NoteKind.Statements) this.onStatements(from, note);
+      else if (note.kind === NoteKind.Grant) return this.messages.granted(from, note);
+      else if (note.kind === NoteKind.WindowRequest) return this.serve(from, note);
+      else if (note.kind === NoteKind.Offer) this.messages.offered(from, offerNumberOf(note.body), note);
+    } catch (thrown) {
+      this.failFrom(`a message from rank ${from}`, thrown);
+      return true;
+    }
+    return note.kind === NoteKind.Statements;
+  }
+
+  private serve(from: number, note: Note): boolean {
+    const server = this.windows.get(note.a);
+    if (server !== undefined) this.post(from, NoteKind.WindowReply, note.a, 0, 0, server.serve(note));
+    return server !== undefined;
+  }
+
+  /** Starts to serve a window's part, or without one stops. */
+  expose(id: number, typeId: number, part: Uint8Array | undefined): void {
+    const type = TYPES[DTYPES[typeId]];
+    if (part === undefined) this.windows.delete(id);
+    else this.windows.set(id, new Server(type, viewAs(type, part), this.memory, this.means.words));
+  }
+
+  learn({ slot, blueprint, ...record }: PlanRecord): void {
+    const { descriptor, detail } = statementFrom(record);
+    this.plans[slot] = new Runnable(blueprint, descriptor, detail, this);
+  }
+
+  call(reply: number, slot: number, round: number, isWhole: boolean, input?: Uint8Array, output?: Uint8Array): void {
+    const flight = new Flight(this.plans[slot], input, output, round, isWhole);
+    flight.reply = reply;
+    this.pipeline.add(flight);
+    this.advance();
+  }
+
+  private ended({ reply, outcome, statements }: Flight): void {
+    const { bytesSent, bytesReceived } = this;
+    this.bytesSent = this.bytesReceived = 0;
+    this.means.outbox.reply(reply, OUTCOMES.indexOf(outcome), bytesSent, bytesReceived, statements?.map(statementRecord));
+  }
+
+  arrivals(flags: Uint8Array): void {
+    for (const rank of this.pipeline.arrivals()) flags[rank] = 1;
+  }
+
+  /** A transfer that ends at once calls this from within it, and the loop then takes another step. */
+  advance(): void {
+    this.isStirred = true;
+    if (this.isAdvancing) return;
+    this.isAdvancing = true;
+    try {
+      while (this.isStirred && this.error === undefined) {
+        this.isStirred = false;
+        if (this.pipeline.step()) this.isStirred = true;
+      }
+    } catch (thrown) {
+      this.failFrom('a collective', thrown);
+    }
+    this.isAdvancing = false;
+  }
+
+  /** The rank tells its peers, and cancels the communicator here. */
+  fail(error: TuttiError): void {
+    if (this.error === undefined) this.means.outbox.report(Event.Failed, this.id, toRecord((this.error = error)));
+  }
+
+  failFrom(what: string, cause: unknown): void {
+    const message = `rank ${this.rank} failed in ${what}: ${messageOf(cause)}`;
+    this.fail(new TuttiError('ERR_ABORTED', message, { ranks: [this.rank] }));
+  }
+
+  /** The transport has cancelled its transfers. */
+  close(): void {
+    this.error ??= new TuttiError('ERR_CLOSED', 'the communicator is closed.');
+    this.pipeline.close();
+    this.messages.close();
+  }
+}

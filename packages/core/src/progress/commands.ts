@@ -1,0 +1,164 @@
+/** Carries out a rank's commands on its progress thread, and routes what the transport delivers. */
+import type { Departure, Done, LinkEvents, Route } from '../backend/link.js';
+import type { CarryingMemory, Transport } from '../backend/parts.js';
+import { NO_BYTES } from '../data/arrays.js';
+import { toRecord } from '../errors.js';
+import { Command, COMMANDS_AT, Event, NO_BUFFER, Word } from '../link/thread/protocol.js';
+import { RecordReader } from '../link/thread/records.js';
+import { Staging } from '../link/thread/staging.js';
+import { readNote } from '../runtime/notes.js';
+import { Adopted, type Means, type PlanRecord } from './adopted.js';
+import type { Outbox } from './outbox.js';
+
+/** One pass takes at most this many commands, so that a flood of them does not keep the transport waiting. */
+const COMMANDS_A_PASS = 256;
+
+/** What the commands need of the thread that runs them. */
+export interface Surroundings {
+  /** The buffer that the rank has sent by the port. */
+  takeBuffer(serial: number): Uint8Array;
+  /** Resolves once what has been sent so far has had its chance to leave. */
+  flushed(): Promise<void>;
+  close(lingerMs: number): void;
+}
+
+export class Commands implements LinkEvents {
+  private readonly queue: RecordReader;
+  private readonly staging: Staging;
+  private readonly adopted = new Map<number, Adopted>();
+  /** The communicators that have been cancelled. Any other may get data before the rank has opened it. */
+  private readonly cancelled = new Set<number>();
+  private transport!: Transport;
+  private means!: Means;
+
+  constructor(
+    private readonly rank: number,
+    shared: SharedArrayBuffer,
+    private readonly words: Int32Array,
+    private readonly memory: CarryingMemory,
+    private readonly outbox: Outbox,
+    private readonly surroundings: Surroundings,
+  ) {
+    this.queue = new RecordReader(shared, COMMANDS_AT);
+    this.staging = new Staging(memory, words);
+  }
+
+  start(transport: Transport): void {
+    const { memory, staging, outbox, words } = this;
+    this.transport = transport;
+    this.means = { streams: transport, memory, staging, outbox, words };
+  }
+
+  note(from: number, context: number, bytes: Uint8Array): void {
+    if (this.adopted.get(context)?.receive(from, readNote(bytes)) !== true) this.outbox.note(from, context, bytes);
+  }
+
+  expects(context: number): boolean {
+    return !this.cancelled.has(context);
+  }
+
+  gone(rank: number, departure: Departure): void {
+    this.outbox.report(Event.Gone, rank, departure);
+  }
+
+  get isEmpty(): boolean {
+    return this.queue.isEmpty;
+  }
+
+  /** Returns whether there were any. */
+  run(): boolean {
+    const { queue } = this;
+    let count = 0;
+    for (; count < COMMANDS_A_PASS && queue.open(); count++) {
+      this.runOne(queue.kind, queue.integer());
+      queue.release();
+    }
+    return count > 0;
+  }
+
+  private runOne(command: Command, context: number): void {
+    const { queue, transport } = this;
+    switch (command) {
+      case Command.Post: {
+        const done = this.replying(queue.integer());
+        return transport.post(queue.integer(), queue.integer(), NO_BYTES, queue.payload(), done);
+      }
+      case Command.Send:
+      case Command.Recv: {
+        const done = this.replying(queue.integer())!;
+        const route = { rank: 0, members: [this.rank, queue.integer()], contexts: [context, queue.integer()] };
+        const way = command === Command.Send ? 'send' : 'recv';
+        return transport[way](route, 1, queue.integer(), queue.integer() === 1, this.buffer()!, done);
+      }
+      case Command.Cancel:
+        this.cancelled.add(context);
+        transport.cancel(queue.value<Route>()!);
+        this.adopted.get(context)?.close();
+        return void this.adopted.delete(context);
+      case Command.Watch:
+        return transport.watch?.(queue.integer());
+      case Command.Check:
+        return transport.check?.();
+      case Command.Settle:
+        return this.settle(queue.integer());
+      case Command.Flush: {
+        const ticket = queue.integer();
+        return void this.surroundings.flushed().then(() => this.settle(ticket));
+      }
+      case Command.Close:
+        return this.surroundings.close(queue.number());
+      case Command.Adopt: {
+        const { route, starts } = queue.value<{ route: Route; starts?: number[] }>()!;
+        return void this.adopted.set(context, new Adopted(route, starts, this.means));
+      }
+      default: {
+        const own = this.adopted.get(context);
+        if (own !== undefined) this.runAdopted(command, own);
+      }
+    }
+  }
+
+  private runAdopted(command: Command, own: Adopted): void {
+    const { queue } = this;
+    const { messages } = own;
+    switch (command) {
+      case Command.Call:
+        return own.call(queue.integer(), queue.integer(), queue.number(), queue.integer() === 1, this.buffer(), this.buffer());
+      case Command.Deliver:
+        return void own.receive(queue.integer(), readNote(queue.payload()));
+      case Command.Plan:
+        return own.learn(queue.value<PlanRecord>()!);
+      case Command.Arrivals:
+        return own.arrivals(this.buffer()!);
+      case Command.Offer:
+        return messages.send(queue.integer(), queue.integer(), queue.number(), this.buffer()!);
+      case Command.Fetch:
+        return messages.fetch(queue.integer(), queue.integer(), queue.number(), queue.number(), this.buffer());
+      case Command.Release:
+        return messages.release(queue.integer(), queue.number());
+      case Command.Expect: {
+        const [serial, from, tag, typeId] = [queue.number(), queue.integer(), queue.integer(), queue.integer()];
+        return messages.expect(serial, { from, tag, typeId, capacity: queue.number(), position: 0 });
+      }
+      case Command.Unexpect:
+        return messages.unexpect(queue.number());
+      default:
+        return own.expose(queue.integer(), queue.integer(), this.buffer());
+    }
+  }
+
+  private buffer(): Uint8Array | undefined {
+    const [address, length] = [this.queue.number(), this.queue.number()];
+    if (address === NO_BUFFER) return undefined;
+    return address < 0 ? this.surroundings.takeBuffer(NO_BUFFER - address) : new Uint8Array(this.staging.heap, address, length);
+  }
+
+  private replying(id: number): Done | undefined {
+    return id === 0 ? undefined : (error): void => this.outbox.reply(id, 0, 0, 0, error && toRecord(error));
+  }
+
+  private settle(ticket: number): void {
+    Atomics.store(this.words, Word.Settled, ticket);
+    Atomics.notify(this.words, Word.Settled);
+  }
+}
