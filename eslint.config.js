@@ -56,7 +56,7 @@ const LAYERS = [
   ['calls'],
   ['runtime'],
   ['messages', 'windows', 'services'],
-  ['device-calls', 'membership', 'arrays', 'columns'],
+  ['device-calls', 'membership', 'arrays', 'columns', 'progress'],
   ['api'],
   ['start'],
   ['pool'],

@@ -10,7 +10,12 @@ import { amongThreads } from './shared/threads.js';
 const RESERVED_BYTES = 4 * 1024 * 1024;
 
 async function own({ heapBytes, size }: Member, isShared: boolean): Promise<Heap> {
-  return new Heap(await platform.kernels(isShared), createMemory(isShared, heapBytes), size, isShared ? RESERVED_BYTES : 0);
+  return new Heap(
+    await platform.kernels(isShared),
+    createMemory(isShared, heapBytes),
+    size,
+    isShared ? RESERVED_BYTES : 0,
+  );
 }
 
 /** The heap that every backend's host memory is in. */

@@ -48,7 +48,12 @@ const withoutLazyModules: Plugin = { name: 'without-lazy-modules', resolveDynami
 
 /** One CommonJS script that needs only Node. */
 async function scriptOf(input: string, treeshake: { moduleSideEffects: boolean }, ...more: Plugin[]): Promise<string> {
-  const bundle = await rollup({ input: resolve(input), plugins: [...more, fromModules], treeshake, logLevel: 'silent' });
+  const bundle = await rollup({
+    input: resolve(input),
+    plugins: [...more, fromModules],
+    treeshake,
+    logLevel: 'silent',
+  });
   const { output } = await bundle.generate({ format: 'cjs', inlineDynamicImports: true, generatedCode: 'es2015' });
   return compacted(unsqueezed(output[0].code));
 }

@@ -59,7 +59,18 @@ function blueprintOf(request: Request, algorithm: string): Blueprint {
   const kernel = op?.kind === 'custom' ? undefined : op?.kind;
   const widens = reproducible && type.kind === 'narrow' && kernel !== undefined && !op!.isOrderFree(type);
   const width = op?.width ?? 1;
-  return { collective: collective.name, dtype: type.name, count, root, kernel, algorithm, width, counts, recvCounts, widens };
+  return {
+    collective: collective.name,
+    dtype: type.name,
+    count,
+    root,
+    kernel,
+    algorithm,
+    width,
+    counts,
+    recvCounts,
+    widens,
+  };
 }
 
 export class CallPlan extends Runnable implements CountedPlan {

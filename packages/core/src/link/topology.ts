@@ -25,7 +25,7 @@ export async function learnTopology(group: Group, canStartThread: boolean): Prom
       processes: [],
       isCrowded: group.size > machine.cores(),
       needsProtection: false,
- haveThreads: false,
+      haveThreads: false,
     };
   // A user's wrapper may have given the group a network of its own, which no other thread can have.
   const hasThread = canStartThread && machine.mayStartThreads() && 'share' in group.network!;
@@ -39,7 +39,7 @@ export async function learnTopology(group: Group, canStartThread: boolean): Prom
     processes,
     isCrowded: mates.length > coresOf(mates.map((rank) => processes[rank])),
     needsProtection: processes.some((one) => one.needsProtection),
- haveThreads: processes.every((one) => one.hasThread),
+    haveThreads: processes.every((one) => one.hasThread),
   };
 }
 

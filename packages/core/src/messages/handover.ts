@@ -61,7 +61,11 @@ export class Handover {
     const { thread } = this;
     this.expected.set(recv, ++this.lastSerial);
     const command = thread.open(Command.Expect, this.context.id).add(this.lastSerial);
-    command.add(recv.from).add(recv.tag).add(recv.typeId).add(recv.capacity ?? Infinity);
+    command
+      .add(recv.from)
+      .add(recv.tag)
+      .add(recv.typeId)
+      .add(recv.capacity ?? Infinity);
     thread.submit();
   }
 

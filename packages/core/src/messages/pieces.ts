@@ -60,7 +60,8 @@ export class Pieces {
     const flow = offered.get(offer);
     if (flow === undefined) return false;
     if (pieces >= flow.pieces) offered.delete(offer);
-    const sent: Done = (error) => (error !== undefined || ++flow.finished === flow.pieces ? flow.done(error) : undefined);
+    const sent: Done = (error) =>
+      error !== undefined || ++flow.finished === flow.pieces ? flow.done(error) : undefined;
     while (flow.started < Math.min(pieces, flow.pieces) && own.error === undefined)
       own.streams.send(own.route, to, keyOf(offer), true, nextPiece(flow), sent);
     return true;

@@ -122,7 +122,13 @@ export class Adopted implements Participant {
   private ended({ reply, outcome, statements }: Flight): void {
     const { bytesSent, bytesReceived } = this;
     this.bytesSent = this.bytesReceived = 0;
-    this.means.outbox.reply(reply, OUTCOMES.indexOf(outcome), bytesSent, bytesReceived, statements?.map(statementRecord));
+    this.means.outbox.reply(
+      reply,
+      OUTCOMES.indexOf(outcome),
+      bytesSent,
+      bytesReceived,
+      statements?.map(statementRecord),
+    );
   }
 
   arrivals(flags: Uint8Array): void {

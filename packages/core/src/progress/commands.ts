@@ -123,7 +123,14 @@ export class Commands implements LinkEvents {
     const { messages } = own;
     switch (command) {
       case Command.Call:
-        return own.call(queue.integer(), queue.integer(), queue.number(), queue.integer() === 1, this.buffer(), this.buffer());
+        return own.call(
+          queue.integer(),
+          queue.integer(),
+          queue.number(),
+          queue.integer() === 1,
+          this.buffer(),
+          this.buffer(),
+        );
       case Command.Deliver:
         return void own.receive(queue.integer(), readNote(queue.payload()));
       case Command.Plan:
@@ -150,7 +157,9 @@ export class Commands implements LinkEvents {
   private buffer(): Uint8Array | undefined {
     const [address, length] = [this.queue.number(), this.queue.number()];
     if (address === NO_BUFFER) return undefined;
-    return address < 0 ? this.surroundings.takeBuffer(NO_BUFFER - address) : new Uint8Array(this.staging.heap, address, length);
+    return address < 0
+      ? this.surroundings.takeBuffer(NO_BUFFER - address)
+      : new Uint8Array(this.staging.heap, address, length);
   }
 
   private replying(id: number): Done | undefined {

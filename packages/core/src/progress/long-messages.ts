@@ -49,7 +49,12 @@ export class LongMessages {
   }
 
   send(reply: number, to: number, offer: number, data: Uint8Array): void {
-    this.pieces.offer(to, offer, data, this.checked(() => this.outbox.reply(reply)));
+    this.pieces.offer(
+      to,
+      offer,
+      data,
+      this.checked(() => this.outbox.reply(reply)),
+    );
   }
 
   granted(to: number, note: Note): boolean {
@@ -117,7 +122,14 @@ export class LongMessages {
     if (into === undefined && this.fetchCopy(one, bytes)) return;
     offers.delete(offer);
     if (into === undefined) this.outbox.reply(reply, Fetched.Declined);
-    else this.pieces.fetch(from, offer, into, bytes, this.checked(() => this.outbox.reply(reply, Fetched.InPlace)));
+    else
+      this.pieces.fetch(
+        from,
+        offer,
+        into,
+        bytes,
+        this.checked(() => this.outbox.reply(reply, Fetched.InPlace)),
+      );
   }
 
   release(from: number, offer: number): void {
@@ -129,7 +141,8 @@ export class LongMessages {
   /** The transport has cancelled the communicator's transfers. */
   close(): void {
     clearTimeout(this.timer);
-    for (const offers of this.offers.values()) for (const { copy } of offers.values()) if (copy) this.staging.giveBack(copy);
+    for (const offers of this.offers.values())
+      for (const { copy } of offers.values()) if (copy) this.staging.giveBack(copy);
   }
 
   private offersOf(from: number): Map<number, Offered> {

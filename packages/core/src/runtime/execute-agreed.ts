@@ -28,7 +28,16 @@ function extrasOf(call: Call): Extras {
   };
 }
 
-export function executeAgreed(call: Call, segments: Segmented = call.plan.segments(), arrays: Arrays = call): Execution {
+export function executeAgreed(
+  call: Call,
+  segments: Segmented = call.plan.segments(),
+  arrays: Arrays = call,
+): Execution {
   const { plan, round, scope } = call;
-  return new Execution(scope.context, { plan, round, input: arrays.input, output: arrays.output }, segments, extrasOf(call));
+  return new Execution(
+    scope.context,
+    { plan, round, input: arrays.input, output: arrays.output },
+    segments,
+    extrasOf(call),
+  );
 }

@@ -49,7 +49,8 @@ export class Server {
   serve(request: Pick<Note, 'b' | 'c' | 'body'>): Uint8Array {
     const { words } = this;
     if (words === undefined) return this.answer(request);
-    while (Atomics.compareExchange(words, Word.WindowLock, 0, 1) === 1) Atomics.wait(words, Word.WindowLock, 1, LOCK_NAP_MS);
+    while (Atomics.compareExchange(words, Word.WindowLock, 0, 1) === 1)
+      Atomics.wait(words, Word.WindowLock, 1, LOCK_NAP_MS);
     try {
       return this.answer(request);
     } finally {

@@ -16,10 +16,15 @@ export const platform: Platform = {
     // The user's preloads and loaders are not for this thread.
     const env = { ...process.env, NODE_OPTIONS: '' };
     const transferList = [start.port as unknown as Transferable];
-    platform.kernels(true).then((module) => {
-      const workerData: TransportData = { module, memory: memory.heap.memory, start };
-      new Worker(transportWorker, { eval: true, workerData, transferList, execArgv: [], env }).on('error', crashed).unref();
-    }).catch(crashed);
+    platform
+      .kernels(true)
+      .then((module) => {
+        const workerData: TransportData = { module, memory: memory.heap.memory, start };
+        new Worker(transportWorker, { eval: true, workerData, transferList, execArgv: [], env })
+          .on('error', crashed)
+          .unref();
+      })
+      .catch(crashed);
   },
   kernels: kernelLoader((shared) => {
     const both = process.getBuiltinModule('node:zlib').brotliDecompressSync(Buffer.from(kernels.packed, 'base64'));

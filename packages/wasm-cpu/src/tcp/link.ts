@@ -94,7 +94,9 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
   needsEventLoop(): boolean {
     const { pulled } = this;
     // Only the event loop finishes a write that the kernel had no room for.
-    return pulled.length > MOST_POLLED || pulled.length < this.wires.size || pulled.some(({ wire }) => !wire.writer.idle);
+    return (
+      pulled.length > MOST_POLLED || pulled.length < this.wires.size || pulled.some(({ wire }) => !wire.writer.idle)
+    );
   }
 
   watch(rank: number): void {

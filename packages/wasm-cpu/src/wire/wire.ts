@@ -85,7 +85,8 @@ export class Wire implements FrameHandler {
   place({ type, context, key, length }: Header): Uint8Array | undefined {
     if (type !== FrameType.Part) return undefined;
     const recv = this.recvs.peek(context, key);
-    if (recv === undefined || this.earlyTransfers.peek(context, key) !== undefined) return this.placeEarly(context, key, length);
+    if (recv === undefined || this.earlyTransfers.peek(context, key) !== undefined)
+      return this.placeEarly(context, key, length);
     if (recv.offset + length > recv.length) throw new Error(`more than the ${recv.length} bytes that were expected`);
     recv.offset += length;
     return lengthOf(recv.bytes) === recv.length ? recv.bytes.subarray(recv.offset - length, recv.offset) : NOWHERE;

@@ -124,7 +124,7 @@ export class TransportThread implements Transport {
     this.open(command, 0).add(ticket);
     this.submit();
     const limit = platform.now() + mostMs;
-    for (let seen; (seen = Atomics.load(words, Word.Settled)) !== ticket && !this.hasEnded && platform.now() < limit; )
+    for (let seen; (seen = Atomics.load(words, Word.Settled)) !== ticket && !this.hasEnded && platform.now() < limit;)
       Atomics.wait(words, Word.Settled, seen, LOOK_MS);
   }
 
@@ -153,7 +153,9 @@ export class TransportThread implements Transport {
   }
 
   /** Core has only a few segments or pieces under way at a time, which bounds the copies of plain arrays here. */
-  private transfer(...[command, route, peer, key, eager, bytes, done]: [Command, ...Parameters<Transport['send']>]): void {
+  private transfer(
+    ...[command, route, peer, key, eager, bytes, done]: [Command, ...Parameters<Transport['send']>]
+  ): void {
     const { staging } = this;
     const { length } = bytes;
     const context = route.contexts[route.rank];

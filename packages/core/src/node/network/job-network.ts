@@ -76,7 +76,10 @@ export class JobNetwork implements SharedNetwork {
     const local = isLoopback(localAddress);
     // A rank that came by loopback to a job that spans hosts cannot know which of its addresses the others will use.
     const host = spansHosts ? (local ? undefined : localAddress) : local ? localAddress : '127.0.0.1';
-    const address = { host: host ?? this.setup.ownHost ?? RENDEZVOUS_HOST, port: await this.listenAt(host, credentials, acceptor) };
+    const address = {
+      host: host ?? this.setup.ownHost ?? RENDEZVOUS_HOST,
+      port: await this.listenAt(host, credentials, acceptor),
+    };
     if (!credentials.secure) return address;
     const port = await this.listenAt('127.0.0.1', { ...credentials, secure: false }, acceptor);
     return { ...address, near: { host: hostIdentity(), port } };

@@ -61,7 +61,8 @@ export class RawSocket {
   write(pieces: readonly Uint8Array[]): number {
     if (this.socket.destroyed || this.socket.writableLength > 0) return 0;
     try {
-      const count = pieces.length === 1 ? writeSync(this.fd, pieces[0], 0, pieces[0].length) : writevSync(this.fd, pieces);
+      const count =
+        pieces.length === 1 ? writeSync(this.fd, pieces[0], 0, pieces[0].length) : writevSync(this.fd, pieces);
       this.written += count;
       return count;
     } catch {

@@ -5,7 +5,14 @@ import { receiveMessageOnPort, type MessagePort } from 'node:worker_threads';
 import type { Group } from '../../backend/group.js';
 import type { CarryingMemory, Transport, TransportPart } from '../../backend/parts.js';
 import { toRecord, TuttiError } from '../../errors.js';
-import { Word, WORDS, type FromThread, type SentBuffer, type ThreadStart, type ToThread } from '../../link/thread/protocol.js';
+import {
+  Word,
+  WORDS,
+  type FromThread,
+  type SentBuffer,
+  type ThreadStart,
+  type ToThread,
+} from '../../link/thread/protocol.js';
 import { Commands } from '../../progress/commands.js';
 import { Outbox } from '../../progress/outbox.js';
 import { messageOf } from '../../wording.js';
