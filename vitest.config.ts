@@ -4,7 +4,7 @@ import { BaseSequencer } from 'vitest/node';
 const ALL = ['{packages,tools}/*/test/**/*.test.ts', '{bench,examples}/test/**/*.test.ts'];
 /** These mostly wait, and check how soon a failure is noticed. They share the machine only with each other. */
 const WAITING = [
-  'tools/conformance/test/{defaults,elastic,faults,growing,hosts,identity,kills,launchers,paused,pools,programs,rendezvous,stalls,starting,strangers,trace,two-level}.test.ts',
+  'tools/conformance/test/{defaults,elastic,faults,growing,hosts,identity,kills,launchers,paused,pools,programs,progress-thread,rendezvous,stalls,starting,strangers,trace,two-level}.test.ts',
   'tools/packaging/test/manners.test.ts',
   'packages/cli/test/run.test.ts',
   'packages/core/test/windows.test.ts',

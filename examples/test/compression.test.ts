@@ -18,7 +18,7 @@ async function table(...args) {
   );
 }
 
-test('the sockets of 3 and of 5 ranks carry as much less as each compressor promises', async () => {
+test('3 and 5 ranks send as much less as each compressor promises', async () => {
   const rows = await table('traffic');
   const leastSavings = {
     "cast('f16')": 1.95,
@@ -33,10 +33,9 @@ test('the sockets of 3 and of 5 ranks carry as much less as each compressor prom
     [3, 0],
     [5, 2],
   ]) {
-    // The count is sound if the dense call shows the least that an allReduce of 50,890 f32 can send, and little more.
+    // The count is sound if the dense call shows the least that an allReduce of 50,890 f32 can send.
     const overhead = rows.dense[column] / ((2 * 4 * 50_890 * (ranks - 1)) / ranks);
-    expect(overhead).toBeGreaterThan(1);
-    expect(overhead).toBeLessThan(1.01);
+    expect(overhead).toBeCloseTo(1, 4);
     for (const [name, least] of Object.entries(leastSavings))
       expect(rows.dense[column] / rows[name][column], `${name} on ${ranks} ranks`).toBeGreaterThanOrEqual(least);
   }

@@ -31,7 +31,7 @@ const TABLES: Record<string, () => Promise<void>> = {
   async training() {
     const [rows] = await overTcp<Trained[]>('training', 4, { epochs: positive('epochs'), seed: positive('seed') });
     print(
-      `MNIST on 4 ranks over TCP, with --epochs ${values.epochs}. Bytes are those that a rank writes to its sockets in a step.`,
+      `MNIST on 4 ranks over TCP, with --epochs ${values.epochs}. Bytes are those that a rank sends in a step.`,
       ['Setting', 'Accuracy', 'Bytes', 'Times fewer', 'Seconds'],
       rows.map(({ setting, accuracy, bytesPerStep, seconds }) => {
         return [

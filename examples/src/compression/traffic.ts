@@ -2,7 +2,7 @@
 import type { Communicator } from '@tutti/core';
 import { WEIGHTS } from '../mnist/network.js';
 import { SETTINGS } from './settings.js';
-import { socketBytes } from './sockets.js';
+import { sentBytes } from './sent-bytes.js';
 
 const STEPS = 10;
 
@@ -12,7 +12,7 @@ export default async function count(comm: Communicator): Promise<Record<string, 
   const bytesPerStep: Record<string, number> = {};
   for (const [setting, make] of Object.entries(SETTINGS)) {
     const sumGradient = make(comm, gradient);
-    const bytes = await socketBytes(comm, async () => {
+    const bytes = await sentBytes(comm, async () => {
       for (let step = 0; step < STEPS; step++) {
         gradient.set(values);
         await sumGradient();

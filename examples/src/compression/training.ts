@@ -4,7 +4,7 @@ import { accuracy, BATCH } from '../mnist/data-parallel.js';
 import { loadDigits, shuffled } from '../mnist/digits.js';
 import { Network, WEIGHTS } from '../mnist/network.js';
 import { SETTINGS } from './settings.js';
-import { socketBytes } from './sockets.js';
+import { sentBytes } from './sent-bytes.js';
 
 export interface Trained {
   readonly setting: string;
@@ -25,7 +25,7 @@ export default async function train(comm: Communicator, plan: { epochs: number; 
     const network = new Network(plan.seed);
     const sumGradient = make(comm, gradient);
     let seconds = 0;
-    const bytes = await socketBytes(comm, async () => {
+    const bytes = await sentBytes(comm, async () => {
       const start = performance.now();
       for (let step = 0; step < steps; step++) {
         gradient.fill(0);

@@ -2,8 +2,7 @@ import { expect, test } from 'vitest';
 import { requires, UCX } from '../../../tools/conformance/harness/needs.js';
 import { script, tutti } from '../../../tools/conformance/harness/processes.js';
 import { TYPES } from '../dist/data/dtypes.js';
-import { CellType } from '../dist/windows/cells.js';
-import { Server } from '../dist/windows/messages.js';
+import { Server } from '../dist/windows/server.js';
 import { on, OVER_TCP } from '../../../tools/conformance/jobs/transport.js';
 
 const [PUT, GET, UPDATES] = [0, 1, 2];
@@ -27,7 +26,7 @@ test.each([
   [UPDATES, 0, entry(0, 0, 2 ** 31)],
 ])('a target refuses request %i at %d that is out of bounds, and changes nothing', (b, c, body) => {
   const whole = new Uint8Array(48);
-  const server = new Server(whole.subarray(16, 32), new CellType(TYPES.i32));
+  const server = new Server(TYPES.i32, whole.subarray(16, 32));
   expect(() => server.serve({ b, c, body })).toThrow(/ERR_INVALID_ARGUMENT/);
   server.serve({ b: UPDATES, c: 0, body: entry(3) });
   expect([...whole.keys()].filter((i) => whole[i] !== 0)).toEqual([28]);
@@ -66,13 +65,17 @@ test.each([
   },
 );
 
-test('an access that its target never serves times out, and names the target', async () => {
+test('an access whose target is paused times out, and names the target', async () => {
   const job = script(`
     const comm = checkTransport(await tutti.init());
     const win = await comm.window('i32', 1);
+    const pids = await comm.allGatherObject(process.pid);
     await comm.barrier();
-    if (comm.rank === 1) for (const until = Date.now() + 1500; Date.now() < until; );
-    else await sleep(200).then(() => win.at(1).load(0, { timeoutMs: 100 })).catch(({ ranks, message }) => console.log(JSON.stringify({ ranks, message })));
+    if (comm.rank === 0) {
+      process.kill(pids[1], 'SIGSTOP');
+      await sleep(200).then(() => win.at(1).load(0, { timeoutMs: 100 })).catch(({ ranks, message }) => console.log(JSON.stringify({ ranks, message })));
+      process.kill(pids[1], 'SIGCONT');
+    } else await comm.recvObject({ from: 0 }).catch(() => {});
     await comm.close();`);
   const { records } = await tutti(['run', '-n', 2, '--mode', 'processes', '--backend', 'wasm-cpu', job], OVER_TCP).done;
   expect(records).toEqual([

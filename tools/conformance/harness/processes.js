@@ -59,6 +59,20 @@ export function script(body) {
   return path;
 }
 
+/**
+ * Lines for the top of a `script`, which run `code` on each of its progress threads. The sockets live there, and no preload
+ * reaches them. `code` is CommonJS.
+ */
+export const onProgressThreads = (code) => `{
+  const threads = process.getBuiltinModule('node:worker_threads');
+  threads.Worker = class extends threads.Worker {
+    constructor(source, options) {
+      super(options?.workerData?.start ? ${JSON.stringify(`{${code}};`)} + source : source, options);
+    }
+  };
+  process.getBuiltinModule('node:module').syncBuiltinESMExports();
+}`;
+
 export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');

@@ -17,8 +17,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
     );
   const run = (ranks, body) =>
     tutti(['run', '-n', ranks, '--mode', options.mode, '--backend', options.backend, script(body)], env).done;
-  const blocks = env !== OVER_TCP;
-  const manners = blocks ? [false, true] : [false];
+  const manners = [false, true];
 
   test.each(
     manners.flatMap((blocking) => [
@@ -78,7 +77,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
     });
   });
 
-  test.runIf(blocks && options.mode === 'processes')(
+  test.runIf(options.mode === 'processes')(
     'so is one that uses only waitSync, and wakes once the others have ended',
     async () => {
       expect(await settle(3, 'hangsAndBlocks')).toEqual([[0, 2], 'ERR_NO_QUORUM', [0, 2]]);
@@ -91,7 +90,9 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('$name', ({ options, env, 
 
   broadly('a rank in a long synchronous loop is slow, not lost', async () => {
     // Over a network, for longer than it takes to notice a cut cable.
-    expect(await settle(2, 'isBusy', options.mode === 'threads' || (blocks && !FULL) ? 2500 : 14_000)).toEqual([2, 2]);
+    expect(
+      await settle(2, 'isBusy', options.mode === 'threads' || (env !== OVER_TCP && !FULL) ? 2500 : 14_000),
+    ).toEqual([2, 2]);
   });
 
   test.each(manners)(

@@ -6,7 +6,7 @@ import { SCENARIO_NAMES } from '@tutti/conformance/suite';
 import { describe, expect, test } from 'vitest';
 import { hosts } from '../harness/namespaces.js';
 import { requires, testWith, UCX } from '../harness/needs.js';
-import { jobPath, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
+import { jobPath, onProgressThreads, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
 
 const TOKEN = 'a secret of this test';
 const ON_TCP = { TUTTI_TOKEN: TOKEN, TUTTI_BACKEND: 'wasm-cpu' };
@@ -164,19 +164,22 @@ test('what crosses the network shows neither the data nor the token', async () =
   // Each rank copies to a file whatever it hands to a socket that is not under TLS.
   const log = join(scratchFolder(), 'plain');
   writeFileSync(log, '');
-  const job = script(`
-    import { appendFileSync } from 'node:fs';
-    import { Socket } from 'node:net';
+  const tap = (thread) => `
+    const { appendFileSync } = process.getBuiltinModule('node:fs');
+    const { Socket } = process.getBuiltinModule('node:net');
     const { write } = Socket.prototype;
     Socket.prototype.write = function (bytes, ...rest) {
-      if (this.remotePort) appendFileSync('${log}', this.encrypted ? this.getProtocol() + '\\n' : bytes);
+      if (this.remotePort) appendFileSync('${log}', this.encrypted ? '${thread} ' + this.getProtocol() + '\\n' : bytes);
       return write.call(this, bytes, ...rest);
-    };
+    };`;
+  const job = script(`
+    ${tap('rank')}
+    ${onProgressThreads(tap('progress'))}
     console.log(JSON.stringify({ got: await (await tutti.init()).allGatherObject('plain to see') }));`);
   expect(await recordsOf(runOn(await hosts(2), {}, job))).toEqual(
     Array(2).fill({ got: ['plain to see', 'plain to see'] }),
   );
-  expect(new Set(readFileSync(log, 'utf8').trim().split('\n'))).toEqual(new Set(['TLSv1.3']));
+  expect(new Set(readFileSync(log, 'utf8').trim().split('\n'))).toEqual(new Set(['rank TLSv1.3', 'progress TLSv1.3']));
 });
 
 test.each([

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { describe, expect } from 'vitest';
 import { testWith } from '../harness/needs.js';
 import { scratchFolder, script, tutti } from '../harness/processes.js';
-import { OVER_TCP } from '../jobs/transport.js';
 import { LAUNCHED } from '../transports.js';
 
 const START = `const comm = checkTransport(await tutti.init({ timeoutMs: 2000 })), peer = 1 - comm.rank, data = new Float32Array(2);`;
@@ -13,7 +12,6 @@ const warningsIn = (text) => text.match(/TuttiWarning[^]*?timeoutMs: Infinity`/g
 
 describe.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, env: variables, needs }) => {
   const test = testWith(...needs);
-  const blocking = test.skipIf(variables === OVER_TCP);
   const run = (body, env) =>
     tutti(['run', '-n', 2, '--mode', mode, '--backend', backend, script(`${START}\n${body}`)], { ...variables, ...env })
       .done;
@@ -47,12 +45,12 @@ describe.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, env:
     expect([status, stderr]).toEqual([0, '']);
   });
 
-  blocking('ranks that are all blocked on receives fail', async () => {
+  test('ranks that are all blocked on receives fail', async () => {
     const { status, stderr } = await run('comm.recv(data, { from: peer }).waitSync();');
     expect([status, stderr]).toEqual([1, expect.stringMatching(/ERR_DEADLOCK[^]*rank 0: .*recv[^]*script\.mjs:4/)]);
   });
 
-  blocking('so do ranks that are blocked on a probe and a receive', async () => {
+  test('so do ranks that are blocked on a probe and a receive', async () => {
     const { status, stderr } = await run(
       '(comm.rank ? comm.recv(data, { from: 0 }) : comm.probe({ from: 1 })).waitSync();',
     );
@@ -62,7 +60,7 @@ describe.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, env:
     ]);
   });
 
-  blocking('a rank that is blocked on one that is only slow does not', async () => {
+  test('a rank that is blocked on one that is only slow does not', async () => {
     const { status, stdout } = await run(`
       if (comm.rank === 0) console.log(comm.recvObject({ from: 1 }).waitSync().value);
       else await sleep(2500).then(() => comm.sendObject('late', { to: 0 }));`);

@@ -3,18 +3,23 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import { hash } from '@tutti/conformance/internal';
 import { expect, onTestFinished, test } from 'vitest';
-import { freePort, node, script } from '../harness/processes.js';
+import { freePort, node, onProgressThreads, script } from '../harness/processes.js';
 import { OVER_TCP } from '../jobs/transport.js';
 
 const TOKEN = 'the secret of this test';
 
+const REPORT_LISTENERS = `
+  const { Server } = process.getBuiltinModule('node:net');
+  const { listen } = Server.prototype;
+  const print = (value) => process.getBuiltinModule('node:fs').writeSync(1, JSON.stringify(value) + '\\n');
+  Server.prototype.listen = function (...args) {
+    return listen.apply(this, args).once('listening', () => print(this.address()));
+  };`;
+
 /** Reports each address that it listens on, and reduces until rank 0 gets SIGUSR2. */
 const RANK = `
-  import { Server } from 'node:net';
-  const { listen } = Server.prototype;
-  Server.prototype.listen = function (...args) {
-    return listen.apply(this, args).once('listening', () => console.log(JSON.stringify(this.address())));
-  };
+  ${REPORT_LISTENERS}
+  ${onProgressThreads(REPORT_LISTENERS)}
   let stop = 0;
   process.on('SIGUSR2', () => (stop = 1));
   const comm = checkTransport(await tutti.init());

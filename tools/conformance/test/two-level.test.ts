@@ -39,9 +39,7 @@ test.each([
   [[1, 2, 1], { ...OVER_TCP, TUTTI_BACKEND: 'wasm-cpu' }],
 ])('two levels give the bits of rank order on hosts of %j, with %j', async (sizes, env) => {
   const records = await recordsOf(await runOn(sizes, env, jobPath('two-level')));
-  expect(records).toEqual(
-    records.map(() => ({ ranMany: true, blocking: env === WITH_UCX, chosen: ['two-level', 'rs-ag'] })),
-  );
+  expect(records).toEqual(records.map(() => ({ ranMany: true, blocking: true, chosen: ['two-level', 'rs-ag'] })));
 });
 
 test('on 2 hosts of 4, an allReduce of 16 MiB sends at most 1.1 times that each way', async () => {

@@ -80,6 +80,8 @@ export interface Link {
    */
   send(route: Route, to: number, key: number, eager: boolean, bytes: Uint8Array, done: Done): void;
   recv(route: Route, from: number, key: number, eager: boolean, into: Uint8Array, done: Done): void;
+  /** @deprecated Core never calls it. A link that can be polled has `progress`. */
+  linger?(operation: { readonly settled: boolean }): void;
   /** Drops a communicator's transfers without calling them back. Afterwards none writes, and no peer gets changed bytes. */
   cancel(route: Route): void;
   /** Where the backend agrees on calls by its own means, or takes them whole. */

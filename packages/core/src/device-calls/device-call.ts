@@ -2,15 +2,15 @@
 import { platform } from '#platform';
 import type { Channel, DeviceCall, Extent, Fabric } from '../backend/device-link.js';
 import type { CollectiveName } from '../backend/engine.js';
-import { COLLECTIVES, sourcesOf } from '../calls/collectives.js';
+import { sourcesOf } from '../calls/collectives.js';
 import { fabricAmong } from '../calls/device-selection.js';
 import type { CallPlan } from '../calls/plan.js';
 import { PreMulSum } from '../calls/pre-mul-sum.js';
-import { scalarOf, scalesFor } from '../calls/scales.js';
+import { scalesFor } from '../calls/scales.js';
 import type { Given } from '../checks.js';
 import { newArray } from '../data/arrays.js';
 import type { Device } from '../data/device.js';
-import { TYPES, type TypedArray } from '../data/dtypes.js';
+import type { TypedArray } from '../data/dtypes.js';
 import type { Elements, Region } from '../data/region.js';
 import type { Steps, Work } from '../data/work.js';
 import { DriverRegion } from '../device/base-device.js';

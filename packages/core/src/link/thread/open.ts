@@ -4,6 +4,7 @@ import type { LinkEvents } from '../../backend/link.js';
 import type { CarryingMemory, SharedNetwork, StartThread, Topology, TransportPart } from '../../backend/parts.js';
 import { fromRecord, TuttiError } from '../../errors.js';
 import { messageOf } from '../../wording.js';
+import { reportCrash } from './crash.js';
 import type { FromThread, ThreadStart, ToThread } from './protocol.js';
 import { TransportThread } from './transport-thread.js';
 
@@ -41,12 +42,11 @@ export function openInThread(
       reject(error);
     };
     const crashed = (cause: unknown): void => {
-      const why = `cannot be reached, as the progress thread of world rank ${group.rank} has failed (${messageOf(cause)})`;
       giveUp(new TuttiError('ERR_NO_BACKEND', `the progress thread could not start: ${messageOf(cause)}`, { cause }));
       thread.forget();
       onClosed();
-      for (let rank = 0; isOpen && rank < group.size; rank++)
-        if (rank !== group.rank) events.gone(rank, { how: 'silent', why });
+      // The thread reports what it throws, but cannot report that it has run out of memory.
+      if (isOpen) reportCrash(group, cause, events.gone.bind(events));
     };
     port.onmessage = ({ data }: MessageEvent<FromThread>): void => {
       if ('exchange' in data) group.exchange(data.exchange).then((values) => tell({ values }), giveUp);

@@ -7,8 +7,11 @@ import { MAX_NOTE_BYTES } from '../../backend/link.js';
 
 /** The positions are counted in doubles, and each lies on a cache line of its own. */
 const [WRITTEN, READ, CONTROL_BYTES] = [0, 32, 256];
-/** Room for the longest record, wherever the reader and the writer stand. */
-const DATA_DOUBLES = (3 * MAX_NOTE_BYTES) / 8;
+/**
+ * Room for twice the longest record, so that it fits wherever the reader and the writer stand. That record holds the
+ * statements of the largest world, which take 1.7 MiB.
+ */
+const DATA_DOUBLES = (4 * MAX_NOTE_BYTES) / 8;
 export const QUEUE_BYTES = CONTROL_BYTES + 8 * DATA_DOUBLES;
 /** A writer that finds the queue empty beyond this point starts again, so that it keeps to memory that is in the cache. */
 const RESTART_DOUBLES = 2048;

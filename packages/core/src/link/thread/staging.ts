@@ -8,8 +8,14 @@ import { Word } from './protocol.js';
 /** Shorter copies are not counted, as each belongs to a pending operation that takes about as much memory. */
 const kibOf = (bytes: number): number => Math.floor(bytes / 1024);
 
+/** Copies take at most this much of the heap, so that they do not crowd the user's arrays out of a small one. */
+const HEAP_SHARE = 1 / 8;
+
 export class Staging {
   readonly heap: ArrayBufferLike;
+  /** By length, buffers outside the heap. V8 is in no hurry to collect shared ones, so they are used again. */
+  private readonly spares = new Map<number, ArrayBufferLike[]>();
+  private spareBytes = 0;
 
   constructor(
     private readonly memory: CarryingMemory,
@@ -24,14 +30,27 @@ export class Staging {
 
   /** Whether so much more may be copied for the sake of background progress. What is bounded otherwise need not ask. */
   hasRoom(bytes: number): boolean {
-    return bytes === 0 || 1024 * Atomics.load(this.words, Word.StagedKiB) + bytes <= MAX_STAGED_BYTES;
+    return bytes === 0 || this.heldBytes + bytes <= MAX_STAGED_BYTES;
   }
 
-  /** In the heap unless that is full. */
+  private get heldBytes(): number {
+    return 1024 * Atomics.load(this.words, Word.StagedKiB);
+  }
+
+  /** In the heap unless that is full, or copies have their share of it. */
   borrow(bytes: number): Uint8Array {
+    const isCounted = kibOf(bytes) > 0;
+    if (isCounted) Atomics.add(this.words, Word.StagedKiB, kibOf(bytes));
+    if (isCounted && this.heldBytes > HEAP_SHARE * this.heap.byteLength) return this.outsideHeap(bytes);
     const block = this.memory.borrow(bytes);
-    if (kibOf(bytes) > 0) Atomics.add(this.words, Word.StagedKiB, kibOf(bytes));
-    return this.reaches(block) ? block : new Uint8Array(new SharedArrayBuffer(bytes));
+    return this.reaches(block) ? block : this.outsideHeap(bytes);
+  }
+
+  private outsideHeap(bytes: number): Uint8Array {
+    const length = 2 ** Math.ceil(Math.log2(bytes));
+    const spare = this.spares.get(length)?.pop();
+    if (spare !== undefined) this.spareBytes -= length;
+    return new Uint8Array(spare ?? new SharedArrayBuffer(length), 0, bytes);
   }
 
   copyOf(bytes: Uint8Array): Uint8Array {
@@ -42,6 +61,16 @@ export class Staging {
 
   giveBack(block: Uint8Array): void {
     if (kibOf(block.length) > 0) Atomics.sub(this.words, Word.StagedKiB, kibOf(block.length));
-    if (this.reaches(block)) this.memory.giveBack(block);
+    if (this.reaches(block)) return this.memory.giveBack(block);
+    const { buffer } = block;
+    const { byteLength } = buffer;
+    // Lengths are rounded up, at most to double. Past that much, the spares are of lengths that are no longer asked for.
+    if (this.spareBytes + byteLength > 2 * MAX_STAGED_BYTES) {
+      this.spares.clear();
+      this.spareBytes = 0;
+    }
+    if (!this.spares.has(byteLength)) this.spares.set(byteLength, []);
+    this.spares.get(byteLength)!.push(buffer);
+    this.spareBytes += byteLength;
   }
 }

@@ -100,7 +100,7 @@ export class JobNetwork implements SharedNetwork {
   dial(address: OwnAddress, sink: Sink, ended: (ending: Ending, why: string) => void): Inbound {
     const { rank, remoteAddress } = this.setup;
     const isNear = address.near?.host === hostIdentity();
-    const { port } = isNear ? address.near! : address;
+    const { port } = isNear ? address.near : address;
     const host = isNear ? '127.0.0.1' : address.host === RENDEZVOUS_HOST ? remoteAddress : address.host;
     const credentials = isNear ? { ...this.setup.credentials, secure: false } : this.setup.credentials;
     let connection: DialledConnection;
