@@ -21,7 +21,7 @@ const REPORT = `
   await comm.close();`;
 const NO_UCX = { TUTTI_UCX_LIBRARY: '/nowhere/libucp.so.0' };
 const SHARED = { transport: 'shared heap', heap: 'shared by 2 ranks', blocking: true, passiveTarget: true, sum: 3 };
-const unshared = (why) => ({ transport: 'tcp', heap: expect.stringMatching(why), blocking: false, sum: 3 });
+const unshared = (why) => ({ transport: 'tcp', heap: expect.stringMatching(why), blocking: true, sum: 3 });
 const run = (body, env, ranks = 2) =>
   tutti(['run', '-n', ranks, '--mode', 'processes', '--keep-going', script(body)], { ...NO_UCX, ...env });
 

@@ -1,6 +1,6 @@
 // A process's progress thread, where memory is short, a peer is late or goes, or the thread itself fails.
 import { expect, test } from 'vitest';
-import { onProgressThreads, script, tutti } from '../harness/processes.js';
+import { freePort, node, onProgressThreads, script, tutti } from '../harness/processes.js';
 import { OVER_TCP } from '../jobs/transport.js';
 
 const START = `
@@ -149,6 +149,65 @@ test.each(['await handle', 'handle.waitSync()', 'while (!handle.done); await han
     ]);
   },
 );
+
+test('a message that came in time behind thousands of others does not time out, though its rank was computing', async () => {
+  const body = `
+    const copies = [];
+    for (let i = 0; i < 8; i++) copies.push(await comm.dup());
+    if (comm.rank === 1) {
+      await sleep(100);
+      await Promise.all(copies.flatMap((copy) => Array.from({ length: 3000 }, () => copy.send(filled(1), { to: 0 }))));
+      await comm.send(filled(2), { to: 0 });
+    } else {
+      const data = new Int32Array(2), handle = comm.recv(data, { from: 1, timeoutMs: 2500 });
+      compute(3000);
+      handle.waitSync();
+      print({ isRight: isFrom(1, data) });
+    }
+    await comm.barrier();`;
+  expect(await run(body)).toEqual([{ isRight: true }]);
+});
+
+test("the thread serves a program whose copy of core is not its backend's", async () => {
+  // The script imports core by its real path, and the backend through the workspace's symbolic link.
+  expect(await run('print(comm.capabilities);', { env: { NODE_OPTIONS: '--preserve-symlinks' } })).toEqual(
+    Array(2).fill({ blocking: true, backgroundProgress: true, passiveTarget: true }),
+  );
+});
+
+test('opening sockets does not make Node load a second copy of a linked package', async () => {
+  const body = `
+    const session = new (await import('node:inspector')).Session(), urls = [];
+    session.connect();
+    session.on('Debugger.scriptParsed', ({ params }) => urls.push(params.url));
+    session.post('Debugger.enable');
+    session.disconnect();
+    print({ hasCore: urls.some((url) => url.includes('/core/dist/')), linked: urls.filter((url) => url.includes('node_modules/@tutti/')) });`;
+  expect(await run(body)).toEqual(Array(2).fill({ hasCore: true, linked: [] }));
+});
+
+test('where one process may start no thread, all do without, and say so', async () => {
+  const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission';
+  const job = script(`${START}
+    const [data, got] = [filled(3e6), new Int32Array(1e6)];
+    await Promise.all([comm.allReduce(data), comm.send(filled(1e6), { to: peer }), comm.recv(got, { from: peer })]);
+    print({ isRight: isSum(data) && isFrom(peer, got), ...comm.capabilities });
+    await comm.close();`);
+  const env = {
+    ...OVER_TCP,
+    TUTTI_BACKEND: 'wasm-cpu',
+    TUTTI_WORLD_SIZE: 2,
+    TUTTI_RENDEZVOUS: `127.0.0.1:${await freePort()}`,
+    TUTTI_TOKEN: 'the secret of this test',
+  };
+  const ranks = [[], [flag, '--allow-fs-read=*']].map((flags, rank) =>
+    node([...flags, job], { ...env, TUTTI_RANK: rank }),
+  );
+  for (const { records, stderr } of await Promise.all(ranks.map(({ done }) => done)))
+    expect(records, stderr).toMatchObject([
+      { isRight: true, blocking: false, backgroundProgress: false, passiveTarget: false },
+    ]);
+});
 
 test.runIf(process.platform === 'linux')('links that are closed leave no thread, descriptor or heap', async () => {
   const body = `

@@ -41,8 +41,11 @@ function progressOf(
   };
 }
 
+/** The backend may have assembled its link with another copy of core than the program's, so all copies share this. */
+const THREADS = Symbol.for('tutti.link-threads.1');
+const slots = globalThis as { [THREADS]?: WeakMap<Link, TransportThread> };
 /** A user's wrapper is not among these, so all of its communicators' traffic passes through the members that it has replaced. */
-const threads = new WeakMap<Link, TransportThread>();
+const threads = (slots[THREADS] ??= new WeakMap());
 
 /** The progress thread that runs a link's transport. */
 export const threadOf = (link: Link): TransportThread | undefined => threads.get(link);

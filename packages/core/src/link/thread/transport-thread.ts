@@ -31,6 +31,8 @@ const LOOK_MS = 20;
 const LAST_WORDS_MS = 1000;
 /** One poll takes at most this many events, so that a flood of them cannot hold the rank. */
 const EVENTS_A_POLL = 256;
+/** A check of timeouts polls at most this often first. */
+const POLLS_A_CHECK = 1024;
 
 interface Awaited {
   readonly context: number;
@@ -192,6 +194,8 @@ export class TransportThread implements Transport {
   }
 
   check(): void {
+    // What has come while the rank was computing is not late, however much lies ahead of it in the queue.
+    for (let i = 0; i < POLLS_A_CHECK && this.poll(); i++);
     this.open(Command.Check, 0);
     this.submit();
   }

@@ -23,7 +23,10 @@ export class RawSocket {
   static of(socket: Socket): RawSocket | undefined {
     const fd = (socket as { _handle?: { fd?: unknown } | null })._handle?.fd;
     try {
-      return HAS_DESCRIPTORS && fstatSync(fd as number).isSocket() ? new RawSocket(socket, fd as number) : undefined;
+      // Without `bigint`, Node's next `realpathSync` takes this result for its own, and stops following symbolic links.
+      // An `import` would then load a second copy of a package.
+      const isSocket = HAS_DESCRIPTORS && fstatSync(fd as number, { bigint: true }).isSocket();
+      return isSocket ? new RawSocket(socket, fd as number) : undefined;
     } catch {
       return undefined;
     }

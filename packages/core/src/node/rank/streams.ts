@@ -40,7 +40,8 @@ export function sendOutput({ port, backlog: buffer }: ThreadData['tutti']): void
 }
 
 function openInput(): Readable {
-  const [tty, stats] = [process.getBuiltinModule('node:tty'), fstatSync(0)];
+  // `network/raw-socket.ts` says why it asks for bigints.
+  const [tty, stats] = [process.getBuiltinModule('node:tty'), fstatSync(0, { bigint: true })];
   if (!tty.isatty(0) && !stats.isFIFO() && !stats.isSocket()) return createReadStream('', { fd: 0, autoClose: false });
   const { Socket } = process.getBuiltinModule('node:net');
   // A socket would otherwise read ahead, and take input that is meant for the next command.
