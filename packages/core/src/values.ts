@@ -37,6 +37,7 @@ function parseNumber(text: string): number {
 export const rangeOf = (least: number, most: number): string =>
   most === Number.MAX_SAFE_INTEGER ? `of at least ${least}` : `from ${least} to ${most}`;
 
+/** A whole number from `least` to `most`. */
 export function integer(least: number, most = Number.MAX_SAFE_INTEGER): Kind<number> {
   const holds = (value: number): boolean => Number.isInteger(value) && value >= least && value <= most;
   return numeric(`an integer ${rangeOf(least, most)}`, parseNumber, holds);
@@ -92,6 +93,7 @@ function parseSize(text: string): number {
   return unit === undefined ? number : Math.round(number * 1024 ** (1 + 'kmgt'.indexOf(unit)));
 }
 
+/** A number of bytes, such as `512M`. `wanted` is how an error describes it. */
 export function byteSize(wanted: string, least = 0, most = Number.MAX_SAFE_INTEGER): Kind<number> {
   return numeric(wanted, parseSize, (bytes) => Number.isInteger(bytes) && bytes >= least && bytes <= most);
 }

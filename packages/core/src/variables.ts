@@ -29,6 +29,7 @@ export function settingOf<T>(
   return text === undefined ? undefined : checkValue(where, variableName!, text, kind);
 }
 
+/** A variable that turns something on or off, or `unset` without it. */
 export function switchOf(where: string, name: string, unset: boolean): boolean {
   return settingOf(where, name, variable(name), SWITCH) ?? unset;
 }
@@ -43,6 +44,7 @@ export function expandHome(path: string, source: string): string {
   return path.replace(/^(~|\$HOME|\$\{HOME\})(?=$|[/\\])/, () => platform.machine.homeFolder());
 }
 
+/** A variable that holds a path, which may start at the home folder. */
 export function pathVariable(name: string): string | undefined {
   const text = variable(name);
   return text && expandHome(text, name);

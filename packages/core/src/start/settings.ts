@@ -33,6 +33,7 @@ export const BACKEND_NAMES = ['cuda', 'ucx', 'wasm-cpu'];
 /** What a user may say of the network between the hosts. */
 export const NETWORK: Kind<Settings['network']> = choice(['untrusted', 'trusted']);
 
+/** How a launcher runs its ranks. */
 export const MODE: Kind<'threads' | 'processes'> = choice(['threads', 'processes']);
 
 const HEAP_SIZE = byteSize('a size from 32M to 4G, such as 512M', MIN_HEAP_BYTES, MAX_HEAP_BYTES);

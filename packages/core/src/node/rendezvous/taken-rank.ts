@@ -35,6 +35,7 @@ export function takeRank(): void {
 
 export const descendsFromRank = (): boolean => INHERITED !== '';
 
+/** Whether the variables that place this process in a job are only those of a rank that started it. */
 export function isRankInherited(): boolean {
   return descendsFromRank() && INHERITED.replace(/^\S+ /, '') === placement();
 }
