@@ -1,4 +1,4 @@
-// What the backend needs besides UCX: to sleep on a descriptor.
+// What the backend needs besides the bindings: to sleep on a descriptor, and the quick calls of messages.cpp.
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -6,6 +6,7 @@
 
 #include <thread>
 
+#include "messages.hpp"
 #include "runtime.hpp"
 
 namespace tutti {
@@ -90,6 +91,9 @@ Napi::Object start(Napi::Env env, Napi::Object exports) {
   exports["startWatcher"] = Napi::Function::New<Watcher::start>(env);
   exports["armWatcher"] = Napi::Function::New<Watcher::arm>(env);
   exports["stopWatcher"] = Napi::Function::New<Watcher::stop>(env);
+  napi_value open = nullptr;
+  napi_create_function(env, "openMessages", NAPI_AUTO_LENGTH, open_messages, nullptr, &open);
+  exports["openMessages"] = open;
   return export_runtime(env, exports);
 }
 

@@ -16,29 +16,19 @@ const flags = (body, ...more) => ['run', '-n', 2, '--mode', 'processes', ...more
 const report = async (env) => (await tutti(flags(REPORT, '--network', 'trusted'), env).done).records[0];
 
 test.each([
-  [{}, 'none', 'shared by 2 ranks', true],
-  [{ UCX_TLS: '^posix,cma' }, 'none', 'shared by 2 ranks', true],
-  [{ TUTTI_SHARED_HEAP: '0' }, 'cma/memory, posix/memory, sysv/memory', 'not shared: TUTTI_SHARED_HEAP is 0', false],
-  [{ UCX_TLS: '^sm' }, 'tcp/lo', 'not shared: UCX_TLS leaves out shared memory', false],
-  [
-    { TUTTI_UCX_SHARED_HEAP: '0' },
-    expect.stringContaining('sysv/memory'),
-    'not shared: TUTTI_UCX_SHARED_HEAP is 0',
-    false,
-  ],
-  [
-    { TUTTI_UCX_SHARED_HEAP: '0', ...ucxVersion('oldest ucx') },
-    expect.stringContaining('sysv'),
-    expect.any(String),
-    true,
-  ],
-  [{ UCX_TLS: 'tcp' }, 'tcp/lo', expect.stringContaining('not shared'), false],
-])('auto takes ucx among processes, and shows its transports: %j', async (env, transports, heap, passiveTarget) => {
+  [{}, 'none', 'shared by 2 ranks'],
+  [{ UCX_TLS: '^posix,cma' }, 'none', 'shared by 2 ranks'],
+  [{ TUTTI_SHARED_HEAP: '0' }, 'cma/memory, sysv/memory', 'not shared: TUTTI_SHARED_HEAP is 0'],
+  [{ UCX_TLS: '^sm' }, 'tcp/lo', 'not shared: UCX_TLS leaves out shared memory'],
+  [{ TUTTI_UCX_SHARED_HEAP: '0' }, 'cma/memory, sysv/memory', 'not shared: TUTTI_UCX_SHARED_HEAP is 0'],
+  [{ TUTTI_UCX_SHARED_HEAP: '0', ...ucxVersion('oldest ucx') }, 'cma/memory, sysv/memory', expect.any(String)],
+  [{ UCX_TLS: 'tcp' }, 'tcp/lo', expect.stringContaining('not shared')],
+])('auto takes ucx among processes, and shows its transports: %j', async (env, transports, heap) => {
   expect(await report(env)).toMatchObject({
     chosen: 'ucx',
     details: { transports, heap },
     blocking: true,
-    passiveTarget,
+    passiveTarget: true,
     sum: 3,
   });
 });

@@ -50,11 +50,7 @@ async function asThreads(size, finalSize, backend) {
   };
 }
 
-// The newest UCX streams all data through its shared-memory queue, so about one kill in twenty comes in the middle of a write
-// there, which docs/failures.md says a neighbour does not survive. The tests of faults kill its ranks between writes.
-const KILLABLE = [...LAUNCHED, ...BETWEEN].filter(({ name }) => name !== 'ucx without the shared heap');
-
-describe.each(KILLABLE)('$name', ({ options: { mode, backend }, env, needs }) => {
+describe.each([...LAUNCHED, ...BETWEEN])('$name', ({ options: { mode, backend }, env, needs }) => {
   testWith(...needs).each(SEEDS)('seed %i', async (seed) => {
     const size = 3 + (hash(seed, 0) % 3);
     // Every third seed has a second victim, close enough behind to fall in or near the shrink.

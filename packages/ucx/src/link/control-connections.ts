@@ -1,7 +1,7 @@
 /**
  * A TCP connection beside each endpoint, among processes. Its end tells how a rank went, which UCX does not. It carries
- * only receipts: a rank that hangs through a failure may wake after the others have gone on without it and ended. UCX's
- * TCP then drops what they had sent, and the receipt says how much that was.
+ * only receipts: a rank that hangs through a failure may wake after the others have gone on without it and ended. UCX
+ * then drops what they had sent, and the receipt says how much that was.
  */
 import type { Group, Route } from '@tutti/core/backend';
 import { connectTcp, type TcpTransport } from '@tutti/wasm-cpu/host';
@@ -13,6 +13,8 @@ const NOTHING = new Uint8Array(0);
 export class ControlConnections {
   /** By rank, its number for the last communicator that failed or closed here. */
   private readonly lastCancelled = new Map<number, number>();
+  /** By rank, how many notes about a failure wait behind other data. */
+  private readonly unwritten = new Map<number, number>();
   private tcp: TcpTransport | undefined;
 
   async open(group: Group, peerOf: (rank: number) => Peer, liveness: Liveness): Promise<void> {
@@ -32,9 +34,19 @@ export class ControlConnections {
     members.forEach((member, i) => i !== rank && this.lastCancelled.set(member, contexts[i]));
   }
 
-  /** A note has been sent to a rank. One about a failure gets a receipt. */
-  posted(to: number, context: number, peer: Peer): void {
-    if (this.lastCancelled.get(to) === context) this.tcp?.post(to, 0, NOTHING, peer.receipt());
+  isAboutFailure(to: number, context: number): boolean {
+    return this.lastCancelled.get(to) === context;
+  }
+
+  /** Tells a rank that a note about a failure is on its way. Call the result once UCX has been given that note. */
+  receipted(to: number, peer: Peer): () => void {
+    const count = (change: number): void => {
+      const unwritten = (this.unwritten.get(to) ?? 0) + change;
+      this.unwritten.set(to, unwritten);
+      this.tcp?.post(to, 0, NOTHING, peer.receipt(unwritten === 0));
+    };
+    count(1);
+    return () => count(-1);
   }
 
   /** Whether some of what a rank sent about a failure has not arrived, or may not have. */

@@ -1,5 +1,5 @@
 /** Which network devices UCX may use. Left to itself it takes every card, whether or not that reaches the other hosts. */
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import type { Group } from '@tutti/core/backend';
 
@@ -13,9 +13,22 @@ function namesIn(folder: string): string[] {
   }
 }
 
-/** UCX works out for itself which of these reach a peer. */
-const rdmaPorts = (): string[] =>
-  namesIn(RDMA).flatMap((device) => namesIn(`${RDMA}/${device}/ports`).map((port) => `${device}:${port}`));
+/** The kernel writes a port's state as a number and a name, such as `4: ACTIVE` or `1: DOWN`. */
+function isActive(port: string): boolean {
+  try {
+    return /\bACTIVE$/.test(readFileSync(`${port}/state`, 'utf8').trim());
+  } catch {
+    return false;
+  }
+}
+
+/** UCX works out for itself which of these reach a peer. It would warn of each that is down. */
+export const rdmaPorts = (root = RDMA): string[] =>
+  namesIn(root).flatMap((device) =>
+    namesIn(`${root}/${device}/ports`)
+      .filter((port) => isActive(`${root}/${device}/ports/${port}`))
+      .map((port) => `${device}:${port}`),
+  );
 
 function interfaceWith(address: string): string | undefined {
   const bare = address.replace(/^::ffff:(?=\d+\.)|%.*$/g, '');

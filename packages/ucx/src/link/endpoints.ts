@@ -23,7 +23,7 @@ export class Endpoints {
   }
 
   /** `sink` takes the peer's stream. */
-  add(rank: number, sink: Sink | undefined): Peer {
+  add(rank: number, sink: Sink): Peer {
     const { pump, liveness } = this;
     const address = liveness.stateOf(rank) === 'exited' ? undefined : this.addresses[rank];
     const peer = new Peer(pump, this.ownRank, address, sink, (status) => {

@@ -1,21 +1,20 @@
-/** Notes and short transfers share a stream of UCX's active messages to each peer. Long transfers are tagged messages. */
-import type { Departure, Done, Group, LinkEvents, Route } from '@tutti/core/backend';
+/** Tutti's frames, as over TCP, on a stream of UCX's active messages to each peer. */
+import type { Departure, Done, Group, LinkEvents, Route, Sink } from '@tutti/core/backend';
 import type { Topology } from '@tutti/core/internal';
-import { MAX_EAGER_BYTES, WiredLink, type Transfer, type Wire } from '@tutti/wasm-cpu/host';
+import { WiredLink, type Wire } from '@tutti/wasm-cpu/host';
 import type { Pump } from '../ucp/pump.js';
 import { ControlConnections } from './control-connections.js';
 import { Endpoints } from './endpoints.js';
 import { Liveness } from './liveness.js';
-import { Kind, MESSAGE_ID, readHeader, type Peer } from './peer.js';
-import { Transfers } from './transfers.js';
+import type { Peer } from './peer.js';
+
+/** A rank has an endpoint to itself only to see which transports UCX has. */
+const NO_STREAM: Sink = { destination: () => undefined, filled: () => undefined, feed: () => undefined };
 
 export class UcxLink extends WiredLink {
   private readonly liveness: Liveness;
   private readonly endpoints: Endpoints;
   private readonly control = new ControlConnections();
-  private readonly transfers = new Map<number, Transfers>();
-  /** The peers that have given up transfers to a communicator that is still running here. */
-  private readonly abandoners = new Map<number, number[]>();
   private closed = false;
 
   constructor(
@@ -37,14 +36,9 @@ export class UcxLink extends WiredLink {
       declare: (rank, departure) => this.declare(rank, departure),
     });
     this.endpoints = new Endpoints(pump, group.rank, addresses, this.liveness);
-    const { ucp, handle } = pump.worker;
-    ucp.ucp_worker_set_am_recv_handler(handle, {
-      id: MESSAGE_ID,
-      cb: (header, _, body) =>
-        body instanceof Uint8Array
-          ? pump.later(() => this.receive(header, body))
-          : ucp.ucp_am_data_release(handle, body),
-    });
+    pump.onMessage = (from, serial): void => {
+      if (from < group.size && from !== group.rank) this.peer(from).arrived(serial);
+    };
   }
 
   /** The last step of opening. Every rank calls it. */
@@ -54,44 +48,29 @@ export class UcxLink extends WiredLink {
 
   peer(rank: number): Peer {
     if (rank !== this.rank) this.wire(rank);
-    return this.endpoints.find(rank) ?? this.endpoints.add(rank, undefined);
+    return this.endpoints.find(rank) ?? this.endpoints.add(rank, NO_STREAM);
   }
 
   protected connect(rank: number, wire: Wire): void {
-    const peer = this.endpoints.add(rank, wire.reader);
-    this.transfers.set(rank, new Transfers(this.pump, this.rank, rank, peer, wire));
-    wire.writer.attach(peer);
+    wire.writer.attach(this.endpoints.add(rank, wire.reader).outgoing);
     this.control.connect(rank);
   }
 
-  private receive(header: Uint8Array, body: Uint8Array): void {
-    const [from, kind, place] = readHeader(header) ?? [];
-    if (from === undefined || from >= this.group.size || from === this.rank) return;
-    const peer = this.peer(from);
-    peer.hasSpoken = true;
-    if (kind === Kind.Stream) peer.receive(place!, body);
-    else if (kind !== Kind.Abandoned) return;
-    else if (this.reports.expects(place!)) this.abandoners.set(place!, [...(this.abandoners.get(place!) ?? []), from]);
-    else this.transfers.get(from)!.discard(place!);
-  }
-
-  protected override start(peer: number, transfer: Transfer, sending: boolean, eager: boolean): void {
-    if (transfer.length <= MAX_EAGER_BYTES) return super.start(peer, transfer, sending, eager);
-    if (!this.wire(peer).gone) this.transfers.get(peer)!.add(transfer, sending);
-  }
-
   override post(to: number, context: number, head: Uint8Array, body: Uint8Array, done?: Done): void {
-    super.post(to, context, head, body, done);
-    this.control.posted(to, context, this.peer(to));
+    if (!this.control.isAboutFailure(to, context)) return super.post(to, context, head, body, done);
+    const written = this.control.receipted(to, this.peer(to));
+    super.post(to, context, head, body, () => {
+      if (!this.wire(to).gone) written();
+      done?.();
+    });
   }
 
   override cancel(route: Route): void {
     const local = route.contexts[route.rank];
+    for (const member of route.members)
+      if (this.wires.get(member)?.reader.placing?.context === local) this.peer(member).incoming.settle();
     super.cancel(route);
     this.control.cancelled(route);
-    for (const member of route.members) this.transfers.get(member)?.cancel(local);
-    for (const rank of this.abandoners.get(local) ?? []) this.transfers.get(rank)!.discard(local);
-    this.abandoners.delete(local);
   }
 
   check(): void {

@@ -6,46 +6,68 @@ import * as C from '../generated/ucp/index.js';
 import { loadLibrary, type Library } from '../ucp/library.js';
 import { Pump } from '../ucp/pump.js';
 import { Worker, type WorkerOptions } from '../ucp/worker.js';
-import { chooseDevices } from './devices.js';
+import { chooseDevices, rdmaPorts } from './devices.js';
 import { UcxLink } from './link.js';
-import { forbidsHeap, readSharing } from './sharing.js';
+import { MESSAGE_BYTES } from './outgoing.js';
+import { allowsRdma, allowsSharedMemory, allowsTcp, forbidsHeap, readSharing } from './sharing.js';
 
 const CONNECT_MS = 60_000;
 /** Where TCP comes next, it must get its turn within the time for joining. */
 const AUTOMATIC_CONNECT_MS = 15_000;
 
-function optionsFor(peers: number, devices: string | undefined): WorkerOptions {
-  // UCX 1.13 warns of a setting for a transport that is not in use.
-  const mayShareMemory = /^$|\^|all|sm|shm|mm|sysv|posix|xpmem/.test(process.env.UCX_TLS ?? '');
+/** From here on, only UCX's newer protocols let a receiver read its sender's memory. */
+const FIRST_MINOR_WITH_NEW_PROTOCOLS = 19;
+/** From here on, the name of a transport's own setting starts with that transport's. */
+const FIRST_MINOR_WITH_PREFIXES = 17;
+/** Room for UCX's own headers in a segment of its TCP. */
+const HEADROOM_BYTES = 1024;
+/** UCX's TCP takes a shorter message by its quickest path, which needs no request. */
+const ZERO_COPY_BYTES = 8000;
+
+function optionsFor({ minor }: Library, peers: number, devices: string | undefined): WorkerOptions {
+  const hasRdma = devices !== 'lo' && allowsRdma() && rdmaPorts().length > 0;
   return {
-    features:
-      C.UCP_FEATURE_AM |
-      C.UCP_FEATURE_TAG |
-      C.UCP_FEATURE_RMA |
-      C.UCP_FEATURE_AMO32 |
-      C.UCP_FEATURE_AMO64 |
-      C.UCP_FEATURE_WAKEUP,
+    features: C.UCP_FEATURE_AM | C.UCP_FEATURE_WAKEUP,
     peers,
+    // UCX warns of a setting for a transport that is not in use.
     settings: {
       // Without it, asking for peer errors silently trades shared memory for TCP.
-      ...(mayShareMemory && { MM_ERROR_HANDLING: 'y' }),
-      // The newer protocols have no atomics on an endpoint with peer errors.
-      PROTO_ENABLE: 'n',
+      ...(allowsSharedMemory() && { MM_ERROR_HANDLING: 'y' }),
+      ...(allowsTcp() && {
+        [`${minor < FIRST_MINOR_WITH_PREFIXES ? '' : 'TCP_'}RX_SEG_SIZE`]: String(MESSAGE_BYTES + HEADROOM_BYTES),
+      }),
+      // Left to themselves, the newer protocols copy a long message and write it to TCP 8 KiB at a time. RDMA would
+      // register each message that is not copied, so there UCX decides.
+      ...(!hasRdma && { ZCOPY_THRESH: String(ZERO_COPY_BYTES) }),
+      PROTO_ENABLE: minor >= FIRST_MINOR_WITH_NEW_PROTOCOLS ? 'y' : 'n',
       KEEPALIVE_INTERVAL: '1s',
-      // The receiver reads each long transfer, so that once it has begun the sender is not needed.
-      RNDV_THRESH: '1024',
+      // The receiver reads a rendezvous message, so that once it has begun the sender is not needed.
       RNDV_SCHEME: 'get_zcopy',
       ...(devices !== undefined && { NET_DEVICES: devices }),
     },
-    // With peer errors, UCX reads across processes only if told that stale reads do no harm. Commits see to that.
-    defaults: { CMA_MEMORY_INVALIDATE: 'y' },
   };
+}
+
+/** With peer errors, UCX reads across processes only if told that stale reads do no harm. Commits see to that. */
+const STALE_READS = 'UCX_CMA_MEMORY_INVALIDATE';
+/** How many links of this thread are opening with that variable set for them. */
+let opening = 0;
+
+/** UCX 1.13 takes the settings of its memory domains only from the environment. The user's own value wins. */
+async function prepared<T>(open: () => Promise<T>): Promise<T> {
+  if (opening === 0 && process.env[STALE_READS] !== undefined) return open();
+  if (opening++ === 0) process.env[STALE_READS] = 'y';
+  try {
+    return await open();
+  } finally {
+    if (--opening === 0) delete process.env[STALE_READS];
+  }
 }
 
 /** Throws unless a link could open here. UCX shows what it makes of its variables only when a worker is made. */
 export function tryWorker(library: Library, { size, network }: Member & Partial<Group>): void {
   readSharing();
-  new Worker(library, optionsFor(size, network?.spansHosts ? undefined : 'lo')).destroy();
+  new Worker(library, optionsFor(library, size, network?.spansHosts ? undefined : 'lo')).destroy();
 }
 
 /** Once each side has heard the other, no later message waits for a busy peer to accept a connection. */
@@ -53,7 +75,7 @@ async function greet(link: UcxLink, pump: Pump, group: Group, ranks: readonly nu
   const unsent = new Set(ranks);
   for (const rank of ranks) link.peer(rank).greet(() => unsent.delete(rank));
   const missing = (): number[] => ranks.filter((rank) => unsent.has(rank) || !link.peer(rank).hasSpoken);
-  const isLost = (rank: number): boolean => link.peer(rank).ep === undefined;
+  const isLost = (rank: number): boolean => link.peer(rank).address === 0;
   await pump.until(
     () => missing().length === 0 || missing().some(isLost),
     group.automatic ? AUTOMATIC_CONNECT_MS : CONNECT_MS,
@@ -75,10 +97,10 @@ const detailsOf = ({ version, path }: Library, transports: string): Transport['d
 async function open(group: Group, topology: Topology, events: LinkEvents): Promise<Transport> {
   const { rank, size, neighbours } = group;
   const library = loadLibrary();
-  const pump = new Pump(new Worker(library, optionsFor(size, await chooseDevices(group))));
+  const pump = new Pump(new Worker(library, optionsFor(library, size, await chooseDevices(group))));
   let opened: UcxLink | undefined;
-  // Peers may need this worker's answers while this rank waits for something else. Before the link has set its handler,
-  // though, UCX would drop their first message, and 1.13 would crash on it.
+  // Peers may need this worker's answers while this rank waits for something else. Before there is a link, though, their first
+  // message would be dropped.
   const serving = setInterval(() => opened && pump.progress(), 1);
   try {
     const link = (opened = new UcxLink(group, topology, pump, await group.exchange(pump.worker.address()), events));
@@ -111,5 +133,6 @@ export const transport: TransportPart = {
   forbidsHeap,
   unusedDetails: () => detailsOf(loadLibrary(), 'none'),
   module: import.meta.url,
+  prepared,
   open,
 };

@@ -1,66 +1,50 @@
-/** The endpoint to one rank, and the byte stream that runs over it as active messages. */
-import { copyBytes, type Outbound, type Sink } from '@tutti/core/backend';
+/** The endpoint to one rank. A message's header is its sender's rank and its serial number in the stream. */
+import type { Sink } from '@tutti/core/backend';
 import * as C from '../generated/ucp/index.js';
 import type { Pump } from '../ucp/pump.js';
+import { Incoming, SERIALS } from './incoming.js';
+import { envelopeOf, Outgoing } from './outgoing.js';
 
-/** A message's header is its sender's rank, its kind and its place in the stream, as u32s. */
-export const MESSAGE_ID = 1;
-export enum Kind {
-  Stream,
-  /** A message whose body is ignored. It only shows that the endpoint works. */
-  Greeting,
-  /**
-   * The sender has given up a communicator's transfers. The header holds that communicator's number instead of a
-   * position.
-   */
-  Abandoned,
-}
-
-const HEADER_BYTES = 12;
-const GREETING_BYTES = 1024;
-const NOTHING = new Uint8Array(0);
+/** The serial number of a message that is no part of the stream, and only shows that the endpoint works. */
+const GREETING = SERIALS;
+const GREETING_BODY = new Uint8Array(1024);
+/** A receipt that says that more is to come. */
+const UNFINISHED = SERIALS;
 const SHARED_MEMORY = /^(self|sysv|posix|xpmem|cma|knem)\//;
 /** Transports by which a receiver reads the sender's memory with no help from the sender. */
 const READS_ALONE = /^(cma|knem|xpmem|rc_\w+|dc_\w+|srd)\//;
-/** Where UCX cannot finish a read by itself within this long, the peer's host is taken to be lost. */
-const SETTLE_MS = 10_000;
 
-export function readHeader(header: Uint8Array): [from: number, kind: Kind, place: number] | undefined {
-  if (header.length !== HEADER_BYTES) return undefined;
-  const view = new DataView(header.buffer, header.byteOffset);
-  return [view.getUint32(0, true), view.getUint32(4, true), view.getUint32(8, true)];
-}
-
-export class Peer implements Outbound {
+export class Peer {
+  readonly outgoing: Outgoing;
+  readonly incoming: Incoming;
+  /** The endpoint's, for the addon. It is 0 once that has been closed, or if it could not be made. */
+  address = 0;
+  hasSpoken = false;
+  private readonly greeting: Uint32Array;
   private endpoint: C.ucp_ep_h | undefined;
   private lanes: readonly string[] | undefined;
-  private sent = 0;
-  private received = 0;
+  private hasReadingLane: boolean | undefined;
   private promised: number | undefined;
-  /** UCX may finish a later message first where it spreads them over several devices. */
-  private readonly early = new Map<number, Uint8Array>();
-  hasSpoken = false;
 
-  /** `ownRank` is this rank, and a peer that has ended has no `address`. `failed` is called from `poll`, and perhaps more than once. */
+  /** A peer that has ended has no `workerAddress`. `failed` is called from `poll`, and perhaps more than once. */
   constructor(
     private readonly pump: Pump,
-    private readonly ownRank: number,
-    address: string | undefined,
-    private readonly sink: Sink | undefined,
+    ownRank: number,
+    workerAddress: string | undefined,
+    sink: Sink,
     readonly failed: (status: number) => void,
   ) {
+    this.outgoing = new Outgoing(pump, this, ownRank);
+    this.incoming = new Incoming(pump, this, sink);
+    this.greeting = envelopeOf(ownRank, GREETING);
     const report = (status: number): void => pump.later(() => failed(status));
     try {
-      if (address === undefined) report(C.UCS_ERR_UNREACHABLE);
-      else this.endpoint = pump.worker.connect(address, report);
+      if (workerAddress === undefined) report(C.UCS_ERR_UNREACHABLE);
+      else this.endpoint = pump.worker.connect(workerAddress, report);
     } catch (error) {
       report((error as { status?: number }).status ?? C.UCS_ERR_UNREACHABLE);
     }
-  }
-
-  /** Nothing once it has been closed, or if it could not be made. */
-  get ep(): C.ucp_ep_h | undefined {
-    return this.endpoint;
+    this.address = Number(this.endpoint?.address ?? 0);
   }
 
   get transports(): readonly string[] {
@@ -71,20 +55,9 @@ export class Peer implements Outbound {
     return this.transports.length > 0 && this.transports.every((name) => SHARED_MEMORY.test(name));
   }
 
-  /** Whether a receive that has begun ends whatever the peer does, and so can go straight into the user's memory. */
+  /** Whether the peer can read this rank's memory without its help. Only the sender chooses by this. */
   get readsAlone(): boolean {
-    return (
-      this.pump.worker.library.hasRma &&
-      this.transports.some((name) => READS_ALONE.test(name)) &&
-      !this.transports.some((name) => name.startsWith('tcp/'))
-    );
-  }
-
-  write(pieces: readonly Uint8Array[], drained: () => void): boolean {
-    // One copy now, so that the sender's user can have the pieces back whenever it cancels.
-    const body = Buffer.allocUnsafe(pieces.reduce((total, { length }) => total + length, 0));
-    pieces.reduce((at, piece) => (copyBytes(body.subarray(at, at + piece.length), piece), at + piece.length), 0);
-    return this.tell(Kind.Stream, this.sent++ >>> 0, body, drained);
+    return (this.hasReadingLane ??= this.transports.some((name) => READS_ALONE.test(name)));
   }
 
   /**
@@ -93,41 +66,25 @@ export class Peer implements Outbound {
    * receive buffers, which UCX logs an error about if they are no more.
    */
   greet(done: () => void): void {
-    const flush = (): void => this.flush((status) => (status === C.UCS_OK ? done() : this.failed(status)));
-    if (this.tell(Kind.Greeting, 0, new Uint8Array(GREETING_BYTES), flush, C.UCP_AM_SEND_FLAG_REPLY)) flush();
-  }
-
-  /** Returns whether it has gone at once. If not, `gone` is called unless the peer is lost. */
-  tell(kind: Kind, place: number, body: Uint8Array = NOTHING, gone?: () => void, flags = 0): boolean {
-    const { pump, endpoint } = this;
-    if (endpoint === undefined) return false;
-    const header = Buffer.allocUnsafe(HEADER_BYTES);
-    [this.ownRank, kind, place].forEach((word, i) => header.writeUInt32LE(word, 4 * i));
-    const finished = (status: number): void => (status === C.UCS_OK ? gone?.() : this.failed(status));
-    const outcome = pump.start(
-      (send) =>
-        pump.worker.ucp.ucp_am_send_nbx(endpoint, MESSAGE_ID, header, HEADER_BYTES, body, body.length, {
-          flags: flags | C.UCP_AM_SEND_FLAG_EAGER,
-          cb: { send },
-        }),
-      finished,
+    if (this.address === 0) return;
+    const { pump } = this;
+    const orFail = (next: () => void) => (status: number) => (status === C.UCS_OK ? next() : this.failed(status));
+    const flags = C.UCP_AM_SEND_FLAG_EAGER | C.UCP_AM_SEND_FLAG_REPLY;
+    const outcome = pump.inbox.messages.send(this.address, this.greeting, flags, 0, GREETING_BODY);
+    pump.follow(
+      outcome,
+      orFail(() => this.flush(orFail(done))),
     );
-    if (typeof outcome === 'number' && outcome !== C.UCS_OK) pump.later(() => finished(outcome));
-    return outcome === C.UCS_OK;
   }
 
-  receive(place: number, body: Uint8Array): void {
-    if (place !== this.received) return void this.early.set(place, body);
-    for (let next: Uint8Array | undefined = body; next !== undefined; next = this.early.get(this.received)) {
-      this.early.delete(this.received);
-      this.received = (this.received + 1) >>> 0;
-      this.sink?.feed(next);
-    }
+  arrived(serial: number): void {
+    this.hasSpoken = true;
+    if (serial !== GREETING) this.incoming.arrived(serial);
   }
 
   /** How much of the stream has been sent, for the peer's `expect`. */
-  receipt(): Uint8Array {
-    return new Uint8Array(Uint32Array.of(this.sent).buffer);
+  receipt(isFinished: boolean): Uint8Array {
+    return new Uint8Array(Uint32Array.of(isFinished ? this.outgoing.sent : UNFINISHED).buffer);
   }
 
   expect(receipt: Uint8Array): void {
@@ -136,7 +93,10 @@ export class Peer implements Outbound {
 
   /** Less of the stream has come than the peer says that it sent. */
   get isBehind(): boolean {
-    return this.promised !== undefined && ((this.promised - this.received) | 0) > 0;
+    const { promised } = this;
+    if (promised === undefined || promised === UNFINISHED) return promised === UNFINISHED;
+    const missing = (promised - this.incoming.received + SERIALS) % SERIALS;
+    return missing > 0 && missing < SERIALS / 2;
   }
 
   /** Calls back once the peer has all that was sent, or is lost. */
@@ -146,24 +106,19 @@ export class Peer implements Outbound {
     else pump.run((send) => pump.worker.ucp.ucp_ep_flush_nbx(endpoint, { cb: { send } }), done);
   }
 
-  /** Waits, without the event loop, for reads that need no help from the peer. */
-  settle(requests: readonly C.ucp_request[]): void {
-    const isOver = (): boolean => requests.every((request) => !request.isOpen);
-    for (const limit = performance.now() + SETTLE_MS; !isOver() && performance.now() < limit;) this.pump.progress();
-    if (isOver()) return;
-    this.close();
-    this.pump.later(() => this.failed(C.UCS_ERR_TIMED_OUT));
-  }
-
   /** Ends the endpoint at once, and with it whatever is pending on it. */
   close(done?: () => void): void {
     const { pump, endpoint } = this;
     this.endpoint = undefined;
+    this.address = 0;
     if (endpoint === undefined) return done?.();
-    pump.worker.dropKeysOf(endpoint);
-    pump.run(
-      (send) => pump.worker.ucp.ucp_ep_close_nbx(endpoint, { flags: C.UCP_EP_CLOSE_FLAG_FORCE, cb: { send } }),
-      () => done?.(),
-    );
+    const close = (): void =>
+      pump.run(
+        (send) => pump.worker.ucp.ucp_ep_close_nbx(endpoint, { flags: C.UCP_EP_CLOSE_FLAG_FORCE, cb: { send } }),
+        () => done?.(),
+      );
+    // UCX may be in the middle of delivering a message from this very endpoint.
+    if (pump.isInsideUcx) pump.later(close);
+    else close();
   }
 }

@@ -4,14 +4,18 @@ import { switchOf } from '@tutti/core/internal';
 
 export const readSharing = (): boolean => switchOf('init', 'TUTTI_UCX_SHARED_HEAP', true);
 
-/** UCX_TLS lists the transports to use, or after a ^ those to leave out. */
-function allowsSharedMemory(): boolean {
+/** UCX_TLS lists the transports to use, or after a ^ those to leave out. Each of `aliases` stands for all of `kinds`. */
+function allows(kinds: readonly string[], aliases: RegExp): boolean {
   const text = process.env.UCX_TLS?.trim().toLowerCase() || 'all';
   const names = text.replace(/^\^/, '').split(/\s*,\s*/);
-  const [hasAll, kinds] = [names.some((name) => /^(all|sm|shm|mm)$/.test(name)), ['sysv', 'posix']];
+  const hasAll = names.some((name) => aliases.test(name));
   if (text.startsWith('^')) return !hasAll && !kinds.every((kind) => names.includes(kind));
   return hasAll || kinds.some((kind) => names.includes(kind));
 }
+
+export const allowsSharedMemory = (): boolean => allows(['sysv', 'posix'], /^(all|sm|shm|mm)$/);
+export const allowsRdma = (): boolean => allows(['rc', 'dc', 'ud'], /^(all|ib|srd|(rc|dc|ud)_\w+)$/);
+export const allowsTcp = (): boolean => allows(['tcp'], /^all$/);
 
 export function forbidsHeap({ size }: Group): string | undefined {
   if (!readSharing()) return 'TUTTI_UCX_SHARED_HEAP is 0';

@@ -10,13 +10,9 @@ export interface Library {
   readonly path: string;
   readonly version: string;
   readonly minor: number;
-  /** It has put and get, and by those a receiver reads a long transfer itself. Without them, the sender streams it. */
-  readonly hasRma: boolean;
 }
 
 const OLDEST_MINOR = 13;
-/** By 1.22, UCX has put and get only in its newer protocols, which lack atomics and which Tutti turns off. */
-const LAST_MINOR_WITH_RMA = 20;
 /** A checkout's build links the pinned UCX here. A packed package has no such folder. */
 const PINNED = 'build/ucx/lib/libucp.so.0';
 const ADVICE =
@@ -41,5 +37,5 @@ export function loadLibrary(): Library {
   const { major_version: major, minor_version: minor, release_number: release } = ucp.ucp_get_version();
   const version = `${major}.${minor}.${release}`;
   if (major !== 1 || minor < OLDEST_MINOR) throw new Error(`${path} is UCX ${version}. ${ADVICE}`);
-  return (loaded = { ucp, path, version, minor, hasRma: minor <= LAST_MINOR_WITH_RMA });
+  return (loaded = { ucp, path, version, minor });
 }

@@ -1,10 +1,11 @@
 /**
- * Drives a worker. UCX's callbacks can come out of any call, so they only queue what is to be done, and `poll` does it:
- * core is never entered from the middle of one of its own calls.
+ * Drives a worker. Core is entered only from `poll`, and so never from the middle of one of its own calls. What UCX reports
+ * at any other time is queued until then.
  */
 import * as C from '../generated/ucp/index.js';
 import { StatusError } from '../generated/runtime/library.js';
-import { native } from './native.js';
+import { Inbox } from './inbox.js';
+import { native, type Outcome } from './native.js';
 import type { Worker } from './worker.js';
 
 export type Finished = (status: number) => void;
@@ -16,7 +17,28 @@ const LONGEST_BLOCK_MS = 1000;
 
 const sleepOn = (ms: number, descriptor = -1): void => native().block(descriptor, ms);
 
+function statusOf(thrown: unknown): number {
+  if (thrown instanceof StatusError) return thrown.status;
+  throw thrown;
+}
+
+interface Pending {
+  readonly request: number;
+  readonly finished: Finished;
+  readonly over: (() => void) | undefined;
+}
+
 export class Pump {
+  readonly inbox: Inbox;
+  /** Takes the header of the message that is in the inbox. */
+  onMessage: ((from: number, serial: number) => void) | undefined;
+  /** How many reads from peers' memory are under way. */
+  reads = 0;
+  isInsideUcx = false;
+  private pending: Pending[] = [];
+  /** By request, the registration that it uses. */
+  private readonly registrations = new Map<number, C.ucp_mem_h>();
+  private isPolling = false;
   private readonly descriptor: number;
   private readonly watcher: number;
   private tasks: (() => void)[] = [];
@@ -26,6 +48,7 @@ export class Pump {
   private stopped = false;
 
   constructor(readonly worker: Worker) {
+    this.inbox = new Inbox(worker, (from, serial) => this.onMessage?.(from, serial));
     this.descriptor = worker.ucp.ucp_worker_get_efd(worker.handle);
     this.watcher = native().startWatcher(this.descriptor, this.woken);
   }
@@ -36,44 +59,88 @@ export class Pump {
   }
 
   /**
-   * Starts an operation, giving it the callback to pass on. Returns its request while it is pending, and otherwise its
-   * status, in which case `finished` is not called.
+   * Whether a message may go to core from inside UCX's callback, which saves copying it. Core may then cancel, and could
+   * not wait there for a read to end.
    */
-  start(
+  get mayDeliver(): boolean {
+    return this.isPolling && this.reads === 0;
+  }
+
+  /** Starts a rendezvous, with its memory registered for as long as it takes. Its outcome must go to `follow`. */
+  registered(bytes: Uint8Array, start: (registration: number) => Outcome): Outcome {
+    const { registrations } = this.worker;
+    let memh: C.ucp_mem_h;
+    try {
+      memh = registrations.acquire(bytes);
+    } catch (error) {
+      return statusOf(error);
+    }
+    const outcome = start(Number(memh.address));
+    if (outcome > 0) this.registrations.set(outcome, memh);
+    else registrations.release(memh);
+    return outcome;
+  }
+
+  /** Calls `finished` from `poll` once a send or a read has ended, and `over`, which must not enter core, at that moment. */
+  follow(outcome: Outcome, finished: Finished, over?: () => void): void {
+    if (outcome <= 0) return this.conclude(outcome, finished, over);
+    this.pending.push({ request: outcome, finished, over });
+    this.rouse();
+  }
+
+  private conclude(status: number, finished: Finished, over: (() => void) | undefined): void {
+    over?.();
+    this.later(() => finished(status));
+  }
+
+  private readonly isStillPending = ({ request, finished, over }: Pending): boolean => {
+    const status = this.inbox.messages.test(request);
+    if (status === C.UCS_INPROGRESS) return true;
+    const memh = this.registrations.get(request);
+    if (this.registrations.delete(request)) this.worker.registrations.release(memh!);
+    this.conclude(status, finished, over);
+    return false;
+  };
+
+  /** Starts an operation of the bindings, giving it the callback to pass on. `finished` may be called at once. */
+  run(
     begin: (callback: (request: C.ucp_request | null, status: number) => void) => C.ucp_request | null,
     finished: Finished,
-  ): C.ucp_request | number {
+  ): void {
     let request: C.ucp_request | null;
     try {
       request = begin((ended, status) => {
-        // Freeing it lets go of its buffers. It is gone already if the worker is.
+        // It is gone already if the worker is.
         if (ended !== null) this.worker.ucp.ucp_request_free(ended);
         this.later(() => finished(status));
       });
     } catch (error) {
-      if (error instanceof StatusError) return error.status;
-      throw error;
+      return finished(statusOf(error));
     }
-    if (request !== null) this.rouse();
-    return request ?? C.UCS_OK;
+    if (request === null) finished(C.UCS_OK);
+    else this.rouse();
   }
 
-  /** As `start`, but `finished` is always called: at once, if the operation is over within its call. */
-  run(begin: Parameters<Pump['start']>[0], finished: Finished): C.ucp_request | undefined {
-    const outcome = this.start(begin, finished);
-    return typeof outcome === 'number' ? void finished(outcome) : outcome;
-  }
-
-  /** Lets UCX work, without running what that queues. Returns whether it did anything. */
-  progress(): boolean {
-    if (this.stopped || this.worker.ucp.ucp_worker_progress(this.worker.handle) === 0) return false;
-    this.refusals = 0;
-    return true;
+  /** Lets UCX work, without entering core. Returns whether it did anything. */
+  progress(mayEnter = false): boolean {
+    if (this.stopped || this.isInsideUcx) return false;
+    let events: number;
+    this.isInsideUcx = true;
+    this.isPolling = mayEnter;
+    try {
+      events = this.worker.ucp.ucp_worker_progress(this.worker.handle);
+    } finally {
+      this.isInsideUcx = this.isPolling = false;
+    }
+    if (this.pending.length > 0) this.pending = this.pending.filter(this.isStillPending);
+    if (events > 0) this.refusals = 0;
+    return events > 0;
   }
 
   poll(): boolean {
-    const moved = this.progress();
-    if (this.tasks.length === 0 || this.running) return moved;
+    const mayEnter = !this.running && !this.isInsideUcx;
+    const moved = this.progress(mayEnter);
+    if (this.tasks.length === 0 || !mayEnter) return moved;
     const { tasks } = this;
     this.tasks = [];
     this.running = true;
@@ -145,6 +212,7 @@ export class Pump {
   destroy(): void {
     this.stopped = true;
     native().stopWatcher(this.watcher);
+    this.inbox.messages.stop();
     this.worker.destroy();
   }
 }
