@@ -23,3 +23,5 @@ export const MAX_POOL_CALLS = 65_536;
 export const MAX_POOL_BYTES = 2 ** 30;
 /** The copies of plain arrays that a rank holds, so that its progress thread can move them while it computes. */
 export const MAX_STAGED_BYTES = 2 ** 28;
+/** The long data that a rank has sent, to all peers together, ahead of the calls that receive it. */
+export const MAX_AHEAD_BYTES = 2 ** 25;

@@ -12,7 +12,7 @@ import { inChunks, withTemporary } from '../device/regions.js';
 import { TuttiError } from '../errors.js';
 import { DeviceRecv, DeviceSend, type Transfer } from '../messages/device-carrier.js';
 import type { MessageScope } from '../messages/mailbox.js';
-import { EAGER_BYTES } from '../messages/note-carrier.js';
+import { EAGER_BYTES } from '../messages/pieces.js';
 import { Recv, Send } from '../messages/operations.js';
 import { needsEventLoop, refuseWaitSync } from '../runtime/blocking.js';
 import type { Call } from '../runtime/call.js';

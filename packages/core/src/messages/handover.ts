@@ -7,7 +7,7 @@ import { Command, Fetched, type Reply } from '../link/thread/protocol.js';
 import type { TransportThread } from '../link/thread/transport-thread.js';
 import type { Context } from '../runtime/context.js';
 import type { Recv } from './operations.js';
-import type { Pieces } from './pieces.js';
+import type { Addressed, Pieces } from './pieces.js';
 
 export class Handover {
   /** The receives that the thread has been told of, with their serials. */
@@ -21,14 +21,15 @@ export class Handover {
     private readonly pieces: Pieces,
   ) {}
 
-  offer(to: number, offer: number, data: TypedArray, done: Done): void {
+  offer(envelope: Addressed, offer: number, data: TypedArray, done: Done): void {
     const { thread, context } = this;
     const { staging } = thread;
     const isPlain = !staging.reaches(data);
-    if (isPlain && !staging.hasRoom(data.byteLength)) return this.pieces.offer(to, offer, data, done);
+    if (isPlain && !staging.hasRoom(data.byteLength)) return this.pieces.offer(envelope, offer, data, done);
     const staged = isPlain ? staging.copyOf(bytesOf(data)) : undefined;
     const reply = thread.expect(context.id, () => done(), staged);
-    thread.open(Command.Offer, context.id).add(reply).add(to).add(offer);
+    const { to, tag, typeId, count } = envelope;
+    thread.open(Command.Offer, context.id).add(to).add(tag).add(typeId).add(count).add(reply).add(offer);
     thread.attach(staged ?? data);
     thread.submit();
   }

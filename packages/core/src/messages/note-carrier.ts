@@ -14,9 +14,8 @@ import type { Carrier } from './carrier.js';
 import { Handover } from './handover.js';
 import type { Mailbox } from './mailbox.js';
 import { byteLengthOf, Envelope, OBJECT, offerBody, offerNumberOf, type Recv, type Send } from './operations.js';
-import { Pieces } from './pieces.js';
+import { EAGER_BYTES, Pieces } from './pieces.js';
 
-export const EAGER_BYTES = 32 * 1024;
 /** What an envelope counts for against the credit, so that empty messages are bounded too. */
 const ENVELOPE_BYTES = 256;
 
@@ -59,13 +58,14 @@ export class NoteCarrier implements Carrier {
     const done: Done = (error) => (error ? context.fail(error) : this.mailbox.sent(send));
     const eager = byteLength <= EAGER_BYTES && account.credit >= byteLength + ENVELOPE_BYTES;
     const offer = eager ? 0 : account.offersMade++;
-    const [kind, body] = eager ? [NoteKind.Eager, bytesOf(send.data)] : [NoteKind.Offer, offerBody(offer)];
     if (eager) account.credit -= byteLength + ENVELOPE_BYTES;
     if (to !== context.rank) {
       context.bytesSent += byteLength;
-      if (!eager) (this.handover ?? this.pieces).offer(to, offer, send.data, done);
-      return context.notes.post(to, kind, tag, typeId, count, body, eager ? done : undefined);
+      if (eager) context.notes.post(to, NoteKind.Eager, tag, typeId, count, bytesOf(send.data), done);
+      else (this.handover ?? this.pieces).offer(send, offer, send.data, done);
+      return;
     }
+    const [kind, body] = eager ? [NoteKind.Eager, bytesOf(send.data)] : [NoteKind.Offer, offerBody(offer)];
     if (!eager) this.ownOffers.set(offer, send);
     this.receive(to, { kind, replyTo: context.id, a: tag, b: typeId, c: count, body });
     if (eager) done();

@@ -1,18 +1,29 @@
 /**
  * Moves the data of long messages once they are matched. The receiver grants a few pieces at a time, as it has room for
- * them, and the sender sends those at once. A rank and its progress thread may each run either end.
+ * them, and the sender sends those at once. A first piece may leave before its grant, but no send ends before
+ * it is matched. A rank and its progress thread may each run either end.
  */
 import type { Done } from '../backend/link.js';
 import { NO_BYTES } from '../data/arrays.js';
 import { bytesAt } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
+import type { TuttiError } from '../errors.js';
 import { SEGMENT_KEYS } from '../runtime/execution.js';
+import { HeadStart } from '../runtime/head-start.js';
 import { NoteKind, type Note } from '../runtime/notes.js';
 import type { Participant } from '../runtime/participant.js';
+import { offerBody, type Send } from './operations.js';
 
+/** The longest message that travels with its envelope. */
+export const EAGER_BYTES = 32 * 1024;
 const PIECE_BYTES = 2 ** 20;
 /** What one sender may have been granted and not yet delivered. It is enough for 30 Gbit/s at a round trip of 2 ms. */
 const GRANTED_BYTES = 8 * PIECE_BYTES;
+/** How much may go to one rank ahead of its receives, on one communicator. */
+const AHEAD_BYTES = 2 * PIECE_BYTES;
+
+/** A message's receiver, and what that matches it by. */
+export type Addressed = Pick<Send, 'to' | 'tag' | 'typeId' | 'count'>;
 
 interface Flow {
   readonly offer: number;
@@ -21,11 +32,19 @@ interface Flow {
   readonly pieces: number;
   readonly done: Done;
   started: number;
-  finished: number;
+  /** How many of its pieces have yet to be moved. For a sender, its first grant counts as one more. */
+  unfinished: number;
+  /** What it has sent before its first grant, or nothing once that has come. */
+  aheadBytes: number | undefined;
 }
 
 function flowOf(offer: number, data: TypedArray, bytes: number, done: Done): Flow {
-  return { offer, data, bytes, pieces: Math.max(1, Math.ceil(bytes / PIECE_BYTES)), done, started: 0, finished: 0 };
+  const pieces = Math.max(1, Math.ceil(bytes / PIECE_BYTES));
+  return { offer, data, bytes, pieces, done, started: 0, unfinished: pieces, aheadBytes: 0 };
+}
+
+function finishOne(flow: Flow, error?: TuttiError): void {
+  if (error !== undefined || --flow.unfinished === 0) flow.done(error);
 }
 
 function nextPiece(flow: Flow): Uint8Array {
@@ -41,30 +60,53 @@ class Exchange {
   /** The matched messages that have pieces yet to be granted, oldest first. */
   readonly wanted = new Set<Flow>();
   grantedBytes = 0;
+  aheadBytes = 0;
 }
 
 export class Pieces {
   private exchanges: (Exchange | undefined)[] = [];
 
-  constructor(private readonly own: Participant) {}
+  private readonly headStart: HeadStart;
 
-  /** Holds a message's data until its receiver asks for it. */
-  offer(to: number, offer: number, data: TypedArray, done: Done): void {
-    this.with(to).offered.set(offer, flowOf(offer, data, data.byteLength, done));
+  constructor(private readonly own: Participant) {
+    this.headStart = HeadStart.of(own);
+  }
+
+  /** Sends a message's envelope, and holds its data until its receiver asks for it. */
+  offer({ to, tag, typeId, count }: Addressed, offer: number, data: TypedArray, done: Done): void {
+    const exchange = this.with(to);
+    const flow = flowOf(offer, data, data.byteLength, done);
+    flow.unfinished++;
+    exchange.offered.set(offer, flow);
+    this.own.notes.post(to, NoteKind.Offer, tag, typeId, count, offerBody(offer));
+    const first = Math.min(flow.bytes, PIECE_BYTES);
+    // A short message is offered only when its receiver holds all that it may of such.
+    if (first <= EAGER_BYTES || exchange.aheadBytes + first > AHEAD_BYTES || !this.headStart.take(first)) return;
+    exchange.aheadBytes += first;
+    flow.aheadBytes = first;
+    this.send(to, flow, 1);
   }
 
   /** Sends what a receiver has granted. Returns false if the offer is not held here. */
   granted(to: number, { b: pieces, c: offer }: Note): boolean {
-    const { own } = this;
-    const { offered } = this.with(to);
-    const flow = offered.get(offer);
+    const exchange = this.with(to);
+    const flow = exchange.offered.get(offer);
     if (flow === undefined) return false;
-    if (pieces >= flow.pieces) offered.delete(offer);
-    const sent: Done = (error) =>
-      error !== undefined || ++flow.finished === flow.pieces ? flow.done(error) : undefined;
-    while (flow.started < Math.min(pieces, flow.pieces) && own.error === undefined)
-      own.streams.send(own.route, to, keyOf(offer), true, nextPiece(flow), sent);
+    const { aheadBytes } = flow;
+    if (pieces >= flow.pieces) exchange.offered.delete(offer);
+    flow.aheadBytes = undefined;
+    exchange.aheadBytes -= aheadBytes ?? 0;
+    this.headStart.give(aheadBytes ?? 0);
+    this.send(to, flow, Math.min(pieces, flow.pieces));
+    if (aheadBytes !== undefined) finishOne(flow);
     return true;
+  }
+
+  /** Sends the pieces below `end` that have not been sent. */
+  private send(to: number, flow: Flow, end: number): void {
+    const { own } = this;
+    while (flow.started < end && own.error === undefined)
+      own.streams.send(own.route, to, keyOf(flow.offer), true, nextPiece(flow), (error) => finishOne(flow, error));
   }
 
   /** Gets an offered message into the start of `into`. */
@@ -92,7 +134,7 @@ export class Pieces {
     exchange.grantedBytes += length;
     own.streams.recv(own.route, from, keyOf(flow.offer), true, piece, (error) => {
       exchange.grantedBytes -= length;
-      if (error !== undefined || ++flow.finished === flow.pieces) flow.done(error);
+      finishOne(flow, error);
       try {
         this.grant(from);
       } catch (thrown) {
@@ -102,6 +144,7 @@ export class Pieces {
   }
 
   stop(): void {
+    for (const exchange of this.exchanges) this.headStart.give(exchange?.aheadBytes ?? 0);
     this.exchanges = [];
   }
 

@@ -26,8 +26,12 @@ export class Commands implements LinkEvents {
   private readonly queue: RecordReader;
   private readonly staging: Staging;
   private readonly adopted = new Map<number, Adopted>();
-  /** The communicators that have been cancelled. Any other may get data before the rank has opened it. */
-  private readonly cancelled = new Set<number>();
+  /**
+   * Every communicator may get data, even before the rank has opened it, until it is cancelled. Their numbers only rise,
+   * so this keeps the highest that has been cancelled, and the lower ones that have not.
+   */
+  private highestCancelled = -1;
+  private readonly uncancelled = new Set<number>();
   private transport!: Transport;
   private means!: Means;
 
@@ -54,7 +58,7 @@ export class Commands implements LinkEvents {
   }
 
   expects(context: number): boolean {
-    return !this.cancelled.has(context);
+    return context > this.highestCancelled || this.uncancelled.has(context);
   }
 
   gone(rank: number, departure: Departure): void {
@@ -91,7 +95,8 @@ export class Commands implements LinkEvents {
         return transport[way](route, 1, queue.integer(), queue.integer() === 1, this.buffer()!, done);
       }
       case Command.Cancel:
-        this.cancelled.add(context);
+        while (this.highestCancelled < context) this.uncancelled.add(++this.highestCancelled);
+        this.uncancelled.delete(context);
         transport.cancel(queue.value<Route>()!);
         this.adopted.get(context)?.close();
         return void this.adopted.delete(context);
@@ -137,8 +142,10 @@ export class Commands implements LinkEvents {
         return own.learn(queue.value<PlanRecord>()!);
       case Command.Arrivals:
         return own.arrivals(this.buffer()!);
-      case Command.Offer:
-        return messages.send(queue.integer(), queue.integer(), queue.number(), this.buffer()!);
+      case Command.Offer: {
+        const envelope = { to: queue.integer(), tag: queue.integer(), typeId: queue.integer(), count: queue.number() };
+        return messages.send(envelope, queue.integer(), queue.number(), this.buffer()!);
+      }
       case Command.Fetch:
         return messages.fetch(queue.integer(), queue.integer(), queue.number(), queue.number(), this.buffer());
       case Command.Release:

@@ -7,7 +7,7 @@ import { Fetched } from '../link/thread/protocol.js';
 import type { Staging } from '../link/thread/staging.js';
 import { MatchQueue, type Matchable } from '../messages/match-queue.js';
 import { byteLengthOf } from '../messages/operations.js';
-import { Pieces } from '../messages/pieces.js';
+import { Pieces, type Addressed } from '../messages/pieces.js';
 import type { Note } from '../runtime/notes.js';
 import type { Participant } from '../runtime/participant.js';
 import type { Outbox } from './outbox.js';
@@ -48,9 +48,9 @@ export class LongMessages {
     this.pieces = new Pieces(own);
   }
 
-  send(reply: number, to: number, offer: number, data: Uint8Array): void {
+  send(envelope: Addressed, reply: number, offer: number, data: Uint8Array): void {
     this.pieces.offer(
-      to,
+      envelope,
       offer,
       data,
       this.checked(() => this.outbox.reply(reply)),
@@ -141,6 +141,7 @@ export class LongMessages {
   /** The transport has cancelled the communicator's transfers. */
   close(): void {
     clearTimeout(this.timer);
+    this.pieces.stop();
     for (const offers of this.offers.values())
       for (const { copy } of offers.values()) if (copy) this.staging.giveBack(copy);
   }

@@ -112,10 +112,10 @@ export class Round {
     while (this.nextHop < hops.length && this.holds(hops[this.nextHop])) this.send(hops[this.nextHop++]);
   }
 
-  /** Sends this rank's statement ahead of its first data for a peer, unless the route's own first note does that. */
+  /** Sends this rank's statement ahead of its first data for a peer, unless a note of the route has done so. */
   introduceTo(peer: number): void {
     const { rank } = this.own;
-    const isOnRoute = ({ to, first, count }: Hop): boolean => to === peer && first === rank && count === 1;
+    const isOnRoute = ({ to, first }: Hop, i: number): boolean => to === peer && first === rank && i < this.nextHop;
     if (this.hops.some(isOnRoute) || this.introduced?.has(peer)) return;
     (this.introduced ??= new Set()).add(peer);
     this.send({ to: peer, first: rank, count: 1 });

@@ -14,6 +14,7 @@ import type { TypedArray } from '../data/dtypes.js';
 import { SMALL_WORLD } from '../schedules/selection.js';
 import { Rounds, type Round } from './agreement.js';
 import { DEPTH, Execution, type Clearance } from './execution.js';
+import { HeadStart } from './head-start.js';
 import type { Participant } from './participant.js';
 
 /** How many calls are announced at once. It bounds the statements that a rank holds for rounds that it has not reached. */
@@ -35,6 +36,8 @@ export class Flight implements Clearance {
   /** Its data has yet to be moved by a schedule. */
   hasSchedule: boolean;
   mayWrite = false;
+  /** What it has taken of the link's head start, until the ranks agree. */
+  aheadBytes = 0;
   /** The number of the reply that ends it, on a progress thread. */
   reply = 0;
 
@@ -61,6 +64,7 @@ export class Flight implements Clearance {
 
 export class Pipeline {
   private readonly rounds: Rounds;
+  private readonly headStart: HeadStart;
   private readonly halted: Execution[] = [];
   private head: Flight | undefined = undefined;
   private tail: Flight | undefined = undefined;
@@ -71,6 +75,7 @@ export class Pipeline {
     private readonly onEnd?: (flight: Flight) => void,
   ) {
     this.rounds = new Rounds(own);
+    this.headStart = HeadStart.of(own);
   }
 
   add(flight: Flight): void {
@@ -93,6 +98,7 @@ export class Pipeline {
       flight.isAgreed = areAgreed && round.isComplete;
       flight.mayWrite = flight.isAgreed || (areAgreed && this.outrunsAgreement(flight));
       areAgreed = flight.isAgreed;
+      if (areAgreed && flight.aheadBytes > 0) this.repay(flight);
       if (flight.hasSchedule && segmentsAhead < MOST_SEGMENTS_AHEAD) isWorking = this.execute(flight) || isWorking;
 
       const { next } = flight;
@@ -129,8 +135,7 @@ export class Pipeline {
   /** Returns whether its schedule could do more at once. */
   private execute(flight: Flight): boolean {
     const { plan } = flight;
-    // The scalars come with the statements.
-    if (plan.kernel === 'preMulSum' && !flight.isAgreed) return false;
+    if (flight.execution === undefined && !flight.isAgreed && !this.takeHeadStart(flight)) return false;
     flight.execution ??= new Execution(this.own, flight, plan.segments(), {
       clearance: flight,
       scalars: plan.kernel === 'preMulSum' ? flight.agreement!.entries.map(scalarOf) : undefined,
@@ -138,6 +143,22 @@ export class Pipeline {
     const outcome = flight.execution.advance();
     flight.hasSchedule = outcome !== 'done';
     return outcome === 'working';
+  }
+
+  private takeHeadStart(flight: Flight): boolean {
+    const { plan } = flight;
+    // The scalars of a `preMulSum` come with the statements.
+    if (plan.kernel === 'preMulSum') return false;
+    const { length, depth = DEPTH, sentPerSegment } = plan.segments();
+    const bytes = Math.min(length, depth) * sentPerSegment * plan.type.bytes;
+    if (!this.headStart.take(bytes)) return false;
+    flight.aheadBytes = bytes;
+    return true;
+  }
+
+  private repay(flight: Flight): void {
+    this.headStart.give(flight.aheadBytes);
+    flight.aheadBytes = 0;
   }
 
   /** Makes the output of a call whose inputs have come with the statements. */
@@ -165,7 +186,10 @@ export class Pipeline {
     const round = flight.agreement!;
     flight.outcome = outcome;
     if (outcome === 'mismatch' || (outcome === 'agreed' && flight.plan.kernel === 'preMulSum'))
-      flight.statements = round.entries.map((one) => ({ descriptor: one.descriptor.slice(), detail: one.detail.slice() }));
+      flight.statements = round.entries.map((one) => ({
+        descriptor: one.descriptor.slice(),
+        detail: one.detail.slice(),
+      }));
     // Nothing runs after a mismatch.
     if (outcome === 'mismatch') this.halt();
     else this.head = flight.next;
@@ -184,8 +208,10 @@ export class Pipeline {
 
   /** Drops every call. The scratch that their transfers land in is kept until `close`. */
   halt(): void {
-    for (let flight = this.head; flight !== undefined; flight = flight.next)
+    for (let flight = this.head; flight !== undefined; flight = flight.next) {
+      this.repay(flight);
       if (flight.execution !== undefined) this.halted.push(flight.execution);
+    }
     this.head = this.tail = undefined;
   }
 

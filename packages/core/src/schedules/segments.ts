@@ -40,6 +40,8 @@ export class Segments {
   /** All whole windows of even blocks share one schedule, and the last, shorter one has another. */
   private readonly built = new Map<number, Schedule>();
 
+  private sent: number | undefined = undefined;
+
   constructor(
     private readonly algorithm: Algorithm,
     private readonly layout: Layout,
@@ -49,6 +51,14 @@ export class Segments {
     this.widens = algorithm.widens;
     const longest = Math.max(layout.count, ...(layout.inputCounts ?? []), ...(layout.outputCounts ?? []));
     this.length = Math.max(1, Math.ceil(longest / window));
+  }
+
+  /** The records that this rank sends for its first segment, which is as long as any. */
+  get sentPerSegment(): number {
+    return (this.sent ??= this.schedule(0).steps.reduce(
+      (sum, step) => sum + (step.kind === 'send' ? step.span.count : 0),
+      0,
+    ));
   }
 
   schedule(segment: number): Schedule {

@@ -149,6 +149,11 @@ const TREE = [
  */
 const TABLE: Record<CollectiveName, readonly Row[]> = {
   allReduce: [
+    row(
+      'direct',
+      'two ranks send the same bytes either way, and this takes one crossing',
+      ({ size, bytes }) => size === 2 && bytes <= 4 * MIB,
+    ),
     row('direct', SHORT, (query) => !large(query) && query.bytes * (query.size - 1) ** 2 <= 512 * KIB),
     row(
       'halving-doubling',

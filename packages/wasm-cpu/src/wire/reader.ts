@@ -31,6 +31,12 @@ export class FrameReader implements Sink {
     return this.placed ? this.header : undefined;
   }
 
+  /** Moves the body that is arriving, and has the rest of it go to its new place. */
+  redirect(place: Uint8Array): void {
+    copyBytes(place.subarray(0, this.received), this.body!.subarray(0, this.received));
+    this.body = place;
+  }
+
   abandon(): void {
     this.body = undefined;
   }

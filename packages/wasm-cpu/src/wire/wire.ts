@@ -7,10 +7,14 @@ import { Queues } from './queues.js';
 import { FrameReader, type FrameHandler } from './reader.js';
 import { checkIntact, FrameWriter, type Transfer } from './writer.js';
 
-/** What a peer may have sent ahead of its receives. Core's schedules stay far below it. */
+/** What a peer may have sent ahead of its receives, on one communicator. Core's schedules stay far below it. */
 const MAX_EARLY_BYTES = 256 * 1024 * 1024;
 /** The place for a body that nobody wants. The reader drops what does not fit. */
 const NOWHERE = new Uint8Array(0);
+
+/** A long eager transfer may overtake one that waits for its receive, so it has a key above those of core. */
+const keyed = (transfer: Transfer, eager: boolean): Transfer =>
+  eager && transfer.length > MAX_EAGER_BYTES ? { ...transfer, key: transfer.key + 2 ** 30 } : transfer;
 
 /** Notes and matched transfers with one peer. */
 export class Wire implements FrameHandler {
@@ -23,7 +27,7 @@ export class Wire implements FrameHandler {
   private readonly earlyTransfers = new Queues<EarlyTransfer>();
   private readonly sends = new Queues<Transfer>();
   private readonly readies = new Queues<true>();
-  private earlyBytes = 0;
+  private readonly earlyBytes = new Map<number, number>();
 
   /** Both are world ranks. */
   constructor(
@@ -41,7 +45,8 @@ export class Wire implements FrameHandler {
     this.writer.flush();
   }
 
-  send(transfer: Transfer, eager: boolean): void {
+  send(given: Transfer, eager: boolean): void {
+    const transfer = keyed(given, eager);
     const { local, remote, key, bytes, done } = transfer;
     if (eager && bytes.length <= MAX_EAGER_BYTES) {
       this.writer.frame(FrameType.Eager, remote, key, undefined, bytes);
@@ -54,25 +59,27 @@ export class Wire implements FrameHandler {
     this.writer.flush();
   }
 
-  recv(transfer: Transfer, eager: boolean): void {
+  recv(given: Transfer, eager: boolean): void {
+    const transfer = keyed(given, eager);
     const { local, remote, key, length } = transfer;
     if (!eager || length > MAX_EAGER_BYTES) {
       this.recvs.push(local, key, transfer);
-      if (eager) return this.guarded(() => this.matchEarly(local, key));
+      if (eager) return this.guarded(() => (this.takeOver(transfer) ? undefined : this.matchEarly(local, key)));
       this.writer.frame(FrameType.Ready, remote, key);
       return this.writer.flush();
     }
     const body = this.earlyBodies.shift(local, key);
     if (body === undefined) return this.eagerRecvs.push(local, key, transfer);
-    this.hold(body.length, -1);
+    this.hold(local, body.length, -1);
     if (body.length === length) this.fill(transfer, body);
     else this.corrupt(new Error(`${body.length} bytes where ${length} were expected`));
   }
 
   cancel(local: number): void {
     for (const queues of [this.eagerRecvs, this.recvs, this.sends, this.readies]) queues.drop(local);
-    for (const body of this.earlyBodies.drop(local)) this.hold(body.length, -1);
-    for (const early of this.earlyTransfers.drop(local)) this.release(early);
+    this.earlyBodies.drop(local);
+    this.earlyBytes.delete(local);
+    for (const early of this.earlyTransfers.drop(local)) early.release();
     this.writer.cancel(local);
     if (this.reader.placing?.context === local) this.reader.abandon();
   }
@@ -97,8 +104,21 @@ export class Wire implements FrameHandler {
     if (!this.events.expects(context)) return NOWHERE;
     let early = this.earlyTransfers.last(context, key);
     if (early === undefined || early.isCommitted) this.earlyTransfers.push(context, key, (early = new EarlyTransfer()));
-    this.hold(length, 1);
+    this.hold(context, length, 1);
     return early.add(length);
+  }
+
+  /** If the first part of a receive's transfer is arriving just now, the rest need not be copied. Returns whether it is. */
+  private takeOver(recv: Transfer): boolean {
+    const { local, key, bytes } = recv;
+    const [early, arriving] = [this.earlyTransfers.peek(local, key), this.reader.placing];
+    const isFirstPart = early?.isCommitted === false && early.parts.length === 1 && early.length <= recv.length;
+    if (!isFirstPart || arriving?.context !== local || arriving.key !== key || this.recvs.peek(local, key) !== recv)
+      return false;
+    recv.offset = early.length;
+    this.reader.redirect(bytes.subarray(0, early.length));
+    this.release(local, this.earlyTransfers.shift(local, key)!);
+    return true;
   }
 
   private matchEarly(context: number, key: number): void {
@@ -107,13 +127,13 @@ export class Wire implements FrameHandler {
       if (early.length !== recv.length) throw new Error(`${early.length} bytes where ${recv.length} were expected`);
       const error = checkIntact(recv, this.rank);
       if (error === undefined) early.copyTo(recv.bytes);
-      this.release(early);
+      this.release(context, early);
       recv.done(error);
     }
   }
 
-  private release(early: EarlyTransfer): void {
-    for (const { length } of early.parts) this.hold(length, -1);
+  private release(context: number, early: EarlyTransfer): void {
+    for (const { length } of early.parts) this.hold(context, length, -1);
     early.release();
   }
 
@@ -139,7 +159,7 @@ export class Wire implements FrameHandler {
       if (body.length !== recv.length) throw new Error(`${body.length} bytes where ${recv.length} were expected`);
       this.fill(recv, body);
     } else if (this.events.expects(context)) {
-      this.hold(body.length, 1);
+      this.hold(context, body.length, 1);
       this.earlyBodies.push(context, key, new Uint8Array(body));
     }
   }
@@ -172,10 +192,10 @@ export class Wire implements FrameHandler {
     recv.done(error);
   }
 
-  private hold(length: number, sign: 1 | -1): void {
-    this.earlyBytes += sign * (HEADER_BYTES + length);
-    if (this.earlyBytes > MAX_EARLY_BYTES)
-      throw new Error(`more than ${MAX_EARLY_BYTES} bytes ahead of their receives`);
+  private hold(context: number, length: number, sign: 1 | -1): void {
+    const held = (this.earlyBytes.get(context) ?? 0) + sign * (HEADER_BYTES + length);
+    this.earlyBytes.set(context, held);
+    if (held > MAX_EARLY_BYTES) throw new Error(`more than ${MAX_EARLY_BYTES} bytes ahead of their receives`);
   }
 
   corrupt(thrown: unknown): void {

@@ -35,7 +35,7 @@ export enum Command {
   Call,
   /** A buffer that gets a flag for each rank which has begun the oldest call. */
   Arrivals,
-  /** A long message's data, which waits for its receiver: the reply, the rank, the offer, a buffer. */
+  /** A long message: its receiver, tag, dtype and count, then the reply, the offer, a buffer. */
   Offer,
   /** A receive has matched an offer: the reply, the rank, the offer, its bytes, and a buffer if it is in the heap. */
   Fetch,
