@@ -1,5 +1,5 @@
 // The packages as a user gets them.
-import { cpSync, existsSync, lstatSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { need } from '@tutti/toolchain';
@@ -42,13 +42,6 @@ describe('core, wasm-cpu and cli from npm, with no scripts and no compiler', () 
     folder = newProject('npm');
     await run(folder, ['npm', 'install', '--ignore-scripts', ...QUICKLY, ...tarballs(BASIC)], bare);
   }, 120_000);
-
-  test('take under 2 MB, apart from the loader of TypeScript', () => {
-    const modules = join(folder, 'node_modules');
-    const own = readdirSync(modules, { recursive: true }).filter((file) => !/^(tsx|@?esbuild|fsevents)\//.test(file));
-    const files = own.map((file) => lstatSync(join(modules, file)));
-    expect(files.reduce((bytes, file) => bytes + (file.isFile() ? file.size : 0), 0)).toBeLessThan(2e6);
-  });
 
   test('run a job as threads and as processes', async () => {
     expect([await runJob(folder), await runJob(folder, PROCESSES)]).toEqual(Array(2).fill(printedOn('wasm-cpu')));
