@@ -1,9 +1,12 @@
 #!/bin/sh
-# Run in a network namespace of its own, which becomes the host 192.0.2.1. It makes a second, 192.0.2.2, and then:
+# Run in network and mount namespaces of its own, which become the host 192.0.2.1. It makes a second, 192.0.2.2, and then:
 #   two-hosts.sh tutti NODE TUTTI FLAGS...   runs `tutti run` on both
+#   two-hosts.sh each COMMAND...             runs one rank on each, with Tutti's and torch.distributed's variables
 #   two-hosts.sh mpi COMMAND...              runs mpirun on the first, which reaches the second through this script
+# RATE limits each direction, and DELAY_US delays it by the program in DELAY. With PINNED, each host has one core.
 set -eu
-there() { nsenter --target "$SECOND_HOST" --net --uts --ipc "$@"; }
+here() { ${PINNED:+taskset -c 0} "$@"; }
+there() { nsenter --target "$SECOND_HOST" --net --uts --ipc --mount --wd="$PWD" ${PINNED:+taskset -c 1} "$@"; }
 mode=$1
 shift
 if [ "$mode" = 192.0.2.2 ]; then
@@ -11,21 +14,40 @@ if [ "$mode" = 192.0.2.2 ]; then
   exit
 fi
 
-unshare --net --uts --ipc sleep 3600 >/dev/null &
+unshare --net --uts --ipc --mount sleep 3600 >/dev/null &
 export SECOND_HOST=$!
-trap 'kill "$SECOND_HOST"' EXIT
+relay=
+trap 'kill $SECOND_HOST $relay' EXIT
 while [ "$(cat "/proc/$SECOND_HOST/comm")" != sleep ]; do sleep 0.01; done
-ip link add eth0 type veth peer name eth0 netns "$SECOND_HOST"
-ip address add 192.0.2.1/24 dev eth0
-ip link set eth0 up
-there sh -c 'hostname second && ip address add 192.0.2.2/24 dev eth0 && ip link set eth0 up && ip link set lo up'
-
-if [ "$mode" = mpi ]; then
-  PRTE_MCA_plm_ssh_agent=$0 "$@"
+if [ -n "${DELAY_US:-}" ]; then
+  chrt --fifo 1 "$DELAY" eth0 far "$DELAY_US" >/dev/null &
+  relay=$!
+  until ip link show far >/dev/null 2>&1; do kill -0 $relay && sleep 0.01 || exit 1; done
+  ip link set far netns "$SECOND_HOST" name eth0
 else
+  ip link add eth0 type veth peer name eth0 netns "$SECOND_HOST"
+fi
+# UCX looks for cards in /sys, which shows those of the namespace that mounted it.
+up="mount -t sysfs sys /sys && ip link set lo up && ip link set eth0 mtu 9000 txqueuelen 10000 up"
+up=$up${RATE:+" && tc qdisc add dev eth0 root tbf rate $RATE burst 256k latency 50ms"}
+sh -c "ip address add 192.0.2.1/24 dev eth0 && $up"
+there sh -c "hostname second && ip address add 192.0.2.2/24 dev eth0 && $up"
+# The kernel may take a second to call a new link running, and UCX ignores it until then.
+sleep 1.1
+
+case $mode in
+mpi) PRTE_MCA_plm_ssh_agent=$0 here "$@" ;;
+each)
+  export TUTTI_WORLD_SIZE=2 TUTTI_RENDEZVOUS=192.0.2.1 WORLD_SIZE=2 MASTER_ADDR=192.0.2.1 MASTER_PORT=29400
+  there env TUTTI_RANK=1 RANK=1 "$@" &
+  here env TUTTI_RANK=0 RANK=0 "$@"
+  wait $!
+  ;;
+tutti)
   node=$1 tutti=$2
   shift 2
   there "$node" "$tutti" run --nnodes 2 --node-rank 1 --rendezvous 192.0.2.1 "$@" &
-  "$node" "$tutti" run --nnodes 2 --node-rank 0 --rendezvous 192.0.2.1 "$@"
+  here "$node" "$tutti" run --nnodes 2 --node-rank 0 --rendezvous 192.0.2.1 "$@"
   wait $!
-fi
+  ;;
+esac

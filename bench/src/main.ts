@@ -6,8 +6,8 @@ import { JOBS } from './alone/jobs.js';
 import { scaling } from './alone/scaling.js';
 import { compareCalls } from './calls/calls.js';
 import { chart } from './chart.js';
-import { COLLECTIVES, compare, COMPARISONS, PATTERNS, type Request, type Row } from './compare/compare.js';
-import { compareHosts } from './compare/hosts.js';
+import { COLLECTIVES, compare, COMPARISONS, PATTERNS, type Row } from './compare/compare.js';
+import { compareHosts, compareLink, compareStep, LINKS, type LinkRequest } from './compare/hosts.js';
 import { compareOneSided } from './compare/one-sided.js';
 import { soak, timeHealing } from './healing/healing.js';
 import { compareIrregular } from './irregular/irregular.js';
@@ -22,7 +22,8 @@ Beside Open MPI, MPICH and Gloo:  ${Object.keys(COMPARISONS).join(' ')} (the fir
   By step, calls change their arrays, lengths, ops and roots, and touch their data. By repeat, they do not.
 Beside MPI and plain loops:       programs
 Beside MPI_Alltoallv:             irregular [--indices 10000000]
-Beside Open MPI on 2 hosts of 4:  hosts
+Beside Open MPI on two hosts:     link, and with Gloo step [--link ${Object.keys(LINKS).join('|')}] [--buffers alloc|plain]
+The same on 2 hosts of 4:         hosts
 Beside Piscina and Tinypool:      calls
 Beside ucx_perftest:              one-sided
 Tutti alone:                      ${Object.keys(JOBS).join(' ')} scaling crossovers jax-js
@@ -52,7 +53,7 @@ async function alone(module: string, name: string, ranks: number): Promise<objec
   return (await withoutSharedHeap(() => launch<object[]>(new URL(module, import.meta.url), options)))[0];
 }
 
-function runnerOf(name: string, request: Request & { indices: number; kills: number }): () => Promise<object[]> {
+function runnerOf(name: string, request: LinkRequest & { indices: number; kills: number }): () => Promise<object[]> {
   if (Object.hasOwn(COMPARISONS, name)) return () => compare(name as keyof typeof COMPARISONS, request);
   if (Object.hasOwn(JOBS, name)) return () => alone('./alone/jobs.js', name, request.ranks);
   if (name === 'crossovers') return () => alone('./alone/crossovers.js', name, request.ranks);
@@ -63,6 +64,8 @@ function runnerOf(name: string, request: Request & { indices: number; kills: num
   if (name === 'healing') return () => timeHealing(request.rounds);
   if (name === 'soak') return () => soak(request.kills);
   if (name === 'calls') return () => compareCalls(request.rounds);
+  if (name === 'link') return () => compareLink(request);
+  if (name === 'step') return () => compareStep(request);
   if (name === 'hosts') return () => compareHosts(request);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
   if (name === 'model') return () => Promise.resolve([...judge(MODELLED.worlds, MODELLED.bytes)]);
@@ -81,6 +84,8 @@ async function main(): Promise<void> {
     rounds: text('5'),
     indices: text('10000000'),
     kills: text('200'),
+    link: { type: 'string' },
+    buffers: text('alloc'),
     chart: text(''),
     help: { type: 'boolean' },
   } as const;
@@ -89,7 +94,12 @@ async function main(): Promise<void> {
   if (!COLLECTIVES.includes(values.collective))
     throw new Error(`There is no collective ${values.collective}.\n${USAGE}`);
   if (!PATTERNS.includes(values.pattern)) throw new Error(`There is no pattern ${values.pattern}.\n${USAGE}`);
+  if (!Object.hasOwn(LINKS, values.link ?? 'bare')) throw new Error(`There is no link ${values.link}.\n${USAGE}`);
+  if (!['alloc', 'plain'].includes(values.buffers))
+    throw new Error(`There are no buffers ${values.buffers}.\n${USAGE}`);
   const request = {
+    link: values.link as LinkRequest['link'],
+    buffers: values.buffers,
     pattern: values.pattern,
     collective: values.collective,
     sizes: values.sizes.split(',').map((one) => positive('sizes', one, 4)),

@@ -45,6 +45,11 @@ withPeers('a comparison runs every library, and draws its chart', { timeout: 400
   expect(readFileSync(chart, 'utf8')).toMatch(/<polyline points="[\d., ]+"[^]*threads-alloc/);
 });
 
+withPeers('two hosts are compared in every way, and each checks its results', { timeout: 400_000 }, async () => {
+  const { status, stdout } = await bench('link', '--sizes', '4096', '--rounds', '1', '--buffers', 'plain');
+  expect([status, stdout]).toEqual([0, expect.stringMatching(/tls.*clear.*ucx.*openmpi-ucx[^]*4096( +│ [\d.]+){8}/)]);
+});
+
 withPeers('every program gets the result of its counterpart in C or on one thread', { timeout: 400_000 }, async () => {
   const { status, stdout } = await bench('programs', '--rounds', '1');
   expect([status, stdout.match(/mix, 2,000|first 2,000|conjugate|stencil|PageRank/g).length]).toEqual([0, 14]);
@@ -55,10 +60,14 @@ withPeers('irregular access gets the results of its counterparts in C', { timeou
   expect([status, stdout.match(/histogram|index-gather|shuffle|group-by|ten times/g).length]).toEqual([0, 21]);
 });
 
-test.each([['fast'], ['--pattern', 'random'], ['--sizes', '1K'], ['--collective', 'scan'], ['--ranks', '0']])(
-  '%s is refused with the usage',
-  async (...args) => {
-    const { status, stderr } = await bench(...args);
-    expect([status, stderr]).toEqual([1, expect.stringContaining('Usage: npm run bench')]);
-  },
-);
+test.each([
+  ['fast'],
+  ['--pattern', 'random'],
+  ['--sizes', '1K'],
+  ['--collective', 'scan'],
+  ['--ranks', '0'],
+  ['--link', 'wan'],
+])('%s is refused with the usage', async (...args) => {
+  const { status, stderr } = await bench(...args);
+  expect([status, stderr]).toEqual([1, expect.stringContaining('Usage: npm run bench')]);
+});

@@ -8,18 +8,27 @@ import { pathOf } from '../running.js';
 
 const built = new Set<string>();
 
-/** Compiles one of the C programs in peers/, once. */
-function mpi(name: 'openmpi' | 'mpich', source: string): { bin: string; program: string } {
-  const [prefix, program] = [install(name, PINS[name]), pathOf(`build/${name}/${source}`)];
-  if (!built.has(program)) {
-    const flags = [`-I${prefix}/include`, `-L${prefix}/lib`, `-Wl,-rpath,${prefix}/lib`, '-lmpi'];
-    mkdirSync(dirname(program), { recursive: true });
-    need('compiler');
-    execFileSync('cc', ['-O2', pathOf(`peers/${source}.c`), ...flags, '-o', program]);
-    built.add(program);
-  }
-  return { bin: join(prefix, 'bin'), program };
+type Mpi = 'openmpi' | 'mpich';
+
+/** Compiles one of the C programs in peers/, once, and returns its path. */
+export function compile(source: string, output: string, library?: Mpi, ...more: string[]): string {
+  const program = pathOf(`build/${output}`);
+  if (built.has(program)) return program;
+  const prefix = library && install(library, PINS[library]);
+  const flags = prefix ? [`-I${prefix}/include`, `-L${prefix}/lib`, `-Wl,-rpath,${prefix}/lib`, '-lmpi'] : [];
+  mkdirSync(dirname(program), { recursive: true });
+  need('compiler');
+  execFileSync('cc', ['-O2', pathOf(`peers/${source}.c`), ...flags, ...more, '-o', program]);
+  built.add(program);
+  return program;
 }
+
+function mpi(name: Mpi, source: string): { bin: string; program: string } {
+  return { bin: join(install(name, PINS[name]), 'bin'), program: compile(source, `${name}/${source}`, name) };
+}
+
+/** It has PyTorch. */
+export const python = (): string => join(dirname(provide('torch').program), 'python');
 
 function openMpi(...settings: string[]): (ranks: string, source: string) => string[] {
   return (ranks, source) => {
@@ -38,7 +47,7 @@ export const PEERS = {
     const { bin, program } = mpi('mpich', source);
     return [join(bin, 'mpiexec'), '-launcher', 'fork', '-bind-to', 'core', '-n', ranks, program];
   },
-  gloo: (ranks) => [join(dirname(provide('torch').program), 'python'), pathOf('peers/gloo_bench.py'), ranks],
+  gloo: (ranks) => [python(), pathOf('peers/gloo_bench.py'), ranks],
 } satisfies Record<string, (ranks: string, source: string) => string[]>;
 
 export type PeerName = keyof typeof PEERS;

@@ -1,8 +1,8 @@
 /**
  * One rank of Tutti, timed by the method of peers/mpi_bench.c.
- * Its arguments: alloc or plain, a collective, the sizes, step or repeat, and perhaps an algorithm for allreduce.
+ * Its arguments: alloc or plain, a collective, the sizes, and step or repeat.
  */
-import { init, type AlgorithmName } from '@tutti/core';
+import { init } from '@tutti/core';
 import { consume, produce } from '../touch.js';
 
 const SAMPLES = 9;
@@ -11,8 +11,7 @@ const SAMPLE_MS = 20;
 const WARM_UP_MS = 200;
 const NOTHING = new Float32Array(0);
 
-const [buffers, collective, sizes, pattern, forced] = process.argv.slice(2);
-const algorithm = forced as AlgorithmName | undefined;
+const [buffers, collective, sizes, pattern] = process.argv.slice(2);
 const comm = await init();
 const { rank, size } = comm;
 const [to, from] = [(rank + 1) % size, (rank + size - 1) % size];
@@ -43,12 +42,7 @@ function bind(send: Float32Array, recv: Float32Array, turn: number): Turn {
   const [op, root, tag] = [turn % 2 === 0 ? 'sum' : 'max', turn % size, turn] as const;
   const block = (index: number): number => Math.floor(index / part);
   const all: Record<string, [Turn['call'], Float32Array, Float32Array, Turn['expected']]> = {
-    allreduce: [
-      algorithm ? () => comm.allReduce(recv, { op, algorithm }) : () => comm.allReduce(recv, { op }),
-      recv,
-      recv,
-      sum,
-    ],
+    allreduce: [() => comm.allReduce(recv, { op }), recv, recv, sum],
     broadcast: [() => comm.broadcast(recv, { root }), rank === root ? recv : NOTHING, recv, (i) => input(0, i)],
     allgather: [() => comm.allGather(sendPart, { out: recvAll }), sendPart, recvAll, (i) => input(block(i), i % part)],
     reducescatter: [
