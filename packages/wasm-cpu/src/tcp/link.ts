@@ -70,6 +70,7 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
       this.onChange?.(new TuttiError('ERR_RENDEZVOUS', message, { ranks: [peer] }));
       wire.lose(departure);
     });
+    wire.isBetweenReads = (): boolean => true;
     if (inbound.pull !== undefined) this.pulled.push({ wire, pull: inbound.pull });
   }
 

@@ -1,5 +1,6 @@
-/** A long eager transfer that arrives ahead of its receive. */
+/** A transfer that does not go straight into its receive: a long eager one that has come early, or a lent one. */
 import { copyBytes } from '@tutti/core/backend';
+import type { Loan } from './lender.js';
 
 /** Buffers are kept for later parts, since a new one costs a page fault for each 4 KiB. */
 const spares: Uint8Array[] = [];
@@ -16,6 +17,12 @@ export class EarlyTransfer {
   readonly parts: Uint8Array[] = [];
   length = 0;
   isCommitted = false;
+  /** Its bytes are still the sender's. */
+  loan: Loan | undefined;
+
+  static lent(loan: Loan): EarlyTransfer {
+    return Object.assign(new EarlyTransfer(), { loan, length: loan.bytes.length, isCommitted: true });
+  }
 
   /** Returns where its next part goes. */
   add(length: number): Uint8Array {
@@ -25,6 +32,7 @@ export class EarlyTransfer {
   }
 
   copyTo(target: Uint8Array): void {
+    if (this.loan !== undefined) copyBytes(target, this.loan.bytes);
     this.parts.reduce((at, part) => (copyBytes(target.subarray(at, at + part.length), part), at + part.length), 0);
   }
 

@@ -3,6 +3,7 @@
  * type, the receiver's number for the communicator, key, and the length of what follows.
  */
 import { MAX_NOTE_BYTES } from '@tutti/core/backend';
+import { LOAN_BYTES } from './lender.js';
 
 export enum FrameType {
   /** What a commit is turned into when its transfer is cancelled. */
@@ -20,6 +21,10 @@ export enum FrameType {
   Commit,
   /** The sender has closed its link in good order. */
   Bye,
+  /** In place of a transfer's parts and its commit, its address in a heap that both ranks have. `lender.ts` explains it. */
+  Loan,
+  /** The lent bytes have been copied. */
+  Taken,
 }
 
 export const HEADER_BYTES = 16;
@@ -56,6 +61,8 @@ const LONGEST: Partial<Record<number, number>> = {
   [FrameType.Part]: MAX_FRAME_BYTES,
   [FrameType.Commit]: 0,
   [FrameType.Bye]: 0,
+  [FrameType.Loan]: LOAN_BYTES,
+  [FrameType.Taken]: 0,
 };
 
 function word(bytes: Uint8Array, at: number): number {

@@ -3,6 +3,7 @@ import { copyBytes, type Departure, type Done, type LinkEvents } from '@tutti/co
 import { lengthOf } from '@tutti/core/internal';
 import { EarlyTransfer } from './early-transfer.js';
 import { FrameType, HEADER_BYTES, MAX_EAGER_BYTES, type Header } from './frames.js';
+import type { Lender } from './lender.js';
 import { Queues } from './queues.js';
 import { FrameReader, type FrameHandler } from './reader.js';
 import { checkIntact, FrameWriter, type Transfer } from './writer.js';
@@ -21,11 +22,15 @@ export class Wire implements FrameHandler {
   readonly reader = new FrameReader(this);
   readonly writer: FrameWriter;
   gone = false;
+  /** Whether the stream is sure not to be writing the reader's destination just now. UCX may read into it in the background. */
+  isBetweenReads = (): boolean => false;
   private readonly eagerRecvs = new Queues<Transfer>();
   private readonly earlyBodies = new Queues<Uint8Array>();
   private readonly recvs = new Queues<Transfer>();
   private readonly earlyTransfers = new Queues<EarlyTransfer>();
   private readonly sends = new Queues<Transfer>();
+  private readonly lent = new Queues<Transfer>();
+  private lender: Lender | undefined;
   private readonly readies = new Queues<true>();
   private readonly earlyBytes = new Map<number, number>();
 
@@ -36,6 +41,16 @@ export class Wire implements FrameHandler {
     private readonly events: LinkEvents,
   ) {
     this.writer = new FrameWriter(rank);
+  }
+
+  /** The peer shares the lender's heap. */
+  shareHeap(lender: Lender): void {
+    this.lender = lender;
+    this.writer.lend = (transfer): Uint8Array | undefined => {
+      const loan = transfer.length > MAX_EAGER_BYTES ? lender.lend(transfer.local, transfer.bytes) : undefined;
+      if (loan !== undefined) this.lent.push(transfer.local, transfer.key, transfer);
+      return loan;
+    };
   }
 
   post(context: number, head: Uint8Array, body: Uint8Array, done: Done | undefined): void {
@@ -76,7 +91,7 @@ export class Wire implements FrameHandler {
   }
 
   cancel(local: number): void {
-    for (const queues of [this.eagerRecvs, this.recvs, this.sends, this.readies]) queues.drop(local);
+    for (const queues of [this.eagerRecvs, this.recvs, this.sends, this.lent, this.readies]) queues.drop(local);
     this.earlyBodies.drop(local);
     this.earlyBytes.delete(local);
     for (const early of this.earlyTransfers.drop(local)) early.release();
@@ -112,7 +127,8 @@ export class Wire implements FrameHandler {
   private takeOver(recv: Transfer): boolean {
     const { local, key, bytes } = recv;
     const [early, arriving] = [this.earlyTransfers.peek(local, key), this.reader.placing];
-    const isFirstPart = early?.isCommitted === false && early.parts.length === 1 && early.length <= recv.length;
+    const isFirstPart =
+      early?.isCommitted === false && early.parts.length === 1 && early.length <= recv.length && this.isBetweenReads();
     if (!isFirstPart || arriving?.context !== local || arriving.key !== key || this.recvs.peek(local, key) !== recv)
       return false;
     recv.offset = early.length;
@@ -128,6 +144,12 @@ export class Wire implements FrameHandler {
       const error = checkIntact(recv, this.rank);
       if (error === undefined) early.copyTo(recv.bytes);
       this.release(context, early);
+      if (early.loan !== undefined) {
+        // The sender has failed, and its word of that is on its way.
+        if (!early.loan.isValid()) return;
+        this.writer.frame(FrameType.Taken, recv.remote, key);
+        this.writer.flush();
+      }
       recv.done(error);
     }
   }
@@ -150,6 +172,8 @@ export class Wire implements FrameHandler {
     else if (type === FrameType.Eager) this.takeEager(context, key, body!);
     else if (type === FrameType.Ready) this.takeReady(context, key);
     else if (type === FrameType.Commit) this.takeCommit(context, key);
+    else if (type === FrameType.Loan) this.takeLoan(context, key, body!);
+    else if (type === FrameType.Taken) this.lent.shift(context, key)?.done();
     else if (type === FrameType.Bye) this.lose({ how: 'left', why: 'left' });
   }
 
@@ -162,6 +186,13 @@ export class Wire implements FrameHandler {
       this.hold(context, body.length, 1);
       this.earlyBodies.push(context, key, new Uint8Array(body));
     }
+  }
+
+  private takeLoan(context: number, key: number, body: Uint8Array): void {
+    if (this.lender === undefined) throw new Error('a loan, though it shares no heap with this rank');
+    if (!this.events.expects(context)) return;
+    this.earlyTransfers.push(context, key, EarlyTransfer.lent(this.lender.borrow(body)));
+    this.matchEarly(context, key);
   }
 
   private takeReady(context: number, key: number): void {

@@ -1,5 +1,7 @@
 /** What the links among threads and among processes share: a wire to each peer, opened on first use. */
 import type { Done, LinkEvents, Route } from '@tutti/core/backend';
+import type { WasmHeap } from '@tutti/core/internal';
+import { Lender } from './lender.js';
 import { Wire } from './wire.js';
 import type { Transfer } from './writer.js';
 
@@ -10,6 +12,8 @@ function transfer({ rank, contexts }: Route, peer: number, key: number, bytes: U
 /** A link with a wire to each peer, opened on first use. */
 export abstract class WiredLink {
   protected readonly wires = new Map<number, Wire>();
+  private lender: Lender | undefined;
+  private sharers: readonly number[] = [];
 
   constructor(
     protected readonly rank: number,
@@ -22,9 +26,16 @@ export abstract class WiredLink {
     let wire = this.wires.get(peer);
     if (wire === undefined) {
       this.wires.set(peer, (wire = new Wire(this.rank, peer, this.events)));
+      if (this.sharers.includes(peer)) wire.shareHeap(this.lender!);
       this.connect(peer, wire);
     }
     return wire;
+  }
+
+  shareHeap(heap: WasmHeap, sharers: readonly number[]): void {
+    this.lender = new Lender(heap);
+    this.sharers = sharers;
+    for (const peer of sharers) this.wires.get(peer)?.shareHeap(this.lender);
   }
 
   post(to: number, context: number, head: Uint8Array, body: Uint8Array, done?: Done): void {
@@ -45,6 +56,7 @@ export abstract class WiredLink {
   }
 
   cancel({ rank, members, contexts }: Route): void {
+    this.lender?.recall(contexts[rank]);
     for (const member of members) this.wires.get(member)?.cancel(contexts[rank]);
   }
 

@@ -55,6 +55,8 @@ class Batch {
 
 export class FrameWriter {
   onIdle: (() => void) | undefined;
+  /** Returns the body of a loan, if it has lent the transfer. */
+  lend: ((transfer: Transfer) => Uint8Array | undefined) | undefined;
   private stream: Outbound | undefined;
   private filling = new Batch();
   private written = new Batch();
@@ -136,6 +138,11 @@ export class FrameWriter {
   private nextPart(): Uint8Array[] | undefined {
     const transfer = this.transfers[0];
     const { local, remote, key, bytes, length, offset, done } = transfer;
+    const loan = offset === 0 ? this.lend?.(transfer) : undefined;
+    if (loan !== undefined) {
+      this.transfers.shift();
+      return void this.frame(FrameType.Loan, remote, key, undefined, loan);
+    }
     const error = checkIntact(transfer, this.rank);
     transfer.offset = Math.min(length, offset + MAX_FRAME_BYTES);
     if (error !== undefined || transfer.offset === length) this.transfers.shift();
