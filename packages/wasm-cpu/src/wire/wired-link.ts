@@ -13,7 +13,7 @@ function transfer({ rank, contexts }: Route, peer: number, key: number, bytes: U
 export abstract class WiredLink {
   protected readonly wires = new Map<number, Wire>();
   private lender: Lender | undefined;
-  private sharers: readonly number[] = [];
+  private borrowers: readonly number[] = [];
 
   constructor(
     protected readonly rank: number,
@@ -26,7 +26,7 @@ export abstract class WiredLink {
     let wire = this.wires.get(peer);
     if (wire === undefined) {
       this.wires.set(peer, (wire = new Wire(this.rank, peer, this.events)));
-      if (this.sharers.includes(peer)) wire.shareHeap(this.lender!);
+      if (this.borrowers.includes(peer)) wire.shareHeap(this.lender!);
       this.connect(peer, wire);
     }
     return wire;
@@ -34,7 +34,7 @@ export abstract class WiredLink {
 
   shareHeap(heap: WasmHeap, sharers: readonly number[]): void {
     this.lender = new Lender(heap);
-    this.sharers = sharers;
+    this.borrowers = sharers;
     for (const peer of sharers) this.wires.get(peer)?.shareHeap(this.lender);
   }
 
