@@ -57,6 +57,11 @@ describe.each(Object.keys(OTHERS))('%s', (name) => {
     expect(records, stderr).toEqual(Array(2).fill({ ran: expect.toSatisfy((count) => count >= 8), complaints: {} }));
   });
 
+  test('moves plain arrays over TCP on a full heap', async () => {
+    const { records, stderr } = await run(onCpu('processes'), jobPath('full-heap'));
+    expect(records, stderr).toEqual(Array(2).fill({ wrong: 0 }));
+  });
+
   test('runs a job whatever backends are installed', async () => {
     const { records, stderr } = await run(['--mode', 'processes'], jobPath('hello'));
     expect(records, stderr).toMatchObject(Array(2).fill({ size: 2, sum: 1 }));

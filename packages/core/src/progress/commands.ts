@@ -13,10 +13,13 @@ import type { Outbox } from './outbox.js';
 /** One pass takes at most this many commands, so that a flood of them does not keep the transport waiting. */
 const COMMANDS_A_PASS = 256;
 
+/** Thrown while a command's arguments are read, before it has done anything. It is run again later. */
+const BUFFER_IS_LATE = new Error('a buffer has yet to come by the port');
+
 /** What the commands need of the thread that runs them. */
 export interface Surroundings {
-  /** The buffer that the rank has sent by the port. */
-  takeBuffer(serial: number): Uint8Array;
+  /** The buffer that the rank has sent by the port, once it has come. */
+  bufferOf(serial: number): Uint8Array | undefined;
   /** Resolves once what has been sent so far has had its chance to leave. */
   flushed(): Promise<void>;
   close(lingerMs: number): void;
@@ -74,7 +77,12 @@ export class Commands implements LinkEvents {
     const { queue } = this;
     let count = 0;
     for (; count < COMMANDS_A_PASS && queue.open(); count++) {
-      this.runOne(queue.kind, queue.integer());
+      try {
+        this.runOne(queue.kind, queue.integer());
+      } catch (thrown) {
+        if (thrown === BUFFER_IS_LATE) break;
+        throw thrown;
+      }
       queue.release();
     }
     return count > 0;
@@ -164,9 +172,10 @@ export class Commands implements LinkEvents {
   private buffer(): Uint8Array | undefined {
     const [address, length] = [this.queue.number(), this.queue.number()];
     if (address === NO_BUFFER) return undefined;
-    return address < 0
-      ? this.surroundings.takeBuffer(NO_BUFFER - address)
-      : new Uint8Array(this.staging.heap, address, length);
+    if (address >= 0) return new Uint8Array(this.staging.heap, address, length);
+    const sent = this.surroundings.bufferOf(NO_BUFFER - address);
+    if (sent === undefined) throw BUFFER_IS_LATE;
+    return sent;
   }
 
   private replying(id: number): Done | undefined {

@@ -6,13 +6,13 @@ export class RankPort {
   /** Resolves if the rank gives the link up before it has heard that it is open. */
   readonly givenUp: Promise<void>;
   private onValues: ((values: unknown[]) => void) | undefined;
-  /** A buffer may come by the event loop before its command is run. */
-  private readonly buffers: SentBuffer[] = [];
+  /** By serial. A buffer may come by the event loop before its command is run. */
+  private readonly buffers = new Map<number, Uint8Array>();
 
   constructor(private readonly port: MessagePort) {
     this.givenUp = new Promise((resolve) => {
       port.on('message', (message: ToThread | SentBuffer) => {
-        if ('serial' in message) this.buffers.push(message);
+        if ('serial' in message) this.keep(message);
         else if ('values' in message) this.onValues?.(message.values);
         else resolve();
       });
@@ -31,12 +31,24 @@ export class RankPort {
       this.tell({ exchange: value });
     });
 
-  /** Earlier buffers belong to commands for a communicator that had been cancelled. */
-  takeBuffer(serial: number): Uint8Array {
-    for (;;) {
-      const sent = this.buffers.shift() ?? (receiveMessageOnPort(this.port)!.message as SentBuffer);
-      if (sent.serial === serial) return sent.array as Uint8Array;
+  private keep({ serial, array }: SentBuffer): void {
+    this.buffers.set(serial, array as Uint8Array);
+  }
+
+  /** Nothing if it has yet to come. On Deno, a port that has a listener gives some messages only to that. */
+  bufferOf(serial: number): Uint8Array | undefined {
+    const { buffers, port } = this;
+    while (!buffers.has(serial)) {
+      const sent = receiveMessageOnPort(port)?.message as SentBuffer | undefined;
+      if (sent === undefined) return undefined;
+      this.keep(sent);
     }
+    // A command has at most two buffers, so any before those belong to commands that are done.
+    for (const earlier of buffers.keys()) {
+      if (earlier >= serial - 1) break;
+      buffers.delete(earlier);
+    }
+    return buffers.get(serial);
   }
 
   close(): void {

@@ -59,7 +59,7 @@ export async function serveProgress(given: unknown, memory: CarryingMemory, tcp:
     });
   };
   const commands = new Commands(start.group.rank, shared, words, memory, outbox, {
-    takeBuffer: (serial) => port.takeBuffer(serial),
+    bufferOf: (serial) => port.bufferOf(serial),
     flushed: () => closing ?? turn().then(() => turn()),
     close,
   });
