@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { Lender } from '../dist/wire/lender.js';
 import { Wire } from '../dist/wire/wire.js';
 
 /** A wire whose stream is a test double: it holds each write until `deliver` hands it on in pieces. */
@@ -142,4 +143,66 @@ test('a send that is cancelled in mid-write is never accepted', () => {
   a.wire.post(1, Uint8Array.of(5), new Uint8Array(0));
   while (deliver(a, b, 1e6));
   expect([accepted, b.notes]).toEqual([false, [[1, [5]]]]);
+});
+
+/** Two ends on one heap, and a long transfer in it that the first has sent. */
+function lending() {
+  const memory = new WebAssembly.Memory({ initial: 4, maximum: 4, shared: true });
+  const [a, b] = [end(), end()];
+  const lenders = [0, 64].map(
+    (at) => new Lender({ memory, keep: (bytes) => new Uint8Array(memory.buffer, at, bytes) }),
+  );
+  [a, b].forEach(({ wire }, i) => wire.shareHeap(lenders[i]));
+  const [sent, into, ended] = [new Uint8Array(memory.buffer, 128, 100_000), new Uint8Array(100_000), []];
+  sent.set(pattern(sent.length, 3));
+  a.wire.send(
+    transfer(0, sent, () => ended.push('send')),
+    true,
+  );
+  const crossed = a.writes[0].pieces.reduce((sum, { length }) => sum + length, 0);
+  deliver(a, b, 7);
+  const receive = () => (
+    b.wire.recv(
+      transfer(0, into, () => ended.push('recv')),
+      true,
+    ),
+    deliver(b, a, 7)
+  );
+  return { lender: lenders[0], sent, into, ended, crossed, receive };
+}
+
+test('a transfer in a shared heap crosses as its address, and its send ends once it has been copied', () => {
+  const { sent, into, ended, crossed, receive } = lending();
+  expect([crossed, ended]).toEqual([32, []]);
+  receive();
+  expect([ended, Buffer.from(into).equals(sent)]).toEqual([['recv', 'send'], true]);
+});
+
+test('a loan that its sender has recalled is never accepted, even once its word serves another communicator', () => {
+  const { lender, sent, ended, receive } = lending();
+  lender.recall(1);
+  lender.lend(2, sent.fill(0));
+  receive();
+  expect(ended).toEqual([]);
+});
+
+test('a receive that is posted in the middle of its transfer gets all of it', () => {
+  const [a, b] = [end(), end()];
+  const [sent, into] = [pattern(1_200_000, 1), new Uint8Array(1_200_000)];
+  let done = 0;
+  b.wire.isBetweenReads = () => true;
+  a.wire.send(
+    transfer(0, sent, () => done++),
+    true,
+  );
+  const [head, part] = a.writes[0].pieces;
+  a.writes[0].pieces = [part.subarray(5000)];
+  for (const bytes of [head, part.subarray(0, 5000)]) b.wire.reader.feed(bytes);
+  b.wire.recv(
+    transfer(0, into, () => done++),
+    true,
+  );
+  expect(b.wire.reader.destination().buffer).toBe(into.buffer);
+  while (deliver(a, b, 300_000));
+  expect([done, Buffer.from(into).equals(sent)]).toEqual([2, true]);
 });
