@@ -49,12 +49,16 @@ test.each([
     await comm.barrier();
     const landed = counts.local.every((count) => count === 3000);
     let code;
+    // Only a target that is paused serves nothing.
+    const pids = await comm.allGatherObject(process.pid);
+    if (comm.rank === 0) process.kill(pids[1], 'SIGSTOP');
     try {
       if (comm.rank === 0) for (let i = 0; i < 2e6; i++) sums.at(1).post('add', 0, i);
       else Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3000);
     } catch (error) {
       code = error.code;
     }
+    if (comm.rank === 0) process.kill(pids[1], 'SIGCONT');
     if (comm.rank === 0) console.log(JSON.stringify({ landed, isBounded: grewMiB < 64, code, error: comm.error }));
     process.exit(0);`);
     const { records } = await tutti(
