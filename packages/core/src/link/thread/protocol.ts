@@ -75,10 +75,12 @@ export interface Reply extends Pick<RecordReader, 'value'> {
 /** In place of an address. A lower number is this less the serial of a `SentBuffer`. */
 export const NO_BUFFER = -1;
 
-/** A staged buffer that the heap had no room for. It comes by the port. */
+/** A staged buffer that the heap had no room for. It comes by the port, and not as a view, whose every element Deno would inspect. */
 export interface SentBuffer {
   readonly serial: number;
-  readonly array: ArrayBufferView;
+  readonly buffer: ArrayBufferLike;
+  readonly byteOffset: number;
+  readonly byteLength: number;
 }
 
 /** The words that both threads use. Those that change often lie on cache lines of their own. */

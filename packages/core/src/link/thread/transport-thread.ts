@@ -97,7 +97,10 @@ export class TransportThread implements Transport {
     if (array === undefined) return void commands.add(NO_BUFFER).add(0);
     const { byteLength } = array;
     const isByPort = byteLength > 0 && !this.staging.reaches(array);
-    if (isByPort) this.port.postMessage({ serial: ++this.sentByPort, array } satisfies SentBuffer);
+    if (isByPort) {
+      const { buffer, byteOffset } = array;
+      this.port.postMessage({ serial: ++this.sentByPort, buffer, byteOffset, byteLength } satisfies SentBuffer);
+    }
     commands.add(isByPort ? NO_BUFFER - this.sentByPort : byteLength === 0 ? 0 : array.byteOffset).add(byteLength);
   }
 

@@ -31,8 +31,8 @@ export class RankPort {
       this.tell({ exchange: value });
     });
 
-  private keep({ serial, array }: SentBuffer): void {
-    this.buffers.set(serial, array as Uint8Array);
+  private keep({ serial, buffer, byteOffset, byteLength }: SentBuffer): void {
+    this.buffers.set(serial, new Uint8Array(buffer, byteOffset, byteLength));
   }
 
   /** Nothing if it has yet to come. On Deno, a port that has a listener gives some messages only to that. */
