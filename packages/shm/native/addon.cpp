@@ -41,6 +41,15 @@ Napi::Value map(const Napi::CallbackInfo& info) {
   return outcome(info, 0);
 }
 
+// Takes views of the first bytes of a heap and of another WebAssembly memory, and their length. The second gets the
+// heap's pages too. An old length of 0 asks for that, and needs no descriptor.
+Napi::Value map_again(const Napi::CallbackInfo& info) {
+  void* address = info[1].As<Napi::Uint8Array>().Data();
+  const size_t bytes = info[2].As<Napi::Number>().Int64Value();
+  void* mapped = mremap(info[0].As<Napi::Uint8Array>().Data(), 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, address);
+  return outcome(info, mapped == MAP_FAILED ? -1 : 0);
+}
+
 // Takes an Int32Array, which gets the end to read and the end to write.
 Napi::Value make_pipe(const Napi::CallbackInfo& info) {
   return outcome(info, pipe2(info[0].As<Napi::Int32Array>().Data(), O_CLOEXEC | O_NONBLOCK));
@@ -109,6 +118,7 @@ void unfence(const Napi::CallbackInfo& info) {
 Napi::Object start(Napi::Env env, Napi::Object exports) {
   exports["createFile"] = Napi::Function::New<create_file>(env);
   exports["map"] = Napi::Function::New<map>(env);
+  exports["mapAgain"] = Napi::Function::New<map_again>(env);
   exports["makePipe"] = Napi::Function::New<make_pipe>(env);
   exports["open"] = Napi::Function::New<open_file>(env);
   exports["close"] = Napi::Function::New<close_file>(env);

@@ -7,6 +7,7 @@ import { getSystemErrorName } from 'node:util';
 export interface Addon {
   createFile(bytes: number): number;
   map(start: Uint8Array, bytes: number, file: number): number;
+  mapAgain(start: Uint8Array, second: Uint8Array, bytes: number): number;
   makePipe(ends: Int32Array): number;
   open(path: string, writes: boolean): number;
   close(descriptor: number): number;

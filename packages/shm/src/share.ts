@@ -3,11 +3,11 @@
  * wake it. Nobody writes to the other, which it alone holds open, so that its readers see it hang up when the process ends.
  */
 import { Socket, type SocketConstructorOpts } from 'node:net';
-import type { HostShare } from '@tutti/core/internal';
+import type { HostShare, ProgressShareSource, ThreadIds } from '@tutti/core/internal';
 import { checked, type Addon } from './addon.js';
 import { accept, offer, type Offer } from './descriptors.js';
 import { mapUnder } from './pages.js';
-import { checkReachable, isPaused, ownThread, type Thread } from './threads.js';
+import { checkReachable, isPaused, ownThread, siblingOf, type Thread } from './threads.js';
 
 interface Card {
   readonly heap: Offer | undefined;
@@ -33,7 +33,7 @@ export class Share implements HostShare {
   private entries = new Int32Array(0);
   private readonly ended = new Set<number>();
   private file: number | undefined;
-  private threads: readonly Thread[] = [];
+  private cards: readonly Card[] = [];
   /** The heap's first byte. It keeps the heap mapped for as long as the handler of fences may read it. */
   private start: Uint8Array | undefined;
   private dropGuard: (() => void) | undefined;
@@ -99,8 +99,8 @@ export class Share implements HostShare {
       return this.listen(accept(addon, life, false), () => undefined, end);
     });
     this.entries = Int32Array.from([this.doorbell, NONE, ...lives].flatMap((descriptor) => [descriptor, POLLIN]));
-    this.threads = cards.map(({ thread }) => thread);
-    for (const thread of this.threads) checkReachable(addon, this.threads[place], thread);
+    this.cards = cards;
+    for (const { thread } of cards) checkReachable(addon, cards[place].thread, thread);
     this.start = new Uint8Array(buffer, 0, 1);
   }
 
@@ -151,12 +151,22 @@ export class Share implements HostShare {
     return this.ended.has(place);
   }
 
-  isPaused(place: number): boolean {
-    return isPaused(this.threads[place]);
+  forProgressThread(): ProgressShareSource {
+    const module = new URL('./progress-share.js', import.meta.url).href;
+    return { module, data: this.cards.map(({ doorbell }) => doorbell) };
   }
 
-  fence(place: number): boolean {
-    const { pid, tid, signal } = this.threads[place];
+  private threadOf(place: number, progressThread: ThreadIds | undefined): Thread {
+    const { thread } = this.cards[place];
+    return progressThread === undefined ? thread : siblingOf(thread, progressThread);
+  }
+
+  isPaused(place: number, progressThread?: ThreadIds): boolean {
+    return isPaused(this.threadOf(place, progressThread));
+  }
+
+  fence(place: number, progressThread?: ThreadIds): boolean {
+    const { pid, tid, signal } = this.threadOf(place, progressThread);
     return this.addon.signal(pid, tid, signal) === 0;
   }
 

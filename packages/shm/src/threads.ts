@@ -1,5 +1,6 @@
 /** Reaches the thread of a rank in another process, to fence it. `native/fence.cpp` is the receiving end. */
 import { readFileSync, readlinkSync } from 'node:fs';
+import type { ThreadIds } from '@tutti/core/internal';
 import { checked, type Addon } from './addon.js';
 
 export interface Thread {
@@ -18,6 +19,13 @@ export const ownThread = (addon: Addon): Thread => ({
   tid: addon.threadId(),
   signal: checked('taking a real-time signal', addon.listenForFences()),
   folder: `/proc/${readlinkSync('/proc/thread-self')}`,
+});
+
+/** Another thread of the same process. */
+export const siblingOf = (thread: Thread, { tid, tidInProc }: ThreadIds): Thread => ({
+  ...thread,
+  tid,
+  folder: thread.folder.replace(/\d+$/, String(tidInProc)),
 });
 
 /** Processes that could not fence each other must not share a heap. */

@@ -2,8 +2,9 @@
 import { platform } from '#platform';
 import { COLLECTIVES } from '../calls/collectives.js';
 import { SHORT_BYTES } from '../calls/plan.js';
-import { checkInteger, type Given } from '../checks.js';
+import { checkInteger, NO_OPTIONS, type Given } from '../checks.js';
 import { changedWhilePending, classFor } from '../data/arrays.js';
+import type { TypedArray } from '../data/dtypes.js';
 import { lengthOf } from '../data/getters.js';
 import { isRegion, Region, type Elements } from '../data/region.js';
 import { Scratch } from '../data/scratch.js';
@@ -11,6 +12,8 @@ import { checkpoints } from '../device-calls/device-call.js';
 import { JoinedRegion } from '../device/regions.js';
 import { invalid } from '../errors.js';
 import { Custom } from '../ops/custom-op.js';
+import type { Reduction } from '../ops/reduction.js';
+import { Call } from '../runtime/call.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { enter, opOf, optionNames } from './arguments.js';
@@ -37,6 +40,45 @@ function wholeOf({ arrays, bytes }: Bucket): Elements {
 
 const needsPacking = ({ arrays }: Bucket): boolean => arrays.length > 1 && !(arrays[0] instanceof Region);
 
+const elementsIn = (block: Uint8Array, { type, arrays, bytes }: Bucket): TypedArray =>
+  new (classFor(type, arrays[0]))(block.buffer, block.byteOffset, bytes / type.bytes);
+
+/** Whether the progress thread of a shared heap could reach all these arrays. */
+function areInHeap({ context }: Scope, arrays: readonly Elements[]): boolean {
+  const rings = context.sharedEngine?.rings;
+  return rings?.posted !== undefined && arrays.every((array) => rings.isLendable(array as TypedArray));
+}
+
+/**
+ * Queues every bucket at once on a shared heap. Its engine packs each in its turn, on whichever thread runs it, so all
+ * use one block, which stays in the cache.
+ */
+function* reduceInHeap(
+  scope: Scope,
+  buckets: readonly Bucket[],
+  op: Reduction,
+  options: Given,
+): Generator<unknown, void, unknown> {
+  const { planner, memory } = scope.context;
+  const scratch = new Scratch(NAME, memory);
+  try {
+    const block = scratch.take(buckets.filter(needsPacking).reduce((most, { bytes }) => Math.max(most, bytes), 0));
+    const handles = buckets.map((bucket) => {
+      const { type, bytes, views, arrays } = bucket;
+      const plan = planner.plan(COLLECTIVES.allReduce, type, bytes / type.bytes, op, 0, options);
+      const packing = needsPacking(bucket) ? { views, places: placesIn(block, bucket) } : undefined;
+      const data = packing === undefined ? (arrays[0] as TypedArray) : elementsIn(block, bucket);
+      const operands = { plan, input: data, output: data, packing };
+      // `admit` would refuse a block that another call has too, and the composed call has claimed the arrays.
+      return scope.queue.add(new Call(scope, operands, undefined, NO_OPTIONS, undefined));
+    });
+    scope.queue.isSealed = true;
+    yield handles;
+  } finally {
+    scratch.release();
+  }
+}
+
 /** Buckets that are under way together. A progress thread gets as many as may be copied, and goes on with them alone. */
 class Wave {
   private handles: Handle<unknown>[] = [];
@@ -57,7 +99,7 @@ class Wave {
   }
 
   private pack(bucket: Bucket): Elements {
-    const { type, arrays, views, bytes } = bucket;
+    const { arrays, views, bytes } = bucket;
     const { thread, memory } = this.scope.context;
     checkIntact(arrays, bytes);
     const scratch = new Scratch(NAME, thread?.staging ?? memory);
@@ -65,7 +107,7 @@ class Wave {
     const places = placesIn(block, bucket);
     this.packed.push({ bucket, places, scratch });
     views.forEach((view, i) => platform.copy(places[i], view));
-    return new (classFor(type, arrays[0]))(block.buffer, block.byteOffset, bytes / type.bytes);
+    return elementsIn(block, bucket);
   }
 
   /** Waits for its buckets, and unpacks them. */
@@ -110,8 +152,14 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
     buckets.every(({ memory }) => memory === undefined) && op.kind !== 'custom' && op.kind !== 'preMulSum';
   const short = isOnHost && buckets.reduce((sum, { bytes }) => sum + bytes, 0) <= SHORT_BYTES;
   const after = buckets.some(({ memory }) => memory === 'own') ? link.deviceLink!.checkpoint?.() : undefined;
-  const recipe = { name: NAME, signature, writes: arrays, op, short, startsEarly: isOnHost };
+  const isInHeap = isOnHost && options.algorithm === undefined && areInHeap(scope, arrays);
+  const startsEarly = scope.context.sharedEngine === undefined ? isOnHost : isInHeap;
+  const recipe = { name: NAME, signature, writes: arrays, op, short, startsEarly };
   return submitComposed(scope, recipe, options, function* (inner) {
+    if (isInHeap) {
+      yield* reduceInHeap(inner, buckets, op, rest);
+      return list;
+    }
     if (after !== undefined) checkpoints.set(inner, after);
     // Buckets on the link's own device are all queued before any is waited for, so that it runs them back to back.
     const queued: Handle<unknown>[] = [];

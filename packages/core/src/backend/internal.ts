@@ -1,7 +1,7 @@
 /** How core reaches the protocol of a shared heap without an operation or a plan in between. */
 import { platform } from '#platform';
 import type { TypedArray } from '../data/dtypes.js';
-import type { Engine, Plan } from './engine.js';
+import type { Engine, EngineCall, Plan } from './engine.js';
 import type { Machine } from './machine.js';
 import type { Exposure } from './windows.js';
 
@@ -43,10 +43,20 @@ export interface CountedPlan extends Plan {
   readonly blocks: { readonly input: readonly number[]; readonly output: readonly number[] } | undefined;
 }
 
-/** An engine that takes calls with counts, and has a short path for collectives and for messages. */
+/** A call on a bucket. The engine packs the arrays into their places in it when the call's turn comes, and unpacks them. */
+export interface PackedCall extends EngineCall {
+  readonly packing?: { readonly views: readonly Uint8Array[]; readonly places: readonly Uint8Array[] };
+}
+
+/**
+ * An engine that takes calls with counts, and has a short path for collectives and for messages. Calls may begin behind
+ * one that it takes whole, and it runs them in their order.
+ */
 export interface SharedEngine extends Engine {
   readonly shortPath: ShortPath;
   readonly rings: Rings;
+  /** Whether its progress thread could run all of a call. */
+  takesWhole(call: EngineCall): boolean;
   /** The bytes that its collectives and its rings have sent to other ranks and received from them. */
   traffic(): readonly [sent: number, received: number];
 }
@@ -89,8 +99,43 @@ export interface ShortPath {
   resume(input: TypedArray | undefined, output: TypedArray | undefined, looks: number): Status;
 }
 
+/** A lent message, and how far it has been copied. */
+export interface Loan {
+  readonly from: number;
+  readonly offer: number;
+  readonly lent: number;
+  readonly bytes: number;
+  readonly copied: number;
+  /** The progress thread has given the sender a receipt, which stands for `Taken`. */
+  readonly hasReceipt: boolean;
+}
+
+/**
+ * The receives that a progress thread knows of, in the order in which they were posted. While the rank is away, it
+ * works out which cells in the rings they will match, and copies the lent ones. It takes no cell out of a ring.
+ */
+export interface PostedReceives {
+  readonly size: number;
+  /** The progress thread stays away between these two, which may nest. */
+  lock(): void;
+  unlock(): void;
+  /** A negative `from` or `tag` matches any. Without `out`, which is in the heap, the receive only keeps its turn. */
+  addReceive(key: object, from: number, tag: number, typeId: number, out: TypedArray | undefined): void;
+  /** Adds a message that has been matched already. */
+  addLoan(key: object, loan: Loan, out: TypedArray): void;
+  /** The rest need the lock. This one returns the message that is being copied for a key, if any. */
+  loanOf(key: object): Loan | undefined;
+  setCopied(key: object, bytes: number): void;
+  remove(key: object): void;
+  clear(): void;
+}
+
 /** One communicator's rings, from each rank to each. Nothing here waits for room. */
 export interface Rings {
+  /** Absent without a progress thread. */
+  readonly posted: PostedReceives | undefined;
+  /** The offer of a lent message that its receiver's progress thread has copied, or 0 if there is no such news. */
+  takeReceipt(): number;
   /** False once some rank has failed, or this one has closed. */
   isOpen(rank: number): boolean;
   /** Whether an array is in the heap. */

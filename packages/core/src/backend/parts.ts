@@ -103,17 +103,38 @@ export interface HostShare {
   /** Asks the system who has ended or closed, for `hasEnded`. */
   refresh(): void;
   hasEnded(place: number): boolean;
-  /** Whether a rank's thread is neither running nor ready to run. */
-  isPaused(place: number): boolean;
+  forProgressThread(): ProgressShareSource;
+  /** Whether a rank's own thread, or else its progress thread, is neither running nor ready to run. */
+  isPaused(place: number, progressThread?: ThreadIds): boolean;
   /**
    * Tells a rank to give up the memory that its fence lists, and returns whether it could be told. If it is seen paused
    * after that, it writes that memory no more.
    */
-  fence(place: number): boolean;
+  fence(place: number, progressThread?: ThreadIds): boolean;
   /** This thread has left the fence at that address, and takes back whatever it had to give up. */
   unfence(fence: number): void;
   close(): void;
 }
+
+/** A thread's id, and the one that /proc knows it by, which differs in a pid namespace. */
+export interface ThreadIds {
+  readonly tid: number;
+  readonly tidInProc: number;
+}
+
+/** The URL of a module that exports an `OpenProgressShare` as `open`, and the plain data to pass to that. */
+export interface ProgressShareSource {
+  readonly module: string;
+  readonly data: unknown;
+}
+
+/** Runs on a progress thread, and lays the heap's pages under `second`, which is that thread's own memory. */
+export type OpenProgressShare = (
+  data: unknown,
+  heap: ArrayBufferLike,
+  second: ArrayBufferLike,
+  writingAt: number,
+) => Pick<HostShare, 'wake' | 'unfence' | 'close'> & { readonly ids: ThreadIds };
 
 /** An open way to the ranks that share no heap with this one. It runs on the rank's thread or on its progress thread. */
 export interface Transport extends Streams {

@@ -1,4 +1,5 @@
 /** How a mailbox's messages travel: through rings on a shared heap, or else as the link's notes and transfers. */
+import type { Loan } from '../backend/internal.js';
 import type { Done } from '../backend/link.js';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Envelope, Send } from './operations.js';
@@ -8,7 +9,7 @@ export interface Carrier {
   /** Calls the mailbox's `sent` once the message would outlive this rank, or has been received. */
   send(send: Send): void;
   /** Moves the bytes of an envelope that came without them to the start of `into`. */
-  fetch(envelope: Envelope, into: TypedArray, done: Done): void;
+  fetch(envelope: Envelope, into: TypedArray, done: Done, begun?: Loan): void;
   /** Returns credit to a sender, once an eager message of so many bytes has been received. */
   repay(from: number, bytes: number): void;
   /** Drops what is under way. */

@@ -147,6 +147,7 @@ export class Mailbox implements Messages {
       return recv.toHandle();
     }
     this.unmatched.add(recv);
+    this.rings?.background?.expect(recv, this.unmatched.size);
     if (recv.from === ANY) peers.watchAll();
     else peers.watch(recv.from);
     // A receive on the short path has already checked its ring within this call.
@@ -222,6 +223,7 @@ export class Mailbox implements Messages {
     const { out } = recv;
     this.unmatched.remove(recv);
     this.notes?.unexpect(recv);
+    const begun = this.rings?.background?.unexpect(recv);
     recv.matched = { from, at: bytes === undefined ? platform.now() : Infinity };
     this.arriving.add(recv);
     if (typeId === DEVICE_OFFER)
@@ -247,7 +249,7 @@ export class Mailbox implements Messages {
       };
       if (out !== undefined) checkUnchanged(out, recv.capacity!);
       if (isOnDevice) return this.device.fetch(envelope, recv, done);
-      if (bytes === undefined) return this.carrier.fetch(envelope, into, done);
+      if (bytes === undefined) return this.carrier.fetch(envelope, into, done, begun);
       if (length > 0) platform.copy(new Uint8Array(into.buffer, into.byteOffset, length), bytes);
       this.carrier.repay(from, length);
       done();
@@ -280,6 +282,7 @@ export class Mailbox implements Messages {
   }
 
   cancel(recv: Recv, failure: Failure): void {
+    if (this.rings?.withdraw(recv) === false) return;
     this.unmatched.remove(recv);
     this.notes?.unexpect(recv);
     recv.fail(failure);

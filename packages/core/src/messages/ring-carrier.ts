@@ -5,7 +5,7 @@
  * A send or a receive that can finish within its call does so with no operation. The rest are the mailbox's.
  */
 import { platform } from '#platform';
-import { Cell, type Rings } from '../backend/internal.js';
+import { Cell, type Loan, type Rings } from '../backend/internal.js';
 import type { Done } from '../backend/link.js';
 import { SHORT_BYTES } from '../calls/plan.js';
 import { bytesOf, checkUnchanged, viewAs } from '../data/arrays.js';
@@ -15,7 +15,8 @@ import { Wait } from '../runtime/waiting.js';
 import type { Carrier } from './carrier.js';
 import type { Mailbox } from './mailbox.js';
 import { ANY } from './match-queue.js';
-import { byteLengthOf, Envelope, OBJECT, type Received, type Send } from './operations.js';
+import { byteLengthOf, Envelope, OBJECT, type Received, type Recv, type Send } from './operations.js';
+import { BackgroundReceives } from './ring-background.js';
 import { RingWriter, type Outgoing } from './ring-writer.js';
 
 /** The most cells that a ring can hold, which bounds the loops that empty one. */
@@ -28,6 +29,9 @@ const EMPTY = Cell.Empty;
 /** A message whose bytes are on their way. */
 class Inflow {
   offset = 0;
+  /** The progress thread knows of it, and may copy it too. */
+  isListed = false;
+  hasReceipt = false;
   readonly length: number;
   readonly bytes: number;
 
@@ -43,6 +47,7 @@ class Inflow {
 
 export class RingCarrier implements Carrier {
   readonly writer: RingWriter;
+  readonly background: BackgroundReceives | undefined;
   /** The number of the last offer. */
   lastOffer = NO_OFFER;
   /**
@@ -65,6 +70,7 @@ export class RingCarrier implements Carrier {
     readonly rings: Rings,
   ) {
     this.writer = new RingWriter(context);
+    this.background = rings.posted && new BackgroundReceives(mailbox, rings, rings.posted);
   }
 
   /** Sends a whole message at once, or returns false. */
@@ -169,7 +175,7 @@ export class RingCarrier implements Carrier {
    */
   private pause(wait: Wait, from: number): number {
     if (this.hasCell() && from !== ANY && this.rings.from !== from) return 0;
-    return this.context.session.hasWorkBesides(undefined) ? 0 : wait.pause();
+    return this.context.session.pause(wait, undefined);
   }
 
   send(send: Send): void {
@@ -214,13 +220,36 @@ export class RingCarrier implements Carrier {
     });
   }
 
-  fetch(envelope: Envelope, into: TypedArray, done: Done): void {
+  fetch(envelope: Envelope, into: TypedArray, done: Done, begun?: Loan): void {
     const inflow = new Inflow(envelope, into, done);
+    if (begun?.hasReceipt === true) return done();
     if (inflow.bytes === 0) return this.reply(envelope, Cell.Taken, done);
     if (envelope.lent === 0)
       return this.reply(envelope, Cell.Accept, () => this.streamsFrom(envelope.from).push(inflow));
+    inflow.offset = begun?.copied ?? 0;
     this.copies.push(inflow);
-    if (this.copies.length === 1 && inflow.bytes <= SHORT_BYTES) this.copyOn();
+    if (this.copies.length === 1 && inflow.bytes - inflow.offset <= SHORT_BYTES) return void this.copyOn();
+    const { rings } = this;
+    if (rings.posted === undefined || !rings.isLendable(into)) return;
+    const { from, offer, lent } = envelope;
+    const loan = { from, offer, lent, bytes: inflow.bytes, copied: inflow.offset, hasReceipt: false };
+    rings.posted.addLoan(inflow, loan, into);
+    inflow.isListed = true;
+  }
+
+  /**
+   * Takes back a receive that is to be cancelled, and returns false if it turns out to have its message. What the
+   * progress thread has matched must be matched here first, since the cancelling would change who gets which message.
+   */
+  withdraw(recv: Recv): boolean {
+    const { background } = this;
+    if (background === undefined || background.posted.size === 0) return true;
+    background.posted.lock();
+    if (background.hasBegun(recv.from)) this.catchUp(recv.from);
+    const isUnmatched = recv.matched === undefined && !recv.settled;
+    if (isUnmatched) background.unexpect(recv);
+    background.posted.unlock();
+    return isUnmatched;
   }
 
   private streamsFrom(from: number): Inflow[] {
@@ -231,15 +260,35 @@ export class RingCarrier implements Carrier {
   private copyOn(): boolean {
     if (this.copies.length === 0) return false;
     const inflow = this.copies[0];
+    checkUnchanged(inflow.into, inflow.length);
+    // The sender has failed, and a note that says so is on its way.
+    if (!(inflow.isListed ? this.copyListedPiece(inflow) : this.copyPiece(inflow))) return (this.copies.shift(), false);
+    if (inflow.offset < inflow.bytes) return true;
+    this.copies.shift();
+    if (inflow.hasReceipt) inflow.done();
+    else this.reply(inflow.envelope, Cell.Taken, inflow.done);
+    return true;
+  }
+
+  /** Returns false if the sender may have changed the bytes. */
+  private copyPiece(inflow: Inflow): boolean {
     const { envelope, into, offset } = inflow;
     const bytes = Math.min(SHORT_BYTES, inflow.bytes - offset);
-    checkUnchanged(into, inflow.length);
-    // The sender has failed, and a note that says so is on its way.
-    if (!this.rings.copyLent(envelope.lent, into, offset, bytes)) return (this.copies.shift(), false);
-    if ((inflow.offset += bytes) < inflow.bytes) return true;
-    this.copies.shift();
-    this.reply(envelope, Cell.Taken, inflow.done);
+    if (bytes > 0 && !this.rings.copyLent(envelope.lent, into, offset, bytes)) return false;
+    inflow.offset += bytes;
     return true;
+  }
+
+  /** Goes on from where the progress thread has left off. */
+  private copyListedPiece(inflow: Inflow): boolean {
+    const posted = this.rings.posted!;
+    posted.lock();
+    ({ copied: inflow.offset, hasReceipt: inflow.hasReceipt } = posted.loanOf(inflow)!);
+    const isRight = this.copyPiece(inflow);
+    if (isRight && inflow.offset < inflow.bytes) posted.setCopied(inflow, inflow.offset);
+    else posted.remove(inflow);
+    posted.unlock();
+    return isRight;
   }
 
   repay(from: number, bytes: number): void {
@@ -256,6 +305,7 @@ export class RingCarrier implements Carrier {
     try {
       moved = this.writer.flush();
       moved = this.copyOn() || moved;
+      moved = this.takeReceipts() || moved;
       for (let cells = 0; cells < CELLS_AT_ONCE && !this.stopped && this.mailbox.hasPending; moved = true) {
         const kind = this.rings.peek(ANY, moved ? 1 : spinCount);
         if (kind === Cell.Empty) break;
@@ -270,6 +320,7 @@ export class RingCarrier implements Carrier {
   /** Takes in all that a rank has sent so far. */
   catchUp(from: number): void {
     try {
+      this.takeReceipts();
       for (let cells = 0; cells < RING_CELLS && !this.stopped; cells++) {
         const kind = this.rings.peek(from, 1);
         if (kind === Cell.Empty) return;
@@ -285,6 +336,18 @@ export class RingCarrier implements Carrier {
    * calls anything that could re-enter this method.
    */
   private handle(kind: Cell): number {
+    const { posted } = this.rings;
+    if (posted === undefined || posted.size === 0) return this.take(kind);
+    // The progress thread must not see a receive still posted whose message has left the ring.
+    posted.lock();
+    try {
+      return this.take(kind);
+    } finally {
+      posted.unlock();
+    }
+  }
+
+  private take(kind: Cell): number {
     if (kind === Cell.Part) this.takePart();
     else if (kind === Cell.Accept || kind === Cell.Taken) this.takeAnswer(kind);
     else if (kind === Cell.Opening) this.takeOpening();
@@ -297,11 +360,13 @@ export class RingCarrier implements Carrier {
     const { rings, mailbox } = this;
     const { from, tag } = rings;
     const posted = mailbox.postedFor(from, tag);
-    if (posted?.out === undefined) return false;
+    if (posted?.out === undefined || rings.posted?.loanOf(posted) !== undefined) return false;
     checkUnchanged(posted.out, posted.capacity!);
     const count = rings.receive(from, tag, posted.typeId, posted.out, true, 1);
-    if (count >= 0) mailbox.received(posted, { from, tag, count });
-    return count >= 0;
+    if (count < 0) return false;
+    this.background?.unexpect(posted);
+    mailbox.received(posted, { from, tag, count });
+    return true;
   }
 
   private takeEnvelope(kind: Cell): void {
@@ -332,6 +397,19 @@ export class RingCarrier implements Carrier {
   private takeAnswer(kind: Cell): void {
     const { offer } = this.rings;
     this.rings.take(undefined, 0, false);
+    this.answered(offer, kind);
+  }
+
+  /** Returns whether there were any. */
+  private takeReceipts(): boolean {
+    for (let hasTaken = false; ; hasTaken = true) {
+      const offer = this.offers.size > 0 ? this.rings.takeReceipt() : NO_OFFER;
+      if (offer === NO_OFFER) return hasTaken;
+      this.answered(offer, Cell.Taken);
+    }
+  }
+
+  private answered(offer: number, kind: Cell): void {
     if (offer === this.loanedCopy?.offer) this.dropLoanedCopy();
     if (offer === this.awaitedOffer) return void (this.awaitedOffer = NO_OFFER);
     const send = this.offers.get(offer)!;
@@ -343,6 +421,7 @@ export class RingCarrier implements Carrier {
   stop(): void {
     this.stopped = true;
     this.writer.stop();
+    this.background?.stop();
     this.dropLoanedCopy();
     this.offers.clear();
     this.streams.length = this.copies.length = 0;

@@ -200,7 +200,10 @@ class Driver {
 
   private poll(spinCount: number): boolean {
     let moved = false;
-    for (const session of this.sessions) if (session.poll(this.sessions.size === 1 ? spinCount : 1)) moved = true;
+    for (const session of this.sessions) {
+      session.isPeerLate = false;
+      if (session.poll(this.sessions.size === 1 ? spinCount : 1)) moved = true;
+    }
     return moved;
   }
 

@@ -33,7 +33,7 @@ export class Queue {
   isSealed = false;
   advancing = false;
   private tail: Call | undefined = undefined;
-  /** The newest call that has begun on a pipelined engine, while it is unfinished. */
+  /** The newest call that has begun on an engine that takes several, while it is unfinished. */
   private lastBegun: Call | undefined = undefined;
   private reentered = false;
 
@@ -62,6 +62,8 @@ export class Queue {
     if (this.tail === undefined) this.head = call;
     else this.tail.next = call;
     this.tail = call;
+    // It comes from the short path.
+    if (call.begun) this.noteBegun(call);
     this.advance();
     const { link, session, thread, pending } = this.context;
     if (call.settled || link.progress === undefined) return call.toHandle();
@@ -96,7 +98,8 @@ export class Queue {
       this.reentered = false;
       let outcome: Outcome = 'waiting';
       try {
-        const isBackToBack = streak < LONGEST_STREAK && !call.begun && call.plan.short;
+        const isFresh = !call.begun || (streak > 0 && call.isWhole && context.sharedEngine !== undefined);
+        const isBackToBack = streak < LONGEST_STREAK && isFresh && call.plan.short;
         outcome = this.step(call, isBackToBack ? context.spinCount : spinCount, isBackToBack);
         if (outcome === 'waiting' && call.work?.isLaunched) outcome = this.runAhead(call);
         if (outcome !== 'done' && this.lastBegun?.next !== undefined) this.handOverAhead();
@@ -110,7 +113,7 @@ export class Queue {
       } else if (!this.reentered || outcome === 'working') {
         moved ||= outcome === 'working';
         // A schedule has more to do, and perhaps no transfer in flight whose end would resume it.
-        if (outcome === 'working' && (call.work !== undefined || call.isWhole)) driver.kick();
+        if (outcome === 'working' && (call.work !== undefined || (call.isWhole && context.pipelined))) driver.kick();
         break;
       }
     }
@@ -125,14 +128,24 @@ export class Queue {
     call.startedAt = platform.now();
     call.prepare();
     call.round = ++context.rounds;
-    if (pipelined === undefined) return engine.begin(call.operands, call.round);
-    call.isWhole = pipelined.takesWhole(call);
-    pipelined.begin(call, call.round);
-    this.lastBegun = call;
+    if (pipelined === undefined && context.sharedEngine === undefined) return engine.begin(call.operands, call.round);
+    this.noteBegun(call);
+    if (pipelined === undefined) engine.begin(call.operands, call.round);
+    else pipelined.begin(call, call.round);
     if (call.special?.startsEarly !== true) return;
     call.isEarly = true;
     call.work = call.special.compose!(call);
     call.work.advance();
+  }
+
+  private noteBegun(call: Call): void {
+    call.isWhole = this.takesWhole(call);
+    this.lastBegun = call;
+  }
+
+  private takesWhole(call: Call): boolean {
+    const { pipelined, sharedEngine } = this.context;
+    return pipelined?.takesWhole(call) ?? (call.plan.onHost && sharedEngine!.takesWhole(call.operands));
   }
 
   private step(call: Call, spinCount: number, isBackToBack: boolean): Outcome {
@@ -160,7 +173,7 @@ export class Queue {
     return outcome;
   }
 
-  /** Gives a pipelined engine the calls behind those that it has, for as long as none of them needs this thread. */
+  /** Gives the engine the calls behind those that it has, for as long as none of them needs this thread. */
   private handOverAhead(): void {
     const { context } = this;
     for (let last = this.lastBegun; last?.isHandedOver && context.failure === undefined; last = this.lastBegun) {
@@ -169,7 +182,7 @@ export class Queue {
       const { op } = call.plan;
       // A scalar in a buffer is read when its call's turn comes.
       if (op instanceof PreMulSum && !op.isConstant) return;
-      if (call.special?.startsEarly !== true && !context.pipelined!.takesWhole(call)) return;
+      if (call.special?.startsEarly !== true && !this.takesWhole(call)) return;
       this.begin(call);
       // An engine on this thread has yet to announce it.
       this.reentered = context.thread === undefined;

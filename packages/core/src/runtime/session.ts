@@ -20,6 +20,7 @@ import {
 } from './notes.js';
 import type { Growth } from './parts.js';
 import type { Trace } from './trace.js';
+import type { Wait } from './waiting.js';
 
 /**
  * While anything is pending, timeouts and lost ranks are checked this often. The interval doubles up to `IDLE_TICK_MS`.
@@ -51,6 +52,8 @@ export class Session implements LinkEvents {
   readonly departures = new Map<number, Departure>();
   tickAt = Infinity;
   isPolling = false;
+  /** A call has waited in vain for a peer, and the program has done nothing since but start operations. */
+  isPeerLate = false;
   private readonly contexts = new Map<number, Context>();
   /** Notes for communicators that a faster peer has opened before this rank. */
   private readonly early = new Map<number, [number, Note][]>([[0, []]]);
@@ -202,11 +205,21 @@ export class Session implements LinkEvents {
   }
 
   /**
+   * The count of a starting call's next spin for its peers, or 0 if it should return. Of the operations that a program
+   * starts in a row, only one waits for a late peer.
+   */
+  pause(wait: Wait, own: Context | undefined): number {
+    if (this.waiting.length > 0 && (this.isPeerLate || this.hasWorkBesides(own))) return 0;
+    const spinCount = wait.pause();
+    this.isPeerLate = spinCount === 0;
+    return spinCount;
+  }
+
+  /**
    * Whether a pending operation, other than a collective of `own`, could advance. A call then stops spinning for its
    * peers, as they may be waiting for that operation.
    */
-  hasWorkBesides(own: Context | undefined): boolean {
-    if (this.waiting.length === 0) return false;
+  private hasWorkBesides(own: Context | undefined): boolean {
     for (const context of this.waiting) {
       if (context !== own && context.queue.head !== undefined) return true;
       if (context.mailbox.hasPending && (context.mailbox.rings?.hasCell() ?? true)) return true;

@@ -86,8 +86,7 @@ function spinForPeers(
   let status = first;
   while (status === WAITING || status === Status.Working) {
     if (status !== WAITING) wait.restart();
-    const spinCount =
-      status !== WAITING ? context.spinCount : context.session.hasWorkBesides(context) ? 0 : wait.pause();
+    const spinCount = status !== WAITING ? context.spinCount : context.session.pause(wait, context);
     if (spinCount === 0) break;
     status = path.resume(input, output, spinCount);
   }

@@ -1,54 +1,115 @@
 /** The script of a rank's progress thread. It is embedded as text, so it takes little from the rest of the package. */
 import { workerData } from 'node:worker_threads';
+import type { OpenProgressShare } from '@tutti/core/internal';
+import { PAGE_BYTES } from '../heap/pages.js';
+import { BackgroundCalls, type Step } from '../protocol/background-calls.js';
+import { BackgroundReceives } from '../protocol/background-receives.js';
 import type { ProtocolExports } from '../protocol/exports.js';
 import { Directory } from '../shared/directory.js';
-import { Entry, Offers, State, Status, type ProgressData } from '../shared/progress-thread.js';
+import { Entry, Holder, Kind, Offers, State, type ProgressData } from '../shared/progress-thread.js';
 
-const LOOK_MS = 2;
-/** After this many checks with no offer the thread parks, and the next offer must wake it. */
-const IDLE_LOOKS = 100;
+const CHECK_MS = 2;
+/** Peers do not wake this thread. So just after it has moved something it checks this soon, and then ever less often. */
+const SOONEST_CHECK_MS = 0.1;
+/** After so long with no new work the thread parks, and the next offer must wake it. */
+const IDLE_MS = 200;
+/** A parked thread still checks this often while an offer waits for a peer. */
+const PARKED_CHECK_MS = 16;
 
 const data = workerData as ProgressData;
-const directory = new Directory(data.memory, data.directory, data.size);
-
-function unreachable(): never {
-  throw new Error('work on allocated arrays asks only for a rank to be woken.');
-}
-const imports = Object.fromEntries(WebAssembly.Module.imports(data.module).map(({ name }) => [name, unreachable]));
-const env = { ...imports, memory: data.memory, wake: (rank: number) => directory.wake(rank) };
-const { help } = new WebAssembly.Instance(data.module, { env }).exports as unknown as ProtocolExports;
+const directory = new Directory(data.memory, data.directory, data.mates.length);
+const writingAt = directory.writingAt(data.rank, true);
 const offers = new Int32Array(data.memory.buffer, data.offers, Offers.WORDS);
 const beats = new Map<number, number>();
 
-/** Finishes each offer that the rank has left alone since the last check. Returns whether the rank has touched any. */
-function look(): boolean {
-  let isBusy = false;
-  for (
-    let entry: number = Offers.FIRST_ENTRY;
-    entry < Offers.WORDS && Atomics.load(offers, entry + Entry.BEAT) !== 0;
-    entry += Entry.WORDS
-  ) {
-    const beat = offers[entry + Entry.BEAT];
-    if (beat !== beats.get(entry)) {
-      isBusy = true;
-      beats.set(entry, beat);
-    } else if (Atomics.compareExchange(offers, entry + Entry.STATUS, Status.OFFERED, Status.TAKEN) === Status.OFFERED) {
-      help(offers[entry + Entry.SEAT]);
-      Atomics.store(offers, entry + Entry.STATUS, Status.SPENT);
-      directory.wake(data.rank);
-    }
-  }
-  return isBusy;
+/** How this thread reaches the heap and the other ranks. */
+interface Access {
+  readonly memory: WebAssembly.Memory;
+  readonly wake: (rank: number) => void;
+  readonly unfence: (fence: number) => void;
+  readonly close?: () => void;
 }
 
-for (let idle = 0; Atomics.load(offers, Offers.STATE) !== State.DISMISSED;) {
-  Atomics.wait(offers, Offers.STATE, State.LOOKING, LOOK_MS);
-  idle = look() ? 0 : idle + 1;
-  if (idle < IDLE_LOOKS) continue;
-  // No offer is missed. The rank makes its offer and then reads the state, so either it sees `PARKED` and wakes this
-  // thread, or the check below sees the offer.
-  Atomics.compareExchange(offers, Offers.STATE, State.LOOKING, State.PARKED);
-  if (look()) Atomics.compareExchange(offers, Offers.STATE, State.PARKED, State.LOOKING);
-  Atomics.wait(offers, Offers.STATE, State.PARKED);
-  idle = 0;
+async function openAccess(): Promise<Access> {
+  if (data.share === undefined) return { memory: data.memory, wake: (rank) => directory.wake(rank), unfence() {} };
+  const { open } = (await import(data.share.module)) as { open: OpenProgressShare };
+  const pages = data.memory.buffer.byteLength / PAGE_BYTES;
+  const memory = new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true });
+  const share = open(data.share.data, data.memory.buffer, memory.buffer, writingAt);
+  directory.setProgressThread(data.rank, share.ids);
+  return {
+    memory,
+    wake: (rank) => void (directory.claimSleeper(rank) && share.wake(rank)),
+    unfence: (fence) => share.unfence(fence >>> 0),
+    close: () => share.close(),
+  };
 }
+
+function unreachable(): never {
+  throw new Error('work on allocated arrays needs no plain array and no memory.');
+}
+
+/** Returns a function that does one step of an entry's list. */
+function stepperFor({ memory, wake, unfence }: Access): (entry: number) => Step {
+  const imports = Object.fromEntries(WebAssembly.Module.imports(data.module).map(({ name }) => [name, unreachable]));
+  const env = { ...imports, memory, unfence, wake: (worldRank: number) => wake(data.mates.indexOf(worldRank)) };
+  const exports = new WebAssembly.Instance(data.module, { env }).exports as unknown as ProtocolExports;
+  const calls = new BackgroundCalls(exports, memory.buffer, writingAt);
+  const receives = new BackgroundReceives(exports, memory.buffer, data.offers + 4 * Offers.SEEN);
+  return (entry) => {
+    if (Atomics.compareExchange(offers, entry + Entry.HOLDER, Holder.NOBODY, Holder.THREAD) !== Holder.NOBODY)
+      return 'waiting';
+    let step: Step;
+    try {
+      const runner = offers[entry + Entry.KIND] === Kind.CALLS ? calls : receives;
+      step = runner.step(offers[entry + Entry.SEAT], offers[entry + Entry.FIRST]);
+    } finally {
+      Atomics.store(offers, entry + Entry.HOLDER, Holder.NOBODY);
+      Atomics.notify(offers, entry + Entry.HOLDER);
+    }
+    if (step === 'finished') wake(data.rank);
+    return step;
+  };
+}
+
+/** Does a step of each offer that the rank has left alone since the last check. */
+function check(step: (entry: number) => Step): 'none' | 'waiting' | 'moved' {
+  let found: ReturnType<typeof check> = 'none';
+  for (let entry: number = Offers.FIRST_ENTRY; entry < Offers.WORDS; entry += Entry.WORDS) {
+    const beat = Atomics.load(offers, entry + Entry.BEAT);
+    if (beat === 0) break;
+    if (Atomics.load(offers, entry + Entry.HOLDER) === Holder.UNUSED) continue;
+    if (found === 'none') found = 'waiting';
+    if (beat !== beats.get(entry)) beats.set(entry, beat);
+    else if (step(entry) !== 'waiting') found = 'moved';
+  }
+  return found;
+}
+
+function serve(step: (entry: number) => Step): void {
+  let [movedAt, grewAt, growth] = [-Infinity, performance.now(), 0];
+  while (Atomics.load(offers, Offers.STATE) !== State.DISMISSED) {
+    const latest = Atomics.load(offers, Offers.GROWTH);
+    const found = check(step);
+    const now = performance.now();
+    if (latest !== growth) [grewAt, growth] = [now, latest];
+    if (found === 'moved') {
+      movedAt = now;
+    } else if (now - Math.max(movedAt, grewAt) < IDLE_MS) {
+      const ms = Math.min(CHECK_MS, Math.max(SOONEST_CHECK_MS, (now - movedAt) / 4));
+      Atomics.wait(offers, Offers.STATE, State.CHECKING, ms);
+    } else {
+      // No offer is missed. The rank counts its offer and then reads the state, so either it sees `PARKED` and wakes this
+      // thread, or this thread sees the count.
+      Atomics.compareExchange(offers, Offers.STATE, State.CHECKING, State.PARKED);
+      if (Atomics.load(offers, Offers.GROWTH) === growth)
+        Atomics.wait(offers, Offers.STATE, State.PARKED, found === 'none' ? Infinity : PARKED_CHECK_MS);
+      Atomics.compareExchange(offers, Offers.STATE, State.PARKED, State.CHECKING);
+    }
+  }
+}
+
+void openAccess().then((access) => {
+  serve(stepperFor(access));
+  access.close?.();
+});

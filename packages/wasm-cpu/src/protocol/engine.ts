@@ -1,6 +1,7 @@
 /** One communicator's collectives on a shared heap. A call enters the protocol from the short path or from the queue. */
 import type { TypedArray } from '@tutti/core';
 import {
+  copyBytes,
   DESCRIPTOR_WORDS,
   MAX_DETAIL_BYTES,
   type EngineCall,
@@ -8,16 +9,18 @@ import {
   type Route,
   type Statement,
 } from '@tutti/core/backend';
-import { Status, type CountedPlan, type SharedEngine, type ShortPath } from '@tutti/core/internal';
+import { Status, type PackedCall, type SharedEngine, type ShortPath } from '@tutti/core/internal';
 import type { ProgressThread } from '../shared/progress-thread.js';
-import { Way, type ProtocolExports } from './exports.js';
+import { CallList, startsOf, wayOf } from './call-list.js';
+import { ANNOTATED_WORDS, Way, type ProtocolExports } from './exports.js';
 import type { Protocol } from './protocol.js';
+import { CallState } from './records.js';
 import { HeapRings } from './rings.js';
 
 const BY_LENGTH = Way.ByLength;
 const OUTCOMES: readonly Outcome[] = ['done', 'waiting', 'working', 'agreed', 'mismatch'];
-/** An annotation is a descriptor's last words, the length of the detail, and the detail. */
-const ANNOTATED_WORDS = 4;
+/** Once the records of the listed calls take this much of the heap, further calls wait in core's queue. */
+const MOST_LISTED_BYTES = 256 * 1024;
 
 /** Runs collectives whole among ranks that share a heap. */
 export class HeapEngine implements SharedEngine, ShortPath {
@@ -35,11 +38,13 @@ export class HeapEngine implements SharedEngine, ShortPath {
   private counters: Float64Array;
   private readonly startCall: ProtocolExports['start'];
   private readonly resumeCall: ProtocolExports['resume'];
-  /** The queue has begun a call, which its first `advance` announces. */
+  /** The only call under way, while the progress thread has no use for it. */
+  private lone: PackedCall | undefined = undefined;
+  /** The queue has begun that call, which its first `advance` announces. */
   private unannounced = false;
-  /** The progress thread's entry for the call under way. */
-  private offer: number | undefined = undefined;
-  /** The members that this rank has told to give up its memory. */
+  /** Otherwise the calls under way are all here, where either thread can go on with them. */
+  private readonly list: CallList | undefined;
+  /** The threads that this rank has told to give up its memory: twice a member, plus one for its progress thread. */
   private readonly fenced = new Set<number>();
 
   /** Without a progress thread, work advances only while some rank is waiting for it. */
@@ -53,8 +58,9 @@ export class HeapEngine implements SharedEngine, ShortPath {
     const seat = (this.seat = seats[route.rank] | 0);
     protocol.open(route.rank, route.members, seats);
     this.inlineBytes = exports.inlineBytesOf(seat);
-    this.counters = new Float64Array(heap.buffer, exports.trafficOf(seat) >>> 0, 2);
-    this.rings = new HeapRings(protocol, seat);
+    this.counters = new Float64Array(heap.buffer, exports.trafficOf(seat) >>> 0, 4);
+    this.rings = new HeapRings(protocol, seat, progressThread);
+    this.list = progressThread && new CallList(protocol, progressThread, seat, seats.length);
     this.numberAt = exports.numberOf(seat);
     this.number = new Float64Array(heap.buffer, this.numberAt >>> 0, 1);
     this.bigint = new BigInt64Array(heap.buffer, this.numberAt >>> 0, 1);
@@ -102,41 +108,73 @@ export class HeapEngine implements SharedEngine, ShortPath {
     return status;
   }
 
-  begin(): void {
+  takesWhole({ plan, input, output }: EngineCall): boolean {
+    const { protocol } = this;
+    if (this.progressThread?.takesLists !== true || this.list!.bytes > MOST_LISTED_BYTES) return false;
+    return wayOf(plan) !== Way.OnlyAgree && protocol.addressOf(input) !== 0 && protocol.addressOf(output) !== 0;
+  }
+
+  begin(call: PackedCall): void {
+    const { list } = this;
+    if (list !== undefined && (this.lone !== undefined || list.size > 0)) {
+      this.listLone();
+      return list.add(call, CallState.QUEUED);
+    }
+    this.lone = call;
     this.unannounced = true;
   }
 
-  advance(call: EngineCall, looks = 1): Outcome {
-    const { progressThread } = this;
-    if (this.offer !== undefined) progressThread!.beat(this.offer);
-    const status = this.unannounced ? this.announceQueued(call, looks) : this.resume(call.input, call.output, looks);
-    // The round's words are reused, so the call is over only once the progress thread is out of them.
-    if (status === Status.Done) return this.withdraw() ? 'done' : 'waiting';
-    if (this.offer === undefined && this.protocol.exports.needsHelp(this.seat) !== 0)
-      this.offer = progressThread?.offer(this.seat);
+  private listLone(): void {
+    if (this.lone !== undefined) this.list!.add(this.lone, this.unannounced ? CallState.QUEUED : CallState.ANNOUNCED);
+    this.lone = undefined;
+    this.unannounced = false;
+  }
+
+  advance(call: PackedCall, looks = 1): Outcome {
+    const { list } = this;
+    if (list !== undefined && list.size > 0)
+      return call === list.first ? this.advanceListed(list, call, looks) : 'waiting';
+    const isNew = this.unannounced;
+    this.unannounced = false;
+    const status = this.run(call, isNew, looks);
+    this.lone = status === Status.Done || status === Status.Agreed ? undefined : call;
+    if (this.lone === undefined || list === undefined) return OUTCOMES[status];
+    if (call.packing !== undefined || this.protocol.exports.needsHelp(this.seat) !== 0) this.listLone();
     return OUTCOMES[status];
   }
 
-  private announceQueued({ plan, input, output }: EngineCall, looks: number): Status {
-    const { algorithm, descriptor, detail, count, root, type, blocks } = plan as CountedPlan;
-    const way = algorithm === 'inline' ? Way.Inline : algorithm === 'shared-heap' ? Way.SharedHeap : Way.OnlyAgree;
-    this.unannounced = false;
-    this.annotate(descriptor, detail);
-    if (blocks !== undefined && way === Way.SharedHeap) {
-      const { exports, heap } = this.protocol;
-      const stride = this.seats.length + 1;
-      const starts = new Float64Array(heap.buffer, exports.startsOf(this.seat) >>> 0, 2 * stride);
-      [blocks.input, blocks.output].forEach((counts, table) => {
-        starts[table * stride] = 0;
-        counts.reduce((end, one, i) => (starts[table * stride + i + 1] = end + one * type.bytes), 0);
-      });
+  private advanceListed(list: CallList, call: PackedCall, looks: number): Outcome {
+    list.lock();
+    try {
+      const state = list.stateOf(call);
+      let status = state === CallState.DONE ? Status.Done : Status.Agreed;
+      if (state < CallState.DONE) {
+        list.setState(call, CallState.ANNOUNCED);
+        status = this.run(call, state === CallState.QUEUED, looks);
+      }
+      if (status === Status.Done || status === Status.Agreed) list.remove(call);
+      return OUTCOMES[status];
+    } finally {
+      list.unlock();
     }
-    return this.start(descriptor[0], count, root, input, output, looks, way);
   }
 
-  private withdraw(): boolean {
-    if (this.offer !== undefined && this.progressThread!.withdraw(this.offer)) this.offer = undefined;
-    return this.offer === undefined;
+  private run(call: PackedCall, isNew: boolean, looks: number): Status {
+    const { packing } = call;
+    const status = isNew ? this.announceQueued(call, looks) : this.resume(call.input, call.output, looks);
+    if (status === Status.Done) packing?.views.forEach((view, i) => copyBytes(view, packing.places[i]));
+    return status;
+  }
+
+  private announceQueued({ plan, input, output, packing }: PackedCall, looks: number): Status {
+    const { exports, heap } = this.protocol;
+    const { descriptor, detail, count, root } = plan;
+    this.annotate(descriptor, detail);
+    const starts = startsOf(plan, this.seats.length);
+    if (starts !== undefined)
+      new Float64Array(heap.buffer, exports.startsOf(this.seat) >>> 0, starts.length).set(starts);
+    packing?.views.forEach((view, i) => copyBytes(packing.places[i], view));
+    return this.start(descriptor[0], count, root, input, output, looks, wayOf(plan));
   }
 
   hasArrived(rank: number): boolean {
@@ -155,34 +193,40 @@ export class HeapEngine implements SharedEngine, ShortPath {
   halt(): boolean {
     this.protocol.exports.halt(this.seat);
     this.protocol.halting.add(this);
-    const inside = this.route.members.filter((_, member) => !this.isOut(member));
-    return this.withdraw() && inside.length === 0;
+    this.list?.clear();
+    this.lone = undefined;
+    const outs = this.route.members.flatMap((_, member) => [this.isOut(member, false), this.isOut(member, true)]);
+    return !outs.includes(false);
   }
 
   /**
-   * Whether a member can no longer write this rank's memory. One that is running soon leaves it. One that is paused
-   * might never do so, and is fenced.
+   * Whether a member's own thread, or its progress thread, can no longer write this rank's memory. One that is running
+   * soon leaves it. One that is paused might never do so, and is fenced.
    */
-  private isOut(member: number): boolean {
+  private isOut(member: number, inBackground: boolean): boolean {
     const { exports, neighbourhood } = this.protocol;
     const rank = this.route.members[member];
-    if (member === this.route.rank || exports.isBusy(this.seat, member) === 0 || neighbourhood.hasExited(rank))
-      return true;
-    if (!this.fenced.has(member)) {
-      if (!neighbourhood.isPaused(rank)) return false;
+    if (member === this.route.rank || exports.isBusy(this.seat, member, Number(inBackground)) === 0) return true;
+    if (neighbourhood.hasExited(rank)) return true;
+    const thread = 2 * member + Number(inBackground);
+    if (!this.fenced.has(thread)) {
+      if (!neighbourhood.isPaused(rank, inBackground)) return false;
       exports.prepareFence(this.seat, member);
-      if (!neighbourhood.fence(rank)) return false;
-      this.fenced.add(member);
+      if (!neighbourhood.fence(rank, inBackground)) return false;
+      this.fenced.add(thread);
     }
     // It may have resumed just before the signal, which takes a moment to reach a running thread.
-    return neighbourhood.isPaused(rank);
+    return neighbourhood.isPaused(rank, inBackground);
   }
 
   traffic(): [number, number] {
-    return [this.counters[0], this.counters[1]];
+    const [sent, received, messagesSent, messagesReceived] = this.counters;
+    return [sent + messagesSent, received + messagesReceived];
   }
 
   close(): void {
+    this.list?.clear();
+    this.rings.posted?.clear();
     this.counters = this.counters.slice();
     this.protocol.halting.delete(this);
     this.protocol.close(this.route.rank, this.seats);

@@ -45,8 +45,9 @@ export interface ProtocolExports {
   ) => Status;
   readonly resume: (seat: number, looks: number) => Status;
   readonly needsHelp: (seat: number) => number;
-  readonly help: (seat: number) => void;
-  readonly isBusy: (seat: number, member: number) => number;
+  readonly setRunner: (seat: number, writing: number) => void;
+  readonly copyPiece: (target: number, source: number, bytes: number) => void;
+  readonly isBusy: (seat: number, member: number, inBackground: number) => number;
   readonly prepareFence: (seat: number, member: number) => void;
   readonly hasArrived: (seat: number, member: number) => number;
   readonly descriptorOf: (seat: number, member: number) => number;
@@ -79,4 +80,13 @@ export interface ProtocolExports {
   readonly take: (seat: number, array: number, offset: number, repays: number) => void;
   readonly repay: (seat: number, from: number, bytes: number) => void;
   readonly copyLent: (seat: number, lent: number, array: number, offset: number, bytes: number) => number;
+  readonly preview: (seat: number, from: number, seen: number, isFirst: number) => Cell;
+  readonly messageBytes: (typeId: number, count: number) => number;
+  readonly giveReceipt: (seat: number, from: number, offer: number) => number;
+  readonly takeReceipt: (seat: number) => number;
 }
+
+/** The words of a cell, as `peek` and `preview` leave it. The count is a double. */
+export const CellWord = { TAG: 1, TYPE: 2, BYTES: 3, COUNT: 4, OFFER: 6, LENT: 7, END: 8 } as const;
+/** An annotation is a descriptor's last words, the length of the detail, and the detail. */
+export const ANNOTATED_WORDS = 4;

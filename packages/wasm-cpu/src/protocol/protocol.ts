@@ -27,8 +27,8 @@ export interface Neighbourhood {
   /** The address of this rank's word that points to the fence which it is inside. */
   readonly writingAt: number;
   /** These three are as in `HostShare`. A thread is never taken for paused, as it cannot be fenced. */
-  isPaused(rank: number): boolean;
-  fence(rank: number): boolean;
+  isPaused(rank: number, inBackground: boolean): boolean;
+  fence(rank: number, inBackground: boolean): boolean;
   unfence(fence: number): void;
 }
 

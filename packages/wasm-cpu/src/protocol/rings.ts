@@ -1,13 +1,17 @@
 /** One communicator's messages on a shared heap. */
 import type { TypedArray } from '@tutti/core';
 import type { Cell, Rings } from '@tutti/core/internal';
-import type { ProtocolExports } from './exports.js';
+import type { ProgressThread } from '../shared/progress-thread.js';
+import { CellWord, type ProtocolExports } from './exports.js';
+import { ReceiveList } from './receive-list.js';
 import type { Protocol } from './protocol.js';
 
-/** The words of the cell that `peek` leaves in the seat, and of its sender after it. The count is a double. */
-const [TAG, TYPE, BYTES, COUNT, OFFER, LENT, FROM, HEAD_WORDS] = [1, 2, 3, 4, 6, 7, 8, 9];
+/** `peek` leaves a cell in the seat, and its sender after it. */
+const { TAG, TYPE, BYTES, COUNT, OFFER, LENT, END: FROM } = CellWord;
+const HEAD_WORDS = FROM + 1;
 
 export class HeapRings implements Rings {
+  readonly posted: ReceiveList | undefined;
   private readonly exports: ProtocolExports;
   private readonly head: Int32Array;
   private readonly headCount: Float64Array;
@@ -15,16 +19,22 @@ export class HeapRings implements Rings {
   constructor(
     private readonly protocol: Protocol,
     private readonly seat: number,
+    progressThread: ProgressThread | undefined,
   ) {
     const { exports, heap } = protocol;
     const at = exports.headOf(seat) >>> 0;
     this.exports = exports;
+    this.posted = progressThread?.takesLists ? new ReceiveList(protocol.heap, progressThread, seat) : undefined;
     this.head = new Int32Array(heap.buffer, at, HEAD_WORDS);
     this.headCount = new Float64Array(heap.buffer, at + 4 * COUNT, 1);
   }
 
   isOpen(rank: number): boolean {
     return this.exports.isOpen(this.seat, rank) !== 0;
+  }
+
+  takeReceipt(): number {
+    return this.exports.takeReceipt(this.seat);
   }
 
   isLendable(data: TypedArray): boolean {

@@ -1,4 +1,5 @@
 /** The world's fixed block of the heap: how to wake each rank, and where to find the rings that lead to it. */
+import type { ThreadIds } from '@tutti/core/internal';
 import type { Heap } from '../heap/heap.js';
 
 /** A rank's words share a line that changes only when it sleeps, leaves, or gains a ring. */
@@ -6,8 +7,11 @@ const RANK_WORDS = 64;
 const ASLEEP = 0;
 const LEFT = 1;
 const RING_COUNT = 2;
+/** The ids of a process's progress thread, which that thread sets before it does any work. */
+const [TID, TID_IN_PROC] = [3, 4];
 /** This one changes with every access to a peer's memory, and so lies apart from the others. */
 const WRITING = 32;
+const WRITING_IN_BACKGROUND = 48;
 
 /** A rank is known here by its place among those that share the heap. Only threads can `notify`, `block` and `sleep`. */
 export class Directory {
@@ -30,9 +34,17 @@ export class Directory {
     return this.words.byteOffset + 4 * (rank * RANK_WORDS + ASLEEP);
   }
 
-  /** The address of the word that points to the fence which a rank is inside. */
-  writingAt(rank: number): number {
-    return this.words.byteOffset + 4 * (rank * RANK_WORDS + WRITING);
+  /** The address of the word that points to the fence which a rank's own thread, or its progress thread, is inside. */
+  writingAt(rank: number, inBackground = false): number {
+    return this.words.byteOffset + 4 * (rank * RANK_WORDS + (inBackground ? WRITING_IN_BACKGROUND : WRITING));
+  }
+
+  setProgressThread(rank: number, { tid, tidInProc }: ThreadIds): void {
+    this.words.set([tid, tidInProc], rank * RANK_WORDS + TID);
+  }
+
+  progressThreadOf(rank: number): ThreadIds {
+    return { tid: this.words[rank * RANK_WORDS + TID], tidInProc: this.words[rank * RANK_WORDS + TID_IN_PROC] };
   }
 
   /** Returns whether the rank was asleep, in which case the caller must wake it. */

@@ -7,6 +7,7 @@ import {
   type CarryingMemory,
   type HostShare,
   type SharedHeap,
+  type ThreadIds,
   type Topology,
 } from '@tutti/core/internal';
 import type { Heap } from '../heap/heap.js';
@@ -151,12 +152,17 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     return this.sharers.hasExited(this.placeOf[rank]);
   }
 
-  isPaused(rank: number): boolean {
-    return this.sharers.fencing?.isPaused(this.placeOf[rank]) ?? false;
+  isPaused(rank: number, inBackground: boolean): boolean {
+    return this.sharers.fencing?.isPaused(...this.threadOf(rank, inBackground)) ?? false;
   }
 
-  fence(rank: number): boolean {
-    return this.sharers.fencing?.fence(this.placeOf[rank]) ?? false;
+  fence(rank: number, inBackground: boolean): boolean {
+    return this.sharers.fencing?.fence(...this.threadOf(rank, inBackground)) ?? false;
+  }
+
+  private threadOf(rank: number, inBackground: boolean): [place: number, progressThread?: ThreadIds] {
+    const place = this.placeOf[rank];
+    return [place, inBackground ? this.directory.progressThreadOf(place) : undefined];
   }
 
   unfence(fence: number): void {

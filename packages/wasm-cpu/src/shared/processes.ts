@@ -1,21 +1,36 @@
 /** One heap for the processes of a host. Their first rank makes it, and each lays its pages under a WebAssembly memory. */
 import { platform } from '#platform';
 import type { Group, LinkEvents } from '@tutti/core/backend';
-import type { HostShare, SharedHeap, SharingPart, Topology } from '@tutti/core/internal';
+import { machine, type HostShare, type SharedHeap, type SharingPart, type Topology } from '@tutti/core/internal';
 import { Heap } from '../heap/heap.js';
 import { createMemory } from '../heap/memory.js';
 import { overflowing } from '../heap/overflowing.js';
 import { Pages } from '../heap/pages.js';
 import { Directory } from './directory.js';
 import { HeapLink, type Sharers } from './link.js';
+import { ProgressThread, type ProgressData } from './progress-thread.js';
 
 /** The user's arrays can go elsewhere, but a process's rings and stages cannot, so this much is kept from the user for each. */
 const RESERVED_BYTES = 16 * 1024 * 1024;
 
-function sharersOf(share: HostShare, heap: Heap, own: number): Sharers {
+function progressThreadOf(
+  share: HostShare,
+  heap: Heap,
+  data: Omit<ProgressData, 'offers'>,
+): ProgressThread | undefined {
+  const { startProgressThread } = platform;
+  // The thread maps the heap a second time, which a limit on memory or address space would count.
+  if (startProgressThread === undefined || !machine.mayStartThreads() || machine.memoryLimit() !== undefined) return;
+  return new ProgressThread(heap, true, (offers) =>
+    startProgressThread({ ...data, offers, share: share.forProgressThread() }),
+  );
+}
+
+function sharersOf(share: HostShare, heap: Heap, data: Omit<ProgressData, 'offers'>): Sharers {
   return {
+    progressThread: progressThreadOf(share, heap, data),
     memory: overflowing(heap),
-    doorbell: share.doorbellOf(own),
+    doorbell: share.doorbellOf(data.rank),
     wake: (place) => share.wake(place),
     block: (ms, descriptor) => share.block(ms, descriptor),
     wait: (woken) => share.wait(woken),
@@ -78,7 +93,8 @@ export async function amongProcesses(
     await tell(0);
     if (problem !== undefined) return problem;
     const directory = new Directory(heap!, offers[0]!.directory!, mates.length);
-    link = new HeapLink(group, topology, heap!, directory, sharersOf(share!, heap!, place), events);
+    const data = { module: module!, memory: heap!.memory, directory: offers[0]!.directory!, rank: place, mates };
+    link = new HeapLink(group, topology, heap!, directory, sharersOf(share!, heap!, data), events);
     share!.seal(link.writingAt, link.check.bind(link));
     return link;
   } finally {

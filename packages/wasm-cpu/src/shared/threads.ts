@@ -59,8 +59,10 @@ export async function amongThreads(group: Group, topology: Topology, events: Lin
   );
   const heap = first ?? new Heap(world!.module, world!.memory, group.size, reservedBytes);
   const startProgressThread = machine.mayStartThreads() ? platform.startProgressThread : undefined;
-  const data = { ...world!, rank: group.rank, size: group.size };
-  const thread = startProgressThread && new ProgressThread(heap, (offers) => startProgressThread({ ...data, offers }));
+  const data = { ...world!, rank: group.rank, mates: topology.mates };
+  const takesLists = group.placement !== 'thread';
+  const thread =
+    startProgressThread && new ProgressThread(heap, takesLists, (offers) => startProgressThread({ ...data, offers }));
   const directory = new Directory(heap, world!.directory, group.size);
   return new HeapLink(group, topology, heap, directory, new Threads(group, heap, directory, thread), events);
 }

@@ -76,12 +76,13 @@ __attribute__((noinline)) Status move(Seat& seat, int32_t looks) {
       call.block = most(call.block, buffers.longest);
     }
     if (all_in_heap && call.block == 0) return kDone;
-    if (all_in_heap)
-      direct::begin(seat);
-    else
-      staged::begin(seat);
+    if (all_in_heap) direct::begin(seat);
   }
-  return call.phase == Phase::kDirect ? direct::advance(seat, 0, looks) : staged::advance(seat, looks, kBudgetBytes);
+  if (call.phase == Phase::kDirect) return direct::advance(seat, looks);
+  // Only the rank's own thread may take a stage, or move one among its seats.
+  if (seat.is_in_background()) return kWaiting;
+  if (call.phase == Phase::kAgreeing) staged::begin(seat);
+  return staged::advance(seat, looks, kBudgetBytes);
 }
 
 TUTTI_INLINE Status meet(Seat& seat, int32_t looks) {
@@ -165,18 +166,20 @@ TUTTI_EXPORT(needsHelp) bool needs_help(const Seat& seat) {
   return seat.call.phase == Phase::kDirect && direct::is_long(seat);
 }
 
-// The progress thread does what is left of the call.
-TUTTI_EXPORT(help) void help(Seat& seat) {
-  while (direct::advance(seat, 1, 1) == kWorking) {
-  }
+// Packs an array into a bucket, or unpacks it.
+TUTTI_EXPORT(copyPiece) void copy_piece(uint8_t* target, const uint8_t* source, uint32_t bytes) {
+  copy(target, source, bytes);
 }
 
-// Whether a member is working on a chunk or accessing a window, and so perhaps reading or writing this rank's memory.
-TUTTI_EXPORT(isBusy) bool is_busy(const Seat& seat, uint32_t member) {
+// Whether a member's own thread, or its progress thread, is working on a chunk or accessing a window, and so perhaps
+// reading or writing this rank's memory.
+TUTTI_EXPORT(isBusy) bool is_busy(const Seat& seat, uint32_t member, bool in_background) {
   const Seat& other = *seat.members[member].seat;
+  if (direct::is_busy(other) && other.is_in_background() == in_background) return true;
+  if (in_background) return false;
   Fence** writing = observe(other.writing);
   const Fence* fence = writing == nullptr ? nullptr : observe(*writing);
-  return direct::is_busy(other) || (fence != nullptr && fence->voided == &other.voided);
+  return fence != nullptr && fence->voided == &other.voided;
 }
 
 // Readies the fencing of a busy member, after a halt. The signal must follow.

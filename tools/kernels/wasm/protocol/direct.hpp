@@ -23,7 +23,7 @@ TUTTI_INLINE bool is_long(const Seat& seat) { return seat.call.share_bytes > kCh
 TUTTI_INLINE bool is_sliced(const Call& call) { return (call.layout & (kReduces | kSplitsInput)) == kReduces; }
 
 // Resets this rank's share. It must run before the round is announced, after which a peer may claim from it.
-TUTTI_INLINE void clear(Share& share) { share.claimed = share.progress[0] = share.progress[1] = 0; }
+TUTTI_INLINE void clear(Share& share) { share.claimed = share.progress = 0; }
 
 // Divides the work, once the ranks agree.
 TUTTI_INLINE void begin(Seat& seat) {
@@ -35,7 +35,7 @@ TUTTI_INLINE void begin(Seat& seat) {
   // With a root, some ranks have little or nothing of their own to copy. Shorter chunks let them take half of the rest.
   if (call.layout & kFromRoot) call.piece = least(call.piece, round_up(most(block / 16, kLeastChunkBytes), kLineBytes));
   call.pieces = (call.share_bytes - 1) / call.piece + 1;
-  for (Worker& worker : seat.workers) worker.shares_emptied = worker.chunks_done = 0;
+  seat.worker.shares_emptied = seat.worker.chunks_done = 0;
   call.phase = Phase::kDirect;
 }
 
@@ -84,12 +84,10 @@ inline void copy_chunk(const Seat& seat, uint32_t share, uint32_t chunk) {
 // Does one chunk, and returns false after a halt. A worker marks itself busy and then checks for a halt; a failing rank
 // sets the halt and then checks for busy workers. So either the worker stays out of that rank's buffers, or the rank
 // waits for it or fences it.
-TUTTI_INLINE bool attempt(Seat& seat, uint32_t who, uint32_t share, uint32_t chunk) {
-  Worker& worker = seat.workers[who];
-  uint32_t& progress = seat.share_of(seat.rank).progress[who];
-  // Only processes are fenced, and they have no progress thread.
-  const bool is_own_thread = who == 0;
-  if (is_own_thread) *seat.writing = seat.fence;
+TUTTI_INLINE bool attempt(Seat& seat, uint32_t share, uint32_t chunk) {
+  Worker& worker = seat.worker;
+  uint32_t& progress = seat.share_of(seat.rank).progress;
+  *seat.runner = seat.fence;
   publish(progress, 2 * worker.chunks_done + 1);
   if (observe(seat.halted) == 0) {
     if (seat.call.layout & kReduces)
@@ -99,25 +97,24 @@ TUTTI_INLINE bool attempt(Seat& seat, uint32_t who, uint32_t share, uint32_t chu
     worker.chunks_done++;
   }
   publish(progress, 2 * worker.chunks_done);
-  if (is_own_thread) *seat.writing = nullptr;
+  *seat.runner = nullptr;
   if (observe(seat.halted) == 0) return true;
-  if (is_own_thread) unfence(seat.fence);
+  unfence(seat.fence);
   return false;
 }
 
 TUTTI_INLINE bool is_finished(const Seat& seat, int32_t looks) {
   do {
     uint32_t done = 0;
-    for (uint32_t member = 0; member < seat.size; member++)
-      for (const uint32_t& progress : seat.share_of(member).progress) done += observe(progress) >> 1;
+    for (uint32_t member = 0; member < seat.size; member++) done += observe(seat.share_of(member).progress) >> 1;
     if (done == seat.size * seat.call.pieces) return true;
   } while ((looks -= seat.size) > 0);
   return false;
 }
 
 // Returns `kWorking` after one chunk of long work if there is another to claim, and `kWaiting` only when there is none.
-inline Status advance(Seat& seat, uint32_t who, int32_t looks) {
-  Worker& worker = seat.workers[who];
+inline Status advance(Seat& seat, int32_t looks) {
+  Worker& worker = seat.worker;
   const uint32_t chunks = seat.call.pieces;
   bool worked = false, finished = false;
   for (; worker.shares_emptied < seat.size && !finished; worker.shares_emptied++) {
@@ -131,7 +128,7 @@ inline Status advance(Seat& seat, uint32_t who, int32_t looks) {
       const uint32_t chunk = __atomic_fetch_add(&claimed, 1, __ATOMIC_SEQ_CST);
       if (chunk >= chunks) break;
       worked = true;
-      if (attempt(seat, who, share, chunk)) continue;
+      if (attempt(seat, share, chunk)) continue;
       worker.shares_emptied = seat.size;
       return wake_others(seat), kWaiting;
     }
@@ -145,8 +142,7 @@ inline Status advance(Seat& seat, uint32_t who, int32_t looks) {
 
 TUTTI_INLINE bool is_busy(const Seat& seat) {
   uint32_t busy = 0;
-  for (const Share& share : seat.shares)
-    for (const uint32_t& progress : share.progress) busy |= observe(progress);
+  for (const Share& share : seat.shares) busy |= observe(share.progress);
   return busy & 1;
 }
 

@@ -48,7 +48,7 @@ TUTTI_INLINE void make_output(Seat& seat) {
   // One call of JavaScript for the whole of a plain output costs less than one for each block.
   const bool gathered = call.output == TUTTI_PLAIN && total <= kResultBytes && (call.layout & kFromRoot) == 0;
   uint8_t* output = gathered ? seat.result : call.output;
-  Worker& worker = seat.workers[0];
+  Worker& worker = seat.worker;
   for (uint32_t member = first; member < end; member++) {
     const uint8_t* source = (member == seat.rank ? call.input : payload_of(seat.slot_of(member), bytes)) + within;
     if (call.layout & kReduces)

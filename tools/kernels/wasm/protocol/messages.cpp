@@ -28,6 +28,7 @@ __attribute__((noinline)) void make_outbox(Seat& seat) {
   for (uint32_t member = 0; member < seat.size; member++) {
     Ring* ring = ring_in(seat, outbox, member);
     ring->read = ring->repaid = ring->wants_room = cell_at(seat, ring, 0)->kind = 0;
+    ring->receipts_written = ring->receipts_read = 0;
   }
   publish(seat.outbox, outbox);
 }
@@ -124,7 +125,7 @@ CellKind send(Seat& seat, uint32_t to, uint32_t tag, uint32_t type, double count
   if (offer == 0 && (kind != kEager || !is_open(seat, to))) return kEmpty;
   if (!push(seat, to, kind, tag, type, count, offer, data, 0, kind == kEager ? bytes : 0)) return kEmpty;
   if (eager) member.spent += cost;
-  if (to != seat.rank) seat.sent += length;
+  if (to != seat.rank) seat.messages_sent += length;
   return kind;
 }
 
@@ -164,7 +165,7 @@ TUTTI_EXPORT(take) void take(Seat& seat, uint8_t* array, double offset, bool rep
   const Cell* cell = cell_at(seat, sender.inbound, sender.inbound->read);
   write_array(array, int64_t(offset), reinterpret_cast<const uint8_t*>(cell) + payload_offset(bytes), bytes);
   if (seat.head.kind <= kLoan && seat.head_sender != seat.rank)
-    seat.received += length_of(seat.head.type, seat.head.count);
+    seat.messages_received += length_of(seat.head.type, seat.head.count);
   if (repays) repay(seat, seat.head_sender, bytes);
   release(sender, cell_bytes(bytes));
 }
@@ -194,6 +195,59 @@ int32_t receive(Seat& seat, int32_t from, int32_t tag, uint32_t type, double roo
   }
   take(seat, out, 0, kind == kEager);
   return int32_t(head.count);
+}
+
+// How far the progress thread has read ahead in a ring, and the cell that it found there.
+struct Preview {
+  Cell cell;
+  uint32_t read, position;
+};
+
+// Shows the progress thread the cells from one rank in their order, and leaves them in the ring. Returns `kEmpty` after
+// the last, and also once the rank has taken any, since the sender may then be writing over them.
+TUTTI_EXPORT(preview) uint32_t preview(const Seat& seat, uint32_t from, Preview& seen, bool is_first) {
+  uint8_t* outbox = observe(seat.members[from].seat->outbox);
+  if (outbox == nullptr) return kEmpty;
+  Ring* ring = ring_in(seat, outbox, seat.rank);
+  if (is_first) seen.position = seen.read = observe(ring->read);
+  for (;;) {
+    const Cell* cell = cell_at(seat, ring, seen.position);
+    const uint32_t kind = observe(cell->kind);
+    seen.cell = *cell;
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    if (kind == kEmpty || observe(ring->read) != seen.read) return kEmpty;
+    if (kind != kSkip) return seen.position += cell_bytes(seen.cell.bytes), kind;
+    seen.position += seat.ring_bytes - (seen.position & (seat.ring_bytes - 1));
+  }
+}
+
+TUTTI_EXPORT(messageBytes) double message_bytes(uint32_t type, double count) { return length_of(type, count); }
+
+// The progress thread tells a sender that it has copied a lent message. Returns false if there is no room to say so.
+TUTTI_EXPORT(giveReceipt) bool give_receipt(const Seat& seat, uint32_t from, uint32_t offer) {
+  const Member& sender = seat.members[from];
+  Ring* ring = ring_in(seat, observe(sender.seat->outbox), seat.rank);
+  if (ring->receipts_written - observe(ring->receipts_read) == kReceipts) return false;
+  ring->receipts[ring->receipts_written % kReceipts] = offer;
+  publish(ring->receipts_written, ring->receipts_written + 1);
+  publish(sender.seat->has_receipts, 1u);
+  wake_if_asleep(sender);
+  return true;
+}
+
+// Returns the offer that a receipt names, or 0 if there is none.
+TUTTI_EXPORT(takeReceipt) uint32_t take_receipt(Seat& seat) {
+  if (observe(seat.has_receipts) == 0) return 0;
+  publish(seat.has_receipts, 0u);
+  for (uint32_t member = 0; member < seat.size; member++) {
+    Ring* ring = ring_in(seat, seat.outbox, member);
+    if (observe(ring->receipts_written) == ring->receipts_read) continue;
+    const uint32_t offer = ring->receipts[ring->receipts_read % kReceipts];
+    publish(ring->receipts_read, ring->receipts_read + 1);
+    publish(seat.has_receipts, 1u);
+    return offer;
+  }
+  return 0;
 }
 
 }  // namespace tutti

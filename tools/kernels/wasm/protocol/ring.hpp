@@ -8,11 +8,17 @@
 
 namespace tutti {
 
+constexpr uint32_t kReceipts = 16;
+
 struct Ring {
   // The receiver advances `read` and `repaid`, and the sender reads them only when it runs out of room or of credit.
   alignas(kApart) uint32_t read;
   uint32_t repaid;
   uint32_t wants_room;
+  // The offers whose lent bytes the receiver's progress thread has copied. It cannot answer with a cell, as the rank's
+  // own thread writes its rings without a lock.
+  uint32_t receipts_written, receipts_read;
+  uint32_t receipts[kReceipts];
   alignas(kApart) uint8_t cells[];
 };
 

@@ -1,5 +1,6 @@
 // A seat: one rank's part of one communicator in the heap. Peers read its first half. The second half is the rank's
-// own, and holds the state of an unfinished call until JavaScript resumes it.
+// own, and holds the state of an unfinished call until JavaScript resumes it. The rank's thread and its progress thread
+// take turns at its collectives, and never run them at once.
 #pragma once
 
 #include "../catalogue.hpp"
@@ -37,14 +38,11 @@ struct alignas(kApart) Slot {
   uint8_t detail[kDetailBytes];
 };
 
-// The threads that may work on a rank's direct call: its own, and its progress thread.
-constexpr uint32_t kWorkers = 2;
-
 // The progress of one rank's share of a direct call (see direct.hpp).
 struct alignas(kApart) Share {
   uint32_t claimed;
-  // For each of this rank's workers: twice the chunks that it has done, of any share, plus one while inside another.
-  uint32_t progress[kWorkers];
+  // Twice the chunks that this rank has done, of any share, plus one while it is inside another.
+  uint32_t progress;
 };
 
 struct Ring;
@@ -61,7 +59,7 @@ struct Member {
   Ring* inbound;
 };
 
-// One thread's progress through a direct call, and the operands of its kernel calls.
+// A rank's progress through a direct call, and the operands of its kernel calls.
 struct Worker {
   uint32_t shares_emptied;
   uint32_t chunks_done;
@@ -118,6 +116,8 @@ struct Seat {
   uint32_t closed;
   uint32_t closers;  // in the first seat only
   uint8_t* outbox;
+  // A ring of the outbox may hold a receipt (see ring.hpp).
+  uint32_t has_receipts;
   // The steps of staged calls that this rank has done. Every rank does the same number, so this serves as a barrier.
   alignas(kApart) uint32_t steps;
   uint8_t* stage;
@@ -134,24 +134,29 @@ struct Seat {
   const Kernel* kernels;
   Member* members;
   uint64_t* scales;
-  // The fence of direct calls, in which each failing peer lists its output, and this rank's word that points to one.
+  // The fence of direct calls, in which each failing peer lists its output. Each thread has a word that points to the
+  // fence which it is inside: `writing` is that of the rank's own, and `runner` that of the one which runs the call.
   Fence* fence;
   Fence** writing;
+  Fence** runner;
   // With counts: where each block of the input and of the output starts, in bytes, and where the last ends.
   double* input_starts;
   double* output_starts;
   Call call;
-  Worker workers[kWorkers];
+  Worker worker;
   // A copy of the cell that `peek` last found, and its sender.
   Cell head;
   uint32_t head_sender;
   uint64_t number;
-  // The bytes of data that have gone to other ranks and come from them.
+  // The bytes of data that have gone to other ranks and come from them. Messages are counted apart, as the two
+  // threads may be counting at once.
   double sent, received;
+  double messages_sent, messages_received;
   Annotation annotation;
   alignas(kLineBytes) uint8_t short_input[kLinePayloadBytes];
   alignas(kLineBytes) uint8_t result[kResultBytes];
 
+  TUTTI_INLINE bool is_in_background() const { return observe(runner) != writing; }
   TUTTI_INLINE Slot& slot_of(uint32_t member) const { return members[member].seat->slots[round & 1]; }
   TUTTI_INLINE Share& share_of(uint32_t member) const { return members[member].seat->shares[round & 1]; }
   TUTTI_INLINE uint32_t after(uint32_t member, uint32_t distance) const {

@@ -15,7 +15,7 @@ void list_kernels(Kernel* table){ALL_KERNELS}
 // The tables that follow a seat grow with the communicator.
 TUTTI_EXPORT(seatBytes) uint32_t seat_bytes(uint32_t size) {
   return sizeof(Seat) + sizeof(Fence) +
-         (size + 1) * (3 * sizeof(double) + sizeof(Range) + sizeof(Member) + 2 * kWorkers * sizeof(void*));
+         (size + 1) * (3 * sizeof(double) + sizeof(Range) + sizeof(Member) + 2 * sizeof(void*));
 }
 
 // Zeroes a seat. It must run before any peer is told of it.
@@ -33,14 +33,17 @@ void open_seat(Seat& seat, uint32_t rank, uint32_t size, const Kernel* kernels, 
   seat.fence = reinterpret_cast<Fence*>(seat.scales + size);
   seat.fence->voided = &seat.voided, seat.fence->count = size;
   __builtin_memset(seat.fence->ranges, 0, size * sizeof(Range));
+  seat.runner = writing;
   publish(seat.writing, writing);
   seat.members = reinterpret_cast<Member*>(seat.fence->ranges + size);
   uint8_t** operands = reinterpret_cast<uint8_t**>(seat.members + size);
-  for (Worker& worker : seat.workers) {
-    worker.sources = const_cast<const uint8_t**>(operands);
-    worker.targets = operands + size;
-    operands += 2 * size;
-  }
+  seat.worker.sources = const_cast<const uint8_t**>(operands);
+  seat.worker.targets = operands + size;
+}
+
+// The progress thread passes its own `writing` word when it takes the seat's collectives over, and null afterwards.
+TUTTI_EXPORT(setRunner) void set_runner(Seat& seat, Fence** writing) {
+  publish(seat.runner, writing == nullptr ? seat.writing : writing);
 }
 
 TUTTI_EXPORT(addMember)

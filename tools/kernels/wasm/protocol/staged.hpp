@@ -62,7 +62,7 @@ inline void fold_slice(Seat& seat, uint32_t window) {
   const uint32_t whole = bytes_within(call, nullptr, 0, offset, call.piece);
   const uint32_t start = slice_start(seat, seat.rank, whole), bytes = slice_start(seat, seat.rank + 1, whole) - start;
   if (bytes == 0) return;
-  Worker& worker = seat.workers[0];
+  Worker& worker = seat.worker;
   for (uint32_t member = 0; member < seat.size; member++)
     worker.sources[member] = side_of(seat, member, window) + start;
   if (call.input == TUTTI_PLAIN) read_array(tile_of(seat), call.input, offset + start, bytes);
@@ -89,7 +89,7 @@ inline void pull(Seat& seat, uint32_t window) {
   const uint32_t first = first_source(call), end = end_source(seat, seat.rank);
   if (call.output == TUTTI_UNUSED || first == end) return;
   const uint64_t offset = uint64_t{window} * call.piece;
-  Worker& worker = seat.workers[0];
+  Worker& worker = seat.worker;
   for (uint32_t member = first; member < end; member++) {
     const uint8_t* source = side_of(seat, member, window) + block_for(call, seat.rank) * call.piece;
     const uint32_t block = block_from(call, member);

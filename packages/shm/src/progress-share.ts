@@ -1,0 +1,33 @@
+/**
+ * A progress thread's ties to the other processes of its host.
+ *
+ * A fence takes pages away from one mapping of the heap until the fenced thread has left them. The process's other
+ * thread may need those very pages meanwhile, for another communicator, so the progress thread has a mapping of its own.
+ */
+import { basename } from 'node:path';
+import type { OpenProgressShare } from '@tutti/core/internal';
+import { checked, loadAddon } from './addon.js';
+import { accept, type Offer } from './descriptors.js';
+import { ownThread } from './threads.js';
+
+export const open: OpenProgressShare = (doorbells, heap, second, writingAt) => {
+  const addon = loadAddon();
+  const start = new Uint8Array(second, 0, 1);
+  checked('mremap', addon.mapAgain(new Uint8Array(heap, 0, 1), start, heap.byteLength));
+  const { tid, folder } = ownThread(addon);
+  return {
+    ids: { tid, tidInProc: Number(basename(folder)) },
+    close: addon.guard(start, writingAt),
+    unfence: (fence) => addon.unfence(start, fence),
+    wake(place) {
+      // The rank's own descriptors will not do, as it may close them at any time.
+      try {
+        const doorbell = accept(addon, (doorbells as Offer[])[place], true);
+        addon.ring(doorbell);
+        addon.close(doorbell);
+      } catch {
+        // The sleeper has gone, or this process is out of descriptors. A rank that waits also wakes by its own timer.
+      }
+    },
+  };
+};
