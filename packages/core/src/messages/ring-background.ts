@@ -11,7 +11,7 @@ const EAGER_BYTES = 32 * 1024;
 /** A long receive behind more unlisted ones than this needs its rank, as listing them would cost more than its copy. */
 const MOST_AHEAD = 256;
 
-export class BackgroundReceives {
+export class ListedReceives {
   /** The receives that are listed, which is all the posted ones while any is long, and otherwise none. */
   private readonly listed = new Set<Recv>();
   private longCount = 0;

@@ -16,7 +16,7 @@ import type { Carrier } from './carrier.js';
 import type { Mailbox } from './mailbox.js';
 import { ANY } from './match-queue.js';
 import { byteLengthOf, Envelope, OBJECT, type Received, type Recv, type Send } from './operations.js';
-import { BackgroundReceives } from './ring-background.js';
+import { ListedReceives } from './ring-background.js';
 import { RingWriter, type Outgoing } from './ring-writer.js';
 
 /** The most cells that a ring can hold, which bounds the loops that empty one. */
@@ -47,7 +47,7 @@ class Inflow {
 
 export class RingCarrier implements Carrier {
   readonly writer: RingWriter;
-  readonly background: BackgroundReceives | undefined;
+  readonly background: ListedReceives | undefined;
   /** The number of the last offer. */
   lastOffer = NO_OFFER;
   /**
@@ -70,7 +70,7 @@ export class RingCarrier implements Carrier {
     readonly rings: Rings,
   ) {
     this.writer = new RingWriter(context);
-    this.background = rings.posted && new BackgroundReceives(mailbox, rings, rings.posted);
+    this.background = rings.posted && new ListedReceives(mailbox, rings, rings.posted);
   }
 
   /** Sends a whole message at once, or returns false. */

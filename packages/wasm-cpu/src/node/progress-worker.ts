@@ -14,7 +14,7 @@ const SOONEST_CHECK_MS = 0.1;
 /** After so long with no new work the thread parks, and the next offer must wake it. */
 const IDLE_MS = 200;
 /** A parked thread still checks this often while an offer waits for a peer. */
-const PARKED_CHECK_MS = 16;
+const PARKED_CHECK_MS = 40;
 
 const data = workerData as ProgressData;
 const directory = new Directory(data.memory, data.directory, data.mates.length);
