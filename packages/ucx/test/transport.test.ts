@@ -69,6 +69,23 @@ describe.each(VERSIONS.flatMap((version) => ['tcp', 'sysv,cma'].map((lanes) => [
       expect(await onPair(env, body)).toEqual({ isSent: true, isRight: true });
     });
 
+    test('a receive that is posted at any step of a long eager transfer gets all of it', async () => {
+      const body = `
+        const wrong = [];
+        for (let steps = 0; steps < 8; steps++) {
+          const into = new Uint8Array(heap, 2 ** 25, 2e6).fill(0);
+          let isDone = false;
+          a.send(route(0), 1, steps, true, pattern(0, into.length), () => {});
+          for (let i = 0; i < steps; i++) b.progress.poll();
+          b.recv(route(1), 0, steps, true, into, () => (isDone = true));
+          flush();
+          until(() => isDone, a, b);
+          if (!isDone || !isPattern(into)) wrong.push(steps);
+        }
+        console.log(JSON.stringify({ wrong }));`;
+      expect(await onPair(env, body)).toEqual({ wrong: [] });
+    });
+
     test('after a cancel at any step, nothing is written, no changed bytes are accepted, and the stream goes on', async () => {
       const body = `
         const faults = [];

@@ -65,7 +65,7 @@ test('on ucx, the ranks of each host share a heap, which a communicator within t
       sums: [6, 6, 'two-level', sum, sum, 'shared-heap'],
       heap: 'shared by 2 ranks',
       transports: expect.stringMatching(/sysv\/memory.*tcp\/eth0/),
-      passive: false,
+      passive: true,
     })),
   );
 });

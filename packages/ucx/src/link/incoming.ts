@@ -23,6 +23,9 @@ export class Incoming {
   received = 0;
   /** Messages that came while core could not be entered, or that overtook others on another of UCX's devices. */
   private readonly waiting = new Map<number, Uint8Array | Rendezvous>();
+  /** False from the start of a read until the sink has been told of it, while its destination must stay where it is. */
+  isBetweenReads = true;
+  /** UCX is writing that destination. */
   private isReading = false;
 
   constructor(
@@ -71,10 +74,12 @@ export class Incoming {
     const finished = (status: number): void => {
       if (status !== C.UCS_OK) return peer.failed(status);
       this.received = nextSerial(this.received);
+      this.isBetweenReads = true;
       if (isInPlace) sink.filled(length);
       else sink.feed(into);
       this.deliver();
     };
+    this.isBetweenReads = false;
     this.isReading = true;
     pump.reads++;
     pump.follow(outcome, finished, over);

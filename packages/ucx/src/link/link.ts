@@ -52,7 +52,9 @@ export class UcxLink extends WiredLink {
   }
 
   protected connect(rank: number, wire: Wire): void {
-    wire.writer.attach(this.endpoints.add(rank, wire.reader).outgoing);
+    const { incoming, outgoing } = this.endpoints.add(rank, wire.reader);
+    wire.isBetweenReads = (): boolean => incoming.isBetweenReads;
+    wire.writer.attach(outgoing);
     this.control.connect(rank);
   }
 
