@@ -18,7 +18,8 @@ export class ControlConnections {
   private tcp: TcpTransport | undefined;
 
   async open(group: Group, peerOf: (rank: number) => Peer, liveness: Liveness): Promise<void> {
-    if (group.network === undefined) return;
+    // Either way, it ends on no rank before all have come here. Until then a peer may need this rank's UCX to answer it.
+    if (group.network === undefined) return void (await group.exchange(0));
     this.tcp = await connectTcp(group, group.neighbours, {
       note: (from, _, receipt) => (receipt.length > 0 ? peerOf(from).expect(receipt) : undefined),
       expects: () => false,
