@@ -5,15 +5,19 @@
  * thread may need those very pages meanwhile, for another communicator, so the progress thread has a mapping of its own.
  */
 import { basename } from 'node:path';
-import type { OpenProgressShare } from '@tutti/core/internal';
+import type { MapAgain, OpenProgressShare } from '@tutti/core/internal';
 import { checked, loadAddon } from './addon.js';
 import { accept, type Offer } from './descriptors.js';
 import { ownThread } from './threads.js';
 
+export const mapAgain: MapAgain = (heap, second) => {
+  checked('mremap', loadAddon().mapAgain(new Uint8Array(heap, 0, 1), new Uint8Array(second, 0, 1), heap.byteLength));
+};
+
 export const open: OpenProgressShare = (doorbells, heap, second, writingAt) => {
   const addon = loadAddon();
   const start = new Uint8Array(second, 0, 1);
-  checked('mremap', addon.mapAgain(new Uint8Array(heap, 0, 1), start, heap.byteLength));
+  mapAgain(heap, second);
   const { tid, folder } = ownThread(addon);
   return {
     ids: { tid, tidInProc: Number(basename(folder)) },

@@ -53,8 +53,8 @@ export interface SharedHeap extends Streams {
   /** Its `block` also ends once a transport's descriptor is readable. */
   readonly progress: Progress & { block(ms: number, descriptor?: number): void };
   readonly canBlock: boolean;
-  /** Among processes: a byte written to this descriptor ends `block`. */
-  readonly doorbell: number | undefined;
+  /** Present among processes. */
+  readonly ties: HeapTies | undefined;
   readonly hasProgressThread: boolean;
 }
 
@@ -122,10 +122,21 @@ export interface ThreadIds {
   readonly tidInProc: number;
 }
 
-/** The URL of a module that exports an `OpenProgressShare` as `open`, and the plain data to pass to that. */
+/** The URL of a module that exports `mapAgain`, and an `OpenProgressShare` as `open`; and the plain data to pass to that. */
 export interface ProgressShareSource {
   readonly module: string;
   readonly data: unknown;
+}
+
+/** Lays a heap's pages under `second` too. */
+export type MapAgain = (heap: ArrayBufferLike, second: ArrayBufferLike) => void;
+
+/** What a transport's progress thread needs of a heap that its rank shares with other processes. */
+export interface HeapTies {
+  /** A byte written to this descriptor ends the rank's `block`. */
+  readonly doorbell: number;
+  /** The URL of the module that has `mapAgain`. Absent where a limit on memory would count a second mapping. */
+  readonly module: string | undefined;
 }
 
 /** Runs on a progress thread, and lays the heap's pages under `second`, which is that thread's own memory. */
@@ -145,6 +156,8 @@ export interface Transport extends Streams {
   };
   /** Whether it has work just now that `poll` does not do. */
   needsEventLoop?(): boolean;
+  /** These ranks share the heap, so long data in it need not cross. It reads theirs through `second`, if it is given that. */
+  shareHeap?(heap: WasmHeap, sharers: readonly number[], second: ArrayBufferLike | undefined): void;
   /** Connects to a rank, so that its end is reported. */
   watch?(rank: number): void;
 }

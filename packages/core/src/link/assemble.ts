@@ -120,13 +120,7 @@ export async function assemble(group: Group, events: LinkEvents, given: Parts): 
     if (needsTransport) {
       const far = { ...forwarding(events), gone: departures.fromTransport };
       departures.join(heap, topology.mates);
-      transport = await openTransport(
-        group,
-        topology,
-        parts,
-        start && { start, memory, doorbell: heap?.doorbell },
-        far,
-      );
+      transport = await openTransport(group, topology, parts, start && { start, memory, ties: heap?.ties }, far);
       if (start !== undefined) departures.askTransport = transport.watch!.bind(transport);
     }
     const host = new HostLink(group, topology, memory, heap, transport, {

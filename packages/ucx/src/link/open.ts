@@ -113,6 +113,7 @@ async function open(group: Group, topology: Topology, events: LinkEvents): Promi
       details: detailsOf(library, transports),
       progress: pump,
       watch: (other) => void link.peer(other),
+      shareHeap: link.shareHeap.bind(link),
       post: link.post.bind(link),
       send: link.send.bind(link),
       recv: link.recv.bind(link),

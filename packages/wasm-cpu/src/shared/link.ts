@@ -25,7 +25,7 @@ export interface Sharers {
   /** What the user's arrays and core's scratch come from: the heap itself, or that and private memory. */
   readonly memory: CarryingMemory;
   readonly progressThread?: ProgressThread;
-  readonly doorbell?: number;
+  readonly ties?: SharedHeap['ties'];
   /** Wakes a rank that `Directory.claimSleeper` has found asleep. */
   wake(place: number): void;
   block(ms: number, descriptor?: number): void;
@@ -41,7 +41,7 @@ export interface Sharers {
 export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbourhood {
   readonly canBlock = platform.canBlock;
   readonly hasProgressThread: boolean;
-  readonly doorbell: number | undefined;
+  readonly ties: SharedHeap['ties'];
   readonly memory: CarryingMemory;
   readonly progress = this;
   readonly engines = this;
@@ -75,7 +75,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     const size = mates.length;
     this.hasProgressThread = sharers.progressThread !== undefined;
     this.memory = sharers.memory;
-    this.doorbell = sharers.doorbell;
+    this.ties = sharers.ties;
     this.spinMs = platform.canBlock && hasOwnThread && !isCrowded ? SPIN_MS : 0;
     this.giveWay = hasOwnThread ? machine.findGiveWay() : undefined;
     this.mates = mates;

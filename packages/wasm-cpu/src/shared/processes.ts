@@ -30,7 +30,10 @@ function sharersOf(share: HostShare, heap: Heap, data: Omit<ProgressData, 'offer
   return {
     progressThread: progressThreadOf(share, heap, data),
     memory: overflowing(heap),
-    doorbell: share.doorbellOf(data.rank),
+    ties: {
+      doorbell: share.doorbellOf(data.rank),
+      module: machine.memoryLimit() === undefined ? share.forProgressThread().module : undefined,
+    },
     wake: (place) => share.wake(place),
     block: (ms, descriptor) => share.block(ms, descriptor),
     wait: (woken) => share.wait(woken),

@@ -23,7 +23,11 @@ export class Lender {
   private readonly fields = new Uint32Array(LOAN_BYTES / 4);
   private readonly body = new Uint8Array(this.fields.buffer);
 
-  constructor(private readonly heap: WasmHeap) {
+  /** `readable` is the mapping of the heap through which loans are read. */
+  constructor(
+    private readonly heap: WasmHeap,
+    private readonly readable: ArrayBufferLike = heap.memory.buffer,
+  ) {
     this.words = new Uint32Array(heap.memory.buffer);
   }
 
@@ -54,6 +58,9 @@ export class Lender {
     const { words } = this;
     this.body.set(body);
     const [address, length, word, value] = this.fields;
-    return { bytes: new Uint8Array(words.buffer, address, length), isValid: () => Atomics.load(words, word) === value };
+    return {
+      bytes: new Uint8Array(this.readable, address, length),
+      isValid: () => Atomics.load(words, word) === value,
+    };
   }
 }

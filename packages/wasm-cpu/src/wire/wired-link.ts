@@ -32,8 +32,8 @@ export abstract class WiredLink {
     return wire;
   }
 
-  shareHeap(heap: WasmHeap, sharers: readonly number[]): void {
-    this.lender = new Lender(heap);
+  shareHeap(heap: WasmHeap, sharers: readonly number[], second: ArrayBufferLike | undefined): void {
+    this.lender = new Lender(heap, second);
     this.borrowers = sharers;
     for (const peer of sharers) this.wires.get(peer)?.shareHeap(this.lender);
   }

@@ -1,7 +1,14 @@
 /** Starts a rank's progress thread, and has it open a transport. The rank makes its exchanges for it. */
 import type { Group } from '../../backend/group.js';
 import type { LinkEvents } from '../../backend/link.js';
-import type { CarryingMemory, SharedNetwork, StartThread, Topology, TransportPart } from '../../backend/parts.js';
+import type {
+  CarryingMemory,
+  HeapTies,
+  SharedNetwork,
+  StartThread,
+  Topology,
+  TransportPart,
+} from '../../backend/parts.js';
 import { fromRecord, TuttiError } from '../../errors.js';
 import { messageOf } from '../../wording.js';
 import { reportCrash } from './crash.js';
@@ -12,11 +19,11 @@ import { TransportThread } from './transport-thread.js';
 export interface ThreadHost {
   readonly start: StartThread;
   readonly memory: CarryingMemory;
-  readonly doorbell: number | undefined;
+  readonly ties: HeapTies | undefined;
 }
 
 export function openInThread(
-  { start, memory, doorbell }: ThreadHost,
+  { start, memory, ties }: ThreadHost,
   { module }: TransportPart,
   group: Group,
   topology: Topology,
@@ -64,7 +71,7 @@ export function openInThread(
       void thread.close(0);
     });
     const plain = { rank, size, localRank, placement, gpu, automatic, neighbours };
-    const data: ThreadStart = { shared: thread.shared, port: port2, group: plain, network, topology, module, doorbell };
+    const data: ThreadStart = { shared: thread.shared, port: port2, group: plain, network, topology, module, ties };
     start(memory, data, crashed);
   });
 }

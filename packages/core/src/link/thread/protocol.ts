@@ -4,7 +4,7 @@
  * heap and its length.
  */
 import type { Group } from '../../backend/group.js';
-import type { Topology } from '../../backend/parts.js';
+import type { HeapTies, Topology } from '../../backend/parts.js';
 import type { ErrorRecord } from '../../errors.js';
 import { QUEUE_BYTES, type RecordReader } from './records.js';
 
@@ -120,7 +120,7 @@ export interface ThreadStart {
   readonly topology: Topology;
   /** The URL of a module that exports the `transport`. Without one it is TCP. */
   readonly module: string | undefined;
-  readonly doorbell: number | undefined;
+  readonly ties: HeapTies | undefined;
 }
 
 /** What goes by the port while the transport opens and closes. */

@@ -2,7 +2,7 @@
 import { writeSync } from 'node:fs';
 import { setImmediate as turn } from 'node:timers/promises';
 import type { MessagePort } from 'node:worker_threads';
-import type { CarryingMemory, Transport, TransportPart } from '../../backend/parts.js';
+import type { CarryingMemory, MapAgain, Transport, TransportPart } from '../../backend/parts.js';
 import { toRecord, TuttiError } from '../../errors.js';
 import { reportCrash } from '../../link/thread/crash.js';
 import { Word, WORDS, type FromThread, type ThreadStart } from '../../link/thread/protocol.js';
@@ -15,6 +15,7 @@ import { RankPort } from './rank-port.js';
 
 /** Even a link that is closed at once gives its goodbye this long, as TLS takes turns of the event loop to write. */
 const LEAST_LINGER_MS = 50;
+const WASM_PAGE_BYTES = 65_536;
 const RING = Uint8Array.of(0);
 
 /** A transport's module has a copy of core of its own, and so its own class of errors. */
@@ -31,15 +32,23 @@ function ring(doorbell: number): void {
   }
 }
 
+/** A fence may take a peer's pages out of the rank's own mapping for a moment, so what peers lend is read through another. */
+async function mapAgain(heap: ArrayBufferLike, module: string): Promise<ArrayBufferLike> {
+  const pages = heap.byteLength / WASM_PAGE_BYTES;
+  const { buffer } = new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true });
+  ((await import(module)) as { mapAgain: MapAgain }).mapAgain(heap, buffer);
+  return buffer;
+}
+
 /** Runs until the rank closes the link. `tcp` is the transport, unless the rank has named a module. */
 export async function serveProgress(given: unknown, memory: CarryingMemory, tcp: TransportPart): Promise<void> {
   const start = given as ThreadStart;
-  const { shared, topology, doorbell, module } = start;
+  const { shared, topology, ties, module } = start;
   const port = new RankPort(start.port as unknown as MessagePort);
   const words = new Int32Array(shared, 0, WORDS);
   process.on('exit', () => Atomics.store(words, Word.HasEnded, 1));
   const network = new JobNetwork(start.network as NetworkSetup);
-  const outbox = new Outbox(shared, words, () => ring(doorbell!));
+  const outbox = new Outbox(shared, words, () => ring(ties!.doorbell));
   let transport: Transport;
   let closing: Promise<void> | undefined;
   // Nothing else keeps the thread alive: its sockets and its wait for commands do not.
@@ -67,7 +76,9 @@ export async function serveProgress(given: unknown, memory: CarryingMemory, tcp:
   try {
     const part = module === undefined ? tcp : ((await import(module)) as { transport: TransportPart }).transport;
     const group = { ...start.group, network, exchange: port.exchange, hasExited: () => false };
+    const second = ties?.module === undefined ? undefined : await mapAgain(memory.heap.memory.buffer, ties.module);
     transport = await part.open(group, topology, commands);
+    if (ties !== undefined) transport.shareHeap?.(memory.heap, topology.mates, second);
   } catch (thrown) {
     return end(failureOf(thrown));
   }
