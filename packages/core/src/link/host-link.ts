@@ -25,8 +25,9 @@ function progressOf(
   const hasOwnThread = group.placement !== 'thread';
   const sleep = near?.block.bind(near);
   return {
-    // Spinning would keep the event loop from a transport that needs it.
-    spinMs: hasOwnThread && !isCrowded && far !== undefined ? SPIN_MS : 0,
+    // Spinning would keep the event loop from a transport that needs it. Only a heap spins without yielding the core, so
+    // without one even crowded ranks poll for long.
+    spinMs: hasOwnThread && far !== undefined && !(isCrowded && near !== undefined) ? SPIN_MS : 0,
     giveWay: far?.giveWay ?? (hasOwnThread ? platform.machine.findGiveWay() : undefined),
     poll(): boolean {
       const moved = near?.poll() ?? false;

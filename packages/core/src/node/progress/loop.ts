@@ -59,7 +59,7 @@ export class Loop {
   /** Returns true once the thread should sleep, and false when the event loop is due a turn. */
   private poll(): boolean {
     const { words, outbox, transport } = this;
-    for (const turnAt = performance.now() + TURN_MS; ; ) {
+    for (const turnAt = performance.now() + TURN_MS; ;) {
       // The rank goes first when it has news, as it may be about to make its next call.
       const moved = this.commands.run() || outbox.flush() || (!outbox.hasNews && transport.progress?.poll() === true);
       const now = performance.now();
