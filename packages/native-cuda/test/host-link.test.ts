@@ -10,18 +10,18 @@ const JOB = `
   const comm = await tutti.init({ backend: 'cuda' });
   const { blocking } = comm.capabilities;
   const handle = comm.allReduce(comm.alloc('f32', 300_000).fill(comm.rank + 1));
-  const sum = (blocking ? handle.waitSync() : await handle).at(-1);
+  const sum = handle.waitSync().at(-1);
   console.log(JSON.stringify({ hostTransport: comm.selection.details.hostTransport, blocking, sum }));
   await comm.close();`;
 
 test.each([
-  [{}, 'shared heap', true],
-  [{ TUTTI_SHARED_HEAP: '0' }, 'ucx', true],
-  [{ TUTTI_SHARED_HEAP: '0', TUTTI_UCX_LIBRARY: '/nowhere/libucp.so.0' }, 'tcp', false],
-])('with %j, processes use %s', async (env, hostTransport, blocking) => {
+  [{}, 'shared heap'],
+  [{ TUTTI_SHARED_HEAP: '0' }, 'ucx'],
+  [{ TUTTI_SHARED_HEAP: '0', TUTTI_UCX_LIBRARY: '/nowhere/libucp.so.0' }, 'tcp'],
+])('with %j, processes use %s', async (env, hostTransport) => {
   const { records, stderr } = await tutti(['run', '-n', 2, '--mode', 'processes', script(JOB)], await onDouble(env))
     .done;
-  expect([records, stderr]).toEqual([Array(2).fill({ hostTransport, blocking, sum: 3 }), '']);
+  expect([records, stderr]).toEqual([Array(2).fill({ hostTransport, blocking: true, sum: 3 }), '']);
 });
 
 test('hosts that UCX cannot connect go on to TCP, with one warning', async () => {
@@ -41,6 +41,6 @@ test('hosts that UCX cannot connect go on to TCP, with one warning', async () =>
   expect(
     ended.flatMap(({ records }) => records),
     errors,
-  ).toEqual(Array(2).fill({ hostTransport: 'tcp', blocking: false, sum: 3 }));
+  ).toEqual(Array(2).fill({ hostTransport: 'tcp', blocking: true, sum: 3 }));
   expect(errors.match(/ucx could not start, so TCP is tried/g)).toHaveLength(1);
 });

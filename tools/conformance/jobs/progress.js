@@ -155,6 +155,23 @@ const JOBS = {
     );
   },
 
+  /** The progress thread has found the mismatch by the time of the second call, and the rank has not heard of it. */
+  async nothingRunsAfterMismatch(comm, buffers) {
+    const { rank, size } = comm;
+    const make = makerOf(comm, buffers);
+    const [data, later] = [make(rank === size - 1 ? LENGTH - 1 : LENGTH), filled(make(LENGTH), rank, 1)];
+    await comm.barrier();
+    const handles = [comm.allReduce(data)];
+    compute(150);
+    handles.push(comm.allReduce(later));
+    compute(150);
+    await Promise.all(handles.map((handle) => rejects(handle, 'ERR_MISMATCH')));
+    ok(
+      holds(later, (i) => valueOf(rank, 1, i)),
+      'the later array is as it was',
+    );
+  },
+
   /** Together they would send more ahead than a late rank may hold. */
   async manyCommunicatorsAhead(comm) {
     const copies = [];

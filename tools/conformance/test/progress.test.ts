@@ -6,10 +6,12 @@ import { script, start } from '../harness/processes.js';
 
 const JOBS = new URL('../jobs/progress.js', import.meta.url);
 const CASES = [
-  ...['queuedCollectives', 'messages', 'loopsOnDone', 'mismatchWritesNothing'].flatMap((name) => [
-    [name, 'alloc'],
-    [name, 'plain'],
-  ]),
+  ...['queuedCollectives', 'messages', 'loopsOnDone', 'mismatchWritesNothing', 'nothingRunsAfterMismatch'].flatMap(
+    (name) => [
+      [name, 'alloc'],
+      [name, 'plain'],
+    ],
+  ),
   ['windows'],
 ];
 /** UCX looks for cards in /sys, which shows those of the namespace that mounted it. */

@@ -68,6 +68,7 @@ export class Pipeline {
   private readonly halted: Execution[] = [];
   private head: Flight | undefined = undefined;
   private tail: Flight | undefined = undefined;
+  private isHalted = false;
 
   /** `onEnd` is called for each flight, in their order. */
   constructor(
@@ -79,6 +80,8 @@ export class Pipeline {
   }
 
   add(flight: Flight): void {
+    // A rank may start calls before it has heard from its progress thread that an earlier one has failed.
+    if (this.isHalted) return;
     if (this.tail === undefined) this.head = flight;
     else this.tail.next = flight;
     this.tail = flight;
@@ -206,8 +209,9 @@ export class Pipeline {
     return head === undefined ? ranks : ranks.filter((rank) => head.agreement?.present[rank] === 1);
   }
 
-  /** Drops every call. The scratch that their transfers land in is kept until `close`. */
+  /** Drops every call, and any that is added later. The scratch that their transfers land in is kept until `close`. */
   halt(): void {
+    this.isHalted = true;
     for (let flight = this.head; flight !== undefined; flight = flight.next) {
       this.repay(flight);
       if (flight.execution !== undefined) this.halted.push(flight.execution);
