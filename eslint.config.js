@@ -32,7 +32,7 @@ function boundaries(name, portable) {
   ];
   return {
     files: [`packages/${name}/src/**`],
-    ignores: portable ? [`packages/${name}/src/node/**`] : [],
+    ignores: portable ? [`packages/${name}/src/**/node/**`, `packages/${name}/src/node-platform.ts`] : [],
     rules: {
       'no-restricted-imports': ['error', { patterns }],
       'no-restricted-globals': portable ? ['error', 'process', 'Buffer', 'setImmediate'] : 'off',
@@ -50,19 +50,16 @@ const LAYERS = [
   ['values.ts'],
   ['checks.ts', 'variables.ts'],
   ['data'],
-  ['ops', 'objects'],
   ['backend'],
-  ['link', 'schedules', 'device', 'rpc'],
-  ['calls'],
+  ['node'],
+  ['transport', 'schedules', 'device'],
   ['runtime'],
-  ['messages', 'windows', 'services'],
-  ['device-calls', 'membership', 'arrays', 'columns', 'progress'],
+  ['messages', 'windows'],
+  ['device-calls', 'membership', 'progress'],
   ['api'],
-  ['start'],
-  ['pool'],
+  ['features'],
   ['platform.ts', 'exports.ts', 'internal.ts'],
-  ['node', 'browser'],
-  ['portable-platform.ts', 'index.ts'],
+  ['node-platform.ts', 'portable-platform.ts', 'index.ts', 'browser-index.ts'],
 ];
 
 const inCore = (name) => `${import.meta.dirname}/${CORE}/${name}`;

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { COLLECTIVES } from '../../packages/core/dist/calls/collectives.js';
+import { COLLECTIVES } from '../../packages/core/dist/runtime/calls/collectives.js';
 import { ALGORITHMS } from '../../packages/core/dist/schedules/algorithms/index.js';
 import { testWith } from '../../tools/conformance/harness/needs.js';
 import { node, scratchFolder } from '../../tools/conformance/harness/processes.js';

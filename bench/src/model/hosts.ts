@@ -1,8 +1,8 @@
 /** Holds the choice between two levels and a flat schedule against the model, on hosts with several ranks each. */
 import type { CollectiveName } from '../../../packages/core/dist/backend/engine.js';
-import { COLLECTIVES } from '../../../packages/core/dist/calls/collectives.js';
+import { COLLECTIVES } from '../../../packages/core/dist/runtime/calls/collectives.js';
 import { TYPES } from '../../../packages/core/dist/data/dtypes.js';
-import { SUM } from '../../../packages/core/dist/ops/reduction.js';
+import { SUM } from '../../../packages/core/dist/data/ops/reduction.js';
 import { ALGORITHMS } from '../../../packages/core/dist/schedules/algorithms/index.js';
 import { TWO_LEVEL, twoLevel } from '../../../packages/core/dist/schedules/algorithms/two-level.js';
 import { Hosts } from '../../../packages/core/dist/schedules/hosts.js';

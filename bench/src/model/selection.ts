@@ -1,7 +1,7 @@
 /** Holds the selection table against the model: for each call, what it picks, and what the model would. */
-import { COLLECTIVES } from '../../../packages/core/dist/calls/collectives.js';
+import { COLLECTIVES } from '../../../packages/core/dist/runtime/calls/collectives.js';
 import { TYPES } from '../../../packages/core/dist/data/dtypes.js';
-import { SUM } from '../../../packages/core/dist/ops/reduction.js';
+import { SUM } from '../../../packages/core/dist/data/ops/reduction.js';
 import { ALGORITHMS } from '../../../packages/core/dist/schedules/algorithms/index.js';
 import { select } from '../../../packages/core/dist/schedules/selection.js';
 import { rounded } from '../running.js';

@@ -1,9 +1,9 @@
-export { init, initAll, type InitOptions } from './start/init.js';
-export { elastic, type ElasticOptions } from './start/elastic.js';
-export { launch, launchSettled, type LaunchOptions } from './start/launch.js';
-export { spawn } from './pool/spawn.js';
-export { createThreadGroup, type Ticket } from './start/ticket.js';
-export { customOp, type CustomOpOptions } from './ops/custom-op.js';
+export { init, initAll, type InitOptions } from './features/init/init.js';
+export { elastic, type ElasticOptions } from './features/elastic/elastic.js';
+export { launch, launchSettled, type LaunchOptions } from './features/launch/launch.js';
+export { spawn } from './features/pool/spawn.js';
+export { createThreadGroup, type Ticket } from './membership/ticket.js';
+export { customOp, type CustomOpOptions } from './data/ops/custom-op.js';
 export { decode, encode } from './data/narrow-floats.js';
 export { BF16Bits, F16Bits, F8E4M3Bits, F8E5M2Bits } from './data/bits-arrays.js';
 export { BaseDevice, type DeviceDriver } from './device/base-device.js';
@@ -14,25 +14,23 @@ export type { Data } from './data/data-types.js';
 export type {
   AlgorithmName,
   CallOptions,
-  Collectives,
-  Communicator,
   ComposeOptions,
   RecvOptions,
   ReduceOptions,
   ScanOptions,
   SendOptions,
   SendRecvOptions,
-  Stats,
-} from './api/types.js';
+} from './api/options.js';
+export type { Collectives, Communicator, Stats } from './features/communicator/types.js';
 export type { CollectiveName } from './backend/engine.js';
 export type { Backend, Capabilities } from './backend/link.js';
 export type { ArrayOf, DType, TypedArray } from './data/dtypes.js';
 export type { Extent, Pending } from './backend/device-link.js';
 export type { Device, DeviceBuffer, DeviceOp } from './data/device.js';
-export type { CustomOp, Op, ReduceOp } from './ops/reduction.js';
+export type { CustomOp, Op, ReduceOp } from './data/ops/reduction.js';
 export type { Handle } from './runtime/handle.js';
 export type { Selection } from './backend/selection.js';
 export type { AtomicOp, Window, WindowTarget } from './api/window-types.js';
-export type { ArrayOptions, DistributedArray } from './api/array-types.js';
-export type { Pool, SpawnOptions } from './pool/types.js';
-export type { Service } from './api/service-types.js';
+export type { ArrayOptions, DistributedArray } from './features/arrays/types.js';
+export type { Pool, SpawnOptions } from './features/pool/types.js';
+export type { Service } from './features/services/types.js';

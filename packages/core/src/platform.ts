@@ -3,13 +3,13 @@ import type { Backend } from './backend/link.js';
 import type { Machine } from './backend/machine.js';
 import type { TraceFile } from './runtime/trace.js';
 import type { SharingPart } from './backend/parts.js';
-import type { Bootstrap } from './start/bootstrap.js';
-import type { Doors } from './start/growth/site.js';
-import type { LaunchPlan, RankOutcome } from './start/launch.js';
-import type { PoolEvents, PoolRanks } from './start/pool-ports.js';
-import type { Settings } from './start/settings.js';
-import type { Registration, TicketParts } from './start/ticket-parts.js';
-import type { Ticket } from './start/ticket.js';
+import type { Bootstrap } from './membership/bootstrap.js';
+import type { Doors } from './features/elastic/site.js';
+import type { LaunchPlan, RankOutcome } from './features/launch/launch.js';
+import type { PoolEvents, PoolRanks } from './features/pool/ports.js';
+import type { Settings } from './membership/settings.js';
+import type { Registration, TicketParts } from './membership/ticket-parts.js';
+import type { Ticket } from './membership/ticket.js';
 
 export interface Platform {
   readonly env: Readonly<Record<string, string | undefined>>;

@@ -1,8 +1,8 @@
 /** The platform of a page or a Web Worker, and of any runtime that is not Node. It uses the web's standards alone. */
 import type { Backend } from './backend/link.js';
-import { registerThread, makeThreadGroup } from './browser/group.js';
-import { launchWorkers } from './browser/launch.js';
-import { startPool } from './browser/pool.js';
+import { registerThread, makeThreadGroup } from './membership/browser/group.js';
+import { launchWorkers } from './features/launch/browser/launch.js';
+import { startPool } from './features/pool/browser/start.js';
 import { TuttiError } from './errors.js';
 import type { Platform } from './platform.js';
 

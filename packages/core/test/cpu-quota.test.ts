@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { findCpuQuota } from '../dist/node/machine/cpu-quota.js';
+import { findCpuQuota } from '../dist/node/cpu-quota.js';
 
 const quotaOf = (groups, files) =>
   findCpuQuota((path) => (path === '/proc/self/cgroup' ? groups : (files[path.replace('/sys/fs/cgroup/', '')] ?? '')));

@@ -1,9 +1,9 @@
 // Counts the crossings that an allreduce waits for, on a network whose clock ticks once for each.
 import { expect, test } from 'vitest';
-import { Runnable } from '../dist/calls/blueprint.js';
-import { COLLECTIVES } from '../dist/calls/collectives.js';
+import { Runnable } from '../dist/runtime/calls/blueprint.js';
+import { COLLECTIVES } from '../dist/runtime/calls/collectives.js';
 import { TYPES } from '../dist/data/dtypes.js';
-import { SUM } from '../dist/ops/reduction.js';
+import { SUM } from '../dist/data/ops/reduction.js';
 import { Flight, Pipeline } from '../dist/runtime/pipeline.js';
 import { Hosts } from '../dist/schedules/hosts.js';
 import { select } from '../dist/schedules/selection.js';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { placeProcess } from '../dist/node/rendezvous/environment.js';
-import { firstNode } from '../dist/node/rendezvous/launchers.js';
+import { placeProcess } from '../dist/membership/node/environment.js';
+import { firstNode } from '../dist/membership/node/launchers.js';
 
 const place = (env, options = {}) => placeProcess(options, env);
 const SRUN = {

@@ -12,13 +12,13 @@ const CIRCLE = 'import-x/no-cycle';
 
 test.each([
   ['a lower layer', 'runtime/trace.ts', `export { TYPES } from '../data/dtypes.js';`, []],
-  ['a higher layer', 'data/allocations.ts', `export { SUM } from '../ops/reduction.js';`, [UPWARD]],
+  ['a higher layer', 'data/allocations.ts', `export { driver } from '../runtime/driver.js';`, [UPWARD]],
   ['a type of a higher layer', 'runtime/trace.ts', `export type { Mailbox } from '../messages/mailbox.js';`, [UPWARD]],
-  ['a higher layer, on demand', 'data/allocations.ts', `await import('../ops/reduction.js');`, [UPWARD]],
+  ['a higher layer, on demand', 'data/allocations.ts', `await import('../runtime/driver.js');`, [UPWARD]],
   ['a folder of the same layer', 'windows/state.ts', `export { ANY } from '../messages/match-queue.js';`, [UPWARD]],
   ['a circle of values', 'runtime/driver.ts', `export { PendingHandle } from './handle.js';`, [CIRCLE]],
   ['a circle of types', 'runtime/driver.ts', `export type { Handle } from './handle.js';`, []],
-  ['a circle through #platform', 'objects/deserialize.ts', `export { platform } from '#platform';`, [CIRCLE]],
+  ['a circle through #platform', 'data/objects/deserialize.ts', `export { platform } from '#platform';`, [CIRCLE]],
   ['a platform by its name', 'runtime/trace.ts', `export * from '../portable-platform.js';`, ['no-restricted-imports']],
 ])('the lint judges an import of %s', async (_, file, source, rules) => {
   const [{ messages }] = await eslint.lintText(source, { filePath: `packages/core/src/${file}` });

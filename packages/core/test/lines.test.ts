@@ -1,7 +1,7 @@
 // How ranks share one of the launcher's streams.
 import fc from 'fast-check';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { Lines } from '../dist/node/launch/lines.js';
+import { Lines } from '../dist/features/launch/node/lines.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());

@@ -1,9 +1,9 @@
 import { deepStrictEqual } from 'node:assert';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { unpackThrown } from '../dist/objects/deserialize.js';
-import { Methods } from '../dist/rpc/methods.js';
-import { arePlain, encode, Kind, Outbox, readRecords } from '../dist/rpc/records.js';
+import { unpackThrown } from '../dist/data/objects/deserialize.js';
+import { Methods } from '../dist/features/rpc/methods.js';
+import { arePlain, encode, Kind, Outbox, readRecords } from '../dist/features/rpc/records.js';
 
 test('records come out of their batches whole and in order', () => {
   const long = fc.nat(70_000).map((length) => new Uint8Array(length).fill(length));

@@ -4,8 +4,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { markAllocated, markFreed } from '../dist/data/freed.js';
 import { F16Bits } from '../dist/exports.js';
-import { deserialize, unpack } from '../dist/objects/deserialize.js';
-import { pack, serialize } from '../dist/objects/serialize.js';
+import { deserialize, unpack } from '../dist/data/objects/deserialize.js';
+import { pack, serialize } from '../dist/data/objects/serialize.js';
 
 const clone = (value) => deserialize(serialize(value));
 const bytesOf = (one) =>

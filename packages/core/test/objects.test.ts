@@ -5,8 +5,8 @@ import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { encode, F16Bits } from '../dist/exports.js';
-import { deserialize } from '../dist/objects/deserialize.js';
-import { serialize } from '../dist/objects/serialize.js';
+import { deserialize } from '../dist/data/objects/deserialize.js';
+import { serialize } from '../dist/data/objects/serialize.js';
 
 const clone = (value) => deserialize(serialize(value));
 

@@ -1,8 +1,8 @@
 import { homedir } from 'node:os';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { formatAddress, isLoopback, parseRendezvous } from '../dist/node/rendezvous/address.js';
-import { MessageReader, writeMessage } from '../dist/node/rendezvous/protocol.js';
+import { formatAddress, isLoopback, parseRendezvous } from '../dist/transport/node/address.js';
+import { MessageReader, writeMessage } from '../dist/membership/node/protocol.js';
 
 const parse = (text) => parseRendezvous(text, 'TUTTI_RENDEZVOUS');
 

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { RendezvousClient } from '../dist/node/rendezvous/client.js';
-import { RendezvousServer } from '../dist/node/rendezvous/server.js';
+import { RendezvousClient } from '../dist/membership/node/client.js';
+import { RendezvousServer } from '../dist/membership/node/server.js';
 
 test('rank 0 learns of a failure that came before it had joined its own rendezvous', async () => {
   const credentials = { key: Buffer.alloc(32), secure: false };

@@ -1,8 +1,8 @@
 // The kernels that sort a shuffle's rows, in worlds that are too large to launch, and at the edges of vectors and tiles.
 import { expect, test } from 'vitest';
-import { Batches } from '../dist/columns/batches.js';
-import { NumberColumn } from '../dist/columns/column.js';
-import { tileRowsFor } from '../dist/columns/sorter.js';
+import { Batches } from '../dist/features/shuffle/batches.js';
+import { NumberColumn } from '../dist/features/shuffle/column.js';
+import { tileRowsFor } from '../dist/features/shuffle/sorter.js';
 import { TYPES } from '../dist/data/dtypes.js';
 
 const SIZES = [1, 2, 3, 12, 13, 300, 4096];

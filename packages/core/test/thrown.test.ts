@@ -3,10 +3,10 @@ import { deepStrictEqual } from 'node:assert';
 import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { unpackThrown } from '../dist/objects/deserialize.js';
-import { packThrown } from '../dist/objects/thrown.js';
-import { Answers } from '../dist/rpc/answers.js';
-import { Kind } from '../dist/rpc/records.js';
+import { unpackThrown } from '../dist/data/objects/deserialize.js';
+import { packThrown } from '../dist/data/objects/thrown.js';
+import { Answers } from '../dist/features/rpc/answers.js';
+import { Kind } from '../dist/features/rpc/records.js';
 
 const travel = (thrown) => unpackThrown(packThrown(thrown));
 const revoked = Proxy.revocable({}, {});

@@ -1,8 +1,8 @@
 import { homedir } from 'node:os';
 import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
-import { INIT_OPTIONS } from '../dist/start/init.js';
-import { readSettings } from '../dist/start/settings.js';
+import { INIT_OPTIONS } from '../dist/features/init/init.js';
+import { readSettings } from '../dist/membership/settings.js';
 import { byteSize, choice, integer, LIMIT, SECONDS, SWITCH, TIMEOUT } from '../dist/values.js';
 
 afterEach(() => vi.unstubAllEnvs());

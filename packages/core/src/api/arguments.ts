@@ -1,12 +1,12 @@
 /** Checks of the arguments that operations share. */
-import { PreMulSum } from '../calls/pre-mul-sum.js';
+import { PreMulSum } from '../runtime/calls/pre-mul-sum.js';
 import { checkCount, checkInteger, checkOptions, NO_OPTIONS, type Given } from '../checks.js';
 import { checkAttached, typeOfArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
 import { isDeviceBuffer, openBuffer } from '../device/regions.js';
 import { invalid, TuttiError } from '../errors.js';
-import { checkOp, commonOp, type Reduction } from '../ops/reduction.js';
+import { checkOp, commonOp, type Reduction } from '../data/ops/reduction.js';
 import type { Scope } from '../runtime/operation.js';
 import { show } from '../wording.js';
 

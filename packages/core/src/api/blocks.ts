@@ -1,13 +1,13 @@
 /** The collectives with a block for each rank in their input, their output or both. */
 import type { Collective } from '../backend/engine.js';
-import { COLLECTIVES } from '../calls/collectives.js';
-import type { CallPlan } from '../calls/plan.js';
+import { COLLECTIVES } from '../runtime/calls/collectives.js';
+import type { CallPlan } from '../runtime/calls/plan.js';
 import type { Given } from '../checks.js';
 import { newArray, overlap, typeOfArray } from '../data/arrays.js';
 import type { ElementType } from '../data/dtypes.js';
 import type { Elements } from '../data/region.js';
 import { invalid } from '../errors.js';
-import type { Reduction } from '../ops/reduction.js';
+import type { Reduction } from '../data/ops/reduction.js';
 import type { Special } from '../runtime/call.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';

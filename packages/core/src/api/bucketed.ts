@@ -1,7 +1,7 @@
 /** Many buffers reduced as one collective. Short ones are packed together, since each round has a fixed cost. */
 import { platform } from '#platform';
-import { COLLECTIVES } from '../calls/collectives.js';
-import { SHORT_BYTES } from '../calls/plan.js';
+import { COLLECTIVES } from '../runtime/calls/collectives.js';
+import { SHORT_BYTES } from '../runtime/calls/plan.js';
 import { checkInteger, NO_OPTIONS, type Given } from '../checks.js';
 import { changedWhilePending, classFor } from '../data/arrays.js';
 import type { TypedArray } from '../data/dtypes.js';
@@ -11,8 +11,8 @@ import { Scratch } from '../data/scratch.js';
 import { checkpoints } from '../device-calls/device-call.js';
 import { JoinedRegion } from '../device/regions.js';
 import { invalid } from '../errors.js';
-import { Custom } from '../ops/custom-op.js';
-import type { Reduction } from '../ops/reduction.js';
+import { Custom } from '../data/ops/custom-op.js';
+import type { Reduction } from '../data/ops/reduction.js';
 import { Call } from '../runtime/call.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';

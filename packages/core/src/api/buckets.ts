@@ -1,5 +1,5 @@
 /** How a list of buffers is cut into buckets. A training loop passes the same list at every step, so the last is kept. */
-import type { MemoryKind } from '../calls/device-selection.js';
+import type { MemoryKind } from '../runtime/calls/device-selection.js';
 import { bytesOf, typeOfArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { isFreed } from '../data/freed.js';

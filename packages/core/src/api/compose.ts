@@ -1,11 +1,11 @@
 /** `compose`, and the form of it that core's own composed collectives use. */
-import { COLLECTIVES } from '../calls/collectives.js';
+import { COLLECTIVES } from '../runtime/calls/collectives.js';
 import type { Given } from '../checks.js';
 import { typeOfArray } from '../data/arrays.js';
 import { TYPES } from '../data/dtypes.js';
 import type { Elements } from '../data/region.js';
 import { invalid } from '../errors.js';
-import type { Reduction } from '../ops/reduction.js';
+import type { Reduction } from '../data/ops/reduction.js';
 import type { Call } from '../runtime/call.js';
 import { Composition, type Body } from '../runtime/composition.js';
 import type { Context } from '../runtime/context.js';

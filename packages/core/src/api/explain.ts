@@ -1,5 +1,5 @@
-import { COLLECTIVE_NAMES, COLLECTIVES } from '../calls/collectives.js';
-import type { MemoryKind } from '../calls/device-selection.js';
+import { COLLECTIVE_NAMES, COLLECTIVES } from '../runtime/calls/collectives.js';
+import type { MemoryKind } from '../runtime/calls/device-selection.js';
 import { checkChoice, checkCount, checkOptions } from '../checks.js';
 import type { Device } from '../data/device.js';
 import { checkDType, TYPES } from '../data/dtypes.js';

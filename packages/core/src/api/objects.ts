@@ -1,12 +1,12 @@
 /** Collectives of objects. A value is serialised at the call, so later changes to it do not travel. */
 import type { Collective } from '../backend/engine.js';
-import { COLLECTIVES } from '../calls/collectives.js';
+import { COLLECTIVES } from '../runtime/calls/collectives.js';
 import type { Given } from '../checks.js';
 import { copyArray } from '../data/bytes.js';
 import { checkObjectSize } from '../data/object-size.js';
 import { invalid } from '../errors.js';
-import { deserialize } from '../objects/deserialize.js';
-import { checked, serialize as toBytes } from '../objects/serialize.js';
+import { deserialize } from '../data/objects/deserialize.js';
+import { checked, serialize as toBytes } from '../data/objects/serialize.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { show } from '../wording.js';

@@ -1,14 +1,14 @@
 /** Finds out whether a call's buffers are in host or device memory, and sends it down the path for those. */
 import type { Collective } from '../backend/engine.js';
-import type { MemoryKind } from '../calls/device-selection.js';
-import type { CallPlan } from '../calls/plan.js';
+import type { MemoryKind } from '../runtime/calls/device-selection.js';
+import type { CallPlan } from '../runtime/calls/plan.js';
 import type { Given } from '../checks.js';
 import type { Device } from '../data/device.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
 import { submitToDevice } from '../device-calls/device-call.js';
 import { invalid } from '../errors.js';
-import type { Reduction } from '../ops/reduction.js';
+import type { Reduction } from '../data/ops/reduction.js';
 import { Call, type Special } from '../runtime/call.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';

@@ -1,5 +1,5 @@
 /** `split` and `dup`: one allgather tells each rank its group, and where the others will be in it. */
-import { COLLECTIVES } from '../calls/collectives.js';
+import { COLLECTIVES } from '../runtime/calls/collectives.js';
 import { checkInteger, type Given } from '../checks.js';
 import { deriveContext, type FullContext } from '../membership/create.js';
 import type { Handle } from '../runtime/handle.js';

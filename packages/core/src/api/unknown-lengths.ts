@@ -1,6 +1,6 @@
 /** Collectives whose receivers learn the lengths in a round of their own. */
 import type { Collective } from '../backend/engine.js';
-import { COLLECTIVES } from '../calls/collectives.js';
+import { COLLECTIVES } from '../runtime/calls/collectives.js';
 import type { Given } from '../checks.js';
 import { typeOfArray } from '../data/arrays.js';
 import { TYPES } from '../data/dtypes.js';

@@ -1,11 +1,11 @@
 /** The collectives whose buffers are one block: reductions, scans, broadcast and barrier. */
 import type { Collective } from '../backend/engine.js';
-import { COLLECTIVES } from '../calls/collectives.js';
+import { COLLECTIVES } from '../runtime/calls/collectives.js';
 import type { Given } from '../checks.js';
 import { overlap, typeOfArray } from '../data/arrays.js';
 import { TYPES } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
-import { identityOf } from '../ops/identity.js';
+import { identityOf } from '../data/ops/identity.js';
 import type { Special } from '../runtime/call.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';

@@ -2,7 +2,7 @@
 import type { DataOf } from '../data/data-types.js';
 import type { ArrayOf, DType, TypedArray } from '../data/dtypes.js';
 import type { Handle } from '../runtime/handle.js';
-import type { CallOptions } from './types.js';
+import type { CallOptions } from './options.js';
 
 type Arithmetic = 'add' | 'sub' | 'prod' | 'min' | 'max' | 'swap';
 

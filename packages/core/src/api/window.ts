@@ -1,5 +1,5 @@
 /** Making and closing a window, which are collectives, and the object that its user holds. */
-import { COLLECTIVES } from '../calls/collectives.js';
+import { COLLECTIVES } from '../runtime/calls/collectives.js';
 import { checkCount, checkOptions } from '../checks.js';
 import { checkDType, type TypedArray } from '../data/dtypes.js';
 import { TuttiError } from '../errors.js';

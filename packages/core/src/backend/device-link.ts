@@ -2,7 +2,7 @@
 import type { Device } from '../data/device.js';
 import type { DType } from '../data/dtypes.js';
 import type { Pending } from '../data/work.js';
-import type { KernelOp } from '../ops/reduction.js';
+import type { KernelOp } from '../data/ops/reduction.js';
 import type { CollectiveName } from './engine.js';
 import type { Departure, Route } from './link.js';
 import type { Schedule } from './steps.js';

@@ -1,6 +1,6 @@
 /** The agreement round that opens every collective, and the calls that a backend may take whole. */
 import type { ElementType, TypedArray } from '../data/dtypes.js';
-import type { KernelOp } from '../ops/reduction.js';
+import type { KernelOp } from '../data/ops/reduction.js';
 
 /** The collectives on buffers, by the names of their methods. */
 export type CollectiveName =

@@ -18,5 +18,5 @@ export type {
 } from './link.js';
 export type { Acceptor, Address, Ending, Inbound, Network, Outbound, Sink } from './network.js';
 export type { Exposure, RemoteMemory, RemoteOp, WindowMaker } from './windows.js';
-export type { KernelOp } from '../ops/reduction.js';
+export type { KernelOp } from '../data/ops/reduction.js';
 export { copyBytes } from './copy-bytes.js';

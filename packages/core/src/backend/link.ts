@@ -1,7 +1,7 @@
 /** What a backend provides. Core owns validation, order, matching, handles, timeouts and failure. */
 import type { DType } from '../data/dtypes.js';
 import type { TuttiError } from '../errors.js';
-import type { KernelOp } from '../ops/reduction.js';
+import type { KernelOp } from '../data/ops/reduction.js';
 import type { DeviceLink } from './device-link.js';
 import type { Engine } from './engine.js';
 import type { Group, Member } from './group.js';

@@ -2,7 +2,7 @@
  * Runs a call on any device over the host's link. Each segment's schedule is rewritten to work in scratch memory alone:
  * it first loads the input that it reads, has the device do its folds, and last stores the output that it wrote.
  */
-import { isEightBitFloat } from '../calls/device-selection.js';
+import { isEightBitFloat } from '../runtime/calls/device-selection.js';
 import { viewAs } from '../data/arrays.js';
 import { DEVICE_OPS, type Device, type DeviceOp } from '../data/device.js';
 import type { TypedArray } from '../data/dtypes.js';

@@ -9,7 +9,7 @@ import { checkDType, DTYPES, TYPES, type ArrayOf, type DType, type TypedArray } 
 import { Region, type Elements } from '../data/region.js';
 import type { Steps } from '../data/work.js';
 import { invalid, TuttiError } from '../errors.js';
-import { checkOp, OP_KINDS } from '../ops/reduction.js';
+import { checkOp, OP_KINDS } from '../data/ops/reduction.js';
 import { show } from '../wording.js';
 
 /**

@@ -3,7 +3,7 @@ import { bytesOf } from '../data/arrays.js';
 import { DEVICE_OPS, type Device, type DeviceBuffer, type DeviceOp } from '../data/device.js';
 import { DTYPES, isInteger, TYPES, type DType, type NarrowDType, type TypedArray } from '../data/dtypes.js';
 import { decode, encode } from '../data/narrow-floats.js';
-import { checkOp } from '../ops/reduction.js';
+import { checkOp } from '../data/ops/reduction.js';
 import { messageOf } from '../wording.js';
 
 /** The length of the test buffers: a few SIMD vectors, and a tail. */

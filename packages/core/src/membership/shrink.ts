@@ -3,7 +3,7 @@
  * if a rank is lost before that, the new communicator is shrunk in turn.
  */
 import { platform } from '#platform';
-import { COLLECTIVES } from '../calls/collectives.js';
+import { COLLECTIVES } from '../runtime/calls/collectives.js';
 import type { Given } from '../checks.js';
 import { TYPES } from '../data/dtypes.js';
 import type { TuttiError } from '../errors.js';

@@ -8,7 +8,7 @@
  */
 import type { Channel, DeviceCall, Extent, Fabric, Pending } from '../backend/device-link.js';
 import type { Done } from '../backend/link.js';
-import { fabricAmong } from '../calls/device-selection.js';
+import { fabricAmong } from '../runtime/calls/device-selection.js';
 import type { Given } from '../checks.js';
 import { copyArray, piecesOf } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';

@@ -8,7 +8,7 @@ import type { Done } from '../backend/link.js';
 import { checkUnchanged } from '../data/arrays.js';
 import { TuttiError } from '../errors.js';
 import { MAX_WAITING_SENDS } from '../limits.js';
-import { deserialize } from '../objects/deserialize.js';
+import { deserialize } from '../data/objects/deserialize.js';
 import type { Context } from '../runtime/context.js';
 import { Failure, type Handle } from '../runtime/handle.js';
 import type { Answer } from '../runtime/notes.js';

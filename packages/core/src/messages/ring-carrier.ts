@@ -7,7 +7,7 @@
 import { platform } from '#platform';
 import { Cell, type Loan, type Rings } from '../backend/internal.js';
 import type { Done } from '../backend/link.js';
-import { SHORT_BYTES } from '../calls/plan.js';
+import { SHORT_BYTES } from '../runtime/calls/plan.js';
 import { bytesOf, checkUnchanged, viewAs } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import type { Context } from '../runtime/context.js';

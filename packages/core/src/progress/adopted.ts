@@ -1,12 +1,12 @@
 /** A communicator as its rank's progress thread has it: its collectives, its long messages and its windows. */
 import type { Done, Route } from '../backend/link.js';
 import type { CarryingMemory, Streams } from '../backend/parts.js';
-import { Runnable, type Blueprint } from '../calls/blueprint.js';
+import { Runnable, type Blueprint } from '../runtime/calls/blueprint.js';
 import { viewAs } from '../data/arrays.js';
 import { DTYPES, TYPES } from '../data/dtypes.js';
 import { toRecord, TuttiError } from '../errors.js';
-import { Event } from '../link/thread/protocol.js';
-import type { Staging } from '../link/thread/staging.js';
+import { Event } from '../transport/thread/protocol.js';
+import type { Staging } from '../transport/thread/staging.js';
 import { offerNumberOf } from '../messages/operations.js';
 import { OUTCOMES, statementFrom, statementRecord, type StatementRecord } from '../runtime/engine-records.js';
 import { NoteKind, writeHead, type Note } from '../runtime/notes.js';

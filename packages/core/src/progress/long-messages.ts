@@ -3,8 +3,8 @@
  * an offer is likely to match, and the rank does not take the offer up, this fetches it into a copy.
  */
 import type { Done } from '../backend/link.js';
-import { Fetched } from '../link/thread/protocol.js';
-import type { Staging } from '../link/thread/staging.js';
+import { Fetched } from '../transport/thread/protocol.js';
+import type { Staging } from '../transport/thread/staging.js';
 import { MatchQueue, type Matchable } from '../messages/match-queue.js';
 import { byteLengthOf } from '../messages/operations.js';
 import { Pieces, type Addressed } from '../messages/pieces.js';

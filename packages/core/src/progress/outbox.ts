@@ -1,6 +1,6 @@
 /** The events that a progress thread has for its rank. It never waits for the rank, so what does not fit is kept here. */
-import { Event, EVENTS_AT, Sleep, Word } from '../link/thread/protocol.js';
-import { jsonOf, RecordWriter } from '../link/thread/records.js';
+import { Event, EVENTS_AT, Sleep, Word } from '../transport/thread/protocol.js';
+import { jsonOf, RecordWriter } from '../transport/thread/records.js';
 
 type Held = Parameters<Outbox['write']>;
 

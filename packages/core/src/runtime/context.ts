@@ -5,11 +5,11 @@
 import type { Engine } from '../backend/engine.js';
 import type { SharedEngine, ShortPath } from '../backend/internal.js';
 import type { HostMemory, Link, Route } from '../backend/link.js';
-import { Planner } from '../calls/plan.js';
+import { Planner } from './calls/plan.js';
 import { fromRecord, toRecord, TuttiError } from '../errors.js';
-import { threadOf } from '../link/host-link.js';
-import type { TransportThread } from '../link/thread/transport-thread.js';
-import { hostsOf } from '../link/topology.js';
+import { threadOf } from '../transport/host-link.js';
+import type { TransportThread } from '../transport/thread/transport-thread.js';
+import { hostsOf } from '../transport/topology.js';
 import { Hosts } from '../schedules/hosts.js';
 import { messageOf } from '../wording.js';
 import { driver } from './driver.js';

@@ -1,11 +1,11 @@
 /** Core's own engines, for a link that has none. Both run a `Pipeline`: one on this thread, and one on the progress thread. */
 import { platform } from '#platform';
 import type { Engine, Outcome, Statement } from '../backend/engine.js';
-import type { CallPlan } from '../calls/plan.js';
+import type { CallPlan } from './calls/plan.js';
 import { bytesOf, NO_BYTES } from '../data/arrays.js';
 import type { TypedArray } from '../data/dtypes.js';
-import { Command, type Reply } from '../link/thread/protocol.js';
-import type { TransportThread } from '../link/thread/transport-thread.js';
+import { Command, type Reply } from '../transport/thread/protocol.js';
+import type { TransportThread } from '../transport/thread/transport-thread.js';
 import type { Call, Progress } from './call.js';
 import type { Context } from './context.js';
 import { OUTCOMES, statementFrom, statementRecord, type StatementRecord } from './engine-records.js';

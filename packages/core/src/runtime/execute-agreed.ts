@@ -1,9 +1,9 @@
 /** Runs the schedules of a call that its engine has only agreed on. They run on the rank's own thread. */
-import { COLLECTIVES } from '../calls/collectives.js';
-import { scalarOf } from '../calls/scales.js';
+import { COLLECTIVES } from './calls/collectives.js';
+import { scalarOf } from './calls/scales.js';
 import { classFor } from '../data/arrays.js';
 import { TYPES } from '../data/dtypes.js';
-import { Custom } from '../ops/custom-op.js';
+import { Custom } from '../data/ops/custom-op.js';
 import type { Call } from './call.js';
 import { Execution, type Arrays, type Extras, type Segmented } from './execution.js';
 

@@ -2,8 +2,8 @@
 import { platform } from '#platform';
 import type { Done } from '../backend/link.js';
 import type { CarryingMemory } from '../backend/parts.js';
-import type { Runnable } from '../calls/blueprint.js';
-import { scalesFor } from '../calls/scales.js';
+import type { Runnable } from './calls/blueprint.js';
+import { scalesFor } from './calls/scales.js';
 import { NO_BYTES } from '../data/arrays.js';
 import { bytesAt } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';

@@ -6,9 +6,9 @@
  */
 import { platform } from '#platform';
 import type { Outcome, Statement } from '../backend/engine.js';
-import type { Runnable } from '../calls/blueprint.js';
-import { agree } from '../calls/descriptor.js';
-import { scalarOf, scalesFor } from '../calls/scales.js';
+import type { Runnable } from './calls/blueprint.js';
+import { agree } from './calls/descriptor.js';
+import { scalarOf, scalesFor } from './calls/scales.js';
 import { bytesOf, NO_BYTES } from '../data/arrays.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { SMALL_WORLD } from '../schedules/selection.js';

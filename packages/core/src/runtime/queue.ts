@@ -1,8 +1,8 @@
 /** Runs collectives in call order: each is agreed on, then done by the engine or by a schedule. */
 import { platform } from '#platform';
 import type { Outcome, Statement } from '../backend/engine.js';
-import { describe, stateShort } from '../calls/descriptor.js';
-import { PreMulSum } from '../calls/pre-mul-sum.js';
+import { describe, stateShort } from './calls/descriptor.js';
+import { PreMulSum } from './calls/pre-mul-sum.js';
 import { TuttiError } from '../errors.js';
 import { groupRanks, oddRanks, tabulate } from '../wording.js';
 import type { Call } from './call.js';

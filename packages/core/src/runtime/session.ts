@@ -5,7 +5,7 @@ import type { Departure, Link, LinkEvents } from '../backend/link.js';
 import type { Selection } from '../backend/selection.js';
 import type { Device } from '../data/device.js';
 import { HostDevice } from '../device/host-device.js';
-import { flushThreads } from '../link/thread/transport-thread.js';
+import { flushThreads } from '../transport/thread/transport-thread.js';
 import type { Context } from './context.js';
 import { driver } from './driver.js';
 import {

@@ -1,6 +1,6 @@
 /** Warns of a stalled collective, then times it out. Just before each, it asks the peers what they are doing. */
 import { platform } from '#platform';
-import { describe } from '../calls/descriptor.js';
+import { describe } from './calls/descriptor.js';
 import { TuttiError } from '../errors.js';
 import { groupRanks, nameRanks, tabulate } from '../wording.js';
 import type { Call } from './call.js';

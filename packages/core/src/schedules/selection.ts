@@ -3,7 +3,7 @@ import type { Collective, CollectiveName, Engine } from '../backend/engine.js';
 import { checkChoice } from '../checks.js';
 import type { ElementType } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
-import type { Reduction } from '../ops/reduction.js';
+import type { Reduction } from '../data/ops/reduction.js';
 import { ALGORITHM_NAMES, ALGORITHMS } from './algorithms/index.js';
 import { TWO_LEVEL, TWO_LEVEL_COLLECTIVES } from './algorithms/two-level.js';
 import type { Hosts } from './hosts.js';

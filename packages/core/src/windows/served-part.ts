@@ -1,6 +1,6 @@
 /** A window's part that the progress thread serves, so that an access finishes while its target computes. */
 import type { ElementType } from '../data/dtypes.js';
-import { Command } from '../link/thread/protocol.js';
+import { Command } from '../transport/thread/protocol.js';
 import type { Context } from '../runtime/context.js';
 
 export class ServedPart {

@@ -5,7 +5,7 @@ import { NO_BYTES } from '../data/arrays.js';
 import { bytesAt } from '../data/bytes.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
-import { Word } from '../link/thread/protocol.js';
+import { Word } from '../transport/thread/protocol.js';
 import type { Note } from '../runtime/notes.js';
 import { MAX_PIECE_BYTES, MAX_TIMES } from './carrier.js';
 import { CellType, UPDATES, type Update } from './cells.js';

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { COLLECTIVES } from '../../dist/calls/collectives.js';
+import { COLLECTIVES } from '../../dist/runtime/calls/collectives.js';
 import { ALGORITHMS } from '../../dist/schedules/algorithms/index.js';
 import { Segments } from '../../dist/schedules/segments.js';
 import { check } from './checker.js';

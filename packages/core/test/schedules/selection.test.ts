@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { COLLECTIVES } from '../../dist/calls/collectives.js';
+import { COLLECTIVES } from '../../dist/runtime/calls/collectives.js';
 import { TYPES } from '../../dist/data/dtypes.js';
-import { checkOp } from '../../dist/ops/reduction.js';
+import { checkOp } from '../../dist/data/ops/reduction.js';
 import { ALGORITHMS } from '../../dist/schedules/algorithms/index.js';
 import { Segments, windowOf } from '../../dist/schedules/segments.js';
 import { select } from '../../dist/schedules/selection.js';

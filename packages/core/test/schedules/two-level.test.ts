@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { COLLECTIVES } from '../../dist/calls/collectives.js';
+import { COLLECTIVES } from '../../dist/runtime/calls/collectives.js';
 import { hopsOf } from '../../dist/runtime/agreement-route.js';
 import { TWO_LEVEL_COLLECTIVES, twoLevel } from '../../dist/schedules/algorithms/two-level.js';
 import { Hosts } from '../../dist/schedules/hosts.js';

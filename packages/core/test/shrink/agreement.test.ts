@@ -1,7 +1,7 @@
 // `shrink`, `grow` and restarts on real communicators, over a simulated network and clock. TUTTI_TEST_SCHEDULES sets the seeds of each kind.
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { newestOf } from '../../dist/start/growth/commits.js';
+import { newestOf } from '../../dist/features/elastic/commits.js';
 import { node } from '../../../../tools/conformance/harness/processes.js';
 
 const COUNT = Number(process.env.TUTTI_TEST_SCHEDULES ?? 600);

@@ -1,6 +1,6 @@
 // Test doubles of `tutti run --max-restarts` commands, one on each host. The real launcher's rules decide whom they replace.
 import { Restarts } from '../../../cli/dist/run/restarts.js';
-import { platform } from '../../dist/node/platform.js';
+import { platform } from '../../dist/node-platform.js';
 import { simulateDoors } from './doors.js';
 import { TIMEOUT } from './faults.js';
 import { simulateRendezvous } from './rendezvous.js';

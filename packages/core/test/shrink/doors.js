@@ -1,6 +1,6 @@
 // A test double of doors, whose lines run over the simulator's network.
-import { Line } from '../../dist/start/growth/line.js';
-import { pause, untilAborted, within } from '../../dist/start/growth/timing.js';
+import { Line } from '../../dist/features/elastic/line.js';
+import { pause, untilAborted, within } from '../../dist/features/elastic/timing.js';
 
 /**
  * Returns what stands in for `platform.doors`. A newcomer knocks at the door that `pick` takes from those that are open. It

@@ -1,7 +1,7 @@
 // Seeded schedules of joins that race with faults, under `elastic`. Usage: joins.js KIND FIRST_SEED COUNT.
 import { elastic } from '../../dist/exports.js';
-import { platform } from '../../dist/node/platform.js';
-import { localBootstraps } from '../../dist/start/bootstrap.js';
+import { platform } from '../../dist/node-platform.js';
+import { localBootstraps } from '../../dist/membership/bootstrap.js';
 import { simulateDoors } from './doors.js';
 import { before, FAULTS, generator, TIMEOUT } from './faults.js';
 import { Simulator } from './simulator.js';

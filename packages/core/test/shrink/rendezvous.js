@@ -1,11 +1,11 @@
 // A test double of the sockets of a start. Rank 0 runs the real server, whose messages cross the simulator's network.
 import { EventEmitter } from 'node:events';
 import { fromRecord, toRecord, transient, TuttiError } from '../../dist/errors.js';
-import { MessageReader, writeMessage } from '../../dist/node/rendezvous/protocol.js';
-import { RendezvousServer } from '../../dist/node/rendezvous/server.js';
-import { abortedError, absentError } from '../../dist/start/bootstrap.js';
-import { after, pause, untilAborted } from '../../dist/start/growth/timing.js';
-import { Line } from '../../dist/start/growth/line.js';
+import { MessageReader, writeMessage } from '../../dist/membership/node/protocol.js';
+import { RendezvousServer } from '../../dist/membership/node/server.js';
+import { abortedError, absentError } from '../../dist/membership/bootstrap.js';
+import { after, pause, untilAborted } from '../../dist/features/elastic/timing.js';
+import { Line } from '../../dist/features/elastic/line.js';
 
 const lost = (why) => transient(new TuttiError('ERR_RENDEZVOUS', why, { ranks: [0] }));
 

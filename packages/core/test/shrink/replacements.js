@@ -1,6 +1,6 @@
 // Seeded schedules in which launchers replace ranks that start with `join: auto`. Usage: replacements.js KIND FIRST_SEED COUNT.
 import { elastic } from '../../dist/exports.js';
-import { platform } from '../../dist/node/platform.js';
+import { platform } from '../../dist/node-platform.js';
 import { Commands, hostOf, PER_HOST } from './commands.js';
 import { before, generator, TIMEOUT } from './faults.js';
 import { Simulator } from './simulator.js';

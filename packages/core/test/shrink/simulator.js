@@ -1,6 +1,6 @@
 // A test double of time and of the network, under real communicators. It takes over this thread's clock and timers.
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { platform } from '../../dist/node/platform.js';
+import { platform } from '../../dist/node-platform.js';
 import { driver } from '../../dist/runtime/driver.js';
 
 const realTurn = setImmediate;

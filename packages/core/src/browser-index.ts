@@ -1,0 +1,3 @@
+/** `@tutti/core` outside Node. */
+export * from './exports.js';
+export { serveRank } from './features/launch/browser/serve-rank.js';

@@ -1,3 +1,0 @@
-/** `@tutti/core` outside Node. */
-export * from '../exports.js';
-export { serveRank } from './serve-rank.js';

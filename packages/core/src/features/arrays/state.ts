@@ -1,0 +1,143 @@
+/** One array on one rank: the window that holds its parts, and the batches that are under way. */
+import { checkUnchanged } from '../../data/arrays.js';
+import type { ElementType } from '../../data/dtypes.js';
+import type { Context } from '../../runtime/context.js';
+import type { Handle } from '../../runtime/handle.js';
+import type { Registry } from '../../runtime/registry.js';
+import type { Access } from '../../windows/access.js';
+import { cellKernels, type Action, type CellKernel } from '../../windows/kernels.js';
+import type { MessageCarrier } from '../../windows/messages.js';
+import { WindowState } from '../../windows/state.js';
+import { TILE, type Workspace } from '../../windows/workspace.js';
+import { Batches, MOST_COPIED_BYTES, type Batch, type Steps } from './batch.js';
+import type { Layout } from './layout.js';
+import { MessageWay, serve } from './message-way.js';
+import { store, type Storage } from './storage.js';
+import { DirectWay, type Table } from './way.js';
+
+/** The most indices in flight. Every tile counts as at least `LEAST_COST`, which bounds the number of tiles too. */
+const BUDGET = 8 * TILE;
+const LEAST_COST = BUDGET / 256;
+
+interface Job {
+  readonly access: Access;
+  readonly batch: Batch | undefined;
+  readonly steps: Steps;
+  /** How many of its tiles are in flight, plus one until the last has left. */
+  unfinished: number;
+  next: Job | undefined;
+}
+
+export class ArrayState implements Table {
+  readonly window: WindowState;
+  readonly space: Workspace;
+  readonly kernels: Record<Action, CellKernel>;
+  /** Set by `open`. */
+  batches!: Batches;
+  /** Absent where all ranks share a heap. */
+  messages: MessageWay | undefined;
+  private readonly storage: Storage;
+  /** The jobs that still have tiles to move, oldest first. */
+  private first: Job | undefined;
+  private last: Job | undefined;
+  private spent = 0;
+  private isDraining = false;
+  private pumping = false;
+
+  constructor(
+    readonly context: Context,
+    windows: Registry,
+    readonly type: ElementType,
+    readonly layout: Layout,
+  ) {
+    const [length, bytes] = [layout.lengthOf(context.rank), layout.length * type.bytes];
+    this.storage = store(context, length * type.bytes, bytes > MOST_COPIED_BYTES ? 0 : bytes);
+    this.space = this.storage.space;
+    this.kernels = cellKernels(this.space.kernels, type);
+    this.window = new WindowState(context, windows, type, length, {
+      exposure: this.storage.exposure,
+      serve: (code, body) => serve(this, this.window.local, code, body),
+      awaited: () => this.awaited(),
+      drop: () => (this.pumping ? undefined : this.drop()),
+    });
+  }
+
+  /** Once the window is open. */
+  open(): void {
+    const { window, storage } = this;
+    const shared = window.parts.flatMap(({ bytes }) => bytes ?? []);
+    if (shared.length === 0) this.messages = new MessageWay(this, window, (count) => this.launch(count));
+    this.batches = new Batches(this, this.messages ?? new DirectWay(this, shared, window.gate), storage, window.cells);
+  }
+
+  /** Without a batch, the access ends once all earlier batches have. */
+  start(access: Access, batch?: Batch): Handle<unknown> {
+    if (!this.window.admit(access)) return access.toHandle();
+    const steps = batch === undefined ? drain() : this.batches.steps(batch);
+    const job: Job = { access, batch, steps, unfinished: 1, next: undefined };
+    if (this.first === undefined) this.first = job;
+    else this.last!.next = job;
+    this.last = job;
+    this.pump();
+    return access.toHandle();
+  }
+
+  private pump(): void {
+    const { context } = this;
+    if (this.pumping) return;
+    this.pumping = true;
+    for (let job = this.first; job !== undefined && context.failure === undefined; job = this.first) {
+      if (this.spent >= (this.isDraining ? 1 : BUDGET)) break;
+      try {
+        const { done, value } = job.steps.next();
+        this.isDraining = value === true;
+        if (!done) continue;
+        this.first = job.next;
+        this.countDown(job);
+      } catch (thrown) {
+        context.failFrom(job.access.describe(), thrown);
+      }
+    }
+    this.pumping = false;
+    if (context.failure !== undefined || (this.first === undefined && this.spent === 0)) this.drop();
+  }
+
+  /** Forgets the jobs and the user's arrays, and gives back what the running job has borrowed. */
+  private drop(): void {
+    this.first?.steps.return();
+    this.first = this.last = undefined;
+    this.messages?.rest();
+  }
+
+  private launch(count: number): () => void {
+    const [job, cost] = [this.first!, Math.max(count, LEAST_COST)];
+    job.unfinished++;
+    this.spent += cost;
+    return () => {
+      this.spent -= cost;
+      this.countDown(job);
+      this.pump();
+    };
+  }
+
+  private countDown(job: Job): void {
+    if (--job.unfinished > 0) return;
+    const { access, batch } = job;
+    try {
+      if (batch?.out !== undefined) checkUnchanged(batch.out, batch.count);
+    } catch (thrown) {
+      return this.context.failFrom(access.describe(), thrown);
+    }
+    this.window.complete(access);
+  }
+
+  /** The ranks that owe this one a reply. */
+  private awaited(): number[] {
+    const owing = this.window.parts.filter(({ queue }) => (queue?.carrier as MessageCarrier | undefined)?.isWaiting);
+    return owing.map(({ rank }) => rank);
+  }
+}
+
+function* drain(): Steps {
+  yield true;
+}

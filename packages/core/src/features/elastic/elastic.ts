@@ -1,0 +1,91 @@
+/** `elastic`: runs a body again and again, from its last commit, on whichever ranks the job has. */
+import { platform } from '#platform';
+import { communicatorOf } from '../communicator/communicator.js';
+import type { Communicator } from '../communicator/types.js';
+import { checkInteger, checkOptions } from '../../checks.js';
+import { invalid, toRecord, TuttiError } from '../../errors.js';
+import { MAX_RANKS } from '../../limits.js';
+import type { FullContext } from '../../membership/create.js';
+import { isLeftOut } from '../../membership/survivors.js';
+import { messageOf, show } from '../../wording.js';
+import { enter, identityOf, withoutInheritedRank } from '../init/enter.js';
+import { Commits } from './commits.js';
+import type { Identity } from './identity.js';
+import { noQuorumIn, Run } from './run.js';
+import { pause } from './timing.js';
+import { INIT_OPTIONS, type InitOptions } from '../init/init.js';
+import { readSettings, type Settings } from '../../membership/settings.js';
+
+/** What `elastic` takes. Its `join` is `auto` by default. */
+export interface ElasticOptions<State> extends InitOptions {
+  /** Gives the state, which is the same on every rank. It may be anything that can be cloned. */
+  save: () => State | Promise<State>;
+  /** Takes a fresh clone of the newest commit. */
+  restore: (saved: State) => unknown;
+  /** The body runs only while the job has this many ranks. 1 by default. */
+  minRanks?: number;
+}
+
+const KNOWN = new Set([...INIT_OPTIONS, 'save', 'restore', 'minRanks']);
+const RETRY_MS = 200;
+
+/** Takes a rank that has lost its quorum back to its job, whether that has gone on or must be taken up again by all. */
+async function reenter(settings: Settings, identity: Identity, loss: TuttiError, until: number): Promise<FullContext> {
+  const giveUp = (cause?: unknown): TuttiError => {
+    const why = cause === undefined ? '' : ` The last try failed with ${messageOf(cause)}`;
+    const message = `${toRecord(loss).message} This rank kept its state, but could not get back into the job within ${settings.joinTimeoutMs} ms (\`joinTimeoutMs\`).${why}`;
+    return new TuttiError('ERR_NO_QUORUM', message, { ranks: loss.ranks, cause: loss });
+  };
+  let cause: unknown;
+  // A start also fails when another rank's time is up, and that rank may be replaced.
+  for (let joinTimeoutMs; (joinTimeoutMs = Math.round(until - platform.now())) > 0; await pause(RETRY_MS)) {
+    try {
+      const join = settings.join === true || 'auto';
+      return await enter({ ...settings, join, joinTimeoutMs, signal: undefined }, identity, true);
+    } catch (thrown) {
+      cause = thrown;
+    }
+  }
+  throw giveUp(cause);
+}
+
+/**
+ * Joins a job, runs `body` on it, and closes it. After a rank is lost or a newcomer arrives, every rank gets the newest
+ * commit through `restore`, and `body` is called again with another communicator. Resolves to what `body` returns.
+ */
+export async function elastic<State, Result>(
+  options: ElasticOptions<State>,
+  body: (comm: Communicator, commit: () => Promise<void>) => Result | Promise<Result>,
+): Promise<Result> {
+  const { save, restore, minRanks = 1, ...others } = checkOptions('elastic', options, KNOWN);
+  for (const [name, value] of Object.entries({ save, restore, body }))
+    if (typeof value !== 'function') throw invalid(`elastic: \`${name}\` must be a function, but is ${show(value)}.`);
+  const least = checkInteger('elastic', 'minRanks', minRanks, 1, MAX_RANKS);
+  const given = readSettings('elastic', { ...others, elastic: others.elastic ?? true }, INIT_OPTIONS, 'auto');
+  const settings = withoutInheritedRank(given, others.join);
+  const commits = new Commits(options.save, options.restore as (saved: unknown) => unknown);
+  await commits.keep();
+  const [identity, doors] = [await identityOf(settings), await platform.doors?.()];
+  let until = platform.now() + settings.joinTimeoutMs;
+  let context = await enter(settings, identity, true);
+  doors?.tellLauncher('elastic');
+  for (;;) {
+    const run = new Run(communicatorOf(context), commits, least, settings, body);
+    try {
+      const result = await run.run();
+      doors?.tellLauncher('done');
+      await run.end();
+      return result;
+    } catch (thrown) {
+      const loss = noQuorumIn(thrown);
+      // A rank that the others went on without is a lost one, and may be replaced. Any other may hold the only copy of the state.
+      const triesAgain = loss !== undefined && !isLeftOut(loss) && identity.origin !== undefined;
+      if (triesAgain || loss === undefined) doors?.tellLauncher(triesAgain ? 'stranded' : 'done');
+      await run.end({ thrown });
+      if (!triesAgain) throw thrown;
+      if (commits.isCurrent) until = platform.now() + settings.joinTimeoutMs;
+      commits.isCurrent = false;
+      context = await reenter(settings, identity, loss, until);
+    }
+  }
+}

@@ -1,0 +1,220 @@
+/** One stay of a rank in a job under `elastic`: it runs the body, and heals the job after each loss or arrival. */
+import { platform } from '#platform';
+import { contextOf } from '../communicator/communicator.js';
+import type { Communicator } from '../communicator/types.js';
+import { TuttiError } from '../../errors.js';
+import { close } from '../../runtime/close.js';
+import type { Context } from '../../runtime/context.js';
+import type { Settings } from '../../membership/settings.js';
+import { newestOf, type Commits, type Holding } from './commits.js';
+import { countMissing, type Door, type Identity, type Membership } from './identity.js';
+import { lineageOf } from './lineage.js';
+import type { News } from './site.js';
+
+export type Body<Result> = (comm: Communicator, commit: () => Promise<void>) => Result | Promise<Result>;
+
+/** After this many timeouts that lose no rank, with no commit between, trying again is taken to be of no use. */
+const MOST_IDLE_LOSSES = 3;
+/**
+ * How long a world that may not yet take the job up waits for the next of the ranks that it lacks. It then breaks up, so that
+ * its ranks look again for the job, which may be running without them.
+ */
+const REUNION_MS = 5000;
+
+/** A library may have wrapped the error. */
+function causesOf(thrown: unknown): unknown[] {
+  const causes = new Set<unknown>();
+  for (let one = thrown; one !== undefined && !causes.has(one); one = (one as Error | null)?.cause) causes.add(one);
+  return [...causes];
+}
+
+export function noQuorumIn(thrown: unknown): TuttiError | undefined {
+  return causesOf(thrown).find((cause): cause is TuttiError => (cause as TuttiError | null)?.code === 'ERR_NO_QUORUM');
+}
+
+const tellLauncher = async (news: News): Promise<void> => (await platform.doors?.())?.tellLauncher(news);
+
+const isLoss = (error: unknown): error is TuttiError =>
+  error instanceof TuttiError && (error.code === 'ERR_PEER_LOST' || error.code === 'ERR_TIMEOUT');
+
+/** `elastic` deals with the failure, so a handle that the body has dropped must not end the rank. */
+function quieten(context: Context): void {
+  if (context.failure !== undefined) context.failure.observed = true;
+  else context.attachments.add({ fail: (failure) => (failure.observed = true), close() {} });
+}
+
+export class Run<Result> {
+  /** Communicators of earlier runs of the body, to close once every rank has left them. */
+  private readonly stale = new Set<Context>();
+  private outcome: { readonly result: Result } | undefined;
+  /** Every rank ends with the same error of its own accord. */
+  private endsTogether = false;
+  private readonly identity: Identity;
+  /** The communicator on which the ranks last told each other who they are, and what they said. */
+  private known: { readonly comm: Communicator; readonly all: readonly Membership[] } | undefined;
+  /** The names of the ranks whose processes have ended since. */
+  private readonly ended = new Set<string>();
+  private idleLosses = 0;
+  private lossAtCommit = -1;
+
+  constructor(
+    private comm: Communicator,
+    private readonly commits: Commits,
+    private readonly minRanks: number,
+    private readonly settings: Settings,
+    private readonly body: Body<Result>,
+  ) {
+    this.identity = lineageOf(contextOf(comm)).identity;
+  }
+
+  async run(): Promise<Result> {
+    const { body } = this;
+    const isNewcomer = this.comm.parentRanks !== undefined;
+    const isFirstStart = !isNewcomer && !this.identity.isRestart;
+    if (isFirstStart) this.commits.begin();
+    let next: 'run' | 'share' | 'grow' | TuttiError = isFirstStart ? 'run' : 'share';
+    if (!isNewcomer && this.comm.size < this.minRanks) next = 'grow';
+    for (;;) {
+      try {
+        quieten(contextOf(this.comm));
+        if (next instanceof TuttiError && (await this.shrink(next))) return this.outcome!.result;
+        if (next !== 'run' && next !== 'share') await this.grow(this.minRanks, this.settings.joinTimeoutMs);
+        await (next === 'run' ? this.swapDoors() : this.share());
+        this.outcome = { result: await body(this.comm, this.commits.committer(this.comm)) };
+        await this.comm.barrier({ label: 'the end of the body of elastic' });
+        return this.outcome.result;
+      } catch (thrown) {
+        next = this.afterThrow(thrown);
+      }
+    }
+  }
+
+  private afterThrow(thrown: unknown): 'grow' | TuttiError {
+    const causes = causesOf(thrown);
+    if (noQuorumIn(thrown) !== undefined) throw thrown;
+    const { error } = this.comm;
+    const loss = error === undefined ? causes.find(isLoss) : isLoss(error) ? error : undefined;
+    if (this.idleLosses >= MOST_IDLE_LOSSES || (loss === undefined && !causes.includes(this.commits.arrival)))
+      throw thrown;
+    this.retire();
+    // A peer may be waiting for this rank on any communicator that the body has made.
+    if (loss !== undefined) for (const context of this.stale) context.fail(loss);
+    return loss ?? 'grow';
+  }
+
+  private retire(): void {
+    for (const context of contextOf(this.comm).session.openContexts()) {
+      if (!this.stale.has(context)) quieten(context);
+      this.stale.add(context);
+    }
+  }
+
+  /** Resolves to whether every survivor had already returned from the body. */
+  private async shrink(loss: TuttiError): Promise<boolean> {
+    const { size } = this.comm;
+    this.comm = await this.comm.shrink();
+    this.noteEnded();
+    quieten(contextOf(this.comm));
+    const { number } = this.commits;
+    this.idleLosses = this.comm.size < size ? 0 : number === this.lossAtCommit ? this.idleLosses + 1 : 1;
+    this.lossAtCommit = number;
+    if ((await this.comm.allReduce(Number(this.outcome === undefined))) === 0) return true;
+    // Only now: a peer that was still in `shrink` would take this rank's end for a loss, and go on without it.
+    if (this.idleLosses >= MOST_IDLE_LOSSES) throw loss;
+    this.outcome = undefined;
+    return false;
+  }
+
+  private noteEnded(): void {
+    if (this.known === undefined) return;
+    for (const [rank, { hasDied }] of contextOf(this.known.comm).peers.absent) {
+      const { origin } = this.known.all[rank];
+      if (hasDied === true && origin !== undefined) this.ended.add(origin.name);
+    }
+  }
+
+  /** Admits whoever is waiting, or else waits until there are `size` ranks. */
+  private async grow(size: number, timeoutMs: number): Promise<void> {
+    const { comm } = this;
+    if (!contextOf(comm).session.facts.growth.canGrow) return;
+    this.retire();
+    const ranks = comm.size < size ? size - comm.size : undefined;
+    this.comm = await comm.grow({ ranks, timeoutMs });
+    quieten(contextOf(this.comm));
+  }
+
+  private async share(): Promise<void> {
+    const { comm, minRanks, settings, commits, identity } = this;
+    if (comm.size < minRanks) {
+      const why =
+        comm.joinAddress === undefined
+          ? 'it cannot take newcomers, which needs Node and a backend that `canGrow`'
+          : `no more joined within ${settings.joinTimeoutMs} ms (\`joinTimeoutMs\`). \`tutti run --max-restarts\` replaces lost ranks`;
+      const message = `elastic: the job has ${comm.size} of the ${minRanks} ranks that \`minRanks\` asks for, and ${why}.`;
+      return this.endTogether(new TuttiError('ERR_RENDEZVOUS', message));
+    }
+    const all = (await comm.allGatherObject({ ...commits.holding, ...identity.membership })) as (Holding &
+      Membership)[];
+    const root = newestOf(all);
+    const commit = Math.max(all[root].number, 0);
+    const missing = all[root].isCurrent ? 0 : countMissing(all, commit);
+    if (missing > 0) return this.waitForMissing(missing);
+    identity.wentOn(all, commit, this.ended);
+    this.ended.clear();
+    this.known = { comm, all };
+    await commits.share(comm, all, root);
+    await tellLauncher('joined');
+    this.closeStale();
+    await this.swapDoors();
+    await commits.restore();
+    // Restoring may take far longer than a step, and on a newcomer longer than on the others.
+    const timeoutMs = Math.max(settings.timeoutMs, settings.joinTimeoutMs);
+    await comm.barrier({ label: 'the end of the restore of elastic', timeoutMs });
+  }
+
+  private async swapDoors(): Promise<void> {
+    const { comm } = this;
+    const lineage = lineageOf(contextOf(comm));
+    // A job that has just grown onto another host is still opening doors that can be reached from there.
+    if (lineage.site !== undefined) await lineage.openDoor(lineage.site);
+    const own: Door = { address: comm.joinAddress, isAdded: this.identity.origin?.slot === undefined };
+    const doors = await comm.allGatherObject(own);
+    this.identity.rememberDoors(doors.filter((_, rank) => rank !== comm.rank));
+  }
+
+  private async waitForMissing(missing: number): Promise<void> {
+    const { size } = this.comm;
+    await tellLauncher('stranded');
+    await this.grow(size + 1, Math.min(REUNION_MS, this.settings.joinTimeoutMs));
+    if (this.comm.size > size) return this.share();
+    const message = `elastic: ${missing} of the job's ranks cannot be reached, and may be going on with its state, so the ${size} here do not start it again.`;
+    return this.endTogether(new TuttiError('ERR_NO_QUORUM', message));
+  }
+
+  private async endTogether(error: TuttiError): Promise<never> {
+    await this.comm.barrier();
+    this.endsTogether = true;
+    throw error;
+  }
+
+  private closeStale(): void {
+    const own = contextOf(this.comm);
+    const contexts = [...this.stale].filter((context) => context !== own);
+    this.stale.clear();
+    const left = new TuttiError('ERR_ABORTED', 'elastic has gone on with another communicator.');
+    // What a body has left pending would never finish.
+    for (const context of contexts) if (context.pending > 0) context.fail(left);
+    for (const context of contexts) void close(context);
+  }
+
+  /** Closes every communicator. With a reason, the other ranks fail too. */
+  async end(failure?: { readonly thrown: unknown }): Promise<void> {
+    const contexts = new Set([...this.stale, ...contextOf(this.comm).session.openContexts()]);
+    for (const context of contexts) {
+      if (failure === undefined && !this.stale.has(context)) continue;
+      quieten(context);
+      if (!this.endsTogether) context.failFrom('elastic', failure?.thrown ?? 'it has ended');
+    }
+    await Promise.all([...contexts].map(close));
+  }
+}

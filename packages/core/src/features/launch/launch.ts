@@ -1,0 +1,108 @@
+import { platform } from '#platform';
+import { checkOptions, checkString } from '../../checks.js';
+import { invalid, type TuttiError } from '../../errors.js';
+import { MAX_THREAD_RANKS } from '../../limits.js';
+import { pack } from '../../data/objects/serialize.js';
+import { messageOf, show } from '../../wording.js';
+import { integer, TIMEOUT } from '../../values.js';
+import { checkValue, settingOf, variable } from '../../variables.js';
+import type { RankData } from './reports.js';
+import { backendsOf, heapBytesOf, MODE } from '../../membership/settings.js';
+
+/** How many ranks `launch` starts, and how. */
+export interface LaunchOptions {
+  /** How many. */
+  ranks: number;
+  /** Threads by default, unless the backend is `ucx` or `cuda`. */
+  mode?: 'threads' | 'processes';
+  /** As `init`'s, by name. */
+  backend?: string;
+  /** Every rank gets a structured clone of it. */
+  data?: unknown;
+  /** For each collective, not for the job. It may have a unit, as in `'30s'`. */
+  timeoutMs?: number | string;
+  /** As `init`'s. */
+  heapBytes?: number | string;
+}
+
+export interface LaunchPlan extends LaunchOptions {
+  readonly module: URL | string | (() => object);
+  readonly mode: 'threads' | 'processes';
+  readonly data: RankData;
+  readonly timeoutMs?: number;
+  readonly heapBytes?: number;
+  /** The other ranks run on after one fails. */
+  readonly keepGoing: boolean;
+}
+
+/** `first` marks the failure that the others most likely follow from. */
+export type RankOutcome =
+  { readonly value: unknown; readonly error?: undefined } | { readonly error: TuttiError; readonly first: boolean };
+
+export const LAUNCH_OPTIONS: ReadonlySet<string> = new Set([
+  'ranks',
+  'mode',
+  'backend',
+  'data',
+  'timeoutMs',
+  'heapBytes',
+]);
+
+/** The native backends are made for processes. */
+export function defaultMode(backend = variable('TUTTI_BACKEND')): 'threads' | 'processes' {
+  return /^[\s,]*(ucx|cuda)\b/i.test(backend ?? '') ? 'processes' : 'threads';
+}
+
+/** Threads get by `postMessage` what it carries best, which leaves out depth, errors and arrays from `alloc`. */
+function dataOf(where: string, data: unknown, amongThreads: boolean): RankData {
+  try {
+    return { ...pack(data, amongThreads ? 'anything' : 'nothing'), amongThreads };
+  } catch (cause) {
+    throw invalid(`${where}: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
+  }
+}
+
+export function planOf(where: string, module: unknown, given: unknown, keepGoing: boolean): LaunchPlan {
+  if (typeof module !== 'string' && typeof module !== 'function' && !(module instanceof URL)) {
+    throw invalid(
+      `${where}: \`module\` must be a URL or a path, such as new URL('../../start/job.js', import.meta.url), but is ${show(module)}.`,
+    );
+  }
+  const options = checkOptions(where, given, LAUNCH_OPTIONS);
+  const backend = options.backend === undefined ? undefined : checkString(where, 'backend', options.backend);
+  backendsOf(where, backend);
+  const mode = checkValue(where, 'mode', options.mode ?? defaultMode(backend), MODE);
+  return {
+    module: module as LaunchPlan['module'],
+    keepGoing,
+    backend,
+    ranks: checkValue(where, 'ranks', options.ranks, integer(1, MAX_THREAD_RANKS)),
+    mode,
+    data: dataOf(where, options.data, mode === 'threads'),
+    heapBytes: heapBytesOf(where, options.heapBytes),
+    timeoutMs: settingOf(where, 'timeoutMs', options.timeoutMs, TIMEOUT),
+  };
+}
+
+/**
+ * Calls a module's default export as `(comm, data)` on each rank, and resolves to copies of the results in rank order.
+ * The first failure ends the job. In a browser, `module` may be a function that makes a Worker which calls `serveRank`.
+ */
+export async function launch<T = unknown>(module: URL | string | (() => object), options: LaunchOptions): Promise<T[]> {
+  const outcomes = await platform.launch(planOf('launch', module, options, false));
+  for (const outcome of outcomes) if (outcome.error !== undefined && outcome.first) throw outcome.error;
+  return outcomes.map((outcome) => (outcome as { value: T }).value);
+}
+
+/** As `launch`, but the survivors of a failure run on, and each rank's outcome is given. */
+export async function launchSettled<T = unknown>(
+  module: URL | string | (() => object),
+  options: LaunchOptions,
+): Promise<PromiseSettledResult<T>[]> {
+  const outcomes = await platform.launch(planOf('launchSettled', module, options, true));
+  return outcomes.map((outcome) =>
+    outcome.error === undefined
+      ? { status: 'fulfilled', value: outcome.value as T }
+      : { status: 'rejected', reason: outcome.error },
+  );
+}

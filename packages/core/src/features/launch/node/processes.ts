@@ -1,0 +1,152 @@
+/** Ranks as child processes. */
+import { spawn, type ChildProcess } from 'node:child_process';
+import { randomBytes, randomUUID } from 'node:crypto';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { Readable } from 'node:stream';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { serialize } from '../../../data/objects/serialize.js';
+import type { News } from '../../elastic/site.js';
+import type { InitOptions } from '../../init/init.js';
+import { spareFileOf, sweepDoors } from '../../elastic/node/door-files.js';
+import { flagsForHeap } from '../../../node/memory-limit.js';
+import { NEWS_MARK } from './rank/launcher-link.js';
+import { parseRendezvousList } from '../../../transport/node/address.js';
+import { markEnded } from '../../../membership/node/meeting-file.js';
+import { envForRanks } from '../../../membership/node/taken-rank.js';
+import { PRELUDE_FLAG } from './flags.js';
+import type { Exit, Job, JobSpec, Setup } from './job.js';
+import { STREAMS } from './output.js';
+import { HAS_GROUPS, ProcessGroups } from './process-groups.js';
+import { RunningRanks } from './running-ranks.js';
+
+/** How long to go on reading a rank's pipes after it has exited. A child of the rank may hold them open. */
+const DRAIN_MS = 500;
+const CHANNEL = 3;
+const NEWS = new RegExp(`${NEWS_MARK}(\\w+)\n`, 'g');
+
+/** A rank's command line, after Node itself. */
+function argumentsOf(
+  { launched, script, args }: JobSpec,
+  flags: readonly string[],
+  folder: string | undefined,
+): string[] {
+  if (launched === undefined) return [PRELUDE_FLAG, ...flags, script, ...args];
+  if (launched.program instanceof URL) return [...flags, fileURLToPath(launched.program)];
+  const path = join(folder!, 'rank.cjs');
+  writeFileSync(path, launched.program);
+  return [...flags, path];
+}
+
+export function startProcesses(spec: JobSpec, flags: readonly string[], setup: Setup): Job {
+  const { count, index } = spec.nodes ?? { count: 1, index: 0 };
+  const assignment = spec.launched && serialize(spec.launched.assignment);
+  const needsFolder = spec.rendezvous === undefined || spec.restarts === true;
+  const folder = needsFolder ? mkdtempSync(join(tmpdir(), 'tutti-job-')) : undefined;
+  let meeting = spec.rendezvous === undefined ? join(folder!, 'rendezvous') : undefined;
+  const own = { id: randomUUID(), part: index, parts: count, records: spec.restarts === true ? folder : undefined };
+  // Launchers on several hosts cannot make up the same token. The user's own file gets one that newcomers can read too.
+  const makesToken = count === 1 && spec.joins !== true && !/^\s*file:/i.test(spec.rendezvous ?? '');
+  const shared = {
+    ...envForRanks(),
+    ...spec.env,
+    TUTTI_WORLD_SIZE: String(count * spec.ranks),
+    TUTTI_RENDEZVOUS: meeting === undefined ? spec.rendezvous : pathToFileURL(meeting).href,
+    TUTTI_TOKEN: process.env.TUTTI_TOKEN?.trim() || (makesToken ? randomBytes(32).toString('hex') : undefined),
+    TUTTI_LAUNCHER_PID: String(process.pid),
+    TUTTI_LAUNCHER_SETUP: JSON.stringify({ ...setup, command: own, errorsTo: assignment ? undefined : CHANNEL }),
+  };
+  const command = argumentsOf(spec, [...flags, ...flagsForHeap()], folder);
+  // Ranks write straight to a terminal where they can, as a pipe could not do all that a program asks of one.
+  const outputs = STREAMS.map((name) => (setup.terminals[name] && !spec.output.isTagged ? 'inherit' : 'pipe'));
+  const groups = new ProcessGroups(spec, folder);
+
+  const [children, running] = [new Map<number, ChildProcess>(), new RunningRanks()];
+  let [hasFailed, hasFormed, worlds] = [false, false, 0];
+
+  const run = async (localRank: number, env?: JobSpec['env']): Promise<void> => {
+    const rank = index * spec.ranks + localRank;
+    const child = spawn(process.execPath, command, {
+      env: { ...shared, ...env, TUTTI_RANK: String(rank), TUTTI_LOCAL_RANK: String(localRank) },
+      stdio: [rank === 0 ? 'inherit' : 'ignore', ...outputs, assignment ? 'ipc' : 'pipe'],
+      serialization: 'advanced',
+      detached: HAS_GROUPS,
+    });
+    children.set(rank, child);
+    if (child.pid !== undefined) groups.started(rank, child.pid);
+    child.on('exit', () => groups.exited(rank));
+    relayOutput(child, rank, spec);
+    child.on('message', (report) => spec.report?.(rank, report));
+    // If the rank has already died, its exit says more than this error would.
+    if (assignment) child.send?.(assignment, () => undefined);
+    let uncaught = '';
+    const hear = (text: string): void => {
+      uncaught = (uncaught + text).replace(NEWS, (_, news: News) => ((hasFormed = true), spec.heard?.(rank, news), ''));
+    };
+    if (!assignment) (child.stdio?.[CHANNEL] as Readable | null)?.setEncoding('utf8').on('data', hear);
+    const exit = await ending(child);
+    spec.exited(rank, uncaught === '' ? exit : { ...exit, uncaught });
+    // Ranks that are starting do not wait for one that has ended for good. Those of a later start must.
+    const isReplaced = children.get(rank) !== child;
+    if (meeting !== undefined && !isReplaced && !hasFormed) markEnded(meeting, rank);
+    spec.output.end(rank);
+    hasFailed ||= exit.code !== 0;
+  };
+  for (let localRank = 0; localRank < spec.ranks; localRank++) running.add(run(localRank));
+
+  const close = (): Promise<void> => {
+    if (folder !== undefined) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
+    const places = spec.rendezvous === undefined ? [] : parseRendezvousList([spec.rendezvous], 'rendezvous');
+    for (const place of [...places, ...spareFileOf(places, shared.TUTTI_TOKEN)])
+      if ('path' in place) sweepDoors(place.path);
+    return groups.close(hasFailed);
+  };
+  return {
+    ended: running.ended
+      .catch((error: unknown) => {
+        hasFailed = true;
+        throw error;
+      })
+      .finally(close),
+    replace: (rank, env) => (groups.isStopped ? undefined : running.add(run(rank - index * spec.ranks, env))),
+    send: (rank, message) => void children.get(rank)!.send?.(message as object, () => undefined),
+    kill: (rank) => void children.get(rank)?.kill('SIGKILL'),
+    regroup(): InitOptions[] {
+      const rendezvous = pathToFileURL((meeting = join(folder!, `rendezvous-${++worlds}`))).href;
+      return Array.from({ length: spec.ranks }, () => ({ rendezvous }));
+    },
+    stop: () => groups.stop(),
+    interrupt: (signal) => groups.interrupt(signal),
+    signal: (signal) => groups.signal(signal),
+  };
+}
+
+/**
+ * Passes on a rank's output, pausing the rank's pipes for a slow reader. What it leaves in them on exit is read
+ * regardless.
+ */
+function relayOutput(child: ChildProcess, rank: number, { output }: JobSpec): void {
+  for (const name of STREAMS) {
+    const pipe = child[name];
+    child.on('exit', () => pipe?.resume());
+    pipe?.on('data', (bytes: Buffer) => {
+      if (child.exitCode === null && child.signalCode === null) pipe.pause();
+      output.add(rank, name, bytes, () => pipe.resume());
+    });
+  }
+}
+
+function ending(child: ChildProcess): Promise<Exit> {
+  return new Promise((resolve) => {
+    child.on('error', (error) => resolve({ code: 1, error }));
+    child.on('exit', (code, signal) => {
+      // The loop polls once more after its timers, in case it was too busy to read.
+      const timer = setTimeout(() => setImmediate(() => child.stdio.forEach((stream) => stream?.destroy())), DRAIN_MS);
+      child.on('close', () => {
+        clearTimeout(timer);
+        resolve({ code, signal });
+      });
+    });
+  });
+}

@@ -1,0 +1,58 @@
+/**
+ * What a rank of `tutti run` tells its launcher, which decides by that whom to replace. The link is kept in a
+ * global, since the program may bring a copy of core of its own.
+ */
+import { writeSync } from 'node:fs';
+import { workerData, type MessagePort } from 'node:worker_threads';
+import type { News } from '../../../elastic/site.js';
+import type { TicketParts } from '../../../../membership/ticket-parts.js';
+import type { ThreadData, ThreadMessage } from '../threads.js';
+
+export interface LauncherLink {
+  tell(news: News): void;
+  /** A thread's ticket for another try of the start. It comes once that may succeed, and is nothing if it never can. */
+  askForTicket?(mayLack: boolean, signal: AbortSignal): Promise<TicketParts | undefined>;
+}
+
+/** Sets news apart from the text of an error, on a process's channel. */
+export const NEWS_MARK = '\0tutti ';
+
+const LINK = Symbol.for('tutti.launcher-link.1');
+const slots = globalThis as { [LINK]?: LauncherLink };
+
+export function launcherLink(): LauncherLink | undefined {
+  const thread = (workerData as Partial<ThreadData> | null | undefined)?.tutti;
+  if (slots[LINK] === undefined && thread !== undefined && thread.assignment === undefined) linkThread(thread.port);
+  return slots[LINK];
+}
+
+export function linkProcess(descriptor: number): void {
+  slots[LINK] = {
+    tell(news): void {
+      try {
+        writeSync(descriptor, `${NEWS_MARK}${news}\n`);
+      } catch {
+        // The launcher has gone.
+      }
+    },
+  };
+}
+
+function linkThread(port: MessagePort): void {
+  const post = (message: ThreadMessage): void => port.postMessage(message);
+  /** A request outlives the try that made it, as the launcher hands each ticket out once. */
+  let asked: Promise<TicketParts | undefined> | undefined;
+  slots[LINK] = {
+    tell: (news) => post({ news }),
+    async askForTicket(mayLack, signal): Promise<TicketParts | undefined> {
+      asked ??= new Promise((resolve) => {
+        port.once('message', resolve);
+        port.unref();
+        post({ wantsTicket: { mayLack } });
+      });
+      const ticket = await asked;
+      if (!signal.aborted) asked = undefined;
+      return ticket;
+    },
+  };
+}

@@ -1,0 +1,46 @@
+/** A pool's ranks in a browser. */
+import type { TuttiError } from '../../../errors.js';
+import type { LaunchPlan } from '../../launch/launch.js';
+import { lostError } from '../../launch/outcomes.js';
+import type { FromRank, PoolEvents, PoolRanks } from '../ports.js';
+import { errorOf, type Report } from '../../launch/reports.js';
+import { makeThreadGroup, sharesMemory } from '../../../membership/browser/group.js';
+import { assign, checkWorkers, newWorker, supervise } from '../../launch/browser/launch.js';
+
+export function startPool(plan: LaunchPlan, events: PoolEvents): Promise<PoolRanks> {
+  checkWorkers('spawn', plan);
+  const { ranks, backend, timeoutMs, heapBytes } = plan;
+  const workers: { readonly port: MessagePort; readonly end: () => void }[] = [];
+  let [running, allEnded] = [0, (): void => undefined];
+  const stop = (): void => workers.forEach(({ end }) => end());
+  const start = (rank: number): void => {
+    const channel = assign('spawn', plan, { rank });
+    let cause: TuttiError | undefined;
+    const end = supervise(rank, newWorker('spawn', plan.module), channel, {
+      take(_, message) {
+        const report = message as Report;
+        if (message instanceof Uint8Array || 'type' in report) events.message(rank, message as FromRank);
+        else if ('error' in report) cause = errorOf(report);
+      },
+      ended(_, error = lostError(rank, 'ended', '')) {
+        if (events.ended(rank, cause ?? error)) start(rank);
+        if (--running === 0) allEnded();
+      },
+    });
+    running++;
+    workers[rank] = { port: channel.port1, end };
+  };
+  start(0);
+  // A replacement gets the same data, whatever the caller has since done to it.
+  plan = { ...plan, data: structuredClone(plan.data) };
+  for (let rank = 1; rank < ranks; rank++) start(rank);
+  return Promise.resolve({
+    memory: sharesMemory() ? 'shared' : 'cloned',
+    send: (rank, message, transfer) => workers[rank].port.postMessage(message, transfer as Transferable[]),
+    regroup: () =>
+      makeThreadGroup(ranks).map((ticket) => ({ ticket, backend: backend as 'auto', timeoutMs, heapBytes })),
+    ended: new Promise((resolve) => (allEnded = resolve)),
+    stop,
+    kill: (rank) => workers[rank]?.end(),
+  });
+}

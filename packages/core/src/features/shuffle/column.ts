@@ -1,0 +1,67 @@
+/** What `shuffle` asks of a column, and how a column of numbers does it. */
+import { platform } from '#platform';
+import { checkUnchanged, classFor, newArray } from '../../data/arrays.js';
+import { bytesAt } from '../../data/bytes.js';
+import type { ElementType, TypedArray } from '../../data/dtypes.js';
+
+/** A shorter result is made as quickly with its zeros. */
+const UNZEROED_BYTES = 2 ** 16;
+
+export interface Column {
+  readonly name: string;
+  /** Its dtype, or 'string'. */
+  readonly kind: string;
+  /** The bytes that a row takes in a piece, apart from a string's characters. */
+  readonly rowBytes: number;
+  readonly values: ArrayLike<unknown>;
+  /** Makes the result, which `unpack` fills from its row `at`. */
+  open(length: number): unknown;
+  /** Reads a piece of `count` rows, and returns its length in bytes. */
+  unpack(block: Uint8Array, offset: number, count: number, at: number): number;
+}
+
+/** A piece's length is a multiple of 8, so that every piece is aligned. */
+export const padded = (bytes: number): number => Math.ceil(bytes / 8) * 8;
+
+export class NumberColumn implements Column {
+  readonly kind: string;
+  readonly rowBytes: number;
+  private readonly length: number;
+  private result!: TypedArray;
+
+  constructor(
+    readonly name: string,
+    readonly values: TypedArray,
+    private readonly type: ElementType,
+  ) {
+    this.kind = type.name;
+    this.rowBytes = type.bytes;
+    this.length = values.length;
+  }
+
+  /** The result needs no zeroing, as the user sees it only once every row has been written. */
+  open(length: number): TypedArray {
+    const { type, values } = this;
+    const buffer = length * type.bytes < UNZEROED_BYTES ? undefined : platform.unzeroed?.(length * type.bytes);
+    return (this.result = buffer
+      ? new (classFor(type, values))(buffer, 0, length)
+      : newArray('shuffle', type, length, values));
+  }
+
+  /** The bytes of some of the user's rows. */
+  read(start: number, count: number): Uint8Array {
+    checkUnchanged(this.values, this.length);
+    return bytesAt(this.values, start * this.rowBytes, count * this.rowBytes);
+  }
+
+  /** The bytes of some rows of the result. */
+  place(at: number, count: number): Uint8Array {
+    return bytesAt(this.result, at * this.rowBytes, count * this.rowBytes);
+  }
+
+  unpack(block: Uint8Array, offset: number, count: number, at: number): number {
+    const target = this.place(at, count);
+    platform.copy(target, bytesAt(block, offset, target.length));
+    return padded(target.length);
+  }
+}

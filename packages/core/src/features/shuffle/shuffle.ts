@@ -1,0 +1,191 @@
+/**
+ * `shuffle`. Rows travel a batch at a time, so that scratch is bounded and stays in the cache. In each round the ranks
+ * exchange headers, and then blocks that hold a piece of every column. A row that stays goes straight to the result.
+ */
+import { COLLECTIVES } from '../../runtime/calls/collectives.js';
+import { hashOf } from '../../runtime/calls/descriptor.js';
+import { Batches } from './batches.js';
+import { NumberColumn, type Column } from './column.js';
+import { Parcel } from './parcel.js';
+import type { Destinations } from './sorter.js';
+import { StringColumn } from './strings.js';
+import { typeOfArray } from '../../data/arrays.js';
+import { anyClaimed, checkFree } from '../../data/claims.js';
+import { TYPES, type TypedArray } from '../../data/dtypes.js';
+import { Scratch } from '../../data/scratch.js';
+import { isDeviceBuffer } from '../../device/regions.js';
+import { invalid, TuttiError } from '../../errors.js';
+import { Failure, type Handle } from '../../runtime/handle.js';
+import type { Scope } from '../../runtime/operation.js';
+import { groupRanks, messageOf, oddRanks, show, tabulate } from '../../wording.js';
+import { arrayOf, enter, optionNames, total } from '../../api/arguments.js';
+import { allToAll } from '../../api/blocks.js';
+import { submitComposed } from '../../api/compose.js';
+import { gatherObject } from '../../api/objects.js';
+import { checkAnyLengths } from '../../api/unknown-lengths.js';
+
+const NAME = 'shuffle';
+const KNOWN = optionNames();
+/** A batch on a shared heap, where a round costs little, and elsewhere. In a large world it has a share for each rank. */
+const [HEAP_BATCH_BYTES, BATCH_BYTES, SHARE_BYTES] = [2 ** 21, 2 ** 22, 2 ** 15];
+/** Rounds differ a little in length, so scratch is taken this much longer than the first needs. */
+const GROWTH = 1.125;
+
+/** What a rank tells each other rank in a round. */
+const enum Header {
+  /** A hash of its columns' names and kinds, or NaN if it has refused its rows. */
+  Schema,
+  Batches,
+  /** All its rows for that rank. */
+  Total,
+  /** Those in this round's block, how many of the others come before them, and the block's length. */
+  Rows,
+  Before,
+  Bytes,
+  Length,
+}
+
+function columnsOf(given: unknown, dtype: unknown): Column[] {
+  const isObject = typeof given === 'object' && given !== null && !(Symbol.iterator in given);
+  const entries = isObject ? Object.entries(given) : [];
+  if (entries.length === 0)
+    throw invalid(
+      `${NAME}: \`columns\` must be an object with a column in each field, such as { key, amount }, but is ` +
+        `${isObject ? 'empty' : show(given)}.`,
+    );
+  return entries.map(([name, values]: [string, unknown]) => {
+    if (Array.isArray(values)) return new StringColumn(name, values);
+    if (!ArrayBuffer.isView(values) && !isDeviceBuffer(values))
+      throw invalid(`${NAME}: \`${name}\` must be a typed array or an Array of strings, but is ${show(values)}.`);
+    const array = arrayOf(NAME, name, values);
+    return new NumberColumn(name, array, typeOfArray(NAME, name, array, dtype));
+  });
+}
+
+function destinationsOf(given: unknown): Destinations {
+  if (Array.isArray(given)) return given as unknown[];
+  const type = ArrayBuffer.isView(given) ? typeOfArray(NAME, 'destinations', given, undefined) : undefined;
+  if (type !== undefined && type.kind !== 'narrow' && type !== TYPES.i64 && type !== TYPES.u64)
+    return given as Destinations;
+  throw invalid(`${NAME}: \`destinations\` must be an array of numbers, such as an Int32Array, but is ${show(given)}.`);
+}
+
+const describeColumn = ({ name, kind }: Column): string => `${name}: ${kind}`;
+const field = (headers: Float64Array, at: Header): number[] =>
+  Array.from({ length: headers.length / Header.Length }, (_, rank) => headers[rank * Header.Length + at]);
+
+/** Finds out why the ranks' schemas differ. Different columns fail the communicator, and refused rows only this call. */
+function* disagree(inner: Scope, columns: readonly Column[], refusal?: string): Generator<unknown, Failure, never> {
+  const own = { schema: columns.map(describeColumn), refusal };
+  const all: (typeof own)[] = yield gatherObject(inner, COLLECTIVES.allGather, own, undefined);
+  const shared = new Set(own.schema.filter((column) => all.every(({ schema }) => schema.includes(column))));
+  const rest = all.map(({ schema }) => schema.filter((column) => !shared.has(column)).join(', ') || 'no other column');
+  const groups = groupRanks(rest.entries());
+  if (groups.length > 1) {
+    const message =
+      `${NAME}: the columns differ between ranks${shared.size > 0 ? `, apart from ${shared.size} that all have` : ''}.\n` +
+      `${tabulate(groups)}\nEvery rank must pass the same names and dtypes, even with no rows.`;
+    inner.context.fail(new TuttiError('ERR_MISMATCH', message, { ranks: oddRanks(groups) }));
+  }
+  const ranks = [...all.keys()].filter((rank) => all[rank].refusal !== undefined);
+  const message = `${NAME}: no row has moved, as rank ${ranks[0]} refused its own: ${all[ranks[0]]?.refusal}`;
+  return new Failure(new TuttiError('ERR_INVALID_ARGUMENT', message, { ranks }));
+}
+
+function* exchange(
+  inner: Scope,
+  named: readonly Column[],
+  columns: readonly Column[],
+  batches: Batches,
+  algorithm: unknown,
+): Generator<unknown, unknown, never> {
+  const { rank, size, link } = inner.context;
+  const schema = hashOf(JSON.stringify(columns.map(describeColumn)));
+  const [outgoing, incoming] = [new Scratch(NAME, link.memory, GROWTH), new Scratch(NAME, link.memory, GROWTH)];
+  const [told, heard] = [new Float64Array(size * Header.Length), new Float64Array(size * Header.Length)];
+  // Each rank starts at another part of its rows. If they are sorted by destination, all would otherwise send to one rank.
+  const first = Math.floor((batches.count * rank) / size);
+  const before = batches.before(first);
+  let result: unknown;
+  let firstRows: number[] = [];
+  try {
+    for (let round = 0, rounds = 1; round < rounds; round++) {
+      const batch = (first + round) % batches.count;
+      if (batch === 0) before.fill(0);
+      const parcel = new Parcel(columns, batches, round < batches.count ? batch : undefined, rank, size);
+      const { counts, lengths: sendCounts } = parcel;
+      const blocks = outgoing.take(total(sendCounts));
+      const own = before[rank];
+      for (let to = 0; to < size; to++) {
+        told.set(
+          [schema, batches.count, batches.totals[to], counts[to], before[to], sendCounts[to]],
+          to * Header.Length,
+        );
+        before[to] += counts[to];
+      }
+      // Only the first round needs its headers before it can write. The others write while theirs travel.
+      const telling = allToAll(inner, told, { out: heard });
+      if (round === 0) {
+        yield telling;
+        if (field(heard, Header.Schema).some((other) => other !== schema)) return yield* disagree(inner, columns);
+        let length = 0;
+        firstRows = field(heard, Header.Total).map((count) => (length += count) - count);
+        result = Object.fromEntries(named.map((column) => [column.name, column.open(length)]));
+        rounds = Math.max(...field(heard, Header.Batches));
+      }
+      parcel.write(blocks, firstRows[rank] + own);
+      if (round > 0) yield telling;
+      const places = field(heard, Header.Before).map((count, from) => firstRows[from] + count);
+      const recvCounts = field(heard, Header.Bytes);
+      const out = incoming.take(total(recvCounts));
+      yield allToAll(inner, blocks, { out, sendCounts, recvCounts, algorithm });
+      let offset = 0;
+      field(heard, Header.Rows).forEach((count, from) => {
+        if (recvCounts[from] > 0) for (const one of columns) offset += one.unpack(out, offset, count, places[from]);
+      });
+    }
+    return result;
+  } finally {
+    outgoing.release();
+    incoming.release();
+  }
+}
+
+function* refuse(inner: Scope, columns: readonly Column[], reason: string): Generator<unknown, void, never> {
+  yield allToAll(inner, new Float64Array(inner.context.size * Header.Length).fill(NaN), undefined);
+  yield* disagree(inner, columns, reason);
+}
+
+export function shuffle(
+  scope: Scope,
+  given: unknown,
+  givenDestinations: unknown,
+  givenOptions: unknown,
+): Handle<unknown> {
+  const { size, sharedEngine } = scope.context;
+  const options = enter(scope, NAME, givenOptions, KNOWN);
+  const named = columnsOf(given, options.dtype);
+  const columns = named.toSorted((a, b) => (a.name < b.name ? -1 : 1));
+  const destinations = destinationsOf(givenDestinations);
+  const reads = [destinations, ...columns.map(({ values }) => values)].filter((one) =>
+    ArrayBuffer.isView(one),
+  ) as TypedArray[];
+  if (anyClaimed()) for (const array of reads) checkFree(NAME, array, false, scope.parent);
+  checkAnyLengths(scope, NAME, COLLECTIVES.allToAll, options);
+  const { algorithm } = options;
+  const batchBytes = Math.max(sharedEngine === undefined ? BATCH_BYTES : HEAP_BATCH_BYTES, size * SHARE_BYTES);
+  let batches: Batches;
+  try {
+    batches = new Batches(columns, destinations, size, batchBytes);
+  } catch (thrown) {
+    // Bad rows are often on one rank only. It keeps its place in the order, to tell the ranks that would wait for it.
+    const reason = messageOf(thrown).replace(/^\w+: shuffle: /, '');
+    submitComposed(scope, { name: NAME, signature: '' }, options, (inner) => refuse(inner, columns, reason)).catch(
+      () => undefined,
+    );
+    throw thrown;
+  }
+  return submitComposed(scope, { name: NAME, signature: '', reads }, options, (inner) =>
+    exchange(inner, named, columns, batches, algorithm),
+  );
+}

@@ -1,0 +1,23 @@
+/** The folder in which a user's processes on one host leave files for each other. */
+import { lstatSync, mkdirSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { TuttiError } from '../errors.js';
+
+export function isOurs(uid: number): boolean {
+  return uid === (process.getuid?.() ?? uid);
+}
+
+/** Makes the folder if need be, and checks that no other user can enter it. */
+export function privateFolder(): string {
+  const folder = join(tmpdir(), `tutti-${process.getuid?.() ?? 'user'}`);
+  mkdirSync(folder, { mode: 0o700, recursive: true });
+  const stats = lstatSync(folder);
+  if (!stats.isDirectory() || !isOurs(stats.uid) || (process.platform !== 'win32' && (stats.mode & 0o077) !== 0)) {
+    throw new TuttiError(
+      'ERR_RENDEZVOUS',
+      `${folder} must be a folder that only this user can enter. Remove it, or set TMPDIR.`,
+    );
+  }
+  return folder;
+}

@@ -1,0 +1,52 @@
+/** What the system says of the processes on this host. It needs no event loop, so it serves `waitSync` too. */
+import { readlinkSync } from 'node:fs';
+import { hostname } from 'node:os';
+import type { ProcessIdentity, ProcessState } from '../backend/machine.js';
+import { findCpuQuota } from './cpu-quota.js';
+import { systemFile } from './system-files.js';
+
+function systemLink(path: string): string {
+  try {
+    return readlinkSync(path);
+  } catch {
+    return '';
+  }
+}
+
+const bootId = (): string => systemFile('/proc/sys/kernel/random/boot_id').trim() || hostname();
+
+/** Equal for processes that share a loopback interface, which containers and namespaces with one host name may not. */
+export const hostIdentity = (): string => `${bootId()} ${systemLink('/proc/self/ns/net')}`;
+
+/** The fields after the program's name, which may hold anything: the state is first, and the start 19 later. */
+const statOf = (pid: number): string[] => systemFile(`/proc/${pid}/stat`).split(') ').at(-1)!.split(' ');
+
+export function ownIdentity(): ProcessIdentity {
+  // In a new pid namespace with the old /proc, the ids there are another namespace's.
+  const isOwnProc = systemLink('/proc/self') === String(process.pid);
+  return {
+    host: hostIdentity(),
+    pidSpace: `${bootId()} ${systemLink('/proc/self/ns/pid')}`,
+    pid: process.pid,
+    startedAt: isOwnProc ? statOf(process.pid).at(19) : undefined,
+    cores: /^Cpus_allowed:\s*(\S+)/m.exec(systemFile('/proc/self/status'))?.[1].replaceAll(',', ''),
+    quota: findCpuQuota(),
+  };
+}
+
+/** /proc may also be unreadable for want of descriptors or rights. */
+function isGone(pid: number): boolean {
+  try {
+    return !process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code === 'ESRCH';
+  }
+}
+
+export function stateOf(other: ProcessIdentity, own: ProcessIdentity): ProcessState {
+  if (other.pidSpace !== own.pidSpace || other.startedAt === undefined || own.startedAt === undefined) return 'unknown';
+  const stat = statOf(other.pid);
+  if (stat.length < 20) return isGone(other.pid) ? 'exited' : 'unknown';
+  if (stat[19] !== other.startedAt || /^[ZX]/.test(stat[0])) return 'exited';
+  return /^[Tt]/.test(stat[0]) ? 'stopped' : 'running';
+}

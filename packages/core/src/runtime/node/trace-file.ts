@@ -1,0 +1,51 @@
+/** A trace file in Chrome's JSON format. Each append writes over the closing brackets and adds them again. */
+import { closeSync, ftruncateSync, mkdirSync, openSync, writeFileSync, writeSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { invalid } from '../../errors.js';
+import type { TraceFile } from '../trace.js';
+import { messageOf } from '../../wording.js';
+
+const FORMAT_VERSION = 1;
+const END = '\n]}\n';
+
+/** Creates the file under a name that is free, so that it never replaces an earlier run's trace. */
+function create(folder: string, rank: number, text: string): string {
+  mkdirSync(folder, { recursive: true });
+  for (let run = 1; ; run++) {
+    const path = join(folder, run === 1 ? `rank-${rank}.json` : `rank-${rank}.${run}.json`);
+    try {
+      writeFileSync(path, text, { flag: 'wx' });
+      return path;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    }
+  }
+}
+
+export function openTrace(folder: string, rank: number): TraceFile {
+  const start = `{"otherData":${JSON.stringify({ format: 'tutti-trace', version: FORMAT_VERSION, rank })},"traceEvents":[`;
+  let path: string;
+  try {
+    path = create(resolve(folder), rank, start + END);
+  } catch (cause) {
+    throw invalid(`init: rank ${rank} cannot write its trace in TUTTI_TRACE_DIR: ${messageOf(cause)}`, cause);
+  }
+  let position = start.length;
+  return {
+    append(events): void {
+      const bytes = Buffer.from(`${position === start.length ? '' : ','}\n${events.join(',\n')}${END}`);
+      const file = openSync(path, 'r+');
+      try {
+        for (let at = 0; at < bytes.length;) at += writeSync(file, bytes, at, bytes.length - at, position + at);
+      } catch (error) {
+        // A full disk has taken a part. The brackets go back where they were, so that the earlier events can still be read.
+        ftruncateSync(file, position + END.length);
+        writeSync(file, END, position);
+        throw error;
+      } finally {
+        closeSync(file);
+      }
+      position += bytes.length - END.length;
+    },
+  };
+}
