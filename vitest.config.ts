@@ -2,6 +2,8 @@ import { defineConfig } from 'vitest/config';
 import { BaseSequencer } from 'vitest/node';
 
 const ALL = ['{packages,tools}/*/test/**/*.test.ts', '{bench,examples}/test/**/*.test.ts'];
+/** `npm run test:release` runs these files and no others, by `--mode release`. */
+const RELEASE = ALL.map((pattern) => pattern.replace('*.test.ts', '*.release.test.ts'));
 /** These mostly wait, and check how soon a failure is noticed. They share the machine only with each other. */
 const WAITING = [
   'tools/conformance/test/{defaults,elastic,faults,growing,hosts,identity,kills,launchers,paused,pools,programs,progress-thread,rendezvous,stalls,starting,strangers,trace,two-level}.test.ts',
@@ -28,7 +30,7 @@ class LongFirst extends BaseSequencer {
 if (process.env.NODE_EXTRA_CA_CERTS) process.env.TUTTI_TEST_CA_CERTS = process.env.NODE_EXTRA_CA_CERTS;
 delete process.env.NODE_EXTRA_CA_CERTS;
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
     sequence: { sequencer: LongFirst },
     // Each test starts several ranks.
@@ -38,9 +40,15 @@ export default defineConfig({
     execArgv: ['--disable-warning=TuttiWarning'],
     // The built packages run as Node loads them, as they do in the ranks' own threads.
     server: { deps: { external: [/\/dist\//] } },
-    projects: [
-      { extends: true, test: { name: 'waiting', include: WAITING, sequence: { groupOrder: 1 } } },
-      { extends: true, test: { name: 'working', include: ALL, exclude: WAITING, sequence: { groupOrder: 2 } } },
-    ],
+    projects:
+      mode === 'release'
+        ? [{ extends: true, test: { name: 'release', include: RELEASE } }]
+        : [
+            { extends: true, test: { name: 'waiting', include: WAITING, sequence: { groupOrder: 1 } } },
+            {
+              extends: true,
+              test: { name: 'working', include: ALL, exclude: [...WAITING, ...RELEASE], sequence: { groupOrder: 2 } },
+            },
+          ],
   },
-});
+}));

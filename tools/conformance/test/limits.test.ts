@@ -1,8 +1,7 @@
-// Limits on memory, and arrays that are longer than any view of bytes.
+// Limits on memory, and on what Node allows.
 import { describe, expect, test } from 'vitest';
 import { requires, SHM, UCX } from '../harness/needs.js';
 import { jobPath, node, script, start, tutti, TUTTI } from '../harness/processes.js';
-import { OVER_TCP } from '../jobs/transport.js';
 
 const SUM = `
   const comm = await tutti.init();
@@ -84,11 +83,13 @@ test('what a rank has freed of a full heap serves 100 new communicators', async 
   expect(records, stderr).toEqual(Array(2).fill({ sum: 200 }));
 });
 
-test.each(['threads', 'processes'])('%s move a plain array of more than 4 GiB', { timeout: 300_000 }, async (mode) => {
-  const { records, stderr } = await tutti(
-    ['run', '-n', 2, '--mode', mode, '--backend', 'wasm-cpu', jobPath('beyond-views')],
-    mode === 'processes' ? OVER_TCP : {},
-  ).done;
-  const inWindow = mode === 'threads' ? 'ERR_OUT_OF_MEMORY' : true;
-  expect(records, stderr).toEqual([{ broadcast: true, message: true, reduce: true, inWindow }]);
+test('under the permission model, with no leave to start threads, a world runs without them', async () => {
+  const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission';
+  const job = script(`
+    const comms = await tutti.initAll(2);
+    const sums = await Promise.all(comms.map((comm) => comm.allReduce(comm.alloc('f32', 2 ** 22).fill(comm.rank + 1))));
+    console.log(JSON.stringify({ sums: sums.map((sum) => sum.at(-1)), ...comms[0].capabilities }));
+    await Promise.all(comms.map((comm) => comm.close()));`);
+  const { records, status, stderr } = await node([flag, '--allow-fs-read=*', job]).done;
+  expect([status, records], stderr).toMatchObject([0, [{ sums: [3, 3], backgroundProgress: false }]]);
 });

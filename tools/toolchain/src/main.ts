@@ -1,20 +1,21 @@
 /**
  * The tools' part in `npm test`.
- *   fetch            gets every tool that can be had. Under CI, it fails if one cannot.
- *   report           names those that could not, and says how to get them.
+ *   fetch [release]  gets the tools of `npm test`, or those of `test:release` too. Under CI, it fails if one cannot be had.
+ *   report [release] names those that could not, and says how to get them.
  *   lacks NAME...    succeeds if a check that needs these is to be skipped.
  */
 import { forgetFailures } from './cache.js';
-import { ALL_NEEDS, lacks, whyLacking, type Need } from './needs.js';
+import { ALL_NEEDS, lacks, RELEASE_NEEDS, whyLacking, type Need } from './needs.js';
 
-const [command, ...names] = process.argv.slice(2) as [string, ...Need[]];
+const [command, ...words] = process.argv.slice(2);
 
 if (command === 'lacks') {
-  if (lacks(...names)) console.log(`Skipped, since it needs ${names.join(', ')}.`);
+  if (lacks(...(words as Need[]))) console.log(`Skipped, since it needs ${words.join(', ')}.`);
   else process.exitCode = 1;
 } else {
   if (command === 'fetch') forgetFailures();
-  const missing = ALL_NEEDS.flatMap((name) => {
+  const wanted = ALL_NEEDS.filter((name) => words[0] === 'release' || !RELEASE_NEEDS.includes(name));
+  const missing = wanted.flatMap((name) => {
     const why = whyLacking(name);
     return why === undefined ? [] : [`  ${name}: ${why.replaceAll('\n', '\n    ')}`];
   });

@@ -82,6 +82,13 @@ const NEEDS = {
 
 export type Need = keyof typeof NEEDS;
 export const ALL_NEEDS = Object.keys(NEEDS) as Need[];
+/** The tools that only `npm run test:release` uses, which `npm test` does not fetch. */
+export const RELEASE_NEEDS: readonly Need[] = [
+  'oldest ucx',
+  'ucx 1.18',
+  'older nccl',
+  ...(Object.keys({ ...RUNTIMES, ...NPM_RUNTIMES }) as Need[]),
+];
 
 const found = new Map<Need, string>();
 

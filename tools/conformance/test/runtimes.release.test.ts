@@ -1,12 +1,11 @@
-// Other runtimes than the one that runs the tests, and Node with less than it usually allows.
+// Other runtimes than the one that runs the tests.
 import { join } from 'node:path';
 import { SCENARIO_NAMES } from '@tutti/conformance/suite';
 import { need } from '@tutti/toolchain';
-import { describe, expect, test } from 'vitest';
+import { describe, expect } from 'vitest';
 import { testWith } from '../harness/needs.js';
-import { jobPath, node, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
+import { jobPath, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
 import { OVER_TCP } from '../jobs/transport.js';
-import { FULL } from '../transports.js';
 
 /** Processes on `wasm-cpu` use TCP, which is the part that leans on the runtime. */
 const runOn = (runtime, flags, ...job) =>
@@ -52,9 +51,8 @@ describe.each(Object.keys(OTHERS))('%s', (name) => {
   const run = (flags, ...job) => runOn(commandOf(name), flags, ...job);
 
   test.each(['threads', 'processes'])('passes the suite on %s', { timeout: 400_000 }, async (mode) => {
-    const pattern = FULL ? '.' : '^(empty|an exchange|objects|split|shrink|ranks that dis|abort|a window takes)';
-    const { records, stderr } = await run(onCpu(mode), jobPath('suite'), pattern);
-    expect(records, stderr).toEqual(Array(2).fill({ ran: expect.toSatisfy((count) => count >= 8), complaints: {} }));
+    const { records, stderr } = await run(onCpu(mode), jobPath('suite'), '.');
+    expect(records, stderr).toEqual(Array(2).fill({ ran: SCENARIO_NAMES.length, complaints: {} }));
   });
 
   test('moves plain arrays over TCP on a full heap', async () => {
@@ -79,15 +77,4 @@ testWith(
     commands.map((command, rank) => start([...command, jobPath('objects')], { ...env, TUTTI_RANK: rank }).done),
   );
   expect(ends).toMatchObject(Array(4).fill({ status: 0, stderr: '' }));
-});
-
-test('under the permission model, with no leave to start threads, a world runs without them', async () => {
-  const flag = process.allowedNodeEnvironmentFlags.has('--permission') ? '--permission' : '--experimental-permission';
-  const job = script(`
-    const comms = await tutti.initAll(2);
-    const sums = await Promise.all(comms.map((comm) => comm.allReduce(comm.alloc('f32', 2 ** 22).fill(comm.rank + 1))));
-    console.log(JSON.stringify({ sums: sums.map((sum) => sum.at(-1)), ...comms[0].capabilities }));
-    await Promise.all(comms.map((comm) => comm.close()));`);
-  const { records, status, stderr } = await node([flag, '--allow-fs-read=*', job]).done;
-  expect([status, records], stderr).toMatchObject([0, [{ sums: [3, 3], backgroundProgress: false }]]);
 });
