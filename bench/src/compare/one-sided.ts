@@ -22,7 +22,7 @@ async function perftest({ test, bytes, calls }: Case): Promise<number> {
 
 async function tutti({ access, bytes }: Case, sharedHeap: string): Promise<number> {
   const flags = ['-n', '2', '--backend', 'ucx', '-b', String(bytes), '-e', String(bytes), '--json'];
-  const output = await runAlone([...TUTTI, 'bench', access, ...flags], { TUTTI_UCX_SHARED_HEAP: sharedHeap });
+  const output = await runAlone([...TUTTI, 'bench', access, ...flags], { TUTTI_SHARED_HEAP: sharedHeap });
   return (JSON.parse(output) as { time: number }[])[0].time;
 }
 

@@ -1,6 +1,6 @@
 // Backends that are wrong in one way each. They wrap one that is right.
 import type { Backend, Group, Link } from '@tutti/core/backend';
-import { bare } from '../../../tools/conformance/released-backend/index.js';
+import { bare } from './own-backend/index.js';
 
 function changed(name: string, change: (link: Link, group: Group) => Partial<Link>): Backend {
   return {

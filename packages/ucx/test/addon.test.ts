@@ -51,7 +51,7 @@ test('the same, and a job, are clean under AddressSanitizer', { timeout: 300_000
     await Promise.all(comms.map((comm) => comm.close()));
     console.log(JSON.stringify({ results }));`);
   for (const sharing of ['0', '1']) {
-    const { status, stderr, records } = await node([job], { ...env, TUTTI_UCX_SHARED_HEAP: sharing }).done;
+    const { status, stderr, records } = await node([job], { ...env, TUTTI_SHARED_HEAP: sharing }).done;
     expect({ status, stderr, records }).toEqual({
       status: 0,
       stderr: '',

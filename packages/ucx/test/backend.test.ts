@@ -20,8 +20,8 @@ test.each([
   [{ UCX_TLS: '^posix,cma' }, 'none', 'shared by 2 ranks'],
   [{ TUTTI_SHARED_HEAP: '0' }, 'cma/memory, sysv/memory', 'not shared: TUTTI_SHARED_HEAP is 0'],
   [{ UCX_TLS: '^sm' }, 'tcp/lo', 'not shared: UCX_TLS leaves out shared memory'],
-  [{ TUTTI_UCX_SHARED_HEAP: '0' }, 'cma/memory, sysv/memory', 'not shared: TUTTI_UCX_SHARED_HEAP is 0'],
-  [{ TUTTI_UCX_SHARED_HEAP: '0', ...ucxVersion('oldest ucx') }, 'cma/memory, sysv/memory', expect.any(String)],
+  [{ TUTTI_SHARED_HEAP: '0' }, 'cma/memory, sysv/memory', 'not shared: TUTTI_SHARED_HEAP is 0'],
+  [{ TUTTI_SHARED_HEAP: '0', ...ucxVersion('oldest ucx') }, 'cma/memory, sysv/memory', expect.any(String)],
   [{ UCX_TLS: 'tcp' }, 'tcp/lo', expect.stringContaining('not shared')],
 ])('auto takes ucx among processes, and shows its transports: %j', async (env, transports, heap) => {
   expect(await report(env)).toMatchObject({
@@ -41,7 +41,6 @@ describe.each([
   [{ HOME: '/nowhere', TUTTI_UCX_LIBRARY: ' ~/libucp.so.0\r' }, /cannot be loaded: \/nowhere\/libucp.so.0:/],
   [{ TUTTI_UCX_LIBRARY: 'libm.so.6' }, /libm.so.6 is not libucp/],
   [{ UCX_TLS: 'carrier-pigeon' }, /ucp_init_version failed with UCS_ERR_NO_DEVICE/],
-  [{ TUTTI_UCX_SHARED_HEAP: 'maybe' }, /`TUTTI_UCX_SHARED_HEAP` must be 0 or 1/],
 ])('with %j', (env, reason) => {
   test('auto falls back and says why, and naming ucx is an error', async () => {
     expect(await report(env)).toMatchObject({

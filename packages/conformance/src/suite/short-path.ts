@@ -6,19 +6,9 @@ import { exercise, COLLECTIVE_NAMES } from './exercise.js';
 import { equal, ok } from './expect.js';
 import { ring, sharesHeap, type Scenarios } from './scenario.js';
 
-const BUILT_IN = ['wasm-cpu', 'ucx', 'cuda'];
-
-/** Tutti's own backends must have it wherever they share a heap. Another's engine may say that it shares one, and not. */
-async function hasShortPath(comm: Communicator): Promise<boolean> {
-  if (!sharesHeap(comm) || BUILT_IN.includes(comm.backend)) return sharesHeap(comm);
-  const before = comm.stats().slowCalls;
-  await comm.barrier();
-  return comm.stats().slowCalls === before;
-}
-
 /** Runs `work`, and checks that so many of its calls could not take the short path. Where there is none, all are slow. */
 async function expectSlow(comm: Communicator, slow: number, work: () => Promise<void>): Promise<void> {
-  const isThere = await hasShortPath(comm);
+  const isThere = sharesHeap(comm);
   const before = comm.stats();
   await work();
   const after = comm.stats();
@@ -94,7 +84,7 @@ export const shortPath: Scenarios = {
     }),
 
   async 'only a call whose peers are late is counted as waiting'(comm) {
-    if (!(await hasShortPath(comm)) || comm.size === 1) return;
+    if (!(sharesHeap(comm)) || comm.size === 1) return;
     const waited = (start: () => Handle<unknown>): [done: boolean, waits: number, Handle<unknown>] => {
       const before = comm.stats().waitedCalls;
       const handle = start();

@@ -45,7 +45,7 @@ const elementsIn = (block: Uint8Array, { type, arrays, bytes }: Bucket): TypedAr
 
 /** Whether the progress thread of a shared heap could reach all these arrays. */
 function areInHeap({ context }: Scope, arrays: readonly Elements[]): boolean {
-  const rings = context.sharedEngine?.rings;
+  const rings = context.heap?.rings;
   return rings?.posted !== undefined && arrays.every((array) => rings.isLendable(array as TypedArray));
 }
 
@@ -153,7 +153,7 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
   const short = isOnHost && buckets.reduce((sum, { bytes }) => sum + bytes, 0) <= SHORT_BYTES;
   const after = buckets.some(({ memory }) => memory === 'own') ? link.deviceLink!.checkpoint?.() : undefined;
   const isInHeap = isOnHost && options.algorithm === undefined && areInHeap(scope, arrays);
-  const startsEarly = scope.context.sharedEngine === undefined ? isOnHost : isInHeap;
+  const startsEarly = scope.context.heap === undefined ? isOnHost : isInHeap;
   const recipe = { name: NAME, signature, writes: arrays, op, short, startsEarly };
   return submitComposed(scope, recipe, options, function* (inner) {
     if (isInHeap) {

@@ -15,8 +15,8 @@ import { EveryTarget, LIMITS, Target, type Owner } from './window-target.js';
 import type * as api from './window-types.js';
 
 const KNOWN = optionNames();
-/** In place of a key's length. */
-const NO_KEY = -1;
+/** In place of the address of a part that is outside the shared heap. */
+const NO_ADDRESS = -1;
 
 class Window implements Record<keyof api.Window, unknown> {
   readonly all: EveryTarget;
@@ -75,25 +75,11 @@ class Window implements Record<keyof api.Window, unknown> {
 
 /** The ranks tell each other the lengths of their parts, and how to reach them. */
 export function* connect(state: WindowState, inner: Scope): Generator<unknown, void, unknown> {
-  const { key, local } = state;
   state.register();
-  const sizes = (yield gather(
-    inner,
-    COLLECTIVES.allGather,
-    Float64Array.of(local.length, key?.length ?? NO_KEY),
-    undefined,
-  )) as Float64Array;
-  const [lengths, counts] = [0, 1].map((field) => [...sizes.filter((_, i) => i % 2 === field)]);
-  if (counts.includes(NO_KEY)) {
-    state.open(undefined, lengths);
-  } else {
-    const keys = (yield gather(inner, COLLECTIVES.allGather, key, { counts })) as Uint8Array;
-    let end = 0;
-    state.open(
-      counts.map((count) => keys.slice(end, (end += count))),
-      lengths,
-    );
-  }
+  const own = Float64Array.of(state.local.length, state.address ?? NO_ADDRESS);
+  const all = (yield gather(inner, COLLECTIVES.allGather, own, undefined)) as Float64Array;
+  const [lengths, addresses] = [0, 1].map((field) => [...all.filter((_, i) => i % 2 === field)]);
+  state.open(addresses.includes(NO_ADDRESS) ? undefined : addresses, lengths);
 }
 
 /** Frees the parts, once this rank has finished its own accesses. */
@@ -101,7 +87,7 @@ export function* disconnect(state: WindowState, inner: Scope): Generator<unknown
   yield barrier(inner, undefined);
   state.release(true);
   // On one heap, what this rank allocates next may need the room of every part.
-  if (inner.context.sharedEngine !== undefined) yield barrier(inner, undefined);
+  if (inner.context.heap !== undefined) yield barrier(inner, undefined);
 }
 
 export function openWindow(context: FullContext, dtype: unknown, length: unknown, given: unknown): Handle<unknown> {

@@ -21,12 +21,13 @@ export interface Extent<Memory = unknown> {
 /** A backend's own device, and how its memory moves. */
 export interface DeviceLink {
   /** `comm.device`. It is a `BaseDevice`, and its work is finished by polling where the link has `progress`. */
-  readonly device: Device;
+  readonly device: Required<Device>;
   /** Why buffers of another device are a mistake, if they are. Those of any other are staged through the host. */
   refuses(device: Device): string | undefined;
-  /** Present on every rank or on none. Without it, `device` is staged through the host as any other is. */
-  readonly fabric?: Fabric;
-  /** Takes the place of `fabric` where that depends on the ranks. `members` are world ranks, and all get the same answer. */
+  /**
+   * What moves device memory among these world ranks, all of which must give the same answer. With no fabric, `device` is
+   * staged through the host as any other is.
+   */
   fabricAmong?(members: readonly number[]): Fabric | undefined;
   /** Stands for the work that the device has been given so far. It comes back as a call's `after`. */
   checkpoint?(): unknown;
@@ -58,7 +59,6 @@ export interface Fabric {
   readonly carriesMessages?: boolean;
   /** Called for each communicator at its first call on the device. With `pair`, the channel is for that pair's messages. */
   open(route: Route, pair?: string): Channel;
-  copy(pairs: readonly (readonly [from: Extent, to: Extent])[]): Pending;
 }
 
 /** One communicator's part of a fabric. It gets a call once the one before has settled, or is `launched`. */

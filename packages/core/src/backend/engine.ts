@@ -1,4 +1,4 @@
-/** The agreement round that opens every collective, and the calls that a backend may take whole. */
+/** An engine runs the agreement round that opens every collective, and for most calls moves the data too. */
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import type { KernelOp } from '../data/ops/reduction.js';
 
@@ -56,12 +56,28 @@ export interface Plan {
   readonly detail: Uint8Array;
 }
 
+/** A plan as the rank's own thread has it. */
+export interface EnginePlan extends Plan {
+  /** The lengths of the blocks, where they differ. A buffer that is not divided has one count. */
+  readonly blocks: { readonly input: readonly number[]; readonly output: readonly number[] } | undefined;
+  /** Neither a buffer nor a scalar of the call is outside host memory. */
+  readonly onHost: boolean;
+}
+
 /** One collective, as an engine sees it. */
 export interface EngineCall {
-  readonly plan: Plan;
+  readonly plan: EnginePlan;
   /** Absent where this rank gives or gets nothing. They overlap only as the same block. */
   readonly input: TypedArray | undefined;
   readonly output: TypedArray | undefined;
+  /** For a bucket: the engine copies each of `views` into its slot before the call runs, and back afterwards. */
+  readonly packing: Packing | undefined;
+}
+
+/** The arrays of a bucket, and the part of the bucket that holds each. */
+export interface Packing {
+  readonly views: readonly Uint8Array[];
+  readonly places: readonly Uint8Array[];
 }
 
 /** A rank's part in a round. */
@@ -73,17 +89,21 @@ export interface Statement {
 /** `working` got somewhere and wants another turn; `agreed` leaves the data to core; `done` has moved it too. */
 export type Outcome = 'waiting' | 'working' | 'agreed' | 'done' | 'mismatch';
 
-/** Runs the agreement rounds of one communicator, and perhaps their data too. */
+/**
+ * Runs the collectives of one communicator: on a shared heap, or else by notes and transfers. Calls may begin behind one
+ * that it takes whole, and it runs them in their order.
+ */
 export interface Engine {
-  /** The longest input that rides with the agreement, and whether longer ones are taken whole too. */
+  /** The longest input that travels with the agreement. */
   readonly inlineBytes: number;
+  /** Whether all the communicator's ranks share one heap. */
   readonly sharesHeap: boolean;
+  /** Whether it could run all of a call, data included, without the rank's thread. */
+  takesWhole(call: EngineCall): boolean;
   /** Announces the next round, numbered from 1. A call of `advance` follows at once. */
   begin(call: EngineCall, round: number): void;
-  /** @deprecated Core never calls it. Every round opens with `begin`. */
-  beginAgain?(call: EngineCall, round: number, looks: number): Outcome;
-  /** Does a bounded amount of work, and never sleeps. It may look for a peer up to `looks` times, by default once. */
-  advance(call: EngineCall, looks?: number): Outcome;
+  /** Does a bounded amount of work, and never sleeps. It may check for a peer up to `looks` times. */
+  advance(call: EngineCall, looks: number): Outcome;
   /** What a rank stated in this round. Valid after `agreed` or `mismatch`. */
   statement(rank: number): Statement;
   /** Whether a rank is known to have begun this round. */

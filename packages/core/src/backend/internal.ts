@@ -1,13 +1,15 @@
 /** How core reaches the protocol of a shared heap without an operation or a plan in between. */
 import { platform } from '#platform';
 import type { TypedArray } from '../data/dtypes.js';
-import type { Engine, EngineCall, Plan } from './engine.js';
+import type { Engine } from './engine.js';
+import type { Route } from './link.js';
 import type { Machine } from './machine.js';
-import type { Exposure } from './windows.js';
 
 export { piecesOf } from '../data/bytes.js';
 export { GETTERS, lengthOf } from '../data/getters.js';
 export { MIN_HEAP_BYTES } from '../limits.js';
+export { DESCRIPTOR_WORDS, MAX_DETAIL_BYTES } from './engine.js';
+export type { Engine, EngineCall, EnginePlan, Outcome, Statement } from './engine.js';
 export type { CpuQuota, Machine, MemoryLimit, ProcessIdentity, ProcessState } from './machine.js';
 
 /** What this machine and runtime allow. */
@@ -38,27 +40,24 @@ export enum Cell {
   Taken,
 }
 
-/** A plan whose blocks may differ in length. A buffer that is not divided has one count. */
-export interface CountedPlan extends Plan {
-  readonly blocks: { readonly input: readonly number[]; readonly output: readonly number[] } | undefined;
-}
-
-/** A call on a bucket. The engine packs the arrays into their places in it when the call's turn comes, and unpacks them. */
-export interface PackedCall extends EngineCall {
-  readonly packing?: { readonly views: readonly Uint8Array[]; readonly places: readonly Uint8Array[] };
-}
-
-/**
- * An engine that takes calls with counts, and has a short path for collectives and for messages. Calls may begin behind
- * one that it takes whole, and it runs them in their order.
- */
-export interface SharedEngine extends Engine {
+/** What a communicator can do directly when all its ranks share one heap. */
+export interface HeapAccess {
   readonly shortPath: ShortPath;
   readonly rings: Rings;
-  /** Whether its progress thread could run all of a call. */
-  takesWhole(call: EngineCall): boolean;
+  /** Allocates this rank's zeroed part of a window. Gives nothing, or throws `ERR_OUT_OF_MEMORY`, if the heap is full. */
+  expose(bytes: number): WindowPart | undefined;
   /** The bytes that its collectives and its rings have sent to other ranks and received from them. */
   traffic(): readonly [sent: number, received: number];
+}
+
+/** Gives each communicator within a shared heap its engine. */
+export interface HeapEngines {
+  /** Sets aside this rank's seat in a future communicator, and returns the seat's address. */
+  reserve(): number;
+  /** Frees a seat that no communicator will use. */
+  release(seat: number): void;
+  /** `seats` holds what each member reserved. */
+  open(route: Route, seats: readonly number[]): Engine & HeapAccess;
 }
 
 /**
@@ -73,10 +72,21 @@ export interface Gate {
   leave(): boolean;
 }
 
-/** A part of a window on a shared heap. */
-export interface GatedExposure extends Exposure {
-  /** Set by `open`. */
-  gate: Gate | undefined;
+/** This rank's part of one window. */
+export interface WindowPart {
+  /** Aligned for any element. */
+  readonly local: Uint8Array;
+  /** Present if the part is in a shared heap. Otherwise peers reach it by notes. */
+  readonly shared?: SharedPart;
+  /** Unless `quiet`, a peer may still reach this rank's part, which must then stay valid. */
+  close(quiet: boolean): void;
+}
+
+/** How the ranks of a shared heap reach each other's parts of a window. */
+export interface SharedPart {
+  readonly address: number;
+  /** Takes every rank's address and length in bytes. */
+  open(addresses: readonly number[], lengths: readonly number[]): { parts: Uint8Array[]; gate: Gate };
 }
 
 /** Starts collectives from a few integers. `Engine.advance` goes on with one that has not finished. */

@@ -3,9 +3,7 @@ import type { DType } from '../data/dtypes.js';
 import type { TuttiError } from '../errors.js';
 import type { KernelOp } from '../data/ops/reduction.js';
 import type { DeviceLink } from './device-link.js';
-import type { Engine } from './engine.js';
 import type { Group, Member } from './group.js';
-import type { WindowMaker } from './windows.js';
 
 /** A way to move and reduce data. Pass one to `init`, or in Node name its package. */
 export interface Backend {
@@ -80,30 +78,21 @@ export interface Link {
    */
   send(route: Route, to: number, key: number, eager: boolean, bytes: Uint8Array, done: Done): void;
   recv(route: Route, from: number, key: number, eager: boolean, into: Uint8Array, done: Done): void;
-  /** @deprecated Core never calls it. A link that can be polled has `progress`. */
-  linger?(operation: { readonly settled: boolean }): void;
   /** Drops a communicator's transfers without calling them back. Afterwards none writes, and no peer gets changed bytes. */
   cancel(route: Route): void;
-  /** Where the backend agrees on calls by its own means, or takes them whole. */
-  readonly engines?: EngineMaker;
-  /** Where the backend has one-sided access of its own. It is then present on every rank. */
-  readonly windows?: WindowMaker;
   /** Looks for lost ranks. Called several times a second while anything is pending. */
   check?(): void;
   /** Tells peers that this rank has left, waiting at most `lingerMs` for them to take what is still unsent. */
   close(lingerMs: number): Promise<void>;
+  /**
+   * Present on Tutti's own links, and opaque. It lets core use a shared heap directly. A link that wraps one of them may
+   * copy it, to keep that speed, or leave it out, so that all traffic passes through `post`, `send` and `recv`.
+   */
+  readonly internals?: unknown;
 }
 
 /** A note, head and body together, is shorter than this. */
 export const MAX_NOTE_BYTES = 2 ** 20;
-
-/** Makes an engine for each communicator. */
-export interface EngineMaker {
-  /** Sets aside this rank's part of a future communicator, and returns a number by which its peers find it. */
-  reserve(): number;
-  /** `seats` holds what each member reserved. With no engine for these members, core agrees by notes. */
-  open(route: Route, seats: readonly number[]): Engine | undefined;
-}
 
 /** How core drives a link that must be polled. */
 export interface Progress {

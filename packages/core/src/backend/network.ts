@@ -17,8 +17,6 @@ export interface Sink {
 
 /** The reading end of a stream. The reader dials, because only a dialled socket can read into a chosen buffer. */
 export interface Inbound {
-  /** The sink's last destination must not be written any more. */
-  retarget(): void;
   /** Gives the sink what has arrived, without the event loop, and returns whether anything had. Not every stream can. */
   readonly pull?: () => boolean;
 }

@@ -1,10 +1,10 @@
 /** The parts that core assembles a link from: a heap, a transport and a device. None of them knows another. */
 import type { DeviceLink } from './device-link.js';
 import type { Group, Member } from './group.js';
-import type { Backend, EngineMaker, FoldSpec, HostMemory, Link, LinkEvents, Progress } from './link.js';
+import type { Backend, FoldSpec, HostMemory, Link, LinkEvents, Progress } from './link.js';
 import type { ProcessIdentity } from './machine.js';
 import type { Network } from './network.js';
-import type { WindowMaker } from './windows.js';
+import type { HeapEngines } from './internal.js';
 
 /** Who is where. Ranks are world ranks. */
 export interface Topology {
@@ -45,11 +45,10 @@ export interface CarryingMemory extends HostMemory {
   ): void;
 }
 
-/** A heap that some ranks share. Its engines and windows are for communicators of those ranks alone. */
+/** A heap that some ranks share. Its engines are for communicators of those ranks alone. */
 export interface SharedHeap extends Streams {
   readonly memory: CarryingMemory;
-  readonly engines: EngineMaker & { release(seat: number): void };
-  readonly windows: WindowMaker;
+  readonly engines: HeapEngines;
   /** Its `block` also ends once a transport's descriptor is readable. */
   readonly progress: Progress & { block(ms: number, descriptor?: number): void };
   readonly canBlock: boolean;
@@ -218,10 +217,4 @@ export interface Parts {
 /** One of Tutti's own backends, whose parts another may take. */
 export interface BackendOfParts extends Backend {
   readonly parts: Parts;
-}
-
-/** A link that core has assembled. */
-export interface AssembledLink extends Link {
-  readonly memory: CarryingMemory;
-  readonly hosts: Topology['hosts'];
 }

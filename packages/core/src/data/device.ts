@@ -43,7 +43,7 @@ export interface Device {
   ): Promise<void>;
   /** A copy in a new plain array. */
   read<D extends DType>(buffer: DeviceBuffer<D>, offset?: number, length?: number): Promise<ArrayOf[D]>;
-  /** Fills `array` from `offset` on, and resolves to it. Leave the array alone until then. `comm.device` always has it. */
+  /** Fills `array` from `offset` on, and resolves to it. Leave the array alone until then. A device of your own may omit it. */
   readInto?<D extends DType, T extends TypedArray & DataOf<NoInfer<D>>>(
     buffer: DeviceBuffer<D>,
     array: T,

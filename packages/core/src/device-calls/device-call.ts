@@ -54,18 +54,17 @@ function ownParts(context: Context, region: Region | undefined): Extent[] | unde
 
 function* copy(context: Context, from: Region, to: Region): Steps {
   const { deviceLink } = context.link;
-  const copier = deviceLink?.copy === undefined ? deviceLink?.fabric : deviceLink;
   const [whole, parts] =
     from instanceof JoinedRegion ? [to, from.members] : [from, (to as JoinedRegion).members ?? [to]];
   const extents = parts.map((part) => ownExtent(context, part));
-  if (copier === undefined || ownExtent(context, whole) === undefined || extents.includes(undefined))
+  if (deviceLink?.copy === undefined || ownExtent(context, whole) === undefined || extents.includes(undefined))
     return yield* copyThroughHost(from, to);
   let end = 0;
   const pairs = extents.map((extent): [Extent, Extent] => {
     const place = (whole as DriverRegion).part((end += extent!.length) - extent!.length, extent!.length);
     return whole === to ? [extent!, place] : [place, extent!];
   });
-  yield copier.copy!(pairs);
+  yield deviceLink.copy!(pairs);
 }
 
 /** Runs `use` with a stand-in on `device`, which gets a copy of `source`, and is then copied to `target`. */

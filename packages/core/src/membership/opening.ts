@@ -4,6 +4,7 @@ import type { Backend, Link } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
 import { attempt, type Failures } from '../transport/attempt.js';
 import type { Session } from '../runtime/session.js';
+import { reserveSeat } from '../transport/internals.js';
 import { messageOf } from '../wording.js';
 import type { Bootstrap } from './bootstrap.js';
 
@@ -28,7 +29,7 @@ export class Opening {
     const outcome = await attempt(this.group, this.mayFail, async (group) => {
       this.link = await Promise.race([backend.open(group, session), ...(failed ? [failed] : [])]);
       session.start(this.link);
-      return group.exchange(this.link.engines?.reserve() ?? 0);
+      return group.exchange(reserveSeat(this.link));
     });
     return 'opened' in outcome ? { seats: outcome.opened } : outcome;
   }

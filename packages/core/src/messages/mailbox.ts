@@ -70,7 +70,7 @@ export class Mailbox implements Messages {
   private closed = false;
 
   constructor(private readonly context: Context) {
-    const rings = context.sharedEngine?.rings;
+    const rings = context.heap?.rings;
     this.rings = rings && new RingCarrier(context, this, rings);
     this.notes = rings === undefined ? new NoteCarrier(context, this) : undefined;
     this.carrier = (this.rings ?? this.notes)!;

@@ -1,4 +1,4 @@
-import type { EngineCall, Outcome, Statement } from '../backend/engine.js';
+import type { EngineCall, Outcome, Packing, Statement } from '../backend/engine.js';
 import type { CallPlan } from './calls/plan.js';
 import { PreMulSum } from './calls/pre-mul-sum.js';
 import { scalarOf } from './calls/scales.js';
@@ -41,8 +41,9 @@ export interface Special {
   readonly writes?: readonly Elements[];
 }
 
-export interface Operands extends EngineCall {
+export interface Operands extends Pick<EngineCall, 'input' | 'output'> {
   readonly plan: CallPlan;
+  readonly packing?: Packing;
 }
 
 /** What an engine that has several calls at once knows of one. */
@@ -55,13 +56,13 @@ export interface Progress {
 const lastInEventLoop = new Map<object, Call>();
 
 /** One collective in a communicator's order. */
-export class Call extends Operation {
+export class Call extends Operation implements EngineCall {
   readonly plan: CallPlan;
   next: Call | undefined = undefined;
   begun = false;
   /** The number of its agreement round, once it has begun. */
   round = 0;
-  /** A pipelined engine has it, data and all. */
+  /** The engine has all of it, data included. */
   isWhole = false;
   progress: Progress | undefined = undefined;
   /** Its body has started before the ranks have agreed on it, and they have not yet. */
@@ -95,6 +96,10 @@ export class Call extends Operation {
 
   get output(): TypedArray | undefined {
     return this.operands.output;
+  }
+
+  get packing(): Packing | undefined {
+    return this.operands.packing;
   }
 
   /** All its rounds have begun and none needs this thread, so the next call may begin too. */

@@ -3,17 +3,16 @@
  * `membership/create.ts` completes it with the parts from higher layers, which `parts.ts` describes.
  */
 import type { Engine } from '../backend/engine.js';
-import type { SharedEngine, ShortPath } from '../backend/internal.js';
+import type { HeapAccess, ShortPath } from '../backend/internal.js';
 import type { HostMemory, Link, Route } from '../backend/link.js';
 import { Planner } from './calls/plan.js';
 import { fromRecord, toRecord, TuttiError } from '../errors.js';
-import { threadOf } from '../transport/host-link.js';
+import { internalsOf, threadOf, type Internals } from '../transport/internals.js';
 import type { TransportThread } from '../transport/thread/transport-thread.js';
-import { hostsOf } from '../transport/topology.js';
 import { Hosts } from '../schedules/hosts.js';
 import { messageOf } from '../wording.js';
 import { driver } from './driver.js';
-import { LocalEngine, ThreadEngine, type PipelinedEngine } from './engines.js';
+import { LocalEngine, ThreadEngine } from './engines.js';
 import { Failure } from './handle.js';
 import { NoteRouter } from './note-router.js';
 import type { Place } from './notes.js';
@@ -26,6 +25,16 @@ import type { Session } from './session.js';
 import type { Trace } from './trace.js';
 import { spinCountOf } from './waiting.js';
 import { Watchdog } from './watchdog.js';
+
+/** The shared heap's engine, if every member is on that heap. Otherwise this rank's seat is freed. */
+function openInHeap(internals: Internals | undefined, route: Route, places: readonly Place[]): (Engine & HeapAccess) | undefined {
+  if (internals?.engines === undefined) return undefined;
+  const { engines, hosts } = internals;
+  const seats = places.map((place) => place.seat);
+  if (route.members.every((member) => hosts[member] === hosts[route.members[0]])) return engines.open(route, seats);
+  engines.release(seats[route.rank]);
+  return undefined;
+}
 
 export abstract class Context implements Scope, Participant {
   /** With `parent` and `queue`, this makes a context the scope of the calls that are not inside a composed call. */
@@ -48,10 +57,8 @@ export abstract class Context implements Scope, Participant {
   timeoutMs: number;
   readonly trace: Trace | undefined;
   readonly engine: Engine;
-  /** `engine` again if it is one of core's own. */
-  readonly pipelined: PipelinedEngine | undefined;
-  /** `engine` again if it is that of a shared heap, and otherwise absent. */
-  readonly sharedEngine: SharedEngine | undefined;
+  /** Present if all the members share one heap. */
+  readonly heap: HeapAccess | undefined;
   /** Present on a shared heap, unless calls are traced or the communicator has failed. */
   shortPath: ShortPath | undefined;
   /** How many times a call checks for a peer before it yields the core. `waiting.ts` sets it. */
@@ -95,19 +102,18 @@ export abstract class Context implements Scope, Participant {
     this.size = members.length;
     this.route = { rank, members, contexts: places.map((place) => place.context) };
     this.link = session.link;
-    this.hosts = Hosts.of(hostsOf(this.link, members));
+    const internals = internalsOf(this.link);
+    this.hosts = internals && Hosts.of(members.map((member) => internals.hosts[member]));
     this.blocking = this.link.capabilities.blocking;
     this.timeoutMs = session.facts.timeoutMs;
     this.trace = session.facts.trace;
-    const seats = places.map((place) => place.seat);
-    const own = this.link.engines?.open(this.route, seats);
+    const heapEngine = openInHeap(internals, this.route, places);
     this.memory = this.link.memory;
-    this.thread = own === undefined && this.size > 1 ? threadOf(this.link) : undefined;
+    this.thread = heapEngine === undefined && this.size > 1 ? threadOf(this.link) : undefined;
     this.streams = this.thread ?? this.link;
-    if (own === undefined) this.pipelined = this.thread ? new ThreadEngine(this, this.thread) : new LocalEngine(this);
-    this.engine = own ?? this.pipelined!;
-    this.sharedEngine = 'shortPath' in this.engine ? (this.engine as SharedEngine) : undefined;
-    this.shortPath = this.trace === undefined ? this.sharedEngine?.shortPath : undefined;
+    this.engine = heapEngine ?? (this.thread ? new ThreadEngine(this, this.thread) : new LocalEngine(this));
+    this.heap = heapEngine;
+    this.shortPath = this.trace === undefined ? heapEngine?.shortPath : undefined;
     this.spinCount = spinCountOf(this.link.progress);
     this.planner = new Planner(this);
     this.peers = new Peers(this);

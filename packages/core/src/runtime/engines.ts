@@ -1,4 +1,4 @@
-/** Core's own engines, for a link that has none. Both run a `Pipeline`: one on this thread, and one on the progress thread. */
+/** The engines of communicators that are not within one heap. Both run a `Pipeline`: one on this thread, and one on the progress thread. */
 import { platform } from '#platform';
 import type { Engine, Outcome, Statement } from '../backend/engine.js';
 import type { CallPlan } from './calls/plan.js';
@@ -16,7 +16,7 @@ import { Flight, Pipeline } from './pipeline.js';
 const INLINE_BYTES = 128 * 1024;
 
 /** An engine that takes a call while earlier ones are unfinished, and tells their outcomes in order. */
-export abstract class PipelinedEngine implements Engine {
+abstract class PipelinedEngine implements Engine {
   readonly inlineBytes: number;
   readonly sharesHeap = false;
   private statements: readonly Statement[] | undefined = undefined;

@@ -88,7 +88,10 @@ export class Queue {
   /** Returns whether anything moved. */
   advance(spinCount = 1): boolean {
     // A transfer that finishes at once calls back into this method. The loop below then takes another step for it.
-    if (this.advancing) return !(this.reentered = true);
+    if (this.advancing) {
+      this.reentered = true;
+      return false;
+    }
     const { context } = this;
     let moved = false;
     let streak = 0;
@@ -98,7 +101,7 @@ export class Queue {
       this.reentered = false;
       let outcome: Outcome = 'waiting';
       try {
-        const isFresh = !call.begun || (streak > 0 && call.isWhole && context.sharedEngine !== undefined);
+        const isFresh = !call.begun || (streak > 0 && call.isWhole && context.heap !== undefined);
         const isBackToBack = streak < LONGEST_STREAK && isFresh && call.plan.short;
         outcome = this.step(call, isBackToBack ? context.spinCount : spinCount, isBackToBack);
         if (outcome === 'waiting' && call.work?.isLaunched) outcome = this.runAhead(call);
@@ -113,7 +116,7 @@ export class Queue {
       } else if (!this.reentered || outcome === 'working') {
         moved ||= outcome === 'working';
         // A schedule has more to do, and perhaps no transfer in flight whose end would resume it.
-        if (outcome === 'working' && (call.work !== undefined || (call.isWhole && context.pipelined))) driver.kick();
+        if (outcome === 'working' && (call.work !== undefined || (call.isWhole && context.heap === undefined))) driver.kick();
         break;
       }
     }
@@ -123,15 +126,12 @@ export class Queue {
 
   private begin(call: Call): void {
     const { context } = this;
-    const { engine, pipelined } = context;
     call.begun = true;
     call.startedAt = platform.now();
     call.prepare();
     call.round = ++context.rounds;
-    if (pipelined === undefined && context.sharedEngine === undefined) return engine.begin(call.operands, call.round);
     this.noteBegun(call);
-    if (pipelined === undefined) engine.begin(call.operands, call.round);
-    else pipelined.begin(call, call.round);
+    context.engine.begin(call, call.round);
     if (call.special?.startsEarly !== true) return;
     call.isEarly = true;
     call.work = call.special.compose!(call);
@@ -139,13 +139,8 @@ export class Queue {
   }
 
   private noteBegun(call: Call): void {
-    call.isWhole = this.takesWhole(call);
+    call.isWhole = this.context.engine.takesWhole(call);
     this.lastBegun = call;
-  }
-
-  private takesWhole(call: Call): boolean {
-    const { pipelined, sharedEngine } = this.context;
-    return pipelined?.takesWhole(call) ?? (call.plan.onHost && sharedEngine!.takesWhole(call.operands));
   }
 
   private step(call: Call, spinCount: number, isBackToBack: boolean): Outcome {
@@ -154,23 +149,13 @@ export class Queue {
     else this.begin(call);
     if (call.work !== undefined && !call.isEarly) return call.work.advance();
     if (context.failure !== undefined) return 'waiting';
-    const outcome = context.pipelined?.advance(call) ?? this.advanceEngine(call, spinCount, isBackToBack);
+    let outcome = context.engine.advance(call, spinCount);
+    while (outcome === 'working' && isBackToBack && context.heap !== undefined) outcome = context.engine.advance(call, spinCount);
     if (outcome === 'mismatch') context.fail(this.mismatch(call));
     if (outcome !== 'agreed') return outcome;
     call.isEarly = false;
     call.work ??= call.special?.compose?.(call) ?? executeAgreed(call);
     return call.work.advance();
-  }
-
-  private advanceEngine({ operands, plan }: Call, spinCount: number, isBackToBack: boolean): Outcome {
-    const { context } = this;
-    let outcome = context.engine.advance(operands, spinCount);
-    while (outcome === 'working' && isBackToBack) outcome = context.engine.advance(operands, spinCount);
-    if (outcome === 'done' && context.sharedEngine === undefined) {
-      context.bytesSent += plan.bytesOut;
-      context.bytesReceived += plan.bytesIn;
-    }
-    return outcome;
   }
 
   /** Gives the engine the calls behind those that it has, for as long as none of them needs this thread. */
@@ -182,7 +167,7 @@ export class Queue {
       const { op } = call.plan;
       // A scalar in a buffer is read when its call's turn comes.
       if (op instanceof PreMulSum && !op.isConstant) return;
-      if (call.special?.startsEarly !== true && !this.takesWhole(call)) return;
+      if (call.special?.startsEarly !== true && !context.engine.takesWhole(call)) return;
       this.begin(call);
       // An engine on this thread has yet to announce it.
       this.reentered = context.thread === undefined;

@@ -7,6 +7,7 @@ import type { Device } from '../data/device.js';
 import { HostDevice } from '../device/host-device.js';
 import { flushThreads } from '../transport/thread/transport-thread.js';
 import type { Context } from './context.js';
+import { reserveSeat } from '../transport/internals.js';
 import { driver } from './driver.js';
 import {
   NoteKind,
@@ -45,7 +46,7 @@ export interface SessionFacts {
 
 export class Session implements LinkEvents {
   link!: Link;
-  device!: Device;
+  device!: Required<Device>;
   /** The communicators with pending operations. It is replaced and never changed, as polling one may add or remove any. */
   waiting: readonly Context[] = NONE;
   /** The world ranks that the link has reported as gone, and how they went. */
@@ -75,7 +76,7 @@ export class Session implements LinkEvents {
 
   /** Reserves this rank's number and seat for a future communicator. `attach` or `abandon` must follow. */
   reserve(): Place {
-    const seat = this.link.engines?.reserve() ?? 0;
+    const seat = reserveSeat(this.link);
     this.early.set(++this.lastContext, []);
     return { context: this.lastContext, seat };
   }

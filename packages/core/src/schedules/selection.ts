@@ -43,7 +43,7 @@ function obstacle(
   }
   const algorithm = ALGORITHMS.get(name);
   if (algorithm === undefined) {
-    if (uneven && (name === 'inline' || !('shortPath' in engine))) return 'it takes no counts';
+    if (uneven && (name === 'inline' || !engine.sharesHeap)) return 'it takes no counts';
     if (op?.kind === 'custom') return 'it takes no custom op';
     if (name === 'shared-heap') return engine.sharesHeap ? undefined : 'these ranks share no heap';
     return bytes * (collective.splitsInput ? size : 1) <= engine.inlineBytes

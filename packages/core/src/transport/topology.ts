@@ -1,9 +1,8 @@
 /** Which ranks share a host. */
 import { platform } from '#platform';
 import type { Group } from '../backend/group.js';
-import type { Link } from '../backend/link.js';
 import type { ProcessIdentity } from '../backend/machine.js';
-import type { AssembledLink, Topology } from '../backend/parts.js';
+import type { Topology } from '../backend/parts.js';
 
 /** How many cores a host's ranks have between them. A launcher may give each rank one core, or a quota of its own. */
 function coresOf(processes: readonly ProcessIdentity[]): number {
@@ -41,9 +40,4 @@ export async function learnTopology(group: Group, canStartThread: boolean): Prom
     needsProtection: processes.some((one) => one.needsProtection),
     haveThreads: processes.every((one) => one.hasThread),
   };
-}
-
-/** The host of each of these world ranks. A user's own link, or a wrapper with memory of its own, gives none. */
-export function hostsOf(link: Link, members: readonly number[]): number[] {
-  return 'hosts' in link && 'carry' in link.memory ? members.map((rank) => (link as AssembledLink).hosts[rank]) : [];
 }

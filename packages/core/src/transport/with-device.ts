@@ -1,7 +1,8 @@
 /** Puts a device beside a link for host memory. */
-import type { Progress } from '../backend/link.js';
-import type { AssembledLink, OpenDevice } from '../backend/parts.js';
-import { shareThread } from './host-link.js';
+import type { Link, Progress } from '../backend/link.js';
+import type { CarryingMemory, OpenDevice } from '../backend/parts.js';
+import type { HostLink } from './host-link.js';
+import type { Internals } from './internals.js';
 
 /** Lets `waitSync` see the device's work end. */
 function pollingDevice(progress: Progress, device: OpenDevice): Progress {
@@ -18,35 +19,31 @@ function pollingDevice(progress: Progress, device: OpenDevice): Progress {
   };
 }
 
-export function withDevice(host: AssembledLink, device: OpenDevice): AssembledLink {
-  const { memory } = host;
-  const link: AssembledLink = {
+export function withDevice(host: HostLink, device: OpenDevice): Link {
+  const memory: CarryingMemory = {
+    heap: host.memory.heap,
+    alloc: (bytes) => device.alloc(bytes),
+    free: (block) => device.free(block),
+    borrow: (bytes) => host.memory.borrow(bytes),
+    giveBack: (block) => host.memory.giveBack(block),
+    fold: host.memory.fold.bind(host.memory),
+    carry: host.memory.carry.bind(host.memory),
+  };
+  const link = {
     // A collective on a device needs this thread for its agreement and its launch.
     capabilities: { ...host.capabilities, backgroundProgress: false },
-    details: { ...host.details, hostTransport: host.details!.transport, ...device.details },
+    details: { ...host.details, hostTransport: host.details.transport, ...device.details },
     deviceLink: device.deviceLink,
-    hosts: host.hosts,
-    engines: host.engines,
-    windows: host.windows,
     progress: host.progress && pollingDevice(host.progress, device),
-    memory: {
-      heap: memory.heap,
-      alloc: (bytes) => device.alloc(bytes),
-      free: (block) => device.free(block),
-      borrow: (bytes) => memory.borrow(bytes),
-      giveBack: (block) => memory.giveBack(block),
-      fold: memory.fold.bind(memory),
-      carry: memory.carry.bind(memory),
-    },
+    memory,
     post: host.post.bind(host),
     send: host.send.bind(host),
     recv: host.recv.bind(host),
     cancel: host.cancel.bind(host),
-    check: host.check?.bind(host),
-    async close(lingerMs): Promise<void> {
+    check: host.check.bind(host),
+    async close(lingerMs: number): Promise<void> {
       await Promise.all([host.close(lingerMs), device.close(lingerMs)]);
     },
   };
-  shareThread(link, host);
-  return link;
+  return Object.assign(link, { internals: { ...host.internals, link, memory } satisfies Internals });
 }

@@ -36,14 +36,6 @@ export class ServedPart {
     thread.submit();
   }
 
-  /** Peers reach it only by notes. */
-  open(): Uint8Array[] {
-    return [];
-  }
-
-  /** A failed communicator is cancelled in the progress thread, with its windows. */
-  cancel(): void {}
-
   close(): void {
     if (this.id !== undefined) this.tell(undefined);
     this.context.thread!.settle();

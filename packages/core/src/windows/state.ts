@@ -1,7 +1,6 @@
 /** One window on one rank: its memory, the way to each part, and the accesses that are pending. */
 import { platform } from '#platform';
-import type { Gate, GatedExposure } from '../backend/internal.js';
-import type { Exposure } from '../backend/windows.js';
+import type { Gate, WindowPart } from '../backend/internal.js';
 import { newArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { markAllocated, markFreed } from '../data/freed.js';
@@ -19,7 +18,6 @@ import { AccessQueue } from './access-queue.js';
 import { Access } from './access.js';
 import { CellType, type Bits, type Update } from './cells.js';
 import { MessageCarrier } from './messages.js';
-import { RemoteCarrier } from './remote-carrier.js';
 import { ServedPart } from './served-part.js';
 import { Ask, Server } from './server.js';
 
@@ -32,12 +30,9 @@ export interface Part {
   readonly queue: AccessQueue | undefined;
 }
 
-/** A part's memory. Without a key, peers reach it by messages. */
-export type Memory = Omit<Exposure, 'key'> & Partial<Pick<GatedExposure, 'key' | 'gate'>>;
-
 /** What an array across ranks adds to the window that holds its parts. */
 export interface ArrayHooks {
-  readonly exposure: Memory;
+  readonly exposure: WindowPart;
   serve(code: number, body: Uint8Array): Uint8Array;
   /** The ranks that its batches wait for. */
   awaited(): number[];
@@ -59,13 +54,13 @@ const NO_GATE: Gate = { isOpen: true, enter: () => true, leave: () => true };
 export class WindowState implements Attachment {
   readonly cells: CellType | undefined;
   readonly local: TypedArray;
-  /** Absent where this rank's part is a plain array. */
-  readonly key: Uint8Array | undefined;
+  /** Where this rank's part is in the shared heap, if it is there. */
+  readonly address: number | undefined;
   parts: readonly Part[] = [];
   /** Every access to the `bytes` of a part passes through it. */
   gate = NO_GATE;
   id = 0;
-  private readonly exposure: Memory | undefined;
+  private readonly exposure: WindowPart | undefined;
   private readonly server: Server;
   private readonly pending = new Set<Access>();
   private queues: readonly AccessQueue[] = [];
@@ -80,13 +75,13 @@ export class WindowState implements Attachment {
     length: number,
     private readonly array?: ArrayHooks,
   ) {
-    const exposure: Memory | undefined =
+    const exposure: WindowPart | undefined =
       array?.exposure ??
-      context.link.windows?.expose(context.route, length * type.bytes) ??
+      context.heap?.expose(length * type.bytes) ??
       ServedPart.take(context, type, length);
     this.exposure = exposure;
     this.cells = type.bytes >= 4 ? new CellType(type) : undefined;
-    this.key = exposure?.key;
+    this.address = exposure?.shared?.address;
     this.local = exposure
       ? new type.Array(exposure.local.buffer, exposure.local.byteOffset, length)
       : newArray('window', type, length);
@@ -106,24 +101,18 @@ export class WindowState implements Attachment {
     if (this.exposure instanceof ServedPart) this.exposure.serve(this.id);
   }
 
-  /** Without `keys`, some rank has none, and every part is reached by messages. */
-  open(keys: readonly Uint8Array[] | undefined, lengths: readonly number[]): void {
+  /** Without `addresses`, some rank's part is outside the shared heap, and every part is reached by messages. */
+  open(addresses: readonly number[] | undefined, lengths: readonly number[]): void {
     const { context, cells, server } = this;
-    const reached =
-      keys &&
-      this.exposure!.open(
-        keys,
-        lengths.map((length) => length * this.type.bytes),
-      );
+    const byteLengths = lengths.map((length) => length * this.type.bytes);
+    const shared = addresses && this.exposure!.shared!.open(addresses, byteLengths);
     this.parts = lengths.map((length, rank): Part => {
-      const way = reached?.[rank];
-      if (way instanceof Uint8Array) return { rank, length, bytes: way, integers: cells?.view(way), queue: undefined };
-      const carrier = way
-        ? new RemoteCarrier(context, way, cells)
-        : new MessageCarrier(context, this.id, rank, cells, rank === context.rank ? server : undefined);
+      const bytes = shared?.parts[rank];
+      if (bytes !== undefined) return { rank, length, bytes, integers: cells?.view(bytes), queue: undefined };
+      const carrier = new MessageCarrier(context, this.id, rank, cells, rank === context.rank ? server : undefined);
       return { rank, length, bytes: undefined, integers: undefined, queue: new AccessQueue(carrier) };
     });
-    this.gate = this.exposure?.gate ?? NO_GATE;
+    this.gate = shared?.gate ?? NO_GATE;
     this.queues = this.parts.flatMap(({ queue }) => queue ?? []);
   }
 
@@ -264,7 +253,6 @@ export class WindowState implements Attachment {
   }
 
   fail(failure: Failure): void {
-    this.exposure?.cancel();
     this.array?.drop();
     for (const queue of this.queues) queue.drop();
     const accesses = [...this.pending];
@@ -275,10 +263,10 @@ export class WindowState implements Attachment {
   /** The communicator is closing with the window still open. */
   async close(): Promise<void> {
     if (this.queues.some((queue) => !queue.isIdle)) await this.flush(this.context, {}).catch(() => undefined);
-    const { failure, sharedEngine } = this.context;
+    const { failure, heap, engine } = this.context;
     // After a failure the gate keeps peers out, so this part can be freed even if one of them never closes.
-    const isGated = failure !== undefined && sharedEngine !== undefined;
-    while (isGated && !sharedEngine.halt()) await new Promise((resolve) => setTimeout(resolve, 1));
+    const isGated = failure !== undefined && heap !== undefined;
+    while (isGated && !engine.halt()) await new Promise((resolve) => setTimeout(resolve, 1));
     this.release(isGated);
   }
 

@@ -4,7 +4,8 @@
  */
 import { platform } from '#platform';
 import type { Link } from '../backend/link.js';
-import type { CarryingMemory, WasmHeap } from '../backend/parts.js';
+import type { WasmHeap } from '../backend/parts.js';
+import { internalsOf } from '../transport/internals.js';
 import { bytesAt } from '../data/bytes.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import type { TuttiError } from '../errors.js';
@@ -95,7 +96,7 @@ export class Workspace {
 }
 
 /** A backend from elsewhere has none. */
-export const heapOf = ({ memory }: Link): WasmHeap | undefined => (memory as Partial<CarryingMemory>).heap;
+export const heapOf = (link: Link): WasmHeap | undefined => internalsOf(link)?.memory.heap;
 
 const workspaces = new WeakMap<WasmHeap, Workspace>();
 

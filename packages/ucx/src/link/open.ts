@@ -9,7 +9,7 @@ import { Worker, type WorkerOptions } from '../ucp/worker.js';
 import { chooseDevices, rdmaPorts } from './devices.js';
 import { UcxLink } from './link.js';
 import { MESSAGE_BYTES } from './outgoing.js';
-import { allowsRdma, allowsSharedMemory, allowsTcp, forbidsHeap, readSharing } from './sharing.js';
+import { allowsRdma, allowsSharedMemory, allowsTcp, forbidsHeap } from './sharing.js';
 
 const CONNECT_MS = 60_000;
 /** Where TCP comes next, it must get its turn within the time for joining. */
@@ -66,7 +66,6 @@ async function prepared<T>(open: () => Promise<T>): Promise<T> {
 
 /** Throws unless a link could open here. UCX shows what it makes of its variables only when a worker is made. */
 export function tryWorker(library: Library, { size, network }: Member & Partial<Group>): void {
-  readSharing();
   new Worker(library, optionsFor(library, size, network?.spansHosts ? undefined : 'lo')).destroy();
 }
 

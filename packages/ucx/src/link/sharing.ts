@@ -1,8 +1,5 @@
 /** Whether the user's settings for UCX leave a host's ranks their shared heap. */
 import type { Group } from '@tutti/core/backend';
-import { switchOf } from '@tutti/core/internal';
-
-export const readSharing = (): boolean => switchOf('init', 'TUTTI_UCX_SHARED_HEAP', true);
 
 /** UCX_TLS lists the transports to use, or after a ^ those to leave out. Each of `aliases` stands for all of `kinds`. */
 function allows(kinds: readonly string[], aliases: RegExp): boolean {
@@ -18,7 +15,6 @@ export const allowsRdma = (): boolean => allows(['rc', 'dc', 'ud'], /^(all|ib|sr
 export const allowsTcp = (): boolean => allows(['tcp'], /^all$/);
 
 export function forbidsHeap({ size }: Group): string | undefined {
-  if (!readSharing()) return 'TUTTI_UCX_SHARED_HEAP is 0';
   if (size === 1) return 'no other rank is on this host';
   return allowsSharedMemory() ? undefined : 'UCX_TLS leaves out shared memory';
 }

@@ -1,18 +1,18 @@
 /** The rank's end of its queued collectives. `background-calls.ts` is the progress thread's. */
-import { DESCRIPTOR_WORDS, type Plan } from '@tutti/core/backend';
-import type { CountedPlan, PackedCall } from '@tutti/core/internal';
+import { } from '@tutti/core/backend';
+import { DESCRIPTOR_WORDS, type EngineCall, type EnginePlan } from '@tutti/core/internal';
 import { Kind, type ProgressThread } from '../shared/progress-thread.js';
 import { ANNOTATED_WORDS, Way } from './exports.js';
 import type { Protocol } from './protocol.js';
 import { RecordList } from './record-list.js';
 import { CallWord as Word } from './records.js';
 
-export const wayOf = ({ algorithm }: Plan): Way =>
+export const wayOf = ({ algorithm }: EnginePlan): Way =>
   algorithm === 'inline' ? Way.Inline : algorithm === 'shared-heap' ? Way.SharedHeap : Way.OnlyAgree;
 
 /** For a call with counts: the byte at which each block starts, in a table for the input and one for the output. */
-export function startsOf(plan: Plan, size: number): Float64Array | undefined {
-  const { blocks, type } = plan as CountedPlan;
+export function startsOf(plan: EnginePlan, size: number): Float64Array | undefined {
+  const { blocks, type } = plan;
   if (blocks === undefined || wayOf(plan) !== Way.SharedHeap) return undefined;
   const stride = size + 1;
   const starts = new Float64Array(2 * stride);
@@ -22,7 +22,7 @@ export function startsOf(plan: Plan, size: number): Float64Array | undefined {
   return starts;
 }
 
-export class CallList extends RecordList<PackedCall> {
+export class CallList extends RecordList<EngineCall> {
   private readonly doubles: Float64Array;
 
   constructor(
@@ -35,7 +35,7 @@ export class CallList extends RecordList<PackedCall> {
     this.doubles = new Float64Array(protocol.heap.buffer);
   }
 
-  add(call: PackedCall, state: number): void {
+  add(call: EngineCall, state: number): void {
     const { protocol, heap, doubles } = this;
     const { words } = heap;
     const { plan, packing } = call;
@@ -69,11 +69,11 @@ export class CallList extends RecordList<PackedCall> {
   }
 
   /** These two need the lock. */
-  stateOf(call: PackedCall): number {
+  stateOf(call: EngineCall): number {
     return this.heap.words[this.find(call)! + Word.STATE];
   }
 
-  setState(call: PackedCall, state: number): void {
+  setState(call: EngineCall, state: number): void {
     this.heap.words[this.find(call)! + Word.STATE] = state;
   }
 }

@@ -2,20 +2,20 @@
 import type { TypedArray } from '@tutti/core';
 import {
   copyBytes,
-  DESCRIPTOR_WORDS,
-  MAX_DETAIL_BYTES,
-  type EngineCall,
-  type Outcome,
+
+
+
   type Route,
-  type Statement,
+
 } from '@tutti/core/backend';
-import { Status, type PackedCall, type SharedEngine, type ShortPath } from '@tutti/core/internal';
+import { DESCRIPTOR_WORDS, MAX_DETAIL_BYTES, Status, type Engine, type EngineCall, type HeapAccess, type Outcome, type ShortPath, type Statement, type WindowPart } from '@tutti/core/internal';
 import type { ProgressThread } from '../shared/progress-thread.js';
 import { CallList, startsOf, wayOf } from './call-list.js';
 import { ANNOTATED_WORDS, Way, type ProtocolExports } from './exports.js';
 import type { Protocol } from './protocol.js';
 import { CallState } from './records.js';
 import { HeapRings } from './rings.js';
+import { exposeInHeap } from './windows.js';
 
 const BY_LENGTH = Way.ByLength;
 const OUTCOMES: readonly Outcome[] = ['done', 'waiting', 'working', 'agreed', 'mismatch'];
@@ -23,7 +23,7 @@ const OUTCOMES: readonly Outcome[] = ['done', 'waiting', 'working', 'agreed', 'm
 const MOST_LISTED_BYTES = 256 * 1024;
 
 /** Runs collectives whole among ranks that share a heap. */
-export class HeapEngine implements SharedEngine, ShortPath {
+export class HeapEngine implements Engine, HeapAccess, ShortPath {
   readonly inlineBytes: number;
   readonly sharesHeap = true;
   readonly shortPath = this;
@@ -39,7 +39,7 @@ export class HeapEngine implements SharedEngine, ShortPath {
   private readonly startCall: ProtocolExports['start'];
   private readonly resumeCall: ProtocolExports['resume'];
   /** The only call under way, while the progress thread has no use for it. */
-  private lone: PackedCall | undefined = undefined;
+  private lone: EngineCall | undefined = undefined;
   /** The queue has begun that call, which its first `advance` announces. */
   private unannounced = false;
   /** Otherwise the calls under way are all here, where either thread can go on with them. */
@@ -52,6 +52,8 @@ export class HeapEngine implements SharedEngine, ShortPath {
     readonly protocol: Protocol,
     readonly route: Route,
     private readonly seats: readonly number[],
+    /** The user's arrays go to private memory when the heap is full. */
+    private readonly overflows: boolean,
     private readonly progressThread?: ProgressThread,
   ) {
     const { exports, heap } = protocol;
@@ -110,11 +112,11 @@ export class HeapEngine implements SharedEngine, ShortPath {
 
   takesWhole({ plan, input, output }: EngineCall): boolean {
     const { protocol } = this;
-    if (this.progressThread?.takesLists !== true || this.list!.bytes > MOST_LISTED_BYTES) return false;
+    if (!plan.onHost || this.progressThread?.takesLists !== true || this.list!.bytes > MOST_LISTED_BYTES) return false;
     return wayOf(plan) !== Way.OnlyAgree && protocol.addressOf(input) !== 0 && protocol.addressOf(output) !== 0;
   }
 
-  begin(call: PackedCall): void {
+  begin(call: EngineCall): void {
     const { list } = this;
     if (list !== undefined && (this.lone !== undefined || list.size > 0)) {
       this.listLone();
@@ -130,7 +132,7 @@ export class HeapEngine implements SharedEngine, ShortPath {
     this.unannounced = false;
   }
 
-  advance(call: PackedCall, looks = 1): Outcome {
+  advance(call: EngineCall, looks: number): Outcome {
     const { list } = this;
     if (list !== undefined && list.size > 0)
       return call === list.first ? this.advanceListed(list, call, looks) : 'waiting';
@@ -143,7 +145,7 @@ export class HeapEngine implements SharedEngine, ShortPath {
     return OUTCOMES[status];
   }
 
-  private advanceListed(list: CallList, call: PackedCall, looks: number): Outcome {
+  private advanceListed(list: CallList, call: EngineCall, looks: number): Outcome {
     list.lock();
     try {
       const state = list.stateOf(call);
@@ -159,14 +161,14 @@ export class HeapEngine implements SharedEngine, ShortPath {
     }
   }
 
-  private run(call: PackedCall, isNew: boolean, looks: number): Status {
+  private run(call: EngineCall, isNew: boolean, looks: number): Status {
     const { packing } = call;
     const status = isNew ? this.announceQueued(call, looks) : this.resume(call.input, call.output, looks);
     if (status === Status.Done) packing?.views.forEach((view, i) => copyBytes(view, packing.places[i]));
     return status;
   }
 
-  private announceQueued({ plan, input, output, packing }: PackedCall, looks: number): Status {
+  private announceQueued({ plan, input, output, packing }: EngineCall, looks: number): Status {
     const { exports, heap } = this.protocol;
     const { descriptor, detail, count, root } = plan;
     this.annotate(descriptor, detail);
@@ -217,6 +219,15 @@ export class HeapEngine implements SharedEngine, ShortPath {
     }
     // It may have resumed just before the signal, which takes a moment to reach a running thread.
     return neighbourhood.isPaused(rank, inBackground);
+  }
+
+  expose(bytes: number): WindowPart | undefined {
+    try {
+      return exposeInHeap(this, bytes);
+    } catch (error) {
+      if (this.overflows) return undefined;
+      throw error;
+    }
   }
 
   traffic(): [number, number] {

@@ -1,6 +1,6 @@
 /** Ranks on one heap. Collectives and messages go by its protocol, and notes and schedules by a byte stream for each pair. */
 import { platform } from '#platform';
-import type { Engine, Exposure, Group, LinkEvents, Progress, Route } from '@tutti/core/backend';
+import type { Group, LinkEvents, Progress, Route } from '@tutti/core/backend';
 import {
   machine,
   SPIN_MS,
@@ -18,7 +18,6 @@ import { WiredLink } from '../wire/wired-link.js';
 import type { Directory } from './directory.js';
 import type { ProgressThread } from './progress-thread.js';
 import { RingReader, RingWriter } from './ring.js';
-import { exposeInHeap } from './windows.js';
 
 /** What differs between threads and processes. Ranks are known by their places among those that share the heap. */
 export interface Sharers {
@@ -45,7 +44,6 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   readonly memory: CarryingMemory;
   readonly progress = this;
   readonly engines = this;
-  readonly windows = this;
   readonly spinMs: number;
   readonly giveWay: Progress['giveWay'];
   readonly writingAt: number;
@@ -58,7 +56,6 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   private readonly writers: RingWriter[] = [];
   private readonly readers: { readonly ring: RingReader; readonly wire: Wire }[] = [];
   private readonly reading = new Set<number>();
-  private readonly engineOf = new WeakMap<Route, HeapEngine>();
   private polling = false;
   private closed = false;
 
@@ -189,20 +186,8 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     this.protocol.release(seat);
   }
 
-  open(route: Route, seats: readonly number[]): Engine {
-    const engine = new HeapEngine(this.protocol, route, seats, this.sharers.progressThread);
-    this.engineOf.set(route, engine);
-    return engine;
-  }
-
-  expose(route: Route, bytes: number): Exposure | undefined {
-    try {
-      return exposeInHeap(this.engineOf.get(route)!, bytes);
-    } catch (error) {
-      if (this.memory === this.heap) throw error;
-      // Where arrays overflow into private memory, so do windows.
-      return undefined;
-    }
+  open(route: Route, seats: readonly number[]): HeapEngine {
+    return new HeapEngine(this.protocol, route, seats, this.memory !== this.heap, this.sharers.progressThread);
   }
 
   async close(lingerMs: number): Promise<void> {

@@ -2,37 +2,29 @@
 import type { WasmHeap } from '../../backend/parts.js';
 import { TuttiError } from '../../errors.js';
 import type { Context } from '../../runtime/context.js';
-import type { Memory } from '../../windows/state.js';
+import type { WindowPart } from '../../backend/internal.js';
 import { heapOf, SCRATCH_BYTES, unlessFull, Workspace, workspaceIn } from '../../windows/workspace.js';
 
 const PAGE_BYTES = 65_536;
 const MOST_PAGES = 65_535;
 
 export interface Storage {
-  readonly exposure: Memory;
+  readonly exposure: WindowPart;
   readonly space: Workspace;
   /** Room for a copy of the whole array, or for bins, if there is any. One batch at a time may have it. */
   borrow(bytes: number): Uint8Array | undefined;
   giveBack(block: Uint8Array): void;
 }
 
-/** A part that peers reach only by messages. */
-const unexposed = (local: Uint8Array, free: () => void): Memory => ({
-  local,
-  open: () => [],
-  cancel(): void {},
-  close: free,
-});
-
-function inHeap({ link, route, sharedEngine }: Context, heap: WasmHeap, bytes: number): Storage | undefined {
+function inHeap(context: Context, heap: WasmHeap, bytes: number): Storage | undefined {
   const space = workspaceIn(heap);
   if (space === undefined) return undefined;
-  let exposure: Memory | undefined;
-  if (sharedEngine !== undefined) {
-    exposure = link.windows!.expose(route, bytes);
+  let exposure: WindowPart | undefined;
+  if (context.heap !== undefined) {
+    exposure = context.heap.expose(bytes);
   } else {
     const local = unlessFull(() => heap.alloc(bytes));
-    exposure = local && unexposed(local, () => heap.free(local));
+    exposure = local && { local, close: () => heap.free(local) };
   }
   return (
     exposure && {
@@ -57,7 +49,7 @@ function apart(bytes: number, copyBytes: number): Storage {
     throw new TuttiError('ERR_OUT_OF_MEMORY', message, { cause });
   }
   return {
-    exposure: unexposed(new Uint8Array(memory.buffer, start, bytes), () => {}),
+    exposure: { local: new Uint8Array(memory.buffer, start, bytes), close(): void {} },
     space: new Workspace(memory, 0),
     borrow: (length) => (length > copyBytes ? undefined : new Uint8Array(memory.buffer, SCRATCH_BYTES, length)),
     giveBack(): void {},

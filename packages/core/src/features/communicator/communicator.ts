@@ -7,7 +7,7 @@ import { allocate, free } from '../../data/allocations.js';
 import type { Device } from '../../data/device.js';
 import { checkDType, type TypedArray } from '../../data/dtypes.js';
 import { invalid, TuttiError } from '../../errors.js';
-import { capabilitiesOf } from '../../transport/host-link.js';
+import { capabilitiesOf } from '../../transport/internals.js';
 import type { FullContext } from '../../membership/create.js';
 import { Shrink } from '../../membership/shrink.js';
 import type { MessageScope } from '../../messages/mailbox.js';
@@ -23,7 +23,6 @@ import { compose } from '../../api/compose.js';
 import { explain } from '../../api/explain.js';
 import { grow } from '../../api/grow.js';
 import { allReduceObject, allToAllObject, broadcastObject, gatherObject, scatterObject } from '../../api/objects.js';
-import { withReadInto } from './own-device.js';
 import { kindOf } from '../../api/placement.js';
 import { probe, recv, recvObject, send, sendObject } from '../../api/point-to-point.js';
 import { sendRecv } from '../../api/send-recv.js';
@@ -216,7 +215,7 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   }
 
   get device(): Required<Device> {
-    return withReadInto(this.#context.session.device);
+    return this.#context.session.device;
   }
 
   split(options: unknown): Result {
@@ -264,8 +263,8 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   }
 
   stats(): ReturnType<api.Communicator['stats']> {
-    const { calls, slowCalls, waitedCalls, bytesSent, bytesReceived, sharedEngine } = this.#context;
-    const [sent, received] = sharedEngine?.traffic() ?? [0, 0];
+    const { calls, slowCalls, waitedCalls, bytesSent, bytesReceived, heap } = this.#context;
+    const [sent, received] = heap?.traffic() ?? [0, 0];
     return { calls, slowCalls, waitedCalls, bytesSent: bytesSent + sent, bytesReceived: bytesReceived + received };
   }
 

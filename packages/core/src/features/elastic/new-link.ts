@@ -3,6 +3,7 @@ import type { Link } from '../../backend/link.js';
 import { TuttiError } from '../../errors.js';
 import type { Place } from '../../runtime/notes.js';
 import type { Session } from '../../runtime/session.js';
+import { reserveSeat } from '../../transport/internals.js';
 import type { Bootstrap } from '../../membership/bootstrap.js';
 import { groupOf } from '../../membership/group.js';
 import type { Invitation } from './line.js';
@@ -50,7 +51,7 @@ export async function openNewLink(
   try {
     const link = await untilAborted(stop, opening);
     session.start(link);
-    const reserved = await plain(link.engines?.reserve() ?? 0);
+    const reserved = await plain(reserveSeat(link));
     await confirm?.();
     reach.finish(true);
     return { session, places: reserved.map((seat) => ({ context: 0, seat })) };

@@ -162,7 +162,7 @@ export function shuffle(
   givenDestinations: unknown,
   givenOptions: unknown,
 ): Handle<unknown> {
-  const { size, sharedEngine } = scope.context;
+  const { size, heap } = scope.context;
   const options = enter(scope, NAME, givenOptions, KNOWN);
   const named = columnsOf(given, options.dtype);
   const columns = named.toSorted((a, b) => (a.name < b.name ? -1 : 1));
@@ -173,7 +173,7 @@ export function shuffle(
   if (anyClaimed()) for (const array of reads) checkFree(NAME, array, false, scope.parent);
   checkAnyLengths(scope, NAME, COLLECTIVES.allToAll, options);
   const { algorithm } = options;
-  const batchBytes = Math.max(sharedEngine === undefined ? BATCH_BYTES : HEAP_BATCH_BYTES, size * SHARE_BYTES);
+  const batchBytes = Math.max(heap === undefined ? BATCH_BYTES : HEAP_BATCH_BYTES, size * SHARE_BYTES);
   let batches: Batches;
   try {
     batches = new Batches(columns, destinations, size, batchBytes);

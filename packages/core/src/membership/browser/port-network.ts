@@ -128,7 +128,7 @@ export class PortNetwork implements Network {
   dial({ port }: Address, sink: Sink, ended: (ending: Ending, why: string) => void): Inbound {
     this.pairs.get(port)!.dial(sink, ended);
     // Nothing is read straight into a destination.
-    return { retarget: () => undefined };
+    return {};
   }
 
   close(): void {

@@ -20,7 +20,7 @@ export function fabricAmong(
   members: readonly number[],
   forced?: string,
 ): Fabric | undefined {
-  const fabric = link?.fabricAmong === undefined ? link?.fabric : link.fabricAmong(members);
+  const fabric = link?.fabricAmong?.(members);
   return forced !== undefined && fabric?.isComplete ? undefined : fabric;
 }
 

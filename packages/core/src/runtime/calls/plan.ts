@@ -1,7 +1,6 @@
 /** Everything that follows from a call's arguments apart from its buffers, worked out once and reused. */
 import type { Fabric } from '../../backend/device-link.js';
-import type { Collective, Engine } from '../../backend/engine.js';
-import type { CountedPlan } from '../../backend/internal.js';
+import type { Collective, Engine, EnginePlan } from '../../backend/engine.js';
 import type { Link, Route } from '../../backend/link.js';
 import { checkChoice, checkString, type Given } from '../../checks.js';
 import type { ElementType } from '../../data/dtypes.js';
@@ -73,11 +72,11 @@ function blueprintOf(request: Request, algorithm: string): Blueprint {
   };
 }
 
-export class CallPlan extends Runnable implements CountedPlan {
+export class CallPlan extends Runnable implements EnginePlan {
   readonly request: Request;
   readonly op: Reduction | undefined;
   readonly reason: string;
-  readonly blocks: CountedPlan['blocks'];
+  readonly blocks: EnginePlan['blocks'];
   /** The call is short enough to wait briefly for its peers before it returns a handle. */
   readonly short: boolean;
   /** No buffer and no scalar is outside host memory. */

@@ -122,7 +122,6 @@ export class JobNetwork implements SharedNetwork {
     });
     return {
       // No destination is kept from one read to the next.
-      retarget(): void {},
       pull: credentials.secure || !HAS_DESCRIPTORS ? undefined : () => connection.pull(),
     };
   }

@@ -142,7 +142,7 @@ export async function overNetwork(group: Group, network: Network, reader: Reader
       else if (outward.get(to)!.write([bytes], written)) written();
     },
     check() {},
-    // The event loop does the reading. This is how core comes to ask an engine again.
+    // The event loop does the reading.
     progress: {
       spinMs: 0,
       poll: () => hasRead && !(hasRead = false),

@@ -1,8 +1,8 @@
 /** Windows in a heap that every rank of the communicator has. Core touches the parts directly, through a gate. */
-import type { GatedExposure } from '@tutti/core/internal';
+import type { WindowPart } from '@tutti/core/internal';
 import { PAGE_BYTES } from '../heap/pages.js';
-import type { HeapEngine } from '../protocol/engine.js';
-import { fenceBytes, HeapGate } from '../protocol/gate.js';
+import type { HeapEngine } from './engine.js';
+import { fenceBytes, HeapGate } from './gate.js';
 
 /**
  * A part starts this far into pages of its own, which any thread may free. The first word of rank 0's counts the ranks
@@ -14,26 +14,23 @@ const HEAD_BYTES = 2048;
 const fenceOffset = (bytes: number): number => HEAD_BYTES + Math.ceil(bytes / 64) * 64;
 
 /** A window's part in a heap that every rank can address. */
-export function exposeInHeap({ protocol, route, seat }: HeapEngine, bytes: number): GatedExposure {
+export function exposeInHeap({ protocol, route, seat }: HeapEngine, bytes: number): WindowPart {
   const { heap } = protocol;
   const blockBytes = (length: number): number =>
     Math.max(fenceOffset(length) + fenceBytes(route.members.length), PAGE_BYTES);
   const own = heap.alloc(blockBytes(bytes));
   let blocks: Uint8Array[] = [];
+  let gate: HeapGate | undefined;
   return {
     local: own.subarray(HEAD_BYTES, HEAD_BYTES + bytes),
-    key: new Uint8Array(Uint32Array.of(own.byteOffset).buffer),
-    gate: undefined,
-
-    open(keys, lengths): Uint8Array[] {
-      blocks = keys.map((key, rank) =>
-        heap.view(new DataView(key.buffer, key.byteOffset).getUint32(0, true), blockBytes(lengths[rank])),
-      );
-      this.gate = new HeapGate(protocol, seat, own.byteOffset + fenceOffset(bytes), blocks.toSpliced(route.rank, 1));
-      return blocks.map((block, rank) => block.subarray(HEAD_BYTES, HEAD_BYTES + lengths[rank]));
+    shared: {
+      address: own.byteOffset,
+      open(addresses, lengths) {
+        blocks = addresses.map((address, rank) => heap.view(address, blockBytes(lengths[rank])));
+        gate = new HeapGate(protocol, seat, own.byteOffset + fenceOffset(bytes), blocks.toSpliced(route.rank, 1));
+        return { gate, parts: blocks.map((block, rank) => block.subarray(HEAD_BYTES, HEAD_BYTES + lengths[rank])) };
+      },
     },
-
-    cancel(): void {},
 
     /**
      * While peers may still reach this part, the last rank to close frees every part. A rank that has freed its own is
@@ -41,9 +38,9 @@ export function exposeInHeap({ protocol, route, seat }: HeapEngine, bytes: numbe
      */
     close(quiet): void {
       if (quiet) return heap.free(own);
-      if (!this.gate?.enter()) return;
+      if (!gate?.enter()) return;
       const closed = Atomics.add(heap.words, blocks[0].byteOffset / 4, 1) + 1;
-      this.gate.leave();
+      gate.leave();
       if (closed === blocks.length) for (const block of blocks) heap.free(block);
     },
   };
