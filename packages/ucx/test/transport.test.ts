@@ -21,7 +21,7 @@ const PAIR = `
   const [notes, gone] = [[], []];
   const events = { note: (from, _, bytes) => notes.push(bytes[0]), expects: () => true, gone: (rank) => gone.push(rank) };
   const [a, b] = await Promise.all([0, 1].map((rank) =>
-    transport.prepared(() => transport.open(groupOf(rank), { mates: [0, 1], processes: [] }, events))));
+    transport.prepared(() => transport.open(groupOf(rank), { localRanks: [0, 1], processes: [] }, events))));
   const route = (rank, context = 1) => ({ rank, members: [0, 1], contexts: [context, context] });
   const until = (holds, ...polled) => {
     for (const limit = Date.now() + 10_000; !holds() && Date.now() < limit;) for (const one of polled) one.progress.poll();

@@ -62,9 +62,9 @@ export class Frames {
     this.events.gone(from, { how, why: how === 'left' ? 'left' : 'has gone' });
   }
 
-  async close(lingerMs: number): Promise<void> {
+  async close(drainMs: number): Promise<void> {
     for (let to = 0; to < this.group.size; to++) if (to !== this.group.rank) this.send(to, 'bye', []);
-    const limit = performance.now() + lingerMs;
+    const limit = performance.now() + drainMs;
     while (this.unwritten.some((count, to) => count > 0 && !this.gone.has(to)) && performance.now() < limit) {
       await new Promise((resolve) => setTimeout(resolve, 1));
       this.streams.progress.poll();

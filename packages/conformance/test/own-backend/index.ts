@@ -24,7 +24,7 @@ export const bare: Backend = {
       post: (to, context, head, body, done) => frames.send(to, 'note', [context], [head, body], done),
       ...transfersOver(frames),
       check: () => frames.streams.check(),
-      close: (lingerMs) => frames.close(lingerMs),
+      close: (drainMs) => frames.close(drainMs),
     };
     await frames.connect();
     return { ...link, progress: hasRings ? frames.streams.progress : undefined };

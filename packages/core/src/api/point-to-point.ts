@@ -10,7 +10,7 @@ import { MAX_TAG } from '../limits.js';
 import type { MessageScope } from '../messages/mailbox.js';
 import { ANY } from '../messages/match-queue.js';
 import { OBJECT, Probe, Recv, Send, type Received } from '../messages/operations.js';
-import type { RingCarrier } from '../messages/ring-carrier.js';
+import type { RingPath } from '../messages/ring-path.js';
 import type { Handle } from '../runtime/handle.js';
 import { finishedHandle, hasSoundLimits, Immediate } from '../runtime/operation.js';
 import { elementsOf, enter, optionNames, rankOf, refuseAlgorithm } from './arguments.js';
@@ -36,7 +36,7 @@ export function senderOf(scope: MessageScope, where: string, from: unknown): num
 export const nothingWith = (tag: number): Received => ({ from: null, tag: Math.max(tag, 0), count: 0 });
 
 /** The rings, if a message with these options may try to finish within its call. */
-export function ringsFor({ context }: MessageScope, options: Given): RingCarrier | undefined {
+export function ringsFor({ context }: MessageScope, options: Given): RingPath | undefined {
   return context.shortPath !== undefined && hasSoundLimits(options) ? context.mailbox.rings : undefined;
 }
 

@@ -10,7 +10,7 @@ import { stageRecv } from '../device-calls/messages.js';
 import type { MessageScope } from '../messages/mailbox.js';
 import { ANY } from '../messages/match-queue.js';
 import { describeContent, describePeer, type Received } from '../messages/operations.js';
-import type { RingCarrier } from '../messages/ring-carrier.js';
+import type { RingPath } from '../messages/ring-path.js';
 import { SendRecv } from '../messages/send-recv.js';
 import { needsEventLoop, refuseWaitSync } from '../runtime/blocking.js';
 import type { Handle } from '../runtime/handle.js';
@@ -98,7 +98,7 @@ interface Halves {
 function continueSendRecv(
   scope: MessageScope,
   halves: Halves,
-  rings: RingCarrier | undefined,
+  rings: RingPath | undefined,
   options: Given,
 ): Handle<unknown> {
   const { to, tag, sendType, original, from, recvTag, recvType, out } = halves;

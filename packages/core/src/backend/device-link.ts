@@ -41,8 +41,8 @@ export interface DeviceLink {
 export interface DeviceListener {
   message(from: number, message: unknown): void;
   gone(rank: number, departure: Departure): void;
-  /** The link closes once this resolves, which it does within `lingerMs`. It must not reject. */
-  close(lingerMs: number): Promise<void>;
+  /** The link closes once this resolves, which it does within `drainMs`. It must not reject. */
+  close(drainMs: number): Promise<void>;
 }
 
 /** Moves data from device to device. */

@@ -102,8 +102,8 @@ export interface Engine {
   takesWhole(call: EngineCall): boolean;
   /** Announces the next round, numbered from 1. A call of `advance` follows at once. */
   begin(call: EngineCall, round: number): void;
-  /** Does a bounded amount of work, and never sleeps. It may check for a peer up to `looks` times. */
-  advance(call: EngineCall, looks: number): Outcome;
+  /** Does a bounded amount of work, and never sleeps. It may check for a peer up to `spins` times. */
+  advance(call: EngineCall, spins: number): Outcome;
   /** What a rank stated in this round. Valid after `agreed` or `mismatch`. */
   statement(rank: number): Statement;
   /** Whether a rank is known to have begun this round. */

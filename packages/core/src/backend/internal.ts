@@ -96,17 +96,17 @@ export interface ShortPath {
   readonly bigint: BigInt64Array;
   /** Gives the next call the last four words of a descriptor, and its detail. */
   annotate(descriptor: Int32Array, detail: Uint8Array): void;
-  /** Begins the next round. `codes` is the descriptor's first word. Each peer is looked for up to `looks` times. */
+  /** Begins the next round. `codes` is the descriptor's first word. Each peer is looked for up to `spins` times. */
   start(
     codes: number,
     count: number,
     root: number,
     input: TypedArray | undefined,
     output: TypedArray | undefined,
-    looks: number,
+    spins: number,
   ): Status;
   /** `Working` means that it got somewhere. */
-  resume(input: TypedArray | undefined, output: TypedArray | undefined, looks: number): Status;
+  resume(input: TypedArray | undefined, output: TypedArray | undefined, spins: number): Status;
 }
 
 /** A lent message, and how far it has been copied. */
@@ -160,13 +160,13 @@ export interface Rings {
    * returns its count.
    * Otherwise it returns the cell's kind with its bits inverted. A negative `tag` matches any.
    */
-  receive(from: number, tag: number, typeId: number, out: TypedArray, takesLoan: boolean, looks: number): number;
+  receive(from: number, tag: number, typeId: number, out: TypedArray, takesLoan: boolean, spins: number): number;
   /** Returns how many bytes from `offset` on it has sent: none if the ring is full. */
   sendPart(to: number, data: TypedArray, offset: number): number;
   /** Returns false if the ring is full. */
   reply(to: number, kind: Cell.Accept | Cell.Taken, offer: number): boolean;
-  /** Looks up to `looks` times for a cell from one rank, or with a negative `from` from any. The fields then describe it. */
-  peek(from: number, looks: number): Cell;
+  /** Looks up to `spins` times for a cell from one rank, or with a negative `from` from any. The fields then describe it. */
+  peek(from: number, spins: number): Cell;
   readonly from: number;
   readonly tag: number;
   readonly typeId: number;

@@ -82,8 +82,8 @@ export interface Link {
   cancel(route: Route): void;
   /** Looks for lost ranks. Called several times a second while anything is pending. */
   check?(): void;
-  /** Tells peers that this rank has left, waiting at most `lingerMs` for them to take what is still unsent. */
-  close(lingerMs: number): Promise<void>;
+  /** Tells peers that this rank has left, waiting at most `drainMs` for them to take what is still unsent. */
+  close(drainMs: number): Promise<void>;
   /**
    * Present on Tutti's own links, and opaque. It lets core use a shared heap directly. A link that wraps one of them may
    * copy it, to keep that speed, or leave it out, so that all traffic passes through `post`, `send` and `recv`.

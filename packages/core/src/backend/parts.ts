@@ -11,7 +11,7 @@ export interface Topology {
   /** By rank, the lowest rank on its host. */
   readonly hosts: readonly number[];
   /** The ranks on this rank's host, this one too. */
-  readonly mates: readonly number[];
+  readonly localRanks: readonly number[];
   /** By rank, among processes. Among threads it is empty. */
   readonly processes: readonly ProcessIdentity[];
   /** This host's ranks outnumber the cores that they have between them. */
@@ -200,7 +200,7 @@ export interface OpenDevice extends Pick<HostMemory, 'alloc' | 'free'> {
   poll(): boolean;
   /** How long a blocked thread may sleep, since the end of the device's work wakes nobody. */
   longestSleepMs(): number;
-  close(lingerMs: number): Promise<void>;
+  close(drainMs: number): Promise<void>;
 }
 
 /** The parts that a backend brings. Core looks for the others among the installed packages. */

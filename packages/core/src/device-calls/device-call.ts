@@ -64,7 +64,7 @@ function* copy(context: Context, from: Region, to: Region): Steps {
     const place = (whole as DriverRegion).part((end += extent!.length) - extent!.length, extent!.length);
     return whole === to ? [extent!, place] : [place, extent!];
   });
-  yield deviceLink.copy!(pairs);
+  yield deviceLink.copy(pairs);
 }
 
 /** Runs `use` with a stand-in on `device`, which gets a copy of `source`, and is then copied to `target`. */

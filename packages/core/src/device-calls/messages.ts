@@ -10,7 +10,7 @@ import { Region, type Elements } from '../data/region.js';
 import type { Pending, Steps } from '../data/work.js';
 import { inChunks, withTemporary } from '../device/regions.js';
 import { TuttiError } from '../errors.js';
-import { DeviceRecv, DeviceSend, type Transfer } from '../messages/device-carrier.js';
+import { DeviceRecv, DeviceSend, type Transfer } from '../messages/device-path.js';
 import type { MessageScope } from '../messages/mailbox.js';
 import { EAGER_BYTES } from '../messages/pieces.js';
 import { Recv, Send } from '../messages/operations.js';

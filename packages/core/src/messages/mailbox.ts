@@ -14,11 +14,11 @@ import { Failure, type Handle } from '../runtime/handle.js';
 import type { Answer } from '../runtime/notes.js';
 import type { Scope } from '../runtime/operation.js';
 import type { Messages } from '../runtime/parts.js';
-import type { Carrier } from './carrier.js';
+import type { MessagePath } from './path.js';
 import { DeadlockWatch } from './deadlock.js';
-import { DeviceCarrier, openOffer, type DeviceSend } from './device-carrier.js';
+import { DevicePath, openOffer, type DeviceSend } from './device-path.js';
 import { ANY, MatchQueue } from './match-queue.js';
-import { NoteCarrier } from './note-carrier.js';
+import { NotePath } from './note-path.js';
 import {
   byteLengthOf,
   describeContent,
@@ -29,7 +29,7 @@ import {
   type Send,
 } from './operations.js';
 import { ReceiveWatch } from './receive-watch.js';
-import { RingCarrier } from './ring-carrier.js';
+import { RingPath } from './ring-path.js';
 import { SendRecv } from './send-recv.js';
 
 const LISTED_MESSAGES = 3;
@@ -44,9 +44,9 @@ const isHalf = ({ parent }: Recv): boolean => parent instanceof SendRecv || pare
 export type MessageScope = Scope<Context & { readonly mailbox: Mailbox }>;
 
 export class Mailbox implements Messages {
-  /** The carrier under its own type, for the short path: `rings` on a shared heap, and otherwise `notes`. */
-  readonly rings: RingCarrier | undefined;
-  readonly notes: NoteCarrier | undefined;
+  /** The path under its own type, for the short path: `rings` on a shared heap, and otherwise `notes`. */
+  readonly rings: RingPath | undefined;
+  readonly notes: NotePath | undefined;
   /**
    * By receiver, the sends that wait while an earlier one's data is read from its device. Each entry starts its send,
    * and returns whether that went out at once.
@@ -57,7 +57,7 @@ export class Mailbox implements Messages {
    * nobody has received, wherever those are. A pool must know that before it gives the communicator to another call.
    */
   balance = 0;
-  private readonly carrier: Carrier;
+  private readonly path: MessagePath;
   private readonly receiveWatch: ReceiveWatch;
   private readonly deadlockWatch: DeadlockWatch;
   private readonly sends = new Set<Send>();
@@ -66,14 +66,14 @@ export class Mailbox implements Messages {
   private readonly envelopes = new MatchQueue<Envelope>(false);
   /** For each receiver, how many sends to it are pending. */
   private readonly waitingSends: Int32Array;
-  private deviceCarrier: DeviceCarrier | undefined = undefined;
+  private devicePath: DevicePath | undefined = undefined;
   private closed = false;
 
   constructor(private readonly context: Context) {
     const rings = context.heap?.rings;
-    this.rings = rings && new RingCarrier(context, this, rings);
-    this.notes = rings === undefined ? new NoteCarrier(context, this) : undefined;
-    this.carrier = (this.rings ?? this.notes)!;
+    this.rings = rings && new RingPath(context, this, rings);
+    this.notes = rings === undefined ? new NotePath(context, this) : undefined;
+    this.path = (this.rings ?? this.notes)!;
     this.waitingSends = new Int32Array(context.size);
     this.receiveWatch = new ReceiveWatch(context, this);
     this.deadlockWatch = new DeadlockWatch(context, this);
@@ -81,8 +81,8 @@ export class Mailbox implements Messages {
     context.notes.onControl('declined', (from, { tag }) => this.declined(from, tag));
   }
 
-  get device(): DeviceCarrier {
-    return (this.deviceCarrier ??= new DeviceCarrier(this.context, this));
+  get device(): DevicePath {
+    return (this.devicePath ??= new DevicePath(this.context, this));
   }
 
   get hasPending(): boolean {
@@ -117,7 +117,7 @@ export class Mailbox implements Messages {
     if (send.settled) return send.toHandle();
 
     try {
-      this.carrier.send(send);
+      this.path.send(send);
     } catch (thrown) {
       context.failFrom(send.describe(), thrown);
     }
@@ -203,7 +203,7 @@ export class Mailbox implements Messages {
     if (envelope.typeId !== DEVICE_OFFER) return probe.report(envelope);
     probe.matched = { from: envelope.from, at: platform.now() };
     this.arriving.add(probe);
-    this.device.open(envelope, this.carrier, (opened) => {
+    this.device.open(envelope, this.path, (opened) => {
       this.arriving.delete(probe);
       probe.report(opened);
     });
@@ -227,7 +227,7 @@ export class Mailbox implements Messages {
     recv.matched = { from, at: bytes === undefined ? platform.now() : Infinity };
     this.arriving.add(recv);
     if (typeId === DEVICE_OFFER)
-      return this.device.open(envelope, this.carrier, (opened) => this.match(recv, opened, true));
+      return this.device.open(envelope, this.path, (opened) => this.match(recv, opened, true));
     if (!recv.fits(typeId, count)) return context.fail(this.mismatch(recv, envelope));
     try {
       const length = byteLengthOf(typeId, count);
@@ -249,9 +249,9 @@ export class Mailbox implements Messages {
       };
       if (out !== undefined) checkUnchanged(out, recv.capacity!);
       if (isOnDevice) return this.device.fetch(envelope, recv, done);
-      if (bytes === undefined) return this.carrier.fetch(envelope, into, done, begun);
+      if (bytes === undefined) return this.path.fetch(envelope, into, done, begun);
       if (length > 0) platform.copy(new Uint8Array(into.buffer, into.byteOffset, length), bytes);
-      this.carrier.repay(from, length);
+      this.path.repay(from, length);
       done();
     } catch (thrown) {
       context.failFrom(recv.describe(), thrown);
@@ -410,6 +410,6 @@ export class Mailbox implements Messages {
 
   stop(): void {
     this.envelopes.removeAll();
-    this.carrier.stop();
+    this.path.stop();
   }
 }

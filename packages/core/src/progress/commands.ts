@@ -22,7 +22,7 @@ export interface Surroundings {
   bufferOf(serial: number): Uint8Array | undefined;
   /** Resolves once what has been sent so far has had its chance to leave. */
   flushed(): Promise<void>;
-  close(lingerMs: number): void;
+  close(drainMs: number): void;
 }
 
 export class Commands implements LinkEvents {

@@ -33,9 +33,9 @@ function hopsAmong(party: number, parties: number, size: number, rankOf: (party:
 export function hopsOf(rank: number, size: number, hosts: Hosts | undefined): Hop[] {
   if (hosts === undefined) return hopsAmong(rank, size, size, (party) => party);
   const host = hosts.hostOf(rank);
-  const [first, ...mates] = hosts.ranksOn(host);
+  const [first, ...localRanks] = hosts.ranksOn(host);
   if (rank !== first) return [{ to: first, first: rank, count: 1 }];
-  const answers = mates.map((to) => ({ to, first: (to + 1) % size, count: size - 1 }));
+  const answers = localRanks.map((to) => ({ to, first: (to + 1) % size, count: size - 1 }));
   return [...hopsAmong(host, hosts.count, size, (party) => hosts.rankAt(party, 0)), ...answers].flatMap((hop) =>
     Array.from({ length: Math.ceil(hop.count / MOST_IN_A_NOTE) }, (_, i) => ({
       to: hop.to,

@@ -28,8 +28,8 @@ import type { Wait } from './waiting.js';
  */
 const TICK_MS = 50;
 const IDLE_TICK_MS = 200;
-const LINGER_MS = 10_000;
-const LINGER_AFTER_FAILURE_MS = 500;
+const DRAIN_MS = 10_000;
+const DRAIN_AFTER_FAILURE_MS = 500;
 const NONE: readonly Context[] = [];
 
 export interface SessionFacts {
@@ -117,9 +117,9 @@ export class Session implements LinkEvents {
     clearTimeout(this.timer);
     this.tickAt = Infinity;
     // The driver goes on polling meanwhile, which is how a link sends what it still holds.
-    const lingerMs = context.error === undefined ? LINGER_MS : LINGER_AFTER_FAILURE_MS;
-    if (this.deviceListener !== undefined) await this.deviceListener.close(lingerMs);
-    await this.link.close(lingerMs);
+    const drainMs = context.error === undefined ? DRAIN_MS : DRAIN_AFTER_FAILURE_MS;
+    if (this.deviceListener !== undefined) await this.deviceListener.close(drainMs);
+    await this.link.close(drainMs);
     driver.sessions.delete(this);
     this.facts.release();
   }

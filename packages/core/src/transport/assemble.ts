@@ -19,11 +19,11 @@ const installed = async (name: string, { beside }: Parts): Promise<BackendOfPart
 /** The part that lets this host's processes share a heap, or the reason why this rank will not share one. */
 async function sharingOf(
   parts: Parts,
-  { mates }: Topology,
+  { localRanks }: Topology,
   refusal: string | undefined,
 ): Promise<SharingPart | string> {
   if (refusal !== undefined) return refusal;
-  if (mates.length === 1) return 'no other rank is on this host';
+  if (localRanks.length === 1) return 'no other rank is on this host';
   return parts.sharing ?? platform.importSharing(parts.beside).catch(messageOf);
 }
 
@@ -114,19 +114,19 @@ export async function assemble(group: Group, events: LinkEvents, given: Parts): 
   const heap = typeof shared === 'string' ? undefined : shared;
   let transport: Transport | undefined;
   try {
-    const needsTransport = heap === undefined || topology.mates.length < group.size;
+    const needsTransport = heap === undefined || topology.localRanks.length < group.size;
     const start = needsTransport && topology.haveThreads ? parts.heap.startThread : undefined;
     const memory = heap?.memory ?? (await parts.heap.own(group, start !== undefined));
     if (needsTransport) {
       const far = { ...forwarding(events), gone: departures.fromTransport };
-      departures.join(heap, topology.mates);
+      departures.join(heap, topology.localRanks);
       transport = await openTransport(group, topology, parts, start && { start, memory, ties: heap?.ties }, far);
       if (start !== undefined) departures.askTransport = transport.watch!.bind(transport);
     }
     const host = new HostLink(group, topology, memory, heap, transport, {
       ...(transport?.details ?? parts.transport?.unusedDetails?.()),
       transport: [heap && 'shared heap', transport?.details.transport].filter(Boolean).join(' and '),
-      heap: typeof shared === 'string' ? `not shared: ${shared}` : `shared by ${topology.mates.length} ranks`,
+      heap: typeof shared === 'string' ? `not shared: ${shared}` : `shared by ${topology.localRanks.length} ranks`,
     });
     if (parts.device === undefined) return host;
     const device = await parts.device({ ...group, needsProtection: topology.needsProtection }, host);

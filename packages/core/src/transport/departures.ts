@@ -15,10 +15,10 @@ export class Departures {
 
   constructor(private readonly events: LinkEvents) {}
 
-  /** A transport is about to open beside the heap that `mates` share, if they do. */
-  join(heap: SharedHeap | undefined, mates: readonly number[]): void {
+  /** A transport is about to open beside the heap that `localRanks` share, if they do. */
+  join(heap: SharedHeap | undefined, localRanks: readonly number[]): void {
     this.heap = heap;
-    if (heap !== undefined) this.sharers = new Set(mates);
+    if (heap !== undefined) this.sharers = new Set(localRanks);
   }
 
   /** The heap knows best how a rank has gone. */

@@ -97,7 +97,7 @@ export class HostLink implements Link {
     this.transport?.check?.();
   }
 
-  async close(lingerMs: number): Promise<void> {
-    await Promise.all([this.heap?.close(lingerMs), this.transport?.close(lingerMs)]);
+  async close(drainMs: number): Promise<void> {
+    await Promise.all([this.heap?.close(drainMs), this.transport?.close(drainMs)]);
   }
 }

@@ -20,7 +20,7 @@ export async function learnTopology(group: Group, canStartThread: boolean): Prom
   if (group.placement !== 'processes')
     return {
       hosts: ranks.map(() => 0),
-      mates: ranks,
+      localRanks: ranks,
       processes: [],
       isCrowded: group.size > machine.cores(),
       needsProtection: false,
@@ -31,12 +31,12 @@ export async function learnTopology(group: Group, canStartThread: boolean): Prom
   const processes = await group.exchange({ ...machine.identity(), needsProtection: group.needsProtection, hasThread });
   const firstOn = new Map(processes.map(({ host }, rank) => [host, rank] as const).reverse());
   const hosts = processes.map(({ host }) => firstOn.get(host)!);
-  const mates = ranks.filter((rank) => hosts[rank] === hosts[group.rank]);
+  const localRanks = ranks.filter((rank) => hosts[rank] === hosts[group.rank]);
   return {
     hosts,
-    mates,
+    localRanks,
     processes,
-    isCrowded: mates.length > coresOf(mates.map((rank) => processes[rank])),
+    isCrowded: localRanks.length > coresOf(localRanks.map((rank) => processes[rank])),
     needsProtection: processes.some((one) => one.needsProtection),
     haveThreads: processes.every((one) => one.hasThread),
   };

@@ -41,8 +41,8 @@ export function withDevice(host: HostLink, device: OpenDevice): Link {
     recv: host.recv.bind(host),
     cancel: host.cancel.bind(host),
     check: host.check.bind(host),
-    async close(lingerMs: number): Promise<void> {
-      await Promise.all([host.close(lingerMs), device.close(lingerMs)]);
+    async close(drainMs: number): Promise<void> {
+      await Promise.all([host.close(drainMs), device.close(drainMs)]);
     },
   };
   return Object.assign(link, { internals: { ...host.internals, link, memory } satisfies Internals });

@@ -57,7 +57,7 @@ export class ControlConnections {
     return peer !== undefined && (peer.isBehind || !(hasReceipt || peer.isLocal));
   }
 
-  async close(lingerMs: number): Promise<void> {
-    await this.tcp?.close(lingerMs);
+  async close(drainMs: number): Promise<void> {
+    await this.tcp?.close(drainMs);
   }
 }

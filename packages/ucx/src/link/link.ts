@@ -91,14 +91,14 @@ export class UcxLink extends WiredLink {
     this.reports.gone(rank, departure);
   }
 
-  async close(lingerMs: number): Promise<void> {
+  async close(drainMs: number): Promise<void> {
     if (this.closed) return;
     const { pump, liveness, wires } = this;
-    const limit = performance.now() + lingerMs;
+    const limit = performance.now() + drainMs;
     this.closed = true;
     await this.sayBye(0);
     const isWritten = (): boolean => [...wires.values()].every(({ writer }) => writer.idle);
-    await pump.until(isWritten, lingerMs, () => liveness.check());
+    await pump.until(isWritten, drainMs, () => liveness.check());
     await this.endpoints.flush([...wires.keys()], (rank) => wires.get(rank)!.gone, limit - performance.now());
     await this.endpoints.close();
     liveness.stop();

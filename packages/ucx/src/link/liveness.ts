@@ -40,7 +40,7 @@ export class Liveness {
     private readonly topology: Topology,
     private readonly evidence: Evidence,
   ) {
-    this.neighbours = topology.mates.filter((rank) => rank !== group.rank);
+    this.neighbours = topology.localRanks.filter((rank) => rank !== group.rank);
   }
 
   stateOf(rank: number): ProcessState {

@@ -103,7 +103,7 @@ async function open(group: Group, topology: Topology, events: LinkEvents): Promi
   const serving = setInterval(() => opened && pump.progress(), 1);
   try {
     const link = (opened = new UcxLink(group, topology, pump, await group.exchange(pump.worker.address()), events));
-    const first = [...new Set([...neighbours, ...topology.mates])].filter((other) => other !== rank);
+    const first = [...new Set([...neighbours, ...topology.localRanks])].filter((other) => other !== rank);
     await greet(link, pump, group, first);
     const peers = (first.length > 0 ? first : [rank]).map((other) => link.peer(other));
     const transports = [...new Set(peers.flatMap((peer) => peer.transports))].sort().join(', ');

@@ -17,7 +17,7 @@ const IDLE_MS = 200;
 const PARKED_CHECK_MS = 40;
 
 const data = workerData as ProgressData;
-const directory = new Directory(data.memory, data.directory, data.mates.length);
+const directory = new Directory(data.memory, data.directory, data.localRanks.length);
 const writingAt = directory.writingAt(data.rank, true);
 const offers = new Int32Array(data.memory.buffer, data.offers, Offers.WORDS);
 const beats = new Map<number, number>();
@@ -52,7 +52,7 @@ function unreachable(): never {
 /** Returns a function that does one step of an entry's list. */
 function stepperFor({ memory, wake, unfence }: Access): (entry: number) => Step {
   const imports = Object.fromEntries(WebAssembly.Module.imports(data.module).map(({ name }) => [name, unreachable]));
-  const env = { ...imports, memory, unfence, wake: (worldRank: number) => wake(data.mates.indexOf(worldRank)) };
+  const env = { ...imports, memory, unfence, wake: (worldRank: number) => wake(data.localRanks.indexOf(worldRank)) };
   const exports = new WebAssembly.Instance(data.module, { env }).exports as unknown as ProtocolExports;
   const calls = new BackgroundCalls(exports, memory.buffer, writingAt);
   const receives = new BackgroundReceives(exports, memory.buffer, data.offers + 4 * Offers.SEEN);

@@ -1,14 +1,18 @@
 /** One communicator's collectives on a shared heap. A call enters the protocol from the short path or from the queue. */
 import type { TypedArray } from '@tutti/core';
+import { copyBytes, type Route } from '@tutti/core/backend';
 import {
-  copyBytes,
-
-
-
-  type Route,
-
-} from '@tutti/core/backend';
-import { DESCRIPTOR_WORDS, MAX_DETAIL_BYTES, Status, type Engine, type EngineCall, type HeapAccess, type Outcome, type ShortPath, type Statement, type WindowPart } from '@tutti/core/internal';
+  DESCRIPTOR_WORDS,
+  MAX_DETAIL_BYTES,
+  Status,
+  type Engine,
+  type EngineCall,
+  type HeapAccess,
+  type Outcome,
+  type ShortPath,
+  type Statement,
+  type WindowPart,
+} from '@tutti/core/internal';
 import type { ProgressThread } from '../shared/progress-thread.js';
 import { CallList, startsOf, wayOf } from './call-list.js';
 import { ANNOTATED_WORDS, Way, type ProtocolExports } from './exports.js';
@@ -87,25 +91,25 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
     root: number,
     input: TypedArray | undefined,
     output: TypedArray | undefined,
-    looks: number,
+    spins: number,
     way: Way = BY_LENGTH,
   ): Status {
     const { protocol, startCall } = this;
     const from = input === this.number ? this.numberAt : protocol.addressOf(input);
     const to = output === input ? from : protocol.addressOf(output);
-    if (from !== 0 && to !== 0) return startCall(this.seat, way, codes, count, root, from, to, looks);
+    if (from !== 0 && to !== 0) return startCall(this.seat, way, codes, count, root, from, to, spins);
     protocol.input = input;
     protocol.output = output;
-    const status = startCall(this.seat, way, codes, count, root, from, to, looks);
+    const status = startCall(this.seat, way, codes, count, root, from, to, spins);
     protocol.input = protocol.output = undefined;
     return status;
   }
 
-  resume(input: TypedArray | undefined, output: TypedArray | undefined, looks: number): Status {
+  resume(input: TypedArray | undefined, output: TypedArray | undefined, spins: number): Status {
     const { protocol, resumeCall } = this;
     protocol.input = input;
     protocol.output = output;
-    const status = resumeCall(this.seat, looks);
+    const status = resumeCall(this.seat, spins);
     protocol.input = protocol.output = undefined;
     return status;
   }
@@ -132,27 +136,27 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
     this.unannounced = false;
   }
 
-  advance(call: EngineCall, looks: number): Outcome {
+  advance(call: EngineCall, spins: number): Outcome {
     const { list } = this;
     if (list !== undefined && list.size > 0)
-      return call === list.first ? this.advanceListed(list, call, looks) : 'waiting';
+      return call === list.first ? this.advanceListed(list, call, spins) : 'waiting';
     const isNew = this.unannounced;
     this.unannounced = false;
-    const status = this.run(call, isNew, looks);
+    const status = this.run(call, isNew, spins);
     this.lone = status === Status.Done || status === Status.Agreed ? undefined : call;
     if (this.lone === undefined || list === undefined) return OUTCOMES[status];
     if (call.packing !== undefined || this.protocol.exports.needsHelp(this.seat) !== 0) this.listLone();
     return OUTCOMES[status];
   }
 
-  private advanceListed(list: CallList, call: EngineCall, looks: number): Outcome {
+  private advanceListed(list: CallList, call: EngineCall, spins: number): Outcome {
     list.lock();
     try {
       const state = list.stateOf(call);
       let status = state === CallState.DONE ? Status.Done : Status.Agreed;
       if (state < CallState.DONE) {
         list.setState(call, CallState.ANNOUNCED);
-        status = this.run(call, state === CallState.QUEUED, looks);
+        status = this.run(call, state === CallState.QUEUED, spins);
       }
       if (status === Status.Done || status === Status.Agreed) list.remove(call);
       return OUTCOMES[status];
@@ -161,14 +165,14 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
     }
   }
 
-  private run(call: EngineCall, isNew: boolean, looks: number): Status {
+  private run(call: EngineCall, isNew: boolean, spins: number): Status {
     const { packing } = call;
-    const status = isNew ? this.announceQueued(call, looks) : this.resume(call.input, call.output, looks);
+    const status = isNew ? this.announceQueued(call, spins) : this.resume(call.input, call.output, spins);
     if (status === Status.Done) packing?.views.forEach((view, i) => copyBytes(view, packing.places[i]));
     return status;
   }
 
-  private announceQueued({ plan, input, output, packing }: EngineCall, looks: number): Status {
+  private announceQueued({ plan, input, output, packing }: EngineCall, spins: number): Status {
     const { exports, heap } = this.protocol;
     const { descriptor, detail, count, root } = plan;
     this.annotate(descriptor, detail);
@@ -176,7 +180,7 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
     if (starts !== undefined)
       new Float64Array(heap.buffer, exports.startsOf(this.seat) >>> 0, starts.length).set(starts);
     packing?.views.forEach((view, i) => copyBytes(packing.places[i], view));
-    return this.start(descriptor[0], count, root, input, output, looks, wayOf(plan));
+    return this.start(descriptor[0], count, root, input, output, spins, wayOf(plan));
   }
 
   hasArrived(rank: number): boolean {

@@ -41,9 +41,9 @@ export interface ProtocolExports {
     root: number,
     input: number,
     output: number,
-    looks: number,
+    spins: number,
   ) => Status;
-  readonly resume: (seat: number, looks: number) => Status;
+  readonly resume: (seat: number, spins: number) => Status;
   readonly needsHelp: (seat: number) => number;
   readonly setRunner: (seat: number, writing: number) => void;
   readonly copyPiece: (target: number, source: number, bytes: number) => void;
@@ -72,11 +72,11 @@ export interface ProtocolExports {
     room: number,
     out: number,
     takesLoan: number,
-    looks: number,
+    spins: number,
   ) => number;
   readonly sendPart: (seat: number, to: number, data: number, offset: number, left: number) => number;
   readonly reply: (seat: number, to: number, kind: Cell, offer: number) => number;
-  readonly peek: (seat: number, from: number, looks: number) => Cell;
+  readonly peek: (seat: number, from: number, spins: number) => Cell;
   readonly take: (seat: number, array: number, offset: number, repays: number) => void;
   readonly repay: (seat: number, from: number, bytes: number) => void;
   readonly copyLent: (seat: number, lent: number, array: number, offset: number, bytes: number) => number;

@@ -62,17 +62,17 @@ export class HeapRings implements Rings {
     return this.exports.reply(this.seat, to, kind, offer) !== 0;
   }
 
-  receive(from: number, tag: number, typeId: number, out: TypedArray, takesLoan: boolean, looks: number): number {
+  receive(from: number, tag: number, typeId: number, out: TypedArray, takesLoan: boolean, spins: number): number {
     const { protocol } = this;
     const address = protocol.addressOf(out);
     if (address === 0) protocol.output = out;
-    const count = this.exports.receive(this.seat, from, tag, typeId, out.length, address, takesLoan ? 1 : 0, looks);
+    const count = this.exports.receive(this.seat, from, tag, typeId, out.length, address, takesLoan ? 1 : 0, spins);
     protocol.output = undefined;
     return count;
   }
 
-  peek(from: number, looks: number): Cell {
-    return this.exports.peek(this.seat, from, looks);
+  peek(from: number, spins: number): Cell {
+    return this.exports.peek(this.seat, from, spins);
   }
 
   get from(): number {

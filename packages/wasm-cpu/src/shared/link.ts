@@ -47,8 +47,8 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   readonly spinMs: number;
   readonly giveWay: Progress['giveWay'];
   readonly writingAt: number;
-  private readonly mates: readonly number[];
-  /** By world rank, its index in `mates`. */
+  private readonly localRanks: readonly number[];
+  /** By world rank, its index in `localRanks`. */
   private readonly placeOf: Int32Array;
   private readonly place: number;
   private readonly protocol: Protocol;
@@ -61,7 +61,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
 
   constructor(
     group: Group,
-    { mates, isCrowded }: Topology,
+    { localRanks, isCrowded }: Topology,
     private readonly heap: Heap,
     private readonly directory: Directory,
     private readonly sharers: Sharers,
@@ -69,15 +69,15 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   ) {
     super(group.rank, events);
     const hasOwnThread = group.placement !== 'thread';
-    const size = mates.length;
+    const size = localRanks.length;
     this.hasProgressThread = sharers.progressThread !== undefined;
     this.memory = sharers.memory;
     this.ties = sharers.ties;
     this.spinMs = platform.canBlock && hasOwnThread && !isCrowded ? SPIN_MS : 0;
     this.giveWay = hasOwnThread ? machine.findGiveWay() : undefined;
-    this.mates = mates;
+    this.localRanks = localRanks;
     this.placeOf = new Int32Array(group.size);
-    mates.forEach((rank, place) => (this.placeOf[rank] = place));
+    localRanks.forEach((rank, place) => (this.placeOf[rank] = place));
     this.place = this.placeOf[group.rank];
     this.writingAt = directory.writingAt(this.place);
     this.protocol = new Protocol(heap, size, this);
@@ -94,7 +94,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   }
 
   private findRings(): void {
-    this.mates.forEach((peer, place) => {
+    this.localRanks.forEach((peer, place) => {
       const address = this.directory.ring(place, this.place);
       if (address === 0 || this.reading.has(peer)) return;
       this.reading.add(peer);
@@ -125,7 +125,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     sharers.refresh?.();
     // Core asks again only for a pending collective, but a peer may also be paused in an access to a window.
     for (const engine of this.protocol.halting) if (engine.halt()) this.protocol.halting.delete(engine);
-    this.mates.forEach((peer, place) => {
+    this.localRanks.forEach((peer, place) => {
       if (peer === this.rank || this.wires.get(peer)?.gone || !(sharers.hasExited(place) || directory.hasLeft(place)))
         return;
       // Reads what the peer wrote before it went, which must be reported first.
@@ -190,10 +190,10 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     return new HeapEngine(this.protocol, route, seats, this.memory !== this.heap, this.sharers.progressThread);
   }
 
-  async close(lingerMs: number): Promise<void> {
+  async close(drainMs: number): Promise<void> {
     this.sharers.progressThread?.dismiss();
-    const said = this.sayBye(lingerMs, () => this.check());
-    if (lingerMs > 0) await said;
+    const said = this.sayBye(drainMs, () => this.check());
+    if (drainMs > 0) await said;
     this.directory.markLeft(this.place);
     this.closed = true;
     this.sharers.close();

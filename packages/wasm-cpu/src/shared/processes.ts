@@ -51,9 +51,9 @@ export async function amongProcesses(
   events: LinkEvents,
 ): Promise<SharedHeap | string> {
   const { rank, size } = group;
-  const { mates, hosts } = topology;
+  const { localRanks, hosts } = topology;
   if (new Set(hosts).size === size) return sharing as string;
-  const place = mates.indexOf(rank);
+  const place = localRanks.indexOf(rank);
   let problem = typeof sharing === 'string' ? sharing : undefined;
   const attempt = <T>(step: () => T): T | undefined => {
     try {
@@ -65,11 +65,12 @@ export async function amongProcesses(
   /** Exchanges a value among the host's ranks. If any of them has a `problem`, all of them then have it. */
   const tell = async <T>(said: T): Promise<T[]> => {
     const all = await group.exchange({ said, problem });
-    problem = mates.map((mate) => all[mate].problem).find(Boolean);
-    return mates.map((mate) => all[mate].said);
+    problem = localRanks.map((mate) => all[mate].problem).find(Boolean);
+    return localRanks.map((mate) => all[mate].said);
   };
   const module = problem === undefined ? await platform.kernels(true) : undefined;
-  const heapOn = (memory: WebAssembly.Memory): Heap => new Heap(module!, memory, size, RESERVED_BYTES * mates.length);
+  const heapOn = (memory: WebAssembly.Memory): Heap =>
+    new Heap(module!, memory, size, RESERVED_BYTES * localRanks.length);
   const share = attempt(() => (sharing as SharingPart).open());
   let link: HeapLink | undefined;
   try {
@@ -81,7 +82,11 @@ export async function amongProcesses(
         share!.create(memory.buffer);
         new Pages(memory.buffer).format();
         heap = heapOn(memory);
-        return { card: share!.card(), bytes: heap.buffer.byteLength, directory: Directory.create(heap, mates.length) };
+        return {
+          card: share!.card(),
+          bytes: heap.buffer.byteLength,
+          directory: Directory.create(heap, localRanks.length),
+        };
       }),
     );
     attempt(() => {
@@ -95,8 +100,8 @@ export async function amongProcesses(
     });
     await tell(0);
     if (problem !== undefined) return problem;
-    const directory = new Directory(heap!, offers[0]!.directory!, mates.length);
-    const data = { module: module!, memory: heap!.memory, directory: offers[0]!.directory!, rank: place, mates };
+    const directory = new Directory(heap!, offers[0]!.directory!, localRanks.length);
+    const data = { module: module!, memory: heap!.memory, directory: offers[0]!.directory!, rank: place, localRanks };
     link = new HeapLink(group, topology, heap!, directory, sharersOf(share!, heap!, data), events);
     share!.seal(link.writingAt, link.check.bind(link));
     return link;

@@ -22,13 +22,13 @@ export const Holder = { UNUSED: 0, NOBODY: 1, RANK: 2, THREAD: 3 } as const;
 export const Kind = { CALLS: 0, RECEIVES: 1 } as const;
 export type Kind = (typeof Kind)[keyof typeof Kind];
 
-/** What a progress thread starts with. `mates` are the world ranks that share the heap, and `rank` is an index of them. */
+/** What a progress thread starts with. `localRanks` are the world ranks that share the heap, and `rank` is an index of them. */
 export interface ProgressData {
   readonly module: WebAssembly.Module;
   readonly memory: WebAssembly.Memory;
   readonly directory: number;
   readonly rank: number;
-  readonly mates: readonly number[];
+  readonly localRanks: readonly number[];
   readonly offers: number;
   /** Present among processes. */
   readonly share?: ProgressShareSource;

@@ -59,7 +59,7 @@ export async function amongThreads(group: Group, topology: Topology, events: Lin
   );
   const heap = first ?? new Heap(world!.module, world!.memory, group.size, reservedBytes);
   const startProgressThread = machine.mayStartThreads() ? platform.startProgressThread : undefined;
-  const data = { ...world!, rank: group.rank, mates: topology.mates };
+  const data = { ...world!, rank: group.rank, localRanks: topology.localRanks };
   const takesLists = group.placement !== 'thread';
   const thread =
     startProgressThread && new ProgressThread(heap, takesLists, (offers) => startProgressThread({ ...data, offers }));

@@ -117,8 +117,8 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
     timer.unref();
   }
 
-  close(lingerMs: number): Promise<void> {
-    return this.sayBye(lingerMs);
+  close(drainMs: number): Promise<void> {
+    return this.sayBye(drainMs);
   }
 }
 

@@ -61,18 +61,18 @@ export abstract class WiredLink {
   }
 
   /** Says goodbye at once, and resolves when all is written or time is up. `meanwhile` is called now and then. */
-  protected async sayBye(lingerMs: number, meanwhile?: () => void): Promise<void> {
+  protected async sayBye(drainMs: number, meanwhile?: () => void): Promise<void> {
     const wires = [...this.wires.values()];
     for (const wire of wires) wire.sayBye();
     const isIdle = (): boolean => wires.every((wire) => wire.writer.idle);
-    if (lingerMs === 0 || isIdle()) return;
+    if (drainMs === 0 || isIdle()) return;
     await new Promise<void>((resolve) => {
       const end = (): void => {
         clearTimeout(limit);
         clearInterval(watch);
         resolve();
       };
-      const limit = setTimeout(end, lingerMs);
+      const limit = setTimeout(end, drainMs);
       const watch = meanwhile && setInterval(meanwhile, 50);
       for (const wire of wires) wire.writer.onIdle = (): void => (isIdle() ? end() : undefined);
     });

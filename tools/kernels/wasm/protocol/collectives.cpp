@@ -66,7 +66,7 @@ __attribute__((noinline)) void read_scalars(Seat& seat) {
     seat.scales[member] = load<uint64_t>(seat.slot_of(member).descriptor + kComparedWords);
 }
 
-__attribute__((noinline)) Status move(Seat& seat, int32_t looks) {
+__attribute__((noinline)) Status move(Seat& seat, int32_t spins) {
   Call& call = seat.call;
   if (call.phase == Phase::kAgreeing) {
     bool all_in_heap = true;
@@ -78,22 +78,22 @@ __attribute__((noinline)) Status move(Seat& seat, int32_t looks) {
     if (all_in_heap && call.block == 0) return kDone;
     if (all_in_heap) direct::begin(seat);
   }
-  if (call.phase == Phase::kDirect) return direct::advance(seat, looks);
+  if (call.phase == Phase::kDirect) return direct::advance(seat, spins);
   // Only the rank's own thread may take a stage, or move one among its seats.
   if (seat.is_in_background()) return kWaiting;
   if (call.phase == Phase::kAgreeing) staged::begin(seat);
-  return staged::advance(seat, looks, kBudgetBytes);
+  return staged::advance(seat, spins, kBudgetBytes);
 }
 
-TUTTI_INLINE Status meet(Seat& seat, int32_t looks) {
+TUTTI_INLINE Status meet(Seat& seat, int32_t spins) {
   const Call& call = seat.call;
-  if (!all_reach(seat, seat.round, looks, rounds_of(seat))) return kWaiting;
+  if (!all_reach(seat, seat.round, spins, rounds_of(seat))) return kWaiting;
   if (!agree(seat)) return kMismatch;
   // Every peer has finished with the other slot. Prefetching its line now saves the next announcement a wait for it.
   reclaim(seat.slots[~seat.round & 1].round, seat.round - 1);
   if (call.way == kOnlyAgree) return kAgreed;
   if (op_of(call.codes) == OpName::k_preMulSum) read_scalars(seat);
-  if (call.way == kSharedHeap) return move(seat, looks);
+  if (call.way == kSharedHeap) return move(seat, spins);
   inlined::reclaim_payload(seat);
   inlined::make_output(seat);
   return kDone;
@@ -124,7 +124,7 @@ __attribute__((noinline)) void take_detail(Annotation& annotation, Slot& slot) {
 // `codes` is the descriptor's first word, and `count` the elements of a block.
 TUTTI_EXPORT(start)
 Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, const uint8_t* input, uint8_t* output,
-             int32_t looks) {
+             int32_t spins) {
   Call& call = seat.call;
   // The phase stays `kRefused` if the seat is halted: a peer has failed, and a note that says so is on its way.
   call.phase = Phase::kRefused;
@@ -153,12 +153,12 @@ Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, c
   // Counting here costs no time, as the announcement is still on its way to the peers.
   if (way != kOnlyAgree) count_traffic(seat);
   wake_if_last(seat, seat.round, rounds_of(seat));
-  return meet(seat, looks);
+  return meet(seat, spins);
 }
 
-TUTTI_EXPORT(resume) Status resume(Seat& seat, int32_t looks) {
+TUTTI_EXPORT(resume) Status resume(Seat& seat, int32_t spins) {
   if (seat.call.phase == Phase::kRefused) return kWaiting;
-  return seat.call.phase == Phase::kAgreeing ? meet(seat, looks) : move(seat, looks);
+  return seat.call.phase == Phase::kAgreeing ? meet(seat, spins) : move(seat, spins);
 }
 
 // Whether the call under way is one that the progress thread can finish, and long enough to be worth it.

@@ -103,17 +103,17 @@ TUTTI_INLINE bool attempt(Seat& seat, uint32_t share, uint32_t chunk) {
   return false;
 }
 
-TUTTI_INLINE bool is_finished(const Seat& seat, int32_t looks) {
+TUTTI_INLINE bool is_finished(const Seat& seat, int32_t spins) {
   do {
     uint32_t done = 0;
     for (uint32_t member = 0; member < seat.size; member++) done += observe(seat.share_of(member).progress) >> 1;
     if (done == seat.size * seat.call.pieces) return true;
-  } while ((looks -= seat.size) > 0);
+  } while ((spins -= seat.size) > 0);
   return false;
 }
 
 // Returns `kWorking` after one chunk of long work if there is another to claim, and `kWaiting` only when there is none.
-inline Status advance(Seat& seat, int32_t looks) {
+inline Status advance(Seat& seat, int32_t spins) {
   Worker& worker = seat.worker;
   const uint32_t chunks = seat.call.pieces;
   bool worked = false, finished = false;
@@ -122,7 +122,7 @@ inline Status advance(Seat& seat, int32_t looks) {
     uint32_t& claimed = seat.share_of(share).claimed;
     // If each share is one chunk, its owner is best placed to do it, so wait a moment before taking a peer's. That only
     // reads the peer's cache line, and so does not take it away.
-    if (worker.shares_emptied == 1 && chunks == 1 && (finished = is_finished(seat, looks))) break;
+    if (worker.shares_emptied == 1 && chunks == 1 && (finished = is_finished(seat, spins))) break;
     while (observe(claimed) < chunks) {
       if (worked && is_long(seat)) return kWorking;
       const uint32_t chunk = __atomic_fetch_add(&claimed, 1, __ATOMIC_SEQ_CST);
@@ -133,7 +133,7 @@ inline Status advance(Seat& seat, int32_t looks) {
       return wake_others(seat), kWaiting;
     }
   }
-  if (!finished && !is_finished(seat, looks)) return kWaiting;
+  if (!finished && !is_finished(seat, spins)) return kWaiting;
   // A note of the failure is on its way.
   if (observe(seat.voided) != 0) return kWaiting;
   if (worked) wake_others(seat);

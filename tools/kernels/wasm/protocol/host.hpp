@@ -42,11 +42,11 @@ TUTTI_INLINE void publish(T& word, T value) {
 // the line, and the next real store finds it on this core.
 TUTTI_INLINE void reclaim(uint32_t& word, uint32_t value) { *static_cast<volatile uint32_t*>(&word) = value; }
 
-// Whether a counter, which may wrap, reaches a value. `looks`, here and throughout, is a spin count: how many times to
+// Whether a counter, which may wrap, reaches a value. `spins`, here and throughout, is a spin count: how many times to
 // check before giving up.
-TUTTI_INLINE bool reaches(const uint32_t& counter, uint32_t value, int32_t looks) {
+TUTTI_INLINE bool reaches(const uint32_t& counter, uint32_t value, int32_t spins) {
   while (int32_t(observe(counter) - value) < 0)
-    if (--looks <= 0) return false;
+    if (--spins <= 0) return false;
   return true;
 }
 

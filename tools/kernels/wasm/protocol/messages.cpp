@@ -142,14 +142,14 @@ TUTTI_EXPORT(reply) bool reply(Seat& seat, uint32_t to, CellKind kind, uint32_t 
 
 // Looks for a cell from one rank, or with a negative `from` from each in turn. Returns its kind, and leaves it in
 // `head`.
-TUTTI_EXPORT(peek) uint32_t peek(Seat& seat, int32_t from, int32_t looks) {
+TUTTI_EXPORT(peek) uint32_t peek(Seat& seat, int32_t from, int32_t spins) {
   const uint32_t senders = from < 0 ? seat.size : 1;
   do {
     for (uint32_t turn = 0; turn < senders; turn++) {
       if (from < 0) seat.next_sender = seat.after(seat.next_sender, 1);
       if (const uint32_t kind = look(seat, from < 0 ? seat.next_sender : from)) return kind;
     }
-  } while ((looks -= 2 * senders) > 0);  // a look at a ring takes twice as long as one at a counter
+  } while ((spins -= 2 * senders) > 0);  // a look at a ring takes twice as long as one at a counter
   return kEmpty;
 }
 
@@ -183,8 +183,8 @@ bool copy_lent(const Seat& seat, const uint8_t* lent, uint8_t* array, double off
 // it returns the cell's kind with its bits inverted. A negative `from` or `tag` matches any.
 TUTTI_EXPORT(receive)
 int32_t receive(Seat& seat, int32_t from, int32_t tag, uint32_t type, double room, uint8_t* out, bool takes_loan,
-                int32_t looks) {
-  const uint32_t kind = peek(seat, from, looks);
+                int32_t spins) {
+  const uint32_t kind = peek(seat, from, spins);
   const Cell& head = seat.head;
   if (kind != kEager && !(kind == kLoan && takes_loan)) return ~kind;
   if ((tag >= 0 && head.tag != uint32_t(tag)) || head.type != type || head.count > room) return ~kind;

@@ -177,9 +177,9 @@ TUTTI_INLINE void wake_others(const Seat& seat) {
 
 // Whether a counter of every peer reaches a value. A later call goes on from the first peer whose counter had not.
 template <class CounterOf>
-TUTTI_INLINE bool all_reach(Seat& seat, uint32_t value, int32_t looks, CounterOf counter_of) {
+TUTTI_INLINE bool all_reach(Seat& seat, uint32_t value, int32_t spins, CounterOf counter_of) {
   uint32_t member = seat.call.arrived;
-  while (member < seat.size && (member == seat.rank || reaches(counter_of(member), value, looks))) member++;
+  while (member < seat.size && (member == seat.rank || reaches(counter_of(member), value, spins))) member++;
   seat.call.arrived = member;
   return member == seat.size;
 }

@@ -137,10 +137,10 @@ TUTTI_INLINE void begin(Seat& seat) {
 }
 
 // Returns after about `budget` bytes of each block.
-inline Status advance(Seat& seat, int32_t looks, int32_t budget) {
+inline Status advance(Seat& seat, int32_t spins, int32_t budget) {
   Call& call = seat.call;
   const uint32_t phases = is_sliced(seat) ? 2 : 1, first = call.step;
-  while (all_reach(seat, seat.steps, looks, steps_of(seat))) {
+  while (all_reach(seat, seat.steps, spins, steps_of(seat))) {
     const uint32_t step = call.step++;
     if (phases == 1) pull(seat, step - 1);
     if (phases == 2 && step >= 2) collect_slices(seat, step - 2);

@@ -14,7 +14,7 @@ import { Loop } from './loop.js';
 import { RankPort } from './rank-port.js';
 
 /** Even a link that is closed at once gives its goodbye this long, as TLS takes turns of the event loop to write. */
-const LEAST_LINGER_MS = 50;
+const LEAST_DRAIN_MS = 50;
 const WASM_PAGE_BYTES = 65_536;
 const RING = Uint8Array.of(0);
 
@@ -59,8 +59,8 @@ export async function serveProgress(given: unknown, memory: CarryingMemory, tcp:
     port.tell(last);
     port.close();
   };
-  const close = (lingerMs: number): void => {
-    closing ??= transport.close(Math.max(lingerMs, LEAST_LINGER_MS)).then(() => {
+  const close = (drainMs: number): void => {
+    closing ??= transport.close(Math.max(drainMs, LEAST_DRAIN_MS)).then(() => {
       loop.stop();
       end({ closed: true });
       Atomics.store(words, Word.HasEnded, 1);
@@ -78,7 +78,7 @@ export async function serveProgress(given: unknown, memory: CarryingMemory, tcp:
     const group = { ...start.group, network, exchange: port.exchange, hasExited: () => false };
     const second = ties?.module === undefined ? undefined : await mapAgain(memory.heap.memory.buffer, ties.module);
     transport = await part.open(group, topology, commands);
-    if (ties !== undefined) transport.shareHeap?.(memory.heap, topology.mates, second);
+    if (ties !== undefined) transport.shareHeap?.(memory.heap, topology.localRanks, second);
   } catch (thrown) {
     return end(failureOf(thrown));
   }

@@ -268,9 +268,9 @@ export class TransportThread implements Transport {
     });
   }
 
-  async close(lingerMs: number): Promise<void> {
+  async close(drainMs: number): Promise<void> {
     if (!running.has(this)) return;
-    this.open(Command.Close, 0).add(lingerMs);
+    this.open(Command.Close, 0).add(drainMs);
     this.submit();
     await this.ended();
     this.forget();

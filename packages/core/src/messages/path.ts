@@ -4,8 +4,8 @@ import type { Done } from '../backend/link.js';
 import type { TypedArray } from '../data/dtypes.js';
 import type { Envelope, Send } from './operations.js';
 
-/** A carrier passes each envelope that arrives to the mailbox's `arrive`, in its sender's order. */
-export interface Carrier {
+/** A path passes each envelope that arrives to the mailbox's `arrive`, in its sender's order. */
+export interface MessagePath {
   /** Calls the mailbox's `sent` once the message would outlive this rank, or has been received. */
   send(send: Send): void;
   /** Moves the bytes of an envelope that came without them to the start of `into`. */

@@ -12,7 +12,7 @@ import { bytesOf, checkUnchanged, viewAs } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import type { Context } from '../runtime/context.js';
 import { Wait } from '../runtime/waiting.js';
-import type { Carrier } from './carrier.js';
+import type { MessagePath } from './path.js';
 import type { Mailbox } from './mailbox.js';
 import { ANY } from './match-queue.js';
 import { byteLengthOf, Envelope, OBJECT, type Received, type Recv, type Send } from './operations.js';
@@ -45,7 +45,7 @@ class Inflow {
   }
 }
 
-export class RingCarrier implements Carrier {
+export class RingPath implements MessagePath {
   readonly writer: RingWriter;
   readonly background: ListedReceives | undefined;
   /** The number of the last offer. */

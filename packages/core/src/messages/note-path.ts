@@ -10,7 +10,7 @@ import { invalid } from '../errors.js';
 import { EAGER_CREDIT_BYTES, MAX_OBJECT_BYTES, MAX_WAITING_SENDS } from '../limits.js';
 import type { Context } from '../runtime/context.js';
 import { NoteKind, type Note } from '../runtime/notes.js';
-import type { Carrier } from './carrier.js';
+import type { MessagePath } from './path.js';
 import { Handover } from './handover.js';
 import type { Mailbox } from './mailbox.js';
 import { byteLengthOf, Envelope, OBJECT, offerBody, offerNumberOf, type Recv, type Send } from './operations.js';
@@ -32,7 +32,7 @@ class Account {
   waitingOffers = 0;
 }
 
-export class NoteCarrier implements Carrier {
+export class NotePath implements MessagePath {
   private readonly accounts: (Account | undefined)[] = [];
   /** This rank's offers to itself. */
   private readonly ownOffers = new Map<number, Send>();

@@ -16,7 +16,7 @@ import type { Region } from '../data/region.js';
 import type { Context } from '../runtime/context.js';
 import { SEGMENT_KEYS } from '../runtime/execution.js';
 import type { Control } from '../runtime/notes.js';
-import type { Carrier } from './carrier.js';
+import type { MessagePath } from './path.js';
 import type { Mailbox, MessageScope } from './mailbox.js';
 import { byteLengthOf, describeContent, DEVICE_OFFER, Envelope, Recv, Send } from './operations.js';
 
@@ -69,7 +69,7 @@ function take<K, V>(map: Map<K, V>, key: K): V {
   return value;
 }
 
-export class DeviceCarrier {
+export class DevicePath {
   private readonly offers = new Map<number, DeviceSend>();
   /** By sender and offer, the receives that wait for their turn. */
   private readonly accepted = new Map<string, () => void>();
@@ -95,7 +95,7 @@ export class DeviceCarrier {
   }
 
   /** Reads an offer, whose bytes are still with its sender if that had no credit. They move once, however many ask. */
-  open(offer: Envelope, carrier: Carrier, use: (message: Envelope) => void): void {
+  open(offer: Envelope, path: MessagePath, use: (message: Envelope) => void): void {
     const known = this.opened.get(offer);
     if (known !== undefined) return known instanceof Envelope ? use(known) : void known.push(use);
     const waiting = [use];
@@ -107,8 +107,8 @@ export class DeviceCarrier {
       for (const one of waiting) one(message);
     };
     this.opened.set(offer, waiting);
-    if (offer.bytes === undefined) return carrier.fetch(offer, bytes, done);
-    carrier.repay(offer.from, OFFER_BYTES);
+    if (offer.bytes === undefined) return path.fetch(offer, bytes, done);
+    path.repay(offer.from, OFFER_BYTES);
     done();
   }
 
