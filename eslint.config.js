@@ -8,14 +8,16 @@ import ts from 'typescript-eslint';
 const SOURCES = ['{packages,tools}/*/src/**/*.ts', '{bench,examples}/src/**/*.ts', 'examples/browser/*.ts'];
 
 const PART = ['core', 'core/backend', 'core/internal'];
+const BINDINGS = ['native-runtime', 'native-runtime/loader'];
 /** The direction of dependencies: what each package's source may import from the others. */
 const MAY_IMPORT = {
   core: ['core'],
   'wasm-cpu': [...PART, 'core/progress'],
   cli: ['core', 'core/launcher'],
-  shm: PART,
-  ucx: [...PART, 'shm', 'wasm-cpu/host'],
-  'native-cuda': PART,
+  'native-runtime': ['core'],
+  shm: [...PART, 'native-runtime/loader'],
+  ucx: [...PART, ...BINDINGS, 'shm', 'wasm-cpu/host'],
+  'native-cuda': [...PART, ...BINDINGS],
   compression: ['core', 'core/backend'],
   tfjs: ['core', 'compression'],
   conformance: ['core', 'core/launcher', 'compression'],

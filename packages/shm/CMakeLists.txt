@@ -1,10 +1,6 @@
 cmake_minimum_required(VERSION 3.15)
 project(tutti-shm CXX)
-add_library(addon MODULE native/addon.cpp native/fence.cpp ${CMAKE_JS_SRC})
-set_target_properties(addon PROPERTIES PREFIX "" SUFFIX ".node" CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
-target_include_directories(addon SYSTEM PRIVATE ${CMAKE_JS_INC})
-target_compile_definitions(addon PRIVATE NAPI_VERSION=8 NAPI_DISABLE_CPP_EXCEPTIONS NODE_API_SWALLOW_UNTHROWABLE_EXCEPTIONS)
-target_compile_options(addon PRIVATE -Wall -Wextra)
-# The handler of a signal must outlive the worker that loaded the addon.
-target_link_options(addon PRIVATE -s -Wl,-z,nodelete)
-target_link_libraries(addon PRIVATE ${CMAKE_JS_LIB})
+execute_process(
+  COMMAND node -p "path.dirname(require.resolve('@tutti/native-runtime/package.json'))"
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE native_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+include("${native_runtime}/native/addon.cmake")

@@ -2,5 +2,4 @@
 export * from './generated/cuda/index.js';
 export * from './generated/nccl/index.js';
 export type { CUevent, CUstream } from './generated/cuda/index.js';
-export type { Handle } from './generated/runtime/handle.js';
-export { StatusError } from './generated/runtime/library.js';
+export { StatusError, type Handle } from '@tutti/native-runtime';

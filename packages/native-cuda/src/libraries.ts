@@ -1,8 +1,8 @@
 /** Finds the driver and NCCL, or says which is missing. */
 import { pathVariable } from '@tutti/core/internal';
+import { StatusError } from '@tutti/native-runtime';
 import { loadCuda, CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY, type Cuda } from './generated/cuda/index.js';
 import { loadNccl, type Nccl } from './generated/nccl/index.js';
-import { StatusError } from './generated/runtime/library.js';
 
 export interface Libraries {
   readonly cuda: Cuda;

@@ -1,5 +1,5 @@
 /** What `native/addon.cpp` adds to the generated addon. */
-import { addon } from './generated/runtime/addon.js';
+import { nativePackage } from './generated/package.js';
 
 /** A C function of one pointer, or of none, whose result is not needed. */
 export type NativeCall = readonly [library: string, symbol: string, argument: bigint];
@@ -11,4 +11,4 @@ interface Additions {
   readonly callInBackground: (calls: readonly NativeCall[]) => () => boolean;
 }
 
-export const native = (): Additions => addon() as unknown as Additions;
+export const native = (): Additions => nativePackage.addon() as unknown as Additions;

@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { need } from '@tutti/toolchain';
 import type { Binding } from './bind/library.js';
 import type { Source } from './header/model.js';
-import { sizeOf } from './runtime/table.js';
+import { sizeOf } from '@tutti/native-runtime';
 
 export function assertionsOf({ header, table }: Binding): string[] {
   const ofRecords = Object.entries(table.records).flatMap(([name, { size, fields }]) => {

@@ -1,5 +1,4 @@
 /** From a header to the files of its package. */
-import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { format, resolveConfig } from 'prettier';
@@ -8,7 +7,7 @@ import type { Annotations } from './annotations/language.js';
 import { bindLibrary, type Binding } from './bind/library.js';
 import { emitGlue } from './emit/glue.js';
 import { emitTable } from './emit/table.js';
-import { emitConstants, emitIndex, emitTypes } from './emit/typescript.js';
+import { emitConstants, emitIndex, emitPackage, emitTypes } from './emit/typescript.js';
 import { readDeclarations } from './header/declarations.js';
 import { measure } from './header/measurements.js';
 import type { Source } from './header/model.js';
@@ -19,8 +18,8 @@ export type Files = Map<string, string>;
 const TOOL = fileURLToPath(new URL('..', import.meta.url));
 export const GENERATED_FOLDERS = ['src/generated', 'native/generated'];
 
-function banner(path: string, origin: string): string {
-  return `${path.endsWith('.cmake') ? '#' : '//'} Generated from ${origin} by \`npm run codegen\`. Do not edit.\n`;
+function banner(origin: string): string {
+  return `// Generated from ${origin} by \`npm run codegen\`. Do not edit.\n`;
 }
 
 export function readBinding(source: Source, annotations: Annotations): Binding {
@@ -39,25 +38,17 @@ export async function libraryFiles(name: string, source: Source, binding: Bindin
     index: emitIndex,
   };
   const glue = `native/generated/${name}.cpp`;
-  const files: Files = new Map([[glue, banner(glue, source.header) + emitGlue(binding)]]);
+  const files: Files = new Map([[glue, banner(source.header) + emitGlue(binding)]]);
   for (const [part, emit] of Object.entries(emitters)) {
     const path = `src/generated/${name}/${part}.ts`;
     const file = project.createSourceFile(path);
     emit(file, binding, typeName);
-    files.set(path, await format(banner(path, source.header) + file.getFullText(), style));
+    files.set(path, await format(banner(source.header) + file.getFullText(), style));
   }
   return files;
 }
 
-/** Each package gets a copy of the runtime, so that it stands alone. */
-export function runtimeFiles(): Files {
-  const places = { 'src/runtime': 'src/generated/runtime', native: 'native/generated' };
-  return new Map(
-    Object.entries(places).flatMap(([from, to]) =>
-      readdirSync(join(TOOL, from)).map((name): [string, string] => [
-        `${to}/${name}`,
-        banner(name, `tools/codegen/${from}`) + readFileSync(join(TOOL, from, name), 'utf8'),
-      ]),
-    ),
-  );
+/** Returns the files that a package has once, however many libraries it binds. */
+export function packageFiles(packageName: string): Files {
+  return new Map([['src/generated/package.ts', banner("the package's name") + emitPackage(packageName)]]);
 }

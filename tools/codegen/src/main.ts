@@ -1,10 +1,10 @@
 /** The command behind `npm run codegen`. */
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { assertionsOf, compileAssertions } from './assertions.js';
-import { GENERATED_FOLDERS, libraryFiles, readBinding, runtimeFiles } from './generate.js';
+import { GENERATED_FOLDERS, libraryFiles, packageFiles, readBinding } from './generate.js';
 import { LIBRARIES, type LibraryName } from './libraries.js';
 
 const NAMES = Object.keys(LIBRARIES) as LibraryName[];
@@ -24,7 +24,10 @@ async function generate(name: LibraryName, headers: string | undefined, files: M
     throw new Error(`The annotations of ${name} name what its header lacks: ${stale.join(', ')}`);
   const assertions = assertionsOf(binding);
   compileAssertions(source, assertions);
-  for (const [path, text] of [...runtimeFiles(), ...(await libraryFiles(name, source, binding))])
+  for (const [path, text] of [
+    ...packageFiles(`@tutti/${basename(packageFolder)}`),
+    ...(await libraryFiles(name, source, binding)),
+  ])
     files.set(join(packageFolder, path), text);
   console.log(
     `${source.header}: ${coverage.bound} of ${coverage.current} current functions bound, ${coverage.deprecated} deprecated; ${assertions.length} assertions hold.`,

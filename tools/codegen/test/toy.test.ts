@@ -7,7 +7,7 @@ import { fileURLToPath } from 'node:url';
 import { compileAddon } from '@tutti/toolchain';
 import { afterAll, beforeAll, expect, vi } from 'vitest';
 import { assertionsOf, compileAssertions } from '../dist/assertions.js';
-import { libraryFiles, readBinding, runtimeFiles } from '../dist/generate.js';
+import { libraryFiles, packageFiles, readBinding } from '../dist/generate.js';
 import { testWith } from '../../conformance/harness/needs.js';
 
 const test = testWith('compiler', 'emscripten');
@@ -32,20 +32,27 @@ const TOY = {
   },
 };
 
+const MANIFEST = {
+  name: 'toy',
+  type: 'module',
+  exports: { './package.json': './package.json' },
+  binary: { napi_versions: [8] },
+};
+
 const folder = mkdtempSync(join(tmpdir(), 'tutti-toy-'));
 let binding, C, toy;
 
 beforeAll(async () => {
   binding = readBinding(SOURCE, TOY);
   const own = new Map([
-    ['package.json', '{ "name": "toy", "type": "module", "binary": { "napi_versions": [8] } }'],
+    ['package.json', JSON.stringify(MANIFEST)],
     ['tsconfig.json', JSON.stringify({ extends: join(ROOT, 'tsconfig.base.json') })],
     [
       'native/addon.cpp',
       '#include "runtime.hpp"\nusing tutti::export_runtime;\nNODE_API_MODULE(addon, export_runtime)\n',
     ],
   ]);
-  for (const [path, text] of [...own, ...runtimeFiles(), ...(await libraryFiles('toy', SOURCE, binding))]) {
+  for (const [path, text] of [...own, ...packageFiles('toy'), ...(await libraryFiles('toy', SOURCE, binding))]) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });
     writeFileSync(join(folder, path), text);
   }

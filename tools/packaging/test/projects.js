@@ -40,7 +40,7 @@ export async function run(cwd, [program, ...args], env = {}) {
 /** Resolves to each package's tarball and the paths in it, by its name without the scope. */
 export async function pack(names) {
   const workspaces = names.map((name) => `--workspace=packages/${name}`);
-  const command = ['npm', 'pack', '--json', '--ignore-scripts', '--pack-destination', scratch, ...workspaces];
+  const command = ['npm', 'pack', '--json', '--pack-destination', scratch, ...workspaces];
   return Object.fromEntries(
     JSON.parse(await run(ROOT, command)).map(({ name, filename, files }) => [
       name.split('/')[1],

@@ -8,6 +8,8 @@ import { parseArgs } from 'node:util';
 import { compileAddon } from './addon.js';
 import { install } from './conda.js';
 import { LIBRARIES } from './pins.js';
+// The package's `prepack` script does this too, but npm may have been told to run no scripts.
+import './link-bundled.js';
 
 const { values } = parseArgs({ options: { with: { type: 'string' } } });
 

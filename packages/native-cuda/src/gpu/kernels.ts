@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { DType } from '@tutti/core';
 import type { KernelOp } from '@tutti/core/backend';
 import type { CUfunction } from '../generated/cuda/index.js';
-import { ownFile } from '../generated/runtime/addon.js';
+import { nativePackage } from '../generated/package.js';
 import type { Gpu } from './gpu.js';
 import type { Stream } from './stream.js';
 
@@ -44,7 +44,7 @@ export class Kernels {
 
   constructor(private readonly gpu: Gpu) {
     const { cuda } = gpu;
-    const ptx = readFileSync(ownFile('kernels/fold.ptx'), 'latin1');
+    const ptx = readFileSync(nativePackage.pathOf('kernels/fold.ptx'), 'latin1');
     const module = cuda.cuModuleLoadData(Buffer.from(`${ptx}\0`, 'latin1'));
     gpu.own(() => cuda.cuModuleUnload(module));
     // Loads every kernel now. The driver would load each when it is first asked for, and may wait for the whole GPU to

@@ -1,7 +1,7 @@
 /** `comm.alloc`: the host link's own memory, so that its collectives stay as fast, with the pages pinned for the GPU. */
 import type { HostMemory } from '@tutti/core/backend';
+import { StatusError } from '@tutti/native-runtime';
 import { CU_MEMHOSTREGISTER_PORTABLE } from '../generated/cuda/index.js';
-import { StatusError } from '../generated/runtime/library.js';
 import type { Gpu } from './gpu.js';
 import { whenNcclIdle } from './idle.js';
 

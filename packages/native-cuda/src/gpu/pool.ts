@@ -3,8 +3,8 @@
  * that the device then had. Only handing it to the driver must wait for the GPU.
  */
 import { TuttiError } from '@tutti/core';
+import { StatusError } from '@tutti/native-runtime';
 import { CUDA_ERROR_OUT_OF_MEMORY } from '../generated/cuda/index.js';
-import { StatusError } from '../generated/runtime/library.js';
 import type { Completion } from './completion.js';
 import type { Gpu } from './gpu.js';
 import { whenNcclIdle, isNcclIdle } from './idle.js';

@@ -6,9 +6,8 @@
  * block: after a group, nothing may touch them or their streams until they have left the state `ncclInProgress`.
  */
 import { TuttiError } from '@tutti/core';
+import { markReleased, StatusError } from '@tutti/native-runtime';
 import { ncclInProgress, ncclRemoteError, ncclSuccess, type ncclComm_t } from '../generated/nccl/index.js';
-import { resourceOf } from '../generated/runtime/handle.js';
-import { StatusError } from '../generated/runtime/library.js';
 import { inBackground, inContext } from '../gpu/background.js';
 import { Completion } from '../gpu/completion.js';
 import type { Gpu } from '../gpu/gpu.js';
@@ -258,7 +257,7 @@ export class LocalGroup implements Polled {
     poller.unwatch(this);
     return [...this.ranks.values()].flatMap(({ gpu, comm }) => {
       if (!comm?.isOpen) return [];
-      resourceOf(comm)!.end();
+      markReleased(comm);
       return inContext(gpu, [ncclPath(), symbol, comm.address]);
     });
   }

@@ -17,7 +17,7 @@ import { buildBaseline, PACKED_BASELINE } from './bench.js';
 import { beside } from './worlds.js';
 
 const ROOT = beside('../../../..');
-const PACKAGES = ['core', 'wasm-cpu', 'shm', 'compression', 'conformance', 'native-cuda'];
+const PACKAGES = ['core', 'wasm-cpu', 'native-runtime', 'shm', 'compression', 'conformance', 'native-cuda'];
 const TESTS = 'packages/native-cuda/test/gpu';
 const MOST_BYTES = 60 * 2 ** 20;
 const RUN = `#!/bin/sh

@@ -1,6 +1,6 @@
 /** The byte stream from one rank. Most messages go to its sink straight from UCX's buffer; the others wait their turn here. */
 import type { Sink } from '@tutti/core/backend';
-import { canShrink } from '../generated/runtime/buffers.js';
+import { canShrink } from '@tutti/native-runtime';
 import * as C from '../generated/ucp/index.js';
 import type { Pump } from '../ucp/pump.js';
 import type { Peer } from './peer.js';

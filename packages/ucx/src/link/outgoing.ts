@@ -8,9 +8,9 @@
  */
 import { types } from 'node:util';
 import type { Outbound } from '@tutti/core/backend';
-import { canShrink, hold } from '../generated/runtime/buffers.js';
+import { canShrink, hold } from '@tutti/native-runtime';
 import * as C from '../generated/ucp/index.js';
-import { ENVELOPE_BYTES, type Outcome } from '../ucp/native.js';
+import { ENVELOPE_BYTES, native, type Outcome } from '../ucp/native.js';
 import type { Pump } from '../ucp/pump.js';
 import { nextSerial } from './incoming.js';
 import type { Peer } from './peer.js';
@@ -57,7 +57,7 @@ export class Outgoing implements Outbound {
     // A buffer that shrinks loses its pages at once, whoever is reading them.
     this.pieces = isUsers && canShrink(pieces[PART]) ? pieces.with(PART, new Uint8Array(pieces[PART])) : pieces;
     this.index = this.offset = 0;
-    if (isUsers) this.letGo = hold(this.pieces[PART]);
+    if (isUsers) this.letGo = hold(native(), this.pieces[PART]);
     if (this.resume(drained)) return true;
     // If the user transfers the buffer, the pending message keeps its memory, but later ones could not be cut from it.
     if (isUsers && this.index <= PART && this.pieces[PART] === pieces[PART])

@@ -1,7 +1,7 @@
 /** Finds and loads libucp. */
 import { existsSync } from 'node:fs';
 import { pathVariable } from '@tutti/core/internal';
-import { ownFile } from '../generated/runtime/addon.js';
+import { nativePackage } from '../generated/package.js';
 import { loadUcp, type Ucp } from '../generated/ucp/index.js';
 import { native } from './native.js';
 
@@ -26,7 +26,7 @@ export function loadLibrary(): Library {
   if (loaded !== undefined) return loaded;
   // A missing addon has advice of its own.
   native();
-  const path = pathVariable('TUTTI_UCX_LIBRARY') ?? (existsSync(ownFile(PINNED)) ? ownFile(PINNED) : 'libucp.so.0');
+  const path = pathVariable('TUTTI_UCX_LIBRARY') ?? (existsSync(nativePackage.pathOf(PINNED)) ? nativePackage.pathOf(PINNED) : 'libucp.so.0');
   let ucp: Ucp;
   try {
     ucp = loadUcp(path);

@@ -1,5 +1,6 @@
 /** The addon's functions that are not generated. They take every argument on trust. */
-import { addon, type Addon } from '../generated/runtime/addon.js';
+import type { Addon } from '@tutti/native-runtime';
+import { nativePackage } from '../generated/package.js';
 
 /** The address of a pending request, or else a status, which is 0 or negative. */
 export type Outcome = number;
@@ -35,4 +36,4 @@ interface Native extends Addon {
   stopWatcher(watcher: number): void;
 }
 
-export const native = (): Native => addon() as Native;
+export const native = (): Native => nativePackage.addon() as Native;

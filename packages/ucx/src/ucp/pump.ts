@@ -2,8 +2,8 @@
  * Drives a worker. Core is entered only from `poll`, and so never from the middle of one of its own calls. What UCX reports
  * at any other time is queued until then.
  */
+import { StatusError } from '@tutti/native-runtime';
 import * as C from '../generated/ucp/index.js';
-import { StatusError } from '../generated/runtime/library.js';
 import { Inbox } from './inbox.js';
 import { native, type Outcome } from './native.js';
 import type { Worker } from './worker.js';

@@ -3,7 +3,7 @@
  * record's fields; it is copied into the bindings, where the compiler checks it.
  */
 import type { Scope } from '../header/declarations.js';
-import type { HandleRules, Table } from '../runtime/table.js';
+import type { HandleRules, Table } from '@tutti/native-runtime';
 
 /** Of a parameter, a field or a result. Without one, a pointer to a constant goes in, and one to a number or handle comes out. */
 export interface Note {

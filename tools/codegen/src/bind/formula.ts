@@ -1,5 +1,5 @@
 /** A formula as the generator holds it: its text, in the place of the function that the bindings will have. */
-import type { Formula } from '../runtime/table.js';
+import type { Formula } from '@tutti/native-runtime';
 
 export class Code {
   constructor(readonly text: string) {}

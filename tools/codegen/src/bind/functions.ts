@@ -1,7 +1,7 @@
 /** Gives each parameter of a function its direction, and the function its kind of result. */
 import { names } from '../annotations/language.js';
 import type { CFunction } from '../header/model.js';
-import type { HandleShape, Result, Signature, Slot } from '../runtime/table.js';
+import type { HandleShape, Result, Signature, Slot } from '@tutti/native-runtime';
 import { formula } from './formula.js';
 import { isText, type Shapes } from './shapes.js';
 

@@ -1,7 +1,7 @@
 /** Joins a header with its annotations. Every function must be bound, deprecated, or excluded with a reason. */
 import { names, type Annotations } from '../annotations/language.js';
 import type { CFunction, Header } from '../header/model.js';
-import type { HandleRules, Table } from '../runtime/table.js';
+import type { HandleRules, Table } from '@tutti/native-runtime';
 import { signatureOf } from './functions.js';
 import { Shapes, type FunctionType } from './shapes.js';
 

@@ -1,7 +1,7 @@
 /** Decides how each C type looks from JavaScript, and lays out the records and callbacks that those reach. */
 import { names, type Annotations, type MaskNote, type Note } from '../annotations/language.js';
 import type { CType, Header } from '../header/model.js';
-import type { CallbackSignature, Field, HandleShape, RecordLayout, Shape, Slot } from '../runtime/table.js';
+import type { CallbackSignature, Field, HandleShape, RecordLayout, Shape, Slot } from '@tutti/native-runtime';
 import { formula } from './formula.js';
 import { Notes } from './notes.js';
 

@@ -3,7 +3,7 @@ import { names } from '../annotations/language.js';
 import { formulaText } from '../bind/formula.js';
 import type { Binding } from '../bind/library.js';
 import type { CType, Header } from '../header/model.js';
-import { sizeOf, type NumberType, type Slot } from '../runtime/table.js';
+import { sizeOf, type NumberType, type Slot } from '@tutti/native-runtime';
 
 function numberType(type: NumberType): string {
   if (type[0] === 'f') return type === 'f32' ? 'float' : 'double';

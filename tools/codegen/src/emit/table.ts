@@ -2,7 +2,7 @@
 import { ts, VariableDeclarationKind, type SourceFile } from 'ts-morph';
 import { Code } from '../bind/formula.js';
 import type { Binding } from '../bind/library.js';
-import type { Slot } from '../runtime/table.js';
+import type { Slot } from '@tutti/native-runtime';
 import { TypeText } from './type-text.js';
 
 /** The types of the names that a formula may use. */
@@ -51,7 +51,7 @@ export function emitTable(file: SourceFile, { table }: Binding): void {
     callbacks: ${section(table.callbacks, ({ params }) => params)},
     functions: ${section(table.functions, ({ params }) => params)},
   }`;
-  file.addImportDeclaration({ isTypeOnly: true, namedImports: ['Table'], moduleSpecifier: '../runtime/table.js' });
+  file.addImportDeclaration({ isTypeOnly: true, namedImports: ['Table'], moduleSpecifier: '@tutti/native-runtime' });
   if (initializer.includes(': types.'))
     file.addImportDeclaration({ isTypeOnly: true, namespaceImport: 'types', moduleSpecifier: './types.js' });
   file.addVariableStatement({

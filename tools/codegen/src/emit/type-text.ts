@@ -1,5 +1,5 @@
 /** The TypeScript type of each shape, going in and coming out. */
-import type { Shape, Signature, Slot, Table } from '../runtime/table.js';
+import type { Shape, Signature, Slot, Table } from '@tutti/native-runtime';
 
 export type Direction = 'in' | 'out';
 

@@ -1,7 +1,7 @@
 /** A library's constants, types and entry point. */
 import { StructureKind, VariableDeclarationKind, type SourceFile } from 'ts-morph';
 import type { Binding } from '../bind/library.js';
-import type { RecordLayout } from '../runtime/table.js';
+import type { RecordLayout } from '@tutti/native-runtime';
 import { TypeText, type Direction } from './type-text.js';
 
 function literal(value: bigint | number): string {
@@ -45,7 +45,7 @@ export function emitTypes(file: SourceFile, { table }: Binding, typeName: string
     type,
     isExported: true,
   });
-  file.addImportDeclaration({ isTypeOnly: true, namedImports: ['Handle'], moduleSpecifier: '../runtime/handle.js' });
+  file.addImportDeclaration({ isTypeOnly: true, namedImports: ['Handle'], moduleSpecifier: '@tutti/native-runtime' });
   file.addTypeAliases([
     ...Object.keys(table.handles).map((name) => alias(name, `Handle<'${name}'>`)),
     ...Object.entries(table.enums).map(([name, members]) =>
@@ -81,14 +81,24 @@ export function emitTypes(file: SourceFile, { table }: Binding, typeName: string
   file.addInterface({ name: `${typeName}Functions`, isExported: true, properties: methods });
 }
 
+/** Returns the text of the module through which all the libraries of a package reach its addon. */
+export function emitPackage(packageName: string): string {
+  return `import type { Addon } from '@tutti/native-runtime';
+import { NativePackage } from '@tutti/native-runtime/loader';
+
+export const nativePackage = new NativePackage<Addon>('${packageName}', import.meta.url);
+`;
+}
+
 export function emitIndex(file: SourceFile, { table }: Binding, typeName: string): void {
   const adoptable = Object.keys(table.handles).filter((name) => table.handles[name].adoptable);
   const functions = `${typeName}Functions`;
   file.addImportDeclarations([
     {
       namedImports: ['openLibrary', { name: 'LibraryBase', isTypeOnly: true }],
-      moduleSpecifier: '../runtime/library.js',
+      moduleSpecifier: '@tutti/native-runtime',
     },
+    { namedImports: ['nativePackage'], moduleSpecifier: '../package.js' },
     { namedImports: ['table'], moduleSpecifier: './table.js' },
     { isTypeOnly: true, namedImports: [functions], moduleSpecifier: './types.js' },
   ]);
@@ -107,6 +117,6 @@ export function emitIndex(file: SourceFile, { table }: Binding, typeName: string
     docs: [`Opens ${table.title} at a path, or by a name that the system's loader finds. Throws \`ERR_NO_BACKEND\`.`],
     parameters: [{ name: 'path', type: 'string' }],
     returnType: typeName,
-    statements: `return openLibrary(table, path) as ${typeName};`,
+    statements: `return openLibrary(nativePackage, table, path) as ${typeName};`,
   });
 }

@@ -1,5 +1,5 @@
 /** Sizes, offsets and values, printed by a program that is compiled against the header. */
-import type { NumberType } from '../runtime/table.js';
+import type { NumberType } from '@tutti/native-runtime';
 import { execute } from './clang.js';
 import type { Declarations, Measurements, Source } from './model.js';
 

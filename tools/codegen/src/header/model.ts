@@ -1,5 +1,5 @@
 /** What a header declares, in C's own terms. */
-import type { NumberType } from '../runtime/table.js';
+import type { NumberType } from '@tutti/native-runtime';
 
 export type CType = (
   | { readonly kind: 'void' | 'unknown' }

@@ -1,5 +1,5 @@
 /** Turns clang's trees of types into the model's, and collects the records and enums that they reach. */
-import type { NumberType } from '../runtime/table.js';
+import type { NumberType } from '@tutti/native-runtime';
 import type { AstNode } from './clang.js';
 import type { CEnum, CRecord, CType } from './model.js';
 

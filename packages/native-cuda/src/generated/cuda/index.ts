@@ -1,5 +1,6 @@
 // Generated from cuda.h by `npm run codegen`. Do not edit.
-import { openLibrary, type LibraryBase } from '../runtime/library.js';
+import { openLibrary, type LibraryBase } from '@tutti/native-runtime';
+import { nativePackage } from '../package.js';
 import { table } from './table.js';
 import type { CudaFunctions } from './types.js';
 
@@ -10,5 +11,5 @@ export type Cuda = CudaFunctions & LibraryBase<keyof CudaFunctions, 'CUcontext' 
 
 /** Opens the CUDA driver at a path, or by a name that the system's loader finds. Throws `ERR_NO_BACKEND`. */
 export function loadCuda(path: string): Cuda {
-  return openLibrary(table, path) as Cuda;
+  return openLibrary(nativePackage, table, path) as Cuda;
 }

@@ -1,5 +1,5 @@
 // Generated from cuda.h by `npm run codegen`. Do not edit.
-import type { Handle } from '../runtime/handle.js';
+import type { Handle } from '@tutti/native-runtime';
 
 export type CUarray = Handle<'CUarray'>;
 export type CUcontext = Handle<'CUcontext'>;

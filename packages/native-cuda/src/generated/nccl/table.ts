@@ -1,5 +1,5 @@
 // Generated from nccl.h by `npm run codegen`. Do not edit.
-import type { Table } from '../runtime/table.js';
+import type { Table } from '@tutti/native-runtime';
 
 export const table: Table = {
   title: 'NCCL',

@@ -1,5 +1,5 @@
 // Generated from nccl.h by `npm run codegen`. Do not edit.
-import type { Handle } from '../runtime/handle.js';
+import type { Handle } from '@tutti/native-runtime';
 
 export type CUevent = Handle<'CUevent'>;
 export type CUstream = Handle<'CUstream'>;

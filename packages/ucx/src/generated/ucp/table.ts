@@ -1,5 +1,5 @@
 // Generated from ucp/api/ucp.h by `npm run codegen`. Do not edit.
-import type { Table } from '../runtime/table.js';
+import type { Table } from '@tutti/native-runtime';
 import type * as types from './types.js';
 
 export const table: Table = {

@@ -1,5 +1,5 @@
 // Generated from ucp/api/ucp.h by `npm run codegen`. Do not edit.
-import type { Handle } from '../runtime/handle.js';
+import type { Handle } from '@tutti/native-runtime';
 
 export type ucp_address_t = Handle<'ucp_address_t'>;
 export type ucp_am_data = Handle<'ucp_am_data'>;
