@@ -31,7 +31,7 @@ export interface DeviceLink {
   fabricAmong?(members: readonly number[]): Fabric | undefined;
   /** Stands for the work that the device has been given so far. It comes back as a call's `after`. */
   checkpoint?(): unknown;
-  /** Copies within the device, in its order. */
+  /** Copies within the device, in its order. A device whose fabric `carriesMessages` must have it. */
   copy?(pairs: readonly (readonly [from: Extent, to: Extent])[]): Pending;
   /** Called once. `post` sends a JSON value to a world rank's listener, in order, whatever becomes of any communicator. */
   connect?(post: (to: number, message: unknown) => void): DeviceListener;

@@ -168,7 +168,7 @@ export class DevicePath {
     const send = take(this.offers, id);
     let copied!: Pending;
     send.start((from) => {
-      recv.start((to) => (copied = this.fabricWith(send.to)!.copy([[from, to]])), count);
+      recv.start((to) => (copied = this.context.link.deviceLink!.copy!([[from, to]])), count);
       return copied;
     });
     this.release(send);
