@@ -70,8 +70,8 @@ export const platform: Platform = {
     return makeTickets(size, (rank) => ({ threadTable, job, exitPort: channels[rank].port1 }));
   },
 
-  joinProcesses: async (settings) => (await import('./membership/node/join.js')).joinProcesses(settings),
-  doors: async () => (await import('./features/elastic/node/doors.js')).doors,
+  joinProcesses: async (settings) => (await import('./membership/node/process-bootstrap.js')).joinProcesses(settings),
+  elastic: async () => (await import('./features/elastic/node/elastic-platform.js')).elasticPlatform,
   launch: async (plan) => (await import('./features/launch/node/launch-module.js')).launchModule(plan),
   startPool: async (plan, events) => (await import('./features/pool/node/start.js')).startPool(plan, events),
 };

@@ -4,7 +4,7 @@ import type { Machine } from './backend/machine.js';
 import type { TraceFile } from './runtime/trace.js';
 import type { SharingPart } from './backend/parts.js';
 import type { Bootstrap } from './membership/bootstrap.js';
-import type { Doors } from './features/elastic/site.js';
+import type { ElasticPlatform } from './features/elastic/endpoint.js';
 import type { LaunchPlan, RankOutcome } from './features/launch/launch.js';
 import type { PoolEvents, PoolRanks } from './features/pool/ports.js';
 import type { Settings } from './membership/settings.js';
@@ -42,7 +42,7 @@ export interface Platform {
   /** Whether the environment describes a rank that an ancestor has taken. */
   isRankInherited?(): boolean;
   /** Present where a running job can be joined. */
-  doors?(): Promise<Doors>;
+  elastic?(): Promise<ElasticPlatform>;
   launch(plan: LaunchPlan): Promise<RankOutcome[]>;
   startPool(plan: LaunchPlan, events: PoolEvents): Promise<PoolRanks>;
   openTrace(folder: string, rank: number): TraceFile;

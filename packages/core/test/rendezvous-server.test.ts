@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { RendezvousClient } from '../dist/membership/node/client.js';
-import { RendezvousServer } from '../dist/membership/node/server.js';
+import { RendezvousServer } from '../dist/membership/node/rendezvous-server.js';
 
 test('rank 0 learns of a failure that came before it had joined its own rendezvous', async () => {
   const credentials = { key: Buffer.alloc(32), secure: false };

@@ -5,8 +5,8 @@ import { pathToFileURL } from 'node:url';
 import { initAll } from '@tutti/core';
 import { wasmCpu } from '@tutti/wasm-cpu';
 import { expect, test } from 'vitest';
-import { dialLine } from '../../../packages/core/dist/features/elastic/node/socket-line.js';
-import { credentialsAt } from '../../../packages/core/dist/membership/node/meeting-address.js';
+import { dialLine } from '../../../packages/core/dist/membership/node/socket-connection.js';
+import { credentialsAt } from '../../../packages/core/dist/membership/node/rendezvous-address.js';
 import { hosts } from '../harness/namespaces.js';
 import { freePort, node, scratchFolder, script, start, tutti, TUTTI } from '../harness/processes.js';
 

@@ -18,9 +18,9 @@ interface Verdict {
 }
 
 const isLate = ({ isReplacement, news }: Rank): boolean =>
-  (isReplacement && !news.has('joined')) || news.has('stranded');
+  (isReplacement && !news.has('joined')) || news.has('rejoining');
 const isInJob = ({ news }: Rank): boolean =>
-  news.has('joined') && !news.has('left') && !news.has('stranded') && !news.has('done');
+  news.has('joined') && !news.has('left') && !news.has('rejoining') && !news.has('done');
 
 export class Restarts {
   /** Ranks that failed by themselves, outside `elastic`. Unless a replacement joins, that is the job's failure. */
@@ -54,7 +54,7 @@ export class Restarts {
     if (news === 'joined') {
       this.unhealed.delete(rank);
       own.joinedAt = this.count;
-      for (const past of ['left', 'failed', 'stranded'] as const) own.news.delete(past);
+      for (const past of ['left', 'failed', 'rejoining'] as const) own.news.delete(past);
     }
     own.news.add(news);
   }
@@ -75,7 +75,7 @@ export class Restarts {
     }
     if (exit.code === 0 || isStopping || this.most === undefined || news.has('done')) return undefined;
     const error = news.has('joined') ? '' : `${exit.uncaught} ${String(exit.error)}`;
-    const hasGivenUp = news.has('stranded') && !exit.signal;
+    const hasGivenUp = news.has('rejoining') && !exit.signal;
     if ((hasGivenUp || error.includes('could not join within')) && others.some(isInJob))
       return this.replace(rank, 'The job is still running, so a new rank tries again.');
     // After any other error of the rendezvous, a new rank would fare no better.

@@ -1,9 +1,8 @@
 /** What the runtime asks of the parts of a communicator that higher layers provide. */
 import type { Context } from './context.js';
-import type { Failure } from './handle.js';
-import type { Answer, Place } from './notes.js';
+import type { Failure, Handle } from './handle.js';
+import type { Answer } from './notes.js';
 import type { Operation } from './operation.js';
-import type { Session } from './session.js';
 
 /** A communicator's sends and receives, which `messages/mailbox.ts` holds. */
 export interface Messages {
@@ -46,34 +45,11 @@ export interface Recovery {
   reconsider(): void;
 }
 
-/** How a world takes in newcomers, which `start/growth` does. All the worlds that grow from one `init` share it. */
+/** How a world takes in joining ranks, which `features/elastic` does. All the worlds that grow from one `init` share it. */
 export interface Growth {
-  /** Whether the backend can open a link among more ranks. */
-  readonly canGrow: boolean;
   readonly joinAddress: string | undefined;
-  /** How many newcomers wait at this rank's door. */
-  readonly waiting: number;
-  /** Whether one is in the middle of knocking. */
-  readonly isStirring: boolean;
-  /** Opens a link among the ranks of `among` and the newcomers that come, or resolves to nothing if none does. */
-  prepare(among: Context, wish: GrowthWish): Promise<Enlarged | undefined>;
-}
-
-export interface GrowthWish {
-  readonly ranks: number | undefined;
-  readonly waitMs: number;
-  /** How long a newcomer may take over one step of opening the link. */
-  readonly stepMs: number;
-  /** How long a member may take over one. */
-  readonly timeoutMs: number;
-}
-
-/** A link that every member and newcomer has opened, and that nobody uses yet. */
-export interface Enlarged {
-  readonly session: Session;
-  readonly places: readonly Place[];
-  /** Tells the newcomers at this rank's door whether they are in. */
-  announce(isAdmitted: boolean): void;
+  /** Checks the options of `comm.grow`, and starts it. The handle resolves to the new communicator. */
+  grow(context: Context, options: unknown): Handle<unknown>;
 }
 
 /** What lasts no longer than its communicator: a window, or a device library's own communicator. */

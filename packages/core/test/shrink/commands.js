@@ -1,7 +1,7 @@
 // Test doubles of `tutti run --max-restarts` commands, one on each host. The real launcher's rules decide whom they replace.
 import { Restarts } from '../../../cli/dist/run/restarts.js';
 import { platform } from '../../dist/node-platform.js';
-import { simulateDoors } from './doors.js';
+import { simulateDoors } from './endpoints.js';
 import { TIMEOUT } from './faults.js';
 import { simulateRendezvous } from './rendezvous.js';
 
@@ -24,7 +24,7 @@ export class Commands {
       provenanceOf: () => own().provenance,
       tellLauncher: (news) => sim.isDead(sim.current) || own().tell(news),
     };
-    platform.doors = async () => doors;
+    platform.elastic = async () => doors;
     platform.joinProcesses = simulateRendezvous(sim, (id) => this.processes.get(id), TIMEOUT / 5);
   }
 
@@ -59,7 +59,7 @@ export class Commands {
       };
       const process = { id, rank, size, job, provenance, joins: nodes === undefined };
       process.tell = (news) => {
-        process.hasBeenStranded ||= news === 'stranded';
+        process.hasBeenRejoining ||= news === 'rejoining';
         restarts.heard(rank, news);
       };
       this.processes.set(id, process);

@@ -2,7 +2,7 @@
 import { elastic } from '../../dist/exports.js';
 import { platform } from '../../dist/node-platform.js';
 import { localBootstraps } from '../../dist/membership/bootstrap.js';
-import { simulateDoors } from './doors.js';
+import { simulateDoors } from './endpoints.js';
 import { before, FAULTS, generator, TIMEOUT } from './faults.js';
 import { Simulator } from './simulator.js';
 
@@ -72,7 +72,7 @@ function arrange(kind, random) {
   const slowest = TIMEOUT * random.pick(kind === 'chaos' ? [0.01, 0.1, 0.4] : [0.001, 0.02, 0.1]);
   const sim = new Simulator(ranks.length, () => slowest * random.unit());
   const [doors, bootstraps] = [simulateDoors(sim, random.pick, 3 * TIMEOUT), localBootstraps(first)];
-  platform.doors = async () => doors;
+  platform.elastic = async () => doors;
   platform.joinProcesses = async () => bootstraps[sim.current];
   const strike = (fault, ranksOf) =>
     before(sim, random.pick(MOMENTS), random.pick([0, 0, 1, random.below(8)]), (sender) =>

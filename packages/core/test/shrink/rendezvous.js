@@ -2,10 +2,10 @@
 import { EventEmitter } from 'node:events';
 import { fromRecord, toRecord, transient, TuttiError } from '../../dist/errors.js';
 import { MessageReader, writeMessage } from '../../dist/membership/node/protocol.js';
-import { RendezvousServer } from '../../dist/membership/node/server.js';
+import { RendezvousServer } from '../../dist/membership/node/rendezvous-server.js';
 import { abortedError, absentError } from '../../dist/membership/bootstrap.js';
-import { after, pause, untilAborted } from '../../dist/features/elastic/timing.js';
-import { Line } from '../../dist/features/elastic/line.js';
+import { after, pause, untilAborted } from '../../dist/membership/timing.js';
+import { Line } from '../../dist/features/elastic/protocol.js';
 
 const lost = (why) => transient(new TuttiError('ERR_RENDEZVOUS', why, { ranks: [0] }));
 

@@ -203,7 +203,7 @@ for (let seed = Number(firstSeed); seed < Number(firstSeed) + Number(count); see
   if (problem !== undefined) problems.push({ seed, problem, ends });
   if (history.results.size > 0) seen.finished++;
   if (processes.some(({ provenance, runs }) => provenance.record !== undefined && runs > 0)) seen.replaced++;
-  if (processes.some(({ hasBeenStranded, exit }) => hasBeenStranded && exit?.code === 0)) seen.returned++;
+  if (processes.some(({ hasBeenRejoining, exit }) => hasBeenRejoining && exit?.code === 0)) seen.returned++;
   if (history.rollbacks > 0) seen.restarted++;
   if (processes.some(({ exit }) => exit?.code === 1)) seen.refused++;
 }

@@ -21,7 +21,6 @@ import { allGather, allToAll, gather, reduceScatter, scatter } from '../../api/b
 import { allReduceBucketed } from '../../api/bucketed.js';
 import { compose } from '../../api/compose.js';
 import { explain } from '../../api/explain.js';
-import { grow } from '../../api/grow.js';
 import { allReduceObject, allToAllObject, broadcastObject, gatherObject, scatterObject } from '../../api/objects.js';
 import { kindOf } from '../../api/placement.js';
 import { probe, recv, recvObject, send, sendObject } from '../../api/point-to-point.js';
@@ -237,7 +236,7 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   }
 
   grow(options?: unknown): Result {
-    return grow(this.#context, options, communicatorOf);
+    return this.#context.session.facts.growth.grow(this.#context, options);
   }
 
   window(dtype: unknown, length: unknown, options?: unknown): Result {

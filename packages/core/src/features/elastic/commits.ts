@@ -5,11 +5,10 @@ import type { Communicator } from '../communicator/types.js';
 import { invalid, TuttiError } from '../../errors.js';
 import { deserialize } from '../../data/objects/deserialize.js';
 import { serialize } from '../../data/objects/serialize.js';
-import type { Growth } from '../../runtime/parts.js';
 import { messageOf } from '../../wording.js';
-import { lineageOf } from './lineage.js';
+import { lineageOf, type Lineage } from './job-state.js';
 import { screenNewcomers } from './screening.js';
-import { pause } from './timing.js';
+import { pause } from '../../membership/timing.js';
 
 /** The number of a newcomer's own state at the start, which gives way even to a member's. */
 const NONE = -1;
@@ -40,7 +39,7 @@ export function newestOf(all: readonly Holding[]): number {
  * Knocking takes several turns of a member's event loop, and a long synchronous step has only one. So the member stays for
  * a newcomer that is on its way in, but never for over a quarter of the step, since a stranger can cause that too.
  */
-async function answerDoor(growth: Growth, stepMs: number): Promise<void> {
+async function answerDoor(growth: Lineage, stepMs: number): Promise<void> {
   const until = platform.now() + Math.min(stepMs / 4, 1000);
   // The loop reads its sockets between two of these.
   for (let turn = 0; turn < 2; turn++) await new Promise<void>(platform.defer);

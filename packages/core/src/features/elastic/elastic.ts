@@ -8,11 +8,11 @@ import { MAX_RANKS } from '../../limits.js';
 import type { FullContext } from '../../membership/create.js';
 import { isLeftOut } from '../../membership/survivors.js';
 import { messageOf, show } from '../../wording.js';
-import { enter, identityOf, withoutInheritedRank } from '../init/enter.js';
+import { enter, identityOf, withoutInheritedRank } from './enter.js';
 import { Commits } from './commits.js';
 import type { Identity } from './identity.js';
 import { noQuorumIn, Run } from './run.js';
-import { pause } from './timing.js';
+import { pause } from '../../membership/timing.js';
 import { INIT_OPTIONS, type InitOptions } from '../init/init.js';
 import { readSettings, type Settings } from '../../membership/settings.js';
 
@@ -65,7 +65,7 @@ export async function elastic<State, Result>(
   const settings = withoutInheritedRank(given, others.join);
   const commits = new Commits(options.save, options.restore as (saved: unknown) => unknown);
   await commits.keep();
-  const [identity, doors] = [await identityOf(settings), await platform.doors?.()];
+  const [identity, doors] = [await identityOf(settings), await platform.elastic?.()];
   let until = platform.now() + settings.joinTimeoutMs;
   let context = await enter(settings, identity, true);
   doors?.tellLauncher('elastic');
@@ -80,7 +80,7 @@ export async function elastic<State, Result>(
       const loss = noQuorumIn(thrown);
       // A rank that the others went on without is a lost one, and may be replaced. Any other may hold the only copy of the state.
       const triesAgain = loss !== undefined && !isLeftOut(loss) && identity.origin !== undefined;
-      if (triesAgain || loss === undefined) doors?.tellLauncher(triesAgain ? 'stranded' : 'done');
+      if (triesAgain || loss === undefined) doors?.tellLauncher(triesAgain ? 'rejoining' : 'done');
       await run.end({ thrown });
       if (!triesAgain) throw thrown;
       if (commits.isCurrent) until = platform.now() + settings.joinTimeoutMs;

@@ -5,19 +5,37 @@ import { gatherObject } from '../../api/objects.js';
 import { reduceOnAll } from '../../api/whole.js';
 import { MAX_RANKS, MAX_THREAD_RANKS } from '../../limits.js';
 import type { Context } from '../../runtime/context.js';
-import type { Enlarged, GrowthWish } from '../../runtime/parts.js';
-import { Attempt } from './attempt.js';
-import type { Seat } from './line.js';
-import type { Lineage } from './lineage.js';
-import type { Guest } from './lobby.js';
+import type { Place } from '../../runtime/notes.js';
+import type { Session } from '../../runtime/session.js';
+import { Attempt } from './admission.js';
+import type { Seat } from './protocol.js';
+import type { Lineage } from './job-state.js';
+import type { Guest } from './join-queue.js';
 import { withFreeSlots, type Origin } from './origin.js';
 import { screenNewcomers } from './screening.js';
-import { pause } from './timing.js';
+import { pause } from '../../membership/timing.js';
 
 /** How often the members count the newcomers while there are too few. */
 const COUNT_MS = 20;
 /** How many attempts may fail once the wait for newcomers is over. */
 const MOST_LATE_FAILURES = 3;
+
+export interface GrowthWish {
+  readonly ranks: number | undefined;
+  readonly waitMs: number;
+  /** How long a newcomer may take over one step of opening the link. */
+  readonly stepMs: number;
+  /** How long a member may take over one. */
+  readonly timeoutMs: number;
+}
+
+/** A link that every member and newcomer has opened, and that nobody uses yet. */
+export interface Enlarged {
+  readonly session: Session;
+  readonly places: readonly Place[];
+  /** Tells the newcomers at this rank's door whether they are in. */
+  announce(isAdmitted: boolean): void;
+}
 
 /** What a member says after the roll call. */
 interface Roll {

@@ -4,12 +4,12 @@ import { fromRecord, isTransient, toRecord, transient, TuttiError } from '../../
 import type { FullContext } from '../../membership/create.js';
 import { messageOf } from '../../wording.js';
 import type { Settings } from '../../membership/settings.js';
-import { startWorld } from '../init/world.js';
+import { startWorld } from './start.js';
 import type { Identity } from './identity.js';
-import { lineageOf } from './lineage.js';
-import { Newcomer } from './newcomer.js';
-import type { Search } from './site.js';
-import { after, pause, untilAborted } from './timing.js';
+import { lineageOf } from './job-state.js';
+import { Newcomer } from './joiner.js';
+import type { Search } from './endpoint.js';
+import { after, pause, untilAborted } from '../../membership/timing.js';
 
 /** The pause before another try of the usual start. It gives a live job's members time to take their address back. */
 const RETRY_MS = 100;
@@ -144,7 +144,7 @@ class Joining {
 }
 
 export async function join(settings: Settings, identity: Identity, isElastic: boolean): Promise<FullContext> {
-  const doors = await platform.doors?.();
+  const doors = await platform.elastic?.();
   if (doors === undefined && settings.join === 'auto') return startWorld(settings, identity);
   if (doors === undefined) throw new TuttiError('ERR_UNSUPPORTED', 'init: joining a running job needs Node.');
   const context = await new Joining(settings, identity, doors.search(settings, identity.doors), isElastic).run();

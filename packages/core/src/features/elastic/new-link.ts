@@ -6,10 +6,10 @@ import type { Session } from '../../runtime/session.js';
 import { reserveSeat } from '../../transport/internals.js';
 import type { Bootstrap } from '../../membership/bootstrap.js';
 import { groupOf } from '../../membership/group.js';
-import type { Invitation } from './line.js';
-import type { Lineage } from './lineage.js';
-import type { Site } from './site.js';
-import { untilAborted } from './timing.js';
+import type { Invitation } from './protocol.js';
+import type { Lineage } from './job-state.js';
+import type { Site } from './endpoint.js';
+import { untilAborted } from '../../membership/timing.js';
 
 export interface NewLink {
   readonly session: Session;

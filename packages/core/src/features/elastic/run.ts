@@ -8,8 +8,8 @@ import type { Context } from '../../runtime/context.js';
 import type { Settings } from '../../membership/settings.js';
 import { newestOf, type Commits, type Holding } from './commits.js';
 import { countMissing, type Door, type Identity, type Membership } from './identity.js';
-import { lineageOf } from './lineage.js';
-import type { News } from './site.js';
+import { lineageOf } from './job-state.js';
+import type { News } from '../../membership/news.js';
 
 export type Body<Result> = (comm: Communicator, commit: () => Promise<void>) => Result | Promise<Result>;
 
@@ -32,7 +32,7 @@ export function noQuorumIn(thrown: unknown): TuttiError | undefined {
   return causesOf(thrown).find((cause): cause is TuttiError => (cause as TuttiError | null)?.code === 'ERR_NO_QUORUM');
 }
 
-const tellLauncher = async (news: News): Promise<void> => (await platform.doors?.())?.tellLauncher(news);
+const tellLauncher = async (news: News): Promise<void> => (await platform.elastic?.())?.tellLauncher(news);
 
 const isLoss = (error: unknown): error is TuttiError =>
   error instanceof TuttiError && (error.code === 'ERR_PEER_LOST' || error.code === 'ERR_TIMEOUT');
@@ -136,7 +136,7 @@ export class Run<Result> {
   /** Admits whoever is waiting, or else waits until there are `size` ranks. */
   private async grow(size: number, timeoutMs: number): Promise<void> {
     const { comm } = this;
-    if (!contextOf(comm).session.facts.growth.canGrow) return;
+    if (!lineageOf(contextOf(comm)).canGrow) return;
     this.retire();
     const ranks = comm.size < size ? size - comm.size : undefined;
     this.comm = await comm.grow({ ranks, timeoutMs });
@@ -184,7 +184,7 @@ export class Run<Result> {
 
   private async waitForMissing(missing: number): Promise<void> {
     const { size } = this.comm;
-    await tellLauncher('stranded');
+    await tellLauncher('rejoining');
     await this.grow(size + 1, Math.min(REUNION_MS, this.settings.joinTimeoutMs));
     if (this.comm.size > size) return this.share();
     const message = `elastic: ${missing} of the job's ranks cannot be reached, and may be going on with its state, so the ${size} here do not start it again.`;

@@ -6,7 +6,7 @@ import { gatherObject } from '../../api/objects.js';
 import { reduceOnAll } from '../../api/whole.js';
 import { COLLECTIVES } from '../../runtime/calls/collectives.js';
 import type { Context } from '../../runtime/context.js';
-import type { Lineage } from './lineage.js';
+import type { Lineage } from './job-state.js';
 import { isTaken, SECOND_JOB_ADVICE, withFreeSlots, type Origin } from './origin.js';
 
 interface Report {

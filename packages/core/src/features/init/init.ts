@@ -4,10 +4,10 @@ import type { Backend } from '../../backend/link.js';
 import { checkInteger } from '../../checks.js';
 import { MAX_THREAD_RANKS } from '../../limits.js';
 import { localBootstraps } from '../../membership/bootstrap.js';
-import { enter, identityOf, withoutInheritedRank } from './enter.js';
+import { enter, identityOf, withoutInheritedRank } from '../elastic/enter.js';
 import { readSettings } from '../../membership/settings.js';
 import type { Ticket } from '../../membership/ticket.js';
-import { connect } from './world.js';
+import { connect } from '../elastic/start.js';
 
 /** Each option overrides its variable, and a launcher's. */
 export interface InitOptions {

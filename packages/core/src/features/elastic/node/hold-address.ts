@@ -7,9 +7,9 @@ import type { Address } from '../../../backend/network.js';
 import type { Credentials } from '../../../transport/node/handshake.js';
 import { mayLeaveHost } from '../../../transport/node/token.js';
 import { isLoopback } from '../../../transport/node/address.js';
-import { credentialsAt, resolveHost } from '../../../membership/node/meeting-address.js';
-import { CONNECT_TIMEOUT_MS } from '../../../membership/node/meeting.js';
-import { dialLine } from './socket-line.js';
+import { credentialsAt, resolveHost } from '../../../membership/node/rendezvous-address.js';
+import { CONNECT_TIMEOUT_MS } from '../../../membership/node/rendezvous.js';
+import { dialLine } from '../../../membership/node/socket-connection.js';
 
 const LONGEST_PAUSE_MS = 2000;
 

@@ -5,8 +5,8 @@ import { pathToFileURL } from 'node:url';
 import type { Address } from '../../../backend/network.js';
 import { invalid, TuttiError } from '../../../errors.js';
 import { endedError } from '../../../membership/bootstrap.js';
-import type { ToMember, ToNewcomer } from '../line.js';
-import type { Found, Search } from '../site.js';
+import type { ToMember, ToNewcomer } from '../protocol.js';
+import type { Found, Search } from '../endpoint.js';
 import type { Settings } from '../../../membership/settings.js';
 import { messageOf } from '../../../wording.js';
 import { hostIdentity } from '../../../node/processes.js';
@@ -14,10 +14,10 @@ import { mayLeaveHost, tokenNeededError } from '../../../transport/node/token.js
 import { formatAddress, isLoopback, parseRendezvousList, type Rendezvous } from '../../../transport/node/address.js';
 import type { Refusal } from '../../../membership/node/client.js';
 import { placeProcess, placeNewcomer, type Placing } from '../../../membership/node/environment.js';
-import { checkReach, credentialsAt, resolveHost } from '../../../membership/node/meeting-address.js';
-import { endedRanks, fileOfJob } from '../../../membership/node/meeting-file.js';
-import { CONNECT_TIMEOUT_MS } from '../../../membership/node/meeting.js';
-import type { AddedDoors } from './added-doors.js';
+import { checkReach, credentialsAt, resolveHost } from '../../../membership/node/rendezvous-address.js';
+import { endedRanks, fileOfJob } from '../../../membership/node/rendezvous-file.js';
+import { CONNECT_TIMEOUT_MS } from '../../../membership/node/rendezvous.js';
+import type { AddedDoors } from './added-addresses.js';
 import {
   askForRemoteDoors,
   checkOf,
@@ -26,10 +26,10 @@ import {
   readDoors,
   spareFileOf,
   type DoorEntry,
-} from './door-files.js';
+} from './listener-files.js';
 import { addedDoorsOf } from './provenance.js';
-import { ProcessSite, type ProcessJob } from './process-site.js';
-import { dialLine } from './socket-line.js';
+import { ProcessSite, type ProcessJob } from './process-endpoint.js';
+import { dialLine } from '../../../membership/node/socket-connection.js';
 
 const LONGEST_PAUSE_MS = 200;
 /** How many more doors are tried at a time. A job may have thousands, and one answer is enough. */

@@ -7,10 +7,9 @@ import type { Slot } from '../origin.js';
 import type { Settings } from '../../../membership/settings.js';
 import { variable } from '../../../variables.js';
 import { messageOf } from '../../../wording.js';
-import type { Setup } from '../../launch/node/job.js';
 import { findStarter, placeNewcomer, type Starter } from '../../../membership/node/environment.js';
-import { publish, readIfThere } from '../../../membership/node/meeting-file.js';
-import { AddedDoors } from './added-doors.js';
+import { publish, readIfThere } from '../../../membership/node/rendezvous-file.js';
+import { AddedDoors } from './added-addresses.js';
 
 /** A replacement looks for its predecessor's job only once. Any job that its program runs afterwards is a new one. */
 let isFirstJob = true;
@@ -70,6 +69,6 @@ export function provenanceOfProcess(settings: Settings): Provenance {
 }
 
 export function provenanceOfThread(): Provenance {
-  const { isAfterStart } = JSON.parse(process.env.TUTTI_LAUNCHER_SETUP ?? '{}') as Partial<Setup>;
+  const { isAfterStart } = JSON.parse(process.env.TUTTI_LAUNCHER_SETUP ?? '{}') as { isAfterStart?: boolean };
   return isAfterStart === true && replacesRank() ? { record: { added: {} } } : {};
 }

@@ -1,13 +1,13 @@
 /** A thread's search for a live job in its process. */
 import { randomUUID } from 'node:crypto';
-import type { NewcomersLine } from '../line.js';
-import type { Found, Search } from '../site.js';
-import { untilAborted } from '../timing.js';
+import type { NewcomersLine } from '../protocol.js';
+import type { Found, Search } from '../endpoint.js';
+import { untilAborted } from '../../../membership/timing.js';
 import type { Settings } from '../../../membership/settings.js';
 import type { TicketParts } from '../../../membership/ticket-parts.js';
-import { launcherLink } from '../../launch/node/rank/launcher-link.js';
-import { ownLife } from './thread-life.js';
-import { openChannel, THREAD_SCHEME, threadLine, ThreadSite, type Call } from './thread-site.js';
+import { launcherLink } from '../../../membership/node/launcher-link.js';
+import { ownLife } from './thread-liveness.js';
+import { openChannel, THREAD_SCHEME, threadLine, ThreadSite, type Call } from './thread-endpoint.js';
 
 const SEEK_MS = 100;
 

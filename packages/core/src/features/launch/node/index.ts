@@ -7,7 +7,7 @@ export { backendsOf, joinOf, MODE, NETWORK } from '../../../membership/settings.
 export { byteSize, choice, integer, LIMIT, SECONDS, type Kind } from '../../../values.js';
 export { expandHome, variable } from '../../../variables.js';
 export { nameRanks } from '../../../wording.js';
-export type { News } from '../../elastic/site.js';
+export type { News } from '../../../membership/news.js';
 export { parseRendezvousList } from '../../../transport/node/address.js';
 export { isRankInherited } from '../../../membership/node/taken-rank.js';
 export { startJob } from './job.js';

@@ -1,6 +1,6 @@
 /** The ranks of one job on this host, as threads or as processes. */
 import type { InitOptions } from '../../init/init.js';
-import type { News } from '../../elastic/site.js';
+import type { News } from '../../../membership/news.js';
 import type { Command } from '../../../membership/node/environment.js';
 import { findLoader, isTsxFlag, type Loader } from './find-loader.js';
 import { inheritedFlags, PRELUDE_FLAG } from './flags.js';
@@ -20,7 +20,7 @@ export interface JobSpec {
   /** Where the job spans launchers, each with `ranks` ranks. */
   readonly nodes?: { readonly count: number; readonly index: number };
   readonly rendezvous?: string;
-  /** The ranks are newcomers to a job that is running. */
+  /** The ranks join a job that is running. */
   readonly joins?: boolean;
   /** Lost ranks may be replaced by ranks that must find the same job. */
   readonly restarts?: boolean;

@@ -7,13 +7,13 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { serialize } from '../../../data/objects/serialize.js';
-import type { News } from '../../elastic/site.js';
+import type { News } from '../../../membership/news.js';
 import type { InitOptions } from '../../init/init.js';
-import { spareFileOf, sweepDoors } from '../../elastic/node/door-files.js';
+import { spareFileOf, sweepListenerFiles } from '../../elastic/node/listener-files.js';
 import { flagsForHeap } from '../../../node/memory-limit.js';
-import { NEWS_MARK } from './rank/launcher-link.js';
+import { NEWS_MARK } from '../../../membership/node/launcher-link.js';
 import { parseRendezvousList } from '../../../transport/node/address.js';
-import { markEnded } from '../../../membership/node/meeting-file.js';
+import { markEnded } from '../../../membership/node/rendezvous-file.js';
 import { envForRanks } from '../../../membership/node/taken-rank.js';
 import { PRELUDE_FLAG } from './flags.js';
 import type { Exit, Job, JobSpec, Setup } from './job.js';
@@ -44,15 +44,15 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
   const assignment = spec.launched && serialize(spec.launched.assignment);
   const needsFolder = spec.rendezvous === undefined || spec.restarts === true;
   const folder = needsFolder ? mkdtempSync(join(tmpdir(), 'tutti-job-')) : undefined;
-  let meeting = spec.rendezvous === undefined ? join(folder!, 'rendezvous') : undefined;
+  let rendezvousFile = spec.rendezvous === undefined ? join(folder!, 'rendezvous') : undefined;
   const own = { id: randomUUID(), part: index, parts: count, records: spec.restarts === true ? folder : undefined };
-  // Launchers on several hosts cannot make up the same token. The user's own file gets one that newcomers can read too.
+  // Launchers on several hosts cannot make up the same token. The user's own file gets one that joining ranks can read too.
   const makesToken = count === 1 && spec.joins !== true && !/^\s*file:/i.test(spec.rendezvous ?? '');
   const shared = {
     ...envForRanks(),
     ...spec.env,
     TUTTI_WORLD_SIZE: String(count * spec.ranks),
-    TUTTI_RENDEZVOUS: meeting === undefined ? spec.rendezvous : pathToFileURL(meeting).href,
+    TUTTI_RENDEZVOUS: rendezvousFile === undefined ? spec.rendezvous : pathToFileURL(rendezvousFile).href,
     TUTTI_TOKEN: process.env.TUTTI_TOKEN?.trim() || (makesToken ? randomBytes(32).toString('hex') : undefined),
     TUTTI_LAUNCHER_PID: String(process.pid),
     TUTTI_LAUNCHER_SETUP: JSON.stringify({ ...setup, command: own, errorsTo: assignment ? undefined : CHANNEL }),
@@ -89,7 +89,7 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     spec.exited(rank, uncaught === '' ? exit : { ...exit, uncaught });
     // Ranks that are starting do not wait for one that has ended for good. Those of a later start must.
     const isReplaced = children.get(rank) !== child;
-    if (meeting !== undefined && !isReplaced && !hasFormed) markEnded(meeting, rank);
+    if (rendezvousFile !== undefined && !isReplaced && !hasFormed) markEnded(rendezvousFile, rank);
     spec.output.end(rank);
     hasFailed ||= exit.code !== 0;
   };
@@ -99,7 +99,7 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     if (folder !== undefined) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
     const places = spec.rendezvous === undefined ? [] : parseRendezvousList([spec.rendezvous], 'rendezvous');
     for (const place of [...places, ...spareFileOf(places, shared.TUTTI_TOKEN)])
-      if ('path' in place) sweepDoors(place.path);
+      if ('path' in place) sweepListenerFiles(place.path);
     return groups.close(hasFailed);
   };
   return {
@@ -113,7 +113,8 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     send: (rank, message) => void children.get(rank)!.send?.(message as object, () => undefined),
     kill: (rank) => void children.get(rank)?.kill('SIGKILL'),
     regroup(): InitOptions[] {
-      const rendezvous = pathToFileURL((meeting = join(folder!, `rendezvous-${++worlds}`))).href;
+      rendezvousFile = join(folder!, `rendezvous-${++worlds}`);
+      const rendezvous = pathToFileURL(rendezvousFile).href;
       return Array.from({ length: spec.ranks }, () => ({ rendezvous }));
     },
     stop: () => groups.stop(),

@@ -1,7 +1,7 @@
 /** Ranks as worker threads. */
 import { MessageChannel, type MessagePort, type Transferable, type Worker } from 'node:worker_threads';
 import type { TicketParts } from '../../../membership/ticket-parts.js';
-import type { News } from '../../elastic/site.js';
+import type { LinkMessage } from '../../../membership/node/launcher-link.js';
 import { envForRanks } from '../../../membership/node/taken-rank.js';
 import { Backlog } from './backlog.js';
 import { PRELUDE_FLAG, startWorker } from './flags.js';
@@ -9,7 +9,7 @@ import type { Job, JobSpec, Setup } from './job.js';
 import { STREAMS, type StreamName } from './output.js';
 import { pollPort } from './poll-port.js';
 import { RunningRanks } from './running-ranks.js';
-import { TicketOffice } from './ticket-office.js';
+import { TicketRegistry } from './ticket-registry.js';
 
 export interface ThreadData {
   readonly tutti: {
@@ -23,11 +23,7 @@ export interface ThreadData {
 
 /** Bare bytes are a pool's batch, which a wrapper would make slower to clone. */
 export type ThreadMessage =
-  | Uint8Array
-  | { readonly stream: StreamName; readonly bytes: Uint8Array }
-  | { readonly report: unknown }
-  | { readonly news: News }
-  | { readonly wantsTicket: { readonly mayLack: boolean } };
+  Uint8Array | { readonly stream: StreamName; readonly bytes: Uint8Array } | { readonly report: unknown } | LinkMessage;
 
 /** Runs CommonJS from `workerData`. It is a module, since Node 20 gives an evaluated script none of its `--import` flags. */
 const RUN_SOURCE =
@@ -57,7 +53,7 @@ function spawn(
 }
 
 export function startThreads(spec: JobSpec, flags: readonly string[], setup: Setup): Job {
-  const office = new TicketOffice(spec.ranks);
+  const registry = new TicketRegistry(spec.ranks);
   const threads: { readonly worker: Worker; readonly port: MessagePort; readonly poll: () => boolean }[] = [];
   const running = new RunningRanks();
   let isStopped = false;
@@ -68,18 +64,18 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
   const start = (ticket: TicketParts, env = {}): void => {
     const { rank } = ticket;
     const [{ port1, port2 }, backlog] = [new MessageChannel(), new Backlog()];
-    const ownSetup = { ...setup, isAfterStart: office.hasFormed };
+    const ownSetup = { ...setup, isAfterStart: registry.hasFormed };
     const worker = spawn(spec, flags, ownSetup, { ticket, port: port2, backlog: backlog.buffer }, env);
-    office.started(ticket);
+    registry.started(ticket);
     const answer = (next: TicketParts | undefined): void => port1.postMessage(next, next?.transfer as Transferable[]);
     const take = (message: ThreadMessage): void => {
       if (message instanceof Uint8Array) spec.report?.(rank, message);
       else if ('stream' in message)
         spec.output.add(rank, message.stream, message.bytes, () => backlog.taken(message.bytes));
       else if ('report' in message) spec.report?.(rank, message.report);
-      else if ('wantsTicket' in message) office.ask(rank, { ...message.wantsTicket, answer });
+      else if ('wantsTicket' in message) registry.ask(rank, { ...message.wantsTicket, answer });
       else {
-        office.heard(rank, message.news);
+        registry.heard(rank, message.news);
         spec.heard?.(rank, message.news);
       }
     };
@@ -94,10 +90,10 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
       new Promise<void>((resolve) => {
         worker.on('exit', (code) => {
           while (poll());
-          office.ended(rank);
+          registry.ended(rank);
           port1.close();
           spec.exited(rank, { code, error });
-          office.serve();
+          registry.serve();
           spec.output.end(rank);
           resolve();
         });
@@ -106,8 +102,8 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
   };
   // A pool's ranks join by the tickets from `regroup`. Theirs from here only give their places.
   const tickets = spec.launched?.isPool
-    ? Array.from({ length: spec.ranks }, (_, rank) => office.placeOf(rank))
-    : office.issue();
+    ? Array.from({ length: spec.ranks }, (_, rank) => registry.blankTicket(rank))
+    : registry.issue();
   try {
     for (const ticket of tickets) start(ticket);
     // A replacement gets the same data, whatever the caller has since done to it.
@@ -122,10 +118,10 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
     stop,
     interrupt: stop,
     signal: () => undefined,
-    replace: (rank, env) => (isStopped ? undefined : start(office.placeOf(rank), env)),
+    replace: (rank, env) => (isStopped ? undefined : start(registry.blankTicket(rank), env)),
     send: (rank, message, transfer) => threads[rank].port.postMessage(message, transfer as Transferable[]),
     kill: (rank) => void threads[rank]?.worker.terminate(),
     poll: () => threads.some(({ poll }) => poll()),
-    regroup: () => office.issue().map((ticket) => ({ ticket })),
+    regroup: () => registry.issue().map((ticket) => ({ ticket })),
   };
 }

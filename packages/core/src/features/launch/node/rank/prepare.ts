@@ -3,7 +3,7 @@ import { isMainThread, workerData } from 'node:worker_threads';
 import type { Setup } from '../job.js';
 import type { ThreadData } from '../threads.js';
 import { handErrorsOver } from './hand-over.js';
-import { linkProcess } from './launcher-link.js';
+import { linkProcess } from '../../../../membership/node/launcher-link.js';
 import { blockOnPipes, passForTerminals, readInput, sendOutput } from './streams.js';
 import { registerTsx } from './typescript.js';
 

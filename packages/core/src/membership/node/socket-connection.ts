@@ -1,16 +1,11 @@
 /** Lines over TCP, behind the handshake of the rendezvous. */
 import type { Socket } from 'node:net';
-import type { Address } from '../../../backend/network.js';
-import { Line } from '../line.js';
-import { DialledConnection } from '../../../transport/node/dialled.js';
-import type { Credentials } from '../../../transport/node/handshake.js';
-import type { Refusal } from '../../../membership/node/client.js';
-import {
-  MAX_CLIENT_MESSAGE_BYTES,
-  MAX_SERVER_MESSAGE_BYTES,
-  MessageReader,
-  writeMessage,
-} from '../../../membership/node/protocol.js';
+import type { Address } from '../../backend/network.js';
+import { Line } from '../../features/elastic/protocol.js';
+import { DialledConnection } from '../../transport/node/dialled.js';
+import type { Credentials } from '../../transport/node/handshake.js';
+import type { Refusal } from './client.js';
+import { MAX_CLIENT_MESSAGE_BYTES, MAX_SERVER_MESSAGE_BYTES, MessageReader, writeMessage } from './protocol.js';
 
 function lineOver<In, Out extends object>(
   socket: () => Socket,

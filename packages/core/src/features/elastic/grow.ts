@@ -7,21 +7,30 @@
  * collective has passed on it. For that, neither side may take the other's leaving for an exit.
  */
 import { platform } from '#platform';
-import type { Given } from '../checks.js';
-import { fromRecord, toRecord, TuttiError } from '../errors.js';
-import { close } from '../runtime/close.js';
-import { Failure, type Handle } from '../runtime/handle.js';
-import type { Place } from '../runtime/notes.js';
-import { Operation } from '../runtime/operation.js';
-import type { Attachment, Enlarged, GrowthWish } from '../runtime/parts.js';
-import type { Session } from '../runtime/session.js';
-import { messageOf, nameRanks } from '../wording.js';
-import { createContext, deriveContext, type FullContext } from './create.js';
-import type { Caller } from './survivors.js';
+import { checkInteger, checkTimeout, type Given } from '../../checks.js';
+import { fromRecord, toRecord, TuttiError } from '../../errors.js';
+import { close } from '../../runtime/close.js';
+import { Failure, type Handle } from '../../runtime/handle.js';
+import type { Place } from '../../runtime/notes.js';
+import { Operation } from '../../runtime/operation.js';
+import type { Attachment } from '../../runtime/parts.js';
+import { enter, optionNames, refuseAlgorithm } from '../../api/arguments.js';
+import { regroup } from '../../api/split.js';
+import { MAX_RANKS } from '../../limits.js';
+import { refuseWaitSync } from '../../runtime/blocking.js';
+import { communicatorOf } from '../communicator/communicator.js';
+import { enlarge, type Enlarged, type GrowthWish } from './enlarge.js';
+import type { Lineage } from './job-state.js';
+import type { Session } from '../../runtime/session.js';
+import { messageOf, nameRanks } from '../../wording.js';
+import { createContext, deriveContext, type FullContext } from '../../membership/create.js';
+import type { Caller } from '../../membership/survivors.js';
 
 /** The bounds on how long a newcomer may keep the members waiting in one step. Between them, it is the call's timeout. */
 const LEAST_STEP_MS = 5000;
 const MOST_STEP_MS = 30_000;
+
+const KNOWN = optionNames('ranks');
 
 /** The communicator of a whole new link, whose first `founders` ranks were the members. */
 export function createGrown(session: Session, rank: number, places: readonly Place[], founders: number): FullContext {
@@ -32,7 +41,7 @@ export function createGrown(session: Session, rank: number, places: readonly Pla
   return context;
 }
 
-export class Grow extends Operation implements Caller {
+class Grow extends Operation implements Caller {
   private readonly wish: GrowthWish;
   private inner: FullContext | undefined;
   private enlarged: Enlarged | undefined;
@@ -44,7 +53,6 @@ export class Grow extends Operation implements Caller {
     private readonly origin: FullContext,
     ranks: number | undefined,
     { timeoutMs: waitMs = origin.timeoutMs, signal }: Given & { timeoutMs?: number },
-    private readonly wrap: (context: FullContext) => unknown,
   ) {
     const stepMs = Math.min(Math.max(waitMs, LEAST_STEP_MS), MOST_STEP_MS);
     const timeoutMs = origin.timeoutMs + stepMs;
@@ -76,7 +84,7 @@ export class Grow extends Operation implements Caller {
       if (inner.survivors.shrink !== undefined) this.veto(this.vetoed);
     });
     if (origin.error !== undefined) throw origin.error;
-    this.enlarged = await origin.session.facts.growth.prepare(inner, this.wish);
+    this.enlarged = await enlarge(origin.session.facts.growth as Lineage, inner, this.wish);
     if (this.vetoed !== undefined) throw this.vetoed;
     // Only a communicator that has something pending gets ticks.
     inner.shrink = inner.survivors;
@@ -117,7 +125,7 @@ export class Grow extends Operation implements Caller {
       enlarged.announce(true);
       void close(inner);
     }
-    this.result = this.wrap(this.outcome);
+    this.result = communicatorOf(this.outcome);
     this.succeed();
   }
 
@@ -164,4 +172,29 @@ export class Grow extends Operation implements Caller {
 function lostIn(rank: number, cause: TuttiError): TuttiError {
   const message = `rank ${rank} gave up on grow() (${cause.code}). Close this communicator, or call shrink() on every survivor to go on.`;
   return new TuttiError('ERR_PEER_LOST', message, { ranks: [rank], cause });
+}
+
+function checkCanGrow(context: FullContext): void {
+  const { backend } = context.session.facts.growth as Lineage;
+  if (context.isPart)
+    throw new TuttiError(
+      'ERR_UNSUPPORTED',
+      'grow: this communicator is a part of a split world. Grow the whole world.',
+    );
+  if (backend.canGrow !== true)
+    throw new TuttiError('ERR_UNSUPPORTED', `grow: the backend ${backend.name} does not say that it \`canGrow\`.`);
+}
+
+export function grow(context: FullContext, given: unknown): Handle<unknown> {
+  const options = enter(context, 'grow', given, KNOWN);
+  refuseAlgorithm('grow', options);
+  const ranks =
+    options.ranks === undefined ? undefined : checkInteger('grow', 'ranks', options.ranks, 0, MAX_RANKS - context.size);
+  const timeoutMs = options.timeoutMs === undefined ? undefined : checkTimeout('grow', 'timeoutMs', options.timeoutMs);
+  checkCanGrow(context);
+  const { signal, label } = options;
+  const operation = new Grow(context, ranks, { timeoutMs, signal });
+  const recipe = { name: 'grow', signature: ranks === undefined ? '' : `ranks ${ranks}` };
+  const copy = regroup(context, recipe, 0, 0, { signal, label }, (inner) => inner) as Handle<FullContext>;
+  return refuseWaitSync(operation.start(copy), () => true, 'newcomers are let in from the event loop');
 }

@@ -3,15 +3,17 @@ import { platform } from '#platform';
 import type { Backend } from '../../backend/link.js';
 import type { Selection } from '../../backend/selection.js';
 import type { Context } from '../../runtime/context.js';
-import type { Enlarged, Growth, GrowthWish } from '../../runtime/parts.js';
+import type { FullContext } from '../../membership/create.js';
+import type { Handle } from '../../runtime/handle.js';
+import type { Growth } from '../../runtime/parts.js';
 import { Session } from '../../runtime/session.js';
 import type { Trace } from '../../runtime/trace.js';
 import { messageOf } from '../../wording.js';
 import type { Settings } from '../../membership/settings.js';
-import { enlarge } from './enlarge.js';
+import { grow } from './grow.js';
 import type { Identity } from './identity.js';
-import { Lobby } from './lobby.js';
-import type { Site } from './site.js';
+import { Lobby } from './join-queue.js';
+import type { Site } from './endpoint.js';
 
 /** More than the 64 MiB of new buffers at which V8 starts a full collection. */
 const BALLAST_BYTES = 2 ** 27;
@@ -63,8 +65,8 @@ export class Lineage implements Growth {
     return this.lobby?.isStirring ?? false;
   }
 
-  prepare(among: Context, wish: GrowthWish): Promise<Enlarged | undefined> {
-    return enlarge(this, among, wish);
+  grow(context: FullContext, options: unknown): Handle<unknown> {
+    return grow(context, options);
   }
 
   /** The door stays open until every session has been released. */

@@ -1,9 +1,10 @@
 /** What growing needs of a platform. A door is where a member listens for newcomers. */
 import type { Network } from '../../backend/network.js';
 import type { Bootstrap } from '../../membership/bootstrap.js';
+import type { News } from '../../membership/news.js';
 import type { Settings } from '../../membership/settings.js';
 import type { Provenance } from './identity.js';
-import type { MembersLine, NewcomersLine } from './line.js';
+import type { MembersLine, NewcomersLine } from './protocol.js';
 
 /** What the other ranks need in order to reach one, as JSON. */
 export interface Card {
@@ -64,22 +65,7 @@ export interface Search {
   nextStart(mayLack: boolean, stop: AbortController): Promise<Partial<Settings> | undefined>;
 }
 
-/** What a rank tells `tutti run`. */
-export type News =
-  /** It is in the job. */
-  | 'joined'
-  /** It runs `elastic`. */
-  | 'elastic'
-  /** The communicator that `init` gave it has failed. */
-  | 'failed'
-  /** It has closed its last communicator. */
-  | 'left'
-  /** It is out of the running job, and is trying to get back in. */
-  | 'stranded'
-  /** Its `elastic` has ended. */
-  | 'done';
-
-export interface Doors {
+export interface ElasticPlatform {
   provenanceOf(settings: Settings): Provenance;
   siteOf(bootstrap: Bootstrap, settings: Settings): Site;
   /** It also looks at `known`, where members of this rank's job used to listen. */

@@ -4,10 +4,10 @@ import { toRecord, TuttiError } from '../../errors.js';
 import { MAX_RANKS } from '../../limits.js';
 import { PROTOCOL_VERSION } from '../../membership/select-backend.js';
 import type { JobName } from './identity.js';
-import type { MembersLine, Seat } from './line.js';
+import type { MembersLine, Seat } from './protocol.js';
 import type { Origin } from './origin.js';
-import type { Site } from './site.js';
-import { within } from './timing.js';
+import type { Site } from './endpoint.js';
+import { within } from '../../membership/timing.js';
 
 /** A newcomer that takes longer to answer the roll call is sent away. If it was only busy, it knocks again. */
 const ROLL_CALL_MS = 2000;

@@ -5,9 +5,9 @@
 import { randomUUID } from 'node:crypto';
 import { BroadcastChannel } from 'node:worker_threads';
 import type { Bootstrap } from '../../../membership/bootstrap.js';
-import { Line, type MembersLine } from '../line.js';
-import type { Card, Reach, Site } from '../site.js';
-import { hasEnded, ownLife, type Life } from './thread-life.js';
+import { Line, type MembersLine } from '../protocol.js';
+import type { Card, Reach, Site } from '../endpoint.js';
+import { hasEnded, ownLife, type Life } from './thread-liveness.js';
 
 export const THREAD_SCHEME = 'thread://';
 const CHECK_MS = 50;

@@ -1,9 +1,9 @@
 // A test double of doors, whose lines run over the simulator's network.
-import { Line } from '../../dist/features/elastic/line.js';
-import { pause, untilAborted, within } from '../../dist/features/elastic/timing.js';
+import { Line } from '../../dist/features/elastic/protocol.js';
+import { pause, untilAborted, within } from '../../dist/membership/timing.js';
 
 /**
- * Returns what stands in for `platform.doors`. A newcomer knocks at the door that `pick` takes from those that are open. It
+ * Returns what stands in for `platform.elastic`. A newcomer knocks at the door that `pick` takes from those that are open. It
  * takes the job for absent as soon as one look has failed, which is sooner than any real search would.
  */
 export function simulateDoors(sim, pick, answerMs) {

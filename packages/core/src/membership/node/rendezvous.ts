@@ -1,7 +1,7 @@
 /** What meeting at an address and meeting by a file have in common. */
 import { TuttiError } from '../../errors.js';
 import type { RendezvousClient } from './client.js';
-import type { RendezvousServer } from './server.js';
+import type { RendezvousServer } from './rendezvous-server.js';
 
 /** One rank's search for its rendezvous. */
 export interface Search {

@@ -7,12 +7,13 @@ import { gatherObject } from '../../api/objects.js';
 import { COLLECTIVES } from '../../runtime/calls/collectives.js';
 import { toRecord, TuttiError, type ErrorRecord } from '../../errors.js';
 import type { Context } from '../../runtime/context.js';
-import type { Attachment, Enlarged, GrowthWish } from '../../runtime/parts.js';
+import type { Attachment } from '../../runtime/parts.js';
+import type { Enlarged, GrowthWish } from './enlarge.js';
 import { startError } from '../../membership/opening.js';
-import type { Invitation, MembersLine } from './line.js';
-import type { Lineage } from './lineage.js';
+import type { Invitation, MembersLine } from './protocol.js';
+import type { Lineage } from './job-state.js';
 import { openNewLink } from './new-link.js';
-import { after, untilAborted, within } from './timing.js';
+import { after, untilAborted, within } from '../../membership/timing.js';
 
 /** `isGone` is a newcomer's that has ended or is late. */
 interface Entry {

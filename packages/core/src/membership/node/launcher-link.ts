@@ -4,9 +4,16 @@
  */
 import { writeSync } from 'node:fs';
 import { workerData, type MessagePort } from 'node:worker_threads';
-import type { News } from '../../../elastic/site.js';
-import type { TicketParts } from '../../../../membership/ticket-parts.js';
-import type { ThreadData, ThreadMessage } from '../threads.js';
+import type { News } from '../news.js';
+import type { TicketParts } from '../ticket-parts.js';
+
+/** What a thread posts to its launcher. */
+export type LinkMessage = { readonly news: News } | { readonly wantsTicket: { readonly mayLack: boolean } };
+
+/** The part of a launched thread's `workerData` that is read here. Only a rank of `launch` has an assignment. */
+interface LaunchedData {
+  readonly tutti?: { readonly ticket: TicketParts; readonly port: MessagePort; readonly assignment: unknown };
+}
 
 export interface LauncherLink {
   tell(news: News): void;
@@ -20,8 +27,12 @@ export const NEWS_MARK = '\0tutti ';
 const LINK = Symbol.for('tutti.launcher-link.1');
 const slots = globalThis as { [LINK]?: LauncherLink };
 
+const thread = (workerData as LaunchedData | null | undefined)?.tutti;
+
+/** The ticket that a launcher gave this thread. */
+export const launcherTicket = (): TicketParts | undefined => thread?.ticket;
+
 export function launcherLink(): LauncherLink | undefined {
-  const thread = (workerData as Partial<ThreadData> | null | undefined)?.tutti;
   if (slots[LINK] === undefined && thread !== undefined && thread.assignment === undefined) linkThread(thread.port);
   return slots[LINK];
 }
@@ -39,7 +50,7 @@ export function linkProcess(descriptor: number): void {
 }
 
 function linkThread(port: MessagePort): void {
-  const post = (message: ThreadMessage): void => port.postMessage(message);
+  const post = (message: LinkMessage): void => port.postMessage(message);
   /** A request outlives the try that made it, as the launcher hands each ticket out once. */
   let asked: Promise<TicketParts | undefined> | undefined;
   slots[LINK] = {

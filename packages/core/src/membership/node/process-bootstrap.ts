@@ -8,11 +8,11 @@ import { JobNetwork } from '../../transport/node/job-network.js';
 import { linkCredentials } from '../../transport/node/token.js';
 import type { RendezvousClient } from './client.js';
 import { findStarter, placeProcess, type Placing } from './environment.js';
-import { meetAtAddress } from './meeting-address.js';
-import { fileError, fileOfJob, meetByFile } from './meeting-file.js';
-import type { Meeting, Search } from './meeting.js';
+import { meetAtAddress } from './rendezvous-address.js';
+import { fileError, fileOfJob, meetByFile } from './rendezvous-file.js';
+import type { Meeting, Search } from './rendezvous.js';
 import type { Welcome } from './protocol.js';
-import type { RendezvousServer } from './server.js';
+import type { RendezvousServer } from './rendezvous-server.js';
 
 /** How long the rendezvous has to say who is missing. */
 const ANSWER_MS = 1500;

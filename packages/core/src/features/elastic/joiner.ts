@@ -3,7 +3,7 @@ import { platform } from '#platform';
 import type { Backend } from '../../backend/link.js';
 import { fromRecord, toRecord, TuttiError } from '../../errors.js';
 import type { FullContext } from '../../membership/create.js';
-import { createGrown } from '../../membership/grow.js';
+import { createGrown } from './grow.js';
 import { close } from '../../runtime/close.js';
 import { Trace } from '../../runtime/trace.js';
 import { messageOf } from '../../wording.js';
@@ -11,12 +11,12 @@ import { startError } from '../../membership/opening.js';
 import { nameOf, PROTOCOL_VERSION } from '../../membership/select-backend.js';
 import { BACKEND_NAMES, type Settings } from '../../membership/settings.js';
 import type { Identity, JobName } from './identity.js';
-import type { NewcomersLine, ToNewcomer } from './line.js';
-import { Lineage } from './lineage.js';
+import type { NewcomersLine, ToNewcomer } from './protocol.js';
+import { Lineage } from './job-state.js';
 import { openNewLink } from './new-link.js';
 import { SECOND_JOB_ADVICE } from './origin.js';
-import type { Found, Search, Site } from './site.js';
-import { pause } from './timing.js';
+import type { Found, Search, Site } from './endpoint.js';
+import { pause } from '../../membership/timing.js';
 
 type Message<Type> = Extract<ToNewcomer, { type: Type }>;
 

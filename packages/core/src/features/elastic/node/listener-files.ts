@@ -11,7 +11,7 @@ import { isOurs } from '../../../node/private-folder.js';
 import { ownIdentity, stateOf } from '../../../node/processes.js';
 import { keyOf } from '../../../transport/node/token.js';
 import { formatAddress, type Rendezvous } from '../../../transport/node/address.js';
-import { fileOfJob, publish } from '../../../membership/node/meeting-file.js';
+import { fileOfJob, publish } from '../../../membership/node/rendezvous-file.js';
 
 const FORMAT = 'tutti-door/1';
 const ENTRY = /^door-[\da-f-]{36}$/;
@@ -90,7 +90,7 @@ function removeIfEmpty(path: string): void {
 }
 
 /** For a launcher whose ranks have ended: removes the entries that killed ones have left. */
-export function sweepDoors(path: string): void {
+export function sweepListenerFiles(path: string): void {
   const own = ownIdentity();
   for (const [name, { owner }] of readDoors(path)) if (owner && stateOf(owner, own) === 'exited') forgetDoor(name);
   removeIfEmpty(path);

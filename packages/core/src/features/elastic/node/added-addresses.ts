@@ -8,7 +8,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { privateFolder } from '../../../node/private-folder.js';
 import { formatAddress, type Rendezvous } from '../../../transport/node/address.js';
-import { publish, readIfThere } from '../../../membership/node/meeting-file.js';
+import { publish, readIfThere } from '../../../membership/node/rendezvous-file.js';
 
 export class AddedDoors {
   private constructor(readonly path: string) {}

@@ -24,8 +24,15 @@ import { hostIdentity } from '../../node/processes.js';
 import type { Credentials } from '../../transport/node/handshake.js';
 import { keyOf, mayLeaveHost, randomToken, tokenNeededError } from '../../transport/node/token.js';
 import { RendezvousClient, type Refusal } from './client.js';
-import { attempts, deniedError, CONNECT_TIMEOUT_MS, RIVAL_TIMEOUT_MS, type Meeting, type Search } from './meeting.js';
-import { RendezvousServer } from './server.js';
+import {
+  attempts,
+  deniedError,
+  CONNECT_TIMEOUT_MS,
+  RIVAL_TIMEOUT_MS,
+  type Meeting,
+  type Search,
+} from './rendezvous.js';
+import { RendezvousServer } from './rendezvous-server.js';
 
 const FORMAT = 'tutti-rendezvous/1';
 const WATCH_MS = 25;

@@ -3,7 +3,7 @@
  * start. A set of tickets is good until a thread ends, or gives its ticket up.
  */
 import { randomUUID } from 'node:crypto';
-import type { News } from '../../elastic/site.js';
+import type { News } from '../../../membership/news.js';
 import { makeTickets, ThreadTable, type TicketParts } from '../../../membership/ticket-parts.js';
 
 interface Request {
@@ -11,7 +11,7 @@ interface Request {
   readonly answer: (ticket: TicketParts | undefined) => void;
 }
 
-export class TicketOffice {
+export class TicketRegistry {
   /** Some thread has been in a world. A smaller one must then never start afresh. */
   hasFormed = false;
   /** The threads that are in a world now. No start can succeed meanwhile. */
@@ -35,7 +35,7 @@ export class TicketOffice {
   }
 
   /** A ticket that gives a thread its number, and admits it to no world. */
-  placeOf(rank: number): TicketParts {
+  blankTicket(rank: number): TicketParts {
     const threadTable = new SharedArrayBuffer(ThreadTable.bytes(this.size));
     return { rank, size: this.size, job: this.job, threadTable, ports: [], transfer: [] };
   }

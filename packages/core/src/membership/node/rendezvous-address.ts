@@ -7,8 +7,15 @@ import type { Credentials } from '../../transport/node/handshake.js';
 import { keyOf, mayLeaveHost, tokenNeededError } from '../../transport/node/token.js';
 import { formatAddress, isLoopback } from '../../transport/node/address.js';
 import { RendezvousClient } from './client.js';
-import { attempts, deniedError, CONNECT_TIMEOUT_MS, RIVAL_TIMEOUT_MS, type Meeting, type Search } from './meeting.js';
-import { RendezvousServer } from './server.js';
+import {
+  attempts,
+  deniedError,
+  CONNECT_TIMEOUT_MS,
+  RIVAL_TIMEOUT_MS,
+  type Meeting,
+  type Search,
+} from './rendezvous.js';
+import { RendezvousServer } from './rendezvous-server.js';
 
 const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
 

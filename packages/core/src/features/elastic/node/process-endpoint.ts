@@ -3,8 +3,8 @@ import { setMaxListeners } from 'node:events';
 import type { Socket } from 'node:net';
 import type { Address } from '../../../backend/network.js';
 import { toRecord, transient, TuttiError } from '../../../errors.js';
-import type { Line, MembersLine, ToMember } from '../line.js';
-import type { Card, Reach, Site } from '../site.js';
+import type { Line, MembersLine, ToMember } from '../protocol.js';
+import type { Card, Reach, Site } from '../endpoint.js';
 import type { Settings } from '../../../membership/settings.js';
 import { messageOf } from '../../../wording.js';
 import { hostIdentity } from '../../../node/processes.js';
@@ -13,11 +13,11 @@ import { JobNetwork } from '../../../transport/node/job-network.js';
 import { openListener } from '../../../transport/node/listener.js';
 import { linkCredentials, mayLeaveHost } from '../../../transport/node/token.js';
 import { formatAddress, isLoopback, type Rendezvous } from '../../../transport/node/address.js';
-import { credentialsAt } from '../../../membership/node/meeting-address.js';
-import { outwardAddresses } from '../../../membership/node/meeting-file.js';
-import { checkOf, DoorFile } from './door-files.js';
+import { credentialsAt } from '../../../membership/node/rendezvous-address.js';
+import { outwardAddresses } from '../../../membership/node/rendezvous-file.js';
+import { checkOf, DoorFile } from './listener-files.js';
 import { holdAddress } from './hold-address.js';
-import { acceptedLine } from './socket-line.js';
+import { acceptedLine } from '../../../membership/node/socket-connection.js';
 
 /** How often a member looks whether a newcomer on another host has asked for a door. */
 const WATCH_MS = 500;

@@ -1,19 +1,19 @@
 /** Doors in Node: by TCP among processes, and by channels among the threads of one. */
 import { randomUUID } from 'node:crypto';
-import type { Doors } from '../site.js';
+import type { ElasticPlatform } from '../endpoint.js';
 import type { Settings } from '../../../membership/settings.js';
 import type { TicketParts } from '../../../membership/ticket-parts.js';
-import { ticketOf } from '../../init/world.js';
+import { ticketOf } from '../start.js';
 import { variable } from '../../../variables.js';
 import { randomToken } from '../../../transport/node/token.js';
-import { launcherLink } from '../../launch/node/rank/launcher-link.js';
+import { launcherLink } from '../../../membership/node/launcher-link.js';
 import { placeNewcomer, type Placing } from '../../../membership/node/environment.js';
-import { fileOfJob } from '../../../membership/node/meeting-file.js';
+import { fileOfJob } from '../../../membership/node/rendezvous-file.js';
 import { ProcessSearch } from './process-search.js';
-import { ProcessSite, type ProcessOrigin } from './process-site.js';
+import { ProcessSite, type ProcessOrigin } from './process-endpoint.js';
 import { provenanceOfProcess, provenanceOfThread } from './provenance.js';
 import { ThreadSearch } from './thread-search.js';
-import { THREAD_SCHEME, ThreadSite } from './thread-site.js';
+import { THREAD_SCHEME, ThreadSite } from './thread-endpoint.js';
 
 /** What the rendezvous leaves in a `Bootstrap`. */
 type Met = Omit<ProcessOrigin, 'places' | 'isTokenMadeUp' | 'network'> & Pick<Placing, 'meeting'>;
@@ -24,7 +24,7 @@ function threadJobOf({ rendezvous }: Settings): string | undefined {
   return text.startsWith(THREAD_SCHEME) ? text.slice(THREAD_SCHEME.length) : undefined;
 }
 
-export const doors: Doors = {
+export const elasticPlatform: ElasticPlatform = {
   provenanceOf(settings) {
     if (ticketOf(settings) === undefined && threadJobOf(settings) === undefined) return provenanceOfProcess(settings);
     return settings.ticket === undefined && settings.rendezvous === undefined ? provenanceOfThread() : {};

@@ -2,7 +2,7 @@
 import type { ErrorRecord } from '../../errors.js';
 import type { JobName } from './identity.js';
 import type { Origin } from './origin.js';
-import type { Card } from './site.js';
+import type { Card } from './endpoint.js';
 
 /** What the ranks of a larger world need in order to open its link. */
 export interface Invitation {

@@ -1,8 +1,7 @@
 /** How threads that share no group see each other end. */
 import { existsSync, readlinkSync } from 'node:fs';
-import { workerData } from 'node:worker_threads';
+import { launcherTicket } from '../../../membership/node/launcher-link.js';
 import { ThreadTable } from '../../../membership/ticket-parts.js';
-import type { ThreadData } from '../../launch/node/threads.js';
 
 /** A word in a thread table, and on Linux the thread's own folder, which is there for as long as it runs. */
 export interface Life {
@@ -14,7 +13,7 @@ export interface Life {
 let own: Life | undefined;
 
 function findLife(): Life {
-  const ticket = (workerData as Partial<ThreadData> | null | undefined)?.tutti?.ticket;
+  const ticket = launcherTicket();
   if (ticket !== undefined) return { threadTable: ticket.threadTable, rank: ticket.rank };
   const life = { threadTable: new SharedArrayBuffer(ThreadTable.bytes(1)), rank: 0 };
   try {

@@ -4,8 +4,8 @@ import { createContext, type FullContext } from '../../membership/create.js';
 import { Trace } from '../../runtime/trace.js';
 import { abortedError, localBootstraps, type Bootstrap } from '../../membership/bootstrap.js';
 import { groupOf } from '../../membership/group.js';
-import { Identity } from '../elastic/identity.js';
-import { Lineage } from '../elastic/lineage.js';
+import { Identity } from './identity.js';
+import { Lineage } from './job-state.js';
 import { Opening, startError } from '../../membership/opening.js';
 import { Candidates } from '../../membership/select-backend.js';
 import type { Settings } from '../../membership/settings.js';
@@ -40,7 +40,7 @@ export async function connect(
     const job = await identity.meet((value) => group.exchange(value));
     onMet?.();
     const trace = traceFolder === undefined ? undefined : new Trace(traceFolder, rank);
-    const site = settings.elastic ? (await platform.doors?.())?.siteOf(bootstrap, settings) : undefined;
+    const site = settings.elastic ? (await platform.elastic?.())?.siteOf(bootstrap, settings) : undefined;
     for (;;) {
       const { backend, selection, isLast } = await candidates.next();
       const lineage = new Lineage(settings, identity, backend, selection, localRank, trace);

@@ -1,0 +1,14 @@
+/** What a rank tells `tutti run`. */
+export type News =
+  /** The rank is in the job. */
+  | 'joined'
+  /** It runs `elastic`. */
+  | 'elastic'
+  /** The communicator that `init` gave it has failed. */
+  | 'failed'
+  /** It has closed its last communicator. */
+  | 'left'
+  /** It is out of the running job, and is trying to get back in. */
+  | 'rejoining'
+  /** Its `elastic` has ended. */
+  | 'done';
