@@ -48,7 +48,7 @@ const CORE = 'packages/core/src';
  * Folders that share a layer may not import each other. docs/architecture.md says what each is for.
  */
 const LAYERS = [
-  ['errors.ts', 'limits.ts', 'wording.ts', 'embedded.d.ts'],
+  ['errors.ts', 'limits.ts', 'wording.ts'],
   ['values.ts'],
   ['checks.ts', 'variables.ts'],
   ['data'],

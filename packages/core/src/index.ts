@@ -1,2 +1,2 @@
-/** The entry for Node. The build replaces it with a bundle, so that it is the same copy however it is imported. */
+/** The entry for Node. */
 export * from './exports.js';

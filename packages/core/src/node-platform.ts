@@ -2,7 +2,7 @@
 import { performance } from 'node:perf_hooks';
 import { setImmediate } from 'node:timers';
 import { Worker, workerData, type Transferable } from 'node:worker_threads';
-import { threadWatcher } from './embedded.js';
+import threadWatcher from './membership/node/thread-watcher.js?script';
 import type { Platform } from './platform.js';
 import { makeTickets, ThreadTable, type TicketParts } from './membership/ticket-parts.js';
 import { importBackend, importSharing } from './features/init/node/import-backend.js';

@@ -1,4 +1,6 @@
 import type { StartThread } from '@tutti/core/internal';
+import sharedKernels from '../kernels/shared.wasm?gzip';
+import unsharedKernels from '../kernels/unshared.wasm?gzip';
 import type { ProgressData } from './shared/progress-thread.js';
 
 /** What the backend needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
@@ -13,11 +15,11 @@ export interface Platform {
   kernels(shared: boolean): Promise<WebAssembly.Module>;
 }
 
-/** Compiles each of the two modules once. */
-export function kernelLoader(compile: Platform['kernels']): Platform['kernels'] {
+/** Compiles each of the two modules once. `compile` is given a module in gzip and base64. */
+export function kernelLoader(compile: (gzipped: string) => Promise<WebAssembly.Module>): Platform['kernels'] {
   const modules = new Map<boolean, Promise<WebAssembly.Module>>();
   return (shared) => {
-    if (!modules.has(shared)) modules.set(shared, compile(shared));
+    if (!modules.has(shared)) modules.set(shared, compile(shared ? sharedKernels : unsharedKernels));
     return modules.get(shared)!;
   };
 }

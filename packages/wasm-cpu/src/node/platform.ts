@@ -1,7 +1,8 @@
 import { Worker, type Transferable } from 'node:worker_threads';
-import { kernels, progressWorker, transportWorker } from '../embedded.js';
 import { kernelLoader, type Platform } from '../platform.js';
+import progressWorker from './progress-worker.js?script';
 import type { TransportData } from './transport-worker.js';
+import transportWorker from './transport-worker.js?script';
 
 export const platform: Platform = {
   canBlock: true,
@@ -26,9 +27,8 @@ export const platform: Platform = {
       })
       .catch(crashed);
   },
-  kernels: kernelLoader((shared) => {
-    const both = process.getBuiltinModule('node:zlib').brotliDecompressSync(Buffer.from(kernels.packed, 'base64'));
-    const [sharedBytes] = kernels.lengths;
-    return Promise.resolve(new WebAssembly.Module(shared ? both.subarray(0, sharedBytes) : both.subarray(sharedBytes)));
+  kernels: kernelLoader((gzipped) => {
+    const bytes = process.getBuiltinModule('node:zlib').gunzipSync(Buffer.from(gzipped, 'base64'));
+    return Promise.resolve(new WebAssembly.Module(bytes));
   }),
 };

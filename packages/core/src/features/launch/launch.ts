@@ -65,7 +65,7 @@ function dataOf(where: string, data: unknown, amongThreads: boolean): RankData {
 export function planOf(where: string, module: unknown, given: unknown, keepGoing: boolean): LaunchPlan {
   if (typeof module !== 'string' && typeof module !== 'function' && !(module instanceof URL)) {
     throw invalid(
-      `${where}: \`module\` must be a URL or a path, such as new URL('../../start/job.js', import.meta.url), but is ${show(module)}.`,
+      `${where}: \`module\` must be a URL or a path, such as new URL('./job.js', import.meta.url), but is ${show(module)}.`,
     );
   }
   const options = checkOptions(where, given, LAUNCH_OPTIONS);

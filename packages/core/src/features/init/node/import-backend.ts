@@ -35,7 +35,9 @@ async function load(name: string, beside: string | undefined): Promise<unknown> 
   }
   const path = findPackage(specifier, [beside, ...usualPlaces()]);
   if (path === undefined) throw new Error(`the package ${specifier} is not installed`);
-  return ((await import(pathToFileURL(path).href)) as Record<string, unknown>)[exported];
+  return (
+    (await import(/* webpackIgnore: true */ /* @vite-ignore */ pathToFileURL(path).href)) as Record<string, unknown>
+  )[exported];
 }
 
 function loadOnce(name: string, beside: string | undefined): Promise<unknown> {

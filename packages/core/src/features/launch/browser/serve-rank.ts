@@ -19,7 +19,7 @@ async function importModule(url: string): Promise<unknown> {
     if (!(cause instanceof TypeError && /module/i.test(cause.message))) throw cause;
     throw invalid(
       `launch: ${url.slice(0, 200)} cannot be imported: ${messageOf(cause)}\n` +
-        "A bundler copies a module that a URL names without its imports. Pass () => new Worker(new URL('../../../browser/job.js', " +
+        "A bundler copies a module that a URL names without its imports. Pass () => new Worker(new URL('./job.js', " +
         "import.meta.url), { type: 'module' }) instead, and call serveRank in job.js.",
       cause,
     );

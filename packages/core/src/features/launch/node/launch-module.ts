@@ -19,7 +19,7 @@ async function rankProgram(where: string): Promise<URL | string> {
   try {
     // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-assertion -- that package is built after this one
     const { rankModule } = (await import('@tutti/wasm-cpu/standalone' as string)) as { rankModule: string };
-    return process.getBuiltinModule('node:zlib').brotliDecompressSync(Buffer.from(rankModule, 'base64')).toString();
+    return rankModule;
   } catch (cause) {
     throw new TuttiError(
       'ERR_NO_BACKEND',

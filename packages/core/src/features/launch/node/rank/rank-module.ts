@@ -24,7 +24,9 @@ function send(report: Report): Promise<unknown> {
 
 async function importJob(url: string, loader: Loader | undefined): Promise<unknown> {
   try {
-    return await (loader?.name === 'vite' ? importByVite(loader, fileURLToPath(url)) : import(url));
+    return await (loader?.name === 'vite'
+      ? importByVite(loader, fileURLToPath(url))
+      : import(/* webpackIgnore: true */ /* @vite-ignore */ url));
   } catch (cause) {
     const { code = '', message } = (cause ?? {}) as NodeJS.ErrnoException;
     if (loader !== undefined || !isTypeScript(url) || !(NO_LOADER.test(code) || code === 'ERR_MODULE_NOT_FOUND'))

@@ -1,8 +1,8 @@
 /** Loads TypeScript in a rank, by the loader that its launcher has found. */
 import { pathToFileURL } from 'node:url';
-import { formatHook } from '../../../../embedded.js';
 import { requireFrom } from '../../../../node/installed.js';
 import type { Loader } from '../find-loader.js';
+import formatHook from './format-hook.js?script';
 import { withFormat, type Context, type Found } from './format-hook.js';
 
 interface Vite {
@@ -35,12 +35,17 @@ function registerForRequire(require: NodeJS.Require): void {
   extensions['.js'] = (module, path): unknown => (OWN_FILE.test(path) ? byNode : byTsx)(module, path);
 }
 
+/** The hook as an ES module, which is what `register` takes. */
+const HOOK_MODULE = `const exports = {}, require = process.getBuiltinModule;
+{ ${formatHook} }
+export const { resolve } = exports;`;
+
 /** Hooks that are registered first run last, so tsx sees the format that this one gives. */
 function registerFormatHook(): void {
   const module = process.getBuiltinModule('node:module') as Hooks;
   // Before Node 25, tsx may use `module.register`. A hook of the newer `registerHooks` would run ahead of tsx's.
   if (Number.parseInt(process.versions.node) < 25)
-    return module.register(`data:text/javascript,${encodeURIComponent(formatHook)}`);
+    return module.register(`data:text/javascript,${encodeURIComponent(HOOK_MODULE)}`);
   module.registerHooks!({ resolve: (specifier, context, next) => withFormat(next(specifier, context), context) });
 }
 
@@ -49,7 +54,11 @@ export async function registerTsx({ manifest }: Loader): Promise<void> {
   registerForRequire(require);
   registerFormatHook();
   // Imports the ES module build of tsx's API, as its CommonJS build cannot find its own hooks.
-  ((await import(new URL('dist/esm/api/index.mjs', pathToFileURL(manifest)).href)) as TsxApi).register();
+  (
+    (await import(
+      /* webpackIgnore: true */ /* @vite-ignore */ new URL('dist/esm/api/index.mjs', pathToFileURL(manifest)).href
+    )) as TsxApi
+  ).register();
 }
 
 /** A server of Vite's that opens no port, watches nothing, and leaves packages to Node. */
@@ -63,7 +72,9 @@ const ONLY_A_LOADER = {
 };
 
 export async function importByVite({ manifest }: Loader, path: string): Promise<unknown> {
-  const vite = (await import(new URL('dist/node/index.js', pathToFileURL(manifest)).href)) as Vite;
+  const vite = (await import(
+    /* webpackIgnore: true */ /* @vite-ignore */ new URL('dist/node/index.js', pathToFileURL(manifest)).href
+  )) as Vite;
   const { environments } = await vite.createServer(ONLY_A_LOADER);
   return vite.createServerModuleRunner(environments.ssr, { hmr: false }).import(path);
 }

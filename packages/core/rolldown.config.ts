@@ -1,0 +1,12 @@
+import { bundles } from '../../tools/bundler/src/config.js';
+
+export default bundles({
+  index: 'src/index.ts',
+  'node-backend': 'src/backend/index.ts',
+  'node-device-contract': 'src/device/contract.ts',
+  'node-internal': 'src/internal.ts',
+  'node-launcher': 'src/features/launch/node/index.ts',
+  'node-progress': 'src/progress/node/serve.ts',
+  'rank-module': 'src/features/launch/node/rank/rank-module.ts',
+  prelude: 'src/features/launch/node/rank/prelude.ts',
+});
