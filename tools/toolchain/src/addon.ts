@@ -14,7 +14,7 @@ export function compileAddon(folder: string, build: string, destination: string,
   if (status !== 0)
     throw new Error(`it needs CMake 3.15 and a C++17 compiler, and cmake-js failed.\n${stdout}${stderr}`);
   mkdirSync(destination, { recursive: true });
-  // A running process may have the old file mapped, so that one is replaced and not written over.
+  // A running process may have the old file mapped, so the file is replaced by a rename and not written over.
   copyFileSync(join(build, 'Release/addon.node'), join(destination, 'addon.new'));
   renameSync(join(destination, 'addon.new'), join(destination, 'addon.node'));
 }

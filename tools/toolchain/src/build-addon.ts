@@ -1,6 +1,6 @@
 /**
  * Builds the addon of the package in the current folder, into its `prebuilds`. `--with NAME` also links a pinned library
- * into its `build`. A machine that cannot do either is told so and goes on without that backend, except under CI.
+ * into its `build`. If either step fails, it prints why and the build goes on without that backend, except under CI.
  */
 import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';

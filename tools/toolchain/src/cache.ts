@@ -11,12 +11,12 @@ export const CACHE =
 const RETRY_AFTER_MS = 3_600_000;
 const FAILED = '.failed';
 
-/** Has `fill` make `folder`, unless that has been done. */
+/** Calls `fill` to make `folder`, unless an earlier call has completed it. Returns the folder. */
 export function fillOnce(folder: string, fill: () => void): string {
   const [complete, failed] = [join(folder, '.complete'), folder + FAILED];
   if (existsSync(complete)) return folder;
   // Checks and test files run side by side, and may want the same tool.
-  withLock(`${folder}.lock`, () => {
+  withLock(`${folder}.lockfile`, () => {
     if (existsSync(complete)) return;
     if (Date.now() - (statSync(failed, { throwIfNoEntry: false })?.mtimeMs ?? 0) < RETRY_AFTER_MS)
       throw new Error(readFileSync(failed, 'utf8'));

@@ -9,13 +9,15 @@ import { onPath, run } from './programs.js';
 export interface Tool {
   /** The tool's main program. */
   readonly program: string;
-  /** The environment to run it in. Its folder is on PATH here alone, since some tools bring their own Node. */
+  /** The environment to run it in. Only this environment has the tool's folder on PATH, since some tools bring their own Node. */
   readonly env: NodeJS.ProcessEnv;
 }
 
-/** Where `install` puts these packages. */
-export const prefixOf = (pin: Packages): string =>
-  join(CACHE, pin.packages.join('+').replaceAll(/[=*]/g, '-') + (pin.alone ? '-alone' : ''));
+/** Returns the folder in which `install` puts these packages. */
+export function prefixOf({ packages, platform, alone }: Packages): string {
+  const parts = [packages.join('+').replaceAll(/[=*]/g, '-'), platform, alone && 'alone'];
+  return join(CACHE, parts.filter(Boolean).join('-'));
+}
 
 /** Installs conda-forge packages on first use, and returns their prefix. */
 export function install(name: string, pin: Packages): string {
@@ -27,8 +29,10 @@ export function install(name: string, pin: Packages): string {
   return fillOnce(prefix, () => {
     console.error(`Installing ${pin.packages.join(' ')} from conda-forge into ${prefix}`);
     const args = ['create', '-q', '-y', '-p', prefix, '--override-channels', '-c', 'conda-forge', ...pin.packages];
+    if (pin.alone) args.push('--no-deps');
+    if (pin.platform !== undefined) args.push('--platform', pin.platform);
     try {
-      run(installer!, ...args, ...(pin.alone ? ['--no-deps'] : []));
+      run(installer!, ...args);
     } catch (cause) {
       throw new Error(`${name} could not be fetched from conda-forge; ${pin.otherwise}.\n${(cause as Error).message}`);
     }

@@ -1,31 +1,18 @@
-import { mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs';
+import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { waitForLockSync } from 'fs-native-extensions';
 
-const RETRY_MS = 200;
-
-/** The lock is a link to its holder's process id, so that it is made and named in one step. */
-function take(path: string): boolean {
-  try {
-    symlinkSync(String(process.pid), path);
-    return true;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
-  }
-  try {
-    process.kill(Number(readlinkSync(path)), 0);
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ESRCH') rmSync(path, { force: true });
-  }
-  return false;
-}
-
-/** Runs `work` while no other process does under the same path. A lock whose holder has ended is taken over. */
+/**
+ * Runs `work` while no other process or thread does under the same path. The lock is the operating system's, which frees it
+ * when its holder dies. The file is never removed, since a waiter may have it open and would then lock a different file.
+ */
 export function withLock<T>(path: string, work: () => T): T {
   mkdirSync(dirname(path), { recursive: true });
-  while (!take(path)) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, RETRY_MS);
+  const file = openSync(path, 'a');
   try {
+    waitForLockSync(file);
     return work();
   } finally {
-    rmSync(path, { force: true });
+    closeSync(file);
   }
 }

@@ -2,15 +2,16 @@
 import { join } from 'node:path';
 import { install, provide } from './conda.js';
 import { fromDebian } from './debian.js';
-import { fromNpm, libraryFromNpm } from './npm.js';
+import { EMULATION } from './emulators.js';
+import { libraryFromNpm, programFromNpm } from './npm.js';
 import { NVIDIA_TOOLS } from './nvidia.js';
 import { BUILD_TOOLS, LIBRARIES, NPM_LIBRARIES, NPM_RUNTIMES, PINS, RUNTIMES, type Packages } from './pins.js';
 import { addToPath, onPath, run } from './programs.js';
 
-/** Returns the tool's program or folder, or throws how to get it. */
+/** Returns the tool's program or folder, or throws an error that says how to get it. */
 type Getter = () => string;
 
-function advising(advice: string, get: Getter): Getter {
+function withAdvice(advice: string, get: Getter): Getter {
   return () => {
     try {
       return get();
@@ -48,7 +49,7 @@ function namespaces(): string {
   return onPath('ip')!;
 }
 
-/** util-linux's `script`, which runs a command on a terminal of its own. */
+/** Returns util-linux's `script`, which runs a command on a terminal of its own. */
 function terminal(): string {
   linuxOnly();
   return onPath('script') ?? join(fromDebian('bsdutils', ['bin/script']), 'script');
@@ -64,20 +65,27 @@ function each<Name extends string, Pin>(
 
 const NEEDS = {
   compiler,
-  terminal: advising("Put util-linux's script on PATH.", terminal),
-  chromium: advising('Put chromium on PATH, or its path in TUTTI_TEST_CHROMIUM.', chromium),
-  namespaces: advising(
+  terminal: withAdvice("Put util-linux's script on PATH.", terminal),
+  chromium: withAdvice('Put chromium on PATH, or its path in TUTTI_TEST_CHROMIUM.', chromium),
+  namespaces: withAdvice(
     'Install iproute2 and util-linux, and allow unprivileged user namespaces or run as root.',
     namespaces,
   ),
   ...each(PINS, (name) => provide(name).program),
   ...each<keyof typeof LIBRARIES | keyof typeof NVIDIA_TOOLS, Packages>(
     { ...LIBRARIES, ...NVIDIA_TOOLS },
-    (name, pin) => (linuxOnly(), install(name, pin)),
+    (name, pin) => {
+      linuxOnly();
+      return install(name, pin);
+    },
   ),
   ...each<keyof typeof RUNTIMES, Packages>(RUNTIMES, (name, pin) => join(install(name, pin), 'bin', 'node')),
-  ...each(NPM_RUNTIMES, fromNpm),
+  ...each(NPM_RUNTIMES, programFromNpm),
   ...each(NPM_LIBRARIES, libraryFromNpm),
+  ...each(EMULATION, (_, get) => {
+    if (process.platform !== 'linux' || process.arch !== 'x64') throw new Error('It runs only on Linux x86-64.');
+    return get();
+  }),
 };
 
 export type Need = keyof typeof NEEDS;
@@ -87,7 +95,7 @@ export const RELEASE_NEEDS: readonly Need[] = [
   'oldest ucx',
   'ucx 1.18',
   'older nccl',
-  ...(Object.keys({ ...RUNTIMES, ...NPM_RUNTIMES }) as Need[]),
+  ...(Object.keys({ ...RUNTIMES, ...NPM_RUNTIMES, ...EMULATION }) as Need[]),
 ];
 
 const found = new Map<Need, string>();
@@ -98,16 +106,17 @@ export function need(name: Need): string {
   return found.get(name)!;
 }
 
-/** How to get a tool that cannot be had here. */
+/** Returns nothing if the tool can be had here, and otherwise the reason, with advice. */
 export function whyLacking(name: Need): string | undefined {
   if (!Object.hasOwn(NEEDS, name)) throw new TypeError(`There is no tool named ${name}.`);
   try {
-    return void need(name);
+    need(name);
+    return undefined;
   } catch (error) {
     return (error as Error).message;
   }
 }
 
-/** Whether to skip what needs these tools. Under CI nothing is skipped, and so it fails. */
+/** Whether to skip what needs these tools. Under CI nothing is skipped, so that a missing tool fails its test. */
 export const lacks = (...names: Need[]): boolean =>
   names.some((name) => whyLacking(name) !== undefined) && !process.env.CI;

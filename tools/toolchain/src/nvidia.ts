@@ -1,6 +1,6 @@
 import { PINS, type Packages } from './pins.js';
 
-/** What makes the GPU's kernels, and what checks them. */
+/** The compiler of the GPU's kernels, and the assembler that checks them. */
 export const NVIDIA_TOOLS = {
   // The Clang that comes with conda-forge's Emscripten has the NVPTX target, which that of emsdk lacks.
   clang: { packages: PINS.emscripten.packages, otherwise: 'leave the committed PTX as it is' },
