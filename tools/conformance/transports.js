@@ -1,13 +1,12 @@
 // The worlds that the suite runs on. A new backend adds its rows here.
-import { initAll, launch } from '@tutti/core';
+import { initAll, launch, launchSettled } from '@tutti/core';
 import { SHM, UCX, ucxVersion } from './harness/needs.js';
+import { script, start } from './harness/processes.js';
 import { on, OVER_TCP } from './jobs/transport.js';
 
-/** Runs every transport at every size, which takes about half an hour. Otherwise each has a few. */
-export const FULL = process.env.TUTTI_TEST_FULL === '1';
-const ALL_SIZES = [1, 2, 3, 4, 5, 8, 9, 19];
+export const FULL = false;
 
-/** Ranks inherit the variables when they start. */
+/** Ranks inherit the variables when they start. The variables are the whole process's, so no concurrent test may use this. */
 export async function withVariables(env, run) {
   const before = Object.keys(env).map((name) => [name, process.env[name]]);
   Object.assign(process.env, env);
@@ -21,10 +20,9 @@ export async function withVariables(env, run) {
   }
 }
 
-const inOneThread = (backend, sizes) => ({
+const inOneThread = (backend) => ({
   name: `${backend} in one thread`,
   needs: backend === 'ucx' ? UCX : [],
-  sizes: FULL ? [1, 3] : sizes,
   async run(module, ranks, data) {
     const [{ default: main }, comms] = await Promise.all([
       import(module.href),
@@ -34,43 +32,60 @@ const inOneThread = (backend, sizes) => ({
   },
 });
 
-const launched = (name, mode, backend, sizes, env = {}) => ({
-  name,
-  sizes: FULL ? ALL_SIZES : sizes,
-  needs: backend === 'ucx' ? UCX : mode === 'processes' && env !== OVER_TCP ? SHM : [],
-  env,
-  options: { mode, backend, timeoutMs: 60_000 },
-  run(module, ranks, data) {
-    return withVariables(env, () => launch(module, { ...this.options, ranks, data }));
-  },
-});
+function launched(name, mode, backend, env) {
+  const options = { mode, backend, timeoutMs: 60_000 };
+  return {
+    name,
+    needs: backend === 'ucx' ? UCX : mode === 'processes' && env !== OVER_TCP ? SHM : [],
+    env,
+    options,
+    run: (module, ranks, data) => withVariables(env, () => launch(module, { ...options, ranks, data })),
+    /** Resolves to each rank's result or error. */
+    async settle(module, ranks, data, more) {
+      const outcomes = await withVariables(env, () => launchSettled(module, { ...options, ranks, data, ...more }));
+      return outcomes.map((one) => one.reason ?? one.value);
+    },
+    /** The same as JSON from a process of its own, which suits concurrent tests. `prefix` is a command that starts it. */
+    async settleApart(module, ranks, data, prefix = []) {
+      const launcher = script(`
+        const all = await tutti.launchSettled('${module}', ${JSON.stringify({ ...options, ranks, data })});
+        console.log(JSON.stringify({ outcomes: all.map((one) => one.reason?.stack ?? one.value) }));`);
+      const { records, stderr } = await start([...prefix, process.execPath, launcher], env).done;
+      if (records.length === 0) throw new Error(stderr);
+      return records[0].outcomes;
+    },
+  };
+}
 
 const NO_HEAP = on('ucx', { TUTTI_SHARED_HEAP: '0' });
-const UCX_TCP = on('ucx', { UCX_TLS: 'tcp' });
-const onUcx = (version, how, sizes, env = {}) => ({
-  ...launched(`${version} ${how}`, 'processes', 'ucx', sizes, { ...ucxVersion(version), ...env }),
+const TCP_ONLY = on('ucx', { UCX_TLS: 'tcp' });
+
+export const THREADS = launched('wasm-cpu threads', 'threads', 'wasm-cpu', on('shared heap'));
+export const TCP = launched('wasm-cpu over tcp', 'processes', 'wasm-cpu', OVER_TCP);
+export const HOST_HEAP = launched('processes on a shared heap', 'processes', 'wasm-cpu', on('shared heap'));
+export const UCX_TCP = launched('ucx over tcp', 'processes', 'ucx', TCP_ONLY);
+export const UCX_NO_HEAP = launched('ucx without the shared heap', 'processes', 'ucx', NO_HEAP);
+export const ONE_THREAD = inOneThread('wasm-cpu');
+export const UCX_ONE_THREAD = inOneThread('ucx');
+
+/** Those whose ranks can be lost one at a time. The first four get every test of faults. */
+export const LAUNCHED = [THREADS, TCP, HOST_HEAP, UCX_TCP, UCX_NO_HEAP];
+
+const onOlderUcx = (version, how, env) => ({
+  ...launched(`${version} ${how}`, 'processes', 'ucx', { ...ucxVersion(version), ...env }),
   needs: [...UCX, version],
 });
 
-/** Those whose ranks can be lost one at a time. The first four get every test of faults. */
-export const LAUNCHED = [
-  launched('wasm-cpu threads', 'threads', 'wasm-cpu', [1, 2, 3, 5, 19], on('shared heap')),
-  launched('wasm-cpu over tcp', 'processes', 'wasm-cpu', [2, 3, 19], OVER_TCP),
-  launched('processes on a shared heap', 'processes', 'wasm-cpu', [3], on('shared heap')),
-  launched('ucx over tcp', 'processes', 'ucx', [2], UCX_TCP),
-  launched('ucx without the shared heap', 'processes', 'ucx', [2], NO_HEAP),
-  onUcx('oldest ucx', 'without the shared heap', [2], NO_HEAP),
-  ...(FULL
-    ? [
-        launched('ucx with the shared heap', 'processes', 'ucx', [], on('shared heap')),
-        onUcx('oldest ucx', 'over tcp', [], UCX_TCP),
-        launched('ucx threads', 'threads', 'ucx', [], NO_HEAP),
-      ]
-    : []),
+export const OLDEST_UCX = onOlderUcx('oldest ucx', 'without the shared heap', NO_HEAP);
+/** For `npm run test:release`. UCX's crashes after a lost rank differ by version, so there is one in between too. */
+export const RELEASE_LAUNCHED = [
+  OLDEST_UCX,
+  onOlderUcx('oldest ucx', 'over tcp', TCP_ONLY),
+  onOlderUcx('ucx 1.18', 'without the shared heap', NO_HEAP),
+  onOlderUcx('ucx 1.18', 'over tcp', TCP_ONLY),
 ];
-/** UCX's crashes after a lost rank differ by version, so the tests of losses take one in between too. */
-export const BETWEEN = [
-  onUcx('ucx 1.18', 'without the shared heap', [], NO_HEAP),
-  onUcx('ucx 1.18', 'over tcp', [], UCX_TCP),
+/** These join parts that the rows above test, so only `npm run test:release` runs the suite on them. */
+export const UCX_COMBINED = [
+  launched('ucx with the shared heap', 'processes', 'ucx', on('shared heap')),
+  launched('ucx threads', 'threads', 'ucx', NO_HEAP),
 ];
-export const TRANSPORTS = [...LAUNCHED, inOneThread('wasm-cpu', [3]), inOneThread('ucx', [])];

@@ -1,7 +1,8 @@
 // Skips the tests whose tools cannot be had. `npm test` names those tools in its last lines. Under CI nothing is skipped.
 import { join } from 'node:path';
 import { lacks, LIBRARIES, prefixOf } from '@tutti/toolchain';
-import { test, TestRunner } from 'vitest';
+import { test } from 'vitest';
+import { currentTest } from './current-test.js';
 
 export const SHM = ['compiler'];
 export const UCX = ['compiler', 'ucx'];
@@ -11,7 +12,7 @@ export const testWith = (...tools) => test.skipIf(lacks(...tools));
 
 /** The same from within a test, where only some of its cases need the tools. */
 export function requires(...tools) {
-  if (lacks(...tools)) TestRunner.getCurrentTest().context.skip(`it needs ${tools.join(', ')}`);
+  if (lacks(...tools)) currentTest().skip(`it needs ${tools.join(', ')}`);
 }
 
 /** The variable that selects one of the toolchain's versions of UCX. */

@@ -6,7 +6,7 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { onTestFinished } from 'vitest';
+import { onTestFinished } from './current-test.js';
 
 export const TUTTI = fileURLToPath(new URL('../../../packages/cli/bin/tutti.js', import.meta.url));
 export const jobPath = (name) => fileURLToPath(new URL(`../jobs/${name}.js`, import.meta.url));
@@ -73,12 +73,25 @@ export const onProgressThreads = (code) => `{
   process.getBuiltinModule('node:module').syncBuiltinESMExports();
 }`;
 
+/** The system hands out no port below 32768 by itself, and each of Vitest's workers has a range of its own. */
+const PORTS_PER_WORKER = 100;
+const FIRST_PORT = 10_000 + PORTS_PER_WORKER * (process.pid % 190);
+let portsTried = 0;
+
+/** A port that is free, and that nothing else will take before the test's ranks listen on it. */
 export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address();
-  await once(server.close(), 'close');
-  return port;
+  for (let tries = 1; ; tries++) {
+    const port = FIRST_PORT + (portsTried++ % PORTS_PER_WORKER);
+    const server = createServer().listen(port, '127.0.0.1');
+    try {
+      await once(server, 'listening');
+    } catch (error) {
+      if (tries === PORTS_PER_WORKER) throw error;
+      continue;
+    }
+    await once(server.close(), 'close');
+    return port;
+  }
 }
 
 /** An orphan that nobody has reaped yet has ended too. */

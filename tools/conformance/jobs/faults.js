@@ -4,6 +4,8 @@ import { compute, equal, ok, rejects, sleep } from '@tutti/conformance/internal'
 import { checkTransport } from './transport.js';
 
 const die = () => (isMainThread ? process.kill(process.pid, 'SIGKILL') : process.exit(9));
+/** To its peers and to its own event loop, the rank is as silent as in a synchronous loop, but it takes no core. */
+const block = (ms) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
 
 const JOBS = {
   async diesInService(comm) {
@@ -110,7 +112,7 @@ const JOBS = {
 
   async hangs(comm) {
     await comm.barrier();
-    if (comm.rank === 1) compute(3000);
+    if (comm.rank === 1) block(3000);
     const stalled = comm.barrier({ timeoutMs: comm.rank === 1 ? 9000 : 500 }).then(() => comm.barrier());
     const { code, ranks, message } = await stalled.catch((error) => error);
     // UCX's TCP can lose the notice, once those who sent it have closed.
@@ -123,7 +125,7 @@ const JOBS = {
   /** The ranks give up on the silent one at slightly different times, and must not then give up on each other. */
   async isSilent(comm) {
     await comm.barrier();
-    if (comm.rank === 3) return void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 4000);
+    if (comm.rank === 3) return block(4000);
     await rejects(comm.barrier({ timeoutMs: 600 }), 'ERR_TIMEOUT');
     return (await comm.shrink({ timeoutMs: 600 })).parentRanks;
   },
@@ -138,7 +140,7 @@ const JOBS = {
       }
     };
     await comm.barrier();
-    if (comm.rank === 1) compute(3000);
+    if (comm.rank === 1) block(3000);
     const timeoutMs = comm.rank === 1 ? 9000 : 500;
     // The first may pass on what the others had sent.
     for (let i = 0; i < 2; i++) attempt(() => comm.barrier({ timeoutMs }));
@@ -180,7 +182,7 @@ const JOBS = {
 
   async isBusy(comm, ms) {
     await comm.barrier();
-    if (comm.rank === 0) compute(ms);
+    if (comm.rank === 0) block(ms);
     return (await comm.allReduce(new Float32Array(3_000_000).fill(1))).at(-1);
   },
 
@@ -202,14 +204,12 @@ const JOBS = {
     return (user + system) / 1000 / (performance.now() - start);
   },
 
-  async crowded(comm) {
+  async crowded(comm, calls) {
     const data = comm.alloc('f32', 2);
-    const limit = performance.now() + 30_000;
-    for (let i = 0; i < 20_000; i++) {
-      await comm.allReduce(data);
-      ok(performance.now() < limit, 'a collective takes less than a time slice');
-    }
-    return comm.stats().calls;
+    const before = process.cpuUsage();
+    for (let i = 0; i < calls; i++) await comm.allReduce(data);
+    const { user, system } = process.cpuUsage(before);
+    return { calls: comm.stats().calls, processMs: (user + system) / 1000 };
   },
 };
 

@@ -1,7 +1,8 @@
 // Two ranks that have filled their heaps, so that copies of plain arrays lie outside them.
 import { init } from '@tutti/core';
+import { checkTransport } from './transport.js';
 
-const comm = await init({ heapBytes: '32M' });
+const comm = checkTransport(await init({ heapBytes: '32M' }));
 const peer = 1 - comm.rank;
 try {
   for (;;) comm.alloc('u8', 2 ** 18);

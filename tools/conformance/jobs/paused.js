@@ -171,7 +171,7 @@ export const NAMES = SCENARIOS.map(([name]) => name);
 /** On any transport: a rank is paused somewhere in a run of long calls, and its peers give up and reuse their arrays. */
 async function anywhere(world, writer, pauser) {
   const data = world.alloc('i32', THIRD);
-  const comm = await checkTransport(world).dup();
+  const comm = await world.dup();
   await comm.allReduce(data);
   const paused = world.rank === TARGET && sleep(30).then(() => pauser.pause(writer));
   const error = await (async () => {
@@ -188,7 +188,7 @@ async function anywhere(world, writer, pauser) {
 /** By scenario: each rank's outcome, the elements that changed late, and those that a later allReduce got wrong. */
 export default async function paused(world, { isAnywhere, names = NAMES }) {
   const pauser = isMainThread ? BY_SIGNAL : BY_ABORT;
-  const writer = (await world.allGather(process.pid))[WRITER];
+  const writer = (await checkTransport(world).allGather(process.pid))[WRITER];
   if (isAnywhere) return anywhere(world, writer, pauser);
   const [data, out] = [world.alloc('i32', LENGTH), world.alloc('i32', LENGTH)];
   const bench = { world, flags: await flagsOf(world), writer, pauser, data, out };

@@ -1,16 +1,11 @@
-import { initAll, launchSettled } from '@tutti/core';
+import { initAll } from '@tutti/core';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { testWith } from '../harness/needs.js';
-import { LAUNCHED, withVariables } from '../transports.js';
+import { HOST_HEAP, TCP, THREADS, UCX_NO_HEAP } from '../transports.js';
 
 const JOBS = new URL('../jobs/arrays.js', import.meta.url);
-const [THREADS, TCP, HOST_HEAP, , UCX] = LAUNCHED;
-
-async function settle({ options, env }, ranks, data, more = {}) {
-  const outcomes = await withVariables(env, () => launchSettled(JOBS, { ...options, ranks, data, ...more }));
-  return outcomes.map((one) => one.reason ?? one.value);
-}
+const settle = (transport, ...rest) => transport.settle(JOBS, ...rest);
 
 test.each([
   ['2^31 on one heap', THREADS, 2 ** 31 + 1001],
@@ -36,7 +31,7 @@ test('batches of 120 MB go through bounded scratch', async () => {
   expect(Math.max(...(await settle(TCP, 2, ['memory'])))).toBeLessThan(48);
 });
 
-describe.each([THREADS, TCP, HOST_HEAP, UCX])('$name', (transport) => {
+describe.each([THREADS, TCP, HOST_HEAP, UCX_NO_HEAP])('$name', (transport) => {
   testWith(...transport.needs)('a rank that dies among batches fails them, and the rest go on', async () => {
     const [first, , last] = await settle(transport, 3, ['dies']);
     expect([first, last]).toEqual(Array(2).fill({ ranks: [1], counted: 200_000 }));

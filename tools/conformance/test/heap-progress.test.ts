@@ -1,19 +1,15 @@
-import { launchSettled } from '@tutti/core';
 import { describe, expect, test } from 'vitest';
 import { requires } from '../harness/needs.js';
-import { LAUNCHED, withVariables } from '../transports.js';
+import { HOST_HEAP, THREADS } from '../transports.js';
 
 const JOB = new URL('../jobs/heap-progress.js', import.meta.url);
-const [THREADS, PROCESSES] = ['wasm-cpu threads', 'processes on a shared heap'].map((name) =>
-  LAUNCHED.find((world) => world.name === name),
-);
 
 async function passes(world, names) {
   requires(...world.needs);
   expect(await world.run(JOB, 3, names)).toEqual(Array(3).fill('passed'));
 }
 
-describe.each([THREADS, PROCESSES])('$name', (world) => {
+describe.each([THREADS, HOST_HEAP])('$name', (world) => {
   test('queued collectives and buckets finish while every rank sits in a synchronous loop', () =>
     passes(world, ['capability', 'queuedCollectives', 'bucketed', 'plainAmongAllocated', 'mismatchBehindOthers']));
 
@@ -27,11 +23,10 @@ describe.each([THREADS, PROCESSES])('$name', (world) => {
 
   test('a loop on `done` ends when a peer dies', async () => {
     requires(...world.needs);
-    const options = { ...world.options, ranks: 3, data: ['pollsPastDeath'] };
-    const outcomes = await withVariables(world.env, () => launchSettled(JOB, options));
-    expect(outcomes.slice(0, 2).map(({ value, reason }) => value ?? reason)).toEqual(['survived', 'survived']);
+    const outcomes = await world.settle(JOB, 3, ['pollsPastDeath']);
+    expect(outcomes.slice(0, 2)).toEqual(['survived', 'survived']);
   });
 });
 
 test('a progress thread that is paused while it writes changes nothing once a peer has failed', () =>
-  passes(PROCESSES, ['pausedProgressThread']));
+  passes(HOST_HEAP, ['pausedProgressThread']));

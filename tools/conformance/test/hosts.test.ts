@@ -7,13 +7,15 @@ import { describe, expect, test } from 'vitest';
 import { hosts } from '../harness/namespaces.js';
 import { requires, testWith, UCX } from '../harness/needs.js';
 import { jobPath, onProgressThreads, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
+import { on } from '../jobs/transport.js';
 
 const TOKEN = 'a secret of this test';
-const ON_TCP = { TUTTI_TOKEN: TOKEN, TUTTI_BACKEND: 'wasm-cpu' };
+const ON_TCP = on('tcp', { TUTTI_TOKEN: TOKEN, TUTTI_BACKEND: 'wasm-cpu' });
 /** Namespaces share their memory, which real hosts would not. */
-const ON_UCX = { TUTTI_TOKEN: TOKEN, TUTTI_BACKEND: 'ucx', UCX_TLS: 'tcp' };
+const ON_UCX = on('ucx', { TUTTI_TOKEN: TOKEN, TUTTI_BACKEND: 'ucx', UCX_TLS: 'tcp' });
+/** The sweeps of dtypes and algorithms do not depend on the network, and run over loopback in suite.test.ts. */
 const CORE =
-  '^(empty|lengths around|variable|each algorithm|every dtype|an exchange|objects|split|shrink|ranks that dis|abort|once a handle|a window takes|contended)';
+  '^(lengths around the windows|variable|an exchange|objects|split|shrink|ranks that dis|abort|once a handle|a window takes|contended)';
 
 function runOn(
   all,
@@ -136,16 +138,6 @@ test("srun's variables are enough", async () => {
   expect(await recordsOf(tasks)).toEqual([0, 1].map((rank) => ({ rank, size: 2, localRank: 0, sum: 1 })));
 });
 
-test.each(['tcp', 'file'])('beyond loopback, %s needs a token', async (kind) => {
-  const rendezvous = kind === 'file' ? `file://${join(scratchFolder(), 'meet')}` : undefined;
-  const records = await recordsOf(
-    runOn(await hosts(2), { rendezvous, env: { TUTTI_JOIN_TIMEOUT_MS: 4000 } }, jobPath('hello')),
-  );
-  expect(records).toEqual(
-    Array(2).fill(expect.objectContaining({ code: 'ERR_RENDEZVOUS', message: expect.stringContaining('TUTTI_TOKEN') })),
-  );
-});
-
 test('over TLS too, a wrong token is a prompt error and the job goes on', async () => {
   const all = await hosts(2);
   const rank = (i, token) =>
@@ -182,7 +174,8 @@ test('what crosses the network shows neither the data nor the token', async () =
   expect(new Set(readFileSync(log, 'utf8').trim().split('\n'))).toEqual(new Set(['rank TLSv1.3', 'progress TLSv1.3']));
 });
 
-test.each([
+// The system takes ten seconds to give up on a connection, so these tests wait together.
+test.concurrent.each([
   ['rank 0 is unplugged', (all) => all[0].unplug(), [0], ON_TCP],
   ['rank 0 is unplugged from ucx', (all) => all[0].unplug(), [0], ON_UCX],
   [
@@ -203,4 +196,14 @@ test.each([
   expect([left.refused, others, suspects.includes(left.rank)]).toEqual(['ERR_NO_QUORUM', [], true]);
   const members = [0, 1, 2].filter((rank) => rank !== left.rank);
   expect(members.map((rank) => reports[rank].members)).toEqual([members, members]);
+});
+
+test.concurrent.each(['tcp', 'file'])('beyond loopback, %s needs a token', async (kind) => {
+  const rendezvous = kind === 'file' ? `file://${join(scratchFolder(), 'meet')}` : undefined;
+  const records = await recordsOf(
+    runOn(await hosts(2), { rendezvous, env: { TUTTI_JOIN_TIMEOUT_MS: 4000 } }, jobPath('hello')),
+  );
+  expect(records).toEqual(
+    Array(2).fill(expect.objectContaining({ code: 'ERR_RENDEZVOUS', message: expect.stringContaining('TUTTI_TOKEN') })),
+  );
 });

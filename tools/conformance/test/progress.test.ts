@@ -3,6 +3,7 @@ import { describe, expect } from 'vitest';
 import { hosts } from '../harness/namespaces.js';
 import { testWith, UCX } from '../harness/needs.js';
 import { script, start } from '../harness/processes.js';
+import { on } from '../jobs/transport.js';
 
 const JOBS = new URL('../jobs/progress.js', import.meta.url);
 const CASES = [
@@ -49,11 +50,11 @@ async function run(places, env, cases) {
 }
 
 describe.each([
-  ['TLS', { TUTTI_BACKEND: 'wasm-cpu' }, []],
-  ['TCP in the clear', { TUTTI_BACKEND: 'wasm-cpu', TUTTI_NETWORK: 'trusted' }, []],
-  ['UCX', { TUTTI_BACKEND: 'ucx', UCX_TLS: 'tcp' }, UCX],
-])('over %s', (_, env, needs) => {
+  ['TLS', { TUTTI_BACKEND: 'wasm-cpu' }, [], 'tcp', 'shared heap and tcp'],
+  ['TCP in the clear', { TUTTI_BACKEND: 'wasm-cpu', TUTTI_NETWORK: 'trusted' }, [], 'tcp', 'shared heap and tcp'],
+  ['UCX', { TUTTI_BACKEND: 'ucx', UCX_TLS: 'tcp' }, UCX, 'ucx', 'ucx'],
+])('over %s', (_, env, needs, alone, inPairs) => {
   const test = testWith(...needs);
-  test('on two hosts', () => run([0, 1], env, [...CASES, ['manyCommunicatorsAhead']]));
-  test('on two hosts of two ranks', () => run([0, 0, 1, 1], env, CASES));
+  test('on two hosts', () => run([0, 1], on(alone, env), [...CASES, ['manyCommunicatorsAhead']]));
+  test('on two hosts of two ranks', () => run([0, 0, 1, 1], on(inPairs, env), CASES));
 });

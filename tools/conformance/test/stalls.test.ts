@@ -10,7 +10,7 @@ const START = `const comm = checkTransport(await tutti.init({ timeoutMs: 2000 })
 const END = 'await sleep(2500); process.exit(0);';
 const warningsIn = (text) => text.match(/TuttiWarning[^]*?timeoutMs: Infinity`/g) ?? [];
 
-describe.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, env: variables, needs }) => {
+describe.concurrent.each(LAUNCHED.slice(0, 3))('$name', ({ options: { mode, backend }, env: variables, needs }) => {
   const test = testWith(...needs);
   const run = (body, env) =>
     tutti(['run', '-n', 2, '--mode', mode, '--backend', backend, script(`${START}\n${body}`)], { ...variables, ...env })
