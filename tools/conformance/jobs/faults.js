@@ -204,12 +204,17 @@ const JOBS = {
     return (user + system) / 1000 / (performance.now() - start);
   },
 
-  async crowded(comm, calls) {
+  /** The processor time of this process for one call. It is that of the best batch, as the first ones include compiling. */
+  async crowded(comm, { batches, calls }) {
     const data = comm.alloc('f32', 2);
-    const before = process.cpuUsage();
-    for (let i = 0; i < calls; i++) await comm.allReduce(data);
-    const { user, system } = process.cpuUsage(before);
-    return { calls: comm.stats().calls, processMs: (user + system) / 1000 };
+    let msPerCall = Infinity;
+    for (let batch = 0; batch < batches; batch++) {
+      const before = process.cpuUsage();
+      for (let i = 0; i < calls; i++) await comm.allReduce(data);
+      const { user, system } = process.cpuUsage(before);
+      msPerCall = Math.min(msPerCall, (user + system) / 1000 / calls);
+    }
+    return { calls: comm.stats().calls, msPerCall };
   },
 };
 

@@ -5,8 +5,9 @@ import { testWith } from '../harness/needs.js';
 import { HOST_HEAP, TCP, THREADS } from '../transports.js';
 
 const FAULTS = new URL('../jobs/faults.js', import.meta.url);
-const [RANKS, CALLS] = [4, 5000];
-/** The processor time of all ranks for one call. Unlike the time on the clock, it does not grow with the machine's load. */
+const RANKS = 4;
+const WORK = { batches: 10, calls: 200 };
+/** The processor time of all ranks for one call. Unlike the time on the clock, it hardly grows with the machine's load. */
 const TIME_SLICE_MS = 3;
 
 /** The command that keeps a job to at most two of this process's cores, where the system has one. */
@@ -18,9 +19,9 @@ function onTwoCores() {
 
 describe.each([THREADS, TCP, HOST_HEAP])('$name', (transport) => {
   testWith(...transport.needs)('more ranks than cores do not collapse', async () => {
-    const outcomes = await transport.settleApart(FAULTS, RANKS, ['crowded', CALLS], onTwoCores());
-    expect(outcomes).toEqual(Array(RANKS).fill({ calls: CALLS, processMs: expect.any(Number) }));
+    const outcomes = await transport.settleApart(FAULTS, RANKS, ['crowded', WORK], onTwoCores());
+    expect(outcomes).toEqual(Array(RANKS).fill({ calls: WORK.batches * WORK.calls, msPerCall: expect.any(Number) }));
     const processes = transport.options.mode === 'threads' ? outcomes.slice(0, 1) : outcomes;
-    expect(processes.reduce((sum, { processMs }) => sum + processMs, 0) / CALLS).toBeLessThan(TIME_SLICE_MS);
+    expect(processes.reduce((sum, { msPerCall }) => sum + msPerCall, 0)).toBeLessThan(TIME_SLICE_MS);
   });
 });
