@@ -9,10 +9,10 @@ import { amongThreads } from './shared/threads.js';
 /** The progress thread's scratch must fit beside the user's arrays. */
 const RESERVED_BYTES = 4 * 1024 * 1024;
 
-async function own({ heapBytes, size }: Member, isShared: boolean): Promise<Heap> {
+async function own({ heapBytes, size }: Member, isShared: boolean, ranksOnHost: number): Promise<Heap> {
   return new Heap(
     await platform.kernels(isShared),
-    createMemory(isShared, heapBytes),
+    createMemory(isShared, heapBytes, ranksOnHost),
     size,
     isShared ? RESERVED_BYTES : 0,
   );

@@ -4,6 +4,8 @@
 export interface MemoryLimit {
   readonly name: string;
   readonly room: number;
+  /** Whether all the processes of the host draw on this same room. */
+  readonly isHostWide?: boolean;
   /** What helps where no heap fits, if it is more than raising the limit. */
   readonly remedy?: string;
 }

@@ -61,8 +61,8 @@ export interface SharedHeap extends Streams {
 export interface HeapPart {
   /** Absent where the runtime has no progress threads. */
   readonly startThread: StartThread | undefined;
-  /** A heap that this rank has to itself, or with `isShared` to itself and its progress thread. */
-  own(self: Member, isShared: boolean): Promise<CarryingMemory>;
+  /** Makes a heap for this rank alone, or with `isShared` for it and its progress thread. Each of the host's ranks makes one. */
+  own(self: Member, isShared: boolean, ranksOnHost: number): Promise<CarryingMemory>;
   amongThreads(group: Group, topology: Topology, events: LinkEvents): Promise<SharedHeap>;
   /** Every rank of the world calls it. A string, given or returned, says why this host's ranks share no heap. */
   amongProcesses(

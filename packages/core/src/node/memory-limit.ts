@@ -19,10 +19,12 @@ function ulimit(title: string, flag: string, usage: string): MemoryLimit | undef
 export const addressLimit = (): MemoryLimit | undefined => ulimit('address space', '-v', 'VmSize');
 
 function commitLimit(): MemoryLimit | undefined {
-  if (process.platform === 'win32') return { name: "Windows's commit limit", room: freemem() };
+  // Node cannot read the commit limit, so free memory stands in for it. Pages that are committed but untouched still count as free.
+  if (process.platform === 'win32') return { name: "Windows's commit limit", room: freemem(), isHostWide: true };
   if (systemFile('/proc/sys/vm/overcommit_memory').trim() !== '2') return undefined;
   const info = systemFile('/proc/meminfo');
-  return { name: 'vm.overcommit_memory=2', room: bytesIn(info, 'CommitLimit') - bytesIn(info, 'Committed_AS') };
+  const room = bytesIn(info, 'CommitLimit') - bytesIn(info, 'Committed_AS');
+  return { name: 'vm.overcommit_memory=2', room, isHostWide: true };
 }
 
 /** The flags that a Node process needs in order to have a heap here, and that this one lacks. */

@@ -4,6 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { TuttiError } from '../errors.js';
 
+/** The variable that names the folder for temporary files. */
+export const TEMP_VARIABLE = process.platform === 'win32' ? 'TEMP' : 'TMPDIR';
+
 export function isOurs(uid: number): boolean {
   return uid === (process.getuid?.() ?? uid);
 }
@@ -16,7 +19,7 @@ export function privateFolder(): string {
   if (!stats.isDirectory() || !isOurs(stats.uid) || (process.platform !== 'win32' && (stats.mode & 0o077) !== 0)) {
     throw new TuttiError(
       'ERR_RENDEZVOUS',
-      `${folder} must be a folder that only this user can enter. Remove it, or set TMPDIR.`,
+      `${folder} must be a folder that only this user can enter. Remove it, or set ${TEMP_VARIABLE}.`,
     );
   }
   return folder;

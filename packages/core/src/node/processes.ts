@@ -44,7 +44,10 @@ function isGone(pid: number): boolean {
 }
 
 export function stateOf(other: ProcessIdentity, own: ProcessIdentity): ProcessState {
-  if (other.pidSpace !== own.pidSpace || other.startedAt === undefined || own.startedAt === undefined) return 'unknown';
+  if (other.pidSpace !== own.pidSpace) return 'unknown';
+  // Other systems say only whether some process has the id, which may by now be a later one.
+  if (process.platform !== 'linux') return isGone(other.pid) ? 'exited' : 'unknown';
+  if (other.startedAt === undefined || own.startedAt === undefined) return 'unknown';
   const stat = statOf(other.pid);
   if (stat.length < 20) return isGone(other.pid) ? 'exited' : 'unknown';
   if (stat[19] !== other.startedAt || /^[ZX]/.test(stat[0])) return 'exited';

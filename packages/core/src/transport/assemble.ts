@@ -116,7 +116,7 @@ export async function assemble(group: Group, events: LinkEvents, given: Parts): 
   try {
     const needsTransport = heap === undefined || topology.localRanks.length < group.size;
     const start = needsTransport && topology.haveThreads ? parts.heap.startThread : undefined;
-    const memory = heap?.memory ?? (await parts.heap.own(group, start !== undefined));
+    const memory = heap?.memory ?? (await parts.heap.own(group, start !== undefined, topology.localRanks.length));
     if (needsTransport) {
       const far = { ...forwarding(events), gone: departures.fromTransport };
       departures.join(heap, topology.localRanks);

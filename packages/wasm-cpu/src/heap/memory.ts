@@ -19,11 +19,17 @@ function noRoom(pages: number, wasAsked: boolean, limit: MemoryLimit | undefined
 
 /**
  * Untouched pages cost nothing unless a limit counts them. By default a heap takes a quarter of the room under one, since
- * processes that share it map it twice for a moment, and each thread needs room too.
+ * processes that share it map it twice for a moment, and each thread needs room too. Ranks that make their heaps at the same
+ * time all see the same room under a host-wide limit, so together they take at most half of it.
  */
-export function createMemory(shared: boolean, bytes?: number): WebAssembly.Memory {
+function defaultBytes(limit: MemoryLimit | undefined, heapsOnHost: number): number {
+  if (limit === undefined) return Infinity;
+  return limit.room / Math.max(4, limit.isHostWide ? 2 * heapsOnHost : 0);
+}
+
+export function createMemory(shared: boolean, bytes?: number, heapsOnHost = 1): WebAssembly.Memory {
   const limit = machine.memoryLimit();
-  for (let pages = pagesIn(bytes ?? (limit?.room ?? Infinity) / 4); ; pages = pagesIn((pages * PAGE_BYTES) / 4)) {
+  for (let pages = pagesIn(bytes ?? defaultBytes(limit, heapsOnHost)); ; pages = pagesIn((pages * PAGE_BYTES) / 4)) {
     try {
       const memory = new WebAssembly.Memory({ initial: pages, maximum: pages, shared });
       new Pages(memory.buffer).format();

@@ -64,19 +64,23 @@ export class DialledConnection {
     this.socket = credentials.secure
       ? connectSecurely({ host, port, onread, ...tls } as ConnectionOptions)
       : connect({ host, port, onread });
-    this.socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS).unref();
+    this.socket.setNoDelay(true).unref();
+    // If this is set sooner, Windows' Node fails the whole dial where the system lacks one of keep-alive's options.
+    this.socket.once('connect', () => this.socket.setKeepAlive(true, KEEP_ALIVE_MS));
     this.socket.on('end', () => this.end(this.handshake ? 'dropped' : 'closed', 'the connection was closed'));
-    this.socket.on('error', ({ code = '', message }: NodeJS.ErrnoException) =>
-      this.end(this.reasonFor(code), code || message),
+    this.socket.on('error', (error: NodeJS.ErrnoException) =>
+      this.end(this.reasonFor(error), error.code || error.message),
     );
   }
 
-  private reasonFor(code: string): CloseReason {
+  private reasonFor({ code = '', syscall }: NodeJS.ErrnoException): CloseReason {
     if (this.handshake === undefined) return 'broken';
     if (code === 'ECONNREFUSED') return 'refused';
     if (['ECONNRESET', 'ECONNABORTED', 'EPIPE'].includes(code)) return 'dropped';
     if (/^ERR_SSL.*ALERT/.test(code)) return 'denied';
-    return /^E[A-Z]+$/.test(code) && code !== 'EPROTO' ? 'broken' : 'foreign';
+    // A failed system call says nothing about who listens there. EPROTO is how TLS reports bytes that are not TLS.
+    const isSystemError = syscall !== undefined || /^E[A-Z]+$/.test(code);
+    return isSystemError && code !== 'EPROTO' ? 'broken' : 'foreign';
   }
 
   private read(count: number): void {

@@ -4,7 +4,7 @@ import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from 'node:
 import { join } from 'node:path';
 import { TuttiError } from '../../errors.js';
 import { messageOf } from '../../wording.js';
-import { privateFolder } from '../../node/private-folder.js';
+import { privateFolder, TEMP_VARIABLE } from '../../node/private-folder.js';
 import { deriveKey, type Credentials } from './handshake.js';
 
 /** Whoever records a handshake can test guesses against it at leisure, so a token that leaves the host must be long. */
@@ -34,7 +34,7 @@ function readUserSecret(): string {
     return secret;
   } catch (cause) {
     if (cause instanceof TuttiError) throw cause;
-    const message = `the job has no token, and this user's own secret cannot be used (${messageOf(cause)}). Set TUTTI_TOKEN, or TMPDIR to a folder that can be written.`;
+    const message = `the job has no token, and this user's own secret cannot be used (${messageOf(cause)}). Set TUTTI_TOKEN, or ${TEMP_VARIABLE} to a folder that can be written.`;
     throw new TuttiError('ERR_RENDEZVOUS', message, { cause });
   }
 }
