@@ -45,7 +45,7 @@ function boundaries(name, portable) {
 const CORE = 'packages/core/src';
 /**
  * Core's layers, lowest first. A file may import from its own folder and from lower layers, types included.
- * Folders that share a layer may not import each other. docs/architecture.md says what each is for.
+ * Folders that share a layer may not import each other. docs/contributing/architecture.md says what each is for.
  */
 const LAYERS = [
   ['errors.ts', 'limits.ts', 'wording.ts'],

@@ -1,4 +1,4 @@
-// The manual's pages, and the samples in them. CONTRIBUTING.md describes the comments that say how a sample is run.
+// The pages and their samples. docs/contributing/testing.md describes the comments that say how a sample is run.
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -10,7 +10,7 @@ const within = (folder) => readdirSync(join(ROOT, folder)).map((name) => `${fold
 
 export const PAGES = [
   'README.md',
-  ...within('docs').filter((path) => path.endsWith('.md')),
+  ...[...within('docs'), ...within('docs/contributing')].filter((path) => path.endsWith('.md')),
   ...within('packages').map((folder) => `${folder}/README.md`),
 ].filter((page) => existsSync(join(ROOT, page)));
 
@@ -27,6 +27,13 @@ const LANGUAGES = { js: 'js', mjs: 'js', javascript: 'js', ts: 'ts', typescript:
 const KINDS = ['script', 'browser', 'gpu', 'types'];
 const SETTINGS = ['ranks', 'mode', 'backend', 'file'];
 const COMMENT = /^\s*<!--\s*sample\b(.*?)(?:\n(.*?))?-->\s*$/s;
+const CHECK = /^\s*<!--\s*check\b(.*?)-->\s*$/s;
+
+/** The code that tests a sample's results, from the token after the sample. */
+function checkIn(token) {
+  const [, code] = (token?.type === 'html' && CHECK.exec(token.raw)) || [];
+  return code === undefined ? '' : `\nimport { deepStrictEqual as same } from 'node:assert';\n${code}`;
+}
 
 function readWords(words, where) {
   const how = {};
@@ -50,7 +57,7 @@ export function samplesOf(page, text = read(page)) {
     const line = text.slice(0, at).split('\n').length;
     const [, words = '', before = ''] = (tokens[i - 1]?.type === 'html' && COMMENT.exec(tokens[i - 1].raw)) || [];
     const how = readWords(words, `${page}:${line}`);
-    const code = before + token.text;
+    const code = before + token.text + checkIn(tokens[i + 1]);
     const kind = how.file ? 'file' : (how.kind ?? (/\b(init|elastic)\(/.test(code) ? 'program' : 'rank'));
     return [{ ...how, page, line, language, kind, code }];
   });

@@ -18,6 +18,11 @@ test('a comment applies to the block after it, and to no other', () => {
   expect(() => samplesOf('page', `<!-- sample skip -->\n\n${block('js', '')}`)).toThrow('page:3');
 });
 
+test('a check runs after the block before it', () => {
+  const [checked, other] = samplesOf('page', `${block('js', 'a;')}<!-- check same(a, 1); -->\n\n${block('js', 'b;')}`);
+  expect([checked.code, other.code]).toEqual([expect.stringMatching(/^a;\n.*as same.*\n same\(a, 1\);/), 'b;']);
+});
+
 function anchorsOf(page) {
   const slugger = new Slugger();
   return tokensOf(read(page)).flatMap(({ type, text }) => (type === 'heading' ? slugger.slug(text) : []));

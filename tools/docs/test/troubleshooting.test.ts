@@ -1,4 +1,4 @@
-// Provokes each message that the troubleshooting page quotes. CONTRIBUTING.md describes the comments that say how.
+// Provokes each message that the troubleshooting page quotes, as docs/contributing/testing.md describes.
 import { expect, test } from 'vitest';
 import { freePort, node, script, tutti } from '../../conformance/harness/processes.js';
 import { read, tokensOf } from '../pages.js';

@@ -80,7 +80,9 @@ describe.each(MODES)('on %s', (mode) => {
 });
 
 describe("the manual's recipe", () => {
-  const samples = [...readFileSync(join(ROOT, 'docs/testing.md'), 'utf8').matchAll(/```ts\n\/\/ (\S+)\n([^]*?)```/g)];
+  const samples = [
+    ...readFileSync(join(ROOT, 'docs/running.md'), 'utf8').matchAll(/```ts\n\/\/ (sum\S+)\n([^]*?)```/g),
+  ];
 
   test.each([
     ['vitest run sum.test.ts', /Tests +2 passed/],
