@@ -18,10 +18,12 @@ export type ErrorCode =
 
 /** Every error that Tutti throws or rejects with. */
 export class TuttiError extends Error {
+  /** What kind of error this is. The message starts with it too. */
   readonly code: ErrorCode;
   /** The ranks at fault, where they are known. */
   readonly ranks: readonly number[];
 
+  /** Makes an error whose message is `code`, a colon, and then `message`. */
   constructor(code: ErrorCode, message: string, options: { ranks?: readonly number[]; cause?: unknown } = {}) {
     super(`${code}: ${message}`, options.cause === undefined ? undefined : { cause: options.cause });
     this.code = code;
@@ -35,7 +37,7 @@ export class TuttiError extends Error {
 
 const transients = new WeakSet<TuttiError>();
 
-/** Marks a failed start that another try may get past, as when a rank was lost and is being replaced. */
+/** Marks an error of starting up as one that a retry may avoid, as when a rank was lost and is being replaced. */
 export function transient(error: TuttiError): TuttiError {
   transients.add(error);
   return error;

@@ -20,10 +20,10 @@ test.each(SIZES)('rows of every width reach each of %i ranks in order', (size) =
       return new NumberColumn(type.name, values, type);
     });
     const batches = new Batches(columns, to, size, 2 ** 30);
-    expect(batches.list(0).map(({ picks }) => picks.join())).toEqual(wanted.map((list) => list.join()));
+    expect(batches.rowsByRank(0).map(({ picks }) => picks.join())).toEqual(wanted.map((list) => list.join()));
     const got = columns.map(({ values }) => wanted.map(({ length }) => new values.constructor(length)));
     const targets = got.map((parts) => parts.map(({ buffer }) => new Uint8Array(buffer)));
-    batches.deal(0, columns, targets);
+    batches.distribute(0, columns, targets);
     columns.forEach(({ values }, k) =>
       expect(got[k].join(';')).toBe(wanted.map((list) => list.map((row) => values[row])).join(';')),
     );

@@ -11,8 +11,9 @@ import type { Scope } from '../runtime/operation.js';
 import { show } from '../wording.js';
 
 /**
- * The option names that an operation accepts. Its own four are also in fields, as four comparisons cost less than a
- * lookup in a set.
+ * The option names that an operation accepts. Up to four of them are the operation's own. Those are also kept in
+ * fields, because four comparisons cost less than a lookup in a set. An unused field holds 'dtype', which every
+ * operation takes.
  */
 export class OptionNames {
   readonly all: ReadonlySet<string>;
@@ -51,6 +52,7 @@ export function enter(scope: Scope, where: string, options: unknown, known: Opti
       : checkOptions(where, options, known.all);
 }
 
+/** The fast check of `enter`: whether `options` is an object that has only the operation's own option names. */
 function hasOnly(options: unknown, known: OptionNames): options is Given {
   if (typeof options !== 'object' || ArrayBuffer.isView(options) || Array.isArray(options)) return false;
   let any = false;
@@ -61,19 +63,21 @@ function hasOnly(options: unknown, known: OptionNames): options is Given {
   return any;
 }
 
+/** Throws if `algorithm` was given to an operation that has no choice of algorithm. */
 export function refuseAlgorithm(where: string, { algorithm }: Given): void {
   if (algorithm !== undefined)
     throw invalid(`${where}: \`algorithm\` cannot apply, as there is only one way to do this.`);
 }
 
 /**
- * A buffer as a typed array or a region of device memory. Anything else is refused later, by the check of its dtype.
+ * Gives a buffer argument as a typed array, or as a region of device memory. Any other value is returned as it is, for
+ * `typeOfArray` to refuse. The rare case is a function of its own, so that V8 inlines this one.
  */
 export function elementsOf(where: string, name: string, value: unknown): Elements {
-  return ArrayBuffer.isView(value) ? (value as Elements) : elementsElsewhere(where, name, value);
+  return ArrayBuffer.isView(value) ? (value as Elements) : elementsOnDevice(where, name, value);
 }
 
-function elementsElsewhere(where: string, name: string, value: unknown): Elements {
+function elementsOnDevice(where: string, name: string, value: unknown): Elements {
   return value instanceof Region || !isDeviceBuffer(value) ? (value as Elements) : openBuffer(where, name, value);
 }
 
@@ -96,20 +100,20 @@ export function matching(
   const array = elementsOf(where, name, value);
   const own = typeOfArray(where, name, array, options.dtype);
   if (own === type && array.length === length) return array;
-  throw unlike(where, name, own, array.length, type, length);
+  throw wrongBuffer(where, name, { type: own, length: array.length }, { type, length });
 }
 
-function unlike(
-  where: string,
-  name: string,
-  own: ElementType,
-  has: number,
-  type: ElementType,
-  length: number,
-): TuttiError {
-  return own === type
-    ? invalid(`${where}: \`${name}\` must have ${length} elements, but has ${has}.`)
-    : invalid(`${where}: \`${name}\` must hold ${type.name}, as the other buffer does, but holds ${own.name}.`);
+interface Shape {
+  readonly type: ElementType;
+  readonly length: number;
+}
+
+function wrongBuffer(where: string, name: string, found: Shape, wanted: Shape): TuttiError {
+  return found.type === wanted.type
+    ? invalid(`${where}: \`${name}\` must have ${wanted.length} elements, but has ${found.length}.`)
+    : invalid(
+        `${where}: \`${name}\` must hold ${wanted.type.name}, as the other buffer does, but holds ${found.type.name}.`,
+      );
 }
 
 export function rankOf({ context }: Scope, where: string, name: string, value: unknown): number {
@@ -117,12 +121,12 @@ export function rankOf({ context }: Scope, where: string, name: string, value: u
 }
 
 export function opOf(scope: Scope, where: string, op: unknown): Reduction {
-  return commonOp(op) ?? rarerOp(scope, where, op);
+  return commonOp(op) ?? uncommonOp(scope, where, op);
 }
 
-function rarerOp(scope: Scope, where: string, op: unknown): Reduction {
+function uncommonOp(scope: Scope, where: string, op: unknown): Reduction {
   const reduction = checkOp(where, op);
-  // A composed call that holds the op goes on using it after `dispose`.
+  // A composed call that was given the op before its `dispose` may go on using it.
   if (reduction instanceof PreMulSum && scope.parent?.special?.op !== reduction)
     reduction.checkUsable(where, scope.context);
   return reduction;
@@ -140,6 +144,7 @@ export function countsOf({ context }: Scope, where: string, name: string, value:
   return Array.from(value as unknown[], (count, rank) => checkCount(where, `${name}[${rank}]`, count));
 }
 
+/** The sum of the counts of the ranks below `end`. */
 export function total(counts: readonly number[], end = counts.length): number {
   let sum = 0;
   for (let rank = 0; rank < end; rank++) sum += counts[rank];
@@ -153,6 +158,7 @@ export function checkTotal(where: string, name: string, counts: readonly number[
   );
 }
 
+/** Each rank's share of `length` elements. If they do not divide evenly, the error suggests the option `remedy`. */
 export function evenShare({ context }: Scope, where: string, name: string, length: number, remedy: string): number {
   if (length % context.size === 0) return length / context.size;
   throw invalid(

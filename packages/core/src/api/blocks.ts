@@ -24,8 +24,8 @@ import {
   rankOf,
   total,
 } from './arguments.js';
-import { enqueue, placed, start } from './placement.js';
-import { holderOf } from './whole.js';
+import { enqueue, withMemoryOf, start } from './placement.js';
+import { scalarArrayOf } from './whole.js';
 
 const ALL_GATHER = optionNames('out', 'counts');
 const ROOTED = optionNames('root', 'out', 'counts');
@@ -34,14 +34,15 @@ const ALL_TO_ALL = optionNames('out', 'sendCounts', 'recvCounts');
 const COPIES_INPUT: Special = { copiesInput: true };
 
 /**
- * `own` is the length of this rank's block. Equal counts make the same call as none, so that they agree with a rank that
- * passes none, and take the short path.
+ * Starts a checked collective of blocks, where `ownLength` is the length of this rank's block. Equal `counts` are
+ * treated as no counts, so that the call agrees with a rank that passes none, and can take the short path. The
+ * parameters are positional for the same reason as those of `start`.
  */
 function startBlocks(
   scope: Scope,
   collective: Collective,
   type: ElementType,
-  own: number,
+  ownLength: number,
   counts: readonly number[] | undefined,
   op: Reduction | undefined,
   root: number,
@@ -55,23 +56,32 @@ function startBlocks(
   if (input !== undefined && output !== undefined && options.out !== undefined && overlap(input, output)) {
     // The call runs in place if one buffer is exactly this rank's block of the other. After any other overlap it reads
     // a copy of its input.
-    const first = (counts === undefined ? rank * own : total(counts, rank)) * type.bytes;
+    const first = (counts === undefined ? rank * ownLength : total(counts, rank)) * type.bytes;
     if (input.byteOffset - output.byteOffset !== (collective.joinsOutput ? first : -first)) special = COPIES_INPUT;
   }
-  if (counts === undefined || areAll(counts, own))
-    return start(scope, collective, type, own, op, root, input, output, result, options, special);
+  if (counts === undefined || areAll(counts, ownLength))
+    return start(scope, collective, type, ownLength, op, root, input, output, result, options, special);
   const plan = planner.planAfresh(collective.name, collective, type, 0, op, root, options, { counts });
   return enqueue(scope, plan, input, output, result, options, special);
 }
 
-const areAll = (counts: readonly number[], own: number): boolean => counts.every((count) => count === own);
+const areAll = (counts: readonly number[], ownLength: number): boolean => counts.every((count) => count === ownLength);
 
-function ownCounts(scope: Scope, where: string, options: Given, name: string, own: number): number[] | undefined {
+/** The `counts` option, if given. This rank's count must be `ownLength`, the length of the buffer called `name`. */
+function checkedCounts(
+  scope: Scope,
+  where: string,
+  options: Given,
+  name: string,
+  ownLength: number,
+): number[] | undefined {
   if (options.counts === undefined) return undefined;
   const { rank } = scope.context;
   const counts = countsOf(scope, where, 'counts', options.counts);
-  if (counts[rank] === own) return counts;
-  throw invalid(`${where}: \`counts[${rank}]\` is ${counts[rank]}, but this rank's \`${name}\` has ${own} elements.`);
+  if (counts[rank] === ownLength) return counts;
+  throw invalid(
+    `${where}: \`counts[${rank}]\` is ${counts[rank]}, but this rank's \`${name}\` has ${ownLength} elements.`,
+  );
 }
 
 function outputFor(where: string, type: ElementType, length: number, input: Elements, options: Given): Elements {
@@ -83,18 +93,18 @@ function outputFor(where: string, type: ElementType, length: number, input: Elem
 export function allGather(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   if (typeof data !== 'number' && typeof data !== 'bigint') return gather(scope, COLLECTIVES.allGather, data, given);
   checkOpen(scope, 'allGather');
-  return gather(scope, COLLECTIVES.allGather, holderOf(scope, 'allGather', data), given);
+  return gather(scope, COLLECTIVES.allGather, scalarArrayOf(scope, 'allGather', data), given);
 }
 
-/** allGather of an array, and gather. */
+/** Runs `gather`, or `allGather` of an array. */
 export function gather(scope: Scope, collective: Collective, data: unknown, given: unknown): Handle<unknown> {
   const { rank, size } = scope.context;
   const { name: where, onlyRootReceives } = collective;
-  const options = placed(scope, where, enter(scope, where, given, onlyRootReceives ? ROOTED : ALL_GATHER), data);
+  const options = withMemoryOf(scope, where, enter(scope, where, given, onlyRootReceives ? ROOTED : ALL_GATHER), data);
   const input = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', input, options.dtype);
   const root = onlyRootReceives ? rankOf(scope, where, 'root', options.root) : 0;
-  const counts = ownCounts(scope, where, options, 'data', input.length);
+  const counts = checkedCounts(scope, where, options, 'data', input.length);
   const length = counts === undefined ? size * input.length : total(counts);
   const output = onlyRootReceives && rank !== root ? undefined : outputFor(where, type, length, input, options);
   return startBlocks(scope, collective, type, input.length, counts, undefined, root, input, output, options);
@@ -103,11 +113,11 @@ export function gather(scope: Scope, collective: Collective, data: unknown, give
 export function scatter(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const { rank, size } = scope.context;
   const where = 'scatter';
-  const options = placed(scope, where, enter(scope, where, given, ROOTED), data);
+  const options = withMemoryOf(scope, where, enter(scope, where, given, ROOTED), data);
   const output = elementsOf(where, 'out', options.out);
   const type = typeOfArray(where, 'out', output, options.dtype);
   const root = rankOf(scope, where, 'root', options.root);
-  const counts = ownCounts(scope, where, options, 'out', output.length);
+  const counts = checkedCounts(scope, where, options, 'out', output.length);
   const input = rank === root ? elementsOf(where, 'data', data) : undefined;
   if (rank === root) {
     typeOfArray(where, 'data', input, options.dtype);
@@ -119,32 +129,27 @@ export function scatter(scope: Scope, data: unknown, given: unknown): Handle<unk
 
 export function reduceScatter(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const where = 'reduceScatter';
-  const options = placed(scope, where, enter(scope, where, given, REDUCE_SCATTER), data);
+  const options = withMemoryOf(scope, where, enter(scope, where, given, REDUCE_SCATTER), data);
   const input = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', input, options.dtype);
   const counts = options.counts === undefined ? undefined : countsOf(scope, where, 'counts', options.counts);
   if (counts !== undefined) checkTotal(where, 'counts', counts, input.length);
-  const own = counts?.[scope.context.rank] ?? evenShare(scope, where, 'data', input.length, 'counts');
+  const ownLength = counts?.[scope.context.rank] ?? evenShare(scope, where, 'data', input.length, 'counts');
   const op = opOf(scope, where, options.op);
-  const output = outputFor(where, type, own, input, options);
-  return startBlocks(scope, COLLECTIVES.reduceScatter, type, own, counts, op, 0, input, output, options);
+  const output = outputFor(where, type, ownLength, input, options);
+  return startBlocks(scope, COLLECTIVES.reduceScatter, type, ownLength, counts, op, 0, input, output, options);
 }
 
 export function allToAll(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const where = 'allToAll';
-  const options = placed(scope, where, enter(scope, where, given, ALL_TO_ALL), data);
+  const options = withMemoryOf(scope, where, enter(scope, where, given, ALL_TO_ALL), data);
   const input = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', input, options.dtype);
   const isEven = options.sendCounts === undefined && options.recvCounts === undefined;
   const count = isEven ? evenShare(scope, where, 'data', input.length, 'sendCounts') : 0;
   const plan = isEven ? undefined : planPairs(scope, type, input, options);
-  const output = outputFor(
-    where,
-    type,
-    plan === undefined ? input.length : total(plan.request.recvCounts!),
-    input,
-    options,
-  );
+  const length = plan === undefined ? input.length : total(plan.request.recvCounts!);
+  const output = outputFor(where, type, length, input, options);
   const result = options.out ?? output;
   const special = options.out !== undefined && overlap(input, output) ? COPIES_INPUT : undefined;
   return plan === undefined
@@ -166,7 +171,8 @@ function planPairs(scope: Scope, type: ElementType, input: Elements, options: Gi
     typeOfArray(where, buffer, array, options.dtype);
     return new Array<number>(size).fill(evenShare(scope, where, buffer, array.length, name));
   };
-  const [counts, recvCounts] = [list('sendCounts', 'data', input), list('recvCounts', 'out', options.out)];
+  const counts = list('sendCounts', 'data', input);
+  const recvCounts = list('recvCounts', 'out', options.out);
   checkTotal(where, 'sendCounts', counts, input.length);
   return planner.planAfresh(where, COLLECTIVES.allToAll, type, 0, undefined, 0, options, { counts, recvCounts });
 }

@@ -1,4 +1,7 @@
-/** Many buffers reduced as one collective. Short ones are packed together, since each round has a fixed cost. */
+/**
+ * `allReduceBucketed` reduces many buffers as one collective. Short buffers are packed together into buckets, because
+ * each round has a fixed cost.
+ */
 import { platform } from '#platform';
 import { COLLECTIVES } from '../runtime/calls/collectives.js';
 import { SHORT_BYTES } from '../runtime/calls/plan.js';
@@ -17,7 +20,7 @@ import { Call } from '../runtime/call.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { enter, opOf, optionNames } from './arguments.js';
-import { layoutOf, NAME, placesIn, type Bucket } from './buckets.js';
+import { layoutOf, NAME, packedViewsIn, type Bucket } from './buckets.js';
 import { passedOn, submitComposed } from './compose.js';
 import { withMemory } from './placement.js';
 import { reduceOnAll } from './whole.js';
@@ -26,13 +29,14 @@ const KNOWN = optionNames('op', 'bucketBytes');
 const DEFAULT_BUCKET_BYTES = 2 ** 20;
 const LARGEST_BUCKET_BYTES = 2 ** 26;
 
+/** Throws unless the arrays still have `bytes` in all, as they had when the call was made. */
 function checkIntact(arrays: readonly Elements[], bytes: number): void {
   const bytesIn = (array: Elements): number => (isRegion(array) || lengthOf(array) > 0 ? array.byteLength : 0);
   if (arrays.reduce((sum, array) => sum + bytesIn(array), 0) === bytes) return;
   throw changedWhilePending();
 }
 
-/** A bucket that needs no packing on the host, as one buffer. */
+/** Gives a bucket that needs no packing on the host as a single buffer. */
 function wholeOf({ arrays, bytes }: Bucket): Elements {
   checkIntact(arrays, bytes);
   return arrays.length === 1 ? arrays[0] : new JoinedRegion(arrays as Region[]);
@@ -50,8 +54,8 @@ function areInHeap({ context }: Scope, arrays: readonly Elements[]): boolean {
 }
 
 /**
- * Queues every bucket at once on a shared heap. Its engine packs each in its turn, on whichever thread runs it, so all
- * use one block, which stays in the cache.
+ * Queues all the buckets at once, on a shared heap. The engine packs each bucket when its turn comes, on whichever
+ * thread runs it. So they can all be packed in one block, which stays in the cache.
  */
 function* reduceInHeap(
   scope: Scope,
@@ -66,10 +70,11 @@ function* reduceInHeap(
     const handles = buckets.map((bucket) => {
       const { type, bytes, views, arrays } = bucket;
       const plan = planner.plan(COLLECTIVES.allReduce, type, bytes / type.bytes, op, 0, options);
-      const packing = needsPacking(bucket) ? { views, places: placesIn(block, bucket) } : undefined;
+      const packing = needsPacking(bucket) ? { views, places: packedViewsIn(block, bucket) } : undefined;
       const data = packing === undefined ? (arrays[0] as TypedArray) : elementsIn(block, bucket);
       const operands = { plan, input: data, output: data, packing };
-      // `admit` would refuse a block that another call has too, and the composed call has claimed the arrays.
+      // This skips `admit`, which would refuse a block that another call uses too. The composed call has already
+      // claimed the arrays.
       return scope.queue.add(new Call(scope, operands, undefined, NO_OPTIONS, undefined));
     });
     scope.queue.isSealed = true;
@@ -79,10 +84,13 @@ function* reduceInHeap(
   }
 }
 
-/** Buckets that are under way together. A progress thread gets as many as may be copied, and goes on with them alone. */
-class Wave {
+/**
+ * A group of buckets that are in flight together. A progress thread is given as many buckets as its staging memory
+ * holds, and reduces them without the rank's help.
+ */
+class BucketGroup {
   private handles: Handle<unknown>[] = [];
-  private packed: { bucket: Bucket; places: readonly Uint8Array[]; scratch: Scratch }[] = [];
+  private packed: { bucket: Bucket; packedViews: readonly Uint8Array[]; scratch: Scratch }[] = [];
 
   constructor(
     private readonly scope: Scope,
@@ -104,9 +112,9 @@ class Wave {
     checkIntact(arrays, bytes);
     const scratch = new Scratch(NAME, thread?.staging ?? memory);
     const block = scratch.take(bytes);
-    const places = placesIn(block, bucket);
-    this.packed.push({ bucket, places, scratch });
-    views.forEach((view, i) => platform.copy(places[i], view));
+    const packedViews = packedViewsIn(block, bucket);
+    this.packed.push({ bucket, packedViews, scratch });
+    views.forEach((view, i) => platform.copy(packedViews[i], view));
     return elementsIn(block, bucket);
   }
 
@@ -114,16 +122,17 @@ class Wave {
   *finish(): Generator<unknown, void, unknown> {
     if (this.handles.length === 0) return;
     yield this.handles;
-    for (const { bucket, places } of this.packed) {
+    for (const { bucket, packedViews } of this.packed) {
       checkIntact(bucket.arrays, bucket.bytes);
-      bucket.views.forEach((view, i) => platform.copy(view, places[i]));
+      bucket.views.forEach((view, i) => platform.copy(view, packedViews[i]));
     }
     this.release();
   }
 
   release(): void {
     for (const { scratch } of this.packed) scratch.release();
-    [this.handles, this.packed] = [[], []];
+    this.handles = [];
+    this.packed = [];
   }
 }
 
@@ -137,46 +146,46 @@ export function allReduceBucketed(scope: Scope, list: unknown, given: unknown): 
   );
   const op = opOf(scope, NAME, options.op);
   const { arrays, buckets, shapes } = layoutOf(scope, list, options.dtype, limit);
-  const broken = arrays.findIndex((array) => array.length % op.width !== 0);
-  if (broken >= 0)
+  const ragged = arrays.findIndex((array) => array.length % op.width !== 0);
+  if (ragged >= 0)
     throw invalid(
-      `${NAME}: \`op\` takes records of ${op.width} elements, but \`list[${broken}]\` has ${arrays[broken].length}.`,
+      `${NAME}: \`op\` takes records of ${op.width} elements, but \`list[${ragged}]\` has ${arrays[ragged].length}.`,
     );
-  // What an inner round would refuse is refused now, while the communicator is still unharmed.
+  // Planning each bucket now makes a bad argument throw at the call. In an inner round it would fail the communicator.
   for (const { type, memory, bytes } of buckets)
     planner.planAfresh(NAME, COLLECTIVES.allReduce, type, bytes / type.bytes, op, 0, withMemory(options, memory), {});
 
-  const rest = { ...passedOn(options), op };
+  const innerOptions = { ...passedOn(options), op };
   const signature = `${op instanceof Custom ? op.name : op.kind}, bucketBytes ${limit}, ${arrays.length} buffers: ${shapes}`;
   const isOnHost =
     buckets.every(({ memory }) => memory === undefined) && op.kind !== 'custom' && op.kind !== 'preMulSum';
   const short = isOnHost && buckets.reduce((sum, { bytes }) => sum + bytes, 0) <= SHORT_BYTES;
-  const after = buckets.some(({ memory }) => memory === 'own') ? link.deviceLink!.checkpoint?.() : undefined;
+  const checkpoint = buckets.some(({ memory }) => memory === 'own') ? link.deviceLink!.checkpoint?.() : undefined;
   const isInHeap = isOnHost && options.algorithm === undefined && areInHeap(scope, arrays);
   const startsEarly = scope.context.heap === undefined ? isOnHost : isInHeap;
   const recipe = { name: NAME, signature, writes: arrays, op, short, startsEarly };
   return submitComposed(scope, recipe, options, function* (inner) {
     if (isInHeap) {
-      yield* reduceInHeap(inner, buckets, op, rest);
+      yield* reduceInHeap(inner, buckets, op, innerOptions);
       return list;
     }
-    if (after !== undefined) checkpoints.set(inner, after);
+    if (checkpoint !== undefined) checkpoints.set(inner, checkpoint);
     // Buckets on the link's own device are all queued before any is waited for, so that it runs them back to back.
     const queued: Handle<unknown>[] = [];
-    const wave = new Wave(inner, rest);
+    const group = new BucketGroup(inner, innerOptions);
     try {
       for (const bucket of buckets) {
         if (bucket.memory === 'own') {
-          queued.push(reduceOnAll(inner, COLLECTIVES.allReduce, wholeOf(bucket), rest));
+          queued.push(reduceOnAll(inner, COLLECTIVES.allReduce, wholeOf(bucket), innerOptions));
           continue;
         }
-        if (!(isOnHost && wave.hasRoom(bucket))) yield* wave.finish();
-        wave.start(bucket);
+        if (!(isOnHost && group.hasRoom(bucket))) yield* group.finish();
+        group.start(bucket);
       }
       inner.queue.isSealed = true;
-      yield* wave.finish();
+      yield* group.finish();
     } finally {
-      wave.release();
+      group.release();
     }
     if (queued.length > 0) yield queued;
     return list;

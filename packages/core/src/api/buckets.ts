@@ -1,4 +1,4 @@
-/** How a list of buffers is cut into buckets. A training loop passes the same list at every step, so the last is kept. */
+/** Cuts a list of buffers into buckets. A training loop passes the same list at every step, so the layout is cached. */
 import type { MemoryKind } from '../runtime/calls/device-selection.js';
 import { bytesOf, typeOfArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
@@ -16,25 +16,33 @@ export interface Bucket {
   readonly type: ElementType;
   readonly memory: MemoryKind | undefined;
   readonly arrays: Elements[];
-  /** The bytes of each array in host memory, where they are packed together. */
+  /** A view of the bytes of each array that is packed on the host. */
   readonly views: Uint8Array[];
   bytes: number;
-  /** The views into the block that the arrays were last packed in. */
-  places?: readonly Uint8Array[];
+  /** Where each array lay in the block that the bucket was last packed in. */
+  packedViews?: readonly Uint8Array[];
 }
 
 /**
- * A view into a block for each array of a bucket. A repeated call mostly gets the same block, and then reuses the
- * views.
+ * Gives a view into `block` for each array of a bucket. A repeated call usually gets the same block, and then reuses
+ * the views.
  */
-export function placesIn({ buffer, byteOffset }: Uint8Array, bucket: Bucket): readonly Uint8Array[] {
-  const { places, views } = bucket;
-  if (places?.[0].buffer === buffer && places[0].byteOffset === byteOffset) return places;
-  let end = byteOffset;
-  return (bucket.places = views.map(({ length }) => new Uint8Array(buffer, (end += length) - length, length)));
+export function packedViewsIn({ buffer, byteOffset }: Uint8Array, bucket: Bucket): readonly Uint8Array[] {
+  const { packedViews, views } = bucket;
+  if (packedViews?.[0].buffer === buffer && packedViews[0].byteOffset === byteOffset) return packedViews;
+  let offset = byteOffset;
+  bucket.packedViews = views.map(({ length }) => {
+    const view = new Uint8Array(buffer, offset, length);
+    offset += length;
+    return view;
+  });
+  return bucket.packedViews;
 }
 
-/** Depends only on dtypes, lengths and kinds of memory, so every rank makes the same buckets. */
+/**
+ * Assigns the arrays to buckets. The result depends only on dtypes, lengths and kinds of memory, so every rank makes
+ * the same buckets.
+ */
 function pack(
   arrays: readonly Elements[],
   types: readonly ElementType[],
@@ -48,7 +56,8 @@ function pack(
     const key = types[i].name + (kinds[i] ?? '');
     let bucket = alone ? undefined : filling.get(key);
     if (bucket === undefined || bucket.bytes + array.byteLength > limit) {
-      buckets.push((bucket = { type: types[i], memory: kinds[i], arrays: [], views: [], bytes: 0 }));
+      bucket = { type: types[i], memory: kinds[i], arrays: [], views: [], bytes: 0 };
+      buckets.push(bucket);
       if (!alone) filling.set(key, bucket);
     }
     bucket.arrays.push(array);
@@ -85,24 +94,24 @@ export interface Layout {
 /**
  * The last layout of each list. The key is the list's first array, as the list itself may be built anew for each call.
  */
-const kept = new WeakMap<object, Layout>();
+const cachedLayouts = new WeakMap<object, Layout>();
 
 /**
  * Whether an array still fits a kept layout: it has its length and is not freed. An empty one never does, as it may
  * have been detached.
  */
-const isAsItWas = (array: TypedArray, length: number): boolean =>
+const isUnchanged = (array: TypedArray, length: number): boolean =>
   length > 0 && lengthOf(array) === length && !isFreed(array);
 
 function fits({ arrays, lengths }: Layout, list: readonly unknown[]): boolean {
   return (
     list.length === arrays.length &&
-    arrays.every((array, i) => list[i] === array && isAsItWas(array as TypedArray, lengths[i]))
+    arrays.every((array, i) => list[i] === array && isUnchanged(array as TypedArray, lengths[i]))
   );
 }
 
 export function layoutOf(scope: Scope, list: unknown, dtype: unknown, limit: number): Layout {
-  const last = Array.isArray(list) ? kept.get(list[0] as object) : undefined;
+  const last = Array.isArray(list) ? cachedLayouts.get(list[0] as object) : undefined;
   if (last?.limit === limit && last.dtype === dtype && fits(last, list as unknown[])) return last;
   const arrays = buffersOf(NAME, 'list', list, dtype);
   const types = arrays.map((array) => typeOfArray(NAME, 'list', array, dtype));
@@ -119,6 +128,6 @@ export function layoutOf(scope: Scope, list: unknown, dtype: unknown, limit: num
     buckets: pack(arrays, types, kinds, limit),
     shapes,
   };
-  if (arrays.length > 0 && arrays.every((array) => ArrayBuffer.isView(array))) kept.set(arrays[0], layout);
+  if (arrays.length > 0 && arrays.every((array) => ArrayBuffer.isView(array))) cachedLayouts.set(arrays[0], layout);
   return layout;
 }

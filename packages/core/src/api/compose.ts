@@ -15,6 +15,7 @@ import { show } from '../wording.js';
 import { elementsOf, enter, optionNames, refuseAlgorithm } from './arguments.js';
 import { enqueue, kindOf } from './placement.js';
 
+/** Describes a composed call to `submitComposed`. */
 export interface Recipe {
   readonly name: string;
   /** The arguments that ranks must agree on, as the user should see them in an error. */
@@ -23,9 +24,12 @@ export interface Recipe {
   readonly writes?: readonly Elements[];
   /** An op that the body uses, and that must outlast it. */
   readonly op?: Reduction;
-  /** It moves little data, all in host memory, and runs none of the user's code. */
+  /** Whether the call moves little data, all of it in host memory, and runs none of the user's code. */
   readonly short?: boolean;
-  /** Its body may start before the ranks have agreed on the call, and seals its queue after its last call. */
+  /**
+   * Whether the body may start before the ranks have agreed on the call. Such a body must seal its queue after its last
+   * call.
+   */
   readonly startsEarly?: boolean;
 }
 
@@ -57,7 +61,7 @@ export function buffersOf(where: string, name: string, list: unknown, dtype?: un
   });
 }
 
-/** With sorted keys, so that equal signatures have equal texts. */
+/** Writes a signature as JSON with sorted keys, so that equal signatures have equal texts. */
 function textOf(signature: unknown): string {
   const sorted = (_: string, value: unknown): unknown => {
     if (typeof value === 'bigint' || (typeof value === 'number' && !Number.isFinite(value))) return show(value);

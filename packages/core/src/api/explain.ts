@@ -1,3 +1,4 @@
+/** `explain` plans a call without running it, and reports the algorithm that was chosen. */
 import { COLLECTIVE_NAMES, COLLECTIVES } from '../runtime/calls/collectives.js';
 import type { MemoryKind } from '../runtime/calls/device-selection.js';
 import { checkChoice, checkCount, checkOptions } from '../checks.js';
@@ -32,15 +33,7 @@ export function explain(context: Context, name: unknown, given: unknown): Choice
     ? evenShare(context, where, 'count', length, 'count` as a multiple of `comm.size')
     : length;
   const op = collective.reduces ? opOf(context, where, options.op) : undefined;
-  const { algorithm, reason } = context.planner.planAfresh(
-    where,
-    collective,
-    type,
-    count,
-    op,
-    0,
-    withMemory(options, memoryOf(context, options.device)),
-    {},
-  );
+  const planned = withMemory(options, memoryOf(context, options.device));
+  const { algorithm, reason } = context.planner.planAfresh(where, collective, type, count, op, 0, planned, {});
   return { algorithm, reason };
 }

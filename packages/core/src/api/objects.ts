@@ -2,7 +2,7 @@
 import type { Collective } from '../backend/engine.js';
 import { COLLECTIVES } from '../runtime/calls/collectives.js';
 import type { Given } from '../checks.js';
-import { copyArray } from '../data/bytes.js';
+import { copyArray, splitByCounts } from '../data/bytes.js';
 import { checkObjectSize } from '../data/object-size.js';
 import { invalid } from '../errors.js';
 import { deserialize } from '../data/objects/deserialize.js';
@@ -29,25 +29,21 @@ export function serialize(where: string, value: unknown, what = '`value`'): Uint
   return bytes;
 }
 
-/** A value for each rank, one after another, and their lengths. */
+/** Serialises a value for each rank. Returns their bytes, one after another, and the length of each. */
 function serializeEach({ context }: Scope, where: string, list: unknown): { bytes: Uint8Array; counts: number[] } {
   if (!Array.isArray(list) || list.length !== context.size)
     throw invalid(`${where}: \`list\` must have a value for each of the ${context.size} ranks, but is ${show(list)}.`);
   let length = 0;
   const parts = Array.from(list, (value, rank) => {
     const part = serialize(where, value, `\`list[${rank}]\``);
-    checkObjectSize(`${where}: \`list\``, (length += part.length));
+    length += part.length;
+    checkObjectSize(`${where}: \`list\``, length);
     return part;
   });
   const bytes = new Uint8Array(length);
   const counts = parts.map((part) => part.length);
-  cut(bytes, counts).forEach((place, rank) => copyArray(place, parts[rank]));
+  splitByCounts(bytes, counts).forEach((target, rank) => copyArray(target, parts[rank]));
   return { bytes, counts };
-}
-
-function cut(bytes: Uint8Array, counts: readonly number[]): Uint8Array[] {
-  let end = 0;
-  return counts.map((count) => bytes.subarray(end, (end += count)));
 }
 
 function* broadcastBytes(inner: Scope, own: Uint8Array | undefined, options: Given): Rounds<Uint8Array> {
@@ -65,7 +61,7 @@ function* gatherBytes(
   const counts = yield* gatherLengths(inner, own.length);
   checkObjectSize(LIST, total(counts));
   const all = (yield gather(inner, collective, own, { ...options, counts })) as Uint8Array | undefined;
-  return all && cut(all, counts);
+  return all && splitByCounts(all, counts);
 }
 
 export function broadcastObject(scope: Scope, value: unknown, given: unknown): Handle<unknown> {
@@ -122,11 +118,13 @@ export function allToAllObject(scope: Scope, list: unknown, given: unknown): Han
     const lengths: Float64Array = yield allToAll(inner, Float64Array.from(sendCounts), undefined);
     const recvCounts = [...lengths];
     checkObjectSize(LIST, total(recvCounts));
-    return cut(yield allToAll(inner, bytes, { sendCounts, recvCounts, algorithm }), recvCounts).map(deserialize);
+    return splitByCounts(yield allToAll(inner, bytes, { sendCounts, recvCounts, algorithm }), recvCounts).map(
+      deserialize,
+    );
   });
 }
 
-/** One rank folds, so all get the same result even from a `merge` that reads a clock or its own rank. */
+/** Only rank 0 calls `merge`, so all ranks get the same result even if `merge` reads a clock or its own rank. */
 export function allReduceObject(scope: Scope, value: unknown, merge: unknown, given: unknown): Handle<unknown> {
   const name = 'allReduceObject';
   const options = enter(scope, name, given, PLAIN);
@@ -136,7 +134,7 @@ export function allReduceObject(scope: Scope, value: unknown, merge: unknown, gi
     throw invalid(`${name}: \`merge\` must return its result, and cannot be async.`);
   checkAnyLengths(scope, name, COLLECTIVES.gather, options);
   checkAnyLengths(scope, name, COLLECTIVES.broadcast, options);
-  const rest = { root: 0, algorithm: options.algorithm };
+  const innerOptions = { root: 0, algorithm: options.algorithm };
   const own = serialize(name, value);
   const fold = ([first, ...others]: Uint8Array[]): unknown =>
     others.reduce(
@@ -144,7 +142,8 @@ export function allReduceObject(scope: Scope, value: unknown, merge: unknown, gi
       deserialize(first),
     );
   return submitComposed(scope, { name, signature: '' }, options, function* (inner) {
-    const all = yield* gatherBytes(inner, COLLECTIVES.gather, own, rest);
-    return deserialize(yield* broadcastBytes(inner, all && serialize(name, fold(all), 'the result of `merge`'), rest));
+    const all = yield* gatherBytes(inner, COLLECTIVES.gather, own, innerOptions);
+    const merged = all && serialize(name, fold(all), 'the result of `merge`');
+    return deserialize(yield* broadcastBytes(inner, merged, innerOptions));
   });
 }

@@ -15,6 +15,9 @@ import type { Scope } from '../runtime/operation.js';
 import { runShort } from '../runtime/short-path.js';
 import { elementsOf } from './arguments.js';
 
+/**
+ * Whether a device is the link's own, or one whose data is staged through host memory. Throws if the link refuses it.
+ */
 export function kindOfDevice({ context }: Scope, where: string, name: string, device: Device): MemoryKind {
   const { deviceLink } = context.link;
   if (device === deviceLink?.device) return 'own';
@@ -23,31 +26,36 @@ export function kindOfDevice({ context }: Scope, where: string, name: string, de
   throw invalid(`${where}: \`${name}\` ${refusal}`);
 }
 
+/** The kind of device memory that a buffer is in, or undefined for host memory. */
 export function kindOf(scope: Scope, where: string, name: string, value: unknown): MemoryKind | undefined {
   const elements = elementsOf(where, name, value);
   return elements instanceof Region ? kindOfDevice(scope, where, name, elements.device!) : undefined;
 }
 
+/** Adds a kind of device memory to a call's options. On a device, `reproducible` is false by default. */
 export function withMemory(options: Given, memory: MemoryKind | undefined): Given {
   if (memory === undefined) return options;
   const { reproducible = false } = options;
   return { ...options, memory, reproducible };
 }
 
-/** The options, with the kind of memory added unless both `data` and `out` are the host's. */
-export function placed(scope: Scope, where: string, options: Given, data: unknown): Given {
+/** Adds the kind of memory that `data` and `out` are in to the options, unless both are in host memory. */
+export function withMemoryOf(scope: Scope, where: string, options: Given, data: unknown): Given {
   const { out } = options;
   return ArrayBuffer.isView(data) && (out === undefined || ArrayBuffer.isView(out))
     ? options
-    : placedElsewhere(scope, where, options, data);
+    : withDeviceMemory(scope, where, options, data);
 }
 
-function placedElsewhere(scope: Scope, where: string, options: Given, data: unknown): Given {
+function withDeviceMemory(scope: Scope, where: string, options: Given, data: unknown): Given {
   const kinds = [kindOf(scope, where, 'data', data), kindOf(scope, where, 'out', options.out)];
   return withMemory(options, kinds.includes('own') ? 'own' : (kinds[0] ?? kinds[1]));
 }
 
-/** Starts a checked collective whose blocks are equal. */
+/**
+ * Starts a checked collective whose blocks are equal. The parameters are positional, and not an object, so that a call
+ * on the short path allocates nothing but its handle.
+ */
 export function start(
   scope: Scope,
   collective: Collective,
@@ -70,7 +78,7 @@ export function start(
   return enqueue(scope, plan, input, output, result, options, special);
 }
 
-/** Gives a planned call its place in the queue. */
+/** Adds a planned call to the communicator's queue. */
 export function enqueue(
   scope: Scope,
   plan: CallPlan,

@@ -1,4 +1,7 @@
-/** Sends and receives, of arrays and of objects. On a shared heap, one that can finish within its call needs no operation. */
+/**
+ * Sends and receives of arrays and of objects. On a shared heap, a message that can finish within its call returns a
+ * settled handle, and no `Operation` is made for it.
+ */
 import { Cell } from '../backend/internal.js';
 import { checkInteger, type Given } from '../checks.js';
 import { typeOfArray } from '../data/arrays.js';
@@ -24,6 +27,11 @@ export function tagOf(where: string, name: string, tag: unknown): number {
   return tag === undefined ? 0 : checkInteger(where, name, tag, 0, MAX_TAG);
 }
 
+/** As `tagOf`, for a receive, which also takes 'any'. */
+export function recvTagOf(where: string, name: string, tag: unknown): number {
+  return tag === 'any' ? ANY : tagOf(where, name, tag);
+}
+
 export function receiverOf(scope: MessageScope, where: string, to: unknown): number | null {
   return to === null ? null : rankOf(scope, where, 'to', to);
 }
@@ -32,10 +40,10 @@ export function senderOf(scope: MessageScope, where: string, from: unknown): num
   return from === 'any' ? ANY : from === null ? null : rankOf(scope, where, 'from', from);
 }
 
-/** What a receive from nobody resolves to. */
-export const nothingWith = (tag: number): Received => ({ from: null, tag: Math.max(tag, 0), count: 0 });
+/** What a receive from `null` resolves to. */
+export const emptyReceive = (tag: number): Received => ({ from: null, tag: Math.max(tag, 0), count: 0 });
 
-/** The rings, if a message with these options may try to finish within its call. */
+/** The shared heap's message rings, if a message with these options may try to finish within its call. */
 export function ringsFor({ context }: MessageScope, options: Given): RingPath | undefined {
   return context.shortPath !== undefined && hasSoundLimits(options) ? context.mailbox.rings : undefined;
 }
@@ -47,13 +55,15 @@ export function mayPush({ context }: MessageScope, to: number): boolean {
   return context.mailbox.heldSends?.has(to) !== true && context.peers.absent.size === 0;
 }
 
+/** Counts a call that has finished at once, and returns its settled handle. */
 export function finish(scope: MessageScope, result: unknown): Handle<unknown> {
   if (scope.parent === undefined) scope.context.calls++;
   return finishedHandle(scope, result);
 }
 
 /**
- * Makes an operation of a send that could not finish within its call. `sent` is what has gone into the ring already.
+ * Makes an operation of a send that could not finish within its call. `sent` says what has already gone into the ring,
+ * and `offer` identifies the offer if that was one.
  */
 export function startSend(
   scope: MessageScope,
@@ -75,6 +85,13 @@ export function startSend(
   return handle;
 }
 
+/** Gives a receive or a probe to the mailbox. */
+function postReceive(scope: MessageScope, message: Recv | Probe): Handle<unknown> {
+  const handle = scope.context.mailbox.recv(message);
+  scope.adopt?.(message);
+  return handle;
+}
+
 export function startRecv(
   scope: MessageScope,
   from: number,
@@ -83,13 +100,11 @@ export function startRecv(
   out: TypedArray | undefined,
   options: Given,
 ): Handle<unknown> {
-  const message = new Recv(scope, from, tag, type, out, options);
-  const handle = scope.context.mailbox.recv(message);
-  scope.adopt?.(message);
-  return handle;
+  return postReceive(scope, new Recv(scope, from, tag, type, out, options));
 }
 
-function post(
+/** Sends an array, or a serialised object if `type` is undefined. */
+function sendChecked(
   scope: MessageScope,
   where: string,
   type: ElementType | undefined,
@@ -127,12 +142,12 @@ function post(
 export function send(scope: MessageScope, data: unknown, given: unknown): Handle<unknown> {
   const options = enter(scope, 'send', given, SEND);
   const array = elementsOf('send', 'data', data);
-  return post(scope, 'send', typeOfArray('send', 'data', array, options.dtype), array, options);
+  return sendChecked(scope, 'send', typeOfArray('send', 'data', array, options.dtype), array, options);
 }
 
 export function sendObject(scope: MessageScope, value: unknown, given: unknown): Handle<unknown> {
   const options = enter(scope, 'sendObject', given, SEND);
-  return post(scope, 'sendObject', undefined, serialize('sendObject', value), options);
+  return sendChecked(scope, 'sendObject', undefined, serialize('sendObject', value), options);
 }
 
 export function recv(scope: MessageScope, buffer: unknown, given: unknown): Handle<unknown> {
@@ -142,9 +157,9 @@ export function recv(scope: MessageScope, buffer: unknown, given: unknown): Hand
   const type = typeOfArray(where, 'out', out, options.dtype);
   refuseAlgorithm(where, options);
   const from = senderOf(scope, where, options.from);
-  const tag = options.tag === 'any' ? ANY : tagOf(where, 'tag', options.tag);
+  const tag = recvTagOf(where, 'tag', options.tag);
   if (isRegion(out)) kindOf(scope, where, 'out', out);
-  if (from === null) return new Immediate(scope, where, nothingWith(tag), options).start();
+  if (from === null) return new Immediate(scope, where, emptyReceive(tag), options).start();
   if (isRegion(out)) return stageRecv(scope, from, tag, out, options);
   const rings = ringsFor(scope, options);
   if (rings === undefined) return startRecv(scope, from, tag, type, out, options);
@@ -160,7 +175,7 @@ export function recvObject(scope: MessageScope, given: unknown): Handle<unknown>
   const options = enter(scope, where, given, RECV);
   refuseAlgorithm(where, options);
   const from = senderOf(scope, where, options.from);
-  const tag = options.tag === 'any' ? ANY : tagOf(where, 'tag', options.tag);
+  const tag = recvTagOf(where, 'tag', options.tag);
   if (from === null)
     return new Immediate(scope, where, { from, tag: Math.max(tag, 0), value: undefined }, options).start();
   return startRecv(scope, from, tag, undefined, undefined, options);
@@ -171,10 +186,7 @@ export function probe(scope: MessageScope, given: unknown): Handle<unknown> {
   const options = enter(scope, where, given, RECV);
   refuseAlgorithm(where, options);
   const from = senderOf(scope, where, options.from);
-  const tag = options.tag === 'any' ? ANY : tagOf(where, 'tag', options.tag);
-  if (from === null) return new Immediate(scope, where, { ...nothingWith(tag), dtype: undefined }, options).start();
-  const message = new Probe(scope, from, tag, options);
-  const handle = scope.context.mailbox.recv(message);
-  scope.adopt?.(message);
-  return handle;
+  const tag = recvTagOf(where, 'tag', options.tag);
+  if (from === null) return new Immediate(scope, where, { ...emptyReceive(tag), dtype: undefined }, options).start();
+  return postReceive(scope, new Probe(scope, from, tag, options));
 }

@@ -8,7 +8,6 @@ import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { isRegion, type Elements } from '../data/region.js';
 import { stageRecv } from '../device-calls/messages.js';
 import type { MessageScope } from '../messages/mailbox.js';
-import { ANY } from '../messages/match-queue.js';
 import { describeContent, describePeer, type Received } from '../messages/operations.js';
 import type { RingPath } from '../messages/ring-path.js';
 import { SendRecv } from '../messages/send-recv.js';
@@ -19,8 +18,9 @@ import { kindOf } from './placement.js';
 import {
   finish,
   mayPush,
-  nothingWith,
+  emptyReceive,
   receiverOf,
+  recvTagOf,
   ringsFor,
   senderOf,
   startRecv,
@@ -52,8 +52,7 @@ export function sendRecv(
   const to = receiverOf(scope, where, options.to);
   const from = senderOf(scope, where, options.from);
   const tag = tagOf(where, 'tag', options.tag);
-  const wanted = options.recvTag;
-  const recvTag = wanted === undefined ? tag : wanted === 'any' ? ANY : tagOf(where, 'recvTag', wanted);
+  const recvTag = options.recvTag === undefined ? tag : recvTagOf(where, 'recvTag', options.recvTag);
   const isOnHost = !(isRegion(original) || isRegion(out));
   if (isRegion(original)) kindOf(scope, where, 'data', original);
   if (isRegion(out)) kindOf(scope, where, 'out', out);
@@ -63,22 +62,22 @@ export function sendRecv(
   }
   if (to !== null) scope.context.mailbox.balance++;
   const rings = isOnHost ? ringsFor(scope, options) : undefined;
-  // A short message is in its ring before anything is received, so its buffers may overlap as they like.
+  // A short message is copied into its ring before anything is received, so `data` and `out` may overlap.
   const isSent =
     to === null ||
     (rings !== undefined && mayPush(scope, to) && rings.sendNow(to, tag, sendType.id, original as TypedArray));
-  let received = from === null ? nothingWith(recvTag) : undefined;
+  let received = from === null ? emptyReceive(recvTag) : undefined;
   if (isSent && rings !== undefined) {
     received ??= rings.receiveNow(from!, recvTag, recvType.id, out as TypedArray, true);
     if (received !== undefined) return finish(scope, received);
   }
   const sent = isSent ? Cell.Eager : Cell.Empty;
-  const halves = { to, tag, sendType, original, sent, from, recvTag, recvType, out, received };
-  return continueSendRecv(scope, halves, isSent ? undefined : rings, options);
+  const state = { to, tag, sendType, original, sent, from, recvTag, recvType, out, received };
+  return continueSendRecv(scope, state, isSent ? undefined : rings, options);
 }
 
-/** A `sendRecv`'s arguments, and how far it has come. `Eager` stands for a send that is over. */
-interface Halves {
+/** A `sendRecv`'s arguments, and how far it has come. `sent` is `Cell.Eager` once the send is over. */
+interface SendRecvState {
   readonly to: number | null;
   readonly tag: number;
   readonly sendType: ElementType;
@@ -97,60 +96,80 @@ interface Halves {
  */
 function continueSendRecv(
   scope: MessageScope,
-  halves: Halves,
+  state: SendRecvState,
   rings: RingPath | undefined,
   options: Given,
 ): Handle<unknown> {
-  const { to, tag, sendType, original, from, recvTag, recvType, out } = halves;
-  if (halves.sent === Cell.Empty) scope.context.mailbox.checkRoom('sendRecv', to!);
-  const overlaps = halves.sent === Cell.Empty && from !== null && overlap(original, out);
+  const { to, tag, sendType, original, from, recvTag, recvType, out } = state;
+  if (state.sent === Cell.Empty) scope.context.mailbox.checkRoom('sendRecv', to!);
+  const overlaps = state.sent === Cell.Empty && from !== null && overlap(original, out);
   const data = overlaps && !isRegion(original) ? copyOf(sendType, original) : original;
   let offer = 0;
   if (rings?.mayOffer(to!, data.byteLength) && mayPush(scope, to!)) {
-    halves.sent = rings.lend(to!, tag, sendType, data as TypedArray);
+    state.sent = rings.lend(to!, tag, sendType, data as TypedArray);
     offer = rings.lastOffer;
-    const receive = (): boolean =>
-      (halves.received ??= rings.receiveNow(from!, recvTag, recvType.id, out as TypedArray, true)) !== undefined;
-    if (halves.sent === Cell.Loan && rings.awaitLoan(to!, receive)) halves.sent = Cell.Eager;
-    if (halves.sent === Cell.Eager && halves.received !== undefined) return finish(scope, halves.received);
+    const receive = (): boolean => {
+      state.received ??= rings.receiveNow(from!, recvTag, recvType.id, out as TypedArray, true);
+      return state.received !== undefined;
+    };
+    if (state.sent === Cell.Loan && rings.awaitLoan(to!, receive)) state.sent = Cell.Eager;
+    if (state.sent === Cell.Eager && state.received !== undefined) return finish(scope, state.received);
   }
-  return startSendRecv(scope, halves, data, offer, overlaps, options);
+  return startSendRecv(scope, state, data, offer, overlaps, options);
 }
 
 function startSendRecv(
   scope: MessageScope,
-  halves: Halves,
+  state: SendRecvState,
   data: Elements,
   offer: number,
   overlaps: boolean,
   options: Given,
 ): Handle<unknown> {
-  const { to, tag, sendType, original, sent, from, recvTag, recvType, out, received } = halves;
+  const { to, tag, sendType, original, sent, from, recvTag, recvType, out, received } = state;
   const { context } = scope;
-  const [sendCount, recvCount] = [data.length, out.length];
+  const sendCount = data.length;
+  const recvCount = out.length;
   const text = (): string =>
     `sendRecv(${describeContent(sendType.id, sendCount)}, to ${to}, tag ${tag}; ` +
     `${describeContent(recvType.id, recvCount)}, from ${describePeer(from)}, tag ${describePeer(recvTag)})`;
-  const both = new SendRecv(scope, to === null ? undefined : original, from === null ? undefined : out, text, options);
-  both.isShort = context.shortPath !== undefined && !(isRegion(data) || isRegion(out));
-  if (!both.admit()) return both.toHandle();
-  const limits = { timeoutMs: both.timeoutMs };
-  // A device's buffer is written only once what overlaps it has been read.
-  let [isRead, whenRead] = [!overlaps || sent === Cell.Eager, (): void => undefined];
-  const afterRead = (store: () => void): void => (isRead ? store() : void (whenRead = store));
-  both.result = received;
+  const operation = new SendRecv(
+    scope,
+    to === null ? undefined : original,
+    from === null ? undefined : out,
+    text,
+    options,
+  );
+  operation.isShort = context.shortPath !== undefined && !(isRegion(data) || isRegion(out));
+  if (!operation.admit()) return operation.toHandle();
+  const limits = { timeoutMs: operation.timeoutMs };
+  // If `out` is a device's buffer that overlaps `data`, it is written only once the send has read `data`.
+  let isRead = !overlaps || sent === Cell.Eager;
+  let deferredStore: (() => void) | undefined;
+  const afterRead = (store: () => void): void => {
+    if (isRead) store();
+    else deferredStore = store;
+  };
+  operation.result = received;
   if (sent !== Cell.Eager) {
-    const sending = startSend(both.inner, to!, tag, sendType, data, limits, sent, offer);
-    both.include(sending, () => ((isRead = true), whenRead()));
+    const sending = startSend(operation.inner, to!, tag, sendType, data, limits, sent, offer);
+    operation.include(sending, () => {
+      isRead = true;
+      deferredStore?.();
+    });
   }
   if (received === undefined) {
     const receiving = isRegion(out)
-      ? stageRecv(both.inner, from!, recvTag, out, limits, afterRead)
-      : startRecv(both.inner, from!, recvTag, recvType, out, limits);
-    both.include(receiving, (result) => (both.result = result));
+      ? stageRecv(operation.inner, from!, recvTag, out, limits, afterRead)
+      : startRecv(operation.inner, from!, recvTag, recvType, out, limits);
+    operation.include(receiving, (result) => {
+      operation.result = result;
+    });
   }
-  both.countDown();
-  const handle = both.toHandle();
-  scope.adopt?.(both);
-  return both.isShort ? handle : refuseWaitSync(handle, () => [data, out].some((one) => needsEventLoop(context, one)));
+  operation.countDown();
+  const handle = operation.toHandle();
+  scope.adopt?.(operation);
+  return operation.isShort
+    ? handle
+    : refuseWaitSync(handle, () => [data, out].some((one) => needsEventLoop(context, one)));
 }

@@ -20,6 +20,7 @@ export function checkAnyLengths({ context }: Scope, where: string, collective: C
   context.planner.planAfresh(where, collective, TYPES.u8, 0, undefined, 0, options, { counts, recvCounts });
 }
 
+/** Gives every rank each rank's `length`. */
 export function* gatherLengths(inner: Scope, length: number): Generator<unknown, number[], Float64Array> {
   const lengths = yield gather(inner, COLLECTIVES.allGather, Float64Array.of(length), undefined);
   return [...lengths];
@@ -30,11 +31,11 @@ export function allGatherV(scope: Scope, data: unknown, given: unknown): Handle<
   const options = enter(scope, name, given, KNOWN);
   const input = elementsOf(name, 'data', data);
   const type = typeOfArray(name, 'data', input, options.dtype);
-  const rest = passedOn(options);
+  const innerOptions = passedOn(options);
   checkAnyLengths(scope, name, COLLECTIVES.allGather, options);
   return submitComposed(scope, { name, signature: type.name, reads: [input] }, options, function* (inner) {
     const counts = yield* gatherLengths(inner, input.length);
-    return { data: yield gather(inner, COLLECTIVES.allGather, input, { ...rest, counts }), counts };
+    return { data: yield gather(inner, COLLECTIVES.allGather, input, { ...innerOptions, counts }), counts };
   });
 }
 
@@ -44,11 +45,11 @@ export function allToAllV(scope: Scope, data: unknown, givenCounts: unknown, giv
   const input = elementsOf(name, 'data', data);
   const type = typeOfArray(name, 'data', input, options.dtype);
   const sendCounts = countsOf(scope, name, 'sendCounts', givenCounts);
-  const rest = passedOn(options);
+  const innerOptions = passedOn(options);
   checkTotal(name, 'sendCounts', sendCounts, input.length);
   checkAnyLengths(scope, name, COLLECTIVES.allToAll, options);
   return submitComposed(scope, { name, signature: type.name, reads: [input] }, options, function* (inner) {
     const recvCounts: Float64Array = yield allToAll(inner, Float64Array.from(sendCounts), undefined);
-    return { data: yield allToAll(inner, input, { ...rest, sendCounts, recvCounts }), counts: [...recvCounts] };
+    return { data: yield allToAll(inner, input, { ...innerOptions, sendCounts, recvCounts }), counts: [...recvCounts] };
   });
 }

@@ -11,7 +11,7 @@ import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
 import { openShortPath } from '../runtime/short-path.js';
 import { elementsOf, enter, matching, opOf, optionNames, rankOf } from './arguments.js';
-import { placed, start } from './placement.js';
+import { withMemoryOf, start } from './placement.js';
 
 const PLAIN = optionNames();
 const ROOTED = optionNames('root');
@@ -20,30 +20,30 @@ const ROOTED_REDUCING = optionNames('root', 'op', 'out');
 const F64 = TYPES.f64;
 const SCALAR: Special = { scalar: true };
 
-/** allReduce and the scans. */
+/** Runs `allReduce`, `scan` or `exclusiveScan`. */
 export function reduceOnAll(scope: Scope, collective: Collective, data: unknown, given: unknown): Handle<unknown> {
   const options = enter(scope, collective.name, given, REDUCING);
   if (typeof data !== 'number' && typeof data !== 'bigint')
     return submitReduction(scope, collective, data, 0, options, undefined);
   if (options.out !== undefined)
     throw invalid(`${collective.name}: \`out\` cannot go with a single number, which is returned.`);
-  const holder = holderOf(scope, collective.name, data);
+  const scalar = scalarArrayOf(scope, collective.name, data);
   if (typeof data === 'bigint' || options.dtype !== undefined || collective.from === 'below')
-    return submitReduction(scope, collective, holder, 0, options, SCALAR);
+    return submitReduction(scope, collective, scalar, 0, options, SCALAR);
   const op = opOf(scope, collective.name, options.op);
-  return start(scope, collective, F64, 1, op, 0, holder, holder, undefined, options, SCALAR);
+  return start(scope, collective, F64, 1, op, 0, scalar, scalar, undefined, options, SCALAR);
 }
 
 /**
- * An array of one element that holds a call's number. A call that starts at once borrows the one in its seat,
- * which no other call uses before this one has ended.
+ * Gives an array of one element that holds the number passed to a call. A call that starts at once on the short path
+ * borrows the array in the rank's seat, which no other call uses until this one has ended.
  */
-export function holderOf(scope: Scope, where: string, value: number | bigint): Float64Array | BigInt64Array {
+export function scalarArrayOf(scope: Scope, where: string, value: number | bigint): Float64Array | BigInt64Array {
   const path = openShortPath(scope);
   if (typeof value === 'bigint') return (path?.bigint ?? new BigInt64Array(1)).fill(checkI64(where, value));
-  const holder = path?.number ?? new Float64Array(1);
-  holder[0] = value;
-  return holder;
+  const scalar = path?.number ?? new Float64Array(1);
+  scalar[0] = value;
+  return scalar;
 }
 
 function checkI64(where: string, value: bigint): bigint {
@@ -53,14 +53,8 @@ function checkI64(where: string, value: bigint): bigint {
 
 export function reduce(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const options = enter(scope, 'reduce', given, ROOTED_REDUCING);
-  return submitReduction(
-    scope,
-    COLLECTIVES.reduce,
-    data,
-    rankOf(scope, 'reduce', 'root', options.root),
-    options,
-    undefined,
-  );
+  const root = rankOf(scope, 'reduce', 'root', options.root);
+  return submitReduction(scope, COLLECTIVES.reduce, data, root, options, undefined);
 }
 
 function submitReduction(
@@ -73,7 +67,7 @@ function submitReduction(
 ): Handle<unknown> {
   const { context } = scope;
   const where = collective.name;
-  const options = placed(scope, where, given, data);
+  const options = withMemoryOf(scope, where, given, data);
   const input = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', input, options.dtype);
   const op = opOf(scope, where, options.op);
@@ -96,52 +90,30 @@ function submitReduction(
 export function broadcast(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const where = 'broadcast';
   if (typeof data === 'number' || typeof data === 'bigint') return broadcastNumber(scope, data, given);
-  const options = placed(scope, where, enter(scope, where, given, ROOTED), data);
+  const options = withMemoryOf(scope, where, enter(scope, where, given, ROOTED), data);
   const array = elementsOf(where, 'data', data);
   const type = typeOfArray(where, 'data', array, options.dtype);
   const root = rankOf(scope, where, 'root', options.root);
   const input = scope.context.rank === root ? array : undefined;
   const output = input === undefined ? array : undefined;
-  return start(
-    scope,
-    COLLECTIVES.broadcast,
-    type,
-    array.length,
-    undefined,
-    root,
-    input,
-    output,
-    data,
-    options,
-    undefined,
-  );
+  const { length } = array;
+  return start(scope, COLLECTIVES.broadcast, type, length, undefined, root, input, output, data, options, undefined);
 }
 
 function broadcastNumber(scope: Scope, data: number | bigint, given: unknown): Handle<unknown> {
   const where = 'broadcast';
   const options = enter(scope, where, given, ROOTED);
   const root = rankOf(scope, where, 'root', options.root);
-  const holder = holderOf(scope, where, data);
+  const scalar = scalarArrayOf(scope, where, data);
   const type =
-    typeof data === 'number' && options.dtype === undefined ? F64 : typeOfArray(where, 'data', holder, options.dtype);
+    typeof data === 'number' && options.dtype === undefined ? F64 : typeOfArray(where, 'data', scalar, options.dtype);
   return scope.context.rank === root
-    ? start(scope, COLLECTIVES.broadcast, type, 1, undefined, root, holder, undefined, data, options, undefined)
-    : start(scope, COLLECTIVES.broadcast, type, 1, undefined, root, undefined, holder, undefined, options, SCALAR);
+    ? start(scope, COLLECTIVES.broadcast, type, 1, undefined, root, scalar, undefined, data, options, undefined)
+    : start(scope, COLLECTIVES.broadcast, type, 1, undefined, root, undefined, scalar, undefined, options, SCALAR);
 }
 
 export function barrier(scope: Scope, given: unknown): Handle<unknown> {
   const options = enter(scope, 'barrier', given, PLAIN);
-  return start(
-    scope,
-    COLLECTIVES.barrier,
-    TYPES.u8,
-    0,
-    undefined,
-    0,
-    undefined,
-    undefined,
-    undefined,
-    options,
-    undefined,
-  );
+  const collective = COLLECTIVES.barrier;
+  return start(scope, collective, TYPES.u8, 0, undefined, 0, undefined, undefined, undefined, options, undefined);
 }

@@ -1,4 +1,4 @@
-/** The calls on one part of a window, and on all of them. Each checks its arguments before anything changes. */
+/** The calls of `win.at(rank)` and `win.all`. Each checks its arguments before it changes anything. */
 import { platform } from '#platform';
 import { checkChoice, checkInteger, checkOptions, type Given } from '../checks.js';
 import { bytesOf, overlap, typeOfArray } from '../data/arrays.js';
@@ -17,28 +17,29 @@ import { show } from '../wording.js';
 import { arrayOf } from './arguments.js';
 import type { WindowTarget } from './window-types.js';
 
-export const LIMITS = new Set(['signal', 'timeoutMs']);
+export const WAIT_OPTIONS = new Set(['signal', 'timeoutMs']);
 const ARITHMETIC = ['add', 'sub', 'prod', 'min', 'max', 'swap'] as const;
 const WITH_BITWISE = [...ARITHMETIC, 'and', 'or', 'xor'] as const;
 
 /** What the calls need of their window. */
-export interface Owner {
+export interface OpenWindow {
   readonly state: WindowState;
   checkOpen(where: string): void;
 }
 
-type Way = 'put' | 'get' | Accumulation;
+/** What a copy does with its elements: stores them, fetches them, or accumulates them into the part. */
+type CopyKind = 'put' | 'get' | Accumulation;
 
 /** Makes a call's result from the bits that its cell held. */
-type Answer = (cells: CellType, previous: Bits, expected: Bits) => unknown;
-const NOTHING: Answer = () => undefined;
-const PREVIOUS: Answer = (cells, previous) => cells.valueOf(previous);
-const COMPARED: Answer = (cells, previous, expected) => ({
+type ResultMaker = (cells: CellType, previous: Bits, expected: Bits) => unknown;
+const NOTHING: ResultMaker = () => undefined;
+const PREVIOUS: ResultMaker = (cells, previous) => cells.valueOf(previous);
+const COMPARED: ResultMaker = (cells, previous, expected) => ({
   ok: previous === expected,
   previous: cells.valueOf(previous),
 });
 
-function cellsOf(owner: Owner, where: string): CellType {
+function cellsOf(owner: OpenWindow, where: string): CellType {
   owner.checkOpen(where);
   return cellsIn(where, owner.state);
 }
@@ -66,7 +67,7 @@ export function accumulationOf(where: string, state: WindowState, op: unknown): 
 export function elementsFor(where: string, name: string, buffer: unknown, state: WindowState): TypedArray {
   const { type } = state;
   const array = arrayOf(where, name, buffer);
-  // Bare bits will do for a narrow float, as they do with the `dtype` option elsewhere.
+  // A narrow float may be given as a plain array of its bits, as it may with the `dtype` option elsewhere.
   const own = typeOfArray(where, name, array, undefined);
   if (own === type || (type.kind === 'narrow' && own.kind === 'unsigned' && own.bytes === type.bytes)) return array;
   throw invalid(`${where}: \`${name}\` must hold ${type.name}, as the ${state.noun} does, but holds ${own.name}.`);
@@ -82,7 +83,7 @@ function checkRange(where: string, offset: unknown, count: number, { rank, lengt
 }
 
 /** Whether an access to shared memory may return a settled handle, with no `Operation`. */
-export function isPlain({ context }: WindowState, options: unknown): boolean {
+export function maySettleAtOnce({ context }: WindowState, options: unknown): boolean {
   return (
     options === undefined &&
     context.failure === undefined &&
@@ -92,21 +93,26 @@ export function isPlain({ context }: WindowState, options: unknown): boolean {
   );
 }
 
-function update(
-  state: WindowState,
-  where: string,
-  parts: readonly Part[],
-  [kind, index, operand, expected]: readonly [Update, number, Bits, Bits],
-  answer: Answer,
-  given: unknown,
-): Handle<unknown> {
+/** One checked atomic on the cell at `index`. Only `compareExchange` reads `expected`. */
+interface AtomicCall {
+  readonly where: string;
+  readonly kind: Update;
+  readonly index: number;
+  readonly operand: Bits;
+  readonly expected: Bits;
+  readonly makeResult: ResultMaker;
+}
+
+/** Starts an atomic on each of `parts`, as an operation. */
+function startAtomic(state: WindowState, parts: readonly Part[], call: AtomicCall, given: unknown): Handle<unknown> {
+  const { where, kind, index, operand, expected, makeResult } = call;
   const cells = state.cells!;
   const what = (): string => `${kind} at ${index} of ${parts.length === 1 ? `rank ${parts[0].rank}` : 'every rank'}`;
-  const access = new Access(state.context, where, checkOptions(where, given, LIMITS), what);
+  const access = new Access(state.context, where, checkOptions(where, given, WAIT_OPTIONS), what);
   if (parts[0].queue === undefined) state.checkForLosses(parts);
   return state.start(access, parts, ({ integers, queue }, done) => {
     const finish = (previous: Bits): void => {
-      access.result = answer(cells, previous, expected);
+      access.result = makeResult(cells, previous, expected);
       done();
     };
     if (queue !== undefined) return queue.add(new Atomic(kind, index, operand, expected, finish));
@@ -122,13 +128,13 @@ export interface Run {
   readonly array: TypedArray;
 }
 
-function copyShared({ context, type, gate }: WindowState, way: Way, { part, offset, array }: Run): void {
+function copyShared({ context, type, gate }: WindowState, kind: CopyKind, { part, offset, array }: Run): void {
   const bytes = bytesOf(array);
-  const place = part.bytes!.subarray(offset * type.bytes, offset * type.bytes + bytes.length);
+  const remote = part.bytes!.subarray(offset * type.bytes, offset * type.bytes + bytes.length);
   if (!gate.enter()) return;
   try {
-    if (typeof way === 'object') return accumulateShared(context.link, way, place, bytes);
-    const [target, source] = way === 'put' ? [place, bytes] : [bytes, place];
+    if (typeof kind === 'object') return accumulateShared(context.link, kind, remote, bytes);
+    const [target, source] = kind === 'put' ? [remote, bytes] : [bytes, remote];
     const overlaps = target.buffer === source.buffer && Math.abs(target.byteOffset - source.byteOffset) < bytes.length;
     if (overlaps) target.set(source);
     else platform.copy(target, source);
@@ -137,34 +143,34 @@ function copyShared({ context, type, gate }: WindowState, way: Way, { part, offs
   }
 }
 
-/** Moves checked runs of `buffer`, each of another part. `place` says where, for an error. */
-export function copy(
-  state: WindowState,
-  where: string,
-  way: Way,
-  buffer: TypedArray,
-  runs: readonly Run[],
-  result: unknown,
-  given: unknown,
-  place: () => string,
-): Handle<unknown> {
+/** A checked copy between `buffer` and some parts of a window. */
+interface CopyCall {
+  readonly where: string;
+  readonly kind: CopyKind;
+  readonly buffer: TypedArray;
+  /** The stretches of `buffer`, each for another part. */
+  readonly runs: readonly Run[];
+  /** What the handle resolves to. */
+  readonly result: unknown;
+  /** Says which offset and ranks the copy reaches, for an error. */
+  readonly describeTarget: () => string;
+}
+
+export function copy(state: WindowState, call: CopyCall, given: unknown): Handle<unknown> {
+  const { where, kind, buffer, runs, result, describeTarget } = call;
   const { context, type } = state;
   const isShared = runs.every(({ part }) => part.queue === undefined);
-  if (isShared && !anyClaimed() && isPlain(state, given)) {
-    for (const run of runs) copyShared(state, way, run);
+  if (isShared && !anyClaimed() && maySettleAtOnce(state, given)) {
+    for (const run of runs) copyShared(state, kind, run);
     if (state.gate.isOpen) return settledHandle(result, context.blocking);
   }
-  const options: Given = checkOptions(where, given, LIMITS);
-  const [{ length }, parts] = [buffer, runs.map(({ part }) => part)];
-  const what = (): string => `${type.name} x ${length} ${place()}`;
-  const access = new Access(
-    context,
-    where,
-    options,
-    what,
-    way === 'get' ? [] : [buffer],
-    way === 'get' ? buffer : undefined,
-  );
+  const options: Given = checkOptions(where, given, WAIT_OPTIONS);
+  const { length } = buffer;
+  const parts = runs.map(({ part }) => part);
+  const what = (): string => `${type.name} x ${length} ${describeTarget()}`;
+  const reads = kind === 'get' ? [] : [buffer];
+  const writes = kind === 'get' ? buffer : undefined;
+  const access = new Access(context, where, options, what, reads, writes);
   access.result = result;
   if (isShared) state.checkForLosses(parts);
   const lost = (): void =>
@@ -172,17 +178,22 @@ export function copy(
   let next = 0;
   return state.start(access, parts, ({ queue }, done) => {
     const run = runs[next++];
-    if (queue === undefined) return (copyShared(state, way, run), done());
-    queue.add(new Copy(way, run.offset * type.bytes, run.array, (intact) => (intact ? done() : lost())));
+    if (queue === undefined) {
+      copyShared(state, kind, run);
+      done();
+    } else {
+      queue.add(new Copy(kind, run.offset * type.bytes, run.array, (intact) => (intact ? done() : lost())));
+    }
   });
 }
 
+/** `win.at(rank)`, which reaches one rank's part. */
 export class Target implements Record<keyof WindowTarget, unknown> {
   readonly length: number;
-  readonly #owner: Owner;
+  readonly #owner: OpenWindow;
   readonly #part: Part;
 
-  constructor(owner: Owner, part: Part) {
+  constructor(owner: OpenWindow, part: Part) {
     this.length = part.length;
     this.#owner = owner;
     this.#part = part;
@@ -207,29 +218,15 @@ export class Target implements Record<keyof WindowTarget, unknown> {
   atomic(op: unknown, offset: unknown, value: unknown, options?: unknown): Handle<unknown> {
     const cells = cellsOf(this.#owner, 'atomic');
     const kind = updateOf('atomic', cells, op);
-    return this.#update(
-      'atomic',
-      kind,
-      offset,
-      cells.check('atomic', 'value', value, op === 'sub'),
-      cells.zero,
-      NOTHING,
-      options,
-    );
+    const operand = cells.check('atomic', 'value', value, op === 'sub');
+    return this.#update('atomic', kind, offset, operand, cells.zero, NOTHING, options);
   }
 
   fetch(op: unknown, offset: unknown, value: unknown, options?: unknown): Handle<unknown> {
     const cells = cellsOf(this.#owner, 'fetch');
     const kind = updateOf('fetch', cells, op);
-    return this.#update(
-      'fetch',
-      kind,
-      offset,
-      cells.check('fetch', 'value', value, op === 'sub'),
-      cells.zero,
-      PREVIOUS,
-      options,
-    );
+    const operand = cells.check('fetch', 'value', value, op === 'sub');
+    return this.#update('fetch', kind, offset, operand, cells.zero, PREVIOUS, options);
   }
 
   load(offset: unknown, options?: unknown): Handle<unknown> {
@@ -248,10 +245,8 @@ export class Target implements Record<keyof WindowTarget, unknown> {
     const { state } = this.#owner;
     const cells = cellsOf(this.#owner, 'post');
     const kind = updateOf('post', cells, op);
-    const [index, operand] = [
-      checkRange('post', offset, 1, this.#part),
-      cells.check('post', 'value', value, op === 'sub'),
-    ];
+    const index = checkRange('post', offset, 1, this.#part);
+    const operand = cells.check('post', 'value', value, op === 'sub');
     state.checkRoom();
     state.post(this.#part, kind, index, operand);
   }
@@ -262,52 +257,58 @@ export class Target implements Record<keyof WindowTarget, unknown> {
     offset: unknown,
     operand: Bits,
     expected: Bits,
-    answer: Answer,
+    makeResult: ResultMaker,
     options: unknown,
   ): Handle<unknown> {
-    const [{ state }, part] = [this.#owner, this.#part];
+    const { state } = this.#owner;
+    const part = this.#part;
     const index = checkRange(where, offset, 1, part);
-    if (part.integers !== undefined && isPlain(state, options)) {
+    if (part.integers !== undefined && maySettleAtOnce(state, options)) {
       const previous = state.applyShared(part.integers, kind, index, operand, expected);
       if (previous !== undefined)
-        return settledHandle(answer(state.cells!, previous, expected), state.context.blocking);
+        return settledHandle(makeResult(state.cells!, previous, expected), state.context.blocking);
     }
-    return update(state, where, [part], [kind, index, operand, expected], answer, options);
+    return startAtomic(state, [part], { where, kind, index, operand, expected, makeResult }, options);
   }
 
-  #copy(where: string, way: Way, buffer: unknown, offset: unknown, given: unknown): Handle<unknown> {
-    const [{ state }, part] = [this.#owner, this.#part];
-    const elements = elementsFor(where, way === 'get' ? 'out' : 'data', buffer, state);
+  #copy(where: string, kind: CopyKind, buffer: unknown, offset: unknown, given: unknown): Handle<unknown> {
+    const { state } = this.#owner;
+    const part = this.#part;
+    const elements = elementsFor(where, kind === 'get' ? 'out' : 'data', buffer, state);
     const start = checkRange(where, offset, elements.length, part);
-    const array = typeof way === 'object' && overlap(elements, state.local) ? elements.slice() : elements;
-    const result = way === 'get' ? buffer : undefined;
+    const array = typeof kind === 'object' && overlap(elements, state.local) ? elements.slice() : elements;
+    const result = kind === 'get' ? buffer : undefined;
     const runs = [{ part, offset: start, array }];
-    return copy(state, where, way, array, runs, result, given, () => `at ${start} of rank ${part.rank}`);
+    const describeTarget = (): string => `at ${start} of rank ${part.rank}`;
+    return copy(state, { where, kind, buffer: array, runs, result, describeTarget }, given);
   }
 }
 
-/** `win.all`. */
+/** `win.all`, which makes the same access to every rank's part. */
 export class EveryTarget {
-  readonly #owner: Owner;
+  readonly #owner: OpenWindow;
 
-  constructor(owner: Owner) {
+  constructor(owner: OpenWindow) {
     this.#owner = owner;
   }
 
   put(data: unknown, offset: unknown, options?: unknown): Handle<unknown> {
-    const [{ state }, where] = [this.#owner, 'all.put'];
+    const { state } = this.#owner;
+    const where = 'all.put';
     this.#owner.checkOpen(where);
     const elements = elementsFor(where, 'data', data, state);
     // The put to this rank's own part would otherwise change what the later ranks get.
     const array = overlap(elements, state.local) ? elements.slice() : elements;
     const runs = state.parts.map((part) => ({ part, offset: checkRange(where, offset, array.length, part), array }));
-    return copy(state, where, 'put', array, runs, undefined, options, () => `at ${offset as number} of every rank`);
+    const describeTarget = (): string => `at ${offset as number} of every rank`;
+    return copy(state, { where, kind: 'put', buffer: array, runs, result: undefined, describeTarget }, options);
   }
 
   atomic(op: unknown, offset: unknown, value: unknown, options?: unknown): Handle<unknown> {
     const { state } = this.#owner;
     const [kind, index, operand] = this.#check('all.atomic', op, offset, value);
-    return update(state, 'all.atomic', state.parts, [kind, index, operand, operand], NOTHING, options);
+    const call = { where: 'all.atomic', kind, index, operand, expected: operand, makeResult: NOTHING };
+    return startAtomic(state, state.parts, call, options);
   }
 
   post(op: unknown, offset: unknown, value: unknown): void {

@@ -1,65 +1,73 @@
 /** A window as its users see it. */
-import type { DataOf } from '../data/data-types.js';
-import type { ArrayOf, DType, TypedArray } from '../data/dtypes.js';
+import type { HostArray } from '../data/data-types.js';
+import type { ArrayOf, DType } from '../data/dtypes.js';
 import type { Handle } from '../runtime/handle.js';
-import type { CallOptions } from './options.js';
+import type { CallOptions, WaitOptions } from './options.js';
 
-type Arithmetic = 'add' | 'sub' | 'prod' | 'min' | 'max' | 'swap';
-
-/** The atomic ops of a dtype. Only those of 32 and 64 bits have any. */
+/**
+ * The atomic ops on elements of dtype `D`. Only dtypes of 32 and 64 bits have any, and only integers have the bitwise
+ * ones.
+ */
 export type AtomicOp<D extends DType = DType> = D extends 'i32' | 'u32' | 'i64' | 'u64'
-  ? Arithmetic | 'and' | 'or' | 'xor'
+  ? 'add' | 'sub' | 'prod' | 'min' | 'max' | 'swap' | 'and' | 'or' | 'xor'
   : D extends 'f32' | 'f64'
-    ? Arithmetic
+    ? 'add' | 'sub' | 'prod' | 'min' | 'max' | 'swap'
     : never;
 
-type Cell<D extends DType> = D extends 'i64' | 'u64'
+/** The value that an atomic reads from an element of dtype `D`: a bigint for 64-bit integers, and otherwise a number. */
+export type CellValue<D extends DType> = D extends 'i64' | 'u64'
   ? bigint
   : D extends 'i32' | 'u32' | 'f32' | 'f64'
     ? number
     : never;
-/** A 64-bit integer may be given as a number that holds it exactly. */
-export type Operand<D extends DType> = [Cell<D>] extends [never] ? never : Cell<D> | number;
-export type Host<D extends DType> = Extract<DataOf<D>, TypedArray>;
-export type Limits = Pick<CallOptions, 'signal' | 'timeoutMs'>;
+/** The value that an atomic takes. A 64-bit integer may be given as a bigint, or as a number that holds it exactly. */
+export type AtomicOperand<D extends DType> = [CellValue<D>] extends [never] ? never : CellValue<D> | number;
 
-/** One rank's part of a window. Offsets count elements, and a settled handle means that its memory has changed. */
+/**
+ * One rank's part of a window, from `win.at(rank)`. Offsets count elements. When a handle resolves, the access has
+ * taken effect in that rank's memory.
+ */
 export interface WindowTarget<D extends DType = DType> {
   /** The number of elements in this part. */
   readonly length: number;
-  /** Copies `data` into the part. */
-  put(data: Host<D>, offset: number, options?: Limits): Handle<void>;
-  /** Fills `out` from the part. */
-  get<Out extends Host<D>>(out: Out, offset: number, options?: Limits): Handle<Out>;
-  /** Applies `op` to each of a run of cells, with the elements of `data`. It is atomic for each cell. */
-  accumulate(op: AtomicOp<D>, data: Host<D>, offset: number, options?: Limits): Handle<void>;
-  /** Applies `op` to one cell. */
-  atomic(op: AtomicOp<D>, offset: number, value: Operand<D>, options?: Limits): Handle<void>;
-  /** Applies `op` to one cell, and gives its previous value. */
-  fetch(op: AtomicOp<D>, offset: number, value: Operand<D>, options?: Limits): Handle<Cell<D>>;
-  /** Reads one cell atomically. */
-  load(offset: number, options?: Limits): Handle<Cell<D>>;
-  /** Stores `next` if the cell has the bits of `expected`. */
+  /** Copies `data` into the part, starting at `offset`. */
+  put(data: HostArray<D>, offset: number, options?: WaitOptions): Handle<void>;
+  /** Fills `out` from the part, starting at `offset`, and resolves to `out`. */
+  get<Out extends HostArray<D>>(out: Out, offset: number, options?: WaitOptions): Handle<Out>;
+  /**
+   * Combines each element of `data` into the part by `op`, starting at `offset`. Each element is updated atomically.
+   */
+  accumulate(op: AtomicOp<D>, data: HostArray<D>, offset: number, options?: WaitOptions): Handle<void>;
+  /** Atomically combines `value` into the element at `offset`. */
+  atomic(op: AtomicOp<D>, offset: number, value: AtomicOperand<D>, options?: WaitOptions): Handle<void>;
+  /** As `atomic`, and resolves to the value that the element held just before. */
+  fetch(op: AtomicOp<D>, offset: number, value: AtomicOperand<D>, options?: WaitOptions): Handle<CellValue<D>>;
+  /** Reads the element at `offset` atomically. */
+  load(offset: number, options?: WaitOptions): Handle<CellValue<D>>;
+  /** Atomically stores `next` if the element at `offset` has the same bits as `expected`. `ok` says whether it did. */
   compareExchange(
     offset: number,
-    expected: Operand<D>,
-    next: Operand<D>,
-    options?: Limits,
-  ): Handle<{ ok: boolean; previous: Cell<D> }>;
-  /** `atomic` without a handle. The window's `flush` completes it and reports its errors. */
-  post(op: AtomicOp<D>, offset: number, value: Operand<D>): void;
+    expected: AtomicOperand<D>,
+    next: AtomicOperand<D>,
+    options?: WaitOptions,
+  ): Handle<{ ok: boolean; previous: CellValue<D> }>;
+  /** As `atomic`, but returns no handle, which is cheaper. The window's `flush` waits for it and reports its errors. */
+  post(op: AtomicOp<D>, offset: number, value: AtomicOperand<D>): void;
 }
 
-/** Memory that the ranks of a communicator reach without a call on its owner's side. */
+/** Memory that every rank can read, write and update atomically, without a matching call by the rank that owns it. */
 export interface Window<D extends DType = DType> extends AsyncDisposable {
-  /** This rank's part, zeroed at first. Read it after the writers have finished and a barrier, and before `close`. */
+  /**
+   * This rank's part, which starts as zeros. To see other ranks' writes, let them finish and then pass a barrier. It
+   * must not be used after `close`.
+   */
   readonly local: ArrayOf[D];
-  /** Every rank's part at once, this one's too. */
+  /** Makes the same access to every rank's part, this rank's included. */
   readonly all: Pick<WindowTarget<D>, 'put' | 'atomic' | 'post'>;
   /** The part of one rank. */
   at(rank: number): WindowTarget<D>;
-  /** Finishes once every access that this rank has started, `post` included, has changed its target. */
-  flush(options?: Limits): Handle<void>;
-  /** Flushes, and frees the memory once every rank has called it. Collective. */
+  /** Resolves once every access that this rank has started, `post` included, has taken effect. */
+  flush(options?: WaitOptions): Handle<void>;
+  /** Flushes, and then frees the memory. Every rank must call it. */
   close(options?: CallOptions<never>): Handle<void>;
 }

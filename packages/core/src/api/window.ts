@@ -11,16 +11,16 @@ import { checkOpen, enter, optionNames, rankOf, refuseAlgorithm } from './argume
 import { gather } from './blocks.js';
 import { submitComposed } from './compose.js';
 import { barrier } from './whole.js';
-import { EveryTarget, LIMITS, Target, type Owner } from './window-target.js';
+import { EveryTarget, WAIT_OPTIONS, Target, type OpenWindow } from './window-target.js';
 import type * as api from './window-types.js';
 
 const KNOWN = optionNames();
-/** In place of the address of a part that is outside the shared heap. */
+/** The address that a rank gives for its part if that is outside the shared heap. */
 const NO_ADDRESS = -1;
 
 class Window implements Record<keyof api.Window, unknown> {
   readonly all: EveryTarget;
-  readonly #owner: Owner;
+  readonly #owner: OpenWindow;
   readonly #targets: Target[] = [];
   #closing: Handle<unknown> | undefined;
 
@@ -44,13 +44,14 @@ class Window implements Record<keyof api.Window, unknown> {
     const { context, parts } = this.#owner.state;
     this.#owner.checkOpen('at');
     const index = rankOf(context, 'at', 'rank', rank);
-    return (this.#targets[index] ??= new Target(this.#owner, parts[index]));
+    this.#targets[index] ??= new Target(this.#owner, parts[index]);
+    return this.#targets[index];
   }
 
   flush(options?: unknown): Handle<void> {
     const { state } = this.#owner;
     this.#owner.checkOpen('flush');
-    return state.flush(state.context, checkOptions('flush', options, LIMITS));
+    return state.flush(state.context, checkOptions('flush', options, WAIT_OPTIONS));
   }
 
   close(given?: unknown): Handle<unknown> {
@@ -60,13 +61,14 @@ class Window implements Record<keyof api.Window, unknown> {
     const options = enter(state.context, name, given, KNOWN);
     refuseAlgorithm(name, options);
     const recipe = { name, signature: `window ${state.id}`, writes: [state.local] };
-    return (this.#closing = submitComposed(state.context, recipe, options, function* (inner) {
+    this.#closing = submitComposed(state.context, recipe, options, function* (inner) {
       yield state.flush(inner, {});
       yield* disconnect(state, inner);
-    }));
+    });
+    return this.#closing;
   }
 
-  /** After a failure, or the communicator's own close, there is nothing to wait for and no second error to add. */
+  /** Does nothing if the communicator has failed or is closing, so that it adds no second error to the first. */
   async [Symbol.asyncDispose](): Promise<void> {
     const { failure, closing } = this.#owner.state.context;
     if (failure === undefined && closing === undefined) await this.close();
@@ -86,7 +88,7 @@ export function* connect(state: WindowState, inner: Scope): Generator<unknown, v
 export function* disconnect(state: WindowState, inner: Scope): Generator<unknown, void, unknown> {
   yield barrier(inner, undefined);
   state.release(true);
-  // On one heap, what this rank allocates next may need the room of every part.
+  // On a shared heap, this rank's next allocation may need the room of every part, so it waits until all are freed.
   if (inner.context.heap !== undefined) yield barrier(inner, undefined);
 }
 

@@ -1,10 +1,13 @@
-/** The bytes of arrays of any length. Node 20 has no view of more than 2^32 elements, so a longer array's come in pieces. */
+/**
+ * Reaches the bytes of arrays of any length. Node 20 has no view of more than 2^32 elements, so a longer array is
+ * handled in pieces.
+ */
 import { platform } from '#platform';
 import type { TypedArray } from './dtypes.js';
 
 const PIECE_BYTES = 2 ** 30;
 
-/** Unlike `subarray`, this throws where the buffer has been shrunk or transferred. */
+/** A view of some of an array's bytes. Unlike `subarray`, it throws if the buffer has been shrunk or transferred. */
 export function bytesAt(array: TypedArray, offset: number, bytes: number): Uint8Array {
   return new Uint8Array(array.buffer, array.byteOffset + offset, bytes);
 }
@@ -15,6 +18,15 @@ export function piecesOf(array: TypedArray, bytes = array.byteLength): Uint8Arra
   for (let at = PIECE_BYTES; at < bytes; at += PIECE_BYTES)
     pieces.push(bytesAt(array, at, Math.min(bytes - at, PIECE_BYTES)));
   return pieces;
+}
+
+/** Cuts bytes into consecutive views of the given lengths. */
+export function splitByCounts(bytes: Uint8Array, counts: readonly number[]): Uint8Array[] {
+  let end = 0;
+  return counts.map((count) => {
+    end += count;
+    return bytes.subarray(end - count, end);
+  });
 }
 
 /** Copies the first `bytes` of one array to another that does not overlap it. */

@@ -2,25 +2,26 @@
 import type { DeviceBuffer } from './device.js';
 import type { ArrayOf, DType, FloatDType, NativeF16, TypedArray } from './dtypes.js';
 
-/** The ops that are built in for a dtype. */
+/** The built-in ops for dtype `D`. `'avg'` is for floats only, and the bitwise ops are for integers only. */
 export type BuiltInOp<D extends DType = DType> =
   'sum' | 'prod' | 'min' | 'max' | (D extends FloatDType ? 'avg' : 'and' | 'or' | 'xor');
 
-/** Anything that a collective takes. */
+/** A buffer that a collective takes: a typed array, or an array in a device's memory. */
 export type Data = TypedArray | DeviceBuffer;
 
-type PlainDTypeOf<T> = { [D in DType]: T extends ArrayOf[D] ? D : never }[DType];
-
-/** The dtype of an array's class, or of a device buffer. */
+/** The dtype of a buffer of type `T`. For example, `DTypeOf<Float32Array>` is `'f32'`. */
 export type DTypeOf<T> = T extends { readonly dtype: infer D extends DType }
   ? D
   : T extends Uint8ClampedArray
     ? 'u8'
     : T extends NativeF16
       ? 'f16'
-      : PlainDTypeOf<T>;
+      : { [D in DType]: T extends ArrayOf[D] ? D : never }[DType];
 
-/** What the `dtype` option may say of a buffer: its own, or a narrow float whose bits it can hold. */
+/**
+ * What the `dtype` option may be for a buffer of type `T`: the buffer's own dtype, or a narrow float whose bits it can
+ * hold.
+ */
 export type DTypesFor<T> =
   | DTypeOf<T>
   | (T extends { readonly dtype: DType }
@@ -31,21 +32,26 @@ export type DTypesFor<T> =
           ? 'f8e4m3' | 'f8e5m2'
           : never);
 
-/** The buffers that can hold a dtype. */
+/** The buffers that can hold elements of dtype `D`, in host memory or on a device. */
 export type DataOf<D extends DType> =
   | ArrayOf[D]
   | DeviceBuffer<D>
   | (D extends 'f16' ? NativeF16 : D extends 'u8' ? Uint8ClampedArray : never)
-  | (D extends 'f16' | 'bf16' ? Bare<Uint16Array> : D extends 'f8e4m3' | 'f8e5m2' ? Bare<Uint8Array> : never);
+  | (D extends 'f16' | 'bf16'
+      ? Uint16Array & { readonly dtype?: undefined }
+      : D extends 'f8e4m3' | 'f8e5m2'
+        ? Uint8Array & { readonly dtype?: undefined }
+        : never);
 
-type Bare<T> = T & { readonly dtype?: undefined };
+/** The typed arrays that can hold elements of dtype `D`. */
+export type HostArray<D extends DType> = Extract<DataOf<D>, TypedArray>;
 
-/** The new plain array that a collective makes for elements that came from `T`. */
-export type Fresh<T, D extends DType> = T extends NativeF16
+/** The new typed array in which a collective returns elements of dtype `D` that came from a buffer of type `T`. */
+export type NewArray<T, D extends DType> = T extends NativeF16
   ? NativeF16
   : T extends Uint8ClampedArray
     ? Uint8ClampedArray
     : ArrayOf[D];
 
-/** `out` where it was given. */
-export type Written<Out, Otherwise> = [Out] extends [never] ? Otherwise : Out;
+/** The result of a call with an `out` option: `Out` if that was given, and `Otherwise` if it was not. */
+export type OutOr<Out, Otherwise> = [Out] extends [never] ? Otherwise : Out;

@@ -1,49 +1,64 @@
 import type { BuiltInOp, DataOf, DTypeOf, DTypesFor } from './data-types.js';
 import type { ArrayOf, DType, TypedArray } from './dtypes.js';
 
-export const DEVICE_OPS = ['sum', 'prod', 'min', 'max', 'and', 'or', 'xor'] as const;
 /** The ops of `Device.reduce`. */
-export type DeviceOp = (typeof DEVICE_OPS)[number];
+export type DeviceOp = 'sum' | 'prod' | 'min' | 'max' | 'and' | 'or' | 'xor';
+
+export const DEVICE_OPS: readonly DeviceOp[] = ['sum', 'prod', 'min', 'max', 'and', 'or', 'xor'];
 
 /** An array in a device's memory. */
 export interface DeviceBuffer<D extends DType = DType> {
+  /** The type of its elements. */
   readonly dtype: D;
+  /** The number of its elements. */
   readonly length: number;
+  /** Its size in bytes. */
   readonly byteLength: number;
+  /** The device whose memory it is in. */
   readonly device: Device;
   /**
-   * One object for all views of an allocation, and this view's place in it. By these Tutti sees that two views overlap.
-   * Without them, it takes each buffer for memory of its own.
+   * An object that all views of one allocation share. Tutti uses it, with `byteOffset`, to see that two views overlap.
+   * Without them, it assumes that no two buffers overlap.
    */
   readonly storage?: object;
+  /** Where this view starts in its allocation, in bytes. */
   readonly byteOffset?: number;
-  /** Lets a call refuse a disposed buffer at once. */
+  /** Whether the buffer has been disposed, so that a call can refuse it at once. */
   readonly disposed?: boolean;
-  /** A view of the same memory, from `begin` up to `end`. Negative ones count from the end. */
+  /** A view of the same memory, from `begin` up to but not including `end`. Negative indices count from the end. */
   subarray(begin?: number, end?: number): DeviceBuffer<D>;
-  /** Frees the memory, which ends every view of it. On a view, ends that view alone. Idempotent. */
+  /**
+   * Frees the memory, after which no view of it can be used. On a view, it disposes only that view. Calling it again
+   * does nothing.
+   */
   dispose(): void;
 }
 
-/** Memory, and the reductions on it. Offsets and lengths count elements. */
+/** A device's memory, such as a GPU's, and the reductions on it. Offsets and lengths count elements. */
 export interface Device {
+  /** The device's name, which appears in errors. */
   readonly name: string;
+  /** Whether the device can hold `dtype` and, if `op` is given, reduce it with that op. */
   supports(dtype: DType, op?: BuiltInOp): boolean;
-  /** A zeroed buffer. */
+  /** Allocates a buffer of zeros. */
   alloc<D extends DType>(dtype: D, length: number): DeviceBuffer<D>;
-  /** A new buffer holding a copy of `array`. */
+  /** Allocates a buffer, and copies `array` into it. */
   upload<T extends TypedArray, D extends DTypesFor<T> = DTypeOf<T>>(
     array: T,
     options?: { dtype?: D },
   ): Promise<DeviceBuffer<D>>;
+  /** Copies `array` into `buffer`, starting at `offset`. */
   write<D extends DType>(
     buffer: DeviceBuffer<D>,
     array: TypedArray & DataOf<NoInfer<D>>,
     offset?: number,
   ): Promise<void>;
-  /** A copy in a new plain array. */
+  /** Copies a buffer, or `length` elements of it from `offset`, into a new typed array. */
   read<D extends DType>(buffer: DeviceBuffer<D>, offset?: number, length?: number): Promise<ArrayOf[D]>;
-  /** Fills `array` from `offset` on, and resolves to it. Leave the array alone until then. A device of your own may omit it. */
+  /**
+   * Fills `array` from `buffer`, starting at `offset` there, and resolves to `array`. Do not use the array until then.
+   * A device of your own may leave this method out.
+   */
   readInto?<D extends DType, T extends TypedArray & DataOf<NoInfer<D>>>(
     buffer: DeviceBuffer<D>,
     array: T,

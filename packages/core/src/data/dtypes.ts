@@ -1,28 +1,43 @@
 import { checkChoice } from '../checks.js';
 import { BF16Bits, F16Bits, F8E4M3Bits, F8E5M2Bits } from './bits-arrays.js';
 
-/** The array class of each dtype. */
+/** The typed array of each dtype. For example, `ArrayOf['f32']` is `Float32Array`. */
 export interface ArrayOf {
+  /** Signed 8-bit integers. */
   i8: Int8Array;
+  /** Unsigned 8-bit integers. */
   u8: Uint8Array;
+  /** Signed 16-bit integers. */
   i16: Int16Array;
+  /** Unsigned 16-bit integers. */
   u16: Uint16Array;
+  /** Signed 32-bit integers. */
   i32: Int32Array;
+  /** Unsigned 32-bit integers. */
   u32: Uint32Array;
+  /** Signed 64-bit integers. */
   i64: BigInt64Array;
+  /** Unsigned 64-bit integers. */
   u64: BigUint64Array;
+  /** IEEE single-precision floats. */
   f32: Float32Array;
+  /** IEEE double-precision floats. */
   f64: Float64Array;
+  /** IEEE half-precision floats. */
   f16: F16Bits;
+  /** bfloat16 floats, which have the range of `f32` and 8 bits of precision. */
   bf16: BF16Bits;
+  /** 8-bit floats with 4 exponent bits and no infinity. */
   f8e4m3: F8E4M3Bits;
+  /** 8-bit floats with 5 exponent bits. */
   f8e5m2: F8E5M2Bits;
 }
 
-/** The type of an element. */
+/** The name of an element type, such as `'f32'`. */
 export type DType = keyof ArrayOf;
 /** The floats under 32 bits, which are stored as bits and accumulate in f32. */
 export type NarrowDType = 'f16' | 'bf16' | 'f8e4m3' | 'f8e5m2';
+/** The dtypes of floats. */
 export type FloatDType = 'f32' | 'f64' | NarrowDType;
 
 /** `Float16Array`, where the program's TypeScript library has it. */

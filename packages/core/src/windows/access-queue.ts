@@ -3,12 +3,12 @@ import { bytesAt } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { lengthOf } from '../data/getters.js';
 import { operandsOf, type Accumulation } from './accumulate.js';
-import { MAX_PIECE_BYTES, MAX_TIMES, type Carrier, type Post } from './carrier.js';
+import { MAX_PIECE_BYTES, MAX_TIMES, type Channel, type Post } from './channel.js';
 import type { Bits, CellType, Update } from './cells.js';
 
-/** The most bytes in flight. Every piece counts as at least `LEAST_COST`, which bounds the number of pieces too. */
+/** The most bytes in flight. Every piece counts as at least `MIN_COST`, which bounds the number of pieces too. */
 const BUDGET = 8 * MAX_PIECE_BYTES;
-const LEAST_COST = BUDGET / 256;
+const MIN_COST = BUDGET / 256;
 
 abstract class Request {
   next: Request | undefined = undefined;
@@ -17,9 +17,9 @@ abstract class Request {
   /** Flushes that wait for it and for every request before it. */
   flushes: (() => void)[] | undefined = undefined;
 
-  /** The bytes of its next piece, or undefined once all have started. */
-  abstract cost(carrier: Carrier): number | undefined;
-  abstract start(carrier: Carrier, done: () => void): void;
+  /** What its next piece counts against the budget, in bytes, or undefined once all its pieces have started. */
+  abstract cost(channel: Channel): number | undefined;
+  abstract start(channel: Channel, done: () => void): void;
   finish(): void {}
 }
 
@@ -30,7 +30,7 @@ export class Copy extends Request {
   private readonly bytes: number;
 
   constructor(
-    private readonly way: 'put' | 'get' | Accumulation,
+    private readonly kind: 'put' | 'get' | Accumulation,
     private readonly offset: number,
     private readonly array: TypedArray,
     private readonly done: (intact: boolean) => void,
@@ -40,22 +40,22 @@ export class Copy extends Request {
     this.bytes = array.byteLength;
   }
 
-  cost(carrier: Carrier): number | undefined {
+  cost(channel: Channel): number | undefined {
     if (this.started === this.bytes || lengthOf(this.array) !== this.length) return undefined;
-    // A piece of an accumulation may be many operations of the network, so even a short one costs as a long one does.
-    return typeof this.way === 'string' ? this.nextBytes(carrier) : MAX_PIECE_BYTES;
+    // A piece of an accumulation may take many network operations, so even a short one counts as a whole piece.
+    return typeof this.kind === 'string' ? this.nextBytes(channel) : MAX_PIECE_BYTES;
   }
 
-  private nextBytes({ accumulatedBytes }: Carrier): number {
-    return Math.min(this.bytes - this.started, typeof this.way === 'string' ? MAX_PIECE_BYTES : accumulatedBytes);
+  private nextBytes({ accumulatedBytes }: Channel): number {
+    return Math.min(this.bytes - this.started, typeof this.kind === 'string' ? MAX_PIECE_BYTES : accumulatedBytes);
   }
 
-  start(carrier: Carrier, done: () => void): void {
-    const { way, started } = this;
-    const piece = bytesAt(this.array, started, this.nextBytes(carrier));
+  start(channel: Channel, done: () => void): void {
+    const { kind, started } = this;
+    const piece = bytesAt(this.array, started, this.nextBytes(channel));
     this.started += piece.length;
-    if (typeof way === 'string') return carrier[way](this.offset + started, piece, done);
-    carrier.accumulate(way.update, this.offset + started, operandsOf(way, piece), done);
+    if (typeof kind === 'string') return channel[kind](this.offset + started, piece, done);
+    channel.accumulate(kind.update, this.offset + started, operandsOf(kind, piece), done);
   }
 
   override finish(): void {
@@ -81,9 +81,9 @@ export class Atomic extends Request {
     return this.started ? undefined : 0;
   }
 
-  start(carrier: Carrier, done: () => void): void {
+  start(channel: Channel, done: () => void): void {
     this.started = true;
-    carrier.update(this.update, this.index, this.operand, this.expected, (previous) => {
+    channel.update(this.update, this.index, this.operand, this.expected, (previous) => {
       this.previous = previous;
       done();
     });
@@ -122,13 +122,13 @@ class Posts extends Request {
     return this.waiting.length === 0 ? undefined : MAX_PIECE_BYTES;
   }
 
-  start(carrier: Carrier, done: () => void): void {
-    carrier.post(this.waiting.splice(-carrier.batch), done);
+  start(channel: Channel, done: () => void): void {
+    channel.post(this.waiting.splice(-channel.batch), done);
   }
 }
 
 export class AccessQueue {
-  /** Posts that have not started. */
+  /** How many posts have not started. */
   backlog = 0;
   /** While set, the batch that new posts can still merge into does not start. Whoever clears it must call `pump`. */
   holdsPosts = false;
@@ -138,10 +138,10 @@ export class AccessQueue {
   private starting: Request | undefined;
   /** The request that new posts join. It takes no more once it has begun, or has a flush behind it. */
   private posts: Posts | undefined;
-  private spent = 0;
+  private inFlight = 0;
   private pumping = false;
 
-  constructor(readonly carrier: Carrier) {}
+  constructor(readonly channel: Channel) {}
 
   get isIdle(): boolean {
     return this.oldest === undefined;
@@ -159,20 +159,27 @@ export class AccessQueue {
 
   /** Adds a post, which starts at the next `pump`. */
   post(post: Post): void {
-    if (this.posts === undefined) this.append((this.posts = new Posts()));
+    if (this.posts === undefined) {
+      this.posts = new Posts();
+      this.append(this.posts);
+    }
     this.posts.add(post);
     this.backlog++;
   }
 
   flush(done: () => void): void {
     if (this.newest === undefined) return done();
-    (this.newest.flushes ??= []).push(done);
+    this.newest.flushes ??= [];
+    this.newest.flushes.push(done);
     this.posts = undefined;
     this.pump();
   }
 
   drop(): void {
-    this.oldest = this.newest = this.starting = this.posts = undefined;
+    this.oldest = undefined;
+    this.newest = undefined;
+    this.starting = undefined;
+    this.posts = undefined;
     this.backlog = 0;
   }
 
@@ -183,25 +190,26 @@ export class AccessQueue {
     this.starting ??= request;
   }
 
+  /** Starts pieces of the waiting requests, in order, for as long as the budget allows. */
   pump(): void {
     if (this.pumping) return;
     this.pumping = true;
     for (let request = this.starting; request !== undefined; request = this.starting) {
-      const bytes = request.cost(this.carrier);
+      const bytes = request.cost(this.channel);
       if (bytes === undefined) {
         this.starting = request.next;
         this.countDown(request);
         continue;
       }
-      const cost = Math.max(bytes, LEAST_COST);
-      if (this.spent + cost > BUDGET || (this.holdsPosts && request === this.posts)) break;
+      const cost = Math.max(bytes, MIN_COST);
+      if (this.inFlight + cost > BUDGET || (this.holdsPosts && request === this.posts)) break;
       if (request === this.posts) this.posts = undefined;
-      if (request instanceof Posts) this.backlog -= Math.min(request.waiting.length, this.carrier.batch);
-      this.spent += cost;
+      if (request instanceof Posts) this.backlog -= Math.min(request.waiting.length, this.channel.batch);
+      this.inFlight += cost;
       request.unfinished++;
       const current = request;
-      request.start(this.carrier, () => {
-        this.spent -= cost;
+      request.start(this.channel, () => {
+        this.inFlight -= cost;
         this.countDown(current);
         this.pump();
       });

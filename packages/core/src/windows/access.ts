@@ -3,8 +3,8 @@ import type { TypedArray } from '../data/dtypes.js';
 import { Operation, type Scope } from '../runtime/operation.js';
 
 /**
- * An access to a window or an array that could not finish within its call, or that has options. It ends once every target has done
- * it.
+ * An access to a window or an array that has options, or could not finish within its call. It ends once every target
+ * has applied it.
  */
 export class Access extends Operation {
   /** The ranks that it waits for. */

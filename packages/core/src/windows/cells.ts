@@ -1,4 +1,7 @@
-/** The arithmetic of a window's atomics. Values travel as the bits of an integer, so that floats are swapped exactly. */
+/**
+ * The arithmetic of a window's atomics. A cell is one element that they work on. Its value travels as the bits of an
+ * integer, so that floats are compared and swapped exactly.
+ */
 import { rangeOf, type ElementType, type TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
@@ -22,13 +25,13 @@ export class CellType {
   readonly isFloat: boolean;
   readonly zero: Bits;
   private readonly Integers: new (buffer: ArrayBufferLike, byteOffset: number, length: number) => Integers;
-  /** One cell, as a value and as bits. */
+  /** `value`, `bits` and `cell` are views of the same scratch cell, and so convert between a value and its bits. */
   private readonly value: Bits[];
   private readonly bits: Bits[];
   private readonly cell: Uint8Array;
   private readonly range: readonly [Bits, Bits];
 
-  /** For dtypes of 4 and 8 bytes. */
+  /** `type` must have 4 or 8 bytes. */
   constructor(readonly type: ElementType) {
     const wide = type.bytes === 8;
     this.isFloat = type.kind === 'float';
@@ -100,7 +103,8 @@ export class CellType {
   /** What a cell holds after an update that takes one operand. */
   combine(update: Update, current: Bits, operand: Bits): Bits {
     // The operators mean the same for bigints, and storing the result wraps or rounds it.
-    const [a, b] = [this.valueOf(current) as number, this.valueOf(operand) as number];
+    const a = this.valueOf(current) as number;
+    const b = this.valueOf(operand) as number;
     switch (update) {
       case 'add':
         return this.bitsOf(a + b);

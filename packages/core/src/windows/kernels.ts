@@ -1,4 +1,7 @@
-/** The kernels on scattered cells, from `tools/kernels/cells`. Every operand but a count or a flag is an address. */
+/**
+ * The WebAssembly kernels that work on scattered cells, from `tools/kernels/cells`. Their arrays are passed as
+ * addresses.
+ */
 import type { ElementType } from '../data/dtypes.js';
 import type { Update } from './cells.js';
 import { MEMORY_FLAGS_AT, PACKED_MODULE } from './generated/module.js';
@@ -9,7 +12,10 @@ export type Action = (typeof ACTIONS)[number];
 /** The updates that take one operand. */
 export type Combining = Action & Update;
 
-/** Does an action to cell `keys[i]` of `table`, with operands that lie `step` bytes apart. `previous` may be 0. */
+/**
+ * Applies an action to cell `keys[i]` of `table`, with operands that lie `step` bytes apart. The cells' previous values
+ * go to `previous`, unless that is 0.
+ */
 export type CellKernel = (
   table: number,
   keys: number,
@@ -20,6 +26,7 @@ export type CellKernel = (
   isShared: boolean,
 ) => void;
 
+/** A kernel that splits each key into an owner and an offset, by the fields of an array's `Layout`. */
 type Divide<More extends number[]> = (
   keys: number,
   count: number,
@@ -37,7 +44,7 @@ export interface Kernels {
   checkWords(indices: number, count: number, limit: number, keys: number): number;
   checkLong(indices: number, count: number, limit: number, isFloat: boolean, keys: number): number;
   countUp(first: number, count: number, stride: number, keys: number): void;
-  findRepeats(keys: number, count: number, cache: number, distinct: number, places: number): number;
+  findRepeats(keys: number, count: number, cache: number, distinct: number, positions: number): number;
   fillBins(
     keys: number,
     count: number,
@@ -51,8 +58,8 @@ export interface Kernels {
   ): number;
   readonly locate: Divide<[cells: number]>;
   locateInFew(keys: number, count: number, block: number, ranks: number, cells: number): void;
-  readonly countOwners: Divide<[offsets: number, places: number]>;
-  sortByOwner(offsets: number, count: number, ranks: number, places: number, sorted: number): void;
+  readonly countOwners: Divide<[offsets: number, positions: number]>;
+  sortByOwner(offsets: number, count: number, ranks: number, positions: number, sorted: number): void;
   countRows(ranks: number, count: number, size: number, counters: number, counts: number): number;
   orderRows(ranks: number, count: number, size: number, counters: number, setBits: number, order: number): void;
   pickRows(column: number, width: number, order: number, count: number, sorted: number): void;

@@ -6,7 +6,10 @@ import type { Context } from '../runtime/context.js';
 export class ServedPart {
   private id: number | undefined;
 
-  /** Gives nothing without a progress thread, or if the heap is full. The rank then serves a plain array itself. */
+  /**
+   * Allocates a part in the progress thread's heap. Returns undefined if there is no such thread or the heap is full,
+   * and the rank then serves a plain array itself.
+   */
   static take(context: Context, type: ElementType, length: number): ServedPart | undefined {
     try {
       const local = context.thread?.heap.alloc(Math.max(length, 1) * type.bytes);
@@ -23,7 +26,7 @@ export class ServedPart {
     private readonly length: number,
   ) {}
 
-  /** `id` is the window's number. */
+  /** Has the progress thread start serving the part. `id` is the window's number. */
   serve(id: number): void {
     this.id = id;
     this.tell(this.local.subarray(0, this.length * this.type.bytes));

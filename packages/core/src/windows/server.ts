@@ -7,34 +7,40 @@ import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { Word } from '../transport/thread/protocol.js';
 import type { Note } from '../runtime/notes.js';
-import { MAX_PIECE_BYTES, MAX_TIMES } from './carrier.js';
+import { MAX_PIECE_BYTES, MAX_TIMES } from './channel.js';
 import { CellType, UPDATES, type Update } from './cells.js';
 
-export enum Ask {
+export enum RequestKind {
   Put,
   /** The body is the length, as a u32. */
   Get,
-  /** The body is entries, and the reply what the last one's cell held. */
+  /** The body is a list of entries. The reply is the previous value of the last entry's cell. */
   Updates,
-  /** A tile of an array's batch, which `arrays/message-way.ts` explains. */
+  /** A tile of an array's batch, which `arrays/note-mover.ts` explains. */
   Cells,
-  /** The body is operands. An update's place in `UPDATES` is added to this. */
+  /** The body is operands. An update's index in `UPDATES` is added to this. */
   Accumulate,
 }
 
 /** An entry: the cell's index as an f64, the update and how many times as u32s, the operand, and the expected bits. */
 export const ENTRY_BYTES = 32;
-/** The lock is held for one request, and seldom wanted by both threads, so nobody is woken when it is free. */
-const LOCK_NAP_MS = 0.02;
+/**
+ * How long a thread sleeps before it tries the lock again. The lock is held for one request and is seldom contended, so
+ * releasing it wakes nobody.
+ */
+const LOCK_RETRY_MS = 0.02;
 
 export const viewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 
-/** It trusts nothing in a request. */
+/** Applies peers' requests to this rank's part. It checks everything in a request. */
 export class Server {
   private readonly cells: CellType | undefined;
   private readonly integers: Int32Array | undefined;
 
-  /** `words` are the progress thread's, where both that and the rank may serve the part. */
+  /**
+   * `words` is the progress thread's shared state, which has the lock. It is given where both that thread and the rank
+   * may serve the part.
+   */
   constructor(
     type: ElementType,
     private readonly local: TypedArray,
@@ -50,7 +56,7 @@ export class Server {
     const { words } = this;
     if (words === undefined) return this.answer(request);
     while (Atomics.compareExchange(words, Word.WindowLock, 0, 1) === 1)
-      Atomics.wait(words, Word.WindowLock, 1, LOCK_NAP_MS);
+      Atomics.wait(words, Word.WindowLock, 1, LOCK_RETRY_MS);
     try {
       return this.answer(request);
     } finally {
@@ -58,9 +64,9 @@ export class Server {
     }
   }
 
-  private answer({ b: ask, c: offset, body }: Pick<Note, 'b' | 'c' | 'body'>): Uint8Array {
-    if (ask === (Ask.Updates as number)) return this.update(body);
-    const length = ask === (Ask.Get as number) ? viewOf(body).getUint32(0, true) : body.length;
+  private answer({ b: kind, c: offset, body }: Pick<Note, 'b' | 'c' | 'body'>): Uint8Array {
+    if (kind === (RequestKind.Updates as number)) return this.update(body);
+    const length = kind === (RequestKind.Get as number) ? viewOf(body).getUint32(0, true) : body.length;
     if (
       !Number.isInteger(offset) ||
       offset < 0 ||
@@ -69,27 +75,27 @@ export class Server {
     ) {
       throw invalid(`it reaches ${length} bytes at ${offset} of a window of ${this.local.byteLength} bytes.`);
     }
-    const place = bytesAt(this.local, offset, length);
-    if (ask === (Ask.Get as number)) return place;
-    if (ask !== (Ask.Put as number)) this.accumulate(UPDATES[ask - Ask.Accumulate], place, body);
-    else if (body.buffer === place.buffer) place.set(body);
-    else platform.copy(place, body);
+    const target = bytesAt(this.local, offset, length);
+    if (kind === (RequestKind.Get as number)) return target;
+    if (kind !== (RequestKind.Put as number)) this.accumulate(UPDATES[kind - RequestKind.Accumulate], target, body);
+    else if (body.buffer === target.buffer) target.set(body);
+    else platform.copy(target, body);
     return NO_BYTES;
   }
 
   /** One thread at a time serves a part, so a plain fold is atomic. */
-  private accumulate(update: Update | undefined, place: Uint8Array, body: Uint8Array): void {
+  private accumulate(update: Update | undefined, target: Uint8Array, body: Uint8Array): void {
     const type = this.cells?.type;
-    const isAligned = type !== undefined && place.byteOffset % type.bytes === 0 && body.length % type.bytes === 0;
+    const isAligned = type !== undefined && target.byteOffset % type.bytes === 0 && body.length % type.bytes === 0;
     if (!isAligned || update === undefined || update === 'load' || update === 'compareExchange')
       throw invalid('it accumulates what is not whole cells, or by an op that does not exist.');
-    if (update === 'swap') return platform.copy(place, body);
+    if (update === 'swap') return platform.copy(target, body);
     const op = update === 'add' ? 'sum' : update;
     const operands = body.byteOffset % type.bytes === 0 ? body : new Uint8Array(body);
     this.memory.fold(
       { dtype: type.name, op, prefixes: false, ranks: 2, scales: undefined },
-      [place, operands],
-      [place],
+      [target, operands],
+      [target],
     );
   }
 
@@ -99,11 +105,9 @@ export class Server {
     const view = viewOf(body);
     let previous = cells.zero;
     for (let at = 0; at < body.length; at += ENTRY_BYTES) {
-      const [index, update, times] = [
-        view.getFloat64(at, true),
-        UPDATES.at(view.getUint32(at + 8, true)),
-        view.getUint32(at + 12, true),
-      ];
+      const index = view.getFloat64(at, true);
+      const update = UPDATES.at(view.getUint32(at + 8, true));
+      const times = view.getUint32(at + 12, true);
       if (
         !Number.isInteger(index) ||
         index < 0 ||
@@ -115,7 +119,8 @@ export class Server {
           `it is an atomic on cell ${index} of a window of ${integers.length}, or one that does not exist.`,
         );
       }
-      const [operand, expected] = [cells.read(body, at + 16), cells.read(body, at + 24)];
+      const operand = cells.read(body, at + 16);
+      const expected = cells.read(body, at + 24);
       for (let i = 0; i < times; i++) previous = cells.apply(integers, update, index, operand, expected);
     }
     const reply = new Uint8Array(cells.type.bytes);

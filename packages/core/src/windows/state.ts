@@ -1,4 +1,4 @@
-/** One window on one rank: its memory, the way to each part, and the accesses that are pending. */
+/** One window on one rank: its memory, the channel to each part, and the accesses that are pending. */
 import { platform } from '#platform';
 import type { Gate, WindowPart } from '../backend/internal.js';
 import { newArray } from '../data/arrays.js';
@@ -17,9 +17,9 @@ import { nameRanks } from '../wording.js';
 import { AccessQueue } from './access-queue.js';
 import { Access } from './access.js';
 import { CellType, type Bits, type Update } from './cells.js';
-import { MessageCarrier } from './messages.js';
+import { NoteChannel } from './note-channel.js';
 import { ServedPart } from './served-part.js';
-import { Ask, Server } from './server.js';
+import { RequestKind, Server } from './server.js';
 
 /** One rank's part of a window: memory that this thread can touch, or else a queue of accesses to it. */
 export interface Part {
@@ -36,19 +36,19 @@ export interface ArrayHooks {
   serve(code: number, body: Uint8Array): Uint8Array;
   /** The ranks that its batches wait for. */
   awaited(): number[];
-  /** The communicator has failed. */
+  /** Called when the communicator fails. */
   drop(): void;
 }
 
 /** A long synchronous run of posts pauses this often, to send what it can and to check for lost ranks. */
 const POSTS_PER_POLL = 4096;
 /**
- * If few posts are waiting, the new ones are merging into them, and sending early would only start them afresh. They
- * are then sent only this often.
+ * If few posts are waiting after a long run, new posts are merging into them, and sending them would end that merging.
+ * They are then sent only once in this many posts.
  */
 const POSTS_PER_MERGED_SEND = 32 * POSTS_PER_POLL;
 
-/** Where the parts are not on a shared heap. */
+/** The gate of a window whose parts are not on a shared heap. It never shuts. */
 const NO_GATE: Gate = { isOpen: true, enter: () => true, leave: () => true };
 
 export class WindowState implements Attachment {
@@ -90,7 +90,7 @@ export class WindowState implements Attachment {
     context.attachments.add(this);
   }
 
-  /** What messages call it. */
+  /** What error messages call this window. */
   get noun(): string {
     return this.array === undefined ? 'window' : 'array';
   }
@@ -101,7 +101,10 @@ export class WindowState implements Attachment {
     if (this.exposure instanceof ServedPart) this.exposure.serve(this.id);
   }
 
-  /** Without `addresses`, some rank's part is outside the shared heap, and every part is reached by messages. */
+  /**
+   * Sets up the access to each rank's part. `addresses` is undefined if some rank's part is outside the shared heap,
+   * and every part is then reached by notes.
+   */
   open(addresses: readonly number[] | undefined, lengths: readonly number[]): void {
     const { context, cells, server } = this;
     const byteLengths = lengths.map((length) => length * this.type.bytes);
@@ -109,23 +112,24 @@ export class WindowState implements Attachment {
     this.parts = lengths.map((length, rank): Part => {
       const bytes = shared?.parts[rank];
       if (bytes !== undefined) return { rank, length, bytes, integers: cells?.view(bytes), queue: undefined };
-      const carrier = new MessageCarrier(context, this.id, rank, cells, rank === context.rank ? server : undefined);
-      return { rank, length, bytes: undefined, integers: undefined, queue: new AccessQueue(carrier) };
+      const channel = new NoteChannel(context, this.id, rank, cells, rank === context.rank ? server : undefined);
+      return { rank, length, bytes: undefined, integers: undefined, queue: new AccessQueue(channel) };
     });
     this.gate = shared?.gate ?? NO_GATE;
     this.queues = this.parts.flatMap(({ queue }) => queue ?? []);
   }
 
   receive(from: number, note: Note): void {
-    if (note.kind === NoteKind.WindowReply)
-      return (this.parts[from].queue!.carrier as MessageCarrier).receive(note.body);
+    if (note.kind === NoteKind.WindowReply) return (this.parts[from].queue!.channel as NoteChannel).receive(note.body);
     const { array } = this;
-    const reply = array && note.b === (Ask.Cells as number) ? array.serve(note.c, note.body) : this.server.serve(note);
+    const reply =
+      array && note.b === (RequestKind.Cells as number) ? array.serve(note.c, note.body) : this.server.serve(note);
     this.context.notes.post(from, NoteKind.WindowReply, this.id, 0, 0, reply);
   }
 
   /**
-   * Checks for lost ranks. No timer does that while every access finishes within its call, so the slower accesses do.
+   * Checks for lost ranks. No timer does that while every access finishes within its call, so accesses off the fast
+   * path do it.
    */
   checkForLosses(parts: readonly Part[]): void {
     const { context } = this;
@@ -165,7 +169,11 @@ export class WindowState implements Attachment {
       if (access.awaited.size === 0) this.complete(access);
     };
     for (const part of parts) {
-      if (!access.settled) begin(part, () => (access.awaited.delete(part.rank), settle()));
+      if (access.settled) break;
+      begin(part, () => {
+        access.awaited.delete(part.rank);
+        settle();
+      });
     }
     settle();
     return access.toHandle();
@@ -182,7 +190,7 @@ export class WindowState implements Attachment {
   post(part: Part, update: Update, index: number, operand: Bits): void {
     const { integers, queue } = part;
     const cells = this.cells!;
-    if (++this.posted % POSTS_PER_POLL === 0) this.pauseFlood(part);
+    if (++this.posted % POSTS_PER_POLL === 0) this.pollDuringPosts(part);
     if (this.context.failure !== undefined) return;
     if (queue === undefined) return void this.applyShared(integers!, update, index, operand, operand);
     if (queue.merge(cells, update, index, operand)) return;
@@ -190,7 +198,7 @@ export class WindowState implements Attachment {
     this.pumpSoon();
   }
 
-  private pauseFlood(part: Part): void {
+  private pollDuringPosts(part: Part): void {
     const isMerging = this.backlog < POSTS_PER_POLL / 2 && this.posted % POSTS_PER_MERGED_SEND !== 0;
     for (const queue of this.queues) queue.holdsPosts = isMerging;
     try {
@@ -260,7 +268,7 @@ export class WindowState implements Attachment {
     for (const access of accesses) access.fail(failure);
   }
 
-  /** The communicator is closing with the window still open. */
+  /** Called if the communicator closes while the window is still open. */
   async close(): Promise<void> {
     if (this.queues.some((queue) => !queue.isIdle)) await this.flush(this.context, {}).catch(() => undefined);
     const { failure, heap, engine } = this.context;

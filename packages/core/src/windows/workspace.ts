@@ -1,6 +1,7 @@
 /**
- * A WebAssembly memory with the kernels on it, and the scratch through which a batch of any length passes, a tile at a
- * time. Nothing stays in the scratch across a call out of this code, so all of a rank's arrays share it.
+ * A WebAssembly memory with the kernels on it, and scratch through which a batch of any length passes. A batch is cut
+ * into tiles, which are runs short enough for the scratch. Nothing is kept in the scratch while other code runs, so all
+ * of a rank's arrays share it.
  */
 import { platform } from '#platform';
 import type { Link } from '../backend/link.js';
@@ -12,18 +13,20 @@ import type { TuttiError } from '../errors.js';
 import { MAX_RANKS } from '../limits.js';
 import { kernelsOn, type Kernels } from './kernels.js';
 
-/** The elements of a tile. The kernels number them in 16 bits, and one tile fits in a note. */
-export const TILE = 32_768;
-/** Regions start this far out of step, so that one element of each does not fall in the same set of the cache. */
+/** The most elements in a tile. The kernels number them in 16 bits, and one tile must fit in a note. */
+export const TILE_LENGTH = 32_768;
+/**
+ * The gap between the scratch's regions, which keeps their elements of the same index in different sets of the cache.
+ */
 const SKEW_BYTES = 320;
 /** `kCacheBits` in `keys.hpp` sets it. */
 const CACHE_BYTES = 2 * 4096;
-export const SCRATCH_BYTES = 36 * TILE + CACHE_BYTES + 4 * MAX_RANKS + 8 * SKEW_BYTES;
+export const SCRATCH_BYTES = 36 * TILE_LENGTH + CACHE_BYTES + 4 * MAX_RANKS + 8 * SKEW_BYTES;
 /** Up to this many elements are copied by `set`, which needs no new view. */
 const SHORT = 256;
 
 /** A part of the scratch that holds a tile. */
-export class Tile {
+export class TileBuffer {
   private readonly views: (TypedArray | undefined)[] = [];
 
   constructor(
@@ -32,14 +35,18 @@ export class Tile {
   ) {}
 
   as(type: ElementType): TypedArray {
-    return (this.views[type.id] ??= new type.Array(this.buffer, this.at, TILE));
+    this.views[type.id] ??= new type.Array(this.buffer, this.at, TILE_LENGTH);
+    return this.views[type.id]!;
   }
 
   bytes(length: number, offset = 0): Uint8Array {
     return new Uint8Array(this.buffer, this.at + offset, length);
   }
 
-  /** The address of some elements of an array. They are copied here, unless it is in this memory already. */
+  /**
+   * Returns an address at which the kernels can read some elements of an array. They are copied here, unless the array
+   * is already in this memory.
+   */
   stage(array: TypedArray, type: ElementType, from: number, count: number): number {
     if (count <= SHORT && count === array.length && array.constructor === type.Array) {
       (this.as(type) as Int32Array).set(array as Int32Array);
@@ -54,15 +61,18 @@ export class Tile {
     return this.at;
   }
 
-  /** Where a kernel writes some elements of an array: in place, or else here. `deliver` must follow. */
-  placeFor(array: TypedArray, from: number, count: number): number {
+  /**
+   * Returns an address at which a kernel can write some elements of an array: in the array itself if it is in this
+   * memory, and otherwise here. `copyOut` must follow.
+   */
+  outputAddress(array: TypedArray, from: number, count: number): number {
     return count > SHORT && array.buffer === this.buffer ? array.byteOffset + from * array.BYTES_PER_ELEMENT : this.at;
   }
 
-  deliver(array: TypedArray, type: ElementType, from: number, count: number): void {
+  copyOut(array: TypedArray, type: ElementType, from: number, count: number): void {
     if (count <= SHORT && array.constructor === type.Array)
       return (array as Int32Array).set(new type.Array(this.buffer, this.at, count) as Int32Array, from);
-    if (this.placeFor(array, from, count) === this.at)
+    if (this.outputAddress(array, from, count) === this.at)
       platform.copy(bytesAt(array, from * type.bytes, count * type.bytes), this.bytes(count * type.bytes));
   }
 }
@@ -70,24 +80,29 @@ export class Tile {
 export class Workspace {
   readonly buffer: ArrayBufferLike;
   readonly kernels: Kernels;
-  /** These three have 4 bytes for each element. */
-  readonly keys: Tile;
-  readonly offsets: Tile;
-  readonly places: Tile;
-  /** These have 8. `long` has indices of 64 bits, and once those are keys, merged operands. */
-  readonly long: Tile;
-  readonly operands: Tile;
-  readonly results: Tile;
+  /** `keys`, `offsets` and `positions` have 4 bytes for each element. */
+  readonly keys: TileBuffer;
+  readonly offsets: TileBuffer;
+  readonly positions: TileBuffer;
+  /** `wide`, `operands` and `results` have 8. `wide` holds 64-bit indices, and is then reused for merged operands. */
+  readonly wide: TileBuffer;
+  readonly operands: TileBuffer;
+  readonly results: TileBuffer;
   readonly cacheAt: number;
   /** A word for each rank. */
   readonly ranks: Uint32Array;
   readonly ranksAt: number;
 
   constructor(memory: WebAssembly.Memory, at: number) {
-    const buffer = (this.buffer = memory.buffer);
-    const take = (bytes: number): number => (at += bytes + SKEW_BYTES) - bytes - SKEW_BYTES;
-    const tiles = [4, 4, 4, 8, 8, 8].map((width) => new Tile(buffer, take(width * TILE)));
-    [this.keys, this.offsets, this.places, this.long, this.operands, this.results] = tiles;
+    const { buffer } = memory;
+    this.buffer = buffer;
+    const take = (bytes: number): number => {
+      const start = at;
+      at += bytes + SKEW_BYTES;
+      return start;
+    };
+    const tiles = [4, 4, 4, 8, 8, 8].map((width) => new TileBuffer(buffer, take(width * TILE_LENGTH)));
+    [this.keys, this.offsets, this.positions, this.wide, this.operands, this.results] = tiles;
     this.cacheAt = take(CACHE_BYTES);
     this.ranksAt = take(4 * MAX_RANKS);
     this.ranks = new Uint32Array(buffer, this.ranksAt, MAX_RANKS);
@@ -95,11 +110,12 @@ export class Workspace {
   }
 }
 
-/** A backend from elsewhere has none. */
+/** The link's WebAssembly heap. A third party's backend has none. */
 export const heapOf = (link: Link): WasmHeap | undefined => internalsOf(link)?.memory.heap;
 
 const workspaces = new WeakMap<WasmHeap, Workspace>();
 
+/** Runs an allocation, and returns undefined if it throws `ERR_OUT_OF_MEMORY`. */
 export function unlessFull<T>(take: () => T): T | undefined {
   try {
     return take();

@@ -8,9 +8,9 @@ import { Reduction, type CustomOp } from './reduction.js';
 
 /** What `customOp` takes besides its function. */
 export interface CustomOpOptions {
-  /** Ranks compare ops by this name. */
+  /** The op's name, which must be the same on every rank. */
   name: string;
-  /** Elements to a record; 1 by default. The op always gets whole records. */
+  /** How many elements make one record. The op is always given whole records. The default is 1. */
   width?: number;
   /** What `exclusiveScan` gives rank 0: one value for every element, or one record. */
   identity?: number | bigint | ArrayLike<number> | ArrayLike<bigint>;
@@ -32,8 +32,10 @@ export class Custom extends Reduction {
    */
   fold(Class: ArrayClass, sources: readonly Uint8Array[], targets: readonly Uint8Array[], prefixes: boolean): void {
     const length = sources[0].length / Class.BYTES_PER_ELEMENT;
-    const [left, right] = [new Class(length), new Class(length)];
-    const [leftBytes, rightBytes] = [bytesOf(left), bytesOf(right)];
+    const left = new Class(length);
+    const right = new Class(length);
+    const leftBytes = bytesOf(left);
+    const rightBytes = bytesOf(right);
     platform.copy(leftBytes, sources[0]);
     for (let k = 1; k < sources.length; k++) {
       platform.copy(rightBytes, sources[k]);
@@ -50,7 +52,7 @@ export class Custom extends Reduction {
 }
 
 const KNOWN = new Set(['name', 'width', 'identity']);
-const WIDEST = 2 ** 20;
+const MAX_WIDTH = 2 ** 20;
 
 function checkIdentity(identity: unknown, width: number): (number | bigint)[] {
   const isScalar = (value: unknown): boolean => typeof value === 'number' || typeof value === 'bigint';
@@ -79,7 +81,7 @@ export function customOp<A extends TypedArray = Float64Array>(
       `customOp: \`name\` must be a string that is not empty, but is ${show(name)}. Ranks compare ops by it.`,
     );
   }
-  const elements = checkInteger('customOp', 'width', width, 1, WIDEST);
+  const elements = checkInteger('customOp', 'width', width, 1, MAX_WIDTH);
   const record = identity === undefined ? undefined : checkIdentity(identity, elements);
   return new Custom(combine as Custom['combine'], name, elements, record) as unknown as CustomOp;
 }

@@ -17,8 +17,11 @@ const builtIn: (Uint8Array | undefined)[] = [];
 
 /** The bytes of one record that leaves any other unchanged under `op`. */
 export function identityOf(where: string, op: Reduction, type: ElementType, like: Elements): Uint8Array {
-  if (!(op instanceof Custom))
-    return (builtIn[op.id * DTYPES.length + type.id] ??= recordOf(where, [builtInIdentity(op, type)], type, undefined));
+  if (!(op instanceof Custom)) {
+    const index = op.id * DTYPES.length + type.id;
+    builtIn[index] ??= recordOf(where, [builtInIdentity(op, type)], type, undefined);
+    return builtIn[index];
+  }
   if (op.identity === undefined) throw invalid(`${where}: \`op\` needs an \`identity\`, which is what rank 0 gets.`);
   return recordOf(where, op.identity, type, like);
 }
@@ -34,7 +37,8 @@ function recordOf(
     throw invalid(`${where}: the \`identity\` of \`op\` must be whole numbers, as the data is ${type.name}.`);
   }
   const record = new (classFor(type, like))(values.length);
-  values.forEach((value, i) => (record[i] = isInteger(type) && type.bytes === 8 ? BigInt(value) : Number(value)));
+  for (const [i, value] of values.entries())
+    record[i] = isInteger(type) && type.bytes === 8 ? BigInt(value) : Number(value);
   return bytesOf(record);
 }
 

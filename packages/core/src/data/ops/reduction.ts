@@ -4,36 +4,41 @@ import { isInteger, type DType, type ElementType } from '../dtypes.js';
 import { invalid } from '../../errors.js';
 import { show } from '../../wording.js';
 
-declare const brand: unique symbol;
-
 /** An op made by `customOp`. */
 export interface CustomOp {
-  readonly [brand]: 'custom';
+  /** Exists only in the types, to keep other objects from passing for an op. */
+  readonly __brand: 'custom';
+  /** The name by which ranks compare the op. */
   readonly name: string;
 }
 
 /** An op made by `comm.preMulSum`. */
 export interface ReduceOp<D extends DType = DType> {
-  readonly [brand]: 'preMulSum';
+  /** Exists only in the types, to keep other objects from passing for an op. */
+  readonly __brand: 'preMulSum';
+  /** The dtype of the data that it reduces. */
   readonly dtype: D;
-  /** Refuses further uses, and resolves once the pending ones have settled. Idempotent. */
+  /**
+   * Ends the use of the op, and resolves once the pending calls that use it have settled. Calling it again does
+   * nothing.
+   */
   dispose(): Promise<void>;
 }
 
-/** Any op that fits a dtype. */
+/** Any op that can reduce dtype `D`: a built-in one, or one from `customOp` or `comm.preMulSum`. */
 export type Op<D extends DType = DType> = BuiltInOp<D> | CustomOp | ReduceOp<D>;
 
 /** The ops that a backend has kernels for. */
 export type KernelOp = BuiltInOp | 'preMulSum';
 
-/** In the order of their numbers in a call's descriptor. */
+/** The kinds of op, in the order of their numbers in a call's descriptor. */
 export const OP_KINDS = ['sum', 'prod', 'min', 'max', 'avg', 'and', 'or', 'xor', 'preMulSum', 'custom'] as const;
 
 export class Reduction {
   readonly id: number;
-  /** Elements to a record. Data is never cut inside one. */
+  /** The number of elements in a record. Data is never cut inside a record. */
   readonly width: number;
-  /** It has a kernel for every dtype and collective, which needs nothing but the data. */
+  /** Whether the op fits every dtype and collective, and needs nothing but the data. */
   readonly isUniversal: boolean;
 
   constructor(

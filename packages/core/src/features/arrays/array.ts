@@ -14,14 +14,14 @@ import { Access } from '../../windows/access.js';
 import type { Action } from '../../windows/kernels.js';
 import { show } from '../../wording.js';
 import { arrayOf, checkOpen } from '../../api/arguments.js';
-import { COLLECTIVE, finishAccesses, reduceArray } from './collectives.js';
+import { COLLECTIVE_OPTIONS, finishAccesses, reduceArray } from './collectives.js';
 import type * as api from './types.js';
 import { submitComposed } from '../../api/compose.js';
 import { connect, disconnect } from '../../api/window.js';
-import { accumulationOf, copy, elementsFor, isPlain, LIMITS, type Run } from '../../api/window-target.js';
+import { accumulationOf, copy, elementsFor, maySettleAtOnce, WAIT_OPTIONS, type Run } from '../../api/window-target.js';
 
-const MAKING = new Set(['layout', ...COLLECTIVE]);
-const GETTING = new Set(['out', ...LIMITS]);
+const ARRAY_OPTIONS = new Set(['layout', ...COLLECTIVE_OPTIONS]);
+const GET_OPTIONS = new Set(['out', ...WAIT_OPTIONS]);
 
 class DistributedArray implements Record<keyof api.DistributedArray, unknown> {
   readonly length: number;
@@ -49,7 +49,7 @@ class DistributedArray implements Record<keyof api.DistributedArray, unknown> {
 
   get(indices: unknown, given?: unknown): Handle<unknown> {
     const { type } = this.#open('get');
-    const options = checkOptions('get', given, GETTING);
+    const options = checkOptions('get', given, GET_OPTIONS);
     const [list, indexType] = indicesOf('get', indices);
     const count = list.length;
     const out =
@@ -116,13 +116,14 @@ class DistributedArray implements Record<keyof api.DistributedArray, unknown> {
     const name = 'array.close';
     checkOpen(context, name);
     const recipe = { name, signature: `array ${window.id}`, writes: [window.local] };
-    return (this.#closing = submitComposed(context, recipe, checkOptions(name, given, COLLECTIVE), function* (inner) {
+    this.#closing = submitComposed(context, recipe, checkOptions(name, given, COLLECTIVE_OPTIONS), function* (inner) {
       yield finishAccesses(state, inner);
       yield* disconnect(window, inner);
-    }));
+    });
+    return this.#closing;
   }
 
-  /** After a failure, or the communicator's own close, there is nothing to wait for and no second error to add. */
+  /** Does nothing if the communicator has failed or is closing, so that it adds no second error to the first. */
   async [Symbol.asyncDispose](): Promise<void> {
     const { failure, closing } = this.#state.context;
     if (failure === undefined && closing === undefined) await this.close();
@@ -151,7 +152,7 @@ class DistributedArray implements Record<keyof api.DistributedArray, unknown> {
     given: unknown,
   ): Handle<unknown> {
     const { type, window } = this.#state;
-    const options = checkOptions(where, given, LIMITS);
+    const options = checkOptions(where, given, WAIT_OPTIONS);
     const [list, indexType] = indicesOf(where, indices);
     const count = list.length;
     const operands =
@@ -162,44 +163,45 @@ class DistributedArray implements Record<keyof api.DistributedArray, unknown> {
     return this.#run(where, { action, count, indices: list, indexType, operands, isNegated, out }, options, out);
   }
 
-  /** In blocks, a range is a plain copy to or from each of its owners. */
+  /** Reads or writes a range. In the block layout, that is a plain copy to or from each rank that holds some of it. */
   #range(where: 'read' | 'write', first: number, array: TypedArray, given: unknown): Handle<unknown> {
     const { layout, window } = this.#state;
-    const [count, out, operands] = [
-      array.length,
-      where === 'read' ? array : undefined,
-      where === 'write' ? array : undefined,
-    ];
+    const count = array.length;
+    const out = where === 'read' ? array : undefined;
+    const operands = where === 'write' ? array : undefined;
     const action = where === 'read' ? 'get' : 'put';
     if (layout.isCyclic) {
       const batch = { action, count, indices: first, indexType: TYPES.f64, operands, isNegated: false, out } as const;
-      return this.#run(where, batch, checkOptions(where, given, LIMITS), out);
+      return this.#run(where, batch, checkOptions(where, given, WAIT_OPTIONS), out);
     }
     const runs: Run[] = [];
     for (let at = 0; at < count;) {
       const part = window.parts[layout.ownerOf(first + at)];
       const offset = first + at - layout.indexOf(part.rank, 0);
-      runs.push({ part, offset, array: array.subarray(at, (at += part.length - offset)) });
+      const end = at + part.length - offset;
+      runs.push({ part, offset, array: array.subarray(at, end) });
+      at = end;
     }
     window.checkPresent();
-    return copy(window, where, action, array, runs, out, given, () => `at ${first}`);
+    const describeTarget = (): string => `at ${first}`;
+    return copy(window, { where, kind: action, buffer: array, runs, result: out, describeTarget }, given);
   }
 
   #run(where: string, batch: Batch, options: Given, result: unknown): Handle<unknown> {
     const state = this.#state;
     const { context, window, batches, type } = state;
     const { indices, indexType, operands, out, count } = batch;
-    const isDirect = state.messages === undefined;
+    const isOnHeap = state.noteMover === undefined;
     const keys = typeof indices === 'number' ? undefined : checkIndices(where, state, indices, indexType);
     const hasLimits = options.signal !== undefined || options.timeoutMs !== undefined;
-    const isShort = isDirect && !hasLimits && !anyClaimed() && isPlain(window, undefined);
+    const isShort = isOnHeap && !hasLimits && !anyClaimed() && maySettleAtOnce(window, undefined);
     if (isShort && keys !== undefined && count > 0 && batches.tryShort(batch, keys) && window.gate.isOpen)
       return settledHandle(result, context.blocking);
     const reads = [indices, operands].filter((array) => typeof array === 'object');
     const access = new Access(context, where, options, () => `${type.name} x ${count}`, reads, out);
     access.result = result;
     // A rank that only ever waits for its own part must still serve its peers, and notice that one has gone.
-    if (isDirect) window.checkForLosses([]);
+    if (isOnHeap) window.checkForLosses([]);
     else context.session.poll();
     window.checkPresent();
     return state.start(access, batch);
@@ -221,7 +223,7 @@ function indicesOf(where: string, value: unknown): [TypedArray, ElementType] {
 export function openArray(context: FullContext, dtype: unknown, length: unknown, given: unknown): Handle<unknown> {
   const name = 'array';
   checkOpen(context, name);
-  const options = checkOptions(name, given, MAKING);
+  const options = checkOptions(name, given, ARRAY_OPTIONS);
   const type = checkDType(name, dtype);
   const kind = checkChoice(name, 'layout', options.layout ?? 'block', LAYOUTS);
   const layout = new Layout(checkCount(name, 'length', length), context.size, kind === 'cyclic' && context.size > 1);

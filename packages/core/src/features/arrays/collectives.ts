@@ -18,7 +18,7 @@ import { gather } from '../../api/blocks.js';
 import { submitComposed } from '../../api/compose.js';
 import { barrier, reduceOnAll } from '../../api/whole.js';
 
-export const COLLECTIVE = new Set(['label', 'signal', 'timeoutMs']);
+export const COLLECTIVE_OPTIONS = new Set(['label', 'signal', 'timeoutMs']);
 
 /** Waits for the batches that this rank has started, and for its copies of ranges. */
 export function finishAccesses(state: ArrayState, scope: Scope): Handle<unknown>[] {
@@ -47,7 +47,7 @@ const holding = (type: ElementType, value: number | bigint): TypedArray =>
 export function reduceArray(state: ArrayState, givenOp: unknown, given: unknown): Handle<unknown> {
   const name = 'array.reduce';
   const { context, type, layout, window } = state;
-  const options = checkOptions(name, given, COLLECTIVE);
+  const options = checkOptions(name, given, COLLECTIVE_OPTIONS);
   const op = checkReduction(name, state, givenOp);
   const { kind } = op;
   const kernel = kind === 'avg' || kind === 'preMulSum' || kind === 'custom' ? 'sum' : kind;

@@ -3,13 +3,17 @@
 export const LAYOUTS = ['block', 'cyclic'] as const;
 
 /** The keys of a longer array have 64 bits. */
-const MOST_SHORT_KEYS = 2 ** 31;
+const MAX_SHORT_KEYS = 2 ** 31;
 
 export class Layout {
+  /** Whether keys have 64 bits, and not 32. */
   readonly isLong: boolean;
-  /** An index over this is its owner in blocks, and its offset in a cycle. */
+  /** An index divided by this gives its owner in the block layout, and its offset in the cyclic one. */
   readonly divisor: number;
-  /** With `shift`, they turn the division of a short key into a multiplication. It is 0 for long keys. */
+  /**
+   * `multiplier` and `shift` turn the division of a 32-bit key into a multiplication. `multiplier` is 0 for 64-bit
+   * keys.
+   */
   readonly multiplier: number;
   readonly shift: number;
 
@@ -18,7 +22,7 @@ export class Layout {
     readonly size: number,
     readonly isCyclic: boolean,
   ) {
-    this.isLong = length > MOST_SHORT_KEYS;
+    this.isLong = length > MAX_SHORT_KEYS;
     this.divisor = isCyclic ? size : Math.max(1, Math.ceil(length / size));
     this.shift = 31 + (32 - Math.clz32(this.divisor - 1));
     this.multiplier = this.isLong ? 0 : Number((1n << BigInt(this.shift)) / BigInt(this.divisor)) + 1;

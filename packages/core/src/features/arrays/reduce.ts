@@ -7,13 +7,13 @@ import { decode } from '../../data/narrow-floats.js';
 import type { Custom } from '../../data/ops/custom-op.js';
 import type { KernelOp } from '../../data/ops/reduction.js';
 
-/** The running totals. Element i goes to total i modulo this, and the totals are then folded by halves. */
+/** The number of running totals. Element i is added to total i % LANES, and the totals are then folded by halves. */
 const LANES = 4096;
 
 /** Narrow floats accumulate in f32, as in the collectives. */
 export const accumulatorOf = (type: ElementType): ElementType => (type.kind === 'narrow' ? TYPES.f32 : type);
 
-/** Gives the bytes of one element of the accumulator's type. `array` is not empty. */
+/** Reduces an array, which must not be empty. Returns the bytes of one element of the accumulator's type. */
 export function foldAll(memory: HostMemory, op: KernelOp, type: ElementType, array: TypedArray): Uint8Array {
   const { name, bytes: width } = accumulatorOf(type);
   const spec: FoldSpec = { dtype: name, op, prefixes: false, ranks: 1, scales: undefined };
@@ -36,7 +36,10 @@ export function foldAll(memory: HostMemory, op: KernelOp, type: ElementType, arr
   return total;
 }
 
-/** The same for a user's op, which need not commute: neighbours are folded in pairs, and then the pairs. */
+/**
+ * As `foldAll`, for a user's op, which need not commute. Neighbours are folded in pairs, then those results in pairs,
+ * and so on.
+ */
 export function foldInOrder(op: Custom, type: ElementType, array: TypedArray): Uint8Array {
   const width = type.bytes;
   if (array.length > LANES) {
@@ -45,7 +48,8 @@ export function foldInOrder(op: Custom, type: ElementType, array: TypedArray): U
       bytesAt(totals, i * width, width).set(foldInOrder(op, type, array.subarray(i * LANES, (i + 1) * LANES)));
     return foldInOrder(op, type, totals);
   }
-  const [left, right] = [new Uint8Array(bytesOf(array)), new Uint8Array(array.byteLength)];
+  const left = new Uint8Array(bytesOf(array));
+  const right = new Uint8Array(array.byteLength);
   for (let count = array.length; count > 1; count = Math.ceil(count / 2)) {
     for (let i = 1; i < count; i++) {
       const side = i % 2 === 0 ? left : right;

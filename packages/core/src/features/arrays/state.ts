@@ -6,18 +6,18 @@ import type { Handle } from '../../runtime/handle.js';
 import type { Registry } from '../../runtime/registry.js';
 import type { Access } from '../../windows/access.js';
 import { cellKernels, type Action, type CellKernel } from '../../windows/kernels.js';
-import type { MessageCarrier } from '../../windows/messages.js';
+import type { NoteChannel } from '../../windows/note-channel.js';
 import { WindowState } from '../../windows/state.js';
-import { TILE, type Workspace } from '../../windows/workspace.js';
-import { Batches, MOST_COPIED_BYTES, type Batch, type Steps } from './batch.js';
+import { TILE_LENGTH, type Workspace } from '../../windows/workspace.js';
+import { BatchRunner, MAX_COPIED_BYTES, type Batch, type Steps } from './batch.js';
 import type { Layout } from './layout.js';
-import { MessageWay, serve } from './message-way.js';
-import { store, type Storage } from './storage.js';
-import { DirectWay, type Table } from './way.js';
+import { NoteMover, serve } from './note-mover.js';
+import { allocateStorage, type Storage } from './storage.js';
+import { HeapMover, type ArrayInfo } from './mover.js';
 
-/** The most indices in flight. Every tile counts as at least `LEAST_COST`, which bounds the number of tiles too. */
-const BUDGET = 8 * TILE;
-const LEAST_COST = BUDGET / 256;
+/** The most indices in flight. Every tile counts as at least `MIN_COST`, which bounds the number of tiles too. */
+const BUDGET = 8 * TILE_LENGTH;
+const MIN_COST = BUDGET / 256;
 
 interface Job {
   readonly access: Access;
@@ -28,20 +28,21 @@ interface Job {
   next: Job | undefined;
 }
 
-export class ArrayState implements Table {
+export class ArrayState implements ArrayInfo {
   readonly window: WindowState;
   readonly space: Workspace;
   readonly kernels: Record<Action, CellKernel>;
   /** Set by `open`. */
-  batches!: Batches;
+  batches!: BatchRunner;
   /** Absent where all ranks share a heap. */
-  messages: MessageWay | undefined;
+  noteMover: NoteMover | undefined;
   private readonly storage: Storage;
   /** The jobs that still have tiles to move, oldest first. */
   private first: Job | undefined;
   private last: Job | undefined;
-  private spent = 0;
+  private inFlight = 0;
   private isDraining = false;
+  /** Sends tiles of the oldest jobs, for as long as the budget allows. */
   private pumping = false;
 
   constructor(
@@ -50,8 +51,9 @@ export class ArrayState implements Table {
     readonly type: ElementType,
     readonly layout: Layout,
   ) {
-    const [length, bytes] = [layout.lengthOf(context.rank), layout.length * type.bytes];
-    this.storage = store(context, length * type.bytes, bytes > MOST_COPIED_BYTES ? 0 : bytes);
+    const length = layout.lengthOf(context.rank);
+    const bytes = layout.length * type.bytes;
+    this.storage = allocateStorage(context, length * type.bytes, bytes > MAX_COPIED_BYTES ? 0 : bytes);
     this.space = this.storage.space;
     this.kernels = cellKernels(this.space.kernels, type);
     this.window = new WindowState(context, windows, type, length, {
@@ -62,15 +64,20 @@ export class ArrayState implements Table {
     });
   }
 
-  /** Once the window is open. */
+  /** Chooses how tiles reach their owners. Call it once the window is open. */
   open(): void {
     const { window, storage } = this;
     const shared = window.parts.flatMap(({ bytes }) => bytes ?? []);
-    if (shared.length === 0) this.messages = new MessageWay(this, window, (count) => this.launch(count));
-    this.batches = new Batches(this, this.messages ?? new DirectWay(this, shared, window.gate), storage, window.cells);
+    if (shared.length === 0) this.noteMover = new NoteMover(this, window, (count) => this.onTileSent(count));
+    this.batches = new BatchRunner(
+      this,
+      this.noteMover ?? new HeapMover(this, shared, window.gate),
+      storage,
+      window.cells,
+    );
   }
 
-  /** Without a batch, the access ends once all earlier batches have. */
+  /** Queues a batch. Without one, the access is a flush: it ends once all earlier batches have. */
   start(access: Access, batch?: Batch): Handle<unknown> {
     if (!this.window.admit(access)) return access.toHandle();
     const steps = batch === undefined ? drain() : this.batches.steps(batch);
@@ -87,7 +94,7 @@ export class ArrayState implements Table {
     if (this.pumping) return;
     this.pumping = true;
     for (let job = this.first; job !== undefined && context.failure === undefined; job = this.first) {
-      if (this.spent >= (this.isDraining ? 1 : BUDGET)) break;
+      if (this.inFlight >= (this.isDraining ? 1 : BUDGET)) break;
       try {
         const { done, value } = job.steps.next();
         this.isDraining = value === true;
@@ -99,22 +106,24 @@ export class ArrayState implements Table {
       }
     }
     this.pumping = false;
-    if (context.failure !== undefined || (this.first === undefined && this.spent === 0)) this.drop();
+    if (context.failure !== undefined || (this.first === undefined && this.inFlight === 0)) this.drop();
   }
 
   /** Forgets the jobs and the user's arrays, and gives back what the running job has borrowed. */
   private drop(): void {
     this.first?.steps.return();
-    this.first = this.last = undefined;
-    this.messages?.rest();
+    this.first = undefined;
+    this.last = undefined;
+    this.noteMover?.releaseSpares();
   }
 
-  private launch(count: number): () => void {
-    const [job, cost] = [this.first!, Math.max(count, LEAST_COST)];
+  private onTileSent(count: number): () => void {
+    const job = this.first!;
+    const cost = Math.max(count, MIN_COST);
     job.unfinished++;
-    this.spent += cost;
+    this.inFlight += cost;
     return () => {
-      this.spent -= cost;
+      this.inFlight -= cost;
       this.countDown(job);
       this.pump();
     };
@@ -133,7 +142,7 @@ export class ArrayState implements Table {
 
   /** The ranks that owe this one a reply. */
   private awaited(): number[] {
-    const owing = this.window.parts.filter(({ queue }) => (queue?.carrier as MessageCarrier | undefined)?.isWaiting);
+    const owing = this.window.parts.filter(({ queue }) => (queue?.channel as NoteChannel | undefined)?.isWaiting);
     return owing.map(({ rank }) => rank);
   }
 }

@@ -6,12 +6,12 @@ import type { WindowPart } from '../../backend/internal.js';
 import { heapOf, SCRATCH_BYTES, unlessFull, Workspace, workspaceIn } from '../../windows/workspace.js';
 
 const PAGE_BYTES = 65_536;
-const MOST_PAGES = 65_535;
+const MAX_PAGES = 65_535;
 
 export interface Storage {
   readonly exposure: WindowPart;
   readonly space: Workspace;
-  /** Room for a copy of the whole array, or for bins, if there is any. One batch at a time may have it. */
+  /** Lends room for a copy of the whole array or for bins, if there is any. Only one batch at a time may hold it. */
   borrow(bytes: number): Uint8Array | undefined;
   giveBack(block: Uint8Array): void;
 }
@@ -36,13 +36,16 @@ function inHeap(context: Context, heap: WasmHeap, bytes: number): Storage | unde
   );
 }
 
-/** A memory for this part alone, where the link has no heap or no room in it. The collector frees it. */
-function apart(bytes: number, copyBytes: number): Storage {
+/**
+ * Gives the part a WebAssembly memory of its own, for when the link has no heap or the heap is full. The garbage
+ * collector frees it.
+ */
+function inOwnMemory(bytes: number, copyBytes: number): Storage {
   const start = Math.ceil((SCRATCH_BYTES + copyBytes) / PAGE_BYTES) * PAGE_BYTES;
   const pages = Math.ceil((start + bytes) / PAGE_BYTES);
   let memory: WebAssembly.Memory;
   try {
-    if (pages > MOST_PAGES) throw new RangeError('a part holds just under 4 GiB');
+    if (pages > MAX_PAGES) throw new RangeError('a part holds just under 4 GiB');
     memory = new WebAssembly.Memory({ initial: pages, maximum: pages });
   } catch (cause) {
     const message = `array: there is no room for this rank's ${bytes} bytes (${(cause as Error).message}). Use more ranks.`;
@@ -56,8 +59,11 @@ function apart(bytes: number, copyBytes: number): Storage {
   };
 }
 
-/** `copyBytes` is the length of a copy of the whole array, if one may be made. Throws `ERR_OUT_OF_MEMORY`. */
-export function store(context: Context, bytes: number, copyBytes: number): Storage {
+/**
+ * Finds room for a part of `bytes`, or throws `ERR_OUT_OF_MEMORY`. `copyBytes` is the size of a copy of the whole
+ * array, or 0 if none will be made.
+ */
+export function allocateStorage(context: Context, bytes: number, copyBytes: number): Storage {
   const heap = heapOf(context.link);
-  return (heap && inHeap(context, heap, bytes)) ?? apart(bytes, copyBytes);
+  return (heap && inHeap(context, heap, bytes)) ?? inOwnMemory(bytes, copyBytes);
 }

@@ -2,7 +2,7 @@
 import type { CollectiveName } from '../../backend/engine.js';
 import type { Capabilities } from '../../backend/link.js';
 import type { Selection } from '../../backend/selection.js';
-import type { Data, DataOf, DTypeOf, DTypesFor, Fresh, Written } from '../../data/data-types.js';
+import type { Data, DataOf, DTypeOf, DTypesFor, NewArray, OutOr } from '../../data/data-types.js';
 import type { Device, DeviceBuffer } from '../../data/device.js';
 import type { ArrayOf, DType, TypedArray } from '../../data/dtypes.js';
 import type { TuttiError } from '../../errors.js';
@@ -26,45 +26,53 @@ import type {
   SendRecvOptions,
 } from '../../api/options.js';
 
-/** The operations of a communicator, which the body of a composed call has too. */
+/** The operations of a communicator. The body of a composed call is given them too. */
 export interface Collectives {
+  /** This rank's number, from 0 to `size - 1`. */
   readonly rank: number;
+  /** The number of ranks. */
   readonly size: number;
 
-  /** Gives every rank the reduction of all ranks' data, in place unless `out` is given. */
+  /** Gives every rank the reduction of all ranks' numbers. */
   allReduce(data: number, options?: ReduceOptions<'f64'>): Handle<number>;
+  /** Gives every rank the reduction of all ranks' bigints, as signed 64-bit integers. */
   allReduce(data: bigint, options?: ReduceOptions<'i64'>): Handle<bigint>;
+  /** Gives every rank the reduction of all ranks' data, element by element. It works in place unless `out` is given. */
   allReduce<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
     data: T,
     options?: ReduceOptions<D> & { out?: Out },
-  ): Handle<Written<NoInfer<Out>, T>>;
+  ): Handle<OutOr<NoInfer<Out>, T>>;
 
-  /** Gives the root the reduction. No other rank's buffer changes. */
+  /**
+   * Gives the root the reduction of all ranks' data, in place unless `out` is given. No other rank's buffer changes.
+   */
   reduce<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
     data: T,
     options: ReduceOptions<D> & { root: number; out?: Out },
-  ): Handle<Written<NoInfer<Out>, T> | undefined>;
+  ): Handle<OutOr<NoInfer<Out>, T> | undefined>;
 
-  /** Gives every rank the root's number. The other ranks pass any number, or any bigint where the root does. */
+  /** Gives every rank the root's number. The other ranks pass any number. */
   broadcast(data: number, options: CallOptions<'f64'> & { root: number }): Handle<number>;
+  /** Gives every rank the root's bigint. The other ranks pass any bigint. */
   broadcast(data: bigint, options: CallOptions<'i64'> & { root: number }): Handle<bigint>;
   /** Copies the root's data over every other rank's. */
   broadcast<T extends Data>(data: T, options: CallOptions<DTypesFor<T>> & { root: number }): Handle<T>;
 
   /** Gives every rank all ranks' numbers, in rank order. */
   allGather(data: number, options?: CallOptions<'f64'> & { out?: Float64Array }): Handle<Float64Array>;
+  /** Gives every rank all ranks' bigints, in rank order. */
   allGather(data: bigint, options?: CallOptions<'i64'> & { out?: BigInt64Array }): Handle<BigInt64Array>;
   /** Gives every rank all ranks' data, in rank order. */
   allGather<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
     data: T,
     options?: CallOptions<D> & { out?: Out; counts?: Counts },
-  ): Handle<Written<NoInfer<Out>, Fresh<T, D>>>;
+  ): Handle<OutOr<NoInfer<Out>, NewArray<T, D>>>;
 
   /** Gives the root all ranks' data, in rank order. */
   gather<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
     data: T,
     options: CallOptions<D> & { root: number; out?: Out; counts?: Counts },
-  ): Handle<Written<NoInfer<Out>, Fresh<T, D>> | undefined>;
+  ): Handle<OutOr<NoInfer<Out>, NewArray<T, D>> | undefined>;
 
   /** Gives rank r block r of the root's data. */
   scatter<Out extends Data, D extends DTypesFor<Out> = DTypeOf<Out>>(
@@ -76,26 +84,30 @@ export interface Collectives {
   reduceScatter<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
     data: T,
     options?: ReduceOptions<D> & { out?: Out; counts?: Counts },
-  ): Handle<Written<NoInfer<Out>, Fresh<T, D>>>;
+  ): Handle<OutOr<NoInfer<Out>, NewArray<T, D>>>;
 
   /** Gives rank r block r of every rank's data, in rank order. */
   allToAll<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
     data: T,
     options?: CallOptions<D> & { out?: Out; sendCounts?: Counts; recvCounts?: Counts },
-  ): Handle<Written<NoInfer<Out>, Fresh<T, D>>>;
+  ): Handle<OutOr<NoInfer<Out>, NewArray<T, D>>>;
 
-  /** `allGather` of lengths that the receivers do not know. */
+  /**
+   * As `allGather`, where the ranks do not know each other's lengths. `counts` says how many elements came from each.
+   */
   allGatherV<T extends Data, D extends DTypesFor<T> = DTypeOf<T>>(
     data: T,
     options?: CallOptions<D>,
-  ): Handle<{ data: Fresh<T, D>; counts: number[] }>;
+  ): Handle<{ data: NewArray<T, D>; counts: number[] }>;
 
-  /** `allToAll` of lengths that the receivers do not know. */
+  /**
+   * As `allToAll`, where the receivers do not know the lengths. `counts` says how many elements came from each rank.
+   */
   allToAllV<T extends Data, D extends DTypesFor<T> = DTypeOf<T>>(
     data: T,
     sendCounts: Counts,
     options?: CallOptions<D>,
-  ): Handle<{ data: Fresh<T, D>; counts: number[] }>;
+  ): Handle<{ data: NewArray<T, D>; counts: number[] }>;
 
   /** Sends row i of every column to rank `destinations[i]`. Gives the rows that came here, by sender and then by row. */
   shuffle<C extends object & Columns<C>>(
@@ -104,13 +116,15 @@ export interface Collectives {
     options?: CallOptions<never>,
   ): Handle<Shuffled<C>>;
 
-  /** Gives rank r the reduction of ranks 0 to r, in place unless `out` is given. */
+  /** Gives rank r the reduction of the numbers of ranks 0 to r. */
   scan(data: number, options?: ScanOptions<'f64'>): Handle<number>;
+  /** Gives rank r the reduction of the bigints of ranks 0 to r. */
   scan(data: bigint, options?: ScanOptions<'i64'>): Handle<bigint>;
+  /** Gives rank r the reduction of the data of ranks 0 to r, in place unless `out` is given. */
   scan<T extends Data, D extends DTypesFor<T> = DTypeOf<T>, Out extends DataOf<D> = never>(
     data: T,
     options?: ScanOptions<D> & { out?: Out },
-  ): Handle<Written<NoInfer<Out>, T>>;
+  ): Handle<OutOr<NoInfer<Out>, T>>;
 
   /** Gives rank r the reduction of the ranks below it, and rank 0 the op's identity. */
   readonly exclusiveScan: Collectives['scan'];
@@ -127,7 +141,7 @@ export interface Collectives {
   /** Sends a message. It may wait for its receive. To `null` it sends nothing, and is done at once. */
   send<T extends Data>(data: T, options: Omit<SendOptions<DTypesFor<T>>, 'to'> & { to: number | null }): Handle<void>;
 
-  /** As below, from a peer that may be `null`. It is then done at once, with a `count` of 0. */
+  /** Receives a message into the start of `out`. If `from` is `null`, it resolves at once with a `count` of 0. */
   recv<T extends Data, From extends number | 'any' | null>(
     out: T,
     options: Omit<RecvOptions<DTypesFor<T>>, 'from'> & { from: From } & (null extends From ? unknown : never),
@@ -144,6 +158,7 @@ export interface Collectives {
     out: Out,
     options: SendRecvOptions<DTypesFor<T> & DTypesFor<Out>> & { from: number | 'any' },
   ): Handle<{ from: number; tag: number; count: number }>;
+  /** Sends and receives with one handle. If `from` is `null`, nothing is received and `count` is 0. */
   sendRecv<T extends Data, Out extends Data>(
     data: T,
     out: Out,
@@ -152,7 +167,10 @@ export interface Collectives {
 
   /** Waits as `recv` does, and describes the message without receiving it. An object's `count` is in bytes. */
   probe(options: RecvOptions<never>): Handle<{ from: number; tag: number; dtype: DType | 'object'; count: number }>;
-  /** From `null` it is done at once, with a `count` of 0 and no `dtype`. */
+  /**
+   * Describes a message without receiving it. If `from` is `null`, it resolves at once, with a `count` of 0 and no
+   * `dtype`.
+   */
   probe(
     options: Omit<RecvOptions<never>, 'from'> & { from: number | 'any' | null },
   ): Handle<{ from: number | null; tag: number; dtype: DType | 'object' | undefined; count: number }>;
@@ -173,16 +191,18 @@ export interface Collectives {
   sendObject(value: unknown, options: Omit<SendOptions, 'to'> & { to: number | null }): Handle<void>;
   /** Receives what `sendObject` sent. */
   recvObject<T = unknown>(options: RecvOptions): Handle<{ from: number; tag: number; value: T }>;
-  /** From `null` it is done at once, with no `value`. */
+  /** Receives what `sendObject` sent. If `from` is `null`, it resolves at once with no `value`. */
   recvObject<T = unknown>(
     options: Omit<RecvOptions, 'from'> & { from: number | 'any' | null },
   ): Handle<{ from: number | null; tag: number; value: T | undefined }>;
-  /** The first form again, as `ReturnType` and `Parameters` read the last. */
+  // This repeats the first overload, because `ReturnType` and `Parameters` read the last one.
+  /** Receives what `sendObject` sent. */
   recvObject<T = unknown>(options: RecvOptions): Handle<{ from: number; tag: number; value: T }>;
 
   /**
-   * Makes several rounds one collective, with one place in the order. The body calls `inner`, yields a handle or
-   * an array of them, and is resumed with the results. What it returns is the result.
+   * Runs several operations as one collective, so that no other call can come between them. The body calls methods of
+   * `inner`, yields a handle or an array of handles, and is resumed with their results. The handle resolves to what the
+   * body returns.
    */
   compose<T>(
     options: ComposeOptions,
@@ -198,8 +218,11 @@ export interface Collectives {
 
 /** What a communicator has done. Bytes are those of the data, and leave out what a rank keeps for itself. */
 export interface Stats {
+  /** How many operations this rank has called. */
   readonly calls: number;
+  /** How many bytes this rank has sent to others. */
   readonly bytesSent: number;
+  /** How many bytes this rank has received from others. */
   readonly bytesReceived: number;
 }
 
@@ -209,27 +232,36 @@ export interface Communicator extends Collectives, AsyncDisposable {
   readonly localRank: number;
   /** The backend's name. */
   readonly backend: string;
+  /** Which backend was chosen, and why others were passed over. */
   readonly selection: Selection;
+  /** What the backend can do in this world. */
   readonly capabilities: Capabilities;
   /** The first failure, with which every later operation rejects. */
   readonly error: TuttiError | undefined;
-  /** After `split`, `dup`, `shrink` or `grow`: the rank that each member had in the parent, and -1 for a newcomer. */
+  /** After `split`, `dup`, `shrink` or `grow`: the rank that each member had in the parent, and -1 for a rank that has joined. */
   readonly parentRanks: readonly number[] | undefined;
-  /** In a job that accepts newcomers: what they can give as `rendezvous` to reach it through this rank. */
+  /**
+   * In a job that can be joined: the address that a joining rank can give as `rendezvous` to reach it through this
+   * rank.
+   */
   readonly joinAddress: string | undefined;
-  /** The GPU on cuda, and host memory elsewhere. */
+  /** The backend's device: the GPU on `cuda`, and host memory on other backends. */
   readonly device: Required<Device>;
 
-  /** A communicator of the ranks with the same `color`, ordered by `key` and then by rank. A null color joins none. */
+  /** Makes a communicator of the ranks that give the same `color`, ordered by `key` and then by rank. */
   split(options: CallOptions & { color: number; key?: number }): Handle<Communicator>;
+  /** As with a number for `color`, but a rank that gives `null` joins no communicator, and gets `null`. */
   split(options: CallOptions & { color: number | null; key?: number }): Handle<Communicator | null>;
-  /** A communicator of the same ranks, with an order of its own. */
+  /** Makes a communicator of the same ranks, whose calls are ordered and matched apart from this one's. */
   dup(options?: CallOptions): Handle<Communicator>;
-  /** A communicator of the survivors, each of which must call it. It waits `timeoutMs` for a silent rank. */
+  /**
+   * After a failure, makes a communicator of the surviving ranks, each of which must call it. It waits `timeoutMs` for
+   * a silent rank.
+   */
   shrink(options?: CallOptions): Handle<Communicator>;
   /**
-   * A communicator of these ranks and then of newcomers. It waits for `ranks` of those, and at `timeoutMs` takes whoever
-   * has come. Without `ranks` it takes whoever is waiting.
+   * Makes a communicator of these ranks, followed by ranks that are joining. It waits for `ranks` of those, and after
+   * `timeoutMs` admits as many as have come. Without `ranks`, it admits those that are already waiting.
    */
   grow(options?: CallOptions & { ranks?: number }): Handle<Communicator>;
 
@@ -259,6 +291,7 @@ export interface Communicator extends Collectives, AsyncDisposable {
       device?: Device;
     },
   ): { algorithm: AlgorithmName | 'nccl'; reason: string };
+  /** Counts what this rank has done on the communicator so far. */
   stats(): Stats & {
     /** The calls that could not take the short path. Where ranks share no heap, that is all of them. */
     readonly slowCalls: number;
@@ -267,6 +300,9 @@ export interface Communicator extends Collectives, AsyncDisposable {
   };
   /** Fails the communicator on every rank with `ERR_ABORTED`. It returns at once. */
   abort(reason?: unknown): void;
-  /** Waits for this rank's pending operations, then leaves. Local and idempotent. */
+  /**
+   * Waits for this rank's pending operations, and then leaves the communicator. It does not wait for other ranks to
+   * close. Calling it again does nothing.
+   */
   close(): Promise<void>;
 }

@@ -9,7 +9,10 @@ import { sorterOfThread, tileRowsFor, type Destinations } from './sorter.js';
 import { StringColumn, type Rows } from './strings.js';
 
 const WHERE = 'shuffle';
-/** A row's share of the lists that sort a batch of strings. Without strings, it keeps a batch of narrow rows short. */
+/**
+ * What each row adds to a batch's size for the lists that sort strings. It is counted without strings too, to bound the
+ * rows in a batch of narrow columns.
+ */
 const SORTING_BYTES = 4;
 
 function checkDestinations(destinations: Destinations, size: number): void {
@@ -31,19 +34,21 @@ function checkLengths(columns: readonly Column[], rows: number): void {
 }
 
 /** Where each batch starts, and where the last ends. A row that is longer than `batchBytes` is a batch by itself. */
-function cut(columns: readonly Column[], rows: number, batchBytes: number): number[] {
+function batchStarts(columns: readonly Column[], rows: number, batchBytes: number): number[] {
   const rowBytes = columns.reduce((sum, column) => sum + column.rowBytes, SORTING_BYTES);
-  const texts = columns.filter((column) => column instanceof StringColumn);
+  const stringColumns = columns.filter((column) => column instanceof StringColumn);
   const starts: number[] = [];
-  if (texts.length === 0) for (let row = 0; row < rows; row += Math.ceil(batchBytes / rowBytes)) starts.push(row);
-  for (let row = 0, room = 0; texts.length > 0 && row < rows; row++) {
+  if (stringColumns.length === 0)
+    for (let row = 0; row < rows; row += Math.ceil(batchBytes / rowBytes)) starts.push(row);
+  for (let row = 0, room = 0; stringColumns.length > 0 && row < rows; row++) {
     let bytes = rowBytes;
-    for (let k = 0; k < texts.length; k++) {
-      const value = texts[k].values[row];
+    for (let k = 0; k < stringColumns.length; k++) {
+      const value = stringColumns[k].values[row];
       if (typeof value === 'string') bytes += value.length;
-      else if (value !== null) throw notAString(texts[k].name, row, value);
+      else if (value !== null) throw notAString(stringColumns[k].name, row, value);
     }
-    if ((room -= bytes) >= 0) continue;
+    room -= bytes;
+    if (room >= 0) continue;
     starts.push(row);
     room = batchBytes - bytes;
   }
@@ -63,13 +68,13 @@ export class Batches {
   readonly count: number;
   /** For each batch, how many rows go to each rank. */
   readonly counts: Int32Array[] = [];
-  /** The same for all batches together. */
+  /** How many rows go to each rank in all. */
   readonly totals: Float64Array;
   private readonly starts: number[];
   private readonly sorter = sorterOfThread();
   private readonly tileRows: number;
 
-  /** Throws if the rows are not sound. */
+  /** Throws if the columns' lengths differ, a string column holds something else, or a destination is not a rank. */
   constructor(
     columns: readonly Column[],
     private readonly destinations: Destinations,
@@ -78,10 +83,12 @@ export class Batches {
   ) {
     const { sorter } = this;
     checkLengths(columns, destinations.length);
-    const starts = (this.starts = cut(columns, destinations.length, batchBytes));
-    const tileRows = (this.tileRows = tileRowsFor(size));
+    const starts = batchStarts(columns, destinations.length, batchBytes);
+    const tileRows = tileRowsFor(size);
+    this.starts = starts;
+    this.tileRows = tileRows;
     this.count = starts.length - 1;
-    // Conversion to integers would hide a fraction, or what is no number.
+    // The sorter converts destinations to integers, which would hide a fraction or a value that is not a number.
     if (!ArrayBuffer.isView(destinations) || destinations[Symbol.toStringTag].startsWith('Float'))
       checkDestinations(destinations, size);
     for (let batch = 0; batch < this.count; batch++) {
@@ -95,42 +102,46 @@ export class Batches {
       }
       this.counts.push(counts);
     }
-    this.totals = this.before(this.count);
+    this.totals = this.rowsBefore(this.count);
   }
 
   /** How many rows go to each rank from the batches before this one. */
-  before(batch: number): Float64Array {
+  rowsBefore(batch: number): Float64Array {
     const sums = new Float64Array(this.size);
     for (const counts of this.counts.slice(0, batch)) for (let to = 0; to < counts.length; to++) sums[to] += counts[to];
     return sums;
   }
 
   /** A batch's rows for each rank. */
-  list(batch: number): Rows[] {
+  rowsByRank(batch: number): Rows[] {
     const { sorter } = this;
     const start = this.starts[batch];
     const lists = Array.from(this.counts[batch], (count) => ({ start, picks: new Int32Array(count) }));
     this.eachTile(batch, (first, _, done) => {
       sorter.sort();
-      lists.reduce((at, { picks }, to) => sorter.list(picks, done[to], at, sorter.counts[to], first - start), 0);
+      let at = 0;
+      for (let to = 0; to < lists.length; to++)
+        at = sorter.list(lists[to].picks, done[to], at, sorter.counts[to], first - start);
     });
     return lists;
   }
 
-  /** Copies a batch's rows of each column to their places, which are `targets[column][rank]`. */
-  deal(batch: number, columns: readonly NumberColumn[], targets: readonly Uint8Array[][]): void {
+  /** Copies a batch's rows of each column to `targets[column][rank]`, by destination. */
+  distribute(batch: number, columns: readonly NumberColumn[], targets: readonly Uint8Array[][]): void {
     const { sorter, size } = this;
     const { counts } = sorter;
     this.eachTile(batch, (first, rows, done) => {
       const isSorted = counts.subarray(0, size).includes(rows);
       if (!isSorted) sorter.sort();
       for (let k = 0; k < columns.length; k++) {
-        const [width, given] = [columns[k].rowBytes, columns[k].read(first, rows)];
+        const width = columns[k].rowBytes;
+        const given = columns[k].read(first, rows);
         const { buffer, byteOffset } = isSorted ? given : sorter.pick(given, width);
-        for (let to = 0, at = byteOffset; to < size; at += counts[to++] * width) {
+        for (let to = 0, at = byteOffset; to < size; to++) {
           const bytes = counts[to] * width;
           if (bytes > 0)
             platform.copy(bytesAt(targets[k][to], done[to] * width, bytes), new Uint8Array(buffer, at, bytes));
+          at += bytes;
         }
       }
     });
@@ -139,11 +150,12 @@ export class Batches {
   /** Has the sorter count each tile of a batch in turn. `done` is how many rows the earlier tiles had for each rank. */
   private eachTile(batch: number, visit: (first: number, rows: number, done: Int32Array) => void): void {
     const { sorter, size, tileRows } = this;
-    const [promised, done] = [this.counts[batch], new Int32Array(size)];
+    const expected = this.counts[batch];
+    const done = new Int32Array(size);
     for (let first = this.starts[batch], end = this.starts[batch + 1]; first < end; first += tileRows) {
       const rows = Math.min(tileRows, end - first);
       if (!sorter.count(this.destinations, first, rows, size)) throw changed();
-      for (let to = 0; to < size; to++) if (done[to] + sorter.counts[to] > promised[to]) throw changed();
+      for (let to = 0; to < size; to++) if (done[to] + sorter.counts[to] > expected[to]) throw changed();
       visit(first, rows, done);
       for (let to = 0; to < size; to++) done[to] += sorter.counts[to];
     }

@@ -1,26 +1,29 @@
-/** What `shuffle` asks of a column, and how a column of numbers does it. */
+/**
+ * The interface of a `shuffle`'s column, and its implementation for numbers. A column's rows for one rank in one batch
+ * are a slice.
+ */
 import { platform } from '#platform';
 import { checkUnchanged, classFor, newArray } from '../../data/arrays.js';
 import { bytesAt } from '../../data/bytes.js';
 import type { ElementType, TypedArray } from '../../data/dtypes.js';
 
-/** A shorter result is made as quickly with its zeros. */
+/** Below this size, skipping the zeroing of a new result saves no time. */
 const UNZEROED_BYTES = 2 ** 16;
 
 export interface Column {
   readonly name: string;
   /** Its dtype, or 'string'. */
   readonly kind: string;
-  /** The bytes that a row takes in a piece, apart from a string's characters. */
+  /** The bytes that a row takes in a slice, apart from a string's characters. */
   readonly rowBytes: number;
   readonly values: ArrayLike<unknown>;
   /** Makes the result, which `unpack` fills from its row `at`. */
-  open(length: number): unknown;
-  /** Reads a piece of `count` rows, and returns its length in bytes. */
+  allocateResult(length: number): unknown;
+  /** Reads a slice of `count` rows, and returns its length in bytes. */
   unpack(block: Uint8Array, offset: number, count: number, at: number): number;
 }
 
-/** A piece's length is a multiple of 8, so that every piece is aligned. */
+/** A slice's length is a multiple of 8, so that every slice is aligned. */
 export const padded = (bytes: number): number => Math.ceil(bytes / 8) * 8;
 
 export class NumberColumn implements Column {
@@ -40,12 +43,11 @@ export class NumberColumn implements Column {
   }
 
   /** The result needs no zeroing, as the user sees it only once every row has been written. */
-  open(length: number): TypedArray {
+  allocateResult(length: number): TypedArray {
     const { type, values } = this;
     const buffer = length * type.bytes < UNZEROED_BYTES ? undefined : platform.unzeroed?.(length * type.bytes);
-    return (this.result = buffer
-      ? new (classFor(type, values))(buffer, 0, length)
-      : newArray('shuffle', type, length, values));
+    this.result = buffer ? new (classFor(type, values))(buffer, 0, length) : newArray('shuffle', type, length, values);
+    return this.result;
   }
 
   /** The bytes of some of the user's rows. */
@@ -55,12 +57,12 @@ export class NumberColumn implements Column {
   }
 
   /** The bytes of some rows of the result. */
-  place(at: number, count: number): Uint8Array {
+  resultBytes(at: number, count: number): Uint8Array {
     return bytesAt(this.result, at * this.rowBytes, count * this.rowBytes);
   }
 
   unpack(block: Uint8Array, offset: number, count: number, at: number): number {
-    const target = this.place(at, count);
+    const target = this.resultBytes(at, count);
     platform.copy(target, bytesAt(block, offset, target.length));
     return padded(target.length);
   }

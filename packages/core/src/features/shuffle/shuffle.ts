@@ -1,12 +1,12 @@
 /**
  * `shuffle`. Rows travel a batch at a time, so that scratch is bounded and stays in the cache. In each round the ranks
- * exchange headers, and then blocks that hold a piece of every column. A row that stays goes straight to the result.
+ * exchange headers, and then blocks that hold a slice of every column. A row that stays on its rank goes straight to the result.
  */
 import { COLLECTIVES } from '../../runtime/calls/collectives.js';
 import { hashOf } from '../../runtime/calls/descriptor.js';
 import { Batches } from './batches.js';
 import { NumberColumn, type Column } from './column.js';
-import { Parcel } from './parcel.js';
+import { SendBlocks } from './send-blocks.js';
 import type { Destinations } from './sorter.js';
 import { StringColumn } from './strings.js';
 import { typeOfArray } from '../../data/arrays.js';
@@ -26,8 +26,11 @@ import { checkAnyLengths } from '../../api/unknown-lengths.js';
 
 const NAME = 'shuffle';
 const KNOWN = optionNames();
-/** A batch on a shared heap, where a round costs little, and elsewhere. In a large world it has a share for each rank. */
-const [HEAP_BATCH_BYTES, BATCH_BYTES, SHARE_BYTES] = [2 ** 21, 2 ** 22, 2 ** 15];
+/** The size of a batch. It is smaller on a shared heap, where a round costs little. */
+const HEAP_BATCH_BYTES = 2 ** 21;
+const BATCH_BYTES = 2 ** 22;
+/** In a large world, a batch grows so that it has at least this much for each rank. */
+const SHARE_BYTES = 2 ** 15;
 /** Rounds differ a little in length, so scratch is taken this much longer than the first needs. */
 const GROWTH = 1.125;
 
@@ -35,13 +38,17 @@ const GROWTH = 1.125;
 const enum Header {
   /** A hash of its columns' names and kinds, or NaN if it has refused its rows. */
   Schema,
+  /** How many batches the sender has. */
   Batches,
-  /** All its rows for that rank. */
+  /** How many rows it has for the receiver in all. */
   Total,
-  /** Those in this round's block, how many of the others come before them, and the block's length. */
+  /** How many of those are in this round's block. */
   Rows,
+  /** How many of those come before this round's rows in the result. */
   Before,
+  /** The size of this round's block. */
   Bytes,
+  /** The number of fields in a header. */
   Length,
 }
 
@@ -75,7 +82,11 @@ const field = (headers: Float64Array, at: Header): number[] =>
   Array.from({ length: headers.length / Header.Length }, (_, rank) => headers[rank * Header.Length + at]);
 
 /** Finds out why the ranks' schemas differ. Different columns fail the communicator, and refused rows only this call. */
-function* disagree(inner: Scope, columns: readonly Column[], refusal?: string): Generator<unknown, Failure, never> {
+function* reportDisagreement(
+  inner: Scope,
+  columns: readonly Column[],
+  refusal?: string,
+): Generator<unknown, Failure, never> {
   const own = { schema: columns.map(describeColumn), refusal };
   const all: (typeof own)[] = yield gatherObject(inner, COLLECTIVES.allGather, own, undefined);
   const shared = new Set(own.schema.filter((column) => all.every(({ schema }) => schema.includes(column))));
@@ -92,6 +103,10 @@ function* disagree(inner: Scope, columns: readonly Column[], refusal?: string): 
   return new Failure(new TuttiError('ERR_INVALID_ARGUMENT', message, { ranks }));
 }
 
+/**
+ * Runs the rounds. `named` has the columns in the user's order, and `columns` in the order of their names, in which
+ * they travel.
+ */
 function* exchange(
   inner: Scope,
   named: readonly Column[],
@@ -101,47 +116,56 @@ function* exchange(
 ): Generator<unknown, unknown, never> {
   const { rank, size, link } = inner.context;
   const schema = hashOf(JSON.stringify(columns.map(describeColumn)));
-  const [outgoing, incoming] = [new Scratch(NAME, link.memory, GROWTH), new Scratch(NAME, link.memory, GROWTH)];
-  const [told, heard] = [new Float64Array(size * Header.Length), new Float64Array(size * Header.Length)];
-  // Each rank starts at another part of its rows. If they are sorted by destination, all would otherwise send to one rank.
+  const outgoing = new Scratch(NAME, link.memory, GROWTH);
+  const incoming = new Scratch(NAME, link.memory, GROWTH);
+  const sentHeaders = new Float64Array(size * Header.Length);
+  const headers = new Float64Array(size * Header.Length);
+  // Each rank starts at a different batch. Otherwise, with rows that are sorted by destination, all ranks would send to
+  // the same rank at once.
   const first = Math.floor((batches.count * rank) / size);
-  const before = batches.before(first);
+  const before = batches.rowsBefore(first);
   let result: unknown;
-  let firstRows: number[] = [];
+  // Where the rows from each rank start in the result.
+  const firstRows: number[] = [];
   try {
     for (let round = 0, rounds = 1; round < rounds; round++) {
       const batch = (first + round) % batches.count;
       if (batch === 0) before.fill(0);
-      const parcel = new Parcel(columns, batches, round < batches.count ? batch : undefined, rank, size);
-      const { counts, lengths: sendCounts } = parcel;
+      const sendBlocks = new SendBlocks(columns, batches, round < batches.count ? batch : undefined, rank, size);
+      const { counts, lengths: sendCounts } = sendBlocks;
       const blocks = outgoing.take(total(sendCounts));
       const own = before[rank];
       for (let to = 0; to < size; to++) {
-        told.set(
+        sentHeaders.set(
           [schema, batches.count, batches.totals[to], counts[to], before[to], sendCounts[to]],
           to * Header.Length,
         );
         before[to] += counts[to];
       }
-      // Only the first round needs its headers before it can write. The others write while theirs travel.
-      const telling = allToAll(inner, told, { out: heard });
+      // The first round must wait for the headers, which give the result's length. Later rounds write their blocks
+      // while the headers travel.
+      const headerExchange = allToAll(inner, sentHeaders, { out: headers });
       if (round === 0) {
-        yield telling;
-        if (field(heard, Header.Schema).some((other) => other !== schema)) return yield* disagree(inner, columns);
+        yield headerExchange;
+        if (field(headers, Header.Schema).some((other) => other !== schema))
+          return yield* reportDisagreement(inner, columns);
         let length = 0;
-        firstRows = field(heard, Header.Total).map((count) => (length += count) - count);
-        result = Object.fromEntries(named.map((column) => [column.name, column.open(length)]));
-        rounds = Math.max(...field(heard, Header.Batches));
+        for (const count of field(headers, Header.Total)) {
+          firstRows.push(length);
+          length += count;
+        }
+        result = Object.fromEntries(named.map((column) => [column.name, column.allocateResult(length)]));
+        rounds = Math.max(...field(headers, Header.Batches));
       }
-      parcel.write(blocks, firstRows[rank] + own);
-      if (round > 0) yield telling;
-      const places = field(heard, Header.Before).map((count, from) => firstRows[from] + count);
-      const recvCounts = field(heard, Header.Bytes);
+      sendBlocks.write(blocks, firstRows[rank] + own);
+      if (round > 0) yield headerExchange;
+      const startRows = field(headers, Header.Before).map((count, from) => firstRows[from] + count);
+      const recvCounts = field(headers, Header.Bytes);
       const out = incoming.take(total(recvCounts));
       yield allToAll(inner, blocks, { out, sendCounts, recvCounts, algorithm });
       let offset = 0;
-      field(heard, Header.Rows).forEach((count, from) => {
-        if (recvCounts[from] > 0) for (const one of columns) offset += one.unpack(out, offset, count, places[from]);
+      field(headers, Header.Rows).forEach((count, from) => {
+        if (recvCounts[from] > 0) for (const one of columns) offset += one.unpack(out, offset, count, startRows[from]);
       });
     }
     return result;
@@ -151,9 +175,10 @@ function* exchange(
   }
 }
 
+/** Takes part in the first round without any rows, to tell the other ranks why this rank's were refused. */
 function* refuse(inner: Scope, columns: readonly Column[], reason: string): Generator<unknown, void, never> {
   yield allToAll(inner, new Float64Array(inner.context.size * Header.Length).fill(NaN), undefined);
-  yield* disagree(inner, columns, reason);
+  yield* reportDisagreement(inner, columns, reason);
 }
 
 export function shuffle(
@@ -178,7 +203,8 @@ export function shuffle(
   try {
     batches = new Batches(columns, destinations, size, batchBytes);
   } catch (thrown) {
-    // Bad rows are often on one rank only. It keeps its place in the order, to tell the ranks that would wait for it.
+    // Often only one rank has bad rows. That rank still takes part in the first round, to tell the ranks that would
+    // otherwise wait for it.
     const reason = messageOf(thrown).replace(/^\w+: shuffle: /, '');
     submitComposed(scope, { name: NAME, signature: '' }, options, (inner) => refuse(inner, columns, reason)).catch(
       () => undefined,

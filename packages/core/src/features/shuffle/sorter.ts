@@ -1,6 +1,7 @@
 /**
- * Sorts a tile of rows by destination, with the kernels of `rows.hpp`. A tile is copied in and out, and stays in the cache
- * meanwhile. Nothing stays here across a call out of this folder, so all of a thread's shuffles share one memory.
+ * Sorts a tile of rows by destination, with the kernels of `rows.hpp`. A tile is a run of rows that is short enough to
+ * stay in the cache while it is copied in, sorted and copied out. The sorter keeps nothing while other code runs, so
+ * all of a thread's shuffles share one.
  */
 import { platform } from '#platform';
 import { bytesAt } from '../../data/bytes.js';
@@ -10,23 +11,25 @@ import { kernelsOn, type Kernels } from '../../windows/kernels.js';
 
 export type Destinations = Exclude<TypedArray, BigInt64Array | BigUint64Array> | readonly unknown[];
 
+const MIN_ROWS = 8192;
 /** The kernels number a tile's rows in 16 bits. */
-const [LEAST_ROWS, MOST_ROWS] = [8192, 65_536];
-/** Each rank's rows of a tile take a copy of their own, which should be at least this long. */
+const MAX_ROWS = 65_536;
+/** A tile costs one copy for each destination, so it should have at least this many rows for each rank. */
 const ROWS_OF_RANK = 1024;
-export const tileRowsFor = (size: number): number => Math.min(MOST_ROWS, Math.max(LEAST_ROWS, size * ROWS_OF_RANK));
+export const tileRowsFor = (size: number): number => Math.min(MAX_ROWS, Math.max(MIN_ROWS, size * ROWS_OF_RANK));
 
 /** The kernels run a little past a region's end. The gap also keeps the regions in different sets of the cache. */
 const GAP_BYTES = 320;
 const PAGE_BYTES = 65_536;
+// The addresses of the regions of the sorter's memory.
 const SET_BITS = 0;
 const COUNTS = SET_BITS + 256 * 16;
 const COUNTERS = COUNTS + 4 * MAX_RANKS;
 const ORDER = COUNTERS + 16 * MAX_RANKS;
-/** It has the destinations until they are sorted, and then each column in turn. */
-const GIVEN = ORDER + 2 * MOST_ROWS + GAP_BYTES;
-const SORTED = GIVEN + 8 * MOST_ROWS + GAP_BYTES;
-const PAGES = Math.ceil((SORTED + 8 * MOST_ROWS + GAP_BYTES) / PAGE_BYTES);
+/** This region holds the destinations until they are sorted, and then each column in turn. */
+const GIVEN = ORDER + 2 * MAX_ROWS + GAP_BYTES;
+const SORTED = GIVEN + 8 * MAX_ROWS + GAP_BYTES;
+const PAGES = Math.ceil((SORTED + 8 * MAX_ROWS + GAP_BYTES) / PAGE_BYTES);
 
 class Sorter {
   /** How many of the tile's rows go to each rank. */
@@ -40,17 +43,20 @@ class Sorter {
 
   constructor() {
     const memory = new WebAssembly.Memory({ initial: PAGES, maximum: PAGES });
-    const buffer = (this.buffer = memory.buffer);
+    const { buffer } = memory;
+    this.buffer = buffer;
     this.kernels = kernelsOn(memory);
     this.counts = new Int32Array(buffer, COUNTS, MAX_RANKS);
-    this.ranks = new Int32Array(buffer, GIVEN, MOST_ROWS);
-    this.order = new Uint16Array(buffer, ORDER, MOST_ROWS);
+    this.ranks = new Int32Array(buffer, GIVEN, MAX_ROWS);
+    this.order = new Uint16Array(buffer, ORDER, MAX_ROWS);
     const setBits = new Uint16Array(buffer, SET_BITS, 256 * 8);
     for (let byte = 0; byte < 256; byte++)
       for (let bit = 0, at = 8 * byte; bit < 8; bit++) if ((byte >> bit) & 1) setBits[at++] = bit;
   }
 
-  /** Takes up a tile and sets `counts`. Returns false if a destination is no rank, or is no longer there. */
+  /**
+   * Loads a tile's destinations and sets `counts`. Returns false if one is not a rank, or if `destinations` has shrunk.
+   */
   count(destinations: Destinations, start: number, rows: number, size: number): boolean {
     if (destinations.length < start + rows) return false;
     if (destinations instanceof Int32Array || destinations instanceof Uint32Array)
@@ -62,12 +68,15 @@ class Sorter {
     return this.kernels.countRows(GIVEN, rows, size, COUNTERS, COUNTS) !== 0;
   }
 
-  /** Once after `count`, and before `list` or `pick`. */
+  /** Sorts the tile. Call it once after `count`, and before `list` or `pick`. */
   sort(): void {
     this.kernels.orderRows(GIVEN, this.rows, this.size, COUNTERS, SET_BITS, ORDER);
   }
 
-  /** Writes the numbers of `count` sorted rows, counted from `first`. Returns where the next ones start. */
+  /**
+   * Lists `count` rows of the sorted tile, from position `from`, in `picks` at `at`. `first` is added to each row's
+   * number. Returns the position after them.
+   */
   list(picks: Int32Array, at: number, from: number, count: number, first: number): number {
     const { order } = this;
     for (let i = 0; i < count; i++) picks[at + i] = first + order[from + i];
@@ -83,4 +92,7 @@ class Sorter {
 }
 
 let sorter: Sorter | undefined;
-export const sorterOfThread = (): Sorter => (sorter ??= new Sorter());
+export function sorterOfThread(): Sorter {
+  sorter ??= new Sorter();
+  return sorter;
+}

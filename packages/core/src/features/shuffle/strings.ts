@@ -1,5 +1,5 @@
 /**
- * A column of strings. A piece's strings are joined, so that the runtime encodes and decodes them in one call.
+ * A column of strings. A slice's strings are joined, so that the runtime encodes and decodes them in one call.
  *
  * | bytes | hold |
  * | 4, 4 | the length of the text in bytes, and its encoding |
@@ -18,12 +18,13 @@ export interface Rows {
 }
 
 /** Some rows of one column as they travel. */
-export interface Piece {
+export interface Slice {
   readonly bytes: number;
   write(block: Uint8Array, offset: number): void;
 }
 
-const [UTF8, UTF16] = [0, 1];
+const UTF8 = 0;
+const UTF16 = 1;
 const HEAD_WORDS = 2;
 const NULL = -1;
 /** How many code units `String.fromCharCode` is given at once, as a call's arguments are limited. */
@@ -61,11 +62,12 @@ export class StringColumn implements Column {
     readonly values: readonly unknown[],
   ) {}
 
-  open(length: number): (string | null)[] {
-    return (this.result = new Array<string | null>(length));
+  allocateResult(length: number): (string | null)[] {
+    this.result = new Array<string | null>(length);
+    return this.result;
   }
 
-  pack({ start, picks }: Rows): Piece {
+  pack({ start, picks }: Rows): Slice {
     const { values } = this;
     const head = new Int32Array(HEAD_WORDS + picks.length);
     const strings = new Array<string>(picks.length);
@@ -96,13 +98,14 @@ export class StringColumn implements Column {
   unpack(block: Uint8Array, offset: number, count: number, at: number): number {
     const { result } = this;
     const head = new Int32Array(block.buffer, block.byteOffset + offset, HEAD_WORDS + count);
-    // A copy, as browsers do not decode shared memory.
+    // The text is copied, because browsers refuse to decode shared memory.
     const text = new Uint8Array(head[0]);
     platform.copy(text, bytesAt(block, offset + padded(head.byteLength), text.length));
     const joined = head[1] === UTF8 ? decoder.decode(text) : fromUtf16(text);
     for (let i = 0, end = 0; i < count; i++) {
       const length = head[HEAD_WORDS + i];
-      result[at + i] = length === NULL ? null : joined.substring(end, (end += length));
+      result[at + i] = length === NULL ? null : joined.substring(end, end + length);
+      if (length !== NULL) end += length;
     }
     return padded(head.byteLength) + padded(text.length);
   }

@@ -6,7 +6,7 @@ import type { Workspace } from '../../windows/workspace.js';
 import type { Layout } from './layout.js';
 
 /** What every step of a batch needs of its array. */
-export interface Table {
+export interface ArrayInfo {
   readonly context: { readonly rank: number };
   readonly type: ElementType;
   readonly layout: Layout;
@@ -14,12 +14,13 @@ export interface Table {
   readonly kernels: Record<Action, CellKernel>;
 }
 
-export interface Way {
-  /** `move` has finished when it returns. */
-  readonly isDirect: boolean;
+export interface TileMover {
+  /** Whether all ranks share a heap, in which case `move` has finished when it returns. */
+  readonly isOnHeap: boolean;
   /**
-   * Does `action` to the cells of `count` checked keys. Operands lie `step` bytes apart, which is 0 where all are one.
-   * With `out`, what the cells held goes there, starting at `from`. It may overwrite all of the scratch.
+   * Applies `action` to the cells that `count` keys name. `keys` and `operands` are addresses. Operands lie `step`
+   * bytes apart, or all keys share one if `step` is 0. If `out` is given, the cells' previous values go there, starting
+   * at `from`. It may overwrite all of the scratch.
    */
   move(
     action: Action,
@@ -33,31 +34,31 @@ export interface Way {
 }
 
 /** All ranks share a heap, so a kernel updates each cell in place, atomically. */
-export class DirectWay implements Way {
-  readonly isDirect = true;
-  /** The number in the heap of each part's first cell. */
+export class HeapMover implements TileMover {
+  readonly isOnHeap = true;
+  /** Where each part starts in the heap, counted in cells. */
   private readonly starts: Uint32Array;
 
   constructor(
-    private readonly table: Table,
+    private readonly array: ArrayInfo,
     parts: readonly Uint8Array[],
     private readonly gate: Gate,
   ) {
-    this.starts = Uint32Array.from(parts, ({ byteOffset }) => byteOffset / table.type.bytes);
+    this.starts = Uint32Array.from(parts, ({ byteOffset }) => byteOffset / array.type.bytes);
   }
 
   move(action: Action, keys: number, count: number, operands: number, step: number, out?: TypedArray, from = 0): void {
-    const { space, layout, kernels, type } = this.table;
+    const { space, layout, kernels, type } = this.array;
     const { divisor, multiplier, shift, isCyclic, isLong, size } = layout;
     space.ranks.set(this.starts);
     if (size <= 4 && !isCyclic && !isLong)
       space.kernels.locateInFew(keys, count, divisor, space.ranksAt, space.offsets.at);
     else space.kernels.locate(keys, count, divisor, multiplier, shift, isCyclic, space.ranksAt, space.offsets.at);
-    const previous = out === undefined ? 0 : space.results.placeFor(out, from, count);
+    const previous = out === undefined ? 0 : space.results.outputAddress(out, from, count);
     // Once the gate has shut, the batch can only fail.
     if (!this.gate.enter()) return;
     kernels[action](0, space.offsets.at, count, operands, step, previous, action !== 'put' && size > 1);
     this.gate.leave();
-    if (out !== undefined) space.results.deliver(out, type, from, count);
+    if (out !== undefined) space.results.copyOut(out, type, from, count);
   }
 }

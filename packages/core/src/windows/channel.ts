@@ -2,7 +2,10 @@
 import type { Bits, Update } from './cells.js';
 import type { Combining } from './kernels.js';
 
-/** An update that nobody waits for. A float's `add` and `prod` cannot be merged exactly, so equal ones are counted. */
+/**
+ * An update that has no handle. Float `add`s and `prod`s cannot be merged exactly, so `times` counts equal ones
+ * instead.
+ */
 export interface Post {
   readonly update: Update;
   readonly index: number;
@@ -13,8 +16,11 @@ export interface Post {
 export const MAX_PIECE_BYTES = 256 * 1024;
 export const MAX_TIMES = 1024;
 
-/** Each method calls back once the target has done the access. A failure fails the communicator, with no callback. */
-export interface Carrier {
+/**
+ * The path to one remote part. Each method calls back once the target has applied the access. On an error it fails the
+ * communicator, and does not call back.
+ */
+export interface Channel {
   /** The most posts that one call of `post` should be given. */
   readonly batch: number;
   /** The most bytes that one call of `accumulate` should be given. */

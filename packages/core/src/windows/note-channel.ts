@@ -1,28 +1,28 @@
 /**
- * Access by notes, which the target serves. A request carries the window's number, what is asked and an offset. Replies
- * come in the order of their requests, so they carry only the window's number.
+ * Reaches a remote part by notes, which the target serves. A request carries the window's number, a `RequestKind` and
+ * an offset. Replies come in the order of their requests, so they carry only the window's number.
  */
 import { platform } from '#platform';
 import { lengthOf } from '../data/getters.js';
 import { invalid } from '../errors.js';
 import type { Context } from '../runtime/context.js';
 import { NoteKind } from '../runtime/notes.js';
-import { MAX_PIECE_BYTES, type Carrier, type Post } from './carrier.js';
+import { MAX_PIECE_BYTES, type Channel, type Post } from './channel.js';
 import { UPDATES, type Bits, type CellType, type Update } from './cells.js';
-import { Ask, ENTRY_BYTES, viewOf, type Server } from './server.js';
+import { RequestKind, ENTRY_BYTES, viewOf, type Server } from './server.js';
 
-export class MessageCarrier implements Carrier {
+export class NoteChannel implements Channel {
   readonly batch = 4096;
   readonly accumulatedBytes = MAX_PIECE_BYTES;
   private readonly awaited: ((reply: Uint8Array) => void)[] = [];
 
-  /** `own` is given for this rank's own part. */
+  /** `localServer` is given if the part is this rank's own. */
   constructor(
     private readonly context: Context,
     private readonly window: number,
     private readonly rank: number,
     private readonly cells: CellType | undefined,
-    private readonly own: Server | undefined,
+    private readonly localServer: Server | undefined,
   ) {}
 
   get isWaiting(): boolean {
@@ -30,12 +30,12 @@ export class MessageCarrier implements Carrier {
   }
 
   put(offset: number, bytes: Uint8Array, done: () => void): void {
-    this.ask(Ask.Put, offset, bytes, done);
+    this.request(RequestKind.Put, offset, bytes, done);
   }
 
   get(offset: number, into: Uint8Array, done: () => void): void {
     const { length } = into;
-    this.ask(Ask.Get, offset, new Uint8Array(Uint32Array.of(length).buffer), (reply) => {
+    this.request(RequestKind.Get, offset, new Uint8Array(Uint32Array.of(length).buffer), (reply) => {
       if (reply.length !== length) throw invalid(`it has ${reply.length} bytes where ${length} were asked for.`);
       if (lengthOf(into) === length) platform.copy(into, reply);
       done();
@@ -43,17 +43,17 @@ export class MessageCarrier implements Carrier {
   }
 
   accumulate(update: Update, offset: number, operands: Uint8Array, done: () => void): void {
-    this.ask(Ask.Accumulate + UPDATES.indexOf(update), offset, operands, done);
+    this.request(RequestKind.Accumulate + UPDATES.indexOf(update), offset, operands, done);
   }
 
   update(update: Update, index: number, operand: Bits, expected: Bits, done: (previous: Bits) => void): void {
     const body = this.entries([{ update, index, operand, times: 1 }]);
     this.cells!.write(expected, body, 24);
-    this.ask(Ask.Updates, 0, body, (reply) => done(this.cells!.read(reply, 0)));
+    this.request(RequestKind.Updates, 0, body, (reply) => done(this.cells!.read(reply, 0)));
   }
 
   post(posts: readonly Post[], done: () => void): void {
-    this.ask(Ask.Updates, 0, this.entries(posts), done);
+    this.request(RequestKind.Updates, 0, this.entries(posts), done);
   }
 
   private entries(posts: readonly Post[]): Uint8Array {
@@ -68,16 +68,16 @@ export class MessageCarrier implements Carrier {
     return body;
   }
 
-  ask(ask: Ask, offset: number, body: Uint8Array, replied: (reply: Uint8Array) => void): void {
-    const { context, own } = this;
-    if (own === undefined) {
+  request(kind: RequestKind, offset: number, body: Uint8Array, replied: (reply: Uint8Array) => void): void {
+    const { context, localServer } = this;
+    if (localServer === undefined) {
       this.awaited.push(replied);
       context.peers.watch(this.rank);
-      return context.notes.post(this.rank, NoteKind.WindowRequest, this.window, ask, offset, body);
+      return context.notes.post(this.rank, NoteKind.WindowRequest, this.window, kind, offset, body);
     }
     // An access to a rank's own part settles only after peers' requests have been served, so that a loop of such
     // accesses cannot starve the peers.
-    const reply = own.serve({ b: ask, c: offset, body }).slice();
+    const reply = localServer.serve({ b: kind, c: offset, body }).slice();
     const finish = (): void => void (context.failure === undefined && replied(reply));
     if (context.link.progress === undefined) return platform.defer(finish);
     context.session.poll();
