@@ -43,7 +43,7 @@ export type Given = Readonly<Record<string, unknown>>;
 
 export const NO_OPTIONS: Given = {};
 
-/** Refuses unknown names too: a misspelt `op` would otherwise be a silent sum. */
+/** Checks that options are an object with only `known` names. A misspelt `op` would otherwise silently give a sum. */
 export function checkOptions(where: string, options: unknown, known: ReadonlySet<string>): Given {
   if (options === undefined) return NO_OPTIONS;
   if (typeof options !== 'object' || options === null || ArrayBuffer.isView(options) || Array.isArray(options)) {

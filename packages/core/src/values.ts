@@ -4,7 +4,7 @@
  */
 
 export interface Kind<T> {
-  /** What a value has to be, to follow "must be" or "Write" in an error. */
+  /** Describes a valid value, in words that can follow "must be" or "Write" in an error. */
   readonly wanted: string;
   /** Takes text, or a value of the setting's own type. Anything that is not of this kind gives undefined. */
   read(given: unknown): T | undefined;
@@ -43,7 +43,7 @@ export function integer(least: number, most = Number.MAX_SAFE_INTEGER): Kind<num
   return numeric(`an integer ${rangeOf(least, most)}`, parseNumber, holds);
 }
 
-/** How many times something may happen. */
+/** A limit on how many times something may happen. */
 export const LIMIT: Kind<number> = /* @__PURE__ */ numeric(
   'an integer of at least 0, or Infinity',
   parseNumber,
@@ -58,7 +58,9 @@ const TIME_UNITS: readonly [spellings: RegExp, ms: number][] = [
   [/^(d|days?)$/, 86_400_000],
 ];
 
-/** Milliseconds, from such as `500ms`, `1.5 min` or `1m30s`. A bare number counts units of `bareMs`. */
+/**
+ * Reads a time such as `500ms`, `1.5 min` or `1m30s` as milliseconds. A number without a unit counts units of `bareMs`.
+ */
 function parseTime(text: string, bareMs: number): number {
   let ms = parseNumber(text) * bareMs;
   if (Number.isNaN(ms)) {
@@ -71,14 +73,14 @@ function parseTime(text: string, bareMs: number): number {
   return Number(ms.toPrecision(15));
 }
 
-/** In milliseconds, which a bare number counts too. */
+/** A timeout, read as milliseconds. A number without a unit counts milliseconds. */
 export const TIMEOUT: Kind<number> = /* @__PURE__ */ numeric(
   'a positive number of milliseconds, a time such as 30s or 2m, or Infinity',
   (text) => parseTime(text, 1),
   (ms) => ms > 0,
 );
 
-/** In milliseconds, for a flag whose bare number counts seconds. */
+/** A time, read as milliseconds. A number without a unit counts seconds. */
 export const SECONDS: Kind<number> = /* @__PURE__ */ numeric(
   'a time in seconds or with a unit, such as 30, 0.5, 500ms or 2m',
   (text) => parseTime(text, 1000),
@@ -89,7 +91,8 @@ export const SECONDS: Kind<number> = /* @__PURE__ */ numeric(
 function parseSize(text: string): number {
   const match = new RegExp(String.raw`^(${NUMBER})\s*(?:([kmgt])i?)?(?:b|bytes?)?$`).exec(text);
   if (match === null) return NaN;
-  const [number, unit] = [numberOf(match[1]), match[2] as string | undefined];
+  const number = numberOf(match[1]);
+  const unit = match[2] as string | undefined;
   return unit === undefined ? number : Math.round(number * 1024 ** (1 + 'kmgt'.indexOf(unit)));
 }
 

@@ -1,4 +1,4 @@
-/** Settings, from an option or from the environment's variable. `values.ts` has the kinds that they are read as. */
+/** Reads settings from options and environment variables. `values.ts` has the kinds of value that they may have. */
 import { platform } from '#platform';
 import { invalid } from './errors.js';
 import { SWITCH, type Kind } from './values.js';
@@ -16,7 +16,7 @@ export function checkValue<T>(where: string, name: string, given: unknown, kind:
   throw invalid(`${where}: \`${name}\` must be ${kind.wanted}, but is ${show(given)}.`);
 }
 
-/** An option if it is given, and otherwise its variable, if it has one that is set. */
+/** Reads a setting from its option if that is given, and otherwise from its variable if that is set. */
 export function settingOf<T>(
   where: string,
   name: string,

@@ -40,9 +40,11 @@ export function messageOf(thrown: unknown): string {
 /** 'rank 1', 'ranks 0, 2, 3' or 'ranks 0-6, 9', for ascending ranks. */
 export function nameRanks(ranks: readonly number[]): string {
   const parts: string[] = [];
-  for (let first = 0, last = 0; first < ranks.length; first = ++last) {
+  for (let first = 0; first < ranks.length;) {
+    let last = first;
     while (ranks[last + 1] === ranks[last] + 1) last++;
     parts.push(last - first > 2 ? `${ranks[first]}-${ranks[last]}` : ranks.slice(first, last + 1).join(', '));
+    first = last + 1;
   }
   return `${ranks.length === 1 ? 'rank' : 'ranks'} ${parts.join(', ')}`;
 }
@@ -66,13 +68,13 @@ export function oddRanks(groups: readonly [string, number[]][]): number[] {
     .sort((a, b) => a - b);
 }
 
-const MOST_LINES = 12;
+const MAX_LINES = 12;
 
 /** One indented, aligned line for each group. */
 export function tabulate(groups: readonly [string, number[]][]): string {
-  const rows = groups.slice(0, MOST_LINES).map(([text, ranks]) => [`${nameRanks(ranks)}:`, text]);
+  const rows = groups.slice(0, MAX_LINES).map(([text, ranks]) => [`${nameRanks(ranks)}:`, text]);
   const width = Math.max(...rows.map(([name]) => name.length));
   const lines = rows.map(([name, text]) => `  ${name.padEnd(width)} ${text}`);
-  if (groups.length > MOST_LINES) lines.push(`  and ${groups.length - MOST_LINES} more`);
+  if (groups.length > MAX_LINES) lines.push(`  and ${groups.length - MAX_LINES} more`);
   return lines.join('\n');
 }

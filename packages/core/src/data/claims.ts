@@ -32,7 +32,10 @@ interface SizeClass {
   /** The next size class of the same buffer. */
   readonly next: SizeClass | undefined;
   claims: Claim[];
-  /** Claims before this index are released. Operations finish oldest first, and this saves shifting the rest. */
+  /**
+   * Claims before this index have been released. Operations usually finish oldest first, and moving this index saves
+   * shifting the other claims.
+   */
   first: number;
   inserted: number;
 }
@@ -61,6 +64,7 @@ export function anyClaimed(): boolean {
   return held > 0;
 }
 
+/** Finds by binary search the index of the first claim that is not before `start` and `serial`. */
 function firstFrom({ claims, first }: SizeClass, start: number, serial = 0): number {
   let low = first;
   let high = claims.length;
@@ -73,6 +77,7 @@ function firstFrom({ claims, first }: SizeClass, start: number, serial = 0): num
   return low;
 }
 
+/** Whether `owner` is `parent`, or a composed operation that `parent` is a part of. */
 function within(parent: Claimant | undefined, owner: Claimant): boolean {
   while (parent !== undefined && parent !== owner) parent = parent.parent;
   return parent !== undefined;
@@ -139,11 +144,10 @@ function sizeClassFor(buffer: object, byteLength: number, writes: boolean): Size
   let sizeClass = sizeClasses;
   while (sizeClass !== undefined && (sizeClass.longest !== longest || sizeClass.writes !== writes))
     sizeClass = sizeClass.next;
-  if (sizeClass === undefined)
-    sizeClassesOf.set(
-      buffer,
-      (sizeClass = { writes, longest, claims: NO_CLAIMS, first: 0, inserted: 0, next: sizeClasses }),
-    );
+  if (sizeClass === undefined) {
+    sizeClass = { writes, longest, claims: NO_CLAIMS, first: 0, inserted: 0, next: sizeClasses };
+    sizeClassesOf.set(buffer, sizeClass);
+  }
   return sizeClass;
 }
 

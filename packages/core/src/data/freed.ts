@@ -15,8 +15,8 @@ const { buffer: bufferOf, byteOffset: byteOffsetOf } = GETTERS;
 
 const linesOf = new WeakMap<object, Uint8Array>();
 /**
- * The bitmap, while this thread has freed in only one heap, as nearly all do. An array whose offset is not marked in it
- * then passes without the cost of reading its `buffer`.
+ * The only bitmap, for as long as this thread has freed memory in just one heap, as nearly all threads do. An array
+ * whose offset is not marked in it then passes without the cost of reading its `buffer`.
  */
 let onlyLines: Uint8Array | undefined;
 let heaps = 0;
@@ -26,9 +26,13 @@ const has = (lines: Uint8Array, offset: number): boolean =>
   ((lines[offset >>> 9] >> ((offset >>> LINE_SHIFT) & 7)) & 1) === 1;
 
 function mark(lines: Uint8Array, { byteOffset, byteLength }: TypedArray, isFreed: boolean): void {
-  let [line, end] = [byteOffset >>> LINE_SHIFT, Math.ceil((byteOffset + byteLength) / 2 ** LINE_SHIFT)];
-  const set = (at: number): unknown =>
-    isFreed ? (lines[at >> 3] |= 1 << (at & 7)) : (lines[at >> 3] &= ~(1 << (at & 7)));
+  let line = byteOffset >>> LINE_SHIFT;
+  let end = Math.ceil((byteOffset + byteLength) / 2 ** LINE_SHIFT);
+  const set = (at: number): void => {
+    if (isFreed) lines[at >> 3] |= 1 << (at & 7);
+    else lines[at >> 3] &= ~(1 << (at & 7));
+  };
+  // The bits at either end are set one by one, and the whole bytes between them at once.
   while (line < end && line % 8 !== 0) set(line++);
   while (line < end && end % 8 !== 0) set(--end);
   lines.fill(isFreed ? 0xff : 0, line / 8, end / 8);
@@ -45,7 +49,7 @@ export function markFreed(array: TypedArray): void {
   const Class = array.constructor as new () => object;
   if (!freedClasses.has(Class)) {
     const { prototype } = class extends Class {};
-    // What is made from it, such as a copy, is of the usual class.
+    // Arrays made from a freed one, as by `slice`, get the original class.
     Object.defineProperty(prototype.constructor, Symbol.species, { value: Class });
     freedClasses.set(Class, prototype);
   }
@@ -55,8 +59,10 @@ export function markFreed(array: TypedArray): void {
   if (array.byteOffset === 0 || array.buffer.byteLength > HEAP_BYTES) return;
   let lines = linesOf.get(array.buffer);
   if (lines === undefined) {
-    linesOf.set(array.buffer, (lines = newLines()));
-    onlyLines = ++heaps === 1 ? lines : undefined;
+    lines = newLines();
+    linesOf.set(array.buffer, lines);
+    heaps++;
+    onlyLines = heaps === 1 ? lines : undefined;
   }
   mark(lines, array, true);
 }

@@ -13,8 +13,8 @@ export const GETTERS = {
 };
 
 /**
- * An array's length, or 0 if its memory is gone. Once Node 20's optimised code has seen a resizable buffer, it gives a
- * detached array's old `length`. Its elements are undefined all the same.
+ * An array's length, or 0 if its memory is gone. Once Node 20's optimised code has seen a resizable buffer, it reports
+ * a detached array's old `length`, but its elements still read as undefined.
  */
 export function lengthOf(array: TypedArray): number {
   return array[0] === undefined ? 0 : array.length;

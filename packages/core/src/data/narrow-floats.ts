@@ -29,7 +29,7 @@ const double = new DataView(new ArrayBuffer(8));
 const POWERS = Float64Array.from({ length: 320 }, (_, i) => 2 ** (i - 160));
 const power = (exponent: number): number => POWERS[exponent + 160];
 
-/** Rounds straight from f64. Going by way of f32 would round twice. */
+/** Rounds straight from f64, because converting to f32 first would round twice. */
 function toBits(format: Format, value: number): number {
   if (value !== value) return format.sign - 1;
   double.setFloat64(0, value);
@@ -38,8 +38,8 @@ function toBits(format: Format, value: number): number {
   const exponent = Math.max(((top >> 4) & 0x7ff) - 1023, format.leastExponent);
   if (exponent > 127) return sign | (Number.isFinite(value) ? format.overflow : format.infinity);
   // A double of 2^52 or more has no fraction, so adding that and taking it off again rounds to nearest even.
-  const places = Math.abs(value) * power(format.mantissaBits - exponent) + 2 ** 52 - 2 ** 52;
-  const code = ((exponent - format.leastExponent) << format.mantissaBits) + places;
+  const significand = Math.abs(value) * power(format.mantissaBits - exponent) + 2 ** 52 - 2 ** 52;
+  const code = ((exponent - format.leastExponent) << format.mantissaBits) + significand;
   return sign | (code > format.largest ? format.overflow : code);
 }
 
@@ -63,7 +63,10 @@ function lengthOfNumbers(numbers: ArrayLike<number>): number {
   throw invalid(`encode: \`numbers\` must be an array of numbers, but is ${show(numbers)}.`);
 }
 
-/** Rounds numbers to a float under 32 bits, to nearest even. Finite values too large for an 8-bit float saturate. */
+/**
+ * Converts numbers to a new array of narrow floats, rounding to nearest even. A finite value that is too large for an
+ * 8-bit float becomes its largest value.
+ */
 export function encode<D extends NarrowDType>(dtype: D, numbers: ArrayLike<number>): ArrayOf[D] {
   const format = FORMATS[checkChoice('encode', 'dtype', dtype, NAMES)];
   const length = lengthOfNumbers(numbers);
@@ -77,7 +80,7 @@ export function encode<D extends NarrowDType>(dtype: D, numbers: ArrayLike<numbe
   return bits;
 }
 
-/** The values of floats under 32 bits, exactly. */
+/** Converts narrow floats to a new `Float32Array`, which holds each of them exactly. */
 export function decode(dtype: NarrowDType, bits: Uint8Array | Uint16Array | NativeF16): Float32Array<ArrayBuffer> {
   const format = FORMATS[checkChoice('decode', 'dtype', dtype, NAMES)];
   const type = typeOfArray('decode', 'bits', bits, dtype);

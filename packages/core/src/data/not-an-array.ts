@@ -1,4 +1,4 @@
-/** What to do about a value that was given in place of a typed array. */
+/** The error for a value that was given where a typed array is needed, with advice that fits the value. */
 import { invalid, type TuttiError } from '../errors.js';
 import { show } from '../wording.js';
 
@@ -23,7 +23,7 @@ export function notAnArray(where: string, name: string, value: unknown): TuttiEr
   try {
     advice = adviceFor(value);
   } catch {
-    // A Proxy may throw at anything.
+    // Any access to a Proxy may throw. The error then has no advice.
   }
   return invalid(`${where}: \`${name}\` must be a typed array, but is ${show(value)}.${advice}`);
 }

@@ -7,8 +7,8 @@ import { isHeap } from './freed.js';
  * How many values to visit. Bulk data mostly lies near the top of an object, and a full walk would cost as much as
  * serialising it.
  */
-const MOST_VISITS = 64;
-/** So few arrays that are shorter than this add too little to be worth counting. */
+const MAX_VISITS = 64;
+/** Only a few values are visited, so arrays shorter than this add too little to be worth counting. */
 const LONG_BYTES = 2 ** 20;
 
 export function checkObjectSize(what: string, bytes: number): void {
@@ -20,7 +20,8 @@ export function checkObjectSize(what: string, bytes: number): void {
 /** A lower bound on an object's serialised size. It calls no getter. */
 export function leastSizeOf(root: unknown): number {
   const values = [root];
-  let [bytes, budget] = [0, MOST_VISITS];
+  let bytes = 0;
+  let budget = MAX_VISITS;
   // Views of one buffer may overlap, and shared memory may not be copied at all. So only a buffer's longest view counts.
   let longest: Map<ArrayBufferLike, number> | undefined;
   for (const value of values) {
@@ -30,7 +31,8 @@ export function leastSizeOf(root: unknown): number {
       if (value.byteLength < LONG_BYTES) continue;
       const buffer = value instanceof ArrayBuffer ? value : value.buffer;
       if (!(buffer instanceof ArrayBuffer || isHeap(buffer))) continue;
-      const before = (longest ??= new Map<ArrayBufferLike, number>()).get(buffer) ?? 0;
+      longest ??= new Map<ArrayBufferLike, number>();
+      const before = longest.get(buffer) ?? 0;
       longest.set(buffer, Math.max(before, value.byteLength));
       bytes += Math.max(0, value.byteLength - before);
     } else if (budget > 0) {

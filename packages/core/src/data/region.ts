@@ -25,7 +25,10 @@ export abstract class Region implements Bytes {
     this.byteLength = length * type.bytes;
   }
 
-  /** Each moves the whole array, which is of the dtype's own class, from or to element `offset`. */
+  /**
+   * `load` fills an array from the region, and `store` copies one into it, starting at element `offset` of the region.
+   * The array is of the dtype's own class.
+   */
   abstract load(offset: number, into: TypedArray): Steps;
   abstract store(offset: number, from: TypedArray): Steps;
 }

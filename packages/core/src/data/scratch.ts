@@ -9,7 +9,10 @@ interface Lender {
   giveBack(block: Uint8Array): void;
 }
 
-/** A block that grows to the longest that is asked for. It is in the link's fastest memory, while that has room. */
+/**
+ * A block that grows to the longest length that `take` is asked for. It is in the link's fastest memory if that has
+ * room.
+ */
 export class Scratch {
   private block: Uint8Array = NO_BYTES;
   private isBorrowed = false;

@@ -1,7 +1,11 @@
 /** The forms that unfinished work takes. None needs a microtask, so all can advance inside `waitSync`. */
 
-/** Work under way, such as a promise. One that calls back from within a link's `progress` lets `waitSync` wait for it. */
+/**
+ * Work that is under way, such as a promise. If it calls back from within a link's `progress`, `waitSync` can wait for
+ * it too.
+ */
 export interface Pending<T = void> {
+  /** Registers the functions to call when the work succeeds or fails. */
   then(succeeded: (value: T) => void, failed: (error: unknown) => void): unknown;
 }
 
@@ -13,9 +17,11 @@ export interface Stopping {
 /** Work that moves on each time it is polled, such as what core does for a call once the ranks have agreed on it. */
 export interface Work {
   advance(): 'waiting' | 'working' | 'done';
-  /** Nothing touches the call's memory any more, or not once the device has stopped. */
+  /**
+   * Stops the work. Nothing touches the call's memory afterwards or, if a `Stopping` is returned, once that calls back.
+   */
   cancel(): Stopping | void;
-  /** All that is left of it is the device's, which can take the next call meanwhile. */
+  /** Whether only the device's part is left, so that the next call can be given to the device meanwhile. */
   isLaunched?: boolean;
 }
 

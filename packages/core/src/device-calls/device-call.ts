@@ -27,7 +27,10 @@ import { Job } from './job.js';
 import { arraysOfMirrors, StagedSegments } from './staging.js';
 
 const channels = new WeakMap<Context, Channel>();
-/** By the scope of a composed call that gives the device no work of its own: the checkpoint of that call. */
+/**
+ * The device's checkpoint at the start of a composed call, by that call's scope. It is set only for calls that give the
+ * device no work of their own.
+ */
 export const checkpoints = new WeakMap<Scope, unknown>();
 
 const fabricOf = ({ link, route }: Context): Fabric | undefined => fabricAmong(link.deviceLink, route.members);
@@ -41,12 +44,12 @@ function channelOf(context: Context, fabric: Fabric): Channel {
   return channel;
 }
 
-/** The region's place in the link's own device, if it is there in one piece. */
+/** The extent of a region, if it is one contiguous run of the link's own device. */
 export function ownExtent({ link }: Context, region: Region | undefined): Extent | undefined {
   return region instanceof DriverRegion && region.device === link.deviceLink?.device ? region.extent : undefined;
 }
 
-/** The places of a bucket's buffers, if all are in the link's own device. */
+/** The extents of a bucket's buffers, if all are on the link's own device. */
 function ownParts(context: Context, region: Region | undefined): Extent[] | undefined {
   const parts = region instanceof JoinedRegion ? region.members.map((member) => ownExtent(context, member)) : undefined;
   return parts?.every((part) => part !== undefined) ? parts : undefined;
@@ -59,10 +62,11 @@ function* copy(context: Context, from: Region, to: Region): Steps {
   const extents = parts.map((part) => ownExtent(context, part));
   if (deviceLink?.copy === undefined || ownExtent(context, whole) === undefined || extents.includes(undefined))
     return yield* copyThroughHost(from, to);
-  let end = 0;
+  let offset = 0;
   const pairs = extents.map((extent): [Extent, Extent] => {
-    const place = (whole as DriverRegion).part((end += extent!.length) - extent!.length, extent!.length);
-    return whole === to ? [extent!, place] : [place, extent!];
+    const inWhole = (whole as DriverRegion).part(offset, extent!.length);
+    offset += extent!.length;
+    return whole === to ? [extent!, inWhole] : [inWhole, extent!];
   });
   yield deviceLink.copy(pairs);
 }
@@ -133,7 +137,8 @@ function* onFabric(
   const { context } = call.scope;
   const { device } = context.link.deviceLink!;
   const fabric = fabricOf(context)!;
-  const [from, to] = [ownExtent(context, input), ownExtent(context, output)];
+  const from = ownExtent(context, input);
+  const to = ownExtent(context, output);
   const parts = fabric.packs ? ownParts(context, input) : undefined;
   // Rank 0 of an exclusive scan writes nothing to its stand-in, and gets the identity over it afterwards.
   if (parts === undefined && input !== undefined && (from === undefined || copiesInput)) {
@@ -224,13 +229,15 @@ function readScalarFirst(call: Call, op: PreMulSum): void {
     advance() {
       if (Number.isNaN(call.startedAt)) call.startedAt = platform.now();
       if (job.advance() !== 'done') return 'waiting';
-      [call.begun, call.work] = [false, undefined];
+      call.begun = false;
+      call.work = undefined;
       driver.kick();
       return 'working';
     },
     cancel: () => call.delayFailure(job.cancel()),
   };
-  [call.begun, call.work] = [true, work];
+  call.begun = true;
+  call.work = work;
 }
 
 export function submitToDevice(

@@ -1,4 +1,4 @@
-/** Work on a device, written as a generator that yields whatever it waits for. */
+/** Runs the `Steps` of some work on a device, which are a generator that yields whatever it waits for. */
 import { actFor, type Claimant } from '../data/claims.js';
 import type { Pending, Steps, Stopping, Work } from '../data/work.js';
 import { TuttiError } from '../errors.js';
@@ -6,7 +6,7 @@ import type { Context } from '../runtime/context.js';
 import { Countdown } from '../runtime/countdown.js';
 
 /** A failed operation waits this long for a device to stop writing, and then gives up on it. */
-const LONGEST_LINGER_MS = 5000;
+const DRAIN_MS = 5000;
 
 export class Job implements Work {
   isRunning = false;
@@ -30,7 +30,8 @@ export class Job implements Work {
         const state = this.work?.advance() ?? (this.waiting === undefined ? 'done' : 'waiting');
         if (state !== 'done') return state;
         const { value } = this;
-        this.work = this.value = undefined;
+        this.work = undefined;
+        this.value = undefined;
         const next = actFor(this.operation, () => this.steps.next(value));
         if (next.done) this.ended = true;
         else if (next.value && 'advance' in next.value) this.work = next.value;
@@ -45,10 +46,12 @@ export class Job implements Work {
   }
 
   private follow(pending: Pending<unknown>): void {
-    const waiting = (this.waiting = new Countdown(1));
+    const waiting = new Countdown(1);
+    this.waiting = waiting;
     pending.then(
       (value) => {
-        [this.waiting, this.value] = [undefined, value];
+        this.waiting = undefined;
+        this.value = value;
         waiting.tick();
         if (!this.isRunning && !this.ended) this.wake();
       },
@@ -77,12 +80,12 @@ export class Job implements Work {
       try {
         this.steps.return();
       } catch {
-        // It is secondary to the failure.
+        // The operation has already failed, and that first error is the one to report.
       }
     };
     if (stopping === undefined) return cleanUp();
     const stopped = new Countdown(1);
-    const limit = setTimeout(() => stopped.tick(), LONGEST_LINGER_MS);
+    const limit = setTimeout(() => stopped.tick(), DRAIN_MS);
     stopping.after(() => {
       cleanUp();
       clearTimeout(limit);

@@ -28,9 +28,11 @@ class StagedMessage extends Operation {
   message!: Send | Recv;
   /** The scope of `message`, which makes it a part of this operation. */
   readonly inner: MessageScope;
-  /** It waits behind another send, which may be of any device. */
+  /** Whether this send waits behind an earlier one, which may be from any device. */
   isHeld = false;
-  /** It goes from device to device, and so ends with that transfer and not with `message`. */
+  /**
+   * Whether the data goes from device to device. The operation then ends with that transfer, and not with `message`.
+   */
   private isDirect = false;
   /** Advances the device's part. */
   wake = (): void => undefined;
@@ -81,7 +83,8 @@ class StagedMessage extends Operation {
       clearTimeout(this.timer);
       then();
     };
-    const job = (this.job = new Job(context, this, steps, advance));
+    const job = new Job(context, this, steps, advance);
+    this.job = job;
     const limit = Math.min(this.message.timeoutMs, context.timeoutMs);
     const text = `rank ${context.rank} has waited ${limit} ms for its device in ${this.describe()}.`;
     const expire = (): void => context.fail(new TuttiError('ERR_TIMEOUT', text, { ranks: [context.rank] }));
@@ -160,35 +163,41 @@ export function stageSend(
   const offer = data instanceof Region ? offerOf(staged, to, tag, data, options) : undefined;
   const array = offer?.data ?? (data instanceof Region ? newArray('send', data.type, data.length) : data);
   staged.message = offer ?? new Send(staged.inner, to, tag, type, array, options);
-  const byReceiver = (context.mailbox.heldSends ??= new Map<number, (() => boolean)[]>());
+  context.mailbox.heldSends ??= new Map<number, (() => boolean)[]>();
+  const byReceiver = context.mailbox.heldSends;
 
   return staged.start(() => {
-    const line = byReceiver.get(to) ?? [];
+    const held = byReceiver.get(to) ?? [];
     let reading = true;
     const post = (): void => {
       if (offer !== undefined) context.mailbox.device.register(offer);
       staged.post(() => staged.finish());
       reading = false;
     };
-    // A loop, where calling the next in line would nest as deep as the line is long.
-    const serve = (): void => {
-      while (line.length > 0 && context.failure === undefined) if (!line.shift()!()) return;
+    // Starts held sends in order, until one has to wait for its device. It is a loop, because having each send start
+    // the next would nest as deep as the queue is long.
+    const startHeld = (): void => {
+      while (held.length > 0 && context.failure === undefined) if (!held.shift()!()) return;
       byReceiver.delete(to);
     };
     const begin = (): boolean => {
       let returned = false;
       staged.isHeld = false;
       if (data instanceof Region && offer === undefined)
-        staged.copy(inChunks(data, 'load', 0, array), () => (post(), returned && serve()));
+        staged.copy(inChunks(data, 'load', 0, array), () => {
+          post();
+          // If the copy finished within this call, the loop that called it goes on to the next send.
+          if (returned) startHeld();
+        });
       else post();
       returned = true;
       return !reading;
     };
-    line.push(begin);
+    held.push(begin);
     staged.isHeld = true;
     if (byReceiver.has(to)) return;
-    byReceiver.set(to, line);
-    serve();
+    byReceiver.set(to, held);
+    startHeld();
   });
 }
 
@@ -204,7 +213,10 @@ function* receiveDirectly(
   const { context } = staged.scope;
   const target = { ...ownExtent(context, out)!, length: count };
   let isFree = false;
-  whenFree(() => ((isFree = true), staged.wake()));
+  whenFree(() => {
+    isFree = true;
+    staged.wake();
+  });
   if (isFree) return yield* once(() => transfer(target, after));
   yield* withTemporary(out.device!, out.type, count, function* (region) {
     const temporary = ownExtent(context, region)!;
@@ -214,7 +226,7 @@ function* receiveDirectly(
   });
 }
 
-/** `whenFree` may hold back the writing of `out`. */
+/** Receives into a device's buffer. `whenFree` may delay the writing of `out`, by calling its argument later. */
 export function stageRecv(
   scope: MessageScope,
   from: number,

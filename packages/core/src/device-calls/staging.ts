@@ -17,10 +17,10 @@ import { PARTIAL, type FoldStep, type Span, type Step } from '../schedules/sched
 import type { Segments } from '../schedules/segments.js';
 import { Job } from './job.js';
 
-/** A run of the input or output, and its place in scratch. */
-interface Window {
+/** A run of the input or output, and where it is held in scratch. */
+interface StagedSpan {
   readonly span: Span;
-  readonly place: Span;
+  readonly inScratch: Span;
 }
 
 function spansOf(step: Step): readonly Span[] {
@@ -53,7 +53,8 @@ export function* arraysOfMirrors(
   from: Mirror | undefined,
   to: Mirror | undefined,
 ): Generator<Promise<Uint8Array>, Arrays, unknown> {
-  const [segments, width] = [plan.segments(), plan.op?.width ?? 1];
+  const segments = plan.segments();
+  const width = plan.op?.width ?? 1;
   const spans = Array.from({ length: segments.length }, (_, i) => segments.schedule(i).steps.flatMap(spansOf));
   const input = spans.flat().some(({ region, count }) => region === 'input' && count > 0)
     ? yield* from!.read()
@@ -70,7 +71,8 @@ export function* arraysOfMirrors(
 
 /** The op that a device runs for a call, unless its folds are the host's. */
 function opOn(device: Device, { plan: { kernel, type, request } }: Call): DeviceOp | undefined {
-  // The host divides a device's sum. That of narrow floats could overflow where their average does not.
+  // For 'avg', the device sums and the host divides. Narrow floats are excepted, as their sum could overflow where
+  // their average does not.
   const op = DEVICE_OPS.find((name) => name === (kernel === 'avg' && type.kind === 'float' ? 'sum' : kernel));
   const onHost = request.reproducible || (request.memory === 'own' && isEightBitFloat(type));
   return op !== undefined && !onHost && device.supports(type.name, op) ? op : undefined;
@@ -98,23 +100,23 @@ export class StagedSegments implements Segmented {
     const schedule = this.segments.schedule(segment);
     const spans = schedule.steps.flatMap(spansOf);
     let { scratch } = schedule;
-    const windowsOf = (region: Span['region']): Window[] =>
+    const stagedSpansOf = (region: Span['region']): StagedSpan[] =>
       merge(spans.filter((span) => span.region === region)).map((span) => {
         scratch += span.count;
-        return { span, place: { region: 'scratch', offset: scratch - span.count, count: span.count } };
+        return { span, inScratch: { region: 'scratch', offset: scratch - span.count, count: span.count } };
       });
-    const windows = { input: windowsOf('input'), output: windowsOf('output') };
+    const staged = { input: stagedSpansOf('input'), output: stagedSpansOf('output') };
     const move = ({ region, offset, count }: Span): Span => {
       if (region === 'scratch') return { region, offset, count };
-      const { span, place } = windows[region].findLast((window) => window.span.offset <= offset)!;
-      return { region: 'scratch', offset: place.offset + offset - span.offset, count };
+      const { span, inScratch } = staged[region].findLast((one) => one.span.offset <= offset)!;
+      return { region: 'scratch', offset: inScratch.offset + offset - span.offset, count };
     };
     const body = schedule.steps.map((step) => relocate(step, move));
     const steps: Program['steps'] = [
-      this.task((array) => this.transfer(this.input, 'load', segment, windows.input, array)),
+      this.task((array) => this.transfer(this.input, 'load', segment, staged.input, array)),
       ...body.flatMap<Step | TaskStep>((step) => (step.kind === 'fold' ? this.fold(step) : [step])),
       { kind: 'wait' },
-      this.task((array) => this.transfer(this.output, 'store', segment, windows.output, array)),
+      this.task((array) => this.transfer(this.output, 'store', segment, staged.output, array)),
     ];
     return { steps, scratch };
   }
@@ -137,25 +139,29 @@ export class StagedSegments implements Segmented {
     region: Region | undefined,
     move: 'load' | 'store',
     segment: number,
-    windows: readonly Window[],
+    staged: readonly StagedSpan[],
     array: (span: Span) => TypedArray,
   ): Steps {
     const width = this.call.plan.op?.width ?? 1;
-    for (const { span, place } of windows) {
-      yield* inChunks(region!, move, (span.offset + segment * this.window) * width, array(place));
+    for (const { span, inScratch } of staged) {
+      yield* inChunks(region!, move, (span.offset + segment * this.window) * width, array(inScratch));
     }
   }
 
   private fold(step: FoldStep): (Step | TaskStep)[] {
     if (this.op === undefined || step.sources.length === 1) return [step];
-    const [sources, prefixes] = [step.sources.map(([span]) => span), step.mode === 'prefixes'];
+    const sources = step.sources.map(([span]) => span);
+    const prefixes = step.mode === 'prefixes';
     const onDevice = this.task((array) => this.reduce(sources.map(array), step.targets.map(array), prefixes));
     if (this.call.plan.kernel !== 'avg' || step.mode === 'partial') return [onDevice];
     return [onDevice, { ...step, sources: [[step.targets[0], PARTIAL]] }];
   }
 
   private reduce(sources: readonly TypedArray[], targets: readonly TypedArray[], prefixes: boolean): Steps {
-    const [device, op, { type }, { length }] = [this.device!, this.op!, this.call.plan, sources[0]];
+    const device = this.device!;
+    const op = this.op!;
+    const { type } = this.call.plan;
+    const { length } = sources[0];
     return withTemporary(device, type, length, (total, totalBuffer) =>
       withTemporary(device, type, length, function* (next, nextBuffer) {
         yield* inChunks(total, 'store', 0, sources[0]);

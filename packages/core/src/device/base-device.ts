@@ -13,23 +13,32 @@ import { checkOp, OP_KINDS } from '../data/ops/reduction.js';
 import { show } from '../wording.js';
 
 /**
- * The work of a device, on arguments that are already checked. A call returns nothing if it has finished.
- * Calls must take effect in the order in which they are made, `free` too.
+ * The low-level operations from which `BaseDevice` makes a `Device`. `Memory` is the driver's own handle of an
+ * allocation. Arguments have already been checked. A method returns nothing if it has finished, and otherwise a promise
+ * or another `Pending`. Calls must take effect in the order in which they are made, `free` included.
  */
 export interface DeviceDriver<Memory> {
-  /** Asked only about ops that fit the dtype. */
+  /** Whether the device can hold `dtype` and, if `op` is given, reduce it with that op. `op` always fits the dtype. */
   supports(dtype: DType, op?: DeviceOp): boolean;
-  /** Zeroed. */
+  /** Allocates `length` elements, all zero. */
   alloc(dtype: DType, length: number): Memory;
+  /** Frees an allocation. */
   free(memory: Memory): void;
+  /** Copies `array` to the device. */
   write(to: Extent<Memory>, array: TypedArray): Pending | void;
+  /** Copies elements from the device into `into`. */
   read(from: Extent<Memory>, into: TypedArray): Pending | void;
-  /** The two may overlap, and `source` then counts as it was before. */
+  /**
+   * Combines `source` into `destination`, element by element. If they overlap, it must use the old values of `source`.
+   */
   reduce(op: DeviceOp, source: Extent<Memory>, destination: Extent<Memory>): Pending | void;
+  /** Finishes once all earlier calls have. */
   synchronize(): Pending | void;
-  /** Where allocations lie in one address space, and so may overlap. */
+  /** The address of an allocation. Define it if two allocations can overlap, so that Tutti can see when they do. */
   addressOf?(memory: Memory): number;
-  /** Only for host memory, which collectives then use as it is. */
+  /**
+   * A typed array over an extent. Define it only if the memory is the host's: collectives then use that array directly.
+   */
   view?(extent: Extent<Memory>): TypedArray;
 }
 
@@ -57,7 +66,8 @@ export class DriverRegion extends Region {
     private readonly storage: Storage,
     readonly extent: Extent,
   ) {
-    const [type, address] = [TYPES[extent.dtype], storage.driver.addressOf?.(extent.memory)];
+    const type = TYPES[extent.dtype];
+    const address = storage.driver.addressOf?.(extent.memory);
     const space = address === undefined ? storage : storage.driver;
     super(device, type, extent.length, space, (address ?? 0) + extent.offset * type.bytes);
   }
@@ -104,7 +114,7 @@ export class DriverBuffer implements DeviceBuffer {
     return this.#disposed || (this.whole?.disposed ?? false);
   }
 
-  /** The buffer's memory, unless it is disposed. */
+  /** The buffer's memory. Throws if the buffer has been disposed. */
   open(where: string, name: string): Elements {
     if (this.disposed) throw invalid(`${where}: \`${name}\` is a disposed DeviceBuffer.`);
     return this.#elements;
@@ -113,10 +123,12 @@ export class DriverBuffer implements DeviceBuffer {
   subarray(begin = 0, end = this.length): DriverBuffer {
     this.open('subarray', 'this');
     const { length, extent } = this;
-    const [from, to] = [begin, end].map((value, i) => {
-      const bound = checkInteger('subarray', ['begin', 'end'][i], value, -length, length);
+    const indexOf = (name: string, value: number): number => {
+      const bound = checkInteger('subarray', name, value, -length, length);
       return bound < 0 ? bound + length : bound;
-    });
+    };
+    const from = indexOf('begin', begin);
+    const to = indexOf('end', end);
     const part = { ...extent, offset: extent.offset + from, length: Math.max(0, to - from) };
     return new DriverBuffer(this.device, this.storage, part, this.whole ?? this);
   }
@@ -137,17 +149,22 @@ const BUILT_IN: readonly string[] = OP_KINDS.slice(0, -2);
 const UPLOAD_OPTIONS = new Set(['dtype']);
 const REDUCE_OPTIONS = new Set(['offset', 'length']);
 
-/** A `Device` made of a driver. A bad argument throws at the call, as it does for a collective. */
+/**
+ * Makes a `Device` of a `DeviceDriver`, by adding views, disposal and the checks of arguments. A bad argument throws at
+ * the call, as it does for a collective.
+ */
 export class BaseDevice<Memory> implements Device {
+  /** The device's name, which appears in errors. */
+  readonly name: string;
   readonly #driver: DeviceDriver<Memory>;
 
-  constructor(
-    readonly name: string,
-    driver: DeviceDriver<Memory>,
-  ) {
+  /** `name` is what errors call the device. */
+  constructor(name: string, driver: DeviceDriver<Memory>) {
+    this.name = name;
     this.#driver = driver;
   }
 
+  /** Whether the device can hold `dtype` and, if `op` is given, reduce it with that op. */
   supports(dtype: DType, op?: BuiltInOp): boolean {
     if (!DTYPES.includes(dtype) || !this.#driver.supports(dtype)) return false;
     if (op === undefined) return true;
@@ -155,12 +172,14 @@ export class BaseDevice<Memory> implements Device {
     return fits && this.#driver.supports(dtype, op === 'avg' ? 'sum' : op);
   }
 
+  /** Allocates a buffer of zeros. */
   alloc<D extends DType>(dtype: D, length: number): DeviceBuffer<D> {
     const where = 'device.alloc';
     this.checkSupported(where, checkDType(where, dtype).name);
     return this.adopt(this.#driver.alloc(dtype, checkCount(where, 'length', length)), dtype, length);
   }
 
+  /** Allocates a buffer, and copies `array` into it. */
   upload<D extends DType>(array: TypedArray, options?: { dtype?: D }): Promise<DeviceBuffer<D>> {
     const where = 'device.upload';
     const type = typeOfArray(where, 'array', array, checkOptions(where, options, UPLOAD_OPTIONS).dtype);
@@ -178,6 +197,7 @@ export class BaseDevice<Memory> implements Device {
     }
   }
 
+  /** Copies `array` into `buffer`, starting at `offset`. */
   write(buffer: DeviceBuffer, array: TypedArray, offset = 0): Promise<void> {
     const where = 'device.write';
     const type = typeOfArray(where, 'array', array, this.own(where, 'buffer', buffer).dtype);
@@ -186,12 +206,14 @@ export class BaseDevice<Memory> implements Device {
     return promiseOf(this.#driver.write(to, viewAs(type, array)));
   }
 
+  /** Copies a buffer, or `length` elements of it from `offset`, into a new typed array. */
   read<D extends DType>(buffer: DeviceBuffer<D>, offset = 0, length?: number): Promise<ArrayOf[D]> {
     const from = this.range('device.read', 'buffer', buffer, false, offset, length);
     const copy = newArray('device.read', TYPES[from.dtype], from.length) as ArrayOf[D];
     return promiseOf(this.#driver.read(from, copy)).then(() => copy);
   }
 
+  /** Fills `array` from `buffer`, starting at `offset` there, and resolves to `array`. */
   readInto<T extends TypedArray>(buffer: DeviceBuffer, array: T, offset = 0): Promise<T> {
     const where = 'device.readInto';
     const type = typeOfArray(where, 'array', array, this.own(where, 'buffer', buffer).dtype);
@@ -200,6 +222,7 @@ export class BaseDevice<Memory> implements Device {
     return promiseOf(this.#driver.read(from, viewAs(type, array))).then(() => array);
   }
 
+  /** Combines `source` into `destination` by `op`, element by element. The options are `offset` and `length`. */
   reduce(op: string, source: DeviceBuffer, destination: DeviceBuffer, options?: object): Promise<void> {
     const where = 'device.reduce';
     const { offset = 0, length } = checkOptions(where, options, REDUCE_OPTIONS);
@@ -214,17 +237,21 @@ export class BaseDevice<Memory> implements Device {
     return promiseOf(this.#driver.reduce(kind, from, to));
   }
 
+  /** Resolves once all work given to the device has finished. */
   synchronize(): Promise<void> {
     return promiseOf(this.#driver.synchronize());
   }
 
-  /** A buffer of memory that the driver already has. Disposing it calls the driver's `free`. */
+  /** Wraps memory that the driver has already allocated in a buffer. Disposing the buffer calls the driver's `free`. */
   protected adopt<D extends DType>(memory: Memory, dtype: D, length: number): DeviceBuffer<D> {
     const extent = { memory, dtype, offset: 0, length };
     return new DriverBuffer(this, new Storage(this.#driver, memory), extent) as unknown as DeviceBuffer<D>;
   }
 
-  /** Checks that part of a buffer, or all of it, may be read or, with `writes`, written. */
+  /**
+   * Returns the extent of a buffer, or of part of it, after checking that it may be read or, with `writes`, written.
+   * `where` and `name` are the method and the argument that an error names.
+   */
   protected range(
     where: string,
     name: string,
@@ -241,11 +268,12 @@ export class BaseDevice<Memory> implements Device {
     return part.extent as Extent<Memory>;
   }
 
-  /** Checks that a buffer is this device's and not disposed. */
+  /** Returns the extent of a buffer, after checking that it belongs to this device and is not disposed. */
   protected extentOf(where: string, name: string, buffer: unknown): Extent<Memory> {
     return this.own(where, name, buffer).extent as Extent<Memory>;
   }
 
+  /** Throws `ERR_UNSUPPORTED` unless the device supports `dtype` and `op`. */
   protected checkSupported(where: string, dtype: DType, op?: DeviceOp): void {
     if (this.supports(dtype, op)) return;
     const lacks = op === undefined ? dtype : `'${op}' for ${dtype}`;
@@ -253,7 +281,10 @@ export class BaseDevice<Memory> implements Device {
   }
 
   private own(where: string, name: string, buffer: unknown): DriverBuffer {
-    if (buffer instanceof DriverBuffer && buffer.device === this) return (buffer.open(where, name), buffer);
+    if (buffer instanceof DriverBuffer && buffer.device === this) {
+      buffer.open(where, name);
+      return buffer;
+    }
     const is = buffer instanceof DriverBuffer ? `one of another, '${buffer.device.name}'` : show(buffer);
     throw invalid(`${where}: \`${name}\` must be a DeviceBuffer of this device, but is ${is}.`);
   }

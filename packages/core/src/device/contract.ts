@@ -23,8 +23,8 @@ const PLAIN: Record<DeviceOp, (a: number, b: number) => number> = {
 const numbers = (salt: number): number[] => Array.from({ length: LENGTH }, (_, i) => 1 + (((i + salt) ** 2 % 11) % 4));
 
 /** The buffers of one check, which are all disposed after it. */
-class Bench {
-  readonly made: DeviceBuffer[] = [];
+class Fixture {
+  readonly buffers: DeviceBuffer[] = [];
 
   constructor(
     readonly device: Device,
@@ -35,21 +35,29 @@ class Bench {
     const type = TYPES[dtype];
     if (type.kind === 'narrow') return encode(dtype as NarrowDType, values);
     const array = new type.Array(values.length);
-    values.forEach((value, i) => (array[i] = isInteger(type) && type.bytes === 8 ? BigInt(value) : value));
+    for (const [i, value] of values.entries()) array[i] = isInteger(type) && type.bytes === 8 ? BigInt(value) : value;
     return array;
   }
 
   alloc(length: number, dtype = this.dtype): DeviceBuffer {
-    return this.made[this.made.push(this.device.alloc(dtype, length)) - 1];
+    return this.track(this.device.alloc(dtype, length));
   }
 
   async upload(array: TypedArray): Promise<DeviceBuffer> {
-    return this.made[this.made.push(await this.device.upload(array)) - 1];
+    return this.track(await this.device.upload(array));
   }
 
-  /** As the dtype rounds them: of the products, 9 is not an f8e5m2. */
-  async holds(buffer: DeviceBuffer, values: readonly number[], offset?: number, length?: number): Promise<void> {
-    const [actual, wanted] = [await this.device.read(buffer, offset, length), this.array(values)];
+  private track(buffer: DeviceBuffer): DeviceBuffer {
+    this.buffers.push(buffer);
+    return buffer;
+  }
+
+  /**
+   * Checks that a buffer holds `values`, as its dtype rounds them. That matters for the product 9, which f8e5m2 lacks.
+   */
+  async expectValues(buffer: DeviceBuffer, values: readonly number[], offset?: number, length?: number): Promise<void> {
+    const actual = await this.device.read(buffer, offset, length);
+    const wanted = this.array(values);
     const text = (array: TypedArray): string =>
       (TYPES[this.dtype].kind === 'narrow' ? decode(this.dtype as NarrowDType, array as Uint8Array) : array).join(' ');
     expect(actual instanceof TYPES[this.dtype].Array, `read did not give a ${TYPES[this.dtype].Array.name}`);
@@ -57,8 +65,8 @@ class Bench {
   }
 }
 
-function expect(holds: boolean, otherwise: string): void {
-  if (!holds) throw new Error(otherwise);
+function expect(condition: boolean, otherwise: string): void {
+  if (!condition) throw new Error(otherwise);
 }
 
 /** Checks that a call is refused, whether by throwing or by rejecting. */
@@ -71,95 +79,100 @@ async function refuses(what: string, call: () => unknown): Promise<void> {
   throw new Error(`it took ${what}`);
 }
 
-type Check = (bench: Bench) => Promise<void>;
+type Check = (fixture: Fixture) => Promise<void>;
 
 const CHECKS: Record<string, Check> = {
-  async 'alloc gives zeros, and a buffer knows its dtype, length and device'(bench) {
-    const { device, dtype } = bench;
-    (await bench.upload(bench.array(numbers(0)))).dispose();
+  async 'alloc gives zeros, and a buffer knows its dtype, length and device'(fixture) {
+    const { device, dtype } = fixture;
+    (await fixture.upload(fixture.array(numbers(0)))).dispose();
     for (const length of [LENGTH, 0]) {
-      const buffer = bench.alloc(length);
+      const buffer = fixture.alloc(length);
       const right = buffer.dtype === dtype && buffer.length === length && buffer.device === device;
       expect(right && buffer.byteLength === length * TYPES[dtype].bytes, 'a property is wrong');
-      await bench.holds(buffer, new Array<number>(length).fill(0));
+      await fixture.expectValues(buffer, new Array<number>(length).fill(0));
     }
   },
 
-  async 'upload and read make copies'(bench) {
-    const array = bench.array(numbers(1));
-    const buffer = await bench.upload(array);
+  async 'upload and read make copies'(fixture) {
+    const array = fixture.array(numbers(1));
+    const buffer = await fixture.upload(array);
     bytesOf(array).fill(0);
-    bytesOf(await bench.device.read(buffer)).fill(0);
-    await bench.holds(buffer, numbers(1));
+    bytesOf(await fixture.device.read(buffer)).fill(0);
+    await fixture.expectValues(buffer, numbers(1));
   },
 
-  async 'write and read take offsets in elements'(bench) {
-    const [buffer, array] = [await bench.upload(bench.array(numbers(2))), bench.array([8, 6, 5])];
-    await bench.device.write(buffer, array, 7);
+  async 'write and read take offsets in elements'(fixture) {
+    const buffer = await fixture.upload(fixture.array(numbers(2)));
+    const array = fixture.array([8, 6, 5]);
+    await fixture.device.write(buffer, array, 7);
     bytesOf(array).fill(0);
-    await bench.device.synchronize();
-    await bench.holds(buffer, numbers(2).toSpliced(7, 3, 8, 6, 5));
-    await bench.holds(buffer, [6, 5], 8, 2);
-    if (bench.device.readInto === undefined) return;
-    const around = bench.array([1, 1, 1, 1]);
+    await fixture.device.synchronize();
+    await fixture.expectValues(buffer, numbers(2).toSpliced(7, 3, 8, 6, 5));
+    await fixture.expectValues(buffer, [6, 5], 8, 2);
+    if (fixture.device.readInto === undefined) return;
+    const around = fixture.array([1, 1, 1, 1]);
     const middle = around.subarray(1, 3);
-    expect((await bench.device.readInto(buffer, middle, 8)) === middle, 'readInto does not resolve to its array');
-    await bench.holds(await bench.upload(around), [1, 6, 5, 1]);
-    await refuses('a read past the end', () => bench.device.readInto!(buffer, around, LENGTH - 3));
+    expect((await fixture.device.readInto(buffer, middle, 8)) === middle, 'readInto does not resolve to its array');
+    await fixture.expectValues(await fixture.upload(around), [1, 6, 5, 1]);
+    await refuses('a read past the end', () => fixture.device.readInto!(buffer, around, LENGTH - 3));
   },
 
-  async 'a subarray is a view of the same memory'(bench) {
-    const buffer = await bench.upload(bench.array(numbers(3)));
+  async 'a subarray is a view of the same memory'(fixture) {
+    const buffer = await fixture.upload(fixture.array(numbers(3)));
     const view = buffer.subarray(2, -3).subarray(1);
     if (buffer.storage !== undefined) {
       const shift = view.byteOffset! - (buffer.byteOffset ?? 0);
-      expect(view.storage === buffer.storage && shift === 3 * TYPES[bench.dtype].bytes, 'its place is wrong');
+      expect(
+        view.storage === buffer.storage && shift === 3 * TYPES[fixture.dtype].bytes,
+        'its `storage` or `byteOffset` is wrong',
+      );
     }
-    await bench.device.write(view, bench.array([8]), 1);
-    await bench.holds(view, numbers(3).with(4, 8).slice(3, -3));
+    await fixture.device.write(view, fixture.array([8]), 1);
+    await fixture.expectValues(view, numbers(3).with(4, 8).slice(3, -3));
     view.dispose();
-    await bench.holds(buffer, numbers(3).with(4, 8));
+    await fixture.expectValues(buffer, numbers(3).with(4, 8));
   },
 
-  async 'what is out of bounds or of another dtype is refused, and changes nothing'(bench) {
-    const { device, dtype } = bench;
-    const buffer = await bench.upload(bench.array(numbers(4)));
+  async 'what is out of bounds or of another dtype is refused, and changes nothing'(fixture) {
+    const { device, dtype } = fixture;
+    const buffer = await fixture.upload(fixture.array(numbers(4)));
     const other = DTYPES.find((name) => TYPES[name].kind !== 'unsigned' && name !== dtype && device.supports(name));
-    await refuses('a write past the end', () => device.write(buffer, bench.array([8, 8]), LENGTH - 1));
+    await refuses('a write past the end', () => device.write(buffer, fixture.array([8, 8]), LENGTH - 1));
     await refuses('a read past the end', () => device.read(buffer, 1, LENGTH));
     await refuses('a negative offset', () => device.read(buffer, -1, 1));
     await refuses('a reduction past the end', () => device.reduce('sum', buffer, buffer, { offset: 1 }));
     if (other !== undefined) {
-      await refuses(`a write of ${other}`, () => device.write(buffer, bench.array([8], other)));
-      await refuses(`a reduction of ${other}`, () => device.reduce('sum', bench.alloc(1, other), buffer));
+      await refuses(`a write of ${other}`, () => device.write(buffer, fixture.array([8], other)));
+      await refuses(`a reduction of ${other}`, () => device.reduce('sum', fixture.alloc(1, other), buffer));
     }
-    await bench.holds(buffer, numbers(4));
+    await fixture.expectValues(buffer, numbers(4));
   },
 
-  async 'dispose is idempotent, and ends the views too'(bench) {
-    const buffer = bench.alloc(LENGTH);
+  async 'dispose is idempotent, and ends the views too'(fixture) {
+    const buffer = fixture.alloc(LENGTH);
     const view = buffer.subarray(1);
     buffer.dispose();
     buffer.dispose();
-    await refuses('a disposed buffer', () => bench.device.read(buffer));
-    await refuses('a view of a disposed buffer', () => bench.device.read(view));
+    await refuses('a disposed buffer', () => fixture.device.read(buffer));
+    await refuses('a view of a disposed buffer', () => fixture.device.read(view));
   },
 };
 
 function reduces(op: DeviceOp): Check {
-  return async (bench) => {
+  return async (fixture) => {
     const [left, right] = [numbers(5), numbers(7)];
-    const [destination, source] = [await bench.upload(bench.array(left)), await bench.upload(bench.array(right))];
-    await bench.device.reduce(op, source, destination, { offset: 3, length: LENGTH - 5 });
+    const destination = await fixture.upload(fixture.array(left));
+    const source = await fixture.upload(fixture.array(right));
+    await fixture.device.reduce(op, source, destination, { offset: 3, length: LENGTH - 5 });
     const inside = (i: number): boolean => i >= 3 && i < LENGTH - 2;
-    await bench.holds(
+    await fixture.expectValues(
       destination,
       left.map((value, i) => (inside(i) ? PLAIN[op](value, right[i - 3]) : value)),
     );
-    await bench.holds(source, right);
-    const whole = await bench.upload(bench.array(left));
-    await bench.device.reduce(op, source, whole);
-    await bench.holds(
+    await fixture.expectValues(source, right);
+    const whole = await fixture.upload(fixture.array(left));
+    await fixture.device.reduce(op, source, whole);
+    await fixture.expectValues(
       whole,
       left.map((value, i) => PLAIN[op](value, right[i])),
     );
@@ -180,9 +193,9 @@ export async function checkDevice(device: Device): Promise<string[]> {
       ...ops.map((op): [string, Check] => [`reduce has '${op}'`, reduces(op)]),
     ];
     for (const [name, check] of checks) {
-      const bench = new Bench(device, dtype);
+      const fixture = new Fixture(device, dtype);
       try {
-        await check(bench).finally(() => bench.made.forEach((buffer) => buffer.dispose()));
+        await check(fixture).finally(() => fixture.buffers.forEach((buffer) => buffer.dispose()));
         passed.push(`${dtype}: ${name}`);
       } catch (cause) {
         errors.push(new Error(`${dtype}: ${name}: ${messageOf(cause)}`, { cause }));

@@ -18,7 +18,7 @@ function apartFrom(target: TypedArray, source: TypedArray): TypedArray {
   return Uint8Array.prototype.slice.call(source);
 }
 
-/** All work is done within the call. */
+/** Every method has finished its work by the time that it returns. */
 export class HostDevice extends BaseDevice<TypedArray> {
   constructor(host: HostMemory) {
     super('host', {

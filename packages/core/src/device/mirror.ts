@@ -1,7 +1,8 @@
 /**
- * Host memory in place of a tensor library's buffer, for the length of one long call. Such a library cannot read or
- * write part of a tensor: each segment would cost it a slice, and the result a concatenation of them all, which in some
- * libraries takes time in proportion to the length times the segments. A mirror downloads once and uploads once.
+ * A mirror is host memory that stands in for a tensor library's buffer during one long call. Such a library cannot read
+ * or write part of a tensor. Each segment would cost it a slice, and the result a concatenation of all of them, which
+ * in some libraries takes time in proportion to the length times the number of segments. A mirror downloads once and
+ * uploads once.
  */
 import { platform } from '#platform';
 import { bytesOf, newArray, viewAs } from '../data/arrays.js';
@@ -32,21 +33,27 @@ export class Mirror extends Region {
   /** Downloads the buffer, the first time. */
   *read(): Generator<Promise<Uint8Array>, Uint8Array, unknown> {
     this.download ??= this.tensors.download(this.source.extent);
-    return (this.values ??= (yield this.download.bytes) as Uint8Array);
+    this.values ??= (yield this.download.bytes) as Uint8Array;
+    return this.values;
   }
 
-  /** Returns the whole array of results, in which the caller then writes these elements. */
+  /**
+   * Returns the array for all the results, and notes that the caller will write its elements from `begin` up to `end`.
+   */
   write(begin: number, end: number): TypedArray {
     this.runs.push([begin, end]);
-    // Touching the pages of a new array takes longer than all the copying does.
-    return (this.written ??=
+    // The download is reused where it may be, because faulting in a new array's pages takes longer than all the
+    // copying.
+    this.written ??=
       this.values !== undefined && this.tensors.copies && !this.keepsInput
         ? viewAs(this.type, this.values)
-        : newArray('a collective on tensors', this.type, this.length));
+        : newArray('a collective on tensors', this.type, this.length);
+    return this.written;
   }
 
   *load(offset: number, into: TypedArray): Steps {
-    const [values, begin] = [yield* this.read(), offset * this.type.bytes];
+    const values = yield* this.read();
+    const begin = offset * this.type.bytes;
     yield platform.copy(bytesOf(into), values.subarray(begin, begin + into.byteLength));
   }
 
@@ -86,7 +93,7 @@ export function needsMirrors(regions: readonly (Region | undefined)[]): boolean 
 }
 
 /**
- * Runs `use` with mirrors in place of the buffers of tensor libraries. Those change only if it succeeds. With
+ * Runs `use` with a mirror for each buffer of a tensor library. The buffers change only if `use` succeeds. With
  * `keepsInput`, a mirror's loads never see its stores.
  */
 export function* withMirrors(
@@ -99,9 +106,10 @@ export function* withMirrors(
   function replace(region: Region): Region {
     if (region instanceof JoinedRegion) return new JoinedRegion(region.members.map(replace));
     const tensors = tensorsOf(region.device);
-    return tensors === undefined
-      ? region
-      : mirrors[mirrors.push(new Mirror(region as DriverRegion, tensors, keepsInput)) - 1];
+    if (tensors === undefined) return region;
+    const mirror = new Mirror(region as DriverRegion, tensors, keepsInput);
+    mirrors.push(mirror);
+    return mirror;
   }
   try {
     const from = input && replace(input);

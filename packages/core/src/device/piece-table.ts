@@ -18,7 +18,7 @@ interface Piece<Tensor> {
 }
 
 /** Past this many, the pieces are joined, which bounds the cost of a write and the tensors held. */
-const MOST_PIECES = 1024;
+const MAX_PIECES = 1024;
 
 export class PieceTable<Tensor> {
   private pieces: Piece<Tensor>[];
@@ -31,7 +31,7 @@ export class PieceTable<Tensor> {
     this.pieces = [{ start: 0, end: length, source: undefined, from: 0 }];
   }
 
-  /** A new tensor, which the caller disposes. */
+  /** Returns some elements as a new tensor, which the caller must dispose. */
   get(offset: number, length: number): Tensor {
     const { adapter } = this;
     if (length === 0) return adapter.zeros(this.dtype, 0);
@@ -44,12 +44,12 @@ export class PieceTable<Tensor> {
     }
   }
 
-  /** Takes `tensor` over. */
+  /** Replaces some elements by `tensor`, which the table then owns. */
   set(offset: number, length: number, tensor: Tensor): void {
     this.adapter.keep?.(tensor);
     const piece = { start: offset, end: offset + length, source: { tensor, length, pieces: 0 }, from: 0 };
     this.replace([...this.between(0, offset), piece, ...this.between(piece.end, this.length)]);
-    if (this.pieces.length > MOST_PIECES) this.set(0, this.length, this.get(0, this.length));
+    if (this.pieces.length > MAX_PIECES) this.set(0, this.length, this.get(0, this.length));
   }
 
   clear(): void {
@@ -66,7 +66,8 @@ export class PieceTable<Tensor> {
 
   private between(first: number, last: number): Piece<Tensor>[] {
     return this.pieces.flatMap((piece) => {
-      const [start, end] = [Math.max(first, piece.start), Math.min(last, piece.end)];
+      const start = Math.max(first, piece.start);
+      const end = Math.min(last, piece.end);
       return start < end ? [{ start, end, source: piece.source, from: piece.from + start - piece.start }] : [];
     });
   }

@@ -12,7 +12,10 @@ import { tensorsOf } from './tensor-device.js';
 
 const CHUNK_BYTES = 4 * 2 ** 20;
 
-/** The most that a region's device is asked to read or write at once. A tensor library pays for every cut. */
+/**
+ * The most bytes that a region's device is asked to read or write at once. A tensor library gets the whole region, as
+ * each slice costs it a new tensor.
+ */
 export function chunkBytesOf({ device, byteLength }: Region): number {
   return tensorsOf(device) === undefined ? CHUNK_BYTES : Math.max(CHUNK_BYTES, byteLength);
 }
@@ -77,7 +80,8 @@ export class JoinedRegion extends Region {
   private *each(move: 'load' | 'store', offset: number, array: TypedArray): Steps {
     let start = 0;
     for (const member of this.members) {
-      const [from, to] = [Math.max(offset, start), Math.min(offset + array.length, start + member.length)];
+      const from = Math.max(offset, start);
+      const to = Math.min(offset + array.length, start + member.length);
       if (from < to) yield* member[move](from - start, array.subarray(from - offset, to - offset));
       start += member.length;
     }

@@ -14,26 +14,36 @@ import { PieceTable } from './piece-table.js';
  * disposed on its own. No method changes or disposes the tensors that it is given.
  */
 export interface TensorAdapter<Tensor> {
+  /** The library's name, which becomes the device's. */
   readonly name: string;
   /** Whether tensors can hold `dtype` and, with `op`, whether `combine` has it. The host runs the ops that it lacks. */
   supports(dtype: DType, op?: DeviceOp): boolean;
-  /** Undefined for anything but a live tensor of this library. A dtype that Tutti lacks keeps the library's name. */
+  /**
+   * Describes a live tensor of this library, and returns undefined for any other value. `dtype` is Tutti's name for the
+   * type, or the library's own if Tutti has none.
+   */
   inspect(value: unknown): { readonly dtype: string; readonly shape: readonly number[] } | undefined;
-  /** It may keep `array`, which nothing else uses. */
+  /** Makes a tensor of the values in `array`. It may keep the array, which nothing else uses. */
   upload(array: TypedArray, dtype: DType): Tensor;
-  /** The result is only read, so it may be the tensor's own memory. */
+  /** Returns a tensor's values. Tutti only reads the result, so it may be the tensor's own memory. */
   download(tensor: Tensor): TypedArray | Promise<TypedArray>;
   /** Set it if `download` always gives a new array. A long call then works in that array, and need not make another. */
   readonly downloadCopies?: boolean;
+  /** Makes a tensor of zeros. */
   zeros(dtype: DType, length: number): Tensor;
-  /** The same values, out of reach of later changes to `tensor`, which may also be a scalar. */
+  /**
+   * Makes a tensor of the same values, which later changes to `tensor` do not affect. `tensor` may also be a scalar.
+   */
   clone(tensor: Tensor): Tensor;
+  /** Makes a tensor of `length` elements of `tensor`, starting at `begin`. */
   slice(tensor: Tensor, begin: number, length: number): Tensor;
+  /** Makes a tensor of several, joined end to end. */
   concat(tensors: Tensor[]): Tensor;
-  /** Element by element, on tensors of equal length. */
+  /** Combines two tensors of equal length by `op`, element by element. */
   combine(op: DeviceOp, left: Tensor, right: Tensor): Tensor;
+  /** Frees a tensor. */
   dispose(tensor: Tensor): void;
-  /** Called for each tensor that outlives the call that made it, where a library disposes tensors by scope. */
+  /** Called for each tensor that outlives the call that made it. Define it if the library disposes tensors by scope. */
   keep?(tensor: Tensor): void;
   /** Resolves once the library has finished its work, where that can lag behind the calls. */
   synchronize?(): Promise<void> | void;
@@ -41,15 +51,21 @@ export interface TensorAdapter<Tensor> {
 
 /** A `Device` whose buffers are made of a library's tensors. */
 export interface TensorDevice<Tensor> extends Device {
-  /** A buffer with the values of a tensor of at most one dimension. The tensor stays the caller's, and never changes. */
+  /**
+   * Makes a buffer with the values of a tensor of at most one dimension. The caller still owns the tensor, which never
+   * changes.
+   */
   import(tensor: Tensor): DeviceBuffer;
-  /** A tensor with the buffer's present values. It is the caller's to dispose, and never changes. */
+  /**
+   * Makes a tensor with the buffer's present values. The caller must dispose it. Later writes to the buffer do not
+   * change it.
+   */
   export(buffer: DeviceBuffer): Tensor;
 }
 
 const isWideFloat = (array: TypedArray): boolean => /^Float(32|64)/.test(array[Symbol.toStringTag] ?? '');
 
-/** `like` is of the class that is needed. */
+/** Checks that the adapter's `download` gave `length` elements that fit the class of `like`. */
 function checkDownload(
   { name }: { name: string },
   values: TypedArray,
@@ -66,7 +82,7 @@ function checkDownload(
   return values;
 }
 
-/** The bytes last until `release`. */
+/** A download that is under way. Its bytes are valid until `release`. */
 export interface Download {
   readonly bytes: Promise<Uint8Array>;
   release(): void;
@@ -77,7 +93,7 @@ export interface WholeTensors {
   /** Whether the bytes of a download may be changed and kept. */
   readonly copies: boolean;
   download(from: Extent): Download;
-  /** It takes `array` over. */
+  /** Replaces an extent by `array`, which the caller must not use again. */
   upload(to: Extent, array: TypedArray): void;
 }
 

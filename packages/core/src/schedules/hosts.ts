@@ -6,7 +6,10 @@ export class Hosts {
   readonly most: number;
   private readonly hostOfRank: number[] = [];
 
-  /** `names` has a value for each rank, equal on one host. Gives nothing unless two levels would save anything. */
+  /**
+   * Groups ranks by `names`, which has a value for each rank, equal on one host. Returns undefined if some host's ranks
+   * are not adjacent, or if there is only one host, or one rank on each.
+   */
   static of(names: readonly unknown[]): Hosts | undefined {
     const starts = [...names.keys()].filter((rank) => rank === 0 || names[rank] !== names[rank - 1]);
     const areAdjacent = new Set(names).size === starts.length;
@@ -29,13 +32,13 @@ export class Hosts {
   }
 
   /** A rank's index on its host. */
-  placeOf(rank: number): number {
+  localRankOf(rank: number): number {
     return rank - this.starts[this.hostOf(rank)];
   }
 
-  /** The rank at a place of a host. Places past its last start again at its first. */
-  rankAt(host: number, place: number): number {
-    return this.starts[host] + (place % this.sizeOf(host));
+  /** The rank that has an index on a host. An index past the host's last rank wraps round to its first. */
+  rankAt(host: number, localRank: number): number {
+    return this.starts[host] + (localRank % this.sizeOf(host));
   }
 
   sizeOf(host: number): number {
@@ -43,6 +46,6 @@ export class Hosts {
   }
 
   ranksOn(host: number): number[] {
-    return Array.from({ length: this.sizeOf(host) }, (_, place) => this.starts[host] + place);
+    return Array.from({ length: this.sizeOf(host) }, (_, localRank) => this.starts[host] + localRank);
   }
 }

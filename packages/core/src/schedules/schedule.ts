@@ -15,24 +15,35 @@ export interface Shape {
   readonly input: (rank: number) => Span;
   /** The block of the output that comes from a rank, or all of it where the output is not joined. */
   readonly output: (rank: number) => Span;
-  /** The length of a rank's block, on any rank. Not for allToAll with counts, where only the two ends know it. */
+  /**
+   * The length of any rank's block. It does not apply to allToAll with counts, where only a block's sender and receiver
+   * know that.
+   */
   readonly countOf: (rank: number) => number;
 }
 
-/** The input and output may be the same block, so a rank must be done with its input before it writes there. */
+/**
+ * Writes one rank's steps for a collective. The input and output may be the same block, so the steps must finish
+ * reading the input before they write there.
+ */
 export type Build = (shape: Shape, steps: Builder) => void;
 
 export interface Algorithm {
   readonly name: string;
   /** How it folds: all ranks in one pass; in rank order through partial results of the dtype; or in another order. */
   readonly order: 'onePass' | 'chained' | 'any';
-  /** What sets the length of a pipeline's segment: scratch for a block from every rank, for a slice of it, or for one. */
+  /**
+   * What a rank holds in scratch for each segment, which limits the segment's length: a block from every rank, a slice
+   * of a block from every rank, or one block.
+   */
   readonly holds: (collective: CollectiveName) => 'blocks' | 'slices' | 'one';
-  /** It can run allToAll with counts. */
+  /** Whether it can run allToAll with counts. */
   readonly pairwise?: boolean;
-  /** In place of what `holds` gives: a segment's length, and how many are in flight. */
+  /**
+   * A segment's length and how many segments are in flight, if the algorithm sets those itself and `holds` does not.
+   */
   readonly pipeline?: { readonly window: number; readonly depth: number };
-  /** Its partial results are in f32, and so longer than the narrow floats that they come from. */
+  /** Whether its partial results are in f32, and so longer than the narrow floats that they come from. */
   readonly widens?: boolean;
   readonly builds: Partial<Record<CollectiveName, Build>>;
 }
@@ -93,7 +104,7 @@ export function peersOf({ rank, size }: Pick<Shape, 'rank' | 'size'>): number[] 
   return Array.from({ length: size - 1 }, (_, i) => (rank + 1 + i) % size);
 }
 
-/** Receives a block from each of the first `end` ranks, and returns them in rank order with `own` in its place. */
+/** Receives a block from each of the first `end` ranks, and returns them in rank order with `own` as this rank's. */
 export function collect({ rank }: Shape, steps: Builder, own: Span, end: number): Operand[] {
   return Array.from({ length: end }, (_, from) => [
     from === rank ? own : steps.recv(from, steps.reserve(own.count)),

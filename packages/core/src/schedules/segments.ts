@@ -1,11 +1,12 @@
 /**
  * Cuts a call into segments, each with a schedule of its own, so that scratch memory is bounded and transfer overlaps
- * folding. Segment s is the same window of every block, so its schedule is used at a shift of s times the window.
+ * folding. Segment s covers `window` records of every block, starting at record s * `window`. A schedule's offsets
+ * count from there.
  */
 import type { Collective, CollectiveName } from '../backend/engine.js';
 import { Builder, type Algorithm, type Schedule, type Shape, type Span } from './schedule.js';
 
-/** All counts are in records. */
+/** The arguments of a call that its schedules depend on. All counts are in records. */
 export interface Layout {
   readonly collective: Collective;
   readonly rank: number;
@@ -20,7 +21,7 @@ export interface Layout {
 const MESSAGE_BYTES = 512 * 1024;
 const SCRATCH_BYTES = 4 * 1024 * 1024;
 
-/** The window's length. It is the same on every rank. */
+/** How many records of each block a segment covers. It is the same on every rank. */
 export function windowOf(algorithm: Algorithm, { collective, size }: Layout, recordBytes: number): number {
   if (algorithm.pipeline !== undefined) return algorithm.pipeline.window;
   const holds = algorithm.holds(collective.name as CollectiveName);
@@ -30,14 +31,20 @@ export function windowOf(algorithm: Algorithm, { collective, size }: Layout, rec
 
 function startsOf(counts: readonly number[]): number[] {
   let total = 0;
-  return counts.map((count) => (total += count) - count);
+  return counts.map((count) => {
+    total += count;
+    return total - count;
+  });
 }
 
 export class Segments {
   readonly length: number;
   readonly depth: number | undefined;
   readonly widens: boolean | undefined;
-  /** All whole windows of even blocks share one schedule, and the last, shorter one has another. */
+  /**
+   * The schedules built so far, by the segment's length. With equal blocks, all full segments share one schedule, and a
+   * shorter last segment has another.
+   */
   private readonly built = new Map<number, Schedule>();
 
   private sent: number | undefined = undefined;
@@ -55,10 +62,8 @@ export class Segments {
 
   /** The records that this rank sends for its first segment, which is as long as any. */
   get sentPerSegment(): number {
-    return (this.sent ??= this.schedule(0).steps.reduce(
-      (sum, step) => sum + (step.kind === 'send' ? step.span.count : 0),
-      0,
-    ));
+    this.sent ??= this.schedule(0).steps.reduce((sum, step) => sum + (step.kind === 'send' ? step.span.count : 0), 0);
+    return this.sent;
   }
 
   schedule(segment: number): Schedule {
@@ -66,7 +71,10 @@ export class Segments {
     if (inputCounts !== undefined) return this.build(segment);
     const key = Math.min(this.window, count - segment * this.window);
     let schedule = this.built.get(key);
-    if (schedule === undefined) this.built.set(key, (schedule = this.build(segment)));
+    if (schedule === undefined) {
+      schedule = this.build(segment);
+      this.built.set(key, schedule);
+    }
     return schedule;
   }
 

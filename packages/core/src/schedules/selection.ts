@@ -15,7 +15,7 @@ export interface Query {
   readonly op: Reduction | undefined;
   /** The bytes of one block, or of the longest. */
   readonly bytes: number;
-  /** Blocks differ in length. */
+  /** Whether the blocks differ in length. */
   readonly uneven: boolean;
   readonly reproducible: boolean;
   readonly engine: Pick<Engine, 'inlineBytes' | 'sharesHeap'>;
@@ -66,7 +66,7 @@ const KIB = 1024;
 const MIB = 1024 * KIB;
 /** Up to this many ranks, each has a connection to every other. */
 export const SMALL_WORLD = 16;
-/** From this many, routing saves more messages than its rounds cost. */
+/** From this many ranks on, routing blocks through other ranks saves more in messages than its extra rounds cost. */
 const ROUTED_WORLD = 12;
 
 type Test = (query: Query) => boolean;
@@ -94,22 +94,22 @@ const CHAINED = 'long data: a pipeline moves each byte once, over two connection
 const SHORT = 'short data: one round costs less than sharing the work';
 
 /**
- * The bytes of a block from which two levels beat a flat schedule. Their line of hosts is long where a flat tree is
+ * The bytes of a block from which two levels beat a flat schedule. Their chain of hosts is long where a flat tree is
  * shallow, and what they save grows with the ranks on each host.
  */
 function twoLevelsFrom(query: Query, hosts: Hosts): number {
   const each = query.size / hosts.count;
-  const fillsLine = (256 * KIB * hosts.count) / each ** 2;
+  const fillsHostChain = (256 * KIB * hosts.count) / each ** 2;
   const anyOrder = isOrderFree(query);
   switch (query.collective.name) {
     case 'allReduce':
-      return large(query) ? fillsLine : fillsLine / 2;
+      return large(query) ? fillsHostChain : fillsHostChain / 2;
     case 'reduce':
-      if (anyOrder && query.size >= ROUTED_WORLD) return Math.max(fillsLine, 256 * KIB);
-      return large(query) && each >= 4 ? 4 * KIB : fillsLine / 2;
+      if (anyOrder && query.size >= ROUTED_WORLD) return Math.max(fillsHostChain, 256 * KIB);
+      return large(query) && each >= 4 ? 4 * KIB : fillsHostChain / 2;
     case 'allGather':
       // A ring of adjacent ranks also crosses between hosts once with each byte, and in fewer messages.
-      return hosts.count > SMALL_WORLD && query.bytes > 64 * KIB ? Infinity : fillsLine / 128;
+      return hosts.count > SMALL_WORLD && query.bytes > 64 * KIB ? Infinity : fillsHostChain / 128;
     case 'reduceScatter':
       if (anyOrder && large(query) && !blocksUnder(8 * KIB)(query)) return Infinity;
       return each < 3 ? 512 * KIB : each < 4 ? 32 * KIB : 2 * KIB;
@@ -127,7 +127,10 @@ const FIRST = [
     (query) => query.hosts !== undefined && query.bytes >= twoLevelsFrom(query, query.hosts),
   ),
 ];
-/** In a large world this algorithm's data is cut into segments, each of which costs a message from every rank. */
+/**
+ * The limit falls in a large world, because the data is then cut into segments, each of which costs a message from
+ * every rank.
+ */
 const FOLD_AT_ONCE = row(
   'direct',
   SHORT,

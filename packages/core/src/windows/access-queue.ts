@@ -3,12 +3,14 @@ import { bytesAt } from '../data/bytes.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { lengthOf } from '../data/getters.js';
 import { operandsOf, type Accumulation } from './accumulate.js';
-import { MAX_PIECE_BYTES, MAX_TIMES, type Channel, type Post } from './channel.js';
 import type { Bits, CellType, Update } from './cells.js';
+import type { NoteChannel, Post } from './note-channel.js';
+import { MAX_PIECE_BYTES, MAX_TIMES } from './server.js';
 
 /** The most bytes in flight. Every piece counts as at least `MIN_COST`, which bounds the number of pieces too. */
 const BUDGET = 8 * MAX_PIECE_BYTES;
 const MIN_COST = BUDGET / 256;
+const POSTS_PER_NOTE = 4096;
 
 abstract class Request {
   next: Request | undefined = undefined;
@@ -18,8 +20,8 @@ abstract class Request {
   flushes: (() => void)[] | undefined = undefined;
 
   /** What its next piece counts against the budget, in bytes, or undefined once all its pieces have started. */
-  abstract cost(channel: Channel): number | undefined;
-  abstract start(channel: Channel, done: () => void): void;
+  abstract cost(): number | undefined;
+  abstract start(channel: NoteChannel, done: () => void): void;
   finish(): void {}
 }
 
@@ -40,19 +42,19 @@ export class Copy extends Request {
     this.bytes = array.byteLength;
   }
 
-  cost(channel: Channel): number | undefined {
+  cost(): number | undefined {
     if (this.started === this.bytes || lengthOf(this.array) !== this.length) return undefined;
-    // A piece of an accumulation may take many network operations, so even a short one counts as a whole piece.
-    return typeof this.kind === 'string' ? this.nextBytes(channel) : MAX_PIECE_BYTES;
+    // An accumulation takes the target longer than a copy, so even a short one counts as a whole piece.
+    return typeof this.kind === 'string' ? this.nextBytes() : MAX_PIECE_BYTES;
   }
 
-  private nextBytes({ accumulatedBytes }: Channel): number {
-    return Math.min(this.bytes - this.started, typeof this.kind === 'string' ? MAX_PIECE_BYTES : accumulatedBytes);
+  private nextBytes(): number {
+    return Math.min(this.bytes - this.started, MAX_PIECE_BYTES);
   }
 
-  start(channel: Channel, done: () => void): void {
+  start(channel: NoteChannel, done: () => void): void {
     const { kind, started } = this;
-    const piece = bytesAt(this.array, started, this.nextBytes(channel));
+    const piece = bytesAt(this.array, started, this.nextBytes());
     this.started += piece.length;
     if (typeof kind === 'string') return channel[kind](this.offset + started, piece, done);
     channel.accumulate(kind.update, this.offset + started, operandsOf(kind, piece), done);
@@ -81,7 +83,7 @@ export class Atomic extends Request {
     return this.started ? undefined : 0;
   }
 
-  start(channel: Channel, done: () => void): void {
+  start(channel: NoteChannel, done: () => void): void {
     this.started = true;
     channel.update(this.update, this.index, this.operand, this.expected, (previous) => {
       this.previous = previous;
@@ -122,8 +124,8 @@ class Posts extends Request {
     return this.waiting.length === 0 ? undefined : MAX_PIECE_BYTES;
   }
 
-  start(channel: Channel, done: () => void): void {
-    channel.post(this.waiting.splice(-channel.batch), done);
+  start(channel: NoteChannel, done: () => void): void {
+    channel.post(this.waiting.splice(-POSTS_PER_NOTE), done);
   }
 }
 
@@ -141,7 +143,7 @@ export class AccessQueue {
   private inFlight = 0;
   private pumping = false;
 
-  constructor(readonly channel: Channel) {}
+  constructor(readonly channel: NoteChannel) {}
 
   get isIdle(): boolean {
     return this.oldest === undefined;
@@ -195,7 +197,7 @@ export class AccessQueue {
     if (this.pumping) return;
     this.pumping = true;
     for (let request = this.starting; request !== undefined; request = this.starting) {
-      const bytes = request.cost(this.channel);
+      const bytes = request.cost();
       if (bytes === undefined) {
         this.starting = request.next;
         this.countDown(request);
@@ -204,7 +206,7 @@ export class AccessQueue {
       const cost = Math.max(bytes, MIN_COST);
       if (this.inFlight + cost > BUDGET || (this.holdsPosts && request === this.posts)) break;
       if (request === this.posts) this.posts = undefined;
-      if (request instanceof Posts) this.backlog -= Math.min(request.waiting.length, this.channel.batch);
+      if (request instanceof Posts) this.backlog -= Math.min(request.waiting.length, POSTS_PER_NOTE);
       this.inFlight += cost;
       request.unfinished++;
       const current = request;

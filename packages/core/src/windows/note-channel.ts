@@ -7,13 +7,19 @@ import { lengthOf } from '../data/getters.js';
 import { invalid } from '../errors.js';
 import type { Context } from '../runtime/context.js';
 import { NoteKind } from '../runtime/notes.js';
-import { MAX_PIECE_BYTES, type Channel, type Post } from './channel.js';
 import { UPDATES, type Bits, type CellType, type Update } from './cells.js';
 import { RequestKind, ENTRY_BYTES, viewOf, type Server } from './server.js';
 
-export class NoteChannel implements Channel {
-  readonly batch = 4096;
-  readonly accumulatedBytes = MAX_PIECE_BYTES;
+/** An update that has no handle. Float `add`s and `prod`s cannot be merged exactly, so `times` counts equal ones. */
+export interface Post {
+  readonly update: Update;
+  readonly index: number;
+  operand: Bits;
+  times: number;
+}
+
+/** Each access calls back once the target has applied it. If the communicator fails first, it never calls back. */
+export class NoteChannel {
   private readonly awaited: ((reply: Uint8Array) => void)[] = [];
 
   /** `localServer` is given if the part is this rank's own. */

@@ -7,8 +7,12 @@ import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { invalid } from '../errors.js';
 import { Word } from '../transport/thread/protocol.js';
 import type { Note } from '../runtime/notes.js';
-import { MAX_PIECE_BYTES, MAX_TIMES } from './channel.js';
 import { CellType, UPDATES, type Update } from './cells.js';
+
+/** The most bytes that one request moves. A longer access is cut into pieces. */
+export const MAX_PIECE_BYTES = 256 * 1024;
+/** The most times that one entry may repeat its update. */
+export const MAX_TIMES = 1024;
 
 export enum RequestKind {
   Put,

@@ -76,9 +76,7 @@ export class WindowState implements Attachment {
     private readonly array?: ArrayHooks,
   ) {
     const exposure: WindowPart | undefined =
-      array?.exposure ??
-      context.heap?.expose(length * type.bytes) ??
-      ServedPart.take(context, type, length);
+      array?.exposure ?? context.heap?.expose(length * type.bytes) ?? ServedPart.take(context, type, length);
     this.exposure = exposure;
     this.cells = type.bytes >= 4 ? new CellType(type) : undefined;
     this.address = exposure?.shared?.address;
@@ -120,7 +118,7 @@ export class WindowState implements Attachment {
   }
 
   receive(from: number, note: Note): void {
-    if (note.kind === NoteKind.WindowReply) return (this.parts[from].queue!.channel as NoteChannel).receive(note.body);
+    if (note.kind === NoteKind.WindowReply) return this.parts[from].queue!.channel.receive(note.body);
     const { array } = this;
     const reply =
       array && note.b === (RequestKind.Cells as number) ? array.serve(note.c, note.body) : this.server.serve(note);

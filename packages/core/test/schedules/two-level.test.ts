@@ -112,7 +112,7 @@ test.each([[[2, 2]], [[1, 5, 2]], [Array(17).fill(2)], [[3, ...Array(40).fill(1)
     const crossing = routes.flatMap((hops, rank) =>
       hops.flatMap(({ to }) => (hosts.hostOf(to) === hosts.hostOf(rank) ? [] : [rank, to])),
     );
-    expect(crossing.filter((rank) => hosts.placeOf(rank) > 0)).toEqual([]);
+    expect(crossing.filter((rank) => hosts.localRankOf(rank) > 0)).toEqual([]);
     const sendNext = (hops, rank) => {
       const owners = Array.from({ length: hops[0].count }, (_, i) => (hops[0].first + i) % size);
       if (!owners.every((owner) => held[rank][owner] > 0)) return false;

@@ -4,7 +4,7 @@
  *
  * The spans are known only once the whole value has been seen, so the table follows it, and the first view says how far on.
  * The table has a count of spans, and for each whether it is resizable, how far if so, and its bytes. Then come a count of
- * parts, and for each view or buffer in the order of the value: its span, its offset there, and its length plus 1, or 0 if
+ * extents, and for each view or buffer in the order of the value: its span, its offset there, and its length plus 1, or 0 if
  * it follows the length of its buffer.
  */
 import { isFreed, isHeap } from '../freed.js';
@@ -12,7 +12,7 @@ import { checkObjectSize } from '../object-size.js';
 import type { ByteWriter } from './byte-writer.js';
 
 /** The bytes of one view, or of a buffer that is in the value itself. */
-interface Part {
+interface Extent {
   readonly view: ArrayBufferView | undefined;
   readonly start: number;
   readonly end: number;
@@ -24,7 +24,7 @@ interface Span {
   readonly index: number;
   readonly start: number;
   end: number;
-  /** The longest element of its views. */
+  /** The largest element size among its views. */
   alignment: number;
 }
 
@@ -33,7 +33,7 @@ const ZEROS = new Uint8Array(8);
 const elementBytesOf = (view: ArrayBufferView | undefined): number =>
   (view as Uint8Array | undefined)?.BYTES_PER_ELEMENT ?? 1;
 
-/** The zeros before a span's bytes, which keep each of its views aligned. */
+/** How many zeros go before a span's bytes, to keep each of its views aligned. */
 const paddingOf = ({ start, alignment }: Span): number => start % alignment;
 
 const isResizable = ({ buffer, start, end }: Span): boolean =>
@@ -58,7 +58,7 @@ export function checkView(view: ArrayBufferView): void {
 }
 
 /** No property says whether a view follows the length of its buffer, so this resizes a copy and looks. */
-function tracksLength({ view, start, end, span }: Part): boolean {
+function tracksLength({ view, start, end, span }: Extent): boolean {
   const step = elementBytesOf(view);
   if (view === undefined || !isResizable(span!) || end + step <= span!.end) return false;
   const copy = structuredClone(view as ArrayBufferView<ArrayBuffer>);
@@ -69,47 +69,48 @@ function tracksLength({ view, start, end, span }: Part): boolean {
 }
 
 export class BufferTable {
-  private readonly parts: Part[] = [];
-  private readonly byBuffer = new Map<ArrayBuffer, Part[]>();
-  private pointHere: (() => void) | undefined;
+  private readonly extents: Extent[] = [];
+  private readonly byBuffer = new Map<ArrayBuffer, Extent[]>();
+  /** Writes how far the table is from the first view, once that is known. */
+  private writeDistance: (() => void) | undefined;
 
   constructor(private readonly out: ByteWriter) {}
 
-  /** Without `view`, the whole buffer. */
+  /** Adds the bytes of `view`, or of the whole buffer if there is no view. */
   add(buffer: ArrayBuffer, view?: ArrayBufferView): void {
-    this.pointHere ??= this.out.pointer();
+    this.writeDistance ??= this.out.pointer();
     const start = view?.byteOffset ?? 0;
-    const part: Part = { view, start, end: start + (view ?? buffer).byteLength, span: undefined };
-    this.parts.push(part);
+    const extent: Extent = { view, start, end: start + (view ?? buffer).byteLength, span: undefined };
+    this.extents.push(extent);
     const others = this.byBuffer.get(buffer);
-    if (others === undefined) this.byBuffer.set(buffer, [part]);
-    else others.push(part);
+    if (others === undefined) this.byBuffer.set(buffer, [extent]);
+    else others.push(extent);
   }
 
   private spans(): Span[] {
     const spans: Span[] = [];
-    for (const [buffer, parts] of this.byBuffer) {
+    for (const [buffer, extents] of this.byBuffer) {
       let span: Span | undefined;
-      if (parts.length > 1) parts.sort((a, b) => a.start - b.start || b.end - a.end);
-      for (const part of parts) {
-        const { start, end } = part;
+      if (extents.length > 1) extents.sort((a, b) => a.start - b.start || b.end - a.end);
+      for (const extent of extents) {
+        const { start, end } = extent;
         // In a heap, arrays that only touch are neighbours by chance.
         if (span === undefined || start > span.end || (start === span.end && isHeap(buffer))) {
           span = { buffer, index: spans.length, start, end, alignment: 1 };
           spans.push(span);
         }
         span.end = Math.max(span.end, end);
-        span.alignment = Math.max(span.alignment, elementBytesOf(part.view));
-        part.span = span;
+        span.alignment = Math.max(span.alignment, elementBytesOf(extent.view));
+        extent.span = span;
       }
     }
     return spans;
   }
 
   write(): void {
-    const { out, parts } = this;
+    const { out, extents } = this;
     const spans = this.spans();
-    this.pointHere!();
+    this.writeDistance!();
     out.count(spans.length);
     for (const span of spans) {
       const { buffer, start, end } = span;
@@ -121,12 +122,12 @@ export class BufferTable {
       if (padding > 0) out.raw(ZEROS.subarray(0, padding));
       out.raw(new Uint8Array(buffer, start, end - start));
     }
-    out.count(parts.length);
-    for (const part of parts) {
-      const span = part.span!;
+    out.count(extents.length);
+    for (const extent of extents) {
+      const span = extent.span!;
       out.count(span.index);
-      out.count(paddingOf(span) + part.start - span.start);
-      out.count(tracksLength(part) ? 0 : part.end - part.start + 1);
+      out.count(paddingOf(span) + extent.start - span.start);
+      out.count(tracksLength(extent) ? 0 : extent.end - extent.start + 1);
     }
   }
 }

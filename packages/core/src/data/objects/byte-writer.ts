@@ -1,9 +1,13 @@
-/** Counts, strings and bytes, one after another. Long bytes are copied only at the end, once their total is known to fit. */
+/**
+ * Writes counts, strings and bytes, one after another. Long runs of bytes are copied only by `finish`, once the total
+ * is known to be within the limit.
+ */
 import { platform } from '#platform';
 import { checkObjectSize } from '../object-size.js';
 import { SHORT_STRING, Tag } from './format.js';
 
-const [FIRST_BYTES, LONGEST_PIECE] = [64, 2 ** 20];
+const FIRST_BYTES = 64;
+const LONGEST_PIECE = 2 ** 20;
 const LONG_BYTES = 256;
 const encoder = new TextEncoder();
 const doubles = new DataView(new ArrayBuffer(8));
@@ -16,7 +20,8 @@ export class ByteWriter {
   private at = 0;
 
   private keep(piece: Uint8Array): void {
-    checkObjectSize('the object', (this.total += piece.length));
+    this.total += piece.length;
+    checkObjectSize('the object', this.total);
     this.pieces.push(piece);
   }
 
@@ -24,7 +29,8 @@ export class ByteWriter {
     if (this.at + bytes <= this.piece.length) return this.piece;
     this.keep(this.piece.subarray(0, this.at));
     this.at = 0;
-    return (this.piece = new Uint8Array(Math.max(bytes, Math.min(4 * this.total, LONGEST_PIECE))));
+    this.piece = new Uint8Array(Math.max(bytes, Math.min(4 * this.total, LONGEST_PIECE)));
+    return this.piece;
   }
 
   /** Writes an unsigned integer as LEB128. Tags are written this way too. */
@@ -40,7 +46,9 @@ export class ByteWriter {
     for (let i = 0; i < 8; i++) piece[this.at++] = bytesOfDouble[i];
   }
 
-  /** Leaves four bytes for the distance to a later place. Calling the result fills them, when that place is reached. */
+  /**
+   * Reserves four bytes for the distance to a later position. Call the returned function at that position to fill them.
+   */
   pointer(): () => void {
     const piece = this.reserve(4);
     const { at, length } = this;
@@ -59,7 +67,7 @@ export class ByteWriter {
     this.raw(bytes);
   }
 
-  /** Without their count. */
+  /** Writes bytes without a count before them. */
   raw(bytes: Uint8Array): void {
     if (bytes.length < LONG_BYTES) {
       this.reserve(bytes.length).set(bytes, this.at);
@@ -67,7 +75,8 @@ export class ByteWriter {
     } else {
       this.keep(this.piece.subarray(0, this.at));
       this.keep(bytes);
-      [this.piece, this.at] = [this.piece.subarray(this.at), 0];
+      this.piece = this.piece.subarray(this.at);
+      this.at = 0;
     }
   }
 
@@ -110,13 +119,16 @@ export class ByteWriter {
     return true;
   }
 
-  /** `allocate` gives the memory for the whole, unless that is very short. */
+  /** Joins all that was written into one array. `allocate` gives its memory, unless it is very short. */
   finish(allocate = (bytes: number): Uint8Array => new Uint8Array(bytes)): Uint8Array {
     if (this.pieces.length === 0) return this.piece.slice(0, this.at);
     this.keep(this.piece.subarray(0, this.at));
     const whole = allocate(this.total);
     let at = 0;
-    for (const piece of this.pieces) platform.copy(whole.subarray(at, (at += piece.length)), piece);
+    for (const piece of this.pieces) {
+      platform.copy(whole.subarray(at, at + piece.length), piece);
+      at += piece.length;
+    }
     return whole;
   }
 }

@@ -28,8 +28,8 @@ export function classOf(value: object): BuiltIn | 'ordinary' | 'platform' {
   if (tag === 'SharedArrayBuffer') return 'platform';
   if (tag === 'Object' && Object.getPrototypeOf(prototype) === null) return 'ordinary';
   if (value instanceof TypedArray) throw new Error('a Proxy of a typed array cannot travel between ranks.');
-  // Only the runtime can tell the rest apart, by cloning them. Its own objects have no fields or are of a global class,
-  // so others are spared that trial, which would copy all that their fields lead to.
+  // Only the runtime can tell the remaining objects apart, by cloning them. Its own objects either have no fields or
+  // are of a global class. Other objects skip the trial clone, which would copy everything that their fields lead to.
   const isGlobal = tag !== 'Object' && tag in globalThis;
   const hasFields = Object.keys(value).length > 0;
   if (!isGlobal && hasFields) return 'ordinary';

@@ -8,11 +8,12 @@ const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 const doubles = new DataView(new ArrayBuffer(8));
 /** How many code units `String.fromCharCode` is given at once, as a call's arguments are limited. */
 const UNITS_AT_ONCE = 4096;
-/** By length, an array to gather a short string's characters in. */
+/** For each length, a reusable array in which to gather a short string's characters. */
 const characters: number[][] = [];
 
 function numbersIn({ buffer, byteOffset, length }: Uint8Array): number[] {
-  const [view, numbers] = [new DataView(buffer, byteOffset, length), new Array<number>(length / 8)];
+  const view = new DataView(buffer, byteOffset, length);
+  const numbers = new Array<number>(length / 8);
   for (let i = 0; i < numbers.length; i++) numbers[i] = view.getFloat64(8 * i, true);
   return numbers;
 }
@@ -30,7 +31,10 @@ class Frame {
   /** A Map's key, until its value has been read. */
   key: unknown = undefined;
 
-  /** While more than `enumerable` fields are left, they are those that an error does not list, such as its stack. */
+  /**
+   * `left` counts the members still to read. The last `enumerable` of them are enumerable. Those before are the fields
+   * that an error does not list, such as its stack.
+   */
   constructor(
     readonly parent: Frame | undefined,
     readonly kind: Tag.OBJECT | Tag.ARRAY | Tag.MAP | Tag.SET,
@@ -41,7 +45,7 @@ class Frame {
 }
 
 /** Where a view lies, as the table of buffers gives it. */
-interface Place {
+interface ViewLocation {
   readonly buffer: ArrayBuffer;
   readonly offset: number;
   readonly bytes: number | undefined;
@@ -52,12 +56,12 @@ export class Reader {
   private readonly objects: unknown[] = [];
   private readonly keys: string[] = [];
   private top: Frame | undefined = undefined;
-  /** The places that have yet to be given to views, the next one last. */
-  private places: Place[] | undefined = undefined;
+  /** The locations that have yet to be given to views, the next one last. */
+  private locations: ViewLocation[] | undefined = undefined;
   private tableEnd = 0;
   private problem: TuttiError | undefined = undefined;
 
-  /** Out of shared memory, the platform's `copy` is many times faster than the default. */
+  /** `copy` can be the platform's, which copies from shared memory many times faster than the default does. */
   constructor(
     private readonly bytes: Uint8Array,
     private readonly attached: readonly object[] | undefined,
@@ -67,23 +71,31 @@ export class Reader {
   /** Returns where the next `length` bytes start. */
   private skip(length: number): number {
     const { at } = this;
-    if ((this.at += length) > this.bytes.length) throw new Error('an object is cut short.');
+    this.at += length;
+    if (this.at > this.bytes.length) throw new Error('an object is cut short.');
     return at;
   }
 
   /**
-   * Passes the end of what one `Writer` wrote, after which another's may follow. If this runtime could not make some part
-   * of those values, it returns why, and they must not be used.
+   * Skips to the end of what one `Writer` wrote, where another's output may follow. If this runtime could not make some
+   * part of the values that were read, it returns the reason, and they must not be used.
    */
   end(): TuttiError | undefined {
     const { problem } = this;
-    if (this.places !== undefined) this.at = this.tableEnd;
-    if (this.objects.length > 0) this.objects.length = this.keys.length = 0;
-    this.places = this.problem = undefined;
+    if (this.locations !== undefined) this.at = this.tableEnd;
+    if (this.objects.length > 0) {
+      this.objects.length = 0;
+      this.keys.length = 0;
+    }
+    this.locations = undefined;
+    this.problem = undefined;
     return problem;
   }
 
-  /** The sender's runtime may have more classes or more memory. Reading goes on, so that later records are not lost. */
+  /**
+   * Runs `make`, which may throw because the sender's runtime has more classes or more memory. The error is kept for
+   * `end`, and reading goes on so that later records are not lost.
+   */
   private attempt<T>(make: () => T): T | undefined {
     try {
       return make();
@@ -107,13 +119,13 @@ export class Reader {
     return doubles.getFloat64(0, true);
   }
 
-  private part(): Uint8Array {
+  private countedBytes(): Uint8Array {
     return this.bytes.subarray(this.skip(this.count()), this.at);
   }
 
   value(): unknown {
     const value = this.open();
-    for (let frame; (frame = this.top) !== undefined;) {
+    for (let frame = this.top; frame !== undefined; frame = this.top) {
       // Each member may be an object that has members of its own, which come first.
       if (frame.left === 0) this.top = frame.parent;
       else if (frame.kind === Tag.OBJECT) while (frame.left > 0 && this.top === frame) this.field(frame);
@@ -162,7 +174,7 @@ export class Reader {
       case Tag.ASCII:
         return this.ascii(this.count());
       case Tag.UTF8:
-        return this.utf8(this.part());
+        return this.utf8(this.countedBytes());
       case Tag.UTF16:
         return this.utf16(this.count());
       case Tag.AGAIN:
@@ -189,7 +201,8 @@ export class Reader {
   }
 
   private error(error: Error): object {
-    // V8 would otherwise word this thread's stack when it is replaced, from a name and a message that may be anything by then.
+    // When `stack` is first replaced, V8 formats this thread's stack from the error's name and message, which may be
+    // anything by then. So it is replaced now.
     Reflect.set(error, 'stack', undefined);
     return this.container(Tag.OBJECT, error, this.count());
   }
@@ -201,7 +214,7 @@ export class Reader {
         return this.attempt(() => (digits.startsWith('-') ? -BigInt(`0x${digits.slice(1)}`) : BigInt(`0x${digits}`)));
       }
       case Tag.NUMBERS:
-        return this.numbered(numbersIn(this.part()));
+        return this.numbered(numbersIn(this.countedBytes()));
       case Tag.SPARSE:
         return this.container(Tag.OBJECT, new Array<unknown>(this.count()));
       case Tag.MAP:
@@ -210,21 +223,25 @@ export class Reader {
         return this.container(tag, new Set());
       case Tag.VIEW: {
         const name = this.key();
-        const { buffer, offset, bytes } = this.place();
+        const { buffer, offset, bytes } = this.nextLocation();
         return this.numbered(this.attempt(() => viewNamed(name, buffer, offset, bytes)));
       }
       case Tag.BUFFER:
-        return this.numbered(this.place().buffer);
+        return this.numbered(this.nextLocation().buffer);
       case Tag.ATTACHED:
         return this.numbered(this.attached![this.count()]);
       case Tag.ATTACHED_VIEW: {
-        const [name, buffer, offset, bytes] = [this.key(), this.attached![this.count()], this.double(), this.double()];
+        const name = this.key();
+        const buffer = this.attached![this.count()];
+        const offset = this.double();
+        const bytes = this.double();
         return this.numbered(viewNamed(name, buffer as ArrayBufferLike, offset, bytes));
       }
       case Tag.DATE:
         return this.numbered(new Date(this.open() as number));
       case Tag.REGEXP: {
-        const [source, flags] = [this.open() as string, this.open() as string];
+        const source = this.open() as string;
+        const flags = this.open() as string;
         return this.numbered(this.attempt(() => new RegExp(source, flags)));
       }
       case Tag.BOXED:
@@ -240,38 +257,43 @@ export class Reader {
     }
   }
 
-  private place(): Place {
-    return (this.places ??= this.table()).pop()!;
+  private nextLocation(): ViewLocation {
+    this.locations ??= this.table();
+    return this.locations.pop()!;
   }
 
   /** Reads the table of buffers, which lies further on, and comes back. */
-  private table(): Place[] {
+  private table(): ViewLocation[] {
     const pointer = this.skip(4);
     this.at = pointer;
     for (let i = 0; i < 4; i++) this.skip(this.bytes[pointer + i] * 2 ** (8 * i));
     const buffers: ArrayBuffer[] = [];
     for (let left = this.count(); left > 0; left--) buffers.push(this.buffer());
-    const places: Place[] = [];
+    const locations: ViewLocation[] = [];
     for (let left = this.count(); left > 0; left--) {
-      const [buffer, offset, length] = [buffers[this.count()], this.count(), this.count()];
-      places.push({ buffer, offset, bytes: length === 0 ? undefined : length - 1 });
+      const buffer = buffers[this.count()];
+      const offset = this.count();
+      const length = this.count();
+      locations.push({ buffer, offset, bytes: length === 0 ? undefined : length - 1 });
     }
     this.tableEnd = this.at;
     this.at = pointer + 4;
-    return places.reverse();
+    return locations.reverse();
   }
 
   private buffer(): ArrayBuffer {
     const options = this.count() === 0 ? undefined : { maxByteLength: this.double() };
-    const part = this.part();
-    const buffer = this.attempt(() => new ArrayBuffer(part.length, options));
-    if (buffer !== undefined) this.copy(new Uint8Array(buffer, 0, part.length), part);
+    const bytes = this.countedBytes();
+    const buffer = this.attempt(() => new ArrayBuffer(bytes.length, options));
+    if (buffer !== undefined) this.copy(new Uint8Array(buffer, 0, bytes.length), bytes);
     return buffer!;
   }
 
-  private utf8(part: Uint8Array): string {
+  private utf8(bytes: Uint8Array): string {
     // A browser's decoder refuses shared memory.
-    return this.attempt(() => decoder.decode(part.buffer instanceof ArrayBuffer ? part : new Uint8Array(part))) ?? '';
+    return (
+      this.attempt(() => decoder.decode(bytes.buffer instanceof ArrayBuffer ? bytes : new Uint8Array(bytes))) ?? ''
+    );
   }
 
   private key(): string {
@@ -284,7 +306,8 @@ export class Reader {
 
   private ascii(length: number): string {
     const at = this.skip(length);
-    const codes = (characters[length] ??= Array.from({ length }, () => 0));
+    characters[length] ??= Array.from({ length }, () => 0);
+    const codes = characters[length];
     for (let i = 0; i < length; i++) codes[i] = this.bytes[at + i];
     return String.fromCharCode(...codes);
   }

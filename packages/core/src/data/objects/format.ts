@@ -19,6 +19,7 @@ export const enum Tag {
   UTF8,
   /** A string with a lone surrogate, which UTF-8 cannot hold. */
   UTF16,
+  /** An object that has been written before, as its number. */
   AGAIN,
   OBJECT,
   ARRAY,
@@ -46,7 +47,7 @@ export const enum Tag {
 /** Below this length, a loop beats a call of the runtime's encoder. */
 export const SHORT_STRING = 24;
 
-/** Keys that repeat come early. Past this many, they are likely those of a dictionary. */
+/** How many keys get numbers. Keys that repeat come early, and any past this many are likely those of a dictionary. */
 export const NUMBERED_KEYS = 4096;
 
 /** The classes that a clone of an error keeps, besides `Error`. */

@@ -14,7 +14,7 @@ import { classOf, tagOf, unbox, type BuiltIn } from './classes.js';
 import { NUMBERED_KEYS, Tag, type Packed } from './format.js';
 
 /** The most entries that V8 allows in one Map. */
-const MOST_ENTRIES = 2 ** 24 - 1;
+const MAX_MAP_ENTRIES = 2 ** 24 - 1;
 const MANY_NUMBERS = 64;
 const NOT_SHARED =
   'a SharedArrayBuffer cannot be shared this way, and a copy would lose what is written to it. To send a copy, pass array.slice().';
@@ -22,7 +22,10 @@ const NOT_SHARED =
 /** What `postMessage` may carry beside the bytes: the user's shared memory, or also plain buffers and the runtime's own objects. */
 export type Attaching = 'nothing' | 'shared memory' | 'anything';
 
-/** What is written of an error: its class, and those fields of `source` that its clone does not list and those that it does. */
+/**
+ * What is written of an error: the name of its class, and fields of `source`. The `listed` fields are enumerable in the
+ * clone, and the `unlisted` ones are not.
+ */
 export interface ErrorParts {
   readonly name: string;
   readonly source: object;
@@ -71,7 +74,7 @@ export class Writer {
 
   value(value: unknown): void {
     this.open(value);
-    for (let frame; (frame = this.top) !== undefined;) {
+    for (let frame = this.top; frame !== undefined; frame = this.top) {
       const { source, keys, length, depth } = frame;
       if (depth > MAX_OBJECT_DEPTH) throw new Error(`its objects are nested more than ${MAX_OBJECT_DEPTH} deep.`);
       // Each member may be an object that has members of its own, which come first.
@@ -117,7 +120,7 @@ export class Writer {
     else this.out.double(value);
   }
 
-  /** None of `parts` is an object. */
+  /** Writes a tag and then some primitive values. */
   private parts(tag: Tag, ...parts: unknown[]): void {
     this.out.count(tag);
     for (const part of parts) this.open(part);
@@ -146,7 +149,8 @@ export class Writer {
       } else if (name === 'platform') this.platformObject(value);
       else this.builtIn(name, value);
     }
-    if (numbers[0].set(value, this.objects++).size === MOST_ENTRIES) numbers.unshift(new Map());
+    numbers[0].set(value, this.objects++);
+    if (numbers[0].size === MAX_MAP_ENTRIES) numbers.unshift(new Map());
   }
 
   private members(source: object, keys: readonly string[] | undefined, length: number): void {
@@ -179,7 +183,8 @@ export class Writer {
     if (this.isCopied(buffer)) {
       out.count(Tag.VIEW);
       this.key(name);
-      return (this.table ??= new BufferTable(out)).add(buffer as ArrayBuffer, view);
+      this.table ??= new BufferTable(out);
+      return this.table.add(buffer as ArrayBuffer, view);
     }
     // Only the runtime's own clone of a view keeps whether it follows the length of its buffer.
     const mayGrow = (buffer as ArrayBuffer).resizable || (buffer as SharedArrayBuffer).growable;
@@ -200,7 +205,8 @@ export class Writer {
   }
 
   private attach(value: object): number {
-    return (this.attached ??= []).push(value) - 1;
+    this.attached ??= [];
+    return this.attached.push(value) - 1;
   }
 
   private platformObject(value: object): void {
@@ -216,7 +222,8 @@ export class Writer {
     checkView(new DataView(buffer, 0, 0));
     if (!this.isCopied(buffer)) return this.counted(Tag.ATTACHED, this.attach(buffer));
     this.out.count(Tag.BUFFER);
-    (this.table ??= new BufferTable(this.out)).add(buffer);
+    this.table ??= new BufferTable(this.out);
+    this.table.add(buffer);
   }
 
   private builtIn(name: BuiltIn, value: object): void {
@@ -244,7 +251,8 @@ export class Writer {
 
   /** A clone of an error keeps its message, its stack and its cause, and no other field. */
   protected partsOf(error: Error, isDom: boolean): ErrorParts {
-    const [name, { stack }] = [String(error.name), error];
+    const name = String(error.name);
+    const { stack } = error;
     const source: Record<string, unknown> = { stack: typeof stack === 'string' ? stack : undefined };
     for (const key of isDom ? ['cause'] : ['message', 'cause']) {
       const own = Object.getOwnPropertyDescriptor(error, key);

@@ -1,6 +1,6 @@
 /**
- * What some code has thrown, on its way to the caller. A throw cannot be refused, so it travels with all of it that can be
- * cloned, and without the rest. Its errors also keep what a clone drops: their names, and fields such as `code`.
+ * Serialises a thrown value for a remote caller. A throw cannot be refused, so whatever in it cannot be cloned is left
+ * out. Errors keep what a structured clone drops: their names, and fields such as `code`.
  */
 import { messageOf, shorten } from '../../wording.js';
 import { ERRORS, Tag } from './format.js';

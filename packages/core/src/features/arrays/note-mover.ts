@@ -8,7 +8,6 @@ import { NO_BYTES } from '../../data/arrays.js';
 import type { TypedArray } from '../../data/dtypes.js';
 import { invalid } from '../../errors.js';
 import { ACTIONS, type Action } from '../../windows/kernels.js';
-import type { NoteChannel } from '../../windows/note-channel.js';
 import { RequestKind } from '../../windows/server.js';
 import type { WindowState } from '../../windows/state.js';
 import { TILE_LENGTH } from '../../windows/workspace.js';
@@ -85,7 +84,7 @@ export class NoteMover implements TileMover {
     };
     const code = ACTIONS.indexOf(action) | (results ? FETCHES : 0);
     for (const { owner, start, length, body } of requests) {
-      const channel = parts[owner].queue!.channel as NoteChannel;
+      const { channel } = parts[owner].queue!;
       channel.request(RequestKind.Cells, (length << COUNT_SHIFT) | code, body, (reply) => {
         const bytes = results ? length * width : 0;
         if (reply.length !== bytes) throw invalid(`it has ${reply.length} bytes where ${bytes} were asked for.`);

@@ -6,7 +6,6 @@ import type { Handle } from '../../runtime/handle.js';
 import type { Registry } from '../../runtime/registry.js';
 import type { Access } from '../../windows/access.js';
 import { cellKernels, type Action, type CellKernel } from '../../windows/kernels.js';
-import type { NoteChannel } from '../../windows/note-channel.js';
 import { WindowState } from '../../windows/state.js';
 import { TILE_LENGTH, type Workspace } from '../../windows/workspace.js';
 import { BatchRunner, MAX_COPIED_BYTES, type Batch, type Steps } from './batch.js';
@@ -142,7 +141,7 @@ export class ArrayState implements ArrayInfo {
 
   /** The ranks that owe this one a reply. */
   private awaited(): number[] {
-    const owing = this.window.parts.filter(({ queue }) => (queue?.channel as NoteChannel | undefined)?.isWaiting);
+    const owing = this.window.parts.filter(({ queue }) => queue?.channel.isWaiting);
     return owing.map(({ rank }) => rank);
   }
 }

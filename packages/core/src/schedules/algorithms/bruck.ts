@@ -15,7 +15,8 @@ function route({ rank, size }: Shape, steps: Builder, block: (to: number) => Spa
     const arriving = moving.map((j) => block((rank + j - (j % (2 * distance))) % size).count);
     const packed = steps.reserve(moving.reduce((total, j) => total + slots[j].count, 0));
     const received = steps.reserve(arriving.reduce((total, count) => total + count, 0));
-    let [packedAt, receivedAt] = [0, 0];
+    let packedAt = 0;
+    let receivedAt = 0;
     moving.forEach((j, i) => {
       steps.copy(slots[j], within(packed, packedAt, slots[j].count));
       packedAt += slots[j].count;

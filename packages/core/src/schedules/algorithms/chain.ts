@@ -1,5 +1,5 @@
 /**
- * The data passes from each rank to the next, and segments follow each other down the line.
+ * The data passes from each rank to the next, and segments follow each other along the chain.
  * Cost: p - 1 hops before the first segment arrives, then n bytes a rank, over two connections whatever p is.
  * In rank order, but a partial result is stored in the dtype, so floats under 32 bits round at every hop.
  */

@@ -1,7 +1,7 @@
 /**
  * Allreduce by recursive halving, then doubling (Rabenseifner, 2004).
  * Cost: 2 log2(p) messages, 2n(p-1)/p bytes. Not in rank order.
- * Each rank beyond the largest power of two lends its input to a partner, and gets the result from it at the end.
+ * Each rank beyond the largest power of two hands its input to a partner, and gets the result from it at the end.
  */
 import { PARTIAL, slice, within, type Algorithm } from '../schedule.js';
 
@@ -11,7 +11,8 @@ export const halvingDoubling: Algorithm = {
   holds: () => 'slices',
   builds: {
     allReduce({ rank, size, input, output }, steps) {
-      const [data, result] = [input(rank), output(rank)];
+      const data = input(rank);
+      const result = output(rank);
       if (size === 1) return steps.fold('final', [[data, rank]], result);
       const core = 2 ** (31 - Math.clz32(size));
       if (rank >= core) {

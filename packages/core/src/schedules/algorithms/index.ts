@@ -9,10 +9,13 @@ import { ring } from './ring.js';
 import { rsAg, sliced } from './sliced.js';
 import { TWO_LEVEL } from './two-level.js';
 
-/** The flat ones, which know nothing of hosts. */
+/** The flat algorithms, which take no account of hosts. */
 export const ALGORITHMS: ReadonlyMap<string, Algorithm> = new Map(
   [direct, rsAg, sliced, bruck, ring, halvingDoubling, binomial, chain, dissemination].map((one) => [one.name, one]),
 );
 
-/** In the order of their numbers in a call's descriptor. The first two are an engine's, and have no schedule. */
+/**
+ * All algorithms, in the order of their numbers in a call's descriptor. An engine runs the first two itself, so they
+ * have no schedule.
+ */
 export const ALGORITHM_NAMES: readonly string[] = ['inline', 'shared-heap', ...ALGORITHMS.keys(), TWO_LEVEL];

@@ -7,7 +7,8 @@ import { PARTIAL, slice, within, type Algorithm, type Builder, type Shape, type 
 
 function reduceRound({ rank, size }: Shape, steps: Builder, block: (index: number) => Span, result: Span): void {
   if (size === 1) return steps.fold('final', [[block(0), 0]], result);
-  const [next, previous] = [(rank + 1) % size, (rank - 1 + size) % size];
+  const next = (rank + 1) % size;
+  const previous = (rank - 1 + size) % size;
   let longest = 0;
   for (let index = 0; index < size; index++) longest = Math.max(longest, block(index).count);
   const buffers = [steps.reserve(longest), steps.reserve(longest)];

@@ -30,7 +30,7 @@ export const TWO_LEVEL_COLLECTIVES: readonly string[] = [
 /** A message's fixed cost, as the bytes that could be sent in that time. */
 const MESSAGE_COST_BYTES = 128 * 1024;
 const LONGEST_MESSAGE_BYTES = 512 * 1024;
-/** For all of a rank's segments in flight. */
+/** The scratch that a rank may use for all its segments in flight. */
 const SCRATCH_BYTES = 16 * 1024 * 1024;
 /** With this many bytes for each host, a chain of hosts is kept full. With fewer, a binary tree is quicker. */
 const FILLS_CHAIN_BYTES = 256 * 1024;
@@ -40,21 +40,21 @@ const WORD_BYTES = 16;
 /** What the schedules depend on, besides the hosts. */
 export interface Load {
   readonly collective: CollectiveName;
-  /** Of one block. */
+  /** The size of one block. */
   readonly bytes: number;
   readonly recordBytes: number;
-  /** The running total is kept in f32, as the dtype is narrower. */
+  /** Whether the running total is kept in f32, because the dtype is narrower. */
   readonly widens: boolean;
 }
 
 /** One rank's steps. Each of a host's first `hosts.fewest` ranks owns one slice of the data, on behalf of that host. */
-class Writer {
+class TwoLevelBuilder {
   private readonly rank: number;
   private readonly host: number;
-  private readonly place: number;
+  private readonly localRank: number;
   private readonly lastHost: number;
   /** The other ranks of this host. */
-  private readonly mates: readonly number[];
+  private readonly localPeers: readonly number[];
   private readonly isOwner: boolean;
 
   constructor(
@@ -65,14 +65,14 @@ class Writer {
   ) {
     this.rank = shape.rank;
     this.host = hosts.hostOf(shape.rank);
-    this.place = hosts.placeOf(shape.rank);
+    this.localRank = hosts.localRankOf(shape.rank);
     this.lastHost = hosts.count - 1;
-    this.mates = hosts.ranksOn(this.host).filter((rank) => rank !== shape.rank);
-    this.isOwner = this.place < hosts.fewest;
+    this.localPeers = hosts.ranksOn(this.host).filter((rank) => rank !== shape.rank);
+    this.isOwner = this.localRank < hosts.fewest;
   }
 
   private sliceOf(span: Span, owner: number): Span {
-    return slice(span, this.hosts.fewest, this.hosts.placeOf(owner));
+    return slice(span, this.hosts.fewest, this.hosts.localRankOf(owner));
   }
 
   private ownersOn(host: number): number[] {
@@ -97,46 +97,53 @@ class Writer {
     return this.steps.reserve(widens ? Math.ceil(count / perWord) * perWord * (4 / recordBytes) : count);
   }
 
-  /** Starts to receive the total of the hosts before this one, from the rank at `place`. The first host only makes room. */
-  private receiveTotal(count: number, place: number): Span {
+  /**
+   * Starts to receive the total of the earlier hosts, from the previous host's rank `localRank`. The first host only
+   * reserves room for it.
+   */
+  private receiveTotal(count: number, localRank: number): Span {
     const total = this.reserveTotal(count);
-    return this.host === 0 ? total : this.steps.recv(this.hosts.rankAt(this.host - 1, place), total);
+    return this.host === 0 ? total : this.steps.recv(this.hosts.rankAt(this.host - 1, localRank), total);
   }
 
   /** Adds this host's operands to the total, and passes it on. On the last host, the result goes to `result`. */
-  private extend(total: Span, operands: readonly Operand[], place: number, result: () => Span): void {
+  private extend(total: Span, operands: readonly Operand[], localRank: number, result: () => Span): void {
     const { steps, host } = this;
     const sources: readonly Operand[] = host === 0 ? operands : [[total, PARTIAL], ...operands];
     if (host === this.lastHost) return steps.fold('final', sources, result());
     steps.fold('partial', sources, total);
-    steps.send(this.hosts.rankAt(host + 1, place), total);
+    steps.send(this.hosts.rankAt(host + 1, localRank), total);
   }
 
   /** Leaves each slice's reduction with its owner on the last host. */
   private reduceSlices(result: (count: number) => Span): void {
-    const { steps, rank, place } = this;
+    const { steps, rank, localRank } = this;
     const input = this.shape.input(rank);
     for (const owner of this.otherOwners()) steps.send(owner, this.sliceOf(input, owner));
     if (!this.isOwner) return steps.wait();
     const own = this.sliceOf(input, rank);
-    const [operands, total] = [this.collect(own), this.receiveTotal(own.count, place)];
+    const operands = this.collect(own);
+    const total = this.receiveTotal(own.count, localRank);
     steps.wait();
-    this.extend(total, operands, place, () => result(own.count));
+    this.extend(total, operands, localRank, () => result(own.count));
   }
 
-  /** The owners on `firstHost` have their slices of `data`. Gives all of it to every rank but `holder`. */
+  /**
+   * Gives all of `data` to every rank but `holder`, which has it already. At the start, each owner on `firstHost` has
+   * its slice.
+   */
   private spread(data: Span, firstHost: number, holder?: number): void {
     const { hosts, steps, rank } = this;
     if (this.isOwner) {
       const own = this.sliceOf(data, rank);
       const fanOut = this.load.bytes >= FILLS_CHAIN_BYTES * hosts.count ? 1 : 2;
       const node = (this.host - firstHost + hosts.count) % hosts.count;
-      const ownerAt = (other: number): number => hosts.rankAt((firstHost + other) % hosts.count, this.place);
+      const ownerAt = (other: number): number => hosts.rankAt((firstHost + other) % hosts.count, this.localRank);
       if (node > 0) steps.recv(ownerAt(Math.floor((node - 1) / fanOut)), own);
       steps.wait();
       for (let child = fanOut * node + 1; child <= fanOut * (node + 1) && child < hosts.count; child++)
         steps.send(ownerAt(child), own);
-      for (const mate of this.mates) if (mate !== holder) steps.send(mate, own);
+      for (const peer of this.localPeers) if (peer !== holder) steps.send(peer, own);
     }
     if (rank !== holder) for (const owner of this.otherOwners()) steps.recv(owner, this.sliceOf(data, owner));
   }
@@ -151,7 +158,10 @@ class Writer {
     const { steps, rank } = this;
     const { root, output } = this.shape;
     let result: Span | undefined;
-    this.reduceSlices((count) => (result = rank === root ? this.sliceOf(output(root), root) : steps.reserve(count)));
+    this.reduceSlices((count) => {
+      result = rank === root ? this.sliceOf(output(root), root) : steps.reserve(count);
+      return result;
+    });
     if (rank !== root) return result && steps.send(root, result);
     for (const owner of this.ownersOn(this.lastHost))
       if (owner !== root) steps.recv(owner, this.sliceOf(output(root), owner));
@@ -160,7 +170,8 @@ class Writer {
   broadcast(): void {
     const { steps, rank } = this;
     const { root, input, output } = this.shape;
-    const [data, rootHost] = [rank === root ? input(root) : output(root), this.hosts.hostOf(root)];
+    const data = rank === root ? input(root) : output(root);
+    const rootHost = this.hosts.hostOf(root);
     if (rank === root) for (const owner of this.otherOwners()) steps.send(owner, this.sliceOf(data, owner));
     else if (this.host === rootHost && this.isOwner) steps.recv(root, this.sliceOf(data, rank));
     this.spread(data, rootHost, root);
@@ -168,7 +179,7 @@ class Writer {
 
   /** The rank of this host that handles another rank's block. */
   private handlerOf(rank: number): number {
-    return this.hosts.rankAt(this.host, this.hosts.placeOf(rank));
+    return this.hosts.rankAt(this.host, this.hosts.localRankOf(rank));
   }
 
   /** The other hosts, starting with the next, so that they are not all sent to in the same order. */
@@ -178,20 +189,23 @@ class Writer {
 
   /** A block goes to one rank of each other host, which hands it round there. */
   allGather(): void {
-    const { hosts, steps, rank, mates } = this;
+    const { hosts, steps, rank, localPeers } = this;
     const { input, output } = this.shape;
     const foreign = this.otherHosts().flatMap((host) => hosts.ranksOn(host));
     const handled = foreign.filter((from) => this.handlerOf(from) === rank);
-    for (const from of [...handled, ...mates]) steps.recv(from, output(from));
-    for (const to of [...this.otherHosts().map((host) => hosts.rankAt(host, this.place)), ...mates])
+    for (const from of [...handled, ...localPeers]) steps.recv(from, output(from));
+    for (const to of [...this.otherHosts().map((host) => hosts.rankAt(host, this.localRank)), ...localPeers])
       steps.send(to, input(rank));
     steps.copy(input(rank), output(rank));
     steps.wait();
     for (const from of foreign) if (this.handlerOf(from) !== rank) steps.recv(this.handlerOf(from), output(from));
-    for (const from of handled) for (const mate of mates) steps.send(mate, output(from));
+    for (const from of handled) for (const peer of localPeers) steps.send(peer, output(from));
   }
 
-  /** The blocks for one host after another follow each other down the line of hosts. */
+  /**
+   * Each block's total passes along the chain of hosts. The blocks for the first host's ranks go first, and then those
+   * for the next host's.
+   */
   reduceScatter(): void {
     const { hosts, steps, rank } = this;
     const { size, input, output } = this.shape;
@@ -201,36 +215,45 @@ class Writer {
       else steps.send(this.handlerOf(to), input(to));
     }
     const results = new Map<number, Span>();
-    const resultFor = (to: number): Span =>
-      to === rank ? output(rank) : results.set(to, steps.reserve(input(to).count)).get(to)!;
+    const resultFor = (to: number): Span => {
+      if (to === rank) return output(rank);
+      const result = steps.reserve(input(to).count);
+      results.set(to, result);
+      return result;
+    };
     for (let host = 0; host < hosts.count; host++) {
       const handled = hosts.ranksOn(host).filter((to) => operands.has(to));
-      const totals = handled.map((to) => this.receiveTotal(input(to).count, hosts.placeOf(to)));
+      const totals = handled.map((to) => this.receiveTotal(input(to).count, hosts.localRankOf(to)));
       steps.wait();
-      handled.forEach((to, i) => this.extend(totals[i], operands.get(to)!, hosts.placeOf(to), () => resultFor(to)));
+      handled.forEach((to, i) => this.extend(totals[i], operands.get(to)!, hosts.localRankOf(to), () => resultFor(to)));
     }
-    // Any sooner, waiting for a result's transfer would stop the line that the result depends on.
+    // The results are sent last. A wait for one of their transfers would otherwise stall the chain that the result
+    // depends on.
     for (const [to, result] of results) steps.send(to, result);
-    if (this.host !== this.lastHost) steps.recv(hosts.rankAt(this.lastHost, this.place), output(rank));
+    if (this.host !== this.lastHost) steps.recv(hosts.rankAt(this.lastHost, this.localRank), output(rank));
   }
 
-  /** Each host's first rank hears from its mates, runs the dissemination barrier with the other first ranks, and answers. */
+  /**
+   * Each host's first rank waits for the other ranks of its host, runs the dissemination barrier with the other hosts'
+   * first ranks, and then releases its own host's ranks.
+   */
   barrier(): void {
     const { hosts, steps, host } = this;
-    if (this.place > 0) return steps.signal(hosts.rankAt(host, 0), hosts.rankAt(host, 0));
-    for (const mate of this.mates) steps.signal(undefined, mate);
+    if (this.localRank > 0) return steps.signal(hosts.rankAt(host, 0), hosts.rankAt(host, 0));
+    for (const peer of this.localPeers) steps.signal(undefined, peer);
     for (let distance = 1; distance < hosts.count; distance *= 2) {
       steps.wait();
-      const [to, from] = [hosts.count - distance, distance].map((step) => hosts.rankAt((host + step) % hosts.count, 0));
+      const to = hosts.rankAt((host + hosts.count - distance) % hosts.count, 0);
+      const from = hosts.rankAt((host + distance) % hosts.count, 0);
       steps.signal(to, from);
     }
     steps.wait();
-    for (const mate of this.mates) steps.signal(mate, undefined);
+    for (const peer of this.localPeers) steps.signal(peer, undefined);
   }
 }
 
 /**
- * Short segments fill the line of hosts sooner, and long ones cost fewer messages. A rank holds a segment until its result
+ * Short segments fill the chain of hosts sooner, and long ones cost fewer messages. A rank holds a segment until its result
  * has come round, so the segments in flight grow with the hosts.
  */
 function pipelineOf(hosts: Hosts, { collective, bytes, recordBytes, widens }: Load): Algorithm['pipeline'] {
@@ -246,7 +269,7 @@ function pipelineOf(hosts: Hosts, { collective, bytes, recordBytes, widens }: Lo
 }
 
 export function twoLevel(hosts: Hosts, load: Load): Algorithm {
-  const build: Build = (shape, steps) => new Writer(hosts, load, shape, steps)[load.collective as 'barrier']();
+  const build: Build = (shape, steps) => new TwoLevelBuilder(hosts, load, shape, steps)[load.collective as 'barrier']();
   return {
     name: TWO_LEVEL,
     order: 'chained',
