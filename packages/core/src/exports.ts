@@ -34,6 +34,6 @@ export type { Handle } from './runtime/handle.js';
 export type { Selection } from './backend/selection.js';
 export type { AtomicOp, AtomicOperand, CellValue, Window, WindowTarget } from './api/window-types.js';
 export type { ArrayOptions, DistributedArray, IndexArray } from './features/arrays/types.js';
-export type { Columns, Shuffled } from './features/shuffle/types.js';
+export type { Columns, Shuffled, ShuffledColumn } from './features/shuffle/types.js';
 export type { Pool, SpawnOptions } from './features/pool/types.js';
 export type { Service } from './features/services/types.js';

@@ -7,9 +7,8 @@ export type Columns<C> = { readonly [Name in keyof C]: TypedArray | readonly (st
   readonly [Symbol.iterator]?: never;
 };
 
+/** The new column that `shuffle` gives for a column of type `T`. */
+export type ShuffledColumn<T> = T extends readonly (infer Element)[] ? Element[] : NewArray<T, DTypeOf<T>>;
+
 /** What `shuffle` resolves to: new columns with the same names and kinds as those in `C`. */
-export type Shuffled<C> = {
-  -readonly [Name in keyof C]: C[Name] extends readonly (infer Element)[]
-    ? Element[]
-    : NewArray<C[Name], DTypeOf<C[Name]>>;
-};
+export type Shuffled<C> = { -readonly [Name in keyof C]: ShuffledColumn<C[Name]> };
