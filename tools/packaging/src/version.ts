@@ -3,7 +3,7 @@
  * the packages' peer ranges. So those are opened while it runs, and then closed on the new version.
  */
 import { execSync } from 'node:child_process';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PACKAGES, ROOT } from './packages.js';
 
@@ -30,4 +30,12 @@ try {
   execSync('changeset version', { cwd: ROOT, stdio: 'inherit' });
 } finally {
   setPeerRanges((old, version) => (old.startsWith('^') ? `^${version}` : version));
+}
+
+// Core's changelog covers every package, so the others would hold only version numbers. An entry has its own headings,
+// which replace those that Changesets adds.
+for (const { name, folder } of PACKAGES) {
+  const path = join(folder, 'CHANGELOG.md');
+  if (name === 'core') writeFileSync(path, readFileSync(path, 'utf8').replace(/^### \w+ Changes\n\n/gm, ''));
+  else rmSync(path, { force: true });
 }

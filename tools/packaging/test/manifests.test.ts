@@ -17,6 +17,8 @@ test('Changesets versions all the packages together', () => {
   expect(new Set(PACKAGES.map(({ manifest }) => manifest.version)).size).toBe(1);
 });
 
+test('core ships the changelog', () => expect(packed.core.files).toContain('CHANGELOG.md'));
+
 describe.each(PACKAGES)('$name', ({ name, folder, manifest }) => {
   test('has its README and licence, and declares what it imports', () => {
     const { files } = packed[name];
