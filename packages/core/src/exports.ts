@@ -2,6 +2,7 @@ export { init, initAll, type InitOptions } from './features/init/init.js';
 export { elastic, type ElasticOptions } from './features/elastic/elastic.js';
 export { launch, launchSettled, type LaunchOptions } from './features/launch/launch.js';
 export { spawn } from './features/pool/spawn.js';
+export { transfer } from './features/pool/transfer.js';
 export { createThreadGroup, type Ticket } from './membership/ticket.js';
 export { customOp, type CustomOpOptions } from './data/ops/custom-op.js';
 export { decode, encode } from './data/narrow-floats.js';
@@ -35,5 +36,15 @@ export type { Selection } from './backend/selection.js';
 export type { AtomicOp, AtomicOperand, CellValue, Window, WindowTarget } from './api/window-types.js';
 export type { ArrayOptions, DistributedArray, IndexArray } from './features/arrays/types.js';
 export type { Columns, Shuffled, ShuffledColumn } from './features/shuffle/types.js';
-export type { Pool, SpawnOptions } from './features/pool/types.js';
-export type { Service } from './features/services/types.js';
+export type {
+  Pool,
+  PoolCalls,
+  PoolMethods,
+  PoolResult,
+  PoolStats,
+  PoolStream,
+  ResourceLimits,
+  SpawnOptions,
+} from './features/pool/types.js';
+export type { CallLimits } from './features/rpc/answers.js';
+export type { Service, ServiceCalls, ServiceMethods } from './features/services/types.js';

@@ -74,6 +74,7 @@ export const platform: Platform = {
   elastic: async () => (await import('./features/elastic/node/elastic-platform.js')).elasticPlatform,
   launch: async (plan) => (await import('./features/launch/node/launch-module.js')).launchModule(plan),
   startPool: async (plan, events) => (await import('./features/pool/node/start.js')).startPool(plan, events),
+  servePool: async (port, module, data) => (await import('./features/pool/rank/rank.js')).servePool(port, module, data),
 };
 
 offerCopy(async () => (await import('./features/launch/launched-rank.js')).LaunchedRank);

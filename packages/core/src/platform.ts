@@ -6,7 +6,9 @@ import type { SharingPart } from './backend/parts.js';
 import type { Bootstrap } from './membership/bootstrap.js';
 import type { ElasticPlatform } from './features/elastic/endpoint.js';
 import type { LaunchPlan, RankOutcome } from './features/launch/launch.js';
-import type { PoolEvents, PoolRanks } from './features/pool/ports.js';
+import type { LauncherPort } from './features/launch/reports.js';
+import type { PoolPlan } from './features/pool/options.js';
+import type { PoolEvents, PoolRanks } from './features/pool/protocol.js';
 import type { Settings } from './membership/settings.js';
 import type { Registration, TicketParts } from './membership/ticket-parts.js';
 import type { Ticket } from './membership/ticket.js';
@@ -44,6 +46,8 @@ export interface Platform {
   /** Present where a running job can be joined. */
   elastic?(): Promise<ElasticPlatform>;
   launch(plan: LaunchPlan): Promise<RankOutcome[]>;
-  startPool(plan: LaunchPlan, events: PoolEvents): Promise<PoolRanks>;
+  startPool(plan: PoolPlan, events: PoolEvents): Promise<PoolRanks>;
+  /** Runs this thread as a rank of a pool, until that closes. */
+  servePool(port: LauncherPort, module: unknown, data: unknown): Promise<void>;
   openTrace(folder: string, rank: number): TraceFile;
 }

@@ -3,6 +3,7 @@ import type { Backend } from './backend/link.js';
 import { registerThread, makeThreadGroup } from './membership/browser/group.js';
 import { launchWorkers } from './features/launch/browser/launch.js';
 import { startPool } from './features/pool/browser/start.js';
+import { servePool } from './features/pool/rank/rank.js';
 import { TuttiError } from './errors.js';
 import type { Platform } from './platform.js';
 
@@ -61,5 +62,6 @@ export const platform: Platform = {
     size > 1 || rank > 0 || rendezvous !== undefined ? needsNode('A world of processes') : Promise.resolve(undefined),
   launch: (plan) => launchWorkers(plan),
   startPool: (plan, events) => startPool(plan, events),
+  servePool: (port, module, data) => servePool(port, module, data),
   openTrace: () => needsNode('Tracing'),
 };

@@ -223,7 +223,7 @@ describe.each(FULL ? LAUNCHED : LAUNCHED.slice(0, 4))('a pool on $name', ({ opti
         ranks: [1],
       });
       const stuck = { code: 'ERR_PEER_LOST', message: expect.stringContaining('kept the others waiting') };
-      expect(await failure(pool.all.sum(0))).toMatchObject({ ...stuck, ranks: [1] });
+      expect([await pool.all.sum(0), pool.stats().restarts]).toEqual([[3, 3, 3], 1]);
       const [spinning, dying] = [pool.at(2).spinOn(2), pool.at(0).dieOn(0)].map(failure);
       expect([await dying, await spinning]).toMatchObject([{ ranks: [0] }, { ...stuck, ranks: [2] }]);
       expect(await pool.all.sum(0)).toEqual([3, 3, 3]);

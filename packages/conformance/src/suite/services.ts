@@ -1,5 +1,5 @@
 /** Calls from rank to rank. */
-import type { Service } from '@tutti/core';
+import type { Service, TuttiError } from '@tutti/core';
 import { equal, ok, rejects, throws } from './expect.js';
 import { illTyped, range, ranksOf, repeated, ring, type Scenarios } from './scenario.js';
 import { sleep } from './timing.js';
@@ -117,6 +117,47 @@ export const services: Scenarios = {
     else await service.settle();
     equal([await service.all.fail([]), comm.error], [repeated(size, undefined), undefined]);
     await service.close();
+  },
+
+  async 'a cancelled call to a service never starts, or else gets its signal'(comm) {
+    const { to } = ring(comm);
+    const events: string[] = [];
+    const handlers = {
+      note: (text: string): void => void events.push(text),
+      async hold(): Promise<void> {
+        const { signal } = service;
+        await new Promise((resolve) => signal.addEventListener('abort', resolve));
+        events.push((signal.reason as TuttiError).code);
+        throws(() => service.signal, 'ERR_UNSUPPORTED', 'before its first `await`');
+      },
+    };
+    const service: Service<typeof handlers> = await comm.service(handlers);
+    await comm.barrier();
+    const [early, late] = [new AbortController(), new AbortController()];
+    const cancellable = service.with({ signal: early.signal });
+    const skipped = [cancellable.at(to).note('at'), cancellable.all.note('all')];
+    early.abort();
+    for (const call of skipped) await rejects(call, 'ERR_ABORTED');
+    const held = service.with({ signal: late.signal }).at(to).hold();
+    await service.at(to).note('kept');
+    late.abort();
+    await rejects(held, 'ERR_ABORTED');
+    await service.settle();
+    equal(events, ['kept', 'ERR_ABORTED']);
+    await service.close();
+  },
+
+  async "a communicator's signal fires when it fails or closes"(comm) {
+    const [failing, closing] = [await comm.dup(), await comm.dup()];
+    const { signal } = failing;
+    equal([signal.aborted, closing.signal.aborted, signal === failing.signal], [false, false, true]);
+    await closing.close();
+    await comm.barrier();
+    failing.abort('given up');
+    await sleep(0);
+    equal([signal.reason === failing.error, (closing.signal.reason as TuttiError).code], [true, 'ERR_CLOSED']);
+    equal(comm.signal.aborted, false);
+    await failing.close();
   },
 
   async 'a service has only its own handlers, and refuses bad arguments'(comm) {

@@ -11,7 +11,11 @@ class FullContext extends Context {
   readonly mailbox: Mailbox = new Mailbox(this);
   readonly survivors: Survivors = new Survivors(this);
   readonly windows: Registry = new Registry(this.notes, [NoteKind.WindowRequest, NoteKind.WindowReply]);
-  readonly services: Registry = new Registry(this.notes, [NoteKind.ServiceBatch, NoteKind.ServiceCredit]);
+  readonly services: Registry = new Registry(this.notes, [
+    NoteKind.ServiceBatch,
+    NoteKind.ServiceCredit,
+    NoteKind.ServiceCancel,
+  ]);
   /** It comes from a `split` that left some ranks out, and so cannot grow. */
   isPart = false;
 }

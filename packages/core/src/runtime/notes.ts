@@ -22,6 +22,8 @@ export enum NoteKind {
   ServiceBatch,
   /** The sender has finished more of the receiver's records: the service, their count and their bytes. */
   ServiceCredit,
+  /** The sender has cancelled one of its calls: the service, the call's number, and 1 if it has timed out. */
+  ServiceCancel,
 }
 
 /** A note starts with its kind, the sender's number for the communicator, and three numbers that the kind defines. */

@@ -197,7 +197,7 @@ export class Writer {
   }
 
   /** Whether a buffer's bytes are written, or else it is attached. A heap is shared memory too, but not the user's. */
-  private isCopied(buffer: ArrayBufferLike): boolean {
+  protected isCopied(buffer: ArrayBufferLike): boolean {
     if (!isShared(buffer)) return this.attaching !== 'anything' || isHeap(buffer);
     if (isHeap(buffer)) return true;
     if (this.attaching === 'nothing') throw new Error(NOT_SHARED);

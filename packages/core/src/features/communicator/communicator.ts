@@ -25,6 +25,7 @@ import { allReduceObject, allToAllObject, broadcastObject, gatherObject, scatter
 import { kindOf } from '../../api/placement.js';
 import { probe, recv, recvObject, send, sendObject } from '../../api/point-to-point.js';
 import { sendRecv } from '../../api/send-recv.js';
+import { signalOf } from '../rpc/cancellation.js';
 import { openService } from '../services/service.js';
 import { shuffle } from '../shuffle/shuffle.js';
 import { dup, split } from '../../api/split.js';
@@ -207,6 +208,10 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
 
   get error(): TuttiError | undefined {
     return this.#context.error;
+  }
+
+  get signal(): AbortSignal {
+    return signalOf(this.#context);
   }
 
   get joinAddress(): string | undefined {

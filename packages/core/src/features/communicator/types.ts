@@ -238,6 +238,8 @@ export interface Communicator extends Collectives, AsyncDisposable {
   readonly capabilities: Capabilities;
   /** The first failure, with which every later operation rejects. */
   readonly error: TuttiError | undefined;
+  /** In a pool's method, it fires when that call is cancelled or times out. Elsewhere, when the communicator fails or closes. */
+  readonly signal: AbortSignal;
   /** After `split`, `dup`, `shrink` or `grow`: the rank that each member had in the parent, and -1 for a rank that has joined. */
   readonly parentRanks: readonly number[] | undefined;
   /**

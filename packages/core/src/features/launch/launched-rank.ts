@@ -6,9 +6,7 @@ import { unpack } from '../../data/objects/deserialize.js';
 import { checked, pack } from '../../data/objects/serialize.js';
 import { packThrown } from '../../data/objects/thrown.js';
 import { init, type InitOptions } from '../init/init.js';
-import type { PoolPort } from '../pool/ports.js';
-import { PoolRank } from '../pool/rank.js';
-import { errorFrom, methodsOf, type RankData, type RankFunction, type Report } from './reports.js';
+import { errorFrom, type LauncherPort, type RankData, type RankFunction, type Report } from './reports.js';
 
 function reportOf(error: TuttiError): Report {
   return { error: toRecord(error), stack: error.stack, cause: packThrown(error.cause) };
@@ -48,11 +46,10 @@ export class LaunchedRank {
   }
 
   /** As a rank of a pool. */
-  async serve(load: () => Promise<unknown>, data: RankData, port: PoolPort): Promise<void> {
+  async serve(load: () => Promise<unknown>, data: RankData, port: LauncherPort): Promise<void> {
     refuseInit('pool');
     try {
-      const { methods, setUp } = methodsOf(await load());
-      await new PoolRank(port, methods, setUp, unpack(data)).serve();
+      await platform.servePool(port, await load(), unpack(data));
     } catch (thrown) {
       await this.fail(thrown);
     }

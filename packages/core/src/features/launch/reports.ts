@@ -16,6 +16,18 @@ export interface Assignment {
   readonly module: string;
   readonly data: RankData;
   readonly isPool: boolean;
+  /** The rank is a process that gets the terminal's signals, and must leave Ctrl-C to its launcher. */
+  readonly ignoresInterrupt?: boolean;
+}
+
+/** A rank's end of its channel to the launcher, for a rank that goes on taking messages. */
+export interface LauncherPort {
+  send(message: unknown, transfer: readonly object[]): void;
+  listen(receive: (message: unknown) => void): void;
+  /** Delivers a message that has arrived, without the event loop, and returns whether there was one. */
+  poll?(): boolean;
+  /** Present where a message may wait for the event loop to write it. Resolves once those that have been sent are written. */
+  flushed?(): Promise<void>;
 }
 
 /** The serialised result, or an error with its serialised cause. */
@@ -28,17 +40,6 @@ export function mainOf(url: string, module: unknown): RankFunction {
   const main = typeof exported === 'function' ? exported : (exported?.default ?? exported);
   if (typeof main === 'function') return main as RankFunction;
   throw invalid(`launch: the default export of ${url} must be a function, but is ${show(main)}.`);
-}
-
-/** A pool's module: the object that has its methods, and its default export. */
-export function methodsOf(module: unknown): { methods: object; setUp: RankFunction | undefined } {
-  const whole = module as { default?: unknown };
-  // CommonJS is itself the default export.
-  const isCommonJs = typeof whole.default === 'object' && whole.default !== null;
-  const methods = isCommonJs ? { ...whole, default: undefined, ...(whole.default as object) } : whole;
-  if (methods.default === undefined || typeof methods.default === 'function')
-    return { methods, setUp: methods.default as RankFunction | undefined };
-  throw invalid(`spawn: the module's default export must be a function or absent, but is ${show(methods.default)}.`);
 }
 
 function isTuttiError(thrown: unknown): thrown is TuttiError {

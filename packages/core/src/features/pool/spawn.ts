@@ -1,19 +1,18 @@
 /** `spawn`, and the objects that its user holds. */
-import { checkInteger, checkOptions } from '../../checks.js';
+import { platform } from '#platform';
+import { checkInteger } from '../../checks.js';
 import { TuttiError } from '../../errors.js';
 import { ALL, checkLimits, type CallLimits } from '../rpc/answers.js';
 import { stubsOf } from '../rpc/methods.js';
-import { LAUNCH_OPTIONS, planOf } from '../launch/launch.js';
-import { LIMIT } from '../../values.js';
-import { checkValue } from '../../variables.js';
-import { ANY } from './call.js';
-import { timeoutsOf } from './latecomers.js';
-import { Supervisor } from './supervisor.js';
+import { ANY, type Receiver } from './caller/call.js';
+import { Stream, StreamBuffer } from './caller/stream.js';
+import { Supervisor } from './caller/supervisor.js';
+import { systemClock } from './clock.js';
+import { closeTimeoutOf, poolPlanOf } from './options.js';
+import { forgetTransfers } from './transfer.js';
 import type * as api from './types.js';
 
 type Stubs = ReturnType<typeof stubsOf>;
-
-const KNOWN = new Set([...LAUNCH_OPTIONS, 'restarts', 'joinTimeoutMs']);
 
 class Calls implements Record<keyof api.PoolCalls<object>, unknown> {
   readonly #supervisor: Supervisor;
@@ -25,25 +24,38 @@ class Calls implements Record<keyof api.PoolCalls<object>, unknown> {
     this.#limits = limits;
   }
 
-  /** A server handles a request's failures in one place, so even a refusal at the call is a rejection. */
-  #call(target: number, method: number, args: unknown[]): Promise<unknown> {
-    const { names, closing, failure, dispatcher } = this.#supervisor;
+  #call(target: number, method: number, args: unknown[]): unknown {
+    const { names, streams } = this.#supervisor.methods!;
+    if (target === ALL || !streams.includes(names[method]))
+      return new Promise((resolve, reject) => this.#submit(target, method, args, { resolve, reject }));
+    const buffer = new StreamBuffer();
+    this.#submit(target, method, args, buffer);
+    return new Stream(buffer);
+  }
+
+  /** A server handles a request's failures in one place, so even a refusal goes to the receiver, and is not thrown. */
+  #submit(target: number, method: number, args: unknown[], receiver: Receiver): void {
+    const { methods, closing, failure, dispatcher } = this.#supervisor;
+    const name = methods!.names[method];
     try {
-      if (closing !== undefined) throw new TuttiError('ERR_CLOSED', `${names![method]}: the pool is closed.`);
+      if (closing !== undefined) throw new TuttiError('ERR_CLOSED', `${name}: the pool is closed.`);
       if (failure !== undefined) throw failure;
-      return dispatcher.call(target, method, names![method], args, this.#limits);
+      if (target === ALL && methods!.streams.includes(name))
+        throw new TuttiError('ERR_UNSUPPORTED', `${name} is a generator, and streams from one rank. Call it by \`at\` or \`any\`.`);
+      dispatcher.call({ target, method, name, args, limits: this.#limits }, receiver);
     } catch (error) {
-      return Promise.reject(error as TuttiError);
+      forgetTransfers(args);
+      receiver.reject(error as TuttiError);
     }
   }
 
   #stubsFor(target: number): Stubs {
-    if (!this.#stubs.has(target))
-      this.#stubs.set(
-        target,
-        stubsOf(this.#supervisor.names!, (method, args) => this.#call(target, method, args)),
-      );
-    return this.#stubs.get(target)!;
+    let stubs = this.#stubs.get(target);
+    if (stubs === undefined) {
+      stubs = stubsOf(this.#supervisor.methods!.names, (method, args) => this.#call(target, method, args));
+      this.#stubs.set(target, stubs);
+    }
+    return stubs;
   }
 
   get all(): Stubs {
@@ -73,8 +85,13 @@ class Pool extends Calls implements Record<keyof api.Pool<object>, unknown> {
     this.#supervisor = supervisor;
   }
 
-  close(): Promise<void> {
-    return this.#supervisor.close();
+  stats(): api.PoolStats {
+    const { dispatcher, restarts } = this.#supervisor;
+    return { ...dispatcher.stats(), restarts };
+  }
+
+  close(options?: unknown): Promise<void> {
+    return this.#supervisor.close(closeTimeoutOf(options));
   }
 
   [Symbol.asyncDispose](): Promise<void> {
@@ -84,18 +101,13 @@ class Pool extends Calls implements Record<keyof api.Pool<object>, unknown> {
 
 /**
  * Starts ranks that wait for calls. The module's named functions are the pool's methods, each called as `(comm, ...args)`.
- * Its default export, if any, is first called as `(comm, data)`. For their types, write `spawn<typeof import('../../pool/job.js')>`.
+ * Its default export, if any, is first called as `(comm, data)`. For their types, write `spawn<typeof import('./job.js')>`.
  */
 export async function spawn<Module = Record<string, (comm: never, ...args: unknown[]) => unknown>>(
   module: URL | string | (() => object),
   options: api.SpawnOptions,
 ): Promise<api.Pool<Module>> {
-  const { restarts = 0, joinTimeoutMs, ...others } = checkOptions('spawn', options, KNOWN);
-  const supervisor = new Supervisor(
-    planOf('spawn', module, others, true),
-    checkValue('spawn', 'restarts', restarts, LIMIT),
-    timeoutsOf({ timeoutMs: others.timeoutMs, joinTimeoutMs }),
-  );
-  await supervisor.start();
+  const supervisor = new Supervisor(poolPlanOf(module, options), systemClock());
+  await supervisor.start((plan, events) => platform.startPool(plan, events));
   return new Pool(supervisor) as unknown as api.Pool<Module>;
 }

@@ -5,13 +5,14 @@ import { unpackThrown } from '../../data/objects/deserialize.js';
 import { messageOf, nameRanks, shorten } from '../../wording.js';
 import { Kind } from './records.js';
 
-/** In place of a rank. */
+/** The target of a call to every rank. */
 export const ALL = -1;
 
-/** What `with` takes. Either ends its own call alone. */
+/** What `with` takes. Each limit cancels only the call that it is given for. */
 export interface CallLimits {
+  /** Cancels the call when it fires. */
   readonly signal?: AbortSignal;
-  /** From the call to its answer. It may be Infinity. */
+  /** The longest time from the call to its answer, waiting included. It may be Infinity. */
   readonly timeoutMs?: number;
 }
 
@@ -27,8 +28,14 @@ export function checkLimits(given: unknown, before: CallLimits): CallLimits {
   };
 }
 
-/** Calls' numbers stay small integers, and come round long after any call that had them. */
-export const nextId = (id: number): number => (id % 2 ** 30) + 1;
+/** Calls are numbered from 1. The numbers wrap round while they are still small integers, long after a call that had them. */
+const IDS = 2 ** 30;
+export const nextId = (id: number): number => (id % IDS) + 1;
+
+export function isLaterId(id: number, than: number): boolean {
+  const distance = (id - than + IDS) % IDS;
+  return distance > 0 && distance < IDS / 2;
+}
 
 export function remoteError(what: string, ranks: number[], cause: unknown): TuttiError {
   const message = `${what} threw on ${nameRanks(ranks)}: ${shorten(messageOf(cause), LONGEST_QUOTE)}`;
@@ -47,6 +54,7 @@ function isOwnFault([rank, thrown]: readonly [number, unknown]): boolean {
 }
 
 export class Answers {
+  /** How many answers are still to come. */
   private left: number;
   /** By rank, for a call to all. A rank that has not answered has a hole. */
   private readonly values: unknown[] | undefined;

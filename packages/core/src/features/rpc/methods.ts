@@ -1,7 +1,6 @@
 /** The functions that peers may call. A peer names one by its index, so no other property can ever be reached. */
 import { invalid } from '../../errors.js';
-import { packThrown } from '../../data/objects/thrown.js';
-import { arePlain, encode, Kind, type Arguments, type Encoding, type Outbox } from './records.js';
+import type { Arguments } from './records.js';
 
 type Method = (...args: unknown[]) => unknown;
 
@@ -11,6 +10,8 @@ export type Finished = (threw: boolean, outcome: unknown) => void;
 export class Methods {
   /** Sorted, so that ranks with the same names number them alike. */
   readonly names: readonly string[];
+  /** By index, whether the function is a generator. */
+  readonly isGenerator: readonly boolean[];
   private readonly functions: readonly Method[];
 
   /** Takes the own functions of `owner`, which is their `this`. */
@@ -22,6 +23,7 @@ export class Methods {
     own.sort(([a], [b]) => (a < b ? -1 : 1));
     this.names = own.map(([name]) => name);
     this.functions = own.map(([, value]) => value as Method);
+    this.isGenerator = this.functions.map((method) => Object.prototype.toString.call(method).endsWith('GeneratorFunction]'));
   }
 
   /** `first` goes before the arguments. */
@@ -42,26 +44,6 @@ export class Methods {
     }
     finished(false, result);
   }
-}
-
-/** A result that cannot be cloned counts as a throw. Returns whether the answer is one. */
-export function answer(
-  outbox: Outbox,
-  id: number,
-  method: number,
-  threw: boolean,
-  outcome: unknown,
-  encoding?: Encoding,
-): boolean {
-  const [kind, values] = threw ? [Kind.Thrown, [packThrown(outcome)]] : [Kind.Value, [outcome]];
-  let payload;
-  try {
-    payload = arePlain(values) ? values : encode('the result', kind, id, method, values, encoding);
-  } catch (thrown) {
-    return answer(outbox, id, method, true, thrown);
-  }
-  outbox.add(kind, id, method, payload);
-  return threw;
 }
 
 /** An object with a function for each name, and nothing else. */

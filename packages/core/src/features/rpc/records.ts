@@ -6,7 +6,7 @@ import { platform } from '#platform';
 import type { TuttiError } from '../../errors.js';
 import { Reader } from '../../data/objects/deserialize.js';
 import type { Packed } from '../../data/objects/format.js';
-import { checked, Writer, type Attaching } from '../../data/objects/serialize.js';
+import { checked, Writer } from '../../data/objects/serialize.js';
 import { packThrown } from '../../data/objects/thrown.js';
 
 export enum Kind {
@@ -16,6 +16,21 @@ export enum Kind {
   Value,
   /** Its value is from `packThrown`. */
   Thrown,
+  /** The kinds from here on are only for pools, whose `protocol.ts` explains them. This one is an item of a stream. */
+  Item,
+  /** The rank has stopped waiting for a cancelled call. */
+  Dropped,
+  /** The rank could start another call. */
+  Ready,
+  /** The rank has claimed a call whose arguments are still with the pool. */
+  Fetch,
+}
+
+export interface RecordParts {
+  readonly kind: Kind;
+  readonly id: number;
+  readonly method: number;
+  readonly values: readonly unknown[];
 }
 
 /** A record's values where none can change before they are written, and otherwise the whole record as bytes. */
@@ -26,7 +41,7 @@ export const isPacked = (payload: Payload): payload is Packed => !Array.isArray(
 /** What a record counts for against a limit, before it is sent. */
 export const bytesIn = (payload: Payload): number => (isPacked(payload) ? payload.bytes.length : 0);
 
-/** A batch is sent once it is this long, and a longer record goes alone. So does one with attachments. */
+/** A batch is sent once it is this long, and a longer record goes alone. */
 const BATCH_BYTES = 32 * 1024;
 const LONGEST_PLAIN_STRING = 1024;
 
@@ -35,7 +50,7 @@ function isPlain(value: unknown): boolean {
   return typeof value === 'number' || typeof value === 'boolean' || value === undefined || value === null;
 }
 
-function write(writer: Writer, kind: Kind, id: number, method: number, values: readonly unknown[]): void {
+export function writeRecord(writer: Writer, { kind, id, method, values }: RecordParts): void {
   const { out } = writer;
   out.count(kind);
   out.count(id);
@@ -44,32 +59,16 @@ function write(writer: Writer, kind: Kind, id: number, method: number, values: r
   for (let i = 0; i < values.length; i++) writer.value(values[i]);
 }
 
-/** How records travel to a peer. */
-export interface Encoding {
-  readonly attaching: Attaching;
-  /** Gives the memory for a record. */
-  readonly allocate?: (bytes: number) => Uint8Array;
-}
-
-export const AS_BYTES: Encoding = { attaching: 'nothing' };
-
 /** `what` names the values in an error. */
-export function encode(
-  what: string,
-  kind: Kind,
-  id: number,
-  method: number,
-  values: readonly unknown[],
-  { attaching, allocate } = AS_BYTES,
-): Packed {
+export function encode(what: string, kind: Kind, id: number, method: number, values: readonly unknown[]): Packed {
   return checked(what, values, () => {
-    const writer = new Writer(attaching);
-    write(writer, kind, id, method, values);
-    return { bytes: writer.finish(allocate), attached: writer.attached };
+    const writer = new Writer();
+    writeRecord(writer, { kind, id, method, values });
+    return { bytes: writer.finish() };
   });
 }
 
-/** Numbers and short strings need no copy, and no writer of their own, which would cost more than all the rest of a post. */
+/** Numbers and short strings cannot change or be refused, so they need neither a check nor a writer of their own. */
 export const arePlain = (values: readonly unknown[]): boolean => values.every(isPlain);
 
 /** The records for one peer. They are sent in order, once the code that is adding them has ended or a batch is full. */
@@ -78,22 +77,22 @@ export class Outbox {
   private isScheduled = false;
 
   constructor(
-    private readonly send: (batch: Uint8Array, attached?: readonly object[]) => void,
+    private readonly send: (batch: Uint8Array) => void,
     private readonly schedule: (flush: () => void) => void,
   ) {}
 
   /** Returns the record's length. */
   add(kind: Kind, id: number, method: number, payload: Payload): number {
-    if (isPacked(payload) && (payload.bytes.length > BATCH_BYTES || payload.attached !== undefined)) {
+    if (isPacked(payload) && payload.bytes.length > BATCH_BYTES) {
       const { length } = payload.bytes;
       this.flush();
-      this.send(payload.bytes, payload.attached);
+      this.send(payload.bytes);
       return length;
     }
     const { writer } = this;
     const before = writer.out.length;
     if (isPacked(payload)) writer.out.raw(payload.bytes);
-    else write(writer, kind, id, method, payload);
+    else writeRecord(writer, { kind, id, method, values: payload });
     const after = writer.out.length;
     if (after >= BATCH_BYTES) this.flush();
     else if (!this.isScheduled) {

@@ -6,7 +6,7 @@ import { Failure } from '../../runtime/handle.js';
 import { Operation, type Scope } from '../../runtime/operation.js';
 
 export class ServiceOperation extends Operation {
-  /** Whom it waits for. Of an operation that is no call, only the name matters. */
+  /** The ranks that a call waits for. Other operations use it only to word their errors. */
   readonly answers: Answers;
 
   constructor(

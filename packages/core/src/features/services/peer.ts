@@ -10,6 +10,12 @@ import { NoteKind, type Note } from '../../runtime/notes.js';
 /** A longer batch goes in parts, each a note. */
 const PART_BYTES = 256 * 1024;
 
+export interface PeerEvents {
+  batch(from: ServicePeer, batch: Uint8Array): void;
+  credit(): void;
+  cancelled(from: ServicePeer, id: number, isTimeout: boolean): void;
+}
+
 export class ServicePeer {
   readonly outbox = new Outbox(
     (batch) => this.send(batch),
@@ -18,7 +24,7 @@ export class ServicePeer {
   /** This rank's calls and posts that the peer has not finished. The limits on them bound the peer's memory. */
   unfinished = 0;
   unfinishedBytes = 0;
-  /** The peer's that this rank has finished, and has yet to report. */
+  /** How many of the peer's calls and posts this rank has finished but not yet acknowledged. */
   private finished = 0;
   private finishedBytes = 0;
   private arriving: Uint8Array | undefined;
@@ -28,12 +34,12 @@ export class ServicePeer {
     private readonly context: Context,
     private readonly service: number,
     readonly rank: number,
-    private readonly events: { batch(from: ServicePeer, batch: Uint8Array): void; credit(): void },
+    private readonly events: PeerEvents,
   ) {
     context.peers.watch(rank);
   }
 
-  /** One call fits however long it is. */
+  /** A call that is the only unfinished one fits, however long it is. */
   hasRoom(bytes: number): boolean {
     const { unfinished } = this;
     return (
@@ -62,10 +68,21 @@ export class ServicePeer {
     if (context.link.progress !== undefined && context.session.poll()) driver.kick();
   }
 
-  receive({ kind, b: count, c: bytes, body }: Note): void {
-    if (kind === NoteKind.ServiceCredit) return this.credit(count, bytes);
-    const batch = (this.arriving ??= new Uint8Array(bytes));
-    platform.copy(batch.subarray(this.arrivedBytes, (this.arrivedBytes += body.length)), body);
+  /** A cancellation is a note of its own, so that it overtakes the calls that are waiting at the peer. */
+  cancel(id: number, isTimeout: boolean): void {
+    const { context, rank } = this;
+    if (context.failure !== undefined || context.left) return;
+    if (rank === context.rank) this.events.cancelled(this, id, isTimeout);
+    else context.notes.post(rank, NoteKind.ServiceCancel, this.service, id, Number(isTimeout), NO_BYTES);
+  }
+
+  receive({ kind, b, c, body }: Note): void {
+    if (kind === NoteKind.ServiceCredit) return this.credit(b, c);
+    if (kind === NoteKind.ServiceCancel) return this.events.cancelled(this, b, c === 1);
+    this.arriving ??= new Uint8Array(c);
+    const batch = this.arriving;
+    platform.copy(batch.subarray(this.arrivedBytes, this.arrivedBytes + body.length), body);
+    this.arrivedBytes += body.length;
     if (this.arrivedBytes < batch.length) return;
     this.arriving = undefined;
     this.arrivedBytes = 0;

@@ -69,6 +69,10 @@ class Service extends Calls implements Record<keyof api.Service<object>, unknown
     this.#state = state;
   }
 
+  get signal(): AbortSignal {
+    return this.#state.handlers.signal;
+  }
+
   post(given: unknown): Stubs {
     const state = this.#state;
     const rank = rankOf(state.context, 'post', 'rank', given);
@@ -107,10 +111,13 @@ function settle(state: ServiceState, name: string, given: unknown, closes: boole
   checkServing(state, name);
   const options = checkOptions(name, given, COLLECTIVE_OPTIONS);
   const waves = submitComposed(context, { name, signature: `service ${state.id}` }, options, function* (inner) {
-    for (let before = -1, made = -2; made !== before;) {
+    let made = -1;
+    let before;
+    do {
+      before = made;
       yield state.quiet(inner);
-      [before, made] = [made, yield reduceOnAll(inner, COLLECTIVES.allReduce, state.made, undefined)];
-    }
+      made = (yield reduceOnAll(inner, COLLECTIVES.allReduce, state.made, undefined)) as number;
+    } while (made !== before);
     if (closes) state.close();
   });
   // A post's error is its sender's alone, and so must not come from the collective, which would fail on every rank.

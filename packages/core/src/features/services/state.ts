@@ -1,12 +1,12 @@
-/** One service on one rank: the calls that it has made, and those that it has yet to handle. */
+/** One service on one rank: the calls that it has made, and the batches that have arrived. `handlers.ts` runs its peers' calls. */
 import { platform } from '#platform';
 import { NO_OPTIONS, type Given } from '../../checks.js';
 import { TuttiError } from '../../errors.js';
 import { MAX_UNFINISHED_BYTES, MAX_UNFINISHED_CALLS } from '../../limits.js';
 import { unpackThrown } from '../../data/objects/deserialize.js';
 import { ALL, nextId, remoteError } from '../rpc/answers.js';
-import { answer, type Methods } from '../rpc/methods.js';
-import { arePlain, bytesIn, encode, Kind, readRecords, type Arguments, type Payload } from '../rpc/records.js';
+import type { Methods } from '../rpc/methods.js';
+import { arePlain, bytesIn, encode, Kind, readRecords, type Payload } from '../rpc/records.js';
 import type { Context } from '../../runtime/context.js';
 import { driver } from '../../runtime/driver.js';
 import type { Failure, Handle } from '../../runtime/handle.js';
@@ -14,20 +14,19 @@ import type { Note } from '../../runtime/notes.js';
 import type { Scope } from '../../runtime/operation.js';
 import type { Attachment } from '../../runtime/parts.js';
 import type { Registry } from '../../runtime/registry.js';
+import { Handlers, POST } from './handlers.js';
 import { ServiceOperation } from './operations.js';
 import { ServicePeer } from './peer.js';
-
-/** The number of every post. Those of calls start at 1. */
-const POST = 0;
 
 export class ServiceState implements Attachment {
   /** How many calls and posts this rank has made. */
   made = 0;
   isClosed = false;
   readonly id: number;
+  readonly handlers: Handlers;
   private readonly peers: ServicePeer[] = [];
   private readonly calls = new Map<number, ServiceOperation>();
-  /** Each succeeds once nobody is left in its list. */
+  /** Each of these operations succeeds once its function gives no more peers to wait for. */
   private readonly waits = new Map<ServiceOperation, () => ServicePeer[]>();
   private inbox: [from: ServicePeer, batch: Uint8Array][] = [];
   private lastCall = 0;
@@ -40,6 +39,7 @@ export class ServiceState implements Attachment {
     private readonly registry: Registry,
   ) {
     this.id = registry.add(this);
+    this.handlers = new Handlers(context, methods, (id) => this.expire(id));
     context.attachments.add(this);
   }
 
@@ -47,6 +47,7 @@ export class ServiceState implements Attachment {
     return (this.peers[rank] ??= new ServicePeer(this.context, this.id, rank, {
       batch: (from, batch) => (this.inbox.push([from, batch]) === 1 ? driver.later(this.handleNext) : undefined),
       credit: () => this.reviewWaits(),
+      cancelled: (from, id, isTimeout) => this.handlers.cancel(from, id, isTimeout),
     }));
   }
 
@@ -85,13 +86,29 @@ export class ServiceState implements Attachment {
     const payload = this.payloadOf(Kind.Call, id, method, args);
     if (context.failure === undefined) for (const peer of peers) this.checkRoom(peer, method, payload);
     const name = this.methods.names[method];
-    const call = new ServiceOperation(context, name, target, limits, context.timeoutMs, () => calls.delete(id));
+    const call = new ServiceOperation(context, name, target, limits, context.timeoutMs, () => this.ended(id));
     if (!call.admit()) return call.toHandle();
     call.startedAt = platform.now();
     calls.set(id, call);
     const handle = call.toHandle();
     for (const peer of peers) this.send(peer, Kind.Call, id, method, payload);
     return handle;
+  }
+
+  /** A call has settled. The ranks that have not answered it are told, so that they skip it or stop it. */
+  private ended(id: number): void {
+    const call = this.calls.get(id);
+    this.calls.delete(id);
+    if (call === undefined || call.answers.isComplete) return;
+    const isTimeout = call.failure?.error.code === 'ERR_TIMEOUT';
+    for (const rank of call.answers.awaited()) this.peer(rank).cancel(id, isTimeout);
+  }
+
+  /** Ends a call if its time has passed. A rank that is running its own calls lets no timer fire between them. */
+  private expire(id: number): void {
+    const call = this.calls.get(id);
+    if (call !== undefined && platform.now() >= call.startedAt + call.timeoutMs)
+      call.reject(call.answers.timeoutError(call.timeoutMs));
   }
 
   receive(from: number, note: Note): void {
@@ -106,7 +123,7 @@ export class ServiceState implements Attachment {
     context.runUserCode(`a call from rank ${from.rank}`, () =>
       readRecords(batch, undefined, (kind, id, method, values, bytes) => {
         if (this.isClosed || context.failure !== undefined) return;
-        if (kind === Kind.Call || kind === Kind.Post) this.handle(from, id, method, values, bytes);
+        if (kind === Kind.Call || kind === Kind.Post) this.handlers.take(from, id, method, values, bytes);
         else this.answered(from.rank, kind, id, method, (values as unknown[])[0]);
       }),
     );
@@ -114,13 +131,6 @@ export class ServiceState implements Attachment {
     if (inbox.length > 0) driver.later(this.handleNext);
     else this.reviewWaits();
   };
-
-  private handle(from: ServicePeer, id: number, method: number, args: Arguments, bytes: number): void {
-    this.methods.run(method, args, (threw, outcome) => {
-      if (threw || id !== POST) answer(from.outbox, id, method, threw, outcome);
-      from.finish(bytes);
-    });
-  }
 
   private answered(rank: number, kind: Kind, id: number, method: number, value: unknown): void {
     if (id === POST) {
@@ -196,6 +206,7 @@ export class ServiceState implements Attachment {
 
   fail(failure: Failure): void {
     this.inbox = [];
+    this.handlers.fail();
     for (const operation of [...this.calls.values(), ...this.waits.keys()]) operation.fail(failure);
   }
 

@@ -25,6 +25,11 @@ export interface ServiceCalls<Handlers> {
 export interface Service<Handlers> extends ServiceCalls<Handlers>, AsyncDisposable {
   /** Calls a rank without waiting for an answer. An error rejects this rank's next `settle`. */
   post(rank: number): ServiceMethods<Handlers, 'post'>;
+  /**
+   * The signal of the handler that is starting, which fires when its call is cancelled or times out, or the communicator fails.
+   * A handler must read it before its first `await`.
+   */
+  readonly signal: AbortSignal;
   /** Waits until every rank has room for more posts from this one. */
   drain(limits?: CallLimits): Handle<void>;
   /** Collective. Waits until every call and post has finished, those that handlers have made too. */

@@ -4,7 +4,6 @@ import type { Communicator } from '../../communicator/types.js';
 import { invalid, TuttiError } from '../../../errors.js';
 import type { InitOptions } from '../../init/init.js';
 import { LaunchedRank, refuseInit } from '../launched-rank.js';
-import type { ToRank } from '../../pool/ports.js';
 import { mainOf } from '../reports.js';
 import { ThreadTable } from '../../../membership/ticket-parts.js';
 import { messageOf, show } from '../../../wording.js';
@@ -27,11 +26,11 @@ async function importModule(url: string): Promise<unknown> {
 }
 
 async function serve(port: MessagePort, own: object | undefined): Promise<void> {
-  const send = (message: WorkerMessage, transfer: object[] = []): void =>
+  const send = (message: WorkerMessage, transfer: readonly object[] = []): void =>
     port.postMessage(message, transfer as Transferable[]);
   send({ lock: (await holdLock())?.name });
   // A pool's messages that come while its module loads.
-  const early: ToRank[] = [];
+  const early: unknown[] = [];
   const {
     module,
     data,
@@ -39,7 +38,7 @@ async function serve(port: MessagePort, own: object | undefined): Promise<void> 
     ...options
   } = await new Promise<WorkerAssignment>((resolve) => {
     port.onmessage = (event: MessageEvent<WorkerAssignment>): void => {
-      port.onmessage = ({ data: message }: MessageEvent<ToRank>): void => void early.push(message);
+      port.onmessage = ({ data: message }: MessageEvent<unknown>): void => void early.push(message);
       resolve(event.data);
     };
   });
@@ -72,7 +71,7 @@ async function serve(port: MessagePort, own: object | undefined): Promise<void> 
     await rank.serve(load, data, {
       send: (report, transfer) => send({ report }, transfer),
       listen(receive): void {
-        port.onmessage = (event: MessageEvent<ToRank>): void => receive(event.data);
+        port.onmessage = (event: MessageEvent<unknown>): void => receive(event.data);
         early.splice(0).forEach(receive);
       },
     });

@@ -1,6 +1,5 @@
 /** What `launch` and a Web Worker say to each other. */
-import type { FromRank } from '../../pool/ports.js';
-import type { RankData, Report } from '../reports.js';
+import type { RankData } from '../reports.js';
 import type { TicketParts } from '../../../membership/ticket-parts.js';
 
 /**
@@ -23,4 +22,4 @@ export interface WorkerAssignment {
 }
 
 /** First the name of the lock that the worker holds while it lives, and last that it may be terminated. */
-export type WorkerMessage = { readonly lock: string | undefined } | { readonly report: Report | FromRank } | 'done';
+export type WorkerMessage = { readonly lock: string | undefined } | { readonly report: unknown } | 'done';

@@ -1,6 +1,7 @@
 /**
  * Signals in a program that has launched processes. If a signal would end the program, its ranks get the signal and
- * their grace period first. If the program handles it, the ranks get only what a terminal would have sent them.
+ * their grace period first. If the program handles it, the ranks get only what a terminal would have sent them. A
+ * pool's ranks get not even that, so that the handler can let their calls finish.
  */
 import { constants } from 'node:os';
 import type { Job } from './job.js';
@@ -8,7 +9,8 @@ import { FROM_TERMINAL, HAS_GROUPS } from './process-groups.js';
 
 const ENDING = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'] as const;
 
-const jobs = new Set<Job>();
+/** For each job, whether its ranks get the signals that the program handles. */
+const jobs = new Map<Job, boolean>();
 let endingBy: NodeJS.Signals | undefined;
 
 function listen(signal: NodeJS.Signals): void {
@@ -18,18 +20,18 @@ function listen(signal: NodeJS.Signals): void {
 function relay(signal: NodeJS.Signals): void {
   if (process.listenerCount(signal) === 1) {
     endingBy ??= signal;
-    return jobs.forEach((job) => job.interrupt(signal));
+    return jobs.forEach((_, job) => job.interrupt(signal));
   }
-  if (FROM_TERMINAL.includes(signal)) for (const job of jobs) job.signal(signal);
+  if (FROM_TERMINAL.includes(signal)) for (const [job, getsHandled] of jobs) if (getsHandled) job.signal(signal);
   // Some libraries end the process only if theirs is its only listener, so this one is removed while the others run.
   process.off(signal, relay);
   process.nextTick(listen, signal);
 }
 
 /** Resolves once the job has ended, unless a signal is ending the program. */
-export async function untilEnded(job: Job): Promise<void> {
+export async function untilEnded(job: Job, getsHandled: boolean): Promise<void> {
   if (!HAS_GROUPS) return job.ended;
-  jobs.add(job);
+  jobs.set(job, getsHandled);
   ENDING.forEach(listen);
   await job.ended.finally(() => {
     jobs.delete(job);

@@ -1,4 +1,5 @@
 /** The ranks of one job on this host, as threads or as processes. */
+import type { ResourceLimits } from 'node:worker_threads';
 import type { InitOptions } from '../../init/init.js';
 import type { News } from '../../../membership/news.js';
 import type { Command } from '../../../membership/node/environment.js';
@@ -15,8 +16,10 @@ export interface JobSpec {
   readonly args: readonly string[];
   readonly ranks: number;
   readonly mode: 'threads' | 'processes';
-  /** Added to this process's environment. */
-  readonly env: Readonly<Record<string, string>>;
+  /** Added to this process's environment. A variable that is undefined is removed. */
+  readonly env: Readonly<Record<string, string | undefined>>;
+  /** Processes take only the sizes of the two generations. */
+  readonly resourceLimits?: ResourceLimits;
   /** Where the job spans launchers, each with `ranks` ranks. */
   readonly nodes?: { readonly count: number; readonly index: number };
   readonly rendezvous?: string;
@@ -62,7 +65,7 @@ export interface Job {
   /** Ends one rank by force. */
   readonly kill: (rank: number) => void;
   /** For a pool's ranks, as `PoolRanks` describes them. */
-  readonly send: (rank: number, message: unknown, transfer: object[]) => void;
+  readonly send: (rank: number, message: unknown, transfer: readonly object[]) => void;
   readonly poll?: () => boolean;
   readonly regroup: () => InitOptions[];
 }

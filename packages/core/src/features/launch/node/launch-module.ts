@@ -12,6 +12,7 @@ import { INSTALLED_AT } from '../../../node/installed.js';
 import { untilEnded } from './host-signals.js';
 import { startJob, type Exit, type Job, type JobSpec } from './job.js';
 import { Output } from './output.js';
+import { HAS_GROUPS } from './process-groups.js';
 
 /** A bundle has no file for a rank to start from, so `wasm-cpu` holds that program as text, with all that it needs. */
 async function rankProgram(where: string): Promise<URL | string> {
@@ -57,10 +58,16 @@ export function exitError(rank: number, { code, signal, error }: Exit, when?: st
 export async function startModule(
   where: 'launch' | 'spawn',
   plan: LaunchPlan,
-  listeners: Pick<JobSpec, 'report' | 'exited' | 'graceMs'>,
+  { env, ...others }: Pick<JobSpec, 'report' | 'exited' | 'graceMs' | 'resourceLimits'> & Partial<Pick<JobSpec, 'env'>>,
 ): Promise<{ job: Job; ended: Promise<void> }> {
   const { ranks, mode, backend, data, timeoutMs, heapBytes } = plan;
-  const assignment: Assignment = { module: urlOf(where, plan.module), data, isPool: where === 'spawn' };
+  const isPool = where === 'spawn';
+  const assignment: Assignment = {
+    module: urlOf(where, plan.module),
+    data,
+    isPool,
+    ignoresInterrupt: isPool && !HAS_GROUPS,
+  };
   const [program, output] = [await rankProgram(where), new Output()];
   let job: Job;
   try {
@@ -69,8 +76,9 @@ export async function startModule(
       args: [],
       ranks,
       mode,
-      launched: { program, assignment, isPool: assignment.isPool },
+      launched: { program, assignment, isPool },
       env: {
+        ...env,
         // These ranks form a world of their own, even where their caller is a newcomer to another.
         TUTTI_JOIN: '0',
         ...(backend && { TUTTI_BACKEND: backend }),
@@ -79,12 +87,12 @@ export async function startModule(
       },
       output,
       killed: (left) => output.say(`${where}: killed ${nameRanks(left)}, which did not end when the job was stopped`),
-      ...listeners,
+      ...others,
     });
   } catch (cause) {
     throw invalid(`${where}: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
   }
-  return { job, ended: (mode === 'processes' ? untilEnded(job) : job.ended).then(() => output.flushed()) };
+  return { job, ended: (mode === 'processes' ? untilEnded(job, !isPool) : job.ended).then(() => output.flushed()) };
 }
 
 export async function launchModule(plan: LaunchPlan): Promise<RankOutcome[]> {

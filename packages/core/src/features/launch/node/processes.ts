@@ -39,6 +39,15 @@ function argumentsOf(
   return [...flags, path];
 }
 
+function flagsForLimits({ resourceLimits = {} }: JobSpec): string[] {
+  const { maxOldGenerationSizeMb: old, maxYoungGenerationSizeMb: young } = resourceLimits;
+  return [
+    ...(old === undefined ? [] : [`--max-old-space-size=${Math.ceil(old)}`]),
+    // V8's young generation is three times the size of a semi-space.
+    ...(young === undefined ? [] : [`--max-semi-space-size=${Math.ceil(young / 3)}`]),
+  ];
+}
+
 export function startProcesses(spec: JobSpec, flags: readonly string[], setup: Setup): Job {
   const { count, index } = spec.nodes ?? { count: 1, index: 0 };
   const assignment = spec.launched && serialize(spec.launched.assignment);
@@ -57,7 +66,7 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     TUTTI_LAUNCHER_PID: String(process.pid),
     TUTTI_LAUNCHER_SETUP: JSON.stringify({ ...setup, command: own, errorsTo: assignment ? undefined : CHANNEL }),
   };
-  const command = argumentsOf(spec, [...flags, ...flagsForHeap()], folder);
+  const command = argumentsOf(spec, [...flags, ...flagsForHeap(), ...flagsForLimits(spec)], folder);
   // Ranks write straight to a terminal where they can, as a pipe could not do all that a program asks of one.
   const outputs = STREAMS.map((name) => (setup.terminals[name] && !spec.output.isTagged ? 'inherit' : 'pipe'));
   const groups = new ProcessGroups(spec, folder);

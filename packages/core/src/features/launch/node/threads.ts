@@ -41,12 +41,15 @@ function spawn(
   const source = spec.launched && typeof program === 'string' ? program : undefined;
   const [rank, size] = [String(parts.ticket.rank), String(parts.ticket.size)];
   const place = { TUTTI_RANK: rank, TUTTI_LOCAL_RANK: rank, TUTTI_WORLD_SIZE: size };
+  const variables = { ...envForRanks(), ...spec.env, ...env, ...place, TUTTI_LAUNCHER_SETUP: JSON.stringify(setup) };
   return startWorker(source === undefined ? program : new URL(RUN_SOURCE), {
     workerData: { tutti: { ...parts, assignment, source } } satisfies ThreadData,
     transferList: [parts.port, ...(parts.ticket.transfer as Transferable[])],
     argv: [...spec.args],
     execArgv: [...(spec.launched ? [] : [PRELUDE_FLAG]), ...flags],
-    env: { ...envForRanks(), ...spec.env, ...env, ...place, TUTTI_LAUNCHER_SETUP: JSON.stringify(setup) },
+    // A worker would get an undefined variable as the text 'undefined'.
+    env: Object.fromEntries(Object.entries<string | undefined>(variables).filter(([, value]) => value !== undefined)),
+    resourceLimits: spec.resourceLimits,
     stdout: true,
     stderr: true,
   });

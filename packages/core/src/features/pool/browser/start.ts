@@ -1,17 +1,21 @@
 /** A pool's ranks in a browser. */
-import type { TuttiError } from '../../../errors.js';
-import type { LaunchPlan } from '../../launch/launch.js';
+import { TuttiError } from '../../../errors.js';
+import type { PoolPlan } from '../options.js';
 import { lostError } from '../../launch/outcomes.js';
-import type { FromRank, PoolEvents, PoolRanks } from '../ports.js';
+import type { FromRank, PoolEvents, PoolRanks } from '../protocol.js';
 import { errorOf, type Report } from '../../launch/reports.js';
 import { makeThreadGroup, sharesMemory } from '../../../membership/browser/group.js';
 import { assign, checkWorkers, newWorker, supervise } from '../../launch/browser/launch.js';
 
-export function startPool(plan: LaunchPlan, events: PoolEvents): Promise<PoolRanks> {
+export function startPool(plan: PoolPlan, events: PoolEvents): Promise<PoolRanks> {
   checkWorkers('spawn', plan);
+  for (const name of ['env', 'resourceLimits'] as const)
+    if (plan[name] !== undefined)
+      throw new TuttiError('ERR_UNSUPPORTED', `spawn: \`${name}\` needs Node. A Web Worker has no such setting.`);
   const { ranks, backend, timeoutMs, heapBytes } = plan;
   const workers: { readonly port: MessagePort; readonly end: () => void }[] = [];
-  let [running, allEnded] = [0, (): void => undefined];
+  let running = 0;
+  let allEnded = (): void => undefined;
   const stop = (): void => workers.forEach(({ end }) => end());
   const start = (rank: number): void => {
     const channel = assign('spawn', plan, { rank });

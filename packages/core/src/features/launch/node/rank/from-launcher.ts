@@ -1,15 +1,14 @@
 /** What a rank gets from `launch` or `spawn`: by its thread's data and port, or by its process's channel. */
 import type { Transferable } from 'node:worker_threads';
 import { deserialize } from '../../../../data/objects/deserialize.js';
-import type { PoolPort, ToRank } from '../../../pool/ports.js';
-import type { Assignment } from '../../reports.js';
+import type { Assignment, LauncherPort } from '../../reports.js';
 import { pollPort } from '../poll-port.js';
 import type { ThreadMessage } from '../threads.js';
 import { thread } from './prepare.js';
 
 /** A process's messages after its assignment, which Node would drop while it loads its module. */
-const early: ToRank[] = [];
-const keep = (message: unknown): void => void early.push(message as ToRank);
+const early: unknown[] = [];
+const keep = (message: unknown): void => void early.push(message);
 
 export function readAssignment(): Promise<Assignment> {
   if (thread !== undefined) return Promise.resolve(thread.assignment as Assignment);
@@ -17,23 +16,30 @@ export function readAssignment(): Promise<Assignment> {
     process.once('message', (bytes) => {
       const assignment = deserialize(bytes as Uint8Array) as Assignment;
       if (assignment.isPool) process.on('message', keep);
+      if (assignment.ignoresInterrupt === true) process.on('SIGINT', () => undefined);
       resolve(assignment);
     }),
   );
 }
 
-export function poolPort(): PoolPort {
-  if (thread === undefined) {
-    return {
-      send: (message) => void process.send!(message, () => undefined),
-      listen(receive): void {
-        process.on('message', receive as (message: unknown) => void).off('message', keep);
-        early.splice(0).forEach(receive);
-      },
-    };
-  }
+function processPort(): LauncherPort {
+  let written = Promise.resolve();
+  return {
+    send(message): void {
+      written = new Promise((resolve) => process.send!(message, () => resolve()));
+    },
+    flushed: () => written,
+    listen(receive): void {
+      process.on('message', receive).off('message', keep);
+      early.splice(0).forEach(receive);
+    },
+  };
+}
+
+export function launcherPort(): LauncherPort {
+  if (thread === undefined) return processPort();
   const { port } = thread;
-  let take: (message: ToRank) => void;
+  let take: (message: unknown) => void;
   return {
     send: (report, transfer) =>
       port.postMessage(

@@ -6,7 +6,7 @@ import { mainOf, type Report } from '../../reports.js';
 import { copyLoadedBy } from '../copies.js';
 import { isTypeScript, type Loader } from '../find-loader.js';
 import type { ThreadMessage } from '../threads.js';
-import { poolPort, readAssignment } from './from-launcher.js';
+import { launcherPort, readAssignment } from './from-launcher.js';
 import { prepare, thread } from './prepare.js';
 import { importByVite } from './typescript.js';
 
@@ -56,7 +56,7 @@ async function serve(): Promise<void> {
   // A job that cannot be loaded fails below, in `run`.
   const Copy = await copyLoadedBy(() => (loading = importJob(module, loader)).catch(() => undefined));
   if (Copy !== undefined) rank = new Copy(number, send);
-  if (isPool) await rank.serve(() => loading!, data, poolPort());
+  if (isPool) await rank.serve(() => loading!, data, launcherPort());
   else await rank.run(async () => mainOf(module, await loading), data);
   await exit();
 }

@@ -12,14 +12,23 @@ export class Staging {
   readonly allocate = (bytes: number): Uint8Array => {
     if (bytes < LONG_BYTES) return new Uint8Array(bytes);
     const fitting = this.kept.findIndex(({ byteLength }) => byteLength >= bytes);
-    const [buffer] =
-      fitting < 0 ? [new SharedArrayBuffer(Math.ceil(bytes / LONG_BYTES) * LONG_BYTES)] : this.kept.splice(fitting, 1);
-    return new Uint8Array(buffer, 0, bytes);
+    if (fitting >= 0) return new Uint8Array(this.kept.splice(fitting, 1)[0], 0, bytes);
+    return new Uint8Array(new SharedArrayBuffer(Math.ceil(bytes / LONG_BYTES) * LONG_BYTES), 0, bytes);
   };
+
+  holds({ buffer }: Uint8Array): boolean {
+    return buffer instanceof SharedArrayBuffer;
+  }
 
   /** No rank will read these bytes any more. */
   giveBack({ buffer }: Uint8Array): void {
     let room = KEPT_BYTES;
-    this.kept = [buffer, ...this.kept].filter(({ byteLength }) => (room -= byteLength) >= 0).slice(0, KEPT_BUFFERS);
+    const candidates = [buffer, ...this.kept].slice(0, KEPT_BUFFERS);
+    this.kept = [];
+    for (const candidate of candidates) {
+      if (candidate.byteLength > room) continue;
+      room -= candidate.byteLength;
+      this.kept.push(candidate);
+    }
   }
 }

@@ -1,0 +1,377 @@
+/** A pool's calls, from their admission to their end. `scheduler.ts` decides where and when each one starts. */
+import { invalid, TuttiError } from '../../../errors.js';
+import { MAX_POOL_BYTES, MAX_POOL_CALLS } from '../../../limits.js';
+import { unwatchSignal, watchSignal } from '../../../runtime/signals.js';
+import { ALL, nextId } from '../../rpc/answers.js';
+import { Kind, readRecords } from '../../rpc/records.js';
+import { afterSilence, type Clock } from '../clock.js';
+import { Poller, type Polled } from '../poller.js';
+import { costOf, IS_ITEM, type Ending, type RankPorts, type RecordMessage, type Terms } from '../protocol.js';
+import { isDetached, packRecord, postMoving, release, reserve } from '../transfer.js';
+import type { PoolStats } from '../types.js';
+import { isInline, type CallQueue, type Entry } from './call-queue.js';
+import { ANY, PoolCall, type CallRequest, type Receiver } from './call.js';
+import { CallsToAll } from './calls-to-all.js';
+import { Member } from './member.js';
+import { DEFAULT_CONCURRENCY, Scheduler, type SchedulerEvents } from './scheduler.js';
+import { LONG_BYTES, Staging } from './staging.js';
+import { StreamBuffer } from './stream.js';
+import { Tally } from './tally.js';
+
+/** After a throw, the other ranks have this long to answer too, so that the error names all that threw. */
+const STRAGGLERS_MS = 100;
+
+export interface DispatchOptions {
+  readonly size: number;
+  readonly concurrency: number | undefined;
+  readonly maxQueue: number | undefined;
+  /** How long a rank may take to drop a cancelled call. */
+  readonly stuckAfterMs: number;
+  /** A rank has taken longer than that. `isNeeded` says that some call cannot start without it. */
+  onStuck(rank: number, isNeeded: boolean): void;
+}
+
+export class Dispatcher implements SchedulerEvents, Polled {
+  readonly size: number;
+  onIdle: (() => void) | undefined;
+  private readonly scheduler: Scheduler;
+  private readonly toAll: CallsToAll;
+  private readonly poller: Poller;
+  private readonly staging: Staging | undefined;
+  private readonly tally = new Tally();
+  private lastId = 0;
+  /**
+   * Ranks hear of cancellations only after the code that made them has returned. One signal may end many calls, and a rank
+   * that had stopped the first would otherwise claim the second.
+   */
+  private cancellations: { member: Member; id: number; isTimeout: boolean }[] = [];
+  private mustSchedule = false;
+  private isPolling = false;
+  private isStopped = false;
+
+  constructor(
+    private readonly ports: RankPorts,
+    private readonly options: DispatchOptions,
+    private readonly clock: Clock,
+  ) {
+    this.size = options.size;
+    this.scheduler = new Scheduler(ports, options.size, options.concurrency, clock, this);
+    this.toAll = new CallsToAll(ports, this.scheduler.members, this);
+    this.poller = new Poller(this, clock);
+    this.staging = ports.memory === 'shared' ? new Staging() : undefined;
+  }
+
+  get isIdle(): boolean {
+    return this.tally.unsettled === 0;
+  }
+
+  /** Whether a rank is still inside a call that has been cancelled. */
+  get hasCancelledCalls(): boolean {
+    return this.scheduler.members.some(({ cancelled }) => cancelled > 0);
+  }
+
+  stats(): Omit<PoolStats, 'restarts'> {
+    this.scheduler.collect();
+    return this.tally.read();
+  }
+
+  termsOf(rank: number): Terms {
+    const { anyQueue, members } = this.scheduler;
+    const { queue, mailbox } = members[rank];
+    return {
+      rank,
+      concurrency: this.options.concurrency ?? DEFAULT_CONCURRENCY,
+      memory: this.ports.memory,
+      shared: mailbox && { anyQueue: anyQueue.shared!.buffer, ownQueue: queue.shared!.buffer, mailbox: mailbox.buffer },
+    };
+  }
+
+  /** Throws if it refuses the call. Otherwise `receiver` gets the outcome, exactly once. */
+  call(request: CallRequest, receiver: Receiver): void {
+    const { target, method, name, args, limits } = request;
+    const { anyQueue, members } = this.scheduler;
+    const queue = target === ANY ? anyQueue : members[target]?.queue;
+    const now = this.clock.now();
+    this.lastId = nextId(this.lastId);
+    const call = new PoolCall(this.lastId, request, now, receiver, this);
+    this.checkRoom(name, queue);
+    const record = packRecord(
+      `${name}: the arguments`,
+      { kind: Kind.Call, id: call.id, method, values: args },
+      { memory: this.ports.memory, isEveryRank: target === ALL, allocate: this.staging?.allocate },
+    );
+    if (record.moved !== undefined) reserve(name, record.moved);
+    call.record = record;
+    call.bytes = record.bytes.length;
+    this.tally.made(call);
+    if (receiver instanceof StreamBuffer) this.connect(call, receiver);
+    if (queue === undefined) this.toAll.add(call);
+    else call.entries.push(queue.push(call));
+    if (limits.timeoutMs !== undefined) call.clearTimer = this.clock.after(limits.timeoutMs, () => this.cancel(call));
+    if (limits.signal === undefined) {
+      this.schedule(now);
+      return this.poller.start();
+    }
+    watchSignal(limits.signal, call);
+    // A call that the code which made it also aborts must not start in between.
+    if (limits.signal.aborted) this.cancel(call);
+    else this.scheduleSoon();
+  }
+
+  private checkRoom(name: string, queue: CallQueue | undefined): void {
+    const { tally, toAll, options } = this;
+    const { maxQueue } = options;
+    let why: string | undefined;
+    if (tally.bytes >= MAX_POOL_BYTES)
+      why = `its unfinished calls have ${MAX_POOL_BYTES / 2 ** 20} MiB of arguments, which is the most that it holds`;
+    else if (maxQueue === undefined) {
+      if (tally.unsettled >= MAX_POOL_CALLS) why = `without a \`maxQueue\` it holds at most ${MAX_POOL_CALLS} calls`;
+    } else if (tally.queued >= maxQueue) {
+      const backlog = this.scheduler.backlogWith(queue) + toAll.backlogWith(queue === undefined, this.scheduler.slots);
+      if (backlog > maxQueue) why = `the call would have to wait, and \`maxQueue\` is ${maxQueue}`;
+    }
+    if (why === undefined) return;
+    tally.refused++;
+    throw new TuttiError('ERR_OUT_OF_MEMORY', `${name}: the pool is full: ${why}.`);
+  }
+
+  private connect(call: PoolCall, stream: StreamBuffer): void {
+    const { id, limits } = call;
+    call.stream = stream;
+    stream.source = {
+      credit: (cost) => {
+        if (call.isOver) return;
+        this.ports.send(call.target, { type: 'credit', id, cost }, []);
+        this.poller.start();
+      },
+      stop: () => this.end(call),
+      abortError: () => (limits.signal?.aborted ? call.abortError(limits.signal) : undefined),
+    };
+  }
+
+  private scheduleSoon(): void {
+    this.mustSchedule = true;
+    this.poller.start();
+  }
+
+  private schedule(now: number): void {
+    this.mustSchedule = false;
+    if (this.scheduler.isOpen) this.toAll.advance(now);
+    this.scheduler.schedule(now);
+  }
+
+  taken({ call, epoch }: Entry, member: Member, isClaimed: boolean): void {
+    member.held.set(call.id, call);
+    call.holders++;
+    if (call.target === ANY) call.target = member.rank;
+    if (call.startedAt === undefined) this.tally.started(call, this.clock.now());
+    if (!isClaimed) this.sendRecord(call, epoch, member);
+    else if (call.target !== ALL && isInline(call)) call.record = undefined;
+  }
+
+  private sendRecord(call: PoolCall, epoch: number, member: Member): void {
+    const { id, name } = call;
+    const { bytes, attached, moved } = call.record!;
+    const record = { bytes, attached };
+    const { rank } = member;
+    member.sent++;
+    if (moved?.some(isDetached)) {
+      this.ports.send(rank, { type: 'call', id, epoch }, []);
+      return this.end(call, invalid(`${name}: one of its buffers was transferred elsewhere while the call was waiting.`));
+    }
+    if (call.target === ALL) {
+      const relayed = this.ports.memory === 'processes' && call.bytes >= LONG_BYTES ? call.bytes : undefined;
+      return this.ports.send(rank, { type: 'call', id, epoch, relayed, record: relayed && rank > 0 ? undefined : record }, []);
+    }
+    postMoving(call.record!, (transfer) => this.ports.send(rank, { type: 'call', id, epoch, record }, transfer));
+    if (moved !== undefined) release(moved);
+    // Staged bytes are kept until the rank has finished with them, and can then be used again.
+    call.record = this.staging?.holds(bytes) ? { bytes } : undefined;
+  }
+
+  receive(rank: number, message: RecordMessage): void {
+    const member = this.scheduler.members[rank];
+    if (message instanceof Uint8Array) this.read(member, message);
+    else if (message.type === 'record') {
+      if (member.mailbox !== undefined) this.read(member, member.mailbox.readBefore(message.position));
+      this.read(member, message.bytes, message.attached);
+    }
+    this.poller.start();
+  }
+
+  private read(member: Member, records: Uint8Array, attached?: readonly object[]): void {
+    this.scheduler.anyQueue.collect();
+    member.queue.collect();
+    readRecords(records, attached, (kind, id, detail, values, bytes) => {
+      const call = member.held.get(id)!;
+      if (kind === Kind.Item) {
+        if (!call.isOver) call.stream!.push((values as unknown[])[0], costOf(bytes, attached));
+        return;
+      }
+      this.mustSchedule = true;
+      if (kind === Kind.Ready) this.scheduler.ready(member, detail);
+      else if (kind === Kind.Fetch) {
+        if (!call.isOver) this.sendRecord(call, (values as number[])[0], member);
+      } else {
+        if (detail !== IS_ITEM) this.letGo(member, call, values as Ending);
+        if (!call.isOver) this.answered(call, member, kind, values as Ending);
+      }
+    });
+  }
+
+  /** A rank has sent its last record for a call. */
+  private letGo(member: Member, call: PoolCall, [, microseconds, received]: Ending): void {
+    member.held.delete(call.id);
+    call.holders--;
+    if (received !== undefined) this.scheduler.ready(member, received);
+    if (microseconds !== undefined) call.ranMs = Math.max(call.ranMs ?? 0, microseconds / 1000);
+    if (!call.isOver) return;
+    member.cancelled--;
+    this.watch(member);
+    this.dropRecord(call);
+  }
+
+  private answered(call: PoolCall, member: Member, kind: Kind, [outcome, , , balance]: Ending): void {
+    const hadCause = call.hasCause;
+    call.take(member.rank, kind, outcome);
+    if (balance !== undefined) this.toAll.balance += balance;
+    if (!call.hasThrown) return call.isComplete ? this.end(call) : undefined;
+    if (call.isComplete && call.hasCause) return this.end(call, call.error());
+    // If every error blames another rank, word of its loss is probably on the way.
+    if (call.isComplete || (call.hasCause && !hadCause))
+      this.clock.after(STRAGGLERS_MS, () => this.end(call, call.error()));
+  }
+
+  due(call: PoolCall): void {
+    this.cancel(call);
+  }
+
+  /** Ends a call whose signal has fired, or whose time has passed. */
+  cancel(call: PoolCall): void {
+    this.withdraw(call);
+    this.end(call, call.limitError());
+  }
+
+  private withdraw({ entries }: PoolCall): void {
+    for (const entry of entries) entry.queue.withdraw(entry);
+  }
+
+  /** Settles a call. No rank takes it afterwards, and those that hold it are told to drop it. */
+  end(call: PoolCall, error?: TuttiError): void {
+    if (call.isOver) return;
+    this.withdraw(call);
+    call.isOver = true;
+    call.clearTimer?.();
+    if (call.limits.signal !== undefined) unwatchSignal(call.limits.signal, call);
+    this.tally.ended(call, error === undefined, this.clock.now());
+    if (error === undefined) call.receiver.resolve(call.result);
+    else call.receiver.reject(error);
+    if (call.holders > 0) this.recall(call, error?.code === 'ERR_TIMEOUT');
+    if (call.target === ALL) this.toAll.ended(call);
+    this.dropRecord(call);
+    this.scheduleSoon();
+    if (this.isIdle) this.onIdle?.();
+  }
+
+  private recall({ id, target }: PoolCall, isTimeout: boolean): void {
+    const { members } = this.scheduler;
+    for (const member of target === ALL ? members : [members[target]]) {
+      if (!member.held.has(id)) continue;
+      this.cancellations.push({ member, id, isTimeout });
+      member.cancelled++;
+      if (member.cancelled === 1) this.watch(member);
+    }
+  }
+
+  /** Gives a rank its time to drop the cancelled calls that it holds. Only synchronous code can keep it from that. */
+  private watch(member: Member): void {
+    member.clearStuckTimer?.();
+    if (member.cancelled === 0 || this.isStopped) return;
+    member.clearStuckTimer = afterSilence(this.clock, this.options.stuckAfterMs, () => {
+      const { anyQueue, members } = this.scheduler;
+      this.scheduler.collect();
+      const isLastHope = anyQueue.size > 0 && members.every(({ cancelled }) => cancelled > 0);
+      this.watch(member);
+      this.options.onStuck(member.rank, member.queue.size > 0 || !this.toAll.isEmpty || isLastHope);
+    });
+  }
+
+  private dropRecord(call: PoolCall): void {
+    const { record } = call;
+    if (record === undefined) return;
+    if (record.moved !== undefined) release(record.moved);
+    call.record = call.holders > 0 ? { bytes: record.bytes } : undefined;
+    if (call.holders === 0 && this.staging?.holds(record.bytes)) this.staging.giveBack(record.bytes);
+  }
+
+  private sendCancellations(): void {
+    for (const { member, id, isTimeout } of this.cancellations.splice(0)) {
+      if (!member.held.has(id)) continue;
+      member.mailbox?.markCancelled(id, isTimeout);
+      this.ports.send(member.rank, { type: 'cancel', id, isTimeout }, []);
+    }
+  }
+
+  poll(): boolean {
+    let hasRead = false;
+    for (const member of this.scheduler.members) if (this.readMailbox(member)) hasRead = true;
+    if (this.cancellations.length > 0) this.sendCancellations();
+    if (this.mustSchedule) this.schedule(this.clock.now());
+    return hasRead || (this.ports.poll?.() ?? false);
+  }
+
+  private readMailbox(member: Member): boolean {
+    const records = member.mailbox?.read();
+    if (records !== undefined) this.read(member, records);
+    return records !== undefined;
+  }
+
+  isExpecting(): boolean {
+    return !this.isIdle && this.ports.poll !== undefined;
+  }
+
+  setPolling(isPolling: boolean): void {
+    if (isPolling && this.isPolling) return;
+    this.isPolling = isPolling;
+    for (const { mailbox } of this.scheduler.members) mailbox?.setPolling(isPolling);
+  }
+
+  /** Every rank has run its set-up, so calls may start. */
+  resume(): void {
+    this.scheduler.open();
+    this.scheduleSoon();
+  }
+
+  /** Rejects the calls that a lost rank had taken, and holds the waiting ones back until `resume`. */
+  lose(rank: number, error: TuttiError): void {
+    const { members } = this.scheduler;
+    const lost = members[rank];
+    lost.mailbox?.markLost();
+    this.scheduler.shut();
+    this.readMailbox(lost);
+    lost.clearStuckTimer?.();
+    members[rank] = new Member(rank, lost.queue);
+    const held = [...lost.held.values()];
+    lost.held.clear();
+    for (const call of held) {
+      call.holders--;
+      this.end(call, error);
+    }
+    this.toAll.restart(error);
+  }
+
+  unsettledCalls(): PoolCall[] {
+    return [...new Set([...this.scheduler.calls(), ...this.toAll.calls()])].filter(({ isOver }) => !isOver);
+  }
+
+  /** Rejects every call, for good. */
+  stop(errorFor: (call: PoolCall) => TuttiError): void {
+    const { scheduler } = this;
+    scheduler.shut();
+    for (const member of scheduler.members) this.readMailbox(member);
+    for (const call of this.unsettledCalls()) this.end(call, errorFor(call));
+    this.sendCancellations();
+    for (const member of scheduler.members) member.clearStuckTimer?.();
+    this.isStopped = true;
+  }
+}
