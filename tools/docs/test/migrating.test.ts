@@ -47,6 +47,7 @@ test.each([
   ['MPI_PROD', withOp('prod'), onAll([231, 528, 897])],
   ['MPI_MIN', withOp('min'), onAll([1, 2, 3])],
   ['MPI_MAX', withOp('max'), onAll([21, 22, 23])],
+  ['ncclAvg', (comm) => comm.allReduce(comm.rank, { op: 'avg' }), onAll(1)],
   ['MPI_BAND', withOp('and'), onAll([1, 0, 1])],
   ['MPI_BOR', withOp('or'), onAll([31, 30, 31])],
   ['MPI_BXOR', withOp('xor'), onAll([31, 24, 25])],
