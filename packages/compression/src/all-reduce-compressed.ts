@@ -1,28 +1,28 @@
 import { TuttiError } from '@tutti/core';
-import type { CallOptions, Collectives, Data, DeviceBuffer, DType, Handle } from '@tutti/core';
+import type { CallOptions, Collectives, Data, DeviceBuffer, DType, FloatDType, Handle, NativeF16 } from '@tutti/core';
 import { checkChoice, checkOptions, invalid, refuse, show, tagOf } from './checks.js';
 import type { Compressor, Floats } from './compressor.js';
-import { HOST_ARRAYS, isDeviceBuffer, onDevice, onHost, type FloatDType } from './exchange/call.js';
+import { HOST_ARRAYS, isDeviceBuffer, onDevice, onHost } from './exchange/call.js';
 
 const NAME = 'allReduceCompressed';
 const KNOWN = ['compressor', 'residual', 'op', 'dtype', 'algorithm', 'reproducible', 'label', 'signal', 'timeoutMs'];
 
-type NativeF16 = typeof globalThis extends { Float16Array: { prototype: infer T } } ? T : never;
-/** Unsigned arrays stand for the bits of narrow floats. */
-type Gradient = Floats | Uint16Array | Uint8Array | NativeF16 | DeviceBuffer<FloatDType>;
+/** A buffer of floats that `allReduceCompressed` takes. An unsigned array holds the bits of narrow floats. */
+export type Gradient = Floats | Uint16Array | Uint8Array | NativeF16 | DeviceBuffer<FloatDType>;
 
 /** The options of `allReduceCompressed`. */
 export interface CompressedOptions<Residual extends Floats = Floats> extends Omit<
   CallOptions<FloatDType>,
   'algorithm'
 > {
+  /** How to compress the data. It must be of the same kind and settings on every rank. */
   compressor: Compressor;
   /**
-   * Carries what compression dropped into the next call. It is as long as the data, starts as zeros, and changes only
-   * on success. `null` does without.
+   * Holds what compression has dropped, which the next call adds back. It must be as long as the data, and start as
+   * zeros. It changes only if the call succeeds. With `null`, what is dropped is lost.
    */
   residual?: Residual | null;
-  /** `sum` by default. */
+  /** Whether to sum or to average the ranks' data. The default is `'sum'`. */
   op?: 'sum' | 'avg';
 }
 

@@ -49,8 +49,8 @@ export function orOutOfMemory<T>(bytes: number, make: () => T): T {
   }
 }
 
-const SMALLEST_KEPT = 32 * 1024;
-const MOST_KEPT = 16;
+const MIN_SPARE_BYTES = 32 * 1024;
+const MAX_SPARES = 16;
 /**
  * Scratch buffers of earlier calls, for reuse until the collector takes them. Touching fresh pages costs more than
  * compressing does.
@@ -72,13 +72,13 @@ export class Scratch {
 
   /** Scratch memory, which is not zeroed. */
   take(bytes: number): Uint8Array {
-    if (bytes < SMALLEST_KEPT) return new Uint8Array(bytes);
+    if (bytes < MIN_SPARE_BYTES) return new Uint8Array(bytes);
     const buffer = takeSpare(bytes) ?? orOutOfMemory(bytes, () => new ArrayBuffer(bytes));
     this.taken.push(buffer);
     return new Uint8Array(buffer, 0, bytes);
   }
 
   release(): void {
-    spares = [...this.taken.splice(0).map((buffer) => new WeakRef(buffer)), ...spares].slice(0, MOST_KEPT);
+    spares = [...this.taken.splice(0).map((buffer) => new WeakRef(buffer)), ...spares].slice(0, MAX_SPARES);
   }
 }

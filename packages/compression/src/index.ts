@@ -1,4 +1,4 @@
-export { allReduceCompressed, type CompressedOptions } from './all-reduce-compressed.js';
+export { allReduceCompressed, type CompressedOptions, type Gradient } from './all-reduce-compressed.js';
 export { cast } from './compressors/cast.js';
 export { none } from './compressors/none.js';
 export { powerSgd } from './compressors/power-sgd.js';

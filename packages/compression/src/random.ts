@@ -1,4 +1,7 @@
-/** Integer arithmetic alone, so that every engine draws the same numbers. Saved states depend on these sequences. */
+/**
+ * Pseudorandom numbers from integer arithmetic alone, so that every JavaScript engine draws the same ones. Saved states
+ * depend on these sequences.
+ */
 
 function mix(word: number): number {
   word = Math.imul(word ^ (word >>> 16), 0x85ebca6b);

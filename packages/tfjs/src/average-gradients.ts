@@ -5,9 +5,9 @@ import {
   AVERAGE_OPTIONS,
   Averaging,
   lengthOf,
-  place,
+  layOut,
   type AverageOptions,
-  type Each,
+  type PerGradient,
   type Shape,
 } from './averaging.js';
 import { digestOfText } from './digest.js';
@@ -15,8 +15,11 @@ import { checkCall, checkTensor, describe, entriesOf, type Entry, type Named } f
 
 const NAME = 'averageGradients';
 
-/** A list or a map by name, as `tf.grads` and `tf.variableGrads` return. A frozen variable's gradient is null. */
-export type Gradients = Each<Tensor>;
+/**
+ * Gradients in a list or in a map by name, as `tf.grads` and `tf.variableGrads` return them. A frozen variable's
+ * gradient is null.
+ */
+export type Gradients = PerGradient<Tensor>;
 
 /**
  * Each gradient's shape on the ranks where it is not null. Usually the ranks' gradients are alike, which two numbers
@@ -42,9 +45,11 @@ function* agreeOnShapes(inner: Collectives, entries: readonly Entry<Tensor | und
 }
 
 /**
- * Resolves to the ranks' averages as new tensors, which the caller disposes, in a list or map like `gradients`.
- * Those are read within the call and never change. A gradient that is null on some ranks counts as zeros there, and one
- * that is null on all stays null. Every rank gets the same bits.
+ * Averages gradients over the ranks, and gives every rank the same bits. It resolves to new tensors, in a list or map
+ * like `gradients`, which the caller must dispose.
+ *
+ * The gradients are read before the call returns, and are not changed. A gradient that is null on some ranks counts as
+ * zeros there, and one that is null on all ranks stays null.
  */
 export function averageGradients<G extends Gradients | readonly Named<Tensor | null | undefined>[]>(
   comm: Collectives,
@@ -57,22 +62,23 @@ export function averageGradients<G extends Gradients | readonly Named<Tensor | n
     value: entry.value === null || entry.value === undefined ? undefined : checkTensor(NAME, entry, ['float32']),
   }));
   const averaging = new Averaging(NAME, entries, { ...options });
-  const ownPlaces = place(entries.map(({ value }) => value?.shape));
+  const ownSpans = layOut(entries.map(({ value }) => value?.shape));
   // An error in a later round fails the communicator, so the lengths are checked now if this rank knows them all.
-  if (entries.every(({ value }) => value !== undefined)) averaging.stretchesFor(ownPlaces);
-  const own = new Float32Array(lengthOf(ownPlaces));
-  entries.forEach(({ value }, i) => value && own.set(value.dataSync(), ownPlaces[i].start));
-  // In the caller's order of names, by which optimizers such as Adam find each variable's moments.
+  if (entries.every(({ value }) => value !== undefined)) averaging.stretchesFor(ownSpans);
+  const own = new Float32Array(lengthOf(ownSpans));
+  entries.forEach(({ value }, i) => value && own.set(value.dataSync(), ownSpans[i].start));
+  // The result keeps the caller's order of names, because optimizers such as Adam find each variable's moments by that
+  // order.
   const averages = (Array.isArray(gradients) ? [...(gradients as unknown[])] : { ...gradients }) as Record<
     string,
     unknown
   >;
   return averaging.compose(comm, function* (inner) {
-    const placed = place(yield* agreeOnShapes(inner, entries));
-    const all = lengthOf(placed) === own.length ? own : new Float32Array(lengthOf(placed));
-    if (all !== own) ownPlaces.forEach(({ start, end }, i) => all.set(own.subarray(start, end), placed[i].start));
-    yield* averaging.rounds(inner, placed, all);
-    placed.forEach(({ shape, start, end }, i) => {
+    const spans = layOut(yield* agreeOnShapes(inner, entries));
+    const all = lengthOf(spans) === own.length ? own : new Float32Array(lengthOf(spans));
+    if (all !== own) ownSpans.forEach(({ start, end }, i) => all.set(own.subarray(start, end), spans[i].start));
+    yield* averaging.rounds(inner, spans, all);
+    spans.forEach(({ shape, start, end }, i) => {
       if (shape === undefined) return;
       const { key, name } = entries[i];
       // The results get `keep`, because this may run inside whatever `tidy` the thread happens to be in.

@@ -8,20 +8,27 @@ import {
   residualsOf,
   stretchesOf,
   type Assigned,
-  type Placed,
+  type GradientSpan,
   type Stretch,
 } from './compressed.js';
 import { invalid, type Entry, type SharedOptions } from './tensors.js';
 
-export type Each<T> = readonly (T | null | undefined)[] | Readonly<Record<string, T | null | undefined>>;
+/** A value for each gradient, in a list by position or in a map by name. Any of them may be missing. */
+export type PerGradient<T> = readonly (T | null | undefined)[] | Readonly<Record<string, T | null | undefined>>;
 
 /** The options of `averageGradients`. */
 export interface AverageOptions extends SharedOptions {
-  /** One for all the gradients laid end to end, or a list or map like theirs. Those without one are sent whole. */
-  compressor?: Compressor | Each<Compressor>;
-  /** As long as all the gradients together. By default each compressor has one kept for it; `null` does without. */
+  /**
+   * One compressor for all the gradients laid end to end, or a list or map with one for each. A gradient without one is
+   * sent uncompressed.
+   */
+  compressor?: Compressor | PerGradient<Compressor>;
+  /**
+   * Holds what compression has dropped, and must be as long as all the gradients together. By default, a residual is
+   * kept for each compressor. With `null`, what is dropped is lost.
+   */
   residual?: Float32Array | null;
-  /** As in `allReduceBucketed`, for the gradients that are sent whole. */
+  /** The size of a bucket, as in `allReduceBucketed`, for the gradients that are sent uncompressed. */
   bucketBytes?: number;
 }
 
@@ -30,7 +37,8 @@ export const AVERAGE_OPTIONS = ['compressor', 'residual', 'bucketBytes'];
 /** A gradient's shape, or undefined for a null gradient. */
 export type Shape = readonly number[] | undefined;
 
-export function place(shapes: readonly Shape[]): Placed[] {
+/** Lays gradients of the given shapes end to end. */
+export function layOut(shapes: readonly Shape[]): GradientSpan[] {
   let end = 0;
   return shapes.map((shape) => {
     const start = end;
@@ -39,9 +47,12 @@ export function place(shapes: readonly Shape[]): Placed[] {
   });
 }
 
-export const lengthOf = (placed: readonly Placed[]): number => placed.at(-1)?.end ?? 0;
+export const lengthOf = (spans: readonly GradientSpan[]): number => spans.at(-1)?.end ?? 0;
 
-/** Making it checks the options, as far as they do not depend on the gradients' shapes. */
+/**
+ * Averages gradients by a call's options. The constructor checks those options that do not depend on the gradients'
+ * shapes.
+ */
 export class Averaging {
   private readonly assigned: readonly Assigned[];
 
@@ -61,8 +72,8 @@ export class Averaging {
   }
 
   /** Throws if the compressors or the residual do not suit gradients of these shapes. */
-  stretchesFor(placed: readonly Placed[]): Stretch[] {
-    return stretchesOf(this.where, this.assigned, this.options.residual, placed);
+  stretchesFor(spans: readonly GradientSpan[]): Stretch[] {
+    return stretchesOf(this.where, this.assigned, this.options.residual, spans);
   }
 
   /** Runs `body` as one collective, in which the ranks compare their compressors. */
@@ -76,9 +87,9 @@ export class Averaging {
   }
 
   /** Averages `all` in place. */
-  *rounds(inner: Collectives, placed: readonly Placed[], all: Float32Array): Rounds {
-    const stretches = this.stretchesFor(placed);
-    const whole = placed
+  *rounds(inner: Collectives, spans: readonly GradientSpan[], all: Float32Array): Rounds {
+    const stretches = this.stretchesFor(spans);
+    const whole = spans
       .filter(({ start, end }) => !stretches.some((stretch) => stretch.start <= start && end <= stretch.end))
       .map(({ start, end }) => all.subarray(start, end));
     if (whole.length > 0) yield inner.allReduceBucketed(whole, { op: 'avg', bucketBytes: this.options.bucketBytes });

@@ -28,12 +28,16 @@ export function broadcastVariables(
   checkRoot(NAME, comm, root);
   const entries = entriesOf(NAME, 'variables', variables).map((entry) => checkVariable(NAME, entry));
   let end = 0;
-  const places = entries.map(({ value }) => [end, (end += value.size * arrayFor(value).BYTES_PER_ELEMENT)]);
+  const spans = entries.map(({ value }) => {
+    const start = end;
+    end += value.size * arrayFor(value).BYTES_PER_ELEMENT;
+    return { start, end };
+  });
   const packed = new Uint8Array(end);
   if (comm.rank === root) {
     entries.forEach(({ value }, i) => {
       const { buffer, byteOffset, byteLength } = inOwnClass(value, value.dataSync());
-      packed.set(new Uint8Array(buffer, byteOffset, byteLength), places[i][0]);
+      packed.set(new Uint8Array(buffer, byteOffset, byteLength), spans[i].start);
     });
   }
   return comm.compose({ ...shared, name: NAME, signature: `root ${root}, ${describe(entries)}` }, function* (inner) {
@@ -41,7 +45,7 @@ export function broadcastVariables(
     if (inner.rank === root) return;
     entries.forEach(({ value: variable }, i) => {
       if (!variable.isDisposed)
-        assign(variable, new (arrayFor(variable))(packed.buffer.slice(places[i][0], places[i][1])));
+        assign(variable, new (arrayFor(variable))(packed.buffer.slice(spans[i].start, spans[i].end)));
     });
   });
 }

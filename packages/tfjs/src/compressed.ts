@@ -3,8 +3,8 @@ import { allReduceCompressed, type Compressor, type Rounds } from '@tutti/compre
 import type { Collectives } from '@tutti/core';
 import { entriesOf, invalid, type Entry } from './tensors.js';
 
-/** A gradient's place among all of them, laid end to end. */
-export interface Placed {
+/** Where one gradient lies when all are laid end to end. */
+export interface GradientSpan {
   /** Undefined for a null gradient, which takes no room. */
   readonly shape: readonly number[] | undefined;
   readonly start: number;
@@ -61,8 +61,11 @@ function keptResidual(where: string, compressor: Compressor, length: number): Fl
   );
 }
 
-/** With other gradients null, what the residual holds for one gradient would be added to another. */
-function checkNulls(where: string, residual: Float32Array, gradients: readonly Placed[]): void {
+/**
+ * Throws if the null gradients differ from those of the residual's first call. What the residual holds for one gradient
+ * would otherwise be added to another.
+ */
+function checkNulls(where: string, residual: Float32Array, gradients: readonly GradientSpan[]): void {
   const nulls = gradients.flatMap(({ shape }, i) => (shape === undefined ? [i] : [])).join(', ');
   const before = nullsOfResiduals.get(residual) ?? nulls;
   nullsOfResiduals.set(residual, before);
@@ -84,7 +87,7 @@ export function stretchesOf(
   where: string,
   assigned: readonly Assigned[],
   given: Float32Array | null | undefined,
-  gradients: readonly Placed[],
+  gradients: readonly GradientSpan[],
 ): Stretch[] {
   const total = gradients.at(-1)?.end ?? 0;
   if (given) {

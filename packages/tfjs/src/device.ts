@@ -2,7 +2,25 @@ import type * as tfjs from '@tensorflow/tfjs-core';
 import { tensorDevice, type DType, type TensorDevice } from '@tutti/core';
 import { inOwnClass, invalid, isLive } from './tensors.js';
 
-const NEEDED = [
+/** The functions of TensorFlow.js that `tfjsDevice` uses. Pass the whole module, from `import * as tf`. */
+export type TfjsModule = Pick<
+  typeof tfjs,
+  | 'add'
+  | 'backend'
+  | 'concat'
+  | 'engine'
+  | 'getBackend'
+  | 'keep'
+  | 'maximum'
+  | 'minimum'
+  | 'mul'
+  | 'reshape'
+  | 'slice'
+  | 'tensor1d'
+  | 'zeros'
+>;
+
+const NEEDED: readonly (keyof TfjsModule)[] = [
   'add',
   'backend',
   'concat',
@@ -16,8 +34,7 @@ const NEEDED = [
   'slice',
   'tensor1d',
   'zeros',
-] as const;
-type Library = Pick<typeof tfjs, (typeof NEEDED)[number]>;
+];
 
 const DTYPES: Partial<Record<DType, 'float32' | 'int32'>> = { f32: 'float32', i32: 'int32' };
 const DTYPE_OF: Partial<Record<string, DType>> = { float32: 'f32', int32: 'i32' };
@@ -31,7 +48,7 @@ const EXACT: Partial<Record<DType, readonly string[]>> = { f32: ['sum', 'prod'],
 /** The backends that are trusted with int32. WebGL holds it as floats. */
 const WITH_INTEGERS = ['cpu', 'wasm'];
 
-function backendOf(tf: Library): tfjs.KernelBackend {
+function backendOf(tf: TfjsModule): tfjs.KernelBackend {
   try {
     return tf.backend();
   } catch (cause) {
@@ -40,7 +57,7 @@ function backendOf(tf: Library): tfjs.KernelBackend {
 }
 
 /** TensorFlow.js's current backend as a `Device`, whose `import` and `export` turn tensors into buffers and back. */
-export function tfjsDevice(tf: Library): TensorDevice<tfjs.Tensor> {
+export function tfjsDevice(tf: TfjsModule): TensorDevice<tfjs.Tensor> {
   if (NEEDED.some((name) => typeof tf?.[name] !== 'function'))
     throw invalid("tfjsDevice: `tf` must be the module, as in import * as tf from '@tensorflow/tfjs'.");
   const backend = backendOf(tf);

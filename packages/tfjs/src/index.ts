@@ -1,7 +1,10 @@
 export { averageGradients, type Gradients } from './average-gradients.js';
-export type { AverageOptions } from './averaging.js';
+export type { AverageOptions, PerGradient } from './averaging.js';
 export { broadcastVariables } from './broadcast-variables.js';
-export { tfjsDevice } from './device.js';
+export { tfjsDevice, type TfjsModule } from './device.js';
 export { distribute } from './fit/distribute.js';
+export type { Model } from './layers-model.js';
 export { broadcastState } from './state/broadcast-state.js';
 export { restoreState, saveState, type SavedState } from './state/saved-state.js';
+export type { StateOwners } from './state/target.js';
+export type { Named, SharedOptions, Variables, Weight } from './tensors.js';

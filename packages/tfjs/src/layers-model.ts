@@ -3,8 +3,11 @@ import type { Optimizer, Tensor, Variable } from '@tensorflow/tfjs-core';
 
 /** A `tf.LayersModel`, such as `tf.sequential`, `tf.model` and `tf.loadLayersModel` give. */
 export interface Model {
+  /** The model's layers. */
   readonly layers: readonly object[];
+  /** The optimizer that the model was compiled with. */
   readonly optimizer: Optimizer;
+  /** Trains the model. */
   fit(...args: never[]): Promise<unknown>;
 }
 
@@ -16,7 +19,7 @@ export interface LayerWeight {
 
 interface Layer {
   readonly weights: readonly LayerWeight[];
-  /** That of a wrapper. */
+  /** The layer inside a wrapper. */
   readonly layer?: unknown;
 }
 
@@ -28,7 +31,10 @@ export type Measure = (targets: Tensor, outputs: Tensor) => Tensor;
 
 type Given = string | Measure;
 
-/** A model that trains by itself. A Sequential hands its calls to one, which each `compile` makes anew. */
+/**
+ * The model that does the training. A Sequential passes its calls on to an inner model, which each `compile` makes
+ * anew.
+ */
 export interface Trainer {
   readonly optimizer: Optimizer;
   readonly collectedTrainableWeights: readonly LayerWeight[];

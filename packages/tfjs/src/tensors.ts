@@ -18,9 +18,11 @@ export function isPlainObject(value: unknown): value is Record<string, unknown> 
   );
 }
 
-/** An item of a list as an optimizer takes and gives them. */
+/** A tensor with its name, as in the lists that an optimizer takes and returns. */
 export interface Named<T> {
+  /** The name of the tensor's variable. */
   readonly name: string;
+  /** The tensor. */
   readonly tensor: T;
 }
 
@@ -65,6 +67,7 @@ export function describe(entries: readonly Entry<Tensor | undefined>[]): string 
     .join(', ');
 }
 
+/** The options that every collective of this package takes. They mean what they do on a communicator's calls. */
 export type SharedOptions = Pick<CallOptions, 'label' | 'signal' | 'timeoutMs'>;
 
 /** Returns the options that go to `compose`, which checks them. */
@@ -96,10 +99,10 @@ export function assign(variable: Variable, values: Values): void {
   made.dispose();
 }
 
-/** A variable, or a weight of a layer, which reads as one. */
+/** A `tf.Variable`, or a layer's weight, whose `read` returns one. */
 export type Weight = Variable | { read(): unknown };
 
-/** A list, which ranks match by position, or a map by name. */
+/** Variables in a list, which ranks match by position, or in a map, which they match by name. */
 export type Variables = readonly (Weight | Named<Tensor>)[] | Readonly<Record<string, Weight>>;
 
 function unwrap(where: string, { path, value }: Entry): unknown {

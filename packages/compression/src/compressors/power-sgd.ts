@@ -38,7 +38,8 @@ function firstState(rank: number, columns: number): Uint8Array {
 function* iterate(step: Step, state: Uint8Array, rank: number, rows: number): Rounds<Uint8Array> {
   const { inner, op, values, result, denseBytes } = step;
   const Factor = (values.BYTES_PER_ELEMENT === 8 ? Float64Array : Float32Array) as Float32ArrayConstructor;
-  const [left, right] = [new Factor(rank * rows), new Factor(floatsIn(state, 4))];
+  const left = new Factor(rank * rows);
+  const right = new Factor(floatsIn(state, 4));
   const bytes = left.byteLength + right.byteLength;
   if (bytes >= denseBytes) {
     yield* step.dense();
@@ -62,8 +63,8 @@ function checkShape(shape: unknown): number[] {
 }
 
 /**
- * Sends an approximation of rank `rank`. The tensor is a row-major matrix of `shape[0]` rows.
- * One that its factors would outweigh, such as a vector, is sent whole.
+ * Sends a low-rank approximation of the tensor, as two factors of `rank` vectors each. The tensor is taken as a
+ * row-major matrix of `shape[0]` rows. If the factors would be no smaller than it, as for a vector, it is sent whole.
  */
 export function powerSgd(options: { rank: number; shape: readonly number[] }): Compressor {
   const given = checkOptions('powerSgd', options, ['rank', 'shape']);
@@ -72,8 +73,8 @@ export function powerSgd(options: { rank: number; shape: readonly number[] }): C
   const [rows = 1, ...others] = shape;
   const columns = others.reduce((product, size) => product * size, 1);
   const name = `powerSgd({ rank: ${rank}, shape: [${shape.join(', ')}] })`;
-  const pays = rank * (rows + columns) < rows * columns;
-  if (pays && rank * (rows + columns) > LARGEST_FACTORS)
+  const isSmaller = rank * (rows + columns) < rows * columns;
+  if (isSmaller && rank * (rows + columns) > LARGEST_FACTORS)
     throw new TuttiError('ERR_UNSUPPORTED', `${name}: its factors would have over 2^27 entries. Lower the rank.`);
   return {
     needsResidual: true,
@@ -82,12 +83,12 @@ export function powerSgd(options: { rank: number; shape: readonly number[] }): C
         throw invalid(`allReduceCompressed: ${name} takes ${rows * columns} elements, but \`data\` has ${length}.`);
     },
     ...stateful(name, {
-      initial: pays ? firstState(rank, columns) : new Uint8Array(0),
+      initial: isSmaller ? firstState(rank, columns) : new Uint8Array(0),
       validate(state) {
         if (!floatsIn(state, 4).every((entry) => Math.abs(entry) <= 1)) throw damaged('its factor is out of range');
       },
       *advance(step, state) {
-        if (pays) return yield* iterate(step, state, rank, rows);
+        if (isSmaller) return yield* iterate(step, state, rank, rows);
         yield* step.dense();
         return state;
       },

@@ -1,6 +1,6 @@
 /**
- * Payload: each block's scale, then the codes. It takes the `slices` route. By `gather`, each of p ranks would send p/2
- * times as much, and 8 bits would save nothing on 8 ranks.
+ * Payload: each block's scale, then the codes. It takes the `slices` route. With `gather`, each of p ranks would send
+ * p/2 times as much, so 8 bits would save nothing on 8 ranks.
  */
 import { checkChoice, checkOptions } from '../checks.js';
 import type { Codec, Compressor } from '../compressor.js';

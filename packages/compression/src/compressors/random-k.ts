@@ -10,11 +10,13 @@ import { stateful } from './state.js';
 
 /**
  * One index from each of `count` stretches of near-equal length, so they are distinct and memory is read in order.
- * The stretches start at a random place and wrap around, which gives every index the same chance.
+ * The stretches start at a random index and wrap around, which gives every index the same chance.
  */
 function drawIndices(stream: number, count: number, length: number): Float64Array {
   const indices = new Float64Array(count);
-  const [short, longer] = [Math.floor(length / count), length % count];
+  const short = Math.floor(length / count);
+  // This many stretches are one element longer. `owed` spreads them evenly among the others.
+  const longer = length % count;
   let start = Math.floor(uniform(stream, -1) * length);
   for (let i = 0, owed = 0; i < count; i++) {
     owed += longer;
@@ -61,7 +63,8 @@ export function randomK(options: { ratio: number; seed?: number }): Compressor {
         if (!Number.isSafeInteger(stepsIn(state))) throw damaged('its count of steps is out of range');
       },
       *advance(step, state) {
-        const [steps, { length }] = [stepsIn(state), step.values];
+        const steps = stepsIn(state);
+        const { length } = step.values;
         const indices = drawIndices(streamOf(seed, steps), keptOf(ratio, length), length);
         yield* step.sum(codecOf(indices, `randomK after ${steps} steps`));
         return stateOf(steps + 1);

@@ -35,7 +35,9 @@ export function stateful(name: string, machine: Stateful): Saving & Pick<Compres
       running = true;
       try {
         const next = yield* machine.advance(step, state);
-        return () => void (state = next);
+        return () => {
+          state = next;
+        };
       } finally {
         running = false;
       }

@@ -3,7 +3,7 @@ import { TuttiError } from '@tutti/core';
 import { checkOptions } from '../checks.js';
 import type { Codec, Compressor, Floats } from '../compressor.js';
 import { floatsIn } from '../floats.js';
-import { MOST_SELECTED, selectLargest } from '../kernels/select.js';
+import { MAX_SELECTED, selectLargest } from '../kernels/select.js';
 import { checkRatio, keptOf } from './ratio.js';
 import { stateless } from './state.js';
 
@@ -14,9 +14,11 @@ function entriesOf(payload: Uint8Array, width: number): [Floats, Uint32Array] {
 
 function check(payload: Uint8Array, length: number, width: number): void {
   const [, indices] = entriesOf(payload, width);
-  for (let i = 0, least = 0; i < indices.length; least = indices[i++] + 1) {
+  let least = 0;
+  for (let i = 0; i < indices.length; i++) {
     if (indices[i] < least || indices[i] >= length)
       throw new RangeError(`entry ${i} has the index ${indices[i]}, but indices must ascend and stay below ${length}.`);
+    least = indices[i] + 1;
   }
 }
 
@@ -38,7 +40,7 @@ export function topK(options: { ratio: number }): Compressor {
     ...stateless(`topK({ ratio: ${ratio} })`),
     needsResidual: true,
     check(length) {
-      if (keptOf(ratio, length) <= MOST_SELECTED) return;
+      if (keptOf(ratio, length) <= MAX_SELECTED) return;
       throw new TuttiError(
         'ERR_UNSUPPORTED',
         `topK: it keeps at most 2^27 entries, not ${keptOf(ratio, length)} of ${length}. Split the tensor.`,

@@ -1,6 +1,6 @@
 /** Runs one call of `allReduceCompressed`, whose arguments are checked, once it has reached the head of the queue. */
 import { BF16Bits, F16Bits, F8E4M3Bits, F8E5M2Bits } from '@tutti/core';
-import type { Collectives, Data, DeviceBuffer, Handle, TypedArray } from '@tutti/core';
+import type { Collectives, Data, DeviceBuffer, FloatDType, Handle, TypedArray } from '@tutti/core';
 import { invalid, show } from '../checks.js';
 import type { Compressor, Floats, Rounds } from '../compressor.js';
 import { Scratch } from '../floats.js';
@@ -15,7 +15,6 @@ export const HOST_ARRAYS = {
   f8e4m3: F8E4M3Bits,
   f8e5m2: F8E5M2Bits,
 };
-export type FloatDType = keyof typeof HOST_ARRAYS;
 
 export interface Call {
   readonly compressor: Compressor;

@@ -1,4 +1,7 @@
-/** A codec as the routes use it: with room to spare after a payload, and with slices that may be empty. */
+/**
+ * Wraps a codec for the routes of a `Step`. A payload lies in a `room` that may be a little longer than it, and the
+ * codec is never called on an empty slice.
+ */
 import { checkInteger } from '../checks.js';
 import type { Codec, Floats } from '../compressor.js';
 import { clear, roundUp } from '../floats.js';
@@ -9,7 +12,10 @@ export class Payloads {
     private readonly width: number,
   ) {}
 
-  /** In whole floats, so that each of several payloads in a row is aligned. */
+  /**
+   * The room for a payload of `length` values. It is a whole number of floats, so that each of several payloads in a
+   * row is aligned.
+   */
   roomFor(length: number): number {
     return roundUp(this.bytesFor(length), this.width);
   }
@@ -39,6 +45,7 @@ export class Payloads {
   }
 }
 
+/** Runs `read`, and names `rank` as the sender of a corrupt payload if it throws. */
 function blaming(rank: number, read: () => void): void {
   try {
     read();

@@ -62,7 +62,7 @@ export class CallStep implements Step {
       divide(result, this.divisor);
     };
     const inPlace = codec.check === undefined ? undefined : tensor.valuesInPlace(fold);
-    this.move(payloads, inPlace ?? this.values, each[inner.rank]);
+    this.encodeAndSubtract(payloads, inPlace ?? this.values, each[inner.rank]);
     yield inner.allGather(each[inner.rank], { out: all, label: codec.label });
     if (inPlace === undefined) fold(this.result);
     else each.forEach((payload, rank) => payloads.check(rank, payload, tensor.length));
@@ -75,16 +75,20 @@ export class CallStep implements Step {
     const share = Math.ceil(values.length / size);
     const bytes = payloads.roomFor(share);
     if (bytes * size > this.denseBytes) return yield* this.decodedDense(payloads, codec);
-    const [sent, received] = [this.scratch.take(size * bytes), this.scratch.take(size * bytes)];
-    for (let rank = 0; rank < size; rank++) this.move(payloads, part(values, rank, share), part(sent, rank, bytes));
+    const sent = this.scratch.take(size * bytes);
+    const received = this.scratch.take(size * bytes);
+    for (let rank = 0; rank < size; rank++)
+      this.encodeAndSubtract(payloads, part(values, rank, share), part(sent, rank, bytes));
     yield inner.allToAll(sent, { ...LEAN_ALL_TO_ALL, out: received, label: codec.label });
 
-    const [sum, owed, own] = [part(result, self, share), part(values, self, share), part(sent, self, bytes)];
+    const sum = part(result, self, share);
+    const unsent = part(values, self, share);
+    const own = part(sent, self, bytes);
     for (let rank = 0; rank < size; rank++) payloads.receive(rank, part(received, rank, bytes), sum);
     divide(sum, this.divisor);
-    this.move(payloads, sum, own);
+    this.encodeAndSubtract(payloads, sum, own);
     // What encoding the sum has lost goes into the residual of the slice's owner alone.
-    if (this.feedsBack) addScaled(owed, owed, sum, this.divisor);
+    if (this.feedsBack) addScaled(unsent, unsent, sum, this.divisor);
     clear(sum);
     yield inner.allGather(own, { out: sent });
     for (let rank = 0; rank < size; rank++) payloads.receive(rank, part(sent, rank, bytes), part(result, rank, share));
@@ -96,7 +100,7 @@ export class CallStep implements Step {
     const bytes = payloads.roomFor(values.length);
     if (bytes > denseBytes) return yield* this.decodedDense(payloads, codec);
     const payload = this.scratch.take(bytes);
-    this.move(payloads, values, payload);
+    this.encodeAndSubtract(payloads, values, payload);
     const options = { ...this.reduction, ...leanAllReduce(bytes, inner.size, denseBytes), label: codec.label };
     yield inner.allReduce(floatsIn(payload, this.tensor.width), options);
     payloads.decode(payload, result, 1);
@@ -133,7 +137,7 @@ export class CallStep implements Step {
   }
 
   /** Encodes `values` into `room`, and leaves in `values` only what the encoding has lost. */
-  private move(payloads: Payloads, values: Floats, room: Uint8Array): void {
+  private encodeAndSubtract(payloads: Payloads, values: Floats, room: Uint8Array): void {
     payloads.encode(values, room);
     if (this.feedsBack) payloads.decode(room, values, -1);
   }

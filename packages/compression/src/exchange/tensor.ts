@@ -1,11 +1,10 @@
 /**
  * Turns the caller's data and residual into the `values` and `result` that a compressor works on, and writes them back.
  */
-import type { TypedArray } from '@tutti/core';
+import type { NarrowDType, TypedArray } from '@tutti/core';
 import type { Floats } from '../compressor.js';
 import { clear, copy, floatsIn, type Scratch } from '../floats.js';
 import { addScaled, addWidened, copyFinite, narrow } from '../kernels/elementwise.js';
-import type { NarrowDType } from '../kernels/workspace.js';
 
 export interface Operands {
   readonly data: TypedArray;
@@ -20,7 +19,9 @@ export class Tensor {
   readonly width: number;
   /** Made on first use, so that a call which can work in the data alone costs no copy. */
   private arrays: { values: Floats; result: Floats } | undefined;
-  /** Set while the caller's array holds the values. It writes the result into a zeroed array, and cannot fail. */
+  /**
+   * Set while the caller's array holds the values. The function writes the result into a zeroed array, and cannot fail.
+   */
   private fillResult: ((result: Floats) => void) | undefined;
 
   constructor(
@@ -48,7 +49,8 @@ export class Tensor {
     const result = clear(bitsOf === undefined ? (data as Floats) : this.takeFloats());
     this.fillResult?.(result);
     this.fillResult = undefined;
-    return (this.arrays = { values, result });
+    this.arrays = { values, result };
+    return this.arrays;
   }
 
   /**

@@ -15,8 +15,8 @@ const TINY_BYTES = 256;
 type Forced = Pick<CallOptions, 'algorithm'>;
 
 /**
- * Forces an algorithm within the limit on allReduces of `bytes` in all. Core's own choice for short data saves a round
- * by sending everything to every rank, which may pass it.
+ * Chooses an algorithm that stays within the limit, for allReduces of `bytes` in all. Core's own choice for short data
+ * saves a round by sending everything to every rank, which may exceed the limit.
  */
 export function leanAllReduce(bytes: number, ranks: number, denseBytes: number): Forced {
   const free = ranks <= 2 || (bytes <= TINY_BYTES && fitsGathered(bytes, ranks, denseBytes));

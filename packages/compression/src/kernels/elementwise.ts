@@ -1,8 +1,8 @@
 /** Arithmetic on whole arrays of one length, and conversion to and from the bits of narrow floats. */
-import type { TypedArray } from '@tutti/core';
+import type { NarrowDType, TypedArray } from '@tutti/core';
 import type { Floats } from '../compressor.js';
 import { bytesOf } from '../floats.js';
-import { eachTile, reserve, TILE_BYTES, type NarrowDType } from './workspace.js';
+import { eachTile, reserve, TILE_BYTES } from './workspace.js';
 
 /** `target = base + factor * source` */
 export function addScaled(target: Floats, base: Floats, source: Floats, factor: number): void {

@@ -2,10 +2,14 @@
 import type { Floats } from '../compressor.js';
 import { eachTile, reserve, TILE, type Product } from './workspace.js';
 
-/** With M the matrix, L `left` and R `right`: L = M R, R += M' L, M += L R' or M -= L R'. */
+/**
+ * Runs one product of the matrix M with the factors L (`left`) and R (`right`). `leftFactor` sets L = M R,
+ * `rightFactor` adds M' L to R, and `addProduct` and `subtractProduct` add L R' to M or subtract it.
+ */
 export function multiply(product: Product, matrix: Floats, left: Floats, right: Floats, rank: number): void {
   const width = matrix.BYTES_PER_ELEMENT;
-  const [rows, columns] = [left.length / rank, right.length / rank];
+  const rows = left.length / rank;
+  const columns = right.length / rank;
   const band = Math.ceil(TILE / columns);
   const regions = [band * columns * width, left.byteLength, right.byteLength];
   const [space, kernels, tile, leftAt, rightAt] = reserve(matrix, ...regions);
@@ -33,8 +37,8 @@ function shrink(vector: Float64Array, divisor: number): void {
 }
 
 /**
- * Scales a vector to length 1 without overflow. Returns false if it is zero, and stays so, or if it is not finite, and
- * then holds a NaN.
+ * Scales a vector to length 1 without overflow. Returns false if the vector is zero, which it leaves as it is, or is
+ * not finite, in which case it ends up holding a NaN.
  */
 export function normalize(vector: Float64Array): boolean {
   let largest = 0;
@@ -48,7 +52,10 @@ export function normalize(vector: Float64Array): boolean {
 /** What is left of a unit vector that lies in the span of the others is rounding noise, far below this. */
 const DEPENDENT = 1e-12;
 
-/** Gram-Schmidt, in f64 and twice over, which is orthogonal to the last bits. A dependent vector becomes zero. */
+/**
+ * Gram-Schmidt in f64. It runs twice, which makes the vectors orthogonal to the last bits. A vector that depends on
+ * earlier ones becomes zero.
+ */
 export function orthonormalize(factor: Floats, rank: number): void {
   const length = factor.length / rank;
   const all = new Float64Array(factor);

@@ -12,14 +12,14 @@ import { eachTile, reserve, TILE, TILE_BYTES } from './workspace.js';
 /** The size of `Selection` in select.hpp. */
 const SELECTION_BYTES = 8 + 4 * 2048;
 /** Candidates must fit in 32-bit addresses. */
-export const MOST_SELECTED = 2 ** 27;
+export const MAX_SELECTED = 2 ** 27;
 
 function sampleLength(length: number): number {
   return length <= TILE / 2 ? 0 : Math.min(Math.max(length >>> 9, 512), TILE);
 }
 
 /**
- * Takes one value from each equal stretch, at a place that varies, so that no period of the data lines up with the
+ * Takes one value from each equal stretch, at a position that varies, so that no period of the data lines up with the
  * sample.
  */
 function drawSample(values: Floats, sample: Floats): void {
@@ -32,10 +32,10 @@ export function selectLargest(values: Floats, kept: Floats, indices: Uint32Array
   const { length, BYTES_PER_ELEMENT: width } = values;
   const wanted = kept.length;
   const limit = Math.min(length, 2 * wanted + TILE);
-  // A tile may add all of its entries, and the kernel writes one place past the last.
+  // A tile may add all of its entries, and the kernel writes one element past the last.
   const room = limit + TILE + 1;
   const regions = [SELECTION_BYTES, TILE_BYTES, room * width, room * 4];
-  const [space, kernels, selection, tile, candidates, places] = reserve(values, ...regions);
+  const [space, kernels, selection, tile, candidates, candidateIndices] = reserve(values, ...regions);
 
   function pass(sampled: number): boolean {
     const expected = (sampled * wanted) / length;
@@ -45,14 +45,16 @@ export function selectLargest(values: Floats, kept: Floats, indices: Uint32Array
     let held = 0;
     eachTile(length, (from, count) => {
       space.load(tile, values, from, count);
-      held = kernels.collect(selection, candidates, places, held, tile, count, from);
-      if (held > limit) kernels.cut(selection, candidates, places, held, (held = wanted));
+      held = kernels.collect(selection, candidates, candidateIndices, held, tile, count, from);
+      if (held <= limit) return;
+      kernels.cut(selection, candidates, candidateIndices, held, wanted);
+      held = wanted;
     });
-    if (held > wanted) kernels.cut(selection, candidates, places, held, wanted);
+    if (held > wanted) kernels.cut(selection, candidates, candidateIndices, held, wanted);
     return held >= wanted;
   }
 
   if (!pass(sampleLength(length))) pass(0);
   space.store(candidates, kept);
-  space.store(places, indices);
+  space.store(candidateIndices, indices);
 }

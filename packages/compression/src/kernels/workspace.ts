@@ -2,33 +2,51 @@
  * The kernels, and their memory. Arrays pass through it a tile at a time, which stays in the cache.
  * Nothing is kept there from one synchronous use to the next, so all of a thread's calls share it.
  */
-import type { TypedArray } from '@tutti/core';
+import type { NarrowDType, TypedArray } from '@tutti/core';
 import type { Floats } from '../compressor.js';
 import { bytesOf, copyOver, orOutOfMemory, roundUp } from '../floats.js';
 import { MODULE_BASE64 } from '../generated/module.js';
 
-export type NarrowDType = 'f16' | 'bf16' | 'f8e4m3' | 'f8e5m2';
 export type Product = 'leftFactor' | 'rightFactor' | 'addProduct' | 'subtractProduct';
-type At = number;
+type Address = number;
 
 /** The functions of tools/kernels/compression/exports.cpp for one float. Only f32 has those of the 8-bit floats. */
 export type Kernels = {
-  addScaled(target: At, source: At, count: number, factor: number): void;
-  divide(values: At, count: number, divisor: number): void;
-  scrub(values: At, count: number): number;
-  guessBar(selection: At, sample: At, count: number, place: number): void;
-  collect(selection: At, values: At, indices: At, held: number, tile: At, count: number, first: number): number;
-  cut(selection: At, values: At, indices: At, held: number, keep: number): void;
-} & Record<`to_${NarrowDType}`, (codes: At, values: At, count: number) => void> &
-  Record<`add_${NarrowDType}`, (target: At, codes: At, count: number, factor: number) => void> &
-  Record<`to_q${4 | 8}`, (scales: At, codes: At, values: At, blocks: number) => void> &
-  Record<`add_q${4 | 8}`, (target: At, scales: At, codes: At, blocks: number, factor: number) => number> &
+  addScaled(target: Address, source: Address, count: number, factor: number): void;
+  divide(values: Address, count: number, divisor: number): void;
+  scrub(values: Address, count: number): number;
+  guessBar(selection: Address, sample: Address, count: number, position: number): void;
+  collect(
+    selection: Address,
+    values: Address,
+    indices: Address,
+    held: number,
+    tile: Address,
+    count: number,
+    first: number,
+  ): number;
+  cut(selection: Address, values: Address, indices: Address, held: number, keep: number): void;
+} & Record<`to_${NarrowDType}`, (codes: Address, values: Address, count: number) => void> &
+  Record<`add_${NarrowDType}`, (target: Address, codes: Address, count: number, factor: number) => void> &
+  Record<`to_q${4 | 8}`, (scales: Address, codes: Address, values: Address, blocks: number) => void> &
+  Record<
+    `add_q${4 | 8}`,
+    (target: Address, scales: Address, codes: Address, blocks: number, factor: number) => number
+  > &
   Record<
     Product,
-    (matrix: At, left: At, right: At, rows: number, columns: number, rank: number, stride: number) => void
+    (
+      matrix: Address,
+      left: Address,
+      right: Address,
+      rows: number,
+      columns: number,
+      rank: number,
+      stride: number,
+    ) => void
   >;
 
-/** Elements to a tile. */
+/** The number of elements in a tile. */
 export const TILE = 8192;
 const PAGE_BYTES = 65_536;
 const STACK_BYTES = 1024;
@@ -42,7 +60,7 @@ let module: WebAssembly.Module | undefined;
 
 export class Workspace {
   readonly bytes: Uint8Array;
-  readonly start: At;
+  readonly start: Address;
   private readonly f32: Kernels;
   private readonly f64: Kernels;
 
@@ -67,22 +85,22 @@ export class Workspace {
     return values.BYTES_PER_ELEMENT === 8 ? this.f64 : this.f32;
   }
 
-  view(at: At, bytes: number): Uint8Array {
+  view(at: Address, bytes: number): Uint8Array {
     return new Uint8Array(this.bytes.buffer, at, bytes);
   }
 
-  load(at: At, array: TypedArray, from = 0, count = array.length): void {
+  load(at: Address, array: TypedArray, from = 0, count = array.length): void {
     copyOver(this.view(at, count * array.BYTES_PER_ELEMENT), bytesOf(array, from, count));
   }
 
   /** Loads, and fills the rest of the last `multiple` elements with zeros. */
-  loadPadded(at: At, array: TypedArray, from: number, count: number, multiple: number): void {
+  loadPadded(at: Address, array: TypedArray, from: number, count: number, multiple: number): void {
     const width = array.BYTES_PER_ELEMENT;
     this.load(at, array, from, count);
     if (count % multiple !== 0) this.bytes.fill(0, at + count * width, at + roundUp(count, multiple) * width);
   }
 
-  store(at: At, array: TypedArray, from = 0, count = array.length): void {
+  store(at: Address, array: TypedArray, from = 0, count = array.length): void {
     copyOver(bytesOf(array, from, count), this.view(at, count * array.BYTES_PER_ELEMENT));
   }
 }
@@ -92,14 +110,20 @@ let usual: Workspace | undefined;
 let large: WeakRef<Workspace> | undefined;
 
 function workspaceOf(bytes: number): Workspace {
-  if (bytes <= USUAL_BYTES) return (usual ??= new Workspace(USUAL_BYTES));
+  if (bytes <= USUAL_BYTES) {
+    usual ??= new Workspace(USUAL_BYTES);
+    return usual;
+  }
   let space = large?.deref();
-  if (space === undefined || space.capacity < bytes) large = new WeakRef((space = new Workspace(bytes)));
+  if (space === undefined || space.capacity < bytes) {
+    space = new Workspace(bytes);
+    large = new WeakRef(space);
+  }
   return space;
 }
 
 /** A workspace, the kernels for floats like `values`, and the addresses of regions of the given lengths in bytes. */
-export function reserve(values: Floats, ...lengths: number[]): [Workspace, Kernels, ...At[]] {
+export function reserve(values: Floats, ...lengths: number[]): [Workspace, Kernels, ...Address[]] {
   let end = 0;
   const offsets = lengths.map((bytes) => {
     const offset = end;

@@ -31,7 +31,7 @@ interface Binding {
   readonly ready: Promise<void>;
 }
 
-/** Stands between a model's training methods and their callers, for good. */
+/** Replaces a model's training methods with collective ones, for the rest of the model's life. */
 class Distribution {
   isTraining = false;
   private readonly plain: Methods;
@@ -43,11 +43,12 @@ class Distribution {
   ) {
     this.replica = new Replica(model);
     const methods = model as unknown as Methods;
-    const plain = (this.plain = {
+    const plain = {
       fit: methods.fit.bind(model),
       fitDataset: methods.fitDataset.bind(model),
       trainOnBatch: methods.trainOnBatch.bind(model),
-    });
+    };
+    this.plain = plain;
     shadow(model, {
       fit: (xs, ys, args) => this.fit('fit', args, (changed) => plain.fit(xs, ys, changed)),
       fitDataset: (dataset, args) => this.fit('fitDataset', args, (changed) => plain.fitDataset(dataset, changed)),
@@ -71,7 +72,7 @@ class Distribution {
       await ready;
       await lockstep.begin(this.model, call);
       const result = await body(trainer, lockstep);
-      await lockstep.meetings.meet(`at the end of ${method}`, null);
+      await lockstep.syncPoints.exchange(`at the end of ${method}`, null);
       return result;
     } catch (error) {
       await lockstep.leave(error);
@@ -85,10 +86,13 @@ class Distribution {
     const call = `${method} from epoch ${args?.initialEpoch ?? 0} up to ${args?.epochs ?? 1}`;
     return this.train(method, call, async (trainer, lockstep) => {
       const loop = new Loop(trainer, lockstep, args?.callbacks);
-      const [train, fitLoop] = [trainer.makeTrainFunction(), trainer.fitLoop.bind(trainer)];
+      const train = trainer.makeTrainFunction();
+      const fitLoop = trainer.fitLoop.bind(trainer);
       const undo = shadow(trainer, {
         makeTrainFunction: (): BatchFunction => (data) => loop.step(train, data),
         fitLoop(...given: unknown[]) {
+          // Arguments 7 and 8 are the validation's function and data. The loop gets no function, so that it does not
+          // validate by itself.
           const [, , , batchSize, , , , test, data] = given;
           if (test)
             loop.validation = validationOfFit(trainer, test as BatchFunction, data as Tensor[], batchSize as number);
@@ -151,7 +155,7 @@ export function distribute(comm: Collectives, model: Model, options: AverageOpti
     throw invalid(`${NAME}: the model is training. Await that call first.`);
   averagingOf(NAME, trainer, options); // Throws for a bad option.
   const ready = shareState(NAME, comm, { model }, 0, shared);
-  // At once, so that a `fit` which follows without an `await` does not train alone.
+  // The methods are replaced at once, so that a `fit` that follows without an `await` does not train alone.
   const binding = { comm, options: { ...options }, ready };
   if (distribution === undefined) distributions.set(model, new Distribution(model, binding));
   else distribution.binding = binding;

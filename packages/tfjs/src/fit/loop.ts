@@ -76,25 +76,27 @@ export class Loop {
     };
     const hooks = {
       onTrainBegin: guarded(async (logs: Logs) => {
-        await this.tell('onTrainBegin', logs);
+        await this.callHooks('onTrainBegin', logs);
         this.wantsToStop = false;
       }),
       onEpochBegin: guarded((epoch: number, logs: Logs) => {
-        [this.epoch, this.batch, this.means] = [epoch, 0, NO_MEANS];
-        return this.tell('onEpochBegin', epoch, logs);
+        this.epoch = epoch;
+        this.batch = 0;
+        this.means = NO_MEANS;
+        return this.callHooks('onEpochBegin', epoch, logs);
       }),
       onBatchBegin: guarded(async (batch: number, logs: Logs) => {
-        if (await this.goesOn(true)) await this.tell('onBatchBegin', batch, logs);
+        if (await this.hasNextStep(true)) await this.callHooks('onBatchBegin', batch, logs);
       }),
       onBatchEnd: guarded(async (_: number, logs: Logs) => {
         if (!this.stopped) await this.endBatch(logs, await Promise.all(this.names.map((name) => numberOf(logs[name]))));
       }),
       onEpochEnd: guarded((_: number, logs: Logs) => this.endEpoch(logs)),
-      onTrainEnd: guarded((logs: Logs) => this.tell('onTrainEnd', logs)),
+      onTrainEnd: guarded((logs: Logs) => this.callHooks('onTrainEnd', logs)),
     };
     const instance = callbacks.find((callback) => typeof callback.setParams === 'function');
     if (instance !== undefined) {
-      // Its prototype is how TensorFlow.js tells a Callback from an object of hooks.
+      // TensorFlow.js tells a Callback from an object of hooks by its prototype, so this one inherits from the user's.
       const forward = (name: string) => (value: unknown) => callbacks.forEach((callback) => callback[name]?.(value));
       const setParams = (params: { doValidation: boolean; metrics: string[] }): void => {
         const metrics = [...this.names, ...this.names.map((name) => `val_${name}`)];
@@ -104,20 +106,20 @@ export class Loop {
       return Object.create(instance, members) as object;
     }
     const given = (name: string): Hook | undefined => callbacks.find((callback) => callback[name])?.[name];
-    const onYield = given('onYield') && guarded((...args: unknown[]) => this.tell('onYield', ...args));
+    const onYield = given('onYield') && guarded((...args: unknown[]) => this.callHooks('onYield', ...args));
     return { ...hooks, onYield, nowFunc: given('nowFunc'), nextFrameFunc: given('nextFrameFunc') };
   }
 
-  private async tell(hook: string, ...args: unknown[]): Promise<void> {
+  private async callHooks(hook: string, ...args: unknown[]): Promise<void> {
     for (const callback of this.callbacks) await callback[hook]?.(...args);
   }
 
   /** Whether the epoch has another step: some rank has a batch, and none wants to stop. */
-  private async goesOn(hasBatch: boolean): Promise<boolean> {
+  private async hasNextStep(hasBatch: boolean): Promise<boolean> {
     // As on one rank, an epoch that has begun makes a step.
     const stops = this.wantsToStop && this.batch > 0;
     const point = `before batch ${this.batch} of epoch ${this.epoch}`;
-    const reports = await this.lockstep.meetings.meet(point, { hasBatch, stops });
+    const reports = await this.lockstep.syncPoints.exchange(point, { hasBatch, stops });
     this.stopped = reports.some((report) => report.stops);
     return !this.stopped && reports.some((report) => report.hasBatch);
   }
@@ -126,23 +128,23 @@ export class Loop {
     const means = await this.lockstep.update(own);
     this.means = combine([this.means, means]);
     this.write(logs, '', means);
-    await this.tell('onBatchEnd', this.batch++, logs);
+    await this.callHooks('onBatchEnd', this.batch++, logs);
   }
 
   private async endEpoch(logs: Logs): Promise<void> {
     const { lockstep } = this;
     // A rank that has run out still has its callbacks called, since they may change the optimizer or be collective.
-    while (!this.stopped && (await this.goesOn(false))) {
+    while (!this.stopped && (await this.hasNextStep(false))) {
       const idle = { batch: this.batch, size: 0 };
-      await this.tell('onBatchBegin', this.batch, idle);
+      await this.callHooks('onBatchBegin', this.batch, idle);
       await this.endBatch(idle, []);
     }
     await lockstep.reconcile();
     const validated = await validate(this.trainer, lockstep, this.validation, this.epoch);
     this.write(logs, '', this.means);
     this.write(logs, 'val_', validated);
-    await this.tell('onEpochEnd', this.epoch, logs);
-    const wishes = await lockstep.meetings.meet(`at the end of epoch ${this.epoch}`, this.wantsToStop);
+    await this.callHooks('onEpochEnd', this.epoch, logs);
+    const wishes = await lockstep.syncPoints.exchange(`at the end of epoch ${this.epoch}`, this.wantsToStop);
     this.stopped ||= wishes.includes(true);
   }
 

@@ -91,7 +91,10 @@ export class JointMetrics {
     return { examples: batches.reduce((sum, batch) => sum + Object.values(batch)[0][0].shape[0], 0), values };
   }
 
-  /** Puts what `measure` gave among the other values. Before the metrics, those have a number of `losses`. */
+  /**
+   * Puts the joint metrics from `measure` among the other values. `losses` is how many of `values` come before the
+   * metrics.
+   */
   merge({ examples, values }: Means, losses: number, joint: Means): Means {
     return { examples, values: values.map((value, i) => joint.values[this.positions.indexOf(i - losses)] ?? value) };
   }

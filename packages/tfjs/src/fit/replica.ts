@@ -87,7 +87,7 @@ export class Replica {
     );
   }
 
-  /** Of all the tensors, or `only` of some. */
+  /** Records that the ranks agree on all the tensors as they are now, or on those in `only`. */
   markAgreed(trainer: Trainer, only?: ReadonlySet<Tensor>): void {
     if (only === undefined) this.agreed.clear();
     for (const [label, one] of this.tensors(trainer, true))

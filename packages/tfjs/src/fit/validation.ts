@@ -25,7 +25,7 @@ export interface DatasetValidation {
   readonly validationBatchSize?: number;
 }
 
-/** From what `fit` gives its loop. */
+/** Makes a `Validation` of the arguments that `fit` gives its loop. */
 export function validationOfFit(trainer: Trainer, test: BatchFunction, data: Tensor[], batchSize: number): Validation {
   return (watch) => trainer.testLoop(watch(test), data, batchSize);
 }
@@ -89,14 +89,15 @@ async function numbersOf(result: Tensor | Tensor[]): Promise<number[]> {
  */
 export async function validate(
   trainer: Trainer,
-  { meetings, joint }: Lockstep,
+  { syncPoints, joint }: Lockstep,
   own: Validation | undefined,
   epoch: number,
 ): Promise<Means> {
   const point = `at the validation of epoch ${epoch}`;
   const losses = trainer.outputNames.length;
   const unsent: Predictions[] = [];
-  let [examples, measured] = [0, NO_MEANS];
+  let examples = 0;
+  let measured = NO_MEANS;
 
   const watch = (test: BatchFunction): BatchFunction => {
     return (data) => {
@@ -110,16 +111,16 @@ export async function validate(
     };
   };
   /** Resolves to whether any rank still had a batch. */
-  async function exchange(): Promise<boolean> {
-    const next = joint.measure(await meetings.meet(`${point}, at a batch`, unsent.shift() ?? {}));
+  async function measureNextBatch(): Promise<boolean> {
+    const next = joint.measure(await syncPoints.exchange(`${point}, at a batch`, unsent.shift() ?? {}));
     measured = combine([measured, next]);
     return next.examples > 0;
   }
   async function between(): Promise<void> {
-    if (unsent.length > 0) await exchange();
+    if (unsent.length > 0) await measureNextBatch();
   }
 
   const values = own === undefined ? [] : await numbersOf(await own(watch, between));
-  if (!joint.isEmpty) while (await exchange());
-  return joint.merge(combine(await meetings.meet(point, { examples, values })), losses, measured);
+  if (!joint.isEmpty) while (await measureNextBatch());
+  return joint.merge(combine(await syncPoints.exchange(point, { examples, values })), losses, measured);
 }

@@ -16,7 +16,7 @@ function factsOf({ weights, optimizer, trained }: Target): string[] {
   ];
 }
 
-/** `name` is that of the function which the user called, and whose options are already checked. */
+/** Does the work of `broadcastState` on checked options. `name` is the function that the user called, for errors. */
 export function shareState(
   name: string,
   comm: Collectives,

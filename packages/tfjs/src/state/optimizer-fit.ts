@@ -29,7 +29,10 @@ const ACCUMULATORS = new Map([
   ['RMSProp', ['accumulatedMeanSquares', 'accumulatedMoments', 'accumulatedMeanGrads']],
 ]);
 
-/** A setting is held to its rule only where the live one keeps it, since a class of the user's may use the name too. */
+/**
+ * A setting's rule applies only if the live optimizer obeys it, since a user's own class may use the same name for
+ * something else.
+ */
 function misfitOfSettings(live: LiveOptimizer, { settings }: StoredOptimizer): string | undefined {
   for (const [names, holds, what] of SETTINGS) {
     const odd = names.find((name) => holds(live.settings[name]) && !holds(settings[name]));
@@ -44,7 +47,7 @@ function misfitOfSettings(live: LiveOptimizer, { settings }: StoredOptimizer): s
 export interface Expected {
   /** The types of the variables that the optimizer steps, where they are known. */
   readonly trained: readonly string[] | undefined;
-  /** The state is known to have as many accumulators as it was saved with. */
+  /** Whether the state is known to have as many accumulators as it was saved with. */
   readonly isComplete: boolean;
 }
 

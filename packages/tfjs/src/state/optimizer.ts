@@ -36,7 +36,7 @@ const mapValues = <From, To>(from: Record<string, From>, change: (value: From) =
 /** Sorts an optimizer's fields by kind. `others` names those of no kind that is known here. */
 export function fieldsOf(object: Optimizer): LiveOptimizer & { readonly others: readonly string[] } {
   const kind = (object.constructor as { className?: string }).className ?? 'custom';
-  // The getter makes the field, which an optimizer lacks until then.
+  // An optimizer has no `iterations_` field until its `iterations` getter has been read.
   const live: LiveOptimizer = { object, kind, settings: { iterations_: object.iterations }, tensors: {}, slots: {} };
   const others: string[] = [];
   for (const [name, value] of Object.entries(object) as [string, unknown][]) {
@@ -91,8 +91,8 @@ export function layoutOf({ settings, tensors, slots }: LiveOptimizer | StoredOpt
 }
 
 /**
- * The type of each setting and of each accumulator. A saved state records it, as nothing else could tell that those of
- * an optimizer of the user's, or of a loop of the user's, are no longer what was saved.
+ * Lists the type of each setting and of each accumulator. A saved state records this, because nothing else could show
+ * that the state of a user's own optimizer or training loop has been damaged since.
  */
 export function outlineOf({ settings, slots }: StoredOptimizer): string[] {
   return [

@@ -1,4 +1,7 @@
-/** `saveState` and `restoreState`. Users store what they give, so a change to its form needs a new version, unless it adds a field that a reader may do without. */
+/**
+ * `saveState` and `restoreState`. Users store these states, so a change to their form needs a new version, unless it
+ * only adds a field that a reader can do without.
+ */
 import { assign, invalid, isPlainObject } from '../tensors.js';
 import { misfitOfFields } from './optimizer-fit.js';
 import { isStoredOptimizer, loadOptimizer, outlineOf, storeOptimizer, type StoredOptimizer } from './optimizer.js';
@@ -8,9 +11,14 @@ import { targetOf, type StateOwners, type Target } from './target.js';
 const FORMAT = 'tutti-tfjs-state';
 const VERSION = 1;
 
-/** Plain objects and typed arrays, with no tensor and none of the names that TensorFlow.js makes up. */
+/**
+ * What `saveState` returns. It is made of plain objects and typed arrays, with no tensors and none of the names that
+ * TensorFlow.js generates.
+ */
 export interface SavedState {
+  /** Marks the object as a saved state. */
   readonly format: 'tutti-tfjs-state';
+  /** The version of its format. */
   readonly version: number;
 }
 
@@ -18,7 +26,7 @@ export interface StoredState extends SavedState {
   readonly weights: readonly (StoredTensor & { readonly key: string })[];
   readonly optimizer: StoredOptimizer | null;
   readonly trained: readonly number[] | null;
-  /** That of the optimizer. Version 1 does not require it. */
+  /** The optimizer's `outlineOf`. Version 1 does not require it. */
   readonly outline?: readonly string[];
 }
 
@@ -34,7 +42,7 @@ export function storeState({ weights, optimizer, trained }: Target): StoredState
   };
 }
 
-/** The state is known to fit. */
+/** Copies a state into its target. The caller has checked that it fits. */
 export function loadState({ weights, optimizer, trained = [] }: Target, state: StoredState): void {
   weights.forEach(({ value }, i) => assign(value, valuesOf(state.weights[i])));
   const names = trained.map((i) => weights[i].value.name);

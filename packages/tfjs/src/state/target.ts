@@ -4,16 +4,19 @@ import { isModel, trainerOf, weightsOf, type Model } from '../layers-model.js';
 import { checkVariable, entriesOf, invalid, isPlainObject, type Entry, type Variables } from '../tensors.js';
 import { inspectOptimizer, type LiveOptimizer } from './optimizer.js';
 
-/** Whose state is meant. */
+/** The model and the optimizer whose state is saved, restored or broadcast. */
 export interface StateOwners {
   /** A LayersModel, or the variables of a model of your own. */
   model?: Model | Variables;
-  /** By default the one that the model is compiled with, if any. `null` leaves that out. */
+  /**
+   * The optimizer. The default is the one that the model is compiled with, if any. With `null`, no optimizer is
+   * included.
+   */
   optimizer?: Optimizer | null;
 }
 
 export interface Target {
-  /** Their keys are positions, but for a map of variables. */
+  /** The weights. Their keys are their positions, or their names in a map of variables. */
   readonly weights: readonly Entry<Variable>[];
   readonly optimizer: LiveOptimizer | undefined;
   /** The positions in `weights` that the optimizer's slots stand for, where the model is compiled with it. */

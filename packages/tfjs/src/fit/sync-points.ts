@@ -1,6 +1,6 @@
 /**
- * Within a training call, ranks keep in step by meetings, at which each gives a short report. All meetings are the same
- * collective. So a rank that has failed can say so at whichever one comes next, and the communicator lives on.
+ * Within a training call, ranks keep in step at sync points, where they exchange short reports. Every sync point is the
+ * same collective. So a rank that has failed can say so at whichever one comes next, and the communicator survives.
  */
 import { TuttiError, type Collectives } from '@tutti/core';
 import type { SharedOptions } from '../tensors.js';
@@ -24,7 +24,7 @@ const SAME_STATE =
   'Whatever compiles the model or changes its weights or its optimizer must do the same on every rank. ' +
   "broadcastState gives every rank one rank's weights and optimizer state.";
 
-export class Meetings {
+export class SyncPoints {
   /** Set once every rank knows that the call has failed. */
   private ended = false;
 
@@ -35,7 +35,7 @@ export class Meetings {
   ) {}
 
   /** Resolves to every rank's report. `point` says where in the call this rank is, and the ranks compare it. */
-  async meet<Report>(point: string, report: Report): Promise<Report[]> {
+  async exchange<Report>(point: string, report: Report): Promise<Report[]> {
     const messages = await this.comm.allGatherObject<Message<Report>>({ point, report }, this.options);
     if (messages.every((one) => 'point' in one && one.point === point))
       return messages.map((one) => (one as { report: Report }).report);
@@ -67,7 +67,10 @@ export class Meetings {
     return new TuttiError('ERR_MISMATCH', `training differs between ranks.${linesOf(group(texts))}\n${advice}`);
   }
 
-  /** Tells the other ranks that this one has failed, unless they know. It resolves to whether they can still meet, and never rejects. */
+  /**
+   * Tells the other ranks that this one has failed, unless they already know. It resolves to whether the communicator
+   * still works, and never rejects.
+   */
   async leave(error: unknown): Promise<boolean> {
     if (this.ended) return true;
     try {
