@@ -14,7 +14,10 @@ function flagIn(word: string, options: readonly Option[]): [Option | undefined, 
   return [option, value];
 }
 
-/** Words that it does not know are left for Commander to refuse, and those after a script are the script's. */
+/**
+ * Rewrites the arguments in Commander's spelling. Unknown words are left for Commander to refuse, and the words after a
+ * script's name are left for the script.
+ */
 export function respell(program: Command, words: readonly string[]): string[] {
   if (words.length === 0) return [];
   const command = program.commands.find((one) => choice([one.name()]).read(words[0]) !== undefined);
@@ -23,13 +26,18 @@ export function respell(program: Command, words: readonly string[]): string[] {
   const spelt = [command.name()];
   for (let i = 1; i < words.length; i++) {
     const word = words[i].trim();
-    // A space before a script's CR LF leaves a word of nothing else.
+    // In a shell script with CR LF line ends, a trailing space leaves a word that is only a CR.
     if (word === '' && words[i] !== '') continue;
     if (word === '--' || (takesScript && !word.startsWith('-'))) return [...spelt, ...words.slice(i)];
     const [option, joined] = flagIn(word, command.options);
     if (option === undefined || (!option.required && joined !== undefined)) spelt.push(word);
     else if (!option.required) spelt.push(option.long!);
-    else spelt.push(option.long!, ...(joined === undefined ? words.slice(++i, i + 1) : [joined]));
+    else if (joined !== undefined) spelt.push(option.long!, joined);
+    else {
+      // The value is the next word, if there is one.
+      i++;
+      spelt.push(option.long!, ...words.slice(i, i + 1));
+    }
   }
   return spelt;
 }

@@ -68,8 +68,8 @@ EXPORT(countUp) void count_up(uint32_t first, uint32_t count, uint32_t stride, u
 }
 
 EXPORT(findRepeats)
-uint32_t repeats(const uint32_t* keys, uint32_t count, uint16_t* cache, uint32_t* distinct, uint32_t* places) {
-  return find_repeats(keys, count, cache, distinct, places);
+uint32_t repeats(const uint32_t* keys, uint32_t count, uint16_t* cache, uint32_t* distinct, uint32_t* positions) {
+  return find_repeats(keys, count, cache, distinct, positions);
 }
 
 EXPORT(fillBins)
@@ -98,17 +98,17 @@ void locate_few(const uint32_t* keys, uint32_t count, uint32_t block, const uint
 
 EXPORT(countOwners)
 void count_any(const void* keys, uint32_t count, uint32_t divisor, uint32_t multiplier, uint32_t shift, bool is_cyclic,
-               uint32_t* ranks, uint32_t* offsets, uint32_t* places) {
+               uint32_t* ranks, uint32_t* offsets, uint32_t* positions) {
   if (multiplier == 0)
     return count_owners(static_cast<const uint64_t*>(keys), count, LongDivisor{divisor}, is_cyclic, ranks, offsets,
-                        places);
+                        positions);
   count_owners(static_cast<const uint32_t*>(keys), count, ShortDivisor{divisor, multiplier, shift}, is_cyclic, ranks,
-               offsets, places);
+               offsets, positions);
 }
 
 EXPORT(sortByOwner)
-void sort(const uint32_t* offsets, uint32_t count, const uint32_t* ranks, uint32_t* places, uint32_t* sorted) {
-  sort_by_owner(offsets, count, ranks, places, sorted);
+void sort(const uint32_t* offsets, uint32_t count, const uint32_t* ranks, uint32_t* positions, uint32_t* sorted) {
+  sort_by_owner(offsets, count, ranks, positions, sorted);
 }
 
 EXPORT(countRows) bool tally(uint32_t* ranks, uint32_t count, uint32_t size, uint32_t* counters, uint32_t* counts) {

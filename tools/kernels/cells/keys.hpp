@@ -21,7 +21,7 @@ TUTTI_INLINE bool check_words(const uint32_t* indices, uint32_t count, uint32_t 
   return wasm_i32x4_all_true(wasm_u32x4_lt(largest, wasm_u32x4_splat(limit)));
 }
 
-// The same for indices of 64 bits, which are integers or doubles.
+// As `check_words`, for indices of 64 bits, which are integers or doubles.
 template <class Key>
 TUTTI_INLINE bool check_long(const uint64_t* indices, uint32_t count, uint64_t limit, bool is_float, Key* keys) {
   // Adding 2^52 to a whole number below it leaves that number in the low bits.
@@ -41,17 +41,18 @@ TUTTI_INLINE bool check_long(const uint64_t* indices, uint32_t count, uint64_t l
 
 constexpr int kCacheBits = 12;
 
-// Lists the keys in `distinct` without most of their repeats, gives each key its place there, and returns the list's
-// length. A repeat is found if a direct-mapped cache still has it. The cache needs no clearing, as entries are checked.
+// Lists the keys in `distinct` without most of their repeats, writes each key's index in that list to `positions`, and
+// returns the list's length. A repeat is found if a direct-mapped cache still has its key. The cache needs no clearing,
+// because each entry is checked against the list.
 TUTTI_INLINE uint32_t find_repeats(const uint32_t* keys, uint32_t count, uint16_t* cache, uint32_t* distinct,
-                                   uint32_t* places) {
+                                   uint32_t* positions) {
   uint32_t listed = 0;
   for (const uint32_t* const end = keys + count; keys != end; ++keys) {
     const uint32_t key = *keys;
     uint16_t* const entry = cache + ((key * 0x9e3779b1u) >> (32 - kCacheBits));
     const uint32_t known = *entry;
     const bool is_new = (known >= listed) | (distinct[known] != key);
-    *places++ = *entry = is_new ? listed : known;
+    *positions++ = *entry = is_new ? listed : known;
     distinct[listed] = key;
     listed += is_new;
   }
@@ -66,7 +67,7 @@ template <class Bits>
 TUTTI_INLINE uint32_t fill_bins(const uint32_t* keys, uint32_t count, const Bits* operands, uint32_t shift,
                                 uint32_t capacity, uint32_t* fills, uint32_t* bin_keys, Bits* bin_operands) {
   uint32_t i = 0;
-  // Four keys get their places before any is stored, so that no load waits for the address of such a store.
+  // Four keys get their positions before any is stored, so that no load waits for the address of such a store.
   for (; count - i >= 4; i += 4) {
     const u32x4 four = wasm_v128_load(keys + i), bins = four >> shift;
     u32x4 held = {};
@@ -77,17 +78,17 @@ TUTTI_INLINE uint32_t fill_bins(const uint32_t* keys, uint32_t count, const Bits
     held -= (bins == __builtin_shufflevector(none, bins, 3, 4, 5, 6)) +
             (bins == __builtin_shufflevector(none, bins, 2, 3, 4, 5)) +
             (bins == __builtin_shufflevector(none, bins, 1, 2, 3, 4));
-    const u32x4 place = bins * capacity + held;
+    const u32x4 position = bins * capacity + held;
     TUTTI_UNROLL for (int k = 0; k < 4; ++k) {
       fills[bins[k]] = held[k] + 1;
-      bin_keys[place[k]] = four[k];
-      if constexpr (!__is_void(Bits)) bin_operands[place[k]] = operands[i + k];
+      bin_keys[position[k]] = four[k];
+      if constexpr (!__is_void(Bits)) bin_operands[position[k]] = operands[i + k];
     }
   }
   for (const uint32_t stop = count - i > 4 ? i + 4 : count; i != stop; ++i) {
-    const uint32_t key = keys[i], bin = key >> shift, fill = fills[bin], place = bin * capacity + fill;
-    bin_keys[place] = key;
-    if constexpr (!__is_void(Bits)) bin_operands[place] = operands[i];
+    const uint32_t key = keys[i], bin = key >> shift, fill = fills[bin], position = bin * capacity + fill;
+    bin_keys[position] = key;
+    if constexpr (!__is_void(Bits)) bin_operands[position] = operands[i];
     if ((fills[bin] = fill + 1) == capacity) return i + 1;
   }
   return i;
@@ -128,8 +129,8 @@ TUTTI_INLINE void locate(const Key* keys, uint32_t count, Divisor by, bool is_cy
   each_owner(keys, count, by, is_cyclic, [&](uint32_t owner, uint32_t offset) { *cells++ = ranks[owner] + offset; });
 }
 
-// The same for up to four blocks, where comparing four keys with each block's start is faster than dividing them. It
-// takes the keys in fours, so up to three more than `count`.
+// As `locate`, for up to four blocks, where comparing four keys with each block's start is faster than dividing them.
+// It takes the keys in fours, so it may read and write up to three more than `count`.
 TUTTI_INLINE void locate_in_few(const uint32_t* keys, uint32_t count, uint32_t block, const uint32_t* ranks,
                                 uint32_t* cells) {
   v128_t lasts[3], gaps[3];
@@ -146,24 +147,25 @@ TUTTI_INLINE void locate_in_few(const uint32_t* keys, uint32_t count, uint32_t b
   }
 }
 
-// The first half of a stable counting sort of under 2^16 keys. It counts each owner's keys in `ranks`, and a key's
-// place is its owner, above its number among that owner's keys.
+// The first half of a stable counting sort of under 2^16 keys. It counts each owner's keys in `ranks`. A key's entry in
+// `positions` gets its owner in the high 16 bits, and its index among that owner's keys in the low 16.
 template <class Key, class Divisor>
 TUTTI_INLINE void count_owners(const Key* keys, uint32_t count, Divisor by, bool is_cyclic, uint32_t* ranks,
-                               uint32_t* offsets, uint32_t* places) {
+                               uint32_t* offsets, uint32_t* positions) {
   each_owner(keys, count, by, is_cyclic, [&](uint32_t owner, uint32_t offset) {
     *offsets++ = offset;
-    *places++ = owner << 16 | ranks[owner]++;
+    *positions++ = owner << 16 | ranks[owner]++;
   });
 }
 
-// The second half, once `ranks` has where each owner's keys start. A key's place is then its index in `sorted`.
-TUTTI_INLINE void sort_by_owner(const uint32_t* offsets, uint32_t count, const uint32_t* ranks, uint32_t* places,
+// The second half, to be run once `ranks` has where each owner's keys start. Each entry in `positions` becomes its
+// key's index in `sorted`.
+TUTTI_INLINE void sort_by_owner(const uint32_t* offsets, uint32_t count, const uint32_t* ranks, uint32_t* positions,
                                 uint32_t* sorted) {
-  for (const uint32_t* const end = offsets + count; offsets != end; ++offsets, ++places) {
-    const uint32_t place = ranks[*places >> 16] + (*places & 0xffff);
-    *places = place;
-    sorted[place] = *offsets;
+  for (const uint32_t* const end = offsets + count; offsets != end; ++offsets, ++positions) {
+    const uint32_t position = ranks[*positions >> 16] + (*positions & 0xffff);
+    *positions = position;
+    sorted[position] = *offsets;
   }
 }
 

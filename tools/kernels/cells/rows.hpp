@@ -8,11 +8,11 @@ namespace tutti {
 
 // Up to this many ranks, a pass of SIMD for each is faster than a counting sort.
 constexpr uint32_t kFewRanks = 12;
-// With counters of its own for each quarter of a tile, the four rows of a turn never share one.
+// Each quarter of a tile has counters of its own, so the four rows of one iteration never share a counter.
 constexpr uint32_t kQuarters = 4;
 
-// Narrows destinations to bytes in place, padded to whole vectors, and returns their end. Saturation keeps a bad one
-// bad.
+// Narrows the destinations to bytes in place, pads them to whole vectors, and returns their end. The narrowing
+// saturates, so an invalid destination stays invalid.
 TUTTI_INLINE const v128_t* narrow_ranks(uint32_t* ranks, uint32_t count) {
   TUTTI_UNROLL for (int i = 0; i < 16; i += 4) wasm_v128_store(ranks + count + i, wasm_i32x4_splat(-1));
   v128_t* to = reinterpret_cast<v128_t*>(ranks);
@@ -22,7 +22,8 @@ TUTTI_INLINE const v128_t* narrow_ranks(uint32_t* ranks, uint32_t count) {
   return to;
 }
 
-// Calls `found` with each row and its counter's value, and adds one to that. The last quarter has the odd rows too.
+// Calls `found` with each row and its counter's value, and then increments the counter. The rows left over by the
+// division into quarters belong to the last one.
 template <class Found>
 TUTTI_INLINE void count_quarters(const uint32_t* ranks, uint32_t count, uint32_t* counters, Found found) {
   const uint32_t quarter = count / kQuarters;
@@ -40,7 +41,7 @@ TUTTI_INLINE void count_quarters(const uint32_t* ranks, uint32_t count, uint32_t
   for (uint32_t row = kQuarters * quarter; row != count; ++row) found(row, counters[kQuarters * ranks[row] + 3]++);
 }
 
-// Writes how many rows go to each rank, and returns false if one goes to none. In a large world, it leaves in
+// Writes how many rows go to each rank, and returns false if a destination is no rank. In a large world, it leaves in
 // `counters` where the rows of each rank and quarter start.
 TUTTI_INLINE bool count_rows(uint32_t* ranks, uint32_t count, uint32_t size, uint32_t* counters, uint32_t* counts) {
   uint32_t total = 0;
@@ -71,11 +72,11 @@ TUTTI_INLINE bool count_rows(uint32_t* ranks, uint32_t count, uint32_t size, uin
 }
 
 // After `count_rows`, lists the rows by destination, and may write eight entries past them. `set_bits` has eight
-// entries for each byte, which begin with the places of its ones.
+// entries for each byte, which begin with the indices of its set bits.
 TUTTI_INLINE void order_rows(const uint32_t* ranks, uint32_t count, uint32_t size, uint32_t* counters,
                              const v128_t* set_bits, uint16_t* order) {
   if (size > kFewRanks)
-    return count_quarters(ranks, count, counters, [&](uint32_t row, uint32_t place) { order[place] = row; });
+    return count_quarters(ranks, count, counters, [&](uint32_t row, uint32_t position) { order[position] = row; });
   const v128_t *const first = reinterpret_cast<const v128_t*>(ranks), *const end = first + (count + 15) / 16;
   const v128_t eight = wasm_i16x8_splat(8);
   for (uint32_t rank = 0; rank != size; ++rank) {
@@ -93,7 +94,8 @@ TUTTI_INLINE void order_rows(const uint32_t* ranks, uint32_t count, uint32_t siz
   }
 }
 
-// Copies a column's rows in that order. It takes them in eights, so up to seven more than `count`.
+// Copies a column's rows in the order from `order_rows`. It takes them in eights, so it may copy up to seven more than
+// `count`.
 template <class Bits>
 TUTTI_INLINE void pick_rows(const Bits* column, const uint16_t* order, uint32_t count, Bits* sorted) {
   for (const uint16_t* const end = order + count; order < end; order += 8, sorted += 8) {

@@ -18,8 +18,8 @@ TUTTI_INLINE T* cell_at(uint32_t table, uint32_t key) {
   return reinterpret_cast<T*>(table + key * sizeof(T));
 }
 
-// Atomics wait for their cache misses one or two at a time, and plain loads for dozens. WebAssembly has no prefetch, so
-// this reads the cells of the next few keys. It returns where it stopped.
+// A core overlaps only one or two cache misses of atomics, but dozens of plain loads. WebAssembly has no prefetch
+// instruction, so this loads the cells of the next few keys. It returns the key at which it stopped.
 __attribute__((noinline)) inline const uint32_t* prefetch(uint32_t table, const uint32_t* keys, const uint32_t* end,
                                                           uint32_t width) {
   if (end - keys > 256) end = keys + 256;
@@ -44,8 +44,8 @@ TUTTI_INLINE Bits update_atomically(Bits* cell, Bits operand) {
   }
 }
 
-// Applies the operands in order. They lie `step` bytes apart, which is 0 where all are one. `previous` may be null, or
-// be the operands.
+// Applies the operands in order. They lie `step` bytes apart, or all keys share one if `step` is 0. `previous` may be
+// null, and may be the same memory as the operands.
 template <class Bits, class T, class Op>
 TUTTI_INLINE void update(uint32_t table, const uint32_t* keys, uint32_t count, const uint8_t* operands, uint32_t step,
                          Bits* previous, bool is_shared) {

@@ -51,10 +51,10 @@ uint32_t collect(Selection<T>* selection, T* values, uint32_t* indices, uint32_t
   return held;
 }
 
-// Sets the threshold to the key that is `place`-th from the top, by a radix selection. Returns how many entries with
-// that very key are among the top `place`.
+// Sets the threshold to the key that is `nth`-th from the top, by a radix selection. Returns how many entries with
+// that very key are among the top `nth`.
 template <class T>
-uint32_t find_bar(Selection<T>* selection, const T* values, uint32_t count, uint32_t place) {
+uint32_t find_bar(Selection<T>* selection, const T* values, uint32_t count, uint32_t nth) {
   uint32_t* counts = selection->counts;
   Key<T> found = 0;
   for (int known = 8 * sizeof(T) - 1; known > 0;) {
@@ -65,20 +65,20 @@ uint32_t find_bar(Selection<T>* selection, const T* values, uint32_t count, uint
       if (rest >> known == 0) counts[rest >> shift]++;
     }
     uint32_t digit = kDigits - 1;
-    while (counts[digit] < place) place -= counts[digit--];
+    while (counts[digit] < nth) nth -= counts[digit--];
     found |= static_cast<Key<T>>(digit) << shift;
     known = shift;
   }
   selection->bar = found;
-  return place;
+  return nth;
 }
 
-// Sets the threshold to admit all that is at least as large as the `place`-th largest of a sample, or everything if the
+// Sets the threshold to admit all that is at least as large as the `nth`-th largest of a sample, or everything if the
 // sample is shorter than that.
 template <class T>
-void guess_bar(Selection<T>* selection, const T* sample, uint32_t count, uint32_t place) {
+void guess_bar(Selection<T>* selection, const T* sample, uint32_t count, uint32_t nth) {
   selection->bar = 0;
-  if (place <= count) find_bar(selection, sample, count, place);
+  if (nth <= count) find_bar(selection, sample, count, nth);
   selection->bar--;
 }
 

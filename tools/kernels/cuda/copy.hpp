@@ -1,4 +1,4 @@
-// What one GPU thread does of a copy of many ranges, which packs buffers into a bucket or takes them out of it.
+// One GPU thread's share of a copy of many ranges, which packs buffers into a bucket or unpacks them.
 #pragma once
 
 #include "fold.hpp"

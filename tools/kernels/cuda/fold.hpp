@@ -1,4 +1,4 @@
-// What one GPU thread does of a fold.
+// One GPU thread's share of a fold.
 //
 // A thread reads all sources at an offset before it writes there, so a target may be a source.
 #pragma once
@@ -74,10 +74,12 @@ struct Vector {
     return bits_as<Vector>(Halves{a >> bits | b << 1 << (63 - bits), b >> bits | c << 1 << (63 - bits)});
   }
 
-  // The aligned vectors around such bytes are partly other threads', so they are stored an element at a time.
+  // Unaligned bytes are stored an element at a time, because the aligned vectors around them belong partly to other
+  // threads.
   TUTTI_INLINE void store(uint64_t address) const {
     if (address % 16 == 0) return write(address, bits_as<Bits>(*this));
-    // Each way takes the fewest registers for its width, which is what the aligned stores pay for this path.
+    // Each branch uses the fewest registers for its element width, because the kernel's register count also limits the
+    // aligned stores above.
     if constexpr (sizeof(Element) == 1) {
       uint64_t low = bits_as<Halves>(*this)[0], high = bits_as<Halves>(*this)[1];
       for (uint32_t at = 0; at < 8; at++, low >>= 8, high >>= 8) {

@@ -1,4 +1,7 @@
-/** Writes the API reports. With --check, fails if the committed ones differ. Either way, fails on an export with no doc comment. */
+/**
+ * Writes the API reports, or with --check fails if the committed ones differ. Either way, it fails if a declaration has
+ * no doc comment, or if a public entry point mentions a type that users cannot import.
+ */
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -14,8 +17,9 @@ function complain(path: string, problem: string): void {
 }
 
 const reports = reportsOf(PACKAGES);
-for (const { path, text, undocumented } of reports) {
+for (const { path, text, undocumented, unexported } of reports) {
   for (const declaration of undocumented) complain(path, `\`${declaration}\` has no doc comment.`);
+  for (const name of unexported) complain(path, `the API mentions \`${name}\`, but the package does not export it.`);
   if (existsSync(path) && readFileSync(path, 'utf8') === text) continue;
   if (check) {
     complain(path, `the public surface has changed. ${ADVICE}`);

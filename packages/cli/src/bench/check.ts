@@ -52,6 +52,7 @@ function decodeOne(dtype: (typeof NARROW)[number], bits: Value): number {
   return decode(dtype, encode(dtype, [0]).fill(Number(bits)))[0];
 }
 
+/** Counts the elements of `out` that differ from a plain loop's. Unless `exact`, floats may differ by rounding. */
 export function countWrong(
   out: TypedArray,
   dtype: DType,
@@ -67,7 +68,8 @@ export function countWrong(
     let wanted = known.get(key);
     if (wanted === undefined) {
       const values = Array.from({ length: end - first }, (_, k) => inputAt(first + k, index));
-      known.set(key, (wanted = stored(dtype, reduce(dtype, op, values))));
+      wanted = stored(dtype, reduce(dtype, op, values));
+      known.set(key, wanted);
     }
     if (out[i] !== wanted && (exact || !isClose(dtype, out[i], wanted, end - first))) wrong++;
   }

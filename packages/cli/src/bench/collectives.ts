@@ -19,6 +19,7 @@ export interface Measured {
   /** Whether the input and the output have a block for every rank. */
   readonly blocks: readonly [input: boolean, output: boolean];
   readonly reduces?: boolean;
+  /** Whether the data goes from the root or to it, for a collective that has one. */
   readonly rooted?: 'from' | 'to';
   /** Turns algorithm bandwidth into bus bandwidth, as nccl-tests does. */
   busFactor(size: number): number;
@@ -102,5 +103,5 @@ const LIST = [
   measured('barrier', { blocks: [false, false], busFactor: one, origin: whole }),
 ];
 
-/** By name in lower case, without separators. */
+/** The collectives, by their names in lower case. */
 export const MEASURED: ReadonlyMap<string, Measured> = new Map(LIST.map((entry) => [entry.name.toLowerCase(), entry]));

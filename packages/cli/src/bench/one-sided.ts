@@ -1,4 +1,7 @@
-/** Access from rank 0 to a window of the last rank. The others wait in a collective, and so serve it where they must. */
+/**
+ * Times accesses from rank 0 to the last rank's part of a window. The other ranks wait in a collective meanwhile, which
+ * lets them serve the accesses where the backend needs that.
+ */
 import type { Communicator, TypedArray } from '@tutti/core';
 import { countWrong, fillInput } from './check.js';
 import type { BenchPlan } from './rank.js';
@@ -32,7 +35,8 @@ async function copy(
   warmUpMs: number,
 ): Promise<Outcome> {
   const model = comm.alloc(dtype, 0);
-  const [count, last] = [Math.floor(bytes / model.BYTES_PER_ELEMENT), comm.size - 1];
+  const count = Math.floor(bytes / model.BYTES_PER_ELEMENT);
+  const last = comm.size - 1;
   const win = await comm.window(dtype, comm.rank === last ? count : 0);
   const length = comm.rank === 0 ? count : 0;
   const own =

@@ -5,7 +5,7 @@ import { MEASURED } from './collectives.js';
 import { measureOneSided, ONE_SIDED } from './one-sided.js';
 import { stepThrough, turnsFor, VARIED_COUNT } from './step.js';
 import { formatRow, HEADER, type Row } from './table.js';
-import { timeOf, WARM_UP_MS } from './timing.js';
+import { FIRST_WARM_UP_MS, timeOf, WARM_UP_MS } from './timing.js';
 
 export interface BenchPlan {
   readonly collective: string;
@@ -79,13 +79,10 @@ export default async function bench(comm: Communicator, plan: BenchPlan): Promis
   const print = comm.rank === 0 && plan.heading !== undefined ? console.log : (): void => undefined;
   const rows: Row[] = [];
   for (const bytes of plan.sizes) {
-    const row = await (ONE_SIDED.includes(plan.collective) ? measureOneSided : measure)(
-      comm,
-      plan,
-      bytes,
-      WARM_UP_MS[Math.min(rows.length, 1)],
-    );
-    if (rows.push(row) === 1)
+    const measureRow = ONE_SIDED.includes(plan.collective) ? measureOneSided : measure;
+    const row = await measureRow(comm, plan, bytes, rows.length === 0 ? FIRST_WARM_UP_MS : WARM_UP_MS);
+    rows.push(row);
+    if (rows.length === 1)
       print(
         `# ${row.collective} on ${comm.size} ${plan.heading}, ${comm.backend}, ${plan.buffers} buffers, out of place, by ${plan.pattern}\n${HEADER}`,
       );

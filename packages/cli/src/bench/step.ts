@@ -32,7 +32,8 @@ function consume(bytes: Uint8Array): number {
 
 /** A function that reads the last turn's output, writes the next one's input, and makes its call. */
 export function stepThrough(turns: readonly Turn[]): () => Promise<unknown> {
-  const [inputs, outputs] = [turns.map(({ data }) => bytesOf(data)), turns.map(({ out }) => bytesOf(out))];
+  const inputs = turns.map(({ data }) => bytesOf(data));
+  const outputs = turns.map(({ out }) => bytesOf(out));
   const sink = new Uint8Array(1);
   let turn = 0;
   return () => {

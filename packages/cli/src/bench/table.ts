@@ -1,18 +1,20 @@
-/** The columns of nccl-tests. */
+/** The table of results, which has the columns of nccl-tests. */
 
 export interface Row {
   readonly collective: string;
   readonly ranks: number;
   readonly backend: string;
   readonly algorithm: string;
-  /** The bytes of a rank's largest buffer, and the elements of one block. */
+  /** The bytes of a rank's largest buffer. */
   readonly size: number;
+  /** The elements of one block. */
   readonly count: number;
   readonly type: string;
   readonly op: string;
   readonly root: number;
-  /** In microseconds, and in GB/s. */
+  /** The time of one call, in microseconds. */
   readonly time: number;
+  /** The algorithm's bandwidth and the bus bandwidth, in GB/s. */
   readonly algbw: number;
   readonly busbw: number;
   readonly wrong: number;

@@ -4,7 +4,8 @@ import type { Communicator } from '@tutti/core';
 const SAMPLES = 7;
 const SAMPLE_MS = 10;
 /** The JIT needs many calls before it settles, most of all for the first size. */
-export const WARM_UP_MS = [400, 100];
+export const FIRST_WARM_UP_MS = 400;
+export const WARM_UP_MS = 100;
 
 /** The time of one call, in microseconds. A call that returns no promise has finished, and is not awaited. */
 export async function timeOf(
@@ -22,8 +23,8 @@ export async function timeOf(
     return comm.allReduce((performance.now() - start) / calls, { op: 'max' });
   };
   let ms = await sample(2);
-  // Warms up until the measured time adds up: a count of calls could not be foretold, as they speed up when compiled.
-  // Every rank gets the same sum, and so stops together.
+  // The warm-up runs for a measured time, and not for a number of calls, because calls speed up as they are compiled.
+  // Every rank adds up the same times, so all stop together.
   for (let spentMs = 0; spentMs < warmUpMs;) {
     const calls = Math.ceil(SAMPLE_MS / ms);
     ms = await sample(calls);

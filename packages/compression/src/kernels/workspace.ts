@@ -15,7 +15,7 @@ export type Kernels = {
   addScaled(target: Address, source: Address, count: number, factor: number): void;
   divide(values: Address, count: number, divisor: number): void;
   scrub(values: Address, count: number): number;
-  guessBar(selection: Address, sample: Address, count: number, position: number): void;
+  guessBar(selection: Address, sample: Address, count: number, nth: number): void;
   collect(
     selection: Address,
     values: Address,

@@ -74,15 +74,15 @@ struct SmallFloat {
   static TUTTI_INLINE Word narrow(Accumulator value, int part) {
     Word bits = bits_as<Word>(value);
     Signed magnitude = bits_as<Signed>(bits << 1 >> 1);
-    // Adding a power of two whose last place is the target's last place makes the processor round to nearest even.
-    // The sum's mantissa then counts those places, and the exponent counts the binades above the subnormals.
+    // Adding a power of two whose unit in the last place equals the target's makes the processor round to nearest even.
+    // The sum's mantissa then counts those units, and the exponent counts the binades above the subnormals.
     Signed binade = magnitude & kInfinity32;
     binade = binade > kSmallestNormal ? binade : splat<Signed>(kSmallestNormal);
     binade =
         binade < kRebias + (1 << (23 + ExponentBits)) ? binade : splat<Signed>(kRebias + (1 << (23 + ExponentBits)));
     Signed anchor = binade + (kDropped << 23);
-    Signed places = bits_as<Signed>(bits_as<Accumulator>(magnitude) + bits_as<Accumulator>(anchor)) - anchor;
-    Signed code = ((binade - kSmallestNormal) >> kDropped) + places;
+    Signed units = bits_as<Signed>(bits_as<Accumulator>(magnitude) + bits_as<Accumulator>(anchor)) - anchor;
+    Signed code = ((binade - kSmallestNormal) >> kDropped) + units;
     constexpr int32_t kLimit = OnOverflow == Overflow::kInfinite ? kLargest + 1 : kLargest;
     code = code < kLimit ? code : splat<Signed>(kLimit);
     if constexpr (OnOverflow == Overflow::kSaturateFinite) code = magnitude == kInfinity32 ? code + 1 : code;
