@@ -1,9 +1,10 @@
 /** A world in threads or processes of its own, which can be ended even if the backend never returns. */
-import { appendFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Output, startJob, type Exit } from '@tutti/core/launcher';
+import { logEvent, readEvents } from './event-log.js';
 import { describe } from './ranks.js';
 import type { Attempt, Event, World } from './world.js';
 
@@ -11,7 +12,7 @@ export interface Assignment {
   readonly attempt: Attempt;
   readonly module: string;
   readonly exportName: string | undefined;
-  /** The file of events, one to a line. */
+  /** The folder of the world's events. */
   readonly log: string;
 }
 
@@ -32,7 +33,7 @@ export function startInJob(attempt: Attempt, module: string, exportName: string 
   const tidy = (): void => rmSync(folder, { recursive: true, force: true });
   process.once('exit', tidy);
   writeFileSync(file, JSON.stringify({ attempt, module, exportName, log } satisfies Assignment));
-  writeFileSync(log, '');
+  mkdirSync(log);
   const sharesThread = attempt.mode === 'thread';
   const output = new Output();
   const job = startJob({
@@ -45,14 +46,11 @@ export function startInJob(attempt: Attempt, module: string, exportName: string 
     graceMs: 1000,
     exited(rank, exit) {
       const event: Event = { kind: 'failed', rank: sharesThread ? undefined : rank, text: describeExit(exit) };
-      appendFileSync(log, `${JSON.stringify(event)}\n`);
+      logEvent(log, 'launcher', event);
     },
   });
   return {
-    events() {
-      const lines = readFileSync(log, 'utf8').split('\n');
-      return lines.slice(0, -1).map((line) => JSON.parse(line) as Event);
-    },
+    events: () => readEvents(log),
     async stop() {
       job.stop();
       await job.ended;

@@ -1,7 +1,8 @@
-/** What each thread or process of a job runs. It writes its events to a file, where they outlast a crash or a hang. */
-import { appendFileSync, readFileSync } from 'node:fs';
+/** What each thread or process of a job runs. */
+import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import type { Backend } from '@tutti/core';
+import { logEvent } from './event-log.js';
 import type { Assignment } from './job.js';
 import { isBackend } from './options.js';
 import { describe, Ranks } from './ranks.js';
@@ -12,7 +13,8 @@ const { attempt, module, exportName, log } = JSON.parse(readFileSync(process.arg
   name === 'timeoutMs' ? (value ?? Infinity) : value,
 ) as Assignment;
 
-const tell = (event: Event): void => appendFileSync(log, `${JSON.stringify(event)}\n`);
+const writer = `rank-${process.env.TUTTI_RANK}`;
+const tell = (event: Event): void => logEvent(log, writer, event);
 
 function choose(namespace: Record<string, unknown>): Backend | string {
   // CommonJS has its exports inside the default one.
