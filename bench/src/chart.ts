@@ -1,8 +1,12 @@
 /** Draws speed-ups against size, on logarithmic axes, as SVG. */
 import type { Row } from './compare/compare.js';
 
-const [WIDTH, HEIGHT] = [760, 380];
-const [LEFT, RIGHT, TOP, BOTTOM] = [56, 620, 44, 336];
+const WIDTH = 760;
+const HEIGHT = 380;
+const LEFT = 56;
+const RIGHT = 620;
+const TOP = 44;
+const BOTTOM = 336;
 const COLOURS = ['#0072b2', '#56b4e9', '#d55e00', '#e69f00', '#666666'];
 const LEVELS = [0.125, 0.25, 0.5, 1, 2, 4, 8, 16];
 const LINE_HEIGHT = 16;

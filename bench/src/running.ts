@@ -1,4 +1,7 @@
-/** Runs the programs that are timed, where loopback is the only network. MPI, UCX and Gloo would pick another. */
+/**
+ * Runs the programs that are timed in a network namespace that has only loopback. MPI, UCX and Gloo would otherwise
+ * pick another interface.
+ */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
@@ -26,7 +29,9 @@ export async function runAlone(
   const env = { ...process.env, ...VARIABLES, ...variables };
   const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'inherit'], timeout: LIMIT_MS });
   let output = '';
-  child.stdout.setEncoding('utf8').on('data', (text: string) => (output += text));
+  child.stdout.setEncoding('utf8').on('data', (text: string) => {
+    output += text;
+  });
   const [status] = (await once(child, 'close')) as [number | null];
   if (status !== 0) throw new Error(`${command.join(' ')} failed.\n${output}`);
   return output;
@@ -35,7 +40,7 @@ export async function runAlone(
 export const median = (numbers: readonly number[]): number => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
 export const rounded = (value: number): number => Number(value.toPrecision(3));
 
-/** Processes that `run` launches talk over TCP. */
+/** Calls `run` with the shared heap turned off, so that the processes that it launches talk over TCP. */
 export async function withoutSharedHeap<T>(run: () => Promise<T>): Promise<T> {
   process.env.TUTTI_SHARED_HEAP = '0';
   try {

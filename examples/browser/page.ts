@@ -2,7 +2,9 @@
 import { createThreadGroup, init } from '@tutti/core';
 import { HEIGHT, measureBandwidth, pixelCounts, STEPS_PER_FRAME, WIDTH } from './world.js';
 
-const show = (id: string, text: string): unknown => (document.getElementById(id)!.textContent = text);
+function show(id: string, text: string): void {
+  document.getElementById(id)!.textContent = text;
+}
 const perSecond = (bytes: number): string =>
   bytes >= 1e9 ? `${(bytes / 1e9).toFixed(1)} GB/s` : `${(bytes / 1e6).toFixed(1)} MB/s`;
 
@@ -27,9 +29,11 @@ const spots = Array.from({ length: 34 }, (_, k) => [
   (WIDTH / 2) * (1 + Math.sqrt(k / 38) * Math.cos(2.4 * k)),
   (HEIGHT / 2) * (1 + Math.sqrt(k / 38) * Math.sin(2.4 * k)),
 ]);
-canvas.onpointerdown = canvas.onpointermove = ({ buttons, offsetX, offsetY }): void => {
+function addSpot({ buttons, offsetX, offsetY }: PointerEvent): void {
   if (buttons > 0) spots.push([offsetX, offsetY].map((offset) => (offset * WIDTH) / canvas.clientWidth));
-};
+}
+canvas.onpointerdown = addSpot;
+canvas.onpointermove = addSpot;
 
 const PALETTE = Array.from({ length: 256 }, (_, shade) => {
   const t = shade / 255;

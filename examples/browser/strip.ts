@@ -1,7 +1,8 @@
 // Some rows of a Gray-Scott system on a torus. A cell is a pair of concentrations, and there is a spare row at each edge.
 import { WIDTH } from './world.js';
 
-const [FEED, KILL] = [0.0545, 0.062];
+const FEED = 0.0545;
+const KILL = 0.062;
 const ROW = 2 * WIDTH;
 
 export class Strip {

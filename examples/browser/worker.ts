@@ -5,8 +5,10 @@ import { firstRow, measureBandwidth, pixelCounts, STEPS_PER_FRAME, WIDTH } from 
 async function simulate(ticket: Ticket): Promise<void> {
   const comm = await init({ ticket, timeoutMs: Infinity });
   await measureBandwidth(comm);
-  const [index, workers] = [comm.rank - 1, comm.size - 1];
-  const [above, below] = [1 + ((index + workers - 1) % workers), 1 + ((index + 1) % workers)];
+  const index = comm.rank - 1;
+  const workers = comm.size - 1;
+  const above = 1 + ((index + workers - 1) % workers);
+  const below = 1 + ((index + 1) % workers);
   const counts = pixelCounts(comm.size);
   const strip = new Strip(firstRow(index, workers), counts[comm.rank] / WIDTH);
   const shades = comm.alloc('u8', counts[comm.rank]);

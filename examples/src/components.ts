@@ -5,7 +5,8 @@
  */
 import { init } from '@tutti/core';
 
-const [VERTICES, EDGES] = [500_000, 400_000];
+const VERTICES = 500_000;
+const EDGES = 400_000;
 const comm = await init();
 
 /** A made-up graph, of which each rank has every `size`th edge. */
@@ -13,7 +14,8 @@ const ends = (side: number): Uint32Array =>
   new Uint32Array(Math.ceil((EDGES - comm.rank) / comm.size)).map(
     (_, i) => Math.abs(1e9 * Math.sin(2 * (i * comm.size + comm.rank) + side)) % VERTICES,
   );
-const [from, to] = [ends(0), ends(1)];
+const from = ends(0);
+const to = ends(1);
 
 /** Whether two arrays differ on any rank. No rank gets past it before all have come. */
 const differ = async (a: Uint32Array, b: Uint32Array): Promise<boolean> =>

@@ -4,7 +4,8 @@
  */
 import { init } from '@tutti/core';
 
-const [BINS, SAMPLES] = [12, 600_000];
+const BINS = 12;
+const SAMPLES = 600_000;
 const comm = await init();
 const histogram = await comm.array('u32', BINS);
 

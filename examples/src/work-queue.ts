@@ -4,7 +4,8 @@
  */
 import { init } from '@tutti/core';
 
-const [TASKS, PER_TASK] = [100, 10_000];
+const TASKS = 100;
+const PER_TASK = 10_000;
 
 function collatzSteps(start: number): number {
   let steps = 0;
@@ -15,10 +16,15 @@ function collatzSteps(start: number): number {
 const comm = await init();
 // Rank 0 holds the next task, and the record: its steps in the high half, and its number in the low.
 const win = await comm.window('u64', comm.rank === 0 ? 2 : 0);
-const [queue, NEXT, RECORD] = [win.at(0), 0, 1];
+const queue = win.at(0);
+const NEXT = 0;
+const RECORD = 1;
 
 let taken = 0;
-for (let task; (task = Number(await queue.fetch('add', NEXT, 1))) < TASKS; taken++) {
+for (;;) {
+  const task = Number(await queue.fetch('add', NEXT, 1));
+  if (task >= TASKS) break;
+  taken++;
   const steps = Array.from({ length: PER_TASK }, (_, i) => collatzSteps(task * PER_TASK + i));
   const most = Math.max(...steps);
   queue.post('max', RECORD, (BigInt(most) << 32n) | BigInt(task * PER_TASK + steps.indexOf(most)));

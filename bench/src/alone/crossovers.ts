@@ -17,7 +17,8 @@ export default async function crossovers(comm: Communicator): Promise<object[]> 
     const name = collective as 'allReduce';
     for (const bytes of SIZES) {
       const count = Math.floor(bytes / 4 / comm.size) * comm.size;
-      const [data, out] = [new Float32Array(count), new Float32Array(count)];
+      const data = new Float32Array(count);
+      const out = new Float32Array(count);
       const fitting = algorithms.filter((algorithm) =>
         fits(() => comm.explain(name, { dtype: 'f32', count, algorithm })),
       );

@@ -34,20 +34,20 @@ export default async function jaxJs(comm: Communicator): Promise<object[]> {
   const rows: object[] = [];
   for (const floats of [2 ** 16, 2 ** 20, 2 ** 23]) {
     const x = np.array(new Float32Array(floats).map((_, i) => (i % 1000) + comm.rank));
-    const ways = [
+    const variants = [
       async () => np.array(await comm.allReduce(await read(x.ref))),
       () => byDevice(comm, x, false),
       () => byDevice(comm, x, true),
     ];
-    const times: number[][] = ways.map(() => []);
+    const times: number[][] = variants.map(() => []);
     for (let round = 0; round < ROUNDS; round++) {
-      for (const [i, way] of ways.entries())
+      for (const [i, variant] of variants.entries())
         // The library is lazy, so a result counts only once it has been computed.
-        times[i].push(await timeOf(comm, 3, async () => (await (await way()).blockUntilReady()).dispose()));
+        times[i].push(await timeOf(comm, 3, async () => (await (await variant()).blockUntilReady()).dispose()));
     }
-    const expected = await read(await ways[0]());
-    for (const way of ways)
-      if ((await read(await way())).some((value, i) => value !== expected[i])) throw new Error('The sums differ.');
+    const expected = await read(await variants[0]());
+    for (const variant of variants)
+      if ((await read(await variant())).some((value, i) => value !== expected[i])) throw new Error('The sums differ.');
     x.dispose();
     const [hand, plain, reproducible] = times.map(median);
     const ratios = {

@@ -1,4 +1,7 @@
-/** Tutti beside itself, or beside the machine. Each job runs on every rank, and returns the rows of a table. */
+/**
+ * Benchmarks that compare Tutti with itself, or with the machine's limits. Each job runs on every rank, and returns the
+ * rows of a table.
+ */
 import { encode, type Communicator, type DType, type Op, type TypedArray } from '@tutti/core';
 import { rounded } from '../running.js';
 import { timeOf } from './timing.js';
@@ -21,7 +24,7 @@ function filled(comm: Communicator, dtype: DType, bytes: number): TypedArray {
   return array;
 }
 
-/** Every dtype and op on 16 MiB, out of place, as a multiple of the time of an f32 sum just before. */
+/** Times every dtype and op on 16 MiB, out of place, as a multiple of the time of an f32 sum measured just before. */
 async function kernels(comm: Communicator): Promise<object[]> {
   const rows: object[] = [];
   const plain = [filled(comm, 'f32', 16 * MIB), filled(comm, 'f32', 16 * MIB)];
@@ -55,7 +58,9 @@ async function bucketed(comm: Communicator): Promise<object[]> {
 async function bandwidth(comm: Communicator): Promise<object[]> {
   const rows: object[] = [];
   for (const mib of [16, 64]) {
-    const [from, to, data] = [Buffer.alloc(mib * MIB, 1), Buffer.alloc(mib * MIB, 2), filled(comm, 'f32', mib * MIB)];
+    const from = Buffer.alloc(mib * MIB, 1);
+    const to = Buffer.alloc(mib * MIB, 2);
+    const data = filled(comm, 'f32', mib * MIB);
     const copy = await timeOf(comm, 15, () => from.copy(to));
     const reduce = await timeOf(comm, 15, () => comm.allReduce(data));
     const rate = (ms: number): number => rounded((2 * comm.size * mib * MIB) / ms / 1e6);

@@ -10,7 +10,7 @@ const mebibytes: Work = (comm, count) => {
   return () => comm.allReduce(data, { op: 'max' });
 };
 
-/** The others start only once rank 0 has all its calls pending. */
+/** Many pending allreduces. The other ranks start only once rank 0 has made all its calls. */
 const handles: Work = (comm, count) => {
   const arrays = Array.from({ length: count }, () => new Float32Array(16));
   return async () => {
@@ -21,12 +21,14 @@ const handles: Work = (comm, count) => {
   };
 };
 
-/** All are sent, each with a tag of its own, before the first is received. */
+/** Many messages, each with a tag of its own. All are sent before the first is received. */
 const messages =
   (isReversed: boolean): Work =>
   (comm, count) => {
-    const [data, out] = [new Float32Array(2), new Float32Array(2)];
-    const [to, from] = [(comm.rank + 1) % comm.size, (comm.rank + comm.size - 1) % comm.size];
+    const data = new Float32Array(2);
+    const out = new Float32Array(2);
+    const to = (comm.rank + 1) % comm.size;
+    const from = (comm.rank + comm.size - 1) % comm.size;
     return async () => {
       const sends = Array.from({ length: count }, (_, tag) => comm.send(data, { to, tag }));
       await comm.barrier();
@@ -36,7 +38,8 @@ const messages =
   };
 
 const communicators: Work = (comm, count) => async () => {
-  const [open, data] = [[] as Communicator[], new Float32Array(16)];
+  const open = [] as Communicator[];
+  const data = new Float32Array(16);
   while (open.length < count) open.push(await comm.dup());
   for (const one of open) await one.allReduce(data);
   for (const one of open) await one.close();

@@ -35,7 +35,8 @@ export async function scaling(ranks: number): Promise<object[]> {
   const rows: object[] = [];
   for (const [name, [, usual]] of Object.entries(WORK))
     rows.push(rowOf(name, usual, await costOf(name, usual, ranks), await costOf(name, 10 * usual, ranks)));
-  const [few, many] = [await costOf('start', 0, USUAL_THREADS), await costOf('start', 0, 10 * USUAL_THREADS)];
+  const few = await costOf('start', 0, USUAL_THREADS);
+  const many = await costOf('start', 0, 10 * USUAL_THREADS);
   return [...rows, rowOf('threads, started and ended', USUAL_THREADS, few, many)];
 }
 

@@ -1,4 +1,7 @@
-/** Tutti and its peers take turns. A time is the median over rounds, and a speed-up the fastest peer's over Tutti's. */
+/**
+ * Runs Tutti and the other libraries in turns. A time is the median over the rounds, and a speed-up is the fastest
+ * other library's time divided by Tutti's.
+ */
 import { median, pathOf, rounded, runAlone, TUTTI } from '../running.js';
 import { mpiPeers, PEERS, type PeerName } from './peers.js';
 
@@ -23,7 +26,7 @@ export const COLLECTIVES = [
   'exchange',
   'scalar',
 ];
-/** peers/mpi_bench.c describes them. */
+/** The patterns of calls, which peers/mpi_bench.c describes. */
 export const PATTERNS = ['step', 'repeat'];
 
 export interface Request {

@@ -1,11 +1,11 @@
-/** Tutti beside Open MPI and Gloo on two hosts, which are network namespaces. No peer encrypts. */
+/** Tutti beside Open MPI and Gloo on two hosts, which are network namespaces. Neither of those encrypts. */
 import { randomUUID } from 'node:crypto';
 import { median, pathOf, rounded, runAlone, TUTTI } from '../running.js';
 import { timesIn, type Request } from './compare.js';
 import { compile, PEERS, python } from './peers.js';
 
 export const LINKS = {
-  /** Only the processors limit it. */
+  /** No limit is set, so only the processors limit this link. */
   bare: {},
   lan: { RATE: '10gbit', DELAY_US: '100' },
   zones: { RATE: '2500mbit', DELAY_US: '1000' },
@@ -17,8 +17,8 @@ export interface LinkRequest extends Request {
   readonly buffers: string;
 }
 
-/** The first is what a user gets by default. */
-const WAYS = {
+/** The configurations of Tutti that are timed. The first is what a user gets by default. */
+const CONFIGURATIONS = {
   tls: ['TUTTI_BACKEND=wasm-cpu'],
   clear: ['TUTTI_BACKEND=wasm-cpu', 'TUTTI_NETWORK=trusted'],
   ucx: ['TUTTI_BACKEND=ucx', 'TUTTI_NETWORK=trusted'],
@@ -33,9 +33,9 @@ const VARIABLES = {
 
 type Commands = Record<string, readonly string[]>;
 
-const tuttis = (...command: string[]): Commands =>
+const tuttiCommands = (...command: string[]): Commands =>
   Object.fromEntries(
-    Object.entries(WAYS).map(([name, variables]) => [name, ['env', ...variables, ...TWO_HOSTS, ...command]]),
+    Object.entries(CONFIGURATIONS).map(([name, variables]) => [name, ['env', ...variables, ...TWO_HOSTS, ...command]]),
   );
 
 function mpirun(peer: 'openmpi' | 'openmpi-ucx', each: number, source: string, work: readonly string[]): string[] {
@@ -61,12 +61,15 @@ function mpirun(peer: 'openmpi' | 'openmpi-ucx', each: number, source: string, w
   ];
 }
 
-const mpis = (source: string, work: readonly string[]): Commands => ({
+const mpiCommands = (source: string, work: readonly string[]): Commands => ({
   openmpi: mpirun('openmpi', 1, source, work),
   'openmpi-ucx': mpirun('openmpi-ucx', 1, source, work),
 });
 
-/** They take turns. Each row has the peers' microseconds, and Tutti's with its speed-up over the fastest of those. */
+/**
+ * Runs the commands in turns. Each row has every command's time in microseconds, and the speed-up of each of Tutti's
+ * over the fastest peer.
+ */
 async function race(
   own: Commands,
   peers: Commands,
@@ -106,22 +109,22 @@ export function compareLink({
   rounds,
 }: LinkRequest): Promise<object[]> {
   const work = [collective, sizes.join(','), pattern];
-  const own = tuttis('each', process.execPath, pathOf('dist/compare/rank.js'), buffers, ...work);
-  return race(own, mpis('mpi_bench', work), linkOf(link), sizes, rounds);
+  const own = tuttiCommands('each', process.execPath, pathOf('dist/compare/rank.js'), buffers, ...work);
+  return race(own, mpiCommands('mpi_bench', work), linkOf(link), sizes, rounds);
 }
 
 /** The training step of peers/mpi_step.c, whose eight layers have 16 MiB of gradients. */
 export function compareStep({ link = 'gigabit', buffers, rounds }: LinkRequest): Promise<object[]> {
-  const own = tuttis('each', process.execPath, pathOf('dist/compare/step.js'), buffers);
+  const own = tuttiCommands('each', process.execPath, pathOf('dist/compare/step.js'), buffers);
   const library = compile('mpi_step', 'openmpi/mpi_step.so', 'openmpi', '-shared', '-fPIC');
   const gloo = [...TWO_HOSTS, 'each', python(), pathOf('peers/gloo_step.py'), library];
-  return race(own, { ...mpis('mpi_step', []), gloo }, linkOf(link), [2 ** 24], rounds);
+  return race(own, { ...mpiCommands('mpi_step', []), gloo }, linkOf(link), [2 ** 24], rounds);
 }
 
 /** Four ranks on each host, and all eight on the machine's cores. */
 export function compareHosts({ buffers, collective, sizes, pattern, rounds }: LinkRequest): Promise<object[]> {
   const work = [collective, sizes.join(','), pattern];
-  const own = tuttis('tutti', ...TUTTI, '-n', '4', pathOf('dist/compare/rank.js'), buffers, ...work);
+  const own = tuttiCommands('tutti', ...TUTTI, '-n', '4', pathOf('dist/compare/rank.js'), buffers, ...work);
   const variables = {
     // UCX's other kinds of shared memory would reach across the namespaces.
     UCX_TLS: 'sysv,tcp',

@@ -27,7 +27,7 @@ function mpi(name: Mpi, source: string): { bin: string; program: string } {
   return { bin: join(install(name, PINS[name]), 'bin'), program: compile(source, `${name}/${source}`, name) };
 }
 
-/** It has PyTorch. */
+/** A Python that has PyTorch. */
 export const python = (): string => join(dirname(provide('torch').program), 'python');
 
 function openMpi(...settings: string[]): (ranks: string, source: string) => string[] {
@@ -52,7 +52,10 @@ export const PEERS = {
 
 export type PeerName = keyof typeof PEERS;
 
-/** Where ranks outnumber cores, the last two spin for whole time slices, and beating them would say nothing. */
+/**
+ * The MPI libraries to compare with. Where ranks outnumber cores, MPICH and Open MPI on UCX spin for whole time slices,
+ * so beating them would say nothing.
+ */
 export function mpiPeers(ranks: number): PeerName[] {
   return ranks <= availableParallelism() ? ['openmpi', 'openmpi-ucx', 'mpich'] : ['openmpi'];
 }

@@ -14,7 +14,8 @@ const NOTHING = new Float32Array(0);
 const [buffers, collective, sizes, pattern] = process.argv.slice(2);
 const comm = await init();
 const { rank, size } = comm;
-const [to, from] = [(rank + 1) % size, (rank + size - 1) % size];
+const to = (rank + 1) % size;
+const from = (rank + size - 1) % size;
 const sink = new Int32Array(1);
 
 const input = (of: number, index: number): number => 1 + ((index + of) % 7);
@@ -31,7 +32,7 @@ interface Turn {
   readonly call: () => Promise<unknown>;
   readonly reads: Float32Array;
   readonly writes: Float32Array;
-  /** What the first turn writes. */
+  /** The value that the call should write at an index. It holds only for the first turn. */
   readonly expected: (index: number) => number;
 }
 
@@ -39,7 +40,9 @@ function bind(send: Float32Array, recv: Float32Array, turn: number): Turn {
   const part = Math.floor(send.length / size);
   const [sendAll, recvAll] = [send, recv].map((array) => array.subarray(0, part * size));
   const [sendPart, recvPart] = [send, recv].map((array) => array.subarray(0, part));
-  const [op, root, tag] = [turn % 2 === 0 ? 'sum' : 'max', turn % size, turn] as const;
+  const op = turn % 2 === 0 ? 'sum' : 'max';
+  const root = turn % size;
+  const tag = turn;
   const block = (index: number): number => Math.floor(index / part);
   const all: Record<string, [Turn['call'], Float32Array, Float32Array, Turn['expected']]> = {
     allreduce: [() => comm.allReduce(recv, { op }), recv, recv, sum],

@@ -2,7 +2,10 @@
 import { init } from '@tutti/core';
 import { median } from '../running.js';
 
-const [LAYERS, COUNT, WORK, STEPS] = [8, 2 ** 19, 10_000_000, 9];
+const LAYERS = 8;
+const COUNT = 2 ** 19;
+const WORK = 10_000_000;
+const STEPS = 9;
 const comm = await init();
 const make = (): Float32Array => (process.argv[2] === 'alloc' ? comm.alloc('f32', COUNT) : new Float32Array(COUNT));
 const gradients = Array.from({ length: LAYERS }, make);

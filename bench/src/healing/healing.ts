@@ -30,7 +30,10 @@ function nodeStartMs(): number {
   return performance.now() - before;
 }
 
-/** From the kill of each rank in turn until a whole world has finished a step, beside the start of a bare Node. */
+/**
+ * Kills each rank in turn, and times how long it takes until a whole world has finished a step. It also times the start
+ * of a bare Node.
+ */
 export function timeHealing(rounds: number): Promise<object[]> {
   return onEach(SIZE * rounds, async (job) => {
     const [heals, starts]: number[][] = [[], []];
@@ -50,18 +53,20 @@ export function timeHealing(rounds: number): Promise<object[]> {
 }
 
 /**
- * Up to a third of the kills come while the job is still healing, and may take a replacement that is joining. In the second
- * half one rank is spared, and what it holds is weighed after a fifth of that half and at its end.
+ * Kills ranks at seeded moments. Up to a third of the kills come while the job is still healing, and may hit a
+ * replacement that is joining. In the second half one rank is spared, and its memory is measured after a fifth of that
+ * half and at the end.
  */
 export function soak(kills: number): Promise<object[]> {
   return onEach(kills, async (job) => {
     let draws = 0;
     const below = (count: number): number => createHash('sha256').update(`${draws++}`).digest().readUInt32LE() % count;
-    let [spared, early]: [number | undefined, Awaited<ReturnType<Job['weigh']>> | undefined] = [undefined, undefined];
+    let spared: number | undefined;
+    let early: Awaited<ReturnType<Job['measureMemory']>> | undefined;
     for (let done = 0; done < kills;) {
       const { ids } = await job.healed();
       if (done >= kills / 2) spared ??= ids[0];
-      if (done >= 0.6 * kills) early ??= await job.weigh(spared!);
+      if (done >= 0.6 * kills) early ??= await job.measureMemory(spared!);
       for (let isFirst = true; done < kills && (isFirst || below(3) === 0); isFirst = false) {
         await sleep(below(isFirst ? 30 : 300));
         const victims = [...job.alive].filter((id) => id !== spared);
@@ -72,7 +77,7 @@ export function soak(kills: number): Promise<object[]> {
       }
     }
     const { ids } = await job.healed();
-    const late = await job.weigh(spared ?? ids[0]);
+    const late = await job.measureMemory(spared ?? ids[0]);
     const both = (of: (held: typeof late) => number): string => [early ?? late, late].map(of).map(rounded).join(' to ');
     return {
       kills,

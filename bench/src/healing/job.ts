@@ -1,4 +1,4 @@
-/** A running job under `tutti run --max-restarts`, as one who kills its ranks sees it. */
+/** Starts a job under `tutti run --max-restarts`, follows its ranks' reports, and kills them on request. */
 import { spawn, type ChildProcess } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
@@ -14,7 +14,7 @@ export interface Setting {
   readonly env: Readonly<Record<string, string>>;
 }
 
-type Of<Type> = Extract<Report, { type: Type }>;
+type ReportOf<Type> = Extract<Report, { type: Type }>;
 
 /** A job that is silent for this long has hung. */
 const HANG_MS = 30_000;
@@ -28,8 +28,8 @@ export class Job {
   private readonly closed: Promise<unknown[]>;
   private readonly reports: Report[] = [];
   private readonly complaints: string[] = [];
-  private readonly news = new EventEmitter();
-  private weighings = 0;
+  private readonly events = new EventEmitter();
+  private measurements = 0;
 
   constructor(
     private readonly setting: Setting,
@@ -47,23 +47,28 @@ export class Job {
       const report = JSON.parse(line) as Report;
       if (report.type === 'started') this.alive.add(report.id);
       this.reports.push(report);
-      this.news.emit('report');
+      this.events.emit('report');
     });
   }
 
   /** Takes the first report that fits, and drops those before it. */
-  private async next<Type extends Report['type']>(type: Type, fits: (report: Of<Type>) => boolean): Promise<Of<Type>> {
+  private async next<Type extends Report['type']>(
+    type: Type,
+    fits: (report: ReportOf<Type>) => boolean,
+  ): Promise<ReportOf<Type>> {
     for (;;) {
-      for (let report; (report = this.reports.shift()) !== undefined;)
-        if (report.type === type && fits(report as Of<Type>)) return report as Of<Type>;
-      await once(this.news, 'report', { signal: AbortSignal.timeout(HANG_MS) }).catch(() => {
+      while (this.reports.length > 0) {
+        const report = this.reports.shift()!;
+        if (report.type === type && fits(report as ReportOf<Type>)) return report as ReportOf<Type>;
+      }
+      await once(this.events, 'report', { signal: AbortSignal.timeout(HANG_MS) }).catch(() => {
         throw new Error(`The job has hung or failed.\n${this.complaints.join('\n')}`);
       });
     }
   }
 
   /** Resolves to the first step that a whole world of living ranks finishes. */
-  healed(): Promise<Of<'stepped'>> {
+  healed(): Promise<ReportOf<'stepped'>> {
     return this.next('stepped', ({ ids }) => ids.length === this.size && ids.every((id) => this.alive.has(id)));
   }
 
@@ -73,10 +78,10 @@ export class Job {
     else writeFileSync(join(this.folder, `kill-${id}`), '');
   }
 
-  /** Always of the same rank. */
-  weigh(id: number): Promise<Of<'holds'>> {
-    writeFileSync(join(this.folder, `weigh-${id}-${this.weighings++}`), '');
-    return this.next('holds', () => true);
+  /** Asks a rank how much memory it holds. It must be the same rank each time, as the requests are numbered. */
+  measureMemory(id: number): Promise<ReportOf<'memory'>> {
+    writeFileSync(join(this.folder, `measure-${id}-${this.measurements++}`), '');
+    return this.next('memory', () => true);
   }
 
   /** Resolves to how many steps it took. Throws unless every rank has the bits of a job that was left alone. */
@@ -84,7 +89,8 @@ export class Job {
     writeFileSync(join(this.folder, 'stop'), '');
     const ends = [];
     while (ends.length < this.size) ends.push(await this.next('ended', () => true));
-    const [[status], expected] = [await this.closed, undisturbed(ends[0].steps, this.size)];
+    const [status] = await this.closed;
+    const expected = undisturbed(ends[0].steps, this.size);
     if (ends.some(({ digest }) => digest !== expected)) throw new Error('The job has ended with other bits.');
     if (status !== 0 || this.complaints.length > 0)
       throw new Error(`The job has failed.\n${this.complaints.join('\n')}`);

@@ -10,7 +10,7 @@ import { digestOf, gradientOf, LENGTH } from './steps.js';
 export type Report = { readonly id: number } & (
   | { readonly type: 'started' }
   | { readonly type: 'stepped'; readonly at: number; readonly rank: number; readonly ids: number[] }
-  | { readonly type: 'holds'; readonly rss: number; readonly heap: number; readonly descriptors: number }
+  | { readonly type: 'memory'; readonly rss: number; readonly heap: number; readonly descriptors: number }
   | { readonly type: 'ended'; readonly steps: number; readonly digest: string }
 );
 
@@ -25,12 +25,18 @@ if (!isMainThread) setInterval(() => existsSync(join(folder, `kill-${id}`)) && p
 const { elastic } = await import('@tutti/core');
 
 let state = { step: 0, weights: new Float32Array(LENGTH) as Float32Array };
-let weighed = 0;
+let measurements = 0;
 await elastic(
-  { save: () => state, restore: (saved) => (state = saved), minRanks: Number(minRanks) },
+  {
+    save: () => state,
+    restore(saved) {
+      state = saved;
+    },
+    minRanks: Number(minRanks),
+  },
   async (comm, commit) => {
     const ids = [...(await comm.allGather(id))];
-    // Memory of the heap, as a real job would use, so that one which is not given back shows.
+    // The gradient comes from the heap, as a real job's would, so that a heap that is never freed shows in the memory.
     const gradient = comm.alloc('f32', 2 ** 20).fill(1);
     for (let isFirst = true; (await comm.allReduce(Number(existsSync(join(folder, 'stop'))))) === 0; isFirst = false) {
       const own = gradient.subarray(0, LENGTH);
@@ -39,10 +45,16 @@ await elastic(
       await commit();
       if (isFirst) say({ type: 'stepped', id, at: Date.now(), rank: comm.rank, ids });
       await sleep(STEP_MS);
-      if (!existsSync(join(folder, `weigh-${id}-${weighed}`))) continue;
-      weighed++;
+      if (!existsSync(join(folder, `measure-${id}-${measurements}`))) continue;
+      measurements++;
       const descriptors = readdirSync('/proc/self/fd').length;
-      say({ type: 'holds', id, rss: process.memoryUsage.rss(), heap: getHeapStatistics().used_heap_size, descriptors });
+      say({
+        type: 'memory',
+        id,
+        rss: process.memoryUsage.rss(),
+        heap: getHeapStatistics().used_heap_size,
+        descriptors,
+      });
     }
   },
 );

@@ -13,13 +13,19 @@ const { groupBy } = await example<{ groupBy: (comm: Communicator, orders: object
 const comm = await init();
 const [rows, rounds] = process.argv.slice(2).map(Number);
 const alone = await comm.split({ color: comm.rank });
-const [share, whole] = [ordersOf(rows, comm.rank, comm.size), ordersOf(comm.rank === 0 ? rows : 0, 0, 1)];
+const share = ordersOf(rows, comm.rank, comm.size);
+const whole = ordersOf(comm.rank === 0 ? rows : 0, 0, 1);
 
 const times: [number, number][] = [];
 const totals: Totals[] = [];
 for (let round = 0; round < rounds + 2; round++) {
-  const one = await timePass(comm, async () => (totals[0] = await groupBy(alone, whole)));
-  times.push([one, await timePass(comm, async () => (totals[1] = await groupBy(comm, share)))]);
+  const one = await timePass(comm, async () => {
+    totals[0] = await groupBy(alone, whole);
+  });
+  const all = await timePass(comm, async () => {
+    totals[1] = await groupBy(comm, share);
+  });
+  times.push([one, all]);
 }
 const lines = totals.map((table) =>
   table.toArray().map(({ customer, count, cents }) => JSON.stringify([customer, count, cents])),

@@ -1,4 +1,7 @@
-/** One rank of a histogram of some indices and of ten times as many. The argument is the fewer, and the cells of a rank. */
+/**
+ * One rank of a histogram, timed with some indices and then with ten times as many. The argument is the smaller number
+ * of indices, and is also the number of cells on each rank.
+ */
 import { init } from '@tutti/core';
 import { fillUniform, timePass } from './indices.js';
 

@@ -19,7 +19,7 @@ export function fillSkewed(indices: Uint32Array, rank: number, total: number): v
   }
 }
 
-/** Depends on every value, its place and its rank. */
+/** A checksum that depends on every value, its index and its rank. */
 export async function checksum(comm: Communicator, values: Uint32Array): Promise<number> {
   let sum = 0;
   for (let i = 0, seed = mix(comm.rank + 1) | 0; i < values.length; i++)

@@ -2,12 +2,12 @@
 import { mpiPeers, PEERS, type PeerName } from '../compare/peers.js';
 import { median, pathOf, rounded, runAlone, TUTTI } from '../running.js';
 
-const PLACES = {
+const SETUPS = {
   threads: { mode: 'threads', sharesHeap: true },
   shm: { mode: 'processes', sharesHeap: true },
   tcp: { mode: 'processes', sharesHeap: false },
 };
-type Place = keyof typeof PLACES;
+type Setup = keyof typeof SETUPS;
 
 /** `check` depends on the whole result. */
 interface Report {
@@ -19,8 +19,8 @@ interface Report {
 
 const recordsIn = <T>(output: string): T[] => (output.match(/\{".*\}/g) ?? []).map((line) => JSON.parse(line) as T);
 
-async function runTutti<T>(place: Place, ranks: number, script: string, ...args: number[]): Promise<T[]> {
-  const { mode, sharesHeap } = PLACES[place];
+async function runTutti<T>(setup: Setup, ranks: number, script: string, ...args: number[]): Promise<T[]> {
+  const { mode, sharesHeap } = SETUPS[setup];
   const command = [...TUTTI, 'run', '-n', String(ranks), '--mode', mode, '--backend', 'wasm-cpu'];
   const variables = { TUTTI_SHARED_HEAP: sharesHeap ? '1' : '0' };
   return recordsIn(await runAlone([...command, pathOf(`dist/irregular/${script}.js`), ...args.map(String)], variables));
@@ -32,31 +32,31 @@ function row(kernel: string, size: number, on: string, tuttiMs: number, against:
 }
 
 async function besideMpi(ranks: number, rounds: number, indices: number): Promise<object[]> {
-  const places = Object.keys(PLACES) as Place[];
-  const peersOf = (place: Place): PeerName[] => (place === 'tcp' ? ['openmpi-tcp'] : mpiPeers(ranks));
-  const reports = new Map([...places, ...places.flatMap(peersOf)].map((name) => [name, [] as Report[][]]));
+  const setups = Object.keys(SETUPS) as Setup[];
+  const peersOf = (setup: Setup): PeerName[] => (setup === 'tcp' ? ['openmpi-tcp'] : mpiPeers(ranks));
+  const reports = new Map([...setups, ...setups.flatMap(peersOf)].map((name) => [name, [] as Report[][]]));
   const resultOf = (all: Report[]): string =>
     all.map(({ kernel, size, check }) => `${kernel} ${size}: ${check}`).join(', ');
   let first: Report[] | undefined;
   for (let round = 0; round < rounds; round++) {
     for (const [name, ofRounds] of reports) {
       const all =
-        name in PLACES
-          ? await runTutti<Report>(name as Place, ranks, 'rank', indices)
+        name in SETUPS
+          ? await runTutti<Report>(name as Setup, ranks, 'rank', indices)
           : recordsIn<Report>(
               await runAlone([...PEERS[name as PeerName](String(ranks), 'mpi_irregular'), String(indices)]),
             );
       first ??= all;
       if (resultOf(all) !== resultOf(first))
-        throw new Error(`${name} gave ${resultOf(all)}, but ${places[0]} gave ${resultOf(first)}.`);
+        throw new Error(`${name} gave ${resultOf(all)}, but ${setups[0]} gave ${resultOf(first)}.`);
       ofRounds.push(all);
     }
   }
   return first!.flatMap(({ kernel, size }, at) => {
-    const timeOf = (name: Place | PeerName): number => median(reports.get(name)!.map((all) => all[at].ms));
-    return places.map((place) => {
-      const [fastest] = peersOf(place).sort((a, b) => timeOf(a) - timeOf(b));
-      return row(kernel, size, place, timeOf(place), fastest, timeOf(fastest));
+    const timeOf = (name: Setup | PeerName): number => median(reports.get(name)!.map((all) => all[at].ms));
+    return setups.map((setup) => {
+      const [fastest] = peersOf(setup).sort((a, b) => timeOf(a) - timeOf(b));
+      return row(kernel, size, setup, timeOf(setup), fastest, timeOf(fastest));
     });
   });
 }
@@ -67,13 +67,13 @@ async function groupBy(ranks: number, rounds: number, rows: number): Promise<obj
   return row('Arrow group-by', rows, 'threads', all, 'one rank', one);
 }
 
-async function tenTimes(place: Place, ranks: number, indices: number): Promise<object> {
-  const [{ sizes }] = await runTutti<{ sizes: { ms: number; mib: number }[] }>(place, ranks, 'growth', indices);
+async function tenTimes(setup: Setup, ranks: number, indices: number): Promise<object> {
+  const [{ sizes }] = await runTutti<{ sizes: { ms: number; mib: number }[] }>(setup, ranks, 'growth', indices);
   const [few, many] = sizes;
   return {
     kernel: 'ten times the indices',
     size: 10 * indices,
-    on: place,
+    on: setup,
     tuttiMs: rounded(many.ms),
     against: 'a tenth of them',
     otherMs: rounded(few.ms),
@@ -82,7 +82,9 @@ async function tenTimes(place: Place, ranks: number, indices: number): Promise<o
   };
 }
 
-/** `indices` is a rank's, and a multiple of 100. The tables and the rows are in proportion to it. */
+/**
+ * `indices` is how many each rank has, and must be a multiple of 100. The tables and the rows grow in proportion to it.
+ */
 export async function compareIrregular(ranks: number, rounds: number, indices: number): Promise<object[]> {
   if (indices * ranks > 2 ** 31) throw new Error('--indices times --ranks must not pass 2^31.');
   return [

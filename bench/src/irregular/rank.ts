@@ -5,9 +5,10 @@ import { checksum, fillSkewed, fillUniform, mix, timePass } from './indices.js';
 const PASSES = 3;
 const comm = await init();
 const count = Number(process.argv[2]);
-const [indices, out] = [new Uint32Array(count), new Uint32Array(count)];
+const indices = new Uint32Array(count);
+const out = new Uint32Array(count);
 
-/** The first pass warms up. */
+/** The median time of some passes, after one that warms up. */
 async function measure(pass: () => Promise<unknown>, reset?: () => void): Promise<number> {
   const times: number[] = [];
   while (times.length <= PASSES) {
@@ -46,7 +47,9 @@ fillUniform(key, comm.rank, 2 ** 32);
 const columns = { key, amount: new Float64Array(key.length).map((_, i) => i) };
 const destinations = new Int32Array(key.length).map((_, i) => key[i] % comm.size);
 let got: { key: Uint32Array; amount: Float64Array } = columns;
-const ms = await measure(async () => (got = await comm.shuffle(columns, destinations)));
+const ms = await measure(async () => {
+  got = await comm.shuffle(columns, destinations);
+});
 await report(
   'shuffle',
   key.length,

@@ -1,4 +1,4 @@
-/** Holds the choice between two levels and a flat schedule against the model, on hosts with several ranks each. */
+/** Checks the choice between two levels and a flat schedule against the model, on hosts with several ranks each. */
 import type { CollectiveName } from '../../../packages/core/dist/backend/engine.js';
 import { COLLECTIVES } from '../../../packages/core/dist/runtime/calls/collectives.js';
 import { TYPES } from '../../../packages/core/dist/data/dtypes.js';
@@ -8,12 +8,13 @@ import { TWO_LEVEL, twoLevel } from '../../../packages/core/dist/schedules/algor
 import { Hosts } from '../../../packages/core/dist/schedules/hosts.js';
 import { select } from '../../../packages/core/dist/schedules/selection.js';
 import { rounded } from '../running.js';
-import { MOST_BYTES, NETWORK } from './selection.js';
+import { MAX_BYTES, NETWORK } from './selection.js';
 import { predict } from './simulate.js';
 
-/** Through the heap's rings, and a card of 10 Gbit/s. */
+/** The costs of a message through the heap's rings. */
 const WITHIN_HOST = { latency: 1, overhead: 3, perByte: 1 / 8000 };
-const PER_CARD_BYTE = 1 / 1250;
+/** The microseconds that a byte takes on a network interface of 10 Gbit/s. */
+const PER_NIC_BYTE = 1 / 1250;
 const WITH_DATA: readonly CollectiveName[] = ['allReduce', 'reduce', 'broadcast', 'allGather', 'reduceScatter'];
 
 export interface HostsVerdict {
@@ -21,14 +22,14 @@ export interface HostsVerdict {
   readonly reproducible: boolean;
   readonly hosts: number;
   readonly ranksEach: number;
-  /** Of one block. */
+  /** The size of one block. */
   readonly bytes: number;
   /** What would run if the ranks knew nothing of hosts, and the two times in microseconds. */
   readonly flat: string;
   readonly flatUs: number;
   readonly twoLevelUs: number;
   readonly chosen: string;
-  /** The chosen one's time over the quicker's. */
+  /** The chosen algorithm's time divided by the faster one's. */
   readonly regret: number;
 }
 
@@ -41,14 +42,15 @@ export function* judgeHosts(
     for (const [count, ranksEach] of clusters) {
       const size = count * ranksEach;
       const hosts = Hosts.of(Array.from({ length: size }, (_, rank) => Math.floor(rank / ranksEach)))!;
-      const cluster = { hosts, withinHost: WITHIN_HOST, perCardByte: PER_CARD_BYTE };
+      const cluster = { hosts, withinHost: WITHIN_HOST, perNicByte: PER_NIC_BYTE };
       const blocks = collective.splitsInput || collective.joinsOutput ? size : 1;
-      for (const bytes of blockBytes.filter((one) => one * blocks <= MOST_BYTES)) {
+      for (const bytes of blockBytes.filter((one) => one * blocks <= MAX_BYTES)) {
         const call = { collective, size, count: bytes / 4 };
         const load = { collective: name, bytes, recordBytes: 4, widens: false };
         const twoLevelUs = predict(twoLevel(hosts, load), call, NETWORK, cluster);
         for (const reproducible of collective.reduces ? [true, false] : [true]) {
-          const [engine, op] = [{ inlineBytes: -1, sharesHeap: false }, collective.reduces ? SUM : undefined];
+          const engine = { inlineBytes: -1, sharesHeap: false };
+          const op = collective.reduces ? SUM : undefined;
           const query = { collective, size, type: TYPES.f32, op, bytes, uneven: false, reproducible, engine };
           const [flat, chosen] = [query, { ...query, hosts }].map((one) => select('', one, undefined).algorithm);
           const flatUs = predict(ALGORITHMS.get(flat)!, call, NETWORK, cluster);

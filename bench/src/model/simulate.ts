@@ -6,7 +6,7 @@ import type { Hosts } from '../../../packages/core/dist/schedules/hosts.js';
 import type { Algorithm, Schedule } from '../../../packages/core/dist/schedules/schedule.js';
 import { Segments, windowOf, type Layout } from '../../../packages/core/dist/schedules/segments.js';
 
-/** In microseconds. */
+/** The costs of a message, in microseconds. */
 export interface Costs {
   readonly latency: number;
   readonly overhead: number;
@@ -18,11 +18,13 @@ export interface Network extends Costs {
   readonly perLocalByte: number;
 }
 
-/** Ranks that share hosts. Their messages within one cost less, and the rest share its network card. */
+/**
+ * Ranks that share hosts. Messages within a host cost less, and the others share the host's network interface (NIC).
+ */
 export interface Cluster {
   readonly hosts: Hosts;
   readonly withinHost: Costs;
-  readonly perCardByte: number;
+  readonly perNicByte: number;
 }
 
 /** As in core's executor. */
@@ -49,30 +51,31 @@ class Rank {
   }
 }
 
-/** One direction of a host's network card. It takes messages in the order in which they are simulated. */
-class Card {
+/** One direction of a host's network interface. It takes messages in the order in which they are simulated. */
+class Nic {
   busy = 0;
   private freeAt = 0;
 
-  /** Returns when a message that is ready at `at`, and needs the card for `time`, has passed. */
+  /** Returns when a message that is ready at `at`, and needs the NIC for `time`, has passed. */
   pass(at: number, time: number): number {
     this.busy += time;
-    return (this.freeAt = Math.max(this.freeAt, at) + time);
+    this.freeAt = Math.max(this.freeAt, at) + time;
+    return this.freeAt;
   }
 }
 
 class Simulation {
-  readonly cards: { readonly out: Card; readonly in: Card }[];
+  readonly nics: { readonly out: Nic; readonly in: Nic }[];
 
   constructor(
     readonly ranks: readonly Rank[],
     private readonly network: Network,
     private readonly cluster: Cluster | undefined,
   ) {
-    this.cards = Array.from({ length: cluster?.hosts.count ?? 0 }, () => ({ out: new Card(), in: new Card() }));
+    this.nics = Array.from({ length: cluster?.hosts.count ?? 0 }, () => ({ out: new Nic(), in: new Nic() }));
   }
 
-  /** Within a wave, ranks go in the order of their clocks, so that the cards see messages in nearly their true order. */
+  /** Within a wave, ranks go in the order of their clocks, so that the NICs see messages in nearly their true order. */
   run(): void {
     const { ranks } = this;
     const wave = (): boolean[] =>
@@ -107,18 +110,17 @@ class Simulation {
   }
 
   private send(index: number, peer: number, bytes: number): void {
-    const { cluster, cards } = this;
-    const [rank, costs, { arrivals }] = [this.ranks[index], this.costsOf(index, peer), this.ranks[peer]];
+    const { cluster, nics } = this;
+    const rank = this.ranks[index];
+    const costs = this.costsOf(index, peer);
+    const { arrivals } = this.ranks[peer];
     rank.spend(costs.overhead);
     let leavesAt = rank.clock;
     if (cluster !== undefined && costs === this.network) {
-      const time = bytes * cluster.perCardByte;
-      // Its reader copies it while it arrives, and so is done no sooner than the card.
-      leavesAt = Math.max(
-        leavesAt,
-        cards[cluster.hosts.hostOf(index)].out.pass(leavesAt, time) - bytes * costs.perByte,
-      );
-      cards[cluster.hosts.hostOf(peer)].in.busy += time;
+      const time = bytes * cluster.perNicByte;
+      // The receiver copies the message while it arrives, and so finishes no sooner than the NIC does.
+      leavesAt = Math.max(leavesAt, nics[cluster.hosts.hostOf(index)].out.pass(leavesAt, time) - bytes * costs.perByte);
+      nics[cluster.hosts.hostOf(peer)].in.busy += time;
     }
     arrivals.set(index, [...(arrivals.get(index) ?? []), leavesAt + costs.latency]);
     rank.spend(bytes * costs.perByte);
@@ -128,7 +130,9 @@ class Simulation {
   private advance(index: number): boolean {
     const rank = this.ranks[index];
     if (rank.next > rank.steps.length) return false;
-    for (let step; (step = rank.steps.at(rank.next++)) !== undefined && step.kind !== 'wait';) {
+    for (;;) {
+      const step = rank.steps.at(rank.next++);
+      if (step === undefined || step.kind === 'wait') break;
       if (step.kind === 'fold' || step.kind === 'copy') {
         const count = step.kind === 'copy' ? step.from.count : step.sources.length * step.targets[0].count;
         rank.spend(count * ELEMENT_BYTES * this.network.perLocalByte);
@@ -143,7 +147,7 @@ class Simulation {
 }
 
 /**
- * One segment is simulated. Each further one adds the work of the busiest rank or card, or more where a rank holds each
+ * One segment is simulated. Each further one adds the work of the busiest rank or NIC, or more where a rank holds each
  * one so long that the few it may have in flight do not keep it busy.
  */
 export function predict(
@@ -165,8 +169,8 @@ export function predict(
   const ranks = layouts.map((layout) => new Rank(new Segments(algorithm, layout, window).schedule(0).steps));
   const simulation = new Simulation(ranks, network, cluster);
   simulation.run();
-  const cards = simulation.cards.flatMap((card) => [card.out.busy, card.in.busy]);
-  const busiest = Math.max(...ranks.map(({ busy }) => busy), ...cards);
+  const nics = simulation.nics.flatMap((nic) => [nic.out.busy, nic.in.busy]);
+  const busiest = Math.max(...ranks.map(({ busy }) => busy), ...nics);
   const first = Math.max(busiest, ...ranks.map(({ clock }) => clock));
   const held = Math.max(...ranks.map(({ clock, startedAt = clock }) => clock - startedAt)) + network.latency;
   const depth = algorithm.pipeline?.depth ?? SEGMENTS_IN_FLIGHT;

@@ -2,7 +2,9 @@
 import type { Communicator } from '@tutti/core';
 import { Band } from './grid.js';
 
-const [SIDE, SOLVES, STEPS] = [256, 6, 500];
+const SIDE = 256;
+const SOLVES = 6;
+const STEPS = 500;
 
 /** Returns the dot product of `x` and its image. */
 function laplacian({ rows, side, stride }: Band, x: Float64Array, image: Float64Array): number {

@@ -5,7 +5,10 @@
 import { init } from '@tutti/core';
 import { consume, produce } from '../touch.js';
 
-const [CALLS, PASSES, POOL, KINDS] = [2000, 25, 2 ** 17, 8];
+const CALLS = 2000;
+const PASSES = 25;
+const POOL = 2 ** 17;
+const KINDS = 8;
 const OPS = ['sum', 'max', 'min'] as const;
 
 const comm = await init();
@@ -13,7 +16,8 @@ const { rank, size } = comm;
 const [sendPool, recvPool] = [0, 1].map(() =>
   process.argv[2] === 'alloc' ? comm.alloc('f32', POOL) : new Float32Array(POOL),
 );
-const [to, from] = [(rank + 1) % size, (rank + size - 1) % size];
+const to = (rank + 1) % size;
+const from = (rank + size - 1) % size;
 let state = 1;
 
 function below(limit: number): number {
@@ -57,7 +61,8 @@ async function pass(): Promise<number> {
 }
 
 function refill(): void {
-  for (let i = 0; i < POOL; i++) sendPool[i] = recvPool[i] = (i + rank) % 3;
+  for (let i = 0; i < POOL; i++) sendPool[i] = (i + rank) % 3;
+  recvPool.set(sendPool);
 }
 
 const ms = new Float64Array(PASSES);

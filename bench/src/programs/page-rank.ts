@@ -1,11 +1,15 @@
 /** PageRank of 100,000 pages with ten links to each. Every step gathers all pages' shares, and sums the change. */
 import type { Communicator } from '@tutti/core';
 
-const [PAGES, LINKS, STEPS, DAMPING] = [100_000, 10, 400, 0.85];
+const PAGES = 100_000;
+const LINKS = 10;
+const STEPS = 400;
+const DAMPING = 0.85;
 
 /** The pages that link to each, and how many links each has. Low numbers have the most. */
 function makeGraph(): { sources: Int32Array; degrees: Int32Array } {
-  const [sources, degrees] = [new Int32Array(PAGES * LINKS), new Int32Array(PAGES)];
+  const sources = new Int32Array(PAGES * LINKS);
+  const degrees = new Int32Array(PAGES);
   for (let link = 0, state = 1; link < sources.length; link++) {
     state = (Math.imul(state, 1664525) + 1013904223) | 0;
     sources[link] =
@@ -44,8 +48,9 @@ export function pageRank(comm: Communicator | undefined): () => Promise<number> 
   const degrees = graph.degrees.subarray(startOf(rank), startOf(rank + 1));
   const make = (length: number): Float64Array => comm?.alloc('f64', length) ?? new Float64Array(length);
   const ranks = make(counts[rank]);
-  let [all, shares] = [make(PAGES), make(counts[rank])];
-  graph.degrees.forEach((degree, page) => (all[page] = 1 / PAGES / degree));
+  let all = make(PAGES);
+  let shares = make(counts[rank]);
+  for (let page = 0; page < PAGES; page++) all[page] = 1 / PAGES / graph.degrees[page];
   return async () => {
     let total = 0;
     for (let step = 0; step < STEPS; step++) {

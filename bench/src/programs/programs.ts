@@ -3,7 +3,7 @@ import { mpiPeers, PEERS } from '../compare/peers.js';
 import { median, pathOf, rounded, runAlone, TUTTI } from '../running.js';
 
 const SOLVERS = ['conjugate gradient', 'stencil', 'PageRank'];
-const PLACES = { threads: ['--backend', 'wasm-cpu'], ucx: ['--mode', 'processes', '--backend', 'ucx'] };
+const SETUPS = { threads: ['--backend', 'wasm-cpu'], ucx: ['--mode', 'processes', '--backend', 'ucx'] };
 /** Sums over ranks round differently from a single loop's. */
 const TOLERANCE = 1e-6;
 
@@ -40,19 +40,19 @@ function row(program: string, on: string, tuttiMs: number, against: string, othe
 }
 
 export async function comparePrograms(ranks: number, rounds: number): Promise<object[]> {
-  const places = Object.keys(PLACES) as (keyof typeof PLACES)[];
-  const run = (place: keyof typeof PLACES, script: string, argument: string): string[] => [
+  const setups = Object.keys(SETUPS) as (keyof typeof SETUPS)[];
+  const run = (setup: keyof typeof SETUPS, script: string, argument: string): string[] => [
     ...TUTTI,
-    ...['run', '-n', String(ranks), ...PLACES[place]],
+    ...['run', '-n', String(ranks), ...SETUPS[setup]],
     ...[pathOf(`dist/programs/${script}.js`), argument],
   ];
   const rows: object[] = [];
 
-  const mixes = places.flatMap((place) => ['alloc', 'plain'].map((buffers) => [place, buffers] as const));
+  const mixes = setups.flatMap((setup) => ['alloc', 'plain'].map((buffers) => [setup, buffers] as const));
   const peers = mpiPeers(ranks);
   const mixed = await inTurns(
     [
-      ...mixes.map(([place, buffers]) => run(place, 'mix', buffers)),
+      ...mixes.map(([setup, buffers]) => run(setup, 'mix', buffers)),
       ...peers.map((peer) => PEERS[peer](String(ranks), 'mpi_mix')),
     ],
     rounds,
@@ -70,9 +70,9 @@ export async function comparePrograms(ranks: number, rounds: number): Promise<ob
 
   for (const solver of SOLVERS) {
     const alone = [process.execPath, pathOf('dist/programs/solver.js'), solver, 'alone'];
-    const reports = await inTurns([alone, ...places.map((place) => run(place, 'solver', solver))], rounds);
+    const reports = await inTurns([alone, ...setups.map((setup) => run(setup, 'solver', solver))], rounds);
     const [plain, ...times] = reports.map((all) => median(all.map(({ ms }) => ms[0])));
-    places.forEach((place, i) => rows.push(row(solver, place, times[i], 'one thread', plain)));
+    setups.forEach((setup, i) => rows.push(row(solver, setup, times[i], 'one thread', plain)));
   }
   return rows;
 }

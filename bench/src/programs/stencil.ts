@@ -2,7 +2,8 @@
 import type { Communicator } from '@tutti/core';
 import { Band } from './grid.js';
 
-const [SIDE, STEPS] = [128, 30_000];
+const SIDE = 128;
+const STEPS = 30_000;
 
 function sweep({ rows, side, stride }: Band, from: Float64Array, to: Float64Array): number {
   let change = 0;

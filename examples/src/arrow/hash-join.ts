@@ -11,10 +11,13 @@ export type Joined = Table<{ customer: Utf8; city: Utf8; cents: Float64 }>;
 
 /** Gives the joined rows whose key this rank owns. */
 export async function hashJoin(comm: Communicator, orders: Orders, customers: Customers): Promise<Joined> {
-  const [name, city] = [[...customers.getChild('name')!], [...customers.getChild('city')!]];
-  const [customer, amounts] = [[...orders.getChild('customer')!], orders.getChild('cents')!];
+  const name = [...customers.getChild('name')!];
+  const city = [...customers.getChild('city')!];
+  const customer = [...orders.getChild('customer')!];
+  const amounts = orders.getChild('cents')!;
   // A typed array has no null, so a second column says which numbers are there.
-  const [cents, priced] = [amounts.toArray(), Uint8Array.from(amounts, (amount) => Number(amount !== null))];
+  const cents = amounts.toArray();
+  const priced = Uint8Array.from(amounts, (amount) => Number(amount !== null));
 
   const right = await comm.shuffle({ name, city }, ownersOf(name, comm.size));
   const left = await comm.shuffle({ customer, cents, priced }, ownersOf(customer, comm.size));

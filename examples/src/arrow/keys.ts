@@ -42,7 +42,8 @@ export class Dictionary {
     let hash = FNV_BASIS;
     for (let i = start; i < end; i++) hash = Math.imul(hash ^ text[i], FNV_PRIME);
     for (let slot = 2 * (hash >>> 4); ; slot += 2) {
-      const number = slots[(slot &= slots.length - 1) + 1];
+      slot &= slots.length - 1;
+      const number = slots[slot + 1];
       if (number === 0) return this.add(hash, text.subarray(start, end));
       if (slots[slot] !== hash || ends[number] - ends[number - 1] !== end - start) continue;
       let i = start;
@@ -55,21 +56,26 @@ export class Dictionary {
     const { bytes, ends, slots } = this;
     const number = this.keys.push(this.decoder.decode(key)) - 1;
     ends.push(ends[number - 1] + key.length);
-    if (ends[number] > bytes.length) (this.bytes = new Uint8Array(2 * ends[number])).set(bytes);
+    if (ends[number] > bytes.length) {
+      this.bytes = new Uint8Array(2 * ends[number]);
+      this.bytes.set(bytes);
+    }
     this.bytes.set(key, ends[number - 1]);
     if (4 * number > slots.length) {
       this.slots = new Int32Array(2 * slots.length);
       for (let slot = 0; slot < slots.length; slot += 2)
-        if (slots[slot + 1] > 0) this.place(slots[slot], slots[slot + 1]);
+        if (slots[slot + 1] > 0) this.insert(slots[slot], slots[slot + 1]);
     }
-    this.place(hash, number);
+    this.insert(hash, number);
     return number;
   }
 
-  private place(hash: number, number: number): void {
+  private insert(hash: number, number: number): void {
     const { slots } = this;
-    let slot = 2 * (hash >>> 4);
-    while (slots[(slot &= slots.length - 1) + 1] > 0) slot += 2;
-    [slots[slot], slots[slot + 1]] = [hash, number];
+    const mask = slots.length - 1;
+    let slot = (2 * (hash >>> 4)) & mask;
+    while (slots[slot + 1] > 0) slot = (slot + 2) & mask;
+    slots[slot] = hash;
+    slots[slot + 1] = number;
   }
 }

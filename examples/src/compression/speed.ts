@@ -10,7 +10,9 @@ const ROUNDS = 41;
 export default async function time(comm: Communicator): Promise<Record<string, number>> {
   const random = seeded(1);
   const values = Float32Array.from({ length: LENGTH }, () => (random() - 0.5) * 100 ** random());
-  const [gradient, copy, residual] = [values.slice(), values.slice(), new Float32Array(LENGTH)];
+  const gradient = values.slice();
+  const copy = values.slice();
+  const residual = new Float32Array(LENGTH);
   const compressor = topK({ ratio: 0.01 });
   const contenders = Object.entries({
     copy: () => Promise.resolve(copy.set(gradient)),

@@ -24,7 +24,7 @@ export async function step(
   const passes = digits.map((digit) => network.backThroughOutput(digit, gradient));
   // The output layer's gradient is summed while the hidden layer's is still being worked out.
   const outputLayer = comm.allReduce(gradient.subarray(OUTPUT_WEIGHTS));
-  digits.forEach((digit, i) => network.backThroughHidden(digit, passes[i].blame, gradient));
+  digits.forEach((digit, i) => network.backThroughHidden(digit, passes[i].hiddenError, gradient));
   await Promise.all([outputLayer, comm.allReduce(gradient.subarray(0, OUTPUT_WEIGHTS))]);
   network.descend(gradient, LEARNING_RATE / batch.length);
   return passes.reduce((total, { loss }) => total + loss, 0);

@@ -15,14 +15,19 @@ export interface Digit {
 /** The whole images, one after another. */
 export function pixelsOf(digits: readonly Digit[]): Float32Array {
   const pixels = new Float32Array(digits.length * PIXELS);
-  digits.forEach(({ where, ink }, row) => where.forEach((pixel, i) => (pixels[row * PIXELS + pixel] = ink[i])));
+  for (const [row, { where, ink }] of digits.entries()) {
+    for (let i = 0; i < where.length; i++) pixels[row * PIXELS + where[i]] = ink[i];
+  }
   return pixels;
 }
 
 /** Numbers in [0, 1), the same on every rank. */
 export function seeded(seed: number): () => number {
   let state = seed;
-  return () => (state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0) / 2 ** 32;
+  return () => {
+    state = (Math.imul(state, 1_664_525) + 1_013_904_223) >>> 0;
+    return state / 2 ** 32;
+  };
 }
 
 export function shuffled<T>(items: readonly T[], seed: number): T[] {

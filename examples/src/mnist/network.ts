@@ -10,7 +10,7 @@ export const WEIGHTS = OUTPUT_BIASES + CLASSES;
 export class Network {
   readonly weights: Float32Array;
   private readonly hidden = new Float32Array(HIDDEN);
-  private readonly chances = new Float32Array(CLASSES);
+  private readonly probabilities = new Float32Array(CLASSES);
 
   constructor(seed: number) {
     const random = seeded(seed);
@@ -22,7 +22,7 @@ export class Network {
 
   /** Returns the likeliest class. */
   predict({ where, ink }: Digit): number {
-    const { weights, hidden, chances } = this;
+    const { weights, hidden, probabilities } = this;
     hidden.set(weights.subarray(HIDDEN_BIASES, OUTPUT_WEIGHTS));
     for (let p = 0; p < where.length; p++) {
       for (let h = 0; h < HIDDEN; h++) hidden[h] += ink[p] * weights[where[p] * HIDDEN + h];
@@ -32,40 +32,42 @@ export class Network {
     for (let c = 0; c < CLASSES; c++) {
       let score = weights[OUTPUT_BIASES + c];
       for (let h = 0; h < HIDDEN; h++) score += hidden[h] * weights[OUTPUT_WEIGHTS + c * HIDDEN + h];
-      total += chances[c] = Math.exp(score);
+      const weight = Math.exp(score);
+      probabilities[c] = weight;
+      total += weight;
     }
-    for (let c = 0; c < CLASSES; c++) chances[c] /= total;
-    return chances.indexOf(Math.max(...chances));
+    for (let c = 0; c < CLASSES; c++) probabilities[c] /= total;
+    return probabilities.indexOf(Math.max(...probabilities));
   }
 
   /** Adds one digit's gradient of the cross-entropy to `gradient`, and returns its loss. */
   accumulate(digit: Digit, gradient: Float32Array): number {
-    const { loss, blame } = this.backThroughOutput(digit, gradient);
-    this.backThroughHidden(digit, blame, gradient);
+    const { loss, hiddenError } = this.backThroughOutput(digit, gradient);
+    this.backThroughHidden(digit, hiddenError, gradient);
     return loss;
   }
 
   /** Adds to the output layer's part of `gradient`, and returns each hidden unit's share of the error. */
-  backThroughOutput(digit: Digit, gradient: Float32Array): { loss: number; blame: Float32Array } {
-    const { weights, hidden, chances } = this;
+  backThroughOutput(digit: Digit, gradient: Float32Array): { loss: number; hiddenError: Float32Array } {
+    const { weights, hidden, probabilities } = this;
     const { label } = digit;
-    const blame = new Float32Array(HIDDEN);
+    const hiddenError = new Float32Array(HIDDEN);
     this.predict(digit);
     for (let c = 0; c < CLASSES; c++) {
-      const error = chances[c] - (c === label ? 1 : 0);
+      const error = probabilities[c] - (c === label ? 1 : 0);
       gradient[OUTPUT_BIASES + c] += error;
       for (let h = 0; h < HIDDEN; h++) {
         gradient[OUTPUT_WEIGHTS + c * HIDDEN + h] += error * hidden[h];
-        if (hidden[h] > 0) blame[h] += error * weights[OUTPUT_WEIGHTS + c * HIDDEN + h];
+        if (hidden[h] > 0) hiddenError[h] += error * weights[OUTPUT_WEIGHTS + c * HIDDEN + h];
       }
     }
-    return { loss: -Math.log(chances[label]), blame };
+    return { loss: -Math.log(probabilities[label]), hiddenError };
   }
 
-  backThroughHidden({ where, ink }: Digit, blame: Float32Array, gradient: Float32Array): void {
-    for (let h = 0; h < HIDDEN; h++) gradient[HIDDEN_BIASES + h] += blame[h];
+  backThroughHidden({ where, ink }: Digit, hiddenError: Float32Array, gradient: Float32Array): void {
+    for (let h = 0; h < HIDDEN; h++) gradient[HIDDEN_BIASES + h] += hiddenError[h];
     for (let p = 0; p < where.length; p++) {
-      for (let h = 0; h < HIDDEN; h++) gradient[where[p] * HIDDEN + h] += ink[p] * blame[h];
+      for (let h = 0; h < HIDDEN; h++) gradient[where[p] * HIDDEN + h] += ink[p] * hiddenError[h];
     }
   }
 
