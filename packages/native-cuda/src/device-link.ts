@@ -1,4 +1,4 @@
-/** What core gets of the GPU: the device, and for any set of ranks the fabric that moves data among them. */
+/** Gives core the GPU as a device, and for any set of ranks the fabric that moves data among them. */
 import type { Device, Extent, Pending } from '@tutti/core';
 import type { DeviceLink, DeviceListener, Fabric, Member } from '@tutti/core/backend';
 import { GpuDevice } from './gpu/device.js';
@@ -46,7 +46,10 @@ export class GpuLink implements DeviceLink {
 
   fabricAmong(members: readonly number[]): Fabric | undefined {
     let transport = this.transports.get(members);
-    if (transport === undefined) this.transports.set(members, (transport = this.topology.among(members)));
+    if (transport === undefined) {
+      transport = this.topology.among(members);
+      this.transports.set(members, transport);
+    }
     if (transport === 'staged' || transport === 'encrypted') return undefined;
     return transport === 'nccl' ? this.nccl : this.sameGpu;
   }
@@ -64,17 +67,29 @@ export class GpuLink implements DeviceLink {
     messenger.transmit = post;
     return {
       message: (from, message) => messenger.receive(from, message),
-      gone: (rank, { how }) => void (how === 'silent' || sameGpu.gone(rank)),
-      async close(lingerMs) {
-        await sameGpu.close(lingerMs);
+      gone(rank, { how }) {
+        // A rank that is only silent may still launch kernels.
+        if (how !== 'silent') sameGpu.gone(rank);
+      },
+      async close(drainMs) {
+        await sameGpu.close(drainMs);
         messenger.transmit = undefined;
       },
     };
   }
 
-  /** Ends NCCL's communicators and the device, and frees the GPU's memory. */
-  async close(lingerMs: number): Promise<void> {
-    await Promise.all([this.nccl.close(lingerMs), GpuDevice.close(this.device)]);
-    this.gpu.release();
+  /**
+   * Ends NCCL's communicators and the device, and frees the GPU's memory. It resolves within `drainMs` whatever NCCL does.
+   * The memory is then freed when NCCL has finished, if the thread lives that long.
+   */
+  async close(drainMs: number): Promise<void> {
+    const released = Promise.all([this.nccl.ended(), GpuDevice.close(this.device)]).then(() => this.gpu.release());
+    let timer: NodeJS.Timeout | undefined;
+    const timeout = new Promise((resolve) => {
+      timer = setTimeout(resolve, drainMs);
+    });
+    await Promise.race([released, timeout]);
+    clearTimeout(timer);
+    this.nccl.abandon();
   }
 }

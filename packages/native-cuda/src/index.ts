@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import type { Backend } from '@tutti/core/backend';
-import { pathVariable } from '@tutti/core/internal';
 
 export type { CudaDevice } from './cuda-device.js';
 
@@ -12,9 +11,9 @@ export const cuda: Backend = {
   name: 'cuda',
   canGrow: true,
 
-  // Every `init` asks, so a machine without a driver is refused before the bindings are imported.
+  // Every `init` and every launcher asks, so a machine without a driver is refused before anything else is imported.
   async probe(self) {
-    if (!pathVariable('TUTTI_CUDA_LIBRARY') && !SIGNS_OF_A_DRIVER.some((path) => existsSync(path)))
+    if (!process.env.TUTTI_CUDA_LIBRARY?.trim() && !SIGNS_OF_A_DRIVER.some((path) => existsSync(path)))
       return { refused: 'this machine has no NVIDIA driver' };
     return (await import('./link.js')).probe(self);
   },

@@ -8,13 +8,14 @@ export interface Libraries {
   readonly cuda: Cuda;
   readonly nccl: Nccl;
   readonly gpus: number;
-  /** As 12020 for 12.2, and 22703 for 2.27.3. */
+  /** The libraries' own codes: 12020 for CUDA 12.2, and 22703 for NCCL 2.27.3. */
   readonly cudaVersion: number;
   readonly ncclVersion: number;
 }
 
 const OLDEST_CUDA = 11_040;
-const OLDEST_NCCL = 21_800;
+/** Earlier versions keep a group's state in its thread, so a second communicator that does not block can crash them. */
+const OLDEST_NCCL = 22_700;
 
 /** Once the libraries are open, these stay the paths that they were opened by. */
 export const cudaPath = (): string => opened?.paths[0] ?? pathVariable('TUTTI_CUDA_LIBRARY') ?? 'libcuda.so.1';
@@ -22,11 +23,8 @@ export const ncclPath = (): string => opened?.paths[1] ?? pathVariable('TUTTI_NC
 
 export const cudaVersionText = (code: number): string => `${Math.floor(code / 1000)}.${Math.floor(code / 10) % 100}`;
 
-export function ncclVersionText(code: number): string {
-  // Up to 2.8 the minor version had one digit.
-  const major = code < 10_000 ? 1000 : 10_000;
-  return [code / major, (code % major) / 100, code % 100].map(Math.floor).join('.');
-}
+export const ncclVersionText = (code: number): string =>
+  [code / 10_000, (code % 10_000) / 100, code % 100].map(Math.floor).join('.');
 
 export const textOf = (thrown: unknown): string =>
   (thrown instanceof Error ? thrown.message : String(thrown)).replace(/^ERR_\w+: /, '').replace(/\.$/, '');
@@ -78,5 +76,6 @@ let opened: (Libraries & { readonly paths: readonly string[] }) | undefined;
 
 /** Loads the driver and NCCL. The message of what it throws becomes the reason why the backend is passed over. */
 export function openLibraries(): Libraries {
-  return (opened ??= { ...openDriver(), ...openNccl(), paths: [cudaPath(), ncclPath()] });
+  opened ??= { ...openDriver(), ...openNccl(), paths: [cudaPath(), ncclPath()] };
+  return opened;
 }

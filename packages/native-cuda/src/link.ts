@@ -11,7 +11,7 @@ import { cudaVersionText, ncclVersionText, openLibraries, textOf } from './libra
 import { chooseGpu } from './setup/choose-gpu.js';
 import { Topology } from './setup/topology.js';
 
-/** While the GPU works, a blocked thread looks at it this often. */
+/** While the GPU works, a blocked thread polls it this often. */
 const NAP_MS = 0.05;
 
 export function probe(self: Member): { refused?: string } {
@@ -54,7 +54,7 @@ async function openGpu(group: Group, host: Link): Promise<OpenDevice> {
       nccl: ncclVersionText(ncclVersion),
       transport: deviceLink.transport,
     },
-    close: (lingerMs) => deviceLink.close(lingerMs),
+    close: (drainMs) => deviceLink.close(drainMs),
   };
 }
 

@@ -1,16 +1,16 @@
-/** The messages between the ranks' GPUs, by topic. Core carries them, and ranks are world ranks. */
+/** Control messages between the ranks' fabrics, sorted by topic. Core carries them as notes. Ranks are world ranks. */
 import type { Route } from '@tutti/core/backend';
 
 type Listener<T> = (from: number, message: T) => void;
 
-/** Names a channel alike on all its ranks. */
+/** Gives a channel a name that is the same on all its ranks. */
 export const keyOf = ({ members, contexts }: Route, pair = ''): string => `${members[0]} ${contexts[0]} ${pair}`;
 
 export class Messenger {
   /** Absent before the link has opened and once it closes. */
   transmit: ((to: number, message: unknown) => void) | undefined;
   private readonly listeners = new Map<string, Listener<never>>();
-  /** What has come for topics that nobody listens to yet. */
+  /** The messages that have arrived for topics that have no listener yet. */
   private readonly early = new Map<string, [number, unknown][]>();
 
   post<T>(to: number, topic: string, message: T): void {

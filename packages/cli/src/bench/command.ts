@@ -54,7 +54,7 @@ async function bench(collective: string, flags: Flags, command: Command): Promis
     pattern,
     algorithm,
   } = flags;
-  const mode = flags.mode ?? defaultMode(backend);
+  const mode = flags.mode ?? (await defaultMode(ranks, backend));
   if (minBytes > maxBytes) command.error(`error: -b is ${minBytes} bytes, which is more than -e at ${maxBytes}`);
   const sizes: number[] = [];
   for (let bytes = minBytes; bytes <= maxBytes; bytes = bytes * factor || 1) sizes.push(bytes);

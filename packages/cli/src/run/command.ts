@@ -57,7 +57,7 @@ async function run(typed: string, args: string[], flags: Flags, command: Command
   const { ranks, backend, nnodes = 1, nodeRank = 0, keepGoing = false, tagOutput = false } = flags;
   const { maxRestarts, join = joinOf('run', undefined) === true && !isRankInherited() } = flags;
   const rendezvous = flags.rendezvous ?? (nnodes > 1 || join ? variable('TUTTI_RENDEZVOUS') : undefined);
-  const mode = flags.mode ?? (nnodes > 1 || rendezvous !== undefined ? 'processes' : defaultMode(backend));
+  const mode = flags.mode ?? (nnodes > 1 || rendezvous !== undefined ? 'processes' : await defaultMode(ranks, backend));
   if (!isFile(script)) command.error(`error: there is no script at ${resolve(script)}`);
   if (ranks * nnodes > MAX_RANKS)
     command.error(

@@ -34,8 +34,8 @@ export interface CallOptions<D extends DType = DType> extends WaitOptions {
   algorithm?: AlgorithmName;
   /**
    * By default, floats in host memory are reduced in rank order and rounded once, so every backend gives the same bits.
-   * `false` allows faster algorithms that do neither, and is the default on a device. All ranks get the same result
-   * either way.
+   * `false` allows faster algorithms that do neither. On a device it is the default for f32 and f64, but not for narrow
+   * floats, which accumulate in f32 there too. All ranks get the same result either way.
    */
   reproducible?: boolean;
   /**

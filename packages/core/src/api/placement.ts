@@ -32,11 +32,9 @@ export function kindOf(scope: Scope, where: string, name: string, value: unknown
   return elements instanceof Region ? kindOfDevice(scope, where, name, elements.device!) : undefined;
 }
 
-/** Adds a kind of device memory to a call's options. On a device, `reproducible` is false by default. */
+/** Adds a kind of device memory to a call's options. */
 export function withMemory(options: Given, memory: MemoryKind | undefined): Given {
-  if (memory === undefined) return options;
-  const { reproducible = false } = options;
-  return { ...options, memory, reproducible };
+  return memory === undefined ? options : { ...options, memory };
 }
 
 /** Adds the kind of memory that `data` and `out` are in to the options, unless both are in host memory. */

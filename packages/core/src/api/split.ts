@@ -45,6 +45,7 @@ export function regroup(
   refuseAlgorithm(recipe.name, options);
   const { session, size } = context;
   return submitComposed(context, recipe, options, function* (inner) {
+    context.splits++;
     let reserved = Number.isNaN(color) ? undefined : session.reserve();
     try {
       const own = Float64Array.of(color, key, reserved?.context ?? 0, reserved?.seat ?? 0);

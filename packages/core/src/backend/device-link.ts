@@ -88,6 +88,11 @@ export interface DeviceCall {
   readonly counts?: readonly number[];
   /** The checkpoint that the call follows. Without one, it follows all that the device has been given by now. */
   readonly after?: unknown;
+  /**
+   * For a library that needs one order among the calls of all communicators. `isOnly` says that this rank has no other
+   * open. It gets another only by a `split` or `dup` of this one, which `splits` counts alike on every rank.
+   */
+  readonly siblings?: { readonly isOnly: boolean; readonly splits: number };
   /** The channel may call this to get the next call before this one has settled. */
   readonly launched?: () => void;
   /** For `preMulSum`: 8 bytes for each rank, as a fold takes them, and last those of a partial result. */

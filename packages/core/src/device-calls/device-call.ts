@@ -163,6 +163,7 @@ function* onFabric(
     counts: plan.request.counts,
     scales: scalars && scalesFor(plan.type, [...scalars, undefined]),
     scalar: scalarOnDevice(call),
+    siblings: { isOnly: context.session.openContexts().length === 1, splits: context.splits },
     segments: plan.byLibrary ? undefined : plan.segments(),
   });
   tally(context, plan);

@@ -27,7 +27,11 @@ import { spinCountOf } from './waiting.js';
 import { Watchdog } from './watchdog.js';
 
 /** The shared heap's engine, if every member is on that heap. Otherwise this rank's seat is freed. */
-function openInHeap(internals: Internals | undefined, route: Route, places: readonly Place[]): (Engine & HeapAccess) | undefined {
+function openInHeap(
+  internals: Internals | undefined,
+  route: Route,
+  places: readonly Place[],
+): (Engine & HeapAccess) | undefined {
   if (internals?.engines === undefined) return undefined;
   const { engines, hosts } = internals;
   const seats = places.map((place) => place.seat);
@@ -77,6 +81,8 @@ export abstract class Context implements Scope, Participant {
   closing: Promise<void> | undefined = undefined;
   /** Agreement rounds begun, those inside composed calls included. */
   rounds = 0;
+  /** How many calls of `split` and `dup` have run. At any later collective it is the same on every rank. */
+  splits = 0;
   /** What `comm.stats()` reports. They are plain fields here because the short path counts in them. */
   calls = 0;
   slowCalls = 0;

@@ -18,7 +18,8 @@ export class Allocation {
   }
 
   release(): void {
-    if (--this.holders === 0) this.free();
+    this.holders--;
+    if (this.holders === 0) this.free();
   }
 }
 

@@ -5,12 +5,12 @@ import { Completion } from './completion.js';
 import type { Gpu } from './gpu.js';
 import { poller } from './poller.js';
 
-/** The calls, with the GPU's context current around them. */
+/** Wraps the calls in two that make the GPU's context current meanwhile. */
 export function inContext(gpu: Gpu, ...calls: NativeCall[]): NativeCall[] {
   return [[cudaPath(), 'cuCtxPushCurrent_v2', gpu.contextAddress], ...calls, [cudaPath(), 'cuCtxPopCurrent_v2', 0n]];
 }
 
-/** Settles once all have returned, whatever they returned. The caller must keep their GPUs retained. */
+/** Settles once all the calls have returned, whatever their results. The caller must keep their GPUs retained. */
 export function inBackground(calls: readonly NativeCall[]): Completion {
   const done = new Completion();
   const haveReturned = native().callInBackground(calls);

@@ -7,7 +7,7 @@ import type { Block } from './pool.js';
 import type { Checkpoint } from './queue.js';
 
 /** An address, and the pool's block that holds it unless it is another library's. */
-export interface Place {
+export interface Location {
   readonly address: number;
   readonly block: Block | undefined;
 }
@@ -17,21 +17,35 @@ export const MOST_WORKSPACE_BYTES = 64 * 2 ** 20;
 
 const aligned = (bytes: number): number => Math.ceil(bytes / 16) * 16;
 
+const locationOf = (extent: Extent | undefined): Location | undefined =>
+  extent && { address: addressOf(extent), block: allocationOf(extent).block };
+
+/** The copies that lay the extents end to end from `start`. */
+function packingOf(extents: readonly Extent[], start: number): Range[] {
+  const ranges: Range[] = [];
+  let next = start;
+  for (const extent of extents) {
+    ranges.push([addressOf(extent), next, bytesOf(extent)]);
+    next += bytesOf(extent);
+  }
+  return ranges;
+}
+
 export class CallMemory {
-  readonly input: Place | undefined;
-  readonly output: Place | undefined;
+  readonly input: Location | undefined;
+  readonly output: Location | undefined;
   /** The address of the bytes that the channel asked for. */
   readonly scratch: number;
   /** What to copy into the workspace before the call, and out of it afterwards. */
-  readonly copyIn: Range[] = [];
-  readonly copyOut: Range[] = [];
-  /** The work of the device's that the call must follow. */
+  readonly copyIn: readonly Range[];
+  readonly copyOut: readonly Range[];
+  /** The device's work that the call must follow. */
   readonly after: Checkpoint;
   readonly workspaceBytes: number;
   private readonly workspace: Block | undefined;
   private readonly held: Allocation[];
 
-  /** A bucket's buffers are packed into the workspace. With `onlyPooled`, so is any that is another library's. */
+  /** A bucket's buffers are packed into the workspace. With `onlyPooled`, so is any buffer that another library owns. */
   constructor(
     private readonly gpu: Gpu,
     { input, output, parts, scalar, after }: DeviceCall,
@@ -45,26 +59,14 @@ export class CallMemory {
     const readsAt = aligned(scratchBytes);
     const writesAt = readsAt + (parts === undefined ? aligned(sizeOf(reads)) : 0);
     this.workspaceBytes = writesAt + sizeOf(writes);
-    const block = (this.workspace = this.workspaceBytes > 0 ? gpu.pool.take(this.workspaceBytes) : undefined);
+    const block = this.workspaceBytes > 0 ? gpu.pool.take(this.workspaceBytes) : undefined;
+    this.workspace = block;
     this.scratch = block?.address ?? 0;
 
-    const place = (
-      own: Extent | undefined,
-      packed: readonly Extent[],
-      at: number,
-      copies: Range[],
-    ): Place | undefined => {
-      if (packed.length === 0) return own && { address: addressOf(own), block: allocationOf(own).block };
-      let next = this.scratch + at;
-      for (const extent of packed) {
-        const [address, bytes] = [addressOf(extent), bytesOf(extent)];
-        copies.push(copies === this.copyIn ? [address, next, bytes] : [next, address, bytes]);
-        next += bytes;
-      }
-      return { address: this.scratch + at, block };
-    };
-    this.input = place(input, reads, readsAt, this.copyIn);
-    this.output = place(output, writes, writesAt, this.copyOut);
+    this.copyIn = packingOf(reads, this.scratch + readsAt);
+    this.copyOut = packingOf(writes, this.scratch + writesAt).map(([from, to, bytes]) => [to, from, bytes]);
+    this.input = reads.length > 0 ? { address: this.scratch + readsAt, block } : locationOf(input);
+    this.output = writes.length > 0 ? { address: this.scratch + writesAt, block } : locationOf(output);
 
     // The device's later work may still be using a block that was disposed after the call was made.
     const given = after as Checkpoint | undefined;
@@ -73,7 +75,7 @@ export class CallMemory {
     for (const allocation of this.held) allocation.retain();
   }
 
-  /** No kernel of any rank uses the memory any more. */
+  /** Call this once no kernel of any rank uses the memory. */
   release(): void {
     if (this.workspace !== undefined) this.gpu.pool.give(this.workspace, this.workspace.lastUse);
     for (const allocation of this.held) allocation.release();

@@ -5,14 +5,14 @@ import type { Stream } from './stream.js';
 
 export type Range = readonly [from: number, to: number, bytes: number];
 
-/** Pinned host memory, which the kernel reads where it is. That saves a copy, and a kernel's arguments are too small. */
+/** The list of ranges is too long for a kernel's arguments. It is in pinned host memory, which the kernel reads directly. */
 interface Table {
   readonly words: BigUint64Array;
   readonly address: bigint;
 }
 
 const SMALLEST_TABLE_WORDS = 4096;
-/** A block of threads copies one row of the table, so long ranges are cut: into about this many rows, of at least so much. */
+/** A block of threads copies one row of the table, so long ranges are cut into about `ROWS` rows in all. */
 const ROWS = 4096;
 const SHORTEST_ROW_BYTES = 16 * 1024;
 
@@ -21,7 +21,7 @@ export class Copier {
 
   constructor(private readonly gpu: Gpu) {}
 
-  /** No range's destination overlaps another range. The context must be current. */
+  /** No range's destination may overlap another range. The context must be current. */
   copy(stream: Stream, all: readonly Range[]): void {
     const ranges = all.filter(([from, to, bytes]) => bytes > 0 && from !== to);
     if (ranges.length <= 1) {
@@ -34,7 +34,7 @@ export class Copier {
     for (const [from, to, bytes] of ranges)
       for (let at = 0; at < bytes; at += rowBytes) words.push(from + at, to + at, Math.min(rowBytes, bytes - at));
     const table = this.take(words.length);
-    words.forEach((word, i) => (table.words[i] = BigInt(word)));
+    table.words.set(words.map(BigInt));
     this.gpu.kernels.copyRanges(stream, table.address, words.length / 3);
     stream.mark().finally(() => this.spare.push(table));
   }

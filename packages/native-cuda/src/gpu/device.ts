@@ -22,7 +22,7 @@ class Driver implements DeviceDriver<Allocation> {
     this.table = gpu.pool.take(tableBytes(2)).address;
   }
 
-  /** Nothing of the GPU's may be touched after `close`. */
+  /** Returns the GPU, unless the device has been closed. */
   open(): Gpu {
     if (!this.closed) return this.gpu;
     throw new TuttiError('ERR_CLOSED', 'the GPU and its buffers were released when the last communicator closed.');
@@ -108,7 +108,7 @@ function checkPointer(gpu: Gpu, address: number, bytes: number): void {
   const left = ask(cu.CU_POINTER_ATTRIBUTE_RANGE_START_ADDR) + ask(cu.CU_POINTER_ATTRIBUTE_RANGE_SIZE) - address;
   if (bytes > left)
     throw refuse(`\`length\` takes ${bytes} bytes, but the allocation has only ${left} from \`address\``);
-  // That range may be only reserved. This call gives one mapping at a time.
+  // Parts of that range may be reserved but not mapped, so this walks over it one mapping at a time.
   for (let end = address; end < address + bytes;) {
     try {
       const { pbase, psize } = gpu.within(() => gpu.cuda.cuMemGetAddressRange(end));
@@ -146,7 +146,7 @@ export class GpuDevice extends BaseDevice<Allocation> implements CudaDevice {
     if (Object.keys(unknown).length > 0 || (release !== undefined && typeof release !== 'function'))
       throw refuse(`the only option is the function \`release\`, but they are ${inspect(options)}`);
     if (length > 0) checkPointer(gpu, address, length * BYTES_OF[dtype]);
-    // In a microtask, so that what it throws is the user's to see.
+    // `release` runs in a microtask, because `own` would swallow what it throws.
     const end = gpu.own(() => release && queueMicrotask(release));
     const free = (): void => gpu.queue.run().finally(() => whenNcclIdle(end));
     return this.adopt(new Allocation(address, undefined, free), dtype, length);
@@ -157,7 +157,7 @@ export class GpuDevice extends BaseDevice<Allocation> implements CudaDevice {
     return BigInt(addressOf(this.extentOf('device.addressOf', 'buffer', buffer)));
   }
 
-  /** Refuses new work, and resolves once the old is done. */
+  /** Refuses new work, and resolves once the pending work is done. */
   static close(device: GpuDevice): Promise<void> {
     const driver = device.#driver;
     driver.closed = true;

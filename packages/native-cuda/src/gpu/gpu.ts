@@ -19,7 +19,7 @@ export interface GpuFacts {
   readonly name: string;
   readonly uuid: string;
   readonly busId: string;
-  /** As 80 for 8.0. */
+  /** The compute capability times ten. */
   readonly capability: number;
   readonly multiprocessors: number;
 }
@@ -56,7 +56,7 @@ export class Gpu {
     readonly facts: GpuFacts,
   ) {}
 
-  /** Whether or not this throws, `release` undoes it. */
+  /** `release` undoes this, even if it throws. */
   start(): void {
     this.context = this.cuda.cuDevicePrimaryCtxRetain(this.cuda.cuDeviceGet(this.facts.ordinal));
     this.within(() => {
@@ -70,7 +70,7 @@ export class Gpu {
     return this.context!.address;
   }
 
-  /** Makes the context current meanwhile. The thread may have other GPUs, and other libraries their own contexts. */
+  /** Makes the context current during `run`. The thread may have other GPUs, and other libraries their own contexts. */
   within<T>(run: () => T): T {
     if (current === this.context) return run();
     this.cuda.cuCtxPushCurrent(this.context!);
@@ -117,15 +117,16 @@ export class Gpu {
     this.holders++;
   }
 
-  /** The last holder has nothing left on any stream. */
+  /** The last holder's release frees everything, so a holder must have nothing left on any stream. */
   release(): void {
-    if (--this.holders > 0 || this.context === undefined) return;
+    this.holders--;
+    if (this.holders > 0 || this.context === undefined) return;
     whenNcclIdle(() => {
       for (const end of [...this.owned].reverse()) end();
       try {
         this.cuda.cuDevicePrimaryCtxRelease(this.cuda.cuDeviceGet(this.facts.ordinal));
       } catch {
-        // As in `own`.
+        // A GPU that has failed may refuse this too, and its failure has been reported.
       }
     });
   }

@@ -19,7 +19,7 @@ const MOST_ON_STREAM = 128;
 export interface Checkpoint {
   /** How many pieces of work that was. */
   readonly position: number;
-  /** Settles once all are on the stream, from when there is `reached`. */
+  /** Settles once all of that work is on the stream. From then on, `reached` marks its end. */
   readonly recorded: Completion;
   reached?: Mark;
 }
@@ -30,7 +30,7 @@ type Enqueue = () => boolean | void;
 export class DeviceQueue {
   readonly stream: Stream;
   private readonly chunks: Uint8Array[];
-  /** How many pieces of work it has been given. */
+  /** How many pieces of work the queue has been given. */
   position = 0;
   private readonly waiting: { readonly enqueue: Enqueue; readonly enqueued: (mark: Mark, error: unknown) => void }[] =
     [];
@@ -48,12 +48,11 @@ export class DeviceQueue {
     this.stream = new Stream(gpu);
   }
 
-  get isEmpty(): boolean {
-    return this.waiting.length === 0;
-  }
-
+  /** Queues work that nobody waits for. */
   post(enqueue: Enqueue): void {
-    this.inTurn(enqueue, (_, error) => (this.broken ??= error as Error | undefined));
+    this.inTurn(enqueue, (_, error) => {
+      this.broken ??= error as Error | undefined;
+    });
   }
 
   /** Settles once the stream has done the work, and all before it. */
@@ -63,11 +62,26 @@ export class DeviceQueue {
     return done;
   }
 
+  /** Blocks until the device has done all its work. Returns false if that is impossible, as the caller is part of the work. */
+  drain(): boolean {
+    const { gpu, stream } = this;
+    for (;;) {
+      const isAllOnStream = this.waiting.length === 0;
+      gpu.within(() => gpu.cuda.cuStreamSynchronize(stream.handle));
+      if (this.serving) return isAllOnStream;
+      stream.poll();
+      if (isAllOnStream) return true;
+    }
+  }
+
   checkpoint(): Checkpoint {
     const point: Checkpoint = { position: this.position, recorded: new Completion() };
     this.inTurn(
       () => {},
-      (mark, error) => ((point.reached = mark), point.recorded.settle(error)),
+      (mark, error) => {
+        point.reached = mark;
+        point.recorded.settle(error);
+      },
     );
     return point;
   }
@@ -118,7 +132,8 @@ export class DeviceQueue {
 
   private inTurn(enqueue: Enqueue, enqueued: (mark: Mark, error: unknown) => void): void {
     this.position++;
-    if (this.waiting.push({ enqueue, enqueued }) === 1) this.serve();
+    this.waiting.push({ enqueue, enqueued });
+    if (this.waiting.length === 1) this.serve();
   }
 
   private readonly serve = (): void => {

@@ -15,8 +15,8 @@ export class Stream implements Polled {
   private readonly marks: Mark[] = [];
 
   constructor(private readonly gpu: Gpu) {
-    const handle = (this.handle = gpu.within(() => gpu.cuda.cuStreamCreate(CU_STREAM_NON_BLOCKING)));
-    this.destroy = gpu.own(() => gpu.cuda.cuStreamDestroy(handle));
+    this.handle = gpu.within(() => gpu.cuda.cuStreamCreate(CU_STREAM_NON_BLOCKING));
+    this.destroy = gpu.own(() => gpu.cuda.cuStreamDestroy(this.handle));
   }
 
   /** Settles once all that is on the stream now has finished, or the GPU has failed. Marks settle in order. */
@@ -37,7 +37,12 @@ export class Stream implements Polled {
     return this.marks.length;
   }
 
-  /** Later work here waits for a point on another stream. The context must be current. */
+  /** Asks the driver, and settles no mark. */
+  isEmpty(): boolean {
+    return this.gpu.within(() => this.gpu.cuda.cuStreamQuery(this.handle)) === CUDA_SUCCESS;
+  }
+
+  /** Makes later work on this stream wait for a point on another. The context must be current. */
   waitFor(mark: Mark): void {
     if (mark.error !== undefined) throw mark.error;
     if (!mark.settled) this.gpu.cuda.cuStreamWaitEvent(this.handle, mark.event, 0);
@@ -46,7 +51,8 @@ export class Stream implements Polled {
   poll(): boolean {
     const { gpu, marks } = this;
     let moved = false;
-    for (let left = marks.length; left > 0; left--) {
+    // A mark's listener may add marks, or poll this stream itself.
+    for (let left = marks.length; left > 0 && marks.length > 0; left--) {
       let error: unknown;
       try {
         if (gpu.cuda.cuEventQuery(marks[0].event) !== CUDA_SUCCESS) break;

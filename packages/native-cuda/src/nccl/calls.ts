@@ -25,7 +25,7 @@ const OPS: Partial<Record<KernelOp, number>> = {
   max: nc.ncclMax,
   avg: nc.ncclAvg,
 };
-/** The first version that has each. */
+/** The first version of NCCL that has each collective. */
 const SINCE: Partial<Record<CollectiveName, number>> = {
   ...{ allReduce: 0, reduce: 0, reduceScatter: 0, broadcast: 0, allGather: 0 },
   ...{ allToAll: 22_800, gather: 22_800, scatter: 22_800 },
@@ -36,6 +36,7 @@ const isHalf = (dtype: DType): boolean => dtype === 'f16' || dtype === 'bf16';
 /**
  * Whether NCCL has the call, with Tutti's arithmetic but for the order of the ranks and the rounding between them.
  * Its min and max drop a NaN, its 8-bit floats lose infinities, and it would round a scalar to 16 bits.
+ * Core asks about a reduction of 16-bit floats only when the caller has passed `reproducible: false`.
  */
 export function ncclHas(version: number, collective: CollectiveName, dtype: DType, op: KernelOp | undefined): boolean {
   if (version < (SINCE[collective] ?? Infinity)) return false;
@@ -47,7 +48,7 @@ export function ncclHas(version: number, collective: CollectiveName, dtype: DTyp
 
 /**
  * NCCL's average scales each input before it adds, which loses the least numbers and hides an overflow. So it is asked for
- * the sum, which a fold then divides. Only 16-bit floats keep its way, as their sum could overflow where Tutti's does not.
+ * the sum, which a fold then divides. Only 16-bit floats use NCCL's average, as their sum would overflow more easily.
  */
 export const averagesBySum = ({ op, dtype }: DeviceCall): boolean => op === 'avg' && !isHalf(dtype);
 

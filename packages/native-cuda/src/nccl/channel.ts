@@ -1,7 +1,10 @@
 /**
- * One communicator's calls on the GPU. It has a stream of its own, so that communicators keep independent orders, and an
- * NCCL communicator that is made at its first call. A new id serves a split, and the survivors of an aborted one, alike.
- * A call is launched as soon as the one before it is on the stream.
+ * One communicator's calls on the GPU. It has a stream of its own, and an NCCL communicator that is made from a new id
+ * at its first call. That serves a split, and the survivors of an aborted communicator, alike.
+ *
+ * A call asks for its turn (`launch-order.ts`) as soon as the one before it is on the stream. The ranks vote on that turn,
+ * unless they know that this is the only communicator of each. They know it from the outcome of one vote until the next
+ * split, since only a split of this communicator could give them another.
  */
 import { TuttiError } from '@tutti/core';
 import type { Channel, DeviceCall, Route } from '@tutti/core/backend';
@@ -10,18 +13,24 @@ import { Completion } from '../gpu/completion.js';
 import type { Gpu } from '../gpu/gpu.js';
 import { markNcclBusy } from '../gpu/idle.js';
 import { tableBytes } from '../gpu/kernels.js';
-import { Stream } from '../gpu/stream.js';
+import { Stream, type Mark } from '../gpu/stream.js';
 import type { Libraries } from '../libraries.js';
 import type { Messenger } from '../messenger.js';
+import { Ballot } from './ballot.js';
 import { averagesBySum, issueCall } from './calls.js';
+import type { LaunchOrder, Turn } from './launch-order.js';
 import type { LocalGroup, LocalRank, Program } from './local-group.js';
 import { Pacer } from './pacer.js';
 import { ScheduleRun } from './schedules.js';
 
-export interface Home {
+/** What the channels of one rank share. */
+export interface ChannelOwner {
   readonly libraries: Libraries;
   readonly gpu: Gpu;
   readonly messenger: Messenger;
+  readonly order: LaunchOrder;
+  /** The end of the call that was launched last, on any channel. */
+  lastLaunch: { readonly stream: Stream; readonly end: Mark } | undefined;
   groupFor(id: string, size: number): LocalGroup;
 }
 
@@ -33,152 +42,189 @@ interface Run {
   readonly markIdle: () => void;
 }
 
-/** What a call counts for in the pacer, beside the steps of its schedule. */
+/** How many steps the pacer counts for a call, beside the steps of its schedule. */
 const STEPS_TO_A_CALL = 4;
 
 export class NcclChannel implements Channel {
   private readonly stream: Stream;
   private readonly pacer: Pacer;
-  private place: { readonly group: LocalGroup; readonly local: LocalRank } | undefined;
-  /** The calls that have not settled, and those of them that are not on the stream yet. */
+  private readonly ballot: Ballot;
+  private id: string | undefined;
+  /** This rank's part of the NCCL communicator, once that is being made. */
+  private membership: { readonly group: LocalGroup; readonly local: LocalRank } | undefined;
+  /** The calls that have not settled. */
   private readonly runs = new Set<Run>();
+  /** Those of them that are not on the stream yet. The first has `turn`, once it has asked for one. */
   private readonly unlaunched: Run[] = [];
+  private turn: Turn | undefined;
+  /** The count of splits at which every rank said that it has no other communicator. */
+  private onlyAtSplits: number | undefined;
   private aborted = false;
-  private stopped = false;
+  private stopping = false;
+  private closed = false;
 
-  /** NCCL's id arrives under `topic`. */
+  /** `name` is the same on all ranks, and no other channel has it. */
   constructor(
-    private readonly home: Home,
+    private readonly owner: ChannelOwner,
     private readonly route: Route,
-    private readonly topic: string,
+    private readonly name: string,
   ) {
-    this.stream = new Stream(home.gpu);
+    this.stream = new Stream(owner.gpu);
     this.pacer = new Pacer(this.stream);
+    this.ballot = new Ballot(owner.messenger, name, route);
+    owner.gpu.retain();
   }
 
   run(call: DeviceCall): Completion {
-    const { gpu, libraries } = this.home;
+    const { gpu, libraries } = this.owner;
+    if (this.route.rank === 0)
+      this.id ??= Buffer.from(gpu.within(libraries.nccl.ncclGetUniqueId).internal).toString('base64');
     const schedules =
       call.segments && new ScheduleRun(gpu, libraries.nccl, this.pacer, call, this.route.members.length);
     const memory = new CallMemory(gpu, call, schedules?.workspaceBytes ?? (averagesBySum(call) ? tableBytes(1) : 0));
-    const run = { call, memory, schedules, done: new Completion(), markIdle: markNcclBusy() };
+    const run = { call, memory, schedules, done: new Completion(), markIdle: markNcclBusy(this.isOnGpu) };
     this.runs.add(run);
-    if (this.unlaunched.push(run) > 1) return run.done;
-    if (this.place !== undefined) this.launch(this.program(run));
-    else this.shareId((id) => this.launch(this.join(id, this.program(run))));
+    this.unlaunched.push(run);
+    if (this.unlaunched.length === 1) this.askForTurn(run);
     return run.done;
   }
 
   abort(): void {
     this.aborted = true;
-    this.home.messenger.forget(this.topic);
-    if (this.place === undefined || this.place.group.ended.settled) this.lost();
-    else this.place.group.abort();
+    this.ballot.close();
+    // A call that is being launched keeps its turn until NCCL has stopped.
+    if (this.turn?.granted.settled === false) this.endTurn();
+    if (this.membership === undefined || this.membership.group.ended.settled) this.onGroupEnded();
+    else this.membership.group.abort();
   }
 
-  async close(): Promise<void> {
-    for (const { done } of [...this.runs]) await new Promise((resolve) => done.finally(resolve));
-    if (this.place === undefined) return this.stream.destroy();
-    const { group, local } = this.place;
-    group.ended.finally(this.stream.destroy);
-    group.leave(local);
+  /** It waits for nothing. Calls are left only after a failure, and an abort may take as long as NCCL likes to end them. */
+  close(): Promise<void> {
+    this.closed = true;
+    this.ballot.close();
+    if (this.runs.size === 0) this.end();
+    return Promise.resolve();
   }
 
-  /** Puts the oldest unlaunched call on the stream, and then the next. */
-  private launch(program: Program): void {
-    const { group, local } = this.place!;
-    group.run(local, program).finally(() => {
-      if (group.ended.settled) return this.lost();
-      const run = this.unlaunched.shift()!;
-      this.stream.mark().finally((error) => {
+  private readonly isOnGpu = (): boolean =>
+    this.membership !== undefined && (this.membership.group.isWorking() || !this.stream.isEmpty());
+
+  /** It first waits until the device's work before the call is on its stream, so that no turn is held for that. */
+  private askForTurn(run: Run): void {
+    run.memory.after.recorded.finally(() => {
+      if (this.aborted || !this.runs.has(run)) return;
+      const { order } = this.owner;
+      const { splits, isOnly = false } = run.call.siblings ?? {};
+      const turn = order.propose(this.name);
+      this.turn = turn;
+      turn.granted.finally(() => this.launch(run));
+      if (splits !== undefined && splits === this.onlyAtSplits) return order.decide(turn, turn.stamp);
+      const id = this.membership === undefined ? this.id : undefined;
+      this.ballot.cast({ stamp: turn.stamp, isOnly, id }, (outcome) => {
+        this.id ??= outcome.id;
+        this.onlyAtSplits = outcome.isOnly ? splits : undefined;
+        order.decide(turn, outcome.stamp);
+      });
+    });
+  }
+
+  private endTurn(): void {
+    const { turn } = this;
+    this.turn = undefined;
+    if (turn !== undefined) this.owner.order.end(turn);
+  }
+
+  private launch(run: Run): void {
+    const { group, local } = this.membership ?? this.join();
+    group.run(local, this.program(run, local.comm === undefined)).finally(() => {
+      if (group.ended.settled) return this.onGroupEnded();
+      const end = this.stream.mark();
+      this.owner.lastLaunch = { stream: this.stream, end };
+      end.finally((error) => {
         // A kernel that meets an error, or an abort, may end as if it had finished.
         if (error !== undefined) group.abort(error);
         else if (group.isSound()) this.finish(run, undefined);
       });
-      if (this.unlaunched.length > 0) this.launch(this.program(this.unlaunched[0]));
+      this.unlaunched.shift();
+      const [next] = this.unlaunched;
+      this.endTurn();
+      if (next !== undefined) this.askForTurn(next);
       const held = [...this.runs].reduce((sum, { memory }) => sum + memory.workspaceBytes, 0);
       if (held < MOST_WORKSPACE_BYTES) run.call.launched?.();
     });
   }
 
-  private finish(run: Run, error: Error | undefined): void {
-    if (!this.runs.delete(run)) return;
-    if (this.place !== undefined) this.place.local.active = this.runs.size > 0;
-    run.memory.release();
-    run.markIdle();
-    run.done.settle(error);
+  private join(): NonNullable<NcclChannel['membership']> {
+    const group = this.owner.groupFor(this.id!, this.route.members.length);
+    this.membership = { group, local: group.add(this.route.rank, this.owner.gpu) };
+    group.ended.finally(() => this.onGroupEnded());
+    return this.membership;
   }
 
-  /** Where another rank of this thread aborted, its notice is on the way, and says more than this could. */
-  private lost(): void {
-    const error = this.place?.group.ended.error;
-    if (error !== undefined || this.aborted) this.stop(error ?? new TuttiError('ERR_ABORTED', 'the call was aborted.'));
-  }
-
-  /** Ends every call, once NCCL can put nothing more on the stream. */
-  private stop(error: Error): void {
-    if (this.stopped || this.runs.size === 0) return;
-    this.stopped = true;
-    this.stream.mark().finally(() => {
-      this.stopped = false;
-      this.unlaunched.length = 0;
-      for (const run of [...this.runs]) this.finish(run, error);
-    });
-  }
-
-  private *program({ call, memory, schedules }: Run): Program {
-    const { stream, route } = this;
-    const { gpu, libraries } = this.home;
+  private *program({ call, memory, schedules }: Run, isFirst: boolean): Program {
+    const { stream } = this;
+    const { rank, members } = this.route;
+    const { gpu, libraries, lastLaunch } = this.owner;
+    const { nccl } = libraries;
+    if (isFirst) {
+      const id = { internal: Buffer.from(this.id!, 'base64') };
+      yield [{ kind: 'all', issue: () => nccl.ncclCommInitRankConfig(members.length, id, rank, { blocking: 0 }) }];
+    }
     yield* this.pacer.count(STEPS_TO_A_CALL);
+    // This yield throws if the device's earlier work has failed.
     yield memory.after.recorded;
     stream.waitFor(memory.after.reached!);
+    if (lastLaunch !== undefined && lastLaunch.stream !== stream) stream.waitFor(lastLaunch.end);
     gpu.copier.copy(stream, memory.copyIn);
     if (schedules !== undefined) {
       yield* schedules.program(memory);
     } else {
-      yield [
-        { kind: 'all', issue: (comm) => issueCall(libraries.nccl, comm!, stream.handle, call, memory, route.rank) },
-      ];
+      yield [{ kind: 'all', issue: (comm) => issueCall(nccl, comm!, stream.handle, call, memory, rank) }];
       if (averagesBySum(call) && memory.output !== undefined) {
-        const [sum, ranks] = [[memory.output.address], route.members.length];
         const { dtype, count: length } = call;
-        gpu.kernels.fold(stream, memory.scratch, { dtype, op: 'avg', length, sources: sum, targets: sum, ranks });
+        const sum = [memory.output.address];
+        const division = { dtype, op: 'avg', length, sources: sum, targets: sum, ranks: members.length } as const;
+        gpu.kernels.fold(stream, memory.scratch, division);
       }
     }
     gpu.copier.copy(stream, memory.copyOut);
   }
 
-  private join(id: string, rest: Program): Program {
-    const { rank, members } = this.route;
-    const { nccl } = this.home.libraries;
-    const group = this.home.groupFor(id, members.length);
-    this.place = { group, local: group.add(rank, this.home.gpu) };
-    group.ended.finally(() => this.lost());
-    const internal = Buffer.from(id, 'base64');
-    return (function* (): Program {
-      yield [
-        { kind: 'all', issue: () => nccl.ncclCommInitRankConfig(members.length, { internal }, rank, { blocking: 0 }) },
-      ];
-      yield* rest;
-    })();
+  private finish(run: Run, error: Error | undefined): void {
+    if (!this.runs.delete(run)) return;
+    if (this.membership !== undefined) this.membership.local.active = this.runs.size > 0;
+    run.memory.release();
+    run.markIdle();
+    if (this.closed && this.runs.size === 0) this.end();
+    run.done.settle(error);
   }
 
-  /** Down a binary tree from rank 0, so that no rank opens a connection to every other. */
-  private shareId(use: (id: string) => void): void {
-    const { route, topic } = this;
-    const { messenger, gpu, libraries } = this.home;
-    const passOn = (id: string): void => {
-      messenger.forget(topic);
-      for (const child of route.members.slice(2 * route.rank + 1, 2 * route.rank + 3)) messenger.post(child, topic, id);
-      use(id);
+  /** If another rank of this thread aborted the group, this waits for that rank's notice, which names the cause. */
+  private onGroupEnded(): void {
+    const error = this.membership?.group.ended.error;
+    if (error !== undefined || this.aborted) this.stop(error ?? new TuttiError('ERR_ABORTED', 'the call was aborted.'));
+  }
+
+  /** Ends every call once the stream is empty. NCCL can put nothing more on it. */
+  private stop(error: Error): void {
+    if (this.stopping || this.runs.size === 0) return;
+    this.stopping = true;
+    this.stream.mark().finally(() => {
+      this.stopping = false;
+      this.unlaunched.length = 0;
+      this.endTurn();
+      for (const run of [...this.runs]) this.finish(run, error);
+    });
+  }
+
+  private end(): void {
+    const release = (): void => {
+      this.stream.destroy();
+      this.owner.gpu.release();
     };
-    if (route.rank > 0) return messenger.listen<string>(topic, (_, id) => passOn(id));
-    let id: string;
-    try {
-      id = Buffer.from(gpu.within(libraries.nccl.ncclGetUniqueId).internal).toString('base64');
-    } catch (thrown) {
-      return this.stop(thrown as Error);
-    }
-    passOn(id);
+    if (this.membership === undefined) return release();
+    const { group, local } = this.membership;
+    group.ended.finally(release);
+    group.leave(local);
   }
 }

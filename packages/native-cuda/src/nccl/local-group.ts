@@ -5,26 +5,29 @@
  * calls here, and they are issued once their counterparts in this thread are posted too. The communicators do not
  * block: after a group, nothing may touch them or their streams until they have left the state `ncclInProgress`.
  */
-import { TuttiError } from '@tutti/core';
-import { markReleased, StatusError } from '@tutti/native-runtime';
+import { markReleased } from '@tutti/native-runtime';
 import { ncclInProgress, ncclRemoteError, ncclSuccess, type ncclComm_t } from '../generated/nccl/index.js';
-import { inBackground, inContext } from '../gpu/background.js';
+import { inContext } from '../gpu/background.js';
 import { Completion } from '../gpu/completion.js';
 import type { Gpu } from '../gpu/gpu.js';
 import { whenNcclIdle } from '../gpu/idle.js';
 import { poller, type Polled } from '../gpu/poller.js';
-import { ncclPath, textOf, type Libraries } from '../libraries.js';
-import type { NativeCall } from '../native.js';
+import { ncclPath, type Libraries } from '../libraries.js';
+import { native, type NativeCall } from '../native.js';
+import { explain } from './errors.js';
 
 export interface Request {
   /** Every rank makes a call of kind `all`. */
   readonly kind: 'all' | 'send' | 'recv';
   readonly peer?: number;
-  /** It returns the communicator if it makes it. */
+  /** Makes the call. The one that creates the communicator returns it. */
   issue(comm: ncclComm_t | undefined): ncclComm_t | void;
 }
 
-/** Yields calls, and goes on once they are on the stream; or yields something to wait for. Its context is current. */
+/**
+ * A program yields calls, and is resumed once they are on the stream, or yields something to wait for. It runs with its
+ * GPU's context current.
+ */
 export type Program = Generator<Request[] | Completion, void, void>;
 
 export class LocalRank {
@@ -32,7 +35,7 @@ export class LocalRank {
   posted: Request[] = [];
   program: Program | undefined;
   awaited: Completion | undefined;
-  /** Settles when the program has put all its work on the stream, or with the reason why it never will. */
+  /** Settles when the program has put all its work on the stream. */
   launched = new Completion();
   /** The GPU is still at work, so NCCL may yet report an error. */
   active = false;
@@ -44,13 +47,10 @@ export class LocalRank {
   ) {}
 }
 
-/** Before this version, a group in progress lives in its thread's own state: the thread may begin no other meanwhile. */
-export const CONCURRENT_GROUPS_SINCE = 22_700;
-const GROUPED_ABORTS_SINCE = 22_200;
-/** A lost peer shows in NCCL and on the host's link. The link knows which rank it was, so it gets this long to say. */
+/** Both NCCL and the host's link notice a lost peer. Only the link knows its rank, so it gets this long to report first. */
 const REMOTE_ERROR_GRACE_MS = 250;
 
-const inProgress = new Set<LocalGroup>();
+/** The groups that will be aborted at the next poll. */
 const aborting = new Set<LocalGroup>();
 
 export class LocalGroup implements Polled {
@@ -60,8 +60,11 @@ export class LocalGroup implements Polled {
   private error: Error | undefined;
   private remoteErrorAt: number | undefined;
   private finalizing = false;
-  /** NCCL is destroying or aborting the communicators, which nothing else may touch any more. */
-  private released = false;
+  /** NCCL has yet to finish the last group of calls. */
+  private inProgress = false;
+  /** Present once another thread destroys or aborts the communicators, which nothing else may touch any more. */
+  private haveEnded: (() => boolean) | undefined;
+  private abandoned = false;
   private moving = false;
 
   /** `size` ranks will be added. */
@@ -81,7 +84,8 @@ export class LocalGroup implements Polled {
   /** The rank stays `active`, and NCCL is asked for errors, until its owner says otherwise. */
   run(local: LocalRank, program: Program): Completion {
     if (this.released) return this.ended;
-    const launched = (local.launched = new Completion());
+    const launched = new Completion();
+    local.launched = launched;
     local.program = program;
     local.active = true;
     poller.watch(this);
@@ -89,7 +93,10 @@ export class LocalGroup implements Polled {
     return launched;
   }
 
-  /** Once every rank here has left, the communicators are finalized and destroyed. Finalizing lets data that is still in NCCL's buffers reach the peers. */
+  /**
+   * Once every rank here has left, the communicators are finalized and destroyed. Finalizing lets the data that is still in
+   * NCCL's buffers reach the peers.
+   */
   leave(local: LocalRank): void {
     local.left = true;
     const ranks = [...this.ranks.values()];
@@ -99,6 +106,18 @@ export class LocalGroup implements Polled {
       one.posted = [{ kind: 'all', issue: (comm) => void this.libraries.nccl.ncclCommFinalize(comm!) }];
     poller.watch(this, false);
     this.guarded(() => this.advance());
+  }
+
+  private get released(): boolean {
+    return this.haveEnded !== undefined;
+  }
+
+  /** Whether NCCL is at work on another thread, so that the streams may not be touched. It needs no poll to change. */
+  isWorking(): boolean {
+    if (aborting.has(this)) LocalGroup.abortAll();
+    if (this.haveEnded !== undefined) return !this.haveEnded();
+    const { nccl } = this.libraries;
+    return [...this.ranks.values()].some(({ comm }) => comm && nccl.ncclCommGetAsyncError(comm) === ncclInProgress);
   }
 
   get isEnding(): boolean {
@@ -111,7 +130,7 @@ export class LocalGroup implements Polled {
     try {
       this.isReady();
     } catch (thrown) {
-      this.abort(this.explain(thrown));
+      this.abort(explain(this.libraries.nccl, thrown));
     }
     return this.remoteErrorAt === undefined && !aborting.has(this);
   }
@@ -124,11 +143,27 @@ export class LocalGroup implements Polled {
     poller.watch(this);
   }
 
+  /** Aborts the communicators unless they are being destroyed, and stops keeping the process alive for their end. */
+  abandon(): void {
+    this.abandoned = true;
+    if (this.released) return poller.watch(this, false);
+    aborting.add(this);
+    LocalGroup.abortAll();
+  }
+
   poll(): boolean {
-    if (this.released) return false;
-    if (aborting.has(this)) return (LocalGroup.abortAll(this.libraries), true);
+    if (this.haveEnded !== undefined) {
+      if (!this.haveEnded()) return false;
+      poller.unwatch(this);
+      this.ended.settle(this.error);
+      return true;
+    }
+    if (aborting.has(this)) {
+      LocalGroup.abortAll();
+      return true;
+    }
     return this.guarded(() => {
-      const waited = inProgress.has(this);
+      const waited = this.inProgress;
       if (!this.isReady()) return false;
       const moved = this.advance();
       if (!this.isEnding && ![...this.ranks.values()].some(({ active }) => active)) poller.unwatch(this);
@@ -142,24 +177,14 @@ export class LocalGroup implements Polled {
     try {
       return run();
     } catch (thrown) {
-      this.abort(this.explain(thrown));
+      this.abort(explain(this.libraries.nccl, thrown));
       return true;
     } finally {
       this.moving = false;
     }
   }
 
-  private explain(thrown: unknown): Error {
-    const last =
-      thrown instanceof StatusError &&
-      thrown.statusName.startsWith('nccl') &&
-      this.libraries.nccl.ncclGetLastError(null);
-    return last
-      ? new TuttiError('ERR_NATIVE', `${textOf(thrown)}. NCCL last said: ${last}`, { cause: thrown })
-      : (thrown as Error);
-  }
-
-  /** Throws NCCL's asynchronous error. */
+  /** Whether the communicators may be given another call. It throws NCCL's asynchronous error. */
   private isReady(): boolean {
     const { nccl } = this.libraries;
     let ready = true;
@@ -168,21 +193,24 @@ export class LocalGroup implements Polled {
       if (state === ncclSuccess) continue;
       ready = false;
       if (state === ncclInProgress) continue;
-      const now = performance.now();
-      if (state !== ncclRemoteError || now > (this.remoteErrorAt ??= now) + REMOTE_ERROR_GRACE_MS)
-        throw nccl.errorOf('NCCL', state);
+      if (state === ncclRemoteError) this.remoteErrorAt ??= performance.now();
+      const isInGrace = state === ncclRemoteError && performance.now() < this.remoteErrorAt! + REMOTE_ERROR_GRACE_MS;
+      if (!isInGrace) throw nccl.errorOf('NCCL', state);
     }
-    if (ready) inProgress.delete(this);
+    if (ready) this.inProgress = false;
     return ready;
   }
 
   private advance(): boolean {
     const ranks = [...this.ranks.values()];
     for (let moved = false; ; moved = true) {
-      if (inProgress.has(this) || aborting.has(this)) return moved;
-      if (this.finalizing && ranks.every(({ posted }) => posted.length === 0)) return (this.destroy(), true);
+      if (this.inProgress || this.released || aborting.has(this)) return moved;
+      if (this.finalizing && ranks.every(({ posted }) => posted.length === 0)) {
+        this.destroy();
+        return true;
+      }
       for (const local of ranks) if (this.resume(local)) moved = true;
-      if (inProgress.size > 0 && this.libraries.ncclVersion < CONCURRENT_GROUPS_SINCE) return moved;
+      if (this.released) return true;
       const matched = this.takeMatched(ranks);
       if (matched.length === 0) return moved;
       this.issue(matched);
@@ -224,7 +252,7 @@ export class LocalGroup implements Polled {
 
   private issue(group: readonly [LocalRank, Request][]): void {
     const { nccl } = this.libraries;
-    inProgress.add(this);
+    this.inProgress = true;
     // With no context current, NCCL would make one on GPU 0.
     group[0][0].gpu.within(() => {
       nccl.ncclGroupStart();
@@ -240,21 +268,24 @@ export class LocalGroup implements Polled {
     this.isReady();
   }
 
-  /** Destroying frees memory, which waits for the whole GPU and may hold up launches meanwhile. So it waits for a pause. */
+  /**
+   * Destroying frees memory, which waits for the whole GPU and may hold up launches meanwhile, so it is put off until the
+   * GPU is idle. It also waits until the host's other processes have finalized, so it runs on another thread.
+   */
   private destroy(): void {
     poller.unwatch(this);
-    let left = this.ranks.size;
-    const release = (): void => {
-      if (--left > 0 || this.released || aborting.has(this)) return;
-      inBackground(this.release('ncclCommDestroy')).finally(() => this.end());
+    let busyRanks = this.ranks.size;
+    const onIdle = (): void => {
+      busyRanks--;
+      if (busyRanks > 0 || this.released || aborting.has(this)) return;
+      this.haveEnded = native().callInBackground(this.handOver('ncclCommDestroy'));
+      poller.watch(this, false);
     };
-    for (const { gpu } of this.ranks.values()) gpu.queue.run().finally(() => whenNcclIdle(release));
+    for (const { gpu } of this.ranks.values()) gpu.queue.run().finally(() => whenNcclIdle(onIdle));
   }
 
-  /** The calls that end the communicators, for another thread to make. The bindings take them for ended from now on. */
-  private release(symbol: 'ncclCommDestroy' | 'ncclCommAbort'): NativeCall[] {
-    this.released = true;
-    poller.unwatch(this);
+  /** Returns the calls that end the communicators, for another thread to make. The bindings take them for ended from now on. */
+  private handOver(symbol: 'ncclCommDestroy' | 'ncclCommAbort'): NativeCall[] {
     return [...this.ranks.values()].flatMap(({ gpu, comm }) => {
       if (!comm?.isOpen) return [];
       markReleased(comm);
@@ -262,38 +293,26 @@ export class LocalGroup implements Polled {
     });
   }
 
-  private end(): void {
-    this.released = true;
-    inProgress.delete(this);
-    poller.unwatch(this);
-    this.ended.settle(this.error);
-  }
-
   /**
-   * An abort waits for the whole GPU, on which another communicator's kernel may wait for the same lost peer. So aborts go
-   * on other threads, and in one group of NCCL's, which stops all their kernels first.
+   * An abort waits for the whole GPU, on which another communicator's kernel may wait for the same lost peer. So aborts run
+   * on another thread, and in one group of NCCL's, which stops all their kernels first.
    */
-  private static abortAll({ nccl, ncclVersion }: Libraries): void {
+  private static abortAll(): void {
     const groups = [...aborting];
     aborting.clear();
-    const here = groups.find((group) => inProgress.has(group) && ncclVersion < CONCURRENT_GROUPS_SINCE);
-    const elsewhere = groups.filter((group) => group !== here);
-    const batches = ncclVersion < GROUPED_ABORTS_SINCE ? elsewhere.map((group) => [group]) : [elsewhere];
-    for (const batch of batches.filter(({ length }) => length > 0)) {
-      const ranks = batch.flatMap((group) => [...group.ranks.values()]).filter(({ comm }) => comm?.isOpen);
-      let calls = batch.flatMap((group) => group.release('ncclCommAbort'));
-      if (ranks.length > 1 && ncclVersion >= GROUPED_ABORTS_SINCE)
-        calls = inContext(ranks[0].gpu, [ncclPath(), 'ncclGroupStart', 0n], ...calls, [ncclPath(), 'ncclGroupEnd', 0n]);
-      inBackground(calls).finally(() => batch.forEach((group) => group.end()));
+    const ranks = groups.flatMap((group) => [...group.ranks.values()]).filter(({ comm }) => comm?.isOpen);
+    let calls = groups.flatMap((group) => group.handOver('ncclCommAbort'));
+    if (ranks.length > 1)
+      calls = inContext(ranks[0].gpu, [ncclPath(), 'ncclGroupStart', 0n], ...calls, [ncclPath(), 'ncclGroupEnd', 0n]);
+    const haveEnded = native().callInBackground(calls);
+    for (const group of groups) {
+      group.haveEnded = haveEnded;
+      poller.watch(group, !group.abandoned);
     }
-    if (here === undefined) return;
-    for (const { gpu, comm } of here.ranks.values())
-      if (comm?.isOpen) attempt(() => gpu.within(() => nccl.ncclCommAbort(comm)));
-    here.end();
   }
 }
 
-/** For calls on the way out, whose failure is secondary to the one that is reported. */
+/** Makes a call whose failure is secondary to the one that is being reported. */
 function attempt(run: () => unknown): void {
   try {
     run();

@@ -2,7 +2,7 @@
  * Calls among ranks that have one GPU. One kernel fills a GPU, so rank 0 leads: each follower lends it its buffers with
  * `ready`, and it launches the whole call and answers `done`. No kernel waits for another, so none can be left stuck.
  *
- * Lent memory is neither reused nor freed until the leader is known to be off it. A follower that fails asks with `stop`,
+ * Lent memory is neither reused nor freed until the leader is known to have finished with it. A follower that fails asks with `stop`,
  * and the leader answers `stopped` once its stream is empty, and launches nothing more.
  */
 import { TuttiError } from '@tutti/core';
@@ -11,19 +11,19 @@ import { MOST_WORKSPACE_BYTES, type CallMemory } from '../gpu/call-memory.js';
 import { Completion } from '../gpu/completion.js';
 import type { Gpu } from '../gpu/gpu.js';
 import { Stream } from '../gpu/stream.js';
-import type { Ipc, SharedPlace } from './ipc.js';
+import type { Ipc, SharedLocation } from './ipc.js';
 
 export interface Ready {
   readonly type: 'ready';
-  readonly input: SharedPlace;
-  readonly output: SharedPlace;
+  readonly input: SharedLocation;
+  readonly output: SharedLocation;
   readonly counts: readonly number[] | undefined;
 }
 
 export type Message = Ready | { readonly type: 'done' | 'stop' | 'stopped' };
 
 /** What a channel needs of its fabric. */
-export interface Home {
+export interface ChannelOwner {
   readonly gpu: Gpu;
   /** Absent where the ranks have one address space. */
   readonly ipc: Ipc | undefined;
@@ -46,18 +46,18 @@ export abstract class SameGpuChannel implements Channel {
   private closed = false;
 
   constructor(
-    protected readonly home: Home,
+    protected readonly owner: ChannelOwner,
     protected readonly route: Route,
   ) {
-    this.stream = new Stream(home.gpu);
-    home.gpu.retain();
+    this.stream = new Stream(owner.gpu);
+    owner.gpu.retain();
   }
 
   /** `from` is a world rank. */
   abstract receive(from: number, message: Message): void;
   /** Whether a world rank's kernels may be using this rank's memory. */
   abstract hasLentTo(rank: number): boolean;
-  /** A world rank has ended or closed, and nothing of its is on the GPU any more. */
+  /** A world rank has ended or closed, and none of its kernels is on the GPU any more. */
   abstract gone(rank: number): void;
   protected abstract memoryOf(call: DeviceCall): CallMemory;
   protected abstract start(run: Run): void;
@@ -92,7 +92,7 @@ export abstract class SameGpuChannel implements Channel {
   /** Runs launches with the context current. What they throw fails the channel. */
   protected attempt(launches: () => void): void {
     try {
-      this.home.gpu.within(launches);
+      this.owner.gpu.within(launches);
     } catch (thrown) {
       this.fail(thrown);
     }
@@ -113,8 +113,8 @@ export abstract class SameGpuChannel implements Channel {
   private end(): void {
     this.stream.mark().finally(() => {
       this.stream.destroy();
-      this.home.ended();
-      this.home.gpu.release();
+      this.owner.ended();
+      this.owner.gpu.release();
     });
   }
 }

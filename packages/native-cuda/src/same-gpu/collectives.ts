@@ -1,4 +1,4 @@
-/** Each collective as launches of one rank, which reaches every rank's buffers. Folds take all inputs at once, in rank order. */
+/** Runs each collective by launches of one rank, which can reach every rank's buffers. Folds take all inputs at once, in rank order. */
 import type { DeviceCall } from '@tutti/core/backend';
 import type { Range } from '../gpu/copier.js';
 import type { Gpu } from '../gpu/gpu.js';

@@ -1,11 +1,11 @@
-/** Moves data among ranks that have one GPU, where it lies. A lone rank uses it too, and so needs no NCCL. */
+/** Moves data among ranks that share one GPU, without copying it to the host. A lone rank uses it too, and so needs no NCCL. */
 import type { Channel, Extent, Fabric, Pending, Route } from '@tutti/core/backend';
 import { inBackground, inContext } from '../gpu/background.js';
 import { Completion } from '../gpu/completion.js';
 import type { Gpu } from '../gpu/gpu.js';
 import { cudaPath } from '../libraries.js';
 import { keyOf, type Messenger } from '../messenger.js';
-import type { Home, Message, SameGpuChannel } from './channel.js';
+import type { ChannelOwner, Message, SameGpuChannel } from './channel.js';
 import { Follower } from './follower.js';
 import { Ipc } from './ipc.js';
 import { Leader } from './leader.js';
@@ -13,19 +13,19 @@ import { Leader } from './leader.js';
 const TOPIC = 'same-gpu';
 const PROCESS_END_MS = 2000;
 
-/** A dying process closes its sockets before the driver has stopped its kernels. Settles once it is gone, or soon anyway. */
+/** A dying process closes its sockets before the driver has stopped its kernels. This settles once it is gone, or after a timeout. */
 function endOfProcess(pid: number): Completion {
   const ended = new Completion();
-  const look = (until: number): void => {
+  const check = (until: number): void => {
     try {
       process.kill(pid, 0);
     } catch {
       return ended.settle();
     }
     if (performance.now() > until) ended.settle();
-    else setTimeout(look, 5, until).unref();
+    else setTimeout(check, 5, until).unref();
   };
-  look(performance.now() + PROCESS_END_MS);
+  check(performance.now() + PROCESS_END_MS);
   return ended;
 }
 
@@ -36,9 +36,9 @@ export class SameGpuFabric implements Fabric {
   readonly carriesMessages = true;
   private readonly ipc: Ipc | undefined;
   private readonly channels = new Map<string, SameGpuChannel>();
-  /** What followers have said to leaders that have not opened yet, or never will. */
+  /** Followers' messages to leaders that have not opened their channel yet, or never will. */
   private readonly early = new Map<string, [number, Message][]>();
-  /** For each rank that has gone: settles once nothing of its is on the GPU. */
+  /** For each rank that has gone, a completion that settles once none of its kernels is on the GPU. */
   private readonly departed = new Map<number, Completion>();
   private onEnded: (() => void) | undefined;
 
@@ -63,13 +63,16 @@ export class SameGpuFabric implements Fabric {
 
   open(route: Route, pair?: string): Channel {
     const key = keyOf(route, pair);
-    const home: Home = {
+    const owner: ChannelOwner = {
       gpu: this.gpu,
       ipc: this.ipc,
       post: (to, message) => this.messenger.post(to, TOPIC, [key, message]),
-      ended: () => (this.channels.delete(key), this.onEnded?.()),
+      ended: () => {
+        this.channels.delete(key);
+        this.onEnded?.();
+      },
     };
-    const channel = new (route.rank === 0 ? Leader : Follower)(home, route);
+    const channel = new (route.rank === 0 ? Leader : Follower)(owner, route);
     this.channels.set(key, channel);
     for (const [from, message] of this.early.get(key) ?? []) channel.receive(from, message);
     this.early.delete(key);
@@ -93,14 +96,17 @@ export class SameGpuFabric implements Fabric {
     if (this.pids !== undefined) return endOfProcess(this.pids[rank]).finally(drained.settle);
     gpu.retain();
     const synchronize = inContext(gpu, [cudaPath(), 'cuCtxSynchronize', 0n]);
-    inBackground(synchronize).finally(() => (drained.settle(), gpu.release()));
+    inBackground(synchronize).finally(() => {
+      drained.settle();
+      gpu.release();
+    });
   }
 
   /** Waits for peers to let go of this rank's memory. If they do not, it is never freed. */
-  async close(lingerMs: number): Promise<void> {
+  async close(drainMs: number): Promise<void> {
     let limit: NodeJS.Timeout | undefined;
     const isFree = await new Promise<boolean>((resolve) => {
-      limit = setTimeout(() => resolve(false), lingerMs);
+      limit = setTimeout(() => resolve(false), drainMs);
       this.onEnded = (): void => {
         if (this.channels.size > 0) return;
         if (this.ipc === undefined) resolve(true);

@@ -3,15 +3,15 @@
  * to free it. CUDA forbids that while another process has it open, so the owner first has it unmapped.
  */
 import { CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS } from '../generated/cuda/index.js';
-import type { Place } from '../gpu/call-memory.js';
+import type { Location } from '../gpu/call-memory.js';
 import { Completion } from '../gpu/completion.js';
 import type { Gpu } from '../gpu/gpu.js';
 import { whenNcclIdle } from '../gpu/idle.js';
 import type { Block } from '../gpu/pool.js';
 import type { Messenger } from '../messenger.js';
 
-/** A place as another rank is told it: an address, or an IPC handle and an offset. */
-export type SharedPlace = number | readonly [handle: string, offset: number];
+/** A location in the form that another rank can use: an address, or an IPC handle and an offset. */
+export type SharedLocation = number | readonly [handle: string, offset: number];
 
 interface Message {
   readonly type: 'unmap' | 'unmapped';
@@ -30,7 +30,7 @@ const TOPIC = 'ipc';
 export class Ipc {
   private readonly handles = new Map<Block, string>();
   private readonly exports = new Map<string, Export>();
-  /** By owner and handle. */
+  /** The peers' blocks that are mapped here, by owner and handle. */
   private readonly imports = new Map<string, { owner: number; address: number; unmap(): void }>();
   private readonly departed = new Set<number>();
   private launches = 0;
@@ -50,12 +50,13 @@ export class Ipc {
   }
 
   /** The context must be current, here and in `open`. */
-  share({ address, block }: Place, importer: number): SharedPlace {
+  share({ address, block }: Location, importer: number): SharedLocation {
     if (block === undefined) return 0;
     let handle = this.handles.get(block);
     if (handle === undefined) {
       const made = Buffer.from(this.gpu.cuda.cuIpcGetMemHandle(block.address).reserved).toString('base64');
-      this.handles.set(block, (handle = made));
+      handle = made;
+      this.handles.set(block, made);
       this.exports.set(made, { block, importers: new Set() });
       block.recall = (): Completion => this.recall(made);
     }
@@ -63,10 +64,10 @@ export class Ipc {
     return [handle, address - block.address];
   }
 
-  open(place: SharedPlace, owner: number): number {
-    if (typeof place === 'number') return place;
+  open(location: SharedLocation, owner: number): number {
+    if (typeof location === 'number') return location;
     const { cuda } = this.gpu;
-    const [handle, offset] = place;
+    const [handle, offset] = location;
     const key = `${owner} ${handle}`;
     if (!this.imports.has(key)) {
       const base = cuda.cuIpcOpenMemHandle(
@@ -85,7 +86,10 @@ export class Ipc {
   /** Keeps the memory of a rank that has gone mapped until `finished`, since the mapping is then all that holds it. */
   useUntil(finished: Completion): void {
     this.launches++;
-    finished.finally(() => (this.launches--, this.sweep()));
+    finished.finally(() => {
+      this.launches--;
+      this.sweep();
+    });
   }
 
   gone(rank: number): void {
@@ -100,7 +104,10 @@ export class Ipc {
     this.closing = true;
     this.sweep();
     let left = this.exports.size + 1;
-    const count = (): void => void (--left === 0 && done.settle());
+    const count = (): void => {
+      left--;
+      if (left === 0) done.settle();
+    };
     for (const handle of [...this.exports.keys()]) this.recall(handle).finally(count);
     if (this.imports.size === 0) count();
     else whenNcclIdle(count);

@@ -6,7 +6,7 @@ import { tableBytes } from '../gpu/kernels.js';
 import { poller, type Polled } from '../gpu/poller.js';
 import { SameGpuChannel, type Message, type Ready, type Run } from './channel.js';
 import { launch, type Buffers } from './collectives.js';
-import type { SharedPlace } from './ipc.js';
+import type { SharedLocation } from './ipc.js';
 
 /** A launch blocks once the driver's queue, of about a thousand, is full. */
 const MOST_LAUNCHES = 512;
@@ -19,15 +19,19 @@ export class Leader extends SameGpuChannel implements Polled {
   private stopped = false;
 
   receive(from: number, message: Message): void {
-    if (message.type === 'ready') return (this.lent.get(from)!.push(message), this.wake());
-    this.halt().finally(() => this.home.post(from, { type: 'stopped' }));
+    if (message.type !== 'ready') return this.halt().finally(() => this.owner.post(from, { type: 'stopped' }));
+    this.lent.get(from)!.push(message);
+    this.wake();
   }
 
   hasLentTo(): boolean {
     return false;
   }
 
-  /** A thread's memory outlives it, and a process's lasts while it is mapped here. */
+  /**
+   * A thread's memory outlives it. CUDA leaves undefined what a kernel finds in the mapped memory of a process that has
+   * died, which is why processes share a GPU in this way only when `TUTTI_CUDA_SHARING=direct` asks for it.
+   */
   gone(): void {}
 
   poll(): boolean {
@@ -36,13 +40,15 @@ export class Leader extends SameGpuChannel implements Polled {
     const mayLaunch = (run: Run | undefined): boolean =>
       run?.memory.after.recorded.settled === true && lists.every(({ length }) => length > 0);
     let moved = false;
-    for (; !this.stopped && this.launches < MOST_LAUNCHES && mayLaunch(this.unlaunched[0]); moved = true)
+    while (!this.stopped && this.launches < MOST_LAUNCHES && mayLaunch(this.unlaunched[0])) {
       this.attempt(() => this.launch(this.unlaunched.shift()!));
+      moved = true;
+    }
     return moved;
   }
 
   protected memoryOf(call: DeviceCall): CallMemory {
-    return new CallMemory(this.home.gpu, call, call.op === undefined ? 0 : tableBytes(this.route.members.length));
+    return new CallMemory(this.owner.gpu, call, call.op === undefined ? 0 : tableBytes(this.route.members.length));
   }
 
   protected start(run: Run): void {
@@ -61,13 +67,13 @@ export class Leader extends SameGpuChannel implements Polled {
   }
 
   private launch(run: Run): void {
-    const { stream, home } = this;
-    const { gpu, ipc } = home;
+    const { stream, owner } = this;
+    const { gpu, ipc } = owner;
     const { call, memory } = run;
     const own = { input: memory.input?.address ?? 0, output: memory.output?.address ?? 0, counts: call.counts };
     const followers = [...this.lent].map(([rank, list]): Buffers => {
       const { input, output, counts } = list.shift()!;
-      const open = (place: SharedPlace): number => ipc?.open(place, rank) ?? (place as number);
+      const open = (location: SharedLocation): number => ipc?.open(location, rank) ?? (location as number);
       return { input: open(input), output: open(output), counts };
     });
     stream.waitFor(memory.after.reached!);
@@ -84,7 +90,7 @@ export class Leader extends SameGpuChannel implements Polled {
     }
     this.after(finished, () => {
       this.launches -= launches;
-      for (const rank of this.lent.keys()) home.post(rank, { type: 'done' });
+      for (const rank of this.lent.keys()) owner.post(rank, { type: 'done' });
       if (this.unlaunched.length > 0) this.wake();
       this.finish(run);
     });

@@ -6,7 +6,7 @@ import type { Libraries } from '../libraries.js';
 /** The oldest GPUs that the kernels' PTX is for. */
 const OLDEST_CAPABILITY = 70;
 
-/** Ranks past the last GPU start again at the first, unless the backend was only a guess or the GPU was chosen. */
+/** Ranks past the last GPU start again at the first, unless `auto` is trying the backend or the user chose the GPU. */
 function ordinalOf({ gpus }: Libraries, self: Member): number {
   if (self.gpu < gpus) return self.gpu;
   const has = `this host has ${gpus} GPU${gpus === 1 ? '' : 's'}`;

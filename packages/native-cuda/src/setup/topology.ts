@@ -8,7 +8,10 @@ import { ncclVersionText, type Libraries } from '../libraries.js';
 import { native } from '../native.js';
 import { decideInterface, isBoundToLoopback } from './nccl-interface.js';
 
-/** By NCCL; within one GPU, by address or by CUDA IPC; or through host memory, as ranks share a GPU or the network is not trusted. */
+/**
+ * How data moves: by NCCL; within one GPU, by `address` or by CUDA `ipc`; or through host memory, because ranks share a
+ * GPU (`staged`) or because the network is not trusted (`encrypted`).
+ */
 export type Transport = 'nccl' | 'address' | 'ipc' | 'staged' | 'encrypted';
 
 interface RankFacts extends GpuFacts {
@@ -46,7 +49,7 @@ export class Topology {
   /** The transport of the whole world. */
   readonly transport: Transport;
 
-  /** Throws the same refusal on every rank. */
+  /** Gathers every rank's facts. If they do not suit the backend, it throws the same error on every rank. */
   static async survey({ ncclVersion }: Libraries, gpu: GpuFacts, group: Group): Promise<Topology> {
     const ranks = await group.exchange<RankFacts>({
       ...gpu,
@@ -82,7 +85,7 @@ export class Topology {
     const ranks = members.map((member) => this.ranks[member]);
     if (ranks.length === 1) return 'address';
     if (this.needsProtection && !areOnOneHost(ranks)) return 'encrypted';
-    if (this.suitNccl(ranks)) return 'nccl';
+    if (this.suitNccl(ranks)) return this.areProcesses || ranks.every(this.hasOwnGpu) ? 'nccl' : 'staged';
     const [first] = ranks;
     if (first.sharing === 'staged' || ranks.some(({ uuid }) => uuid !== first.uuid)) return 'staged';
     if (!this.areProcesses) return ranks.every(({ ordinal }) => ordinal === first.ordinal) ? 'address' : 'staged';
@@ -91,7 +94,10 @@ export class Topology {
     return first.sharing === 'direct' && reachable ? 'ipc' : 'staged';
   }
 
-  /** NCCL refuses two ranks with one host and one bus id, which MIG slices have too. NCCL_HOSTID names its hosts. */
+  /** Threads that share a GPU have one context there, and could not keep one order among their NCCL communicators. */
+  private readonly hasOwnGpu = (rank: RankFacts): boolean => this.where(({ uuid }) => uuid === rank.uuid).length === 1;
+
+  /** NCCL refuses two ranks with one host and one bus id, as MIG slices of one card have. NCCL_HOSTID overrides the host. */
   private suitNccl(ranks: readonly RankFacts[]): boolean {
     const differIn = (key: (rank: RankFacts) => string): boolean =>
       new Set(ranks.map((rank) => `${rank.ncclHostId} ${key(rank)}`)).size === ranks.length;

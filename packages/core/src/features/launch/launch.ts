@@ -13,7 +13,7 @@ import { backendsOf, heapBytesOf, MODE } from '../../membership/settings.js';
 export interface LaunchOptions {
   /** How many. */
   ranks: number;
-  /** Threads by default, unless the backend is `ucx` or `cuda`. */
+  /** Threads by default, but processes where the backend is `ucx` or `cuda`, or `auto` finds a GPU for each rank. */
   mode?: 'threads' | 'processes';
   /** As `init`'s, by name. */
   backend?: string;
@@ -48,9 +48,32 @@ export const LAUNCH_OPTIONS: ReadonlySet<string> = new Set([
   'heapBytes',
 ]);
 
-/** The native backends are made for processes. */
-export function defaultMode(backend = variable('TUTTI_BACKEND')): 'threads' | 'processes' {
-  return /^[\s,]*(ucx|cuda)\b/i.test(backend ?? '') ? 'processes' : 'threads';
+/** Whether `auto` would take cuda for this many ranks of one host. Its last rank needs the most GPUs. */
+async function hasGpuForEach(ranks: number): Promise<boolean> {
+  const last = ranks - 1;
+  const member = {
+    rank: last,
+    size: ranks,
+    localRank: last,
+    gpu: last,
+    placement: 'threads',
+    automatic: true,
+  } as const;
+  const cuda = await platform.importBackend('cuda').catch(() => undefined);
+  return cuda !== undefined && (await cuda.probe(member)).refused === undefined;
+}
+
+/**
+ * The native backends are made for processes. Among threads over NCCL, a call of the driver's in one thread can wait for
+ * another thread's GPU, and deadlock with its kernel.
+ */
+export async function defaultMode(
+  ranks: number,
+  backend = variable('TUTTI_BACKEND'),
+): Promise<'threads' | 'processes'> {
+  if (/^[\s,]*(ucx|cuda)\b/i.test(backend ?? '')) return 'processes';
+  const isAuto = /^[\s,]*(auto\b|$)/i.test(backend ?? '');
+  return isAuto && ranks > 1 && (await hasGpuForEach(ranks)) ? 'processes' : 'threads';
 }
 
 /** Threads get by `postMessage` what it carries best, which leaves out depth, errors and arrays from `alloc`. */
@@ -62,7 +85,7 @@ function dataOf(where: string, data: unknown, amongThreads: boolean): RankData {
   }
 }
 
-export function planOf(where: string, module: unknown, given: unknown, keepGoing: boolean): LaunchPlan {
+export async function planOf(where: string, module: unknown, given: unknown, keepGoing: boolean): Promise<LaunchPlan> {
   if (typeof module !== 'string' && typeof module !== 'function' && !(module instanceof URL)) {
     throw invalid(
       `${where}: \`module\` must be a URL or a path, such as new URL('./job.js', import.meta.url), but is ${show(module)}.`,
@@ -71,12 +94,13 @@ export function planOf(where: string, module: unknown, given: unknown, keepGoing
   const options = checkOptions(where, given, LAUNCH_OPTIONS);
   const backend = options.backend === undefined ? undefined : checkString(where, 'backend', options.backend);
   backendsOf(where, backend);
-  const mode = checkValue(where, 'mode', options.mode ?? defaultMode(backend), MODE);
+  const ranks = checkValue(where, 'ranks', options.ranks, integer(1, MAX_THREAD_RANKS));
+  const mode = checkValue(where, 'mode', options.mode ?? (await defaultMode(ranks, backend)), MODE);
   return {
     module: module as LaunchPlan['module'],
     keepGoing,
     backend,
-    ranks: checkValue(where, 'ranks', options.ranks, integer(1, MAX_THREAD_RANKS)),
+    ranks,
     mode,
     data: dataOf(where, options.data, mode === 'threads'),
     heapBytes: heapBytesOf(where, options.heapBytes),
@@ -89,7 +113,7 @@ export function planOf(where: string, module: unknown, given: unknown, keepGoing
  * The first failure ends the job. In a browser, `module` may be a function that makes a Worker which calls `serveRank`.
  */
 export async function launch<T = unknown>(module: URL | string | (() => object), options: LaunchOptions): Promise<T[]> {
-  const outcomes = await platform.launch(planOf('launch', module, options, false));
+  const outcomes = await platform.launch(await planOf('launch', module, options, false));
   for (const outcome of outcomes) if (outcome.error !== undefined && outcome.first) throw outcome.error;
   return outcomes.map((outcome) => (outcome as { value: T }).value);
 }
@@ -99,7 +123,7 @@ export async function launchSettled<T = unknown>(
   module: URL | string | (() => object),
   options: LaunchOptions,
 ): Promise<PromiseSettledResult<T>[]> {
-  const outcomes = await platform.launch(planOf('launchSettled', module, options, true));
+  const outcomes = await platform.launch(await planOf('launchSettled', module, options, true));
   return outcomes.map((outcome) =>
     outcome.error === undefined
       ? { status: 'fulfilled', value: outcome.value as T }

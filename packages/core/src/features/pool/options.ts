@@ -83,10 +83,10 @@ function resourceLimitsOf(given: unknown, { mode }: LaunchPlan): ResourceLimits 
   return limits;
 }
 
-export function poolPlanOf(module: unknown, given: unknown): PoolPlan {
+export async function poolPlanOf(module: unknown, given: unknown): Promise<PoolPlan> {
   const options = checkOptions('spawn', given, SPAWN_OPTIONS);
   const { restarts = 0, joinTimeoutMs, concurrency, maxQueue, env, resourceLimits, ...others } = options;
-  const plan = planOf('spawn', module, others, true);
+  const plan = await planOf('spawn', module, others, true);
   const variables = envOf(env);
   return {
     ...plan,

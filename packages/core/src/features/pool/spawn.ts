@@ -107,7 +107,7 @@ export async function spawn<Module = Record<string, (comm: never, ...args: unkno
   module: URL | string | (() => object),
   options: api.SpawnOptions,
 ): Promise<api.Pool<Module>> {
-  const supervisor = new Supervisor(poolPlanOf(module, options), systemClock());
+  const supervisor = new Supervisor(await poolPlanOf(module, options), systemClock());
   await supervisor.start((plan, events) => platform.startPool(plan, events));
   return new Pool(supervisor) as unknown as api.Pool<Module>;
 }

@@ -21,6 +21,7 @@ import { OP_KINDS, type Reduction } from '../../data/ops/reduction.js';
 import { ALGORITHM_NAMES } from '../../schedules/algorithms/index.js';
 import { shorten } from '../../wording.js';
 import { COLLECTIVE_NAMES, COLLECTIVES, hasRoot } from './collectives.js';
+import { isReproducibleByDefault } from './device-selection.js';
 import type { Request } from './plan.js';
 
 export const ANY_ORDER = 1 << 29;
@@ -149,9 +150,10 @@ export function describe({ descriptor, detail }: Statement, size: number): strin
   if (forced > 0) parts.push(`algorithm '${ALGORITHM_NAMES[forced - 1]}'`);
   const memory = codes & MEMORY_BITS.own ? 'on the GPU' : codes & MEMORY_BITS.staged ? 'on a device' : undefined;
   if (memory !== undefined) parts.push(memory);
-  // `reproducible` is shown only where it differs from the default, which is true on the host and false on a device.
+  // `reproducible` is shown only where it differs from the default.
   const reproducible = (codes & ANY_ORDER) === 0;
-  if (reproducible !== (memory === undefined)) parts.push(`reproducible: ${reproducible}`);
+  const byDefault = isReproducibleByDefault(memory !== undefined, TYPES[DTYPES[(codes >> 8) & 0xff]]);
+  if (reproducible !== byDefault) parts.push(`reproducible: ${reproducible}`);
   return collective.name === 'compose' ? parts.join(', ') : `${collective.name}(${parts.join(', ')})`;
 }
 

@@ -24,7 +24,14 @@ export function fabricAmong(
   return forced !== undefined && fabric?.isComplete ? undefined : fabric;
 }
 
-/** An 8-bit partial result would saturate where the whole does not, so these are folded in one pass by default too. */
+/**
+ * What `reproducible` is unless the caller says. A device may add wide floats in its own order. It would also round the
+ * partial sums of narrow floats, which can overflow where the whole does not, so those keep the host's default.
+ */
+export const isReproducibleByDefault = (onDevice: boolean, type: ElementType): boolean =>
+  !onDevice || type.kind === 'narrow';
+
+/** An 8-bit partial result saturates so soon that these are folded in one pass even with `reproducible: false`. */
 export const isEightBitFloat = ({ kind, bytes }: ElementType): boolean => kind === 'narrow' && bytes === 1;
 
 export function selectOnDevice(where: string, query: Query, forced: string | undefined, fabric?: Fabric): Choice {

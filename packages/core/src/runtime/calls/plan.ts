@@ -11,7 +11,7 @@ import { select, type Choice } from '../../schedules/selection.js';
 import { show } from '../../wording.js';
 import { blockLength, Runnable, type Blueprint, type Standing } from './blueprint.js';
 import { codesOf, describe, state } from './descriptor.js';
-import { fabricAmong, selectOnDevice, type MemoryKind } from './device-selection.js';
+import { fabricAmong, isReproducibleByDefault, selectOnDevice, type MemoryKind } from './device-selection.js';
 import { PreMulSum } from './pre-mul-sum.js';
 
 /** What the ranks must agree on. */
@@ -156,7 +156,7 @@ export class Planner {
     options: Given,
     { counts, recvCounts, signature }: Extras,
   ): CallPlan {
-    const { reproducible = true } = options;
+    const { reproducible = isReproducibleByDefault(options.memory !== undefined, type) } = options;
     if (typeof reproducible !== 'boolean') {
       throw invalid(`${where}: \`reproducible\` must be true or false, but is ${show(reproducible)}.`);
     }
@@ -178,7 +178,7 @@ function fits(
   root: number,
   options: Given,
 ): boolean {
-  const { algorithm, label, reproducible = true } = options;
+  const { algorithm, label, reproducible = isReproducibleByDefault(options.memory !== undefined, type) } = options;
   return (
     request.count === count &&
     request.type === type &&
