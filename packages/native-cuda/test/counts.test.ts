@@ -18,7 +18,7 @@ test('over NCCL', async () => {
   expect(first.buckets.stalled).toEqual({ nccl: 4, copy_ranges: 8 });
   for (const { bucket, message, shifted, pinned } of [first, second]) {
     expect(bucket).toEqual({ copy_ranges: 2, nccl: 1, wide: 2 * 1000 * 1024, wait: 4 });
-    expect(launches(message)).toEqual({ nccl: 2 });
+    expect(launches(message)).toEqual({ DtoH: 1, HtoD: 1 });
     // Of 65,534 bytes, all but the first 16 and the last 30 take one wide load of the target and two of the source.
     expect(shifted).toEqual({ ...folds(1), wide: 3 * 65_488, wait: 1 });
     expect(pinned).toEqual({ DtoH: 1, wait: 1 });

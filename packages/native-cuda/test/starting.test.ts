@@ -8,9 +8,8 @@ import { onDouble } from './double/environment.js';
 import { runScript } from './double/script.js';
 import { CUDA_DOUBLE, testWith } from '../../../tools/conformance/harness/needs.js';
 
-const test = testWith(...CUDA_DOUBLE, 'older nccl');
+const test = testWith(...CUDA_DOUBLE);
 const STUB = join(prefixOf(LIBRARIES.cuda), 'targets/x86_64-linux/lib/stubs/libcuda.so');
-const OLDER_NCCL = join(prefixOf(LIBRARIES['older nccl']), 'lib/libnccl.so.2');
 const BOTH_WAYS = `
   const comm = await core.init();
   const { code, message } = await core.init({ backend: 'cuda' }).catch((error) => error);
@@ -33,7 +32,7 @@ describe('auto falls back, and naming cuda says why', () => {
     [{ DOUBLE_CUDA_VERSION: 11020 }, /has CUDA 11.2, but 11.4/],
     [{ DOUBLE_CAPABILITY: 61 }, /compute capability 6.1, but 7.0/],
     [{ TUTTI_NCCL_LIBRARY: '/nowhere/libnccl.so' }, /NCCL cannot be loaded.*TUTTI_NCCL_LIBRARY/],
-    [{ DOUBLE_NCCL_VERSION: 21701 }, /NCCL is 2.17.1, but 2.18.0/],
+    [{ DOUBLE_NCCL_VERSION: 22605 }, /NCCL is 2.26.5, but 2.27.0/],
   ])('%j', async (settings, reason) => expectRefusal(await onDouble(settings), reason));
 });
 
@@ -86,39 +85,8 @@ test("another GPU's buffer is refused, memory that was disposed is found again, 
   expect([status, ...output.split('\n')]).toEqual([0, ...wanted.map((pattern) => expect.stringMatching(pattern))]);
 });
 
-describe('the real NCCL', () => {
-  test('2.27 gives its version, error texts and distinct ids, and lacks the newer calls', () => {
-    const script = `
-      const nccl = bindings.loadNccl(${JSON.stringify(OLDER_NCCL)});
-      const [a, b] = [0, 1].map(() => Buffer.from(nccl.ncclGetUniqueId().internal));
-      console.log(nccl.ncclGetVersion(), nccl.ncclGetErrorString(0), a.length, a.equals(b), nccl.has('ncclGather'));`;
-    const { output } = runScript(script, { ...process.env, NCCL_SOCKET_IFNAME: 'lo' });
-    expect(output).toBe('22703 no error 128 false false');
-  });
-
-  test('2.27 is loaded, and its failure without a GPU ends a collective cleanly', async () => {
-    const script = `
-      const comms = await core.initAll(2, { backend: 'cuda' });
-      const calls = comms.map((comm) => comm.allReduce(comm.device.alloc('f32', 4)).catch((error) => error));
-      const [{ code, message }] = await Promise.all(calls);
-      console.log(comms[0].selection.details.nccl, code, message);
-      await Promise.all(comms.map((comm) => comm.close()));`;
-    // With no visible device it fails on a machine that has one too.
-    const env = await onDouble({ TUTTI_NCCL_LIBRARY: OLDER_NCCL, CUDA_VISIBLE_DEVICES: '' });
-    expect(runScript(script, env)).toEqual({
-      status: 0,
-      output: expect.stringMatching(
-        /^2\.27\.3 ERR_NATIVE .*ncclCommInitRankConfig failed with ncclUnhandledCudaError: unhandled cuda error/,
-      ),
-    });
-  });
-
-  test('2.32 is loaded, or its need of a newer libstdc++ is explained', async () => {
-    const script = `console.log(await core.init({ backend: 'cuda' }).then((comm) => (comm.close(), comm.selection.details.nccl), String));`;
-    const { output } = runScript(
-      script,
-      await onDouble({ TUTTI_NCCL_LIBRARY: ncclFolder('nccl', 'lib/libnccl.so.2') }),
-    );
-    expect(output).toMatch(/^2\.32\.3$|needs a newer libstdc\+\+ than Node has loaded/);
-  });
+test('the real NCCL 2.32 is loaded, or its need of a newer libstdc++ is explained', async () => {
+  const script = `console.log(await core.init({ backend: 'cuda' }).then((comm) => (comm.close(), comm.selection.details.nccl), String));`;
+  const { output } = runScript(script, await onDouble({ TUTTI_NCCL_LIBRARY: ncclFolder('nccl', 'lib/libnccl.so.2') }));
+  expect(output).toMatch(/^2\.32\.3$|needs a newer libstdc\+\+ than Node has loaded/);
 });

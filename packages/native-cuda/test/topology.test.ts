@@ -51,15 +51,26 @@ test('TUTTI_CUDA_SHARING chooses, however it is typed, and ranks must agree on i
   expect(await linesOf(script)).toEqual(wanted);
 });
 
+test('threads use NCCL only between GPUs that no other thread has', async () => {
+  const script = `
+    for (const placement of ['threads', 'processes']) {
+      const group = { rank: 0, size: 4, localRank: 0, gpu: 0, placement };
+      group.exchange = async (own) => [own, own, { ...own, ...OTHER_GPU }, { ...own, uuid: 'third', busId: 'third' }];
+      const topology = await Topology.survey(openLibraries(), chooseGpu(openLibraries(), group), group);
+      console.log(topology.among([0, 2]), topology.among([2, 3]));
+    }`;
+  expect(await linesOf(script)).toEqual(['staged nccl', 'nccl nccl']);
+});
+
 test('MIG slices of one card are staged, whether or not they report one UUID', async () => {
   const script = `await beside({}); await beside({ uuid: 'other' }); await beside({ ordinal: 1 }, { placement: 'threads' });`;
   expect(await linesOf(script, { DOUBLE_MIG: 1, TUTTI_CUDA_SHARING: 'direct' })).toEqual(Array(3).fill('staged'));
 });
 
 test('ranks with different versions of NCCL are refused, unless they will not use it', async () => {
-  const script = `await beside({ ...OTHER_GPU, ncclVersion: 22105 }); await beside({ ncclVersion: 22105 });`;
+  const script = `await beside({ ...OTHER_GPU, ncclVersion: 22809 }); await beside({ ncclVersion: 22809 });`;
   expect(await linesOf(script, { DOUBLE_NCCL_VERSION: 22703 })).toEqual(
-    like(/NO_BACKEND: rank 0 has NCCL 2.27.3, but rank 1 has 2.21.5/, /^staged$/),
+    like(/NO_BACKEND: rank 0 has NCCL 2.27.3, but rank 1 has 2.28.9/, /^staged$/),
   );
 });
 

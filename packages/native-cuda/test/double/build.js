@@ -1,11 +1,11 @@
-// Compiles test programs against the real headers. A result is kept under the hash of its sources.
+// Compiles the double against the real headers. It is kept among the fetched tools, under the hash of its sources.
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { install, LIBRARIES } from '@tutti/toolchain';
+import { install, LIBRARIES, prefixOf } from '@tutti/toolchain';
 
 const HERE = fileURLToPath(new URL('.', import.meta.url));
 /** nccl.h includes CUDA's headers for narrow floats, which it does not use, and which need a whole toolkit. */
@@ -16,15 +16,16 @@ export const ncclFolder = (name, part) => join(install(name, LIBRARIES[name]), p
 
 const cxx = (...args) => promisify(execFile)(process.env.CXX ?? 'c++', args);
 
-/** Compiles the C++ files of a folder side by side, and links them with `linkFlags`. */
-export async function compile(folder, name, linkFlags) {
-  const files = readdirSync(folder).filter((file) => /\.[ch]pp$/.test(file));
+const NAME = 'libdouble.so';
+
+async function compile() {
+  const files = readdirSync(HERE).filter((file) => /\.[ch]pp$/.test(file));
   const includes = [cudaFolder('include'), ncclFolder('nccl', 'include')].flatMap((path) => ['-isystem', path]);
   const flags = ['-std=c++20', '-Wall', '-Wextra', '-fPIC', '-pthread', ...WITHOUT_NARROW_FLOATS, ...includes];
-  const hash = createHash('sha256').update([...flags, ...linkFlags].join(' '));
-  for (const file of files) hash.update(readFileSync(join(folder, file)));
-  const into = join(HERE, 'build', hash.digest('hex').slice(0, 16));
-  const output = join(into, name);
+  const hash = createHash('sha256').update(flags.join(' '));
+  for (const file of files) hash.update(readFileSync(join(HERE, file)));
+  const into = join(dirname(prefixOf(LIBRARIES.cuda)), `cuda-double-${hash.digest('hex').slice(0, 16)}`);
+  const output = join(into, NAME);
   if (existsSync(output)) return output;
   mkdirSync(into, { recursive: true });
   // Two test files may be compiling it at once.
@@ -35,14 +36,17 @@ export async function compile(folder, name, linkFlags) {
       .map(async (file) => {
         const object = join(draft, `${basename(file, '.cpp')}.o`);
         // Only the interpreter and the arithmetic are worth the optimiser's time.
-        await cxx(...flags, /^(ptx|transfers)/.test(file) ? '-O1' : '-O0', '-c', join(folder, file), '-o', object);
+        await cxx(...flags, /^(ptx|transfers)/.test(file) ? '-O1' : '-O0', '-c', join(HERE, file), '-o', object);
         return object;
       }),
   );
-  await cxx(...objects, '-pthread', ...linkFlags, '-o', join(draft, name));
-  renameSync(join(draft, name), output);
+  await cxx(...objects, '-pthread', '-shared', '-o', join(draft, NAME));
+  renameSync(join(draft, NAME), output);
   rmSync(draft, { recursive: true });
   return output;
 }
 
-export const buildDouble = () => compile(HERE, 'libdouble.so', ['-shared']);
+let built;
+
+/** Resolves to the library's path. */
+export const buildDouble = () => (built ??= compile());

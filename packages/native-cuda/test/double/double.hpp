@@ -12,6 +12,9 @@
 // | DOUBLE_NCCL_VERSION | likewise. Newer calls are then misuse                  |
 // | DOUBLE_MIG          | 1: slices of one card. 2: with the card's UUID too     |
 // | DOUBLE_IPC          | device memory is in files, which a process can export  |
+// | DOUBLE_IPC_OUTLIVES | it lasts while it is mapped, which CUDA does not say   |
+// | DOUBLE_CGROUPS      | a process cannot open the GPUs that it does not see    |
+// | DOUBLE_ABORT_WAITS  | for the host's other ranks, as with an older driver    |
 // | DOUBLE_TRACE        | each thread logs its launches and waits in the folder  |
 // | DOUBLE_MAY_LEAK     | all but NCCL's objects, where a thread ends unclosed   |
 #pragma once
@@ -56,6 +59,7 @@ struct Allocation {
   // Where it is in a file: that file, and for another process's memory a descriptor with a shared lock on it.
   std::string path;
   int lock = -1;
+  int exporter = 0;  // the process whose memory it is, unless that is this one
 };
 
 // Keeps memory marked as in use by pending work.

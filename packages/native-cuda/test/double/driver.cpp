@@ -235,6 +235,13 @@ CUresult cuStreamWaitValue32(CUstream stream, CUdeviceptr address, cuuint32_t va
   return CUDA_SUCCESS;
 }
 
+CUresult cuStreamQuery(CUstream stream) {
+  gpu_of(stream);
+  require(stream->reserved == 0, "asked about a stream while NCCL's launch on it is still in progress");
+  std::lock_guard lock(stream->guard);
+  return stream->work.empty() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
+}
+
 CUresult cuStreamSynchronize(CUstream stream) {
   gpu_of(stream);
   trace("wait");

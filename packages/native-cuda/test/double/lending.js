@@ -1,4 +1,5 @@
 // Ranks on one GPU that fail or die while rank 0's kernel, which is stalled, has yet to fold their buffers.
+import { existsSync } from 'node:fs';
 import { sleep } from '@tutti/conformance/internal';
 import { CU_STREAM_WAIT_VALUE_EQ } from '@tutti/native-cuda/bindings';
 import { prepareBusy, withDriver } from '../gpu/busy.js';
@@ -47,10 +48,11 @@ const FAULTS = {
 
   async followerDies(comm, side, buffer, mode) {
     const busy = await prepareBusy(comm);
+    const [, pid] = await side.allGatherObject(process.pid);
     if (comm.rank === 0) busy.start();
     const outcome = await launch(comm, side, buffer);
     if (comm.rank === 1) die(mode);
-    await until(() => comm.error !== undefined);
+    await until(() => comm.error !== undefined && (mode === 'threads' || !existsSync(`/proc/${pid}`)));
     await busy.finish();
     await outcome.settled;
     const next = await comm.shrink();

@@ -115,6 +115,9 @@ std::shared_ptr<Allocation> find(int gpu, uint64_t address, uint64_t bytes) {
 }
 
 Use::Use(int gpu, uint64_t address, uint64_t bytes) : allocation_(find(gpu, address, bytes)) {
+  const int exporter = allocation_->exporter;
+  require(!exporter || kill(exporter, 0) == 0 || setting("DOUBLE_IPC_OUTLIVES", 0),
+          "used the memory of a process that has ended");
   allocation_->pending++;
   data = allocation_->data + (address - allocation_->address);
 }
@@ -186,6 +189,7 @@ CUresult cuIpcOpenMemHandle(CUdeviceptr* address, CUipcMemHandle handle, unsigne
   require(file >= 0 && flock(file, LOCK_SH | LOCK_NB) == 0, "opened memory that its process has freed");
   void* unreadable = map(given.bytes, PROT_NONE);
   add("imported memory", current_gpu(), unreadable, given.bytes, map_file(file, given.bytes), given.name, file);
+  containing(uint64_t(unreadable))->exporter = given.pid;
   trace("import");
   return *address = CUdeviceptr(unreadable), CUDA_SUCCESS;
 }

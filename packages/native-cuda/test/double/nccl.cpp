@@ -15,10 +15,12 @@ namespace {
 constexpr int kSlowEvery = 3;
 thread_local int depth = 0, groups = 0;
 thread_local std::vector<Call>* grouped = nullptr;
-thread_local std::atomic<int>* groups_in_progress = nullptr;
+thread_local bool has_launched = false;
 // An error within a group cancels all of it.
 thread_local bool spoilt = false;
-thread_local const char* last_error = "";
+std::atomic<const char*> last_error{""};
+// For each GPU, the communicator whose kernel is running there.
+std::atomic<ncclComm_t> running[64];
 std::mutex& guard = *new std::mutex;
 auto& communicators = *new std::vector<ncclComm_t>;
 
@@ -60,12 +62,23 @@ void check_grouping(const std::vector<Call>& calls) {
 // Launches one communicator's part of a group, as one kernel.
 void launch(const std::vector<Call>& calls, std::shared_ptr<std::atomic<int>> of_thread) {
   ncclComm_t comm = calls[0].comm;
-  if (calls[0].stream == nullptr) return meet(calls[0]);
+  if (calls[0].kind == Kind::Init) return meet(calls[0]);
+  if (calls[0].kind == Kind::Finalize) return leave_proxies(comm);
+  // The ranks of a host map each other's buffers as they connect, which is at the first call and not at the init.
+  if (setting("DOUBLE_CGROUPS", 0) && !comm->neighbours.empty()) {
+    last_error = "Cuda failure 101 'invalid device ordinal'";
+    comm->state = ncclUnhandledCudaError;
+    return;
+  }
   for (auto& call : calls)
     require(call.stream == calls[0].stream, "a group on several streams, which the double lacks");
   comm->kernels++, ++*of_thread;
   enqueue_reserved(calls[0].stream, [held = calls, comm, of_thread]() mutable {
+    // NCCL promises progress only where the kernels of a GPU follow each other, in an order that all GPUs share.
+    // Two that overlap are caught here, and two orders end in a deadlock.
+    require(running[comm->gpu].exchange(comm) == nullptr, "kernels of two communicators at once on one GPU");
     if (!comm->aborted) transfer(held);
+    running[comm->gpu] = nullptr;
     held.clear();
     --*of_thread, comm->kernels--;
   });
@@ -74,28 +87,26 @@ void launch(const std::vector<Call>& calls, std::shared_ptr<std::atomic<int>> of
 ncclResult_t end_group(std::vector<Call> calls) {
   if (calls.empty()) return ncclSuccess;
   check_grouping(calls);
-  if (calls[0].stream) trace("nccl");
+  if (calls[0].stream) trace("nccl"), has_launched = true;
   std::map<ncclComm_t, std::vector<Call>> parts;
   bool slow = ++groups % kSlowEvery == 0;
   for (auto& call : calls) {
     parts[call.comm].push_back(call);
     slow |= call.stream == nullptr || !std::exchange(call.comm->connected, true);
   }
-  if (!groups_in_progress) groups_in_progress = new std::atomic<int>(0);
   std::vector<std::thread> threads;
   for (auto& [comm, part] : parts) {
     if (!slow) {
       launch(part, kernels_of_this_thread());
       continue;
     }
-    comm->state = ncclInProgress, comm->helpers++, ++*groups_in_progress;
+    comm->state = ncclInProgress, comm->helpers++;
     if (part[0].stream) reserve(part[0].stream, 1);
-    threads.emplace_back([comm, part, of_thread = kernels_of_this_thread(), left = groups_in_progress]() mutable {
+    threads.emplace_back([comm, part, of_thread = kernels_of_this_thread()]() mutable {
       nap(200);
       launch(part, of_thread);
       if (part[0].stream) reserve(part[0].stream, -1);
       part.clear();
-      --*left;
       auto expected = ncclInProgress;
       comm->state.compare_exchange_strong(expected, ncclSuccess);
       comm->helpers--;
@@ -120,9 +131,7 @@ ncclResult_t move(Kind kind, const void* from, size_t blocks_in, void* to, size_
   if (comm->state != ncclSuccess) return comm->state;
   require(gpu_of(stream) == comm->gpu, "a stream of another GPU than the communicator's");
   require(peer >= 0 && peer < comm->size, "no such rank");
-  if (type >= ncclFloat8e4m3) {
-    require(version() >= 22400 && setting("DOUBLE_CAPABILITY", 90) >= 90, "8-bit floats need NCCL 2.24 and sm_90");
-  }
+  require(type < ncclFloat8e4m3 || setting("DOUBLE_CAPABILITY", 90) >= 90, "8-bit floats need sm_90");
   if (kind == Kind::Gather || kind == Kind::Scatter || kind == Kind::AlltoAll)
     require(version() >= 22800, "a call of NCCL 2.28");
   if (kind == Kind::AllReduce && count == kCallErrorCount && is_victim(comm)) {
@@ -151,12 +160,14 @@ ncclResult_t move(Kind kind, const void* from, size_t blocks_in, void* to, size_
   return add(std::move(call));
 }
 
-void end(ncclComm_t comm) {
+void end(ncclComm_t comm, bool awaits_proxy) {
   require(comm->ops.empty(), "a communicator ended before its op");
-  // It frees device memory, which waits for the GPU.
-  await_other_work(comm->gpu);
   comm->open = false;
   opened("NCCL communicators", -1);
+  leave_proxies(comm);
+  if (awaits_proxy) await_own_proxy(comm);
+  // It frees device memory, which waits for the GPU.
+  await_other_work(comm->gpu);
 }
 
 }  // namespace
@@ -177,8 +188,6 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 
 ncclResult_t ncclGroupStart() {
   if (depth++ > 0) return ncclSuccess;
-  require(version() >= 22700 || !groups_in_progress || *groups_in_progress == 0,
-          "before 2.27, a thread has one group at a time");
   grouped = new std::vector<Call>;
   opened("NCCL groups", 1);
   return ncclSuccess;
@@ -196,6 +205,8 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* made, int size, ncclUniqueId id,
   require(config->magic == NCCL_API_MAGIC && config->size == sizeof *config, "a config that is not initialised");
   require(config->minCTAs == NCCL_CONFIG_UNDEF_INT, "a config whose other fields are not left undefined");
   require(rank >= 0 && rank < size && id.internal[100], "a bad rank or id");
+  require(version() < 21900 || version() >= 22602 || config->blocking || !has_launched,
+          "NCCL 2.19 to 2.25 crash when a thread makes a communicator that does not block after a group on another");
   ncclComm_t comm = *made = new ncclComm;
   comm->id = id.internal + 100, comm->rank = rank, comm->size = size, comm->gpu = current_gpu();
   comm->blocking = config->blocking != 0;
@@ -209,7 +220,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
   return *state = comm->state, ncclSuccess;
 }
 
-// As in the versions where it waits for every rank.
+// It waits for no other rank. ncclCommDestroy does.
 ncclResult_t ncclCommFinalize(ncclComm_t comm) {
   require(!std::exchange(usable(comm)->finalized, true), "finalized twice");
   require(comm->kernels == 0, "finalized with pending calls, which the double lacks");
@@ -218,17 +229,15 @@ ncclResult_t ncclCommFinalize(ncclComm_t comm) {
 
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   require(usable(comm)->finalized || comm->blocking, "ncclCommDestroy without ncclCommFinalize, which blocks");
-  end(comm);
+  end(comm, true);
   return ncclSuccess;
 }
 
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   require(comm->open && !comm->blocking, "aborted a communicator that is destroyed, or one that blocks");
-  require(version() >= 22700 || comm->state != ncclInProgress || comm->owner == std::this_thread::get_id(),
-          "before 2.27, only its own thread may abort a group in progress");
   comm->aborted = true;
   while (comm->helpers > 0 || comm->kernels > 0) nap(100);
-  end(comm);
+  end(comm, setting("DOUBLE_ABORT_WAITS", 0));
   return ncclSuccess;
 }
 

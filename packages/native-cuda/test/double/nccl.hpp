@@ -19,6 +19,8 @@ struct ncclComm {
   std::atomic<bool> aborted{false};
   // Its kernels that have not ended, and the threads that work on its groups.
   std::atomic<int> kernels{0}, helpers{0};
+  // The process of each rank that is in another process of this host.
+  std::map<int, int> neighbours;
   // Numbers the messages to and from each rank.
   std::map<int, int> sent, received;
   struct Scalar {
@@ -67,5 +69,9 @@ size_t width_of(ncclDataType_t type);
 // Each returns once the calls are complete, or their communicator is aborted.
 void meet(const Call& call);
 void transfer(const std::vector<Call>& calls);
+
+// A rank's proxy thread serves the other processes of its host until each has finalized, aborted or ended.
+void leave_proxies(ncclComm_t comm);
+void await_own_proxy(ncclComm_t comm);
 
 }  // namespace fake

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <cstring>
 #include <fstream>
 
@@ -13,6 +14,8 @@ namespace fake {
 namespace {
 
 using Bytes = std::vector<uint8_t>;
+// The number of the file which says that a rank has left the proxies of its host.
+constexpr int kLeft = -3;
 
 std::string path_of(ncclComm_t comm, int from, int to, int number) {
   const char* folder = getenv("DOUBLE_FOLDER");
@@ -184,11 +187,24 @@ size_t width_of(ncclDataType_t type) {
 void meet(const Call& call) {
   // NCCL tells GPUs apart by their host and their bus.
   const char* host = getenv("NCCL_HOSTID");
-  const int own = std::hash<std::string>()(host ? host : "") * 256 + bus_of(call.comm->gpu);
+  struct {
+    size_t host;
+    int bus, pid;
+  } own{std::hash<std::string>()(host ? host : ""), bus_of(call.comm->gpu), getpid()}, other;
   for (int to = 0; to < call.comm->size; to++) post(call, to, reinterpret_cast<const uint8_t*>(&own), sizeof own);
-  for (int from = 0, gpu; from < call.comm->size; from++) {
-    if (!take(call, from, reinterpret_cast<uint8_t*>(&gpu), sizeof gpu)) return;
-    require(from == call.comm->rank || gpu != own, "two ranks of one communicator on one GPU");
+  for (int from = 0; from < call.comm->size; from++) {
+    if (!take(call, from, reinterpret_cast<uint8_t*>(&other), sizeof other)) return;
+    if (from == call.comm->rank || other.host != own.host) continue;
+    require(other.bus != own.bus, "two ranks of one communicator on one GPU");
+    if (other.pid != own.pid) call.comm->neighbours[from] = other.pid;
+  }
+}
+
+void leave_proxies(ncclComm_t comm) { std::ofstream(path_of(comm, comm->rank, comm->rank, kLeft)); }
+
+void await_own_proxy(ncclComm_t comm) {
+  for (auto [rank, pid] : comm->neighbours) {
+    while (access(path_of(comm, rank, rank, kLeft).c_str(), F_OK) != 0 && kill(pid, 0) == 0) nap(1000);
   }
 }
 

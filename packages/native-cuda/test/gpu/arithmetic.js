@@ -43,10 +43,26 @@ export default {
     equal(await reduced(comm, 'f8e4m3', large, { op: 'sum' }), ['448', '448', '448']);
   },
 
-  async 'GPU: an average is the sum divided, but for 16-bit floats by default'(comm) {
+  async 'GPU: by default, 16-bit floats accumulate in f32, and have the bits of the CPU'(comm) {
+    for (const dtype of ['f16', 'bf16']) {
+      for (const op of ['sum', 'prod', 'avg']) {
+        for (const collective of ['allReduce', 'reduce', 'reduceScatter'])
+          await exerciseOn(comm, comm.device, { collective, dtype, op, count: 23, flavour: 'wild' });
+      }
+      await exerciseOn(comm, comm.device, { collective: 'scan', dtype, count: 23, flavour: 'wild' });
+    }
+    if (comm.size < 3) return;
+    const large = (rank) => [[60_000, 60_000, -60_000][rank] ?? 0, [-60_000, 60_000, 60_000][rank] ?? 0];
+    equal(await reduced(comm, 'f16', large, { op: 'sum' }), ['60000', '60000']);
+    const bucket = await Promise.all([0, 1].map(() => comm.device.upload(encode('f16', large(comm.rank)))));
+    await comm.allReduceBucketed(bucket);
+    equal(decode('f16', await comm.device.read(bucket[1])), [60_000, 60_000]);
+  },
+
+  async 'GPU: an average is the sum divided'(comm) {
     const least = { f16: 2 ** -24, f32: 2 ** -149, f64: Number.MIN_VALUE };
     for (const [dtype, value] of Object.entries(least))
-      equal(await reduced(comm, dtype, () => [value], { op: 'avg', reproducible: dtype === 'f16' }), [String(value)]);
+      equal(await reduced(comm, dtype, () => [value], { op: 'avg' }), [String(value)]);
     if (comm.size > 1) equal(await reduced(comm, 'f32', () => [3e38], { op: 'avg' }), ['Infinity']);
     for (const collective of ['reduce', 'reduceScatter'])
       await exerciseOn(comm, comm.device, { collective, op: 'avg', count: 21, flavour: 'exact' });

@@ -1,78 +1,81 @@
-// `npm run test:gpu`: the suite and the benchmarks, on the GPUs of this machine.
+// `npm run test:gpu`: checks the backend on the GPUs of this machine, and prints a report that is safe to send.
 import { parseArgs } from 'node:util';
-import { cuda } from '@tutti/native-cuda';
-import { loadCuda } from '@tutti/native-cuda/bindings';
-import { bench } from './bench.js';
 import { pack } from './pack.js';
-import { AS_HOSTS, runScenarios } from './worlds.js';
+import { Budget } from './report/budget.js';
+import { survey } from './report/machine.js';
+import { Report } from './report/report.js';
+import { sanitizer } from './report/sanitizer.js';
+import { speeds } from './report/speeds.js';
+import { kills, suite } from './report/suite.js';
 
+/** Each part's weight is its share of the time. What one leaves unused goes to those after it. */
+const PARTS = {
+  speeds: { title: 'Speeds', weight: 3, run: speeds },
+  kills: { title: 'A killed rank', weight: 2, run: kills },
+  sanitizer: { title: 'Kernels under compute-sanitizer', weight: 2, run: sanitizer },
+  suite: { title: 'Suite', weight: 6, run: suite },
+};
+const DEFAULTS = {
+  parts: Object.keys(PARTS).join(','),
+  minutes: '9',
+  python: 'python3',
+  bytes: String(2 ** 28),
+  rounds: '50',
+};
 const USAGE = `Options:
-  --only PATTERN   the scenarios whose names match
+  --parts LIST     which of ${DEFAULTS.parts} to run; all by default
+  --minutes N      the run ends within this time, and says what it left out; ${DEFAULTS.minutes} by default
   --gpus N         use the first N GPUs; all by default
-  --bytes N        the benchmarks' longest buffer, a power of two; 268435456 by default, and 0 for no benchmarks
-  --rounds N       calls to a timing; 50 by default
+  --only PATTERN   run only the scenarios whose names match
+  --python PATH    the Python that has PyTorch; ${DEFAULTS.python} by default
+  --bytes N        the longest buffer that is timed, a power of two; ${DEFAULTS.bytes} by default
+  --rounds N       calls to a timing; ${DEFAULTS.rounds} by default
   --pack FILE      run nothing, and write a .tar.gz for a machine without a network`;
 
-function refuse(problem) {
-  console.error(`${problem}\n${USAGE}`);
+function readOptions() {
+  const names = [...Object.keys(DEFAULTS), 'only', 'gpus', 'pack'];
+  const options = { help: { type: 'boolean' }, ...Object.fromEntries(names.map((name) => [name, { type: 'string' }])) };
+  const given = { ...DEFAULTS, ...parseArgs({ options }).values };
+  const [minutes, bytes, rounds] = [given.minutes, given.bytes, given.rounds].map(Number);
+  const gpus = given.gpus === undefined ? Number.MAX_SAFE_INTEGER : Number(given.gpus);
+  const parts = given.parts.toLowerCase().match(/[^\s,]+/g) ?? [''];
+  const unknown = parts.find((name) => !Object.hasOwn(PARTS, name));
+  if (unknown !== undefined) throw new Error(`--parts has '${unknown}', which is not one of ${DEFAULTS.parts}.`);
+  if (!(minutes > 0 && minutes <= 1440)) throw new Error('--minutes must be above 0, and at most 1440.');
+  if (![gpus, rounds].every((count) => Number.isInteger(count) && count >= 1))
+    throw new Error('--gpus and --rounds must be whole numbers from 1.');
+  if (!(bytes >= 1024 && Number.isInteger(Math.log2(bytes))))
+    throw new Error('--bytes must be a power of two from 1024.');
+  return { ...given, only: given.only && new RegExp(given.only).source, parts, minutes, bytes, rounds, gpus };
+}
+
+async function check(options) {
+  const report = new Report();
+  const budget = new Budget(60_000 * options.minutes);
+  const machine = await survey(report, budget, options);
+  let weights = Object.keys(PARTS).reduce((sum, name) => sum + (options.parts.includes(name) && PARTS[name].weight), 0);
+  for (const [name, { title, weight, run }] of Object.entries(machine === undefined ? {} : PARTS)) {
+    report.heading(title);
+    if (!options.parts.includes(name)) {
+      report.add('skipped', '--parts leaves it out');
+      continue;
+    }
+    await run(report, budget.share(weight / weights), machine, options);
+    weights -= weight;
+  }
+  return report.finish(budget.spentMs);
+}
+
+// The programs that it starts are in groups of their own, and are killed as it exits.
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => process.exit(1));
+
+let options;
+try {
+  options = readOptions();
+} catch (error) {
+  console.error(`${error.message}\n${USAGE}`);
   process.exit(2);
 }
-
-function readOptions() {
-  const options = Object.fromEntries(
-    ['only', 'gpus', 'bytes', 'rounds', 'pack'].map((name) => [name, { type: 'string' }]),
-  );
-  try {
-    const { only = '', gpus = Infinity, bytes = 2 ** 28, rounds = 50, pack } = parseArgs({ options }).values;
-    if (!(gpus >= 1 && rounds >= 1)) refuse('--gpus and --rounds must be at least 1.');
-    if (Number(bytes) !== 0 && !(bytes >= 1024 && Number.isInteger(Math.log2(bytes))))
-      refuse('--bytes must be 0, or a power of two from 1024.');
-    return { only, pack, most: Math.floor(gpus), bytes: Number(bytes), rounds: Math.floor(rounds) };
-  } catch (error) {
-    return refuse(error.message);
-  }
-}
-
-/** Returns whether it passed. */
-async function runOne(mode, ranks, only, settings) {
-  const { ran, details, failures } = await runScenarios(mode, ranks, only, { ...process.env, ...settings }).catch(
-    (error) => ({
-      failures: [error.message],
-    }),
-  );
-  if (ran === 0) failures.push(`No scenario matches ${only}.`);
-  const setting =
-    details && `${ran} scenarios; ${details.transport}; GPU ${details.gpu}, CUDA ${details.cuda}, NCCL ${details.nccl}`;
-  console.log(`${failures.length === 0 ? 'passed' : 'FAILED'}: ${ranks} as ${mode}; ${setting ?? 'it did not finish'}`);
-  for (const failure of failures) console.log(failure.replace(/^/gm, '    '));
-  return failures.length === 0;
-}
-
-async function test({ only, most, bytes, rounds }) {
-  const { refused } = await cuda.probe({ rank: 0, size: 1, localRank: 0, gpu: 0, placement: 'thread' });
-  if (refused !== undefined) {
-    // A machine that has a driver was meant to pass.
-    const skipped = refused === 'this machine has no NVIDIA driver';
-    console.log(`${skipped ? 'Skipped' : 'FAILED'}: ${refused}.`);
-    return skipped;
-  }
-  const present = loadCuda(process.env.TUTTI_CUDA_LIBRARY || 'libcuda.so.1').cuDeviceGetCount();
-  const gpus = Math.min(most, present);
-  const worlds = ['processes', 'threads', 'initAll'].map((mode) => [mode, gpus]);
-  // These have one GPU each, and are shown no other.
-  const first = { CUDA_VISIBLE_DEVICES: process.env.CUDA_VISIBLE_DEVICES?.split(',')[0] ?? '0' };
-  if (gpus === 1) worlds.push(['processes', 3, { ...first, ...AS_HOSTS }]);
-  worlds.push(
-    ['threads', 3, { ...first, TUTTI_CUDA_SHARING: 'direct' }],
-    ['processes', 3, { ...first, TUTTI_CUDA_SHARING: 'direct' }],
-    ['processes', 2, { ...first, TUTTI_CUDA_SHARING: 'staged' }],
-  );
-  let passed = true;
-  for (const [mode, ranks, settings] of worlds) if (!(await runOne(mode, ranks, only, settings))) passed = false;
-  if (bytes > 0) await bench(gpus, bytes, rounds, first);
-  return passed;
-}
-
-const options = readOptions();
-if (options.pack !== undefined) await pack(options.pack);
-else if (!(await test(options))) process.exitCode = 1;
+if (options.help) console.log(USAGE);
+else if (options.pack !== undefined) pack(options.pack);
+else if (!(await check(options))) process.exitCode = 1;

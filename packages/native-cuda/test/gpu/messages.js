@@ -1,4 +1,4 @@
-// Sends and receives that are long enough to go from GPU to GPU.
+// Sends and receives that are too long to be sent eagerly.
 import { equal, rejects } from '@tutti/conformance/internal';
 
 const LENGTH = 9001;
@@ -18,6 +18,22 @@ export default {
     equal(comm.stats().bytesReceived >= 4 * LENGTH, size > 1);
     await comm.sendRecv(data, data, { to, from });
     equal(await device.read(data), valuesOf(from));
+  },
+
+  async 'GPU: long messages go round a ring both ways, beside a collective'(comm) {
+    const { device, rank, size } = comm;
+    const { to, from } = ringOf(comm);
+    const [data, left, right] = await Promise.all([0, 1, 2].map(() => device.upload(valuesOf(rank))));
+    for (let round = 0; round < 3; round++) {
+      const sum = await device.upload(Int32Array.of(1));
+      await Promise.all([
+        comm.sendRecv(data, left, { to, from }),
+        comm.allReduce(sum),
+        comm.send(data, { to: from, tag: 1 }),
+        comm.recv(right, { from: to, tag: 1 }),
+      ]);
+      equal(await Promise.all([left, right, sum].map((one) => device.read(one))), [valuesOf(from), valuesOf(to), [size]]);
+    }
   },
 
   async 'GPU: long messages keep their order among short ones and arrays, in both directions at once'(comm) {

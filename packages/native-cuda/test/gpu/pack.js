@@ -13,11 +13,19 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join, resolve } from 'node:path';
-import { buildBaseline, PACKED_BASELINE } from './bench.js';
 import { beside } from './worlds.js';
 
 const ROOT = beside('../../../..');
-const PACKAGES = ['core', 'wasm-cpu', 'native-runtime', 'shm', 'compression', 'conformance', 'native-cuda'];
+const PACKAGES = [
+  'core',
+  'wasm-cpu',
+  'native-runtime',
+  'shm',
+  'compression',
+  'conformance',
+  'native-runtime',
+  'native-cuda',
+];
 const TESTS = 'packages/native-cuda/test/gpu';
 const MOST_BYTES = 60 * 2 ** 20;
 const RUN = `#!/bin/sh
@@ -25,7 +33,7 @@ here=$(dirname "$0")
 exec "$here/node" "$here/${TESTS}/main.js" "$@"
 `;
 
-export async function pack(file) {
+export function pack(file) {
   if (process.config.variables.node_shared)
     throw new Error('This Node needs a shared libnode. Use one from nodejs.org.');
   const stage = mkdtempSync(join(tmpdir(), 'tutti-gpu-'));
@@ -42,7 +50,6 @@ export async function pack(file) {
       symlinkSync(`../../packages/${name}`, into('node_modules/@tutti', name));
     }
     copy(TESTS);
-    cpSync(await buildBaseline(), into(TESTS, PACKED_BASELINE));
     cpSync(process.execPath, into('node'));
     writeFileSync(into('run'), RUN, { mode: 0o755 });
     execFileSync('tar', ['-I', 'gzip -1', '-cf', resolve(file), '-C', stage, 'tutti-gpu']);

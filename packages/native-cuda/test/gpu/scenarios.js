@@ -68,7 +68,7 @@ export default {
       (op === 'sum' && (comm.size <= 2 || !dtype.startsWith('f8')));
     for (const dtype of [...INTEGERS, ...FLOATS]) {
       for (const op of opsOf(dtype).filter((op) => isExact(dtype, op)))
-        await one(comm, { collective: 'allReduce', dtype, op, count: 19, flavour: 'exact' });
+        await one(comm, { collective: 'allReduce', dtype, op, count: 19, flavour: 'exact', reproducible: false });
     }
   },
 
@@ -103,11 +103,13 @@ export default {
         byNccl('allReduce', { dtype: 'f32' }),
         byNccl('allReduce', { dtype: 'i32', reproducible: true }),
         byNccl('broadcast', { dtype: 'i16' }),
+        byNccl('allReduce', { dtype: 'bf16', reproducible: false }),
         byNccl('allToAll', { dtype: 'f32' }),
       ],
-      [true, true, true, version >= 28].map((has) => has && usesNccl(comm)),
+      [true, true, true, true, version >= 28].map((has) => has && usesNccl(comm)),
     );
     const lacking = [{ dtype: 'i16' }, { dtype: 'u8', op: 'or' }, { dtype: 'f32', op: 'min' }, { dtype: 'f8e4m3' }];
+    lacking.push({ dtype: 'f8e4m3', reproducible: false }, { dtype: 'f16' }, { dtype: 'bf16', op: 'avg' });
     ok(
       !lacking.some((call) => byNccl('allReduce', call)) && !byNccl('scan', { dtype: 'f32' }),
       'the rest are schedules',
@@ -215,6 +217,27 @@ export default {
     const [gathered] = await Promise.all([half.allGather(a), comm.allReduce(b)]);
     equal([gathered, await device.read(b)], [half.parentRanks.map((other) => other + 1), [triangle(comm)]]);
     await half.close();
+  },
+
+  async 'GPU: ranks may call on several communicators in any order'(comm) {
+    const { device, rank, size } = comm;
+    const own = () => device.upload(Int32Array.of(rank + 1));
+    // Each pair of neighbours has a communicator, so the pairs of a ring could all wait for each other.
+    const groups = [comm, await comm.dup()];
+    for (let first = 0; first < Math.min(size, 3) && size > 2; first++) {
+      const pair = await comm.split({ color: rank === first || rank === (first + 1) % size ? 0 : null });
+      if (pair !== null) groups.push(pair);
+    }
+    const sumOf = (group) => (group === comm ? ranksOf(comm) : group.parentRanks).reduce((sum, r) => sum + r + 1, 0);
+    for (let round = 0; round < 4; round++) {
+      const order = groups.map((_, i) => groups[(i + rank + round) % groups.length]);
+      const calls = [...order, ...order];
+      const buffers = await Promise.all(calls.map(own));
+      const options = round % 2 === 0 ? {} : { algorithm: 'ring' };
+      await Promise.all(calls.map((group, i) => group.allReduce(buffers[i], options)));
+      for (const [i, group] of calls.entries()) equal(await device.read(buffers[i]), [sumOf(group)]);
+    }
+    await Promise.all(groups.slice(1).map((group) => group.close()));
   },
 
   async 'GPU: an abort ends pending calls, and shrink gives a communicator that works'(comm) {

@@ -11,4 +11,5 @@ async function inOneThread() {
 }
 
 const settled = await (mode === 'initAll' ? inOneThread() : launchSettled(module, { ...options, mode, ranks, data }));
-console.log(JSON.stringify(settled.map(({ value, reason }) => (reason ? { error: reason.stack } : value))));
+const results = settled.map(({ value, reason }) => (reason ? { error: reason.stack } : value));
+console.log(`RESULT ${JSON.stringify(results)}`);

@@ -1,6 +1,5 @@
-import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
+import { resultIn, runBounded } from './bounded.js';
 
 export const beside = (name, url = import.meta.url) => fileURLToPath(new URL(name, url));
 
@@ -14,22 +13,25 @@ export const AS_HOSTS = {
   NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --import=${new URL('host-id.js', import.meta.url).href}`,
 };
 
+export function worldCommand(module, mode, ranks, data) {
+  return [process.execPath, '--disable-warning=TuttiWarning', beside('world.js'), module, mode, String(ranks), data];
+}
+
 /** Runs a world in a process of its own, so that a crash or a leak at its exit shows. Resolves to each rank's result. */
-export async function runWorld(module, mode, ranks, data, env = process.env) {
-  const args = ['--disable-warning=TuttiWarning', beside('world.js'), module, mode, String(ranks), data];
-  const { stdout } = await promisify(execFile)(process.execPath, args, { env, maxBuffer: 2 ** 26 }).catch((cause) => {
-    // A scenario that fails may leave its communicator open, and then says more than the leak does.
-    throw new Error(`${cause.message}\n${cause.stdout}`, { cause });
-  });
-  // NCCL_DEBUG prints to the same stream.
-  return JSON.parse(stdout.split('\n').findLast((line) => line.startsWith('[{')));
+export async function runWorld(module, mode, ranks, data, env, limitMs = 110_000) {
+  return resultIn(await runBounded(worldCommand(module, mode, ranks, data), env, limitMs));
+}
+
+/** Joins the results of `suite.js`. Ranks mostly fail a scenario together, so only the first complaint about each is kept. */
+export function summarize(results) {
+  const complaints = Object.assign({}, ...results.map(({ complaints }) => complaints).reverse());
+  const errors = results.flatMap(({ error }) => error ?? []).slice(0, 1);
+  const failures = [...errors, ...Object.entries(complaints).map(([name, complaint]) => `${name}\n${complaint}`)];
+  const { ran, wanted, details } = results[0];
+  return { ran, wanted, details, failures };
 }
 
 /** Runs the scenarios whose names match. */
 export async function runScenarios(mode, ranks, pattern, env) {
-  const results = await runWorld(beside('suite.js'), mode, ranks, pattern, env);
-  const failures = results.flatMap(({ error, complaints }) =>
-    error ? [error] : Object.entries(complaints).map(([name, complaint]) => `${name}\n${complaint}`),
-  );
-  return { ran: results[0].ran, details: results[0].details, failures };
+  return summarize(await runWorld(beside('suite.js'), mode, ranks, JSON.stringify({ pattern }), env));
 }
