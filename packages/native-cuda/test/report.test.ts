@@ -43,15 +43,18 @@ onDoubleTest.concurrent("the sanitizer's findings fail the run, and name no fold
   );
 });
 
-onDoubleTest.concurrent('a program that hangs is killed with its children, and its scenario is named', async ({ expect }) => {
-  const script = 'echo "SCENARIO the last one" >&2; sleep 100 & echo "child $!" >&2; wait';
-  const { stdout, problem } = await underSanitizer(script, ['--minutes', '0.1']);
-  expect([problem, stdout]).toEqual([
-    'ended with code 1',
-    expect.stringMatching(/did not end within \d s\n +in the scenario 'the last one'/),
-  ]);
-  await expect.poll(() => existsSync(`/proc/${/child (\d+)/.exec(stdout)[1]}/cwd`)).toBe(false);
-});
+onDoubleTest.concurrent(
+  'a program that hangs is killed with its children, and its scenario is named',
+  async ({ expect }) => {
+    const script = 'echo "SCENARIO the last one" >&2; sleep 100 & echo "child $!" >&2; wait';
+    const { stdout, problem } = await underSanitizer(script, ['--minutes', '0.1']);
+    expect([problem, stdout]).toEqual([
+      'ended with code 1',
+      expect.stringMatching(/did not end within \d s\n +in the scenario 'the last one'/),
+    ]);
+    await expect.poll(() => existsSync(`/proc/${/child (\d+)/.exec(stdout)[1]}/cwd`)).toBe(false);
+  },
+);
 
 onDoubleTest.concurrent('a machine whose NCCL is too old fails, and is told why', async () => {
   const { stdout, problem } = await run([], await onDouble({ DOUBLE_NCCL_VERSION: 22105 }));

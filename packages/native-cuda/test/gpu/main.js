@@ -51,7 +51,7 @@ function readOptions() {
 
 async function check(options) {
   const report = new Report();
-  const budget = new Budget(60_000 * options.minutes);
+  const budget = Budget.ofRun(60_000 * options.minutes);
   const machine = await survey(report, budget, options);
   let weights = Object.keys(PARTS).reduce((sum, name) => sum + (options.parts.includes(name) && PARTS[name].weight), 0);
   for (const [name, { title, weight, run }] of Object.entries(machine === undefined ? {} : PARTS)) {

@@ -32,7 +32,11 @@ export default {
         comm.send(data, { to: from, tag: 1 }),
         comm.recv(right, { from: to, tag: 1 }),
       ]);
-      equal(await Promise.all([left, right, sum].map((one) => device.read(one))), [valuesOf(from), valuesOf(to), [size]]);
+      equal(await Promise.all([left, right, sum].map((one) => device.read(one))), [
+        valuesOf(from),
+        valuesOf(to),
+        [size],
+      ]);
     }
   },
 

@@ -3,7 +3,7 @@ import { pathToFileURL } from 'node:url';
 import { initAll, launchSettled } from '@tutti/core';
 
 const [path, mode, count, data] = process.argv.slice(2);
-const [module, ranks, options] = [pathToFileURL(path), Number(count), { backend: 'cuda', timeoutMs: 60_000 }];
+const [module, ranks, options] = [pathToFileURL(path), Number(count), { backend: 'cuda', timeoutMs: 40_000 }];
 
 async function inOneThread() {
   const [{ default: main }, comms] = await Promise.all([import(module.href), initAll(ranks, options)]);

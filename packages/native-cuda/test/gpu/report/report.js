@@ -65,7 +65,8 @@ export class Report {
     try {
       return await work();
     } catch (error) {
-      return this.add('FAILED', what, [error.message]);
+      const doubt = budget.isSpent ? ", as the run's time ran out. If it was only slow, raise --minutes" : '';
+      return this.add('FAILED', what + doubt, [error.message]);
     }
   }
 

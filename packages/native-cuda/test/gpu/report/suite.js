@@ -34,7 +34,7 @@ export async function suite(report, budget, machine, { only }) {
   worlds.push({ ...machine.overNccl(gpus === 1 ? 3 : 2), mode: 'processes' });
   for (const [i, world] of worlds.entries()) {
     const isLast = i === worlds.length - 1;
-    const share = budget.share(isLast ? 0.8 : 1 / (worlds.length - i + 1));
+    const share = budget.share(isLast ? 1 : 1 / (worlds.length - i + 1));
     const data = JSON.stringify({ pattern: only ?? (isLast ? '' : ON_DEVICE), deadline: share.deadline });
     await report.attempt(world.title, share, async () => {
       const results = await runWorld(beside('suite.js'), world.mode, world.ranks, data, world.env, share.limitMs);
