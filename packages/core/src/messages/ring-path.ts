@@ -5,13 +5,13 @@
  * A send or a receive that can finish within its call does so with no operation. The rest are the mailbox's.
  */
 import { platform } from '#platform';
-import { Cell, type Loan, type Rings } from '../backend/internal.js';
+import { Cell, Status, type Loan, type Rings } from '../backend/internal.js';
 import type { Done } from '../backend/link.js';
 import { SHORT_BYTES } from '../runtime/calls/plan.js';
 import { bytesOf, checkUnchanged, viewAs } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import type { Context } from '../runtime/context.js';
-import { Wait } from '../runtime/waiting.js';
+import { waitInCall } from '../runtime/waiting.js';
 import type { MessagePath } from './path.js';
 import type { Mailbox } from './mailbox.js';
 import { ANY } from './match-queue.js';
@@ -25,6 +25,15 @@ const RING_CELLS = 2048;
 const CELLS_AT_ONCE = 64;
 const NO_OFFER = 0;
 const EMPTY = Cell.Empty;
+
+/** The arguments of a receive that has no operation. */
+interface Wanted {
+  readonly from: number;
+  readonly tag: number;
+  readonly typeId: number;
+  readonly out: TypedArray;
+  readonly waits: boolean;
+}
 
 /** A message whose bytes are on their way. */
 class Inflow {
@@ -114,26 +123,43 @@ export class RingPath implements MessagePath {
    */
   receiveNow(from: number, tag: number, typeId: number, out: TypedArray, waits: boolean): Received | undefined {
     const { context, rings, mailbox } = this;
-    let wait: Wait | undefined;
-    let spinCount = waits ? context.spinCount : 1;
-    for (let cells = 0; spinCount > 0 && cells < RING_CELLS && !this.stopped && mailbox.isNext(from, tag);) {
-      try {
-        const count = rings.receive(from, tag, typeId, out, waits, spinCount);
-        if (count >= 0) {
-          mailbox.balance--;
-          return { from: from < 0 ? rings.from : from, tag: tag < 0 ? rings.tag : tag, count };
-        }
-        const kind: Cell = ~count;
-        if (kind === Cell.Loan && !waits) break;
-        const { held } = mailbox;
-        if (kind !== EMPTY) cells += this.handle(kind);
-        else spinCount = waits ? this.pause((wait ??= new Wait(context.link.progress!)), from) : 0;
-        waits &&= mailbox.held === held;
-      } catch (thrown) {
-        context.failFrom('a message', thrown);
-      }
+    if (this.stopped || !mailbox.isNext(from, tag)) return undefined;
+    try {
+      let count = rings.receive(from, tag, typeId, out, waits, waits ? context.spinCount : 1);
+      if (count < 0 && (waits || (count !== ~EMPTY && count !== ~Cell.Loan)))
+        count = this.receiveSlowly({ from, tag, typeId, out, waits }, ~count);
+      if (count < 0) return undefined;
+      mailbox.balance--;
+      return { from: from < 0 ? rings.from : from, tag: tag < 0 ? rings.tag : tag, count };
+    } catch (thrown) {
+      context.failFrom('a message', thrown);
+      return undefined;
     }
-    return undefined;
+  }
+
+  /** Goes on with a receive that has found the cell `first`, and not its message. Returns the count, or a negative number. */
+  private receiveSlowly({ from, tag, typeId, out, waits }: Wanted, first: Cell): number {
+    const { context, rings, mailbox } = this;
+    const { held } = mailbox;
+    let count = ~first;
+    let cells = 0;
+    const judge = (): Status => {
+      if (count >= 0) return Status.Done;
+      const kind: Cell = ~count;
+      // A message that waits for another receive may come from a rank that waits for this one's next call.
+      const mayWait = waits && mailbox.held === held;
+      if (kind === EMPTY) return mayWait && !this.isOtherSending(from) ? Status.Waiting : Status.Done;
+      if (kind === Cell.Loan && !mayWait) return Status.Done;
+      cells += this.handle(kind);
+      return cells < RING_CELLS ? Status.Working : Status.Done;
+    };
+    waitInCall(context, undefined, judge(), (spinCount) => {
+      if (this.stopped || !mailbox.isNext(from, tag)) return Status.Done;
+      const mayWait = waits && mailbox.held === held;
+      count = rings.receive(from, tag, typeId, out, mayWait, mayWait ? spinCount : 1);
+      return judge();
+    });
+    return count;
   }
 
   /**
@@ -150,17 +176,17 @@ export class RingPath implements MessagePath {
   awaitLoan(from: number, meanwhile?: () => boolean): boolean {
     const { context, mailbox } = this;
     const offer = (this.awaitedOffer = this.lastOffer);
-    const wait = new Wait(context.link.progress!);
-    let spinCount = meanwhile?.() === false ? 0 : context.spinCount;
+    const mayWait = meanwhile?.() !== false;
+    const { held } = mailbox;
+    const isOver = (): boolean => this.awaitedOffer !== offer || mailbox.held > held || this.stopped;
     try {
-      for (
-        const { held } = mailbox;
-        spinCount > 0 && this.awaitedOffer === offer && mailbox.held <= held && !this.stopped;
-      ) {
+      waitInCall(context, undefined, mayWait && !isOver() ? Status.Working : Status.Done, (spinCount) => {
         const kind = this.rings.peek(from, spinCount);
         if (kind !== EMPTY) this.handle(kind);
-        spinCount = kind === EMPTY || kind === Cell.Part ? this.pause(wait, from) : spinCount;
-      }
+        if (isOver()) return Status.Done;
+        if (kind !== EMPTY && kind !== Cell.Part) return Status.Working;
+        return this.isOtherSending(from) ? Status.Done : Status.Waiting;
+      });
     } catch (thrown) {
       context.failFrom('a message', thrown);
     }
@@ -169,13 +195,9 @@ export class RingPath implements MessagePath {
     return isTaken;
   }
 
-  /**
-   * The count of the next spin for `from`, or 0 to stop. A message from any other rank ends the wait, as that rank may
-   * be spinning in the same way for this one's next call.
-   */
-  private pause(wait: Wait, from: number): number {
-    if (this.hasCell() && from !== ANY && this.rings.from !== from) return 0;
-    return this.context.session.pause(wait, undefined);
+  /** Whether a rank other than `from` has sent a cell. That ends a wait, as it may be waiting for this rank in the same way. */
+  private isOtherSending(from: number): boolean {
+    return from !== ANY && this.hasCell() && this.rings.from !== from;
   }
 
   send(send: Send): void {

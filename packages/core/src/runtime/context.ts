@@ -18,7 +18,7 @@ import { NoteRouter } from './note-router.js';
 import type { Place } from './notes.js';
 import type { Operation, Scope } from './operation.js';
 import type { Participant } from './participant.js';
-import type { Attachment, Messages, Recovery } from './parts.js';
+import type { Attachment, Messages, PendingExchange, Recovery } from './parts.js';
 import { Peers } from './peers.js';
 import { Queue } from './queue.js';
 import type { Session } from './session.js';
@@ -74,6 +74,8 @@ export abstract class Context implements Scope, Participant {
   readonly peers: Peers;
   abstract readonly mailbox: Messages;
   abstract readonly survivors: Recovery;
+  /** The exchanges with neighbours that are pending. */
+  readonly exchanges = new Set<PendingExchange>();
   readonly attachments = new Set<Attachment>();
   failure: Failure | undefined = undefined;
   /** The user's call of `shrink`, once it is made. */
@@ -133,8 +135,16 @@ export abstract class Context implements Scope, Participant {
   /** Advances the messages and the queue, and returns whether anything moved. It spins for one of them at most. */
   poll(spinCount: number): boolean {
     const hasCall = this.queue.head !== undefined;
-    const moved = this.mailbox.rings?.poll(hasCall ? 1 : spinCount) ?? false;
+    const hasExchange = this.exchanges.size > 0;
+    let moved = this.mailbox.rings?.poll(hasCall || hasExchange ? 1 : spinCount) ?? false;
+    if (hasExchange) moved = this.pollExchanges(hasCall || moved ? 1 : spinCount) || moved;
     return (hasCall && this.advance(moved ? 1 : spinCount)) || moved;
+  }
+
+  private pollExchanges(spinCount: number): boolean {
+    let moved = false;
+    for (const exchange of this.exchanges) if (exchange.poll(this.exchanges.size === 1 ? spinCount : 1)) moved = true;
+    return moved;
   }
 
   /**

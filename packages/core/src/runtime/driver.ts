@@ -4,6 +4,7 @@
  */
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
+import type { Progress } from './call.js';
 import type { Context } from './context.js';
 import type { Session } from './session.js';
 import { HOLD_MS, keepPolling, spinCountOf, TURN_MS } from './waiting.js';
@@ -20,6 +21,9 @@ interface Deliverable {
   deliver(): void;
   holdBack(): void;
 }
+
+/** Polling stops when tasks have run, a handle has settled, the event loop is due a turn, or the thread should sleep. */
+type Stop = 'tasks' | 'settled' | 'turn' | 'idle';
 
 class Driver {
   readonly sessions = new Set<Session>();
@@ -132,32 +136,44 @@ class Driver {
     // Tasks ask for more polling, and would otherwise never let the event loop turn.
     if (this.tasks.length > 0 && this.turning) return;
     if (this.heldBack.length > 0 || (this.tasks.length === 0 && this.waiter() === undefined)) return this.afterTurn();
-    this.movedAt = NaN;
-    this.idleMs = 0;
+    this.restartWait();
     this.run();
   };
 
   private readonly woken = (): void => this.run();
 
   private run(): void {
+    const reason = this.pollOn(this.waiter()?.link.progress);
+    if (reason === 'idle') for (const session of this.sessions) session.link.progress?.wait(this.woken);
+    else if (reason === 'turn' || (reason === 'tasks' && platform.now() > this.turnAt)) this.afterTurn();
+    // The code that awaits a handle runs before the next poll.
+    else this.kick();
+  }
+
+  /** The loop in which this thread waits, for `await` and for `waitSync` alike. Returns why it has stopped. */
+  private pollOn(progress: Progress | undefined): Stop {
     const { deliveries } = this;
-    const progress = this.waiter()?.link.progress;
     for (let startedAt = NaN, isArmed = false; ;) {
       const moved = this.poll(isArmed ? 1 : spinCountOf(progress, this.idleMs));
-      if (this.runTasks()) return platform.now() > this.turnAt ? this.afterTurn() : this.kick();
-      // A handle has settled: let the code that awaits it run before polling on.
-      if (this.deliveries !== deliveries) return this.kick();
-      if (isArmed && !moved) break;
+      if (this.runTasks()) return 'tasks';
+      if (this.deliveries !== deliveries) return 'settled';
+      if (isArmed && !moved) {
+        this.idleMs = 0;
+        return 'idle';
+      }
       const now = platform.now();
       startedAt ||= now;
       if (moved || Number.isNaN(this.movedAt)) this.movedAt = now;
       this.idleMs = now - this.movedAt;
       isArmed = !moved && (progress === undefined || !keepPolling(progress, this.idleMs));
       if (isArmed) this.arm();
-      else if (now > startedAt + TURN_MS || this.idleMs > HOLD_MS) return this.afterTurn();
+      else if (now > startedAt + TURN_MS || this.idleMs > HOLD_MS) return 'turn';
     }
+  }
+
+  private restartWait(): void {
+    this.movedAt = NaN;
     this.idleMs = 0;
-    for (const session of this.sessions) session.link.progress?.wait(this.woken);
   }
 
   blockUntil(operation: { readonly settled: boolean }, own: Session): void {
@@ -178,9 +194,9 @@ class Driver {
 
   private block(operation: { readonly settled: boolean }, own: Session): void {
     const progress = own.link.progress!;
-    for (let movedAt = NaN, spinCount = spinCountOf(progress), isArmed = false; ;) {
-      const polled = this.poll(spinCount);
-      const moved = this.runTasks() || polled;
+    this.restartWait();
+    for (;;) {
+      const reason = this.pollOn(progress);
       if (operation.settled) return;
       const now = platform.now();
       let wakeAt = Infinity;
@@ -190,11 +206,8 @@ class Driver {
         wakeAt = Math.min(wakeAt, session === own || session.waiting.length === 0 ? session.tickAt : now + 1);
       }
       if (operation.settled) return;
-      movedAt = moved ? now : movedAt || now;
-      if (isArmed && !moved && this.tasks.length === 0) progress.block(Math.max(0, wakeAt - now));
-      isArmed = !moved && !keepPolling(progress, now - movedAt);
-      spinCount = isArmed ? 1 : spinCountOf(progress, now - movedAt);
-      if (isArmed) this.arm();
+      if (reason === 'tasks' || reason === 'settled') this.restartWait();
+      if (reason === 'idle' && this.tasks.length === 0) progress.block(Math.max(0, wakeAt - now));
     }
   }
 

@@ -35,6 +35,13 @@ interface PolledRings {
   catchUp(from: number): void;
 }
 
+/** An exchange with neighbours, which `features/grids` runs outside the order of collectives. */
+export interface PendingExchange {
+  /** Returns whether anything moved. */
+  poll(spinCount: number): boolean;
+  describe(): string;
+}
+
 /** The agreement on who has survived a failure, which `membership/survivors.ts` runs. */
 export interface Recovery {
   /** The call of `shrink` that waits for the agreement, while one does. */

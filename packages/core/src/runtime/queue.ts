@@ -10,7 +10,8 @@ import type { Context } from './context.js';
 import { driver } from './driver.js';
 import { executeAgreed } from './execute-agreed.js';
 import type { Failure, Handle } from './handle.js';
-import { Wait } from './waiting.js';
+import { waitInCall } from './waiting.js';
+import type { Status } from '../backend/internal.js';
 
 /** Up to this many short calls are run back to back, as a turn of the event loop between two takes longer than either. */
 const LONGEST_STREAK = 256;
@@ -75,9 +76,11 @@ export class Queue {
 
   /** Waits a moment for the progress thread to finish a short call, which then needs no pending handle. */
   private holdFor(call: Call): void {
-    const { link, session } = this.context;
-    const wait = new Wait(link.progress!);
-    while (!call.settled && wait.pause() > 0) session.poll();
+    const { context } = this;
+    waitInCall(context, context, Status.Waiting, () => {
+      context.session.poll();
+      return call.settled ? Status.Done : Status.Waiting;
+    });
   }
 
   /** Every call that it will have has begun, and none needs this thread. */
@@ -116,7 +119,8 @@ export class Queue {
       } else if (!this.reentered || outcome === 'working') {
         moved ||= outcome === 'working';
         // A schedule has more to do, and perhaps no transfer in flight whose end would resume it.
-        if (outcome === 'working' && (call.work !== undefined || (call.isWhole && context.heap === undefined))) driver.kick();
+        if (outcome === 'working' && (call.work !== undefined || (call.isWhole && context.heap === undefined)))
+          driver.kick();
         break;
       }
     }
@@ -150,7 +154,8 @@ export class Queue {
     if (call.work !== undefined && !call.isEarly) return call.work.advance();
     if (context.failure !== undefined) return 'waiting';
     let outcome = context.engine.advance(call, spinCount);
-    while (outcome === 'working' && isBackToBack && context.heap !== undefined) outcome = context.engine.advance(call, spinCount);
+    while (outcome === 'working' && isBackToBack && context.heap !== undefined)
+      outcome = context.engine.advance(call, spinCount);
     if (outcome === 'mismatch') context.fail(this.mismatch(call));
     if (outcome !== 'agreed') return outcome;
     call.isEarly = false;

@@ -21,7 +21,7 @@ import {
 } from './notes.js';
 import type { Growth } from './parts.js';
 import type { Trace } from './trace.js';
-import type { Wait } from './waiting.js';
+import type {} from './waiting.js';
 
 /**
  * While anything is pending, timeouts and lost ranks are checked this often. The interval doubles up to `IDLE_TICK_MS`.
@@ -131,7 +131,9 @@ export class Session implements LinkEvents {
   leave(clean: boolean): void {
     this.facts.trace?.flush();
     const contexts = [...this.contexts.values()];
-    const owesPeers = contexts.some(({ queue, mailbox }) => queue.head !== undefined || mailbox.isSending());
+    const owesPeers = contexts.some(
+      ({ queue, mailbox, exchanges }) => queue.head !== undefined || mailbox.isSending() || exchanges.size > 0,
+    );
     if (!clean || contexts.length === 0 || owesPeers) return;
     for (const context of contexts) context.peers.sayGoodbye();
     void this.link.close(0);
@@ -200,20 +202,17 @@ export class Session implements LinkEvents {
   pollPending(): void {
     if (this.waiting.length === 0) return;
     for (const context of this.waiting) {
-      if (context.queue.head !== undefined) return void (this.poll() && driver.kick());
+      if (context.queue.head !== undefined || context.exchanges.size > 0) {
+        if (this.poll()) driver.kick();
+        return;
+      }
       context.mailbox.rings?.poll();
     }
   }
 
-  /**
-   * The count of a starting call's next spin for its peers, or 0 if it should return. Of the operations that a program
-   * starts in a row, only one waits for a late peer.
-   */
-  pause(wait: Wait, own: Context | undefined): number {
-    if (this.waiting.length > 0 && (this.isPeerLate || this.hasWorkBesides(own))) return 0;
-    const spinCount = wait.pause();
-    this.isPeerLate = spinCount === 0;
-    return spinCount;
+  /** Whether a starting call may go on waiting. Of the operations that a program starts in a row, only one waits for a late peer. */
+  mayWait(own: Context | undefined): boolean {
+    return this.waiting.length === 0 || !(this.isPeerLate || this.hasWorkBesides(own));
   }
 
   /**
@@ -222,7 +221,7 @@ export class Session implements LinkEvents {
    */
   private hasWorkBesides(own: Context | undefined): boolean {
     for (const context of this.waiting) {
-      if (context !== own && context.queue.head !== undefined) return true;
+      if ((context !== own && context.queue.head !== undefined) || context.exchanges.size > 0) return true;
       if (context.mailbox.hasPending && (context.mailbox.rings?.hasCell() ?? true)) return true;
     }
     return false;

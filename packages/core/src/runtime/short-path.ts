@@ -18,7 +18,7 @@ import { Call, type Special } from './call.js';
 import type { Context } from './context.js';
 import type { Handle } from './handle.js';
 import { finishedHandle, hasSoundLimits, type Scope } from './operation.js';
-import { Wait } from './waiting.js';
+import { waitInCall } from './waiting.js';
 
 // V8 folds a module's own constants, but loads an import at each use.
 const { Done: DONE, Waiting: WAITING } = Status;
@@ -71,10 +71,7 @@ function checkBuffers(
   if (output !== undefined) checkFree(where, output, true, parent);
 }
 
-/**
- * Resumes the protocol for as long as peers keep making progress. Gives up when the wait grows long, or another
- * operation of this thread has work to do.
- */
+/** A function of its own, so that a call which need not wait allocates no closure. */
 function spinForPeers(
   context: Context,
   path: ShortPath,
@@ -82,15 +79,7 @@ function spinForPeers(
   input: TypedArray | undefined,
   output: TypedArray | undefined,
 ): Status {
-  const wait = new Wait(context.link.progress!);
-  let status = first;
-  while (status === WAITING || status === Status.Working) {
-    if (status !== WAITING) wait.restart();
-    const spinCount = status !== WAITING ? context.spinCount : context.session.pause(wait, context);
-    if (spinCount === 0) break;
-    status = path.resume(input, output, spinCount);
-  }
-  return status;
+  return waitInCall(context, context, first, (spinCount) => path.resume(input, output, spinCount));
 }
 
 /**

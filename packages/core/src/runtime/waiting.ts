@@ -8,7 +8,9 @@
  * A link's `spinMs` is 0 where ranks outnumber cores. A peer then needs this very core, so nothing spins.
  */
 import { platform } from '#platform';
+import type { Status } from '../backend/internal.js';
 import type { Progress } from '../backend/link.js';
+import type { Context } from './context.js';
 
 /**
  * The checks for a peer in the first spin, which takes about 2 µs. It is short because two ranks may share a core even
@@ -40,27 +42,36 @@ export function spinCountOf(progress: Progress | undefined, idleMs = 0): number 
     : 1;
 }
 
-/** Paces the spins of one call after its first, and says when to stop. */
-export class Wait {
-  private since = 0;
-
-  constructor(private readonly progress: Progress) {}
-
-  /** A peer has made progress, so the wait counts from now. */
-  restart(): void {
-    this.since = 0;
-  }
-
-  /** Yields the core, and returns the count of the next spin: 0 if the call should stop waiting and return. */
-  pause(): number {
-    const { progress } = this;
-    if (progress.spinMs === 0 && progress.giveWay === undefined) return 0;
+/**
+ * The one way in which a call waits before it returns. `step` checks for a peer up to so many times, and says `Working`
+ * if it got somewhere or `Waiting` if not. Any other status ends the wait, and so does a peer that stays idle for
+ * `HOLD_MS`, or another operation with work to do, apart from the collectives of `own`. Returns the last status.
+ */
+export function waitInCall(
+  context: Context,
+  own: Context | undefined,
+  first: Status,
+  step: (spinCount: number) => Status,
+): Status {
+  const { session, link } = context;
+  const progress = link.progress!;
+  let status = first;
+  let idleSince = 0;
+  while (status === Status.Waiting || status === Status.Working) {
+    if (status === Status.Working) {
+      idleSince = 0;
+      status = step(context.spinCount);
+      continue;
+    }
+    if (!session.mayWait(own)) break;
     const now = platform.now();
-    const idleMs = now - (this.since ||= now);
-    if (idleMs > HOLD_MS) return 0;
+    idleSince ||= now;
+    session.isPeerLate = now - idleSince > HOLD_MS || (progress.spinMs === 0 && progress.giveWay === undefined);
+    if (session.isPeerLate) break;
     progress.giveWay?.();
-    return spinCountOf(progress, idleMs);
+    status = step(spinCountOf(progress, now - idleSince));
   }
+  return status;
 }
 
 /** Between two polls of the driver, when nothing has moved for `idleMs`. Returns false if the thread should sleep. */

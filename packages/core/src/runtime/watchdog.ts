@@ -90,7 +90,8 @@ export class Watchdog {
   doing(): string {
     const { context } = this;
     const waits = context.session.waiting.flatMap((other) => {
-      const operation = other.queue.head ?? other.mailbox.oldest() ?? other.survivors.shrink;
+      const operation =
+        other.queue.head ?? other.mailbox.oldest() ?? [...other.exchanges].at(0) ?? other.survivors.shrink;
       return operation === undefined
         ? []
         : [`${operation.describe()}${other === context ? '' : ' on another communicator'}`];
