@@ -35,6 +35,15 @@ export type { Handle } from './runtime/handle.js';
 export type { Selection } from './backend/selection.js';
 export type { AtomicOp, AtomicOperand, CellValue, Window, WindowTarget } from './api/window-types.js';
 export type { ArrayOptions, DistributedArray, IndexArray } from './features/arrays/types.js';
+export type { Grid } from './features/communicator/grid-type.js';
+export type {
+  GridOptions,
+  Halo,
+  NeighbourCells,
+  NeighbourReceive,
+  NeighbourSend,
+  NeighboursOptions,
+} from './features/grids/types.js';
 export type { Columns, Shuffled, ShuffledColumn } from './features/shuffle/types.js';
 export type {
   Pool,

@@ -1,4 +1,5 @@
-// The templates that the generated glue is built from. Its arguments have been checked in TypeScript, and arrive as numbers.
+// The templates that the generated glue is built from. Its arguments have been checked in TypeScript, and arrive as
+// numbers.
 #pragma once
 
 #include <napi.h>

@@ -1,4 +1,6 @@
-// The kernels of arrays across ranks, `shuffle` and a window's `accumulate`. Core's `windows/kernels.ts` declares them.
+// The kernels of distributed arrays, grids, `shuffle` and a window's `accumulate`. Core's `windows/kernels.ts` declares
+// them.
+#include "exchange.hpp"
 #include "keys.hpp"
 #include "rows.hpp"
 #include "updates.hpp"
@@ -127,6 +129,19 @@ EXPORT(pickRows) void pick(const void* column, uint32_t width, const uint16_t* o
   if (width == 4) return as(static_cast<uint32_t*>(sorted));
   if (width == 2) return as(static_cast<uint16_t*>(sorted));
   as(static_cast<uint8_t*>(sorted));
+}
+
+EXPORT(copyAll) void export_copy_all(const CopyTable* table) { copy_all(table); }
+EXPORT(beginExchange) uint32_t export_begin(Exchange& exchange, int32_t spins) {
+  return begin_exchange(exchange, spins);
+}
+
+EXPORT(resumeExchange) uint32_t export_resume(Exchange& exchange, int32_t spins, bool stops_lending) {
+  return resume_exchange(exchange, spins, stops_lending);
+}
+
+EXPORT(waitsFor) bool export_waits_for(const Exchange& exchange, uint32_t neighbour) {
+  return waits_for(exchange, exchange.neighbours[neighbour]);
 }
 
 }  // namespace tutti

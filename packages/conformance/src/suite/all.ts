@@ -5,9 +5,11 @@ import { compression } from './compression.js';
 import { devices } from './devices.js';
 import { errors } from './errors.js';
 import { growing } from './growing.js';
+import { grids } from './grids.js';
 import { handles } from './handles.js';
 import { layouts } from './layouts.js';
 import { messages } from './messages.js';
+import { neighbours } from './neighbours.js';
 import { probe } from './probe.js';
 import { randomPrograms } from './random-programs.js';
 import { repeats } from './repeats.js';
@@ -37,6 +39,8 @@ export const SCENARIOS: Scenarios = {
   ...errors,
   ...windows,
   ...arrays,
+  ...neighbours,
+  ...grids,
   ...services,
   ...devices,
   ...compression,

@@ -46,6 +46,16 @@ export interface HeapAccess {
   readonly rings: Rings;
   /** Allocates this rank's zeroed part of a window. Gives nothing, or throws `ERR_OUT_OF_MEMORY`, if the heap is full. */
   expose(bytes: number): WindowPart | undefined;
+  /** The address of a word that is not 0 once any member has failed. */
+  readonly haltedAt: number;
+  /** The address of a word that is not 0 while a member sleeps. Whoever has news for it must then call `wake`. */
+  asleepAt(member: number): number;
+  wake(member: number): void;
+  /**
+   * Gives a borrowed block back once every member has closed the communicator, so that they can read it until then. The
+   * block must have at least 64 KiB, as only whole pages can be freed by another rank. Its first 8 bytes are overwritten.
+   */
+  giveBackAtEnd(block: Uint8Array): void;
   /** The bytes that its collectives and its rings have sent to other ranks and received from them. */
   traffic(): readonly [sent: number, received: number];
 }

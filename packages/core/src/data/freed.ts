@@ -45,7 +45,11 @@ const freedArrays = new WeakSet<object>();
  */
 const freedClasses = new WeakMap<object, object>();
 
+/** Each is told of every array that is freed. They are for what keeps a user's arrays between calls. */
+export const freeListeners = new Set<(freed: TypedArray) => void>();
+
 export function markFreed(array: TypedArray): void {
+  for (const listener of freeListeners) listener(array);
   const Class = array.constructor as new () => object;
   if (!freedClasses.has(Class)) {
     const { prototype } = class extends Class {};

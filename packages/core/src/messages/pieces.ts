@@ -52,7 +52,10 @@ function nextPiece(flow: Flow): Uint8Array {
   return bytesAt(flow.data, at, Math.min(PIECE_BYTES, flow.bytes - at));
 }
 
-const keyOf = (offer: number): number => SEGMENT_KEYS + (offer % SEGMENT_KEYS);
+/** How many keys of transfers are for long messages. They follow those of schedules, and exchanges have the rest. */
+export const MESSAGE_KEYS = 2 ** 28;
+
+const keyOf = (offer: number): number => SEGMENT_KEYS + (offer % MESSAGE_KEYS);
 
 /** The messages to and from one peer. */
 class Exchange {

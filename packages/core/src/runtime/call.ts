@@ -47,7 +47,7 @@ export interface Operands extends Pick<EngineCall, 'input' | 'output'> {
 }
 
 /** What an engine that has several calls at once knows of one. */
-export interface Progress {
+export interface CallProgress {
   outcome: Outcome;
   statements: readonly Statement[] | undefined;
 }
@@ -64,7 +64,7 @@ export class Call extends Operation implements EngineCall {
   round = 0;
   /** The engine has all of it, data included. */
   isWhole = false;
-  progress: Progress | undefined = undefined;
+  progress: CallProgress | undefined = undefined;
   /** Its body has started before the ranks have agreed on it, and they have not yet. */
   isEarly = false;
   work: CallWork | undefined = undefined;

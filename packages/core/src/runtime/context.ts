@@ -76,6 +76,8 @@ export abstract class Context implements Scope, Participant {
   abstract readonly survivors: Recovery;
   /** The exchanges with neighbours that are pending. */
   readonly exchanges = new Set<PendingExchange>();
+  /** How many halos and grids have been made, which numbers them alike on every rank. */
+  exchangesMade = 0;
   readonly attachments = new Set<Attachment>();
   failure: Failure | undefined = undefined;
   /** The user's call of `shrink`, once it is made. */

@@ -3,8 +3,8 @@
  * so that the event loop keeps turning. `waiting.ts` says for how long it polls before it sleeps.
  */
 import { platform } from '#platform';
+import type { Progress } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
-import type { Progress } from './call.js';
 import type { Context } from './context.js';
 import type { Session } from './session.js';
 import { HOLD_MS, keepPolling, spinCountOf, TURN_MS } from './waiting.js';

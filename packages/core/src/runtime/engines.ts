@@ -6,7 +6,7 @@ import { bytesOf, NO_BYTES } from '../data/arrays.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { Command, type Reply } from '../transport/thread/protocol.js';
 import type { TransportThread } from '../transport/thread/transport-thread.js';
-import type { Call, Progress } from './call.js';
+import type { Call, CallProgress } from './call.js';
 import type { Context } from './context.js';
 import { OUTCOMES, statementFrom, statementRecord, type StatementRecord } from './engine-records.js';
 import { NoteKind, writeHead } from './notes.js';
@@ -36,7 +36,7 @@ abstract class PipelinedEngine implements Engine {
   abstract halt(): boolean;
   abstract close(): void;
 
-  protected report({ outcome, statements }: Progress): Outcome {
+  protected report({ outcome, statements }: CallProgress): Outcome {
     if (statements !== undefined) this.statements = statements;
     return outcome;
   }
@@ -77,7 +77,7 @@ export class LocalEngine extends PipelinedEngine {
 }
 
 /** A call that the progress thread has been given. */
-interface Handed extends Progress {
+interface Handed extends CallProgress {
   /** What stands in for its plain arrays. */
   readonly stagedInput: Uint8Array | undefined;
   readonly stagedOutput: Uint8Array | undefined;

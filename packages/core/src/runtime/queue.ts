@@ -11,7 +11,7 @@ import { driver } from './driver.js';
 import { executeAgreed } from './execute-agreed.js';
 import type { Failure, Handle } from './handle.js';
 import { waitInCall } from './waiting.js';
-import type { Status } from '../backend/internal.js';
+import { Status } from '../backend/internal.js';
 
 /** Up to this many short calls are run back to back, as a turn of the event loop between two takes longer than either. */
 const LONGEST_STREAK = 256;

@@ -8,7 +8,7 @@
  * A link's `spinMs` is 0 where ranks outnumber cores. A peer then needs this very core, so nothing spins.
  */
 import { platform } from '#platform';
-import type { Status } from '../backend/internal.js';
+import { Status } from '../backend/internal.js';
 import type { Progress } from '../backend/link.js';
 import type { Context } from './context.js';
 

@@ -4,7 +4,7 @@
  */
 import type { ElementType } from '../data/dtypes.js';
 import type { Update } from './cells.js';
-import { MEMORY_FLAGS_AT, PACKED_MODULE } from './generated/module.js';
+import { MEMORY_FLAGS_AT, MODULE_BASE64 } from './generated/module.js';
 
 /** What is done to each cell. A `put` is a `swap` that need not be atomic. */
 export const ACTIONS = ['get', 'put', 'add', 'prod', 'min', 'max', 'and', 'or', 'xor', 'swap'] as const;
@@ -71,24 +71,11 @@ const SHARED_MEMORY = 3;
 /** For unshared memory and for shared. Each is compiled on first use. */
 const modules: (WebAssembly.Module | undefined)[] = [];
 
-/** `tools/kernels/src/targets/cells.ts` has the format. */
-function unpack(packed: readonly number[]): Uint8Array<ArrayBuffer> {
-  const bytes: number[] = [];
-  for (let at = 0; at < packed.length;) {
-    const length = packed[at] & 127;
-    const isRepeat = packed[at++] > 127;
-    const from = isRepeat ? (packed[at] << 8) | packed[at + 1] : at;
-    bytes.push(...(isRepeat ? bytes : packed).slice(from, from + length));
-    at += isRepeat ? 2 : length;
-  }
-  return new Uint8Array(bytes);
-}
-
 export function kernelsOn(memory: WebAssembly.Memory): Kernels {
   const isShared = Object.prototype.toString.call(memory.buffer) === '[object SharedArrayBuffer]';
   let module = modules[Number(isShared)];
   if (module === undefined) {
-    const bytes = unpack(Array.from(atob(PACKED_MODULE), (letter) => letter.charCodeAt(0)));
+    const bytes = Uint8Array.from(atob(MODULE_BASE64), (letter) => letter.charCodeAt(0));
     if (isShared) bytes[MEMORY_FLAGS_AT] = SHARED_MEMORY;
     modules[Number(isShared)] = module = new WebAssembly.Module(bytes);
   }

@@ -234,6 +234,22 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
     }
   }
 
+  get haltedAt(): number {
+    return this.protocol.exports.haltedOf(this.seat) >>> 0;
+  }
+
+  asleepAt(member: number): number {
+    return this.protocol.neighbourhood.asleepAt(this.route.members[member]);
+  }
+
+  wake(member: number): void {
+    this.protocol.neighbourhood.wake(this.route.members[member]);
+  }
+
+  giveBackAtEnd(block: Uint8Array): void {
+    this.protocol.addLeftover(this.seat, block);
+  }
+
   traffic(): [number, number] {
     const [sent, received, messagesSent, messagesReceived] = this.counters;
     return [sent + messagesSent, received + messagesReceived];

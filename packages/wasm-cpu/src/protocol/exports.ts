@@ -24,6 +24,7 @@ export interface ProtocolExports {
   readonly stageOf: (seat: number) => number;
   readonly yieldStage: (seat: number) => number;
   readonly outboxOf: (seat: number) => number;
+  readonly leftoversOf: (seat: number) => number;
   readonly outboxBytes: (seat: number) => number;
 
   readonly inlineBytesOf: (seat: number) => number;

@@ -108,7 +108,26 @@ export class Protocol {
       const [stage, outbox] = [exports.stageOf(seat) >>> 0, exports.outboxOf(seat) >>> 0];
       if (stage !== 0) this.heap.arena.give(stage, exports.stageBytes());
       if (outbox !== 0) this.giveBlock(outbox, exports.outboxBytes(seat));
+      this.freeLeftovers(seat);
       this.release(seat);
+    }
+  }
+
+  /** Adds a block of scratch to a seat's list. Its first two words become the link to the next block, and its length. */
+  addLeftover(seat: number, block: Uint8Array): void {
+    const { words } = this.heap;
+    const head = this.exports.leftoversOf(seat) >>> 2;
+    words.set([words[head], block.length], block.byteOffset / 4);
+    words[head] = block.byteOffset;
+  }
+
+  private freeLeftovers(seat: number): void {
+    const { heap } = this;
+    let address = heap.words[this.exports.leftoversOf(seat) >>> 2] >>> 0;
+    while (address !== 0) {
+      const [next, length] = new Uint32Array(heap.buffer, address, 2);
+      heap.giveBack(heap.view(address, length));
+      address = next;
     }
   }
 

@@ -1,4 +1,4 @@
-/** The kernels of arrays across ranks. They are core's own, in a TypeScript file, so that every backend has them. */
+/** The kernels of distributed arrays, grids and `shuffle`. They are core's own, in a TypeScript file, so that every backend has them. */
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
@@ -10,28 +10,6 @@ const COMPILE =
   '-std=c++20 -O2 -Wall -Wextra -Werror -msimd128 -matomics -mbulk-memory -mnontrapping-fptoint -ffp-contract=off ' +
   '-fno-exceptions -fno-rtti -fno-unroll-loops -fno-vectorize -fno-strict-aliasing';
 const LINK = `--no-entry --import-memory --strip-all --compress-relocations -z stack-size=0 --max-memory=${65_535 * 65_536}`;
-
-/**
- * The kernels are much alike, and core ships them three times, but a browser has no way to inflate at once. So this is a plain
- * LZ77: a byte n under 128 comes before n bytes, and any other repeats n - 128 bytes from a place that the next two give.
- */
-function pack(bytes: Buffer): Buffer {
-  const packed: number[] = [];
-  for (let at = 0, run = -1; at < bytes.length;) {
-    const find = (length: number): number => bytes.subarray(0, at).indexOf(bytes.subarray(at, at + length));
-    let length = 0;
-    while (length < 127 && at + length < bytes.length && find(length + 1) >= 0) length++;
-    if (length > 3) {
-      packed.push(128 + length, find(length) >> 8, find(length) & 255);
-      [at, run] = [at + length, -1];
-    } else {
-      if (run < 0 || packed[run] === 127) run = packed.push(0) - 1;
-      packed[run]++;
-      packed.push(bytes[at++]);
-    }
-  }
-  return Buffer.from(packed);
-}
 
 function build(folder: string): string[] {
   const { program, env } = provide('emscripten');
@@ -58,8 +36,8 @@ function build(folder: string): string[] {
     '// Generated from tools/kernels/cells by `npm run kernels`. Do not edit.',
     '/** The module imports shared memory if this byte is 3. */',
     `export const MEMORY_FLAGS_AT: number = ${flagAt};`,
-    'export const PACKED_MODULE: string =',
-    `  '${pack(unshared).toString('base64')}';`,
+    'export const MODULE_BASE64: string =',
+    `  '${unshared.toString('base64')}';`,
   ];
   writeFileSync(join(folder, 'module.ts'), `${lines.join('\n')}\n`);
   return ['module.ts'];

@@ -116,6 +116,8 @@ struct Seat {
   uint32_t closed;
   uint32_t closers;  // in the first seat only
   uint8_t* outbox;
+  // The first of a list of blocks that peers may still read, and that the last rank to close frees.
+  uint8_t* leftovers;
   // A ring of the outbox may hold a receipt (see ring.hpp).
   uint32_t has_receipts;
   // The steps of staged calls that this rank has done. Every rank does the same number, so this serves as a barrier.

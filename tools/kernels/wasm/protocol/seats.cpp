@@ -69,6 +69,7 @@ TUTTI_EXPORT(voidedOf) uint32_t* voided_of(Seat& seat) { return &seat.voided; }
 TUTTI_EXPORT(trafficOf) double* traffic_of(Seat& seat) { return &seat.sent; }
 TUTTI_EXPORT(stageOf) uint8_t* stage_of(const Seat& seat) { return seat.stage; }
 TUTTI_EXPORT(outboxOf) uint8_t* outbox_of(const Seat& seat) { return seat.outbox; }
+TUTTI_EXPORT(leftoversOf) uint8_t** leftovers_of(Seat& seat) { return &seat.leftovers; }
 TUTTI_EXPORT(outboxBytes) uint32_t outbox_bytes_of(const Seat& seat) { return outbox_bytes(seat); }
 TUTTI_EXPORT(numberOf) uint64_t* number_of(Seat& seat) { return &seat.number; }
 TUTTI_EXPORT(annotationOf) Annotation* annotation_of(Seat& seat) { return &seat.annotation; }

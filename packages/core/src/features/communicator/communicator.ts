@@ -27,6 +27,8 @@ import { probe, recv, recvObject, send, sendObject } from '../../api/point-to-po
 import { sendRecv } from '../../api/send-recv.js';
 import { signalOf } from '../rpc/cancellation.js';
 import { openService } from '../services/service.js';
+import { openGrid } from '../grids/grid.js';
+import { openHalo } from '../grids/neighbours.js';
 import { shuffle } from '../shuffle/shuffle.js';
 import { dup, split } from '../../api/split.js';
 import type * as api from './types.js';
@@ -250,6 +252,14 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
 
   array(dtype: unknown, length: unknown, options?: unknown): Result {
     return openArray(this.#context, dtype, length, options);
+  }
+
+  neighbours(options: unknown): Result {
+    return openHalo(this.#context, options);
+  }
+
+  grid(dtype: unknown, shape: unknown, options?: unknown): Result {
+    return openGrid(this.#context, dtype, shape, options, communicatorOf);
   }
 
   service(handlers: unknown, options?: unknown): Result {

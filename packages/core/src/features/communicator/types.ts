@@ -9,6 +9,8 @@ import type { TuttiError } from '../../errors.js';
 import type { Op, ReduceOp } from '../../data/ops/reduction.js';
 import type { CallLimits } from '../rpc/answers.js';
 import type { ArrayOptions, DistributedArray } from '../arrays/types.js';
+import type { GridOptions, Halo, NeighboursOptions } from '../grids/types.js';
+import type { Grid } from './grid-type.js';
 import type { Service } from '../services/types.js';
 import type { Columns, Shuffled } from '../shuffle/types.js';
 import type { Handle } from '../../runtime/handle.js';
@@ -272,6 +274,12 @@ export interface Communicator extends Collectives, AsyncDisposable {
 
   /** One zeroed array of `length` elements, spread over the ranks, which all give the same arguments. */
   array<D extends DType>(dtype: D, length: number, options?: ArrayOptions): Handle<DistributedArray<D>>;
+
+  /** Sets up sends and receives that will be exchanged many times, and checks once that they match. Collective. */
+  neighbours(options: NeighboursOptions): Handle<Halo>;
+
+  /** A zeroed grid of this `shape`, split into a block for each rank. All ranks give the same arguments. */
+  grid<D extends DType>(dtype: D, shape: readonly number[], options?: GridOptions): Handle<Grid<D>>;
 
   /** Functions that any rank can call on any other. Every rank gives the same names. */
   service<Handlers extends object>(
