@@ -1,17 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { COLLECTIVES } from '../../packages/core/dist/runtime/calls/collectives.js';
 import { ALGORITHMS } from '../../packages/core/dist/schedules/algorithms/index.js';
-import { testWith } from '../../tools/conformance/harness/needs.js';
-import { node, scratchFolder } from '../../tools/conformance/harness/processes.js';
+import { scratchFolder } from '../../tools/conformance/harness/processes.js';
 import { judgeHosts } from '../dist/model/hosts.js';
 import { judge } from '../dist/model/selection.js';
 import { predict } from '../dist/model/simulate.js';
-
-const bench = (...args) => node([fileURLToPath(new URL('../dist/main.js', import.meta.url)), ...args]).done;
-const withPeers = testWith('compiler', 'namespaces', 'openmpi', 'mpich');
+import { bench, expectRatio, tableOf, withPeers } from './bench.shared.js';
 
 test('the model gives the costs that can be worked out by hand', () => {
   const network = { latency: 100, overhead: 10, perByte: 1, perLocalByte: 0 };
@@ -38,27 +34,29 @@ test('so is the choice between two levels and a flat schedule', () => {
   expect(verdicts.filter(({ regret }) => !(regret < 1.5))).toEqual([]);
 });
 
-withPeers('a comparison runs every library, and draws its chart', { timeout: 400_000 }, async () => {
-  const chart = join(scratchFolder(), 'chart.svg');
-  const { status, stdout } = await bench('threads-alloc', '--sizes', '8,4096', '--rounds', '1', '--chart', chart);
-  expect([status, stdout]).toEqual([0, expect.stringMatching(/tutti.*openmpi[^]*4096( +│ [\d.]+){3}/)]);
-  expect(readFileSync(chart, 'utf8')).toMatch(/<polyline points="[\d., ]+"[^]*threads-alloc/);
-});
-
-withPeers('two hosts are compared in every way, and each checks its results', { timeout: 400_000 }, async () => {
-  const { status, stdout } = await bench('link', '--sizes', '4096', '--rounds', '1', '--buffers', 'plain');
-  expect([status, stdout]).toEqual([0, expect.stringMatching(/tls.*clear.*ucx.*openmpi-ucx[^]*4096( +│ [\d.]+){8}/)]);
-});
-
-withPeers('every program gets the result of its counterpart in C or on one thread', { timeout: 400_000 }, async () => {
-  const { status, stdout } = await bench('programs', '--rounds', '1');
-  expect([status, stdout.match(/mix, 2,000|first 2,000|conjugate|stencil|PageRank/g).length]).toEqual([0, 14]);
-});
-
-withPeers('irregular access gets the results of its counterparts in C', { timeout: 400_000 }, async () => {
-  const { status, stdout } = await bench('irregular', '--indices', '100000', '--rounds', '1');
-  expect([status, stdout.match(/histogram|index-gather|shuffle|group-by|ten times/g).length]).toEqual([0, 21]);
-});
+withPeers(
+  'a comparison times every library, and draws its speed-up over the fastest',
+  { timeout: 400_000 },
+  async () => {
+    const chart = join(scratchFolder(), 'chart.svg');
+    const rows = await tableOf('threads-alloc', '--sizes', '8,4096', '--rounds', '1', '--chart', chart);
+    expect(rows.map(({ bytes }) => bytes)).toEqual([8, 4096]);
+    for (const { bytes, tutti, speedUp, ...peers } of rows) {
+      expect(Object.keys(peers), `${bytes} bytes`).toEqual(expect.arrayContaining(['openmpi', 'mpich']));
+      expectRatio(speedUp, Math.min(...Object.values(peers)), tutti);
+    }
+    const [, points] = /<polyline points="([\d., ]+)"[^]*threads-alloc/.exec(readFileSync(chart, 'utf8'));
+    const [[leftX, leftY], [rightX, rightY], ...others] = points
+      .split(' ')
+      .map((point) => point.split(',').map(Number));
+    // The greater speed-up is not drawn lower, and SVG counts downwards.
+    expect([leftX < rightX, (rightY - leftY) * (rows[1].speedUp - rows[0].speedUp) <= 0, others]).toEqual([
+      true,
+      true,
+      [],
+    ]);
+  },
+);
 
 test.each([
   ['fast'],
@@ -68,6 +66,6 @@ test.each([
   ['--ranks', '0'],
   ['--link', 'wan'],
 ])('%s is refused with the usage', async (...args) => {
-  const { status, stderr } = await bench(...args);
+  const { status, stderr } = await bench(args);
   expect([status, stderr]).toEqual([1, expect.stringContaining('Usage: npm run bench')]);
 });

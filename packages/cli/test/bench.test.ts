@@ -2,16 +2,6 @@ import { expect, test } from 'vitest';
 import { tutti } from '../../../tools/conformance/harness/processes.js';
 import { countWrong, fillInput } from '../dist/bench/check.js';
 
-test.each([
-  ['put', 'threads'],
-  ['get', 'processes'],
-  ['fetch-add', 'processes'],
-])('%s is timed on %s, and checked', async (access, mode) => {
-  const { status, stdout } = await tutti(['bench', access, '-n', 2, '--mode', mode, '-b', '64K', '-e', '64K', '--json'])
-    .done;
-  expect([status, JSON.parse(stdout)]).toMatchObject([0, [{ size: access === 'fetch-add' ? 8 : 65_536, wrong: 0 }]]);
-});
-
 test('the check counts each wrong element', () => {
   const data = new Float32Array(1000);
   fillInput(data, 'f32', 2);
@@ -22,7 +12,18 @@ test('the check counts each wrong element', () => {
   expect(wrong(2)).toBe(2);
 });
 
-test.each([
+// A benchmark runs for a set time, and no test here depends on how many calls fit into it. So they run at once.
+test.concurrent.each([
+  ['put', 'threads'],
+  ['get', 'processes'],
+  ['fetch-add', 'processes'],
+])('%s is timed on %s, and checked', async (access, mode) => {
+  const { status, stdout } = await tutti(['bench', access, '-n', 2, '--mode', mode, '-b', '64K', '-e', '64K', '--json'])
+    .done;
+  expect([status, JSON.parse(stdout)]).toMatchObject([0, [{ size: access === 'fetch-add' ? 8 : 65_536, wrong: 0 }]]);
+});
+
+test.concurrent.each([
   ['allreduce', 4 / 3, '-d bf16 -o avg'],
   ['all_reduce', 4 / 3, '--algorithm ring --any-order -d f16 -o prod'],
   ['reduce', 1, '-d i64 -o prod -r 2'],
@@ -60,7 +61,7 @@ test.each([
   expect(rows[1].busbw / rows[1].algbw).toBeCloseTo(factor);
 });
 
-test("the table has nccl-tests' columns", async () => {
+test.concurrent("the table has nccl-tests' columns", async () => {
   const { stdout } = await tutti(['bench', '-n', 2, '-b', '1K', '-e', '1K']).done;
   expect(stdout).toMatch(
     /size +count +type +op +root +time +algbw +busbw +#wrong.*\n.*\n +1024 +256 +f32 +sum +-1( +[\d.]+){3} +0 /,

@@ -61,7 +61,7 @@ describe('a Backend value', () => {
   });
 });
 
-describe('a module', () => {
+describe.concurrent('a module', () => {
   test('may refuse a lone process, which has no network, though processes were asked for', async () => {
     const { ok, worlds } = await checkBackend(MODULE, {
       exportName: 'onlyProcesses',
@@ -79,7 +79,12 @@ describe('a module', () => {
     ['neverClosing', 'threads', 'closing', /did not finish/],
     ['onlyThreads', 'processes', 'opening', /probe refused: it needs threads/],
   ] as const)('fails with %s on %s', async (exportName, mode, scenario, message) => {
-    const timeoutMs = /spinning|Closing/.test(exportName) ? 3000 : undefined;
+    // A third of the limit goes to each call. Where a call's own timeout is expected, no earlier call may meet it.
+    const timeoutMs = /ERR_TIMEOUT/.test(message.source)
+      ? 9000
+      : /spinning|Closing/.test(exportName)
+        ? 3000
+        : undefined;
     const report = await checkBackend(MODULE, { exportName, modes: [mode], sizes: [2], only: EXCHANGE, timeoutMs });
     expect(report).toMatchObject({
       ok: false,

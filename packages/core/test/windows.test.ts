@@ -32,7 +32,7 @@ test.each([
   expect([...whole.keys()].filter((i) => whole[i] !== 0)).toEqual([28]);
 });
 
-test.each([
+test.concurrent.each([
   ['wasm-cpu', OVER_TCP],
   ['ucx', on('ucx', { UCX_TLS: 'tcp' })],
 ])(

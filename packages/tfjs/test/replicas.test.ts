@@ -109,15 +109,15 @@ onEachBackend((backend) => {
     }));
 
   // Only the cpu backend hands out the array that holds a tensor.
-  test.runIf(backend === 'cpu')('fit finds a weight that was written in place', () =>
-    onRanks(2, async (comm) => {
-      const model = modelOf(1 + comm.rank);
-      await distribute(comm, model);
-      await METHODS.fit(model, [comm.rank]);
-      model.trainableWeights[3].read().dataSync()[1] += comm.rank;
-      await expect(METHODS.fit(model, [comm.rank])).rejects.toEqual(failure('ERR_MISMATCH', 'weight 3,'));
-    }),
-  );
+  if (backend === 'cpu')
+    test('fit finds a weight that was written in place', () =>
+      onRanks(2, async (comm) => {
+        const model = modelOf(1 + comm.rank);
+        await distribute(comm, model);
+        await METHODS.fit(model, [comm.rank]);
+        model.trainableWeights[3].read().dataSync()[1] += comm.rank;
+        await expect(METHODS.fit(model, [comm.rank])).rejects.toEqual(failure('ERR_MISMATCH', 'weight 3,'));
+      }));
 
   test('a fit that fails within an epoch leaves the moving statistics alike, so training can go on', () =>
     onRanks(2, async (comm) => {

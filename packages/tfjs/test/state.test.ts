@@ -316,14 +316,15 @@ onEachBackend((backend) => {
 
   // Never write this file again: it stands for what users have stored. It has each optimizer after three steps, with
   // the weights that two more steps then gave on the cpu backend.
-  test.runIf(backend === 'cpu')('a file of version 1 is restored', async () => {
-    const stored = deserialize(readFileSync(new URL('state-version-1.bin', import.meta.url)));
-    expect(Object.keys(stored)).toEqual(Object.keys(OPTIMIZERS));
-    for (const [optimizer, { saved, later }] of Object.entries(stored)) {
-      const model = modelOf(9, { optimizer, between: [tf.layers.batchNormalization()] });
-      restoreState({ model }, saved);
-      await train(model, 2);
-      expect([saved.version, weightsOf(model)]).toEqual([1, later.map((value) => expect.closeTo(value, 5))]);
-    }
-  });
+  if (backend === 'cpu')
+    test('a file of version 1 is restored', async () => {
+      const stored = deserialize(readFileSync(new URL('state-version-1.bin', import.meta.url)));
+      expect(Object.keys(stored)).toEqual(Object.keys(OPTIMIZERS));
+      for (const [optimizer, { saved, later }] of Object.entries(stored)) {
+        const model = modelOf(9, { optimizer, between: [tf.layers.batchNormalization()] });
+        restoreState({ model }, saved);
+        await train(model, 2);
+        expect([saved.version, weightsOf(model)]).toEqual([1, later.map((value) => expect.closeTo(value, 5))]);
+      }
+    });
 });

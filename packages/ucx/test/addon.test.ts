@@ -1,28 +1,19 @@
 import { execFileSync } from 'node:child_process';
 import { cpSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { compileAddon } from '@tutti/toolchain';
 import { loadUcp } from '@tutti/ucx/bindings';
 import { expect } from 'vitest';
-import { testWith, UCX, ucxVersion } from '../../../tools/conformance/harness/needs.js';
+import { testWith, UCX } from '../../../tools/conformance/harness/needs.js';
 import { node, scratchFolder, script } from '../../../tools/conformance/harness/processes.js';
+import { expectMisuseToPass, libraryTests, PACKAGE } from './addon.shared.js';
 
-const test = testWith(...UCX, 'oldest ucx');
-const PACKAGE = fileURLToPath(new URL('..', import.meta.url));
+const test = testWith(...UCX);
 const PINNED = { TUTTI_UCX_LIBRARY: join(PACKAGE, 'build/ucx/lib/libucp.so.0') };
 
-async function expectMisuseToPass(folder, env) {
-  const { status, stderr, records } = await node(['--expose-gc', join(PACKAGE, 'test/misuse.js'), folder], env).done;
-  expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
-  expect(records).toHaveLength(records[0].of);
-}
+libraryTests(PINNED, []);
 
-test.each([PINNED, ucxVersion('oldest ucx')])('no misuse of the bindings crashes $TUTTI_UCX_LIBRARY', (env) =>
-  expectMisuseToPass(PACKAGE, env),
-);
-
-test('the same, and a job, are clean under AddressSanitizer', { timeout: 300_000 }, async () => {
+test('misuse of the bindings, and a job, are clean under AddressSanitizer', { timeout: 300_000 }, async () => {
   const copy = scratchFolder();
   for (const name of ['dist', 'package.json']) cpSync(join(PACKAGE, name), join(copy, name), { recursive: true });
   symlinkSync(join(PACKAGE, '../../node_modules'), join(copy, 'node_modules'));
@@ -59,24 +50,6 @@ test('the same, and a job, are clean under AddressSanitizer', { timeout: 300_000
     });
   }
 });
-
-test.each([PINNED, ucxVersion('oldest ucx')])(
-  'loading $TUTTI_UCX_LIBRARY in a worker patches nothing in the C library',
-  async (env) => {
-    // A patched page is a private copy, and so counts as anonymous.
-    const job = script(`
-    import { readFileSync } from 'node:fs';
-    import { isMainThread, Worker } from 'node:worker_threads';
-    if (isMainThread) new Worker(new URL(import.meta.url));
-    else {
-      (await import('${PACKAGE}dist/bindings.js')).loadUcp(process.env.TUTTI_UCX_LIBRARY);
-      const code = readFileSync('/proc/self/smaps', 'utf8').matchAll(/r-xp.*libc\\.so[^]*?Anonymous: +(\\d+)/g);
-      console.log(JSON.stringify({ patched: [...code].some(([, size]) => size !== '0') }));
-    }`);
-    expect((await node([job], env).done).records).toEqual([{ patched: false }]);
-    expect((await node([job], { ...env, UCX_MEM_EVENTS: 'y' }).done).records).toEqual([{ patched: true }]);
-  },
-);
 
 test('a symbol that a library lacks fails when it is called, by its name', () => {
   const other = loadUcp('libm.so.6');

@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect } from 'vitest';
 import { hosts } from '../../../tools/conformance/harness/namespaces.js';
-import { testWith, UCX, ucxVersion } from '../../../tools/conformance/harness/needs.js';
+import { testWith, UCX } from '../../../tools/conformance/harness/needs.js';
 import { node, scratchFolder, script, start, tutti, TUTTI } from '../../../tools/conformance/harness/processes.js';
 
-const test = testWith(...UCX, 'oldest ucx');
+const test = testWith(...UCX);
 const REPORT = `
   const comm = await tutti.init();
   const sum = (await comm.allReduce(comm.alloc('f32', Number(process.env.LENGTH ?? 100_000)).fill(comm.rank + 1))).at(-1);
@@ -18,10 +18,8 @@ const report = async (env) => (await tutti(flags(REPORT, '--network', 'trusted')
 test.each([
   [{}, 'none', 'shared by 2 ranks'],
   [{ UCX_TLS: '^posix,cma' }, 'none', 'shared by 2 ranks'],
-  [{ TUTTI_SHARED_HEAP: '0' }, 'cma/memory, sysv/memory', 'not shared: TUTTI_SHARED_HEAP is 0'],
   [{ UCX_TLS: '^sm' }, 'tcp/lo', 'not shared: UCX_TLS leaves out shared memory'],
   [{ TUTTI_SHARED_HEAP: '0' }, 'cma/memory, sysv/memory', 'not shared: TUTTI_SHARED_HEAP is 0'],
-  [{ TUTTI_SHARED_HEAP: '0', ...ucxVersion('oldest ucx') }, 'cma/memory, sysv/memory', expect.any(String)],
   [{ UCX_TLS: 'tcp' }, 'tcp/lo', expect.stringContaining('not shared')],
 ])('auto takes ucx among processes, and shows its transports: %j', async (env, transports, heap) => {
   expect(await report(env)).toMatchObject({

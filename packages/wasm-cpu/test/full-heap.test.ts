@@ -20,7 +20,12 @@ function fill(comm) {
   return held;
 }
 
-const ramp = (length, rank) => Int32Array.from({ length }, (_, i) => i + rank);
+function ramp(length, rank) {
+  const array = new Int32Array(length);
+  for (let i = 0; i < length; i++) array[i] = i + rank;
+  return array;
+}
+
 const isSum = (array) => array.every((value, i) => value === 3 * i + 3);
 
 /** Every kind of call that takes scratch from the heap. Each says whether its result is right. */

@@ -1,13 +1,12 @@
 import { fileURLToPath } from 'node:url';
-import { SCENARIO_NAMES } from '@tutti/conformance/suite';
 import { afterAll, afterEach, beforeAll, describe, expect } from 'vitest';
 import { buildSite, openPage, startChromium, WAYS } from '../browser/harness.js';
 import { testWith } from '../harness/needs.js';
+import { ALL, WITHOUT_SWEEPS } from './suite.shared.js';
 
 const test = testWith('chromium');
 /* global tutti, workers, runSuite, moduleOf, describeError */
 
-const ALL = SCENARIO_NAMES;
 /** Those that wait, which the main thread does in its own way. */
 const WAITING = ALL.filter((name) => /waitSync|timers|timeout|pending|barrier|objects|split/.test(name));
 const SIZES = process.env.TUTTI_TEST_BROWSER_RANKS?.split(',').map(Number) ?? [3];
@@ -32,8 +31,8 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
   const run = (data, ranks = 2) =>
     page.evaluate((options) => tutti.launch(workers.jobs, options).catch(describeError), { ranks, data });
 
-  test.each(SIZES)('the suite passes on %i workers', { timeout: 400_000 }, async (ranks) => {
-    const options = { ranks, data: ALL, timeoutMs: 60_000 };
+  test.each(SIZES)('the suite, but for its sweeps, passes on %i workers', { timeout: 400_000 }, async (ranks) => {
+    const options = { ranks, data: WITHOUT_SWEEPS, timeoutMs: 60_000 };
     expect(complaintsOf(await page.evaluate((options) => tutti.launch(workers.suite, options), options))).toEqual([]);
   });
 
@@ -252,28 +251,29 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
     );
   });
 
-  test.skipIf(isolated)('too many ranks, a silent worker and forbidden WebAssembly are errors', async () => {
-    const own = await openPage(browser, url);
-    await own.clock.install();
-    await own.evaluate(() => {
-      const policy = { httpEquiv: 'Content-Security-Policy', content: "script-src 'self' blob: data:" };
-      document.head.append(Object.assign(document.createElement('meta'), policy));
+  if (!isolated)
+    test('too many ranks, a silent worker and forbidden WebAssembly are errors', async () => {
+      const own = await openPage(browser, url);
+      await own.clock.install();
+      await own.evaluate(() => {
+        const policy = { httpEquiv: 'Content-Security-Policy', content: "script-src 'self' blob: data:" };
+        document.head.append(Object.assign(document.createElement('meta'), policy));
+      });
+      const attempts = own.evaluate(() =>
+        Promise.all(
+          [
+            tutti.launch(workers.jobs, { ranks: 65 }),
+            tutti.launch(() => new Worker(moduleOf('')), { ranks: 1 }),
+            tutti.init(),
+          ].map((attempt) => attempt.catch(({ message }) => message)),
+        ),
+      );
+      await own.clock.fastForward(30_000);
+      expect(await attempts).toEqual(
+        [/can have 64 ranks/, /must call serveRank/, /wasm-cpu: .*Content Security/i].map((text) =>
+          expect.stringMatching(text),
+        ),
+      );
+      await own.close();
     });
-    const attempts = own.evaluate(() =>
-      Promise.all(
-        [
-          tutti.launch(workers.jobs, { ranks: 65 }),
-          tutti.launch(() => new Worker(moduleOf('')), { ranks: 1 }),
-          tutti.init(),
-        ].map((attempt) => attempt.catch(({ message }) => message)),
-      ),
-    );
-    await own.clock.fastForward(30_000);
-    expect(await attempts).toEqual(
-      [/can have 64 ranks/, /must call serveRank/, /wasm-cpu: .*Content Security/i].map((text) =>
-        expect.stringMatching(text),
-      ),
-    );
-    await own.close();
-  });
 });

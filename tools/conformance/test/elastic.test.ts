@@ -30,7 +30,7 @@ async function expectSameBits(mode, env) {
   expect(new Set(runs.map(({ backend }) => backend))).toEqual(new Set([env.TUTTI_BACKEND]));
 }
 
-describe.each(LAUNCHED.slice(0, 5))('$name', ({ options: { mode, backend }, env, needs }) => {
+describe.each(LAUNCHED)('$name', ({ options: { mode, backend }, env, needs }) => {
   testWith(...needs)('ranks that are killed and replaced leave the same bits', () =>
     expectSameBits(mode, { ...env, TUTTI_BACKEND: backend }),
   );
@@ -54,38 +54,6 @@ describe.each(['threads', 'processes'])('among %s', (mode) => {
   test('with no restarts, the job starts without a rank that has ended', async () => {
     const { status, records } = await heal(['--mode', mode, '--keep-going'], 2, ['start:0']);
     expect([status, resultsOf(records)]).toEqual([0, Array(2).fill(undisturbed(STEPS, 2))]);
-  });
-
-  test("a program may run one job after another, though a fast rank finds a slow one's last job still open", async () => {
-    const twice = script(`
-      const sizes = [];
-      for (let i = 0; i < 3; i++) {
-        const comm = await tutti.init({ join: 'auto' });
-        sizes.push(await comm.allReduce(1));
-        await sleep(300 * (comm.rank % 2));
-        await comm.close();
-      }
-      console.log(JSON.stringify({ sizes }));`);
-    const { records, stderr } = await tutti(['run', '-n', 3, '--mode', mode, twice], ON_CPU).done;
-    expect([records, stderr]).toEqual([Array(3).fill({ sizes: [3, 3, 3] }), '']);
-  });
-
-  test('a replacement may take longer than `timeoutMs` to load and to restore', async () => {
-    const slow = script(`
-      const isNew = process.env.TUTTI_RESTARTS !== undefined;
-      const block = () => isNew && Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
-      let step = 0;
-      block();
-      await tutti.elastic({ save: () => step, restore: (saved) => (block(), (step = saved)), minRanks: 3, timeoutMs: 400 }, async (comm, commit) => {
-        console.log(JSON.stringify({ from: step }));
-        for (; step < 4; step++, await commit()) {
-          await comm.barrier();
-          if (step === 2 && process.env.TUTTI_RANK === '1' && !isNew) process.exit(9);
-        }
-      });`);
-    const { status, records, stderr } = await tutti(['run', '-n', 3, '--mode', mode, '--max-restarts', 1, slow], ON_CPU)
-      .done;
-    expect([status, records.length, stderr.replace(RESTART, '')]).toEqual([0, 6, '']);
   });
 
   test.each([
@@ -119,13 +87,6 @@ test('once no restart is left, a loss ends the job', async () => {
   expect([status, stderr]).toEqual([9, expect.stringContaining('No restart is left (--max-restarts).')]);
 });
 
-test('the wait for minRanks ends with an error on every rank', async () => {
-  const { status, stderr } = await heal(['--keep-going'], 3, ['3:0'], { TUTTI_JOIN_TIMEOUT_MS: 1500 });
-  expect(status).toBe(9);
-  expect(stderr).toMatch(/ERR_RENDEZVOUS: elastic: the job has 2 of the 3 ranks that `minRanks` asks for/);
-  expect(stderr).toMatch(/failed with the same error/);
-});
-
 /** `options` and `body` are code. The state is a count of steps. */
 const job = (body, options = '') =>
   script(`
@@ -149,20 +110,6 @@ test('a failure after the job has ended is no loss, and sets the status', async 
     `const comm = await tutti.init(); await comm.barrier(); await comm.close(); if (comm.rank === 1) process.exit(4);`,
   );
   expect((await tutti(['run', '-n', 2, '--max-restarts', 1, late]).done).status).toBe(4);
-});
-
-test('a rank that hangs is left out, even where the others wait on a communicator of their own, and then ends', async () => {
-  const body = `
-    const part = await comm.dup();
-    for (; state.step < 4; state.step++, await commit()) {
-      if (comm.size === 3 && comm.rank === 2 && state.step === 2) for (const end = Date.now() + 3000; Date.now() < end; );
-      part.recv(new Uint8Array(1), { from: 'any' });
-      await part.barrier().catch((cause) => { throw new Error('wrapped by a library', { cause }); });
-    }
-    return comm.size;`;
-  const { records, stderr } = await tutti(['run', '-n', 3, '--keep-going', job(body, 'timeoutMs: 500')]).done;
-  expect(records).toEqual(Array(2).fill({ result: 2, runs: 2 }));
-  expect(stderr).toMatch(/ERR_NO_QUORUM: rank 2 cannot go on/);
 });
 
 test('a timeout that comes back every time ends the job', async () => {
@@ -243,42 +190,60 @@ const busyJob = (steps, ms, act) =>
     }`);
 const FIRST_LIFE = 'process.env.TUTTI_RESTARTS === undefined';
 
-test('the replacement of a lone rank joins a busy newcomer at its next commit, and starts no second job', async () => {
-  const path = busyJob(
-    5,
-    600,
-    `if (comm.size === 2 && comm.rank === 0 && ${FIRST_LIFE} && process.argv[2]) process.kill(process.pid, 'SIGKILL'); else if (runs === 1 && !process.argv[2]) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000)`,
-  );
-  const [env, at] = [
-    { ...ON_CPU, TUTTI_TOKEN: 'a secret of this test' },
-    ['--rendezvous', `127.0.0.1:${await freePort()}`],
-  ];
-  const first = tutti(['run', '-n', 1, '--max-restarts', 1, ...at, path, 'dies'], env);
-  await first.printed(1);
-  const added = tutti(['run', '-n', 1, '--join', ...at, path], env);
-  const outcomes = await Promise.all([first.done, added.done]);
-  expect(outcomes.map(({ status }) => status)).toEqual([0, 0]);
-  const [start, grown, healed] = outcomes[0].records;
-  expect([start, grown.size, healed.size]).toEqual([{ from: 0, size: 1 }, 2, 2]);
-  expect(Math.min(grown.from, healed.from)).toBeGreaterThan(0);
-  expect(grown.from).toBeLessThan(4);
+test('a job that is stopped leaves nothing beside its rendezvous file', async () => {
+  const folder = scratchFolder();
+  const running = tutti(['run', '-n', 2, '--rendezvous', `file://${folder}/meet`, busyJob(Infinity, 1, '')], ON_CPU);
+  await running.printed(2);
+  expect(readdirSync(folder)).toEqual(['meet.doors']);
+  running.child.kill();
+  await running.done;
+  expect(readdirSync(folder)).toEqual([]);
 });
 
-test.each(['threads', 'processes'])('among %s, a replacement that times out leaves the job running', async (mode) => {
-  const path = busyJob(
-    1,
-    2000,
-    `if (comm.size === 2 && comm.rank === 0 && runs === 1 && ${FIRST_LIFE}) process.exit(9); await comm.barrier()`,
-  );
-  const flags = ['-n', 2, '--mode', mode, '--max-restarts', 1];
-  const { status, stderr } = await tutti(['run', ...flags, path], { ...ON_CPU, TUTTI_JOIN_TIMEOUT_MS: 1000 }).done;
-  expect([status, stderr]).toEqual([
-    0,
-    expect.stringContaining('The job is still running, so a new rank tries again.'),
-  ]);
-});
+// The tests from here on mostly wait, so they run at once.
 
-test('a rank that exits with 0 in the middle has not finished the job', async () => {
+test.concurrent(
+  'the replacement of a lone rank joins a busy newcomer at its next commit, and starts no second job',
+  async () => {
+    const path = busyJob(
+      5,
+      600,
+      `if (comm.size === 2 && comm.rank === 0 && ${FIRST_LIFE} && process.argv[2]) process.kill(process.pid, 'SIGKILL'); else if (runs === 1 && !process.argv[2]) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1000)`,
+    );
+    const [env, at] = [
+      { ...ON_CPU, TUTTI_TOKEN: 'a secret of this test' },
+      ['--rendezvous', `127.0.0.1:${await freePort()}`],
+    ];
+    const first = tutti(['run', '-n', 1, '--max-restarts', 1, ...at, path, 'dies'], env);
+    await first.printed(1);
+    const added = tutti(['run', '-n', 1, '--join', ...at, path], env);
+    const outcomes = await Promise.all([first.done, added.done]);
+    expect(outcomes.map(({ status }) => status)).toEqual([0, 0]);
+    const [start, grown, healed] = outcomes[0].records;
+    expect([start, grown.size, healed.size]).toEqual([{ from: 0, size: 1 }, 2, 2]);
+    expect(Math.min(grown.from, healed.from)).toBeGreaterThan(0);
+    expect(grown.from).toBeLessThan(4);
+  },
+);
+
+test.concurrent.each(['threads', 'processes'])(
+  'among %s, a replacement that times out leaves the job running',
+  async (mode) => {
+    const path = busyJob(
+      1,
+      2000,
+      `if (comm.size === 2 && comm.rank === 0 && runs === 1 && ${FIRST_LIFE}) process.exit(9); await comm.barrier()`,
+    );
+    const flags = ['-n', 2, '--mode', mode, '--max-restarts', 1];
+    const { status, stderr } = await tutti(['run', ...flags, path], { ...ON_CPU, TUTTI_JOIN_TIMEOUT_MS: 1000 }).done;
+    expect([status, stderr]).toEqual([
+      0,
+      expect.stringContaining('The job is still running, so a new rank tries again.'),
+    ]);
+  },
+);
+
+test.concurrent('a rank that exits with 0 in the middle has not finished the job', async () => {
   const path = busyJob(
     9,
     0,
@@ -288,7 +253,7 @@ test('a rank that exits with 0 in the middle has not finished the job', async ()
   expect(status).toBe(1);
 });
 
-test('a rank that hangs for good is ended once the others have finished', async () => {
+test.concurrent('a rank that hangs for good is ended once the others have finished', async () => {
   const path = busyJob(
     2,
     0,
@@ -302,12 +267,60 @@ test('a rank that hangs for good is ended once the others have finished', async 
   ]);
 });
 
-test('a job that is stopped leaves nothing beside its rendezvous file', async () => {
-  const folder = scratchFolder();
-  const running = tutti(['run', '-n', 2, '--rendezvous', `file://${folder}/meet`, busyJob(Infinity, 1, '')], ON_CPU);
-  await running.printed(2);
-  expect(readdirSync(folder)).toEqual(['meet.doors']);
-  running.child.kill();
-  await running.done;
-  expect(readdirSync(folder)).toEqual([]);
+test.concurrent(
+  'a rank that hangs is left out, even where the others wait on a communicator of their own, and then ends',
+  async () => {
+    const body = `
+    const part = await comm.dup();
+    for (; state.step < 4; state.step++, await commit()) {
+      if (comm.size === 3 && comm.rank === 2 && state.step === 2) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3000);
+      part.recv(new Uint8Array(1), { from: 'any' });
+      await part.barrier().catch((cause) => { throw new Error('wrapped by a library', { cause }); });
+    }
+    return comm.size;`;
+    const { records, stderr } = await tutti(['run', '-n', 3, '--keep-going', job(body, 'timeoutMs: 500')]).done;
+    expect(records).toEqual(Array(2).fill({ result: 2, runs: 2 }));
+    expect(stderr).toMatch(/ERR_NO_QUORUM: rank 2 cannot go on/);
+  },
+);
+
+test.concurrent('the wait for minRanks ends with an error on every rank', async () => {
+  const { status, stderr } = await heal(['--keep-going'], 3, ['3:0'], { TUTTI_JOIN_TIMEOUT_MS: 1500 });
+  expect(status).toBe(9);
+  expect(stderr).toMatch(/ERR_RENDEZVOUS: elastic: the job has 2 of the 3 ranks that `minRanks` asks for/);
+  expect(stderr).toMatch(/failed with the same error/);
+});
+
+describe.concurrent.each(['threads', 'processes'])('among %s', (mode) => {
+  test('a replacement may take longer than `timeoutMs` to load and to restore', async () => {
+    const slow = script(`
+      const isNew = process.env.TUTTI_RESTARTS !== undefined;
+      const block = () => isNew && Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1200);
+      let step = 0;
+      block();
+      await tutti.elastic({ save: () => step, restore: (saved) => (block(), (step = saved)), minRanks: 3, timeoutMs: 400 }, async (comm, commit) => {
+        console.log(JSON.stringify({ from: step }));
+        for (; step < 4; step++, await commit()) {
+          await comm.barrier();
+          if (step === 2 && process.env.TUTTI_RANK === '1' && !isNew) process.exit(9);
+        }
+      });`);
+    const { status, records, stderr } = await tutti(['run', '-n', 3, '--mode', mode, '--max-restarts', 1, slow], ON_CPU)
+      .done;
+    expect([status, records.length, stderr.replace(RESTART, '')]).toEqual([0, 6, '']);
+  });
+
+  test("a program may run one job after another, though a fast rank finds a slow one's last job still open", async () => {
+    const twice = script(`
+      const sizes = [];
+      for (let i = 0; i < 3; i++) {
+        const comm = await tutti.init({ join: 'auto' });
+        sizes.push(await comm.allReduce(1));
+        await sleep(300 * (comm.rank % 2));
+        await comm.close();
+      }
+      console.log(JSON.stringify({ sizes }));`);
+    const { records, stderr } = await tutti(['run', '-n', 3, '--mode', mode, twice], ON_CPU).done;
+    expect([records, stderr]).toEqual([Array(3).fill({ sizes: [3, 3, 3] }), '']);
+  });
 });

@@ -104,20 +104,6 @@ test.each(Object.keys(LAUNCHERS))(
   },
 );
 
-test('a pod that starts before its predecessor has ended waits for the slot', async () => {
-  const [{ path, finish }, at] = [steppingJob(), await address()];
-  const pod = (i) => node([path], { ...BASE, TUTTI_RENDEZVOUS: at, ...LAUNCHERS.Kubernetes(i, 'a job') });
-  const [survivor, old] = [pod(0), pod(1)];
-  await old.printed(1);
-  const replacement = pod(1);
-  await sleep(1000);
-  expect([replacement.output.stdout, replacement.child.exitCode]).toEqual(['', null]);
-  old.child.kill('SIGKILL');
-  expect(await replacement.printed(1)).toMatchObject([{ size: 2 }]);
-  finish();
-  expect(await outcomesOf([survivor, replacement])).toMatchObject(Array(2).fill({ status: 0 }));
-});
-
 test("a command's rank does not fill a gap in another command's start", async () => {
   const [at, flag] = [await address(), join(scratchFolder(), 'go')];
   // The first command's rank 1 is late, and so is the second's rank 0.
@@ -133,7 +119,21 @@ test("a command's rank does not fill a gap in another command's start", async ()
   expect((await first.done).records).toEqual(Array(2).fill({ all: ['1', '1'] }));
 });
 
-test('a replacement whose job has gone does not join the next one at its address', async () => {
+test.concurrent('a pod that starts before its predecessor has ended waits for the slot', async () => {
+  const [{ path, finish }, at] = [steppingJob(), await address()];
+  const pod = (i) => node([path], { ...BASE, TUTTI_RENDEZVOUS: at, ...LAUNCHERS.Kubernetes(i, 'a job') });
+  const [survivor, old] = [pod(0), pod(1)];
+  await old.printed(1);
+  const replacement = pod(1);
+  await sleep(1000);
+  expect([replacement.output.stdout, replacement.child.exitCode]).toEqual(['', null]);
+  old.child.kill('SIGKILL');
+  expect(await replacement.printed(1)).toMatchObject([{ size: 2 }]);
+  finish();
+  expect(await outcomesOf([survivor, replacement])).toMatchObject(Array(2).fill({ status: 0 }));
+});
+
+test.concurrent('a replacement whose job has gone does not join the next one at its address', async () => {
   const [{ path, finish }, at] = [steppingJob(), await address()];
   const first = tutti(['run', '-n', 1, '--rendezvous', at, path], BASE);
   const added = tutti(['run', '-n', 1, '--join', '--max-restarts', 1, '--rendezvous', at, path], {
@@ -150,7 +150,7 @@ test('a replacement whose job has gone does not join the next one at its address
   expect((await next.done).records).toMatchObject([{ from: 0, size: 1 }]);
 });
 
-describe('across a link that is cut', () => {
+describe.concurrent('across a link that is cut', () => {
   const on = (host, flags, path, env) =>
     start([...host.enter, process.execPath, TUTTI, 'run', '--rendezvous', '192.0.2.1', ...flags, path], {
       ...BASE,

@@ -13,3 +13,11 @@ export async function measure(mode, name, argument) {
   expect(stderr).toBe('');
   return records[0].all;
 }
+
+export async function expectFlat(mode, name, argument) {
+  for (const { heap, rss } of await measure(mode, name, argument)) {
+    expect(heap).toBeLessThan(1);
+    // The engine's young generation may still be growing to its full size.
+    expect(rss).toBeLessThan(48);
+  }
+}

@@ -1,8 +1,6 @@
 import { OLDEST_UCX, RELEASE_LAUNCHED } from '../transports.js';
 import { killTests, pauseTests, transferLossTests } from './losses.shared.js';
-import { programTest } from './programs.shared.js';
 
 killTests(RELEASE_LAUNCHED);
 transferLossTests(RELEASE_LAUNCHED);
 pauseTests([OLDEST_UCX]);
-programTest(OLDEST_UCX, 3);

@@ -62,20 +62,6 @@ test('plain arrays past what a rank copies are right, among calls and messages t
   expect(await run(body)).toEqual(Array(2).fill({ isRight: true }));
 });
 
-test('a rank that is late on two hundred communicators at once does not lose the peer whose data is waiting', async () => {
-  const body = `
-    const copies = [];
-    for (let i = 0; i < 200; i++) copies.push(await comm.dup());
-    const data = comm.alloc('i32', 2 ** 19);
-    data.set(filled(data.length));
-    if (comm.rank === 1) compute(2000);
-    let wrong = 0;
-    if (comm.rank === 0) await Promise.all(copies.map((copy) => copy.broadcast(data, { root: 0 })));
-    else for (const copy of copies) wrong += Number(!isFrom(0, await copy.broadcast(data.fill(0), { root: 0 })));
-    print({ wrong });`;
-  expect(await run(body)).toEqual(Array(2).fill({ wrong: 0 }));
-});
-
 test.each([
   ['allReduce', 'comm.allReduce(data)', 'comm.allReduce(data)'],
   ['recv', 'comm.recv(data, { from: 1 })', 'comm.send(data, { to: 0 })'],
@@ -150,8 +136,27 @@ test.each(['await handle', 'handle.waitSync()', 'while (!handle.done); await han
   },
 );
 
-test('a message that came in time behind thousands of others does not time out, though its rank was computing', async () => {
-  const body = `
+test.concurrent(
+  'a rank that is late on two hundred communicators at once does not lose the peer whose data is waiting',
+  async () => {
+    const body = `
+    const copies = [];
+    for (let i = 0; i < 200; i++) copies.push(await comm.dup());
+    const data = comm.alloc('i32', 2 ** 19);
+    data.set(filled(data.length));
+    if (comm.rank === 1) compute(2000);
+    let wrong = 0;
+    if (comm.rank === 0) await Promise.all(copies.map((copy) => copy.broadcast(data, { root: 0 })));
+    else for (const copy of copies) wrong += Number(!isFrom(0, await copy.broadcast(data.fill(0), { root: 0 })));
+    print({ wrong });`;
+    expect(await run(body)).toEqual(Array(2).fill({ wrong: 0 }));
+  },
+);
+
+test.concurrent(
+  'a message that came in time behind thousands of others does not time out, though its rank was computing',
+  async () => {
+    const body = `
     const copies = [];
     for (let i = 0; i < 8; i++) copies.push(await comm.dup());
     if (comm.rank === 1) {
@@ -165,8 +170,9 @@ test('a message that came in time behind thousands of others does not time out, 
       print({ isRight: isFrom(1, data) });
     }
     await comm.barrier();`;
-  expect(await run(body)).toEqual([{ isRight: true }]);
-});
+    expect(await run(body)).toEqual([{ isRight: true }]);
+  },
+);
 
 test("the thread serves a program whose copy of core is not its backend's", async () => {
   // The script imports core by its real path, and the backend through the workspace's symbolic link.

@@ -1,52 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { COLLECTIVES } from '../../dist/runtime/calls/collectives.js';
 import { ALGORITHMS } from '../../dist/schedules/algorithms/index.js';
-import { Segments } from '../../dist/schedules/segments.js';
-import { check } from './checker.js';
-
-const CASES = [...ALGORITHMS.values()].flatMap((algorithm) =>
-  Object.keys(algorithm.builds).map((collective) => [algorithm.name, collective]),
-);
-const hasBlocks = (name) => COLLECTIVES[name].splitsInput || COLLECTIVES[name].joinsOutput;
-
-/** Returns how many steps were checked. `tamper` may change a rank's steps first. */
-function verify(
-  name,
-  collective,
-  size,
-  { count, root = 0, window = 1e9, inPlace = false, uneven = false, order, tamper },
-) {
-  const algorithm = ALGORITHMS.get(name);
-  const { splitsInput, joinsOutput } = COLLECTIVES[collective];
-  const all = [...Array(size).keys()];
-  const countOf = (from, to) =>
-    uneven ? ((joinsOutput ? from : 0) + (splitsInput ? 2 * to : 0) + 1) % (count + 1) : count;
-  let checked = 0;
-  function segmentsOf(rank) {
-    const inputCounts = uneven
-      ? all.map((other) => (splitsInput ? countOf(rank, other) : countOf(other, rank)))
-      : undefined;
-    const outputCounts = uneven && splitsInput && joinsOutput ? all.map((from) => countOf(from, rank)) : inputCounts;
-    const layout = {
-      collective: COLLECTIVES[collective],
-      rank,
-      size,
-      root,
-      count: uneven ? 0 : count,
-      inputCounts,
-      outputCounts,
-    };
-    const segments = new Segments(algorithm, layout, window);
-    const schedule = (segment) => {
-      const { steps, scratch } = segments.schedule(segment);
-      checked += steps.length;
-      return { steps: tamper?.(steps, rank) ?? steps, scratch };
-    };
-    return { length: segments.length, window, schedule };
-  }
-  check({ collective, size, root, countOf, inPlace, order: order ?? algorithm.order, segmentsOf });
-  return checked;
-}
+import { CASES, hasBlocks, largeWorldTests, verify } from './algorithms.shared.js';
 
 describe.each(CASES)('%s %s', (name, collective) => {
   const blocks = hasBlocks(collective);
@@ -83,16 +37,7 @@ describe.each(CASES)('%s %s', (name, collective) => {
   });
 });
 
-// Each algorithm at least once. The rest of those with a million messages would take minutes.
-const SPOT_CHECKS = CASES.filter(
-  ([name, collective]) =>
-    ['binomial', 'chain', 'dissemination'].includes(name) || /^(allReduce|reduce)$/.test(collective),
-);
-
-test.each([...SPOT_CHECKS, ['bruck', 'allGather']])('%s %s is right on 1,000 ranks', (name, collective) => {
-  const count = collective === 'barrier' ? 0 : hasBlocks(collective) || name === 'direct' ? 1 : 7;
-  expect(verify(name, collective, 1000, { count, root: 617 })).toBeGreaterThan(999);
-});
+largeWorldTests(300, 185);
 
 describe('the checker rejects', () => {
   const onRank = (broken, change) => (steps, rank) => (rank === broken ? change(steps) : steps);

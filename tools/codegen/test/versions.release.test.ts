@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { appendFileSync, cpSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { need } from '@tutti/toolchain';
@@ -37,21 +37,5 @@ test.each([
       1,
       [`  packages/${folder}/src/generated/${name}/constants.ts`],
     ]);
-  },
-);
-
-test('a new function fails the check until it is accounted for', async () => {
-  const headers = scratchFolder();
-  cpSync(join(olderNccl(), 'nccl.h'), join(headers, 'nccl.h'));
-  appendFileSync(join(headers, 'nccl.h'), 'ncclResult_t ncclTeleport(ncclComm_t comm);\n');
-  const { status, stderr } = await codegen('nccl', '--headers', headers, '--check');
-  expect([status, stderr]).toEqual([1, expect.stringMatching(/These are not: ncclTeleport\n$/)]);
-});
-
-test.each([[['mpi']], [['--headers', '/usr/include']], [['ucp', '--headers', '/nowhere']]])(
-  'bad arguments get advice: %j',
-  async (args) => {
-    const { status, stderr } = await codegen(...args);
-    expect([status, stderr]).toEqual([1, expect.stringMatching(/Usage: npm run codegen|has no ucp\/api\/ucp.h/)]);
   },
 );

@@ -1,0 +1,61 @@
+// The longer benchmarks. Each compares its results with its counterparts', and stops if they differ.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { scratchFolder } from '../../tools/conformance/harness/processes.js';
+import { bench, expectRatio, tableOf, withPeers } from './bench.shared.js';
+
+const LONG = { timeout: 400_000 };
+const IRREGULAR = ['irregular', '--indices', '100000', '--rounds', '1'];
+const combined = (names, places) => names.flatMap((name) => places.map((on) => `${name} on ${on}`));
+
+withPeers('two hosts are compared in every way', LONG, async () => {
+  const [row, ...others] = await tableOf('link', '--sizes', '4096', '--rounds', '1', '--buffers', 'plain');
+  expect([row.bytes, others]).toEqual([4096, []]);
+  for (const way of ['tls', 'clear', 'ucx'])
+    expectRatio(row[`${way} speed-up`], Math.min(row.openmpi, row['openmpi-ucx']), row[way]);
+});
+
+withPeers('every program is timed beside its counterpart in C or on one thread', LONG, async () => {
+  const rows = await tableOf('programs', '--rounds', '1');
+  expect(rows.map(({ program, on }) => `${program} on ${on}`)).toEqual([
+    ...combined(
+      ['mix, 2,000 calls', 'mix, its first 2,000'],
+      ['threads-alloc', 'threads-plain', 'ucx-alloc', 'ucx-plain'],
+    ),
+    ...combined(['conjugate gradient', 'stencil', 'PageRank'], ['threads', 'ucx']),
+  ]);
+  for (const { speedUp, otherMs, tuttiMs } of rows) expectRatio(speedUp, otherMs, tuttiMs);
+});
+
+withPeers('irregular access is timed beside its counterparts in C', LONG, async () => {
+  const rows = await tableOf(...IRREGULAR);
+  expect([rows.length, new Set(rows.map(({ kernel, on }) => `${kernel} on ${on}`))]).toEqual([
+    21,
+    new Set([
+      ...combined(['histogram', 'index-gather', 'shuffle'], ['threads', 'shm', 'tcp']),
+      'Arrow group-by on threads',
+      ...combined(['ten times the indices'], ['threads', 'tcp']),
+    ]),
+  ]);
+  for (const { speedUp, ratio, otherMs, tuttiMs } of rows) {
+    if (ratio === undefined) expectRatio(speedUp, otherMs, tuttiMs);
+    else expectRatio(ratio, tuttiMs, otherMs);
+  }
+});
+
+withPeers.each([
+  [['programs', '--rounds', '1'], 'result', /ucx .* gave 12345, but .* gave /],
+  [IRREGULAR, 'check', /^shm gave .*: 12345.*, but threads gave /],
+])('%j stops at a wrong result', LONG, async (args, field, message) => {
+  // Ranks that are processes report this number in place of their own.
+  const preload = join(scratchFolder(), 'wrong.cjs');
+  writeFileSync(
+    preload,
+    `const { log } = console;
+    if (require('node:worker_threads').isMainThread && process.env.TUTTI_RANK)
+      console.log = (line) => log(line.replace(/"${field}":[^,}]+/, '"${field}":12345'));`,
+  );
+  const { status, stderr } = await bench(args, { NODE_OPTIONS: `--require ${preload}` });
+  expect([status, stderr]).toEqual([1, expect.stringMatching(message)]);
+});

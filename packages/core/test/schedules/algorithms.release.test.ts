@@ -1,0 +1,3 @@
+import { largeWorldTests } from './algorithms.shared.js';
+
+largeWorldTests(1000, 617);
