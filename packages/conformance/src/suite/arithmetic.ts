@@ -3,11 +3,11 @@ import { BF16Bits, customOp, decode, encode, type AlgorithmName, type Communicat
 import { DTYPES, NARROW, opsOf } from '../reference/arithmetic.js';
 import { exercise, callByName, type ArrayCollective } from './exercise.js';
 import { equal, ok, rejects, throws } from './expect.js';
-import { foldingEverywhere, ranksOf, type Scenario, type Scenarios } from './scenario.js';
+import { foldingEverywhere, ranksOf, repeated, type Scenario, type Scenarios } from './scenario.js';
 
-/** Runs on the first `size` ranks, where the world has that many. */
+/** Runs on the first `size` ranks, or on all of a smaller world. */
 async function among(comm: Communicator, size: number, run: Scenario): Promise<void> {
-  const part = await comm.split({ color: comm.rank < size && comm.size >= size ? 0 : null });
+  const part = await comm.split({ color: comm.rank < size ? 0 : null });
   if (part === null) return;
   await run(part);
   await part.close();
@@ -63,39 +63,41 @@ export const arithmetic: Scenarios = {
     }
   },
 
+  // Past 256, bf16 has only even numbers, so a sum that was rounded after each rank would stay at 256.
   'a bf16 sum rounds once': (comm) =>
-    among(comm, 5, async (five) =>
-      equal(decode('bf16', await five.allReduce(encode('bf16', [five.rank === 0 ? 256 : 1]))), [260]),
-    ),
+    among(comm, 5, async (few) => {
+      const sum = await few.allReduce(encode('bf16', [few.rank === 0 ? 256 : 1]));
+      equal(decode('bf16', sum), [[256, 256, 258, 260, 260][few.size - 1]]);
+    }),
 
   'bf16 preMulSum, with a host scalar and a device scalar': (comm) =>
-    among(comm, 2, async (pair) => {
-      for (const scalar of [0.5, await pair.device.upload(encode('bf16', [0.5]))]) {
-        const op = pair.preMulSum(scalar, 'bf16');
-        equal(decode('bf16', await pair.allReduce(encode('bf16', [pair.rank + 1]), { op })), [1.5]);
+    among(comm, 2, async (few) => {
+      for (const scalar of [0.5, await few.device.upload(encode('bf16', [0.5]))]) {
+        const op = few.preMulSum(scalar, 'bf16');
+        equal(decode('bf16', await few.allReduce(encode('bf16', [few.rank + 1]), { op })), [few.size - 0.5]);
       }
     }),
 
   'a slice of an allocated bf16 array is still bf16': (comm) =>
-    among(comm, 2, async (pair) => {
-      const copy = pair
+    among(comm, 2, async (few) => {
+      const copy = few
         .alloc('bf16', 3)
         .fill(encode('bf16', [1])[0])
         .slice();
       ok(copy instanceof BF16Bits && copy.subarray(1) instanceof BF16Bits, 'the class is kept');
-      equal(decode('bf16', await pair.allReduce(copy)), [2, 2, 2]);
+      equal(decode('bf16', await few.allReduce(copy)), repeated(3, few.size));
     }),
 
   'avg divides by the ranks, not by the elements': (comm) =>
-    among(comm, 2, async (pair) =>
-      equal(await pair.allReduce(new Float32Array(5).fill(2 + 2 * pair.rank), { op: 'avg' }), [3, 3, 3, 3, 3]),
+    among(comm, 2, async (few) =>
+      equal(await few.allReduce(new Float32Array(5).fill(2 + 2 * few.rank), { op: 'avg' }), repeated(5, few.size + 1)),
     ),
 
   'a min scan': (comm) =>
-    among(comm, 3, async (three) => {
-      const own = [5, 3, 4][three.rank];
-      equal(await three.scan(own, { op: 'min' }), [5, 3, 3][three.rank]);
-      equal(await three.exclusiveScan(own, { op: 'min' }), [Infinity, 5, 3][three.rank]);
+    among(comm, 3, async (few) => {
+      const own = [5, 3, 4][few.rank];
+      equal(await few.scan(own, { op: 'min' }), [5, 3, 3][few.rank]);
+      equal(await few.exclusiveScan(own, { op: 'min' }), [Infinity, 5, 3][few.rank]);
     }),
 
   async 'single numbers and bigints'(comm) {

@@ -122,7 +122,9 @@ function remembered(key: string, at: Periodic): Periodic {
 /** A shortcut past comparing elements, which is slow in a loop that has seen every class of array. */
 function sameBytes(a: TypedArray, b: TypedArray): boolean {
   const [left, right] = [a, b].map((array) => new Uint8Array(array.buffer, array.byteOffset, array.byteLength));
-  return globalThis.Buffer?.compare(left, right) === 0;
+  if (globalThis.Buffer !== undefined) return Buffer.compare(left, right) === 0;
+  for (let i = 0; i < left.length; i++) if (left[i] !== right[i]) return false;
+  return left.length === right.length;
 }
 
 /** An array at an odd offset, with guard elements on both sides that no call may change. */

@@ -14,17 +14,17 @@ const COUNTS = [3, 5003, 140_009];
 
 export const repeats: Scenarios = {
   async 'every collective, repeated, gives each round its own result'(comm) {
-    // Elsewhere nothing is kept from one round to the next.
-    if (!sharesHeap(comm)) return;
+    // Without a shared heap there are no slots to come back to, and a few rounds show a buffer that is wrongly reused.
+    const rounds = sharesHeap(comm) ? ROUNDS : 3;
     for (const [c, collective] of COLLECTIVE_NAMES.entries()) {
       for (const [b, buffers] of (['alloc', 'plain', 'mixed'] as const).entries()) {
         for (const [n, count] of COUNTS.slice(0, comm.size > 3 ? 2 : 3).entries()) {
           const place = (c + b + n) % 2 === 0 ? 'in' : 'out';
           const { start, verify, refill, check } = prepare(comm, { collective, dtype: 'f32', buffers, count, place });
-          for (let round = 1; round < ROUNDS; round++) {
+          for (let round = 1; round < rounds; round++) {
             verify(await start());
             refill(round);
-            if (round === ROUNDS - 2 && comm.rank === c % comm.size) await sleep(1);
+            if (round === rounds - 2 && comm.rank === c % comm.size) await sleep(1);
           }
           await check(await start());
         }
