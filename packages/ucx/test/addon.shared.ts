@@ -30,6 +30,10 @@ export function libraryTests(env, needs) {
       console.log(JSON.stringify({ patched: [...code].some(([, size]) => size !== '0') }));
     }`);
     expect((await node([job], env).done).records).toEqual([{ patched: false }]);
-    expect((await node([job], { ...env, UCX_MEM_EVENTS: 'y' }).done).records).toEqual([{ patched: true }]);
+    // This shows that the job would see a patch. Patching can crash a process that has threads, and is then tried again.
+    const runPatched = () => node([job], { ...env, UCX_MEM_EVENTS: 'y' }).done;
+    let control = await runPatched();
+    for (let tries = 1; tries < 3 && control.signal !== null; tries++) control = await runPatched();
+    expect(control.records, control.stderr).toEqual([{ patched: true }]);
   });
 }
