@@ -12,6 +12,8 @@ const OUTPUT: OutputOptions = { dir: 'dist', sourcemap: true, sourcemapExcludeSo
 
 const SHARED: RolldownOptions = {
   plugins: [inline],
+  // A warning fails the build, so none may depend on how busy the machine is.
+  checks: { circularDependency: true, bundlerTimings: false },
   onLog: (level, log, report) => report(level === 'warn' ? 'error' : level, log),
 };
 
@@ -42,7 +44,6 @@ export function bundles(entries: Record<string, string>): RolldownOptions[] {
     external: /^@tutti\//,
     resolve: { conditionNames: [SOURCE, 'node'] },
     preserveEntrySignatures: 'allow-extension',
-    checks: { circularDependency: true },
     output: {
       ...OUTPUT,
       chunkFileNames: 'node-part-[name].js',

@@ -31,6 +31,7 @@ async function commonJsOf(input: string, plugin: Plugin): Promise<string> {
     transform: { define: { 'import.meta.url': 'undefined' } },
     treeshake: { moduleSideEffects: false },
     output: { format: 'cjs', codeSplitting: false, strict: true, comments: false },
+    checks: { bundlerTimings: false },
     write: false,
   });
   return output[0].code;
