@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import Slugger from 'github-slugger';
 import { expect, test } from 'vitest';
@@ -37,4 +37,17 @@ test.each([...PAGES, 'CONTRIBUTING.md', 'examples/README.md'])('the links of %s 
       return !existsSync(join(ROOT, target)) || (anchor !== undefined && !anchorsOf(target).includes(anchor));
     });
   expect(broken).toEqual([]);
+});
+
+test("the source files that the contributors' pages name exist", () => {
+  const filesIn = (folder) =>
+    readdirSync(folder, { withFileTypes: true })
+      .filter(({ name }) => !/^(\..*|node_modules|dist|build)$/.test(name))
+      .flatMap((entry) => (entry.isDirectory() ? filesIn(`${folder}/${entry.name}`) : `${folder}/${entry.name}`));
+  const files = filesIn(ROOT);
+  const named = PAGES.filter((page) => page.startsWith('docs/contributing/'))
+    .flatMap((page) => tokensOf(read(page)))
+    .flatMap(({ type, text }) => (type === 'codespan' && /^[\w/-]+\.(ts|js|c|cpp|hpp)$/.test(text) ? text : []));
+  expect(named.length).toBeGreaterThan(20);
+  expect(named.filter((name) => !files.some((file) => file.endsWith(`/${name}`)))).toEqual([]);
 });
