@@ -25,8 +25,9 @@ export const platform: Platform = {
   // A tick that a microtask asks for runs once there are no more microtasks.
   afterMicrotasks: (callback) => void SETTLED.then(() => process.nextTick(callback)),
 
-  // On shared memory `set` moves a word at a time, or a byte if the alignments differ. Filling with a pattern
-  // as long as the target is one memcpy: twice as fast, or twelve times.
+  // On shared memory, `set` moves a word at a time, or a byte at a time if the alignments differ. Filling with a
+  // pattern as long as the target is one memcpy, which is twice as fast as the first and twelve times as fast as the
+  // second.
   copy(target, source): void {
     if (source.length < MEMCPY_BYTES || source.length !== target.length) target.set(source);
     else fill.call(target, source);

@@ -23,10 +23,10 @@ export interface Platform {
   readonly afterMicrotasks: (callback: () => void) => void;
   /** Copies between views of equal length that do not overlap. */
   readonly copy: (target: Uint8Array, source: Uint8Array) => void;
-  /** A new buffer that may hold anything. Absent, or gives nothing, where the runtime can make only a zeroed one. */
+  /** Makes a buffer without zeroing it. It is absent, or returns undefined, where the runtime cannot do that. */
   readonly unzeroed?: (bytes: number) => ArrayBuffer | undefined;
   warn(message: string): void;
-  /** Each also looks for the package from the URL `beside`. */
+  /** `importBackend` and `importSharing` also look for their package from the URL `beside`. */
   importBackend(name: string, beside?: string): Promise<Backend>;
   importSharing(beside?: string): Promise<SharingPart>;
   /** Calls back, synchronously, as this thread ends: `clean` if without an error. */

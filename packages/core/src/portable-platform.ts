@@ -31,7 +31,10 @@ export const platform: Platform = {
 
   // A chain of timers is slowed to one in 4 ms, and in a hidden page to one a second. Messages are not.
   defer(callback): void {
-    if (turns === undefined) (turns = new MessageChannel()).port1.onmessage = (): void => deferred.shift()!();
+    if (turns === undefined) {
+      turns = new MessageChannel();
+      turns.port1.onmessage = (): void => deferred.shift()!();
+    }
     deferred.push(callback);
     turns.port2.postMessage(undefined);
   },

@@ -16,7 +16,10 @@ function start({ backend, exportName }: Plan, attempt: Attempt): World {
   return { events: () => events, stop: () => ranks.stop(GRACE_MS) };
 }
 
-/** After a failure the rest run in a new world, as a broken backend may have left the old one in any state. */
+/**
+ * Runs the scenarios in one world. After a failure, the rest run in a new world, as a broken backend may have left the
+ * old one in any state.
+ */
 async function checkWorld(plan: Plan, { mode, size, mayRefuse }: WorldPlan, maxFailures: number): Promise<WorldReport> {
   const passed: string[] = [];
   const failures: Failure[] = [];
@@ -36,14 +39,22 @@ async function checkWorld(plan: Plan, { mode, size, mayRefuse }: WorldPlan, maxF
 }
 
 /**
- * Runs the suite on a backend, in one world after another. Give the path or URL of the module that exports it, which
- * ranks load in threads and processes of their own. A `Backend` value is run in this thread, with all its ranks.
- * It resolves whether or not the backend passes, and rejects only for bad arguments or a module that gives no backend.
+ * Runs the suite on a backend, in one world after another. Pass the path or URL of the module that exports the backend,
+ * so that ranks can load it in threads and processes of their own. If you pass a `Backend` itself, all its ranks run in
+ * this thread.
+ *
+ * It resolves whether or not the backend passes, and rejects only for bad arguments or a module that has no backend.
  */
 export async function checkBackend(backend: Backend | string | URL, options?: CheckOptions): Promise<Report> {
   const given = planOf(backend, options);
   let text = '';
-  const plan = { ...given, print: (piece: string) => ((text += piece), given.print(piece)) };
+  const plan = {
+    ...given,
+    print: (piece: string) => {
+      text += piece;
+      return given.print(piece);
+    },
+  };
   const worlds: WorldReport[] = [];
   let failures = 0;
   for (const planned of plan.worlds) {

@@ -6,24 +6,27 @@ import { inspect } from 'node:util';
 import { TuttiError, type Backend } from '@tutti/core';
 import { SCENARIO_NAMES } from '../suite/index.js';
 
-/** Where a world's ranks are: all in one thread, each in a thread, or each in a process. As `Member.placement`. */
+/** Where a world's ranks run: all in one thread, each in a thread of its own, or each in a process of its own. */
 export type Mode = 'thread' | 'threads' | 'processes';
 
 /** Which worlds to check, and how. */
 export interface CheckOptions {
-  /** How many ranks each world has. 1 and 3 by default. */
+  /** How many ranks each world has. The default is 1 and 3. */
   sizes?: readonly number[];
-  /** By default, those that the backend's `probe` accepts. A `Backend` value can have only `thread`. */
+  /**
+   * The modes to check. The default is every mode that the backend's `probe` accepts. A `Backend` that is passed as a
+   * value, and not as a module, can be checked only in `'thread'`.
+   */
   modes?: readonly Mode[];
-  /** Runs the scenarios whose names match. A string is a regular expression, in any case. */
+  /** Runs only the scenarios whose names match. A string is read as a regular expression that ignores case. */
   only?: string | RegExp;
   /** Leaves out the scenarios whose names match. */
   skip?: string | RegExp;
   /** Which of a module's exports is the backend. By default its default export, or else its only `Backend`. */
   exportName?: string;
-  /** For each scenario; 60,000 by default. A collective gets a third of it. */
+  /** The time limit of each scenario, in milliseconds. The default is 60,000. Each collective gets a third of it. */
   timeoutMs?: number;
-  /** Stops after so many failures; 5 by default. It may be Infinity. */
+  /** Stops after this many failures. The default is 5, and `Infinity` never stops. */
   maxFailures?: number;
   /** Gets each piece of the report's text as soon as it is known. */
   print?: (text: string) => void;
@@ -40,13 +43,13 @@ export interface Plan extends Required<Pick<CheckOptions, 'timeoutMs' | 'maxFail
 export interface WorldPlan {
   readonly mode: Mode;
   readonly size: number;
-  /** Nobody has asked for this mode by name. */
+  /** Whether the backend may refuse this world without failing, which it may unless the mode was asked for by name. */
   readonly mayRefuse: boolean;
 }
 
 const MODES: readonly Mode[] = ['thread', 'threads', 'processes'];
 const KNOWN = ['sizes', 'modes', 'only', 'skip', 'exportName', 'timeoutMs', 'maxFailures', 'print'];
-const MOST_RANKS = 1024;
+const MAX_RANKS = 1024;
 
 export const invalid = (message: string): TuttiError => new TuttiError('ERR_INVALID_ARGUMENT', message);
 
@@ -99,7 +102,7 @@ function worldsOf(modes: readonly Mode[], sizes: readonly number[], named: reado
   const worlds = new Map<string, WorldPlan>();
   for (const wanted of modes) {
     for (const size of sizes) {
-      // A lone process meets nobody, so core places it as it does ranks that share a thread.
+      // A single process has no peers to find, so core gives it the same placement as ranks that share a thread.
       const mode = wanted === 'processes' && size === 1 ? 'thread' : wanted;
       worlds.set(`${mode} ${size}`, { mode, size, mayRefuse: !named.includes(mode) });
     }
@@ -121,9 +124,9 @@ export function planOf(backend: Backend | string | URL, options: CheckOptions = 
 
   const { sizes = [1, 3], modes = isModule ? MODES : ['thread'], exportName } = options;
   const { timeoutMs = 60_000, maxFailures = 5, print = () => {} } = options;
-  const isSize = (size: number): boolean => Number.isInteger(size) && size >= 1 && size <= MOST_RANKS;
+  const isSize = (size: number): boolean => Number.isInteger(size) && size >= 1 && size <= MAX_RANKS;
   const isCount = maxFailures === Infinity || (Number.isInteger(maxFailures) && maxFailures > 0);
-  demand(isListOf(sizes, isSize), 'sizes', `a list of whole numbers from 1 to ${MOST_RANKS}`, sizes);
+  demand(isListOf(sizes, isSize), 'sizes', `a list of whole numbers from 1 to ${MAX_RANKS}`, sizes);
   demand(
     isListOf(modes, (mode) => MODES.includes(mode)),
     'modes',

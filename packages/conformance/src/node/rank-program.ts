@@ -9,7 +9,7 @@ import { describe, Ranks } from './ranks.js';
 import type { Event } from './world.js';
 
 const { attempt, module, exportName, log } = JSON.parse(readFileSync(process.argv[2], 'utf8'), (name, value: unknown) =>
-  // JSON has written Infinity so.
+  // JSON writes Infinity as null.
   name === 'timeoutMs' ? (value ?? Infinity) : value,
 ) as Assignment;
 

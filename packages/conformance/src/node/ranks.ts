@@ -7,7 +7,7 @@ import type { Attempt, Event } from './world.js';
 /** A frame in Node, in core or in the suite's machinery says nothing about a backend's fault. */
 const FOREIGN_FRAME =
   /^\s+at .*(node:|\/core\/dist\/|\/suite\/(expect|exercise)\.js|\/node\/ranks\.js|\(index \d+\)|<anonymous>\))/;
-/** Core's advice about its settings, which here are not the reader's to change. */
+/** Matches core's advice about its settings, which the reader of a report cannot change. */
 const SETTING = /^\s*(\(With TUTTI_CALL_STACKS|If they are only slow)/;
 const STRAY = ['uncaughtException', 'unhandledRejection'] as const;
 
@@ -83,7 +83,9 @@ export class Ranks {
     let timer: NodeJS.Timeout | undefined;
     await Promise.race([
       Promise.allSettled(families.map(async (family) => family.abandon())),
-      new Promise((resolve) => (timer = setTimeout(resolve, graceMs))),
+      new Promise((resolve) => {
+        timer = setTimeout(resolve, graceMs);
+      }),
     ]);
     clearTimeout(timer);
     await new Promise(setImmediate);

@@ -3,7 +3,7 @@ import type { Mode } from './options.js';
 
 /** A scenario that failed. */
 export interface Failure {
-  /** Its name, or else `opening` or `closing`. */
+  /** The scenario's name, or `'opening'` or `'closing'` if the world failed to open or to close. */
   readonly scenario: string;
   /** What the ranks saw, the earliest first. */
   readonly message: string;
@@ -11,18 +11,21 @@ export interface Failure {
 
 /** How the backend did in one mode at one size. */
 export interface WorldReport {
+  /** Where the world's ranks ran. */
   readonly mode: Mode;
+  /** How many ranks the world had. */
   readonly size: number;
   /** The names of the scenarios that passed on every rank. */
   readonly passed: readonly string[];
+  /** The scenarios that failed. */
   readonly failures: readonly Failure[];
-  /** Why the backend's `probe` refused this world. */
+  /** Why the backend's `probe` refused this world, if it did. */
   readonly refused?: string;
 }
 
 /** What `checkBackend` has found. */
 export interface Report {
-  /** Nothing failed, and some world ran. */
+  /** Whether at least one world ran, and nothing failed. */
   readonly ok: boolean;
   /** The whole report, for a person to read. */
   readonly text: string;

@@ -6,9 +6,9 @@ import { invalid } from './options.js';
 import type { Attempt, Event, World } from './world.js';
 
 const POLL_MS = 25;
-const MOST_COMPLAINTS = 3;
+const MAX_COMPLAINTS = 3;
 /** Starting threads or processes takes its time, however short a limit the scenarios have. */
-const LEAST_OPENING_MS = 30_000;
+const MIN_OPENING_MS = 30_000;
 
 export interface Ending {
   /** How many steps every rank has finished. */
@@ -18,7 +18,10 @@ export interface Ending {
   readonly refused?: string;
 }
 
-/** Ranks that saw the same are named together. The earliest complaint is most likely the cause, so it has its stack. */
+/**
+ * Describes the failures, naming together the ranks that saw the same one. Only the earliest keeps its stack, as it is
+ * most likely the cause.
+ */
 function problemOf(events: readonly Event[]): string | undefined {
   const seen = new Map<string, { ranks: Set<number>; text: string }>();
   for (const event of events) {
@@ -28,7 +31,7 @@ function problemOf(events: readonly Event[]): string | undefined {
     if (event.rank !== undefined) seen.get(message)!.ranks.add(event.rank);
   }
   const lines = [...seen.values()]
-    .slice(0, MOST_COMPLAINTS)
+    .slice(0, MAX_COMPLAINTS)
     .map(({ ranks, text }) => (ranks.size === 0 ? text : `${nameRanks([...ranks].sort((a, b) => a - b))}: ${text}`));
   return lines.join('\n') || undefined;
 }
@@ -44,10 +47,14 @@ export async function watch(world: World, { size, names, timeoutMs }: Attempt): 
         if (event.kind === 'refused') return { steps: 0, refused: event.text };
         if (event.kind === 'stepped') finished[event.rank]++;
       }
-      const [steps, problem] = [Math.min(...finished), problemOf(events)];
+      const steps = Math.min(...finished);
+      const problem = problemOf(events);
       if (problem !== undefined || steps === names.length + 2) return { steps, problem };
-      if (steps > reached) [reached, reachedAt] = [steps, performance.now()];
-      const limit = steps === 0 ? Math.max(timeoutMs, LEAST_OPENING_MS) : timeoutMs;
+      if (steps > reached) {
+        reached = steps;
+        reachedAt = performance.now();
+      }
+      const limit = steps === 0 ? Math.max(timeoutMs, MIN_OPENING_MS) : timeoutMs;
       if (performance.now() - reachedAt < limit) continue;
       const late = nameRanks(ranks.filter((rank) => finished[rank] === steps));
       const advice = 'If the backend is only slow, raise --timeout or `timeoutMs`.';

@@ -5,7 +5,7 @@ export interface Attempt {
   readonly mode: Mode;
   readonly size: number;
   readonly names: readonly string[];
-  /** For each step. */
+  /** The time limit of each step. */
   readonly timeoutMs: number;
 }
 

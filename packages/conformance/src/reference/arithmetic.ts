@@ -36,7 +36,7 @@ interface Limits {
 }
 
 interface Format extends Limits {
-  /** By code, without the sign. */
+  /** The value of each code, without the sign. */
   readonly values: number[];
   /** How many of the codes are finite. */
   readonly finite: number;
@@ -47,9 +47,11 @@ interface Format extends Limits {
 function format(exponentBits: number, mantissaBits: number, { infinity, saturates }: Limits): Format {
   const bias = 2 ** (exponentBits - 1) - 1;
   const finite = (2 ** exponentBits - 1) * 2 ** mantissaBits + (infinity ? 0 : 2 ** mantissaBits - 1);
-  // One more than the finite codes: the value that the next would have, which is where rounding overflows.
+  // There is one more value than there are finite codes. It is what the next code would be worth, which shows where
+  // rounding overflows.
   const values = Array.from({ length: finite + 1 }, (_, code) => {
-    const [exponent, fraction] = [Math.floor(code / 2 ** mantissaBits), (code % 2 ** mantissaBits) / 2 ** mantissaBits];
+    const exponent = Math.floor(code / 2 ** mantissaBits);
+    const fraction = (code % 2 ** mantissaBits) / 2 ** mantissaBits;
     return exponent === 0 ? fraction * 2 ** (1 - bias) : (1 + fraction) * 2 ** (exponent - bias);
   });
   return { values, finite, infinity, saturates, sign: 2 ** (exponentBits + mantissaBits) };
@@ -62,7 +64,10 @@ const SHAPES: Record<Narrow, Parameters<typeof format>> = {
   f8e5m2: [5, 2, { infinity: true, saturates: true }],
 };
 const formats: Partial<Record<Narrow, Format>> = {};
-const formatOf = (dtype: Narrow): Format => (formats[dtype] ??= format(...SHAPES[dtype]));
+const formatOf = (dtype: Narrow): Format => {
+  formats[dtype] ??= format(...SHAPES[dtype]);
+  return formats[dtype];
+};
 
 /** The number that a stored value stands for. */
 export function valueOf<V extends Value>(dtype: DType, stored: V): V | number {
@@ -77,7 +82,8 @@ function nearest(dtype: Narrow, value: number): number {
   const { values, finite, infinity, saturates, sign } = formatOf(dtype);
   if (Number.isNaN(value)) return sign - 1;
   const magnitude = Math.abs(value);
-  let [low, high] = [0, finite];
+  let low = 0;
+  let high = finite;
   while (high - low > 1) {
     const middle = (low + high) >> 1;
     if (values[middle] <= magnitude) low = middle;

@@ -45,6 +45,7 @@ export function operandAt(dtype: CellType, op: AtomicOp, salt: number, index: nu
     if (op === 'prod') return bits % 50 === 0 ? 2 : bits % 2 === 0 ? 1 : -1;
     return valueAt(dtype, bits % 8 === 0 ? 'wild' : 'mixed', salt, 0, index);
   }
-  const [any, bit] = [BigInt(valueAt(dtype, 'mixed', salt, 0, index)), 1n << BigInt(bits % 64)];
+  const any = BigInt(valueAt(dtype, 'mixed', salt, 0, index));
+  const bit = 1n << BigInt(bits % 64);
   return store(dtype, op === 'prod' ? any | 1n : op === 'and' ? ~bit : op === 'or' ? bit : any);
 }

@@ -3,7 +3,7 @@ import type { DType } from '@tutti/core';
 import { store, valueOf } from './arithmetic.js';
 
 type Round = (value: number) => number;
-/** What is left of some values once they have been compressed. */
+/** Compresses values and decompresses them again. */
 export type Lossy = (values: number[]) => number[];
 
 interface Outcome {
@@ -12,14 +12,14 @@ interface Outcome {
   readonly residuals: number[][];
 }
 
-/** Top-k. */
+/** Keeps the values of largest magnitude, as top-k does, and zeroes the others. */
 export function largest(values: number[], ratio: number): number[] {
   const order = [...values.keys()].sort((a, b) => Math.abs(values[b]) - Math.abs(values[a]) || a - b);
   const kept = new Set(order.slice(0, Math.ceil(ratio * values.length)));
   return values.map((value, i) => (kept.has(i) ? value : 0));
 }
 
-/** A cast, and back. */
+/** Rounds values to a narrow float. */
 export const rounded = (values: number[], dtype: DType): number[] =>
   values.map((value) => Number(valueOf(dtype, store(dtype, value))));
 
@@ -32,7 +32,9 @@ function nearestEven(value: number): number {
 export function quantized(values: number[], bits: number, round: Round): number[] {
   const levels = 2 ** (bits - 1) - 1;
   const scales: number[] = [];
-  values.forEach((value, i) => (scales[i >> 7] = Math.max(scales[i >> 7] ?? 0, Math.abs(value))));
+  values.forEach((value, i) => {
+    scales[i >> 7] = Math.max(scales[i >> 7] ?? 0, Math.abs(value));
+  });
   return values.map((value, i) => {
     const scale = scales[i >> 7];
     return scale === 0 ? 0 : round(round(nearestEven(round(round(value / scale) * levels)) / levels) * scale);
@@ -50,7 +52,10 @@ export function once(inputs: number[][], lossy: Lossy, divisor: number, round: R
   };
 }
 
-/** The same for each rank's slice, whose sum passes through `lossy` again at that rank's expense. */
+/**
+ * As `once`, for each rank's slice. The slice's sum then passes through `lossy` again, and what that loses goes into
+ * the residual of the slice's owner.
+ */
 export function twice(inputs: number[][], lossy: Lossy, divisor: number, round: Round): Outcome {
   const share = Math.ceil(inputs[0].length / inputs.length);
   const slices = inputs.map((_, owner) => {

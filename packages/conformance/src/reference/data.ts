@@ -26,7 +26,8 @@ export type Flavour = 'mixed' | 'wild' | 'exact';
 
 /** A rank's stored value at an index. Another `salt` gives other data. */
 export function valueAt(dtype: DType, flavour: Flavour, salt: number, rank: number, index: number): Value {
-  const [low, high] = [hash(salt, rank, index % PERIOD), hash(index % PERIOD, rank, salt, 1)];
+  const low = hash(salt, rank, index % PERIOD);
+  const high = hash(index % PERIOD, rank, salt, 1);
   if (INTEGERS.includes(dtype)) return store(dtype, (BigInt(high) << 32n) | BigInt(low));
   if (flavour === 'exact') return store(dtype, low % 4);
   if (flavour === 'wild' && NARROW.some((narrow) => narrow === dtype) && high % 2 === 0)

@@ -48,24 +48,36 @@ export function toyLibrary(): ToyLibrary {
     supports: (dtype, op) => dtype in CLASSES && op !== 'prod',
     inspect: (value) => (live.has(value) ? (value as ToyTensor) : undefined),
     upload: (array, dtype) => make(dtype, array),
-    download: (tensor) => new Promise((resolve) => (counts.downloads++, resolve(valuesOf(tensor)))),
+    download: (tensor) =>
+      new Promise((resolve) => {
+        counts.downloads++;
+        resolve(valuesOf(tensor));
+      }),
     zeros: (dtype, length) => make(dtype, zeros(dtype, length)),
     clone: (tensor) => make(tensor.dtype, valuesOf(tensor)),
     slice: (tensor, begin, length) => make(tensor.dtype, valuesOf(tensor).subarray(begin, begin + length)),
     concat(tensors) {
       const length = tensors.reduce((sum, { values }) => sum + values.length, 0);
       const all = zeros(tensors[0].dtype, length);
-      tensors.reduce((at, tensor) => (copy(valuesOf(tensor), all, at), at + tensor.values.length), 0);
+      let at = 0;
+      for (const tensor of tensors) {
+        copy(valuesOf(tensor), all, at);
+        at += tensor.values.length;
+      }
       return make(tensors[0].dtype, all);
     },
     combine(op, left, right) {
-      const [values, other] = [valuesOf(left).slice(), valuesOf(right)];
+      const values = valuesOf(left).slice();
+      const other = valuesOf(right);
       const result: Elements = values;
       counts.combined++;
       for (let i = 0; i < result.length; i++) result[i] = reduce(left.dtype, op, [result[i], other[i]]);
       return make(left.dtype, values);
     },
-    dispose: (tensor) => void (valuesOf(tensor), live.delete(tensor)),
+    dispose: (tensor) => {
+      valuesOf(tensor);
+      live.delete(tensor);
+    },
   };
   return { adapter, make, live, counts };
 }
@@ -77,7 +89,9 @@ interface PlainDevice extends Device {
   longest: number;
 }
 
-/** Its work is done a moment after each call, unless `before(method)` throws or holds it up. It only sums. */
+/**
+ * A `Device` that only sums. It does its work a moment after each call, unless `before(method)` throws or delays it.
+ */
 export function plainDevice(before: (method: 'write' | 'read' | 'reduce') => unknown = () => {}): PlainDevice {
   const arrays = new WeakMap<DeviceBuffer, { array: TypedArray; whole: DeviceBuffer | undefined }>();
   const wrap = <D extends DType>(dtype: D, array: TypedArray, whole?: DeviceBuffer): DeviceBuffer<D> => {
@@ -85,7 +99,9 @@ export function plainDevice(before: (method: 'write' | 'read' | 'reduce') => unk
     const buffer: DeviceBuffer<D> = {
       ...{ device, dtype, length, byteLength, byteOffset, storage },
       subarray: (begin, end) => wrap(dtype, arrayOf(buffer).subarray(begin, end), whole ?? buffer),
-      dispose: () => void (arrays.delete(buffer) && whole === undefined && device.live--),
+      dispose() {
+        if (arrays.delete(buffer) && whole === undefined) device.live--;
+      },
     };
     arrays.set(buffer, { array, whole });
     return buffer;
@@ -102,7 +118,10 @@ export function plainDevice(before: (method: 'write' | 'read' | 'reduce') => unk
     live: 0,
     longest: 0,
     supports: (dtype, op = 'sum') => dtype in CLASSES && op === 'sum',
-    alloc: (dtype, length) => (device.live++, wrap(dtype, zeros(dtype, length))),
+    alloc: (dtype, length) => {
+      device.live++;
+      return wrap(dtype, zeros(dtype, length));
+    },
     upload<D extends DType>(array: TypedArray) {
       device.live++;
       const dtype = (Object.keys(CLASSES) as D[]).find((one) => array instanceof CLASSES[one]!)!;

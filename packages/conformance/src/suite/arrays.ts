@@ -30,7 +30,7 @@ async function fill<D extends DType>(
   await comm.barrier();
 }
 
-/** The batches of each op on cells that only this rank changes, against a loop over a copy of those cells. */
+/** Checks batches of each op, on cells that only this rank changes, against a loop over a copy of those cells. */
 async function checkEveryOp(
   comm: Communicator,
   dtype: CellType,
@@ -39,9 +39,10 @@ async function checkEveryOp(
   picks: number[],
 ): Promise<void> {
   const array = await comm.array(dtype, cells * comm.size, { layout });
-  // They are spread over all ranks in either layout.
+  // This rank's cells are spread over all ranks, in either layout.
   const indexOf = (pick: number): number => pick * comm.size + ((comm.rank + pick) % comm.size);
-  const [indices, touched] = [Int32Array.from(picks, indexOf), [...new Set(picks)]];
+  const indices = Int32Array.from(picks, indexOf);
+  const touched = [...new Set(picks)];
   const distinct = Uint32Array.from(touched, indexOf);
   for (const [salt, op] of atomicOpsOf(dtype).entries()) {
     const held = new Map(touched.map((pick) => [pick, operandAt(dtype, op === 'and' ? 'xor' : op, 50, pick)]));
@@ -52,7 +53,8 @@ async function checkEveryOp(
         held.set(pick, updated(dtype, op, before, operandOf(i)));
         return before;
       });
-    const [one, operands] = [op === 'prod' && dtype[0] === 'f' ? -1 : values[1], like(array, values)];
+    const one = op === 'prod' && dtype[0] === 'f' ? -1 : values[1];
+    const operands = like(array, values);
     await array.put(distinct, like(array, [...held.values()]));
     equal([dtype, op, await array.fetch(op, indices, operands)], [dtype, op, apply((i) => values[i])]);
     await array.update(op, indices, salt % 2 === 0 ? operands : one);
@@ -62,7 +64,10 @@ async function checkEveryOp(
   await array.close();
 }
 
-/** A rank's indices, skewed at first and then uniform, and its values. `wanted` gains 3 less the value at each index. */
+/**
+ * Makes a rank's indices, which are skewed at first and then uniform, and its values. For each index, it adds 3 minus
+ * the value to `wanted`.
+ */
 function makeBatch(rank: number, indices: Uint32Array, values: Uint32Array, wanted: Uint32Array): void {
   for (let i = 0, bits = rank; i < indices.length; i++) {
     bits = (Math.imul(bits, 1_664_525) + 1_013_904_223) | 0;
@@ -151,7 +156,10 @@ export const arrays: Scenarios = {
     for (const [n, length] of [40_009, 700_001, 2_100_003].entries()) {
       const array = await comm.array('u32', length, { layout: LAYOUTS[n % 2] });
       const make = (): Uint32Array => (n === 1 ? comm.alloc('u32', count) : new Uint32Array(count));
-      const [indices, values, out, wanted] = [make(), make(), make(), new Uint32Array(length)];
+      const indices = make();
+      const values = make();
+      const out = make();
+      const wanted = new Uint32Array(length);
       // This rank's own batch is made last, and so stays.
       for (const step of ranksOf(comm)) makeBatch((comm.rank + step + 1) % comm.size, indices, values, wanted);
       await Promise.all([array.update('add', indices, 3), array.update('sub', indices, values)]);
@@ -210,11 +218,9 @@ export const arrays: Scenarios = {
 
   async 'reducing an array waits for what was started, and takes the ops that users make'(comm) {
     const length = 9001 * comm.size;
-    const [array, empty, narrow] = [
-      await comm.array('i32', length),
-      await comm.array('f32', 0),
-      await comm.array('bf16', 1024),
-    ];
+    const array = await comm.array('i32', length);
+    const empty = await comm.array('f32', 0);
+    const narrow = await comm.array('bf16', 1024);
     void array.update('add', Int32Array.from(range(length)), comm.rank + 1);
     const each = (comm.size * (comm.size + 1)) / 2;
     equal(await array.reduce(), length * each);
@@ -222,9 +228,15 @@ export const arrays: Scenarios = {
     // An element is the map x -> ax + b on 16 bits. Composing them is associative, and does not commute.
     const after = (f: number, g: number): number =>
       (Math.imul(f >>> 16, g >>> 16) << 16) | ((Math.imul(f & 0xffff, g >>> 16) + g) & 0xffff);
-    const compose = customOp<Int32Array>((left, right) => left.forEach((f, i) => (left[i] = after(f, right[i]))), {
-      name: 'compose',
-    });
+    const compose = customOp<Int32Array>(
+      (left, right) =>
+        left.forEach((f, i) => {
+          left[i] = after(f, right[i]);
+        }),
+      {
+        name: 'compose',
+      },
+    );
     const at = (index: number): number => hash(index) | 0x10000;
     await fill(comm, array, at);
     equal(await array.reduce(compose), range(length).map(at).reduce(after));
@@ -254,8 +266,12 @@ export const arrays: Scenarios = {
     throws(() => comm.array('u8', 1.5), 'ERR_INVALID_ARGUMENT', 'length');
     throws(() => comm.array('u8', 1, { layout: illTyped('Block') }), 'ERR_INVALID_ARGUMENT', 'block, cyclic');
     throws(() => comm.array('f64', 2 ** 50), 'ERR_OUT_OF_MEMORY');
-    const [ints, floats, bytes] = [await comm.array('u32', 300), await comm.array('f32', 1), await comm.array('u8', 0)];
-    const [two, long, out] = [Uint32Array.of(1, 2), new Int32Array(100_000), new Uint32Array(100_000).fill(9)];
+    const ints = await comm.array('u32', 300);
+    const floats = await comm.array('f32', 1);
+    const bytes = await comm.array('u8', 0);
+    const two = Uint32Array.of(1, 2);
+    const long = new Int32Array(100_000);
+    const out = new Uint32Array(100_000).fill(9);
     long[99_998] = 300;
     const refused: [call: () => unknown, words: string][] = [
       [() => ints.update('add', long, 1), '`indices[99998]` is 300, but an index must be an integer from 0 to 299'],

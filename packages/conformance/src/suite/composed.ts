@@ -8,7 +8,7 @@ import { equal, ok, rejects, throws } from './expect.js';
 import { messages } from './messages.js';
 import { range, ranksOf, type Scenarios } from './scenario.js';
 
-/** One of everything. */
+/** Runs every kind of collective, and some messages, once. */
 export async function tour(comm: Communicator): Promise<void> {
   for (const count of [5, 20_011]) await exerciseAll(comm, { count, buffers: 'mixed' });
   await exerciseAll(comm, { count: 9, uneven: true });
@@ -77,7 +77,8 @@ export const composed: Scenarios = {
   },
 
   async 'objects keep their views joined at any depth, and refuse shared memory of the user'(comm) {
-    const [root, depth] = [comm.size - 1, 20_000];
+    const root = comm.size - 1;
+    const depth = 20_000;
     interface Nest {
       next?: Nest;
       views?: Float32Array[];
@@ -85,7 +86,8 @@ export const composed: Scenarios = {
     const arrays = [new Float32Array(4), comm.alloc('f32', 4)];
     let value: Nest = { views: arrays.flatMap((flat) => [flat.fill(comm.rank), flat.subarray(2)]) };
     for (let i = 0; i < depth; i++) value = { next: value };
-    let [copy, found] = [await comm.broadcastObject(value, { root }), 0];
+    let copy = await comm.broadcastObject(value, { root });
+    let found = 0;
     for (; copy.next !== undefined; copy = copy.next) found++;
     const [plain, ofPlain, inHeap, ofHeap] = copy.views!;
     [plain[3], inHeap[2]] = [-1, -2];
@@ -101,7 +103,9 @@ export const composed: Scenarios = {
       const dtypes = Array.from({ length: 30 }, (_, k) => (['f32', 'bf16', 'i64', 'f32', 'u8'] as const)[k % 5]);
       const list = dtypes.map((dtype, k) => {
         const array = comm.alloc(dtype, k === 3 ? 1500 : (k * 7) % 40);
-        array.forEach((_, i) => (array[i] = valueAt(dtype, 'mixed', k, comm.rank, i)));
+        array.forEach((_, i) => {
+          array[i] = valueAt(dtype, 'mixed', k, comm.rank, i);
+        });
         return k % 2 ? array : array.slice();
       });
       ok((await comm.allReduceBucketed(list, { bucketBytes })) === list, 'it resolves to the list');
@@ -182,7 +186,8 @@ export const composed: Scenarios = {
   },
 
   async 'each dup has its own order, and its own failure'(comm) {
-    const [a, b] = [await comm.dup(), await comm.dup()];
+    const a = await comm.dup();
+    const b = await comm.dup();
     const calls = [() => a.allReduce(1), () => b.allReduce(10)];
     const results = await Promise.all((comm.rank % 2 ? calls.reverse() : calls).map((call) => call()));
     equal(

@@ -65,7 +65,9 @@ export const compression: Scenarios = {
       for (let step = 0; step < 2; step++) {
         const input = gradientOf(comm.rank, step);
         const output = await allReduceCompressed(comm, Float32Array.from(input), { compressor, residual, op: 'avg' });
-        input.forEach((value, i) => (balance[i] += value - output[i]));
+        input.forEach((value, i) => {
+          balance[i] += value - output[i];
+        });
         outputs.push(...output);
       }
       balances.push(...balance.map((owed, i) => owed - residual[i]));

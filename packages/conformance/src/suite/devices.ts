@@ -60,9 +60,12 @@ export const devices: Scenarios = {
 
   async 'messages go from and to a device, in order among others'(comm) {
     const { rank, size } = comm;
-    const [to, from] = [(rank + 1) % size, (rank + size - 1) % size];
+    const to = (rank + 1) % size;
+    const from = (rank + size - 1) % size;
     const device = plainDevice();
-    const [data, out, plain] = [await device.upload(Int32Array.of(rank, 7)), device.alloc('i32', 3), new Int32Array(2)];
+    const data = await device.upload(Int32Array.of(rank, 7));
+    const out = device.alloc('i32', 3);
+    const plain = new Int32Array(2);
     const [, , first, second] = await Promise.all([
       comm.send(data, { to }),
       comm.send(Int32Array.of(rank + 50), { to }),

@@ -25,7 +25,8 @@ export function ok(condition: unknown, what: string): asserts condition {
 
 /** Compares by value. A typed array equals a plain one of the same numbers, and -0 differs from 0. */
 export function equal(actual: unknown, expected: unknown): void {
-  const [got, wanted] = [text(actual), text(expected)];
+  const got = text(actual);
+  const wanted = text(expected);
   if (got === wanted) return;
   let at = 0;
   while (got[at] === wanted[at]) at++;

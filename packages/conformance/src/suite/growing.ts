@@ -1,9 +1,9 @@
-/** `grow` where nobody can come. Newcomers need a launcher of their own, so they are no part of the suite. */
+/** `grow` where no rank can join. A joining rank needs a launcher of its own, so the suite has none. */
 import type { Communicator, Handle } from '@tutti/core';
 import { equal, rejects, throws } from './expect.js';
 import { illTyped, ranksOf, type Scenarios } from './scenario.js';
 
-/** Nothing on a backend that cannot grow. */
+/** Calls `grow`, or returns undefined on a backend that cannot grow. */
 function tryToGrow(comm: Communicator, options?: { ranks: number }): Handle<Communicator> | undefined {
   try {
     return comm.grow(options);
@@ -15,7 +15,9 @@ function tryToGrow(comm: Communicator, options?: { ranks: number }): Handle<Comm
 
 export const growing: Scenarios = {
   async 'with nobody waiting, grow is a dup, and keeps its place in the order'(comm) {
-    const [before, growth, after] = [comm.allReduce(1), tryToGrow(comm), comm.allReduce(comm.rank, { op: 'max' })];
+    const before = comm.allReduce(1);
+    const growth = tryToGrow(comm);
+    const after = comm.allReduce(comm.rank, { op: 'max' });
     equal([await before, await after], [comm.size, comm.size - 1]);
     const same = await growth;
     if (same === undefined) return;

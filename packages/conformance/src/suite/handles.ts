@@ -96,7 +96,9 @@ export const handles: Scenarios = {
 
   async 'a tight loop of awaits lets timers run'(comm) {
     let fired = 0;
-    setTimeout(() => (fired = 1), 10);
+    setTimeout(() => {
+      fired = 1;
+    }, 10);
     const limit = performance.now() + 20_000;
     while ((await comm.allReduce(fired, { op: 'min' })) === 0) ok(performance.now() < limit, 'the timer has run');
   },
@@ -136,7 +138,8 @@ export const handles: Scenarios = {
   async 'a freed array is refused, with any part of it, whoever has its memory now'(comm) {
     for (const length of [5, 100_000]) {
       const freed = comm.alloc('f32', length);
-      const [part, isInHeap] = [freed.subarray(2), freed.byteOffset > 0];
+      const part = freed.subarray(2);
+      const isInHeap = freed.byteOffset > 0;
       ranksInThisThread.add(comm.rank);
       // Once its own thread has the memory back, a part of the old array is a part of the new one. So ranks that share a
       // thread allocate nothing between the free and the checks.

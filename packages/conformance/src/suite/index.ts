@@ -8,7 +8,7 @@ export const SCENARIO_NAMES: readonly string[] = Object.freeze(Object.keys(SCENA
 
 /**
  * Runs scenarios on a world that you have opened, and leaves it open. Every rank must call it with the same names.
- * Resolves to this rank's complaint about each scenario that it failed, by name.
+ * It resolves to the error text of each scenario that failed on this rank, by name.
  */
 export async function runSuite(
   world: Communicator,

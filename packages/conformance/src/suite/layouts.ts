@@ -27,7 +27,8 @@ function thresholds(comm: Communicator, collective: ArrayCollective): number[] {
   const choice = (count: number): string => comm.explain(collective, { dtype: 'f32', count: count * blocks }).algorithm;
   const found: number[] = [];
   for (let low = 1; low < 2 ** 17; low *= 2) {
-    let [below, above] = [low, 2 * low];
+    let below = low;
+    let above = 2 * low;
     if (choice(below) === choice(above)) continue;
     while (above - below > 1) {
       const middle = (below + above) >> 1;
@@ -131,7 +132,9 @@ export const layouts: Scenarios = {
   async 'an output that overlaps its input in part'(comm) {
     for (const length of [5, 50_000]) {
       const whole = comm.alloc('i32', length + 1);
-      whole.forEach((_, i) => (whole[i] = i + comm.rank));
+      whole.forEach((_, i) => {
+        whole[i] = i + comm.rank;
+      });
       const out = await comm.allReduce(whole.subarray(0, length), { out: whole.subarray(1), op: 'max' });
       ok(
         out.every((value, i) => value === i + comm.size - 1),

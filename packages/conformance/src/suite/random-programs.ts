@@ -40,19 +40,24 @@ const ACTIONS: Record<'collective' | 'number' | 'message', Action> = {
 
   message(comm, pick, salt) {
     const { rank, size } = comm;
-    const [distance, length, tag, way] = [pick([1, 2, 3]) % size, 3 * pick(COUNTS), pick([0, 1]), pick([0, 1, 2])];
-    const [to, from] = [(rank + distance) % size, (rank + size - distance) % size];
+    const distance = pick([1, 2, 3]) % size;
+    const length = 3 * pick(COUNTS);
+    const tag = pick([0, 1]);
+    const order = pick([0, 1, 2]);
+    const to = (rank + distance) % size;
+    const from = (rank + size - distance) % size;
     const whole = hash(salt, rank) % 2 ? comm.alloc('i32', 2 * length) : new Int32Array(2 * length);
-    const [data, out] = [whole.subarray(0, length), whole.subarray(length)];
+    const data = whole.subarray(0, length);
+    const out = whole.subarray(length);
     for (let i = 0; i < length; i++) data[i] = salt + 32 * i + rank;
     const halves: (() => Promise<unknown>)[] = [
       () => comm.recv(out, { from, tag }),
       () => comm.send(data, { to, tag }),
     ];
     const handles =
-      way === 0
+      order === 0
         ? [comm.sendRecv(data, out, { to, from, tag })]
-        : (way === 1 ? halves : halves.reverse()).map((half) => half());
+        : (order === 1 ? halves : halves.reverse()).map((half) => half());
     return async () => {
       await Promise.all(handles);
       ok(

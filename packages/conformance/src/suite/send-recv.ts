@@ -5,7 +5,10 @@ import { equal, ok, rejects, throws } from './expect.js';
 import { illTyped, range, repeated, ring, type Scenarios } from './scenario.js';
 import { sleep } from './timing.js';
 
-/** In a cell's first line, in a cell, the longest that is eager, lent within the call, and lent or streamed in pieces. */
+/**
+ * A length for each way that a message travels on a shared heap: in a cell's first line, in a whole cell, as the
+ * longest eager message, lent within the call, and lent or streamed in pieces.
+ */
 const LENGTHS = [0, 1, 9, 8192, 8193, 70_001, 300_007];
 
 function filled(comm: Communicator, kind: string, length: number, at: (index: number) => number): Int32Array {
@@ -17,7 +20,7 @@ function filled(comm: Communicator, kind: string, length: number, at: (index: nu
 export const sendRecv: Scenarios = {
   async 'a ring of sendRecv, and of receives and sends in either order, at every length and from any memory'(comm) {
     const { to, from } = ring(comm);
-    const ways: ((data: Int32Array, out: Int32Array) => Promise<unknown>)[] = [
+    const exchanges: ((data: Int32Array, out: Int32Array) => Promise<unknown>)[] = [
       (data, out) => comm.sendRecv(data, out, { to, from, tag: 3 }),
       async (data, out) => (await Promise.all([comm.recv(out, { from, tag: 3 }), comm.send(data, { to, tag: 3 })]))[0],
       async (data, out) => (await Promise.all([comm.send(data, { to, tag: 3 }), comm.recv(out, { from, tag: 3 })]))[1],
@@ -27,7 +30,7 @@ export const sendRecv: Scenarios = {
         const [sent, received] = [kinds, kinds >> 1].map((bit) => ((bit + comm.rank) % 2 ? 'alloc' : 'plain'));
         const data = filled(comm, sent, length, (i) => 32 * i + comm.rank);
         const out = filled(comm, received, length + 1, () => -1);
-        equal(await ways[(n + kinds + comm.rank) % 3](data, out), { from, tag: 3, count: length });
+        equal(await exchanges[(n + kinds + comm.rank) % 3](data, out), { from, tag: 3, count: length });
         ok(
           out.every((value, i) => value === (i < length ? 32 * i + from : -1)),
           `a message of ${length}, from ${sent} to ${received}`,
@@ -59,7 +62,8 @@ export const sendRecv: Scenarios = {
 
   async 'sendRecv takes two tags, two dtypes and any source, and comes after earlier receives'(comm) {
     const { to, from } = ring(comm);
-    const [first, second] = [new Float64Array(1), new Float64Array(1)];
+    const first = new Float64Array(1);
+    const second = new Float64Array(1);
     const earlier = comm.recv(first, { from, tag: 5 });
     await comm.send(Float64Array.of(1), { to, tag: 5 });
     await comm.sendRecv(Float64Array.of(2), second, { to, from, tag: 5 });
@@ -80,7 +84,8 @@ export const sendRecv: Scenarios = {
 
   async 'a null peer, as at the edge of a grid, is done at once'(comm) {
     const { rank, size } = comm;
-    const [to, from] = [rank + 1 < size ? rank + 1 : null, rank > 0 ? rank - 1 : null];
+    const to = rank + 1 < size ? rank + 1 : null;
+    const from = rank > 0 ? rank - 1 : null;
     for (const length of [2, 70_001]) {
       const out = new Int32Array(length).fill(-1);
       const got = await comm.sendRecv(new Int32Array(length).fill(rank), out, { to, from, tag: 4 });
@@ -96,7 +101,8 @@ export const sendRecv: Scenarios = {
 
   async 'sendRecv checks its arguments before it sends, and holds both buffers'(comm) {
     const { to, from } = ring(comm);
-    const [data, out] = [Int32Array.of(comm.rank), new Int32Array(1)];
+    const data = Int32Array.of(comm.rank);
+    const out = new Int32Array(1);
     for (const [options, named] of [
       [{ to }, '`from`'],
       [{ from }, '`to`'],
@@ -199,7 +205,8 @@ export const sendRecv: Scenarios = {
 
   async 'the bits of a NaN survive a short message and a broadcast'(comm) {
     const bits = (): Uint32Array => Uint32Array.of(0x7f800001, 0xffc12345);
-    const [sent, out] = [new Float32Array(bits().buffer), new Float32Array(2)];
+    const sent = new Float32Array(bits().buffer);
+    const out = new Float32Array(2);
     await comm.sendRecv(sent, out, ring(comm));
     equal(new Uint32Array(out.buffer), bits());
     await comm.broadcast(comm.rank === 0 ? out : out.fill(0), { root: 0 });

@@ -6,14 +6,17 @@ import { exercise, COLLECTIVE_NAMES } from './exercise.js';
 import { equal, ok } from './expect.js';
 import { ring, sharesHeap, type Scenarios } from './scenario.js';
 
-/** Runs `work`, and checks that so many of its calls could not take the short path. Where there is none, all are slow. */
+/**
+ * Runs `work`, and checks that exactly `slow` of its calls could not take the short path. A backend without a short
+ * path must count them all as slow.
+ */
 async function expectSlow(comm: Communicator, slow: number, work: () => Promise<void>): Promise<void> {
-  const isThere = sharesHeap(comm);
+  const hasShortPath = sharesHeap(comm);
   const before = comm.stats();
   await work();
   const after = comm.stats();
   ok(after.calls > before.calls, 'it made calls');
-  equal(after.slowCalls - before.slowCalls, isThere ? slow : after.calls - before.calls);
+  equal(after.slowCalls - before.slowCalls, hasShortPath ? slow : after.calls - before.calls);
 }
 
 export const shortPath: Scenarios = {
@@ -23,10 +26,12 @@ export const shortPath: Scenarios = {
         f: ['sum', 'prod', 'min', 'max', 'preMulSum'],
         i: ['sum', 'min', 'and', 'or', 'xor', 'preMulSum'],
       };
-      const [dtypes, names] = [DTYPES, COLLECTIVE_NAMES];
+      const dtypes = DTYPES;
+      const names = COLLECTIVE_NAMES;
       for (let salt = 0; salt < dtypes.length * names.length; salt++) {
         const pick = <const T>(list: readonly T[], choice: number): T => list[hash(salt, choice) % list.length];
-        const [dtype, collective] = [dtypes[salt % dtypes.length], names[Math.floor(salt / dtypes.length)]];
+        const dtype = dtypes[salt % dtypes.length];
+        const collective = names[Math.floor(salt / dtypes.length)];
         await exercise(comm, {
           collective,
           dtype,
@@ -44,7 +49,8 @@ export const shortPath: Scenarios = {
     expectSlow(comm, 0, async () => {
       const { rank, size } = comm;
       const { signal } = new AbortController();
-      const [data, out] = [comm.alloc('f64', 20_000), new Float64Array(20_000)];
+      const data = comm.alloc('f64', 20_000);
+      const out = new Float64Array(20_000);
       for (let step = 0; step < 20; step++) {
         const options = { label: `step ${step}`, timeoutMs: 60_000 + step, signal, reproducible: step % 2 === 0 };
         equal(await comm.allReduce(step + 0.5, { ...options, op: 'avg' }), step + 0.5);
@@ -64,7 +70,8 @@ export const shortPath: Scenarios = {
 
   async 'a pending receive and a window push no other call off the short path'(comm) {
     const { to, from } = ring(comm);
-    const [stop, win] = [comm.recv(new Uint8Array(1), { from, tag: 1 }), await comm.window('i32', 1)];
+    const stop = comm.recv(new Uint8Array(1), { from, tag: 1 });
+    const win = await comm.window('i32', 1);
     await expectSlow(comm, 0, async () => {
       for (let step = 1; step < 20; step++) {
         const out = new Int32Array(step);
@@ -84,7 +91,7 @@ export const shortPath: Scenarios = {
     }),
 
   async 'only a call whose peers are late is counted as waiting'(comm) {
-    if (!(sharesHeap(comm)) || comm.size === 1) return;
+    if (!sharesHeap(comm) || comm.size === 1) return;
     const waited = (start: () => Handle<unknown>): [done: boolean, waits: number, Handle<unknown>] => {
       const before = comm.stats().waitedCalls;
       const handle = start();

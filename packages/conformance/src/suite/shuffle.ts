@@ -109,7 +109,8 @@ export const shuffle: Scenarios = {
       (from, row) => Math.floor((size * row) / rowsOf(from)),
     ];
     for (const route of routes.slice(size > 8 ? 1 : 0)) {
-      const [key, to] = [comm.alloc('i32', rowsOf(rank)), new Int32Array(rowsOf(rank))];
+      const key = comm.alloc('i32', rowsOf(rank));
+      const to = new Int32Array(rowsOf(rank));
       const amount = new Float64Array(key.length);
       for (let row = 0; row < key.length; row++) {
         key[row] = row;

@@ -78,7 +78,10 @@ export const values: Scenarios = {
       .reduce((left, right) => `(${left} ${right})`);
     equal(await comm.allReduceObject(`${rank}`, (left, right) => `(${left} ${right})`), nested);
     const own = [rank];
-    const append = (left: number[], right: number[]): number[] => (left.push(...right), left);
+    const append = (left: number[], right: number[]): number[] => {
+      left.push(...right);
+      return left;
+    };
     equal([await comm.allReduceObject(own, append), own], [ranksOf(comm), [rank]]);
     const random = await comm.allReduceObject(0, () => Math.random() + rank);
     equal(await comm.allGather(random), repeated(comm.size, random));

@@ -83,8 +83,10 @@ export const windows: Scenarios = {
   },
 
   async 'a lock made of compare-exchange protects a get and a put'(comm) {
-    const [lock, shared] = [await comm.window('i32', 1), await comm.window('u16', 300)];
-    const [holder, pair] = [lock.at(0), new Uint16Array(300)];
+    const lock = await comm.window('i32', 1);
+    const shared = await comm.window('u16', 300);
+    const holder = lock.at(0);
+    const pair = new Uint16Array(300);
     for (let round = 0; round < 5; round++) {
       while (!(await holder.compareExchange(0, 0, comm.rank + 1)).ok) await sleep(0);
       await shared.at(comm.size - 1).get(pair, 0);
@@ -130,7 +132,8 @@ export const windows: Scenarios = {
 
   async 'a window accumulates by every op and dtype'(comm) {
     for (const dtype of CELL_TYPES) {
-      const [ops, length] = [atomicOpsOf(dtype), 11];
+      const ops = atomicOpsOf(dtype);
+      const length = 11;
       const win = await comm.window(dtype, ops.length * length);
       const target = win.at(ring(comm).to);
       const chains = ops.map(async (op, row) => {
@@ -150,7 +153,8 @@ export const windows: Scenarios = {
 
   async 'accumulations and atomics of all ranks on one run of cells each count'(comm) {
     const length = 70_001;
-    const [win, sums] = [await comm.window('i32', comm.rank === 0 ? length : 4), await comm.window('f64', 40)];
+    const win = await comm.window('i32', comm.rank === 0 ? length : 4);
+    const sums = await comm.window('f64', 40);
     const dataOf = (rank: number): Int32Array => new Int32Array(length).map((_, i) => (i % 1009) * (rank + 1));
     const quarters = Float64Array.from(range(40), (i) => i / 4);
     await Promise.all([
@@ -175,7 +179,8 @@ export const windows: Scenarios = {
   },
 
   async 'a flood of posts all land by the flush'(comm) {
-    const [counts, sums] = [await comm.window('u32', 50), await comm.window('f32', 2)];
+    const counts = await comm.window('u32', 50);
+    const sums = await comm.window('f32', 2);
     const cellOf = (rank: number, i: number): number => hash(i, rank) % (50 * comm.size);
     for (let i = 0; i < 20_000; i++) {
       const cell = cellOf(comm.rank, i);
@@ -219,11 +224,9 @@ export const windows: Scenarios = {
     throws(() => comm.window(illTyped('f33'), 1), 'ERR_INVALID_ARGUMENT', 'dtype');
     throws(() => comm.window('f32', -1), 'ERR_INVALID_ARGUMENT', 'length');
     throws(() => comm.window('f64', 2 ** 50), 'ERR_OUT_OF_MEMORY');
-    const [ints, floats, bytes] = [
-      await comm.window('u32', 4 + comm.rank),
-      await comm.window('f32', 1),
-      await comm.window('u8', 1),
-    ];
+    const ints = await comm.window('u32', 4 + comm.rank);
+    const floats = await comm.window('f32', 1);
+    const bytes = await comm.window('u8', 1);
     const first = ints.at(0);
     const refused: [call: () => unknown, words: string][] = [
       [() => ints.at(comm.size), 'rank'],
@@ -271,7 +274,8 @@ export const windows: Scenarios = {
   },
 
   async 'closing a window completes what was left running'(comm) {
-    const [win, proof] = [await comm.window('i64', 1), new BigInt64Array(1)];
+    const win = await comm.window('i64', 1);
+    const proof = new BigInt64Array(1);
     const fetched = win.at(ring(comm).to).fetch('add', 0, 2n ** 60n);
     const read = win.at(ring(comm).to).get(proof, 0);
     await win.close();
