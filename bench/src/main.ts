@@ -13,6 +13,7 @@ import { soak, timeHealing } from './healing/healing.js';
 import { compareIrregular } from './irregular/irregular.js';
 import { judgeHosts } from './model/hosts.js';
 import { judge } from './model/selection.js';
+import { compareGrids } from './programs/grids.js';
 import { comparePrograms } from './programs/programs.js';
 import { withoutSharedHeap } from './running.js';
 
@@ -20,7 +21,7 @@ const USAGE = `Usage: npm run bench -- [NAME]... [--collective C] [--pattern ste
 Beside Open MPI, MPICH and Gloo:  ${Object.keys(COMPARISONS).join(' ')} (the first is the default)
   C is one of ${COLLECTIVES.join(', ')}; sizes are bytes; --chart draws the speed-ups as SVG.
   By step, calls change their arrays, lengths, ops and roots, and touch their data. By repeat, they do not.
-Beside MPI and plain loops:       programs
+Beside MPI and plain loops:       programs, or only its grids [--steps 2500]
 Beside MPI_Alltoallv:             irregular [--indices 10000000]
 Beside Open MPI on two hosts:     link, and with Gloo step [--link ${Object.keys(LINKS).join('|')}] [--buffers alloc|plain]
 The same on 2 hosts of 4:         hosts
@@ -53,13 +54,19 @@ async function alone(module: string, name: string, ranks: number): Promise<objec
   return (await withoutSharedHeap(() => launch<object[]>(new URL(module, import.meta.url), options)))[0];
 }
 
-function runnerOf(name: string, request: LinkRequest & { indices: number; kills: number }): () => Promise<object[]> {
+function runnerOf(
+  name: string,
+  request: LinkRequest & { indices: number; kills: number; steps: number },
+): () => Promise<object[]> {
   if (Object.hasOwn(COMPARISONS, name)) return () => compare(name as keyof typeof COMPARISONS, request);
   if (Object.hasOwn(JOBS, name)) return () => alone('./alone/jobs.js', name, request.ranks);
   if (name === 'crossovers') return () => alone('./alone/crossovers.js', name, request.ranks);
   if (name === 'jax-js') return () => alone('./alone/jax-js.js', name, request.ranks);
   if (name === 'scaling') return () => scaling(request.ranks);
-  if (name === 'programs') return () => comparePrograms(request.ranks, request.rounds);
+  const grids = (): Promise<object[]> => compareGrids(request.ranks, request.rounds, request.steps);
+  if (name === 'grids') return grids;
+  if (name === 'programs')
+    return async () => [...(await comparePrograms(request.ranks, request.rounds)), ...(await grids())];
   if (name === 'irregular') return () => compareIrregular(request.ranks, request.rounds, request.indices);
   if (name === 'healing') return () => timeHealing(request.rounds);
   if (name === 'soak') return () => soak(request.kills);
@@ -84,6 +91,7 @@ async function main(): Promise<void> {
     rounds: text('5'),
     indices: text('10000000'),
     kills: text('200'),
+    steps: text('2500'),
     link: { type: 'string' },
     buffers: text('alloc'),
     chart: text(''),
@@ -107,6 +115,7 @@ async function main(): Promise<void> {
     rounds: positive('rounds', values.rounds),
     indices: positive('indices', values.indices, 100),
     kills: positive('kills', values.kills),
+    steps: positive('steps', values.steps),
   };
   const runners = (positionals.length > 0 ? positionals : ['threads-alloc']).map(
     (name) => [name, runnerOf(name, request)] as const,

@@ -17,13 +17,28 @@ withPeers('two hosts are compared in every way', LONG, async () => {
 });
 
 withPeers('every program is timed beside its counterpart in C or on one thread', LONG, async () => {
-  const rows = await tableOf('programs', '--rounds', '1');
+  const rows = await tableOf('programs', '--rounds', '1', '--steps', '10');
   expect(rows.map(({ program, on }) => `${program} on ${on}`)).toEqual([
     ...combined(
       ['mix, 2,000 calls', 'mix, its first 2,000'],
       ['threads-alloc', 'threads-plain', 'ucx-alloc', 'ucx-plain'],
     ),
     ...combined(['conjugate gradient', 'stencil', 'PageRank'], ['threads', 'ucx']),
+    ...['threads', 'shm'].flatMap((on) =>
+      combined(
+        ['a', 'the first'].map((pass) => `halo of 16^3 by grid, ${pass} pass of 10 steps`),
+        [on],
+      ),
+    ),
+    ...combined(
+      ['halo of 16^3 by messages, all passes of 10 steps', 'halo of 64^3 by grid, a pass of 1 steps'],
+      ['threads', 'shm'],
+    ),
+    ...combined(['halo of 16^3 by grid, a pass of 5 steps', 'halo of 64^3 by grid, a pass of 1 steps'], ['tcp']),
+    ...combined(
+      [512, 4096].map((side) => `transpose of ${side}^2 by copyTo, a pass of 1 steps`),
+      ['threads', 'shm'],
+    ),
   ]);
   for (const { speedUp, otherMs, tuttiMs } of rows) expectRatio(speedUp, otherMs, tuttiMs);
 });

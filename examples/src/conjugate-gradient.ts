@@ -1,58 +1,84 @@
 /**
- * Solves a Poisson problem on a square grid by conjugate gradients. Each rank holds a band of rows, and swaps the
- * band's edges with its neighbours before each product.
- * tutti run -n 3 examples/dist/conjugate-gradient.js
+ * Solves a Poisson problem on a square grid by conjugate gradients. Each rank applies the five-point stencil to the interior
+ * of its block while the ghost cells travel, and then to the block's rim.
+ * tutti run -n 4 examples/dist/conjugate-gradient.js
  */
 import { init } from '@tutti/core';
 
 const SIDE = 96;
 const comm = await init();
-const [first, end] = [comm.rank, comm.rank + 1].map((rank) => Math.floor((SIDE * rank) / comm.size));
-const cells = (end - first) * SIDE;
+const grid = await comm.grid('f64', [SIDE, SIDE], { ghosts: 1, corners: false });
+const { local: direction, offset } = grid;
+const [rows, columns] = grid.shape;
+const [stride] = grid.strides;
+// These have the grid's layout too, but need no ghosts, so they are plain arrays.
+const [exact, solution, residual, product] = [0, 1, 2, 3].map(() => new Float64Array(direction.length));
 
-/** The band with one more row above and below: a neighbour's edge, or zeros at the boundary. */
-const padded = comm.alloc('f64', cells + 2 * SIDE);
-const rowAt = (start: number): Float64Array => padded.subarray(start, start + SIDE);
-const up = comm.rank > 0 ? comm.rank - 1 : null;
-const down = comm.rank + 1 < comm.size ? comm.rank + 1 : null;
-
-async function laplacian(x: Float64Array): Promise<Float64Array> {
-  padded.set(x, SIDE);
-  await comm.sendRecv(rowAt(SIDE), rowAt(cells + SIDE), { to: up, from: down });
-  await comm.sendRecv(rowAt(cells), rowAt(0), { to: down, from: up });
-  return x.map((value, i) => {
-    const sides = (i % SIDE > 0 ? x[i - 1] : 0) + (i % SIDE < SIDE - 1 ? x[i + 1] : 0);
-    return 4 * value - sides - padded[i] - padded[i + 2 * SIDE];
-  });
+/** Visits the cells of rows `top` up to `bottom`, and of columns `left` up to `right`. */
+function eachCell(
+  visit: (at: number, j: number, i: number) => void,
+  top = 0,
+  bottom = rows,
+  left = 0,
+  right = columns,
+): void {
+  for (let j = top; j < bottom; j++) for (let i = left; i < right; i++) visit(offset + j * stride + i, j, i);
 }
 
-const dot = (a: Float64Array, b: Float64Array): Promise<number> =>
-  comm.allReduce(a.reduce((sum, value, i) => sum + value * b[i], 0));
+function stencil(at: number): void {
+  product[at] =
+    4 * direction[at] - direction[at - 1] - direction[at + 1] - direction[at - stride] - direction[at + stride];
+}
+
+/** The ghosts beyond the grid's edge stay zero, which is the boundary condition. */
+async function laplacian(): Promise<void> {
+  const ghosts = grid.exchange();
+  eachCell(stencil, 1, rows - 1, 1, columns - 1);
+  await ghosts;
+  for (const j of [0, rows - 1]) eachCell(stencil, j, j + 1);
+  for (const i of [0, columns - 1]) eachCell(stencil, 1, rows - 1, i, i + 1);
+}
+
+function dot(a: Float64Array, b: Float64Array): Promise<number> {
+  let sum = 0;
+  eachCell((at) => {
+    sum += a[at] * b[at];
+  });
+  return comm.allReduce(sum);
+}
 
 // The solution is x(S+1-x) y(S+1-y), whose second differences are known exactly.
 const arch = (at: number): number => (at + 1) * (SIDE - at);
-const onBand = (f: (x: number, y: number) => number): Float64Array =>
-  Float64Array.from({ length: cells }, (_, i) => f(arch(i % SIDE), arch(first + Math.floor(i / SIDE))));
-const exact = onBand((x, y) => x * y);
+eachCell((at, j, i) => {
+  const [y, x] = [arch(grid.start[0] + j), arch(grid.start[1] + i)];
+  exact[at] = x * y;
+  residual[at] = 2 * (x + y);
+});
+direction.set(residual);
 
-let solution: Float64Array = new Float64Array(cells);
-let residual = onBand((x, y) => 2 * (x + y));
-let direction = residual;
 let norm = await dot(residual, residual);
 let iterations = 0;
 for (const goal = norm * 1e-24; norm > goal; iterations++) {
-  const product = await laplacian(direction);
+  await laplacian();
   const alpha = norm / (await dot(direction, product));
-  solution = solution.map((value, i) => value + alpha * direction[i]);
-  residual = residual.map((value, i) => value - alpha * product[i]);
+  eachCell((at) => {
+    solution[at] += alpha * direction[at];
+    residual[at] -= alpha * product[at];
+  });
   const previous = norm;
   norm = await dot(residual, residual);
-  direction = residual.map((value, i) => value + (norm / previous) * direction[i]);
+  eachCell((at) => {
+    direction[at] = residual[at] + (norm / previous) * direction[at];
+  });
 }
 
-const error = await comm.allReduce(Math.max(...solution.map((value, i) => Math.abs(value / exact[i] - 1))), {
-  op: 'max',
+let error = 0;
+eachCell((at) => {
+  error = Math.max(error, Math.abs(solution[at] / exact[at] - 1));
 });
+error = await comm.allReduce(error, { op: 'max' });
 if (comm.rank === 0)
-  console.log(`${iterations} iterations on ${comm.size} ranks, largest relative error ${error.toExponential(1)}`);
+  console.log(
+    `${iterations} iterations on ${grid.ranks.join(' x ')} ranks, largest relative error ${error.toExponential(1)}`,
+  );
 await comm.close();

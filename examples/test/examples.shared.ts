@@ -22,6 +22,14 @@ export function exampleTests(mode) {
     expect(Number(/error (\S+)/.exec((await run('conjugate-gradient', 5, mode)).stdout)[1])).toBeLessThan(1e-9);
   });
 
+  test('NAS FT gets the published checksums, on blocks that do not divide its grid', async () => {
+    const { status, stdout } = await run('nas-ft/main', 3, mode);
+    expect([status, stdout]).toEqual([
+      0,
+      expect.stringMatching(/step 6: checksum 554\.268341190. 493\.259724494.\nVerified/),
+    ]);
+  });
+
   test('a work queue hands out each task once', async () => {
     const { stdout } = await run('work-queue', 3, mode);
     const tasks = stdout.match(/(?<=took )\d+/g).reduce((sum, count) => sum + Number(count), 0);

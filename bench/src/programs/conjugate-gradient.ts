@@ -1,6 +1,6 @@
 /** Conjugate gradients for Poisson's equation on 256 x 256 cells: a swap of edges and two sums at every step. */
 import type { Communicator } from '@tutti/core';
-import { Band } from './grid.js';
+import { Band } from './band.js';
 
 const SIDE = 256;
 const SOLVES = 6;
@@ -43,10 +43,12 @@ function squaredNorm(field: Float64Array): number {
   return norm;
 }
 
-export function conjugateGradient(comm: Communicator | undefined): () => Promise<number> {
+export async function conjugateGradient(comm: Communicator | undefined): Promise<() => Promise<number>> {
   const band = new Band(SIDE, comm);
-  const load = band.field((row, column) => 1 + ((7 * row + 13 * column) % 10));
-  const fields = [0, 1, 2, 3].map(() => band.field(() => 0));
+  const { cells: load } = await band.field((row, column) => 1 + ((7 * row + 13 * column) % 10));
+  const all = await Promise.all([0, 1, 2, 3].map(() => band.field(() => 0)));
+  const fields = all.map(({ cells }) => cells);
+  const { grid } = all[2];
   const [solution, residual, direction, image] = fields;
   return async () => {
     let total = 0;
@@ -57,7 +59,7 @@ export function conjugateGradient(comm: Communicator | undefined): () => Promise
       let norm = squaredNorm(residual);
       if (comm !== undefined) norm = await comm.allReduce(norm);
       for (let step = 0; step < STEPS; step++) {
-        if (comm !== undefined) await band.swapEdges(direction);
+        if (grid !== undefined) await grid.exchange();
         const dot = laplacian(band, direction, image);
         const alpha = norm / (comm === undefined ? dot : await comm.allReduce(dot));
         const previous = norm;

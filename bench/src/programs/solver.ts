@@ -5,7 +5,7 @@ import { stencil } from './stencil.js';
 
 const [name, alone] = process.argv.slice(2);
 const comm = alone === undefined ? await (await import('@tutti/core')).init() : undefined;
-const solve = { 'conjugate gradient': conjugateGradient, stencil, PageRank: pageRank }[name]!(comm);
+const solve = await { 'conjugate gradient': conjugateGradient, stencil, PageRank: pageRank }[name]!(comm);
 await comm?.barrier();
 const start = performance.now();
 const result = await solve();

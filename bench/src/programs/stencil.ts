@@ -1,6 +1,6 @@
 /** Jacobi's five-point stencil on 128 x 128 cells. Edges are swapped at every step, and the change is summed at every tenth. */
 import type { Communicator } from '@tutti/core';
-import { Band } from './grid.js';
+import { Band } from './band.js';
 
 const SIDE = 128;
 const STEPS = 30_000;
@@ -17,14 +17,15 @@ function sweep({ rows, side, stride }: Band, from: Float64Array, to: Float64Arra
   return change;
 }
 
-export function stencil(comm: Communicator | undefined): () => Promise<number> {
+export async function stencil(comm: Communicator | undefined): Promise<() => Promise<number>> {
   const band = new Band(SIDE, comm);
-  const fields = [band.field((row, column) => 1 + ((7 * row + 13 * column) % 10)), band.field(() => 0)];
+  const fields = [await band.field((row, column) => 1 + ((7 * row + 13 * column) % 10)), await band.field(() => 0)];
   return async () => {
     let total = 0;
     for (let step = 0; step < STEPS; step++) {
-      if (comm !== undefined) await band.swapEdges(fields[step % 2]);
-      const change = sweep(band, fields[step % 2], fields[1 - (step % 2)]);
+      const { cells, grid } = fields[step % 2];
+      if (grid !== undefined) await grid.exchange();
+      const change = sweep(band, cells, fields[1 - (step % 2)].cells);
       if (step % 10 === 0) total += comm === undefined ? change : await comm.allReduce(change);
     }
     return total;

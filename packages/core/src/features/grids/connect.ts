@@ -1,5 +1,6 @@
 /** The set-up of an exchange: neighbours check that their pieces match, and settle how each message will travel. */
 import { allToAllObject } from '../../api/objects.js';
+import { barrier } from '../../api/whole.js';
 import type { DType } from '../../data/dtypes.js';
 import { TuttiError } from '../../errors.js';
 import type { Scope } from '../../runtime/operation.js';
@@ -179,6 +180,9 @@ export function* connect(
         return path;
       }
       scratch.free();
+    } else {
+      // No rank gets its exchange until all have checked their pieces.
+      yield barrier(inner, undefined);
     }
     const neighbours = rest.map((one) => ({
       ...one,
