@@ -1,9 +1,9 @@
 /** Has a second compiler confirm, against the real header, each size, offset and value that the bindings rely on. */
 import { spawnSync } from 'node:child_process';
+import { sizeOf } from '@tutti/native-runtime';
 import { need } from '@tutti/toolchain';
 import type { Binding } from './bind/library.js';
 import type { Source } from './header/model.js';
-import { sizeOf } from '@tutti/native-runtime';
 
 export function assertionsOf({ header, table }: Binding): string[] {
   const ofRecords = Object.entries(table.records).flatMap(([name, { size, fields }]) => {

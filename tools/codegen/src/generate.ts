@@ -1,4 +1,4 @@
-/** From a header to the files of its package. */
+/** Turns a header into the generated files of its package. */
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { format, resolveConfig } from 'prettier';
@@ -12,7 +12,7 @@ import { readDeclarations } from './header/declarations.js';
 import { measure } from './header/measurements.js';
 import type { Source } from './header/model.js';
 
-/** Texts by their paths within a package. */
+/** The text of each file, by its path within a package. */
 export type Files = Map<string, string>;
 
 const TOOL = fileURLToPath(new URL('..', import.meta.url));

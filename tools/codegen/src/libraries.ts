@@ -10,7 +10,7 @@ import type { Source } from './header/model.js';
 export interface Library {
   readonly annotations: Annotations;
   readonly packageFolder: string;
-  /** `include` takes the place of the pinned folder. */
+  /** Returns how to compile the header. If `include` is given, that folder is used instead of the pinned one. */
   source(include: string | undefined): Source;
 }
 

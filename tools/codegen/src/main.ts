@@ -9,7 +9,7 @@ import { LIBRARIES, type LibraryName } from './libraries.js';
 
 const NAMES = Object.keys(LIBRARIES) as LibraryName[];
 const USAGE = `Usage: npm run codegen -- [${NAMES.join('|')}]... [--headers FOLDER] [--out FOLDER] [--check]
-  --headers FOLDER  an include folder to use in the place of the pinned one, for the libraries named
+  --headers FOLDER  an include folder to use instead of the pinned one, for the libraries named
   --out FOLDER      where packages/ is; the repository by default
   --check           write nothing, and fail if the files there differ`;
 
@@ -34,7 +34,7 @@ async function generate(name: LibraryName, headers: string | undefined, files: M
   );
 }
 
-function present(root: string): string[] {
+function listGeneratedFiles(root: string): string[] {
   const folders = NAMES.flatMap((name) =>
     GENERATED_FOLDERS.map((folder) => join(LIBRARIES[name].packageFolder, folder)),
   );
@@ -62,14 +62,14 @@ async function main(): Promise<void> {
   const changed = [...files].filter(
     ([path, fresh]) => !existsSync(join(root, path)) || readFileSync(join(root, path), 'utf8') !== fresh,
   );
-  const strays = named.length > 0 ? [] : present(root).filter((path) => !files.has(path));
-  const drifted = [...changed.map(([path]) => path), ...strays];
+  const obsolete = named.length > 0 ? [] : listGeneratedFiles(root).filter((path) => !files.has(path));
+  const drifted = [...changed.map(([path]) => path), ...obsolete];
   if (values.check && drifted.length > 0) {
     throw new Error(
       `These differ from what the headers give. Run \`npm run codegen\` and commit the result.\n  ${drifted.join('\n  ')}`,
     );
   }
-  for (const path of strays) rmSync(join(root, path));
+  for (const path of obsolete) rmSync(join(root, path));
   for (const [path, fresh] of changed) {
     mkdirSync(dirname(join(root, path)), { recursive: true });
     writeFileSync(join(root, path), fresh);

@@ -25,7 +25,7 @@ const TOY = {
   handles: {},
   masks: { toy_params: { prefix: 'TOY_FIELD_' } },
   callbacks: { toy_done: { params: 'context value', context: 'context', once: true } },
-  notes: {
+  hints: {
     'toy_close.box': { releases: true },
     'toy_sum.terms': { count: 'count' },
     'toy_later.context': { role: 'context' },
@@ -103,7 +103,7 @@ test('a macro names a versioned symbol, and a missing symbol fails only when cal
 
 test.each([
   [{ bound: TOY.bound.replace('toy_level', '') }, /bound or excluded.*toy_level$/],
-  [{ notes: { 'toy_sum.terms': { count: 'count' } } }, /toy_later.context needs a note/],
+  [{ hints: { 'toy_sum.terms': { count: 'count' } } }, /toy_later.context needs a hint/],
   [{ masks: {} }, /toy_params has a field_mask/],
   [{ masks: { toy_params: { prefix: 'TOY_' } } }, /toy_params.scale has no bit TOY_SCALE/],
 ])('what the annotations leave open stops the generator: %j', (change, message) => {

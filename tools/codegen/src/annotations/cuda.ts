@@ -21,7 +21,7 @@ export const cuda: Annotations = {
     CUstreamCallback: { params: 'hStream status userData', context: 'userData', once: true },
   },
 
-  notes: {
+  hints: {
     '*.hStream stream': { optional: true },
     '*.userData': { role: 'context' },
     '*.srcHost dstHost': { bytes: 'ByteCount', address: true },
@@ -55,7 +55,7 @@ export const cuda: Annotations = {
     'cuMemGetAllocationPropertiesFromHandle.prop': { role: 'out' },
     'cuMemRetainAllocationHandle.addr': { address: true },
     'cuMemRangeGetAttribute.data': { bytes: 'dataSize' },
-    // Room for the widest attribute.
+    // This leaves room for the widest attribute.
     'cuPointerGetAttribute.data': { bytes: '16' },
     'cuMemPoolSetAttribute cuMemPoolGetAttribute cuPointerSetAttribute.value': { bytes: '8' },
   },

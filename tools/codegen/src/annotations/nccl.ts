@@ -15,7 +15,7 @@ export const nccl: Annotations = {
   openEnums: 'ncclRedOp_t',
   sentinels: /^ncclNum/,
   handles: {
-    // Its kernels would otherwise wait on the GPU for good after their thread has ended.
+    // A communicator's kernels would otherwise wait on the GPU for ever after their thread has ended.
     ncclComm_t: { atExit: 'ncclCommAbort' },
     ncclWindow_t: { parent: 'ncclComm_t', endsWithParent: true },
     ncclRegistration: { parent: 'ncclComm_t', endsWithParent: true },
@@ -37,7 +37,7 @@ export const nccl: Annotations = {
     'It returns a table that the library owns, which no annotation describes.': 'ncclParamGetAllParameterKeys',
   },
 
-  notes: {
+  hints: {
     '*.sendbuff recvbuff buff localbuff ptr outUserPtr': { address: true },
     '*.config': { role: 'in', optional: true },
     '*.stream': { optional: true },
@@ -57,7 +57,7 @@ export const nccl: Annotations = {
     'ncclCommRegister.handle': { handle: 'ncclRegistration' },
     'ncclCommDeregister.handle': { handle: 'ncclRegistration', releases: true },
     'ncclCommWindowDeregister.win': { releases: true },
-    // As wide as the widest datatype.
+    // The scalar may be as wide as the widest datatype.
     'ncclRedOpCreatePreMulSum.scalar': { bytes: '8', address: true },
     'ncclGroupSimulateEnd.simInfo': { role: 'inout' },
     'ncclParamGet.out': { bytes: 'maxLen' },

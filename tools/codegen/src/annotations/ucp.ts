@@ -1,7 +1,7 @@
 import type { Annotations } from './language.js';
 
 const REQUEST = { handle: 'ucp_request' };
-/** What UCX itself packed, and reads without a length. */
+/** Bytes that UCX has packed itself, and that it reads without being given a length. */
 const PACKED = { bytes: '8' };
 const callsBack = (member: string): [string, string] => [
   `Object.keys(param?.cb ?? {}).every((name) => name === '${member}')`,
@@ -10,8 +10,8 @@ const callsBack = (member: string): [string, string] => [
 
 export const ucp: Annotations = {
   title: 'UCX',
-  // Its memory hooks patch the C library and move the program break as it loads, which corrupts the heap of a process
-  // whose other threads are allocating. Node's always are.
+  // UCX's memory hooks patch the C library and move the program break as it loads, which corrupts the heap of a process
+  // whose other threads are allocating. Node's threads always are.
   loadsWith: ['UCX_MEM_EVENTS', 'n'],
   functions: /^(ucp_|ucs_status_string)/,
   constants: /^(UCP_|UCS_(OK|INPROGRESS|ERR_|THREAD_MODE|MEMORY_TYPE|CONFIG_PRINT))/,
@@ -69,7 +69,7 @@ export const ucp: Annotations = {
   excluded: {
     'A generic datatype needs callbacks that answer from inside the library.': 'ucp_dt_create_generic ucp_dt_destroy',
   },
-  // All of ucp_compat.h. The two for remote keys are bound as well, since UCX 1.13 has nothing newer.
+  // This is all of ucp_compat.h. Its two functions for remote keys are bound anyway, since UCX 1.13 has nothing newer.
   deprecated: `
     ucp_request_is_completed ucp_request_release ucp_request_alloc ucp_request_test ucp_ep_destroy ucp_disconnect_nb
     ucp_rkey_pack ucp_rkey_buffer_release ucp_ep_flush ucp_worker_flush ucp_put ucp_get ucp_atomic_add32
@@ -79,7 +79,7 @@ export const ucp: Annotations = {
     ucp_tag_recv_nb ucp_tag_recv_nbr ucp_tag_msg_recv_nb ucp_put_nbi ucp_put_nb ucp_get_nbi ucp_get_nb ucp_atomic_post
     ucp_atomic_fetch_nb ucp_worker_flush_nb`,
 
-  notes: {
+  hints: {
     '*.return request': REQUEST,
     '*.buffer': { bytes: 'Number(count) * Number(param?.datatype ?? 1)' },
     '*.name': { text: true },

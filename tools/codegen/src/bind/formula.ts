@@ -1,4 +1,4 @@
-/** A formula as the generator holds it: its text, in the place of the function that the bindings will have. */
+/** Where the runtime's table has a function, the generator's has the text of its formula, which is emitted as that function. */
 import type { Formula } from '@tutti/native-runtime';
 
 export class Code {

@@ -1,7 +1,7 @@
 /** Joins a header with its annotations. Every function must be bound, deprecated, or excluded with a reason. */
+import type { HandleRules, Table } from '@tutti/native-runtime';
 import { names, type Annotations } from '../annotations/language.js';
 import type { CFunction, Header } from '../header/model.js';
-import type { HandleRules, Table } from '@tutti/native-runtime';
 import { signatureOf } from './functions.js';
 import { Shapes, type FunctionType } from './shapes.js';
 
@@ -9,7 +9,7 @@ export interface Binding {
   readonly header: Header;
   readonly annotations: Annotations;
   readonly table: Table;
-  /** The exported functions behind the table's. */
+  /** The library's exported functions that the bindings call. An inline function is not among them, but the one that it calls is. */
   readonly exported: readonly CFunction[];
   readonly callbackTypes: Readonly<Record<string, FunctionType>>;
   readonly coverage: { readonly current: number; readonly bound: number; readonly deprecated: number };
@@ -89,6 +89,6 @@ export function bindLibrary(header: Header, annotations: Annotations): Binding {
       bound: current.filter(({ name }) => name in functions).length,
       deprecated: declared.size - current.length,
     },
-    stale: [...[...bound, ...excluded, ...listed].filter((name) => !declared.has(name)), ...shapes.notes.unused],
+    stale: [...[...bound, ...excluded, ...listed].filter((name) => !declared.has(name)), ...shapes.hints.unused],
   };
 }

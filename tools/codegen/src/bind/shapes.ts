@@ -1,9 +1,9 @@
-/** Decides how each C type looks from JavaScript, and lays out the records and callbacks that those reach. */
-import { names, type Annotations, type MaskNote, type Note } from '../annotations/language.js';
-import type { CType, Header } from '../header/model.js';
+/** Decides how each C type looks from JavaScript, and lays out the records and callbacks that the types refer to. */
 import type { CallbackSignature, Field, HandleShape, RecordLayout, Shape, Slot } from '@tutti/native-runtime';
+import { names, type Annotations, type MaskHint, type Hint } from '../annotations/language.js';
+import type { CType, Header } from '../header/model.js';
 import { formula } from './formula.js';
-import { Notes } from './notes.js';
+import { Hints } from './hints.js';
 
 export type Pointer = Extract<CType, { kind: 'pointer' }>;
 export type FunctionType = Extract<CType, { kind: 'function' }>;
@@ -12,7 +12,7 @@ const ADDRESS: Shape = { kind: 'number', type: 'u64' };
 export const isText = (type: CType): boolean => type.kind === 'number' && type.isChar;
 
 export class Shapes {
-  readonly notes: Notes;
+  readonly hints: Hints;
   readonly records: Record<string, RecordLayout> = {};
   readonly callbacks: Record<string, CallbackSignature> = {};
   readonly callbackTypes: Record<string, FunctionType> = {};
@@ -23,7 +23,7 @@ export class Shapes {
     readonly header: Header,
     readonly annotations: Annotations,
   ) {
-    this.notes = new Notes(annotations.notes);
+    this.hints = new Hints(annotations.hints);
   }
 
   constant(name: string | number): number {
@@ -35,11 +35,11 @@ export class Shapes {
     return Number(value);
   }
 
-  /** Nothing where the type is one that only a note could explain. */
-  of(type: CType, note: Note): Shape | undefined {
+  /** Returns the shape of a type, or nothing if the type needs a hint that it has not been given. */
+  of(type: CType, hint: Hint): Shape | undefined {
     switch (type.kind) {
       case 'number':
-        return { kind: 'number', type: type.type, shift: note.shift };
+        return { kind: 'number', type: type.type, shift: hint.shift };
       case 'enum':
         this.enums.add(type.name);
         return { kind: 'enum', type: this.header.enumTypes[type.name], name: type.name };
@@ -48,36 +48,36 @@ export class Shapes {
         return { kind: 'record', name: type.name };
       case 'array': {
         const isBytes = type.of.kind === 'number' && /^.8$/.test(type.of.type);
-        if (isBytes) return { kind: note.text ? 'text' : 'bytes', length: type.length };
+        if (isBytes) return { kind: hint.text ? 'text' : 'bytes', length: type.length };
         const of = this.of(type.of, {});
         return of && { kind: 'array', of, length: type.length };
       }
       case 'pointer':
-        return this.pointer(type, note);
+        return this.pointer(type, hint);
       default:
         return undefined;
     }
   }
 
-  private pointer({ to, alias }: Pointer, note: Note): Shape | undefined {
-    const { optional, bytes, count, address } = note;
+  private pointer({ to, alias }: Pointer, hint: Hint): Shape | undefined {
+    const { optional, bytes, count, address } = hint;
     if (count !== undefined) {
-      const of = this.of(to, note.each ?? {});
-      const filled = note.filled === undefined ? undefined : formula<number>(note.filled);
+      const of = this.of(to, hint.each ?? {});
+      const filled = hint.filled === undefined ? undefined : formula<number>(hint.filled);
       return of && { kind: 'list', of, count: count === '' ? undefined : formula(count), filled, optional };
     }
-    // A pointer to an opaque record is its handle, unless the note says that the caller gives its bytes.
-    if (to.kind === 'opaque' && (bytes === undefined || !/^\d+$/.test(bytes))) return this.handle(to.name, note);
-    if (note.handle !== undefined && to.kind === 'void') return this.handle(note.handle, note);
+    // A pointer to an opaque record is its handle, unless the hint says that the caller gives its bytes.
+    if (to.kind === 'opaque' && (bytes === undefined || !/^\d+$/.test(bytes))) return this.handle(to.name, hint);
+    if (hint.handle !== undefined && to.kind === 'void') return this.handle(hint.handle, hint);
     if (bytes !== undefined) return { kind: 'buffer', bytes: formula(bytes), optional, orAddress: address };
     if (address) return ADDRESS;
     if (to.kind === 'function') return this.callback(alias, to);
     if (isText(to)) return to.isConst ? { kind: 'string', optional } : undefined;
-    const shape = to.isConst || note.role === 'in' ? this.of(to, {}) : undefined;
+    const shape = to.isConst || hint.role === 'in' ? this.of(to, {}) : undefined;
     return shape && { kind: 'pointer', to: shape, optional };
   }
 
-  private handle(own: string, { optional, releases, bytes, usable, fresh }: Note): HandleShape {
+  private handle(own: string, { optional, releases, bytes, usable, fresh }: Hint): HandleShape {
     const name = this.annotations.renamed?.[own] ?? own;
     this.handles.add(name);
     const formulas = {
@@ -87,20 +87,20 @@ export class Shapes {
     return { kind: 'handle', name, optional, releases, fresh, ...formulas };
   }
 
-  /** The slot of a parameter or field whose value the caller does not give, if it is one. */
+  /** Returns the slot of a parameter or field if its value is implied, and nothing if the caller gives it. */
   implied(owner: string, name: string, type: CType, siblings: readonly string[]): Slot | undefined {
-    const { fixed, role } = this.notes.of(owner, name);
+    const { fixed, role } = this.hints.of(owner, name);
     const shape = type.kind === 'number' ? this.of(type, {})! : ADDRESS;
     if (fixed !== undefined) return { name, shape, role: 'fixed', value: this.constant(fixed) };
     if (role === 'context') return { name, shape, role };
     const lists = siblings.filter((sibling) => {
-      const note = this.notes.of(owner, sibling);
-      return note.count === name && note.role !== 'out';
+      const hint = this.hints.of(owner, sibling);
+      return hint.count === name && hint.role !== 'out';
     });
     return lists.length === 0 ? undefined : { name, shape, role: 'length', lists };
   }
 
-  /** A field that has no shape, as most untyped pointers do not, is left zero. */
+  /** Lays out a record. A field without a shape, such as an untyped pointer with no hint, is left zero. */
   private record(name: string): void {
     if (name in this.records) return;
     const { header } = this;
@@ -119,23 +119,23 @@ export class Shapes {
     };
     const siblings = declared.map((field) => field.name);
     for (const { name: member, type } of declared) {
-      const note = this.notes.of(name, member);
-      // A struct with nothing but such a member is opaque, as an IPC handle is, and its bytes are its value.
-      if (note.role === 'hidden' || (siblings.length > 1 && /^(reserved|pad|__ss_)/.test(member))) continue;
+      const hint = this.hints.of(name, member);
+      // Padding is hidden, unless it is the only member: an IPC handle keeps its whole value in a `reserved` array.
+      if (hint.role === 'hidden' || (siblings.length > 1 && /^(reserved|pad|__ss_)/.test(member))) continue;
       const implied = this.implied(name, member, type, siblings);
-      const shape = implied?.shape ?? this.of(type, note);
+      const shape = implied?.shape ?? this.of(type, hint);
       if (shape === undefined || shape.kind === 'pointer') continue;
       const bit = mask && member !== maskName ? this.bitOf(name, member, mask) : undefined;
       fields.push({ name: member, ...implied, shape, offset: offsets[member], bit });
     }
   }
 
-  private flagsOf({ flags }: MaskNote): number {
+  private flagsOf({ flags }: MaskHint): number {
     const bits = [...this.header.values].filter(([name]) => flags !== undefined && name.startsWith(flags));
     return bits.reduce((all, [, bit]) => all | Number(bit), 0);
   }
 
-  private bitOf(record: string, field: string, { prefix, bits }: MaskNote): number | undefined {
+  private bitOf(record: string, field: string, { prefix, bits }: MaskHint): number | undefined {
     if (bits?.[field] === null) return undefined;
     const name = prefix + (bits?.[field] ?? field.toUpperCase());
     const bit = this.header.values.get(name);
@@ -145,19 +145,19 @@ export class Shapes {
   }
 
   private callback(name: string | undefined, type: FunctionType): Shape | undefined {
-    const note = name === undefined ? undefined : this.annotations.callbacks?.[name];
-    if (name === undefined || note === undefined) return undefined;
-    const paramNames = names(note.params);
+    const hint = name === undefined ? undefined : this.annotations.callbacks?.[name];
+    if (name === undefined || hint === undefined) return undefined;
+    const paramNames = names(hint.params);
     if (paramNames.length !== type.params.length)
       throw new Error(`${name} has ${type.params.length} parameters, not those of its annotation.`);
     const params = type.params.flatMap((param, i): Slot[] => {
-      if (paramNames[i] === note.context) return [];
-      const shape = this.of(param, this.notes.of(name, paramNames[i]));
-      if (shape === undefined) throw new Error(`${name}.${paramNames[i]} needs a note.`);
-      if (shape.kind !== 'buffer' || note.keeps?.buffer !== paramNames[i]) return [{ name: paramNames[i], shape }];
-      return [{ name: paramNames[i], shape: { ...shape, kept: this.handle(note.keeps.handle, {}).name } }];
+      if (paramNames[i] === hint.context) return [];
+      const shape = this.of(param, this.hints.of(name, paramNames[i]));
+      if (shape === undefined) throw new Error(`${name}.${paramNames[i]} needs a hint.`);
+      if (shape.kind !== 'buffer' || hint.keeps?.buffer !== paramNames[i]) return [{ name: paramNames[i], shape }];
+      return [{ name: paramNames[i], shape: { ...shape, kept: this.handle(hint.keeps.handle, {}).name } }];
     });
-    this.callbacks[name] = { params, once: note.once };
+    this.callbacks[name] = { params, once: hint.once };
     this.callbackTypes[name] = type;
     return { kind: 'callback', name };
   }

@@ -1,9 +1,9 @@
 /** The C++ of a library: each symbol's type as the ABI sees it, and a trampoline for each type of callback. */
+import { sizeOf, type NumberType, type Slot } from '@tutti/native-runtime';
 import { names } from '../annotations/language.js';
 import { formulaText } from '../bind/formula.js';
 import type { Binding } from '../bind/library.js';
 import type { CType, Header } from '../header/model.js';
-import { sizeOf, type NumberType, type Slot } from '@tutti/native-runtime';
 
 function numberType(type: NumberType): string {
   if (type[0] === 'f') return type === 'f32' ? 'float' : 'double';

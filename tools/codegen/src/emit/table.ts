@@ -1,8 +1,8 @@
 /** The table that the runtime reads, with each formula as a typed function. */
+import type { Slot } from '@tutti/native-runtime';
 import { ts, VariableDeclarationKind, type SourceFile } from 'ts-morph';
 import { Code } from '../bind/formula.js';
 import type { Binding } from '../bind/library.js';
-import type { Slot } from '@tutti/native-runtime';
 import { TypeText } from './type-text.js';
 
 /** The types of the names that a formula may use. */

@@ -1,4 +1,4 @@
-/** The TypeScript type of each shape, going in and coming out. */
+/** The TypeScript type of each shape, as an input and as an output. */
 import type { Shape, Signature, Slot, Table } from '@tutti/native-runtime';
 
 export type Direction = 'in' | 'out';
@@ -50,7 +50,7 @@ export class TypeText {
     }
   }
 
-  /** The parameters that the caller gives. Those at the end that take a record or null may be left out. */
+  /** Returns the parameters that the caller gives. The last ones are optional if they take a record or null. */
   inputs({ params }: Signature): { name: string; type: string; hasQuestionToken: boolean }[] {
     const given = params.filter(({ role }) => role === undefined || role === 'inout');
     const isNeeded = ({ shape, role }: Slot): boolean =>
@@ -62,7 +62,7 @@ export class TypeText {
     }));
   }
 
-  /** What the function gives back, by name. */
+  /** Returns the name and type of each value that the function gives back. */
   outputs({ params, result }: Signature): [string, string][] {
     const outputs = params.flatMap(({ name, shape, role }): [string, string][] => {
       if (role === 'late') return [[name, `() => ${this.of(shape, 'out')} | null`]];

@@ -1,7 +1,7 @@
 /** A library's constants, types and entry point. */
+import type { RecordLayout } from '@tutti/native-runtime';
 import { StructureKind, VariableDeclarationKind, type SourceFile } from 'ts-morph';
 import type { Binding } from '../bind/library.js';
-import type { RecordLayout } from '@tutti/native-runtime';
 import { TypeText, type Direction } from './type-text.js';
 
 function literal(value: bigint | number): string {

@@ -6,7 +6,7 @@ import { dirname, join } from 'node:path';
 import { provide } from '@tutti/toolchain';
 import type { Source } from './model.js';
 
-/** As much of clang's JSON as is read. */
+/** The parts of clang's JSON syntax tree that the generator reads. */
 export interface AstNode {
   readonly id: string;
   readonly kind: string;
@@ -27,7 +27,7 @@ export interface AstNode {
 
 let clang: string | undefined;
 
-/** Emscripten's is a whole clang, which can target this machine too. */
+/** Emscripten comes with a complete clang, which can compile for this machine too. */
 function findClang(): string {
   const { program, env } = provide('emscripten');
   const root = spawnSync(join(dirname(program), 'em-config'), ['LLVM_ROOT'], { env, encoding: 'utf8' }).stdout;
@@ -43,23 +43,24 @@ function run(
   const common = ['--no-default-config', target, '--sysroot=/', '-w', '-ferror-limit=0', ...source.flags];
   const input = [`#include <${source.header}>`, ...lines, ''].join('\n');
   const options = { input, encoding: 'utf8', maxBuffer: 2 ** 29 - 24 } as const;
-  const { status, stdout, stderr } = spawnSync((clang ??= findClang()), [...common, ...args, '-x', 'c', '-'], options);
+  clang ??= findClang();
+  const { status, stdout, stderr } = spawnSync(clang, [...common, ...args, '-x', 'c', '-'], options);
   return { ok: status === 0, out: stdout, errors: stderr };
 }
 
-function succeed(source: Source, lines: readonly string[], args: readonly string[]): string {
+function runOrThrow(source: Source, lines: readonly string[], args: readonly string[]): string {
   const { ok, out, errors } = run(source, lines, args);
   if (!ok) throw new Error(`clang cannot compile ${source.header}:\n${errors}`);
   return out;
 }
 
 export function parse(source: Source, lines: readonly string[] = []): readonly AstNode[] {
-  return (JSON.parse(succeed(source, lines, ['-fsyntax-only', '-Xclang', '-ast-dump=json'])) as AstNode).inner ?? [];
+  return (JSON.parse(runOrThrow(source, lines, ['-fsyntax-only', '-Xclang', '-ast-dump=json'])) as AstNode).inner ?? [];
 }
 
-/** The bodies of the object-like macros. */
+/** Returns the bodies of the object-like macros. */
 export function listMacros(source: Source): Map<string, string> {
-  const definitions = succeed(source, [], ['-E', '-dM'])
+  const definitions = runOrThrow(source, [], ['-E', '-dM'])
     .split('\n')
     .map((line) => line.split(' '));
   return new Map(
@@ -67,9 +68,9 @@ export function listMacros(source: Source): Map<string, string> {
   );
 }
 
-/** What each macro turns into, once those within it have been expanded too. */
+/** Returns what each macro expands to, once the macros within it have been expanded too. */
 export function expand(source: Source, macros: readonly string[]): string[] {
-  const lines = succeed(
+  const lines = runOrThrow(
     source,
     macros.map((name) => `@ ${name}`),
     ['-E', '-P'],
@@ -77,7 +78,7 @@ export function expand(source: Source, macros: readonly string[]): string[] {
   return lines.filter((line) => line.startsWith('@')).map((line) => line.slice(1).trim());
 }
 
-/** Whether each line compiles. */
+/** Returns whether each line compiles. */
 export function tryLines(source: Source, lines: readonly string[]): boolean[] {
   const { errors } = run(source, lines, ['-fsyntax-only', '-fno-caret-diagnostics']);
   const failed = new Set([...errors.matchAll(/^<stdin>:(\d+):\d+: error/gm)].map(([, line]) => Number(line) - 2));
@@ -88,7 +89,7 @@ export function tryLines(source: Source, lines: readonly string[]): boolean[] {
 export function execute(source: Source, lines: readonly string[]): string {
   const folder = mkdtempSync(join(tmpdir(), 'tutti-codegen-'));
   try {
-    succeed(source, lines, ['-o', join(folder, 'probe')]);
+    runOrThrow(source, lines, ['-o', join(folder, 'probe')]);
     return spawnSync(join(folder, 'probe'), { encoding: 'utf8', maxBuffer: 2 ** 28 }).stdout;
   } finally {
     rmSync(folder, { recursive: true });

@@ -1,6 +1,6 @@
 /**
- * Reads a library's declarations from clang's syntax tree. That gives the types of parameters and fields only as text,
- * so a second pass declares a typedef of each, for which it gives a tree.
+ * Reads a library's declarations from clang's syntax tree. The tree has the types of parameters and fields only as text.
+ * So a second pass declares a typedef for each of them, which makes clang give a tree of the type.
  */
 import { expand, listMacros, parse, tryLines, type AstNode } from './clang.js';
 import type { CFunction, Declarations, Source } from './model.js';
@@ -36,8 +36,8 @@ export function readDeclarations(source: Source, scope: Scope): Declarations {
   const treeOf = (spelling: string): AstNode => probes.get(`probe_${probed.indexOf(spelling)}`)!;
   const types = new Types(unit, treeOf);
 
-  const renamers = [...macros.keys()].filter((name) => scope.functions.test(name));
-  const renamed = expand(source, renamers);
+  const functionMacros = [...macros.keys()].filter((name) => scope.functions.test(name));
+  const expansions = expand(source, functionMacros);
   const functions = symbols.flatMap((symbol): CFunction[] => {
     const node = unit.findLast((one) => isOwn(one) && one.name === symbol)!;
     const type = types.convert(treeOf(symbol));
@@ -47,7 +47,7 @@ export function readDeclarations(source: Source, scope: Scope): Declarations {
       .filter(({ kind }) => kind === 'ParmVarDecl')
       .map(({ name }, i) => name ?? `arg${i}`);
     // Of the macros that lead to a symbol, as cuMemAlloc does to cuMemAlloc_v2, the shortest is its name.
-    const aliases = renamers.filter((_, i) => renamed[i] === symbol);
+    const aliases = functionMacros.filter((_, i) => expansions[i] === symbol);
     return [
       {
         name: aliases.sort((a, b) => a.length - b.length).at(0) ?? symbol,

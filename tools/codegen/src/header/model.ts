@@ -12,7 +12,7 @@ export type CType = (
 ) & { /** The typedef by which it was written. */ readonly alias?: string; readonly isConst?: boolean };
 
 export interface CFunction {
-  /** As a program writes it. A macro may turn it into a versioned symbol. */
+  /** The name that a program writes. A macro may turn it into a versioned symbol. */
   readonly name: string;
   readonly symbol: string;
   readonly result: CType;
@@ -25,12 +25,12 @@ export interface CRecord {
   /** A C expression for its type, which an unnamed record has too. */
   readonly spelling: string;
   readonly isUnion: boolean;
-  /** Those of an anonymous member are listed as its own. Bit-fields are left out. */
+  /** The fields of an anonymous member are listed as the record's own. Bit-fields are left out. */
   readonly fields: readonly { readonly name: string; readonly type: CType }[];
 }
 
 export interface CEnum {
-  /** An unnamed enum has none. */
+  /** How C code names the enum's type. An unnamed enum has no spelling. */
   readonly spelling: string | undefined;
   readonly members: readonly string[];
 }
@@ -45,11 +45,11 @@ export interface Declarations {
   readonly initialisers: ReadonlyMap<string, string>;
 }
 
-/** What only a compiler knows. */
+/** The facts about a header that only a compiler can work out. */
 export interface Measurements {
   readonly layouts: Readonly<Record<string, { size: number; alignment: number; offsets: Record<string, number> }>>;
   readonly enumTypes: Readonly<Record<string, NumberType>>;
-  /** Of enumerators and macros. A float is a number. */
+  /** The values of enumerators and macros. Integers are bigints, and floats are numbers. */
   readonly values: ReadonlyMap<string, bigint | number>;
   /** The bytes of each record's initialiser, in hexadecimal. */
   readonly initial: Readonly<Record<string, string>>;

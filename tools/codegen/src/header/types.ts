@@ -25,7 +25,7 @@ export const isTag = ({ kind }: AstNode): boolean => kind === 'RecordDecl' || ki
 export const isUnnamed = (spelling: string): boolean =>
   spelling.includes('(unnamed') || spelling.includes('(anonymous');
 
-/** The node that a typedef, a qualifier or the like stands for. */
+/** Returns the node that a typedef, a qualifier or the like stands for. */
 function underlying(node: AstNode): AstNode {
   const isSugar =
     !['BuiltinType', 'PointerType', 'RecordType', 'EnumType', 'FunctionProtoType', 'FunctionNoProtoType'].includes(
@@ -44,7 +44,7 @@ export class Types {
   private readonly typedefs = new Map<string, string>();
   private readonly pointerTypedefs = new Map<string, string>();
 
-  /** `treeOf` gives the tree of a type that a field spells. */
+  /** `treeOf` gives the tree of a type from the text that a field's declaration has for it. */
   constructor(
     unit: readonly AstNode[],
     private readonly treeOf: (spelling: string) => AstNode,
