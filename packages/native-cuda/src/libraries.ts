@@ -3,6 +3,7 @@ import { pathVariable } from '@tutti/core/internal';
 import { StatusError } from '@tutti/native-runtime';
 import { loadCuda, CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY, type Cuda } from './generated/cuda/index.js';
 import { loadNccl, type Nccl } from './generated/nccl/index.js';
+import { native } from './native.js';
 
 export interface Libraries {
   readonly cuda: Cuda;
@@ -30,6 +31,8 @@ export const textOf = (thrown: unknown): string =>
   (thrown instanceof Error ? thrown.message : String(thrown)).replace(/^ERR_\w+: /, '').replace(/\.$/, '');
 
 function openDriver(): Pick<Libraries, 'cuda' | 'gpus' | 'cudaVersion'> {
+  // A missing addon has advice of its own, which is not to install the driver.
+  native();
   const path = cudaPath();
   let cuda: Cuda;
   let gpus = 0;
