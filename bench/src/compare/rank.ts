@@ -3,6 +3,7 @@
  * Its arguments: alloc or plain, a collective, the sizes, and step or repeat.
  */
 import { init } from '@tutti/core';
+import { median } from '../running.js';
 import { consume, produce } from '../touch.js';
 
 const SAMPLES = 9;
@@ -112,7 +113,7 @@ async function measure(bytes: number): Promise<void> {
   for (let i = 0; i < 3; i++) ms = await sample(turns, 1 + Math.floor(WARM_UP_MS / 3 / ms));
   const samples: number[] = [];
   for (let i = 0; i < SAMPLES; i++) samples.push(await sample(turns, 2 + Math.floor(SAMPLE_MS / ms)));
-  const us = 1000 * samples.sort((a, b) => a - b)[SAMPLES >> 1];
+  const us = 1000 * median(samples);
   if (rank === 0) console.log(JSON.stringify({ collective, ranks: size, bytes, us }));
   if (buffers === 'alloc') for (const array of turns.flatMap(({ arrays }) => arrays)) comm.free(array);
 }

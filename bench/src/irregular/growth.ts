@@ -3,6 +3,7 @@
  * of indices, and is also the number of cells on each rank.
  */
 import { init } from '@tutti/core';
+import { median } from '../running.js';
 import { fillUniform, timePass } from './indices.js';
 
 const comm = await init();
@@ -16,7 +17,7 @@ const before = process.memoryUsage.rss();
 
 async function measure(some: Uint32Array): Promise<{ ms: number; mib: number }> {
   const pass = (): Promise<number> => timePass(comm, () => table.update('add', some, 1));
-  const ms = [await pass(), await pass(), await pass()].sort((a, b) => a - b)[1];
+  const ms = median([await pass(), await pass(), await pass()]);
   const mib = Math.max(0, process.resourceUsage().maxRSS * 1024 - before) / 2 ** 20;
   return { ms, mib: await comm.allReduce(mib, { op: 'max' }) };
 }

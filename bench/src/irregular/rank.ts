@@ -1,5 +1,6 @@
 /** One rank of a histogram, an index-gather and a shuffle, all on plain arrays. The argument is the indices of a rank. */
 import { init } from '@tutti/core';
+import { median } from '../running.js';
 import { checksum, fillSkewed, fillUniform, mix, timePass } from './indices.js';
 
 const PASSES = 3;
@@ -15,7 +16,7 @@ async function measure(pass: () => Promise<unknown>, reset?: () => void): Promis
     reset?.();
     times.push(await timePass(comm, pass));
   }
-  return times.slice(1).sort((a, b) => a - b)[PASSES >> 1];
+  return median(times.slice(1));
 }
 
 async function report(kernel: string, size: number, ms: number, result: Uint32Array): Promise<void> {

@@ -160,7 +160,8 @@ const CHECKS: Record<string, Check> = {
 
 function reduces(op: DeviceOp): Check {
   return async (fixture) => {
-    const [left, right] = [numbers(5), numbers(7)];
+    const left = numbers(5);
+    const right = numbers(7);
     const destination = await fixture.upload(fixture.array(left));
     const source = await fixture.upload(fixture.array(right));
     await fixture.device.reduce(op, source, destination, { offset: 3, length: LENGTH - 5 });
