@@ -8,13 +8,17 @@ import type { Departure, Route } from './link.js';
 import type { Schedule } from './steps.js';
 
 export type { Pending } from '../data/work.js';
-export type { FoldStep, Schedule, Span, Step } from './steps.js';
+export type { FoldStep, Operand, Schedule, Span, Step } from './steps.js';
 
-/** Elements of one allocation of a `BaseDevice`. */
+/** A run of elements within one allocation of a `BaseDevice`. */
 export interface Extent<Memory = unknown> {
+  /** The allocation, as the driver's `alloc` returned it. */
   readonly memory: Memory;
+  /** The type of the elements. */
   readonly dtype: DType;
+  /** Where the run starts in the allocation, in elements. */
   readonly offset: number;
+  /** How many elements it has. */
   readonly length: number;
 }
 
@@ -22,7 +26,10 @@ export interface Extent<Memory = unknown> {
 export interface DeviceLink {
   /** `comm.device`. It is a `BaseDevice`, and its work is finished by polling where the link has `progress`. */
   readonly device: Required<Device>;
-  /** Why buffers of another device are a mistake, if they are. Those of any other are staged through the host. */
+  /**
+   * Says why buffers of another device cannot be used with this link, or returns undefined to have them staged through
+   * the host.
+   */
   refuses(device: Device): string | undefined;
   /**
    * What moves device memory among these world ranks, all of which must give the same answer. With no fabric, `device` is
@@ -39,7 +46,9 @@ export interface DeviceLink {
 
 /** What a device hears of its peers. Ranks are world ranks. */
 export interface DeviceListener {
+  /** Delivers a message that a peer's device has posted. */
   message(from: number, message: unknown): void;
+  /** Reports that a rank has gone. */
   gone(rank: number, departure: Departure): void;
   /** The link closes once this resolves, which it does within `drainMs`. It must not reject. */
   close(drainMs: number): Promise<void>;
@@ -53,7 +62,7 @@ export interface Fabric {
   has(collective: CollectiveName, dtype: DType, op: KernelOp | undefined): boolean;
   /** The library has every call, with counts too, and folds in rank order. It gets no schedule and no `scalar`. */
   readonly isComplete?: boolean;
-  /** Its channels take a call's `parts`. */
+  /** Whether its channels take a call's `parts`. */
   readonly packs?: boolean;
   /** Long messages go as broadcasts on a channel of their two ranks, which must take any number of calls at once. */
   readonly carriesMessages?: boolean;
@@ -67,20 +76,25 @@ export interface Channel {
   run(call: DeviceCall): Pending;
   /** Makes its calls settle soon. None follows. */
   abort(): void;
-  /** It must not reject. */
+  /** Closes the channel. It must not reject. */
   close(): Promise<void>;
 }
 
 /** One agreed collective on device memory. */
 export interface DeviceCall {
+  /** Which collective it is. */
   readonly collective: CollectiveName;
+  /** The type of the elements. */
   readonly dtype: DType;
+  /** How the elements are combined, if the collective reduces. */
   readonly op: KernelOp | undefined;
+  /** The root's rank in the communicator, if the collective has one. */
   readonly root: number;
-  /** Elements to a block. */
+  /** The number of elements in a block. */
   readonly count: number;
-  /** Absent where this rank gives or gets nothing. They overlap only as the same block. */
+  /** This rank's input, unless it gives nothing. */
   readonly input: Extent | undefined;
+  /** This rank's output, unless it gets nothing. It overlaps the input only where both are the same block. */
   readonly output: Extent | undefined;
   /** In place of both `input` and `output`: the buffers that an `allReduce` in place takes as one, end to end. */
   readonly parts?: readonly Extent[];

@@ -1,17 +1,24 @@
 /** The world, as a backend sees it while it opens. */
 import type { Network } from './network.js';
 
-/** One rank's place in the world. */
+/** What a backend is told of one rank. */
 export interface Member {
+  /** This rank's number in the world. */
   readonly rank: number;
+  /** How many ranks the world has. */
   readonly size: number;
+  /** This rank's number among the ranks of its host. */
   readonly localRank: number;
-  /** Ranks share one thread, are threads of one process, or are processes. */
+  /** Whether the ranks all share one thread, are threads of one process, or are processes. */
   readonly placement: 'thread' | 'threads' | 'processes';
+  /** The index of the GPU that this rank should use. */
   readonly gpu: number;
   /** The size that the user wants for a WebAssembly heap, if any. */
   readonly heapBytes?: number;
-  /** The user did not name this backend, so it should refuse where a later candidate would serve better. */
+  /**
+   * Whether the backend is being tried without the user having named it. It should then refuse where a later candidate
+   * would serve better.
+   */
   readonly automatic?: boolean;
   /**
    * The user has neither named this backend nor declared the network trusted. Processes must then reach each other only

@@ -1,7 +1,10 @@
 /** Authenticated byte streams between the processes of one job, encrypted when they leave the host. */
 
+/** Where a rank listens. */
 export interface Address {
+  /** A host's name or IP address. */
   readonly host: string;
+  /** A TCP port. */
   readonly port: number;
 }
 
@@ -27,11 +30,15 @@ export interface Outbound {
   write(pieces: readonly Uint8Array[], drained: () => void): boolean;
 }
 
-/** The writer closed the stream or exited; nothing listens at its address on this host; or anything else. */
+/**
+ * Why a stream ended: `'closed'` if the writer closed it or exited, `'absent'` if nothing listens at its address on
+ * this host, and `'broken'` for any other reason.
+ */
 export type Ending = 'closed' | 'absent' | 'broken';
 
 /** Takes the streams that peers dial. */
 export interface Acceptor {
+  /** Takes the stream on which this rank writes to `rank`, which has dialled it. */
   accept(rank: number, stream: Outbound): void;
   /** Writing to a rank failed. Why is best read from the stream that it writes. */
   broken(rank: number, why: string): void;

@@ -1,9 +1,12 @@
 /** The steps that a schedule is made of. Core runs them over a link, and a fabric runs them on its device. */
 
-/** Offsets and counts are in records, which are single elements unless a custom op has a width. */
+/** A run of records in one of a call's buffers. A record is one element, unless a custom op has a `width`. */
 export interface Span {
+  /** Which buffer it is in. */
   readonly region: 'input' | 'output' | 'scratch';
+  /** Where it starts, in records. */
   readonly offset: number;
+  /** How many records it has. */
   readonly count: number;
 }
 
@@ -12,8 +15,11 @@ export type Operand = readonly [span: Span, owner: number];
 
 /** The step of a schedule that reduces. */
 export interface FoldStep {
+  /** Tells this step from the other kinds. */
   readonly kind: 'fold';
+  /** What is reduced, from left to right. */
   readonly sources: readonly Operand[];
+  /** Where the result goes. */
   readonly targets: readonly Span[];
   /** A `partial` fold will be folded again, so `avg` divides only in a `final` one. `prefixes` has a target per source. */
   readonly mode: 'partial' | 'final' | 'prefixes';
@@ -31,6 +37,8 @@ export type Step =
 
 /** One rank's steps in a collective, and the scratch memory that they need. */
 export interface Schedule {
+  /** The steps, in order. */
   readonly steps: readonly Step[];
+  /** How many records of scratch memory they need. */
   readonly scratch: number;
 }

@@ -10,11 +10,11 @@ import { Supervisor } from './caller/supervisor.js';
 import { systemClock } from './clock.js';
 import { closeTimeoutOf, poolPlanOf } from './options.js';
 import { forgetTransfers } from './transfer.js';
-import type * as api from './types.js';
+import type { Pool as PublicPool, PoolCalls, PoolStats, SpawnOptions } from './types.js';
 
 type Stubs = ReturnType<typeof stubsOf>;
 
-class Calls implements Record<keyof api.PoolCalls<object>, unknown> {
+class Calls implements Record<keyof PoolCalls<object>, unknown> {
   readonly #supervisor: Supervisor;
   readonly #limits: CallLimits;
   readonly #stubs = new Map<number, Stubs>();
@@ -41,7 +41,10 @@ class Calls implements Record<keyof api.PoolCalls<object>, unknown> {
       if (closing !== undefined) throw new TuttiError('ERR_CLOSED', `${name}: the pool is closed.`);
       if (failure !== undefined) throw failure;
       if (target === ALL && methods!.streams.includes(name))
-        throw new TuttiError('ERR_UNSUPPORTED', `${name} is a generator, and streams from one rank. Call it by \`at\` or \`any\`.`);
+        throw new TuttiError(
+          'ERR_UNSUPPORTED',
+          `${name} is a generator, and streams from one rank. Call it by \`at\` or \`any\`.`,
+        );
       dispatcher.call({ target, method, name, args, limits: this.#limits }, receiver);
     } catch (error) {
       forgetTransfers(args);
@@ -75,7 +78,7 @@ class Calls implements Record<keyof api.PoolCalls<object>, unknown> {
   }
 }
 
-class Pool extends Calls implements Record<keyof api.Pool<object>, unknown> {
+class Pool extends Calls implements Record<keyof PublicPool<object>, unknown> {
   readonly size: number;
   readonly #supervisor: Supervisor;
 
@@ -85,7 +88,7 @@ class Pool extends Calls implements Record<keyof api.Pool<object>, unknown> {
     this.#supervisor = supervisor;
   }
 
-  stats(): api.PoolStats {
+  stats(): PoolStats {
     const { dispatcher, restarts } = this.#supervisor;
     return { ...dispatcher.stats(), restarts };
   }
@@ -105,9 +108,9 @@ class Pool extends Calls implements Record<keyof api.Pool<object>, unknown> {
  */
 export async function spawn<Module = Record<string, (comm: never, ...args: unknown[]) => unknown>>(
   module: URL | string | (() => object),
-  options: api.SpawnOptions,
-): Promise<api.Pool<Module>> {
+  options: SpawnOptions,
+): Promise<PublicPool<Module>> {
   const supervisor = new Supervisor(await poolPlanOf(module, options), systemClock());
   await supervisor.start((plan, events) => platform.startPool(plan, events));
-  return new Pool(supervisor) as unknown as api.Pool<Module>;
+  return new Pool(supervisor) as unknown as PublicPool<Module>;
 }
