@@ -44,7 +44,7 @@ export type {
   NeighbourSend,
   NeighboursOptions,
 } from './features/grids/types.js';
-export type { Columns, Shuffled, ShuffledColumn } from './features/shuffle/types.js';
+export type { Columns, Shuffled, ShuffledColumn, ShuffleRoom, WideColumn } from './features/shuffle/types.js';
 export type {
   Pool,
   PoolCalls,

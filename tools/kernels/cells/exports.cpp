@@ -128,7 +128,8 @@ EXPORT(pickRows) void pick(const void* column, uint32_t width, const uint16_t* o
   if (width == 8) return as(static_cast<uint64_t*>(sorted));
   if (width == 4) return as(static_cast<uint32_t*>(sorted));
   if (width == 2) return as(static_cast<uint16_t*>(sorted));
-  as(static_cast<uint8_t*>(sorted));
+  if (width == 1) return as(static_cast<uint8_t*>(sorted));
+  pick_wide_rows(static_cast<const uint8_t*>(column), width, order, count, static_cast<uint8_t*>(sorted));
 }
 
 EXPORT(copyAll) void export_copy_all(const CopyTable* table) { copy_all(table); }

@@ -2,6 +2,7 @@
 // overwritten. The scalar loops load four rows before they store any, so that no load waits for a store.
 #pragma once
 
+#include "copies.hpp"
 #include "keys.hpp"
 
 namespace tutti {
@@ -104,6 +105,20 @@ TUTTI_INLINE void pick_rows(const Bits* column, const uint16_t* order, uint32_t 
       TUTTI_UNROLL for (int k = 0; k < 4; ++k) four[k] = column[order[half + k]];
       TUTTI_UNROLL for (int k = 0; k < 4; ++k) sorted[half + k] = four[k];
     }
+  }
+}
+
+// As `pick_rows`, for rows of any number of bytes.
+TUTTI_INLINE void pick_wide_rows(const uint8_t* column, uint32_t width, const uint16_t* order, uint32_t count,
+                                 uint8_t* sorted) {
+  for (const uint16_t* const end = order + count; order != end; ++order, sorted += width) {
+    const uint8_t* const row = column + *order * width;
+    if (width >= 16)
+      copy_run<16>(sorted, row, width);
+    else if (width >= 4)
+      copy_run<4>(sorted, row, width);
+    else
+      copy_run<1>(sorted, row, width);
   }
 }
 

@@ -34,8 +34,8 @@ using u32 = uint32_t;
   EXPORT(P, addScaled)(T * target, T * source, u32 count, T factor) { add_scaled(target, source, count, factor); }    \
   EXPORT(P, divide)(T * values, u32 count, T divisor) { divide(values, count, divisor); }                             \
   EXPORT(P, scrub)(T * values, u32 count) { return scrub(values, count); }                                            \
-  EXPORT(P, guessBar)(Selection<T> * selection, T * sample, u32 count, u32 nth) {                                   \
-    guess_bar(selection, sample, count, nth);                                                                       \
+  EXPORT(P, guessBar)(Selection<T> * selection, T * sample, u32 count, u32 nth) {                                     \
+    guess_bar(selection, sample, count, nth);                                                                         \
   }                                                                                                                   \
   EXPORT(P, collect)(Selection<T> * selection, T * values, u32 * indices, u32 held, T * tile, u32 count, u32 first) { \
     return collect(selection, values, indices, held, tile, count, first);                                             \

@@ -13,6 +13,7 @@ import { neighbours } from './neighbours.js';
 import { probe } from './probe.js';
 import { randomPrograms } from './random-programs.js';
 import { repeats } from './repeats.js';
+import { room } from './room.js';
 import type { Scenarios } from './scenario.js';
 import { sendRecv } from './send-recv.js';
 import { services } from './services.js';
@@ -32,6 +33,7 @@ export const SCENARIOS: Scenarios = {
   ...growing,
   ...values,
   ...shuffle,
+  ...room,
   ...handles,
   ...repeats,
   ...shortPath,

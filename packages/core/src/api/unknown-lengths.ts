@@ -3,14 +3,22 @@ import type { Collective } from '../backend/engine.js';
 import { COLLECTIVES } from '../runtime/calls/collectives.js';
 import type { Given } from '../checks.js';
 import { typeOfArray } from '../data/arrays.js';
-import { TYPES } from '../data/dtypes.js';
+import { TYPES, type ElementType, type TypedArray } from '../data/dtypes.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
-import { elementsOf, checkTotal, countsOf, enter, optionNames } from './arguments.js';
+import { elementsOf, arrayOf, total, checkTotal, countsOf, enter, optionNames } from './arguments.js';
+import { checkRoom, startOf } from './room.js';
 import { allToAll, gather } from './blocks.js';
 import { passedOn, submitComposed } from './compose.js';
+import type { Elements } from '../data/region.js';
 
-const KNOWN = optionNames();
+const KNOWN = optionNames('out');
+
+function roomOf(where: string, input: Elements, type: ElementType, { out, dtype }: Given): TypedArray | undefined {
+  if (out === undefined) return undefined;
+  arrayOf(where, 'data', input);
+  return checkRoom(where, 'out', out, type, dtype);
+}
 
 /** Refuses, at the call, a forced algorithm that could not move blocks of whatever lengths the ranks turn out to have. */
 export function checkAnyLengths({ context }: Scope, where: string, collective: Collective, options: Given): void {
@@ -33,9 +41,12 @@ export function allGatherV(scope: Scope, data: unknown, given: unknown): Handle<
   const type = typeOfArray(name, 'data', input, options.dtype);
   const innerOptions = passedOn(options);
   checkAnyLengths(scope, name, COLLECTIVES.allGather, options);
-  return submitComposed(scope, { name, signature: type.name, reads: [input] }, options, function* (inner) {
+  const room = roomOf(name, input, type, options);
+  const recipe = { name, signature: type.name, reads: [input], writes: room && [room] };
+  return submitComposed(scope, recipe, options, function* (inner) {
     const counts = yield* gatherLengths(inner, input.length);
-    return { data: yield gather(inner, COLLECTIVES.allGather, input, { ...innerOptions, counts }), counts };
+    const out = startOf(room, total(counts));
+    return { data: yield gather(inner, COLLECTIVES.allGather, input, { ...innerOptions, counts, out }), counts };
   });
 }
 
@@ -48,8 +59,11 @@ export function allToAllV(scope: Scope, data: unknown, givenCounts: unknown, giv
   const innerOptions = passedOn(options);
   checkTotal(name, 'sendCounts', sendCounts, input.length);
   checkAnyLengths(scope, name, COLLECTIVES.allToAll, options);
-  return submitComposed(scope, { name, signature: type.name, reads: [input] }, options, function* (inner) {
-    const recvCounts: Float64Array = yield allToAll(inner, Float64Array.from(sendCounts), undefined);
-    return { data: yield allToAll(inner, input, { ...innerOptions, sendCounts, recvCounts }), counts: [...recvCounts] };
+  const room = roomOf(name, input, type, options);
+  const recipe = { name, signature: type.name, reads: [input], writes: room && [room] };
+  return submitComposed(scope, recipe, options, function* (inner) {
+    const counts = [...((yield allToAll(inner, Float64Array.from(sendCounts), undefined)) as Float64Array)];
+    const out = startOf(room, total(counts));
+    return { data: yield allToAll(inner, input, { ...innerOptions, sendCounts, recvCounts: counts, out }), counts };
   });
 }

@@ -54,7 +54,10 @@ function checkI64(where: string, value: bigint): bigint {
 export function reduce(scope: Scope, data: unknown, given: unknown): Handle<unknown> {
   const options = enter(scope, 'reduce', given, ROOTED_REDUCING);
   const root = rankOf(scope, 'reduce', 'root', options.root);
-  return submitReduction(scope, COLLECTIVES.reduce, data, root, options, undefined);
+  if (typeof data !== 'number' && typeof data !== 'bigint')
+    return submitReduction(scope, COLLECTIVES.reduce, data, root, options, undefined);
+  if (options.out !== undefined) throw invalid('reduce: `out` cannot go with a single number, which is returned.');
+  return submitReduction(scope, COLLECTIVES.reduce, scalarArrayOf(scope, 'reduce', data), root, options, SCALAR);
 }
 
 function submitReduction(

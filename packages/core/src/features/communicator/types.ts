@@ -2,7 +2,7 @@
 import type { CollectiveName } from '../../backend/engine.js';
 import type { Capabilities } from '../../backend/link.js';
 import type { Selection } from '../../backend/selection.js';
-import type { Data, DataOf, DTypeOf, DTypesFor, NewArray, OutOr } from '../../data/data-types.js';
+import type { Data, DataOf, DTypeOf, DTypesFor, HostArray, NewArray, OutOr } from '../../data/data-types.js';
 import type { Device, DeviceBuffer } from '../../data/device.js';
 import type { ArrayOf, DType, TypedArray } from '../../data/dtypes.js';
 import type { TuttiError } from '../../errors.js';
@@ -12,7 +12,7 @@ import type { ArrayOptions, DistributedArray } from '../arrays/types.js';
 import type { GridOptions, Halo, NeighboursOptions } from '../grids/types.js';
 import type { Grid } from './grid-type.js';
 import type { Service } from '../services/types.js';
-import type { Columns, Shuffled } from '../shuffle/types.js';
+import type { Columns, Shuffled, ShuffleRoom } from '../shuffle/types.js';
 import type { Handle } from '../../runtime/handle.js';
 import type { Window } from '../../api/window-types.js';
 
@@ -45,6 +45,10 @@ export interface Collectives {
     options?: ReduceOptions<D> & { out?: Out },
   ): Handle<OutOr<NoInfer<Out>, T>>;
 
+  /** Gives the root the reduction of all ranks' numbers, as f64, and the other ranks `undefined`. */
+  reduce(data: number, options: ReduceOptions<'f64'> & { root: number }): Handle<number | undefined>;
+  /** Gives the root the reduction of all ranks' bigints, as i64, and the other ranks `undefined`. */
+  reduce(data: bigint, options: ReduceOptions<'i64'> & { root: number }): Handle<bigint | undefined>;
   /**
    * Gives the root the reduction of all ranks' data, in place unless `out` is given. No other rank's buffer changes.
    */
@@ -96,26 +100,31 @@ export interface Collectives {
 
   /**
    * As `allGather`, where the ranks do not know each other's lengths. `counts` says how many elements came from each.
+   * If `out` has room for them all, `data` is its filled start. Otherwise it is a new array.
    */
   allGatherV<T extends Data, D extends DTypesFor<T> = DTypeOf<T>>(
     data: T,
-    options?: CallOptions<D>,
+    options?: CallOptions<D> & { out?: HostArray<NoInfer<D>> },
   ): Handle<{ data: NewArray<T, D>; counts: number[] }>;
 
   /**
    * As `allToAll`, where the receivers do not know the lengths. `counts` says how many elements came from each rank.
+   * If `out` has room for them all, `data` is its filled start. Otherwise it is a new array.
    */
   allToAllV<T extends Data, D extends DTypesFor<T> = DTypeOf<T>>(
     data: T,
     sendCounts: Counts,
-    options?: CallOptions<D>,
+    options?: CallOptions<D> & { out?: HostArray<NoInfer<D>> },
   ): Handle<{ data: NewArray<T, D>; counts: number[] }>;
 
-  /** Sends row i of every column to rank `destinations[i]`. Gives the rows that came here, by sender and then by row. */
+  /**
+   * Sends row i of every column to rank `destinations[i]`. Gives the rows that came here, by sender and then by row.
+   * `out` has room to reuse for some of the columns.
+   */
   shuffle<C extends object & Columns<C>>(
     columns: C,
     destinations: ArrayLike<number>,
-    options?: CallOptions<never>,
+    options?: CallOptions<never> & { out?: ShuffleRoom<C> },
   ): Handle<Shuffled<C>>;
 
   /** Gives rank r the reduction of the numbers of ranks 0 to r. */

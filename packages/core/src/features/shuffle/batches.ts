@@ -24,12 +24,12 @@ function checkDestinations(destinations: Destinations, size: number): void {
 }
 
 function checkLengths(columns: readonly Column[], rows: number): void {
-  const odd = columns.find(({ values }) => values.length !== rows);
+  const odd = columns.find((column) => column.rows !== rows);
   if (odd === undefined) return;
-  const [whole] = columns.filter(({ values }) => values.length === rows);
+  const [whole] = columns.filter((column) => column.rows === rows);
   throw invalid(
     `${WHERE}: every column must have the length of \`destinations\`, which is ${rows}, but \`${odd.name}\` has ` +
-      `${odd.values.length} rows${whole === undefined ? '' : ` and \`${whole.name}\` has ${rows}`}.`,
+      `${odd.rows} rows${whole === undefined ? '' : ` and \`${whole.name}\` has ${rows}`}.`,
   );
 }
 
@@ -84,7 +84,7 @@ export class Batches {
     const { sorter } = this;
     checkLengths(columns, destinations.length);
     const starts = batchStarts(columns, destinations.length, batchBytes);
-    const tileRows = tileRowsFor(size);
+    const tileRows = tileRowsFor(size, Math.max(...columns.map(({ rowBytes }) => rowBytes)));
     this.starts = starts;
     this.tileRows = tileRows;
     this.count = starts.length - 1;

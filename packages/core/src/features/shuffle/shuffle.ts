@@ -4,28 +4,24 @@
  */
 import { COLLECTIVES } from '../../runtime/calls/collectives.js';
 import { hashOf } from '../../runtime/calls/descriptor.js';
+import { assignRoom, columnsOf, destinationsOf, NAME } from './arguments.js';
 import { Batches } from './batches.js';
-import { NumberColumn, type Column } from './column.js';
+import type { Column } from './column.js';
 import { SendBlocks } from './send-blocks.js';
-import type { Destinations } from './sorter.js';
-import { StringColumn } from './strings.js';
-import { typeOfArray } from '../../data/arrays.js';
 import { anyClaimed, checkFree } from '../../data/claims.js';
-import { TYPES, type TypedArray } from '../../data/dtypes.js';
+import type { TypedArray } from '../../data/dtypes.js';
 import { Scratch } from '../../data/scratch.js';
-import { isDeviceBuffer } from '../../device/regions.js';
-import { invalid, TuttiError } from '../../errors.js';
+import { TuttiError } from '../../errors.js';
 import { Failure, type Handle } from '../../runtime/handle.js';
 import type { Scope } from '../../runtime/operation.js';
-import { groupRanks, messageOf, oddRanks, show, tabulate } from '../../wording.js';
-import { arrayOf, enter, optionNames, total } from '../../api/arguments.js';
+import { groupRanks, messageOf, oddRanks, tabulate } from '../../wording.js';
+import { enter, optionNames, total } from '../../api/arguments.js';
 import { allToAll } from '../../api/blocks.js';
 import { submitComposed } from '../../api/compose.js';
 import { gatherObject } from '../../api/objects.js';
 import { checkAnyLengths } from '../../api/unknown-lengths.js';
 
-const NAME = 'shuffle';
-const KNOWN = optionNames();
+const KNOWN = optionNames('out');
 /** The size of a batch. It is smaller on a shared heap, where a round costs little. */
 const HEAP_BATCH_BYTES = 2 ** 21;
 const BATCH_BYTES = 2 ** 22;
@@ -50,31 +46,6 @@ const enum Header {
   Bytes,
   /** The number of fields in a header. */
   Length,
-}
-
-function columnsOf(given: unknown, dtype: unknown): Column[] {
-  const isObject = typeof given === 'object' && given !== null && !(Symbol.iterator in given);
-  const entries = isObject ? Object.entries(given) : [];
-  if (entries.length === 0)
-    throw invalid(
-      `${NAME}: \`columns\` must be an object with a column in each field, such as { key, amount }, but is ` +
-        `${isObject ? 'empty' : show(given)}.`,
-    );
-  return entries.map(([name, values]: [string, unknown]) => {
-    if (Array.isArray(values)) return new StringColumn(name, values);
-    if (!ArrayBuffer.isView(values) && !isDeviceBuffer(values))
-      throw invalid(`${NAME}: \`${name}\` must be a typed array or an Array of strings, but is ${show(values)}.`);
-    const array = arrayOf(NAME, name, values);
-    return new NumberColumn(name, array, typeOfArray(NAME, name, array, dtype));
-  });
-}
-
-function destinationsOf(given: unknown): Destinations {
-  if (Array.isArray(given)) return given as unknown[];
-  const type = ArrayBuffer.isView(given) ? typeOfArray(NAME, 'destinations', given, undefined) : undefined;
-  if (type !== undefined && type.kind !== 'narrow' && type !== TYPES.i64 && type !== TYPES.u64)
-    return given as Destinations;
-  throw invalid(`${NAME}: \`destinations\` must be an array of numbers, such as an Int32Array, but is ${show(given)}.`);
 }
 
 const describeColumn = ({ name, kind }: Column): string => `${name}: ${kind}`;
@@ -195,6 +166,7 @@ export function shuffle(
   const reads = [destinations, ...columns.map(({ values }) => values)].filter((one) =>
     ArrayBuffer.isView(one),
   ) as TypedArray[];
+  const writes = assignRoom(columns, options, reads);
   if (anyClaimed()) for (const array of reads) checkFree(NAME, array, false, scope.parent);
   checkAnyLengths(scope, NAME, COLLECTIVES.allToAll, options);
   const { algorithm } = options;
@@ -211,7 +183,7 @@ export function shuffle(
     );
     throw thrown;
   }
-  return submitComposed(scope, { name: NAME, signature: '', reads }, options, (inner) =>
+  return submitComposed(scope, { name: NAME, signature: '', reads, writes }, options, (inner) =>
     exchange(inner, named, columns, batches, algorithm),
   );
 }

@@ -16,7 +16,12 @@ const MIN_ROWS = 8192;
 const MAX_ROWS = 65_536;
 /** A tile costs one copy for each destination, so it should have at least this many rows for each rank. */
 const ROWS_OF_RANK = 1024;
-export const tileRowsFor = (size: number): number => Math.min(MAX_ROWS, Math.max(MIN_ROWS, size * ROWS_OF_RANK));
+
+/** `rowBytes` is that of the widest column. A tile of it must fit where the longest tile of 8-byte rows does. */
+export function tileRowsFor(size: number, rowBytes: number): number {
+  const fitting = Math.max(1, Math.floor((8 * MAX_ROWS) / Math.max(rowBytes, 8)));
+  return Math.min(fitting, Math.max(MIN_ROWS, size * ROWS_OF_RANK));
+}
 
 /** The kernels run a little past a region's end. The gap also keeps the regions in different sets of the cache. */
 const GAP_BYTES = 320;

@@ -62,6 +62,10 @@ export class StringColumn implements Column {
     readonly values: readonly unknown[],
   ) {}
 
+  get rows(): number {
+    return this.values.length;
+  }
+
   allocateResult(length: number): (string | null)[] {
     this.result = new Array<string | null>(length);
     return this.result;
