@@ -30,7 +30,15 @@ async function commonJsOf(input: string, plugin: Plugin): Promise<string> {
     external: ['@tutti/wasm-cpu/standalone'],
     transform: { define: { 'import.meta.url': 'undefined' } },
     treeshake: { moduleSideEffects: false },
-    output: { format: 'cjs', codeSplitting: false, strict: true, comments: false },
+    output: {
+      format: 'cjs',
+      codeSplitting: false,
+      strict: true,
+      exports: 'named',
+      esModule: false,
+      generatedCode: { symbols: false },
+      comments: false,
+    },
     checks: { bundlerTimings: false },
     write: false,
   });
