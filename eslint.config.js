@@ -48,7 +48,8 @@ const CORE = 'packages/core/src';
  * Folders that share a layer may not import each other. docs/contributing/architecture.md says what each is for.
  */
 const LAYERS = [
-  ['errors.ts', 'limits.ts', 'wording.ts'],
+  ['limits.ts', 'wording.ts'],
+  ['errors.ts'],
   ['values.ts'],
   ['checks.ts', 'variables.ts'],
   ['data'],

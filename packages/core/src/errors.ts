@@ -1,3 +1,5 @@
+import { messageOf } from './wording.js';
+
 /** What went wrong. The manual's page on failures says what each code does to the communicator. */
 export type ErrorCode =
   | 'ERR_INVALID_ARGUMENT'
@@ -16,6 +18,9 @@ export type ErrorCode =
   | 'ERR_NO_QUORUM'
   | 'ERR_REMOTE';
 
+/** The key of an error's message without its code. It is registered, since a program may have several copies of core. */
+const REASON = Symbol.for('tutti.reason');
+
 /** Every error that Tutti throws or rejects with. */
 export class TuttiError extends Error {
   /** What kind of error this is. The message starts with it too. */
@@ -28,11 +33,20 @@ export class TuttiError extends Error {
     super(`${code}: ${message}`, options.cause === undefined ? undefined : { cause: options.cause });
     this.code = code;
     this.ranks = options.ranks ?? [];
+    Object.defineProperty(this, REASON, { value: message });
   }
 
   static {
     this.prototype.name = 'TuttiError';
   }
+}
+
+/** An error's message without the code that a `TuttiError` puts first, for use within another message. */
+export function reasonOf(thrown: unknown): string {
+  const message = messageOf(thrown);
+  const { code, [REASON]: reason } = Object(thrown) as { code?: unknown; [REASON]?: string };
+  // If the user has changed the message, all of it is kept.
+  return reason !== undefined && message === `${String(code)}: ${reason}` ? reason : message;
 }
 
 const transients = new WeakSet<TuttiError>();
@@ -56,8 +70,8 @@ export interface ErrorRecord {
 const LONGEST_MESSAGE = 16_384;
 
 export function toRecord(error: TuttiError): ErrorRecord {
-  const { code, message, ranks } = error;
-  const record = { code, message: message.slice(code.length + 2, LONGEST_MESSAGE), ranks };
+  const { code, ranks } = error;
+  const record = { code, message: reasonOf(error).slice(0, LONGEST_MESSAGE), ranks };
   return isTransient(error) ? { ...record, isTransient: true } : record;
 }
 

@@ -6,7 +6,7 @@ import threadWatcher from './membership/node/thread-watcher.js?script';
 import type { Platform } from './platform.js';
 import { makeTickets, ThreadTable, type TicketParts } from './membership/ticket-parts.js';
 import { importBackend, importSharing } from './features/init/node/import-backend.js';
-import { offerCopy } from './features/launch/node/copies.js';
+import { announceCopy } from './features/launch/node/copies.js';
 import type { ThreadData } from './features/launch/node/threads.js';
 import { machine } from './node/machine.js';
 import { isRankInherited, takeRank } from './membership/node/taken-rank.js';
@@ -78,4 +78,4 @@ export const platform: Platform = {
   servePool: async (port, module, data) => (await import('./features/pool/rank/rank.js')).servePool(port, module, data),
 };
 
-offerCopy(async () => (await import('./features/launch/launched-rank.js')).LaunchedRank);
+announceCopy(async () => (await import('./features/launch/launched-rank.js')).LaunchedRank);

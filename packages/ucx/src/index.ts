@@ -1,6 +1,5 @@
-import { TuttiError } from '@tutti/core';
 import type { Backend } from '@tutti/core/backend';
-import { assemble, type BackendOfParts } from '@tutti/core/internal';
+import { assemble, reasonOf, type BackendOfParts } from '@tutti/core/internal';
 import { shm } from '@tutti/shm';
 import { transport, tryWorker } from './link/open.js';
 import { loadLibrary } from './ucp/library.js';
@@ -17,8 +16,7 @@ const backend: BackendOfParts = {
       tryWorker(loadLibrary(), self);
       return Promise.resolve({});
     } catch (error) {
-      const { message } = error as Error;
-      return Promise.resolve({ refused: error instanceof TuttiError ? message.slice(error.code.length + 2) : message });
+      return Promise.resolve({ refused: reasonOf(error) });
     }
   },
 

@@ -47,7 +47,7 @@ Eight ranks on two hosts, with the same secret in TUTTI_TOKEN on both:
   first$  tutti run -n 4 --nnodes 2 --node-rank 0 --rendezvous tcp://first:29500 train.ts
   second$ tutti run -n 4 --nnodes 2 --node-rank 1 --rendezvous tcp://first:29500 train.ts
 
-Two more ranks for that job, if it accepts newcomers:
+Two more ranks for that job, if it accepts joining ranks:
   third$  tutti run -n 2 --join --rendezvous tcp://first:29500 train.ts`;
 
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;

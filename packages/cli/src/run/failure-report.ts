@@ -30,7 +30,8 @@ export class FailureReport {
     }
     // After a mismatch the ranks are often at different lines, so a stack that is new is printed even for a known
     // error.
-    const isNew = first.stacks.size < first.stacks.add(stack).size;
+    const isNew = !first.stacks.has(stack);
+    first.stacks.add(stack);
     return { ending: `failed with the same error as rank ${first.rank}${isNew && stack !== '' ? `\n${stack}` : ''}` };
   }
 }

@@ -3,20 +3,21 @@ import type { Exit, JobSpec, News } from '@tutti/core/launcher';
 
 interface Rank {
   readonly isReplacement: boolean;
-  /** All that it has told the launcher. */
+  /** All that the rank has told the launcher. */
   readonly news: Set<News>;
-  /** It is being ended, as no job is left for it. */
+  /** The rank is being killed, as no job is left for it to join. */
   isDismissed: boolean;
   /** How many restarts there had been when it joined. */
   joinedAt: number;
 }
 
-/** With `env`, the rank is to be replaced. */
+/** What to print about a lost rank. If `env` is present, the rank is replaced by one that gets those variables. */
 interface Verdict {
-  readonly says: string;
+  readonly message: string;
   readonly env?: JobSpec['env'];
 }
 
+/** Whether the rank is still trying to get into the job. */
 const isLate = ({ isReplacement, news }: Rank): boolean =>
   (isReplacement && !news.has('joined')) || news.has('rejoining');
 const isInJob = ({ news }: Rank): boolean =>
@@ -25,12 +26,12 @@ const isInJob = ({ news }: Rank): boolean =>
 export class Restarts {
   /** Ranks that failed by themselves, outside `elastic`. Unless a replacement joins, that is the job's failure. */
   readonly unhealed = new Map<number, Exit>();
-  /** Some rank's `elastic` has returned, which is collective. */
+  /** Some rank's `elastic` has returned. It returns on all members together, so the job is over. */
   isOver = false;
   private readonly running = new Map<number, Rank>();
   private count = 0;
   private hasFinished = false;
-  /** The latest restart went to a rank that had failed with its job, before the loss that caused that was seen. */
+  /** The latest restart replaced a rank that failed because a peer was lost, and that peer's exit has not yet been seen. */
   private isCauseUnseen = false;
 
   constructor(
@@ -63,7 +64,7 @@ export class Restarts {
     return this.running.get(rank)?.isDismissed === true && this.running.delete(rank);
   }
 
-  /** Returns nothing unless the rank was lost and the job gets over that. */
+  /** Returns a verdict if the rank has failed and the job can go on in spite of that. */
   ended(rank: number, exit: Exit, isStopping: boolean): Verdict | undefined {
     const { news, joinedAt } = this.running.get(rank)!;
     this.running.delete(rank);
@@ -89,15 +90,16 @@ export class Restarts {
     const isCounted = isPlain && this.count > joinedAt && (isConsequence || this.isCauseUnseen);
     if (this.areUsedUp && !isCounted && !(isTooLate && news.has('elastic'))) return undefined;
     if (isPlain && !exit.signal) this.unhealed.set(rank, exit);
-    if (isTooLate) return { says: 'The others have finished without it.' };
+    if (isTooLate) return { message: 'The others have finished without it.' };
     this.isCauseUnseen = isConsequence && (this.isCauseUnseen || !isCounted);
     if (isCounted) return this.replace(rank, 'A new rank takes its place, as part of the same restart.');
-    return this.replace(rank, `A new rank takes its place (restart ${++this.count} of ${this.most}).`);
+    this.count++;
+    return this.replace(rank, `A new rank takes its place (restart ${this.count} of ${this.most}).`);
   }
 
-  private replace(rank: number, says: string): Verdict {
+  private replace(rank: number, message: string): Verdict {
     this.add(rank, true);
-    return { says, env: { TUTTI_RESTARTS: String(this.count) } };
+    return { message, env: { TUTTI_RESTARTS: String(this.count) } };
   }
 
   /** Returns the replacements that have come too late. */

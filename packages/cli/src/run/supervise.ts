@@ -25,7 +25,9 @@ export async function supervise(
   spec: Omit<JobSpec, 'output' | 'exited'>,
   { keepGoing, tagOutput, maxRestarts }: Policy,
 ): Promise<number> {
-  const [output, report, isThreads] = [new Output(tagOutput), new FailureReport(), spec.mode === 'threads'];
+  const output = new Output(tagOutput);
+  const report = new FailureReport();
+  const isThreads = spec.mode === 'threads';
   let failure: number | undefined;
   let interruption: NodeJS.Signals | undefined;
   let someFinished = false;
@@ -48,13 +50,16 @@ export async function supervise(
       const { error, ending } = report.add(rank, exit);
       if (error !== undefined) output.add(rank, 'stderr', Buffer.from(`${error}\n`));
       const verdict = restarts.ended(rank, exit, isStopping || timer !== undefined);
-      if (verdict !== undefined) output.say(`tutti run: rank ${rank} ${ending}. ${verdict.says}`);
+      if (verdict !== undefined) output.say(`tutti run: rank ${rank} ${ending}. ${verdict.message}`);
       if (verdict?.env !== undefined) job.replace(rank, verdict.env);
       for (const other of restarts.dismiss()) job.kill(other);
       if (restarts.isOver)
         stragglerTimer ??= setTimeout(endStragglers, Math.min(spec.graceMs ?? GRACE_MS, 2 ** 31 - 1));
       if (verdict !== undefined) return;
-      if (exit.code === 0) return void (someFinished = true);
+      if (exit.code === 0) {
+        someFinished = true;
+        return;
+      }
       // As under plain node, a process that handles the signal chooses its status.
       const isByInterruption = interruption !== undefined && (isThreads || exit.signal === 'SIGKILL');
       failure ??= isByInterruption ? statusOfSignal(interruption!) : statusOf(exit);
@@ -79,7 +84,8 @@ export async function supervise(
   }
   const exitSoon = (status: number): unknown => setTimeout(() => process.exit(status), LAST_WAIT_MS).unref();
   function interrupt(signal: NodeJS.Signals): void {
-    [interruption, isStopping] = [interruption ?? signal, true];
+    interruption ??= signal;
+    isStopping = true;
     job.interrupt(signal);
     if (!isThreads) return;
     killDescendants();
@@ -91,7 +97,8 @@ export async function supervise(
   // The reader of the output has gone, as in `tutti run ... | head`.
   for (const stream of [process.stdout, process.stderr]) {
     stream.on('error', () => {
-      [failure, interruption] = [failure ?? statusOfSignal('SIGPIPE'), interruption ?? 'SIGPIPE'];
+      failure ??= statusOfSignal('SIGPIPE');
+      interruption ??= 'SIGPIPE';
       stop();
     });
   }

@@ -1,7 +1,7 @@
 /** Runs the `Steps` of some work on a device, which are a generator that yields whatever it waits for. */
 import { actFor, type Claimant } from '../data/claims.js';
 import type { Pending, Steps, Stopping, Work } from '../data/work.js';
-import { TuttiError } from '../errors.js';
+import { reasonOf, TuttiError } from '../errors.js';
 import type { Context } from '../runtime/context.js';
 import { Countdown } from '../runtime/countdown.js';
 
@@ -67,7 +67,7 @@ export class Job implements Work {
     const { context } = this;
     const what = this.operation.describe();
     if (!(cause instanceof TuttiError && cause.code === 'ERR_NATIVE')) return context.failFrom(what, cause);
-    const message = `rank ${context.rank} failed in ${what}: ${cause.message.slice(cause.code.length + 2)}`;
+    const message = `rank ${context.rank} failed in ${what}: ${reasonOf(cause)}`;
     context.fail(new TuttiError('ERR_NATIVE', message, { ranks: [context.rank], cause }));
   }
 

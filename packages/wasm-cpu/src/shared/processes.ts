@@ -1,7 +1,14 @@
 /** One heap for the processes of a host. Their first rank makes it, and each lays its pages under a WebAssembly memory. */
 import { platform } from '#platform';
 import type { Group, LinkEvents } from '@tutti/core/backend';
-import { machine, type HostShare, type SharedHeap, type SharingPart, type Topology } from '@tutti/core/internal';
+import {
+  machine,
+  reasonOf,
+  type HostShare,
+  type SharedHeap,
+  type SharingPart,
+  type Topology,
+} from '@tutti/core/internal';
 import { Heap } from '../heap/heap.js';
 import { createMemory } from '../heap/memory.js';
 import { overflowing } from '../heap/overflowing.js';
@@ -59,7 +66,8 @@ export async function amongProcesses(
     try {
       return problem === undefined ? step() : undefined;
     } catch (error) {
-      return void (problem = (error as Error).message.replace(/^ERR_\w+: /, ''));
+      problem = reasonOf(error);
+      return undefined;
     }
   };
   /** Exchanges a value among the host's ranks. If any of them has a `problem`, all of them then have it. */

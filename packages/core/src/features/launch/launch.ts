@@ -11,17 +11,17 @@ import { backendsOf, heapBytesOf, MODE } from '../../membership/settings.js';
 
 /** How many ranks `launch` starts, and how. */
 export interface LaunchOptions {
-  /** How many. */
+  /** How many ranks to start. */
   ranks: number;
   /** Threads by default, but processes where the backend is `ucx` or `cuda`, or `auto` finds a GPU for each rank. */
   mode?: 'threads' | 'processes';
-  /** As `init`'s, by name. */
+  /** The name of the backend, as for `init`. */
   backend?: string;
   /** Every rank gets a structured clone of it. */
   data?: unknown;
-  /** For each collective, not for the job. It may have a unit, as in `'30s'`. */
+  /** The timeout of each collective, not of the job. It may have a unit, as in `'30s'`. */
   timeoutMs?: number | string;
-  /** As `init`'s. */
+  /** The size of the heap, as for `init`. */
   heapBytes?: number | string;
 }
 
@@ -76,7 +76,7 @@ export async function defaultMode(
   return isAuto && ranks > 1 && (await hasGpuForEach(ranks)) ? 'processes' : 'threads';
 }
 
-/** Threads get by `postMessage` what it carries best, which leaves out depth, errors and arrays from `alloc`. */
+/** Serialises `data`. For threads, the parts that `postMessage` carries well are left to it. Deep values, errors and arrays from `alloc` are not among them. */
 function dataOf(where: string, data: unknown, amongThreads: boolean): RankData {
   try {
     return { ...pack(data, amongThreads ? 'anything' : 'nothing'), amongThreads };

@@ -34,7 +34,7 @@ export class LaunchedRank {
       const main = await load();
       this.comm = await init(options);
       const result = await main(this.comm, unpack(data));
-      // A buffer that an ignored operation still writes is copied only once that has ended.
+      // Closing waits for operations that the job did not await, which may still be writing to its result.
       await this.comm.close();
       const attaching = data.amongThreads ? 'shared memory' : 'nothing';
       await this.send({
@@ -45,7 +45,7 @@ export class LaunchedRank {
     }
   }
 
-  /** As a rank of a pool. */
+  /** Runs as a rank of a pool. */
   async serve(load: () => Promise<unknown>, data: RankData, port: LauncherPort): Promise<void> {
     refuseInit('pool');
     try {

@@ -4,7 +4,7 @@ import { unpack } from '../../data/objects/deserialize.js';
 import type { RankOutcome } from './launch.js';
 import { errorFrom, errorOf, type Report } from './reports.js';
 
-/** How long to wait for the rank that an error blames to tell its own story. */
+/** How long to wait for the rank that an error blames to report its own error. */
 const BLAME_MS = 250;
 
 function blamesOthers([rank, { code, ranks }]: [number, TuttiError]): boolean {
@@ -17,7 +17,7 @@ export function lostError(rank: number, how: string, when = ' before its functio
 
 export class Outcomes {
   private readonly values = new Map<number, unknown>();
-  /** In the order in which they came. */
+  /** The ranks' errors, in the order in which they came. */
   private readonly errors = new Map<number, TuttiError>();
   private first: number | undefined;
   private timer: ReturnType<typeof setTimeout> | undefined;
@@ -42,7 +42,7 @@ export class Outcomes {
     if (!this.values.has(rank)) this.fail(rank, error);
   }
 
-  /** Once every rank has ended. */
+  /** Returns each rank's outcome. Call it once every rank has ended. */
   list(): RankOutcome[] {
     clearTimeout(this.timer);
     if (this.errors.size > 0) this.blame();

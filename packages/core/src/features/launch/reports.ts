@@ -36,7 +36,7 @@ export type Report =
 
 export function mainOf(url: string, module: unknown): RankFunction {
   const exported = (module as { default?: { default?: unknown } | null }).default;
-  // CommonJS that a compiler has made of a module is itself the default export.
+  // If a compiler has turned the module into CommonJS, its own default export is one level further down.
   const main = typeof exported === 'function' ? exported : (exported?.default ?? exported);
   if (typeof main === 'function') return main as RankFunction;
   throw invalid(`launch: the default export of ${url} must be a function, but is ${show(main)}.`);

@@ -2,7 +2,6 @@
  * What a rank of `tutti run` tells its launcher, which decides by that whom to replace. The link is kept in a
  * global, since the program may bring a copy of core of its own.
  */
-import { writeSync } from 'node:fs';
 import { workerData, type MessagePort } from 'node:worker_threads';
 import type { News } from '../news.js';
 import type { TicketParts } from '../ticket-parts.js';
@@ -21,9 +20,6 @@ export interface LauncherLink {
   askForTicket?(mayLack: boolean, signal: AbortSignal): Promise<TicketParts | undefined>;
 }
 
-/** Sets news apart from the text of an error, on a process's channel. */
-export const NEWS_MARK = '\0tutti ';
-
 const LINK = Symbol.for('tutti.launcher-link.1');
 const slots = globalThis as { [LINK]?: LauncherLink };
 
@@ -37,16 +33,8 @@ export function launcherLink(): LauncherLink | undefined {
   return slots[LINK];
 }
 
-export function linkProcess(descriptor: number): void {
-  slots[LINK] = {
-    tell(news): void {
-      try {
-        writeSync(descriptor, `${NEWS_MARK}${news}\n`);
-      } catch {
-        // The launcher has gone.
-      }
-    },
-  };
+export function linkProcess(tell: LauncherLink['tell']): void {
+  slots[LINK] = { tell };
 }
 
 function linkThread(port: MessagePort): void {

@@ -8,11 +8,11 @@ import { makeThreadGroup } from '../../../membership/browser/group.js';
 import { watchLock } from '../../../membership/browser/liveness-lock.js';
 import type { Greeting, WorkerAssignment, WorkerMessage } from './worker-messages.js';
 
-const KNOCK_MS = 10;
+const PING_MS = 10;
 const ANSWER_WITHIN_MS = 30_000;
 
 export function newWorker(where: string, module: LaunchPlan['module']): Worker {
-  // Written out in full, so that bundlers find the file.
+  // Bundlers find the worker's file only if this expression is written out in full.
   if (typeof module !== 'function') return new Worker(new URL('./rank-worker.js', import.meta.url), { type: 'module' });
   const worker = module();
   if (worker instanceof Worker) return worker;
@@ -21,7 +21,7 @@ export function newWorker(where: string, module: LaunchPlan['module']): Worker {
 
 interface Listeners {
   take(rank: number, report: unknown): void;
-  /** The error says why a worker never started. */
+  /** If the worker never started, `error` says why. */
   ended(rank: number, error?: TuttiError): void;
 }
 
@@ -41,25 +41,25 @@ export function supervise(
     port1.close();
     listeners.ended(rank, error);
   };
-  const unstarted = (why: string): void =>
+  const failToStart = (why: string): void =>
     end(new TuttiError('ERR_RENDEZVOUS', `the worker of rank ${rank} ${why}`, { ranks: [rank] }));
 
-  const knock = (): void => worker.postMessage({ tutti: 'knock' } satisfies Greeting);
-  const knocking = setInterval(knock, KNOCK_MS);
+  const ping = (): void => worker.postMessage({ tutti: 'ping' } satisfies Greeting);
+  const pinging = setInterval(ping, PING_MS);
   const limit = setTimeout(
-    () => unstarted(`did not answer within ${ANSWER_WITHIN_MS} ms. Its script must call serveRank.`),
+    () => failToStart(`did not answer within ${ANSWER_WITHIN_MS} ms. Its script must call serveRank.`),
     ANSWER_WITHIN_MS,
   );
   const waiting = new AbortController();
   const stopWaiting = (): void => {
-    clearInterval(knocking);
+    clearInterval(pinging);
     clearTimeout(limit);
     waiting.abort();
   };
   const failed = ({ message }: ErrorEvent): void =>
-    unstarted(message ? `failed as it started: ${message}` : 'could not load its script, or one that it imports.');
+    failToStart(message ? `failed as it started: ${message}` : 'could not load its script, or one that it imports.');
   const answered = ({ data }: MessageEvent<Greeting | null>): void => {
-    if (data?.tutti !== 'answer') return;
+    if (data?.tutti !== 'pong') return;
     stopWaiting();
     worker.postMessage({ tutti: 'port', port: port2 } satisfies Greeting, [port2]);
   };
@@ -70,7 +70,7 @@ export function supervise(
     else if ('report' in data) listeners.take(rank, data.report);
     else watchLock(data.lock, () => end());
   };
-  knock();
+  ping();
   return end;
 }
 
@@ -78,13 +78,13 @@ export function supervise(
 export function assign(
   where: string,
   { module, data, backend, timeoutMs, heapBytes }: LaunchPlan,
-  place: Pick<WorkerAssignment, 'rank' | 'ticket'>,
+  identity: Pick<WorkerAssignment, 'rank' | 'ticket'>,
 ): MessageChannel {
   const url = typeof module === 'function' ? undefined : new URL(module, globalThis.document?.baseURI ?? location.href);
   const channel = new MessageChannel();
-  const assignment: WorkerAssignment = { ...place, module: url?.href, data, backend, timeoutMs, heapBytes };
+  const assignment: WorkerAssignment = { ...identity, module: url?.href, data, backend, timeoutMs, heapBytes };
   try {
-    channel.port1.postMessage(assignment, (place.ticket?.transfer ?? []) as Transferable[]);
+    channel.port1.postMessage(assignment, (identity.ticket?.transfer ?? []) as Transferable[]);
   } catch (cause) {
     throw invalid(`${where}: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
   }

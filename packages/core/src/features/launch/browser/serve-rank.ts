@@ -29,7 +29,7 @@ async function serve(port: MessagePort, own: object | undefined): Promise<void> 
   const send = (message: WorkerMessage, transfer: readonly object[] = []): void =>
     port.postMessage(message, transfer as Transferable[]);
   send({ lock: (await holdLock())?.name });
-  // A pool's messages that come while its module loads.
+  // A pool may send messages while the rank is still loading its module.
   const early: unknown[] = [];
   const {
     module,
@@ -102,7 +102,7 @@ export function serveRank<Data>(
   }
   listening = true;
   addEventListener('message', ({ data }: MessageEvent<Greeting | null>) => {
-    if (data?.tutti === 'knock') postMessage({ tutti: 'answer' } satisfies Greeting);
+    if (data?.tutti === 'ping') postMessage({ tutti: 'pong' } satisfies Greeting);
     else if (data?.tutti === 'port') void serve(data.port, typeof main === 'function' ? { default: main } : main);
   });
 }

@@ -3,12 +3,12 @@ import type { RankData } from '../reports.js';
 import type { TicketParts } from '../../../membership/ticket-parts.js';
 
 /**
- * `launch` knocks until the worker answers, since a message is lost on a worker that has no listener yet.
- * It then sends a port, and all else goes by that.
+ * `launch` pings until the worker answers, since a message is lost on a worker that has no listener yet.
+ * It then sends a port, which carries every later message.
  */
-export type Greeting = { readonly tutti: 'knock' | 'answer' } | { readonly tutti: 'port'; readonly port: MessagePort };
+export type Greeting = { readonly tutti: 'ping' | 'pong' } | { readonly tutti: 'port'; readonly port: MessagePort };
 
-/** The first message to a worker on its port. Each later one is the number of a rank that has ended, or is its pool's. */
+/** The first message to a worker on its port. Each later one is a pool's message, or the number of a rank that has ended. */
 export interface WorkerAssignment {
   readonly rank: number;
   /** A pool's rank gets its tickets later. */
@@ -21,5 +21,5 @@ export interface WorkerAssignment {
   readonly heapBytes: number | undefined;
 }
 
-/** First the name of the lock that the worker holds while it lives, and last that it may be terminated. */
+/** A worker first sends the name of the lock that it holds while it lives. `done` comes last, and says that it may be terminated. */
 export type WorkerMessage = { readonly lock: string | undefined } | { readonly report: unknown } | 'done';

@@ -14,10 +14,15 @@ export class Backlog {
 
   /** Called in the rank's thread before it sends. Blocks while the backlog is full. */
   add(bytes: Uint8Array): void {
-    for (let count; (count = Atomics.load(this.count, 0)) >= MOST_BYTES;) Atomics.wait(this.count, 0, count);
+    let count = Atomics.load(this.count, 0);
+    while (count >= MOST_BYTES) {
+      Atomics.wait(this.count, 0, count);
+      count = Atomics.load(this.count, 0);
+    }
     Atomics.add(this.count, 0, costOf(bytes));
   }
 
+  /** Called in the launcher once it has passed the bytes on. */
   taken(bytes: Uint8Array): void {
     if (Atomics.sub(this.count, 0, costOf(bytes)) >= MOST_BYTES) Atomics.notify(this.count, 0);
   }

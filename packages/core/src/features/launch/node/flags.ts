@@ -2,7 +2,7 @@
 import { Worker, type WorkerOptions } from 'node:worker_threads';
 import { INSTALLED_AT } from '../../../node/installed.js';
 
-/** Prepares a rank whose program is the user's own. */
+/** The flag that prepares a rank of `tutti run`, before the user's program starts. */
 export const PRELUDE_FLAG = `--import=${INSTALLED_AT}prelude.js`;
 
 const LONG_NAMES: Record<string, string> = { '-r': '--require', '-C': '--conditions' };

@@ -1,15 +1,16 @@
 /** The ranks of one job on this host, as threads or as processes. */
 import type { ResourceLimits } from 'node:worker_threads';
+import type { ErrorCode } from '../../../errors.js';
 import type { InitOptions } from '../../init/init.js';
 import type { News } from '../../../membership/news.js';
 import type { Command } from '../../../membership/node/environment.js';
-import { findLoader, isTsxFlag, type Loader } from './find-loader.js';
+import { findTsx, isTsxFlag } from './find-tsx.js';
 import { inheritedFlags, PRELUDE_FLAG } from './flags.js';
 import type { Output, Terminals } from './output.js';
 import { startProcesses } from './processes.js';
 import { startThreads } from './threads.js';
 
-/** What to start, and where its output and its endings go. */
+/** What to start, and who is told of the ranks' output and exits. */
 export interface JobSpec {
   /** The path of the user's program or module. */
   readonly script: string;
@@ -20,14 +21,14 @@ export interface JobSpec {
   readonly env: Readonly<Record<string, string | undefined>>;
   /** Processes take only the sizes of the two generations. */
   readonly resourceLimits?: ResourceLimits;
-  /** Where the job spans launchers, each with `ranks` ranks. */
+  /** Present if the job spans several launchers, each of which starts `ranks` ranks. */
   readonly nodes?: { readonly count: number; readonly index: number };
   readonly rendezvous?: string;
   /** The ranks join a job that is running. */
   readonly joins?: boolean;
   /** Lost ranks may be replaced by ranks that must find the same job. */
   readonly restarts?: boolean;
-  /** Under `launch`: the program that ranks run in place of `script`, as a file or as CommonJS, and what it is given. */
+  /** Under `launch` and `spawn`, ranks run `program` and not `script`. It is a file or CommonJS text, and is given `assignment`. */
   readonly launched?: { readonly program: URL | string; readonly assignment: unknown; readonly isPool: boolean };
   readonly output: Output;
   /** How long a process that has been stopped may take to end. 30 s by default. */
@@ -36,7 +37,7 @@ export interface JobSpec {
   heard?(rank: number, news: News): void;
   /** Called once for each rank, after all its output. */
   exited(rank: number, exit: Exit): void;
-  /** These ranks have been stopped and have not gone, and are now killed. */
+  /** Called with the ranks that outlasted the grace period, just before they are killed. */
   killed?(ranks: readonly number[]): void;
 }
 
@@ -48,48 +49,59 @@ export interface Exit {
   readonly error?: unknown;
   /** The `TuttiError` that ended a process, as Node would have printed it. */
   readonly uncaught?: string;
+  /** The code of the `TuttiError` that ended the rank, whether a thread or a process. */
+  readonly errorCode?: ErrorCode;
 }
 
 /** Ranks that have been started. */
 export interface Job {
   /** Resolves once every rank has ended. */
   readonly ended: Promise<void>;
-  /** Ends every rank. A process gets SIGTERM, and is killed if it has not gone after the grace. */
+  /** Ends every rank. A process gets SIGTERM, and is killed if it outlasts the grace period. */
   stop(): void;
-  /** As `stop`, with a signal that this process has got. Another, unless it is an echo of that, kills the ranks. */
+  /** As `stop`, but passes on a signal that this process has got. A later signal kills the ranks, unless it follows at once. */
   interrupt(signal: NodeJS.Signals): void;
   /** Passes a signal on to ranks that are processes. */
   signal(signal: NodeJS.Signals): void;
-  /** From within `exited`: starts a new rank in that one's place, unless the job is being stopped. */
+  /** Starts a replacement for a rank, unless the job is being stopped. Call it only from within `exited`. */
   replace(rank: number, env?: JobSpec['env']): void;
   /** Ends one rank by force. */
   readonly kill: (rank: number) => void;
-  /** For a pool's ranks, as `PoolRanks` describes them. */
+  /** Sends a message to a rank of a pool. */
   readonly send: (rank: number, message: unknown, transfer: readonly object[]) => void;
+  /** Delivers a thread's next message without the event loop, and returns whether there was one. */
   readonly poll?: () => boolean;
+  /** Returns, for each rank of a pool, the options of `init` by which the ranks form a new world. */
   readonly regroup: () => InitOptions[];
 }
 
 /** What a rank learns before its program starts, as JSON in TUTTI_LAUNCHER_SETUP. */
 export interface Setup {
-  readonly loader: Loader | undefined;
+  /** The path of tsx's package.json, if the rank is to load TypeScript. */
+  readonly tsx: string | undefined;
   readonly terminals: Terminals;
-  /** The descriptor by which a process hands its error to the launcher. */
-  readonly errorsTo?: number;
-  /** Among processes: this launcher. */
+  /** The file descriptor on which a process of `tutti run` sends its news and its uncaught error to the launcher. */
+  readonly channel?: number;
+  /** Identifies this launcher to ranks that are processes. */
   readonly command?: Command;
-  /** Among threads: the job had started before this thread did. */
+  /** Tells a rank that is a thread that the job had started before it did. */
   readonly isAfterStart?: boolean;
+}
+
+/** The flags of Node that each rank gets. */
+function rankFlags(inherited: readonly string[], hasPrelude: boolean, registersTsx: boolean): string[] {
+  const kept = registersTsx ? inherited.filter((flag) => !isTsxFlag(flag)) : [...inherited];
+  if (!hasPrelude) return kept;
+  // The prelude registers tsx. It comes after any loader of the user's, but ahead of preloads that relied on tsx's own flag.
+  return kept.length < inherited.length ? [PRELUDE_FLAG, ...kept] : [...kept, PRELUDE_FLAG];
 }
 
 /** Starts every rank. */
 export function startJob(spec: JobSpec): Job {
-  // A rank may start ranks of its own.
+  // This process has the prelude's flag if it is itself a rank.
   const inherited = inheritedFlags().filter((flag) => flag !== PRELUDE_FLAG);
-  const loader = findLoader(spec.script, inherited, spec.launched !== undefined);
-  const flags = loader === undefined ? inherited : inherited.filter((flag) => !isTsxFlag(flag));
-  return (spec.mode === 'threads' ? startThreads : startProcesses)(spec, flags, {
-    loader,
-    terminals: spec.output.terminals,
-  });
+  const tsx = findTsx(spec.script, inherited);
+  const flags = rankFlags(inherited, spec.launched === undefined, tsx !== undefined);
+  const start = spec.mode === 'threads' ? startThreads : startProcesses;
+  return start(spec, flags, { tsx, terminals: spec.output.terminals });
 }

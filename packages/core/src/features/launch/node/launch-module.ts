@@ -54,7 +54,7 @@ export function exitError(rank: number, { code, signal, error }: Exit, when?: st
   return lostError(rank, signal ? `was killed by ${signal}` : `ended with code ${code}`, when);
 }
 
-/** `ended` resolves once every rank has, and their output is flushed. */
+/** Starts the ranks. `ended` resolves once they have all ended and their output is flushed. */
 export async function startModule(
   where: 'launch' | 'spawn',
   plan: LaunchPlan,
@@ -68,7 +68,8 @@ export async function startModule(
     isPool,
     ignoresInterrupt: isPool && !HAS_GROUPS,
   };
-  const [program, output] = [await rankProgram(where), new Output()];
+  const program = await rankProgram(where);
+  const output = new Output();
   let job: Job;
   try {
     job = startJob({
@@ -79,7 +80,7 @@ export async function startModule(
       launched: { program, assignment, isPool },
       env: {
         ...env,
-        // These ranks form a world of their own, even where their caller is a newcomer to another.
+        // These ranks form a world of their own, even where their caller has joined another.
         TUTTI_JOIN: '0',
         ...(backend && { TUTTI_BACKEND: backend }),
         ...(timeoutMs && { TUTTI_TIMEOUT_MS: String(timeoutMs) }),

@@ -12,6 +12,7 @@ interface Held {
   readonly lines: Uint8Array[];
   /** The unfinished line after the whole ones. */
   readonly rest: Uint8Array[];
+  /** The unfinished line has a carriage return, as a progress bar does. */
   isRedrawn: boolean;
 }
 

@@ -13,7 +13,8 @@ const waiting: Record<StreamName, (() => void)[]> = { stdout: [], stderr: [] };
 
 function afterDrain(name: StreamName, then: () => void): void {
   const stream = process[name];
-  if (waiting[name].push(then) > 1) return;
+  waiting[name].push(then);
+  if (waiting[name].length > 1) return;
   const release = (): void => {
     stream.off('drain', release).off('close', release);
     for (const one of waiting[name].splice(0)) one();

@@ -67,7 +67,8 @@ export class ProcessGroups {
     folder: string | undefined,
   ) {
     this.reaper = new Reaper(folder);
-    if (live.add(this).size === 1) for (const event in LISTENERS) process.on(event, LISTENERS[event]);
+    live.add(this);
+    if (live.size === 1) for (const event in LISTENERS) process.on(event, LISTENERS[event]);
   }
 
   started(rank: number, pid: number): void {
@@ -102,7 +103,8 @@ export class ProcessGroups {
 
   interrupt(signal: NodeJS.Signals): void {
     const now = performance.now();
-    if (this.interruptedAt === undefined ? this.isStopped : now > this.interruptedAt + ECHO_MS) return this.force();
+    const isRepeated = this.interruptedAt === undefined ? this.isStopped : now > this.interruptedAt + ECHO_MS;
+    if (isRepeated) return this.force();
     this.interruptedAt ??= now;
     this.stop(signal);
   }

@@ -7,15 +7,13 @@ import { join } from 'node:path';
 import type { Readable } from 'node:stream';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { serialize } from '../../../data/objects/serialize.js';
-import type { News } from '../../../membership/news.js';
 import type { InitOptions } from '../../init/init.js';
 import { spareFileOf, sweepListenerFiles } from '../../elastic/node/listener-files.js';
 import { flagsForHeap } from '../../../node/memory-limit.js';
-import { NEWS_MARK } from '../../../membership/node/launcher-link.js';
 import { parseRendezvousList } from '../../../transport/node/address.js';
 import { markEnded } from '../../../membership/node/rendezvous-file.js';
 import { envForRanks } from '../../../membership/node/taken-rank.js';
-import { PRELUDE_FLAG } from './flags.js';
+import { readChannel, type Uncaught } from './channel.js';
 import type { Exit, Job, JobSpec, Setup } from './job.js';
 import { STREAMS } from './output.js';
 import { HAS_GROUPS, ProcessGroups } from './process-groups.js';
@@ -23,8 +21,8 @@ import { RunningRanks } from './running-ranks.js';
 
 /** How long to go on reading a rank's pipes after it has exited. A child of the rank may hold them open. */
 const DRAIN_MS = 500;
+/** The file descriptor of a rank's channel to its launcher, which follows its standard streams. */
 const CHANNEL = 3;
-const NEWS = new RegExp(`${NEWS_MARK}(\\w+)\n`, 'g');
 
 /** A rank's command line, after Node itself. */
 function argumentsOf(
@@ -32,7 +30,7 @@ function argumentsOf(
   flags: readonly string[],
   folder: string | undefined,
 ): string[] {
-  if (launched === undefined) return [PRELUDE_FLAG, ...flags, script, ...args];
+  if (launched === undefined) return [...flags, script, ...args];
   if (launched.program instanceof URL) return [...flags, fileURLToPath(launched.program)];
   const path = join(folder!, 'rank.cjs');
   writeFileSync(path, launched.program);
@@ -54,7 +52,12 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
   const needsFolder = spec.rendezvous === undefined || spec.restarts === true;
   const folder = needsFolder ? mkdtempSync(join(tmpdir(), 'tutti-job-')) : undefined;
   let rendezvousFile = spec.rendezvous === undefined ? join(folder!, 'rendezvous') : undefined;
-  const own = { id: randomUUID(), part: index, parts: count, records: spec.restarts === true ? folder : undefined };
+  const launcher = {
+    id: randomUUID(),
+    part: index,
+    parts: count,
+    records: spec.restarts === true ? folder : undefined,
+  };
   // Launchers on several hosts cannot make up the same token. The user's own file gets one that joining ranks can read too.
   const makesToken = count === 1 && spec.joins !== true && !/^\s*file:/i.test(spec.rendezvous ?? '');
   const shared = {
@@ -64,15 +67,18 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     TUTTI_RENDEZVOUS: rendezvousFile === undefined ? spec.rendezvous : pathToFileURL(rendezvousFile).href,
     TUTTI_TOKEN: process.env.TUTTI_TOKEN?.trim() || (makesToken ? randomBytes(32).toString('hex') : undefined),
     TUTTI_LAUNCHER_PID: String(process.pid),
-    TUTTI_LAUNCHER_SETUP: JSON.stringify({ ...setup, command: own, errorsTo: assignment ? undefined : CHANNEL }),
+    TUTTI_LAUNCHER_SETUP: JSON.stringify({ ...setup, command: launcher, channel: assignment ? undefined : CHANNEL }),
   };
   const command = argumentsOf(spec, [...flags, ...flagsForHeap(), ...flagsForLimits(spec)], folder);
   // Ranks write straight to a terminal where they can, as a pipe could not do all that a program asks of one.
   const outputs = STREAMS.map((name) => (setup.terminals[name] && !spec.output.isTagged ? 'inherit' : 'pipe'));
   const groups = new ProcessGroups(spec, folder);
 
-  const [children, running] = [new Map<number, ChildProcess>(), new RunningRanks()];
-  let [hasFailed, hasFormed, worlds] = [false, false, 0];
+  const children = new Map<number, ChildProcess>();
+  const running = new RunningRanks();
+  let hasFailed = false;
+  let hasFormed = false;
+  let worlds = 0;
 
   const run = async (localRank: number, env?: JobSpec['env']): Promise<void> => {
     const rank = index * spec.ranks + localRank;
@@ -89,14 +95,18 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     child.on('message', (report) => spec.report?.(rank, report));
     // If the rank has already died, its exit says more than this error would.
     if (assignment) child.send?.(assignment, () => undefined);
-    let uncaught = '';
-    const hear = (text: string): void => {
-      uncaught = (uncaught + text).replace(NEWS, (_, news: News) => ((hasFormed = true), spec.heard?.(rank, news), ''));
-    };
-    if (!assignment) (child.stdio?.[CHANNEL] as Readable | null)?.setEncoding('utf8').on('data', hear);
+    let uncaught: Uncaught | undefined;
+    if (!assignment) {
+      readChannel(child.stdio?.[CHANNEL] as Readable | null | undefined, (message) => {
+        if ('news' in message) {
+          hasFormed = true;
+          spec.heard?.(rank, message.news);
+        } else uncaught = message;
+      });
+    }
     const exit = await ending(child);
-    spec.exited(rank, uncaught === '' ? exit : { ...exit, uncaught });
-    // Ranks that are starting do not wait for one that has ended for good. Those of a later start must.
+    spec.exited(rank, { ...exit, ...uncaught });
+    // The mark tells ranks that are still starting not to wait for this one. Once a world has formed, it would mislead a restart.
     const isReplaced = children.get(rank) !== child;
     if (rendezvousFile !== undefined && !isReplaced && !hasFormed) markEnded(rendezvousFile, rank);
     spec.output.end(rank);
@@ -106,9 +116,9 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
 
   const close = (): Promise<void> => {
     if (folder !== undefined) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-    const places = spec.rendezvous === undefined ? [] : parseRendezvousList([spec.rendezvous], 'rendezvous');
-    for (const place of [...places, ...spareFileOf(places, shared.TUTTI_TOKEN)])
-      if ('path' in place) sweepListenerFiles(place.path);
+    const addresses = spec.rendezvous === undefined ? [] : parseRendezvousList([spec.rendezvous], 'rendezvous');
+    for (const address of [...addresses, ...spareFileOf(addresses, shared.TUTTI_TOKEN)])
+      if ('path' in address) sweepListenerFiles(address.path);
     return groups.close(hasFailed);
   };
   return {
@@ -133,8 +143,8 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
 }
 
 /**
- * Passes on a rank's output, pausing the rank's pipes for a slow reader. What it leaves in them on exit is read
- * regardless.
+ * Passes on a rank's output, pausing the rank's pipes for a slow reader. Once the rank has exited, the pipes
+ * are read to their end without a pause.
  */
 function relayOutput(child: ChildProcess, rank: number, { output }: JobSpec): void {
   for (const name of STREAMS) {
@@ -151,7 +161,7 @@ function ending(child: ChildProcess): Promise<Exit> {
   return new Promise((resolve) => {
     child.on('error', (error) => resolve({ code: 1, error }));
     child.on('exit', (code, signal) => {
-      // The loop polls once more after its timers, in case it was too busy to read.
+      // The immediate lets the event loop poll the pipes once more, in case it has been too busy to read them.
       const timer = setTimeout(() => setImmediate(() => child.stdio.forEach((stream) => stream?.destroy())), DRAIN_MS);
       child.on('close', () => {
         clearTimeout(timer);

@@ -23,11 +23,12 @@ export class Reaper {
   constructor(folder = '') {
     if (process.platform === 'win32') return;
     const env = { ...process.env, NODE_OPTIONS: '', FOLDER: folder };
-    const child = (this.child = spawn(process.execPath, ['-e', PROGRAM], {
+    const child = spawn(process.execPath, ['-e', PROGRAM], {
       detached: true,
       env,
       stdio: ['pipe', 'ignore', 'ignore'],
-    }));
+    });
+    this.child = child;
     child.stdin?.on('error', () => undefined);
     this.ended = new Promise((resolve) => child.on('exit', resolve).on('error', resolve));
   }

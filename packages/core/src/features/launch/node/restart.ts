@@ -4,7 +4,10 @@ import { constants } from 'node:os';
 import { flagsForHeap } from '../../../node/memory-limit.js';
 import { Reaper } from './reaper.js';
 
-/** Runs this program again if it lacks a flag without which its threads could have no heap. Returns that run's status, if so. */
+/**
+ * Under a limit on address space, a thread can have a heap only if Node was started with a certain flag. If that flag is
+ * missing, this runs the program again with it, and returns that run's exit status.
+ */
 export async function restartForHeap(signals: readonly NodeJS.Signals[]): Promise<number | undefined> {
   const flags = flagsForHeap();
   if (flags.length === 0) return undefined;

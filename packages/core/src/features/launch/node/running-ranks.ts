@@ -11,9 +11,11 @@ export class RunningRanks {
 
   add(ending: Promise<void>): void {
     this.count++;
-    ending.then(
-      () => (--this.count === 0 ? this.settle() : undefined),
-      () => this.settle(ending),
-    );
+    const onEnded = (): void => {
+      this.count--;
+      if (this.count === 0) this.settle();
+    };
+    // An error in the launcher's own handling of a rank rejects `ended` at once.
+    ending.then(onEnded, () => this.settle(ending));
   }
 }

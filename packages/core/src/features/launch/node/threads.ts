@@ -1,10 +1,11 @@
 /** Ranks as worker threads. */
 import { MessageChannel, type MessagePort, type Transferable, type Worker } from 'node:worker_threads';
+import type { ErrorCode, TuttiError } from '../../../errors.js';
 import type { TicketParts } from '../../../membership/ticket-parts.js';
 import type { LinkMessage } from '../../../membership/node/launcher-link.js';
 import { envForRanks } from '../../../membership/node/taken-rank.js';
 import { Backlog } from './backlog.js';
-import { PRELUDE_FLAG, startWorker } from './flags.js';
+import { startWorker } from './flags.js';
 import type { Job, JobSpec, Setup } from './job.js';
 import { STREAMS, type StreamName } from './output.js';
 import { pollPort } from './poll-port.js';
@@ -30,6 +31,12 @@ const RUN_SOURCE =
   "data:text/javascript,import { workerData } from 'node:worker_threads';" +
   "new Function('require', workerData.tutti.source)(process.getBuiltinModule);";
 
+/** A thread's uncaught error arrives as a copy, which keeps its name and its properties but not its class. */
+function codeOf(thrown: unknown): ErrorCode | undefined {
+  const error = thrown as Partial<TuttiError> | null | undefined;
+  return error?.name === 'TuttiError' ? error.code : undefined;
+}
+
 function spawn(
   spec: JobSpec,
   flags: readonly string[],
@@ -40,13 +47,13 @@ function spawn(
   const { program = spec.script, assignment } = spec.launched ?? {};
   const source = spec.launched && typeof program === 'string' ? program : undefined;
   const [rank, size] = [String(parts.ticket.rank), String(parts.ticket.size)];
-  const place = { TUTTI_RANK: rank, TUTTI_LOCAL_RANK: rank, TUTTI_WORLD_SIZE: size };
-  const variables = { ...envForRanks(), ...spec.env, ...env, ...place, TUTTI_LAUNCHER_SETUP: JSON.stringify(setup) };
+  const identity = { TUTTI_RANK: rank, TUTTI_LOCAL_RANK: rank, TUTTI_WORLD_SIZE: size };
+  const variables = { ...envForRanks(), ...spec.env, ...env, ...identity, TUTTI_LAUNCHER_SETUP: JSON.stringify(setup) };
   return startWorker(source === undefined ? program : new URL(RUN_SOURCE), {
     workerData: { tutti: { ...parts, assignment, source } } satisfies ThreadData,
     transferList: [parts.port, ...(parts.ticket.transfer as Transferable[])],
     argv: [...spec.args],
-    execArgv: [...(spec.launched ? [] : [PRELUDE_FLAG]), ...flags],
+    execArgv: [...flags],
     // A worker would get an undefined variable as the text 'undefined'.
     env: Object.fromEntries(Object.entries<string | undefined>(variables).filter(([, value]) => value !== undefined)),
     resourceLimits: spec.resourceLimits,
@@ -66,7 +73,8 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
   };
   const start = (ticket: TicketParts, env = {}): void => {
     const { rank } = ticket;
-    const [{ port1, port2 }, backlog] = [new MessageChannel(), new Backlog()];
+    const { port1, port2 } = new MessageChannel();
+    const backlog = new Backlog();
     const ownSetup = { ...setup, isAfterStart: registry.hasFormed };
     const worker = spawn(spec, flags, ownSetup, { ticket, port: port2, backlog: backlog.buffer }, env);
     registry.started(ticket);
@@ -95,7 +103,7 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
           while (poll());
           registry.ended(rank);
           port1.close();
-          spec.exited(rank, { code, error });
+          spec.exited(rank, { code, error, errorCode: codeOf(error) });
           registry.serve();
           spec.output.end(rank);
           resolve();
@@ -103,7 +111,7 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
       }),
     );
   };
-  // A pool's ranks join by the tickets from `regroup`. Theirs from here only give their places.
+  // A pool's ranks join by the tickets from `regroup`. The tickets that they start with give only their numbers.
   const tickets = spec.launched?.isPool
     ? Array.from({ length: spec.ranks }, (_, rank) => registry.blankTicket(rank))
     : registry.issue();

@@ -6,7 +6,7 @@ import { pollPort } from '../poll-port.js';
 import type { ThreadMessage } from '../threads.js';
 import { thread } from './prepare.js';
 
-/** A process's messages after its assignment, which Node would drop while it loads its module. */
+/** The messages that reach a process while it loads its module. Node would drop them, as nothing else listens yet. */
 const early: unknown[] = [];
 const keep = (message: unknown): void => void early.push(message);
 
@@ -46,7 +46,10 @@ export function launcherPort(): LauncherPort {
         (report instanceof Uint8Array ? report : { report }) satisfies ThreadMessage,
         transfer as Transferable[],
       ),
-    listen: (receive) => void port.on('message', (take = receive)).ref(),
+    listen(receive): void {
+      take = receive;
+      port.on('message', receive).ref();
+    },
     poll: () => pollPort(port, take),
   };
 }

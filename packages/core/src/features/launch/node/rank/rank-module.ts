@@ -1,18 +1,22 @@
 /** The program of a rank under `launch` or `spawn` in Node. */
-import { fileURLToPath } from 'node:url';
 import { invalid } from '../../../../errors.js';
 import { LaunchedRank } from '../../launched-rank.js';
 import { mainOf, type Report } from '../../reports.js';
 import { copyLoadedBy } from '../copies.js';
-import { isTypeScript, type Loader } from '../find-loader.js';
+import { isTypeScript } from '../find-tsx.js';
 import type { ThreadMessage } from '../threads.js';
 import { launcherPort, readAssignment } from './from-launcher.js';
 import { prepare, thread } from './prepare.js';
-import { importByVite } from './typescript.js';
 
-/** How Node refuses TypeScript: all of it, or what it cannot merely strip of its types. */
-const NO_LOADER =
-  /^ERR_(UNKNOWN_FILE_EXTENSION|UNSUPPORTED_TYPESCRIPT_SYNTAX|UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING)$/;
+/** The codes with which Node refuses TypeScript: all of it, or what it cannot merely strip of its types. */
+const NO_LOADER = new Set([
+  'ERR_UNKNOWN_FILE_EXTENSION',
+  'ERR_UNSUPPORTED_TYPESCRIPT_SYNTAX',
+  'ERR_UNSUPPORTED_NODE_MODULES_TYPE_STRIPPING',
+  'ERR_MODULE_NOT_FOUND',
+]);
+/** Node's exit status for a top-level await that never settles. */
+const UNSETTLED_AWAIT = 13;
 
 const number = Number(process.env.TUTTI_RANK);
 let rank = new LaunchedRank(number, send);
@@ -22,19 +26,13 @@ function send(report: Report): Promise<unknown> {
   return Promise.resolve(thread.port.postMessage({ report } satisfies ThreadMessage));
 }
 
-async function importJob(url: string, loader: Loader | undefined): Promise<unknown> {
+async function importJob(url: string, hasTsx: boolean): Promise<unknown> {
   try {
-    return await (loader?.name === 'vite'
-      ? importByVite(loader, fileURLToPath(url))
-      : import(/* webpackIgnore: true */ /* @vite-ignore */ url));
+    return await import(/* webpackIgnore: true */ /* @vite-ignore */ url);
   } catch (cause) {
     const { code = '', message } = (cause ?? {}) as NodeJS.ErrnoException;
-    if (loader !== undefined || !isTypeScript(url) || !(NO_LOADER.test(code) || code === 'ERR_MODULE_NOT_FOUND'))
-      throw cause;
-    throw invalid(
-      `launch: this Node cannot load the job by itself. For TypeScript, install tsx or @tutti/cli. ${message}`,
-      cause,
-    );
+    if (hasTsx || !isTypeScript(url) || !NO_LOADER.has(code)) throw cause;
+    throw invalid(`launch: this Node cannot load the job by itself. For TypeScript, install tsx. ${message}`, cause);
   }
 }
 
@@ -51,10 +49,13 @@ async function exit(): Promise<never> {
 }
 
 async function serve(): Promise<void> {
-  const [{ module, data, isPool }, { loader }] = await Promise.all([readAssignment(), prepare()]);
+  const [{ module, data, isPool }, { tsx }] = await Promise.all([readAssignment(), prepare()]);
   let loading: Promise<unknown> | undefined;
-  // A job that cannot be loaded fails below, in `run`.
-  const Copy = await copyLoadedBy(() => (loading = importJob(module, loader)).catch(() => undefined));
+  const Copy = await copyLoadedBy(() => {
+    loading = importJob(module, tsx !== undefined);
+    // A job that cannot be loaded fails below, where the rank awaits it.
+    return loading.catch(() => undefined);
+  });
   if (Copy !== undefined) rank = new Copy(number, send);
   if (isPool) await rank.serve(() => loading!, data, launcherPort());
   else await rank.run(async () => mainOf(module, await loading), data);
@@ -65,6 +66,8 @@ process.on('uncaughtException', (thrown) => {
   if (process.listenerCount('uncaughtException') === 1) void rank.fail(thrown).then(exit);
 });
 
-// 13 is Node's status for a top-level await that never settles. In a bundle this file is CommonJS, and cannot have one.
-process.once('beforeExit', () => (process.exitCode ??= 13));
+// A job that can never finish ends as if it were awaited at the top level. In a bundle this file is CommonJS, which cannot do that.
+process.once('beforeExit', () => {
+  process.exitCode ??= UNSETTLED_AWAIT;
+});
 void serve();

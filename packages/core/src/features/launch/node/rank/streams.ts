@@ -1,6 +1,6 @@
 /**
  * A rank's standard streams. They stay Node's own objects, as its console may already hold them. Node promises neither
- * `_writev` nor `_handle.setBlocking`. Without them, output takes the public way, and the last of it may be lost on exit.
+ * `_writev` nor `_handle.setBlocking`. Without them, output goes through the public API, and the last of it may be lost on exit.
  */
 import { createReadStream, fstatSync } from 'node:fs';
 import type { Readable } from 'node:stream';
@@ -40,8 +40,9 @@ export function sendOutput({ port, backlog: buffer }: ThreadData['tutti']): void
 }
 
 function openInput(): Readable {
-  // `network/raw-socket.ts` says why it asks for bigints.
-  const [tty, stats] = [process.getBuiltinModule('node:tty'), fstatSync(0, { bigint: true })];
+  // `transport/node/raw-socket.ts` says why it asks for bigints.
+  const stats = fstatSync(0, { bigint: true });
+  const tty = process.getBuiltinModule('node:tty');
   if (!tty.isatty(0) && !stats.isFIFO() && !stats.isSocket()) return createReadStream('', { fd: 0, autoClose: false });
   const { Socket } = process.getBuiltinModule('node:net');
   // A socket would otherwise read ahead, and take input that is meant for the next command.
@@ -55,7 +56,10 @@ function openInput(): Readable {
 /** Gives this thread the process's standard input, once it asks for it. */
 export function readInput(): void {
   let input: Readable | undefined;
-  const get = (): Readable => (input ??= Object.assign(openInput(), { fd: 0 }));
+  const get = (): Readable => {
+    input ??= Object.assign(openInput(), { fd: 0 });
+    return input;
+  };
   Object.defineProperty(process, 'stdin', { get, configurable: true, enumerable: true });
 }
 
@@ -70,7 +74,7 @@ const TERMINAL_METHODS = [
 ] as const;
 
 /** Makes the streams look like terminals where the launcher passes them on to one. */
-export function passForTerminals(terminals: Terminals): void {
+export function imitateTerminals(terminals: Terminals): void {
   for (const name of NAMES) {
     if (terminals[name] === undefined || process[name].isTTY) continue;
     const { prototype } = process.getBuiltinModule('node:tty').WriteStream;
