@@ -7,13 +7,16 @@ const RELEASE = ALL.map((pattern) => pattern.replace('*.test.ts', '*.release.tes
 /** These mostly wait, and check how soon a failure is noticed. They share the machine only with each other. */
 const WAITING = [
   'tools/conformance/test/{defaults,elastic,faults,growing,hosts,identity,kills,late-ranks,launchers,paused,pools,programs,progress-thread,rendezvous,stalls,starting,strangers,trace,two-level}.test.ts',
-  'tools/packaging/test/manners.test.ts',
-  'packages/cli/test/run.test.ts',
+  'packages/cli/test/{manners,run}.test.ts',
   'packages/core/test/windows.test.ts',
   'packages/native-cuda/test/faults.test.ts',
   'packages/shm/test/shm.test.ts',
   'packages/ucx/test/backend.test.ts',
 ];
+
+/** These share one installation of the tarballs, which is made only if one of them is to run. */
+const PACKAGING = 'tools/packaging/test/*.test.ts';
+const INSTALLED = { name: 'packaging', globalSetup: 'tools/packaging/test/install-once.js' };
 
 const LONG = /conformance\/test\/(faults|limits|runtimes|suite)\.test/;
 
@@ -42,12 +45,24 @@ export default defineConfig(({ mode }) => ({
     server: { deps: { external: [/\/dist\//] } },
     projects:
       mode === 'release'
-        ? [{ extends: true, test: { name: 'release', include: RELEASE } }]
+        ? [
+            { extends: true, test: { name: 'release', include: RELEASE, exclude: [PACKAGING] } },
+            { extends: true, test: { ...INSTALLED, include: ['tools/packaging/test/*.release.test.ts'] } },
+          ]
         : [
             { extends: true, test: { name: 'waiting', include: WAITING, sequence: { groupOrder: 1 } } },
             {
               extends: true,
-              test: { name: 'working', include: ALL, exclude: [...WAITING, ...RELEASE], sequence: { groupOrder: 2 } },
+              test: {
+                name: 'working',
+                include: ALL,
+                exclude: [...WAITING, ...RELEASE, PACKAGING],
+                sequence: { groupOrder: 2 },
+              },
+            },
+            {
+              extends: true,
+              test: { ...INSTALLED, include: [PACKAGING], exclude: RELEASE, sequence: { groupOrder: 2 } },
             },
           ],
   },

@@ -1,9 +1,10 @@
 // Someone writes a backend outside the checkout, from the tarballs and the manual's page alone.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { ROOT } from '../dist/packages.js';
-import { binOf, installedProject, run } from './projects.js';
+import { binOf, run } from './commands.js';
+import { installedProject } from './projects.js';
 
 const PAGE = readFileSync(join(ROOT, 'docs/writing-a-backend.md'), 'utf8');
 const FILES = Object.fromEntries(
@@ -11,16 +12,8 @@ const FILES = Object.fromEntries(
 );
 const [PASSING, FAILING] = [...PAGE.matchAll(/```text\n([^]*?)```/g)].map(([, text]) => text);
 
-let project;
-beforeAll(async () => {
-  const { version } = JSON.parse(readFileSync(join(ROOT, 'node_modules/vitest/package.json'), 'utf8'));
-  project = await installedProject(
-    'backend',
-    ['core', 'wasm-cpu', 'compression', 'conformance'],
-    [`vitest@${version}`],
-  );
-  project.write(FILES);
-}, 200_000);
+const project = installedProject('backend', ['core', 'wasm-cpu', 'compression', 'conformance'], ['vitest']);
+project.write(FILES);
 
 const shell = (line) => project.shell(line, { NO_COLOR: '1' }).done;
 

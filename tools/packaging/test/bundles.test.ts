@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { build as esbuild } from 'esbuild';
 import { build as vite } from 'vite';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import webpack from 'webpack';
 import { testWith, UCX, ucxVersion } from '../../conformance/harness/needs.js';
 import { installedProject, newProject, projectAt } from './projects.js';
@@ -75,11 +75,8 @@ async function byWebpack(context, path, extension, isExternal) {
   return [...errors, ...warnings];
 }
 
-let project;
-beforeAll(async () => {
-  project = await installedProject('bundled', ['core', 'wasm-cpu', 'shm', 'ucx']);
-  project.write(SOURCES);
-}, 120_000);
+const project = installedProject('bundled', ['core', 'wasm-cpu', 'shm', 'ucx']);
+project.write(SOURCES);
 
 describe.each([
   ['esbuild, as a minified module', '.mjs', byEsbuild('esm', { minify: true })],

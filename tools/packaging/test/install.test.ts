@@ -1,47 +1,17 @@
 // The packages as a user gets them.
-import { cpSync, existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { need } from '@tutti/toolchain';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { buildSite, openPage, serveSources, startChromium } from '../../conformance/browser/harness.js';
+import { SHM, testWith, UCX } from '../../conformance/harness/needs.js';
 import { PACKAGES, ROOT } from '../dist/packages.js';
-import { binOf, newProject, pack, printedOn, QUICKLY, run } from './projects.js';
-import { requires, SHM, testWith, UCX, ucxVersion } from '../../conformance/harness/needs.js';
+import { binOf, run } from './commands.js';
+import { bare, BASIC, installedProject, packed, printedOn, PROCESSES, runJob, withUcx } from './projects.js';
 
-const BASIC = ['core', 'wasm-cpu', 'cli'];
-const ALL = PACKAGES.map(({ name }) => name);
-const PROCESSES = ['--mode', 'processes'];
 const TYPES = join(ROOT, 'node_modules/@types');
 
-let packed, bare;
-const tarballs = (names) => names.map((name) => packed[name].tarball);
-const runJob = (folder, flags = [], env = bare) =>
-  run(folder, [binOf('tutti', folder), 'run', '-n', '2', ...flags, 'job.mjs'], env);
-const withUcx = (env = {}) => ({
-  ...env,
-  ...ucxVersion('ucx'),
-  UCX_NET_DEVICES: 'lo',
-  // On a machine with a GPU, `auto` would take that.
-  CUDA_VISIBLE_DEVICES: '',
-});
-
-beforeAll(async () => {
-  packed = await pack(ALL);
-  // A PATH with Node and npm, and so no compiler.
-  const PATH = join(newProject('tools'), 'bin');
-  mkdirSync(PATH);
-  symlinkSync(process.execPath, join(PATH, 'node'));
-  symlinkSync((await run(ROOT, ['sh', '-c', 'command -v npm'])).trim(), join(PATH, 'npm'));
-  bare = { PATH };
-}, 120_000);
-
 describe('core, wasm-cpu and cli from npm, with no scripts and no compiler', () => {
-  let folder;
-  beforeAll(async () => {
-    folder = newProject('npm');
-    await run(folder, ['npm', 'install', '--ignore-scripts', ...QUICKLY, ...tarballs(BASIC)], bare);
-  }, 120_000);
+  const { folder } = installedProject('basic', BASIC);
 
   test('run a job as threads and as processes', async () => {
     expect([await runJob(folder), await runJob(folder, PROCESSES)]).toEqual(Array(2).fill(printedOn('wasm-cpu')));
@@ -80,11 +50,23 @@ describe('core, wasm-cpu and cli from npm, with no scripts and no compiler', () 
     expect(await run(folder, ['node', '--import', 'tsx', 'server.ts'], bare)).toBe('1,0,0\n1,0,0\n');
   });
 
-  test.each([22, 24])('run a job on Node %i', { timeout: 300_000 }, async (version) => {
-    requires(`node ${version}`);
-    const env = { PATH: dirname(need(`node ${version}`)) };
-    expect(await run(folder, ['node', '--version'], env)).toMatch(`v${version}.`);
-    for (const flags of [[], PROCESSES]) expect(await runJob(folder, flags, env)).toBe(printedOn('wasm-cpu'));
+  test('have source maps, by which a stack points into their TypeScript', async () => {
+    writeFileSync(
+      join(folder, 'stacks.mjs'),
+      `import { customOp, init } from '@tutti/core';
+      const comm = await init();
+      for (const fail of [() => customOp(1), () => comm.alloc('u8', 2 ** 32 - 1)])
+        try { fail(); } catch ({ stack }) { console.log(stack); }
+      await comm.close();`,
+    );
+    const stacks = await run(folder, ['node', '--enable-source-maps', 'stacks.mjs'], bare);
+    const frames = [...stacks.matchAll(/(\/\S*\/@tutti\/([\w-]+)\/\S+):(\d+):(\d+)/g)];
+    expect(frames.map(([, path]) => path).filter((path) => !/\/src\/.*\.ts$/.test(path))).toEqual([]);
+    for (const name of ['core', 'wasm-cpu']) {
+      const [, path, , line, column] = frames.find((frame) => frame[2] === name);
+      const source = readFileSync(path, 'utf8').split('\n')[line - 1];
+      expect(source.slice(column - 1)).toMatch(/^new TuttiError\(/);
+    }
   });
 
   test.each([
@@ -124,11 +106,7 @@ describe('core, wasm-cpu and cli from npm, with no scripts and no compiler', () 
 });
 
 describe('all the packages from npm, with no scripts and no compiler', () => {
-  let folder;
-  beforeAll(async () => {
-    folder = newProject('all');
-    await run(folder, ['npm', 'install', '--ignore-scripts', ...QUICKLY, ...tarballs(ALL)], bare);
-  }, 120_000);
+  const { folder } = installedProject('all', Object.keys(packed));
 
   testWith(...UCX)('auto takes ucx for processes, from its prebuilt addon, and wasm-cpu for threads', async () => {
     expect(await runJob(folder, PROCESSES, withUcx(bare))).toBe(printedOn('ucx'));
@@ -163,30 +141,4 @@ describe('all the packages from npm, with no scripts and no compiler', () => {
       console.log(...(await allReduceCompressed(await init({ backend: 'wasm-cpu' }), Float32Array.of(1, 5), options)));`;
     expect(await run(folder, ['node', '--input-type=module', '--eval', script], bare)).toBe('0 5\n');
   });
-});
-
-testWith(...UCX)("the packages run under pnpm's strict layout", async () => {
-  const overrides = Object.fromEntries(
-    ['wasm-cpu', 'shm'].map((name) => [`@tutti/${name}`, `file:${packed[name].tarball}`]),
-  );
-  const folder = newProject('pnpm', { pnpm: { overrides } });
-  const strict = ['--config.hoist=false', '--config.strict-peer-dependencies=true', '--config.update-notifier=false'];
-  await run(folder, [binOf('pnpm'), 'add', '--prefer-offline', ...strict, ...tarballs([...BASIC, 'shm', 'ucx'])]);
-  expect(existsSync(join(folder, 'node_modules/commander'))).toBe(false);
-  expect(await runJob(folder, [], withUcx())).toBe(printedOn('wasm-cpu'));
-  expect(await runJob(folder, PROCESSES, withUcx())).toBe(printedOn('ucx'));
-});
-
-test('the repository installs from git', { timeout: 300_000 }, async () => {
-  // A commit of the working tree, so that the test sees changes that are not yet committed.
-  const repository = join(newProject('source'), 'tutti');
-  const files = await run(ROOT, ['git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard']);
-  for (const file of files.split('\0').filter((file) => file !== '' && existsSync(join(ROOT, file))))
-    cpSync(join(ROOT, file), join(repository, file));
-  const git = ['git', '-c', 'user.name=test', '-c', 'user.email=test@example.invalid', '-c', 'commit.gpgsign=false'];
-  for (const words of ['init -q', 'add .', 'commit -qm snapshot']) await run(repository, [...git, ...words.split(' ')]);
-
-  const folder = newProject('git');
-  await run(folder, ['npm', 'install', ...QUICKLY, `git+${pathToFileURL(repository)}`]);
-  for (const flags of [[], PROCESSES]) expect(await runJob(folder, flags)).toBe(printedOn('wasm-cpu'));
 });

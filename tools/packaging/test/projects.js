@@ -1,53 +1,16 @@
-// Users' projects, outside the checkout, and the tarballs that they install.
-import { execFile } from 'node:child_process';
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+// Users' projects, outside the checkout, which have the packages from their tarballs.
+import { cpSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { promisify } from 'node:util';
-import { afterAll } from 'vitest';
+import { inject } from 'vitest';
+import { ucxVersion } from '../../conformance/harness/needs.js';
 import { start } from '../../conformance/harness/processes.js';
 import { ROOT } from '../dist/packages.js';
+import { binOf, run, USER_ENV } from './commands.js';
 
-const scratch = mkdtempSync(join(tmpdir(), 'tutti-packaging-'));
-afterAll(() => rmSync(scratch, { recursive: true, force: true }), 60_000);
-
-/** Without what `npm test` and Vitest add, which would lead back to the checkout. The registry's settings stay. */
-export const USER_ENV = {
-  ...Object.fromEntries(
-    Object.entries(process.env).filter(
-      ([name]) => !/^(NODE_(PATH|ENV)|INIT_CWD|VITEST|npm_(package|lifecycle|config_(local_)?prefix))/.test(name),
-    ),
-  ),
-  PATH: process.env.PATH.split(':')
-    .filter((folder) => !folder.includes('node_modules'))
-    .join(':'),
-};
-
-export const QUICKLY = ['--prefer-offline', '--no-audit', '--no-fund'];
-export const binOf = (name, folder = ROOT) => join(folder, 'node_modules/.bin', name);
-
-/** Resolves to what the command printed, and rejects with all of it if the command fails. */
-export async function run(cwd, [program, ...args], env = {}) {
-  const certificates = /npm$/.test(program) && { NODE_EXTRA_CA_CERTS: process.env.TUTTI_TEST_CA_CERTS };
-  const options = { cwd, env: { ...USER_ENV, ...certificates, ...env }, timeout: 280_000, maxBuffer: 2 ** 26 };
-  try {
-    return (await promisify(execFile)(program, args, options)).stdout;
-  } catch (error) {
-    throw new Error(`${error.message}\n${error.stdout}`, { cause: error });
-  }
-}
-
-/** Resolves to each package's tarball and the paths in it, by its name without the scope. */
-export async function pack(names) {
-  const workspaces = names.map((name) => `--workspace=packages/${name}`);
-  const command = ['npm', 'pack', '--json', '--pack-destination', scratch, ...workspaces];
-  return Object.fromEntries(
-    JSON.parse(await run(ROOT, command)).map(({ name, filename, files }) => [
-      name.split('/')[1],
-      { tarball: join(scratch, filename), files: files.map(({ path }) => path) },
-    ]),
-  );
-}
+/** `installed` is a project with every package. `bare` has a PATH with only Node and npm, and so no compiler. */
+export const { scratch, packed, installed, bare } = inject('packaging');
+export const BASIC = ['core', 'wasm-cpu', 'cli'];
+export const PROCESSES = ['--mode', 'processes'];
 
 const JOB = `import { init } from '@tutti/core';
 const comm = await init();
@@ -59,6 +22,17 @@ await comm.close();
 /** What `job.mjs` prints on two ranks. */
 export const printedOn = (backend) => `${backend} 3 0+1\n`;
 
+export const runJob = (folder, flags = [], env = bare) =>
+  run(folder, [binOf('tutti', folder), 'run', '-n', '2', ...flags, 'job.mjs'], env);
+
+export const withUcx = (env = {}) => ({
+  ...env,
+  ...ucxVersion('ucx'),
+  UCX_NET_DEVICES: 'lo',
+  // On a machine with a GPU, `auto` would take that.
+  CUDA_VISIBLE_DEVICES: '',
+});
+
 export function newProject(name, manifest = {}) {
   const folder = join(scratch, name);
   mkdirSync(folder);
@@ -67,11 +41,20 @@ export function newProject(name, manifest = {}) {
   return folder;
 }
 
-/** A project that has these packages from their tarballs, and a way to write its files and start commands in it. */
-export async function installedProject(name, packages, others = [], manifest = {}) {
-  const [folder, packed] = [newProject(name, manifest), await pack(packages)];
-  const tarballs = packages.map((one) => packed[one].tarball);
-  await run(folder, ['npm', 'install', '--ignore-scripts', ...QUICKLY, ...tarballs, ...others]);
+/**
+ * A project that has only these of Tutti's packages, as npm installed them. They are copied, since Node would follow a link
+ * and find the others beside them. `tools` are linked from the checkout.
+ */
+export function installedProject(name, packages, tools = [], manifest = {}) {
+  const folder = newProject(name, manifest);
+  const [from, to] = [join(installed, 'node_modules'), join(folder, 'node_modules')];
+  for (const one of ['.bin', ...packages.map((one) => `@tutti/${one}`)])
+    cpSync(join(from, one), join(to, one), { recursive: true, verbatimSymlinks: true });
+  for (const one of readdirSync(from)) if (!/^(\.|@tutti$)/.test(one)) symlinkSync(join(from, one), join(to, one));
+  for (const tool of tools) {
+    symlinkSync(join(ROOT, 'node_modules', tool), join(to, tool));
+    symlinkSync(binOf(tool), binOf(tool, folder));
+  }
   return projectAt(folder);
 }
 

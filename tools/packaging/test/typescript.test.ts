@@ -1,68 +1,34 @@
 // TypeScript jobs, under the command, under tsx and in test runners.
-import { cpSync, readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { need } from '@tutti/toolchain';
-import { beforeAll, describe, expect, test } from 'vitest';
-import { requires } from '../../conformance/harness/needs.js';
+import { describe, expect, test } from 'vitest';
 import { ROOT } from '../dist/packages.js';
-import { installedProject, projectAt } from './projects.js';
+import { BASIC, installedProject } from './projects.js';
+import { checkPrograms, FILES, MODES } from './typescript-jobs.js';
 
-const MODES = ['threads', 'processes'];
-const FILES = {
-  'other.ts': `export enum Step { None, One }\n\nexport function fail(): never {\n  throw new Error('boom');\n}\n`,
-  'program.ts': `import { init, type Communicator } from '@tutti/core';
-    import { fail, Step } from './other.js';
-    const comm: Communicator = await init();
-    console.log(await comm.allReduce(Step.One));
-    await comm.close();
-    fail();`,
-  'common.ts': `import { init, TuttiError } from '@tutti/core';
-    void init().then(async (comm) => {
-      try { comm.alloc('u8', 2 ** 32 - 1); } catch (error) { console.log(typeof __dirname, error instanceof TuttiError); }
-      await comm.close();
-    });`,
-  'job.ts': `import { encode, type Communicator } from '@tutti/core';
-    import { fail, Step } from './other.js';
-    export default async (comm: Communicator, fails: boolean) => fails ? fail() : (await comm.allReduce(encode('f16', [Step.One])))[0];`,
-  'launch.mjs': `import { launch } from '@tutti/core';
-    const options = { ranks: 2, mode: process.argv[2] };
-    console.log(...(await launch('./job.ts', options)), (await launch('./job.ts', { ...options, data: true }).catch((error) => error)).cause.stack);`,
-  'job.test.ts': `import { launch } from '@tutti/core';
-    import { expect, test } from 'vitest';
-    test.each(${JSON.stringify(MODES)} as const)('%s', async (mode) => {
-      expect(await launch(new URL('./job.ts', import.meta.url), { ranks: 2, mode })).toEqual([0x4000, 0x4000]);
-      const error = await launch('./job.ts', { ranks: 2, mode, data: true }).catch((error) => error);
-      expect(error.cause.stack).toMatch(/other.ts:4:/);
-    }, 60_000);`,
-};
 const LAUNCHED = /^16384 16384 Error: boom\n.*other\.ts:4:/;
 
-let project;
-beforeAll(async () => {
-  const { version } = JSON.parse(readFileSync(join(ROOT, 'node_modules/vitest/package.json'), 'utf8'));
-  // As `npm init` leaves it.
-  project = await installedProject('typescript', ['core', 'wasm-cpu', 'cli'], [`vitest@${version}`], {
-    type: 'commonjs',
-  });
-  project.write(FILES);
-}, 200_000);
+// `npm init` leaves a project as CommonJS.
+const project = installedProject('typescript', BASIC, ['vitest'], { type: 'commonjs' });
+project.write(FILES);
 
 describe.each(MODES)('on %s', (mode) => {
-  const run = (node, job) =>
-    project.start([node, 'node_modules/.bin/tutti', 'run', '-n', 2, '--mode', mode, '--keep-going', job]).done;
+  test('modules and CommonJS run, with stacks that point at the source', () =>
+    checkPrograms(project, process.execPath, mode));
 
-  test.each(['this Node', 'node 22', 'node 24', 'node 26'])(
-    '%s runs a program, with stacks that point at its source',
-    async (name) => {
-      if (name !== 'this Node') requires(name);
-      const { stdout, stderr } = await run(name === 'this Node' ? process.execPath : need(name), 'program.ts');
-      expect([stdout, stderr]).toEqual(['2\n2\n', expect.stringMatching(/at fail \(.*other\.ts:4:/)]);
-      expect(stderr).not.toMatch(/Warning/);
-    },
-  );
-
-  test('a program that is CommonJS stays so, and shares one core with its backend', async () => {
-    expect((await run(process.execPath, 'common.ts')).stdout).toBe('string true\n'.repeat(2));
+  test('a loader that Node was started with compiles each file before tsx does', async () => {
+    // This loader acts on a comment, which would be gone if tsx had compiled the file first.
+    const compile = `(source) => String(source).replace('/* compiled */ false', 'true')`;
+    project.write({
+      'own-hooks.mjs': `import { readFileSync } from 'node:fs';
+        export const load = (url, context, next) =>
+          url.endsWith('.ts') ? { format: 'module', source: (${compile})(readFileSync(new URL(url))), shortCircuit: true } : next(url, context);`,
+      'own-loader.mjs': `(await import('node:module')).register('./own-hooks.mjs', import.meta.url);`,
+      'own.ts': 'console.log(/* compiled */ false); export default () => 0;',
+      'own-launch.mjs': `await (await import('@tutti/core')).launch('own.ts', { ranks: 1, mode: '${mode}' });`,
+    });
+    for (const args of [['own-launch.mjs'], ['node_modules/.bin/tutti', 'run', '-n', 1, '--mode', mode, 'own.ts']])
+      expect(await project.node(['--import', './own-loader.mjs', ...args]).done).toMatchObject({ stdout: 'true\n' });
   });
 
   test.each(['node', 'tsx', 'node --import tsx'])('launch runs a job under %s', async (runner) => {
@@ -94,23 +60,17 @@ describe("the manual's recipe", () => {
   });
 });
 
-describe('without the command or tsx', () => {
-  let lean;
-  const remove = (...names) =>
-    names.forEach((name) => rmSync(join(lean.folder, 'node_modules', name), { recursive: true }));
-  beforeAll(() => {
-    lean = projectAt(`${project.folder}-lean`);
-    cpSync(project.folder, lean.folder, { recursive: true, verbatimSymlinks: true });
-    remove('@tutti/cli', 'tsx');
-  }, 60_000);
+describe('without the command', () => {
+  const lean = installedProject('lean', ['core', 'wasm-cpu'], ['vitest'], { type: 'commonjs' });
+  lean.write(FILES);
 
-  test("launch uses Vitest's own loader", async () => {
+  test('launch runs a job from Vitest', async () => {
     const { status, stdout, stderr } = await lean.shell('vitest run job.test.ts').done;
     expect(status, stdout + stderr).toBe(0);
   });
 
-  test('launch with no loader at all says which to install', async () => {
-    remove('vitest', 'vite');
+  test('launch says to install tsx where it is missing', async () => {
+    rmSync(join(lean.folder, 'node_modules/tsx'));
     expect((await lean.node(['launch.mjs', 'threads']).done).stderr).toMatch(/ERR_INVALID_ARGUMENT.*install tsx/);
   });
 });
