@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { placeProcess } from '../dist/membership/node/environment.js';
+import { findRank } from '../dist/membership/node/environment.js';
 import { firstNode } from '../dist/membership/node/launchers.js';
 
-const place = (env, options = {}) => placeProcess(options, env);
+const place = (env, options = {}) => findRank(options, env);
 const SRUN = {
   SLURM_PROCID: '5',
   SLURM_STEP_NUM_TASKS: '8',
@@ -28,17 +28,17 @@ test('with nothing set, or in a plain Slurm batch script, a process is alone', (
 
 test('options override variables, which may carry spaces and a CR', () => {
   const env = { TUTTI_RANK: ' 1\r', TUTTI_WORLD_SIZE: '3 ', TUTTI_RENDEZVOUS: 'a:1\r' };
-  expect(place(env)).toMatchObject({ rank: 1, size: 3, meeting: { host: 'a', port: 1 } });
+  expect(place(env)).toMatchObject({ rank: 1, size: 3, rendezvous: { host: 'a', port: 1 } });
   expect(place(env, { rank: 2, rendezvous: ['file:///f'] })).toMatchObject({
     rank: 2,
     size: 3,
-    meeting: { path: '/f' },
+    rendezvous: { path: '/f' },
   });
 });
 
 test('a job starts at the first of a list of addresses', () => {
   const env = { TUTTI_RANK: '1', TUTTI_WORLD_SIZE: '3', TUTTI_RENDEZVOUS: ' A:1 , tcp://b:2,\r' };
-  expect(place(env).meeting).toEqual({ host: 'a', port: 1 });
+  expect(place(env).rendezvous).toEqual({ host: 'a', port: 1 });
   expect(() => place({ ...env, TUTTI_RENDEZVOUS: 'a:1,b:x' })).toThrow(/b:x.*whose port is not/);
 });
 
@@ -66,14 +66,16 @@ describe('srun', () => {
   });
 
   test('meets on the first node, at a port of its step', () => {
-    const { meeting, ...placing } = place(SRUN);
-    expect([placing, meeting.host]).toEqual([{ rank: 5, size: 8, localRank: 1 }, 'dev7']);
-    expect(place({ ...SRUN, SLURM_STEP_ID: '1' }).meeting.port).not.toBe(meeting.port);
-    expect(place({ ...SRUN, PMI_RANK: '5', PMI_SIZE: '8' }).meeting).toEqual(meeting);
+    const { rendezvous, ...placing } = place(SRUN);
+    expect([placing, rendezvous.host]).toEqual([{ rank: 5, size: 8, localRank: 1 }, 'dev7']);
+    expect(place({ ...SRUN, SLURM_STEP_ID: '1' }).rendezvous.port).not.toBe(rendezvous.port);
+    expect(place({ ...SRUN, PMI_RANK: '5', PMI_SIZE: '8' }).rendezvous).toEqual(rendezvous);
   });
 
   test('needs no address on one node', () => {
-    expect(place({ ...SRUN, SLURM_STEP_NUM_NODES: '1', SLURM_STEP_NODELIST: 'dev7' }).meeting).toEqual({ job: '77 0' });
+    expect(place({ ...SRUN, SLURM_STEP_NUM_NODES: '1', SLURM_STEP_NODELIST: 'dev7' }).rendezvous).toEqual({
+      job: '77 0',
+    });
   });
 
   test.each([
@@ -91,7 +93,7 @@ test('torchrun across hosts meets beside its own port, even when srun started it
     rank: 3,
     size: 4,
     localRank: 1,
-    meeting: { host: 'fd00::1', port: 29501 },
+    rendezvous: { host: 'fd00::1', port: 29501 },
   });
 });
 
@@ -101,6 +103,6 @@ test("a Kubernetes indexed Job's index is the rank", () => {
     rank: 2,
     size: 4,
     localRank: undefined,
-    meeting: { host: 'train-0.train', port: 29500 },
+    rendezvous: { host: 'train-0.train', port: 29500 },
   });
 });

@@ -2,7 +2,7 @@ import { homedir } from 'node:os';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { formatAddress, isLoopback, parseRendezvous } from '../dist/transport/node/address.js';
-import { MessageReader, writeMessage } from '../dist/membership/node/protocol.js';
+import { MessageReader, writeMessage } from '../dist/membership/node/framing.js';
 
 const parse = (text) => parseRendezvous(text, 'TUTTI_RENDEZVOUS');
 

@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import fc from 'fast-check';
 import { afterEach, expect, test, vi } from 'vitest';
-import { INIT_OPTIONS } from '../dist/features/init/init.js';
+import { INIT_OPTIONS } from '../dist/membership/options.js';
 import { readSettings } from '../dist/membership/settings.js';
 import { byteSize, choice, integer, LIMIT, SECONDS, SWITCH, TIMEOUT } from '../dist/values.js';
 

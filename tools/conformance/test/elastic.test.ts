@@ -194,7 +194,7 @@ test('a job that is stopped leaves nothing beside its rendezvous file', async ()
   const folder = scratchFolder();
   const running = tutti(['run', '-n', 2, '--rendezvous', `file://${folder}/meet`, busyJob(Infinity, 1, '')], ON_CPU);
   await running.printed(2);
-  expect(readdirSync(folder)).toEqual(['meet.doors']);
+  expect(readdirSync(folder)).toEqual(['meet.listeners']);
   running.child.kill();
   await running.done;
   expect(readdirSync(folder)).toEqual([]);
@@ -203,7 +203,7 @@ test('a job that is stopped leaves nothing beside its rendezvous file', async ()
 // The tests from here on mostly wait, so they run at once.
 
 test.concurrent(
-  'the replacement of a lone rank joins a busy newcomer at its next commit, and starts no second job',
+  'the replacement of a lone rank joins a busy added rank at its next commit, and starts no second job',
   async () => {
     const path = busyJob(
       5,

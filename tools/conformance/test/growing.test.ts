@@ -1,12 +1,11 @@
-// `grow` and `join` by hand: how newcomers find a job, and what cannot disturb it.
+// `grow` and `join` by hand: how joiners find a job, and what cannot disturb it.
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { initAll } from '@tutti/core';
 import { wasmCpu } from '@tutti/wasm-cpu';
 import { expect, test } from 'vitest';
-import { dialLine } from '../../../packages/core/dist/membership/node/socket-connection.js';
-import { credentialsAt } from '../../../packages/core/dist/membership/node/rendezvous-address.js';
+import { credentialsAt, dial } from '../../../packages/core/dist/membership/node/socket-connection.js';
 import { hosts } from '../harness/namespaces.js';
 import { freePort, node, scratchFolder, script, start, tutti, TUTTI } from '../harness/processes.js';
 
@@ -48,20 +47,20 @@ test('`tutti run --join` adds ranks after the members, and the old communicator 
     comm = await first.grow({ ranks: 1 });
     if ((await first.allReduce(1)) !== 2) throw new Error('the old communicator is wrong');
     comm = await (await comm.shrink()).grow({ ranks: 5, timeoutMs: 500 });`);
-  const newcomer = script(`
+  const joiner = script(`
     let comm = await tutti.init();
     if (comm.size === 3) comm = await (await comm.shrink()).grow({ ranks: 5, timeoutMs: 500 });
     console.log(JSON.stringify({ rank: comm.rank, parentRanks: comm.parentRanks, sum: (await comm.allReduce(new Float32Array(100_000).fill(comm.rank + 1)))[0] }));`);
   const at = await address();
-  const joiners = run(['-n', 2, '--join', '--rendezvous', ` ${at.toUpperCase()} `], newcomer);
+  const added = run(['-n', 2, '--join', '--rendezvous', ` ${at.toUpperCase()} `], joiner);
   const members = run(['-n', 2, '--rendezvous', at], path);
-  expect(await recordsOf(members, joiners)).toEqual(world([0, 1, 2, -1]));
+  expect(await recordsOf(members, added)).toEqual(world([0, 1, 2, -1]));
 });
 
 test.each([
   ['address', address, BASE],
   ['file, with no token', file, { ...BASE, TUTTI_TOKEN: '' }],
-])("after rank 0 has died, a newcomer still joins by the job's %s", async (_, place, env) => {
+])("after rank 0 has died, a joiner still joins by the job's %s", async (_, place, env) => {
   const path = job(`
     if (first.rank === 0) await first.barrier().then(() => process.kill(process.pid, 'SIGKILL'));
     await first.barrier().then(() => first.barrier()).catch(() => undefined);
@@ -72,8 +71,8 @@ test.each([
   const at = await place();
   const members = run(['-n', 3, '--keep-going', '--rendezvous', at], path, env);
   await members.printed(2);
-  const newcomer = node([path], { ...env, TUTTI_JOIN: ' True\r', TUTTI_RENDEZVOUS: at });
-  expect(await recordsOf(members, newcomer)).toEqual(world([0, 1, -1]));
+  const joiner = node([path], { ...env, TUTTI_JOIN: ' True\r', TUTTI_RENDEZVOUS: at });
+  expect(await recordsOf(members, joiner)).toEqual(world([0, 1, -1]));
 });
 
 test('a replacement of rank 0 that has taken the address while the members were busy gives it back, and joins', async () => {
@@ -90,7 +89,7 @@ test('a replacement of rank 0 that has taken the address while the members were 
 });
 
 test('a thread joins threads by a joinAddress, shares their heap, and is missed when it is terminated', async () => {
-  const newcomer = script(`
+  const joiner = script(`
     import { workerData } from 'node:worker_threads';
     const comm = await tutti.init({ join: true, rendezvous: workerData });
     await comm.barrier();
@@ -98,7 +97,7 @@ test('a thread joins threads by a joinAddress, shares their heap, and is missed 
   const path = script(`
     import { Worker } from 'node:worker_threads';
     const first = await tutti.init({ elastic: true });
-    const worker = first.rank === 1 && new Worker(${JSON.stringify(newcomer)}, { workerData: first.joinAddress });
+    const worker = first.rank === 1 && new Worker(${JSON.stringify(joiner)}, { workerData: first.joinAddress });
     const comm = await first.grow({ ranks: 1 });
     await comm.barrier();
     if (worker) await worker.terminate();
@@ -113,7 +112,7 @@ test('a thread joins threads by a joinAddress, shares their heap, and is missed 
   ]);
 });
 
-test('newcomers that die, stop or fail while joining do not fail the members, or keep a healthy one out', async () => {
+test('joiners that die, stop or fail while joining do not fail the members, or keep a healthy one out', async () => {
   const at = await address();
   const path = job(
     `announce(); await new Promise((resolve) => process.stdin.once('data', resolve)); process.stdin.destroy(); comm = await first.grow({ timeoutMs: 1000 });`,
@@ -122,7 +121,7 @@ test('newcomers that die, stop or fail while joining do not fail the members, or
   const member = node([path], { ...env, TUTTI_WORLD_SIZE: 1, TUTTI_RANK: 0 });
   await member.printed(1);
   /** Says when it has found the job, which is when its backend's name is read. */
-  const newcomer = (open) =>
+  const joiner = (open) =>
     node(
       [
         job(
@@ -133,11 +132,11 @@ test('newcomers that die, stop or fail while joining do not fail the members, or
       env,
     );
   const all = [
-    newcomer(''),
-    newcomer(''),
-    newcomer(`process.kill(process.pid, 'SIGKILL')`),
-    newcomer(`throw new tutti.TuttiError('ERR_OUT_OF_MEMORY', 'no room')`),
-    newcomer(`await new Promise(() => {})`),
+    joiner(''),
+    joiner(''),
+    joiner(`process.kill(process.pid, 'SIGKILL')`),
+    joiner(`throw new tutti.TuttiError('ERR_OUT_OF_MEMORY', 'no room')`),
+    joiner(`await new Promise(() => {})`),
   ];
   await Promise.all(all.map((one) => one.printed(2)));
   await new Promise((resolve) => setTimeout(resolve, 200));
@@ -152,10 +151,9 @@ test('strangers, and ranks that do not fit the job, are told why and leave it un
   const at = `127.0.0.1:${port}`;
   const members = run(['-n', 2, '--rendezvous', at], path);
   const [{ joinAddress }] = await members.printed(2);
-  const doors = [port, Number(new URL(joinAddress).port)];
-  for (const door of doors)
+  for (const listening of [port, Number(new URL(joinAddress).port)])
     for (const bytes of ['GET / HTTP/1.1\r\n\r\n', `tutti/1\n${'x'.repeat(56)}`, ''])
-      connect(door, '127.0.0.1')
+      connect(listening, '127.0.0.1')
         .on('error', () => {})
         .unref()
         .write(bytes);
@@ -179,34 +177,42 @@ test('strangers, and ranks that do not fit the job, are told why and leave it un
   );
 
   const host = '127.0.0.1';
-  const { line } = await dialLine({ host, port }, credentialsAt(host, TOKEN), 5000, new AbortController().signal);
-  line.send({ type: 'knock', version: 999 });
-  expect((await line.receive()).error.message).toMatch(
-    /the job speaks version \d+ of the protocol, and this newcomer version 999/,
-  );
+  for (const [request, answer] of [
+    [{ join: { version: 999 } }, /the job speaks version \d+ of the protocol, and this newcomer version 999/],
+    ...[{ type: 'of another release' }, { join: null }, { constructor: {} }, {}].map((unknown) => [
+      unknown,
+      /does not understand this request. Install the same release/,
+    ]),
+  ]) {
+    const { connection } = await dial({ host, port }, credentialsAt(host, TOKEN), {
+      signal: new AbortController().signal,
+    });
+    connection.send(request);
+    expect((await connection.receive()).error.message).toMatch(answer);
+  }
 
-  const newcomer = node([path], {
+  const joiner = node([path], {
     ...BASE,
     TUTTI_JOIN: 1,
     TUTTI_RENDEZVOUS: `127.0.0.1:${await freePort()}, ${joinAddress}`,
   });
-  expect(await recordsOf(members, newcomer)).toEqual(world([0, 1, -1]));
+  expect(await recordsOf(members, joiner)).toEqual(world([0, 1, -1]));
 });
 
-test('a job that was not started to accept newcomers says so, and so does the newcomer', async () => {
+test('a job that was not started to accept joiners says so, and so does the joiner', async () => {
   const [at, path] = [await address(), job(`announce(); comm = await first.grow({ ranks: 1 }); await sleep(1500);`)];
   const env = { ...BASE, TUTTI_ELASTIC: '0' };
   const members = run(['-n', 2, '--rendezvous', at], path, env);
   expect(await members.printed(2)).toEqual([{}, {}]);
-  const newcomer = node([path], { ...env, TUTTI_JOIN: 1, TUTTI_RENDEZVOUS: at, TUTTI_JOIN_TIMEOUT_MS: 300 });
-  expect((await newcomer.done).stderr).toMatch(
+  const joiner = node([path], { ...env, TUTTI_JOIN: 1, TUTTI_RENDEZVOUS: at, TUTTI_JOIN_TIMEOUT_MS: 300 });
+  expect((await joiner.done).stderr).toMatch(
     /could not join within 300 ms.*No job that accepts newcomers answers at 127/,
   );
   const { records, stderr } = await members.done;
   expect([byRank(records), stderr]).toEqual([world([0, 1]), expect.stringContaining('does not accept newcomers')]);
 });
 
-test('a member that is lost while the others wait for newcomers fails their grow, and a signal does too', async () => {
+test('a member that is lost while the others wait for joiners fails their grow, and a signal does too', async () => {
   const path = script(`
     const first = await tutti.init();
     const growing = first.grow({ ranks: 1 });
@@ -228,12 +234,12 @@ test("a user's backend grows only if it says that it can", async () => {
 
 const on = (host, flags, path) => start([...host.enter, process.execPath, TUTTI, 'run', ...flags, path], BASE);
 
-test("a job on one host grows onto another by its file, and the newcomers share that host's heap", async () => {
+test("a job on one host grows onto another by its file, and the joiners share that host's heap", async () => {
   const [[a, b], at, path] = [await hosts(2), file(), job(`announce(); comm = await first.grow({ ranks: 2 });`)];
   const members = on(a, ['-n', 2, '--rendezvous', at], path);
   expect((await members.printed(1))[0].joinAddress).toMatch(/^tcp:\/\/127\.0\.0\.1:/);
-  const newcomers = on(b, ['-n', 2, '--join', '--rendezvous', at], path);
-  expect(await recordsOf(members, newcomers)).toEqual(world([0, 1, -1, -1], { transport: 'shared heap and tcp' }));
+  const joiners = on(b, ['-n', 2, '--join', '--rendezvous', at], path);
+  expect(await recordsOf(members, joiners)).toEqual(world([0, 1, -1, -1], { transport: 'shared heap and tcp' }));
 });
 
 test("where the job's address has gone with its host, a member's joinAddress serves", async () => {
@@ -252,6 +258,6 @@ test("where the job's address has gone with its host, a member's joinAddress ser
   );
   const [{ joinAddress }] = await member.printed(1);
   a.unplug();
-  const newcomer = on(c, ['-n', 1, '--join', '--rendezvous', `${at},${joinAddress}`], path);
-  expect(await recordsOf(member, newcomer)).toEqual(world([0, -1]));
+  const joiner = on(c, ['-n', 1, '--join', '--rendezvous', `${at},${joinAddress}`], path);
+  expect(await recordsOf(member, joiner)).toEqual(world([0, -1]));
 });

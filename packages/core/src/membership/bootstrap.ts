@@ -1,24 +1,20 @@
-/** How ranks talk before they have a backend. */
+/** What the ranks of a new world have of each other before they have a backend. */
 import type { Group } from '../backend/group.js';
 import { isTransient, transient, TuttiError } from '../errors.js';
+import type { Exchange } from '../transport/attempt.js';
 import { messageOf, nameRanks } from '../wording.js';
+import { ExchangeClient, Hub } from './exchange.js';
 
 export interface Bootstrap extends Omit<Group, 'gpu' | 'neighbours'> {
-  /** Rejects if joining fails while a backend waits for something other than an exchange. */
-  readonly failed?: Promise<never>;
-  /** What the platform needs in order to open a door to this job. */
-  readonly origin?: unknown;
-  /** `init` has ended here. With an error, the other ranks' `init` fails with it too. */
+  readonly exchange: Exchange;
+  /** Fires, with the error as its reason, if the start fails. A backend may then be waiting for something else than an exchange. */
+  readonly signal: AbortSignal;
+  /** What the platform needs in order to let further ranks join this job. */
+  readonly details?: unknown;
+  /** `init` has ended on this rank. With an error, the other ranks' `init` fails with it too. */
   finish(error?: TuttiError): void;
   /** This rank has left the world, or never joined it. */
   release(): void;
-}
-
-export function absentError(ranks: readonly number[], size: number, timeoutMs: number): TuttiError {
-  const message =
-    `${nameRanks(ranks)} of ${size} did not join within ${timeoutMs} ms. ` +
-    'Check that every rank starts and calls init(), or raise `joinTimeoutMs` or TUTTI_JOIN_TIMEOUT_MS.';
-  return new TuttiError('ERR_RENDEZVOUS', message, { ranks });
 }
 
 export function endedError(ranks: readonly number[]): TuttiError {
@@ -35,30 +31,22 @@ export function abortedError(rank: number, signal: AbortSignal): TuttiError {
   });
 }
 
-/** Every rank in the calling thread. */
+/** The bootstraps of a world whose ranks all run in the calling thread. */
 export function localBootstraps(size: number): Bootstrap[] {
-  let waiting: { resolve(values: never[]): void; reject(error: TuttiError): void }[] = [];
-  let values: unknown[] = [];
-  let failure: TuttiError | undefined;
-  return Array.from({ length: size }, (_, rank) => ({
+  const hub = new Hub(size);
+  const clients = Array.from({ length: size }, (_, rank) => new ExchangeClient(hub.addLocal(rank)));
+  return clients.map(({ exchange, stop }, rank) => ({
     rank,
     size,
     localRank: rank,
     placement: 'thread',
     network: undefined,
     hasExited: () => false,
-    exchange: <T>(value: T) =>
-      new Promise<T[]>((resolve, reject) => {
-        if (failure !== undefined) throw failure;
-        values[rank] = value;
-        if (waiting.push({ resolve, reject }) < size) return;
-        for (const waiter of waiting) waiter.resolve(values as never[]);
-        [waiting, values] = [[], []];
-      }),
+    exchange,
+    signal: stop.signal,
     finish(error): void {
-      if (error === undefined) return;
-      failure ??= error;
-      for (const waiter of waiting) waiter.reject(failure);
+      // The hub would pass on a copy of the error, without its cause.
+      if (error !== undefined) for (const client of clients) client.stop.abort(error);
     },
     release: () => undefined,
   }));

@@ -16,7 +16,7 @@ class FullContext extends Context {
     NoteKind.ServiceCredit,
     NoteKind.ServiceCancel,
   ]);
-  /** It comes from a `split` that left some ranks out, and so cannot grow. */
+  /** The communicator comes from a `split` that left some ranks out, and so cannot grow. */
   isPart = false;
 }
 
@@ -24,7 +24,7 @@ export type { FullContext };
 
 /**
  * `members` are world ranks, of which this rank is number `rank`, and `places` holds what each has reserved.
- * `parentRanks` are the same ranks in the communicator that the new one comes from. The world has none.
+ * `parentRanks` are the same ranks in the communicator that the new one comes from. The first communicator of a job has no parent.
  */
 export function createContext(
   session: Session,
@@ -34,7 +34,7 @@ export function createContext(
   parentRanks?: readonly number[],
 ): FullContext {
   const context = new FullContext(session, rank, members, places, parentRanks && Object.freeze([...parentRanks]));
-  // Only now that every part listens: attaching delivers the notes that faster peers have already sent.
+  // This must wait until every part listens, because attaching delivers the notes that faster peers have already sent.
   session.attach(context);
   if (parentRanks !== undefined) context.peers.greetNeighbours();
   return context;

@@ -1,4 +1,4 @@
-/** What a rank tells `tutti run`. */
+/** What a rank tells `tutti run`, which decides by that whom to replace. */
 export type News =
   /** The rank is in the job. */
   | 'joined'

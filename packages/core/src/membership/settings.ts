@@ -9,7 +9,7 @@ import { show } from '../wording.js';
 
 export interface Settings {
   readonly backends: 'auto' | readonly (string | Backend)[];
-  /** From the options alone. A launcher's variables are read where processes meet. */
+  /** The rank, size and rendezvous come from the options alone. `node/environment.ts` reads the variables for them. */
   readonly rank: number | undefined;
   readonly size: number | undefined;
   readonly rendezvous: readonly string[] | undefined;
@@ -43,7 +43,7 @@ const JOIN: Kind<Settings['join']> = {
   read: (given) => choice(['auto']).read(given) ?? SWITCH.read(given),
 };
 
-/** A token that was read from a file often ends in a line break, which a variable would have lost. */
+/** A token that was read from a file often ends in a line break, so it is trimmed, as a variable is. */
 function tokenOf(where: string, given: unknown): string | undefined {
   if (given === undefined) return variable('TUTTI_TOKEN');
   const token = checkString(where, 'token', given).trim();

@@ -70,9 +70,10 @@ export class Shrink extends Operation implements Caller {
 
   agreed(among: FullContext, ranks: number[], places: Place[]): void {
     const parentRanks = among === this.origin ? ranks : ranks.map((rank) => among.parentRanks![rank]);
-    const next = (this.current = deriveContext(among, ranks, places, parentRanks));
-    const { founders } = among.survivors;
-    if (founders !== undefined) next.survivors.founders = ranks.filter((rank) => rank < founders).length;
+    const next = deriveContext(among, ranks, places, parentRanks);
+    this.current = next;
+    const { oldSize } = among.survivors;
+    if (oldSize !== undefined) next.survivors.oldSize = ranks.filter((rank) => rank < oldSize).length;
     if (among !== this.origin) this.tried.push(among);
     const plan = next.planner.plan(COLLECTIVES.barrier, TYPES.u8, 0, undefined, 0, { label: 'shrink' });
     // If all ranks answer and yet the barrier times out, the timeout is too short for the network. It doubles on each
@@ -81,9 +82,9 @@ export class Shrink extends Operation implements Caller {
     const barrier = new Call(next, { plan, input: undefined, output: undefined }, undefined, { timeoutMs }, undefined);
     const settled = (): void => {
       if (barrier.failure === undefined) {
-        // The barrier was none of the user's calls.
+        // The barrier must not count among the user's calls.
         next.calls = next.slowCalls = next.queue.finished = 0;
-        next.survivors.founders = undefined;
+        next.survivors.oldSize = undefined;
         this.result = this.wrap(next);
         this.closeTried();
         this.succeed();

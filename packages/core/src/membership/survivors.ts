@@ -7,7 +7,7 @@
  * Two disjoint groups cannot both be such a majority. A rank that has proposed a set listens to nobody in it, so the
  * ranks that decide on one group never also adopt another's decision.
  *
- * A world that has just grown needs a second majority: of its founders, the members that it had before. Until a collective
+ * A world that has just grown needs a second majority, of the members that it had before. Until a collective
  * has shown that they all came along, some of them may be going on as the old world.
  *
  * Time matters only to who is kept. A waiting rank repeats its proposal as a heartbeat, so only a rank that is hung or
@@ -29,26 +29,28 @@ type Decision = Extract<ShrinkControl, { type: 'decision' }>;
 export interface Caller extends Operation {
   agreed(among: FullContext, survivors: number[], places: Place[]): void;
   refused(among: FullContext, error: TuttiError): void;
-  /** After `agreed`: it turns out that the others went on without this rank. */
+  /** Called after `agreed`, if it turns out that the others went on without this rank. */
   overrule(error: TuttiError): void;
 }
 
 const BEATS_PER_TIMEOUT = 8;
 
+/** The errors of ranks that have heard of a decision which leaves them out. */
 const exclusions = new WeakSet<object>();
 
-/** Whether an `ERR_NO_QUORUM` comes of hearing that the others went on. Without that, there may be no majority anywhere. */
+/** Whether an `ERR_NO_QUORUM` means that the others went on without this rank. Otherwise there may be no majority anywhere. */
 export const isLeftOut = (error: object): boolean => exclusions.has(error);
 
 export class Survivors implements Recovery {
-  /** This rank's call, until the agreement has ended. */
+  /** The call of `shrink` or `grow` that waits for the agreement, while one does. */
   shrink: Caller | undefined;
-  /** How many of the first ranks are founders, in a world that has grown. */
-  founders: number | undefined;
+  /** In a world that has just grown, how many members it had before. They are its first ranks. */
+  oldSize: number | undefined;
   /** Why this rank can never go on, where another agreement has already shown it. */
   private barred: TuttiError | undefined;
-  /** The same call, once the agreement has ended in a decision. */
+  /** The call that waited for the agreement, once that has ended in a decision. */
   private decidedFor: Caller | undefined;
+  /** The ranks that this one proposes to leave out. Those of them that are known to have ended are also in `exited`. */
   private readonly gone = new Set<number>();
   private readonly exited = new Set<number>();
   /** Ranks that have adopted a decision. Their exit does not show that no world went on without this rank. */
@@ -57,7 +59,7 @@ export class Survivors implements Recovery {
   /** Notes that arrived before this rank called `shrink`, or while it was handling an earlier note. */
   private readonly backlog: [number, ShrinkControl][] = [];
   /**
-   * A new place for each proposal, so that a rank with an outdated decision cannot send into the communicator that goes
+   * What this rank has reserved for the survivors' communicator. It reserves anew for each proposal, so that a rank with an outdated decision cannot send into the communicator that goes
    * on.
    */
   private readonly places: Place[] = [];
@@ -89,6 +91,7 @@ export class Survivors implements Recovery {
     }
   }
 
+  /** Rules out that this rank goes on, whether its agreement is yet to begin, is running or has ended. */
   bar(error: TuttiError): void {
     this.barred = error;
     if (this.shrink !== undefined) this.giveUp(error);
@@ -97,7 +100,7 @@ export class Survivors implements Recovery {
 
   begin(shrink: Caller): void {
     const { session, link, size, peers, queue } = this.context;
-    if (queue.finished > 0) this.founders = undefined;
+    if (queue.finished > 0) this.oldSize = undefined;
     session.poll();
     link.check?.();
     this.shrink = shrink;
@@ -123,7 +126,7 @@ export class Survivors implements Recovery {
     const now = platform.now();
     this.busy = true;
     this.silences.wake(now);
-    // Notes first: a peer's decision comes before the goodbye that it sends afterwards.
+    // Notes are read first, because a peer's decision comes before the goodbye that it sends afterwards.
     while (this.backlog.length > 0 && this.shrink !== undefined) this.hear(...this.backlog.shift()!, now);
     if (this.shrink !== undefined) this.propose(now);
     if (this.shrink !== undefined) this.scheduleTick(now);
@@ -174,7 +177,7 @@ export class Survivors implements Recovery {
       const running = count - [...this.exited].filter(isVoter).length;
       return running === 0 || 2 * ranks.filter(isVoter).length > running;
     };
-    return amongFirst(this.context.size) && amongFirst(this.founders ?? 0);
+    return amongFirst(this.context.size) && amongFirst(this.oldSize ?? 0);
   }
 
   private propose(now: number): void {
@@ -221,7 +224,8 @@ export class Survivors implements Recovery {
   }
 
   private adopt(decision: Decision): void {
-    const shrink = (this.decidedFor = this.shrink!);
+    const shrink = this.shrink!;
+    this.decidedFor = shrink;
     this.end(decision, decision.places[decision.survivors.indexOf(this.context.rank)]);
     shrink.agreed(this.context, decision.survivors, decision.places);
   }

@@ -1,174 +1,111 @@
-/** Threads meet over message ports, with rank 0 in the middle. */
+/** The bootstrap among threads. Rank 0 runs the hub, and each other rank's ticket has a message port to it. */
 import { platform } from '#platform';
-import type { Network } from '../backend/network.js';
-import { fromRecord, invalid, toRecord, type TuttiError, type ErrorRecord } from '../errors.js';
+import { invalid, type TuttiError } from '../errors.js';
 import { show } from '../wording.js';
-import { abortedError, absentError, endedError, type Bootstrap } from './bootstrap.js';
+import { abortedError, endedError, type Bootstrap } from './bootstrap.js';
+import { Connection } from './connection.js';
+import { absentError, ExchangeClient, Hub } from './exchange.js';
 import type { Settings } from './settings.js';
-import { ThreadTable, worksOnce, type Registration, type TicketParts } from './ticket-parts.js';
+import { ThreadTable, worksOnce, type TicketParts } from './ticket-parts.js';
 
-/** `join` counts the rank's calls of `init`, so that a message for a later or an abandoned one is not misread. */
-interface Message {
-  readonly join: number;
-  readonly from: number;
-  readonly value?: unknown;
-  readonly error?: ErrorRecord;
-}
-
+/** How often a waiting rank checks its signal, its timeout and whether the other threads still run. */
 const CHECK_MS = 20;
 
-/** The messages that have come by a ticket's ports. It outlives one `init`, as a launcher's ticket does. */
-class Inbox {
-  messages: Message[] = [];
-  readonly listeners = new Set<() => void>();
+/**
+ * A launcher's ticket serves each `init` of its thread in turn, so one port carries a connection for each. A message
+ * names its `init` by number, since a peer may already be in the next one, or may have given up this one.
+ */
+const portConnections = new WeakMap<MessagePort, Map<number, Connection<unknown, unknown>>>();
 
-  constructor(ports: readonly MessagePort[]) {
-    for (const port of ports) {
-      port.onmessage = ({ data }: MessageEvent<Message>): void => {
-        this.messages.push(data);
-        for (const listener of this.listeners) listener();
-      };
-      (port as { unref?(): void }).unref?.();
-    }
+function connectionOver<In, Out>(port: MessagePort, join: number): Connection<In, Out> {
+  let connections = portConnections.get(port);
+  if (connections === undefined) {
+    connections = new Map();
+    portConnections.set(port, connections);
+    port.onmessage = ({ data }: MessageEvent<{ join: number; message: unknown }>): void =>
+      connectionOver(port, data.join).deliver(data.message);
+    (port as { unref?(): void }).unref?.();
   }
+  if (!connections.has(join))
+    connections.set(join, new Connection({ send: (message) => port.postMessage({ join, message }), close() {} }));
+  return connections.get(join) as Connection<In, Out>;
 }
 
-const inboxes = new WeakMap<object, Inbox>();
-
-function checkTicket(ticket: unknown): TicketParts {
-  const { size = 0, threadTable, ports } = (ticket ?? {}) as Partial<TicketParts>;
-  if (threadTable?.byteLength === ThreadTable.bytes(size) && ports?.every((port) => port instanceof MessagePort))
-    return ticket as TicketParts;
-  throw invalid(
-    `init: \`ticket\` must come from createThreadGroup and be posted with \`ticket.transfer\`, but is ${show(ticket)}.`,
-  );
-}
-
-export class ThreadBootstrap implements Bootstrap {
-  readonly rank: number;
-  readonly size: number;
-  readonly localRank: number;
-  readonly placement = 'threads';
-  network: Network | undefined;
-  private registration: Registration | undefined;
-  private readonly ticket: TicketParts;
-  private readonly threadTable: ThreadTable;
-  private readonly inbox: Inbox;
-  private readonly join: number;
-  private readonly deadline: number;
-
-  static async open(ticket: unknown, settings: Settings): Promise<ThreadBootstrap> {
-    const bootstrap = new ThreadBootstrap(ticket, settings);
-    bootstrap.registration = await platform.registerThread?.(bootstrap.ticket);
-    bootstrap.network = bootstrap.registration?.network;
-    return bootstrap;
-  }
-
-  private constructor(
-    ticket: unknown,
-    private readonly settings: Settings,
-  ) {
-    this.ticket = checkTicket(ticket);
-    this.rank = this.localRank = this.ticket.rank;
-    this.size = this.ticket.size;
-    for (const name of ['rank', 'size'] as const) {
-      if ((settings[name] ?? this[name]) === this[name]) continue;
-      throw invalid(
-        `init: \`${name}\` is ${settings[name]}, but this thread's ticket says ${this[name]}. Leave it out.`,
-      );
-    }
-    if (this.size > 1 && this.ticket.ports.length === 0)
-      throw invalid(
-        'init: this thread replaces a lost rank, so it can only join. Leave `join` and TUTTI_JOIN as they are.',
-      );
-    this.threadTable = new ThreadTable(this.ticket.threadTable);
-    this.join = this.threadTable.join(this.rank);
-    if (this.join > 1 && worksOnce(this.ticket)) {
-      throw invalid(
-        `init: the \`ticket\` of rank ${this.rank} was already used. Make new ones with createThreadGroup.`,
-      );
-    }
-    this.inbox = inboxes.get(this.ticket) ?? new Inbox(this.ticket.ports);
-    inboxes.set(this.ticket, this.inbox);
-    this.deadline = platform.now() + settings.joinTimeoutMs;
-  }
-
-  get origin(): TicketParts {
-    return this.ticket;
-  }
-
-  hasExited(rank: number): boolean {
-    return this.threadTable.hasExited(rank);
-  }
-
-  async exchange<T>(value: T): Promise<T[]> {
-    if (this.rank !== 0) {
-      this.post({ value });
-      return (await this.receive([0]))[0] as T[];
-    }
-    const values = [value, ...((await this.receive(this.ticket.ports.map((_, i) => i + 1))) as T[])];
-    this.post({ value: values });
-    return values;
-  }
-
-  private post(message: Pick<Message, 'value' | 'error'>): void {
-    for (const port of this.ticket.ports) port.postMessage({ ...message, join: this.join, from: this.rank });
-  }
-
-  /** Resolves to the next value from each of `ranks`. */
-  private receive(ranks: readonly number[]): Promise<unknown[]> {
-    const { inbox, settings } = this;
-    return new Promise((resolve, reject) => {
-      let suspicion: TuttiError | undefined;
-      const next = (from: number): Message | undefined =>
-        inbox.messages.find((message) => message.join === this.join && message.from === from);
-      const end = (): void => {
-        clearInterval(timer);
-        inbox.listeners.delete(read);
-      };
-      const read = (): void => {
-        const messages = ranks.map(next);
-        const error = messages.find((message) => message?.error !== undefined)?.error;
-        if (error === undefined && messages.includes(undefined)) return;
-        end();
-        inbox.messages = inbox.messages.filter((message) => !messages.includes(message));
-        if (error === undefined) resolve(messages.map((message) => message!.value));
-        else reject(fromRecord(error));
-      };
-      // Trouble counts only on a second look, which lets in a message that was sent just before it.
-      const timer = setInterval(() => {
-        const trouble = this.trouble(ranks.filter((from) => next(from) === undefined));
-        if (trouble !== undefined && (suspicion !== undefined || settings.signal?.aborted)) {
-          end();
-          reject(trouble);
-        }
-        suspicion = trouble;
-      }, CHECK_MS);
-      inbox.listeners.add(read);
-      read();
-    });
-  }
-
-  private trouble(awaited: readonly number[]): TuttiError | undefined {
-    const { signal, joinTimeoutMs } = this.settings;
-    if (signal?.aborted) return abortedError(this.rank, signal);
-    const absent = Array.from({ length: this.size }, (_, rank) => rank).filter(
-      (rank) => this.threadTable.joins(rank) < this.join,
+function checkTicket(given: unknown, settings: Settings): TicketParts {
+  const { size = 0, threadTable, ports } = (given ?? {}) as Partial<TicketParts>;
+  if (threadTable?.byteLength !== ThreadTable.bytes(size) || !ports?.every((port) => port instanceof MessagePort)) {
+    throw invalid(
+      `init: \`ticket\` must come from createThreadGroup and be posted with \`ticket.transfer\`, but is ${show(given)}.`,
     );
-    const ended = [...new Set([...absent, ...awaited])].filter((rank) => this.hasExited(rank)).sort((a, b) => a - b);
-    if (ended.length > 0) return endedError(ended);
-    return platform.now() < this.deadline
-      ? undefined
-      : absentError(absent.length > 0 ? absent : awaited, this.size, joinTimeoutMs);
+  }
+  const ticket = given as TicketParts;
+  for (const name of ['rank', 'size'] as const) {
+    if ((settings[name] ?? ticket[name]) === ticket[name]) continue;
+    throw invalid(
+      `init: \`${name}\` is ${settings[name]}, but this thread's ticket says ${ticket[name]}. Leave it out.`,
+    );
+  }
+  if (size > 1 && ports.length === 0)
+    throw invalid(
+      'init: this thread replaces a lost rank, so it can only join. Leave `join` and TUTTI_JOIN as they are.',
+    );
+  return ticket;
+}
+
+export async function bootstrapThread(given: unknown, settings: Settings): Promise<Bootstrap> {
+  const ticket = checkTicket(given, settings);
+  const { rank, size, ports } = ticket;
+  const table = new ThreadTable(ticket.threadTable);
+  const join = table.join(rank);
+  if (join > 1 && worksOnce(ticket))
+    throw invalid(`init: the \`ticket\` of rank ${rank} was already used. Make new ones with createThreadGroup.`);
+  const deadline = platform.now() + settings.joinTimeoutMs;
+
+  const hub = rank === 0 ? new Hub(size) : undefined;
+  ports.forEach((port, i) => hub?.add(i + 1, connectionOver(port, join)));
+  const client = new ExchangeClient(hub?.addLocal(0) ?? connectionOver(ports[0], join));
+
+  /** Ports do not report a thread's end on every platform, and rank 0 may itself be absent. The thread table shows both. */
+  function findProblem(): TuttiError | undefined {
+    const awaited = hub?.awaited ?? [0];
+    const absent = Array.from({ length: size }, (_, other) => other).filter((other) => table.joins(other) < join);
+    const ended = [...new Set([...absent, ...awaited])].filter((other) => table.hasExited(other));
+    if (ended.length > 0) return endedError(ended.sort((a, b) => a - b));
+    if (platform.now() < deadline) return undefined;
+    return absentError(absent.length > 0 ? absent : awaited, size, settings.joinTimeoutMs);
   }
 
-  finish(error?: TuttiError): void {
-    if (error !== undefined) this.post({ error: toRecord(error) });
+  function exchange<T>(value: T): Promise<T[]> {
+    let hadProblem = false;
+    const timer = setInterval(() => {
+      if (settings.signal?.aborted) return client.stop.abort(abortedError(rank, settings.signal));
+      // A problem counts only at the second check, so that a message which was sent just before it can arrive.
+      const problem = findProblem();
+      if (problem !== undefined && hadProblem) client.stop.abort(problem);
+      hadProblem = problem !== undefined;
+    }, CHECK_MS);
+    return client.exchange(value).finally(() => clearInterval(timer));
   }
 
-  release(): void {
-    const { ticket } = this;
-    this.registration?.leave();
-    if (worksOnce(ticket)) for (const port of [ticket.exitPort, ...ticket.ports]) port?.close();
-  }
+  const registration = await platform.registerThread?.(ticket);
+  return {
+    rank,
+    size,
+    localRank: rank,
+    placement: 'threads',
+    network: registration?.network,
+    details: ticket,
+    hasExited: (other) => table.hasExited(other),
+    exchange,
+    signal: client.stop.signal,
+    finish(error): void {
+      if (error !== undefined && hub !== undefined) hub.fail(error);
+      else if (error !== undefined) client.report(error);
+      for (const port of ports) portConnections.get(port)!.delete(join);
+    },
+    release(): void {
+      registration?.leave();
+      if (worksOnce(ticket)) for (const port of [ticket.exitPort, ...ports]) port?.close();
+    },
+  };
 }

@@ -3,19 +3,19 @@ import type { Network } from '../backend/network.js';
 import type { Ticket } from './ticket.js';
 
 export interface TicketParts extends Ticket {
-  /** Shared, or with a mesh this rank's own. */
+  /** The threads share one table, unless they have a `mesh`. Each then keeps its own. */
   readonly threadTable: ArrayBufferLike;
-  /** In Node, the name by which newcomers find the group. */
+  /** In Node, the name by which joining threads find the group. */
   readonly job?: string;
   /** Rank 0 has a port to every other rank, and they have one to it. */
   readonly ports: MessagePort[];
-  /** By it the group's maker learns that this thread has ended. */
+  /** The port by which the thread that made the group learns that this thread has ended. */
   readonly exitPort?: MessagePort;
   /** Where threads share no memory, a port to each other rank. */
   readonly mesh?: ReadonlyMap<number, MessagePort>;
 }
 
-/** A ticket of Node's launcher can be used again. It has neither, as the launcher sees its threads end. */
+/** Only a ticket of Node's launcher can be used again. It needs no exit port and no mesh, as the launcher sees its threads end. */
 export function worksOnce({ exitPort, mesh }: TicketParts): boolean {
   return exitPort !== undefined || mesh !== undefined;
 }

@@ -1,7 +1,8 @@
 /** Waiting with a limit. */
 import { platform } from '#platform';
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** A timer with a longer delay would fire at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Calls back after `ms`, and after the event loop has read what came meanwhile. Returns a function that cancels. */
 export function after(ms: number, callback: () => void): () => void {

@@ -5,7 +5,7 @@ import type { Link, LinkEvents } from '../backend/link.js';
 import type { BackendOfParts, Parts, SharedHeap, SharingPart, Topology, Transport } from '../backend/parts.js';
 import { switchOf } from '../variables.js';
 import { groupRanks, messageOf, nameRanks } from '../wording.js';
-import { attempt } from './attempt.js';
+import { attempt, whyNotOpened, type Exchange } from './attempt.js';
 import { Departures } from './departures.js';
 import { HostLink } from './host-link.js';
 import { openInThread, type ThreadHost } from './thread/open.js';
@@ -59,14 +59,16 @@ async function tryUcx(
   const held: Parameters<LinkEvents['gone']>[] = [];
   let gone = (...news: Parameters<LinkEvents['gone']>): void => void held.push(news);
   let transport: Transport | undefined;
-  const outcome = await attempt({ ...group, automatic: true }, true, async (within) => {
+  const openUcx = async (exchange: Exchange): Promise<void> => {
+    const within = { ...group, automatic: true, exchange };
     transport = await open(ucx!.parts, within, { ...forwarding(events), gone: (...news) => gone(...news) });
-    await within.exchange(0);
-  }).catch(async (thrown: unknown) => {
+    await exchange(0);
+  };
+  const outcome = await attempt((own) => group.exchange(own), openUcx, whyNotOpened).catch(async (thrown: unknown) => {
     await transport?.close(0);
     throw thrown;
   });
-  if ('opened' in outcome) {
+  if ('result' in outcome) {
     gone = events.gone.bind(events);
     for (const news of held) gone(...news);
     return transport;

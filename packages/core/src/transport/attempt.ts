@@ -1,15 +1,69 @@
 /**
- * One attempt to open something on every rank. A rank whose part throws says so in place of its next exchange. All
- * ranks then give the attempt up after the same number of exchanges, and can try something else together.
+ * One attempt to do something on every rank, which all give up together if one fails. A rank whose part throws reports
+ * that in place of its next value. Every rank then stops after the same number of exchanges, so the ranks are still in step
+ * and can try something else.
  */
 import type { Group } from '../backend/group.js';
 import { TuttiError, type ErrorCode } from '../errors.js';
 import { messageOf } from '../wording.js';
 
-/** Ranks, each with why it failed. */
-export type Failures = readonly (readonly [number, string])[];
+/** Gives every rank every rank's value. */
+export type Exchange = Group['exchange'];
 
-/** These are not the fault of what is being opened, so nothing else would do better. */
+/** What one rank contributes to an exchange within an attempt. */
+export interface Entry<Failure> {
+  readonly value?: unknown;
+  readonly failure?: Failure;
+}
+
+/** The ranks that failed, each with its reason. */
+export type Failures<Failure = string> = readonly (readonly [number, Failure])[];
+
+export type Outcome<Result, Failure = string> = { readonly result: Result } | { readonly failures: Failures<Failure> };
+
+/**
+ * `share` is the exchange underneath. If it rejects, so does the attempt.
+ * `run` must end with an exchange, so that no rank can fail after the others have succeeded.
+ * `describe` turns what `run` threw into the reason that the other ranks get. If it throws, they are not told.
+ */
+export async function attempt<Result, Failure>(
+  share: (own: Entry<Failure>) => Promise<Entry<Failure>[]>,
+  run: (exchange: Exchange) => Promise<Result>,
+  describe: (thrown: unknown) => Failure,
+): Promise<Outcome<Result, Failure>> {
+  let failures: Failures<Failure> = [];
+  let lastRound: Promise<unknown> | undefined;
+  let hasThrown = false;
+
+  async function round(own: Entry<Failure>): Promise<unknown[]> {
+    const entries = await share(own);
+    failures = entries.flatMap(({ failure }, rank) => (failure === undefined ? [] : [[rank, failure] as const]));
+    return entries.map(({ value }) => value);
+  }
+
+  async function exchange<T>(value: T): Promise<T[]> {
+    if (!hasThrown && failures.length === 0) {
+      lastRound = round({ value });
+      const values = await lastRound;
+      if (failures.length === 0) return values as T[];
+    }
+    throw new Error('the ranks have given this attempt up');
+  }
+
+  try {
+    return { result: await run(exchange) };
+  } catch (thrown) {
+    hasThrown = true;
+    if (failures.length > 0) return { failures };
+    const failure = describe(thrown);
+    // `run` may have thrown while an exchange of its own was under way, and that one may already end the attempt.
+    await lastRound;
+    if (failures.length === 0) await round({ failure });
+    return { failures };
+  }
+}
+
+/** These errors are not the fault of the backend or transport that is being opened, so another would do no better. */
 const FINAL: readonly ErrorCode[] = [
   'ERR_RENDEZVOUS',
   'ERR_ABORTED',
@@ -18,30 +72,8 @@ const FINAL: readonly ErrorCode[] = [
   'ERR_OUT_OF_MEMORY',
 ];
 
-/** `open` must end with an exchange, so that no rank fails after the others are through. Unless it `mayFail`, a failure is thrown. */
-export async function attempt<T>(
-  group: Group,
-  mayFail: boolean,
-  open: (group: Group) => Promise<T>,
-): Promise<{ opened: T } | { failures: Failures }> {
-  let failures: Failures = [];
-  const tell = async <V>(value: V, failure: string | undefined): Promise<V[]> => {
-    if (failures.length > 0) return [];
-    const all = await group.exchange({ value, failure });
-    failures = all.flatMap((one, rank) => (one.failure === undefined ? [] : [[rank, one.failure] as const]));
-    return all.map((one) => one.value);
-  };
-  const exchange = async <V>(value: V): Promise<V[]> => {
-    const values = await tell(value, undefined);
-    if (failures.length > 0) throw new Error('the backend has failed on another rank');
-    return values;
-  };
-  try {
-    return { opened: await open({ ...group, exchange }) };
-  } catch (thrown) {
-    const isOwn = failures.length === 0;
-    if (isOwn && (!mayFail || (thrown instanceof TuttiError && FINAL.includes(thrown.code)))) throw thrown;
-    if (isOwn) await tell(undefined, messageOf(thrown).replace(/^ERR_\w+: /, ''));
-    return { failures };
-  }
+/** The `describe` of an attempt to open a backend or a transport, where there is another to fall back on. */
+export function whyNotOpened(thrown: unknown): string {
+  if (thrown instanceof TuttiError && FINAL.includes(thrown.code)) throw thrown;
+  return messageOf(thrown).replace(/^ERR_\w+: /, '');
 }

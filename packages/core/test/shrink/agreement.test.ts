@@ -35,15 +35,10 @@ test(
 const JOINS = COUNT / 6;
 
 test.each([
-  ['newcomers that end or stall before they are in fail no member', 'newcomers', 'admitted', 'lost'],
-  ['through faults in a minority while newcomers join, every healthy member finishes', 'minority', 'admitted', 'lost'],
-  ['a member that is cut off with the newcomers as it admits them makes no second world', 'split', 'refused', 'lost'],
-  [
-    'through any faults while newcomers join, there are never two worlds and no rank hangs',
-    'chaos',
-    'admitted',
-    'lost',
-  ],
+  ['joiners that end or stall before they are in fail no member', 'joiners', 'admitted', 'lost'],
+  ['through faults in a minority while joiners join, every healthy member finishes', 'minority', 'admitted', 'lost'],
+  ['a member that is cut off with the joiners as it admits them makes no second world', 'split', 'refused', 'lost'],
+  ['through any faults while joiners join, there are never two worlds and no rank hangs', 'chaos', 'admitted', 'lost'],
 ])('%s', { timeout: 120 * COUNT }, async (_, kind, ...expected) => {
   const { problems, seen } = await play(kind, './joins.js', JOINS);
   expect(problems).toEqual([]);

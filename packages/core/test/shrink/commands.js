@@ -1,7 +1,7 @@
 // Test doubles of `tutti run --max-restarts` commands, one on each host. The real launcher's rules decide whom they replace.
 import { Restarts } from '../../../cli/dist/run/restarts.js';
 import { platform } from '../../dist/node-platform.js';
-import { simulateDoors } from './endpoints.js';
+import { simulateEndpoints } from './endpoints.js';
 import { TIMEOUT } from './faults.js';
 import { simulateRendezvous } from './rendezvous.js';
 
@@ -13,18 +13,18 @@ export class Commands {
   /** By the simulator's rank. */
   processes = new Map();
 
-  /** `main(process)` is the ranks' program. With `isListed`, newcomers know every host's address, and otherwise only the first. */
+  /** `main(process)` is the ranks' program. With `isListed`, joiners know every host's address, and otherwise only the first. */
   constructor(sim, random, isListed, main) {
     Object.assign(this, { sim, random, main });
     const own = () => this.processes.get(sim.current);
     const pick = (open, known) =>
       random.pick(open.filter((id) => isListed || hostOf(id) === 0 || known.includes(String(id))));
-    const doors = {
-      ...simulateDoors(sim, pick, 2 * TIMEOUT),
+    const endpoints = {
+      ...simulateEndpoints(sim, pick, 2 * TIMEOUT),
       provenanceOf: () => own().provenance,
       tellLauncher: (news) => sim.isDead(sim.current) || own().tell(news),
     };
-    platform.elastic = async () => doors;
+    platform.elastic = async () => endpoints;
     platform.joinProcesses = simulateRendezvous(sim, (id) => this.processes.get(id), TIMEOUT / 5);
   }
 

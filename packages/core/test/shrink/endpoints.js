@@ -1,63 +1,72 @@
-// A test double of doors, whose lines run over the simulator's network.
-import { Line } from '../../dist/features/elastic/protocol.js';
+// A test double of the ranks' endpoints, whose connections run over the simulator's network.
+import { Connection } from '../../dist/membership/connection.js';
 import { pause, untilAborted, within } from '../../dist/membership/timing.js';
 
+/** Returns the two ends of a connection between the simulator's ranks `a` and `b`. `onSend` sees each message first. */
+export function connect(sim, a, b, onSend) {
+  const end = (from, to, other) =>
+    new Connection({
+      send(message) {
+        const copy = structuredClone(message);
+        onSend?.(from, message.type ?? Object.keys(message)[0]);
+        sim.send(from, to, () => ends[other].deliver(copy));
+      },
+      close: () => sim.send(from, to, () => ends[other].close()),
+    });
+  const ends = [end(a, b, 1), end(b, a, 0)];
+  sim.onDeath(a, () => sim.send(a, b, () => ends[1].close()));
+  sim.onDeath(b, () => sim.send(b, a, () => ends[0].close()));
+  return ends;
+}
+
 /**
- * Returns what stands in for `platform.elastic`. A newcomer knocks at the door that `pick` takes from those that are open. It
- * takes the job for absent as soon as one look has failed, which is sooner than any real search would.
+ * Returns what stands in for `platform.elastic`. A joiner asks the member that `pick` takes from those that listen. It
+ * takes the job for absent as soon as one try has failed, which is sooner than any real search would.
  */
-export function simulateDoors(sim, pick, answerMs) {
-  const open = new Map();
-  const connect = (a, b) => {
-    const end = (from, to, other) =>
-      new Line({
-        send(message) {
-          const copy = structuredClone(message);
-          sim.onMessage?.(from, message.type);
-          sim.send(from, to, () => lines[other].isOpen && lines[other].deliver(copy));
-        },
-        close: () => sim.send(from, to, () => lines[other].close()),
-      });
-    const lines = [end(a, b, 1), end(b, a, 0)];
-    sim.onDeath(a, () => sim.send(a, b, () => lines[1].close()));
-    sim.onDeath(b, () => sim.send(b, a, () => lines[0].close()));
-    return lines;
-  };
-  const siteOf = (rank) => ({
+export function simulateEndpoints(sim, pick, answerMs) {
+  const listening = new Map();
+  const endpointOf = (rank) => ({
     placement: 'processes',
     joinAddress: String(rank),
-    stirredAt: -Infinity,
-    openDoor: async (onLine) => void open.set(rank, onLine),
-    closeDoor: () => open.delete(rank),
-    card: () => ({ host: '', rank }),
-    reach: (cards, _, run) => ({ network: { ranks: cards.map((card) => card.rank), run }, finish() {}, close() {} }),
+    lastActivityAt: -Infinity,
+    listen: async (onJoin) => void listening.set(rank, onJoin),
+    close: () => listening.delete(rank),
+    info: () => ({ host: '', rank }),
+    networkFor: (infos, _, run) => ({
+      network: { ranks: infos.map((info) => info.rank), run },
+      finish() {},
+      close() {},
+    }),
   });
+  const accept = async (member, connection) => {
+    const request = await connection.receive();
+    if (request !== undefined && listening.has(member)) listening.get(member)(connection, request.join);
+    else connection.close();
+  };
   const search = (rank, { join }, known) => ({
-    obstacle: 'No door answers',
+    obstacle: 'No member answers',
     canStart: join === 'auto',
     nextStart: async () => ({}),
-    async find(knock, signal, onNone) {
+    async find(ask, signal, onNone) {
       for (; ; onNone?.(), await untilAborted(signal, pause(answerMs / 10))) {
-        const member = pick(
-          [...open.keys()].filter((one) => !sim.isDead(one)),
-          known,
-        );
+        const alive = [...listening.keys()].filter((one) => !sim.isDead(one));
+        const member = pick(alive, known);
         if (member === undefined) continue;
-        const [line, far] = connect(rank, member);
-        sim.send(rank, member, () => (open.has(member) ? open.get(member)(far) : far.close()));
+        const [connection, far] = connect(sim, rank, member, (from, type) => sim.onMessage?.(from, type));
+        sim.send(rank, member, () => accept(member, far));
         let hasAnswered = false;
         try {
-          hasAnswered = await untilAborted(signal, within(answerMs, knock(line)));
+          hasAnswered = await untilAborted(signal, within(answerMs, ask(connection)));
         } finally {
-          if (!hasAnswered) line.close();
+          if (!hasAnswered) connection.close();
         }
-        if (hasAnswered) return { line, siteIn: () => siteOf(rank) };
+        if (hasAnswered) return { connection, makeEndpoint: () => endpointOf(rank) };
       }
     },
   });
   return {
     provenanceOf: () => ({}),
-    siteOf: () => siteOf(sim.current),
+    endpointOf: () => endpointOf(sim.current),
     search: (settings, known) => search(sim.current, settings, known),
     tellLauncher() {},
   };

@@ -2,14 +2,14 @@
 import { elastic } from '../../dist/exports.js';
 import { platform } from '../../dist/node-platform.js';
 import { localBootstraps } from '../../dist/membership/bootstrap.js';
-import { simulateDoors } from './endpoints.js';
+import { simulateEndpoints } from './endpoints.js';
 import { before, FAULTS, generator, TIMEOUT } from './faults.js';
 import { Simulator } from './simulator.js';
 
 const [STEP, END, JOIN_TIMEOUT] = [TIMEOUT / 2, 8 * TIMEOUT, 100 * TIMEOUT];
 const MOMENTS = [
-  'knock',
-  'call',
+  'join',
+  'ping',
   'invite',
   'value',
   'values',
@@ -21,9 +21,9 @@ const MOMENTS = [
 ];
 
 const ARRANGE = {
-  /** However many newcomers end or stall before they are in, even a lone member goes on. */
-  newcomers(sim, founders, newcomers, random) {
-    const sick = newcomers.slice(0, 1 + random.below(newcomers.length));
+  /** However many joiners end or stall before they are in, even a lone member goes on. */
+  joiners(sim, members, joiners, random) {
+    const sick = joiners.slice(0, 1 + random.below(joiners.length));
     for (const rank of sick) {
       const earlier = sim.onMessage;
       let [left, isStruck] = [random.below(5), false];
@@ -36,30 +36,30 @@ const ARRANGE = {
         sim.cut((a, b) => a === rank || b === rank, sim.now, Infinity);
       };
     }
-    return [...founders, ...newcomers.slice(sick.length)];
+    return [...members, ...joiners.slice(sick.length)];
   },
-  /** The sick ranks, members or newcomers, are fewer than the healthy members. */
-  minority(sim, founders, newcomers, random, strike) {
-    const all = [...founders, ...newcomers].sort(() => random.unit() - 0.5);
-    const sick = all.slice(0, (founders.length - 1) >> 1);
+  /** The sick ranks, members or joiners, are fewer than the healthy members. */
+  minority(sim, members, joiners, random, strike) {
+    const all = [...members, ...joiners].sort(() => random.unit() - 0.5);
+    const sick = all.slice(0, (members.length - 1) >> 1);
     for (const rank of sick) strike(random.pick(['death', 'silence', 'partition']), () => [rank]);
-    return founders.filter((rank) => !sick.includes(rank));
+    return members.filter((rank) => !sick.includes(rank));
   },
-  /** A member is cut off from the others with the newcomers, just as it decides to admit them. */
-  split(sim, founders, newcomers, random) {
+  /** A member is cut off from the others with the joiners, just as it decides to admit them. */
+  split(sim, members, joiners, random) {
     // Where the network heals, that side has slept until long after the others have gone on.
     const until = random.pick([Infinity, (70 + 20 * random.unit()) * TIMEOUT]);
     before(sim, 'decision', 0, (decider) => {
-      const side = [decider, ...newcomers];
+      const side = [decider, ...joiners];
       sim.cut((a, b) => side.includes(a) !== side.includes(b), sim.now, until);
       for (const rank of until < Infinity ? side : []) sim.hang(rank, sim.now + TIMEOUT / 2, until + random.unit());
-      for (const rank of founders) if (random.unit() < 0.2) sim.kill(rank, sim.now + 3 * TIMEOUT * random.unit(), 3);
+      for (const rank of members) if (random.unit() < 0.2) sim.kill(rank, sim.now + 3 * TIMEOUT * random.unit(), 3);
     });
     // A decision needs every proposal, so the others must not have had them all.
-    before(sim, 'proposal', 0, (first) => sim.cut((a, b) => a === first && founders.includes(b), sim.now, until));
+    before(sim, 'proposal', 0, (first) => sim.cut((a, b) => a === first && members.includes(b), sim.now, until));
     return [];
   },
-  chaos(sim, founders, newcomers, random, strike) {
+  chaos(sim, members, joiners, random, strike) {
     const some = (sender) => [...Array(sim.size).keys()].filter((rank) => rank === sender || random.unit() < 0.3);
     for (let count = 1 + random.below(3); count > 0; count--) strike(random.pick(Object.keys(FAULTS)), some);
     return [];
@@ -67,12 +67,12 @@ const ARRANGE = {
 };
 
 function arrange(kind, random) {
-  const first = { newcomers: 1, minority: 3, split: 3, chaos: 1 }[kind] + random.below(3);
+  const first = { joiners: 1, minority: 3, split: 3, chaos: 1 }[kind] + random.below(3);
   const ranks = [...Array(first + 1 + random.below(kind === 'split' ? 5 : 3)).keys()];
   const slowest = TIMEOUT * random.pick(kind === 'chaos' ? [0.01, 0.1, 0.4] : [0.001, 0.02, 0.1]);
   const sim = new Simulator(ranks.length, () => slowest * random.unit());
-  const [doors, bootstraps] = [simulateDoors(sim, random.pick, 3 * TIMEOUT), localBootstraps(first)];
-  platform.elastic = async () => doors;
+  const [endpoints, bootstraps] = [simulateEndpoints(sim, random.pick, 3 * TIMEOUT), localBootstraps(first)];
+  platform.elastic = async () => endpoints;
   platform.joinProcesses = async () => bootstraps[sim.current];
   const strike = (fault, ranksOf) =>
     before(sim, random.pick(MOMENTS), random.pick([0, 0, 1, random.below(8)]), (sender) =>
@@ -84,18 +84,18 @@ function arrange(kind, random) {
 }
 
 /** The state is the list of who took part in the steps, so two worlds end with different ones. */
-function run(sim, rank, isNewcomer, record) {
+function run(sim, rank, isJoiner, record) {
   let history = [];
-  const options = { backend: sim.backend, join: isNewcomer, timeoutMs: TIMEOUT, joinTimeoutMs: JOIN_TIMEOUT };
+  const options = { backend: sim.backend, join: isJoiner, timeoutMs: TIMEOUT, joinTimeoutMs: JOIN_TIMEOUT };
   elastic({ ...options, save: () => history, restore: (saved) => (history = saved) }, async (comm, commit) => {
     record.sizes.push(comm.size);
     let steps = 0;
     while (history.at(-1) !== 'end') {
       const all = await comm.allGather(Int32Array.of(steps++ > 2 && sim.now > END ? ~rank : rank));
-      const members = String(all.map((one) => (one < 0 ? ~one : one)));
-      if (all.length !== new Set(all).size || members.split(',')[comm.rank] !== String(rank))
+      const ranks = String(all.map((one) => (one < 0 ? ~one : one)));
+      if (all.length !== new Set(all).size || ranks.split(',')[comm.rank] !== String(rank))
         throw new Error('a wrong result');
-      if (members !== history.at(-1)) history.push(members);
+      if (ranks !== history.at(-1)) history.push(ranks);
       if (all.some((one) => one < 0)) history.push('end');
       await commit();
       await new Promise((resolve) => setTimeout(resolve, STEP));

@@ -7,7 +7,7 @@ import { Simulator } from './simulator.js';
 
 const [STEP, STEPS, JOIN_TIMEOUT, LIMIT] = [TIMEOUT / 2, 16, 25 * TIMEOUT, 400 * TIMEOUT];
 const HOSTS = 4;
-const MOMENTS = ['knock', 'call', 'invite', 'values', 'proposal', 'decision', 'admitted', 'failed'];
+const MOMENTS = ['join', 'ping', 'invite', 'values', 'proposal', 'decision', 'admitted', 'error'];
 
 /** One job's history. Its state is the list of its steps, each named by the processes that took it. */
 class History {

@@ -6,19 +6,20 @@ import { invalid, TuttiError } from '../../errors.js';
 import { deserialize } from '../../data/objects/deserialize.js';
 import { serialize } from '../../data/objects/serialize.js';
 import { messageOf } from '../../wording.js';
-import { lineageOf, type Lineage } from './job-state.js';
-import { screenNewcomers } from './screening.js';
+import { jobStateOf, type JobState } from './job-state.js';
+import { screenJoiners } from './screening.js';
 import { pause } from '../../membership/timing.js';
 
-/** The number of a newcomer's own state at the start, which gives way even to a member's. */
+/** The number of a joiner's own initial state. Even a member's initial state counts as newer. */
 const NONE = -1;
 
+/** After a step that took longer than this, `commit` gives joiners time to connect. */
 const LONG_STEP_MS = 100;
 
 /** The commit that a rank holds. */
 export interface Holding {
   /**
-   * Rises to the next even number with each healing, and is odd once a commit has followed. A rank that was cut off may hold
+   * The term rises to the next even number with each healing, and is odd once a commit has followed. A rank that was cut off may hold
    * a commit that the others never finished, and they may since have made another of the same number.
    */
   readonly term: number;
@@ -36,14 +37,14 @@ export function newestOf(all: readonly Holding[]): number {
 }
 
 /**
- * Knocking takes several turns of a member's event loop, and a long synchronous step has only one. So the member stays for
- * a newcomer that is on its way in, but never for over a quarter of the step, since a stranger can cause that too.
+ * Connecting takes several turns of a member's event loop, and a long synchronous step has only one. So the member waits for
+ * a joiner that is on its way in, but never for over a quarter of the step, since a stranger can cause that too.
  */
-async function answerDoor(growth: Lineage, stepMs: number): Promise<void> {
+async function serveJoiners({ queue }: JobState, stepMs: number): Promise<void> {
   const until = platform.now() + Math.min(stepMs / 4, 1000);
-  // The loop reads its sockets between two of these.
+  // The event loop reads its sockets between two deferred callbacks.
   for (let turn = 0; turn < 2; turn++) await new Promise<void>(platform.defer);
-  while (growth.isStirring && platform.now() < until) await pause(2);
+  while (queue?.isActive && platform.now() < until) await pause(2);
 }
 
 function warnOfLoss(all: readonly Holding[], newest: Holding): void {
@@ -58,7 +59,7 @@ function warnOfLoss(all: readonly Holding[], newest: Holding): void {
 export class Commits {
   /** 0 is the state at the start. */
   number = NONE;
-  /** What `commit` rejects with, to end the body, when newcomers are waiting. */
+  /** What `commit` rejects with, to end the body, when joiners are waiting. */
   readonly arrival = new TuttiError(
     'ERR_ABORTED',
     'commit: newcomers are waiting, so elastic ends this run of its body and starts another. Let this error pass.',
@@ -77,7 +78,7 @@ export class Commits {
     return { term: this.term, number: this.number, length: this.bytes.length, isCurrent: this.isCurrent };
   }
 
-  /** Bytes, since `structuredClone` would share an array from `alloc` and not copy it. */
+  /** Saves the state. It is kept as bytes, since `structuredClone` would share an array from `alloc` and not copy it. */
   keep(): Promise<void> | void {
     const take = (state: unknown): void => {
       try {
@@ -102,7 +103,7 @@ export class Commits {
   /** The `commit` for one run of the body. */
   committer(comm: Communicator): () => Promise<void> {
     const context = contextOf(comm);
-    const lineage = lineageOf(context);
+    const job = jobStateOf(context);
     let lastAt = platform.now();
     return async () => {
       if (context.closing !== undefined) throw new TuttiError('ERR_CLOSED', 'commit: its run of the body has ended.');
@@ -111,9 +112,9 @@ export class Commits {
       const kept = this.keep();
       if (kept !== undefined) await kept;
       const stepMs = platform.now() - lastAt;
-      if (stepMs > LONG_STEP_MS) await answerDoor(lineage, stepMs);
-      const waiting = await comm.allReduce(lineage.waiting, { label: 'commit' });
-      if (waiting > 0 && (await screenNewcomers(lineage, context)) > 0) throw this.arrival;
+      if (stepMs > LONG_STEP_MS) await serveJoiners(job, stepMs);
+      const waiting = await comm.allReduce(job.waiting, { label: 'commit' });
+      if (waiting > 0 && (await screenJoiners(job, context)) > 0) throw this.arrival;
       lastAt = platform.now();
     };
   }

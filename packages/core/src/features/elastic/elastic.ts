@@ -13,7 +13,7 @@ import { Commits } from './commits.js';
 import type { Identity } from './identity.js';
 import { noQuorumIn, Run } from './run.js';
 import { pause } from '../../membership/timing.js';
-import { INIT_OPTIONS, type InitOptions } from '../init/init.js';
+import { INIT_OPTIONS, type InitOptions } from '../../membership/options.js';
 import { readSettings, type Settings } from '../../membership/settings.js';
 
 /** What `elastic` takes. Its `join` is `auto` by default. */
@@ -29,7 +29,7 @@ export interface ElasticOptions<State> extends InitOptions {
 const KNOWN = new Set([...INIT_OPTIONS, 'save', 'restore', 'minRanks']);
 const RETRY_MS = 200;
 
-/** Takes a rank that has lost its quorum back to its job, whether that has gone on or must be taken up again by all. */
+/** Takes a rank that has lost its quorum back to its job, whether the job has gone on or all its ranks must start it again. */
 async function reenter(settings: Settings, identity: Identity, loss: TuttiError, until: number): Promise<FullContext> {
   const giveUp = (cause?: unknown): TuttiError => {
     const why = cause === undefined ? '' : ` The last try failed with ${messageOf(cause)}`;
@@ -38,19 +38,21 @@ async function reenter(settings: Settings, identity: Identity, loss: TuttiError,
   };
   let cause: unknown;
   // A start also fails when another rank's time is up, and that rank may be replaced.
-  for (let joinTimeoutMs; (joinTimeoutMs = Math.round(until - platform.now())) > 0; await pause(RETRY_MS)) {
+  for (;;) {
+    const joinTimeoutMs = Math.round(until - platform.now());
+    if (joinTimeoutMs <= 0) throw giveUp(cause);
     try {
-      const join = settings.join === true || 'auto';
+      const join = settings.join === true ? true : 'auto';
       return await enter({ ...settings, join, joinTimeoutMs, signal: undefined }, identity, true);
     } catch (thrown) {
       cause = thrown;
     }
+    await pause(RETRY_MS);
   }
-  throw giveUp(cause);
 }
 
 /**
- * Joins a job, runs `body` on it, and closes it. After a rank is lost or a newcomer arrives, every rank gets the newest
+ * Joins a job, runs `body` on it, and closes it. After a rank is lost or another joins, every rank gets the newest
  * commit through `restore`, and `body` is called again with another communicator. Resolves to what `body` returns.
  */
 export async function elastic<State, Result>(
@@ -65,22 +67,23 @@ export async function elastic<State, Result>(
   const settings = withoutInheritedRank(given, others.join);
   const commits = new Commits(options.save, options.restore as (saved: unknown) => unknown);
   await commits.keep();
-  const [identity, doors] = [await identityOf(settings), await platform.elastic?.()];
+  const identity = await identityOf(settings);
+  const elasticPlatform = await platform.elastic?.();
   let until = platform.now() + settings.joinTimeoutMs;
   let context = await enter(settings, identity, true);
-  doors?.tellLauncher('elastic');
+  elasticPlatform?.tellLauncher('elastic');
   for (;;) {
     const run = new Run(communicatorOf(context), commits, least, settings, body);
     try {
       const result = await run.run();
-      doors?.tellLauncher('done');
+      elasticPlatform?.tellLauncher('done');
       await run.end();
       return result;
     } catch (thrown) {
       const loss = noQuorumIn(thrown);
       // A rank that the others went on without is a lost one, and may be replaced. Any other may hold the only copy of the state.
       const triesAgain = loss !== undefined && !isLeftOut(loss) && identity.origin !== undefined;
-      if (triesAgain || loss === undefined) doors?.tellLauncher(triesAgain ? 'rejoining' : 'done');
+      if (triesAgain || loss === undefined) elasticPlatform?.tellLauncher(triesAgain ? 'rejoining' : 'done');
       await run.end({ thrown });
       if (!triesAgain) throw thrown;
       if (commits.isCurrent) until = platform.now() + settings.joinTimeoutMs;

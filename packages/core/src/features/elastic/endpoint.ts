@@ -1,74 +1,82 @@
-/** What growing needs of a platform. A door is where a member listens for newcomers. */
+/** What growing needs of a platform. Node has it twice: for processes over TCP, and for threads over broadcast channels. */
 import type { Network } from '../../backend/network.js';
 import type { Bootstrap } from '../../membership/bootstrap.js';
 import type { News } from '../../membership/news.js';
 import type { Settings } from '../../membership/settings.js';
+import type { Exchange } from '../../transport/attempt.js';
 import type { Provenance } from './identity.js';
-import type { MembersLine, NewcomersLine } from './protocol.js';
+import type { JoinerConnection, JoinRequest, MemberConnection } from './protocol.js';
 
-/** What the other ranks need in order to reach one, as JSON. */
-export interface Card {
+/** What the other ranks need in order to reach an endpoint, as JSON. A platform may add to it. */
+export interface EndpointInfo {
   readonly host: string;
 }
 
-/** One rank's means of being found by newcomers, and of opening a link with them. */
-export interface Site {
+export type OnJoin = (connection: JoinerConnection, request: JoinRequest) => void;
+
+/** Where joiners find one rank, and how that rank reaches the others of a larger world. */
+export interface Endpoint {
   readonly placement: 'threads' | 'processes';
-  /** What a newcomer learns of the job, so as to keep a door of its own. */
-  readonly job: unknown;
+  /** What a joiner needs to know of the job, in order to make an endpoint of its own. */
+  readonly jobInfo: unknown;
   readonly joinAddress: string | undefined;
-  /** When somebody last came to the door, who may yet turn out to be a newcomer. */
-  readonly stirredAt: number;
-  /** Nothing of a door keeps the process alive. It may be called again, once the job has grown. */
-  openDoor(onLine: (line: MembersLine) => void): Promise<void>;
-  closeDoor(): void;
-  card(): Card;
-  reach(cards: readonly Card[], rank: number, run: string): Reach;
+  /** When somebody last connected, who may yet turn out to be a joiner. */
+  readonly lastActivityAt: number;
+  /** Listening does not keep the process alive. This is called again once the job has grown, perhaps onto another host. */
+  listen(onJoin: OnJoin): Promise<void>;
+  close(): void;
+  info(): EndpointInfo;
+  /** `endpoints` are those of all the ranks of a new link, among which this one is `rank`. */
+  networkFor(endpoints: readonly EndpointInfo[], rank: number, run: string): LinkNetwork;
 }
 
-/** The way to the other ranks of one link. */
-export interface Reach {
+/** How one rank reaches the other ranks of one link. */
+export interface LinkNetwork {
   readonly network: Network | undefined;
   readonly hasExited: (rank: number) => boolean;
-  /** Among threads: makes an exchange that carries shared memory of one that cannot. Every rank calls it first. */
-  connect?(plain: Bootstrap['exchange']): Promise<Bootstrap['exchange']>;
-  /** The link has opened, or will not. In that case, what still waits for a peer fails. */
+  /** Among threads, every rank calls this first. It builds an exchange that carries shared memory on one that cannot. */
+  connect?(plain: Exchange): Promise<Exchange>;
+  /** The link has opened, or never will. In the second case, whatever still waits for a peer fails. */
   finish(isOpen: boolean): void;
   close(): void;
 }
 
-/** A door that has answered. */
-export interface Found {
-  readonly line: NewcomersLine;
-  /** Makes this rank's site from what the member says of the job. */
-  siteIn(job: unknown): Site;
+/** A member that has answered a join request. */
+export interface FoundMember {
+  readonly connection: MemberConnection;
+  /** Makes this rank's endpoint from the member's `jobInfo`. */
+  makeEndpoint(jobInfo: unknown): Endpoint;
 }
 
-/** A search for a live job. */
-export interface Search {
+/** Sends a join request, and resolves to whether a member of this rank's job has answered it. */
+export type AskToJoin = (connection: MemberConnection) => Promise<boolean>;
+
+/** A search for a running job. */
+export interface JobSearch {
   /** Where it looks, and why it has found nothing, for the error if time runs out. */
   readonly obstacle: string;
-  /** Whether this rank has what it takes to start the job with others, should none be running. */
+  /** Whether this rank could start the job with others, should none be running. */
   readonly canStart: boolean;
-  /** What this rank's launcher has given it. */
+  /** The rank and local rank that this process's or thread's launcher has given it. */
   readonly rank: number | undefined;
   readonly localRank: number | undefined;
   /**
-   * Knocks at doors until `knock` says that one has answered. Rejects with the signal's reason. `onNone` is
-   * called once every door has been tried, and none may be that of a member which is only slow to answer.
+   * Connects to listeners until a member answers `ask`. Rejects with the signal's reason. `onNone` is called once every
+   * listener has been tried, and none of them may belong to a member that is only slow to answer.
    */
-  find(knock: (line: NewcomersLine) => Promise<boolean>, signal: AbortSignal, onNone?: () => void): Promise<Found>;
+  find(ask: AskToJoin, signal: AbortSignal, onNone?: () => void): Promise<FoundMember>;
   /**
-   * The settings with which to try the usual start, which `stop` ends early. With `mayLack`, they leave out the ranks
-   * that a launcher has seen end for good. There are none where no further try can succeed.
+   * Resolves to the settings with which to try the usual start, or to nothing if no further try can succeed. With `mayLack`,
+   * they leave out the ranks that a launcher has seen end for good. The search aborts `stop` if that start cannot succeed.
    */
   nextStart(mayLack: boolean, stop: AbortController): Promise<Partial<Settings> | undefined>;
 }
 
 export interface ElasticPlatform {
   provenanceOf(settings: Settings): Provenance;
-  siteOf(bootstrap: Bootstrap, settings: Settings): Site;
-  /** It also looks at `known`, where members of this rank's job used to listen. */
-  search(settings: Settings, known: readonly string[]): Search;
+  /** The endpoint of a rank that starts a job. */
+  endpointOf(bootstrap: Bootstrap, settings: Settings): Endpoint;
+  /** The search also tries `known`, the addresses at which members of this rank's job used to listen. */
+  search(settings: Settings, known: readonly string[]): JobSearch;
   tellLauncher(news: News): void;
 }

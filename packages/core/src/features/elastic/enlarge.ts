@@ -1,134 +1,128 @@
-/** The members' side of a `grow`, up to its agreement: they wait for newcomers, and open a link with those that answer. */
+/** The members' side of a `grow`, up to its agreement: they wait for joiners, choose among them, and open a link with those. */
 import { platform } from '#platform';
-import { COLLECTIVES } from '../../runtime/calls/collectives.js';
 import { gatherObject } from '../../api/objects.js';
 import { reduceOnAll } from '../../api/whole.js';
 import { MAX_RANKS, MAX_THREAD_RANKS } from '../../limits.js';
-import type { Context } from '../../runtime/context.js';
-import type { Place } from '../../runtime/notes.js';
-import type { Session } from '../../runtime/session.js';
-import { Attempt } from './admission.js';
-import type { Seat } from './protocol.js';
-import type { Lineage } from './job-state.js';
-import type { Guest } from './join-queue.js';
-import { withFreeSlots, type Origin } from './origin.js';
-import { screenNewcomers } from './screening.js';
 import { pause } from '../../membership/timing.js';
+import { COLLECTIVES } from '../../runtime/calls/collectives.js';
+import type { Context } from '../../runtime/context.js';
+import { Admission, type LargerLink, type StepLimits } from './admission.js';
+import type { JobState } from './job-state.js';
+import { withFreeSlots } from './origin.js';
+import type { JoinerConnection, RankInfo } from './protocol.js';
+import { screenJoiners } from './screening.js';
 
-/** How often the members count the newcomers while there are too few. */
+/** How often the members count the joiners while there are too few. */
 const COUNT_MS = 20;
-/** How many attempts may fail once the wait for newcomers is over. */
+/** How many attempts may fail once the wait for joiners is over. */
 const MOST_LATE_FAILURES = 3;
 
-export interface GrowthWish {
+export interface GrowRequest extends StepLimits {
+  /** How many joiners to wait for. Without it, whoever is waiting is admitted. */
   readonly ranks: number | undefined;
+  /** How long to wait for them. */
   readonly waitMs: number;
-  /** How long a newcomer may take over one step of opening the link. */
-  readonly stepMs: number;
-  /** How long a member may take over one. */
-  readonly timeoutMs: number;
 }
 
-/** A link that every member and newcomer has opened, and that nobody uses yet. */
-export interface Enlarged {
-  readonly session: Session;
-  readonly places: readonly Place[];
-  /** Tells the newcomers at this rank's door whether they are in. */
-  announce(isAdmitted: boolean): void;
-}
-
-/** What a member says after the roll call. */
-interface Roll {
-  readonly member: Seat | undefined;
-  readonly guests: readonly Seat[];
+/** What a member tells the others once it has pinged its joiners. */
+interface MemberReport {
+  readonly member: RankInfo;
+  readonly joiners: readonly RankInfo[];
+  /** A random name for the attempt. Rank 0's is used. */
   readonly run: string;
 }
 
-/** A guest, by its member and its place among that one's. */
-interface Chosen {
-  readonly seat: Seat;
-  readonly origin?: Origin;
+/** A joiner, with its member's rank and its index in that member's report. */
+interface Chosen extends RankInfo {
   readonly member: number;
   readonly index: number;
 }
 
-/** Resolves to how many newcomers wait, once there are enough or some member's time is up. */
-async function waitForNewcomers(
-  lineage: Lineage,
+/** Resolves to how many joiners wait, once there are enough or some member's time is up. */
+async function waitForJoiners(
+  state: JobState,
   among: Context,
-  { ranks, timeoutMs }: GrowthWish,
+  { ranks, timeoutMs }: GrowRequest,
   deadline: number,
 ): Promise<{ waiting: number; isLate: boolean }> {
   for (;;) {
-    const own = Int32Array.of(lineage.waiting, Number(platform.now() >= deadline), Number(lineage.site === undefined));
-    const [knocking, late, doorless] = (await reduceOnAll(among, COLLECTIVES.allReduce, own, {
-      timeoutMs,
-    })) as Int32Array;
-    if (doorless > 0 && ranks !== undefined && among.rank === 0)
+    const own = Int32Array.of(state.waiting, Number(platform.now() >= deadline), Number(state.endpoint === undefined));
+    const sums = (await reduceOnAll(among, COLLECTIVES.allReduce, own, { timeoutMs })) as Int32Array;
+    const [queued, late, notListening] = sums;
+    if (notListening > 0 && ranks !== undefined && among.rank === 0)
       platform.warn(
         'grow: nobody can come, as this job does not accept newcomers. Give every rank `elastic: true` or TUTTI_ELASTIC=1.',
       );
-    if (doorless > 0) return { waiting: 0, isLate: true };
-    const waiting = knocking === 0 ? 0 : await screenNewcomers(lineage, among, timeoutMs);
+    if (notListening > 0) return { waiting: 0, isLate: true };
+    const waiting = queued === 0 ? 0 : await screenJoiners(state, among, timeoutMs);
     if (late > 0 || waiting >= (ranks ?? 0)) return { waiting, isLate: late > 0 || ranks === undefined };
     await pause(COUNT_MS);
   }
 }
 
-/** Those of one host are adjacent, as collectives in two levels need, and in the order that their launcher gave them. */
-function choose(rolls: readonly Roll[], most: number): Chosen[] {
+/**
+ * Chooses up to `most` joiners, in the order of their new ranks. Those of one host are adjacent, as collectives in two
+ * levels need, and keep the order that their launcher gave them.
+ */
+function choose(reports: readonly MemberReport[], most: number): Chosen[] {
   const all = withFreeSlots(
-    rolls.flatMap(({ guests }, member) => guests.map((seat, index) => ({ seat, origin: seat.origin, member, index }))),
-    rolls.map(({ member }) => member!.origin),
+    reports.flatMap(({ joiners }, member) => joiners.map((info, index) => ({ ...info, member, index }))),
+    reports.map(({ member }) => member.origin),
   );
-  const hosts = [rolls.at(-1)!.member!, ...all.map(({ seat }) => seat)].map(({ card }) => card.host);
-  const byHost = (a: Seat, b: Seat): number => hosts.indexOf(a.card.host) - hosts.indexOf(b.card.host);
-  return all.slice(0, most).sort((a, b) => byHost(a.seat, b.seat) || (a.seat.rank ?? 0) - (b.seat.rank ?? 0));
+  const hosts = [reports.at(-1)!.member, ...all].map(({ endpoint }) => endpoint.host);
+  const hostOrder = ({ endpoint }: RankInfo): number => hosts.indexOf(endpoint.host);
+  return all.slice(0, most).sort((a, b) => hostOrder(a) - hostOrder(b) || (a.rank ?? 0) - (b.rank ?? 0));
 }
 
-/** Members keep their local ranks. A newcomer keeps its launcher's if that is free on its host, or gets the lowest that is. */
-function withLocalRanks(seats: readonly Seat[]): Seat[] {
+/** Members keep their local ranks. A joiner keeps its launcher's if that is free on its host, or gets the lowest that is. */
+function withLocalRanks(ranks: readonly RankInfo[]): RankInfo[] {
   const taken = new Set<string>();
-  return seats.map((seat) => {
-    const key = (localRank: number): string => `${localRank} ${seat.card.host}`;
-    let { localRank } = seat;
-    if (localRank === undefined || taken.has(key(localRank)))
-      for (localRank = 0; taken.has(key(localRank));) localRank++;
-    taken.add(key(localRank));
-    return { ...seat, localRank };
+  return ranks.map(({ endpoint, origin, localRank: wanted }) => {
+    const isTaken = (localRank: number): boolean => taken.has(`${localRank} ${endpoint.host}`);
+    let localRank = wanted === undefined || isTaken(wanted) ? 0 : wanted;
+    while (isTaken(localRank)) localRank++;
+    taken.add(`${localRank} ${endpoint.host}`);
+    return { endpoint, origin, localRank };
   });
 }
 
-export async function enlarge(lineage: Lineage, among: Context, wish: GrowthWish): Promise<Enlarged | undefined> {
-  const { ranks, timeoutMs } = wish;
-  const deadline = platform.now() + wish.waitMs;
-  for (let lateFailures = 0; ranks !== 0 && lateFailures < MOST_LATE_FAILURES;) {
-    const { waiting, isLate } = await waitForNewcomers(lineage, among, wish, deadline);
+/** Collective. Opens a link among the ranks of `among` and the joiners that come, or resolves to nothing if none does. */
+export async function enlarge(state: JobState, among: Context, request: GrowRequest): Promise<LargerLink | undefined> {
+  const { ranks, timeoutMs } = request;
+  const deadline = platform.now() + request.waitMs;
+  let lateFailures = 0;
+  while (ranks !== 0 && lateFailures < MOST_LATE_FAILURES) {
+    const { waiting, isLate } = await waitForJoiners(state, among, request, deadline);
     if (waiting === 0) return undefined;
-    const [site, lobby] = [lineage.site!, lineage.lobby!];
-    const room = (site.placement === 'threads' ? MAX_THREAD_RANKS : MAX_RANKS) - among.size;
-    const unused = new Set<Guest>(await lobby.callRoll());
-    const guests = [...unused];
+    const endpoint = state.endpoint!;
+    const queue = state.queue!;
+    const room = (endpoint.placement === 'threads' ? MAX_THREAD_RANKS : MAX_RANKS) - among.size;
+    const wanted = Math.min(ranks ?? room, room);
+    const joiners = await queue.takeLive();
+    const uninvited = new Set(joiners);
     try {
-      const own: Roll = {
-        member: { card: site.card(), localRank: lineage.localRank, origin: lineage.identity.origin },
-        guests: guests.map(({ seat }) => seat),
+      const own: MemberReport = {
+        member: { endpoint: endpoint.info(), localRank: state.localRank, origin: state.identity.origin },
+        joiners: joiners.map(({ info }) => info),
         run: crypto.randomUUID(),
       };
-      const rolls = (await gatherObject(among, COLLECTIVES.allGather, own, { timeoutMs })) as Roll[];
-      const chosen = choose(rolls, Math.min(ranks ?? room, room));
+      const reports = (await gatherObject(among, COLLECTIVES.allGather, own, { timeoutMs })) as MemberReport[];
+      const chosen = choose(reports, wanted);
       if (chosen.length === 0 && (isLate || room === 0)) return undefined;
-      if (!isLate && chosen.length < Math.min(ranks!, room)) continue;
-      const seats = withLocalRanks([...rolls.map(({ member }) => member!), ...chosen.map(({ seat }) => seat)]);
-      const invited = chosen.flatMap(({ member, index }, i) =>
-        member === among.rank && unused.delete(guests[index]) ? [[among.size + i, guests[index].line] as const] : [],
-      );
-      const invitation = { run: rolls[0].run, founders: among.size, seats };
-      const enlarged = await new Attempt(lineage, among, wish, invitation, new Map(invited)).run();
-      if (enlarged !== undefined) return enlarged;
+      if (!isLate && chosen.length < wanted) continue;
+      const invited = new Map<number, JoinerConnection>();
+      for (const [i, { member, index }] of chosen.entries()) {
+        if (member !== among.rank) continue;
+        invited.set(among.size + i, joiners[index].connection);
+        uninvited.delete(joiners[index]);
+      }
+      const all = withLocalRanks([...reports.map(({ member }) => member), ...chosen]);
+      const invitation = { run: reports[0].run, oldSize: among.size, ranks: all };
+      const link = await new Admission(state, among, request, invitation, invited).run();
+      if (link !== undefined) return link;
       if (isLate) lateFailures++;
     } finally {
-      for (const { line } of unused) lobby.putBack(line);
+      for (const { connection } of uninvited) queue.putBack(connection);
     }
   }
   return undefined;

@@ -1,55 +1,49 @@
 /**
- * A call of `grow`. On a private copy of the communicator, the members prepare a link with the newcomers, and then run
- * the agreement of `shrink`. The grow succeeds only where that keeps every member. Newcomers take no part in it.
+ * A call of `grow`. On a private copy of the communicator, the members prepare a link with the joiners, and then run
+ * the agreement of `shrink`. The grow succeeds only where that keeps every member. Joiners take no part in it.
  *
  * A member that decides may be cut off before the others hear of it. They then go on as the old world, and it as the new
- * one. At most one of those can later shrink: the first needs a majority of the members, and so does the second until a
- * collective has passed on it. For that, neither side may take the other's leaving for an exit.
+ * one. At most one of those worlds can later shrink: the old one needs a majority of the members, and so does the new one
+ * until a collective has finished on it. That holds only if neither side counts a rank that left for the other as exited.
  */
 import { platform } from '#platform';
+import { enter, optionNames, refuseAlgorithm } from '../../api/arguments.js';
+import { regroup } from '../../api/split.js';
 import { checkInteger, checkTimeout, type Given } from '../../checks.js';
 import { fromRecord, toRecord, TuttiError } from '../../errors.js';
+import { MAX_RANKS } from '../../limits.js';
+import { deriveContext, type FullContext } from '../../membership/create.js';
+import type { Caller } from '../../membership/survivors.js';
+import { refuseWaitSync } from '../../runtime/blocking.js';
 import { close } from '../../runtime/close.js';
 import { Failure, type Handle } from '../../runtime/handle.js';
 import type { Place } from '../../runtime/notes.js';
 import { Operation } from '../../runtime/operation.js';
 import type { Attachment } from '../../runtime/parts.js';
-import { enter, optionNames, refuseAlgorithm } from '../../api/arguments.js';
-import { regroup } from '../../api/split.js';
-import { MAX_RANKS } from '../../limits.js';
-import { refuseWaitSync } from '../../runtime/blocking.js';
-import { communicatorOf } from '../communicator/communicator.js';
-import { enlarge, type Enlarged, type GrowthWish } from './enlarge.js';
-import type { Lineage } from './job-state.js';
-import type { Session } from '../../runtime/session.js';
 import { messageOf, nameRanks } from '../../wording.js';
-import { createContext, deriveContext, type FullContext } from '../../membership/create.js';
-import type { Caller } from '../../membership/survivors.js';
+import { communicatorOf } from '../communicator/communicator.js';
+import type { LargerLink } from './admission.js';
+import { enlarge, type GrowRequest } from './enlarge.js';
+import type { JobState } from './job-state.js';
+import { createGrown } from './new-link.js';
 
-/** The bounds on how long a newcomer may keep the members waiting in one step. Between them, it is the call's timeout. */
+/** The bounds on how long a joiner may keep the members waiting in one step. Between them, the limit is the call's timeout. */
 const LEAST_STEP_MS = 5000;
 const MOST_STEP_MS = 30_000;
 
 const KNOWN = optionNames('ranks');
 
-/** The communicator of a whole new link, whose first `founders` ranks were the members. */
-export function createGrown(session: Session, rank: number, places: readonly Place[], founders: number): FullContext {
-  const ranks = [...places.keys()];
-  const parentRanks = ranks.map((one) => (one < founders ? one : -1));
-  const context = createContext(session, rank, ranks, places, parentRanks);
-  context.survivors.founders = founders;
-  return context;
-}
-
 class Grow extends Operation implements Caller {
-  private readonly wish: GrowthWish;
+  private readonly request: GrowRequest;
+  /** The private copy of the communicator. */
   private inner: FullContext | undefined;
-  private enlarged: Enlarged | undefined;
+  private larger: LargerLink | undefined;
   private vetoed: TuttiError | undefined;
   private outcome: FullContext | undefined;
   private readonly onOriginFailure: Attachment = { fail: ({ error }) => this.inner?.fail(error), close() {} };
 
   constructor(
+    private readonly state: JobState,
     private readonly origin: FullContext,
     ranks: number | undefined,
     { timeoutMs: waitMs = origin.timeoutMs, signal }: Given & { timeoutMs?: number },
@@ -58,7 +52,7 @@ class Grow extends Operation implements Caller {
     const timeoutMs = origin.timeoutMs + stepMs;
     // The agreement outlasts the collective before it, in which a healthy member may still be waiting for a silent one.
     super(origin, 'grow', { signal }, 2 * timeoutMs);
-    this.wish = { ranks, waitMs, stepMs, timeoutMs };
+    this.request = { ranks, waitMs, stepMs, timeoutMs };
   }
 
   describe(): string {
@@ -67,7 +61,7 @@ class Grow extends Operation implements Caller {
 
   eachBuffer(): void {}
 
-  /** `copy` resolves to the private copy. Making it has given this call its place among the collectives. */
+  /** `copy` resolves to the private copy. Making it is a collective, which orders this call among the others. */
   start<T>(copy: Promise<FullContext>): Handle<T> {
     this.startedAt = platform.now();
     this.origin.attachments.add(this.onOriginFailure);
@@ -77,14 +71,15 @@ class Grow extends Operation implements Caller {
 
   private async prepare(copy: Promise<FullContext>): Promise<void> {
     const { origin } = this;
-    const inner = (this.inner = await copy);
+    const inner = await copy;
+    this.inner = inner;
     inner.attachments.add({ fail: (failure) => (failure.observed = true), close() {} });
     inner.notes.onControl('veto', (_, { error }) => {
       this.vetoed ??= fromRecord(error);
       if (inner.survivors.shrink !== undefined) this.veto(this.vetoed);
     });
     if (origin.error !== undefined) throw origin.error;
-    this.enlarged = await enlarge(origin.session.facts.growth as Lineage, inner, this.wish);
+    this.larger = await enlarge(this.state, inner, this.request);
     if (this.vetoed !== undefined) throw this.vetoed;
     // Only a communicator that has something pending gets ticks.
     inner.shrink = inner.survivors;
@@ -100,7 +95,7 @@ class Grow extends Operation implements Caller {
     return new TuttiError('ERR_ABORTED', message, { ranks: [rank], cause: thrown });
   }
 
-  /** Some member will never propose, so nobody can decide to grow. Each passes that on before it leaves the agreement. */
+  /** Some member will never propose, so nobody can decide to grow. Each rank passes that news on before it leaves the agreement. */
   private veto(error: TuttiError): void {
     const { inner } = this;
     this.vetoed = error;
@@ -111,18 +106,18 @@ class Grow extends Operation implements Caller {
   }
 
   agreed(inner: FullContext, survivors: number[], places: Place[]): void {
-    const { origin, enlarged } = this;
+    const { origin, larger } = this;
     if (survivors.length < inner.size) return this.goOnAsBefore(inner, survivors, places);
     origin.attachments.delete(this.onOriginFailure);
-    if (enlarged === undefined) {
+    if (larger === undefined) {
       this.outcome = deriveContext(inner, survivors, places);
       // The news that the others went on without this rank would come by the private copy.
       this.outcome.attachments.add({ fail() {}, close: () => close(inner) });
     } else {
-      this.outcome = createGrown(enlarged.session, origin.rank, enlarged.places, origin.size);
-      // A newcomer hears it from every member, as its own may be the one that is cut off.
-      this.outcome.notes.tell([...enlarged.places.keys()].slice(origin.size), { type: 'admitted' });
-      enlarged.announce(true);
+      this.outcome = createGrown(larger, origin.rank, origin.size);
+      // A joiner hears it from every member, as the one that it is connected to may be the one that is cut off.
+      this.outcome.notes.tell([...larger.places.keys()].slice(origin.size), { type: 'admitted' });
+      larger.announce(true);
       void close(inner);
     }
     this.result = communicatorOf(this.outcome);
@@ -153,13 +148,13 @@ class Grow extends Operation implements Caller {
 
   /** `survivors` are the members that go on as the old world. A rank that is `stillMember` tells its peers of the failure. */
   private abandon(error: TuttiError, survivors?: number[], stillMember = true): void {
-    const { origin, inner, enlarged } = this;
+    const { origin, inner, larger } = this;
     origin.attachments.delete(this.onOriginFailure);
-    if (enlarged !== undefined) {
-      const unused = createGrown(enlarged.session, origin.rank, enlarged.places, origin.size);
+    if (larger !== undefined) {
+      const unused = createGrown(larger, origin.rank, origin.size);
       if (survivors !== undefined) unused.notes.tellAll({ type: 'decision', survivors, places: [] });
       unused.fail(lostIn(origin.rank, error));
-      enlarged.announce(false);
+      larger.announce(false);
       void close(unused);
     }
     origin.fail(stillMember ? error : lostIn(origin.rank, error));
@@ -168,32 +163,32 @@ class Grow extends Operation implements Caller {
   }
 }
 
-/** What the ranks that have grown should hear of one that has not. */
+/** The error that the ranks which have grown get for a rank that has not. */
 function lostIn(rank: number, cause: TuttiError): TuttiError {
   const message = `rank ${rank} gave up on grow() (${cause.code}). Close this communicator, or call shrink() on every survivor to go on.`;
   return new TuttiError('ERR_PEER_LOST', message, { ranks: [rank], cause });
 }
 
-function checkCanGrow(context: FullContext): void {
-  const { backend } = context.session.facts.growth as Lineage;
+function checkCanGrow({ canGrow, backend }: JobState, context: FullContext): void {
   if (context.isPart)
     throw new TuttiError(
       'ERR_UNSUPPORTED',
       'grow: this communicator is a part of a split world. Grow the whole world.',
     );
-  if (backend.canGrow !== true)
+  if (!canGrow)
     throw new TuttiError('ERR_UNSUPPORTED', `grow: the backend ${backend.name} does not say that it \`canGrow\`.`);
 }
 
-export function grow(context: FullContext, given: unknown): Handle<unknown> {
+/** Checks the options of `comm.grow`, and starts it. */
+export function grow(state: JobState, context: FullContext, given: unknown): Handle<unknown> {
   const options = enter(context, 'grow', given, KNOWN);
   refuseAlgorithm('grow', options);
   const ranks =
     options.ranks === undefined ? undefined : checkInteger('grow', 'ranks', options.ranks, 0, MAX_RANKS - context.size);
   const timeoutMs = options.timeoutMs === undefined ? undefined : checkTimeout('grow', 'timeoutMs', options.timeoutMs);
-  checkCanGrow(context);
+  checkCanGrow(state, context);
   const { signal, label } = options;
-  const operation = new Grow(context, ranks, { timeoutMs, signal });
+  const operation = new Grow(state, context, ranks, { timeoutMs, signal });
   const recipe = { name: 'grow', signature: ranks === undefined ? '' : `ranks ${ranks}` };
   const copy = regroup(context, recipe, 0, 0, { signal, label }, (inner) => inner) as Handle<FullContext>;
   return refuseWaitSync(operation.start(copy), () => true, 'newcomers are let in from the event loop');

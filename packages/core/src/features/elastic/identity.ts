@@ -9,10 +9,10 @@
 import { platform } from '#platform';
 import { transient, TuttiError } from '../../errors.js';
 import { messageOf } from '../../wording.js';
-import type { Bootstrap } from '../../membership/bootstrap.js';
+import type { Exchange } from '../../transport/attempt.js';
 import type { Origin } from './origin.js';
 
-/** What a member tells a newcomer, so that it can tell whether this is its job. */
+/** What a member tells a joiner, so that it can tell whether this is its job. */
 export interface JobName {
   readonly id: string;
   /** The distinct keys of the slots. */
@@ -27,24 +27,24 @@ interface AddedRank {
 
 /** What a rank knows of a job that it has been in. */
 export interface JobRecord {
-  /** Threads need none, as only the threads of their own launcher can find them. */
+  /** The job's id. Threads need none, as only the threads of their own launcher can find them. */
   readonly id?: string;
-  /** By admission, since one rank may be left out and admitted again. */
+  /** The ranks that were added to the job. The key names an admission, since a rank may be left out and admitted again. */
   readonly added: Readonly<Record<string, AddedRank>>;
-  /** The `joinAddress` of other members. The job may go on where none is on the host of its rendezvous. */
-  readonly doors?: readonly string[];
+  /** The `joinAddress` of other members. They lead to the job even when it has no member left on the host of its rendezvous. */
+  readonly addresses?: readonly string[];
 }
 
 /** What the platform knows of this rank. */
 export interface Provenance {
-  /** Absent among threads. */
+  /** Threads have no origin. */
   readonly origin?: Origin;
-  /** That of the rank which this one replaces. */
+  /** The record of the rank which this one replaces. */
   readonly record?: JobRecord;
-  /** Stores a record for this rank's replacement, before it returns. */
+  /** Stores a record for this rank's replacement. It must have been written when this returns. */
   store?(record: JobRecord): void;
   /** Stores where the added ranks listen, for a replacement that no launcher hands a record. */
-  storeAddedDoors?(doors: readonly string[]): void;
+  storeAddedAddresses?(addresses: readonly string[]): void;
 }
 
 /** What each rank of a world tells the others when it heals. */
@@ -54,16 +54,16 @@ export interface Membership {
 }
 
 /** A rank remembers no more members' addresses than this, evenly spread over the job. */
-const MOST_DOORS = 32;
+const MOST_ADDRESSES = 32;
 
-export interface Door {
+export interface MemberAddress {
   readonly address: string | undefined;
   readonly isAdded: boolean;
 }
 
-function sampleOf(doors: readonly Door[]): string[] {
-  const stride = Math.ceil(doors.length / MOST_DOORS);
-  return doors.flatMap(({ address }, i) => (address !== undefined && i % stride === 0 ? [address] : []));
+function sampleOf(addresses: readonly MemberAddress[]): string[] {
+  const stride = Math.ceil(addresses.length / MOST_ADDRESSES);
+  return addresses.flatMap(({ address }, i) => (address !== undefined && i % stride === 0 ? [address] : []));
 }
 
 function mergeAdded(all: readonly Membership[]): Map<string, AddedRank> {
@@ -109,22 +109,22 @@ export class Identity {
     return Object.keys(this.membership.added).length > 0;
   }
 
-  get doors(): readonly string[] {
-    return this.record?.doors ?? [];
+  get addresses(): readonly string[] {
+    return this.record?.addresses ?? [];
   }
 
   get membership(): Membership {
     return { origin: this.origin, added: this.record?.added ?? {} };
   }
 
-  /** Only a rank that was started to join, and has yet to, takes any job for its own. */
+  /** Whether that job is this rank's own. A rank that has no slot, and has not been in a job yet, accepts any. */
   belongsTo({ id, keys }: JobName): boolean {
     const key = this.origin?.slot?.key;
     return (this.record?.id ?? id) === id && (key === undefined || keys.includes(key));
   }
 
-  /** Names the job, with the other ranks of a start. */
-  async meet(exchange: Bootstrap['exchange']): Promise<JobName> {
+  /** Agrees on the job's name with the other ranks of a start. Throws if some of them have been in another job. */
+  async nameJob(exchange: Exchange): Promise<JobName> {
     const { hasJob, record, origin } = this;
     const all = await exchange({ hasJob, id: record?.id, key: origin?.slot?.key, command: origin?.slot?.command });
     const keys = [...new Set(all.flatMap(({ key }) => key ?? []))];
@@ -146,7 +146,7 @@ export class Identity {
     this.update(this.membership.added);
   }
 
-  /** Called before the members agree to admit these newcomers. `run` is unique to the attempt. */
+  /** Called before the members agree to admit these joiners. `run` is unique to the attempt. */
   admitting(run: string, origins: readonly (Origin | undefined)[]): void {
     const names = origins.flatMap((origin) => (origin === undefined || origin.slot !== undefined ? [] : [origin.name]));
     const admissions = names.map((name, i): [string, AddedRank] => [`${run} ${i}`, { name }]);
@@ -162,19 +162,19 @@ export class Identity {
     if (added.size > 0) this.update(Object.fromEntries(added));
   }
 
-  /** `others` are the other members. */
-  rememberDoors(others: readonly Door[]): void {
+  /** Records where the other members listen. */
+  rememberAddresses(others: readonly MemberAddress[]): void {
     try {
       this.update(this.membership.added, sampleOf(others));
-      this.provenance.storeAddedDoors?.(sampleOf(others.filter(({ isAdded }) => isAdded)));
+      this.provenance.storeAddedAddresses?.(sampleOf(others.filter(({ isAdded }) => isAdded)));
     } catch (thrown) {
       // A full disk must not end a job that is running.
       platform.warn(`a replacement of this rank may not find its job: ${messageOf(thrown)}`);
     }
   }
 
-  private update(added: JobRecord['added'], doors = this.doors): void {
-    this.record = { id: this.job!.id, added, doors };
+  private update(added: JobRecord['added'], addresses = this.addresses): void {
+    this.record = { id: this.job!.id, added, addresses };
     this.provenance.store?.(this.record);
   }
 }

@@ -1,41 +1,41 @@
-/** What a rank keeps from its `init` through every `grow`: its settings, its identity, its backend and its door. */
+/** What a rank keeps from its `init` through every `grow`: its settings, its identity, its backend and its endpoint. */
 import { platform } from '#platform';
 import type { Backend } from '../../backend/link.js';
 import type { Selection } from '../../backend/selection.js';
-import type { Context } from '../../runtime/context.js';
 import type { FullContext } from '../../membership/create.js';
+import type { Settings } from '../../membership/settings.js';
+import type { Context } from '../../runtime/context.js';
 import type { Handle } from '../../runtime/handle.js';
 import type { Growth } from '../../runtime/parts.js';
 import { Session } from '../../runtime/session.js';
 import type { Trace } from '../../runtime/trace.js';
 import { messageOf } from '../../wording.js';
-import type { Settings } from '../../membership/settings.js';
+import type { Endpoint } from './endpoint.js';
 import { grow } from './grow.js';
 import type { Identity } from './identity.js';
-import { Lobby } from './join-queue.js';
-import type { Site } from './endpoint.js';
+import { JoinQueue } from './join-queue.js';
 
 /** More than the 64 MiB of new buffers at which V8 starts a full collection. */
 const BALLAST_BYTES = 2 ** 27;
 
 /**
- * V8 does not count a shared heap's pages, so those of many outgrown worlds could pile up before it collects any. It does
- * count a buffer that nobody touches, and that costs no memory.
+ * V8 does not count a shared heap's pages, so the heaps of many outgrown worlds could pile up before it collects any. It does
+ * count an ordinary buffer, which costs no memory as long as nobody touches it.
  */
-function inviteCollection(): void {
+function provokeCollection(): void {
   try {
     new ArrayBuffer(BALLAST_BYTES);
   } catch {
-    // Under a limit on address space, V8 has just collected in order to try.
+    // Under a limit on address space the allocation fails, but V8 has collected in order to try it.
   }
 }
 
-export const lineageOf = (context: Context): Lineage => context.session.facts.growth as Lineage;
+export const jobStateOf = (context: Context): JobState => context.session.facts.growth as JobState;
 
-export class Lineage implements Growth {
-  /** Both are present in a job that accepts newcomers. */
-  site: Site | undefined;
-  lobby: Lobby | undefined;
+export class JobState implements Growth {
+  /** The endpoint and the queue are present in a job that accepts joiners. */
+  endpoint: Endpoint | undefined;
+  queue: JoinQueue | undefined;
   /** Called once the last communicator has closed. */
   onLeft: (() => void) | undefined;
   private sessions = 0;
@@ -54,22 +54,19 @@ export class Lineage implements Growth {
   }
 
   get joinAddress(): string | undefined {
-    return this.site?.joinAddress;
+    return this.endpoint?.joinAddress;
   }
 
+  /** How many joiners wait at this rank. */
   get waiting(): number {
-    return this.lobby?.waiting ?? 0;
-  }
-
-  get isStirring(): boolean {
-    return this.lobby?.isStirring ?? false;
+    return this.queue?.length ?? 0;
   }
 
   grow(context: FullContext, options: unknown): Handle<unknown> {
-    return grow(context, options);
+    return grow(this, context, options);
   }
 
-  /** The door stays open until every session has been released. */
+  /** The endpoint listens until every session has been released. */
   newSession(release: () => void): Session {
     const { selection, localRank, trace } = this;
     const { timeoutMs, callStacks } = this.settings;
@@ -83,21 +80,23 @@ export class Lineage implements Growth {
       growth: this,
       release: (): void => {
         release();
-        if (--this.sessions > 0) return inviteCollection();
-        this.site?.closeDoor();
-        this.lobby?.close();
+        this.sessions--;
+        if (this.sessions > 0) return provokeCollection();
+        this.endpoint?.close();
+        this.queue?.close();
         this.onLeft?.();
       },
     });
   }
 
-  /** The rank is already a member, so a door that cannot open must not fail it. */
-  async openDoor(site: Site): Promise<void> {
-    this.site = site;
-    const lobby = (this.lobby ??= new Lobby(site, this.identity.job!, this.selection.chosen));
-    await site
-      .openDoor((line) => void lobby.greet(line))
+  /** The rank is already a member, so it only warns if it cannot listen. */
+  async listen(endpoint: Endpoint): Promise<void> {
+    const queue = this.queue ?? new JoinQueue(endpoint, this.identity.job!, this.selection.chosen);
+    this.endpoint = endpoint;
+    this.queue = queue;
+    await endpoint
+      .listen((connection, request) => void queue.accept(connection, request))
       .catch((thrown: unknown) => platform.warn(`no newcomer can join through this rank: ${messageOf(thrown)}`));
-    if (this.sessions === 0) site.closeDoor();
+    if (this.sessions === 0) endpoint.close();
   }
 }

@@ -1,101 +1,110 @@
-/** The newcomers that wait at one member's door. */
+/** The joiners that are connected to one member, and wait for a `grow` to admit them. */
 import { platform } from '#platform';
-import { toRecord, TuttiError } from '../../errors.js';
+import { TuttiError } from '../../errors.js';
 import { MAX_RANKS } from '../../limits.js';
+import { refuse } from '../../membership/connection.js';
 import { PROTOCOL_VERSION } from '../../membership/select-backend.js';
-import type { JobName } from './identity.js';
-import type { MembersLine, Seat } from './protocol.js';
-import type { Origin } from './origin.js';
-import type { Site } from './endpoint.js';
 import { within } from '../../membership/timing.js';
+import type { Endpoint } from './endpoint.js';
+import type { JobName } from './identity.js';
+import type { Origin } from './origin.js';
+import type { JoinerConnection, JoinRequest, RankInfo } from './protocol.js';
 
-/** A newcomer that takes longer to answer the roll call is sent away. If it was only busy, it knocks again. */
-const ROLL_CALL_MS = 2000;
+/** A joiner that takes longer to answer a ping is disconnected. If it was only busy, it connects again. */
+const PING_MS = 2000;
 
-/** For how long a newcomer counts as on its way in: between two steps of its handshake, and while it loads the backend. */
-const STIR_MS = 50;
-const GREETING_MS = 2000;
+/** How long a joiner counts as on its way in: between two steps of its handshake, and while it loads the backend. */
+const HANDSHAKE_STEP_MS = 50;
+const LOADING_MS = 2000;
 
-export interface Guest {
-  readonly line: MembersLine;
-  readonly seat: Seat;
+/** A joiner that has answered a ping. */
+export interface LiveJoiner {
+  readonly connection: JoinerConnection;
+  readonly info: RankInfo;
 }
 
-export class Lobby {
-  /** In the order of their coming. A guest of a running `grow` is not among them. */
-  private readonly lines = new Set<MembersLine>();
-  private readonly open = new Set<MembersLine>();
-  private readonly origins = new WeakMap<MembersLine, Origin | undefined>();
-
-  private greeting = 0;
+export class JoinQueue {
+  /** The joiners that wait, in the order of their arrival. Those that a running `grow` has taken are not among them. */
+  private readonly queue = new Set<JoinerConnection>();
+  /** Every joiner that is connected, whether it is loading the backend, waiting or being admitted. */
+  private readonly connected = new Map<JoinerConnection, Origin | undefined>();
+  private loading = 0;
 
   constructor(
-    private readonly site: Site,
+    private readonly endpoint: Endpoint,
     private readonly name: JobName,
     private readonly backend: string,
   ) {}
 
-  get waiting(): number {
-    return this.lines.size;
+  get length(): number {
+    return this.queue.size;
   }
 
-  /** Whether somebody is on the way in. */
-  get isStirring(): boolean {
-    return this.greeting > 0 || platform.now() < this.site.stirredAt + STIR_MS;
+  /** Whether somebody has connected who is not in the queue yet, but may soon be. */
+  get isActive(): boolean {
+    return this.loading > 0 || platform.now() < this.endpoint.lastActivityAt + HANDSHAKE_STEP_MS;
   }
 
-  async greet(line: MembersLine): Promise<void> {
-    this.greeting++;
-    await within(GREETING_MS, this.hear(line));
-    this.greeting--;
+  /** Answers a join request, and queues the joiner once it is ready. */
+  async accept(connection: JoinerConnection, { version }: JoinRequest): Promise<void> {
+    if (version !== PROTOCOL_VERSION) {
+      const message = `the job speaks version ${PROTOCOL_VERSION} of the protocol, and this newcomer version ${version}. Install the same release of Tutti for both.`;
+      return refuse(connection, new TuttiError('ERR_RENDEZVOUS', message));
+    }
+    if (this.connected.size >= MAX_RANKS)
+      return refuse(
+        connection,
+        new TuttiError('ERR_RENDEZVOUS', `${MAX_RANKS} newcomers are already waiting for this job.`),
+      );
+    this.connected.set(connection, undefined);
+    void connection.closed.then(() => {
+      this.queue.delete(connection);
+      this.connected.delete(connection);
+    });
+    connection.send({ type: 'job', name: this.name, backend: this.backend, jobInfo: this.endpoint.jobInfo });
+    this.loading++;
+    await within(LOADING_MS, this.queueWhenReady(connection));
+    this.loading--;
   }
 
-  private async hear(line: MembersLine): Promise<void> {
-    this.open.add(line);
-    void line.ended.then(() => (this.lines.delete(line), this.open.delete(line)));
-    const knock = await line.receive();
-    if (knock?.type !== 'knock') return line.close();
-    const refusal =
-      knock.version !== PROTOCOL_VERSION
-        ? `the job speaks version ${PROTOCOL_VERSION} of the protocol, and this newcomer version ${knock.version}. Install the same release of Tutti for both.`
-        : this.open.size > MAX_RANKS && `${MAX_RANKS} newcomers are already waiting for this job.`;
-    if (refusal !== false) return this.refuse(line, refusal);
-    line.send({ type: 'job', name: this.name, backend: this.backend, job: this.site.job });
-    const ready = await line.receive();
-    if (ready?.type !== 'ready') return line.close();
-    this.origins.set(line, ready.origin);
-    this.putBack(line);
+  private async queueWhenReady(connection: JoinerConnection): Promise<void> {
+    const ready = await connection.receive();
+    if (ready?.type !== 'ready' || !connection.isOpen) return connection.close();
+    this.connected.set(connection, ready.origin);
+    this.queue.add(connection);
   }
 
-  list(): { line: MembersLine; origin: Origin | undefined }[] {
-    return [...this.lines].map((line) => ({ line, origin: this.origins.get(line) }));
+  list(): { connection: JoinerConnection; origin: Origin | undefined }[] {
+    return [...this.queue].map((connection) => ({ connection, origin: this.connected.get(connection) }));
   }
 
-  refuse(line: MembersLine, why: string): void {
-    line.send({ type: 'refused', error: toRecord(new TuttiError('ERR_RENDEZVOUS', why)) });
-    line.close();
+  /** Empties the queue, and resolves to the joiners that answer a ping. The others are disconnected. */
+  async takeLive(): Promise<LiveJoiner[]> {
+    const connections = [...this.queue];
+    this.queue.clear();
+    const infos = await Promise.all(connections.map((connection) => within(PING_MS, ping(connection))));
+    return connections.flatMap((connection, i) => {
+      if (infos[i] !== undefined) return [{ connection, info: infos[i] }];
+      connection.close();
+      return [];
+    });
   }
 
-  putBack(line: MembersLine): void {
-    if (line.isOpen) this.lines.add(line);
-  }
-
-  /** Takes out every newcomer that answers. */
-  async callRoll(): Promise<Guest[]> {
-    const lines = [...this.lines];
-    this.lines.clear();
-    const seats = await Promise.all(lines.map((line) => within(ROLL_CALL_MS, seatOf(line))));
-    return lines.flatMap((line, i) => (seats[i] === undefined ? (line.close(), []) : [{ line, seat: seats[i] }]));
+  /** Returns a joiner that was taken and has not been admitted. */
+  putBack(connection: JoinerConnection): void {
+    if (connection.isOpen) this.queue.add(connection);
   }
 
   close(): void {
-    for (const line of this.open) line.close();
+    for (const connection of this.connected.keys()) connection.close();
   }
 }
 
-/** Passes over what the newcomer still had to say of an earlier attempt. */
-async function seatOf(line: MembersLine): Promise<Seat | undefined> {
-  line.send({ type: 'call' });
-  for (let message; (message = await line.receive()) !== undefined;) if (message.type === 'here') return message.seat;
-  return undefined;
+async function ping(connection: JoinerConnection): Promise<RankInfo | undefined> {
+  connection.send({ type: 'ping' });
+  for (;;) {
+    // Messages that are left over from an earlier attempt are skipped.
+    const message = await connection.receive();
+    if (message === undefined || message.type === 'pong') return message?.info;
+  }
 }

@@ -1,86 +1,56 @@
-/** A line: the connection between a newcomer and the member at whose door it waits, and what they say on it. */
+/**
+ * What a joiner and the member that it is connected to say to each other. A joiner is a rank that wants to join a running job.
+ *
+ *   joiner: join      member: job, or refused
+ *   joiner: ready     It has loaded the job's backend, and now waits in the member's join queue.
+ *   member: ping      joiner: pong
+ *   member: invite    Both open the larger link, with the member as the hub of the joiner's exchanges.
+ *   member: admitted, or retry
+ */
 import type { ErrorRecord } from '../../errors.js';
+import type { Connection } from '../../membership/connection.js';
+import type { ToHub } from '../../membership/exchange.js';
+import type { EndpointInfo } from './endpoint.js';
 import type { JobName } from './identity.js';
 import type { Origin } from './origin.js';
-import type { Card } from './endpoint.js';
 
-/** What the ranks of a larger world need in order to open its link. */
-export interface Invitation {
-  /** Makes this link's keys and channels differ from every other's. */
-  readonly run: string;
-  readonly founders: number;
-  readonly seats: readonly Seat[];
-}
-
-export interface Seat {
-  readonly card: Card;
-  /** A newcomer has those that its launcher gave it, if any. */
+/** What the other ranks of a larger world need to know of one. */
+export interface RankInfo {
+  readonly endpoint: EndpointInfo;
+  /** A joiner has the local rank and the rank that its launcher gave it, if any. */
   readonly localRank: number | undefined;
   readonly rank?: number;
   readonly origin?: Origin;
 }
 
-/** `knock` and `refused` keep their shapes in every version of the protocol. */
-export type ToMember =
-  | { readonly type: 'knock'; readonly version: number }
-  /** The newcomer has loaded the backend. */
-  | { readonly type: 'ready'; readonly origin?: Origin }
-  | { readonly type: 'here'; readonly seat: Seat }
-  | { readonly type: 'value'; readonly value: unknown }
-  | { readonly type: 'failed'; readonly error: ErrorRecord };
-
-export type ToNewcomer =
-  | { readonly type: 'refused'; readonly error: ErrorRecord }
-  | { readonly type: 'job'; readonly name: JobName; readonly backend: string; readonly job: unknown }
-  /** Asks whether the newcomer is still there. */
-  | { readonly type: 'call' }
-  | { readonly type: 'invite'; readonly rank: number; readonly invitation: Invitation }
-  | { readonly type: 'values'; readonly values: unknown[] }
-  /** The link did not open, and the newcomer waits on. It has an `error` unless another rank was plainly at fault. */
-  | { readonly type: 'again'; readonly error?: ErrorRecord }
-  | { readonly type: 'admitted' };
-
-export class Line<In, Out> {
-  isOpen = true;
-  /** Resolves once the line has ended. Messages that came before then can still be received. */
-  readonly ended: Promise<undefined>;
-  private readonly messages: In[] = [];
-  private wake: (() => void) | undefined;
-  private markEnded!: (nothing: undefined) => void;
-
-  constructor(private readonly wire: { send(message: Out): void; close(): void }) {
-    this.ended = new Promise((resolve) => (this.markEnded = resolve));
-  }
-
-  /** For the wire. */
-  deliver(message: In): void {
-    this.messages.push(message);
-    this.wake?.();
-  }
-
-  send(message: Out): void {
-    if (this.isOpen) this.wire.send(message);
-  }
-
-  /** Resolves to the next message, or to nothing once the line has ended. Only the latest call gets one. */
-  receive(): Promise<In | undefined> {
-    return new Promise((resolve) => {
-      this.wake = (): void => {
-        this.wake = undefined;
-        resolve(this.messages.shift());
-      };
-      if (this.messages.length > 0 || !this.isOpen) this.wake();
-    });
-  }
-
-  close(): void {
-    if (!this.isOpen) return;
-    this.isOpen = false;
-    this.wire.close();
-    this.markEnded(undefined);
-    this.wake?.();
-  }
+/** What the ranks of a larger world need in order to open its link. */
+export interface Invitation {
+  /** Makes this link's keys and channels differ from every other's. */
+  readonly run: string;
+  /** How many of the ranks are members already. They come first. */
+  readonly oldSize: number;
+  readonly ranks: readonly RankInfo[];
 }
 
-export type MembersLine = Line<ToMember, ToNewcomer>;
-export type NewcomersLine = Line<ToNewcomer, ToMember>;
+/** The first message. It and `refused` keep their shapes between releases. */
+export interface JoinRequest {
+  readonly version: number;
+}
+
+export type ToMember =
+  | (({ readonly join: JoinRequest } | ToHub) & { readonly type?: undefined })
+  | { readonly type: 'ready'; readonly origin?: Origin }
+  | { readonly type: 'pong'; readonly info: RankInfo };
+
+export type ToJoiner =
+  | { readonly type: 'refused'; readonly error: ErrorRecord }
+  | { readonly type: 'job'; readonly name: JobName; readonly backend: string; readonly jobInfo: unknown }
+  | { readonly type: 'ping' }
+  | { readonly type: 'invite'; readonly rank: number; readonly invitation: Invitation }
+  | { readonly type?: undefined; readonly values: unknown[] }
+  /** The link did not open, and the joiner goes on waiting. It has an `error` unless another joiner was at fault. */
+  | { readonly type: 'retry'; readonly error?: ErrorRecord }
+  | { readonly type: 'admitted' };
+
+export type JoinerConnection = Connection<ToMember, ToJoiner>;
+export type MemberConnection = Connection<ToJoiner, ToMember>;

@@ -1,4 +1,4 @@
-/** One stay of a rank in a job under `elastic`: it runs the body, and heals the job after each loss or arrival. */
+/** The loop of `elastic`, from a rank's entering the job until it leaves. It runs the body, and heals the job after each loss or arrival. */
 import { platform } from '#platform';
 import { contextOf } from '../communicator/communicator.js';
 import type { Communicator } from '../communicator/types.js';
@@ -7,21 +7,21 @@ import { close } from '../../runtime/close.js';
 import type { Context } from '../../runtime/context.js';
 import type { Settings } from '../../membership/settings.js';
 import { newestOf, type Commits, type Holding } from './commits.js';
-import { countMissing, type Door, type Identity, type Membership } from './identity.js';
-import { lineageOf } from './job-state.js';
+import { countMissing, type MemberAddress, type Identity, type Membership } from './identity.js';
+import { jobStateOf } from './job-state.js';
 import type { News } from '../../membership/news.js';
 
 export type Body<Result> = (comm: Communicator, commit: () => Promise<void>) => Result | Promise<Result>;
 
 /** After this many timeouts that lose no rank, with no commit between, trying again is taken to be of no use. */
-const MOST_IDLE_LOSSES = 3;
+const MOST_IDLE_TIMEOUTS = 3;
 /**
  * How long a world that may not yet take the job up waits for the next of the ranks that it lacks. It then breaks up, so that
  * its ranks look again for the job, which may be running without them.
  */
-const REUNION_MS = 5000;
+const WAIT_FOR_MISSING_MS = 5000;
 
-/** A library may have wrapped the error. */
+/** Returns an error and its chain of causes, since a library may have wrapped Tutti's error. */
 function causesOf(thrown: unknown): unknown[] {
   const causes = new Set<unknown>();
   for (let one = thrown; one !== undefined && !causes.has(one); one = (one as Error | null)?.cause) causes.add(one);
@@ -38,7 +38,7 @@ const isLoss = (error: unknown): error is TuttiError =>
   error instanceof TuttiError && (error.code === 'ERR_PEER_LOST' || error.code === 'ERR_TIMEOUT');
 
 /** `elastic` deals with the failure, so a handle that the body has dropped must not end the rank. */
-function quieten(context: Context): void {
+function markFailureObserved(context: Context): void {
   if (context.failure !== undefined) context.failure.observed = true;
   else context.attachments.add({ fail: (failure) => (failure.observed = true), close() {} });
 }
@@ -47,14 +47,14 @@ export class Run<Result> {
   /** Communicators of earlier runs of the body, to close once every rank has left them. */
   private readonly stale = new Set<Context>();
   private outcome: { readonly result: Result } | undefined;
-  /** Every rank ends with the same error of its own accord. */
+  /** Set when every rank throws the same error by itself, so that none has to fail the others. */
   private endsTogether = false;
   private readonly identity: Identity;
   /** The communicator on which the ranks last told each other who they are, and what they said. */
   private known: { readonly comm: Communicator; readonly all: readonly Membership[] } | undefined;
-  /** The names of the ranks whose processes have ended since. */
+  /** The names of the ranks whose processes have ended since then. */
   private readonly ended = new Set<string>();
-  private idleLosses = 0;
+  private idleTimeouts = 0;
   private lossAtCommit = -1;
 
   constructor(
@@ -64,22 +64,22 @@ export class Run<Result> {
     private readonly settings: Settings,
     private readonly body: Body<Result>,
   ) {
-    this.identity = lineageOf(contextOf(comm)).identity;
+    this.identity = jobStateOf(contextOf(comm)).identity;
   }
 
   async run(): Promise<Result> {
     const { body } = this;
-    const isNewcomer = this.comm.parentRanks !== undefined;
-    const isFirstStart = !isNewcomer && !this.identity.isRestart;
+    const isJoiner = this.comm.parentRanks !== undefined;
+    const isFirstStart = !isJoiner && !this.identity.isRestart;
     if (isFirstStart) this.commits.begin();
     let next: 'run' | 'share' | 'grow' | TuttiError = isFirstStart ? 'run' : 'share';
-    if (!isNewcomer && this.comm.size < this.minRanks) next = 'grow';
+    if (!isJoiner && this.comm.size < this.minRanks) next = 'grow';
     for (;;) {
       try {
-        quieten(contextOf(this.comm));
+        markFailureObserved(contextOf(this.comm));
         if (next instanceof TuttiError && (await this.shrink(next))) return this.outcome!.result;
         if (next !== 'run' && next !== 'share') await this.grow(this.minRanks, this.settings.joinTimeoutMs);
-        await (next === 'run' ? this.swapDoors() : this.share());
+        await (next === 'run' ? this.shareAddresses() : this.share());
         this.outcome = { result: await body(this.comm, this.commits.committer(this.comm)) };
         await this.comm.barrier({ label: 'the end of the body of elastic' });
         return this.outcome.result;
@@ -89,12 +89,13 @@ export class Run<Result> {
     }
   }
 
+  /** Returns the loss to heal, or 'grow' if joiners are waiting. Any other error is thrown again. */
   private afterThrow(thrown: unknown): 'grow' | TuttiError {
     const causes = causesOf(thrown);
     if (noQuorumIn(thrown) !== undefined) throw thrown;
     const { error } = this.comm;
     const loss = error === undefined ? causes.find(isLoss) : isLoss(error) ? error : undefined;
-    if (this.idleLosses >= MOST_IDLE_LOSSES || (loss === undefined && !causes.includes(this.commits.arrival)))
+    if (this.idleTimeouts >= MOST_IDLE_TIMEOUTS || (loss === undefined && !causes.includes(this.commits.arrival)))
       throw thrown;
     this.retire();
     // A peer may be waiting for this rank on any communicator that the body has made.
@@ -102,9 +103,10 @@ export class Run<Result> {
     return loss ?? 'grow';
   }
 
+  /** Marks every open communicator as one to close once the job has healed. */
   private retire(): void {
     for (const context of contextOf(this.comm).session.openContexts()) {
-      if (!this.stale.has(context)) quieten(context);
+      if (!this.stale.has(context)) markFailureObserved(context);
       this.stale.add(context);
     }
   }
@@ -114,13 +116,13 @@ export class Run<Result> {
     const { size } = this.comm;
     this.comm = await this.comm.shrink();
     this.noteEnded();
-    quieten(contextOf(this.comm));
+    markFailureObserved(contextOf(this.comm));
     const { number } = this.commits;
-    this.idleLosses = this.comm.size < size ? 0 : number === this.lossAtCommit ? this.idleLosses + 1 : 1;
+    this.idleTimeouts = this.comm.size < size ? 0 : number === this.lossAtCommit ? this.idleTimeouts + 1 : 1;
     this.lossAtCommit = number;
     if ((await this.comm.allReduce(Number(this.outcome === undefined))) === 0) return true;
-    // Only now: a peer that was still in `shrink` would take this rank's end for a loss, and go on without it.
-    if (this.idleLosses >= MOST_IDLE_LOSSES) throw loss;
+    // This must follow the allreduce. A peer that was still in `shrink` would take this rank's end for a loss, and go on.
+    if (this.idleTimeouts >= MOST_IDLE_TIMEOUTS) throw loss;
     this.outcome = undefined;
     return false;
   }
@@ -136,13 +138,14 @@ export class Run<Result> {
   /** Admits whoever is waiting, or else waits until there are `size` ranks. */
   private async grow(size: number, timeoutMs: number): Promise<void> {
     const { comm } = this;
-    if (!lineageOf(contextOf(comm)).canGrow) return;
+    if (!jobStateOf(contextOf(comm)).canGrow) return;
     this.retire();
     const ranks = comm.size < size ? size - comm.size : undefined;
     this.comm = await comm.grow({ ranks, timeoutMs });
-    quieten(contextOf(this.comm));
+    markFailureObserved(contextOf(this.comm));
   }
 
+  /** Gives every rank of a healed world the newest commit, and restores it. */
   private async share(): Promise<void> {
     const { comm, minRanks, settings, commits, identity } = this;
     if (comm.size < minRanks) {
@@ -165,27 +168,27 @@ export class Run<Result> {
     await commits.share(comm, all, root);
     await tellLauncher('joined');
     this.closeStale();
-    await this.swapDoors();
+    await this.shareAddresses();
     await commits.restore();
-    // Restoring may take far longer than a step, and on a newcomer longer than on the others.
+    // Restoring may take far longer than a step, and on a joiner longer than on the others.
     const timeoutMs = Math.max(settings.timeoutMs, settings.joinTimeoutMs);
     await comm.barrier({ label: 'the end of the restore of elastic', timeoutMs });
   }
 
-  private async swapDoors(): Promise<void> {
+  private async shareAddresses(): Promise<void> {
     const { comm } = this;
-    const lineage = lineageOf(contextOf(comm));
-    // A job that has just grown onto another host is still opening doors that can be reached from there.
-    if (lineage.site !== undefined) await lineage.openDoor(lineage.site);
-    const own: Door = { address: comm.joinAddress, isAdded: this.identity.origin?.slot === undefined };
-    const doors = await comm.allGatherObject(own);
-    this.identity.rememberDoors(doors.filter((_, rank) => rank !== comm.rank));
+    const state = jobStateOf(contextOf(comm));
+    // A job that has just grown onto another host is still opening ports that can be reached from there.
+    if (state.endpoint !== undefined) await state.listen(state.endpoint);
+    const own: MemberAddress = { address: comm.joinAddress, isAdded: this.identity.origin?.slot === undefined };
+    const addresses = await comm.allGatherObject(own);
+    this.identity.rememberAddresses(addresses.filter((_, rank) => rank !== comm.rank));
   }
 
   private async waitForMissing(missing: number): Promise<void> {
     const { size } = this.comm;
     await tellLauncher('rejoining');
-    await this.grow(size + 1, Math.min(REUNION_MS, this.settings.joinTimeoutMs));
+    await this.grow(size + 1, Math.min(WAIT_FOR_MISSING_MS, this.settings.joinTimeoutMs));
     if (this.comm.size > size) return this.share();
     const message = `elastic: ${missing} of the job's ranks cannot be reached, and may be going on with its state, so the ${size} here do not start it again.`;
     return this.endTogether(new TuttiError('ERR_NO_QUORUM', message));
@@ -207,12 +210,12 @@ export class Run<Result> {
     for (const context of contexts) void close(context);
   }
 
-  /** Closes every communicator. With a reason, the other ranks fail too. */
+  /** Closes every communicator. With a `failure`, the other ranks fail too. */
   async end(failure?: { readonly thrown: unknown }): Promise<void> {
     const contexts = new Set([...this.stale, ...contextOf(this.comm).session.openContexts()]);
     for (const context of contexts) {
       if (failure === undefined && !this.stale.has(context)) continue;
-      quieten(context);
+      markFailureObserved(context);
       if (!this.endsTogether) context.failFrom('elastic', failure?.thrown ?? 'it has ended');
     }
     await Promise.all([...contexts].map(close));

@@ -66,7 +66,8 @@ class Pair implements Outbound {
   }
 
   private read(buffer: ArrayBuffer): void {
-    if ((this.unacknowledged += buffer.byteLength) >= WINDOW_BYTES / 4) {
+    this.unacknowledged += buffer.byteLength;
+    if (this.unacknowledged >= WINDOW_BYTES / 4) {
       this.post(this.unacknowledged);
       this.unacknowledged = 0;
     }
@@ -75,7 +76,8 @@ class Pair implements Outbound {
 
   private acknowledged(bytes: number): void {
     const { drained } = this;
-    if ((this.unread -= bytes) >= WINDOW_BYTES) return;
+    this.unread -= bytes;
+    if (this.unread >= WINDOW_BYTES) return;
     this.drained = undefined;
     drained?.();
   }
@@ -98,7 +100,7 @@ class Pair implements Outbound {
   }
 }
 
-/** Also updates this rank's own copy of the thread table. In its addresses, `port` is a rank. */
+/** One rank's streams. It also updates this rank's own copy of the thread table. In its addresses, `port` is a rank. */
 export class PortNetwork implements Network {
   private readonly pairs = new Map<number, Pair>();
   private acceptor: Acceptor | undefined;

@@ -1,4 +1,4 @@
-/** Works out this process's rank and where its job meets, from the options, Tutti's variables and the launcher's. */
+/** Works out this process's rank and its job's rendezvous, from the options, Tutti's variables and the launcher's. */
 import { invalid } from '../../errors.js';
 import { MAX_RANKS } from '../../limits.js';
 import type { Settings } from '../settings.js';
@@ -8,20 +8,22 @@ import { parseRendezvous, parseRendezvousList, type Rendezvous } from '../../tra
 import { detectLauncher, type Launcher } from './launchers.js';
 import { descendsFromRank } from './taken-rank.js';
 
-/** One launcher command. It starts one of the job's `parts`, and its ranks leave records for their replacements in the folder `records`. */
+/** One command of Tutti's own launcher. */
 export interface Command {
   readonly id: string;
+  /** A job on several hosts is started by several commands, and this is number `part` of `parts`. */
   readonly part: number;
   readonly parts: number;
+  /** The folder in which ranks leave records for their replacements. */
   readonly records?: string;
 }
 
-export interface Placing {
+export interface ProcessRank {
   readonly rank: number;
   readonly size: number;
   readonly localRank: number | undefined;
-  /** An address, or the id of a job that is all on this host. */
-  readonly meeting: Rendezvous | { readonly job: string };
+  /** An address, a file, or the id of a job that is all on this host. */
+  readonly rendezvous: Rendezvous | { readonly job: string };
 }
 
 interface Found {
@@ -37,7 +39,7 @@ function findNumber(env: NodeJS.ProcessEnv, least: number, ...names: (string | u
   return { value: checkValue('init', source, variable(source, env), integer(least, MAX_RANKS - 1 + least)), source };
 }
 
-/** What the options say, or else the variables. `own` is the launcher that has given the rank. */
+/** Reads the options, and the variables for what they leave out. */
 function read(settings: Given, env: NodeJS.ProcessEnv): Readings {
   const launcher = detectLauncher(env);
   const rank =
@@ -59,23 +61,31 @@ function read(settings: Given, env: NodeJS.ProcessEnv): Readings {
 
 interface Readings {
   readonly launcher: Launcher | undefined;
+  /** The same launcher, if it is what gave this process its rank. */
   readonly own: Launcher | undefined;
   readonly rank: Found | undefined;
   readonly size: Found | undefined;
+  /** The option or variable that `addresses` came from. */
   readonly source: string;
   readonly addresses: readonly string[] | undefined;
   readonly localRank: () => number | undefined;
 }
 
-/** A newcomer needs no rank. It `mayStart` the job if it has one of those that the job starts with. */
-export function placeNewcomer(
-  settings: Given,
-  env: NodeJS.ProcessEnv,
-): { rank?: number; size?: number; localRank?: number; places: Rendezvous[]; mayStart: boolean } {
+/** What is known of a process that may join a running job. Such a process needs no rank. */
+export interface JoinerRank {
+  readonly rank?: number;
+  readonly size?: number;
+  readonly localRank?: number;
+  readonly rendezvousList: Rendezvous[];
+  /** It has one of the ranks that the job starts with. */
+  readonly mayStart: boolean;
+}
+
+export function findJoinerRank(settings: Given, env: NodeJS.ProcessEnv): JoinerRank {
   const { rank, size, source, addresses = [], localRank } = read(settings, env);
   const mayStart = size !== undefined && (rank?.value ?? (size.value === 1 ? 0 : Infinity)) < size.value;
-  const places = parseRendezvousList(addresses, source);
-  return { rank: rank?.value, size: size?.value, localRank: localRank(), places, mayStart };
+  const rendezvousList = parseRendezvousList(addresses, source);
+  return { rank: rank?.value, size: size?.value, localRank: localRank(), rendezvousList, mayStart };
 }
 
 /** What has started this process. */
@@ -84,6 +94,7 @@ export interface Starter {
   readonly command: Command | undefined;
   /** The job's name, where every rank of it is sure to have the same. */
   readonly name: string | undefined;
+  /** The launcher may start a replacement while the process that it replaces is still ending. */
   readonly mayOverlap: boolean;
 }
 
@@ -96,7 +107,7 @@ export function findStarter(settings: Given, env: NodeJS.ProcessEnv): Starter {
 }
 
 /** Returns nothing for a world of one. */
-export function placeProcess(settings: Given, env: NodeJS.ProcessEnv): Placing | undefined {
+export function findRank(settings: Given, env: NodeJS.ProcessEnv): ProcessRank | undefined {
   const { launcher, own, rank, size, source, addresses, localRank } = read(settings, env);
   if (size?.value === 1 && (rank?.value ?? 0) === 0) return undefined;
   if (rank === undefined || size === undefined) {
@@ -116,12 +127,12 @@ export function placeProcess(settings: Given, env: NodeJS.ProcessEnv): Placing |
     );
   }
 
-  const placing = { rank: rank.value, size: size.value, localRank: localRank() };
-  if (addresses !== undefined) return { ...placing, meeting: parseRendezvousList(addresses, source)[0] };
+  const ranks = { rank: rank.value, size: size.value, localRank: localRank() };
+  if (addresses !== undefined) return { ...ranks, rendezvous: parseRendezvousList(addresses, source)[0] };
   const job = own?.job(env);
-  if (job !== undefined) return { ...placing, meeting: { job } };
+  if (job !== undefined) return { ...ranks, rendezvous: { job } };
   const implied = own?.address?.(env);
-  if (implied !== undefined) return { ...placing, meeting: parseRendezvous(implied, "the launcher's address") };
+  if (implied !== undefined) return { ...ranks, rendezvous: parseRendezvous(implied, "the launcher's address") };
   throw invalid(
     `init: rank ${rank.value} of ${size.value} does not know where to meet the others. ` +
       "Set TUTTI_RENDEZVOUS to tcp://host:port on rank 0's host, or to a file:///path that all ranks see.",

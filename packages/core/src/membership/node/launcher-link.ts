@@ -1,5 +1,5 @@
 /**
- * What a rank of `tutti run` tells its launcher, which decides by that whom to replace. The link is kept in a
+ * How a rank of `tutti run` talks to its launcher. The link is kept in a
  * global, since the program may bring a copy of core of its own.
  */
 import { workerData, type MessagePort } from 'node:worker_threads';
@@ -16,7 +16,7 @@ interface LaunchedData {
 
 export interface LauncherLink {
   tell(news: News): void;
-  /** A thread's ticket for another try of the start. It comes once that may succeed, and is nothing if it never can. */
+  /** Resolves to a thread's ticket for another try of the start, once that may succeed, or to nothing if it never can. */
   askForTicket?(mayLack: boolean, signal: AbortSignal): Promise<TicketParts | undefined>;
 }
 

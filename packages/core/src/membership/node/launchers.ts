@@ -4,7 +4,7 @@ import { variable } from '../../variables.js';
 
 type Env = Readonly<Record<string, string | undefined>>;
 
-/** The first four fields name variables. */
+/** `rank`, `size`, `localRank` and `marks` are the names of variables. */
 export interface Launcher {
   readonly rank: string;
   readonly size: string;
@@ -15,7 +15,7 @@ export interface Launcher {
   job(env: Env): string | undefined;
   /** Tells this job from others on any number of hosts, as far as the launcher says. */
   id?(env: Env): string | undefined;
-  /** Where a job on several hosts can meet. */
+  /** The rendezvous of a job on several hosts. */
   address?(env: Env): string | undefined;
   /** It may start a replacement while the process that it replaces is still ending. */
   readonly mayOverlap?: boolean;
@@ -116,7 +116,7 @@ export function detectLauncher(env: Env): Launcher | undefined {
   const marked = [TORCHRUN, OPEN_MPI, MPICH, SRUN, KUBERNETES].filter(({ marks }) =>
     marks.some((name) => variable(name, env)),
   );
-  // Job scripts export variables such as WORLD_SIZE for other programs. Half of a launcher's pair gives way to a whole one.
+  // Job scripts export variables such as WORLD_SIZE for other programs. So a launcher with both a rank and a size wins.
   const whole = marked.filter(({ rank, size }) => variable(rank, env) && variable(size, env));
   const found = whole.length > 0 ? whole : marked;
   // srun sets MPICH's variables too, but not those of MPICH's own launcher.

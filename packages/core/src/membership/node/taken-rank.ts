@@ -6,7 +6,7 @@ import { threadId } from 'node:worker_threads';
 
 const MARK = 'TUTTI_RANK_TAKEN';
 const SELF = `${process.pid}.${threadId}`;
-/** A second copy of core in this thread may find the first one's mark. */
+/** An ancestor's mark. A second copy of core in this thread may find the first copy's, which does not count. */
 const INHERITED = process.env[MARK]?.startsWith(`${SELF} `) === false ? process.env[MARK] : '';
 
 /** The environment for the ranks of a new job. If a rank starts that job, they must not try to join its own. */
@@ -14,12 +14,12 @@ export function envForRanks(): NodeJS.ProcessEnv {
   return process.env[MARK] ? { ...process.env, [MARK]: '', TUTTI_JOIN: '' } : process.env;
 }
 
-/** The variables that place a rank, under any launcher. A child for which one has been changed was placed on purpose. */
-const PLACING =
+/** The variables that give a process its rank, under any launcher. If a parent changes one, it means its child to be a rank. */
+const RANK_VARIABLES =
   /^(TUTTI_(RANK|WORLD_SIZE|RENDEZVOUS|JOIN)|(PMI_|OMPI_COMM_WORLD_)?RANK|SLURM_PROCID|JOB_COMPLETION_INDEX)$/;
 
-function placement(): string | undefined {
-  const names = Object.keys(process.env).filter((name) => PLACING.test(name));
+function rankVariables(): string | undefined {
+  const names = Object.keys(process.env).filter((name) => RANK_VARIABLES.test(name));
   return (
     names
       .sort()
@@ -29,13 +29,13 @@ function placement(): string | undefined {
 }
 
 export function takeRank(): void {
-  const own = placement();
+  const own = rankVariables();
   if (own !== undefined && !isRankInherited()) process.env[MARK] = `${SELF} ${own}`;
 }
 
 export const descendsFromRank = (): boolean => INHERITED !== '';
 
-/** Whether the variables that place this process in a job are only those of a rank that started it. */
+/** Whether the variables that give this process a rank are only those of a rank that started it. */
 export function isRankInherited(): boolean {
-  return descendsFromRank() && INHERITED.replace(/^\S+ /, '') === placement();
+  return descendsFromRank() && INHERITED.replace(/^\S+ /, '') === rankVariables();
 }

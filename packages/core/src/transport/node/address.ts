@@ -1,5 +1,6 @@
 /** Rendezvous addresses, as people write them. */
 import { BlockList, isIP, isIPv6 } from 'node:net';
+import { networkInterfaces } from 'node:os';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { Address } from '../../backend/network.js';
 import { invalid } from '../../errors.js';
@@ -15,16 +16,26 @@ const loopback = new BlockList();
 loopback.addSubnet('127.0.0.0', 8);
 loopback.addAddress('::1', 'ipv6');
 
-/** Whether a host is loopback by its very spelling. Another name may resolve to it here, and to something else elsewhere. */
+/** Whether a host's spelling alone shows that it is loopback. Another name may resolve to it here, and to something else elsewhere. */
 export function isLoopback(host: string): boolean {
   return isIP(host) === 0 ? /(^|\.)localhost\.?$/.test(host) : loopback.check(host, isIPv6(host) ? 'ipv6' : 'ipv4');
+}
+
+/** The addresses at which other hosts may be able to reach this one, IPv4 first. */
+export function outwardAddresses(): string[] {
+  const all = Object.values(networkInterfaces()).flatMap((list) => list ?? []);
+  const usable = all.filter(({ internal, scopeid }) => !internal && !scopeid);
+  return usable.sort((a, b) => a.family.localeCompare(b.family)).map(({ address }) => address);
 }
 
 export function formatAddress({ host, port }: Address): string {
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
 }
 
-/** Addresses may be listed with commas between them. A file's name may hold one, so it stands alone. */
+export const nameOfRendezvous = (rendezvous: Rendezvous): string =>
+  'path' in rendezvous ? rendezvous.path : formatAddress(rendezvous);
+
+/** Addresses may be listed with commas between them. A file's name may hold a comma, so it is never split. */
 export function parseRendezvousList(texts: readonly string[], source: string): Rendezvous[] {
   const split = (text: string): string[] =>
     /^\s*file:/i.test(text)

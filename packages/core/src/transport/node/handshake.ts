@@ -52,7 +52,7 @@ function approval(key: Uint8Array, challenged: Buffer, response: Buffer): Buffer
   return Buffer.concat([Buffer.of(1), mac(key, 'listener', challenged, response)]);
 }
 
-/** The dialler's rank, if its proof is right, and what to tell it. */
+/** Returns the answer to send to the dialler, and the dialler's rank if its proof is right. */
 export function judge(key: Uint8Array, challenged: Buffer, response: Buffer): { rank?: number; verdict: Buffer } {
   const claim = response.subarray(0, -PROOF_BYTES);
   if (!timingSafeEqual(response.subarray(-PROOF_BYTES), mac(key, 'dialler', challenged, claim))) {

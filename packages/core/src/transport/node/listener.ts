@@ -1,4 +1,4 @@
-/** A listener that lets through only those who prove the key. A stranger costs bounded memory and time. */
+/** A listener that accepts only the peers that prove the key. A stranger costs bounded memory and time. */
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { createSecureContext, TLSSocket } from 'node:tls';
@@ -13,7 +13,7 @@ const PROVE_WITHIN_MS = 10_000;
 
 export interface Listener {
   readonly port: number;
-  /** Stops listening. Those already let through stay connected. */
+  /** Stops listening. Peers that have proved the key stay connected. */
   close(): void;
 }
 
@@ -34,7 +34,7 @@ export async function openListener(
 
   const server = createServer({ noDelay: true }, (raw) => {
     const socket = tls ? new TLSSocket(raw, tls) : raw;
-    // This rank may be the slow one, so it first reads what has come.
+    // The delay may be this rank's own, so it reads what has arrived before it drops the peer.
     const expire = (): unknown => setImmediate(() => unproven.has(socket) && socket.destroy());
     const timer = setTimeout(expire, PROVE_WITHIN_MS).unref();
     const settle = (): void => {

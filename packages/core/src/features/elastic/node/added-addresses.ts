@@ -7,19 +7,21 @@ import { createHash } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { privateFolder } from '../../../node/private-folder.js';
-import { formatAddress, type Rendezvous } from '../../../transport/node/address.js';
-import { publish, readIfThere } from '../../../membership/node/rendezvous-file.js';
+import { nameOfRendezvous, type Rendezvous } from '../../../transport/node/address.js';
+import { publish, readIfThere } from '../../../membership/node/shared-files.js';
 
-export class AddedDoors {
+export class AddedAddresses {
   private constructor(readonly path: string) {}
 
-  /** There is none where the user has no folder to write in, as in a container with a read-only root. */
-  static of(key: string, rank: number, [first]: readonly Rendezvous[]): AddedDoors | undefined {
+  /** Returns nothing where the user has no folder to write in, as in a container with a read-only root. */
+  static of(key: string, rank: number, [first]: readonly Rendezvous[]): AddedAddresses | undefined {
     if (first === undefined) return undefined;
-    const place = 'path' in first ? first.path : formatAddress(first);
-    const name = createHash('sha256').update(`${place} ${key} ${rank}`).digest('hex').slice(0, 32);
+    const name = createHash('sha256')
+      .update(`${nameOfRendezvous(first)} ${key} ${rank}`)
+      .digest('hex')
+      .slice(0, 32);
     try {
-      return new AddedDoors(join(privateFolder(), `${name}.added`));
+      return new AddedAddresses(join(privateFolder(), `${name}.added`));
     } catch {
       return undefined;
     }
@@ -29,10 +31,10 @@ export class AddedDoors {
     return readIfThere(this.path)?.match(/.+/g) ?? [];
   }
 
-  write(doors: readonly string[]): void {
+  write(addresses: readonly string[]): void {
     process.off('exit', this.removeOnSuccess);
-    if (doors.length === 0) return rmSync(this.path, { force: true });
-    publish(this.path, doors.join('\n'));
+    if (addresses.length === 0) return rmSync(this.path, { force: true });
+    publish(this.path, addresses.join('\n'));
     process.on('exit', this.removeOnSuccess);
   }
 

@@ -1,22 +1,19 @@
-/** Doors in Node: by TCP among processes, and by channels among the threads of one. */
+/** Growing in Node: by TCP among processes, and by broadcast channels among the threads of one process. */
 import { randomUUID } from 'node:crypto';
-import type { ElasticPlatform } from '../endpoint.js';
-import type { Settings } from '../../../membership/settings.js';
-import type { TicketParts } from '../../../membership/ticket-parts.js';
-import { ticketOf } from '../start.js';
-import { variable } from '../../../variables.js';
-import { randomToken } from '../../../transport/node/token.js';
+import { findJoinerRank } from '../../../membership/node/environment.js';
 import { launcherLink } from '../../../membership/node/launcher-link.js';
-import { placeNewcomer, type Placing } from '../../../membership/node/environment.js';
-import { fileOfJob } from '../../../membership/node/rendezvous-file.js';
+import type { ProcessDetails } from '../../../membership/node/process-bootstrap.js';
+import type { Settings } from '../../../membership/settings.js';
+import { ticketOf } from '../../../membership/start.js';
+import type { TicketParts } from '../../../membership/ticket-parts.js';
+import { randomToken } from '../../../transport/node/token.js';
+import { variable } from '../../../variables.js';
+import type { ElasticPlatform } from '../endpoint.js';
+import { ProcessEndpoint } from './process-endpoint.js';
 import { ProcessSearch } from './process-search.js';
-import { ProcessSite, type ProcessOrigin } from './process-endpoint.js';
 import { provenanceOfProcess, provenanceOfThread } from './provenance.js';
+import { THREAD_SCHEME, ThreadEndpoint } from './thread-endpoint.js';
 import { ThreadSearch } from './thread-search.js';
-import { THREAD_SCHEME, ThreadSite } from './thread-endpoint.js';
-
-/** What the rendezvous leaves in a `Bootstrap`. */
-type Met = Omit<ProcessOrigin, 'places' | 'isTokenMadeUp' | 'network'> & Pick<Placing, 'meeting'>;
 
 /** The job that the rendezvous names, if it is the `joinAddress` of a thread. */
 function threadJobOf({ rendezvous }: Settings): string | undefined {
@@ -30,22 +27,23 @@ export const elasticPlatform: ElasticPlatform = {
     return settings.ticket === undefined && settings.rendezvous === undefined ? provenanceOfThread() : {};
   },
 
-  siteOf({ placement, origin }, settings) {
-    if (placement === 'threads') return new ThreadSite((origin as TicketParts).job ?? randomUUID());
-    const { places } = placeNewcomer(settings, process.env);
+  endpointOf({ placement, details }, settings) {
+    if (placement === 'threads') return new ThreadEndpoint((details as TicketParts).job ?? randomUUID());
+    const { network } = settings;
+    const { rendezvousList } = findJoinerRank(settings, process.env);
     if (placement === 'thread') {
-      // A world of one has met nobody. Unless it has been told how processes may come, only threads can.
-      if (places.length === 0 && settings.token === undefined) return new ThreadSite(randomUUID());
-      const isTokenMadeUp = settings.token === undefined && places.some((place) => 'path' in place);
+      // A world of one has had no rendezvous. Unless it has been told how processes may come, only threads can join it.
+      if (rendezvousList.length === 0 && settings.token === undefined) return new ThreadEndpoint(randomUUID());
+      const isTokenMadeUp = settings.token === undefined && rendezvousList.some((one) => 'path' in one);
       const token = isTokenMadeUp ? randomToken() : settings.token;
-      return new ProcessSite({ places, token, isTokenMadeUp, spansHosts: false, network: settings.network });
+      return new ProcessEndpoint({ rendezvousList, token, isTokenMadeUp, spansHosts: false, network });
     }
-    const { meeting, ...met } = origin as Met;
-    return new ProcessSite({
-      ...met,
-      network: settings.network,
-      places: places.length > 0 ? places : ['job' in meeting ? { path: fileOfJob(meeting.job) } : meeting],
-      isTokenMadeUp: met.token !== settings.token,
+    const { rendezvous, ...others } = details as ProcessDetails;
+    return new ProcessEndpoint({
+      ...others,
+      network,
+      rendezvousList: rendezvousList.length > 0 ? rendezvousList : [rendezvous],
+      isTokenMadeUp: others.token !== settings.token,
     });
   },
 

@@ -1,49 +1,43 @@
 /**
- * Keeps a door at the job's address for as long as any member lives on its host. One member listens there. The others
- * stand by, each on a connection to it, and race for the port when that ends.
+ * Keeps a listener at the job's address for as long as any member lives on its host. One member listens there. The others
+ * stand by, each on a connection to that one, and race for the port when their connections close.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Address } from '../../../backend/network.js';
-import type { Credentials } from '../../../transport/node/handshake.js';
-import { mayLeaveHost } from '../../../transport/node/token.js';
+import type { RankListener, Requests } from '../../../membership/node/rank-listener.js';
+import { credentialsAt, dial, resolveHost } from '../../../membership/node/socket-connection.js';
 import { isLoopback } from '../../../transport/node/address.js';
-import { credentialsAt, resolveHost } from '../../../membership/node/rendezvous-address.js';
-import { CONNECT_TIMEOUT_MS } from '../../../membership/node/rendezvous.js';
-import { dialLine } from '../../../membership/node/socket-connection.js';
+import { mayLeaveHost } from '../../../transport/node/token.js';
 
 const LONGEST_PAUSE_MS = 2000;
 
-/** Resolves once this rank has tried for the port, and goes on until `signal` fires. */
+/** Resolves once this rank has tried for the port, and goes on trying until `signal` fires. */
 export function holdAddress(
+  listener: RankListener,
   address: Address,
   token: string | undefined,
-  openAt: (host: string | undefined, port: number, credentials: Credentials) => Promise<unknown>,
   signal: AbortSignal,
 ): Promise<void> {
-  const credentials = credentialsAt(address.host, token);
-
   /** Resolves to whether there is nothing more to try. */
   const take = async (ip: string): Promise<boolean> => {
     if (!mayLeaveHost(token) && !isLoopback(ip)) return true;
     try {
-      const host = credentials.secure && isLoopback(ip) ? undefined : ip;
-      await openAt(host, address.port, credentials);
+      await listener.listenAtJobAddress(address, ip, token);
       return true;
     } catch (error) {
-      // Anything else shows that the address is another host's.
+      // Any other error shows that the address is another host's.
       return (error as NodeJS.ErrnoException).code !== 'EADDRINUSE';
     }
   };
 
-  /** The holder may also be a replacement of rank 0 that has found no job. This message tells it that there is one. */
+  /** The holder may also be a replacement of rank 0 that has found no job. The request tells it that there is one. */
   const standBy = async (ip: string): Promise<void> => {
-    const dialled = await dialLine({ host: ip, port: address.port }, credentials, CONNECT_TIMEOUT_MS, signal);
-    if (!('line' in dialled)) return;
-    const leave = (): void => dialled.line.close();
-    signal.addEventListener('abort', leave);
-    dialled.line.send({ type: 'standby' });
-    await dialled.line.ended;
-    signal.removeEventListener('abort', leave);
+    const credentials = credentialsAt(address.host, token);
+    const dialled = await dial<never, Pick<Requests, 'standby'>>({ ...address, host: ip }, credentials, { signal });
+    if (!('connection' in dialled)) return;
+    const { connection } = dialled;
+    connection.send({ standby: {} });
+    await connection.closeOnAbort(signal, connection.closed);
   };
 
   return new Promise((tried) => {
@@ -55,12 +49,13 @@ export function holdAddress(
         tried();
         const since = performance.now();
         if (ip !== undefined) await standBy(ip);
+        // After a long standby, the holder has just gone and the port is free.
         if (performance.now() > since + pauseMs) pauseMs = 1;
         await sleep(pauseMs, undefined, { ref: false });
       }
     };
     void keepTrying().finally(tried);
-    // A name server may be slow, and only a newcomer needs its answer.
+    // A name server may be slow, and this rank's own start does not need its answer.
     if (!isLoopback(address.host)) tried();
   });
 }

@@ -7,9 +7,9 @@ import type { Slot } from '../origin.js';
 import type { Settings } from '../../../membership/settings.js';
 import { variable } from '../../../variables.js';
 import { messageOf } from '../../../wording.js';
-import { findStarter, placeNewcomer, type Starter } from '../../../membership/node/environment.js';
-import { publish, readIfThere } from '../../../membership/node/rendezvous-file.js';
-import { AddedDoors } from './added-addresses.js';
+import { findStarter, findJoinerRank, type Starter } from '../../../membership/node/environment.js';
+import { publish, readIfThere } from '../../../membership/node/shared-files.js';
+import { AddedAddresses } from './added-addresses.js';
 
 /** A replacement looks for its predecessor's job only once. Any job that its program runs afterwards is a new one. */
 let isFirstJob = true;
@@ -20,7 +20,7 @@ function replacesRank(): boolean {
   return wasFirst && variable('TUTTI_RESTARTS') !== undefined;
 }
 
-/** A name that the user has given the job stands for its command line, which may then change. */
+/** If the user has named the job, the key leaves out the command line, which may then differ in a replacement. */
 function slotKey({ name }: Starter, size: number): string {
   const parts = variable('TUTTI_JOB_ID') === undefined ? [name, process.argv.slice(1)] : [name];
   return createHash('sha256')
@@ -29,7 +29,7 @@ function slotKey({ name }: Starter, size: number): string {
     .slice(0, 16);
 }
 
-/** A file, since the rank may be the child of a wrapper, which has no channel to the launcher. */
+/** The record is kept in a file, since the rank may be the child of a wrapper, which has no channel to the launcher. */
 function recordIn(path: string): Pick<Provenance, 'record' | 'store'> {
   const text = replacesRank() ? readIfThere(path) : undefined;
   return {
@@ -45,24 +45,24 @@ function recordIn(path: string): Pick<Provenance, 'record' | 'store'> {
   };
 }
 
-/** Nothing for a rank that cannot start the job, or whose job is one command's alone and so has no other replacements. */
-export function addedDoorsOf(settings: Settings): AddedDoors | undefined {
-  const { rank = 0, size = 1, places, mayStart } = placeNewcomer(settings, process.env);
+/** Returns nothing for a rank that cannot start the job, or where one command starts all the ranks and their replacements. */
+export function addedAddressesOf(settings: Settings): AddedAddresses | undefined {
+  const { rank = 0, size = 1, rendezvousList, mayStart } = findJoinerRank(settings, process.env);
   const starter = findStarter(settings, process.env);
   if (!mayStart || settings.join === true || starter.command?.parts === 1) return undefined;
-  return AddedDoors.of(slotKey(starter, size), rank, places);
+  return AddedAddresses.of(slotKey(starter, size), rank, rendezvousList);
 }
 
 export function provenanceOfProcess(settings: Settings): Provenance {
-  const { rank = 0, size = 1, places, mayStart } = placeNewcomer(settings, process.env);
+  const { rank = 0, size = 1, rendezvousList, mayStart } = findJoinerRank(settings, process.env);
   // Nobody could find such a world of one again, and threads may join it.
-  if (size === 1 && places.length === 0) return {};
+  if (size === 1 && rendezvousList.length === 0) return {};
   const starter = findStarter(settings, process.env);
   const { id: command = randomUUID(), part = rank, records } = starter.command ?? {};
   const slot: Slot = { key: slotKey(starter, size), rank, size, part, command, mayOverlap: starter.mayOverlap };
-  const addedDoors = addedDoorsOf(settings);
+  const addedAddresses = addedAddressesOf(settings);
   return {
-    storeAddedDoors: (doors) => addedDoors?.write(doors),
+    storeAddedAddresses: (addresses) => addedAddresses?.write(addresses),
     origin: { name: `${command} ${rank}`, slot: mayStart && settings.join !== true ? slot : undefined },
     ...(records !== undefined && recordIn(join(records, `rank-${rank}.json`))),
   };

@@ -1,21 +1,28 @@
 /**
- * A thread's door, and its way to a larger world. Threads that have no port to each other meet on broadcast channels,
- * which in Node carry shared memory and never leave the process.
+ * Where joiners find a thread, and how it reaches the other threads of a larger world. Threads that have no port to each
+ * other talk over broadcast channels, which in Node carry shared memory and never leave the process.
  */
 import { randomUUID } from 'node:crypto';
 import { BroadcastChannel } from 'node:worker_threads';
-import type { Bootstrap } from '../../../membership/bootstrap.js';
-import { Line, type MembersLine } from '../protocol.js';
-import type { Card, Reach, Site } from '../endpoint.js';
-import { hasEnded, ownLife, type Life } from './thread-liveness.js';
+import { Connection } from '../../../membership/connection.js';
+import type { Exchange } from '../../../transport/attempt.js';
+import type { Endpoint, EndpointInfo, LinkNetwork, OnJoin } from '../endpoint.js';
+import type { ToMember } from '../protocol.js';
+import { hasEnded, ownLiveness, type Liveness } from './thread-liveness.js';
 
 export const THREAD_SCHEME = 'thread://';
+/** How often a connection checks that the thread at its other end still runs. */
 const CHECK_MS = 50;
 
-/** On the job's channel: a newcomer asks for doors, each member offers its own, and the newcomer visits one. */
-export type Call =
-  | { readonly type: 'seek'; readonly newcomer: string }
-  | { readonly type: 'offer' | 'visit'; readonly newcomer: string; readonly door: string; readonly life: Life };
+/** On the job's channel, a joiner searches for members, each member answers, and the joiner connects to one of them. */
+export type Discovery =
+  | { readonly type: 'search'; readonly joiner: string }
+  | {
+      readonly type: 'answer' | 'connect';
+      readonly joiner: string;
+      readonly member: string;
+      readonly liveness: Liveness;
+    };
 
 export function openChannel<Message>(name: string, take: (message: Message) => void): BroadcastChannel {
   const channel = new BroadcastChannel(`tutti ${name}`);
@@ -24,13 +31,18 @@ export function openChannel<Message>(name: string, take: (message: Message) => v
   return channel;
 }
 
-/** A line on the channel of that name, which ends when the thread at its other end does. Null says that it has closed. */
-export function threadLine<In, Out>(name: string, peer: Life): Line<In, Out> {
-  const channel = openChannel<In | null>(name, (message) => (message === null ? line.close() : line.deliver(message)));
-  let isSuspected = false;
-  // The second look lets in what the peer sent just before it ended.
-  const timer = setInterval(() => (isSuspected ? line.close() : (isSuspected = hasEnded(peer))), CHECK_MS).unref();
-  const line: Line<In, Out> = new Line({
+/** A connection on the channel of that name. It closes when the peer posts null, or when the peer's thread ends. */
+export function threadConnection<In, Out>(name: string, peer: Liveness): Connection<In, Out> {
+  const channel = openChannel<In | null>(name, (message) =>
+    message === null ? connection.close() : connection.deliver(message),
+  );
+  let hadEnded = false;
+  // It closes only at the next check, so that what the peer sent just before it ended can arrive.
+  const timer = setInterval(() => {
+    if (hadEnded) connection.close();
+    else hadEnded = hasEnded(peer);
+  }, CHECK_MS).unref();
+  const connection: Connection<In, Out> = new Connection({
     send: (message) => channel.postMessage(message),
     close(): void {
       clearInterval(timer);
@@ -38,70 +50,78 @@ export function threadLine<In, Out>(name: string, peer: Life): Line<In, Out> {
       channel.close();
     },
   });
-  return line;
+  return connection;
 }
 
-export class ThreadSite implements Site {
+export class ThreadEndpoint implements Endpoint {
   readonly placement = 'threads';
-  stirredAt = -Infinity;
+  readonly jobInfo = undefined;
+  lastActivityAt = -Infinity;
   private channel: BroadcastChannel | undefined;
 
-  constructor(readonly job: string) {}
+  /** `job` names the job's channel. */
+  constructor(private readonly job: string) {}
 
   get joinAddress(): string | undefined {
     return this.channel && THREAD_SCHEME + this.job;
   }
 
-  openDoor(onLine: (line: MembersLine) => void): Promise<void> {
-    const door = randomUUID();
-    this.channel ??= openChannel<Call>(this.job, (call) => {
-      const { newcomer } = call;
-      this.stirredAt = performance.now();
-      if (call.type === 'seek')
-        this.channel?.postMessage({ type: 'offer', newcomer, door, life: ownLife() } satisfies Call);
-      if (call.type !== 'visit' || call.door !== door) return;
-      const line: Line<never, object> = threadLine(newcomer, call.life);
-      // The newcomer knocks only once it knows that this end listens.
-      line.send({});
-      onLine(line);
+  listen(onJoin: OnJoin): Promise<void> {
+    const member = randomUUID();
+    const accept = async (joiner: string, liveness: Liveness): Promise<void> => {
+      const connection = threadConnection<ToMember, object>(joiner, liveness);
+      // The joiner sends its request only once it knows that this end listens.
+      connection.send({});
+      const request = await connection.receive();
+      if (request !== undefined && 'join' in request && this.channel !== undefined) onJoin(connection, request.join);
+      else connection.close();
+    };
+    this.channel ??= openChannel<Discovery>(this.job, (message) => {
+      const { joiner } = message;
+      this.lastActivityAt = performance.now();
+      if (message.type === 'search')
+        this.channel?.postMessage({ type: 'answer', joiner, member, liveness: ownLiveness() } satisfies Discovery);
+      if (message.type === 'connect' && message.member === member) void accept(joiner, message.liveness);
     });
     return Promise.resolve();
   }
 
-  closeDoor(): void {
+  close(): void {
     this.channel?.close();
     this.channel = undefined;
   }
 
-  card(): Card {
+  info(): EndpointInfo {
     return { host: '' };
   }
 
-  reach(cards: readonly Card[], rank: number, run: string): Reach {
+  networkFor(endpoints: readonly EndpointInfo[], rank: number, run: string): LinkNetwork {
     const posted = new Map<string, unknown>();
-    const channel = openChannel<[string, unknown]>(run, (entry) => (posted.set(...entry), onPost?.()));
     let onPost: (() => void) | undefined;
-    let lives: Life[] = [];
+    const channel = openChannel<[string, unknown]>(run, ([key, value]) => {
+      posted.set(key, value);
+      onPost?.();
+    });
+    let threads: Liveness[] = [];
     let round = 0;
-    /** Each rank posts its value, and a plain exchange then shows that all have. */
-    const share = async <T>(plain: Bootstrap['exchange'], value: T): Promise<T[]> => {
-      const keyOf = (from: number): string => `${round} ${from}`;
+    /** Each rank posts its value on the channel, and a plain exchange then shows that all have done so. */
+    const share = async <T>(plain: Exchange, value: T): Promise<T[]> => {
       round++;
-      channel.postMessage([keyOf(rank), value]);
-      posted.set(keyOf(rank), value);
+      const keys = endpoints.map((_, from) => `${round} ${from}`);
+      channel.postMessage([keys[rank], value]);
+      posted.set(keys[rank], value);
       await plain(0);
-      // They are on their way, but this thread may not have read them yet.
-      while (cards.some((_, from) => !posted.has(keyOf(from))))
-        await new Promise<void>((resolve) => (onPost = resolve));
-      return cards.map((_, from) => posted.get(keyOf(from)) as T);
+      // The values have been posted, but this thread may not have read them all yet.
+      while (!keys.every((key) => posted.has(key))) await new Promise<void>((resolve) => (onPost = resolve));
+      return keys.map((key) => posted.get(key) as T);
     };
     return {
       network: undefined,
-      hasExited: (other) => hasEnded(lives[other]),
-      async connect(plain): Promise<Bootstrap['exchange']> {
+      hasExited: (other) => hasEnded(threads[other]),
+      async connect(plain): Promise<Exchange> {
         // A channel gets only what is posted after it has been opened.
         await plain(0);
-        lives = await share(plain, ownLife());
+        threads = await share(plain, ownLiveness());
         return (value) => share(plain, value);
       },
       finish(): void {

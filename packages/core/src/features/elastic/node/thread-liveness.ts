@@ -3,29 +3,29 @@ import { existsSync, readlinkSync } from 'node:fs';
 import { launcherTicket } from '../../../membership/node/launcher-link.js';
 import { ThreadTable } from '../../../membership/ticket-parts.js';
 
-/** A word in a thread table, and on Linux the thread's own folder, which is there for as long as it runs. */
-export interface Life {
+/** What shows whether a thread still runs: its word in a thread table, and on Linux its folder under /proc. */
+export interface Liveness {
   readonly threadTable: ArrayBufferLike;
   readonly rank: number;
   readonly folder?: string;
 }
 
-let own: Life | undefined;
+let own: Liveness | undefined;
 
-function findLife(): Life {
+function findLiveness(): Liveness {
   const ticket = launcherTicket();
   if (ticket !== undefined) return { threadTable: ticket.threadTable, rank: ticket.rank };
-  const life = { threadTable: new SharedArrayBuffer(ThreadTable.bytes(1)), rank: 0 };
+  const liveness = { threadTable: new SharedArrayBuffer(ThreadTable.bytes(1)), rank: 0 };
   try {
-    return { ...life, folder: `/proc/${readlinkSync('/proc/thread-self')}` };
+    return { ...liveness, folder: `/proc/${readlinkSync('/proc/thread-self')}` };
   } catch {
-    process.on('exit', () => new ThreadTable(life.threadTable).markExited(0));
-    return life;
+    process.on('exit', () => new ThreadTable(liveness.threadTable).markExited(0));
+    return liveness;
   }
 }
 
-export const ownLife = (): Life => (own ??= findLife());
+export const ownLiveness = (): Liveness => (own ??= findLiveness());
 
-export function hasEnded({ threadTable, rank, folder }: Life): boolean {
+export function hasEnded({ threadTable, rank, folder }: Liveness): boolean {
   return new ThreadTable(threadTable).hasExited(rank) || (folder !== undefined && !existsSync(folder));
 }

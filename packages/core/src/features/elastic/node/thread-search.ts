@@ -1,28 +1,29 @@
-/** A thread's search for a live job in its process. */
+/** A thread's search for a running job in its own process. */
 import { randomUUID } from 'node:crypto';
-import type { NewcomersLine } from '../protocol.js';
-import type { Found, Search } from '../endpoint.js';
-import { untilAborted } from '../../../membership/timing.js';
+import { launcherLink } from '../../../membership/node/launcher-link.js';
 import type { Settings } from '../../../membership/settings.js';
 import type { TicketParts } from '../../../membership/ticket-parts.js';
-import { launcherLink } from '../../../membership/node/launcher-link.js';
-import { ownLife } from './thread-liveness.js';
-import { openChannel, THREAD_SCHEME, threadLine, ThreadSite, type Call } from './thread-endpoint.js';
+import { untilAborted } from '../../../membership/timing.js';
+import type { AskToJoin, FoundMember, JobSearch } from '../endpoint.js';
+import type { MemberConnection } from '../protocol.js';
+import { openChannel, THREAD_SCHEME, threadConnection, ThreadEndpoint, type Discovery } from './thread-endpoint.js';
+import { ownLiveness } from './thread-liveness.js';
 
-const SEEK_MS = 100;
+const SEARCH_MS = 100;
 
-export class ThreadSearch implements Search {
+export class ThreadSearch implements JobSearch {
   readonly canStart: boolean;
   readonly rank: number | undefined;
   readonly localRank: number | undefined;
   readonly obstacle: string;
-  /** A ticket serves one start, and a replacement's has no ports to start with. */
+  /** A ticket serves one start, and a replacement's ticket has no ports to start with. */
   private isTicketUsed: boolean;
 
   constructor(
     private readonly job: string,
     private readonly ticket: TicketParts | undefined,
-    private readonly isLaunchers: boolean,
+    /** The ticket came from a launcher, which can issue another. */
+    private readonly hasLauncher: boolean,
   ) {
     this.canStart = ticket !== undefined;
     this.rank = this.localRank = ticket?.rank;
@@ -30,43 +31,38 @@ export class ThreadSearch implements Search {
     this.obstacle = `No job that accepts newcomers answers at ${THREAD_SCHEME}${job}, which only a thread of that job's own process can reach`;
   }
 
-  async find(
-    knock: (line: NewcomersLine) => Promise<boolean>,
-    signal: AbortSignal,
-    onNone?: () => void,
-  ): Promise<Found> {
-    // A start among threads needs every one of them, so it cannot succeed beside a live job.
+  async find(ask: AskToJoin, signal: AbortSignal, onNone?: () => void): Promise<FoundMember> {
+    // A start among threads needs every one of them, so it cannot succeed beside a running job.
     onNone?.();
     for (;;) {
-      const line = await this.visit(signal);
+      const connection = await this.connect(signal);
+      let hasAnswered = false;
       try {
-        const hasAnswered = line.receive().then((greeting) => greeting !== undefined && knock(line));
-        if (await untilAborted(signal, hasAnswered)) return { line, siteIn: () => new ThreadSite(this.job) };
-      } catch (thrown) {
-        line.close();
-        throw thrown;
+        const answer = connection.receive().then((accepted) => accepted !== undefined && ask(connection));
+        hasAnswered = await untilAborted(signal, answer);
+      } finally {
+        if (!hasAnswered) connection.close();
       }
-      line.close();
+      if (hasAnswered) return { connection, makeEndpoint: () => new ThreadEndpoint(this.job) };
     }
   }
 
-  /** Opens a line to the first member that offers its door. */
-  private async visit(signal: AbortSignal): Promise<NewcomersLine> {
-    const newcomer = randomUUID();
-    let take: (call: Call) => void;
-    const offer = new Promise<Extract<Call, { door: string }>>(
-      (resolve) =>
-        (take = (call): void => (call.type === 'offer' && call.newcomer === newcomer ? resolve(call) : undefined)),
-    );
-    const channel = openChannel<Call>(this.job, take!);
-    const seek = (): void => channel.postMessage({ type: 'seek', newcomer } satisfies Call);
-    const timer = setInterval(seek, SEEK_MS).unref();
-    seek();
+  /** Connects to the first member that answers a search. */
+  private async connect(signal: AbortSignal): Promise<MemberConnection> {
+    const joiner = randomUUID();
+    let onAnswer!: (answer: Extract<Discovery, { member: string }>) => void;
+    const answer = new Promise<Parameters<typeof onAnswer>[0]>((resolve) => (onAnswer = resolve));
+    const channel = openChannel<Discovery>(this.job, (message) => {
+      if (message.type === 'answer' && message.joiner === joiner) onAnswer(message);
+    });
+    const search = (): void => channel.postMessage({ type: 'search', joiner } satisfies Discovery);
+    const timer = setInterval(search, SEARCH_MS).unref();
+    search();
     try {
-      const { door, life } = await untilAborted(signal, offer);
-      const line: NewcomersLine = threadLine(newcomer, life);
-      channel.postMessage({ type: 'visit', newcomer, door, life: ownLife() } satisfies Call);
-      return line;
+      const { member, liveness } = await untilAborted(signal, answer);
+      const connection: MemberConnection = threadConnection(joiner, liveness);
+      channel.postMessage({ type: 'connect', joiner, member, liveness: ownLiveness() } satisfies Discovery);
+      return connection;
     } finally {
       clearInterval(timer);
       channel.close();
@@ -74,8 +70,11 @@ export class ThreadSearch implements Search {
   }
 
   async nextStart(mayLack: boolean, stop: AbortController): Promise<Partial<Settings> | undefined> {
-    if (!this.isTicketUsed) return ((this.isTicketUsed = true), {});
-    const ticket = this.isLaunchers ? await launcherLink()?.askForTicket?.(mayLack, stop.signal) : undefined;
+    if (!this.isTicketUsed) {
+      this.isTicketUsed = true;
+      return {};
+    }
+    const ticket = this.hasLauncher ? await launcherLink()?.askForTicket?.(mayLack, stop.signal) : undefined;
     return ticket && { ticket };
   }
 }

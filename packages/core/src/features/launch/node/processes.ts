@@ -8,7 +8,7 @@ import type { Readable } from 'node:stream';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { serialize } from '../../../data/objects/serialize.js';
 import type { InitOptions } from '../../init/init.js';
-import { spareFileOf, sweepListenerFiles } from '../../elastic/node/listener-files.js';
+import { sweepListenerFiles } from '../../elastic/node/listener-files.js';
 import { flagsForHeap } from '../../../node/memory-limit.js';
 import { parseRendezvousList } from '../../../transport/node/address.js';
 import { markEnded } from '../../../membership/node/rendezvous-file.js';
@@ -116,9 +116,8 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
 
   const close = (): Promise<void> => {
     if (folder !== undefined) rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-    const addresses = spec.rendezvous === undefined ? [] : parseRendezvousList([spec.rendezvous], 'rendezvous');
-    for (const address of [...addresses, ...spareFileOf(addresses, shared.TUTTI_TOKEN)])
-      if ('path' in address) sweepListenerFiles(address.path);
+    const rendezvousList = spec.rendezvous === undefined ? [] : parseRendezvousList([spec.rendezvous], 'rendezvous');
+    sweepListenerFiles(rendezvousList, shared.TUTTI_TOKEN);
     return groups.close(hasFailed);
   };
   return {

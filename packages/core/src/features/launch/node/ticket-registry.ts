@@ -7,6 +7,7 @@ import type { News } from '../../../membership/news.js';
 import { makeTickets, ThreadTable, type TicketParts } from '../../../membership/ticket-parts.js';
 
 interface Request {
+  /** The thread would also start in a world that lacks the ranks which have ended. */
   readonly mayLack: boolean;
   readonly answer: (ticket: TicketParts | undefined) => void;
 }
@@ -19,6 +20,7 @@ export class TicketRegistry {
   private readonly job = randomUUID();
   /** By rank, the ticket that each running thread was started with. Its table tells of that thread's end. */
   private readonly first = new Map<number, TicketParts>();
+  /** By rank, the newest set of tickets. It is stale once one of their threads has ended or has given its ticket up. */
   private latest = new Map<number, TicketParts>();
   private isStale = false;
   private readonly handedOut = new Set<number>();
@@ -34,7 +36,7 @@ export class TicketRegistry {
     return tickets;
   }
 
-  /** A ticket that gives a thread its number, and admits it to no world. */
+  /** A ticket that only tells a thread its rank, and admits it to no world. */
   blankTicket(rank: number): TicketParts {
     const threadTable = new SharedArrayBuffer(ThreadTable.bytes(this.size));
     return { rank, size: this.size, job: this.job, threadTable, ports: [], transfer: [] };
@@ -62,7 +64,8 @@ export class TicketRegistry {
 
   ask(rank: number, request: Request): void {
     if (this.handedOut.has(rank) && !this.isStale) {
-      // It has given its ticket up, so nobody may wait for it there. A first ticket's table would say that its thread has ended.
+      // The thread has given its ticket up, so the others must not wait for it in that world. Its first ticket is left
+      // unmarked, because a mark there says that the thread itself has ended.
       const ticket = this.latest.get(rank)!;
       if (ticket !== this.first.get(rank)) new ThreadTable(ticket.threadTable).markExited(ticket.rank);
       this.isStale = true;
@@ -71,7 +74,7 @@ export class TicketRegistry {
     this.serve();
   }
 
-  /** Also called after a thread's end, once any replacement has been started. */
+  /** Answers the requests that can be answered. The launcher also calls it after a thread's end, once any replacement has been started. */
   serve(): void {
     const isShort = this.first.size < this.size;
     if (this.requests.size === 0 || this.busy.size > 0 || (isShort && this.hasFormed)) return;

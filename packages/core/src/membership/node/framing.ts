@@ -1,38 +1,4 @@
-/** The messages between a rank and the rendezvous server. Each is a 32-bit length and then JSON. */
-import type { ErrorRecord } from '../../errors.js';
-
-export interface Hello {
-  readonly size: number;
-  readonly host: string;
-  /** The job's name, if its launcher has one for it. */
-  readonly job?: string;
-  /** The sender is a second rank 0: it was given that rank too, but is not the process that runs this server. */
-  readonly isRival?: boolean;
-}
-
-export type ClientMessage =
-  | { readonly hello: Hello }
-  | { readonly value: unknown }
-  | { readonly error: ErrorRecord }
-  /** The rank has waited this many milliseconds, and wants to know for whom. */
-  | { readonly waited: number }
-  /** From a newcomer that looks for a live job, and from a live job's member that wants its address back. */
-  | { readonly type: 'knock' | 'standby' };
-
-export interface Welcome {
-  /** Makes this run's keys differ from every other's. */
-  readonly run: string;
-  readonly localRank: number;
-  readonly spansHosts: boolean;
-  /** Rank 0's. */
-  readonly host: string;
-}
-
-export type ServerMessage =
-  { readonly welcome: Welcome } | { readonly values: unknown[] } | { readonly error: ErrorRecord };
-
-export const MAX_CLIENT_MESSAGE_BYTES = 64 * 1024;
-export const MAX_SERVER_MESSAGE_BYTES = 64 * 1024 * 1024;
+/** Messages on a socket. Each is a 32-bit length and then JSON. */
 
 export function writeMessage(message: object): Buffer {
   const bytes = Buffer.from(`    ${JSON.stringify(message)}`);
