@@ -18,7 +18,9 @@ export class Connection<In, Out> {
   private markClosed!: () => void;
 
   constructor(private readonly channel: Channel<Out>) {
-    this.closed = new Promise((resolve) => (this.markClosed = resolve));
+    this.closed = new Promise((resolve) => {
+      this.markClosed = resolve;
+    });
   }
 
   deliver(message: In): void {

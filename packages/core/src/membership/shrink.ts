@@ -83,7 +83,9 @@ export class Shrink extends Operation implements Caller {
     const settled = (): void => {
       if (barrier.failure === undefined) {
         // The barrier must not count among the user's calls.
-        next.calls = next.slowCalls = next.queue.finished = 0;
+        next.calls = 0;
+        next.slowCalls = 0;
+        next.queue.finished = 0;
         next.survivors.oldSize = undefined;
         this.result = this.wrap(next);
         this.closeTried();

@@ -96,7 +96,8 @@ export class Commits {
 
   /** The state that has been kept is that of a job which starts now. */
   begin(): void {
-    this.number = this.term = 0;
+    this.number = 0;
+    this.term = 0;
     this.isCurrent = true;
   }
 

@@ -16,6 +16,7 @@ import { deriveContext, type FullContext } from '../../membership/create.js';
 import type { Caller } from '../../membership/survivors.js';
 import { refuseWaitSync } from '../../runtime/blocking.js';
 import { close } from '../../runtime/close.js';
+import type { Context } from '../../runtime/context.js';
 import { Failure, type Handle } from '../../runtime/handle.js';
 import type { Place } from '../../runtime/notes.js';
 import { Operation } from '../../runtime/operation.js';
@@ -32,6 +33,15 @@ const LEAST_STEP_MS = 5000;
 const MOST_STEP_MS = 30_000;
 
 const KNOWN = optionNames('ranks');
+
+/** For a communicator whose failure Tutti itself deals with: a handle that has been dropped must then not end the rank. */
+export function markFailureObserved(context: Context): void {
+  const mark = (failure: Failure): void => {
+    failure.observed = true;
+  };
+  if (context.failure !== undefined) mark(context.failure);
+  else context.attachments.add({ fail: mark, close() {} });
+}
 
 class Grow extends Operation implements Caller {
   private readonly request: GrowRequest;
@@ -73,7 +83,7 @@ class Grow extends Operation implements Caller {
     const { origin } = this;
     const inner = await copy;
     this.inner = inner;
-    inner.attachments.add({ fail: (failure) => (failure.observed = true), close() {} });
+    markFailureObserved(inner);
     inner.notes.onControl('veto', (_, { error }) => {
       this.vetoed ??= fromRecord(error);
       if (inner.survivors.shrink !== undefined) this.veto(this.vetoed);

@@ -88,7 +88,9 @@ class JoinOrStart {
     const searching = childOf(end.signal);
     const giveWay = transient(new TuttiError('ERR_RENDEZVOUS', 'the job is already running.'));
     let onNone!: () => void;
-    const noJob = new Promise<void>((resolve) => (onNone = resolve));
+    const noJob = new Promise<void>((resolve) => {
+      onNone = resolve;
+    });
     // Once all the ranks have arrived, a member that answers may be a faster rank of this very start.
     const started = untilAborted(starting.signal, noJob).then(() =>
       this.start(starting, () => searching.abort(giveWay)),

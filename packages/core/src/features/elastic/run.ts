@@ -7,6 +7,7 @@ import { close } from '../../runtime/close.js';
 import type { Context } from '../../runtime/context.js';
 import type { Settings } from '../../membership/settings.js';
 import { newestOf, type Commits, type Holding } from './commits.js';
+import { markFailureObserved } from './grow.js';
 import { countMissing, type MemberAddress, type Identity, type Membership } from './identity.js';
 import { jobStateOf } from './job-state.js';
 import type { News } from '../../membership/news.js';
@@ -36,12 +37,6 @@ const tellLauncher = async (news: News): Promise<void> => (await platform.elasti
 
 const isLoss = (error: unknown): error is TuttiError =>
   error instanceof TuttiError && (error.code === 'ERR_PEER_LOST' || error.code === 'ERR_TIMEOUT');
-
-/** `elastic` deals with the failure, so a handle that the body has dropped must not end the rank. */
-function markFailureObserved(context: Context): void {
-  if (context.failure !== undefined) context.failure.observed = true;
-  else context.attachments.add({ fail: (failure) => (failure.observed = true), close() {} });
-}
 
 export class Run<Result> {
   /** Communicators of earlier runs of the body, to close once every rank has left them. */

@@ -64,7 +64,9 @@ export class RankListener {
 
   /** Resolves to the port. Without a `host`, it listens on every interface. Nothing here keeps the process alive. */
   async listen(host: string | undefined, port: number, credentials: Credentials): Promise<number> {
-    const noteActivity = (): void => void (this.lastActivityAt = performance.now());
+    const noteActivity = (): void => {
+      this.lastActivityAt = performance.now();
+    };
     const listener = await openListener(
       host,
       port,

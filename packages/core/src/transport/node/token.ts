@@ -43,7 +43,9 @@ let userSecret: string | undefined;
 
 /** A key for one purpose. */
 export function keyOf(token: string | undefined, scope: string): Buffer {
-  return deriveKey(token ?? (userSecret ??= readUserSecret()), scope);
+  if (token !== undefined) return deriveKey(token, scope);
+  userSecret ??= readUserSecret();
+  return deriveKey(userSecret, scope);
 }
 
 /** Whether a token may be proved to another host. */

@@ -112,7 +112,11 @@ export class ThreadEndpoint implements Endpoint {
       posted.set(keys[rank], value);
       await plain(0);
       // The values have been posted, but this thread may not have read them all yet.
-      while (!keys.every((key) => posted.has(key))) await new Promise<void>((resolve) => (onPost = resolve));
+      while (!keys.every((key) => posted.has(key))) {
+        await new Promise<void>((resolve) => {
+          onPost = resolve;
+        });
+      }
       return keys.map((key) => posted.get(key) as T);
     };
     return {

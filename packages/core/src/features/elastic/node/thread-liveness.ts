@@ -24,7 +24,10 @@ function findLiveness(): Liveness {
   }
 }
 
-export const ownLiveness = (): Liveness => (own ??= findLiveness());
+export function ownLiveness(): Liveness {
+  own ??= findLiveness();
+  return own;
+}
 
 export function hasEnded({ threadTable, rank, folder }: Liveness): boolean {
   return new ThreadTable(threadTable).hasExited(rank) || (folder !== undefined && !existsSync(folder));

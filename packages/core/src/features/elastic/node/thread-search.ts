@@ -1,5 +1,6 @@
 /** A thread's search for a running job in its own process. */
 import { randomUUID } from 'node:crypto';
+import type { BroadcastChannel } from 'node:worker_threads';
 import { launcherLink } from '../../../membership/node/launcher-link.js';
 import type { Settings } from '../../../membership/settings.js';
 import type { TicketParts } from '../../../membership/ticket-parts.js';
@@ -26,7 +27,8 @@ export class ThreadSearch implements JobSearch {
     private readonly hasLauncher: boolean,
   ) {
     this.canStart = ticket !== undefined;
-    this.rank = this.localRank = ticket?.rank;
+    this.rank = ticket?.rank;
+    this.localRank = ticket?.rank;
     this.isTicketUsed = ticket !== undefined && ticket.size > 1 && ticket.ports.length === 0;
     this.obstacle = `No job that accepts newcomers answers at ${THREAD_SCHEME}${job}, which only a thread of that job's own process can reach`;
   }
@@ -50,10 +52,11 @@ export class ThreadSearch implements JobSearch {
   /** Connects to the first member that answers a search. */
   private async connect(signal: AbortSignal): Promise<MemberConnection> {
     const joiner = randomUUID();
-    let onAnswer!: (answer: Extract<Discovery, { member: string }>) => void;
-    const answer = new Promise<Parameters<typeof onAnswer>[0]>((resolve) => (onAnswer = resolve));
-    const channel = openChannel<Discovery>(this.job, (message) => {
-      if (message.type === 'answer' && message.joiner === joiner) onAnswer(message);
+    let channel!: BroadcastChannel;
+    const answer = new Promise<Extract<Discovery, { member: string }>>((resolve) => {
+      channel = openChannel<Discovery>(this.job, (message) => {
+        if (message.type === 'answer' && message.joiner === joiner) resolve(message);
+      });
     });
     const search = (): void => channel.postMessage({ type: 'search', joiner } satisfies Discovery);
     const timer = setInterval(search, SEARCH_MS).unref();
