@@ -60,7 +60,13 @@ const LAYERS = [
   ['messages', 'windows'],
   ['device-calls', 'membership', 'progress'],
   ['api'],
-  ['features'],
+  ['features/arrays', 'features/grids', 'features/rpc', 'features/shuffle'],
+  ['features/services'],
+  ['features/communicator'],
+  ['features/elastic'],
+  ['features/init'],
+  ['features/launch'],
+  ['features/pool'],
   ['platform.ts', 'exports.ts', 'internal.ts'],
   ['node-platform.ts', 'portable-platform.ts', 'index.ts', 'browser-index.ts'],
 ];
@@ -70,7 +76,11 @@ const inCore = (name) => `${import.meta.dirname}/${CORE}/${name}`;
 const PLATFORM = 'portable-platform.ts';
 
 function layers() {
-  const unplaced = readdirSync(inCore('')).filter((name) => !name.startsWith('.') && !LAYERS.flat().includes(name));
+  const namesIn = (folder) =>
+    readdirSync(inCore(folder)).flatMap((name) => (name.startsWith('.') ? [] : folder + name));
+  const unplaced = [...namesIn(''), ...namesIn('features/')].filter(
+    (name) => name !== 'features' && !LAYERS.flat().includes(name),
+  );
   if (unplaced.length > 0) throw new Error(`${CORE}: give ${unplaced.join(', ')} a layer in eslint.config.js.`);
   const zones = LAYERS.flatMap((layer, level) =>
     layer.flatMap((name) => {

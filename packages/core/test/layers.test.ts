@@ -16,6 +16,7 @@ test.each([
   ['a type of a higher layer', 'runtime/trace.ts', `export type { Mailbox } from '../messages/mailbox.js';`, [UPWARD]],
   ['a higher layer, on demand', 'data/allocations.ts', `await import('../runtime/driver.js');`, [UPWARD]],
   ['a folder of the same layer', 'windows/state.ts', `export { ANY } from '../messages/match-queue.js';`, [UPWARD]],
+  ['a higher feature', 'features/elastic/origin.ts', `export type { InitOptions } from '../init/init.js';`, [UPWARD]],
   ['a circle of values', 'runtime/driver.ts', `export { PendingHandle } from './handle.js';`, [CIRCLE]],
   ['a circle of types', 'runtime/driver.ts', `export type { Handle } from './handle.js';`, []],
   ['a circle through #platform', 'data/objects/deserialize.ts', `export { platform } from '#platform';`, [CIRCLE]],
