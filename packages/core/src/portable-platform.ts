@@ -3,7 +3,6 @@ import type { Backend } from './backend/link.js';
 import { registerThread, makeThreadGroup } from './membership/browser/group.js';
 import { launchWorkers } from './features/launch/browser/launch.js';
 import { startPool } from './features/pool/browser/start.js';
-import { servePool } from './features/pool/rank/rank.js';
 import { TuttiError } from './errors.js';
 import type { Platform } from './platform.js';
 
@@ -65,6 +64,7 @@ export const platform: Platform = {
     size > 1 || rank > 0 || rendezvous !== undefined ? needsNode('A world of processes') : Promise.resolve(undefined),
   launch: (plan) => launchWorkers(plan),
   startPool: (plan, events) => startPool(plan, events),
-  servePool: (port, module, data) => servePool(port, module, data),
+  // It is imported late because some of the modules that it needs use this platform as they load.
+  servePool: async (port, module, data) => (await import('./features/pool/rank/rank.js')).servePool(port, module, data),
   openTrace: () => needsNode('Tracing'),
 };
