@@ -72,6 +72,21 @@ is<{ halves: BF16Bits; bytes: Uint8Array; word: string[] }>()(
 is<Record<string, Float32Array | string[]>[string]>()(
   (await comm.shuffle({} as Record<string, Float32Array | string[]>, ints)).any,
 );
+is<{ data: Float32Array; width: number }>()({
+  ...(await comm.shuffle({ xy: { data: floats, width: 2 } }, [0], { out: { xy: floats } })).xy,
+});
+// @ts-expect-error room holds its column's dtype
+comm.shuffle(rows, ints, { out: { key: floats } });
+// @ts-expect-error nor is it of another dtype here
+comm.allGatherV(floats, { out: ints });
+is<number | undefined>()(await comm.reduce(1, { root: 0 }));
+const field = await comm.grid('f32', [4, 4], { ghosts: 1, periodic: [true, false] });
+is<Float32Array>()(field.local);
+is<Float32Array | undefined>()(await field.gather({ root: 0 }));
+// @ts-expect-error a grid is copied to one of its own dtype
+field.copyTo(await comm.grid('f64', [4, 4]));
+// @ts-expect-error a receive has `out`
+comm.neighbours({ receives: [{ from: 0, data: floats }] });
 // @ts-expect-error numbers go in a typed array
 comm.shuffle({ amount: [1] }, [0]);
 // @ts-expect-error a missing string is null
