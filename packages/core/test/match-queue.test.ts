@@ -9,7 +9,7 @@ test.each([true, false])('a search finds what a plain scan does (the items have 
       tag: fc.constantFrom(...(wild ? [ANY] : []), 0, 1, 2 ** 31 - 1),
     });
   const action = fc.record({
-    add: fc.array(address(itemsAreWild), { maxLength: 4 }),
+    add: fc.array(address(itemsAreWild), { maxLength: 8 }),
     find: address(!itemsAreWild),
     drop: fc.option(fc.nat()),
   });

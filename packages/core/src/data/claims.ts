@@ -9,13 +9,15 @@ export interface Claimant {
 }
 
 export interface Claim {
-  readonly buffer: object;
+  readonly array: Bytes;
+  /** The array's buffer, once that has been needed. Reading it is a call into the runtime, which most claims can do without. */
+  buffer: object | undefined;
   readonly start: number;
   readonly end: number;
   readonly writes: boolean;
   readonly owner: Claimant;
-  /** Orders the claims of a size class that have the same start. */
-  readonly serial: number;
+  /** Orders the claims of a size class that have the same start. For a claim in `unindexed`, it is its index there. */
+  serial: number;
   /** Absent for a claim in `unindexed`. */
   readonly sizeClass: SizeClass | undefined;
   /** The next claim of the same owner. */
@@ -42,8 +44,8 @@ interface SizeClass {
 
 const sizeClassesOf = new WeakMap<object, SizeClass>();
 const NO_CLAIMS: Claim[] = [];
-/** A program mostly has a few operations pending, and a scan of their claims costs less than an index. */
-const UNINDEXED = 8;
+/** Up to this many claims are scanned, which costs less than an index. That covers the 52 messages of a 3-D halo. */
+const UNINDEXED = 64;
 const unindexed: Claim[] = [];
 let held = 0;
 let acting: Claimant | undefined;
@@ -93,10 +95,13 @@ export function checkFree(where: string, array: Bytes, writes: boolean, parent?:
   const start = byteOffsetOf(array);
   const end = start + byteLengthOf(array);
   if (start === end) return;
+  let buffer: object | undefined;
   for (let i = 0; i < unindexed.length; i++) {
     const other = unindexed[i];
-    if (other.start < end && start < other.end && (writes || other.writes) && other.buffer === bufferOf(array))
-      refuseUnlessWithin(where, other, parent);
+    if (other.start >= end || start >= other.end || !(writes || other.writes)) continue;
+    buffer ??= bufferOf(array);
+    other.buffer ??= bufferOf(other.array);
+    if (other.buffer === buffer) refuseUnlessWithin(where, other, parent);
   }
   if (held === unindexed.length) return;
   for (let sizeClass = sizeClassesOf.get(bufferOf(array)); sizeClass !== undefined; sizeClass = sizeClass.next) {
@@ -126,11 +131,20 @@ function refuseUnlessWithin(where: string, { owner, writes }: Claim, parent: Cla
 export function claim(owner: Claimant, array: Bytes, writes: boolean, next: Claim | undefined): Claim | undefined {
   const byteLength = byteLengthOf(array);
   if (byteLength === 0) return next;
-  const buffer = bufferOf(array);
   const start = byteOffsetOf(array);
-  const sizeClass = unindexed.length < UNINDEXED ? undefined : sizeClassFor(buffer, byteLength, writes);
-  const serial = sizeClass === undefined ? 0 : sizeClass.inserted++;
-  const made: Claim = { buffer, start, end: start + byteLength, writes, owner, serial, sizeClass, next };
+  const sizeClass = unindexed.length < UNINDEXED ? undefined : sizeClassFor(bufferOf(array), byteLength, writes);
+  const serial = sizeClass === undefined ? unindexed.length : sizeClass.inserted++;
+  const made: Claim = {
+    array,
+    buffer: undefined,
+    start,
+    end: start + byteLength,
+    writes,
+    owner,
+    serial,
+    sizeClass,
+    next,
+  };
   if (sizeClass === undefined) unindexed.push(made);
   else insert(sizeClass, made);
   held++;
@@ -165,7 +179,8 @@ export function release(first: Claim | undefined): void {
     held--;
     if (sizeClass === undefined) {
       const last = unindexed.pop()!;
-      if (last !== released) unindexed[unindexed.indexOf(released)] = last;
+      last.serial = released.serial;
+      if (last !== released) unindexed[last.serial] = last;
       continue;
     }
     const at = firstFrom(sizeClass, released.start, released.serial);

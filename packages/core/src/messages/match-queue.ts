@@ -11,7 +11,7 @@ export interface Matchable {
 }
 
 /** Up to this many items are searched by a scan, which costs less than an index. */
-const SCANNED = 16;
+const SCANNED = 64;
 
 const matches = (item: Matchable, from: number, tag: number): boolean =>
   (item.from === from || item.from === ANY || from === ANY) && (item.tag === tag || item.tag === ANY || tag === ANY);

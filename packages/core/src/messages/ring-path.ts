@@ -123,7 +123,9 @@ export class RingPath implements MessagePath {
    */
   receiveNow(from: number, tag: number, typeId: number, out: TypedArray, waits: boolean): Received | undefined {
     const { context, rings, mailbox } = this;
-    if (this.stopped || !mailbox.isNext(from, tag)) return undefined;
+    if (this.stopped) return undefined;
+    // A receive that is posted ahead of its message mostly finds the ring empty, which is the quickest thing to check.
+    if ((!waits && rings.peek(from, 1) === EMPTY) || !mailbox.isNext(from, tag)) return undefined;
     try {
       let count = rings.receive(from, tag, typeId, out, waits, waits ? context.spinCount : 1);
       if (count < 0 && (waits || (count !== ~EMPTY && count !== ~Cell.Loan)))

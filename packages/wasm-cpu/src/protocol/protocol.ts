@@ -17,6 +17,7 @@ const APART = 128;
 const PLACES = 16;
 /** A rank with this many stages moves one from an idle communicator before it takes another. */
 const KEPT_STAGES = 4;
+const KNOWN_BITS = 9;
 
 /** What the protocol needs from its link. Ranks are world ranks. */
 export interface Neighbourhood {
@@ -44,6 +45,8 @@ export class Protocol {
   /** The engines that have halted, and have yet to see every peer out of their memory. */
   readonly halting = new Set<{ halt(): boolean }>();
   private readonly buffer: ArrayBufferLike;
+  /** Views of the heap that were used lately, by a hash of their address. Finding one here saves reading its `buffer`, which is slow. */
+  private readonly knownViews = new Array<TypedArray | undefined>(2 ** KNOWN_BITS).fill(undefined);
   private readonly seatBytes: number;
   private kernels = 0;
   /** This rank's seats that have a stage, with the one that has had it longest first. */
@@ -75,7 +78,13 @@ export class Protocol {
     if (array === undefined) return UNUSED;
     // The offset first: asking a short plain array for its buffer makes the engine create one.
     const offset = byteOffsetOf.call(array);
-    return offset !== 0 && bufferOf.call(array) === this.buffer ? offset | 0 : 0;
+    if (offset === 0) return 0;
+    const slot = Math.imul(offset, 0x9e3779b1) >>> (32 - KNOWN_BITS);
+    if (this.knownViews[slot] !== array) {
+      if (bufferOf.call(array) !== this.buffer) return 0;
+      this.knownViews[slot] = array;
+    }
+    return offset | 0;
   }
 
   /** Sets aside a rank's seat in a future communicator, and returns its address. */
