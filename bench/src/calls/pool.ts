@@ -1,56 +1,44 @@
-/** Times one library's pool of two threads, in a process of its own. Its argument is the library. */
-import { spawn } from '@tutti/core';
-import { Piscina } from 'piscina';
-import { Tinypool } from 'tinypool';
-import { median } from '../running.js';
+/** Times one library's pool, in a process of its own. Its argument is the library, and it prints microseconds. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import { open, type Contender } from './contenders.js';
+import { medianMs, timeEmptyCalls } from './timing.js';
 
-const THREADS = 2;
-const TASKS = new URL('./tasks.js', import.meta.url);
-const SAMPLES = 9;
-const [ROUND_TRIPS, AT_ONCE] = [2000, 10_000];
+const MIX = { calls: 750, meanGapMs: 4, shortMs: 1, longMs: 100, longShare: 0.03 };
 
-interface Contender {
-  empty(): Promise<unknown>;
-  toEveryThread(data: Float32Array): Promise<number[]>;
-  close(): Promise<void>;
-}
-
-async function open(library: string): Promise<Contender> {
-  if (library === 'tutti') {
-    const pool = await spawn<typeof import('./tasks.js')>(TASKS, { ranks: THREADS });
-    return { empty: () => pool.any.empty(), toEveryThread: (data) => pool.all.lastOf(data), close: () => pool.close() };
-  }
-  const options = { filename: TASKS.href, minThreads: THREADS, maxThreads: THREADS };
-  const pool = library === 'piscina' ? new Piscina(options) : new Tinypool(options);
-  return {
-    empty: () => pool.run(undefined, { name: 'empty' }),
-    // They cannot name a thread, but each idle one takes one task.
-    toEveryThread: (data) =>
-      Promise.all(Array.from({ length: THREADS }, () => pool.run(data, { name: 'lastOfTask' }) as Promise<number>)),
-    close: () => pool.destroy(),
+/**
+ * Makes calls at seeded random moments, whether or not the earlier ones have ended, as a server's clients do. They keep the
+ * threads about half busy. Returns the median and the 99th percentile of the time from a call to its answer.
+ */
+async function timeMix(pool: Contender): Promise<number[]> {
+  let seed = 1;
+  const random = (): number => {
+    seed = (seed * 48_271) % (2 ** 31 - 1);
+    return seed / (2 ** 31 - 1);
   };
-}
-
-/** The first samples warm up. */
-async function medianMs(work: () => Promise<unknown>, samples = SAMPLES): Promise<number> {
-  const times: number[] = [];
-  for (let i = 0; i < samples + 3; i++) {
+  const calls: Promise<number>[] = [];
+  let dueAt = performance.now();
+  for (let i = 0; i < MIX.calls; i++) {
+    dueAt -= MIX.meanGapMs * Math.log(1 - random());
+    if (dueAt > performance.now()) await sleep(dueAt - performance.now());
     const start = performance.now();
-    await work();
-    times.push(performance.now() - start);
+    calls.push(pool.block(random() < MIX.longShare ? MIX.longMs : MIX.shortMs).then(() => performance.now() - start));
   }
-  return median(times.slice(3));
+  const times = (await Promise.all(calls)).sort((a, b) => a - b);
+  return [0.5, 0.99].map((share) => 1000 * times[Math.floor(share * times.length)]);
 }
 
 const pool = await open(process.argv[2]);
-const roundTripMs = await medianMs(async () => {
-  for (let i = 0; i < ROUND_TRIPS; i++) await pool.empty();
-});
-const manyMs = await medianMs(() => Promise.all(Array.from({ length: AT_ONCE }, () => pool.empty())));
-const whole = new Float32Array(2 ** 22).fill(1);
-const arrayMs = await medianMs(async () => {
-  const last = ++whole[whole.length - 1];
-  if ((await pool.toEveryThread(whole)).some((got) => got !== last)) throw new Error('A thread got stale data.');
-}, 3 * SAMPLES);
+const empty = await timeEmptyCalls(() => pool.empty());
+const mix = await timeMix(pool);
+let array = new Float32Array(2 ** 22).fill(1);
+const copiedMs = await medianMs(async () => {
+  const last = ++array[array.length - 1];
+  if ((await pool.toEveryThread(array)).some((got) => got !== last)) throw new Error('A thread got stale data.');
+}, 27);
+const movedMs = await medianMs(async () => {
+  const [sent, first] = [array, array[0]];
+  array = (await pool.bounce(sent)) as typeof array;
+  if (sent.length > 0 || array[0] !== first + 1) throw new Error('The array was not moved there and back.');
+}, 1000);
 await pool.close();
-console.log(JSON.stringify([(1000 * roundTripMs) / ROUND_TRIPS, (1000 * manyMs) / AT_ONCE, 1000 * arrayMs]));
+console.log(JSON.stringify([...empty, ...mix, 1000 * copiedMs, 1000 * movedMs]));
