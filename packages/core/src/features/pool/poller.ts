@@ -5,15 +5,17 @@
 import type { Clock } from './clock.js';
 
 /** Several round trips of a short call, and too little to matter beside a long one. */
-const POLL_MS = 0.05;
+export const POLL_MS = 0.05;
+/** A thread that has claimed a call without its arguments needs two more messages. Polling for those outlasts a thread's waking. */
+export const FETCH_POLL_MS = 0.3;
 /** Calls that follow each other would never let the event loop turn, so polling pauses this long after its last turn. */
 export const TURN_MS = 2;
 
 export interface Polled {
   /** Does one piece of work if there is any, and returns whether there was. */
   poll(): boolean;
-  /** Whether work is likely to come soon. */
-  isExpecting(): boolean;
+  /** For how long polling is worth while. It is 0 if no work is likely to come soon. */
+  pollMs(now: number): number;
   /** While this thread is not polling, others must send it a message to wake it. */
   setPolling(isPolling: boolean): void;
 }
@@ -53,8 +55,9 @@ export class Poller {
     polled.setPolling(true);
     if (polled.poll()) return this.start();
     // Without yielding its core, this thread could keep the very one that it waits for from running.
-    if (clock.giveWay !== undefined && polled.isExpecting()) {
-      while (clock.now() < now + POLL_MS) {
+    if (clock.giveWay !== undefined) {
+      const until = now + polled.pollMs(now);
+      while (clock.now() < until) {
         clock.giveWay();
         if (polled.poll()) return this.start();
       }

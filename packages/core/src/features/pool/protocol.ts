@@ -73,8 +73,16 @@ export interface MethodList {
 export type CallMessage =
   | { readonly type: 'ask'; readonly mayOverlap: boolean }
   /** With `relayed` bytes, only rank 0 gets the record, and broadcasts it. Otherwise a call without one is about to be cancelled. */
-  | { readonly type: 'call'; readonly id: number; readonly epoch: number; readonly record?: Packed; readonly relayed?: number }
+  | {
+      readonly type: 'call';
+      readonly id: number;
+      readonly epoch: number;
+      readonly record?: Packed;
+      readonly relayed?: number;
+    }
   | { readonly type: 'cancel'; readonly id: number; readonly isTimeout: boolean }
+  /** The rank replies `Probed`, which shows that it is not blocked. */
+  | { readonly type: 'probe' }
   /** The caller has read items of this cost from a stream. */
   | { readonly type: 'credit'; readonly id: number; readonly cost: number };
 

@@ -45,7 +45,8 @@ class Calls implements Record<keyof PoolCalls<object>, unknown> {
           'ERR_UNSUPPORTED',
           `${name} is a generator, and streams from one rank. Call it by \`at\` or \`any\`.`,
         );
-      dispatcher.call({ target, method, name, args, limits: this.#limits }, receiver);
+      const stream = receiver instanceof StreamBuffer ? receiver : undefined;
+      dispatcher.call({ target, method, name, args, limits: this.#limits }, receiver, stream);
     } catch (error) {
       forgetTransfers(args);
       receiver.reject(error as TuttiError);

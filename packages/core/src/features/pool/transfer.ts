@@ -9,6 +9,9 @@ import type { Memory, Outgoing } from './protocol.js';
 /** The buffers that `transfer` has listed for a value. The next call or result that holds the value uses the entry up. */
 const listed = new WeakMap<object, readonly ArrayBuffer[]>();
 
+/** Whether `transfer` has been called since the last record was packed. */
+let isAnyListed = false;
+
 /** The buffers of calls that are waiting. They stay with the caller until a rank takes the call. */
 const reserved = new WeakSet<ArrayBuffer>();
 
@@ -23,11 +26,15 @@ export function isDetached(buffer: ArrayBuffer): boolean {
 }
 
 function checkBuffer(buffer: unknown, index: number): ArrayBuffer {
+  if (buffer instanceof ArrayBuffer && buffer.byteLength > 0 && !isHeap(buffer)) return buffer;
   const name = `transfer: \`buffers[${index}]\``;
   const tag = (buffer as Partial<ArrayBufferLike> | null | undefined)?.[Symbol.toStringTag];
-  if (ArrayBuffer.isView(buffer)) throw invalid(`${name} is an array, but must be an ArrayBuffer. Pass its \`buffer\`.`);
-  if (isHeap(buffer as ArrayBuffer)) throw invalid(`${name} is the memory of an array from alloc, which cannot be moved.`);
-  if (tag === 'SharedArrayBuffer') throw invalid(`${name} is a SharedArrayBuffer, which threads share without a transfer.`);
+  if (ArrayBuffer.isView(buffer))
+    throw invalid(`${name} is an array, but must be an ArrayBuffer. Pass its \`buffer\`.`);
+  if (isHeap(buffer as ArrayBuffer))
+    throw invalid(`${name} is the memory of an array from alloc, which cannot be moved.`);
+  if (tag === 'SharedArrayBuffer')
+    throw invalid(`${name} is a SharedArrayBuffer, which threads share without a transfer.`);
   if (tag !== 'ArrayBuffer') throw invalid(`${name} must be an ArrayBuffer, but is ${show(buffer)}.`);
   if (isDetached(buffer as ArrayBuffer)) throw invalid(`${name} has already been transferred.`);
   return buffer as ArrayBuffer;
@@ -44,6 +51,7 @@ export function transfer<Value extends object>(value: Value, buffers: readonly A
   if (!Array.isArray(buffers))
     throw invalid(`transfer: \`buffers\` must be a list, such as [array.buffer], but is ${show(buffers)}.`);
   listed.set(value, Array.from(buffers, checkBuffer));
+  isAnyListed = true;
   return value;
 }
 
@@ -92,7 +100,11 @@ export function packRecord(what: string, record: RecordParts, to: Destination): 
     writeRecord(writer, record);
     return { bytes: writer.finish(to.allocate), attached: writer.attached, moved: writer.moved };
   };
-  return arePlain(record.values) ? write() : checked(what, record.values, write);
+  if (arePlain(record.values)) return write();
+  // The early estimate of a value's size would count the buffers that are moved. The writer enforces the limit in any case.
+  const estimated = isAnyListed && mayMove ? undefined : record.values;
+  isAnyListed = false;
+  return checked(what, estimated, write);
 }
 
 /** Throws if another waiting call is to move one of these buffers. */

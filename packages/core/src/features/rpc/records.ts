@@ -24,6 +24,8 @@ export enum Kind {
   Ready,
   /** The rank has claimed a call whose arguments are still with the pool. */
   Fetch,
+  /** The reply to a probe. In the place of a method it has the number of dropped calls whose methods are still running. */
+  Probed,
 }
 
 export interface RecordParts {

@@ -51,7 +51,7 @@ export class CallsToAll {
    */
   advance(now: number): void {
     if (this.current !== undefined || this.waiting.size === 0) return;
-    if (this.members.some(({ cancelled }) => cancelled > 0)) return;
+    if (this.members.some(({ watch }) => watch.isAwaitingReply)) return;
     const call = this.waiting.take(now)?.call;
     if (call !== undefined) call.entries = this.members.map(({ queue }) => queue.push(call, this.epoch));
     this.current = call;

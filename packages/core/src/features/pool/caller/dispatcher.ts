@@ -5,7 +5,7 @@ import { unwatchSignal, watchSignal } from '../../../runtime/signals.js';
 import { ALL, nextId } from '../../rpc/answers.js';
 import { Kind, readRecords } from '../../rpc/records.js';
 import { afterSilence, type Clock } from '../clock.js';
-import { Poller, type Polled } from '../poller.js';
+import { FETCH_POLL_MS, POLL_MS, Poller, type Polled } from '../poller.js';
 import { costOf, IS_ITEM, type Ending, type RankPorts, type RecordMessage, type Terms } from '../protocol.js';
 import { isDetached, packRecord, postMoving, release, reserve } from '../transfer.js';
 import type { PoolStats } from '../types.js';
@@ -15,7 +15,8 @@ import { CallsToAll } from './calls-to-all.js';
 import { Member } from './member.js';
 import { DEFAULT_CONCURRENCY, Scheduler, type SchedulerEvents } from './scheduler.js';
 import { LONG_BYTES, Staging } from './staging.js';
-import { StreamBuffer } from './stream.js';
+import type { StreamBuffer } from './stream.js';
+import { StuckWatch } from './stuck-watch.js';
 import { Tally } from './tally.js';
 
 /** After a throw, the other ranks have this long to answer too, so that the error names all that threw. */
@@ -25,9 +26,9 @@ export interface DispatchOptions {
   readonly size: number;
   readonly concurrency: number | undefined;
   readonly maxQueue: number | undefined;
-  /** How long a rank may take to drop a cancelled call. */
+  /** How long a rank may stay blocked once a call on it has been cancelled. */
   readonly stuckAfterMs: number;
-  /** A rank has taken longer than that. `isNeeded` says that some call cannot start without it. */
+  /** A rank has taken longer than that. `isNeeded` says that some call cannot end without it. */
   onStuck(rank: number, isNeeded: boolean): void;
 }
 
@@ -40,6 +41,8 @@ export class Dispatcher implements SchedulerEvents, Polled {
   private readonly staging: Staging | undefined;
   private readonly tally = new Tally();
   private lastId = 0;
+  /** When the last call was made that a thread will have to fetch. */
+  private fetchExpectedAt = -Infinity;
   /**
    * Ranks hear of cancellations only after the code that made them has returned. One signal may end many calls, and a rank
    * that had stopped the first would otherwise claim the second.
@@ -47,7 +50,6 @@ export class Dispatcher implements SchedulerEvents, Polled {
   private cancellations: { member: Member; id: number; isTimeout: boolean }[] = [];
   private mustSchedule = false;
   private isPolling = false;
-  private isStopped = false;
 
   constructor(
     private readonly ports: RankPorts,
@@ -67,7 +69,7 @@ export class Dispatcher implements SchedulerEvents, Polled {
 
   /** Whether a rank is still inside a call that has been cancelled. */
   get hasCancelledCalls(): boolean {
-    return this.scheduler.members.some(({ cancelled }) => cancelled > 0);
+    return this.scheduler.members.some(({ watch }) => watch.isAwaitingReply);
   }
 
   stats(): Omit<PoolStats, 'restarts'> {
@@ -86,8 +88,8 @@ export class Dispatcher implements SchedulerEvents, Polled {
     };
   }
 
-  /** Throws if it refuses the call. Otherwise `receiver` gets the outcome, exactly once. */
-  call(request: CallRequest, receiver: Receiver): void {
+  /** Throws if it refuses the call. Otherwise `receiver` gets the outcome, exactly once, and `stream` a generator's items. */
+  call(request: CallRequest, receiver: Receiver, stream?: StreamBuffer): void {
     const { target, method, name, args, limits } = request;
     const { anyQueue, members } = this.scheduler;
     const queue = target === ANY ? anyQueue : members[target]?.queue;
@@ -104,7 +106,8 @@ export class Dispatcher implements SchedulerEvents, Polled {
     call.record = record;
     call.bytes = record.bytes.length;
     this.tally.made(call);
-    if (receiver instanceof StreamBuffer) this.connect(call, receiver);
+    if (!isInline(call)) this.fetchExpectedAt = this.clock.now();
+    if (stream !== undefined) this.connect(call, stream);
     if (queue === undefined) this.toAll.add(call);
     else call.entries.push(queue.push(call));
     if (limits.timeoutMs !== undefined) call.clearTimer = this.clock.after(limits.timeoutMs, () => this.cancel(call));
@@ -177,11 +180,18 @@ export class Dispatcher implements SchedulerEvents, Polled {
     member.sent++;
     if (moved?.some(isDetached)) {
       this.ports.send(rank, { type: 'call', id, epoch }, []);
-      return this.end(call, invalid(`${name}: one of its buffers was transferred elsewhere while the call was waiting.`));
+      return this.end(
+        call,
+        invalid(`${name}: one of its buffers was transferred elsewhere while the call was waiting.`),
+      );
     }
     if (call.target === ALL) {
       const relayed = this.ports.memory === 'processes' && call.bytes >= LONG_BYTES ? call.bytes : undefined;
-      return this.ports.send(rank, { type: 'call', id, epoch, relayed, record: relayed && rank > 0 ? undefined : record }, []);
+      return this.ports.send(
+        rank,
+        { type: 'call', id, epoch, relayed, record: relayed && rank > 0 ? undefined : record },
+        [],
+      );
     }
     postMoving(call.record!, (transfer) => this.ports.send(rank, { type: 'call', id, epoch, record }, transfer));
     if (moved !== undefined) release(moved);
@@ -210,24 +220,24 @@ export class Dispatcher implements SchedulerEvents, Polled {
       }
       this.mustSchedule = true;
       if (kind === Kind.Ready) this.scheduler.ready(member, detail);
+      else if (kind === Kind.Probed) member.watch.probed(detail);
       else if (kind === Kind.Fetch) {
         if (!call.isOver) this.sendRecord(call, (values as number[])[0], member);
       } else {
-        if (detail !== IS_ITEM) this.letGo(member, call, values as Ending);
+        if (detail !== IS_ITEM) this.letGo(member, call, kind, values as Ending);
         if (!call.isOver) this.answered(call, member, kind, values as Ending);
       }
     });
   }
 
   /** A rank has sent its last record for a call. */
-  private letGo(member: Member, call: PoolCall, [, microseconds, received]: Ending): void {
+  private letGo(member: Member, call: PoolCall, kind: Kind, [, microseconds, received]: Ending): void {
     member.held.delete(call.id);
     call.holders--;
     if (received !== undefined) this.scheduler.ready(member, received);
     if (microseconds !== undefined) call.ranMs = Math.max(call.ranMs ?? 0, microseconds / 1000);
     if (!call.isOver) return;
-    member.cancelled--;
-    this.watch(member);
+    member.watch.dropped(kind === Kind.Dropped);
     this.dropRecord(call);
   }
 
@@ -278,22 +288,24 @@ export class Dispatcher implements SchedulerEvents, Polled {
     for (const member of target === ALL ? members : [members[target]]) {
       if (!member.held.has(id)) continue;
       this.cancellations.push({ member, id, isTimeout });
-      member.cancelled++;
-      if (member.cancelled === 1) this.watch(member);
+      member.watch.addCancelled();
     }
   }
 
-  /** Gives a rank its time to drop the cancelled calls that it holds. Only synchronous code can keep it from that. */
-  private watch(member: Member): void {
-    member.clearStuckTimer?.();
-    if (member.cancelled === 0 || this.isStopped) return;
-    member.clearStuckTimer = afterSilence(this.clock, this.options.stuckAfterMs, () => {
-      const { anyQueue, members } = this.scheduler;
-      this.scheduler.collect();
-      const isLastHope = anyQueue.size > 0 && members.every(({ cancelled }) => cancelled > 0);
-      this.watch(member);
-      this.options.onStuck(member.rank, member.queue.size > 0 || !this.toAll.isEmpty || isLastHope);
+  newWatch(rank: number): StuckWatch {
+    return new StuckWatch(this.options.stuckAfterMs, this.clock, {
+      probe: () => this.ports.send(rank, { type: 'probe' }, []),
+      stuck: () => this.options.onStuck(rank, this.isNeeded(rank)),
     });
+  }
+
+  /** Whether some call cannot end while this rank is stuck. */
+  private isNeeded(rank: number): boolean {
+    const { anyQueue, members } = this.scheduler;
+    this.scheduler.collect();
+    const { queue, load, watch } = members[rank];
+    if (queue.size > 0 || load > watch.cancelled || !this.toAll.isEmpty) return true;
+    return anyQueue.size > 0 && members.every((member) => member.watch.isAwaitingReply);
   }
 
   private dropRecord(call: PoolCall): void {
@@ -326,8 +338,9 @@ export class Dispatcher implements SchedulerEvents, Polled {
     return records !== undefined;
   }
 
-  isExpecting(): boolean {
-    return !this.isIdle && this.ports.poll !== undefined;
+  pollMs(now: number): number {
+    if (this.isIdle || this.ports.poll === undefined) return 0;
+    return Math.max(POLL_MS, this.fetchExpectedAt + FETCH_POLL_MS - now);
   }
 
   setPolling(isPolling: boolean): void {
@@ -349,8 +362,8 @@ export class Dispatcher implements SchedulerEvents, Polled {
     lost.mailbox?.markLost();
     this.scheduler.shut();
     this.readMailbox(lost);
-    lost.clearStuckTimer?.();
-    members[rank] = new Member(rank, lost.queue);
+    lost.watch.stop();
+    members[rank] = new Member(rank, lost.queue, this.newWatch(rank));
     const held = [...lost.held.values()];
     lost.held.clear();
     for (const call of held) {
@@ -371,7 +384,6 @@ export class Dispatcher implements SchedulerEvents, Polled {
     for (const member of scheduler.members) this.readMailbox(member);
     for (const call of this.unsettledCalls()) this.end(call, errorFor(call));
     this.sendCancellations();
-    for (const member of scheduler.members) member.clearStuckTimer?.();
-    this.isStopped = true;
+    for (const member of scheduler.members) member.watch.stop();
   }
 }

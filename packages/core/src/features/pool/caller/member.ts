@@ -2,6 +2,7 @@
 import { MailboxReader } from '../shared-memory/mailbox.js';
 import type { CallQueue } from './call-queue.js';
 import type { PoolCall } from './call.js';
+import type { StuckWatch } from './stuck-watch.js';
 
 /** A rank that has not replied to `ask` for this long is taken to be blocked, and others are asked in its stead. */
 export const REPLY_MS = 2;
@@ -12,9 +13,6 @@ export class Member {
   readonly mailbox: MailboxReader | undefined;
   /** By id, the calls that the rank has taken and not sent its last record for, those that have been cancelled too. */
   readonly held = new Map<number, PoolCall>();
-  /** How many of those have been cancelled, and the timer that runs until the rank has dropped one. */
-  cancelled = 0;
-  clearStuckTimer: (() => void) | undefined = undefined;
   /** Since when the rank has owed a `Ready`. */
   askedAt: number | undefined = undefined;
   readyAt = -Infinity;
@@ -26,6 +24,7 @@ export class Member {
     readonly rank: number,
     /** The calls by `at`, and this rank's part of a call to all. */
     readonly queue: CallQueue,
+    readonly watch: StuckWatch,
   ) {
     this.mailbox = queue.shared && new MailboxReader();
   }

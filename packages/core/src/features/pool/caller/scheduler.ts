@@ -9,6 +9,7 @@ import { OWN_CALLS_IN_A_ROW, type RankPorts } from '../protocol.js';
 import { CallQueue, type Entry, type QueueEvents } from './call-queue.js';
 import type { PoolCall } from './call.js';
 import { Member, REPLY_MS } from './member.js';
+import type { StuckWatch } from './stuck-watch.js';
 
 export const DEFAULT_CONCURRENCY = 256;
 /**
@@ -21,6 +22,7 @@ export const OVERLAP_AFTER_MS = 200;
 export interface SchedulerEvents extends Pick<QueueEvents, 'due'> {
   /** A rank has taken a call. If it has not claimed it from shared memory, it has yet to be sent it. */
   taken(entry: Entry, member: Member, isClaimed: boolean): void;
+  newWatch(rank: number): StuckWatch;
 }
 
 export class Scheduler {
@@ -52,7 +54,7 @@ export class Scheduler {
         due: (call) => events.due(call),
       });
     this.anyQueue = newQueue();
-    this.members = Array.from({ length: size }, (_, rank) => new Member(rank, newQueue()));
+    this.members = Array.from({ length: size }, (_, rank) => new Member(rank, newQueue(), events.newWatch(rank)));
   }
 
   private get queues(): CallQueue[] {

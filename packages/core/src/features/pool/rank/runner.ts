@@ -5,7 +5,7 @@ import type { LauncherPort } from '../../launch/reports.js';
 import type { Finished, Methods } from '../../rpc/methods.js';
 import { Kind, readRecords, type Arguments } from '../../rpc/records.js';
 import type { Clock } from '../clock.js';
-import { Poller, TURN_MS, type Polled } from '../poller.js';
+import { FETCH_POLL_MS, POLL_MS, Poller, TURN_MS, type Polled } from '../poller.js';
 import { costOf, IS_ITEM, NO_EPOCH, OWN_CALLS_IN_A_ROW } from '../protocol.js';
 import type { CallMessage, Ending, Outgoing, RecordMessage, Terms } from '../protocol.js';
 import { MailboxWriter } from '../shared-memory/mailbox.js';
@@ -43,6 +43,8 @@ export class Runner implements Polled {
   private mayOverlap = false;
   private ownCallsInARow = 0;
   private stalledStreams = 0;
+  /** How many dropped calls have methods that are still running. */
+  private abandoned = 0;
 
   constructor(
     private readonly port: LauncherPort,
@@ -65,15 +67,25 @@ export class Runner implements Polled {
       this.owesReady = true;
       this.mayOverlap = message.mayOverlap;
     } else if (message.type === 'call') this.delivered(message);
-    else {
-      const run = this.runs.get(message.id);
-      if (message.type === 'cancel') {
-        run?.cancel(message.isTimeout);
-        if (run !== undefined) this.end(run, Kind.Dropped, undefined);
-      } else if (run !== undefined) run.credit += message.cost;
-      run?.resume?.();
-    }
+    else if (message.type === 'probe') this.send(this.pack(Kind.Probed, 0, this.abandoned, []));
+    else if (message.type === 'cancel') this.drop(this.runs.get(message.id), message.isTimeout);
+    else this.addCredit(this.runs.get(message.id), message.cost);
     this.poller.start();
+  }
+
+  /** A method cannot be stopped, but its call no longer counts against the rank's concurrency. */
+  private drop(run: Run | undefined, isTimeout: boolean): void {
+    if (run === undefined) return;
+    if (run.startedAt !== undefined) this.abandoned++;
+    run.cancel(isTimeout);
+    this.end(run, Kind.Dropped, undefined);
+    run.resume?.();
+  }
+
+  private addCredit(run: Run | undefined, cost: number): void {
+    if (run === undefined) return;
+    run.credit += cost;
+    run.resume?.();
   }
 
   private delivered(delivery: Delivery): void {
@@ -81,7 +93,10 @@ export class Runner implements Polled {
     if (this.shared !== undefined) return this.start(this.next!, delivery);
     const run = this.add(delivery);
     // If this rank has been blocked since it said that it was ready, a cancellation may be right behind the call.
-    this.clock.defer(() => this.start(run, delivery));
+    // A process gets all the messages of one read before its next microtask, and a Web Worker gets each in a task of its own.
+    const start = (): void => this.start(run, delivery);
+    if (this.terms.memory === 'processes') this.clock.afterMicrotasks(start);
+    else this.clock.defer(start);
   }
 
   private add({ id, epoch }: Claim | Delivery): Run {
@@ -120,8 +135,10 @@ export class Runner implements Polled {
     return early ?? own ?? (mayTakeAny ? shared.anyQueue.claim() : undefined);
   }
 
-  isExpecting(): boolean {
-    return this.shared !== undefined && (this.runs.size === this.stalledStreams || this.next !== undefined);
+  pollMs(): number {
+    if (this.shared === undefined) return 0;
+    if (this.next !== undefined) return this.next.epoch === NO_EPOCH ? FETCH_POLL_MS : 0;
+    return this.runs.size === this.stalledStreams ? POLL_MS : 0;
   }
 
   setPolling(isPolling: boolean): void {
@@ -142,6 +159,7 @@ export class Runner implements Polled {
     run.startedAt = this.clock.now();
     const finished: Finished = (threw, outcome) => {
       const balance = call?.leave();
+      if (run.isOver) this.abandoned--;
       // Nobody is waiting for the outcome of a cancelled call.
       const kind = run.isCancelled ? Kind.Dropped : threw ? Kind.Thrown : Kind.Value;
       const failure = this.end(run, kind, kind === Kind.Dropped ? undefined : outcome, balance);
@@ -236,7 +254,9 @@ export class Runner implements Polled {
       return;
     }
     const isBare = mailbox === undefined && attached === undefined;
-    const message: RecordMessage = isBare ? bytes : { type: 'record', bytes, attached, position: mailbox?.bypass() ?? 0 };
+    const message: RecordMessage = isBare
+      ? bytes
+      : { type: 'record', bytes, attached, position: mailbox?.bypass() ?? 0 };
     postMoving(record, (transfer) => this.port.send(message, transfer));
   }
 }
