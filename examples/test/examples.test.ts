@@ -27,11 +27,11 @@ test("a Piscina pool's tasks count the 25,997 primes below 300,000", async () =>
   expect([status, totals]).toEqual([0, [25_997, 25_997, 25_997]]);
 });
 
-test('the search service gives the hits of one scan, to many requests at once', async () => {
+test('the search service gives and streams the hits of one scan, sheds load, and finishes its requests on Ctrl-C', async () => {
   const { documentAt, DOCUMENTS, embed } = await import('../dist/search/corpus.js');
   const server = node([example('search/server'), 0]);
   const [{ port }] = await server.printed(1);
-  const get = (query) => fetch(`http://127.0.0.1:${port}/?${query}`);
+  const get = (query, path = '') => fetch(`http://127.0.0.1:${port}/${path}?${query}`);
   const query = embed('golden violin');
   const scores = Array.from({ length: DOCUMENTS }, (_, id) =>
     embed(documentAt(id)).reduce((sum, x, d) => sum + query[d] * x, 0),
@@ -41,6 +41,16 @@ test('the search service gives the hits of one scan, to many requests at once', 
   const answers = await Promise.all(ks.map(async (k) => (await get(`q=Golden+violin&k=${k}`)).json()));
   expect(answers).toEqual(ks.map((k) => best.slice(0, k).map((id) => ({ text: documentAt(id), score: scores[id] }))));
   expect((await get('q=x&k=0')).status).toBe(400);
-  server.child.kill('SIGTERM');
-  expect((await server.done).status).toBe(0);
+  const flood = await Promise.all(Array.from({ length: 150 }, () => get('q=x').then(({ status }) => status)));
+  expect([...new Set(flood)].sort()).toEqual([200, 503]);
+  const streaming = await get('q=golden+violin&least=0.3', 'scan');
+  server.child.kill('SIGINT');
+  const texts = (await streaming.text()).match(/.+/g).map((line) => JSON.parse(line).text);
+  expect(texts.sort()).toEqual(
+    [...scores.keys()]
+      .filter((id) => scores[id] >= 0.3)
+      .map(documentAt)
+      .sort(),
+  );
+  expect(await server.done).toMatchObject({ status: 0, stderr: '' });
 });

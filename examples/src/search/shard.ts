@@ -26,13 +26,24 @@ function insert(best: Float64Array, score: number, id: number): void {
   best.set([score, id], at);
 }
 
+function scoreOf(query: Float32Array, index: number): number {
+  let score = 0;
+  for (let d = 0; d < DIMENSIONS; d++) score += query[d] * vectors[index * DIMENSIONS + d];
+  return score;
+}
+
+/** Streams this shard's documents that score at least `least`. It is paused while its reader is behind. */
+export function* scan(_: Communicator, query: Float32Array, least: number): Generator<Hit> {
+  for (let i = 0; i < ids.length; i++) {
+    const score = scoreOf(query, i);
+    if (score >= least) yield { text: documentAt(ids[i]), score };
+  }
+}
+
+/** The best `k` documents of all the shards, on rank 0. */
 export async function search(comm: Communicator, query: Float32Array, k: number): Promise<Hit[] | undefined> {
   const best = new Float64Array(2 * k).fill(-Infinity);
-  for (let i = 0; i < ids.length; i++) {
-    let score = 0;
-    for (let d = 0; d < DIMENSIONS; d++) score += query[d] * vectors[i * DIMENSIONS + d];
-    insert(best, score, ids[i]);
-  }
+  for (let i = 0; i < ids.length; i++) insert(best, scoreOf(query, i), ids[i]);
   const merge = (left: Float64Array, right: Float64Array): void => {
     for (let i = 0; i < right.length; i += 2) insert(left, right[i], right[i + 1]);
   };

@@ -5,7 +5,7 @@ import { testWith } from '../harness/needs.js';
 import { ALL, WITHOUT_SWEEPS } from './suite.shared.js';
 
 const test = testWith('chromium');
-/* global tutti, workers, runSuite, moduleOf, describeError */
+/* global POOL_SCENARIOS, tutti, workers, runSuite, moduleOf, describeError */
 
 /** Those that wait, which the main thread does in its own way. */
 const WAITING = ALL.filter((name) => /waitSync|timers|timeout|pending|barrier|objects|split/.test(name));
@@ -115,6 +115,19 @@ describe.each(WAYS)('Chromium, $way', ({ isolated }) => {
       [3, 3],
       8,
     ]);
+  });
+
+  test('a pool takes real traffic, and refuses the options that need Node', async () => {
+    const complaints = await page.evaluate(async () => {
+      const open = (options) => tutti.spawn(workers.poolTraffic, { ranks: 2, ...options });
+      const facts = { pool: await open(), open, sharesMemory: crossOriginIsolated, movesBuffers: true };
+      const complaints = [await open({ env: {} }).catch(({ message }) => message)];
+      for (const [name, run] of Object.entries(POOL_SCENARIOS))
+        await run(facts).catch(({ stack }) => complaints.push(`${name}: ${stack}`));
+      await facts.pool.close({ timeoutMs: 0 });
+      return complaints;
+    });
+    expect(complaints).toEqual([expect.stringContaining('`env` needs Node')]);
   });
 
   test('a pool shares shared memory, and takes a thrown DOMException, a deep value and a Blob in `data`', async () => {

@@ -7,10 +7,12 @@ import {
   init,
   launch,
   spawn,
+  transfer,
   type Communicator,
   type BF16Bits,
   type DeviceBuffer,
   type Handle,
+  type PoolStream,
 } from '@tutti/core';
 
 type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
@@ -154,6 +156,11 @@ interface Shard {
   search(comm: Communicator, query: Float32Array, k?: number): Promise<number[]>;
   count(): number;
   version: string;
+  scan(comm: Communicator, query: string): AsyncGenerator<{ id: number }, 'end'>;
+  names(): Generator<string, void>;
+  list(): string[];
+  fails(): never;
+  untyped(): ReturnType<typeof JSON.parse>;
 }
 const pool = await spawn<Shard>('shard.js', { ranks: 2, restarts: 1 });
 is<number[][]>()(await pool.all.search(floats, 3));
@@ -169,6 +176,42 @@ pool.any.version();
 pool.any.search(ints, 3);
 // @ts-expect-error the caller passes no communicator
 pool.all.search(comm, floats, 3);
+is<PoolStream<{ id: number }, 'end'>>()(pool.any.scan('a'));
+for await (const name of pool.at(0).names()) is<string>()(name);
+is<Promise<string[]>>()(pool.any.list());
+is<Promise<never>>()(pool.any.fails());
+await pool.all.untyped().then(({ length }) => is<number>()(length));
+is<number[]>()(await pool.any.search(transfer(floats, [floats.buffer])));
+is<number>()(pool.stats().queued);
+is<AbortSignal>()(comm.signal);
+await pool.close({ timeoutMs: 0 });
+await spawn('shard.js', {
+  ranks: 1,
+  concurrency: 1,
+  maxQueue: 0,
+  env: process.env,
+  resourceLimits: { stackSizeMb: 8 },
+});
+// @ts-expect-error a stream comes from one rank
+pool.all.scan('a');
+// @ts-expect-error a stream is no promise
+pool.any.scan('a').then(() => 1);
+// @ts-expect-error a promise is no stream
+pool.any.count().next();
+// @ts-expect-error a transferred argument keeps its type
+pool.any.search(transfer(ints, [ints.buffer]));
+// @ts-expect-error a number has nothing to transfer
+transfer(1, []);
+// @ts-expect-error the list is of buffers, and not of arrays
+transfer(floats, [floats]);
+// @ts-expect-error a variable is a string
+await spawn('shard.js', { ranks: 1, env: { PORT: 80 } });
+// @ts-expect-error no such limit
+await spawn('shard.js', { ranks: 1, resourceLimits: { maxOldSpace: 1 } });
+// @ts-expect-error no such option
+await pool.close({ force: true });
+// @ts-expect-error the counts cannot be changed
+pool.stats().queued = 0;
 
 const service = await comm.service({ add: (key: string, n: number) => Promise.resolve(key.length + n), total: 0 });
 is<Handle<number>>()(service.at(1).add('a', 1));

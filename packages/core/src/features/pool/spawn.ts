@@ -10,7 +10,7 @@ import { Supervisor } from './caller/supervisor.js';
 import { systemClock } from './clock.js';
 import { closeTimeoutOf, poolPlanOf } from './options.js';
 import { forgetTransfers } from './transfer.js';
-import type { Pool as PublicPool, PoolCalls, PoolStats, SpawnOptions } from './types.js';
+import type { Pool, PoolCalls, PoolStats, SpawnOptions } from './types.js';
 
 type Stubs = ReturnType<typeof stubsOf>;
 
@@ -79,7 +79,7 @@ class Calls implements Record<keyof PoolCalls<object>, unknown> {
   }
 }
 
-class Pool extends Calls implements Record<keyof PublicPool<object>, unknown> {
+class RunningPool extends Calls implements Record<keyof Pool<object>, unknown> {
   readonly size: number;
   readonly #supervisor: Supervisor;
 
@@ -110,8 +110,8 @@ class Pool extends Calls implements Record<keyof PublicPool<object>, unknown> {
 export async function spawn<Module = Record<string, (comm: never, ...args: unknown[]) => unknown>>(
   module: URL | string | (() => object),
   options: SpawnOptions,
-): Promise<PublicPool<Module>> {
+): Promise<Pool<Module>> {
   const supervisor = new Supervisor(await poolPlanOf(module, options), systemClock());
   await supervisor.start((plan, events) => platform.startPool(plan, events));
-  return new Pool(supervisor) as unknown as PublicPool<Module>;
+  return new RunningPool(supervisor) as unknown as Pool<Module>;
 }

@@ -71,7 +71,8 @@ class MovingWriter extends Writer {
     const buffers = typeof value === 'object' && value !== null ? listed.get(value) : undefined;
     if (buffers !== undefined) {
       listed.delete(value as object);
-      if (this.mayMove) for (const buffer of buffers) (this.movable ??= new Set()).add(buffer);
+      this.movable ??= new Set();
+      if (this.mayMove) for (const buffer of buffers) this.movable.add(buffer);
     }
     super.open(value);
   }

@@ -43,7 +43,9 @@ export function startPool(plan: PoolPlan, events: PoolEvents): Promise<PoolRanks
     send: (rank, message, transfer) => workers[rank].port.postMessage(message, transfer as Transferable[]),
     regroup: () =>
       makeThreadGroup(ranks).map((ticket) => ({ ticket, backend: backend as 'auto', timeoutMs, heapBytes })),
-    ended: new Promise((resolve) => (allEnded = resolve)),
+    ended: new Promise((resolve) => {
+      allEnded = resolve;
+    }),
     stop,
     kill: (rank) => workers[rank]?.end(),
   });

@@ -65,7 +65,8 @@ export class CallQueue {
     if (next === undefined) this.last = previous;
     else next.previous = previous;
     if (this.firstUnpublished === entry) this.firstUnpublished = next;
-    entry.previous = entry.next = undefined;
+    entry.previous = undefined;
+    entry.next = undefined;
     entry.isWaiting = false;
     this.size--;
     if (entry.epoch !== NO_EPOCH) this.callsToAll--;
@@ -107,7 +108,12 @@ export class CallQueue {
         this.events.due(call);
         continue;
       }
-      entry.sequence = this.shared.publish(entry, call.id, entry.epoch, isInline(call) ? call.record!.bytes : undefined);
+      entry.sequence = this.shared.publish(
+        entry,
+        call.id,
+        entry.epoch,
+        isInline(call) ? call.record!.bytes : undefined,
+      );
       if (entry.sequence === undefined) return;
       this.firstUnpublished = entry.next;
     }

@@ -11,9 +11,9 @@ import { Latecomers } from './latecomers.js';
 
 /** How long an error that blames another rank waits for that rank's own, or for word of its loss. */
 const BLAME_MS = 250;
-/** How long ranks have to end by themselves. They have less if one is still inside a cancelled call, which may never return. */
+/** How long ranks have to end by themselves. They have less after the timeout of `close`, or if a cancelled call blocks one. */
 const EXIT_MS = 2000;
-const CANCELLED_EXIT_MS = 250;
+const HURRIED_EXIT_MS = 250;
 /** A `close` without a timeout ends a stream whose items nobody has read for this long, as it would otherwise wait for ever. */
 const UNREAD_MS = 5000;
 
@@ -32,8 +32,9 @@ export class Supervisor implements PoolEvents {
   private readonly evicted = new Map<number, TuttiError>();
   private readonly latecomers: Latecomers;
   /** The functions that clear the timers of `close`. */
-  private readonly closeTimers = new Set<() => void>();
+  private readonly closeTimers: (() => void)[] = [];
   private isEnding = false;
+  private hasEnded = false;
   private started!: (error?: TuttiError) => void;
 
   constructor(
@@ -45,7 +46,9 @@ export class Supervisor implements PoolEvents {
 
   /** Resolves once every rank has run the set-up. */
   async start(startRanks: (plan: PoolPlan, events: PoolEvents) => Promise<PoolRanks>): Promise<void> {
-    const started = new Promise<TuttiError | undefined>((resolve) => (this.started = resolve));
+    const started = new Promise<TuttiError | undefined>((resolve) => {
+      this.started = resolve;
+    });
     const { ranks: size, concurrency, maxQueue, timeouts } = this.plan;
     const onStuck = (rank: number, isNeeded: boolean): void => this.stuck(rank, isNeeded);
     this.ranks = await startRanks(this.plan, this);
@@ -173,7 +176,6 @@ export class Supervisor implements PoolEvents {
   private stopCalls(errorFor: (call: PoolCall) => TuttiError): void {
     this.isEnding = true;
     this.latecomers.stop();
-    for (const clear of this.closeTimers) clear();
     this.dispatcher.stop(errorFor);
   }
 
@@ -181,13 +183,19 @@ export class Supervisor implements PoolEvents {
   close(timeoutMs: number | undefined): Promise<void> {
     const isFirst = this.closing === undefined;
     this.closing ??= this.end();
-    if (this.isEnding) return this.closing;
-    if (timeoutMs !== undefined) {
-      const expire = (): void => this.stopCalls((call) => call.closedError(`after ${timeoutMs} ms, before the call had ended`));
-      if (timeoutMs === 0) expire();
-      else this.closeTimers.add(this.clock.after(timeoutMs, expire));
-    } else if (isFirst) this.endUnreadStreams(new Map());
+    if (timeoutMs === 0) this.force(0);
+    else if (timeoutMs !== undefined) this.whileClosing(timeoutMs, () => this.force(timeoutMs));
+    else if (isFirst) this.endUnreadStreams(new Map());
     return this.closing;
+  }
+
+  private whileClosing(ms: number, callback: () => void): void {
+    if (!this.hasEnded) this.closeTimers.push(this.clock.after(ms, callback));
+  }
+
+  private force(timeoutMs: number): void {
+    this.stopCalls((call) => call.closedError(`after ${timeoutMs} ms, before the call had ended`));
+    this.whileClosing(HURRIED_EXIT_MS, () => this.ranks.stop());
   }
 
   /** `before` has the streams that had unread items at the last check, and how many items had been read from each. */
@@ -198,23 +206,21 @@ export class Supervisor implements PoolEvents {
       if (before.get(call) !== call.stream.reads) unread.set(call, call.stream.reads);
       else this.dispatcher.end(call, call.closedError(`while nobody was reading the stream`));
     }
-    const clear = this.clock.after(UNREAD_MS, () => {
-      this.closeTimers.delete(clear);
-      this.endUnreadStreams(unread);
-    });
-    this.closeTimers.add(clear);
+    this.whileClosing(UNREAD_MS, () => this.endUnreadStreams(unread));
   }
 
   private async end(): Promise<void> {
     const { dispatcher, ranks } = this;
-    if (!dispatcher.isIdle) await new Promise<void>((resolve) => (dispatcher.onIdle = resolve));
+    if (!dispatcher.isIdle)
+      await new Promise<void>((resolve) => {
+        dispatcher.onIdle = resolve;
+      });
     this.stopCalls((call) => call.closedError('before the call had ended'));
     for (let rank = 0; rank < this.plan.ranks; rank++) ranks.send(rank, { type: 'close' }, []);
-    const timers = [
-      this.clock.after(CANCELLED_EXIT_MS, () => (dispatcher.hasCancelledCalls ? ranks.stop() : undefined)),
-      this.clock.after(EXIT_MS, () => ranks.stop()),
-    ];
+    this.whileClosing(HURRIED_EXIT_MS, () => (dispatcher.hasCancelledCalls ? ranks.stop() : undefined));
+    this.whileClosing(EXIT_MS, () => ranks.stop());
     await ranks.ended;
-    for (const clear of timers) clear();
+    this.hasEnded = true;
+    for (const clear of this.closeTimers) clear();
   }
 }

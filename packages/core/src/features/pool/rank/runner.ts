@@ -1,6 +1,7 @@
 /** A rank's side of `protocol.ts`: it takes calls one at a time, runs them, and sends each record as soon as it exists. */
 import type { Packed } from '../../../data/objects/format.js';
 import { packThrown } from '../../../data/objects/thrown.js';
+import { invalid } from '../../../errors.js';
 import type { LauncherPort } from '../../launch/reports.js';
 import type { Finished, Methods } from '../../rpc/methods.js';
 import { Kind, readRecords, type Arguments } from '../../rpc/records.js';
@@ -30,6 +31,20 @@ export interface Communicators {
   forOne(run: Run): object;
   /** It may have to wait for the other ranks. If the whole world has failed, it tells the pool and calls neither function. */
   forAll(run: Run, delivery: Delivery, start: (call: SharedCall) => void, fail: (thrown: unknown) => void): void;
+}
+
+/** The caller has to know at the call that it will get a stream, and can tell only by how the method is declared. */
+const NOT_A_STREAM =
+  'the method returned a generator. To stream its items, declare it as `async function*`, and `yield*` the other.';
+
+function isGenerator(value: unknown): boolean {
+  try {
+    const tag = (value as { [Symbol.toStringTag]?: unknown } | undefined)?.[Symbol.toStringTag];
+    return tag === 'Generator' || tag === 'AsyncGenerator';
+  } catch {
+    // It is a revoked Proxy, which is refused when it is cloned.
+    return false;
+  }
 }
 
 export class Runner implements Polled {
@@ -158,6 +173,7 @@ export class Runner implements Polled {
     this.next = undefined;
     run.startedAt = this.clock.now();
     const finished: Finished = (threw, outcome) => {
+      if (!threw && isGenerator(outcome)) return finished(true, invalid(NOT_A_STREAM));
       const balance = call?.leave();
       if (run.isOver) this.abandoned--;
       // Nobody is waiting for the outcome of a cancelled call.
@@ -207,7 +223,10 @@ export class Runner implements Polled {
   private async stall(run: Run): Promise<void> {
     this.stalledStreams++;
     this.poller.start();
-    while (run.credit <= 0 && !run.isOver) await new Promise<void>((resolve) => (run.resume = resolve));
+    while (run.credit <= 0 && !run.isOver)
+      await new Promise<void>((resolve) => {
+        run.resume = resolve;
+      });
     this.stalledStreams--;
   }
 

@@ -8,7 +8,12 @@ import type { Delivery, SharedCall } from './runner.js';
 
 /** The pool reports this communicator's failures to its caller, so a handle that nobody awaits must not end the rank. */
 export function reported(comm: Communicator): Communicator {
-  contextOf(comm).attachments.add({ fail: (failure) => (failure.observed = true), close: () => undefined });
+  contextOf(comm).attachments.add({
+    fail(failure): void {
+      failure.observed = true;
+    },
+    close: () => undefined,
+  });
   return comm;
 }
 
