@@ -52,6 +52,7 @@ export type {
   PoolResult,
   PoolStats,
   PoolStream,
+  PoolStreamOf,
   ResourceLimits,
   SpawnOptions,
 } from './features/pool/types.js';

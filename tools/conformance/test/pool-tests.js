@@ -294,7 +294,8 @@ export function slowRestartTests({ options, env, needs }) {
       export const sum = (comm) => comm.allReduce(1);`);
     writeFileSync(delay, '0');
     const limits = { ranks: 2, restarts: 2, timeoutMs: 300, joinTimeoutMs: 3000 };
-    await using pool = await spawn(module, { ...options, env, ...limits });
+    const pool = await spawn(module, { ...options, env, ...limits });
+    onTestFinished(() => pool.close());
     const outcomes = [];
     for (const ms of ['1000', '60000']) {
       writeFileSync(delay, ms);

@@ -158,6 +158,7 @@ interface Shard {
   version: string;
   scan(comm: Communicator, query: string): AsyncGenerator<{ id: number }, 'end'>;
   names(): Generator<string, void>;
+  lines(): AsyncIterable<string>;
   list(): string[];
   fails(): never;
   untyped(): ReturnType<typeof JSON.parse>;
@@ -178,6 +179,7 @@ pool.any.search(ints, 3);
 pool.all.search(comm, floats, 3);
 is<PoolStream<{ id: number }, 'end'>>()(pool.any.scan('a'));
 for await (const name of pool.at(0).names()) is<string>()(name);
+for await (const line of pool.any.lines()) is<string>()(line);
 is<Promise<string[]>>()(pool.any.list());
 is<Promise<never>>()(pool.any.fails());
 await pool.all.untyped().then(({ length }) => is<number>()(length));

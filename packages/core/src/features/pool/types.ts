@@ -63,22 +63,38 @@ export interface PoolStats {
   readonly runningMs: number;
 }
 
-/** What the caller gets from a method that returns `Result`, on one rank or on all. A generator gives a stream. */
-export type PoolResult<Result, Way extends 'one' | 'all'> = 0 extends 1 & Result
+/** What the caller gets from a method that returns `Result`. A generator gives a stream, which only one rank can. */
+export type PoolResult<Result, Way extends 'one' | 'all'> = [0] extends [1 & Result]
   ? Promise<Way extends 'all' ? Result[] : Result>
   : [Result] extends [never]
     ? Promise<never>
-    : [Result] extends [AsyncIterator<infer Item, infer Last, never> | Iterator<infer Item, infer Last, never>]
-      ? Way extends 'all' ? never : PoolStream<Item, Last>
+    : [Result] extends [AsyncIterable<unknown> | IterableIterator<unknown>]
+      ? Way extends 'all'
+        ? never
+        : PoolStreamOf<Result>
       : Promise<Way extends 'all' ? Awaited<Result>[] : Awaited<Result>>;
+
+/** The stream of a generator, by the type that it is declared to return. */
+export type PoolStreamOf<Result> =
+  Result extends AsyncGenerator<infer Item, infer Last, never>
+    ? PoolStream<Item, Last>
+    : Result extends Generator<infer Item, infer Last, never>
+      ? PoolStream<Item, Last>
+      : Result extends AsyncIterable<infer Item> | Iterable<infer Item>
+        ? PoolStream<Item, unknown>
+        : never;
 
 /** A module's named functions without their first parameter, as a caller sees them. Calls to all leave the generators out. */
 export type PoolMethods<Module, Way extends 'one' | 'all'> = {
   readonly [
     Name in keyof Module as Module[Name] extends (...args: never) => infer Result
-      ? [PoolResult<Result, Way>] extends [never] ? never : Exclude<Name, 'default'> & string
+      ? [PoolResult<Result, Way>] extends [never]
+        ? never
+        : Exclude<Name, 'default'> & string
       : never
-  ]: Module[Name] extends (comm: never, ...args: infer Args) => infer Result ? (...args: Args) => PoolResult<Result, Way> : never;
+  ]: Module[Name] extends (comm: never, ...args: infer Args) => infer Result
+    ? (...args: Args) => PoolResult<Result, Way>
+    : never;
 };
 
 /** The ways to call a pool. Arguments and results are structured clones. */
