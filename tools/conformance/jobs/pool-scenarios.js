@@ -53,8 +53,8 @@ export const POOL_SCENARIOS = {
 
   async 'the free rank does the short calls, while a long one blocks or awaits'({ pool }) {
     for (const [method, ...args] of [
-      ['block', 400],
-      ['napThenBlock', 20, 400],
+      ['block', 500],
+      ['napThenBlock', 20, 500],
     ]) {
       const long = pool.any[method](...args);
       const short = await Promise.all(range(20).map((i) => (i % 2 ? pool.any.block(2) : pool.any.napThenBlock(1, 0))));
@@ -189,6 +189,8 @@ export const POOL_SCENARIOS = {
     // No runtime will move the memory of WebAssembly, so it is copied.
     const pinned = new Int32Array(new WebAssembly.Memory({ initial: 1 }).buffer, 0, 1).fill(4);
     equal([await pool.any.double(moved(pinned)), pinned], [[8], [4]]);
+    const [beside, both] = [made(), (first) => transfer({ array: first, pinned }, [first.buffer, pinned.buffer])];
+    equal([await pool.any.double(both(beside)), beside.length, pinned], [[2, 4, 6], movesBuffers ? 0 : 3, [4]]);
     for (const [value, buffers] of [
       [1, []],
       [toAll, toAll.buffer],

@@ -78,7 +78,8 @@ class MovingWriter extends Writer {
   }
 
   protected override isCopied(buffer: ArrayBufferLike): boolean {
-    if (this.movable?.has(buffer) !== true) return super.isCopied(buffer);
+    // The views of a resizable buffer are attached themselves, and so could not follow a buffer that `postMoving` replaces.
+    if (this.movable?.has(buffer) !== true || (buffer as ArrayBuffer).resizable) return super.isCopied(buffer);
     this.moved ??= [];
     if (!this.moved.includes(buffer as ArrayBuffer)) this.moved.push(buffer as ArrayBuffer);
     return false;
@@ -119,17 +120,35 @@ export function release(buffers: readonly ArrayBuffer[]): void {
   for (const buffer of buffers) reserved.delete(buffer);
 }
 
-/**
- * Sends a record by `post`, moving its own bytes and the listed buffers. A runtime refuses to move some buffers, such as the one
- * that Node's short Buffers share, and says so only by throwing. Those records are copied instead.
- */
-export function postMoving({ bytes, moved }: Outgoing, post: (transfer: readonly object[]) => void): void {
-  const own = bytes.buffer instanceof ArrayBuffer ? [bytes.buffer] : [];
-  if (moved === undefined) return post(own);
+/** A buffer that holds the same bytes and can be moved. The given one is detached, if it can be. */
+function takeOver(buffer: ArrayBuffer): ArrayBuffer {
   try {
-    post([...own, ...moved]);
+    return structuredClone(buffer, { transfer: [buffer] });
   } catch {
-    post([]);
+    return buffer.slice(0);
+  }
+}
+
+type Post = (attached: Outgoing['attached'], transfer: readonly object[]) => void;
+
+/**
+ * Sends a record by `post`, moving the listed buffers. A runtime refuses to move some, such as WebAssembly's memory and the one
+ * that Node's short Buffers share, and says so only by throwing. Those are copied instead. Chromium has by then detached the
+ * earlier buffers of the list, so several are first taken over one by one.
+ */
+export function postMoving({ bytes, attached, moved }: Outgoing, post: Post): void {
+  if (moved === undefined) return post(attached, bytes.buffer instanceof ArrayBuffer ? [bytes.buffer] : []);
+  if (moved.length > 1) {
+    const taken = new Map<object, ArrayBuffer>(moved.map((buffer) => [buffer, takeOver(buffer)]));
+    return post(
+      attached!.map((one) => taken.get(one) ?? one),
+      [...taken.values()],
+    );
+  }
+  try {
+    post(attached, moved);
+  } catch {
+    post(attached, []);
   }
 }
 

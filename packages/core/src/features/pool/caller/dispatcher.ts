@@ -193,7 +193,9 @@ export class Dispatcher implements SchedulerEvents, Polled {
         [],
       );
     }
-    postMoving(call.record!, (transfer) => this.ports.send(rank, { type: 'call', id, epoch, record }, transfer));
+    postMoving(call.record!, (own, transfer) =>
+      this.ports.send(rank, { type: 'call', id, epoch, record: { bytes, attached: own } }, transfer),
+    );
     if (moved !== undefined) release(moved);
     // Staged bytes are kept until the rank has finished with them, and can then be used again.
     call.record = this.staging?.holds(bytes) ? { bytes } : undefined;

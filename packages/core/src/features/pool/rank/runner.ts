@@ -273,9 +273,10 @@ export class Runner implements Polled {
       return;
     }
     const isBare = mailbox === undefined && attached === undefined;
-    const message: RecordMessage = isBare
-      ? bytes
-      : { type: 'record', bytes, attached, position: mailbox?.bypass() ?? 0 };
-    postMoving(record, (transfer) => this.port.send(message, transfer));
+    const position = mailbox?.bypass() ?? 0;
+    postMoving(record, (own, transfer) => {
+      const message: RecordMessage = isBare ? bytes : { type: 'record', bytes, attached: own, position };
+      this.port.send(message, transfer);
+    });
   }
 }
