@@ -89,9 +89,13 @@ export const POOL_SCENARIOS = {
   },
 
   async 'a call to all that only one rank has started can be cancelled'({ pool }) {
-    const blocked = pool.at(1).block(200);
+    const blocked = pool.at(1).block(400);
     for (let i = 0; i < 3; i++) await rejects(pool.with({ timeoutMs: 30 }).all.sum(), 'ERR_TIMEOUT');
-    equal([await pool.all.sum(), await blocked], [[2, 2], 1]);
+    const sums = pool.all.sum();
+    await running(pool, 2);
+    // Rank 0 is waiting for rank 1 to make a new communicator with it, and runs other calls meanwhile.
+    equal(await Promise.race([pool.at(0).rank(), blocked]), 0);
+    equal([await sums, await blocked], [[2, 2], 1]);
   },
 
   async 'a stream gives its items in order, and then its result or its error'({ pool }) {

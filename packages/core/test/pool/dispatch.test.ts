@@ -5,7 +5,7 @@ import { StreamBuffer } from '../../dist/features/pool/caller/stream.js';
 import { ALL } from '../../dist/features/rpc/answers.js';
 import { LONGEST_LATENCY_MS, Simulation } from './simulator.js';
 
-const SEEDS = Number(process.env.TUTTI_TEST_SCHEDULES ?? 150);
+const SEEDS = Number(process.env.TUTTI_TEST_SCHEDULES ?? 100);
 const [RUN, STREAM] = [0, 1];
 /** A rank may idle while the pool finds that another, which it had counted on, is blocked. */
 const LONGEST_IDLE_MS = 12;

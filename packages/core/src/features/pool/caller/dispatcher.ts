@@ -108,6 +108,8 @@ export class Dispatcher implements SchedulerEvents, Polled {
     this.tally.made(call);
     if (!isInline(call)) this.fetchExpectedAt = this.clock.now();
     if (stream !== undefined) this.connect(call, stream);
+    // A call to all that was made just before this one starts before it, if it can.
+    if (this.scheduler.isOpen) this.toAll.advance(now);
     if (queue === undefined) this.toAll.add(call);
     else call.entries.push(queue.push(call));
     if (limits.timeoutMs !== undefined) call.clearTimer = this.clock.after(limits.timeoutMs, () => this.cancel(call));

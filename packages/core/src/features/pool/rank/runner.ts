@@ -51,7 +51,7 @@ export class Runner implements Polled {
   private readonly runs = new Map<number, Run>();
   private readonly poller: Poller;
   private readonly shared: { mailbox: MailboxWriter; anyQueue: QueueReader; ownQueue: QueueReader } | undefined;
-  /** The call that has been taken and has not started. No other is taken meanwhile, so calls start in order. */
+  /** The call that has been taken and is about to start. No other is taken meanwhile, so calls start in order. */
   private next: Run | undefined;
   private received = 0;
   private owesReady = false;
@@ -152,7 +152,7 @@ export class Runner implements Polled {
 
   pollMs(): number {
     if (this.shared === undefined) return 0;
-    if (this.next !== undefined) return this.next.epoch === NO_EPOCH ? FETCH_POLL_MS : 0;
+    if (this.next !== undefined) return FETCH_POLL_MS;
     return this.runs.size === this.stalledStreams ? POLL_MS : 0;
   }
 
@@ -162,6 +162,10 @@ export class Runner implements Polled {
 
   private start(run: Run, delivery: Delivery): void {
     if (run.epoch !== NO_EPOCH) {
+      // The call may have to wait for a rank that is blocked, and this one can run other calls meanwhile.
+      if (this.next === run) this.next = undefined;
+      this.owesReady = true;
+      this.poller.start();
       const fail = (thrown: unknown): void => void this.end(run, Kind.Thrown, thrown);
       this.communicators.forAll(run, delivery, (call) => this.invoke(run, call.record, call), fail);
     } else if (delivery.record !== undefined) this.invoke(run, delivery.record, undefined);
@@ -170,7 +174,7 @@ export class Runner implements Polled {
   private invoke(run: Run, { bytes, attached }: Packed, call: SharedCall | undefined): void {
     // The message that cancels it is on its way, if it has not come yet.
     if (run.isCancelled) return;
-    this.next = undefined;
+    if (this.next === run) this.next = undefined;
     run.startedAt = this.clock.now();
     const finished: Finished = (threw, outcome) => {
       if (!threw && isGenerator(outcome)) return finished(true, invalid(NOT_A_STREAM));
