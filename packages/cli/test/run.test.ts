@@ -9,6 +9,14 @@ describe.each(['threads', 'processes'])('tutti run --mode %s', (mode) => {
   const SPINNING =
     'const comm = await tutti.init(); console.log(JSON.stringify({ pid: process.pid })); await comm.barrier();';
 
+  test.each([
+    [`new tutti.TuttiError('ERR_RENDEZVOUS', 'refused')`, 0],
+    [`new tutti.TuttiError('ERR_ABORTED', 'this is no ERR_RENDEZVOUS')`, 1],
+  ])('a rank that starts by throwing %s is replaced %i times', async (error, restarts) => {
+    const { status, stderr } = await run(['-n', 1, '--max-restarts', 1], `throw ${error};`).done;
+    expect([status, stderr.split('A new rank takes').length - 1]).toEqual([1, restarts]);
+  });
+
   test('hands the script its own arguments, even those that look like ours', async () => {
     const { records } = await run(
       ['-n', 1],

@@ -1,5 +1,5 @@
 /** Finds the driver and NCCL, or says which is missing. */
-import { pathVariable } from '@tutti/core/internal';
+import { pathVariable, reasonOf } from '@tutti/core/internal';
 import { StatusError } from '@tutti/native-runtime';
 import { loadCuda, CUDA_ERROR_NO_DEVICE, CUDA_ERROR_STUB_LIBRARY, type Cuda } from './generated/cuda/index.js';
 import { loadNccl, type Nccl } from './generated/nccl/index.js';
@@ -27,8 +27,7 @@ export const cudaVersionText = (code: number): string => `${Math.floor(code / 10
 export const ncclVersionText = (code: number): string =>
   [code / 10_000, (code % 10_000) / 100, code % 100].map(Math.floor).join('.');
 
-export const textOf = (thrown: unknown): string =>
-  (thrown instanceof Error ? thrown.message : String(thrown)).replace(/^ERR_\w+: /, '').replace(/\.$/, '');
+export const textOf = (thrown: unknown): string => reasonOf(thrown).replace(/\.$/, '');
 
 function openDriver(): Pick<Libraries, 'cuda' | 'gpus' | 'cudaVersion'> {
   // A missing addon has advice of its own, which is not to install the driver.

@@ -75,12 +75,12 @@ export class Restarts {
       this.isOver ||= news.has('done');
     }
     if (exit.code === 0 || isStopping || this.most === undefined || news.has('done')) return undefined;
-    const error = news.has('joined') ? '' : `${exit.uncaught} ${String(exit.error)}`;
+    const failedToJoin = !news.has('joined') && exit.errorCode === 'ERR_RENDEZVOUS';
     const hasGivenUp = news.has('rejoining') && !exit.signal;
-    if ((hasGivenUp || error.includes('could not join within')) && others.some(isInJob))
+    if ((hasGivenUp || (failedToJoin && news.has('timed-out'))) && others.some(isInJob))
       return this.replace(rank, 'The job is still running, so a new rank tries again.');
     // After any other error of the rendezvous, a new rank would fare no better.
-    if (error.includes('ERR_RENDEZVOUS')) return undefined;
+    if (failedToJoin) return undefined;
     const isTooLate = this.hasFinished && others.every(isLate);
     // A new rank would have no more luck than one that waited with its state, and could only start from the beginning.
     if (hasGivenUp && !isTooLate) return undefined;

@@ -10,5 +10,7 @@ export type News =
   | 'left'
   /** It is out of the running job, and is trying to get back in. */
   | 'rejoining'
+  /** It has given up joining, after `joinTimeoutMs`. */
+  | 'timed-out'
   /** Its `elastic` has ended. */
   | 'done';

@@ -4,8 +4,7 @@
  * and can try something else.
  */
 import type { Group } from '../backend/group.js';
-import { TuttiError, type ErrorCode } from '../errors.js';
-import { messageOf } from '../wording.js';
+import { reasonOf, TuttiError, type ErrorCode } from '../errors.js';
 
 /** Gives every rank every rank's value. */
 export type Exchange = Group['exchange'];
@@ -75,5 +74,5 @@ const FINAL: readonly ErrorCode[] = [
 /** The `describe` of an attempt to open a backend or a transport, where there is another to fall back on. */
 export function whyNotOpened(thrown: unknown): string {
   if (thrown instanceof TuttiError && FINAL.includes(thrown.code)) throw thrown;
-  return messageOf(thrown).replace(/^ERR_\w+: /, '');
+  return reasonOf(thrown);
 }

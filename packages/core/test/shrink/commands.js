@@ -71,7 +71,7 @@ export class Commands {
         this.main(process)
           .then(
             () => (process.exit = { code: 0 }),
-            (error) => (process.exit = { code: 1, uncaught: String(error.stack), error: error.code }),
+            (error) => (process.exit = { code: 1, uncaught: String(error.stack), errorCode: error.code }),
           )
           .then(() => sim.kill(id, sim.now)),
       );

@@ -189,7 +189,7 @@ function judge(kind, histories, processes, mustFinish) {
   if (histories.some((history) => history.results.size > 1)) return 'the job finished twice';
   if (mustFinish && results.size === 0) return 'the job did not finish';
   if (mustFinish && kind !== 'deaths' && rollbacks > 0) return 'a commit was lost';
-  const odd = processes.find(({ exit }) => exit?.code === 1 && !allowed.includes(exit.error));
+  const odd = processes.find(({ exit }) => exit?.code === 1 && !allowed.includes(exit.errorCode));
   return histories.find(({ problem }) => problem)?.problem ?? odd?.exit.uncaught;
 }
 

@@ -41,6 +41,7 @@ class JoinOrStart {
     private readonly search: JobSearch,
     /** The caller is `elastic`, which can do without ranks that have ended, and waits for those that were added. */
     private readonly isElastic: boolean,
+    private readonly onTimeout: () => void,
   ) {
     this.joiner = new Joiner(settings, identity, search);
     this.deadline = platform.now() + settings.joinTimeoutMs;
@@ -148,6 +149,7 @@ class JoinOrStart {
   }
 
   private timeoutError(): TuttiError {
+    this.onTimeout();
     const why = this.joiner.obstacle ?? this.search.obstacle;
     const loss = this.lastLoss && ` Starting the job had failed with ${this.lastLoss.message}`;
     const added = this.mayBeRunningElsewhere
@@ -168,6 +170,7 @@ export async function join(settings: Settings, identity: Identity, isElastic: bo
     identity,
     elasticPlatform.search(settings, identity.addresses),
     isElastic,
+    () => elasticPlatform.tellLauncher('timed-out'),
   ).run();
   elasticPlatform.tellLauncher('joined');
   if (context.error !== undefined) elasticPlatform.tellLauncher('failed');

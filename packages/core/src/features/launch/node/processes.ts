@@ -99,7 +99,7 @@ export function startProcesses(spec: JobSpec, flags: readonly string[], setup: S
     if (!assignment) {
       readChannel(child.stdio?.[CHANNEL] as Readable | null | undefined, (message) => {
         if ('news' in message) {
-          hasFormed = true;
+          hasFormed ||= message.news !== 'timed-out';
           spec.heard?.(rank, message.news);
         } else uncaught = message;
       });

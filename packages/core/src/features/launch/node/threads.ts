@@ -86,7 +86,8 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
       else if ('report' in message) spec.report?.(rank, message.report);
       else if ('wantsTicket' in message) registry.ask(rank, { ...message.wantsTicket, answer });
       else {
-        registry.heard(rank, message.news);
+        // Any other news tells the registry that a world has formed.
+        if (message.news !== 'timed-out') registry.heard(rank, message.news);
         spec.heard?.(rank, message.news);
       }
     };
