@@ -1,21 +1,8 @@
-// Someone writes a backend outside the checkout, from the tarballs and the manual's page alone.
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { ROOT } from '../dist/packages.js';
+import { FAILING, FILES, project, shell } from './backend-project.js';
 import { binOf, run } from './commands.js';
-import { installedProject } from './projects.js';
-
-const PAGE = readFileSync(join(ROOT, 'docs/writing-a-backend.md'), 'utf8');
-const FILES = Object.fromEntries(
-  [...PAGE.matchAll(/```ts\n\/\/ (\S+)\n([^]*?)```/g)].map(([, name, code]) => [name, code]),
-);
-const [PASSING, FAILING] = [...PAGE.matchAll(/```text\n([^]*?)```/g)].map(([, text]) => text);
-
-const project = installedProject('backend', ['core', 'wasm-cpu', 'compression', 'conformance'], ['vitest']);
-project.write(FILES);
-
-const shell = (line) => project.shell(line, { NO_COLOR: '1' }).done;
 
 test('its files have right types, and its program runs', async () => {
   const flags = [
@@ -37,13 +24,6 @@ test('its files have right types, and its program runs', async () => {
     ...Object.keys(FILES),
   ]);
   expect(await shell('tsx sum.ts')).toMatchObject({ status: 0, stdout: '[ 6, 6, 6 ]\n' });
-});
-
-test('the command prints what the page shows', { timeout: 300_000 }, async () => {
-  // The page need not change with every new scenario.
-  const uncounted = (text) => text.replace(/(\d+) of \1 passed/g, 'all passed');
-  const { status, stdout, stderr } = await shell('tutti-conformance backend.ts');
-  expect([status, uncounted(stdout), stderr]).toEqual([0, uncounted(PASSING), '']);
 });
 
 test('with its fold reversed it fails as the page shows, in a project of CommonJS too', async () => {
