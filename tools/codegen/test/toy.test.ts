@@ -9,6 +9,7 @@ import { afterAll, beforeAll, expect, vi } from 'vitest';
 import { assertionsOf, compileAssertions } from '../dist/assertions.js';
 import { libraryFiles, packageFiles, readBinding } from '../dist/generate.js';
 import { testWith } from '../../conformance/harness/needs.js';
+import { scratchFolder } from '../../conformance/harness/processes.js';
 
 const test = testWith('compiler', 'emscripten');
 const FIXTURE = fileURLToPath(new URL('fixture', import.meta.url));
@@ -94,6 +95,18 @@ test("another thread's callback comes from the event loop", async () => {
   const done = vi.fn();
   toy.toy_later(-(2n ** 62n), done);
   await vi.waitFor(() => expect(done.mock.calls).toEqual([[-(2n ** 62n)]]));
+});
+
+test('two packages share the runtime, and each gets the callbacks of its own addon', async () => {
+  const copy = scratchFolder();
+  for (const name of ['dist', 'prebuilds', 'package.json', 'libtoy.so'])
+    cpSync(join(folder, name), join(copy, name), { recursive: true });
+  symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
+  const other = (await import(join(copy, 'dist/generated/toy/index.js'))).loadToy(join(copy, 'libtoy.so'));
+  const [first, second] = [vi.fn(), vi.fn()];
+  toy.toy_later(1, first);
+  other.toy_later(2, second);
+  await vi.waitFor(() => expect([first.mock.calls, second.mock.calls]).toEqual([[[1n]], [[2n]]]));
 });
 
 test('a macro names a versioned symbol, and a missing symbol fails only when called', () => {
