@@ -21,6 +21,12 @@ function more(node, write) {
     expect(ran).toEqual({ status: 0, stdout: '3\n', stderr: '' });
   });
 
+  test("a rank that ends with Windows's code for Ctrl-C gives the status of SIGINT", async () => {
+    write({ 'interrupted.mjs': 'process.exit(0xc000013a);' });
+    const ran = await processes('1', 'interrupted.mjs');
+    expect(ran).toMatchObject({ status: 130, stderr: expect.stringMatching('rank 0 .*SIGINT') });
+  });
+
   test('the heaps of many processes together stay within half of the memory', async () => {
     write({
       'heaps.mjs': `import { totalmem } from 'node:os';

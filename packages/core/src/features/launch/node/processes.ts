@@ -156,6 +156,9 @@ function relayOutput(child: ChildProcess, rank: number, { output }: JobSpec): vo
   }
 }
 
+/** Windows has no signals, and gives this exit code to a process that Ctrl-C has ended. */
+const WINDOWS_CTRL_C_EXIT = 0xc000013a;
+
 function ending(child: ChildProcess): Promise<Exit> {
   return new Promise((resolve) => {
     child.on('error', (error) => resolve({ code: 1, error }));
@@ -164,7 +167,7 @@ function ending(child: ChildProcess): Promise<Exit> {
       const timer = setTimeout(() => setImmediate(() => child.stdio.forEach((stream) => stream?.destroy())), DRAIN_MS);
       child.on('close', () => {
         clearTimeout(timer);
-        resolve({ code, signal });
+        resolve(code === WINDOWS_CTRL_C_EXIT ? { code: null, signal: 'SIGINT' } : { code, signal });
       });
     });
   });
