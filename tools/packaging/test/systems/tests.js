@@ -3,7 +3,8 @@ import { realpathSync } from 'node:fs';
 import { lacks } from '@tutti/toolchain';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { ROOT } from '../../dist/packages.js';
-import { newProject, pack, printedOn, projectAt, QUICKLY, run } from '../projects.js';
+import { QUICKLY, run } from '../commands.js';
+import { newProject, packed, printedOn, projectAt } from '../projects.js';
 
 export const TUTTI = 'node_modules/@tutti/cli/bin/tutti.js';
 const CONFORMANCE = 'node_modules/@tutti/conformance/bin/tutti-conformance.js';
@@ -56,13 +57,13 @@ export function systemTests(system, { suites, whyNoAddon, overrides, more }) {
   const { platform, arch } = system;
 
   describe.skipIf(lacks(...system.needs))(`${platform} ${arch}`, { timeout: 900_000 }, () => {
-    let project, packed;
+    let project;
     const tarballs = (names) => names.map((name) => packed[name].tarball);
     const node = (...args) => system.node(project, args);
 
     beforeAll(async () => {
-      packed = await pack([...WITHOUT_ADDONS, ...WITH_ADDONS]);
-      project = projectAt(newProject('a projéct #1', { name: 'project', overrides }));
+      // Paths become URLs and command lines, so this one has characters that need escaping in both.
+      project = projectAt(newProject(`${platform} projéct #1`, { name: 'project', overrides }));
       const flags = ['--ignore-scripts', `--os=${platform}`, `--cpu=${arch}`, ...QUICKLY];
       await run(project.folder, ['npm', 'install', ...flags, ...tarballs(WITHOUT_ADDONS)]);
       project.write(FILES);
@@ -113,7 +114,7 @@ export function systemTests(system, { suites, whyNoAddon, overrides, more }) {
 
     test("the system's own npm installs the packages with addons, and `auto` passes them over", async () => {
       // The emulators have no network and unpack slowly, so this machine's npm installs what those packages depend on.
-      const other = projectAt(newProject('addons'));
+      const other = projectAt(newProject(`${platform}-addons`));
       await run(other.folder, ['npm', 'install', ...QUICKLY, ...tarballs(['core', 'wasm-cpu']), 'node-addon-api@8']);
       other.write(ADDON_FILES);
       const npm = realpathSync((await run(ROOT, ['sh', '-c', 'command -v npm'])).trim());
