@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { findRank } from '../dist/membership/node/environment.js';
 import { firstNode } from '../dist/membership/node/launchers.js';
 
-const place = (env, options = {}) => findRank(options, env);
+const rankIn = (env, options = {}) => findRank(options, env);
 const SRUN = {
   SLURM_PROCID: '5',
   SLURM_STEP_NUM_TASKS: '8',
@@ -22,14 +22,14 @@ const TORCHRUN = {
 };
 
 test('with nothing set, or in a plain Slurm batch script, a process is alone', () => {
-  expect(place({ TUTTI_RANK: '', TUTTI_TOKEN: 'x' })).toBeUndefined();
-  expect(place({ SLURM_PROCID: '0', SLURM_NTASKS: '8', SLURM_JOB_ID: '77', SLURM_LOCALID: '0' })).toBeUndefined();
+  expect(rankIn({ TUTTI_RANK: '', TUTTI_TOKEN: 'x' })).toBeUndefined();
+  expect(rankIn({ SLURM_PROCID: '0', SLURM_NTASKS: '8', SLURM_JOB_ID: '77', SLURM_LOCALID: '0' })).toBeUndefined();
 });
 
 test('options override variables, which may carry spaces and a CR', () => {
   const env = { TUTTI_RANK: ' 1\r', TUTTI_WORLD_SIZE: '3 ', TUTTI_RENDEZVOUS: 'a:1\r' };
-  expect(place(env)).toMatchObject({ rank: 1, size: 3, rendezvous: { host: 'a', port: 1 } });
-  expect(place(env, { rank: 2, rendezvous: ['file:///f'] })).toMatchObject({
+  expect(rankIn(env)).toMatchObject({ rank: 1, size: 3, rendezvous: { host: 'a', port: 1 } });
+  expect(rankIn(env, { rank: 2, rendezvous: ['file:///f'] })).toMatchObject({
     rank: 2,
     size: 3,
     rendezvous: { path: '/f' },
@@ -38,8 +38,8 @@ test('options override variables, which may carry spaces and a CR', () => {
 
 test('a job starts at the first of a list of addresses', () => {
   const env = { TUTTI_RANK: '1', TUTTI_WORLD_SIZE: '3', TUTTI_RENDEZVOUS: ' A:1 , tcp://b:2,\r' };
-  expect(place(env).rendezvous).toEqual({ host: 'a', port: 1 });
-  expect(() => place({ ...env, TUTTI_RENDEZVOUS: 'a:1,b:x' })).toThrow(/b:x.*whose port is not/);
+  expect(rankIn(env).rendezvous).toEqual({ host: 'a', port: 1 });
+  expect(() => rankIn({ ...env, TUTTI_RENDEZVOUS: 'a:1,b:x' })).toThrow(/b:x.*whose port is not/);
 });
 
 test.each([
@@ -57,23 +57,23 @@ test.each([
     /TUTTI_RENDEZVOUS/,
   ],
 ])('%o is an error, never a lone rank', (env, message) => {
-  expect(() => place(env)).toThrow(message);
+  expect(() => rankIn(env)).toThrow(message);
 });
 
 describe('srun', () => {
   test.each(['WORLD_SIZE', 'RANK'])('keeps its ranks where the script exports %s alone', (name) => {
-    expect(place({ ...SRUN, [name]: '2' })).toEqual(place(SRUN));
+    expect(rankIn({ ...SRUN, [name]: '2' })).toEqual(rankIn(SRUN));
   });
 
-  test('meets on the first node, at a port of its step', () => {
-    const { rendezvous, ...placing } = place(SRUN);
-    expect([placing, rendezvous.host]).toEqual([{ rank: 5, size: 8, localRank: 1 }, 'dev7']);
-    expect(place({ ...SRUN, SLURM_STEP_ID: '1' }).rendezvous.port).not.toBe(rendezvous.port);
-    expect(place({ ...SRUN, PMI_RANK: '5', PMI_SIZE: '8' }).rendezvous).toEqual(rendezvous);
+  test('has its rendezvous on the first node, at a port of its step', () => {
+    const { rendezvous, ...ranks } = rankIn(SRUN);
+    expect([ranks, rendezvous.host]).toEqual([{ rank: 5, size: 8, localRank: 1 }, 'dev7']);
+    expect(rankIn({ ...SRUN, SLURM_STEP_ID: '1' }).rendezvous.port).not.toBe(rendezvous.port);
+    expect(rankIn({ ...SRUN, PMI_RANK: '5', PMI_SIZE: '8' }).rendezvous).toEqual(rendezvous);
   });
 
   test('needs no address on one node', () => {
-    expect(place({ ...SRUN, SLURM_STEP_NUM_NODES: '1', SLURM_STEP_NODELIST: 'dev7' }).rendezvous).toEqual({
+    expect(rankIn({ ...SRUN, SLURM_STEP_NUM_NODES: '1', SLURM_STEP_NODELIST: 'dev7' }).rendezvous).toEqual({
       job: '77 0',
     });
   });
@@ -88,8 +88,8 @@ describe('srun', () => {
   });
 });
 
-test('torchrun across hosts meets beside its own port, even when srun started it', () => {
-  expect(place({ ...SRUN, ...TORCHRUN })).toEqual({
+test('torchrun across hosts has its rendezvous beside its own port, even when srun started it', () => {
+  expect(rankIn({ ...SRUN, ...TORCHRUN })).toEqual({
     rank: 3,
     size: 4,
     localRank: 1,
@@ -99,7 +99,7 @@ test('torchrun across hosts meets beside its own port, even when srun started it
 
 test("a Kubernetes indexed Job's index is the rank", () => {
   const env = { JOB_COMPLETION_INDEX: '2', TUTTI_WORLD_SIZE: '4', TUTTI_RENDEZVOUS: 'tcp://train-0.train:29500' };
-  expect(place(env)).toEqual({
+  expect(rankIn(env)).toEqual({
     rank: 2,
     size: 4,
     localRank: undefined,

@@ -29,7 +29,7 @@ describe('by hand on loopback, with no token', () => {
     expect(modes).toEqual([0o700, 0o600]);
   });
 
-  test('ranks that start together make one secret, and a running job turns away a newcomer without it', async () => {
+  test('ranks that start together make one secret, and a running job turns away a joiner without it', async () => {
     const [port, own] = [await freePort(), scratchFolder()];
     const job = script(`
       const comm = await tutti.init({ elastic: true });
@@ -126,7 +126,7 @@ describe('across hosts', () => {
     expect([packets().includes(WORDS), await warningsOf(ranks)]).toEqual([false, [expect.anything()]]);
   });
 
-  test('ranks and newcomers that differ in their trust are told so', async () => {
+  test('ranks and joiners that differ in their trust are told so', async () => {
     const all = await hosts(2);
     const differing = ranksOn(all, jobPath('hello'), (i) => ({ TUTTI_NETWORK: ['trusted', ''][i] }));
     expect(await recordsOf(differing)).toMatchObject(Array(2).fill(refusal(/rank 0: +trusted\n.*rank 1: +untrusted/s)));
@@ -134,13 +134,13 @@ describe('across hosts', () => {
     const waits = script(`await tutti.init(); console.log('{}'); await sleep(60_000);`);
     const flags = ['-n', 2, '--network', 'Trusted', '--rendezvous', all[0].address];
     await on(all[0], [TUTTI, 'run', ...flags, waits], { TUTTI_ELASTIC: 1, TUTTI_BACKEND: 'wasm-cpu' }).printed(2);
-    const newcomer = on(all[1], [jobPath('hello')], { TUTTI_JOIN: 1, TUTTI_RENDEZVOUS: all[0].address });
-    expect(await recordsOf([newcomer])).toMatchObject([refusal(/for trusted, and this newcomer for untrusted/)]);
+    const joiner = on(all[1], [jobPath('hello')], { TUTTI_JOIN: 1, TUTTI_RENDEZVOUS: all[0].address });
+    expect(await recordsOf([joiner])).toMatchObject([refusal(/for trusted, and this newcomer for untrusted/)]);
   });
 
-  test.each(['tcp', 'file', 'newcomer'])('a short token is refused beyond loopback: %s', async (kind) => {
+  test.each(['tcp', 'file', 'joiner'])('a short token is refused beyond loopback: %s', async (kind) => {
     const all = await hosts(2);
-    const env = { TUTTI_TOKEN: 'fifteen letters', TUTTI_JOIN_TIMEOUT_MS: 2500, TUTTI_JOIN: +(kind === 'newcomer') };
+    const env = { TUTTI_TOKEN: 'fifteen letters', TUTTI_JOIN_TIMEOUT_MS: 2500, TUTTI_JOIN: +(kind === 'joiner') };
     if (kind === 'file') env.TUTTI_RENDEZVOUS = `file://${join(scratchFolder(), 'meet')}`;
     const records = await recordsOf(ranksOn(all, jobPath('hello'), () => env));
     expect(records).toMatchObject([refusal(/at least 16 characters, and its token has 15/), refusal(/TUTTI_TOKEN/)]);

@@ -41,7 +41,7 @@ testWith(...CUDA_DOUBLE)("so do those on cuda's double", async () =>
 );
 
 describe.each(['threads', 'processes'])('among %s', (mode) => {
-  test('ranks that are lost during the start are replaced, and one that is lost at the very end strands nobody', async () => {
+  test('ranks that are lost during the start are replaced, and one that is lost at the very end keeps nobody waiting', async () => {
     const { status, records, stderr } = await heal(['--mode', mode, '--max-restarts', 3], 3, [
       'start:0',
       'start:2',

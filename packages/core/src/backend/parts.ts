@@ -16,7 +16,7 @@ export interface Topology {
   readonly processes: readonly ProcessIdentity[];
   /** This host's ranks outnumber the cores that they have between them. */
   readonly isCrowded: boolean;
-  /** Some rank `needsProtection`. In a world that has grown, the members and the newcomers may differ in that. */
+  /** Some rank `needsProtection`. In a world that has grown, the earlier and the added ranks may differ in that. */
   readonly needsProtection: boolean;
   /** Every rank is a process that can give its transport to a progress thread. */
   readonly haveThreads: boolean;

@@ -91,7 +91,7 @@ export type Control =
   | { readonly type: 'transfer'; readonly step: 'accept' | 'stage' | 'send' | 'receive'; readonly id: number }
   /** The sender's `grow` has failed before its agreement, so that no rank's can succeed. */
   | { readonly type: 'veto'; readonly error: ErrorRecord }
-  /** To a newcomer, on the new link: a member has decided to grow. */
+  /** To a joining rank, on the new link: a member has decided to grow. */
   | { readonly type: 'admitted' }
   | ShrinkControl;
 

@@ -102,7 +102,7 @@ const ARRANGE = {
     });
     return true;
   },
-  /** A second job comes while the first, cut in half, is trying to meet again at the same address. */
+  /** A second job comes while the first, cut in half, is trying to start again at the same address. */
   'second start'(sim, { commands, ranks, later, random }) {
     later(() => partition(sim, (host) => host === 1, sim.now, 15 * TIMEOUT, random));
     const spec = { host: 2, ranks, nodes: { count: 2, index: 1 }, key: 'b', job: 'second' };
