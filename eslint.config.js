@@ -129,7 +129,8 @@ export default defineConfig(
     settings: { 'import-x/extensions': ['.ts'], 'import-x/resolver-next': [sourcesResolver()] },
     rules: {
       // It passes over `import type`, which the next rule demands wherever only types are imported.
-      'import-x/no-cycle': 'error',
+      // An import on demand runs after both modules have loaded, so it closes no circle either.
+      'import-x/no-cycle': ['error', { allowUnsafeDynamicCyclicDependency: true }],
       '@typescript-eslint/no-import-type-side-effects': 'error',
     },
   },
