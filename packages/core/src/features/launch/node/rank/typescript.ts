@@ -29,7 +29,7 @@ function registerForRequire(require: NodeJS.Require): void {
   const before = { ...extensions };
   (require('tsx/cjs/api') as TsxApi).register();
   const byTsx = extensions['.js'];
-  extensions['.js'] = (module, path): unknown => (OWN_FILE.test(path) ? before['.js'] : byTsx)!(module, path);
+  extensions['.js'] = (module, path): unknown => (OWN_FILE.test(path) ? before['.js'] : byTsx)(module, path);
   // These handlers do not call each other, so that of the user's own loader is put back.
   if (before['.ts'] !== undefined) extensions['.ts'] = before['.ts'];
 }
