@@ -48,7 +48,7 @@ withPeers('irregular access is timed beside its counterparts in C', LONG, async 
   expect([rows.length, new Set(rows.map(({ kernel, on }) => `${kernel} on ${on}`))]).toEqual([
     21,
     new Set([
-      ...combined(['histogram', 'index-gather', 'shuffle'], ['threads', 'shm', 'tcp']),
+      ...combined(['histogram', 'index-gather', 'skewed histogram', 'shuffle'], ['threads', 'shm', 'tcp']),
       'Arrow group-by on threads',
       ...combined(['ten times the indices'], ['threads', 'tcp']),
     ]),

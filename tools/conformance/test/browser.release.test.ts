@@ -16,6 +16,7 @@ testWith('chromium').each(WAYS)(
     const browser = await startChromium();
     onTestFinished(() => browser.close());
     const page = await openPage(browser, await site.serve(isolated));
+    expect(page.errors).toEqual([]);
     const options = { ranks: 3, data: SWEEPS, timeoutMs: 60_000 };
     const complaints = await page.evaluate((options) => tutti.launch(workers.suite, options), options);
     expect([complaints, page.errors]).toEqual([[{}, {}, {}], []]);
