@@ -4,9 +4,9 @@ import { BaseSequencer } from 'vitest/node';
 const ALL = ['{packages,tools}/*/test/**/*.test.ts', '{bench,examples}/test/**/*.test.ts'];
 /** `npm run test:release` runs these files and no others, by `--mode release`. */
 const RELEASE = ALL.map((pattern) => pattern.replace('*.test.ts', '*.release.test.ts'));
-/** These mostly wait, and check how soon a failure is noticed. They share the machine only with each other. */
+/** These mostly wait, and check how soon a failure is noticed. They share the machine only with each other, three at a time. */
 const WAITING = [
-  'tools/conformance/test/{defaults,elastic,faults,growing,hosts,identity,kills,late-ranks,launchers,paused,pools,programs,progress-thread,rendezvous,stalls,starting,strangers,trace,two-level}.test.ts',
+  'tools/conformance/test/{defaults,elastic,faults,growing,hosts,identity,kills,late-ranks,launchers,paused,pools,progress-thread,rendezvous,stalls,starting,strangers,trace,two-level}.test.ts',
   'packages/cli/test/{manners,run}.test.ts',
   'packages/core/test/windows.test.ts',
   'packages/native-cuda/test/faults.test.ts',
@@ -18,7 +18,8 @@ const WAITING = [
 const PACKAGING = 'tools/packaging/test/*.test.ts';
 const INSTALLED = { name: 'packaging', globalSetup: 'tools/packaging/test/install-once.js' };
 
-const LONG = /conformance\/test\/(faults|limits|runtimes|suite)\.test/;
+const LONG =
+  /\/(bench|browser|examples|faults|huge|kills|late-ranks|memory|older-ucx|progress|runtimes|strangers|suite)\.(release\.)?test/;
 
 /** Vitest starts the largest files first. These are short files that take longest, and would end up running alone. */
 class LongFirst extends BaseSequencer {
@@ -50,7 +51,7 @@ export default defineConfig(({ mode }) => ({
             { extends: true, test: { ...INSTALLED, include: ['tools/packaging/test/*.release.test.ts'] } },
           ]
         : [
-            { extends: true, test: { name: 'waiting', include: WAITING, sequence: { groupOrder: 1 } } },
+            { extends: true, test: { name: 'waiting', include: WAITING, maxWorkers: 3, sequence: { groupOrder: 1 } } },
             {
               extends: true,
               test: {

@@ -4,8 +4,6 @@ import { SHM, UCX, ucxVersion } from './harness/needs.js';
 import { script, start } from './harness/processes.js';
 import { on, OVER_TCP } from './jobs/transport.js';
 
-export const FULL = false;
-
 /** Ranks inherit the variables when they start. The variables are the whole process's, so no concurrent test may use this. */
 export async function withVariables(env, run) {
   const before = Object.keys(env).map((name) => [name, process.env[name]]);

@@ -1,18 +1,26 @@
 // Skips the tests whose tools cannot be had. `npm test` names those tools in its last lines. Under CI nothing is skipped.
 import { join } from 'node:path';
-import { lacks, LIBRARIES, prefixOf } from '@tutti/toolchain';
-import { test } from 'vitest';
+import { lacks, LIBRARIES, prefixOf, RELEASE_NEEDS } from '@tutti/toolchain';
+import { expect, test } from 'vitest';
 import { currentTest } from './current-test.js';
 
 export const SHM = ['compiler'];
 export const UCX = ['compiler', 'ucx'];
 export const CUDA_DOUBLE = ['compiler', 'cuda', 'nccl'];
 
-export const testWith = (...tools) => test.skipIf(lacks(...tools));
+/** Asking for a tool fetches it, so only the files of `npm run test:release` may ask for the tools that are kept for it. */
+function isLacking(tools) {
+  const misplaced = tools.find((tool) => RELEASE_NEEDS.includes(tool));
+  if (misplaced !== undefined && !expect.getState().testPath.endsWith('.release.test.ts'))
+    throw new Error(`A test that needs ${misplaced} belongs in a file named *.release.test.ts.`);
+  return lacks(...tools);
+}
+
+export const testWith = (...tools) => test.skipIf(isLacking(tools));
 
 /** The same from within a test, where only some of its cases need the tools. */
 export function requires(...tools) {
-  if (lacks(...tools)) currentTest().skip(`it needs ${tools.join(', ')}`);
+  if (isLacking(tools)) currentTest().skip(`it needs ${tools.join(', ')}`);
 }
 
 /** The variable that selects one of the toolchain's versions of UCX. */
