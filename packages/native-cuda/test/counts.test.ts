@@ -4,7 +4,7 @@ import { onDouble } from './double/environment.js';
 import { beside, runWorld } from './gpu/worlds.js';
 import { CUDA_DOUBLE, testWith } from '../../../tools/conformance/harness/needs.js';
 
-const test = testWith(...CUDA_DOUBLE);
+const test = testWith(...CUDA_DOUBLE).concurrent;
 const run = async (mode, settings) =>
   runWorld(beside('double/counts.js', import.meta.url), mode, 2, '', await onDouble({ DOUBLE_TRACE: 1, ...settings }));
 const any = expect.any(Number);

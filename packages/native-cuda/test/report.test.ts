@@ -4,10 +4,12 @@ import { homedir, hostname } from 'node:os';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { onDouble } from './double/environment.js';
-import { runBounded } from './gpu/bounded.js';
-import { scrub } from './gpu/report/report.js';
+import { resultIn, runBounded } from './gpu/bounded.js';
+import { Budget } from './gpu/report/budget.js';
+import { Report, scrub } from './gpu/report/report.js';
 import { compare } from './gpu/report/speeds.js';
-import { beside } from './gpu/worlds.js';
+import { judge } from './gpu/report/suite.js';
+import { beside, runWorld } from './gpu/worlds.js';
 import { CUDA_DOUBLE, testWith } from '../../../tools/conformance/harness/needs.js';
 
 const onDoubleTest = testWith(...CUDA_DOUBLE);
@@ -15,11 +17,11 @@ const run = (args, env = process.env) =>
   runBounded([process.execPath, beside('main.js'), '--python', 'no-such-python', ...args], env, 100_000);
 
 /** Runs the sanitizer's part with a shell script in place of the sanitizer, which gets eight words of flags. */
-async function underSanitizer(script, args = []) {
+async function underSanitizer(script) {
   const env = await onDouble({ DOUBLE_GPUS: 1 });
   const version = '[ "$1" = --version ] && echo "Version 2025.3.1.0 (build 1)" && exit';
   writeFileSync(join(env.DOUBLE_FOLDER, 'compute-sanitizer'), `#!/bin/sh\n${version}\n${script}`, { mode: 0o755 });
-  const flags = ['--parts', ' Sanitizer ', '--only', 'operands are folded', ...args];
+  const flags = ['--parts', ' Sanitizer ', '--only', 'operands are folded'];
   return run(flags, { ...env, PATH: `${env.DOUBLE_FOLDER}:${env.PATH}` });
 }
 
@@ -43,19 +45,6 @@ onDoubleTest.concurrent("the sanitizer's findings fail the run, and name no fold
   );
 });
 
-onDoubleTest.concurrent(
-  'a program that hangs is killed with its children, and its scenario is named',
-  async ({ expect }) => {
-    const script = 'echo "SCENARIO the last one" >&2; sleep 100 & echo "child $!" >&2; wait';
-    const { stdout, problem } = await underSanitizer(script, ['--minutes', '0.1']);
-    expect([problem, stdout]).toEqual([
-      'ended with code 1',
-      expect.stringMatching(/did not end within \d s\n +in the scenario 'the last one'/),
-    ]);
-    await expect.poll(() => existsSync(`/proc/${/child (\d+)/.exec(stdout)[1]}/cwd`)).toBe(false);
-  },
-);
-
 onDoubleTest.concurrent('a machine whose NCCL is too old fails, and is told why', async () => {
   const { stdout, problem } = await run([], await onDouble({ DOUBLE_NCCL_VERSION: 22105 }));
   expect([problem, stdout]).toEqual(['ended with code 1', expect.stringMatching(/FAILED +everything: NCCL is 2.21.5/)]);
@@ -72,6 +61,28 @@ test.concurrent.each([
     stderr: expect.stringContaining(complaint),
     problem: 'ended with code 2',
   });
+});
+
+test('a program that hangs is killed with its children, its scenario is named, and what follows is skipped', async () => {
+  const [report, budget, lines] = [new Report(), Budget.ofRun(1000), []];
+  report.say = (line) => lines.push(line);
+  const script = 'echo "SCENARIO the last one" >&2; sleep 100 & echo "child $!" >&2; wait';
+  const hang = async () => resultIn(await runBounded(['sh', '-c', script], process.env, budget.limitMs));
+  await report.attempt('first', budget, hang);
+  await report.attempt('second', budget, hang);
+  const printed = lines.join('\n');
+  expect(printed).toMatch(/FAILED +first.*\n +it did not end within 1 s\n +in the scenario 'the last one'/);
+  expect(printed).toMatch(/skipped +second: out of time/);
+  expect(report.finish(0)).toBe(false);
+  await expect.poll(() => existsSync(`/proc/${/child (\d+)/.exec(printed)[1]}/cwd`)).toBe(false);
+});
+
+onDoubleTest('a world whose time is up stops between two scenarios, and the rest count as skipped', async () => {
+  const data = JSON.stringify({ pattern: '^GPU: (explain|waitSync|ranks must agree)', deadline: 0 });
+  const [report, lines] = [new Report(), []];
+  report.say = (line) => lines.push(line);
+  judge(report, 'two', await runWorld(beside('suite.js'), 'initAll', 2, data, await onDouble()));
+  expect(lines.join('\n')).toMatch(/pass +two: 1 scenarios.*\n +skipped +2 more: out of time/);
 });
 
 test('a figure passes at its aim, misses below it, and has no verdict without something to compare', () => {

@@ -71,6 +71,12 @@ const CASES = {
   otherSize: (comm) =>
     whileNcclWaits(comm, 300, () => [3, 2, 9].map((mib) => codeOf(() => comm.device.alloc('u8', mib * MIB).dispose()))),
 
+  /** The kernel cannot end before `alloc` has given up on it. */
+  stuckPeer: (comm) =>
+    whileNcclWaits(comm, Infinity, () =>
+      [3, 2].map((mib) => codeOf(() => comm.device.alloc('u8', mib * MIB).dispose())),
+    ),
+
   pinned: (comm) =>
     whileNcclWaits(comm, 300, () => [0, 1, 2].map(() => codeOf(() => comm.free(comm.alloc('u8', 20 * MIB))))),
 

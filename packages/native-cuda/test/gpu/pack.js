@@ -16,16 +16,7 @@ import { basename, join, resolve } from 'node:path';
 import { beside } from './worlds.js';
 
 const ROOT = beside('../../../..');
-const PACKAGES = [
-  'core',
-  'wasm-cpu',
-  'native-runtime',
-  'shm',
-  'compression',
-  'conformance',
-  'native-runtime',
-  'native-cuda',
-];
+const PACKAGES = ['core', 'wasm-cpu', 'shm', 'compression', 'conformance', 'native-runtime', 'native-cuda'];
 const TESTS = 'packages/native-cuda/test/gpu';
 const MOST_BYTES = 60 * 2 ** 20;
 const RUN = `#!/bin/sh
