@@ -9,12 +9,14 @@ async function count(work) {
 }
 
 /** Rank 0's device is stalled, so nothing can finish. Returns what it has launched by then, and what in all. */
-async function whileStalled(comm, calls, start) {
+async function whileStalled(comm, calls, copies, start) {
   const busy = await prepareBusy(comm);
   if (comm.rank === 0) busy.start();
   const counts = startCounting();
   const work = start();
-  if (comm.rank === 0) await until(() => (counts().nccl ?? counts().fold) >= calls);
+  // The kernel that unpacks a bucket follows its call, once NCCL has launched that.
+  const hasLaunched = ({ nccl, fold, copy_ranges = 0 }) => (nccl ?? fold) >= calls && copy_ranges >= copies;
+  if (comm.rank === 0) await until(() => hasLaunched(counts()));
   const stalled = counts();
   await Promise.all([busy.finish(), work]);
   return { stalled, inAll: counts() };
@@ -42,7 +44,9 @@ export default async function main(comm) {
   const queue = () => Promise.all(buffers.slice(0, 32).map((buffer) => comm.allReduce(buffer)));
   return {
     ...results,
-    queued: await whileStalled(comm, 32, queue),
-    buckets: await whileStalled(comm, 4, () => comm.allReduceBucketed(buffers.slice(0, 64), { bucketBytes: 2 ** 14 })),
+    queued: await whileStalled(comm, 32, 0, queue),
+    buckets: await whileStalled(comm, 4, 8, () =>
+      comm.allReduceBucketed(buffers.slice(0, 64), { bucketBytes: 2 ** 14 }),
+    ),
   };
 }
