@@ -59,8 +59,13 @@ async function hasGpuForEach(ranks: number): Promise<boolean> {
     placement: 'threads',
     automatic: true,
   } as const;
-  const cuda = await platform.importBackend('cuda').catch(() => undefined);
-  return cuda !== undefined && (await cuda.probe(member)).refused === undefined;
+  try {
+    const cuda = await platform.importBackend('cuda');
+    return (await cuda.probe(member)).refused === undefined;
+  } catch {
+    // The ranks will pass it over too, and say why.
+    return false;
+  }
 }
 
 /**
