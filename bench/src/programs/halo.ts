@@ -16,7 +16,10 @@ fill(u.local, comm.rank);
 
 function write(cells: Float64Array, first: number, last: number, row: number, side: number, value: number): void {
   for (let j = 0; j < side; j++)
-    for (let i = j * row, end = i + side; i < end; i += LINE) cells[first + i] = cells[last + i] = value;
+    for (let i = j * row, end = i + side; i < end; i += LINE) {
+      cells[first + i] = value;
+      cells[last + i] = value;
+    }
 }
 
 function read(cells: Float64Array, first: number, last: number, row: number, side: number): number {

@@ -48,7 +48,8 @@ export class NativePackage<Exports> {
 
   /** Returns the addon's exports, and loads it on first use. */
   addon(): Exports {
-    return (this.loaded ??= this.load());
+    this.loaded ??= this.load();
+    return this.loaded;
   }
 
   private load(): Exports {

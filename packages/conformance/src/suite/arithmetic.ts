@@ -55,7 +55,10 @@ export const arithmetic: Scenarios = {
   async 'NaN wins a min from any rank, in a vector lane and in the tail'(comm) {
     for (const holder of ranksOf(comm)) {
       const data = new Float32Array(19).fill(comm.rank + 1);
-      if (comm.rank === holder) data[1] = data[18] = NaN;
+      if (comm.rank === holder) {
+        data[1] = NaN;
+        data[18] = NaN;
+      }
       equal(
         await comm.allReduce(data, { op: 'min' }),
         Array.from(data, (_, i) => (i === 1 || i === 18 ? NaN : 1)),

@@ -21,9 +21,9 @@ export type Place = 'in' | 'out' | 'fresh';
 
 interface Layout {
   readonly reduces?: boolean;
-  /** The input has a block for each rank. */
+  /** Whether the input has a block for each rank. */
   readonly splits?: boolean;
-  /** The output has a block from each rank. */
+  /** Whether the output has a block from each rank. */
   readonly joins?: boolean;
   /** Whether data goes to the root or comes from it. */
   readonly root?: 'to' | 'from';
@@ -108,18 +108,21 @@ const sum = (counts: number[]): number => counts.reduce((a, b) => a + b, 0);
 
 type Periodic = (index: number) => Value;
 
-const MOST_TABLES = 512;
+const MAX_TABLES = 512;
 const tables = new Map<string, Value[]>();
 
 /** Most calls share their data and their results with a recent one, so each value is worked out once for its `key`. */
 function remembered(key: string, at: Periodic): Periodic {
-  if (tables.size >= MOST_TABLES) tables.clear();
+  if (tables.size >= MAX_TABLES) tables.clear();
   const table = tables.get(key) ?? new Array<Value>(PERIOD);
   tables.set(key, table);
-  return (index) => (table[index % PERIOD] ??= at(index));
+  return (index) => {
+    table[index % PERIOD] ??= at(index);
+    return table[index % PERIOD];
+  };
 }
 
-/** A shortcut past comparing elements, which is slow in a loop that has seen every class of array. */
+/** Compares bytes, which saves comparing elements. That is slow in a loop that has seen every class of array. */
 function sameBytes(a: TypedArray, b: TypedArray): boolean {
   const [left, right] = [a, b].map((array) => new Uint8Array(array.buffer, array.byteOffset, array.byteLength));
   if (globalThis.Buffer !== undefined) return Buffer.compare(left, right) === 0;
@@ -157,8 +160,10 @@ export function prepare(comm: Communicator, spec: Spec): Prepared {
   let { salt = 0 } = spec;
   let inputs: Periodic[] = [];
   const dataKey = (): string => `${dtype} ${flavour} ${salt}`;
-  const inputOf = (from: number): Periodic =>
-    (inputs[from] ??= remembered(`${dataKey()} ${from}`, (index) => valueAt(dtype, flavour, salt, from, index)));
+  const inputOf = (from: number): Periodic => {
+    inputs[from] ??= remembered(`${dataKey()} ${from}`, (index) => valueAt(dtype, flavour, salt, from, index));
+    return inputs[from];
+  };
 
   // The block that `from` has for `to`.
   const countOf = (from: number, to: number): number =>
@@ -169,14 +174,16 @@ export function prepare(comm: Communicator, spec: Spec): Prepared {
     splits ? ranks.map((to) => countOf(from, to)) : [countOf(from, rank)];
   const recvCounts = joins ? ranks.map((from) => countOf(from, rank)) : [countOf(root, rank)];
   const startIn = (from: number): number => (splits ? sum(sendCounts(from).slice(0, rank)) : 0);
-  const [inLength, outLength] = [sum(sendCounts(rank)), sum(recvCounts)];
+  const inLength = sum(sendCounts(rank));
+  const outLength = sum(recvCounts);
 
   const kind = (which: number): Buffers => (buffers !== 'mixed' ? buffers : (rank >> which) % 2 ? 'plain' : 'alloc');
   const inPlace = collective === 'broadcast' || (place === 'in' && !(uneven && splits && joins));
   const held = inPlace
     ? [new Guarded(comm, dtype, Math.max(inLength, outLength), kind(0), offset)]
     : [inLength, outLength].map((length, which) => new Guarded(comm, dtype, length, kind(which), offset + 2 * which));
-  let [data, out] = [held[0].array, held.at(-1)!.array];
+  let data = held[0].array;
+  let out = held.at(-1)!.array;
   if (inPlace && joins && !splits) data = out.subarray(sum(recvCounts.slice(0, rank))).subarray(0, inLength);
   if (inPlace && splits && !joins) out = data.subarray(startIn(rank)).subarray(0, outLength);
   fillPeriodic(data, 0, inLength, inputOf(rank));
@@ -209,7 +216,8 @@ export function prepare(comm: Communicator, spec: Spec): Prepared {
     );
     recvCounts.forEach((length, block) => {
       const from = joins ? block : root;
-      const [source, start] = [reduces ? folded : inputOf(from), startIn(from)];
+      const source = reduces ? folded : inputOf(from);
+      const start = startIn(from);
       fillPeriodic(all, sum(recvCounts.slice(0, block)), length, (i) => source(start + i));
     });
     return all;
@@ -219,7 +227,8 @@ export function prepare(comm: Communicator, spec: Spec): Prepared {
     ok(actual?.length === wanted.length, `${what} has ${wanted.length} elements`);
     if (sameBytes(actual, wanted)) return;
     for (let i = 0; i < wanted.length; i++) {
-      const [a, b] = [actual[i], wanted[i]];
+      const a = actual[i];
+      const b = wanted[i];
       if ((a === b && a !== 0) || same(dtype, a, b)) continue;
       throw new Error(
         `${what}[${i}] is ${a}, where a plain loop gives ${b}, on rank ${rank} of ${size} in ${JSON.stringify(spec)}`,

@@ -33,7 +33,9 @@ function wholeIndex({ start, wholeShape }: Grid<Kind>, cell: readonly number[]):
 function fill(u: Grid<Kind>, step: number): void {
   const { local } = u;
   local.fill(UNTOUCHED);
-  eachCell(u, [0, 0, 0, 0], (at, cell) => (local[at] = valueAt(wholeIndex(u, cell), step)));
+  eachCell(u, [0, 0, 0, 0], (at, cell) => {
+    local[at] = valueAt(wholeIndex(u, cell), step);
+  });
 }
 
 /** Checks every cell of `local`. The ghosts of which `isFilled` is false must be untouched. */
@@ -188,7 +190,8 @@ export const grids: Scenarios = {
     refuses([2 * size - 1], { ghosts: 2 }, 'thinner than its ghosts', 'Axis 0');
     throws(() => comm.grid('f64', [2 ** 20, 2 ** 20]), 'ERR_OUT_OF_MEMORY');
 
-    const [u, other] = [await comm.grid('f64', [size, 4]), await comm.grid('f64', [size, 5])];
+    const u = await comm.grid('f64', [size, 4]);
+    const other = await comm.grid('f64', [size, 5]);
     throws(() => u.copyTo(other), 'ERR_INVALID_ARGUMENT', `f64 x [${size}, 4]`, `f64 x [${size}, 5]`);
     throws(() => u.copyTo(illTyped(u.local)), 'ERR_INVALID_ARGUMENT', 'must be a grid');
     throws(() => u.scatter(new Float64Array(3), { root: comm.rank }), 'ERR_INVALID_ARGUMENT', `${4 * size} elements`);

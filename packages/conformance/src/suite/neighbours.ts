@@ -73,7 +73,9 @@ export const neighbours: Scenarios = {
         await halo.exchange();
         incoming.forEach(({ from, sent, received }, i) => {
           const expected = Array<number>(LENGTH).fill(127);
-          received.forEach((cell, k) => (expected[cell] = valueOf(from, step, sent[k])));
+          received.forEach((cell, k) => {
+            expected[cell] = valueOf(from, step, sent[k]);
+          });
           equal(receives[i].out, expected);
         });
       }
@@ -131,7 +133,8 @@ export const neighbours: Scenarios = {
   async 'an exchange keeps the bits of every cell'(comm) {
     const { to, from } = ring(comm);
     const bitsOf = (rank: number): bigint[] => [0x7ff0000000000001n + BigInt(rank), 0xfff7ffffffffffffn, 1n << 63n];
-    const [data, out] = [new Float64Array(3), new Float64Array(3)];
+    const data = new Float64Array(3);
+    const out = new Float64Array(3);
     new BigUint64Array(data.buffer).set(bitsOf(comm.rank));
     const halo = await comm.neighbours({ sends: [{ to, data, indices: [2, 1, 0] }], receives: [{ from, out }] });
     await halo.exchange();
@@ -158,7 +161,8 @@ export const neighbours: Scenarios = {
 
   async 'a rank that only sends does not run far ahead of its receiver'(comm) {
     const { rank, size } = comm;
-    const [data, out] = [comm.alloc('f32', 9), comm.alloc('f32', 9)];
+    const data = comm.alloc('f32', 9);
+    const out = comm.alloc('f32', 9);
     const sends: NeighbourSend[] = rank === 0 ? ranksOf(comm).map((to) => ({ to, data })) : [];
     const receives: NeighbourReceive[] = [{ from: 0, out }];
     const halo = await comm.neighbours({ sends, receives });
@@ -173,7 +177,8 @@ export const neighbours: Scenarios = {
   async "a neighbour's last message outlasts its close"(comm) {
     const { to, from } = ring(comm);
     const own = await comm.dup();
-    const [data, out] = [comm.alloc('f64', 50), comm.alloc('f64', 50)];
+    const data = comm.alloc('f64', 50);
+    const out = comm.alloc('f64', 50);
     fill(data, comm.rank, 0);
     const halo = await own.neighbours({ sends: [{ to, data }], receives: [{ from, out }] });
     if (comm.rank === 0) await sleep(10);
@@ -185,7 +190,8 @@ export const neighbours: Scenarios = {
   async 'neighbours refuses bad arguments, and a halo refuses what is busy, freed or closed'(comm) {
     const { rank, size } = comm;
     const { to, from } = ring(comm);
-    const [x, y] = [comm.alloc('f32', 8), new Float32Array(8)];
+    const x = comm.alloc('f32', 8);
+    const y = new Float32Array(8);
     const refuses = (options: unknown, ...texts: string[]): unknown =>
       throws(() => comm.neighbours(illTyped(options)), 'ERR_INVALID_ARGUMENT', ...texts);
     refuses(undefined, 'options must be an object');
@@ -263,7 +269,8 @@ export const neighbours: Scenarios = {
     const peer = rank < 2 ? 1 - rank : null;
     for (const ending of ['ERR_TIMEOUT', 'ERR_ABORTED', 'ERR_PEER_LOST'] as const) {
       const own = await comm.dup();
-      const [data, out] = [comm.alloc('f64', 4000), comm.alloc('f64', 4000)];
+      const data = comm.alloc('f64', 4000);
+      const out = comm.alloc('f64', 4000);
       const halo = await own.neighbours({ sends: [{ to: peer, data }], receives: [{ from: peer, out }] });
       await comm.barrier();
       if (rank === 1 && ending === 'ERR_PEER_LOST') await own.close();

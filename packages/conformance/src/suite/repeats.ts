@@ -55,9 +55,21 @@ export const repeats: Scenarios = {
       data.fill(rank + 1);
     };
     const changes: [change: (options: Options) => unknown, written: Int32Array, value: number][] = [
-      [(options) => (options.op = 'min'), out, 1],
+      [
+        (options) => {
+          options.op = 'min';
+        },
+        out,
+        1,
+      ],
       [(options) => delete options.op, out, sum],
-      [(options) => (options.out = other), other, size],
+      [
+        (options) => {
+          options.out = other;
+        },
+        other,
+        size,
+      ],
       [(options) => delete options.out, data, size],
       [(options) => Object.defineProperty(options, 'op', { value: 'min', enumerable: false }), out, 1],
     ];
@@ -93,7 +105,8 @@ export const repeats: Scenarios = {
         }
       }
     }
-    const [data, spare] = [new Float32Array(64), new Float32Array(64)];
+    const data = new Float32Array(64);
+    const spare = new Float32Array(64);
     for (let round = 0; round < 6; round++) await comm.allReduce(spare);
     const receiving = comm.recv(spare, { from: 0, signal: AbortSignal.timeout(1) });
     throws(() => comm.allReduce(spare), 'ERR_BUFFER_BUSY');

@@ -26,7 +26,8 @@ export const services: Scenarios = {
     );
     for (const length of [1, 100, 9000, 300_001]) {
       const data = comm.alloc('f32', length).map((_, i) => rank + (i % 97));
-      const [call, last] = [service.all.change(data, { data }, new Map([['\ud800', 2n]])), data[length - 1]];
+      const call = service.all.change(data, { data }, new Map([['\ud800', 2n]]));
+      const last = data[length - 1];
       data.fill(-1);
       (await call).forEach((one, other) => {
         const expected = [length, rank + other, length === 1 ? rank + other : last, true, [['\ud800', 2n]]];
@@ -52,8 +53,8 @@ export const services: Scenarios = {
     const calls = range(3000).flatMap((number) => {
       const ballast = number % 500 === 7 ? new Uint8Array(100 * number) : undefined;
       isInCall = true;
-      const call =
-        number % 3 === 0 ? [service.at(to).note(number, ballast)] : (service.post(to).note(number, ballast), []);
+      const call = number % 3 === 0 ? [service.at(to).note(number, ballast)] : [];
+      if (call.length === 0) service.post(to).note(number, ballast);
       isInCall = false;
       return call;
     });
@@ -106,7 +107,8 @@ export const services: Scenarios = {
     equal((await rejects(service.with({ timeoutMs: 20 }).at(to).slow(), 'ERR_TIMEOUT', 'slow')).ranks, [to]);
     const controller = new AbortController();
     const cancellable = service.with({ signal: controller.signal });
-    const [cancelled, kept] = [cancellable.all.slow(), service.at(to).slow()];
+    const cancelled = cancellable.all.slow();
+    const kept = service.at(to).slow();
     controller.abort('enough');
     await rejects(cancelled, 'ERR_ABORTED', 'enough');
     await rejects(cancellable.at(0).slow(), 'ERR_ABORTED', 'enough');
@@ -133,7 +135,8 @@ export const services: Scenarios = {
     };
     const service: Service<typeof handlers> = await comm.service(handlers);
     await comm.barrier();
-    const [early, late] = [new AbortController(), new AbortController()];
+    const early = new AbortController();
+    const late = new AbortController();
     const cancellable = service.with({ signal: early.signal });
     const skipped = [cancellable.at(to).note('at'), cancellable.all.note('all')];
     early.abort();
@@ -148,7 +151,8 @@ export const services: Scenarios = {
   },
 
   async "a communicator's signal fires when it fails or closes"(comm) {
-    const [failing, closing] = [await comm.dup(), await comm.dup()];
+    const failing = await comm.dup();
+    const closing = await comm.dup();
     const { signal } = failing;
     equal([signal.aborted, closing.signal.aborted, signal === failing.signal], [false, false, true]);
     await closing.close();
@@ -185,9 +189,12 @@ export const services: Scenarios = {
 
   async 'past its limit a post is refused, and drain waits for room'(comm) {
     let open = (): void => undefined;
-    const gate = new Promise<void>((resolve) => (open = resolve));
+    const gate = new Promise<void>((resolve) => {
+      open = resolve;
+    });
     const service = await comm.service({ hold: (ballast: Uint8Array) => gate.then(() => ballast.length) });
-    const [last, ballast] = [comm.size - 1, new Uint8Array(2 ** 23)];
+    const last = comm.size - 1;
+    const ballast = new Uint8Array(2 ** 23);
     if (comm.rank === 0) {
       for (let i = 0; i < 7; i++) service.post(last).hold(ballast);
       throws(() => service.post(last).hold(ballast), 'ERR_OUT_OF_MEMORY', 'service.drain()');

@@ -2,38 +2,59 @@
 import type { Backend } from '../backend/link.js';
 import type { Ticket } from './ticket.js';
 
-/** Each option overrides its variable, and a launcher's. */
+/** The options of `init`. An option overrides its environment variable, and whatever a launcher has set. */
 export interface InitOptions {
-  /** TUTTI_BACKEND. From a list, the first that every rank can run. */
+  /**
+   * The backend to use, `'auto'` by default. From a list, the first that every rank can run is chosen. Its variable is
+   * `TUTTI_BACKEND`.
+   */
   backend?: 'auto' | 'wasm-cpu' | 'ucx' | 'cuda' | Backend | readonly (string | Backend)[];
-  /** TUTTI_RANK. */
+  /** This rank's number, from 0 to `size - 1`. Its variable is `TUTTI_RANK`. */
   rank?: number;
-  /** TUTTI_WORLD_SIZE. */
+  /** How many ranks the world has. Its variable is `TUTTI_WORLD_SIZE`. */
   size?: number;
-  /** TUTTI_RENDEZVOUS: `tcp://host:port`, `host:port` or `file:///path`. A new job starts at the first of a list, and a joining rank tries each. */
+  /**
+   * Where the ranks find each other: `tcp://host:port`, `host:port` or `file:///path`. Given a list, a new job starts
+   * at the first, and a joining rank tries each. Its variable is `TUTTI_RENDEZVOUS`.
+   */
   rendezvous?: string | readonly string[];
-  /** TUTTI_TOKEN: the job's secret. Required beyond loopback, with at least 16 characters. */
+  /**
+   * The secret that the job's ranks share. A job that goes beyond loopback needs one of at least 16 characters. Its
+   * variable is `TUTTI_TOKEN`.
+   */
   token?: string;
   /**
-   * TUTTI_NETWORK: `trusted` says that nobody else can read or write the network between the hosts. Data then goes
-   * unencrypted, and `auto` may take UCX and NCCL. The default is `untrusted`.
+   * `'trusted'` declares that nobody else can read or write the network between the hosts. Data then goes unencrypted,
+   * and `'auto'` may choose UCX and NCCL. The default is `'untrusted'`. Its variable is `TUTTI_NETWORK`.
    */
   network?: 'trusted' | 'untrusted';
-  /** TUTTI_TIMEOUT_MS: for each collective; 300,000 by default; may be Infinity, or have a unit, as in `'30s'`. */
+  /**
+   * How long each collective may wait: milliseconds, a time such as `'30s'`, or `Infinity`. The default is 300,000. Its
+   * variable is `TUTTI_TIMEOUT_MS`.
+   */
   timeoutMs?: number | string;
-  /** TUTTI_JOIN_TIMEOUT_MS: for all ranks to join; 60,000 by default. */
+  /** How long to wait for all ranks to join. The default is 60,000 ms. Its variable is `TUTTI_JOIN_TIMEOUT_MS`. */
   joinTimeoutMs?: number | string;
-  /** TUTTI_HEAP_BYTES: the size of the heap that `alloc` takes from, such as `'512M'`. By default 4 GiB, or less under a limit on memory. */
+  /**
+   * The size of the heap that `alloc` takes from, in bytes or as text such as `'512M'`. The default is 4 GiB, or less
+   * under a limit on memory. Its variable is `TUTTI_HEAP_BYTES`.
+   */
   heapBytes?: number | string;
-  /** The local rank by default. */
+  /** The index of the GPU that this rank uses. The default is its local rank. */
   gpu?: number;
-  /** From `createThreadGroup`. */
+  /** A ticket from `createThreadGroup`, which makes this thread a rank of that group. */
   ticket?: Ticket;
-  /** TUTTI_ELASTIC: the job accepts joining ranks, for `comm.grow` to admit. `join` implies it. */
+  /**
+   * Whether the job accepts joining ranks, for `comm.grow` to admit. `join` implies it. Its variable is
+   * `TUTTI_ELASTIC`.
+   */
   elastic?: boolean;
-  /** TUTTI_JOIN: this rank joins a running job. With `auto` it starts as usual unless it finds its own job running. */
+  /**
+   * Whether this rank joins a job that is already running. With `'auto'`, it joins if it finds its own job running, and
+   * otherwise starts as usual. Its variable is `TUTTI_JOIN`.
+   */
   join?: boolean | 'auto';
-  /** Gives up joining. It has no effect once `init` has resolved. */
+  /** Aborting this signal gives up joining. It has no effect once `init` has resolved. */
   signal?: AbortSignal;
 }
 

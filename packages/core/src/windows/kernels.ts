@@ -77,7 +77,8 @@ export function kernelsOn(memory: WebAssembly.Memory): Kernels {
   if (module === undefined) {
     const bytes = Uint8Array.from(atob(MODULE_BASE64), (letter) => letter.charCodeAt(0));
     if (isShared) bytes[MEMORY_FLAGS_AT] = SHARED_MEMORY;
-    modules[Number(isShared)] = module = new WebAssembly.Module(bytes);
+    module = new WebAssembly.Module(bytes);
+    modules[Number(isShared)] = module;
   }
   return new WebAssembly.Instance(module, { env: { memory } }).exports as unknown as Kernels;
 }

@@ -55,7 +55,9 @@ class Collectives implements Record<keyof api.Collectives, unknown> {
   }
 
   static {
-    setScope = (comm, scope): void => void ((comm as Collectives).#scope = scope);
+    setScope = (comm, scope): void => {
+      (comm as Collectives).#scope = scope;
+    };
   }
 
   allReduce(data: unknown, options?: unknown): Result {
@@ -205,7 +207,9 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
 
   static {
     contextIn = (comm): FullContext => (comm as Communicator).#context;
-    setContext = (comm, context): void => void ((comm as Communicator).#context = context);
+    setContext = (comm, context): void => {
+      (comm as Communicator).#context = context;
+    };
   }
 
   get error(): TuttiError | undefined {

@@ -16,13 +16,15 @@ import { pause } from '../../membership/timing.js';
 import { INIT_OPTIONS, type InitOptions } from '../../membership/options.js';
 import { readSettings, type Settings } from '../../membership/settings.js';
 
-/** What `elastic` takes. Its `join` is `auto` by default. */
+/** The options of `elastic`. They include those of `init`, but `join` is `'auto'` by default. */
 export interface ElasticOptions<State> extends InitOptions {
-  /** Gives the state, which is the same on every rank. It may be anything that can be cloned. */
+  /**
+   * Returns the state that a commit keeps. It must be the same on every rank, and may be anything that can be cloned.
+   */
   save: () => State | Promise<State>;
-  /** Takes a fresh clone of the newest commit. */
+  /** Puts the program back in a saved state. It is given a new clone of the newest commit. */
   restore: (saved: State) => unknown;
-  /** The body runs only while the job has this many ranks. 1 by default. */
+  /** The body runs only while the job has at least this many ranks. The default is 1. */
   minRanks?: number;
 }
 

@@ -13,11 +13,16 @@ import { backendsOf, heapBytesOf, MODE } from '../../membership/settings.js';
 export interface LaunchOptions {
   /** How many ranks to start. */
   ranks: number;
-  /** Threads by default, but processes where the backend is `ucx` or `cuda`, or `auto` finds a GPU for each rank. */
+  /**
+   * Whether ranks are threads or processes. The default is threads, or processes if the backend is `ucx` or `cuda`, or
+   * if `auto` finds a GPU for each rank.
+   */
   mode?: 'threads' | 'processes';
   /** The name of the backend, as for `init`. */
   backend?: string;
-  /** Every rank gets a structured clone of it. */
+  /**
+   * A value for the ranks. Each gets a structured clone of it, as the second argument of the module's default export.
+   */
   data?: unknown;
   /** The timeout of each collective, not of the job. It may have a unit, as in `'30s'`. */
   timeoutMs?: number | string;

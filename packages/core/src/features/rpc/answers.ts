@@ -98,7 +98,10 @@ export class Answers {
     this.left--;
     if (this.values !== undefined) this.values[rank] = value;
     this.value = value;
-    if (kind === Kind.Thrown) (this.thrown ??= []).push([rank, unpackThrown(value as Uint8Array)]);
+    if (kind === Kind.Thrown) {
+      this.thrown ??= [];
+      this.thrown.push([rank, unpackThrown(value as Uint8Array)]);
+    }
   }
 
   error(): TuttiError {

@@ -46,7 +46,8 @@ export class Handlers {
   ) {}
 
   private callerOf({ rank }: ServicePeer): Caller {
-    return (this.callers[rank] ??= new Caller());
+    this.callers[rank] ??= new Caller();
+    return this.callers[rank];
   }
 
   get signal(): AbortSignal {

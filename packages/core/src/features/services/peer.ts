@@ -105,7 +105,8 @@ export class ServicePeer {
   readonly report = (): void => {
     this.outbox.flush();
     const { context, finished, finishedBytes } = this;
-    this.finished = this.finishedBytes = 0;
+    this.finished = 0;
+    this.finishedBytes = 0;
     if (finished === 0 || context.failure !== undefined || context.left) return;
     if (this.rank === context.rank) this.credit(finished, finishedBytes);
     else context.notes.post(this.rank, NoteKind.ServiceCredit, this.service, finished, finishedBytes, NO_BYTES);

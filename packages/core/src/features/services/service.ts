@@ -76,10 +76,11 @@ class Service extends Calls implements Record<keyof api.Service<object>, unknown
   post(given: unknown): Stubs {
     const state = this.#state;
     const rank = rankOf(state.context, 'post', 'rank', given);
-    return (this.#posts[rank] ??= stubsOf(state.methods.names, (method, args) => {
+    this.#posts[rank] ??= stubsOf(state.methods.names, (method, args) => {
       checkServing(state, 'post');
       state.post(rank, method, args);
-    }));
+    });
+    return this.#posts[rank];
   }
 
   drain(limits?: unknown): Handle<void> {
@@ -92,7 +93,8 @@ class Service extends Calls implements Record<keyof api.Service<object>, unknown
   }
 
   close(options?: unknown): Handle<unknown> {
-    return (this.#closing ??= settle(this.#state, 'service.close', options, true));
+    this.#closing ??= settle(this.#state, 'service.close', options, true);
+    return this.#closing;
   }
 
   /** After a failure, or the communicator's own close, there is nothing to wait for and no second error to add. */

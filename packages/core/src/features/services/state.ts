@@ -44,11 +44,12 @@ export class ServiceState implements Attachment {
   }
 
   private peer(rank: number): ServicePeer {
-    return (this.peers[rank] ??= new ServicePeer(this.context, this.id, rank, {
+    this.peers[rank] ??= new ServicePeer(this.context, this.id, rank, {
       batch: (from, batch) => (this.inbox.push([from, batch]) === 1 ? driver.later(this.handleNext) : undefined),
       credit: () => this.reviewWaits(),
       cancelled: (from, id, isTimeout) => this.handlers.cancel(from, id, isTimeout),
-    }));
+    });
+    return this.peers[rank];
   }
 
   private payloadOf(kind: Kind, id: number, method: number, args: unknown[]): Payload {
@@ -81,7 +82,8 @@ export class ServiceState implements Attachment {
 
   call(target: number, method: number, args: unknown[], limits: Given): Handle<unknown> {
     const { context, calls } = this;
-    const id = (this.lastCall = nextId(this.lastCall));
+    const id = nextId(this.lastCall);
+    this.lastCall = id;
     const peers = target === ALL ? context.route.members.map((_, rank) => this.peer(rank)) : [this.peer(target)];
     const payload = this.payloadOf(Kind.Call, id, method, args);
     if (context.failure === undefined) for (const peer of peers) this.checkRoom(peer, method, payload);

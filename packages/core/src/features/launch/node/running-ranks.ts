@@ -6,7 +6,9 @@ export class RunningRanks {
   private settle!: (outcome?: Promise<void>) => void;
 
   constructor() {
-    this.ended = new Promise((resolve) => (this.settle = resolve));
+    this.ended = new Promise((resolve) => {
+      this.settle = resolve;
+    });
   }
 
   add(ending: Promise<void>): void {

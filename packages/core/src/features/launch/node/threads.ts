@@ -97,7 +97,9 @@ export function startThreads(spec: JobSpec, flags: readonly string[], setup: Set
     // Only what a preloaded module prints comes by the worker's own streams. Later output comes by the port.
     for (const name of STREAMS) worker[name]?.on('data', (bytes: Buffer) => spec.output.add(rank, name, bytes));
     let error: unknown;
-    worker.on('error', (thrown) => (error = thrown));
+    worker.on('error', (thrown) => {
+      error = thrown;
+    });
     running.add(
       new Promise<void>((resolve) => {
         worker.on('exit', (code) => {
