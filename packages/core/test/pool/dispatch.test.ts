@@ -36,10 +36,12 @@ class Traffic {
 
   methodsOf(thread, rank) {
     const { calls } = this;
+    let cancelled = 0;
     const begin = (index) => this.begin(calls[index], thread, rank);
     return {
-      async run(_, index) {
-        const run = begin(index);
+      async run(comm, index) {
+        const run = Object.assign(begin(index), { cancelledBefore: cancelled });
+        comm.signal.addEventListener('abort', () => cancelled++);
         for (const [step, ms] of calls[index].steps) {
           if (step === 'throw') run.throws = true;
           else if (step === 'leave behind') thread.after(1, () => thread.block(ms));
@@ -277,6 +279,14 @@ describe.each(['shared', 'processes'])('a pool whose memory is: %s', (memory) =>
     for (const target of [0, 1]) void traffic.make({ target, steps: [['sleep', Infinity]] });
     await run({});
     expect(tookMs((await run({}))[0])).toBeLessThan(1);
+  });
+
+  test('the call after a cancelled one is not refused, and starts once that has had its signal', async () => {
+    const { run, traffic } = await open({ ranks: 1, maxQueue: 0 });
+    const cancelled = traffic.make({ target: 0, steps: [['sleep', Infinity]], timeoutMs: 10 });
+    const next = await traffic.world.until(cancelled.then(() => traffic.make({ target: 0 })));
+    expect(next.runs).toMatchObject([{ cancelledBefore: 1 }]);
+    expect((await run({}, {})).map(({ outcomes }) => outcomes[0].code)).toEqual([undefined, 'ERR_OUT_OF_MEMORY']);
   });
 
   test('a flood of calls by `at` does not starve one by `any`', async () => {

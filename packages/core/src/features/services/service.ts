@@ -118,7 +118,7 @@ function settle(state: ServiceState, name: string, given: unknown, closes: boole
     do {
       before = made;
       yield state.quiet(inner);
-      made = (yield reduceOnAll(inner, COLLECTIVES.allReduce, state.made, undefined)) as number;
+      made = yield reduceOnAll(inner, COLLECTIVES.allReduce, state.made, undefined);
     } while (made !== before);
     if (closes) state.close();
   });

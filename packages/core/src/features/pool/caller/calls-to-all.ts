@@ -41,7 +41,7 @@ export class CallsToAll {
   /** How many calls to all have to wait for another call to end, if one `isAdded`. Each rank can have `slots` under way. */
   backlogWith(isAdded: boolean, slots: number): number {
     const count = this.waiting.size + Number(isAdded);
-    const isFull = ({ load, queue }: Member): boolean => load + queue.size >= slots;
+    const isFull = ({ liveLoad, queue }: Member): boolean => liveLoad + queue.size >= slots;
     return this.current !== undefined || this.members.some(isFull) ? count : Math.max(0, count - 1);
   }
 

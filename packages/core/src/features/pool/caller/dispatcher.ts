@@ -1,20 +1,19 @@
 /** A pool's calls, from their admission to their end. `scheduler.ts` decides where and when each one starts. */
-import { invalid, TuttiError } from '../../../errors.js';
+import { TuttiError } from '../../../errors.js';
 import { MAX_POOL_BYTES, MAX_POOL_CALLS } from '../../../limits.js';
 import { unwatchSignal, watchSignal } from '../../../runtime/signals.js';
 import { ALL, nextId } from '../../rpc/answers.js';
 import { Kind, readRecords } from '../../rpc/records.js';
-import { afterSilence, type Clock } from '../clock.js';
+import type { Clock } from '../clock.js';
 import { FETCH_POLL_MS, POLL_MS, Poller, type Polled } from '../poller.js';
 import { costOf, IS_ITEM, type Ending, type RankPorts, type RecordMessage, type Terms } from '../protocol.js';
-import { isDetached, packRecord, postMoving, release, reserve } from '../transfer.js';
 import type { PoolStats } from '../types.js';
+import { CallArguments } from './arguments.js';
 import { isInline, type CallQueue, type Entry } from './call-queue.js';
 import { ANY, PoolCall, type CallRequest, type Receiver } from './call.js';
 import { CallsToAll } from './calls-to-all.js';
 import { Member } from './member.js';
 import { DEFAULT_CONCURRENCY, Scheduler, type SchedulerEvents } from './scheduler.js';
-import { LONG_BYTES, Staging } from './staging.js';
 import type { StreamBuffer } from './stream.js';
 import { StuckWatch } from './stuck-watch.js';
 import { Tally } from './tally.js';
@@ -38,7 +37,7 @@ export class Dispatcher implements SchedulerEvents, Polled {
   private readonly scheduler: Scheduler;
   private readonly toAll: CallsToAll;
   private readonly poller: Poller;
-  private readonly staging: Staging | undefined;
+  private readonly arguments: CallArguments;
   private readonly tally = new Tally();
   private lastId = 0;
   /** When the last call was made that a thread will have to fetch. */
@@ -60,7 +59,7 @@ export class Dispatcher implements SchedulerEvents, Polled {
     this.scheduler = new Scheduler(ports, options.size, options.concurrency, clock, this);
     this.toAll = new CallsToAll(ports, this.scheduler.members, this);
     this.poller = new Poller(this, clock);
-    this.staging = ports.memory === 'shared' ? new Staging() : undefined;
+    this.arguments = new CallArguments(ports);
   }
 
   get isIdle(): boolean {
@@ -90,21 +89,15 @@ export class Dispatcher implements SchedulerEvents, Polled {
 
   /** Throws if it refuses the call. Otherwise `receiver` gets the outcome, exactly once, and `stream` a generator's items. */
   call(request: CallRequest, receiver: Receiver, stream?: StreamBuffer): void {
-    const { target, method, name, args, limits } = request;
+    const { target, name, limits } = request;
     const { anyQueue, members } = this.scheduler;
     const queue = target === ANY ? anyQueue : members[target]?.queue;
     const now = this.clock.now();
     this.lastId = nextId(this.lastId);
     const call = new PoolCall(this.lastId, request, now, receiver, this);
     this.checkRoom(name, queue);
-    const record = packRecord(
-      `${name}: the arguments`,
-      { kind: Kind.Call, id: call.id, method, values: args },
-      { memory: this.ports.memory, isEveryRank: target === ALL, allocate: this.staging?.allocate },
-    );
-    if (record.moved !== undefined) reserve(name, record.moved);
-    call.record = record;
-    call.bytes = record.bytes.length;
+    call.record = this.arguments.pack(call.id, request);
+    call.bytes = call.record.bytes.length;
     this.tally.made(call);
     if (!isInline(call)) this.fetchExpectedAt = this.clock.now();
     if (stream !== undefined) this.connect(call, stream);
@@ -161,6 +154,8 @@ export class Dispatcher implements SchedulerEvents, Polled {
 
   private schedule(now: number): void {
     this.mustSchedule = false;
+    // A cancelled method must get its signal before a later call starts, or it could take a message that is meant for that.
+    if (this.cancellations.length > 0) this.sendCancellations();
     if (this.scheduler.isOpen) this.toAll.advance(now);
     this.scheduler.schedule(now);
   }
@@ -175,32 +170,9 @@ export class Dispatcher implements SchedulerEvents, Polled {
   }
 
   private sendRecord(call: PoolCall, epoch: number, member: Member): void {
-    const { id, name } = call;
-    const { bytes, attached, moved } = call.record!;
-    const record = { bytes, attached };
-    const { rank } = member;
     member.sent++;
-    if (moved?.some(isDetached)) {
-      this.ports.send(rank, { type: 'call', id, epoch }, []);
-      return this.end(
-        call,
-        invalid(`${name}: one of its buffers was transferred elsewhere while the call was waiting.`),
-      );
-    }
-    if (call.target === ALL) {
-      const relayed = this.ports.memory === 'processes' && call.bytes >= LONG_BYTES ? call.bytes : undefined;
-      return this.ports.send(
-        rank,
-        { type: 'call', id, epoch, relayed, record: relayed && rank > 0 ? undefined : record },
-        [],
-      );
-    }
-    postMoving(call.record!, (own, transfer) =>
-      this.ports.send(rank, { type: 'call', id, epoch, record: { bytes, attached: own } }, transfer),
-    );
-    if (moved !== undefined) release(moved);
-    // Staged bytes are kept until the rank has finished with them, and can then be used again.
-    call.record = this.staging?.holds(bytes) ? { bytes } : undefined;
+    const error = this.arguments.send(call, epoch, member.rank);
+    if (error !== undefined) this.end(call, error);
   }
 
   receive(rank: number, message: RecordMessage): void {
@@ -242,7 +214,7 @@ export class Dispatcher implements SchedulerEvents, Polled {
     if (microseconds !== undefined) call.ranMs = Math.max(call.ranMs ?? 0, microseconds / 1000);
     if (!call.isOver) return;
     member.watch.dropped(kind === Kind.Dropped);
-    this.dropRecord(call);
+    this.arguments.drop(call);
   }
 
   private answered(call: PoolCall, member: Member, kind: Kind, [outcome, , , balance]: Ending): void {
@@ -282,7 +254,7 @@ export class Dispatcher implements SchedulerEvents, Polled {
     else call.receiver.reject(error);
     if (call.holders > 0) this.recall(call, error?.code === 'ERR_TIMEOUT');
     if (call.target === ALL) this.toAll.ended(call);
-    this.dropRecord(call);
+    this.arguments.drop(call);
     this.scheduleSoon();
     if (this.isIdle) this.onIdle?.();
   }
@@ -307,17 +279,9 @@ export class Dispatcher implements SchedulerEvents, Polled {
   private isNeeded(rank: number): boolean {
     const { anyQueue, members } = this.scheduler;
     this.scheduler.collect();
-    const { queue, load, watch } = members[rank];
-    if (queue.size > 0 || load > watch.cancelled || !this.toAll.isEmpty) return true;
+    const { queue, liveLoad } = members[rank];
+    if (queue.size > 0 || liveLoad > 0 || !this.toAll.isEmpty) return true;
     return anyQueue.size > 0 && members.every((member) => member.watch.isAwaitingReply);
-  }
-
-  private dropRecord(call: PoolCall): void {
-    const { record } = call;
-    if (record === undefined) return;
-    if (record.moved !== undefined) release(record.moved);
-    call.record = call.holders > 0 ? { bytes: record.bytes } : undefined;
-    if (call.holders === 0 && this.staging?.holds(record.bytes)) this.staging.giveBack(record.bytes);
   }
 
   private sendCancellations(): void {
@@ -331,7 +295,6 @@ export class Dispatcher implements SchedulerEvents, Polled {
   poll(): boolean {
     let hasRead = false;
     for (const member of this.scheduler.members) if (this.readMailbox(member)) hasRead = true;
-    if (this.cancellations.length > 0) this.sendCancellations();
     if (this.mustSchedule) this.schedule(this.clock.now());
     return hasRead || (this.ports.poll?.() ?? false);
   }

@@ -33,6 +33,11 @@ export class Member {
     return this.held.size;
   }
 
+  /** The calls that it holds and that have not been cancelled. */
+  get liveLoad(): number {
+    return this.held.size - this.watch.cancelled;
+  }
+
   /** Whether the rank is there for a call by `any`: it has none of its own waiting, and is not known to be blocked. */
   isAvailable(now: number): boolean {
     return this.queue.size === 0 && (this.askedAt === undefined || now - this.askedAt < REPLY_MS);

@@ -80,8 +80,8 @@ export class Scheduler {
     // A call to all is in every rank's queue, but is one call.
     let isCallToAllWaiting = false;
     let spare = 0;
-    for (const { queue, load } of this.members) {
-      const room = Math.max(0, this.slots - load);
+    for (const { queue, liveLoad } of this.members) {
+      const room = Math.max(0, this.slots - liveLoad);
       const waiting = Math.max(0, sizeOf(queue) - room);
       const toAll = Math.min(waiting, queue.callsToAll);
       backlog += waiting - toAll;

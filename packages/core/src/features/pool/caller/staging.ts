@@ -16,10 +16,6 @@ export class Staging {
     return new Uint8Array(new SharedArrayBuffer(Math.ceil(bytes / LONG_BYTES) * LONG_BYTES), 0, bytes);
   };
 
-  holds({ buffer }: Uint8Array): boolean {
-    return buffer instanceof SharedArrayBuffer;
-  }
-
   /** No rank will read these bytes any more. */
   giveBack({ buffer }: Uint8Array): void {
     let room = KEPT_BYTES;

@@ -84,7 +84,7 @@ export class StreamBuffer implements Receiver {
       this.discard({ error });
     }
     return new Promise((resolve, reject) => {
-      const reader = { resolve, reject } as Receiver;
+      const reader = { resolve, reject };
       if (this.ending === undefined) this.readers.push(reader);
       else this.tellEnding(reader);
     });
