@@ -1,13 +1,14 @@
 // What every other system must run, from the packages' tarballs.
-import { realpathSync } from 'node:fs';
+import { cpSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
 import { lacks } from '@tutti/toolchain';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { ROOT } from '../../dist/packages.js';
 import { QUICKLY, run } from '../commands.js';
-import { newProject, packed, printedOn, projectAt } from '../projects.js';
+import { bare, installed, newProject, packed, printedOn, projectAt } from '../projects.js';
 
 export const TUTTI = 'node_modules/@tutti/cli/bin/tutti.js';
 const CONFORMANCE = 'node_modules/@tutti/conformance/bin/tutti-conformance.js';
+const CORE = 'node_modules/@tutti/core';
 const MODES = ['threads', 'processes'];
 const WITHOUT_ADDONS = ['core', 'wasm-cpu', 'cli', 'compression', 'conformance'];
 const WITH_ADDONS = ['shm', 'ucx', 'native-cuda'];
@@ -113,21 +114,17 @@ export function systemTests(system, { suites, whyNoAddon, overrides, more }) {
     });
 
     test("the system's own npm installs the packages with addons, and `auto` passes them over", async () => {
-      // The emulators have no network and unpack slowly, so this machine's npm installs what those packages depend on.
       const other = projectAt(newProject(`${platform}-addons`));
-      await run(other.folder, ['npm', 'install', ...QUICKLY, ...tarballs(['core', 'wasm-cpu']), 'node-addon-api@8']);
       other.write(ADDON_FILES);
-      const npm = realpathSync((await run(ROOT, ['sh', '-c', 'command -v npm'])).trim());
-      const flags = [
-        '--offline',
-        '--cache=npm-cache',
-        '--ignore-scripts=false',
-        '--no-audit',
-        '--no-fund',
-        '--no-update-notifier',
-      ];
-      const installed = await system.node(other, [npm, 'install', ...flags, ...tarballs(WITH_ADDONS)]);
-      expect(installed).toMatchObject({ status: 0 });
+      // The emulators have no network, so the one dependency from outside comes as a tarball too.
+      const packing = ['npm', 'pack', '--ignore-scripts', join(installed, 'node_modules/node-addon-api')];
+      const all = [(await run(other.folder, packing)).trim(), ...tarballs(['wasm-cpu', ...WITH_ADDONS])];
+      const npm = realpathSync(join(bare.PATH, 'npm'));
+      const flags = ['--offline', '--cache=npm-cache', '--ignore-scripts=false', '--no-update-notifier', ...QUICKLY];
+      // They also unpack slowly, so core, which is a peer with many files, is left out and copied in afterwards.
+      const installing = await system.node(other, [npm, 'install', ...flags, '--legacy-peer-deps', ...all]);
+      expect(installing.status, installing.stderr).toBe(0);
+      cpSync(join(installed, CORE), join(other.folder, CORE), { recursive: true });
 
       const { status, stdout, stderr } = await system.node(other, ['choose.mjs']);
       expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
