@@ -1,5 +1,6 @@
 // Vitest's global set-up for these tests. It packs every package, and installs the tarballs with no scripts and no compiler.
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { ROOT } from '../dist/packages.js';
@@ -28,5 +29,5 @@ export default async function setup(project) {
   writeFileSync(join(installed, 'package.json'), '{}');
   await run(installed, ['npm', 'install', '--ignore-scripts', ...QUICKLY, ...tarballs], { PATH });
   project.provide('packaging', { scratch, packed, installed, bare: { PATH } });
-  return () => rmSync(scratch, { recursive: true, force: true });
+  return () => rm(scratch, { recursive: true, force: true });
 }
