@@ -9,7 +9,7 @@ const SIZES = [1, 2, 3, 12, 13, 300, 4096];
 const mix = (row) => Math.imul(row ^ (row >>> 7), 0x9e3779b1) >>> 9;
 
 test.each(SIZES)('rows of every width reach each of %i ranks in order', (size) => {
-  const tile = tileRowsFor(size);
+  const tile = tileRowsFor(size, TYPES.f64.bytes);
   for (const rows of [1, 3, 15, 16, 17, tile, 2 * tile + 21]) {
     // The second tile has rows for one rank only.
     const to = new Int32Array(rows).map((_, row) => (Math.floor(row / tile) === 1 ? size - 1 : mix(row) % size));
