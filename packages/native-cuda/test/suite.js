@@ -12,13 +12,13 @@ export const LONG = 'the device keeps|every dtype and op has|long data|work runs
 /** The scenarios that make many calls of one kind, and that say little about how a world's ranks are placed. */
 export const MANY =
   "NCCL's own|calls that are queued|by default|every algorithm|operands are|more calls than|preMulSum";
-export const SHORT = `^GPU: (?!${LONG})`;
 export const FEW = `^GPU: (?!${LONG}|${MANY})`;
 
 export const otherWorlds = (pattern) => [
   ['processes', 'processes', 2, pattern, {}, 'NCCL'],
-  ['NCCL 2.27 on sm_75', 'initAll', 4, pattern, { DOUBLE_NCCL_VERSION: 22703, DOUBLE_CAPABILITY: 75 }, 'NCCL'],
+  ['NCCL 2.27 on sm_75', 'initAll', 3, pattern, { DOUBLE_NCCL_VERSION: 22703, DOUBLE_CAPABILITY: 75 }, 'NCCL'],
   ['a world of one', 'initAll', 1, pattern, {}, SHARED],
+  ['ranks that share a GPU', 'threads', 3, pattern, { DOUBLE_GPUS: 1 }, SHARED],
   ['ranks that share a GPU', 'processes', 2, pattern, IPC, `${SHARED}, by CUDA IPC`],
   ['two GPUs for three ranks', 'threads', 3, pattern, { DOUBLE_GPUS: 2 }, STAGED],
 ];
