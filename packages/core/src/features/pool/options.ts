@@ -86,8 +86,8 @@ function resourceLimitsOf(given: unknown, { mode }: LaunchPlan): ResourceLimits 
 export async function poolPlanOf(module: unknown, given: unknown): Promise<PoolPlan> {
   const options = checkOptions('spawn', given, SPAWN_OPTIONS);
   const { restarts = 0, joinTimeoutMs, concurrency, maxQueue, env, resourceLimits, ...others } = options;
-  const plan = await planOf('spawn', module, others, true);
   const variables = envOf(env);
+  const plan = await planOf('spawn', module, others, true);
   return {
     ...plan,
     restarts: checkValue('spawn', 'restarts', restarts, LIMIT),
