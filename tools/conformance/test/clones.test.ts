@@ -26,6 +26,14 @@ describe.each(['threads', 'processes'])('launch on %s', (mode) => {
     expect([copy.half instanceof F16Bits, copy.error.name]).toEqual([true, 'AbortError']);
   });
 
+  test('copies `data` at the call', async () => {
+    const data = { list: [1], array: Int32Array.of(2) };
+    const job = run('(_, data) => data', data);
+    data.list.pop();
+    data.array.fill(0);
+    expect(await job).toEqual([{ list: [1], array: Int32Array.of(2) }]);
+  });
+
   test('shares shared memory or refuses it', async () => {
     const shared = new Int32Array(new SharedArrayBuffer(4));
     const given = run('(_, array) => array.fill(7)', shared);

@@ -8,6 +8,7 @@ import { integer, TIMEOUT } from '../../values.js';
 import { checkValue, settingOf, variable } from '../../variables.js';
 import type { RankData } from './reports.js';
 import { backendsOf, heapBytesOf, MODE } from '../../membership/settings.js';
+import { unpack } from '../../data/objects/deserialize.js';
 
 /** How many ranks `launch` starts, and how. */
 export interface LaunchOptions {
@@ -86,10 +87,14 @@ export async function defaultMode(
   return isAuto && ranks > 1 && (await hasGpuForEach(ranks)) ? 'processes' : 'threads';
 }
 
-/** Serialises `data`. For threads, the parts that `postMessage` carries well are left to it. Deep values, errors and arrays from `alloc` are not among them. */
+/**
+ * Copies `data`, so that the caller may change it at once. For threads, the parts that `postMessage` carries well are left
+ * to it. Deep values, errors and arrays from `alloc` are not among them.
+ */
 function dataOf(where: string, data: unknown, amongThreads: boolean): RankData {
   try {
-    return { ...pack(data, amongThreads ? 'anything' : 'nothing'), amongThreads };
+    const { bytes, attached } = pack(data, amongThreads ? 'anything' : 'nothing');
+    return { bytes, attached: structuredClone(attached), amongThreads };
   } catch (cause) {
     throw invalid(`${where}: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
   }
@@ -105,14 +110,17 @@ export async function planOf(where: string, module: unknown, given: unknown, kee
   const backend = options.backend === undefined ? undefined : checkString(where, 'backend', options.backend);
   backendsOf(where, backend);
   const ranks = checkValue(where, 'ranks', options.ranks, integer(1, MAX_THREAD_RANKS));
-  const mode = checkValue(where, 'mode', options.mode ?? (await defaultMode(ranks, backend)), MODE);
+  const named = options.mode === undefined ? undefined : checkValue(where, 'mode', options.mode, MODE);
+  let data = dataOf(where, options.data, named !== 'processes');
+  const mode = named ?? (await defaultMode(ranks, backend));
+  if (data.amongThreads && mode === 'processes') data = dataOf(where, unpack(data), false);
   return {
     module: module as LaunchPlan['module'],
     keepGoing,
     backend,
     ranks,
     mode,
-    data: dataOf(where, options.data, mode === 'threads'),
+    data,
     heapBytes: heapBytesOf(where, options.heapBytes),
     timeoutMs: settingOf(where, 'timeoutMs', options.timeoutMs, TIMEOUT),
   };

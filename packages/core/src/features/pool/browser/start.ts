@@ -35,8 +35,6 @@ export function startPool(plan: PoolPlan, events: PoolEvents): Promise<PoolRanks
     workers[rank] = { port: channel.port1, end };
   };
   start(0);
-  // A replacement gets the same data, whatever the caller has since done to it.
-  plan = { ...plan, data: structuredClone(plan.data) };
   for (let rank = 1; rank < ranks; rank++) start(rank);
   return Promise.resolve({
     memory: sharesMemory() ? 'shared' : 'cloned',
