@@ -15,7 +15,7 @@ struct Guard {
 
 // Readies this thread for the signal that fences it. Returns that signal, or -1 with `errno` set.
 int listen();
-// Between these two calls, the signal makes this thread obey the guard's fences.
+// Between `add` and `remove`, the signal makes this thread obey the guard's fences.
 void add(Guard* guard);
 void remove(const Guard* guard);
 // Maps the heap's pages back over the ranges of the fence at that offset.

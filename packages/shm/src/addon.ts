@@ -1,8 +1,8 @@
-/** The addon. It takes descriptors and lengths on trust, so nothing outside this package gets it. */
+/** The addon. It does not check descriptors or lengths, so nothing outside this package gets it. */
 import { getSystemErrorName } from 'node:util';
 import { NativePackage } from '@tutti/native-runtime/loader';
 
-/** `native/addon.cpp` describes each. A negative result is an error's number. */
+/** `native/addon.cpp` describes each function. A negative result is an error's number. */
 export interface Addon {
   createFile(bytes: number): number;
   map(start: Uint8Array, bytes: number, file: number): number;

@@ -5,22 +5,25 @@
 import { fstatSync, readlinkSync, statSync, type BigIntStats } from 'node:fs';
 import { checked, type Addon } from './addon.js';
 
-/** Where a descriptor is, and which file it must be. */
-export interface Offer {
+/** Where another process can open a descriptor, and which file it must find there. */
+export interface DescriptorPath {
   readonly path: string;
   readonly file: string;
 }
 
 const nameOf = ({ dev, ino }: BigIntStats): string => `${dev}:${ino}`;
 
-export function offer(descriptor: number): Offer {
+export function pathOf(descriptor: number): DescriptorPath {
   const file = nameOf(fstatSync(descriptor, { bigint: true }));
   // In a pid namespace, `process.pid` need not be the id that /proc knows.
   return { path: `/proc/${readlinkSync('/proc/self')}/fd/${descriptor}`, file };
 }
 
-/** Under another /proc, the path may lead to a stranger's file, which must not even be opened. */
-export function accept(addon: Addon, { path, file }: Offer, writes: boolean): number {
+/**
+ * Opens another process's descriptor. If that process has a different /proc, the path may lead to
+ * an unrelated file, which must not even be opened.
+ */
+export function accept(addon: Addon, { path, file }: DescriptorPath, writes: boolean): number {
   const unseen = `these processes cannot open each other's descriptors in /proc`;
   let found: BigIntStats;
   try {

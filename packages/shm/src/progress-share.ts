@@ -7,7 +7,7 @@
 import { basename } from 'node:path';
 import type { MapAgain, OpenProgressShare } from '@tutti/core/internal';
 import { checked, loadAddon } from './addon.js';
-import { accept, type Offer } from './descriptors.js';
+import { accept, type DescriptorPath } from './descriptors.js';
 import { ownThread } from './threads.js';
 
 export const mapAgain: MapAgain = (heap, second) => {
@@ -23,10 +23,10 @@ export const open: OpenProgressShare = (doorbells, heap, second, writingAt) => {
     ids: { tid, tidInProc: Number(basename(folder)) },
     close: addon.guard(start, writingAt),
     unfence: (fence) => addon.unfence(start, fence),
-    wake(place) {
-      // The rank's own descriptors will not do, as it may close them at any time.
+    wake(localRank) {
+      // The doorbell is opened anew, because the rank may close its own descriptors at any time.
       try {
-        const doorbell = accept(addon, (doorbells as Offer[])[place], true);
+        const doorbell = accept(addon, (doorbells as DescriptorPath[])[localRank], true);
         addon.ring(doorbell);
         addon.close(doorbell);
       } catch {

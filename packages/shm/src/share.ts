@@ -1,25 +1,29 @@
 /**
- * One process's ties to the others of its host. Besides the heap's file it has two pipes. Peers write to its doorbell to
- * wake it. Nobody writes to the other, which it alone holds open, so that its readers see it hang up when the process ends.
+ * One process's connections to the others of its host. Besides the heap's file, it has two pipes.
+ * Peers write to its doorbell to wake it. Nobody writes to its life pipe, which it alone holds
+ * open, so that the pipe's readers see it hang up when the process ends.
  */
 import { Socket, type SocketConstructorOpts } from 'node:net';
 import type { HostShare, ProgressShareSource, ThreadIds } from '@tutti/core/internal';
 import { checked, type Addon } from './addon.js';
-import { accept, offer, type Offer } from './descriptors.js';
+import { accept, pathOf, type DescriptorPath } from './descriptors.js';
 import { mapUnder } from './pages.js';
 import { checkReachable, isPaused, ownThread, siblingOf, type Thread } from './threads.js';
 
-interface Card {
-  readonly heap: Offer | undefined;
-  readonly doorbell: Offer;
-  readonly life: Offer;
+interface ShareAddress {
+  readonly heap: DescriptorPath | undefined;
+  readonly doorbell: DescriptorPath;
+  readonly life: DescriptorPath;
   readonly thread: Thread;
 }
 
 const POLLIN = 1;
 /** `poll` skips an entry with this descriptor. */
 const NONE = -1;
-/** The entries that `poll` takes: the doorbell, a transport's descriptor, then each peer's life. */
+/**
+ * The entries that `poll` takes: the doorbell, a transport's descriptor, then each peer's life
+ * pipe.
+ */
 const [DOORBELL, TRANSPORT, FIRST_LIFE] = [0, 1, 2];
 const LONGEST_BLOCK_MS = 1000;
 const DISCARDED = Buffer.alloc(256);
@@ -33,7 +37,7 @@ export class Share implements HostShare {
   private entries = new Int32Array(0);
   private readonly ended = new Set<number>();
   private file: number | undefined;
-  private cards: readonly Card[] = [];
+  private addresses: readonly ShareAddress[] = [];
   /** The heap's first byte. It keeps the heap mapped for as long as the handler of fences may read it. */
   private start: Uint8Array | undefined;
   private dropGuard: (() => void) | undefined;
@@ -72,7 +76,11 @@ export class Share implements HostShare {
   }
 
   private listen(fd: number, onByte: () => void, onEnd?: () => void): number {
-    const onread = { buffer: DISCARDED, callback: (): boolean => (onByte(), true) };
+    const callback = (): boolean => {
+      onByte();
+      return true;
+    };
+    const onread = { buffer: DISCARDED, callback };
     const socket = this.keep({ fd, readable: true, writable: false, onread } as SocketConstructorOpts);
     if (onEnd !== undefined) socket.once('end', onEnd);
     return fd;
@@ -83,24 +91,31 @@ export class Share implements HostShare {
     mapUnder(this.addon, buffer, this.file, 0);
   }
 
-  card(): Card {
-    const heap = this.file === undefined ? undefined : offer(this.file);
-    return { heap, doorbell: offer(this.doorbell), life: offer(this.life), thread: ownThread(this.addon) };
+  address(): ShareAddress {
+    const heap = this.file === undefined ? undefined : pathOf(this.file);
+    return { heap, doorbell: pathOf(this.doorbell), life: pathOf(this.life), thread: ownThread(this.addon) };
   }
 
-  join(cards: readonly Card[], place: number, buffer: ArrayBufferLike): void {
+  join(addresses: readonly ShareAddress[], localRank: number, buffer: ArrayBufferLike): void {
     const { addon } = this;
-    if (place > 0) mapUnder(addon, buffer, (this.file = accept(addon, cards[0].heap!, true)), place);
-    const lives = cards.map(({ doorbell, life }, other) => {
-      // Being its reader too, this process gets no SIGPIPE from a doorbell whose owner has died.
+    if (localRank > 0) {
+      this.file = accept(addon, addresses[0].heap!, true);
+      mapUnder(addon, buffer, this.file, localRank);
+    }
+    const lives = addresses.map(({ doorbell, life }, other) => {
+      // The doorbell is opened for reading too, so that this process gets no SIGPIPE from one whose
+      // owner has died.
       this.doorbells.push(this.hold(accept(addon, doorbell, true)));
-      if (other === place) return NONE;
-      const end = (): void => (this.markEnded(other), this.onEnd?.());
+      if (other === localRank) return NONE;
+      const end = (): void => {
+        this.markEnded(other);
+        this.onEnd?.();
+      };
       return this.listen(accept(addon, life, false), () => undefined, end);
     });
     this.entries = Int32Array.from([this.doorbell, NONE, ...lives].flatMap((descriptor) => [descriptor, POLLIN]));
-    this.cards = cards;
-    for (const { thread } of cards) checkReachable(addon, cards[place].thread, thread);
+    this.addresses = addresses;
+    for (const { thread } of addresses) checkReachable(addon, addresses[localRank].thread, thread);
     this.start = new Uint8Array(buffer, 0, 1);
   }
 
@@ -115,12 +130,12 @@ export class Share implements HostShare {
     this.file = undefined;
   }
 
-  doorbellOf(place: number): number {
-    return this.doorbells[place];
+  doorbellOf(localRank: number): number {
+    return this.doorbells[localRank];
   }
 
-  wake(place: number): void {
-    this.addon.ring(this.doorbells[place] ?? NONE);
+  wake(localRank: number): void {
+    this.addon.ring(this.doorbells[localRank] ?? NONE);
   }
 
   wait(woken: () => void): void {
@@ -147,26 +162,26 @@ export class Share implements HostShare {
     this.poll(0, NONE);
   }
 
-  hasEnded(place: number): boolean {
-    return this.ended.has(place);
+  hasEnded(localRank: number): boolean {
+    return this.ended.has(localRank);
   }
 
   forProgressThread(): ProgressShareSource {
     const module = new URL('./progress-share.js', import.meta.url).href;
-    return { module, data: this.cards.map(({ doorbell }) => doorbell) };
+    return { module, data: this.addresses.map(({ doorbell }) => doorbell) };
   }
 
-  private threadOf(place: number, progressThread: ThreadIds | undefined): Thread {
-    const { thread } = this.cards[place];
+  private threadOf(localRank: number, progressThread: ThreadIds | undefined): Thread {
+    const { thread } = this.addresses[localRank];
     return progressThread === undefined ? thread : siblingOf(thread, progressThread);
   }
 
-  isPaused(place: number, progressThread?: ThreadIds): boolean {
-    return isPaused(this.threadOf(place, progressThread));
+  isPaused(localRank: number, progressThread?: ThreadIds): boolean {
+    return isPaused(this.threadOf(localRank, progressThread));
   }
 
-  fence(place: number, progressThread?: ThreadIds): boolean {
-    const { pid, tid, signal } = this.threadOf(place, progressThread);
+  fence(localRank: number, progressThread?: ThreadIds): boolean {
+    const { pid, tid, signal } = this.threadOf(localRank, progressThread);
     return this.addon.signal(pid, tid, signal) === 0;
   }
 
@@ -174,14 +189,14 @@ export class Share implements HostShare {
     this.addon.unfence(this.start!, fence);
   }
 
-  /** Returns whether a peer has ended since the last time. */
+  /** Waits for an event for up to `ms`. Returns whether a peer has ended since the last poll. */
   private poll(ms: number, descriptor: number): boolean {
     const { entries, ended } = this;
     const before = ended.size;
     entries[2 * TRANSPORT] = descriptor;
     if (this.addon.poll(entries, ms) <= 0) return false;
-    for (let place = 0; place < this.doorbells.length; place++)
-      if (this.isReady(FIRST_LIFE + place)) this.markEnded(place);
+    for (let localRank = 0; localRank < this.doorbells.length; localRank++)
+      if (this.isReady(FIRST_LIFE + localRank)) this.markEnded(localRank);
     return ended.size > before;
   }
 
@@ -190,14 +205,16 @@ export class Share implements HostShare {
     return this.entries[2 * entry + 1] >>> 16 !== 0;
   }
 
-  private markEnded(place: number): void {
-    this.ended.add(place);
-    this.entries[2 * (FIRST_LIFE + place)] = NONE;
+  private markEnded(localRank: number): void {
+    this.ended.add(localRank);
+    this.entries[2 * (FIRST_LIFE + localRank)] = NONE;
   }
 
   close(): void {
     this.dropGuard?.();
-    this.onEnd = this.onWake = this.dropGuard = undefined;
+    this.onEnd = undefined;
+    this.onWake = undefined;
+    this.dropGuard = undefined;
     this.entries = new Int32Array(0);
     this.doorbells.length = 0;
     this.closeFile();

@@ -7,9 +7,9 @@ export interface Thread {
   readonly pidSpace: string;
   readonly pid: number;
   readonly tid: number;
-  /** The signal that fences it. */
+  /** The signal that fences the thread. */
   readonly signal: number;
-  /** Its folder in /proc, whose ids may be those of an outer pid namespace. */
+  /** The thread's folder in /proc, whose ids may be those of an outer pid namespace. */
   readonly folder: string;
 }
 
@@ -43,7 +43,8 @@ export function isPaused({ folder }: Thread): boolean {
     // The state follows the program's name, which may hold anything.
     return !readFileSync(`${folder}/stat`, 'latin1').split(') ').at(-1)!.startsWith('R');
   } catch {
-    // It has just ended, which its pipe is about to show, or this process is out of descriptors for now.
+    // Either the thread has just ended, which its life pipe is about to show, or this process is
+    // out of descriptors for now.
     return false;
   }
 }

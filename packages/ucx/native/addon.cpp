@@ -50,7 +50,8 @@ class Watcher {
  private:
   static constexpr eventfd_t kStop = eventfd_t{1} << 48;
 
-  // It has a descriptor of its own, which stays valid whenever UCX closes the original.
+  // The watcher duplicates the descriptor, so that its own stays valid whenever UCX closes the
+  // original.
   explicit Watcher(int descriptor)
       : watched_(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)), requests_(eventfd(0, EFD_CLOEXEC)) {}
 
@@ -60,7 +61,7 @@ class Watcher {
     close(requests_);
   }
 
-  // Also called when the thread that started it ends.
+  // Node calls this after `stop`, and also when the thread that started the watcher ends.
   static void finalize(napi_env, void* watcher, void*) { delete static_cast<Watcher*>(watcher); }
 
   void join() {

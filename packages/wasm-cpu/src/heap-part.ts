@@ -6,7 +6,10 @@ import { createMemory } from './heap/memory.js';
 import { amongProcesses } from './shared/processes.js';
 import { amongThreads } from './shared/threads.js';
 
-/** The progress thread's scratch must fit beside the user's arrays. */
+/**
+ * This much of a shared heap is kept from the user, so that the progress thread's scratch fits
+ * beside the user's arrays.
+ */
 const RESERVED_BYTES = 4 * 1024 * 1024;
 
 async function own({ heapBytes, size }: Member, isShared: boolean, ranksOnHost: number): Promise<Heap> {
@@ -18,5 +21,5 @@ async function own({ heapBytes, size }: Member, isShared: boolean, ranksOnHost: 
   );
 }
 
-/** The heap that every backend's host memory is in. */
+/** The heap, as a part of a link. Every backend keeps its host memory in it. */
 export const heapPart: HeapPart = { startThread: platform.startTransportThread, own, amongThreads, amongProcesses };

@@ -70,7 +70,7 @@ function* reduceInHeap(
     const handles = buckets.map((bucket) => {
       const { type, bytes, views, arrays } = bucket;
       const plan = planner.plan(COLLECTIVES.allReduce, type, bytes / type.bytes, op, 0, options);
-      const packing = needsPacking(bucket) ? { views, places: packedViewsIn(block, bucket) } : undefined;
+      const packing = needsPacking(bucket) ? { views, slots: packedViewsIn(block, bucket) } : undefined;
       const data = packing === undefined ? (arrays[0] as TypedArray) : elementsIn(block, bucket);
       const operands = { plan, input: data, output: data, packing };
       // This skips `admit`, which would refuse a block that another call uses too. The composed call has already

@@ -77,7 +77,7 @@ export interface EngineCall {
 /** The arrays of a bucket, and the part of the bucket that holds each. */
 export interface Packing {
   readonly views: readonly Uint8Array[];
-  readonly places: readonly Uint8Array[];
+  readonly slots: readonly Uint8Array[];
 }
 
 /** A rank's part in a round. */

@@ -84,32 +84,32 @@ export interface HostShare {
   /** On the first process: puts new shared pages under `buffer`. */
   create(buffer: ArrayBufferLike): void;
   /** What the others need to reach this process, as JSON. */
-  card(): unknown;
+  address(): unknown;
   /** Reaches the others. On all but the first process, it also puts that one's pages under `buffer`. */
-  join(cards: readonly unknown[], place: number, buffer: ArrayBufferLike): void;
+  join(addresses: readonly unknown[], localRank: number, buffer: ArrayBufferLike): void;
   /**
    * All have joined, and from now on nobody can. `writingAt` is the address of the word that points to the fence which
    * this thread is inside. `onEnd` is called from the event loop or `block` when a process ends.
    */
   seal(writingAt: number, onEnd: () => void): void;
-  wake(place: number): void;
+  wake(localRank: number): void;
   /** The descriptor that `wake` writes a byte to. */
-  doorbellOf(place: number): number;
+  doorbellOf(localRank: number): number;
   /** Sleeps until woken, a peer ends or the descriptor is readable. */
   block(ms: number, descriptor?: number): void;
   /** Calls back from the event loop once woken, without keeping the process alive. */
   wait(woken: () => void): void;
   /** Asks the system who has ended or closed, for `hasEnded`. */
   refresh(): void;
-  hasEnded(place: number): boolean;
+  hasEnded(localRank: number): boolean;
   forProgressThread(): ProgressShareSource;
   /** Whether a rank's own thread, or else its progress thread, is neither running nor ready to run. */
-  isPaused(place: number, progressThread?: ThreadIds): boolean;
+  isPaused(localRank: number, progressThread?: ThreadIds): boolean;
   /**
    * Tells a rank to give up the memory that its fence lists, and returns whether it could be told. If it is seen paused
    * after that, it writes that memory no more.
    */
-  fence(place: number, progressThread?: ThreadIds): boolean;
+  fence(localRank: number, progressThread?: ThreadIds): boolean;
   /** This thread has left the fence at that address, and takes back whatever it had to give up. */
   unfence(fence: number): void;
   close(): void;
@@ -156,7 +156,7 @@ export interface Transport extends Streams {
   /** Whether it has work just now that `poll` does not do. */
   needsEventLoop?(): boolean;
   /** These ranks share the heap, so long data in it need not cross. It reads theirs through `second`, if it is given that. */
-  shareHeap?(heap: WasmHeap, sharers: readonly number[], second: ArrayBufferLike | undefined): void;
+  shareHeap?(heap: WasmHeap, localPeers: readonly number[], second: ArrayBufferLike | undefined): void;
   /** Connects to a rank, so that its end is reported. */
   watch?(rank: number): void;
 }

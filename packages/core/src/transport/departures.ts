@@ -9,7 +9,7 @@ export class Departures {
   /** Has the transport look for a rank. It is absent where that carries nothing to the ranks on the heap. */
   askTransport: ((rank: number) => void) | undefined;
   private heap: SharedHeap | undefined;
-  private sharers: ReadonlySet<number> = new Set();
+  private localPeers: ReadonlySet<number> = new Set();
   private readonly byHeap = new Map<number, Departure>();
   private readonly byTransport = new Set<number>();
 
@@ -18,7 +18,7 @@ export class Departures {
   /** A transport is about to open beside the heap that `localRanks` share, if they do. */
   join(heap: SharedHeap | undefined, localRanks: readonly number[]): void {
     this.heap = heap;
-    if (heap !== undefined) this.sharers = new Set(localRanks);
+    if (heap !== undefined) this.localPeers = new Set(localRanks);
   }
 
   /** The heap knows best how a rank has gone. */
@@ -29,7 +29,7 @@ export class Departures {
   };
 
   readonly fromTransport: LinkEvents['gone'] = (rank, departure) => {
-    if (!this.sharers.has(rank)) return this.events.gone(rank, departure);
+    if (!this.localPeers.has(rank)) return this.events.gone(rank, departure);
     this.byTransport.add(rank);
     const known = this.byHeap.get(rank);
     if (known === undefined) this.heap!.check?.();

@@ -1,7 +1,10 @@
 /**
- * A TCP connection beside each endpoint, among processes. Its end tells how a rank went, which UCX does not. It carries
- * only receipts: a rank that hangs through a failure may wake after the others have gone on without it and ended. UCX
- * then drops what they had sent, and the receipt says how much that was.
+ * A TCP connection beside each endpoint, among processes. The way in which it ends tells how a rank
+ * went, which UCX does not.
+ *
+ * It carries only receipts, which say how much a rank has sent over UCX. A rank that hangs through
+ * a failure may wake after the others have gone on without it and ended. UCX then drops what they
+ * had sent, and the receipt shows that something is missing.
  */
 import type { Group, Route } from '@tutti/core/backend';
 import { connectTcp, type TcpTransport } from '@tutti/wasm-cpu/host';
@@ -11,15 +14,22 @@ import type { Peer } from './peer.js';
 const NOTHING = new Uint8Array(0);
 
 export class ControlConnections {
-  /** By rank, its number for the last communicator that failed or closed here. */
+  /**
+   * For each peer, the peer's context number for the last communicator that failed or closed on
+   * this rank.
+   */
   private readonly lastCancelled = new Map<number, number>();
-  /** By rank, how many notes about a failure wait behind other data. */
+  /** For each peer, how many notes about a failure are waiting behind other data. */
   private readonly unwritten = new Map<number, number>();
   private tcp: TcpTransport | undefined;
 
   async open(group: Group, peerOf: (rank: number) => Peer, liveness: Liveness): Promise<void> {
-    // Either way, it ends on no rank before all have come here. Until then a peer may need this rank's UCX to answer it.
-    if (group.network === undefined) return void (await group.exchange(0));
+    // With or without a network, this returns on no rank before all have called it. Until then a
+    // peer may need this rank's UCX to answer it.
+    if (group.network === undefined) {
+      await group.exchange(0);
+      return;
+    }
     this.tcp = await connectTcp(group, group.neighbours, {
       note: (from, _, receipt) => (receipt.length > 0 ? peerOf(from).expect(receipt) : undefined),
       expects: () => false,
@@ -32,7 +42,9 @@ export class ControlConnections {
   }
 
   cancelled({ rank, members, contexts }: Route): void {
-    members.forEach((member, i) => i !== rank && this.lastCancelled.set(member, contexts[i]));
+    members.forEach((member, i) => {
+      if (i !== rank) this.lastCancelled.set(member, contexts[i]);
+    });
   }
 
   isAboutFailure(to: number, context: number): boolean {

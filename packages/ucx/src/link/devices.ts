@@ -1,4 +1,7 @@
-/** Which network devices UCX may use. Left to itself it takes every card, whether or not that reaches the other hosts. */
+/**
+ * Which network devices UCX may use. Left to itself it takes every interface, whether or not that
+ * reaches the other hosts.
+ */
 import { readdirSync, readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import type { Group } from '@tutti/core/backend';
@@ -22,7 +25,10 @@ function isActive(port: string): boolean {
   }
 }
 
-/** UCX works out for itself which of these reach a peer. It would warn of each that is down. */
+/**
+ * The active RDMA ports. UCX works out for itself which of them reach a peer, but it would warn of
+ * each port that is down.
+ */
 export const rdmaPorts = (root = RDMA): string[] =>
   namesIn(root).flatMap((device) =>
     namesIn(`${root}/${device}/ports`)
@@ -39,13 +45,16 @@ function interfaceWith(address: string): string | undefined {
   return found?.[0].split(':')[0];
 }
 
-/** Every rank calls it. Returns UCX's NET_DEVICES, or nothing to leave that as it is. */
+/**
+ * Returns the value for UCX's NET_DEVICES, or nothing to leave that setting as it is. Every rank
+ * must call it.
+ */
 export async function chooseDevices(group: Group): Promise<string | undefined> {
   const { spansHosts, route } = group.network ?? {};
   if (!spansHosts) return 'lo';
   // A rank that came by loopback learns from the others by which address they reached its host.
   const reached = await group.exchange(route?.remoteAddress ?? '');
   if (process.env.UCX_NET_DEVICES?.trim()) return undefined;
-  const card = [...new Set([route?.localAddress ?? '', ...reached])].map(interfaceWith).find(Boolean);
-  return card && [...rdmaPorts(), card].join(',');
+  const device = [...new Set([route?.localAddress ?? '', ...reached])].map(interfaceWith).find(Boolean);
+  return device && [...rdmaPorts(), device].join(',');
 }

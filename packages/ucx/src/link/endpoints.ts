@@ -10,7 +10,7 @@ const CLOSE_MS = 100;
 export class Endpoints {
   private readonly peers = new Map<number, Peer>();
 
-  /** `addresses` are the workers', by rank. */
+  /** `addresses` has the address of each rank's UCX worker. */
   constructor(
     private readonly pump: Pump,
     private readonly ownRank: number,
@@ -40,7 +40,10 @@ export class Endpoints {
     if (how !== 'left') this.peers.get(rank)?.close();
   }
 
-  /** A socket that closes with bytes unread is reset, which would take the last ones from a peer that needs them. */
+  /**
+   * Waits until the peers have all that was sent to them. A socket that closes with bytes unread is
+   * reset, which would take the last bytes from a peer that needs them.
+   */
   async flush(ranks: readonly number[], isGone: (rank: number) => boolean, ms: number): Promise<void> {
     const unconfirmed = new Set(ranks);
     for (const rank of ranks) this.peers.get(rank)!.flush(() => unconfirmed.delete(rank));

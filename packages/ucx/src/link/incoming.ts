@@ -9,7 +9,10 @@ import type { Peer } from './peer.js';
 export const SERIALS = 2 ** 30;
 export const nextSerial = (serial: number): number => (serial + 1) % SERIALS;
 
-/** A read of one part takes under a millisecond. One that `settle` has waited this long for is from a lost host. */
+/**
+ * A read of one part takes under a millisecond. If `settle` has waited this long for a read, the
+ * sender's host is lost.
+ */
 const SETTLE_MS = 250;
 
 /** A message whose body is still in its sender's memory. */
@@ -23,9 +26,12 @@ export class Incoming {
   received = 0;
   /** Messages that came while core could not be entered, or that overtook others on another of UCX's devices. */
   private readonly waiting = new Map<number, Uint8Array | Rendezvous>();
-  /** False from the start of a read until the sink has been told of it, while its destination must stay where it is. */
+  /**
+   * False from the start of a read until the sink has been told of it. During that time the read's
+   * destination must not move.
+   */
   isBetweenReads = true;
-  /** UCX is writing that destination. */
+  /** Whether UCX is writing the destination of a read. */
   private isReading = false;
 
   constructor(
@@ -41,7 +47,7 @@ export class Incoming {
     const { descriptor, length } = inbox;
     if (descriptor === 0 && serial === this.received && pump.mayDeliver) {
       this.received = nextSerial(serial);
-      inbox.pourInto(this.sink);
+      inbox.feedTo(this.sink);
     } else {
       waiting.set(serial, descriptor === 0 ? inbox.copy() : { descriptor, length });
     }
@@ -50,7 +56,8 @@ export class Incoming {
 
   private readonly deliver = (): void => {
     const { waiting } = this;
-    for (let next; (next = waiting.get(this.received)) !== undefined;) {
+    while (waiting.has(this.received)) {
+      const next = waiting.get(this.received)!;
       waiting.delete(this.received);
       if (!(next instanceof Uint8Array)) return this.read(next);
       this.received = nextSerial(this.received);
@@ -85,7 +92,9 @@ export class Incoming {
     pump.follow(outcome, finished, over);
   }
 
-  /** Returns once UCX is no longer writing the sink's destination. That needs no help from the peer. */
+  /**
+   * Returns once UCX is no longer writing the sink's destination. The peer need not help with that.
+   */
   settle(): void {
     if (this.finishesRead()) return;
     this.peer.close();

@@ -8,7 +8,7 @@ import { Endpoints } from './endpoints.js';
 import { Liveness } from './liveness.js';
 import type { Peer } from './peer.js';
 
-/** A rank has an endpoint to itself only to see which transports UCX has. */
+/** The sink of a rank's endpoint to itself, which exists only to show which transports UCX has. */
 const NO_STREAM: Sink = { destination: () => undefined, filled: () => undefined, feed: () => undefined };
 
 export class UcxLink extends WiredLink {
@@ -41,7 +41,10 @@ export class UcxLink extends WiredLink {
     };
   }
 
-  /** The last step of opening. Every rank calls it. */
+  /**
+   * Opens the control connections, which is the last step of opening the link. Every rank must call
+   * it.
+   */
   openControl(): Promise<void> {
     return this.control.open(this.group, (rank) => this.peer(rank), this.liveness);
   }
@@ -70,7 +73,7 @@ export class UcxLink extends WiredLink {
   override cancel(route: Route): void {
     const local = route.contexts[route.rank];
     for (const member of route.members)
-      if (this.wires.get(member)?.reader.placing?.context === local) this.peer(member).incoming.settle();
+      if (this.wires.get(member)?.reader.arriving?.context === local) this.peer(member).incoming.settle();
     super.cancel(route);
     this.control.cancelled(route);
   }
@@ -96,7 +99,7 @@ export class UcxLink extends WiredLink {
     const { pump, liveness, wires } = this;
     const limit = performance.now() + drainMs;
     this.closed = true;
-    await this.sayBye(0);
+    await this.sendBye(0);
     const isWritten = (): boolean => [...wires.values()].every(({ writer }) => writer.idle);
     await pump.until(isWritten, drainMs, () => liveness.check());
     await this.endpoints.flush([...wires.keys()], (rank) => wires.get(rank)!.gone, limit - performance.now());

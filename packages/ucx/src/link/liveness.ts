@@ -1,23 +1,30 @@
 /**
- * Decides that a rank is gone, and how. UCX says only that an endpoint has failed, while `shrink` must know an exit from
- * silence. So the evidence also comes from the thread or process itself, and from a TCP connection that carries nothing.
+ * Decides that a rank is gone, and how. UCX says only that an endpoint has failed, while `shrink`
+ * must tell an exit from silence. So the evidence also comes from the rank's thread or process, and
+ * from its control connection.
  */
 import type { Departure, Group } from '@tutti/core/backend';
 import { machine, type ProcessState, type Topology } from '@tutti/core/internal';
 
 const EXITED: Departure = { how: 'exited', why: 'ended without closing its communicator' };
 /**
- * For a rank whose last messages were lost. They may have told of a `shrink` that left this rank out, so it must not
- * count as an exit.
+ * The departure of a rank whose last messages were lost. They may have told of a `shrink` that left
+ * this rank out, so the departure must not count as an exit.
  */
 const UNHEARD: Departure = { how: 'silent', why: 'has gone, and its last messages were lost' };
-/** How long a verdict waits for what the rank sent before it went, or for better evidence. */
+/**
+ * How long to wait before declaring a rank gone: for what it sent before it exited, or for better
+ * evidence than silence.
+ */
 const IN_FLIGHT_MS = 100;
 const EXPLAIN_MS = 250;
-/** How often the host's other ranks are looked up. Mostly UCX or a control connection tells of a loss sooner. */
-const LOOK_MS = 200;
+/**
+ * How often to check whether the host's other ranks have exited. Mostly UCX or a control connection
+ * tells of a loss sooner.
+ */
+const EXIT_CHECK_MS = 200;
 
-/** What the verdicts rest on, and where they go. */
+/** The evidence on which a rank is declared gone, and the function that declares it. */
 export interface Evidence {
   /** Takes in whatever has arrived. */
   drain(): void;
@@ -30,9 +37,9 @@ export interface Evidence {
 
 export class Liveness {
   private readonly suspects = new Map<number, { readonly departure: Departure; readonly dueAt: number }>();
-  private readonly verdicts = new Map<number, Departure['how']>();
-  private readonly neighbours: readonly number[];
-  private lookAt = 0;
+  private readonly departed = new Map<number, Departure['how']>();
+  private readonly localPeers: readonly number[];
+  private nextExitCheckAt = 0;
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -40,28 +47,30 @@ export class Liveness {
     private readonly topology: Topology,
     private readonly evidence: Evidence,
   ) {
-    this.neighbours = topology.localRanks.filter((rank) => rank !== group.rank);
+    this.localPeers = topology.localRanks.filter((rank) => rank !== group.rank);
   }
 
   stateOf(rank: number): ProcessState {
-    const [{ group }, { processes }] = [this, this.topology];
-    if (this.verdicts.get(rank) === 'exited') return 'exited';
+    const { group } = this;
+    const { processes } = this.topology;
+    if (this.departed.get(rank) === 'exited') return 'exited';
     if (group.placement === 'processes') return machine.stateOf(processes[rank], processes[group.rank]);
     return group.hasExited(rank) ? 'exited' : 'running';
   }
 
-  /** The rank's goodbye has come, or its verdict has been passed on. */
+  /** Records how a rank went, once its `Bye` has come or it has been declared gone. */
   record(rank: number, how: Departure['how']): void {
-    this.verdicts.set(rank, how);
+    this.departed.set(rank, how);
     this.suspects.delete(rank);
   }
 
   suspect(rank: number, departure: Departure): void {
-    const [verdict, before] = [this.verdicts.get(rank), this.suspects.get(rank)?.departure.how];
-    // Knowing that it has ended outweighs silence, even after the verdict.
-    const known = verdict ?? before;
+    const [declared, before] = [this.departed.get(rank), this.suspects.get(rank)?.departure.how];
+    // Knowing that the rank has ended outweighs its silence, even after it has been declared gone.
+    const known = declared ?? before;
     if (known !== undefined && (known !== 'silent' || departure.how === 'silent')) return;
-    const grace = departure.how === 'silent' ? EXPLAIN_MS : this.evidence.isLocal(rank) ? 0 : IN_FLIGHT_MS;
+    let grace = EXPLAIN_MS;
+    if (departure.how !== 'silent') grace = this.evidence.isLocal(rank) ? 0 : IN_FLIGHT_MS;
     this.suspects.set(rank, { departure, dueAt: performance.now() + grace });
     this.schedule(grace);
   }
@@ -71,18 +80,18 @@ export class Liveness {
     this.timer = setTimeout(() => this.check(), ms).unref();
   }
 
-  private look(): void {
-    for (const rank of this.neighbours) {
-      if ((this.verdicts.get(rank) ?? 'silent') === 'silent' && this.stateOf(rank) === 'exited')
+  private findExits(): void {
+    for (const rank of this.localPeers) {
+      if ((this.departed.get(rank) ?? 'silent') === 'silent' && this.stateOf(rank) === 'exited')
         this.suspect(rank, EXITED);
     }
   }
 
   check(): void {
     const now = performance.now();
-    if (now >= this.lookAt || this.suspects.size > 0) {
-      this.lookAt = now + LOOK_MS;
-      this.look();
+    if (now >= this.nextExitCheckAt || this.suspects.size > 0) {
+      this.nextExitCheckAt = now + EXIT_CHECK_MS;
+      this.findExits();
     }
     if (this.suspects.size === 0) return;
     this.evidence.drain();

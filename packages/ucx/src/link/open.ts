@@ -12,12 +12,15 @@ import { MESSAGE_BYTES } from './outgoing.js';
 import { allowsRdma, allowsSharedMemory, allowsTcp, forbidsHeap } from './sharing.js';
 
 const CONNECT_MS = 60_000;
-/** Where TCP comes next, it must get its turn within the time for joining. */
+/**
+ * The limit when UCX was chosen automatically. It is shorter, so that TCP still gets its turn
+ * within the time for joining.
+ */
 const AUTOMATIC_CONNECT_MS = 15_000;
 
-/** From here on, only UCX's newer protocols let a receiver read its sender's memory. */
+/** From this version on, only UCX's newer protocols let a receiver read its sender's memory. */
 const FIRST_MINOR_WITH_NEW_PROTOCOLS = 19;
-/** From here on, the name of a transport's own setting starts with that transport's. */
+/** From this version on, the name of a transport's own setting starts with the transport's name. */
 const FIRST_MINOR_WITH_PREFIXES = 17;
 /** Room for UCX's own headers in a segment of its TCP. */
 const HEADROOM_BYTES = 1024;
@@ -31,7 +34,7 @@ function optionsFor({ minor }: Library, peers: number, devices: string | undefin
     peers,
     // UCX warns of a setting for a transport that is not in use.
     settings: {
-      // Without it, asking for peer errors silently trades shared memory for TCP.
+      // Without this setting, asking for peer errors silently trades shared memory for TCP.
       ...(allowsSharedMemory() && { MM_ERROR_HANDLING: 'y' }),
       ...(allowsTcp() && {
         [`${minor < FIRST_MINOR_WITH_PREFIXES ? '' : 'TCP_'}RX_SEG_SIZE`]: String(MESSAGE_BYTES + HEADROOM_BYTES),
@@ -48,7 +51,10 @@ function optionsFor({ minor }: Library, peers: number, devices: string | undefin
   };
 }
 
-/** With peer errors, UCX reads across processes only if told that stale reads do no harm. Commits see to that. */
+/**
+ * With peer errors, UCX reads across processes only if this variable tells it that stale reads do
+ * no harm. They do none here, as a transfer counts only once its commit has come.
+ */
 const STALE_READS = 'UCX_CMA_MEMORY_INVALIDATE';
 /** How many links of this thread are opening with that variable set for them. */
 let opening = 0;
@@ -102,7 +108,8 @@ async function open(group: Group, topology: Topology, events: LinkEvents): Promi
   // message would be dropped.
   const serving = setInterval(() => opened && pump.progress(), 1);
   try {
-    const link = (opened = new UcxLink(group, topology, pump, await group.exchange(pump.worker.address()), events));
+    const link = new UcxLink(group, topology, pump, await group.exchange(pump.worker.address()), events);
+    opened = link;
     const first = [...new Set([...neighbours, ...topology.localRanks])].filter((other) => other !== rank);
     await greet(link, pump, group, first);
     const peers = (first.length > 0 ? first : [rank]).map((other) => link.peer(other));

@@ -16,8 +16,9 @@ import { nextSerial } from './incoming.js';
 import type { Peer } from './peer.js';
 
 /**
- * The longest eager message. UCX's TCP is set up to carry it in one piece, which spares the receiver a copy, and it is
- * still in the receiver's cache when that copies it to its place. A 256 KiB part fits with a batch before it.
+ * The longest eager message. UCX's TCP is set up to carry it in one piece, which spares the
+ * receiver a copy, and it is still in the receiver's cache when the receiver copies it to its
+ * destination. A 256 KiB part fits with a batch before it.
  */
 export const MESSAGE_BYTES = 260 * 1024;
 /** A shorter part is sent eagerly even to a receiver that could read it. */
@@ -37,9 +38,9 @@ export class Outgoing implements Outbound {
   /** The serial number of the next message. */
   sent = 0;
   private readonly envelope: Uint32Array;
-  /** The write under way, which this keeps from the garbage collector. */
+  /** The pieces of the write under way. Holding them here keeps them from the garbage collector. */
   private pieces: readonly Uint8Array[] = NO_PIECES;
-  /** The first byte of it that UCX has not been given. */
+  /** The piece, and the offset in it, of the first byte that UCX has not been given. */
   private index = 0;
   private offset = 0;
   private letGo: (() => void) | undefined;
@@ -56,7 +57,8 @@ export class Outgoing implements Outbound {
     const isUsers = pieces.length > PART && !types.isSharedArrayBuffer(pieces[PART].buffer);
     // A buffer that shrinks loses its pages at once, whoever is reading them.
     this.pieces = isUsers && canShrink(pieces[PART]) ? pieces.with(PART, new Uint8Array(pieces[PART])) : pieces;
-    this.index = this.offset = 0;
+    this.index = 0;
+    this.offset = 0;
     if (isUsers) this.letGo = hold(native(), this.pieces[PART]);
     if (this.resume(drained)) return true;
     // If the user transfers the buffer, the pending message keeps its memory, but later ones could not be cut from it.

@@ -17,7 +17,10 @@ const READS_ALONE = /^(cma|knem|xpmem|rc_\w+|dc_\w+|srd)\//;
 export class Peer {
   readonly outgoing: Outgoing;
   readonly incoming: Incoming;
-  /** The endpoint's, for the addon. It is 0 once that has been closed, or if it could not be made. */
+  /**
+   * The endpoint's address, for the addon. It is 0 once the endpoint has been closed, or if it
+   * could not be made.
+   */
   address = 0;
   hasSpoken = false;
   private readonly greeting: Uint32Array;
@@ -48,16 +51,21 @@ export class Peer {
   }
 
   get transports(): readonly string[] {
-    return (this.lanes ??= this.endpoint === undefined ? [] : this.pump.worker.transportsOf(this.endpoint));
+    this.lanes ??= this.endpoint === undefined ? [] : this.pump.worker.transportsOf(this.endpoint);
+    return this.lanes;
   }
 
   get isLocal(): boolean {
     return this.transports.length > 0 && this.transports.every((name) => SHARED_MEMORY.test(name));
   }
 
-  /** Whether the peer can read this rank's memory without its help. Only the sender chooses by this. */
+  /**
+   * Whether the peer can read this rank's memory without this rank's help. Only the sender uses
+   * this, to choose how to send.
+   */
   get readsAlone(): boolean {
-    return (this.hasReadingLane ??= this.transports.some((name) => READS_ALONE.test(name)));
+    this.hasReadingLane ??= this.transports.some((name) => READS_ALONE.test(name));
+    return this.hasReadingLane;
   }
 
   /**
@@ -91,7 +99,7 @@ export class Peer {
     if (receipt.length === 4) this.promised = new DataView(receipt.buffer, receipt.byteOffset).getUint32(0, true);
   }
 
-  /** Less of the stream has come than the peer says that it sent. */
+  /** Whether less of the stream has arrived than the peer's receipt says that it sent. */
   get isBehind(): boolean {
     const { promised } = this;
     if (promised === undefined || promised === UNFINISHED) return promised === UNFINISHED;

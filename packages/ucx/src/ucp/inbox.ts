@@ -4,7 +4,10 @@ import * as C from '../generated/ucp/index.js';
 import { ARRIVAL_BYTES, native, type Messages } from './native.js';
 import type { Worker } from './worker.js';
 
-/** The addon copies this much of each body here unasked, so that a short message needs no further call. */
+/**
+ * The addon copies this many bytes of each body into the inbox, so that a short message needs no
+ * further call.
+ */
 const FIRST_BYTES = 2048;
 
 export class Inbox {
@@ -26,13 +29,16 @@ export class Inbox {
     return this.numbers[0];
   }
 
-  /** It is 0 unless the body is still in the sender's memory. */
+  /**
+   * UCX's descriptor of a rendezvous message, whose body is still in the sender's memory. It is 0
+   * for an eager message.
+   */
   get descriptor(): number {
     return this.numbers[1];
   }
 
   /** Gives the body to a sink. Bytes that have a destination go there in one copy. */
-  pourInto(sink: Sink): void {
+  feedTo(sink: Sink): void {
     const { length, first, messages } = this;
     for (let at = 0; at < length;) {
       const destination = sink.destination();

@@ -26,7 +26,9 @@ export function loadLibrary(): Library {
   if (loaded !== undefined) return loaded;
   // A missing addon has advice of its own.
   native();
-  const path = pathVariable('TUTTI_UCX_LIBRARY') ?? (existsSync(nativePackage.pathOf(PINNED)) ? nativePackage.pathOf(PINNED) : 'libucp.so.0');
+  const path =
+    pathVariable('TUTTI_UCX_LIBRARY') ??
+    (existsSync(nativePackage.pathOf(PINNED)) ? nativePackage.pathOf(PINNED) : 'libucp.so.0');
   let ucp: Ucp;
   try {
     ucp = loadUcp(path);
@@ -37,5 +39,6 @@ export function loadLibrary(): Library {
   const { major_version: major, minor_version: minor, release_number: release } = ucp.ucp_get_version();
   const version = `${major}.${minor}.${release}`;
   if (major !== 1 || minor < OLDEST_MINOR) throw new Error(`${path} is UCX ${version}. ${ADVICE}`);
-  return (loaded = { ucp, path, version, minor });
+  loaded = { ucp, path, version, minor };
+  return loaded;
 }

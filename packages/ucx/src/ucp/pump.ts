@@ -10,7 +10,10 @@ import type { Worker } from './worker.js';
 
 export type Finished = (status: number) => void;
 
-/** UCX has no event for room at a full peer, and then refuses to arm. After this many refusals, it is polled by timer. */
+/**
+ * UCX has no event for room at a full peer, and refuses to arm while it waits for that. After this
+ * many refusals, it is polled by a timer.
+ */
 const EAGER_REFUSALS = 64;
 const RETRY_MS = 1;
 const LONGEST_BLOCK_MS = 1000;
@@ -36,7 +39,7 @@ export class Pump {
   reads = 0;
   isInsideUcx = false;
   private pending: Pending[] = [];
-  /** By request, the registration that it uses. */
+  /** The registration that each pending request uses. */
   private readonly registrations = new Map<number, C.ucp_mem_h>();
   private isPolling = false;
   private readonly descriptor: number;
@@ -55,7 +58,7 @@ export class Pump {
 
   later(task: () => void): void {
     this.tasks.push(task);
-    this.rouse();
+    this.wakeWaiter();
   }
 
   /**
@@ -81,11 +84,14 @@ export class Pump {
     return outcome;
   }
 
-  /** Calls `finished` from `poll` once a send or a read has ended, and `over`, which must not enter core, at that moment. */
+  /**
+   * When a send or a read ends, calls `over` at once and `finished` later, from `poll`. So only
+   * `finished` may enter core.
+   */
   follow(outcome: Outcome, finished: Finished, over?: () => void): void {
     if (outcome <= 0) return this.conclude(outcome, finished, over);
     this.pending.push({ request: outcome, finished, over });
-    this.rouse();
+    this.wakeWaiter();
   }
 
   private conclude(status: number, finished: Finished, over: (() => void) | undefined): void {
@@ -110,7 +116,7 @@ export class Pump {
     let request: C.ucp_request | null;
     try {
       request = begin((ended, status) => {
-        // It is gone already if the worker is.
+        // The request is null if it has already been destroyed with its worker.
         if (ended !== null) this.worker.ucp.ucp_request_free(ended);
         this.later(() => finished(status));
       });
@@ -118,7 +124,7 @@ export class Pump {
       return finished(statusOf(error));
     }
     if (request === null) finished(C.UCS_OK);
-    else this.rouse();
+    else this.wakeWaiter();
   }
 
   /** Lets UCX work, without entering core. Returns whether it did anything. */
@@ -130,7 +136,8 @@ export class Pump {
     try {
       events = this.worker.ucp.ucp_worker_progress(this.worker.handle);
     } finally {
-      this.isInsideUcx = this.isPolling = false;
+      this.isInsideUcx = false;
+      this.isPolling = false;
     }
     if (this.pending.length > 0) this.pending = this.pending.filter(this.isStillPending);
     if (events > 0) this.refusals = 0;
@@ -185,7 +192,7 @@ export class Pump {
   }
 
   /** Wakes a waiting rank after an operation was started outside `progress`, as no event may follow from that. */
-  private rouse(): void {
+  private wakeWaiter(): void {
     const { wake } = this;
     this.wake = undefined;
     if (wake !== undefined) queueMicrotask(wake);
@@ -208,7 +215,7 @@ export class Pump {
     }
   }
 
-  /** Ends the worker too. */
+  /** Stops the pump and destroys its worker. */
   destroy(): void {
     this.stopped = true;
     native().stopWatcher(this.watcher);

@@ -10,7 +10,10 @@ const REGION_BYTES = 4 * 2 ** 20;
 /** A region overlaps the next by the length of the longest part of a transfer, so that each lies within one. */
 const OVERLAP_BYTES = 2 ** 20;
 
-/** WebAssembly freezes the buffer of a shared memory. Other buffers come and go, and a registration would keep them. */
+/**
+ * WebAssembly freezes the buffer of a shared memory, which tells the heap from other buffers. Those
+ * come and go, and a lasting registration would keep them alive.
+ */
 const isHeap = (buffer: ArrayBufferLike): boolean => types.isSharedArrayBuffer(buffer) && Object.isFrozen(buffer);
 
 export class Registrations {
@@ -32,7 +35,8 @@ export class Registrations {
     const index = Math.floor(byteOffset / REGION_BYTES);
     const start = index * REGION_BYTES;
     const regionBytes = Math.min(REGION_BYTES + OVERLAP_BYTES, buffer.byteLength - start);
-    return (regions[index] ??= this.register(new Uint8Array(buffer, start, regionBytes), this.kept));
+    regions[index] ??= this.register(new Uint8Array(buffer, start, regionBytes), this.kept);
+    return regions[index];
   }
 
   release(memh: C.ucp_mem_h): void {

@@ -34,7 +34,8 @@ export class Worker {
     readonly library: Library,
     options: WorkerOptions,
   ) {
-    const ucp = (this.ucp = library.ucp);
+    const { ucp } = library;
+    this.ucp = ucp;
     this.context = createContext(library, options);
     this.registrations = new Registrations(ucp, this.context);
     try {
@@ -55,7 +56,10 @@ export class Worker {
     return text;
   }
 
-  /** UCX watches the peer. If that is lost, it calls `failed` and completes the endpoint's requests with an error. */
+  /**
+   * Makes an endpoint to a peer. If the peer is lost, UCX calls `failed` and completes the
+   * endpoint's requests with an error.
+   */
   connect(address: string, failed: (status: number) => void): C.ucp_ep_h {
     return this.ucp.ucp_ep_create(this.handle, {
       address: Buffer.from(address, 'base64'),
@@ -66,7 +70,7 @@ export class Worker {
 
   /** The transports that an endpoint uses, each as `transport/device`. */
   transportsOf(endpoint: C.ucp_ep_h): string[] {
-    // UCX 1.13 only prints them.
+    // UCX 1.13 has no query for the transports, and only prints them.
     if (this.library.minor < 14) {
       return [...this.ucp.ucp_ep_print_info(endpoint).matchAll(/lane\[\d+\]: +\d+:(\S+)\.\d+ /g)].map(
         ([, name]) => name,

@@ -59,7 +59,10 @@ export class Arena {
     }
     const size = blockSize(bytes);
     let slabs = this.roomy.get(size);
-    if (slabs === undefined) this.roomy.set(size, (slabs = []));
+    if (slabs === undefined) {
+      slabs = [];
+      this.roomy.set(size, slabs);
+    }
     if (slabs.length === 0) {
       const page = this.takePages(PAGE_BYTES);
       if (page === undefined) return undefined;

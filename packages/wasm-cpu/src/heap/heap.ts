@@ -3,7 +3,7 @@ import { copyBytes, type FoldSpec } from '@tutti/core/backend';
 import type { CarryingMemory, WasmHeap } from '@tutti/core/internal';
 import { Arena } from './arena.js';
 import { Kernels } from './kernels.js';
-import { privately } from './memory.js';
+import { plainBytes } from './memory.js';
 import { Owner, Pages } from './pages.js';
 
 /** Operands outside the heap pass through this much of it, which stays in the second-level cache. */
@@ -73,10 +73,13 @@ export class Heap implements CarryingMemory {
     this.userArena.give(block.byteOffset, block.length);
   }
 
-  /** On a full heap it gives plain memory, so that no call fails for want of scratch. */
+  /**
+   * Returns scratch memory. It is plain memory if the heap is full, so that no call fails for want
+   * of scratch.
+   */
   borrow(bytes: number): Uint8Array {
     const address = this.scratchArena.tryTake(bytes);
-    return address === undefined ? privately(bytes) : this.view(address, bytes);
+    return address === undefined ? plainBytes(bytes) : this.view(address, bytes);
   }
 
   giveBack(block: Uint8Array): void {
@@ -93,16 +96,21 @@ export class Heap implements CarryingMemory {
     const total = targets[0].length;
     let staged = 0;
     for (let k = 0; k < sources.length; k++) if (sources[k].buffer !== this.buffer) staged++;
-    // A target takes the place in the tile of a source that the kernel has read by the time it writes there.
+    // A target shares its slot in the tile with a source that the kernel has read by the time it
+    // writes there.
     const step = Math.floor(TILE_BYTES / (prefixes ? sources.length : Math.max(staged, 1)) / 16) * 16;
-    const tile = (this.tileAt ||= this.arena.take(TILE_BYTES));
+    this.tileAt ||= this.arena.take(TILE_BYTES);
+    const tile = this.tileAt;
     if (scales !== undefined) kernels.scales.set(scales);
     for (let offset = 0; offset < total; offset += step) {
       const bytes = Math.min(step, total - offset);
-      for (let k = 0, place = 0; k < sources.length; k++) {
-        const outside = staged > 0 && sources[k].buffer !== this.buffer;
-        kernels.sources[k] = outside ? tile + step * (prefixes ? k : place++) : sources[k].byteOffset + offset;
-        if (outside) copyBytes(this.view(kernels.sources[k], bytes), partOf(sources[k], offset, bytes));
+      for (let k = 0, slot = 0; k < sources.length; k++) {
+        if (staged > 0 && sources[k].buffer !== this.buffer) {
+          kernels.sources[k] = tile + step * (prefixes ? k : slot++);
+          copyBytes(this.view(kernels.sources[k], bytes), partOf(sources[k], offset, bytes));
+        } else {
+          kernels.sources[k] = sources[k].byteOffset + offset;
+        }
       }
       for (let k = 0; k < targets.length; k++) {
         kernels.targets[k] =
@@ -116,7 +124,10 @@ export class Heap implements CarryingMemory {
     }
   }
 
-  /** Its kernel takes the running total as one more source and the first of two targets, with 0 for what is absent. */
+  /**
+   * The carry kernel takes the running total as one more source, and writes it to the first of two
+   * targets. An address of 0 stands for an absent operand.
+   */
   carry(
     { dtype, op, ranks, scales }: FoldSpec,
     from: Uint8Array | undefined,
@@ -128,7 +139,8 @@ export class Heap implements CarryingMemory {
     const kernel = kernels.findCarry(dtype, op);
     const [total, widening] = [sources[0].length, dtype.startsWith('f8') ? 4 : 2];
     const step = Math.floor(TILE_BYTES / (sources.length + 2 * widening) / 16) * 16;
-    const tile = (this.tileAt ||= this.arena.take(TILE_BYTES));
+    this.tileAt ||= this.arena.take(TILE_BYTES);
+    const tile = this.tileAt;
     if (scales !== undefined) kernels.scales.set(scales);
     for (let offset = 0; offset < total; offset += step) {
       const bytes = Math.min(step, total - offset);
@@ -137,9 +149,8 @@ export class Heap implements CarryingMemory {
         partOf(block, offset * widening, Math.ceil(bytes / 16) * 16 * widening);
       const target = isLast ? partOf(to, offset, bytes) : wide(to);
       const targetAt = target.buffer === this.buffer ? target.byteOffset : tile + step * (sources.length + widening);
-      sources.forEach(
-        (source, k) => (kernels.sources[k] = this.addressOf(partOf(source, offset, bytes), tile + step * k)),
-      );
+      for (let k = 0; k < sources.length; k++)
+        kernels.sources[k] = this.addressOf(partOf(sources[k], offset, bytes), tile + step * k);
       kernels.sources[sources.length] =
         from === undefined ? 0 : this.addressOf(wide(from), tile + step * sources.length);
       kernels.targets.set(isLast ? [0, targetAt] : [targetAt, 0]);
@@ -148,7 +159,10 @@ export class Heap implements CarryingMemory {
     }
   }
 
-  /** Bytes outside the heap are copied to `spare` first. */
+  /**
+   * Returns the address of `bytes` in the heap. Bytes outside the heap are first copied to the
+   * address `spare`.
+   */
   private addressOf(bytes: Uint8Array, spare: number): number {
     if (bytes.buffer === this.buffer) return bytes.byteOffset;
     copyBytes(this.view(spare, bytes.length), bytes);

@@ -32,17 +32,26 @@ export class Kernels {
     tables: number,
     operands: number,
   ) {
-    this.scales = new Uint8Array(buffer, (this.scalesAt = tables), 8 * operands);
-    this.sources = new Uint32Array(buffer, (this.sourcesAt = tables + 8 * operands), operands);
-    this.targets = new Uint32Array(buffer, (this.targetsAt = tables + 12 * operands), operands);
+    this.scalesAt = tables;
+    this.sourcesAt = tables + 8 * operands;
+    this.targetsAt = tables + 12 * operands;
+    this.scales = new Uint8Array(buffer, this.scalesAt, 8 * operands);
+    this.sources = new Uint32Array(buffer, this.sourcesAt, operands);
+    this.targets = new Uint32Array(buffer, this.targetsAt, operands);
   }
 
   find(dtype: DType, op: KernelOp, prefixes: boolean): Kernel {
     const exports = this.exports as Record<string, Kernel>;
     let ofType = this.found.get(dtype);
-    if (ofType === undefined) this.found.set(dtype, (ofType = new Map<KernelOp, [Kernel, Kernel]>()));
+    if (ofType === undefined) {
+      ofType = new Map();
+      this.found.set(dtype, ofType);
+    }
     let pair = ofType.get(op);
-    if (pair === undefined) ofType.set(op, (pair = [exports[`fold_${dtype}_${op}`], exports[`scan_${dtype}_${op}`]]));
+    if (pair === undefined) {
+      pair = [exports[`fold_${dtype}_${op}`], exports[`scan_${dtype}_${op}`]];
+      ofType.set(op, pair);
+    }
     return pair[prefixes ? 1 : 0];
   }
 

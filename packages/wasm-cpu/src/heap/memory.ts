@@ -1,4 +1,7 @@
-/** Makes the memory under a heap. It is whole from the start, as growing would leave the user's arrays behind. */
+/**
+ * Makes the memory under a heap. It has its full size from the start, because the user's arrays
+ * would not survive its growth.
+ */
 import { TuttiError } from '@tutti/core';
 import { machine, MIN_HEAP_BYTES, type MemoryLimit } from '@tutti/core/internal';
 import { PAGE_BYTES, Pages, sizeText } from './pages.js';
@@ -41,7 +44,7 @@ export function createMemory(shared: boolean, bytes?: number, heapsOnHost = 1): 
 }
 
 /** Plain memory, for what does not fit in the heap. */
-export function privately(bytes: number): Uint8Array {
+export function plainBytes(bytes: number): Uint8Array {
   try {
     return new Uint8Array(bytes);
   } catch (cause) {

@@ -1,6 +1,6 @@
 import type { CarryingMemory } from '@tutti/core/internal';
 import type { Heap } from './heap.js';
-import { privately } from './memory.js';
+import { plainBytes } from './memory.js';
 
 /** A host's processes share 4 GiB of heap but may have much more memory, so once it is full they get plain arrays. */
 export function overflowing(heap: Heap): CarryingMemory {
@@ -10,7 +10,7 @@ export function overflowing(heap: Heap): CarryingMemory {
       try {
         return heap.alloc(bytes);
       } catch {
-        return privately(bytes);
+        return plainBytes(bytes);
       }
     },
     free: (block) => (block.buffer === heap.buffer ? heap.free(block) : undefined),

@@ -4,7 +4,10 @@
  */
 
 export const PAGE_BYTES = 65_536;
-/** At least this is kept for Tutti's own use, so that collectives still run once the user has filled the heap. A small heap keeps a quarter. */
+/**
+ * At least this many pages are kept for Tutti's own use, so that collectives still run once the
+ * user has filled the heap. A small heap keeps a quarter of its pages.
+ */
 const RESERVED_PAGES = 1024;
 
 export const sizeText = (bytes: number): string =>
@@ -39,15 +42,19 @@ export class Pages {
   /** Sets up the table of a new heap. The last page stays unused, as kernels read a little past their operands. */
   format(): void {
     this.table.fill(Owner.Tutti, 1, this.reserved);
-    this.table[0] = this.table[this.table.length - 1] = TAKEN;
+    this.table[0] = TAKEN;
+    this.table[this.table.length - 1] = TAKEN;
   }
 
   /**
-   * The address of the first free run of `count` pages, or nothing. A user's pages come zeroed. Scratch can go outside
-   * the heap, but rings and stages cannot, so it leaves three quarters of the reserve to them.
+   * Returns the address of the first free run of `count` pages, or nothing. A user's pages come
+   * zeroed. Scratch can go outside the heap, but rings and stages cannot, so scratch leaves three
+   * quarters of the reserve to them.
    */
   take(count: number, owner: Owner, isScratch: boolean): number | undefined {
-    const first = owner === Owner.User ? this.reserved : isScratch ? (3 * this.reserved) >> 2 : 1;
+    let first = 1;
+    if (owner === Owner.User) first = this.reserved;
+    else if (isScratch) first = (3 * this.reserved) >> 2;
     const other = owner === Owner.User ? Owner.Tutti : Owner.User;
     return this.find(first, count, owner, other) ?? this.find(first, count, owner, TAKEN);
   }
@@ -66,8 +73,9 @@ export class Pages {
   }
 
   /**
-   * Claims the last page first. A rank that races for the same run then goes on after its end. Going upwards, it would
-   * start just ahead of this one, and leave a hole that neither could use.
+   * Claims the last page first, so that a rank that races for the same run goes on searching after
+   * the run's end. If pages were claimed upwards, the loser would start just ahead of the winner,
+   * and leave a hole that neither could use.
    */
   private claim(first: number, count: number, owner: Owner): boolean {
     const { table } = this;
@@ -83,7 +91,9 @@ export class Pages {
     }
     if (owner !== Owner.User) return true;
     // Untouched pages are zero already, and cost no memory for as long as they are left alone.
-    before.forEach((state, i) => state === UNTOUCHED || zero(this.buffer, (last - i) * PAGE_BYTES, PAGE_BYTES));
+    before.forEach((state, i) => {
+      if (state !== UNTOUCHED) zero(this.buffer, (last - i) * PAGE_BYTES, PAGE_BYTES);
+    });
     return true;
   }
 

@@ -3,14 +3,19 @@ import { Status } from '@tutti/core/internal';
 import type { ProtocolExports } from './exports.js';
 import { CallState, CallWord as Word, NEXT } from './records.js';
 
-/** What a step on the progress thread has come to. After `finished`, the rank has a handle to settle. */
+/**
+ * The result of a step on the progress thread. After `finished`, the rank has a handle to settle.
+ */
 export type Step = 'waiting' | 'moved' | 'finished';
 
 export class BackgroundCalls {
   private readonly words: Int32Array;
   private readonly doubles: Float64Array;
 
-  /** `writingAt` is the address of this thread's word that points to the fence which it is inside. */
+  /**
+   * `writingAt` is the address of the word in which this thread records the fence that it is
+   * inside.
+   */
   constructor(
     private readonly exports: ProtocolExports,
     buffer: ArrayBufferLike,
@@ -20,12 +25,13 @@ export class BackgroundCalls {
     this.doubles = new Float64Array(buffer);
   }
 
-  /** Does a bounded amount of the first unfinished call of a list. */
+  /** Does a bounded amount of work on the first unfinished call of a list. */
   step(seat: number, first: number): Step {
     const { exports, words } = this;
     let at = first >>> 2;
     while (at !== 0 && words[at + Word.STATE] >= CallState.DONE) at = words[at + NEXT] >>> 2;
-    // A plain array has no address, and needs its rank.
+    // A plain array has no address in the heap, so only the rank's own thread can run a call that
+    // uses one.
     if (at === 0 || words[at + Word.INPUT] === 0 || words[at + Word.OUTPUT] === 0) return 'waiting';
     const isNew = words[at + Word.STATE] === CallState.QUEUED;
     exports.setRunner(seat, this.writingAt);
@@ -46,20 +52,20 @@ export class BackgroundCalls {
     exports.copyPiece(exports.annotationOf(seat), annotation, words[at + Word.ANNOTATION_BYTES]);
     this.copyPieces(at, true);
     words[at + Word.STATE] = CallState.ANNOUNCED;
-    const [way, codes, root] = [words[at + Word.WAY], words[at + Word.CODES], words[at + Word.ROOT]];
+    const [method, codes, root] = [words[at + Word.METHOD], words[at + Word.CODES], words[at + Word.ROOT]];
     const count = this.doubles[(at + Word.COUNT) / 2];
-    return exports.start(seat, way, codes, count, root, words[at + Word.INPUT], words[at + Word.OUTPUT], 1);
+    return exports.start(seat, method, codes, count, root, words[at + Word.INPUT], words[at + Word.OUTPUT], 1);
   }
 
   /** Packs a bucket's arrays into it, or unpacks them. */
   private copyPieces(at: number, packs: boolean): void {
     const { exports, words } = this;
     const table = at + Word.END + words[at + Word.STARTS_BYTES] / 4;
-    for (let piece = 0, place = words[at + Word.INPUT]; piece < words[at + Word.PIECES]; piece++) {
+    for (let piece = 0, slot = words[at + Word.INPUT]; piece < words[at + Word.PIECES]; piece++) {
       const [array, bytes] = [words[table + 2 * piece], words[table + 2 * piece + 1]];
-      if (packs) exports.copyPiece(place, array, bytes);
-      else exports.copyPiece(array, place, bytes);
-      place += bytes;
+      if (packs) exports.copyPiece(slot, array, bytes);
+      else exports.copyPiece(array, slot, bytes);
+      slot += bytes;
     }
   }
 }

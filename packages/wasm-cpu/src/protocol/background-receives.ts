@@ -10,14 +10,17 @@ import type { Step } from './background-calls.js';
 import { CellWord, type ProtocolExports } from './exports.js';
 import { NEXT, ReceiveWord as Word } from './records.js';
 
-/** The most that one step copies. The rank may be waiting for the step to end. */
+/**
+ * The most bytes that one step copies. Steps are short because the rank may be waiting for one to
+ * end.
+ */
 const PIECE_BYTES = 1024 * 1024;
 
 export class BackgroundReceives {
   private readonly words: Int32Array;
   private readonly count: Float64Array;
 
-  /** `seen` is the address of this thread's room for `preview`. */
+  /** `seen` is the address of this thread's buffer, into which `preview` copies a cell. */
   constructor(
     private readonly exports: ProtocolExports,
     buffer: ArrayBufferLike,
@@ -57,7 +60,10 @@ export class BackgroundReceives {
     return 'moved';
   }
 
-  /** Gives receives the lent messages from one rank. Returns whether any has got one. */
+  /**
+   * Matches the lent messages from one rank with posted receives. Returns whether any receive was
+   * given a message.
+   */
   private match(seat: number, from: number, unmatched: readonly number[]): boolean {
     const { exports, words, seen } = this;
     const receives = unmatched.filter((at) => words[at + Word.FROM] === from || words[at + Word.FROM] < 0);
@@ -71,14 +77,18 @@ export class BackgroundReceives {
       const index = receives.findIndex((at) => words[at + Word.TAG] === tag || words[at + Word.TAG] < 0);
       if (index < 0) continue;
       const [at] = receives.splice(index, 1);
-      // Which sender's message a receive from any rank gets is for the rank to decide, and all that follows depends on it.
+      // Only the rank can decide which sender's message a receive from any rank gets, and every
+      // later match depends on that.
       if (words[at + Word.FROM] < 0) break;
       if (kind === Cell.Loan && this.borrow(at)) hasMatched = true;
     }
     return hasMatched;
   }
 
-  /** Notes the lent message that `preview` has found in its receive. One that does not fit is left for the rank to report. */
+  /**
+   * Records in a receive the lent message that `preview` has found, and returns whether it did. A
+   * message that does not fit is left for the rank to report.
+   */
   private borrow(at: number): boolean {
     const { words } = this;
     const cell = this.seen / 4;

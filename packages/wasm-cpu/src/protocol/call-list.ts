@@ -1,24 +1,27 @@
-/** The rank's end of its queued collectives. `background-calls.ts` is the progress thread's. */
-import { } from '@tutti/core/backend';
+/** The list in which a rank publishes its queued collectives. The progress thread runs them in `background-calls.ts`. */
+import {} from '@tutti/core/backend';
 import { DESCRIPTOR_WORDS, type EngineCall, type EnginePlan } from '@tutti/core/internal';
 import { Kind, type ProgressThread } from '../shared/progress-thread.js';
-import { ANNOTATED_WORDS, Way } from './exports.js';
+import { ANNOTATED_WORDS, Method } from './exports.js';
 import type { Protocol } from './protocol.js';
 import { RecordList } from './record-list.js';
 import { CallWord as Word } from './records.js';
 
-export const wayOf = ({ algorithm }: EnginePlan): Way =>
-  algorithm === 'inline' ? Way.Inline : algorithm === 'shared-heap' ? Way.SharedHeap : Way.OnlyAgree;
+export function methodOf({ algorithm }: EnginePlan): Method {
+  if (algorithm === 'inline') return Method.Inline;
+  return algorithm === 'shared-heap' ? Method.SharedHeap : Method.OnlyAgree;
+}
 
 /** For a call with counts: the byte at which each block starts, in a table for the input and one for the output. */
 export function startsOf(plan: EnginePlan, size: number): Float64Array | undefined {
   const { blocks, type } = plan;
-  if (blocks === undefined || wayOf(plan) !== Way.SharedHeap) return undefined;
+  if (blocks === undefined || methodOf(plan) !== Method.SharedHeap) return undefined;
   const stride = size + 1;
   const starts = new Float64Array(2 * stride);
-  [blocks.input, blocks.output].forEach((counts, table) =>
-    counts.reduce((end, one, i) => (starts[table * stride + i + 1] = end + one * type.bytes), 0),
-  );
+  [blocks.input, blocks.output].forEach((counts, table) => {
+    const first = table * stride;
+    for (let i = 0; i < counts.length; i++) starts[first + i + 1] = starts[first + i] + counts[i] * type.bytes;
+  });
   return starts;
 }
 
@@ -47,7 +50,7 @@ export class CallList extends RecordList<EngineCall> {
     this.append(call, 4 * Word.END + startsBytes + 8 * pieces.length + annotationBytes, (at) => {
       words[at + Word.STATE] = state;
       doubles[(at + Word.COUNT) / 2] = plan.count;
-      words[at + Word.WAY] = wayOf(plan);
+      words[at + Word.METHOD] = methodOf(plan);
       words[at + Word.CODES] = descriptor[0];
       words[at + Word.ROOT] = plan.root;
       words[at + Word.INPUT] = protocol.addressOf(call.input);
@@ -68,7 +71,7 @@ export class CallList extends RecordList<EngineCall> {
     });
   }
 
-  /** These two need the lock. */
+  /** The caller of `stateOf` or `setState` must hold the list's lock. */
   stateOf(call: EngineCall): number {
     return this.heap.words[this.find(call)! + Word.STATE];
   }

@@ -14,14 +14,14 @@ import {
   type WindowPart,
 } from '@tutti/core/internal';
 import type { ProgressThread } from '../shared/progress-thread.js';
-import { CallList, startsOf, wayOf } from './call-list.js';
-import { ANNOTATED_WORDS, Way, type ProtocolExports } from './exports.js';
+import { CallList, startsOf, methodOf } from './call-list.js';
+import { ANNOTATED_WORDS, Method, type ProtocolExports } from './exports.js';
 import type { Protocol } from './protocol.js';
 import { CallState } from './records.js';
 import { HeapRings } from './rings.js';
 import { exposeInHeap } from './windows.js';
 
-const BY_LENGTH = Way.ByLength;
+const BY_LENGTH = Method.ByLength;
 const OUTCOMES: readonly Outcome[] = ['done', 'waiting', 'working', 'agreed', 'mismatch'];
 /** Once the records of the listed calls take this much of the heap, further calls wait in core's queue. */
 const MOST_LISTED_BYTES = 256 * 1024;
@@ -42,13 +42,25 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
   private counters: Float64Array;
   private readonly startCall: ProtocolExports['start'];
   private readonly resumeCall: ProtocolExports['resume'];
-  /** The only call under way, while the progress thread has no use for it. */
+  /**
+   * The only call under way, if the progress thread could not help with it. It is kept out of
+   * `list`.
+   */
   private lone: EngineCall | undefined = undefined;
-  /** The queue has begun that call, which its first `advance` announces. */
+  /**
+   * Whether the queue has begun the lone call but not yet announced it, which its first `advance`
+   * does.
+   */
   private unannounced = false;
-  /** Otherwise the calls under way are all here, where either thread can go on with them. */
+  /**
+   * When there is no lone call, all the calls under way are in this list, where either thread can
+   * go on with them.
+   */
   private readonly list: CallList | undefined;
-  /** The threads that this rank has told to give up its memory: twice a member, plus one for its progress thread. */
+  /**
+   * The peers' threads that this rank has fenced. Each is known by twice its member's rank, plus
+   * one for a progress thread.
+   */
   private readonly fenced = new Set<number>();
 
   /** Without a progress thread, work advances only while some rank is waiting for it. */
@@ -56,12 +68,13 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
     readonly protocol: Protocol,
     readonly route: Route,
     private readonly seats: readonly number[],
-    /** The user's arrays go to private memory when the heap is full. */
+    /** Whether the user's arrays go to private memory when the heap is full. */
     private readonly overflows: boolean,
     private readonly progressThread?: ProgressThread,
   ) {
     const { exports, heap } = protocol;
-    const seat = (this.seat = seats[route.rank] | 0);
+    const seat = seats[route.rank] | 0;
+    this.seat = seat;
     protocol.open(route.rank, route.members, seats);
     this.inlineBytes = exports.inlineBytesOf(seat);
     this.counters = new Float64Array(heap.buffer, exports.trafficOf(seat) >>> 0, 4);
@@ -92,16 +105,17 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
     input: TypedArray | undefined,
     output: TypedArray | undefined,
     spins: number,
-    way: Way = BY_LENGTH,
+    method: Method = BY_LENGTH,
   ): Status {
     const { protocol, startCall } = this;
     const from = input === this.number ? this.numberAt : protocol.addressOf(input);
     const to = output === input ? from : protocol.addressOf(output);
-    if (from !== 0 && to !== 0) return startCall(this.seat, way, codes, count, root, from, to, spins);
+    if (from !== 0 && to !== 0) return startCall(this.seat, method, codes, count, root, from, to, spins);
     protocol.input = input;
     protocol.output = output;
-    const status = startCall(this.seat, way, codes, count, root, from, to, spins);
-    protocol.input = protocol.output = undefined;
+    const status = startCall(this.seat, method, codes, count, root, from, to, spins);
+    protocol.input = undefined;
+    protocol.output = undefined;
     return status;
   }
 
@@ -110,14 +124,15 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
     protocol.input = input;
     protocol.output = output;
     const status = resumeCall(this.seat, spins);
-    protocol.input = protocol.output = undefined;
+    protocol.input = undefined;
+    protocol.output = undefined;
     return status;
   }
 
   takesWhole({ plan, input, output }: EngineCall): boolean {
     const { protocol } = this;
     if (!plan.onHost || this.progressThread?.takesLists !== true || this.list!.bytes > MOST_LISTED_BYTES) return false;
-    return wayOf(plan) !== Way.OnlyAgree && protocol.addressOf(input) !== 0 && protocol.addressOf(output) !== 0;
+    return methodOf(plan) !== Method.OnlyAgree && protocol.addressOf(input) !== 0 && protocol.addressOf(output) !== 0;
   }
 
   begin(call: EngineCall): void {
@@ -168,7 +183,7 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
   private run(call: EngineCall, isNew: boolean, spins: number): Status {
     const { packing } = call;
     const status = isNew ? this.announceQueued(call, spins) : this.resume(call.input, call.output, spins);
-    if (status === Status.Done) packing?.views.forEach((view, i) => copyBytes(view, packing.places[i]));
+    if (status === Status.Done) packing?.views.forEach((view, i) => copyBytes(view, packing.slots[i]));
     return status;
   }
 
@@ -179,8 +194,8 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
     const starts = startsOf(plan, this.seats.length);
     if (starts !== undefined)
       new Float64Array(heap.buffer, exports.startsOf(this.seat) >>> 0, starts.length).set(starts);
-    packing?.views.forEach((view, i) => copyBytes(packing.places[i], view));
-    return this.start(descriptor[0], count, root, input, output, spins, wayOf(plan));
+    packing?.views.forEach((view, i) => copyBytes(packing.slots[i], view));
+    return this.start(descriptor[0], count, root, input, output, spins, methodOf(plan));
   }
 
   hasArrived(rank: number): boolean {
@@ -206,23 +221,24 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
   }
 
   /**
-   * Whether a member's own thread, or its progress thread, can no longer write this rank's memory. One that is running
-   * soon leaves it. One that is paused might never do so, and is fenced.
+   * Whether a member's own thread, or its progress thread, can no longer write this rank's memory.
+   * A running thread soon leaves that memory. A paused one might never do so, and is fenced.
    */
   private isOut(member: number, inBackground: boolean): boolean {
-    const { exports, neighbourhood } = this.protocol;
+    const { exports, link } = this.protocol;
     const rank = this.route.members[member];
     if (member === this.route.rank || exports.isBusy(this.seat, member, Number(inBackground)) === 0) return true;
-    if (neighbourhood.hasExited(rank)) return true;
+    if (link.hasExited(rank)) return true;
     const thread = 2 * member + Number(inBackground);
     if (!this.fenced.has(thread)) {
-      if (!neighbourhood.isPaused(rank, inBackground)) return false;
+      if (!link.isPaused(rank, inBackground)) return false;
       exports.prepareFence(this.seat, member);
-      if (!neighbourhood.fence(rank, inBackground)) return false;
+      if (!link.fence(rank, inBackground)) return false;
       this.fenced.add(thread);
     }
-    // It may have resumed just before the signal, which takes a moment to reach a running thread.
-    return neighbourhood.isPaused(rank, inBackground);
+    // The thread may have resumed just before the signal, which takes a moment to reach a running
+    // thread.
+    return link.isPaused(rank, inBackground);
   }
 
   expose(bytes: number): WindowPart | undefined {
@@ -239,11 +255,11 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
   }
 
   asleepAt(member: number): number {
-    return this.protocol.neighbourhood.asleepAt(this.route.members[member]);
+    return this.protocol.link.asleepAt(this.route.members[member]);
   }
 
   wake(member: number): void {
-    this.protocol.neighbourhood.wake(this.route.members[member]);
+    this.protocol.link.wake(this.route.members[member]);
   }
 
   giveBackAtEnd(block: Uint8Array): void {

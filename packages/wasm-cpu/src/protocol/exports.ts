@@ -2,11 +2,11 @@
 import type { Cell, Status } from '@tutti/core/internal';
 
 /** How a call's data moves. By `SharedHeap` it goes directly if every buffer is in the heap, and otherwise in stages. */
-export enum Way {
+export enum Method {
   OnlyAgree,
   Inline,
   SharedHeap,
-  /** Whichever of those two its length calls for. */
+  /** `Inline` or `SharedHeap`, whichever the call's length calls for. */
   ByLength,
 }
 
@@ -36,7 +36,7 @@ export interface ProtocolExports {
   readonly startsOf: (seat: number) => number;
   readonly start: (
     seat: number,
-    way: Way,
+    method: Method,
     codes: number,
     count: number,
     root: number,

@@ -1,4 +1,7 @@
-/** The gate of a window in a shared heap. `protocol/fence.hpp`, in the kernels, describes the fence that it keeps. */
+/**
+ * The gate of a window in a shared heap. `protocol/fence.hpp`, in the kernels, describes the fence
+ * that a gate maintains.
+ */
 import type { Gate } from '@tutti/core/internal';
 import type { Protocol } from './protocol.js';
 
@@ -8,24 +11,27 @@ const [HEAD_WORDS, RANGE_WORDS] = [2, 4];
 export const fenceBytes = (ranges: number): number => 4 * (HEAD_WORDS + RANGE_WORDS * ranges);
 
 /**
- * Its loads and stores are plain, as atomic ones would double the cost of a short access. A store is then seen a few
- * nanoseconds late, and at once if its thread is paused. That is soon enough, because a failing rank looks for writers
- * again after it has told its peers.
+ * The gate's loads and stores are plain, as atomic ones would double the cost of a short access. A
+ * store is then seen a few nanoseconds late, and at once if its thread is paused. That is soon
+ * enough, because a failing rank looks for writers again after it has told its peers.
  */
 export class HeapGate implements Gate {
   private readonly writing: Int32Array;
   private readonly halted: Int32Array;
   private readonly fence: number;
 
-  /** `room` has `fenceBytes` for the `guarded` blocks, and is not among them. */
+  /**
+   * `room` is the address at which the fence is written. It has `fenceBytes` for the `guarded`
+   * blocks, and lies outside them.
+   */
   constructor(
     private readonly protocol: Protocol,
     seat: number,
     room: number,
     guarded: readonly Uint8Array[],
   ) {
-    const { exports, heap, neighbourhood } = protocol;
-    this.writing = new Int32Array(heap.buffer, neighbourhood.writingAt, 1);
+    const { exports, heap, link } = protocol;
+    this.writing = new Int32Array(heap.buffer, link.writingAt, 1);
     this.halted = new Int32Array(heap.buffer, exports.haltedOf(seat) >>> 0, 1);
     this.fence = room | 0;
     const ranges = guarded.flatMap(({ byteOffset, length }) => [byteOffset, length, 0, 0]);
@@ -44,7 +50,7 @@ export class HeapGate implements Gate {
   leave(): boolean {
     this.writing[0] = 0;
     if (this.halted[0] === 0) return true;
-    this.protocol.neighbourhood.unfence(this.fence >>> 0);
+    this.protocol.link.unfence(this.fence >>> 0);
     return false;
   }
 }

@@ -8,9 +8,12 @@ const { buffer: bufferOf, byteOffset: byteOffsetOf } = GETTERS;
 type View = new (buffer: ArrayBufferLike, address: number, length: number) => Numbers;
 type Numbers = Float32Array | Float64Array | Int32Array | Uint32Array;
 
-/** Up to this many bytes, a loop is over before `set` has started. */
+/** Up to this many bytes, a loop copies faster than a call of `set`. */
 const LOOP_BYTES = 64;
-/** Up to this many, `set` gains more by needing fewer views than it loses by moving a word at a time. */
+/**
+ * Up to this many bytes, `set` gains more by needing fewer views than it loses by moving a word at
+ * a time.
+ */
 const SET_BYTES = 1024;
 
 /** Whether `set` is the best copy. On shared memory it moves single bytes unless both sides are aligned to a word. */
@@ -44,11 +47,15 @@ export class PlainArrays {
     this.u32 = new Uint32Array(buffer);
   }
 
-  /** The heap in the array's own class. V8 keeps a loop fast for four classes, and these are the commonest. */
+  /**
+   * Returns a view of the heap in the array's own class. V8 keeps a loop fast for four classes, and
+   * these are the commonest.
+   */
   private heapAs({ constructor }: TypedArray): Numbers | undefined {
     if (constructor === Float32Array) return this.f32;
     if (constructor === Float64Array) return this.f64;
-    return constructor === Int32Array ? this.i32 : constructor === Uint32Array ? this.u32 : undefined;
+    if (constructor === Int32Array) return this.i32;
+    return constructor === Uint32Array ? this.u32 : undefined;
   }
 
   copyIn(address: number, array: TypedArray, offset: number, bytes: number): void {

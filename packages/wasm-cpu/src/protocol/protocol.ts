@@ -6,28 +6,37 @@ import { PAGE_BYTES } from '../heap/pages.js';
 import type { ProtocolExports } from './exports.js';
 import { PlainArrays } from './plain-arrays.js';
 
-/** In place of the address of a buffer that this rank's part in a call does not need. That of a plain array is 0. */
+/**
+ * The address given for a buffer that this rank does not need in a call. The address given for a
+ * plain array is 0.
+ */
 const UNUSED = 1;
 
 const { buffer: bufferOf, byteOffset: byteOffsetOf } = GETTERS;
 
 /** Words with different writers lie this far apart. */
 const APART = 128;
-/** Seats start at different places in their pages, or their lines would all compete for one set of the cache. */
-const PLACES = 16;
+/**
+ * Seats start at this many different offsets in their pages, or their lines would all compete for
+ * one set of the cache.
+ */
+const SKEWS = 16;
 /** A rank with this many stages moves one from an idle communicator before it takes another. */
 const KEPT_STAGES = 4;
 const KNOWN_BITS = 9;
 
 /** What the protocol needs from its link. Ranks are world ranks. */
-export interface Neighbourhood {
+export interface ProtocolLink {
   /** The address of the word that is not 0 while a rank sleeps. */
   asleepAt(rank: number): number;
   wake(rank: number): void;
   hasExited(rank: number): boolean;
-  /** The address of this rank's word that points to the fence which it is inside. */
+  /** The address of the word in which this rank records the fence that it is inside. */
   readonly writingAt: number;
-  /** These three are as in `HostShare`. A thread is never taken for paused, as it cannot be fenced. */
+  /**
+   * `isPaused`, `fence` and `unfence` work as in `HostShare`. A rank that is a thread never counts
+   * as paused, as it cannot be fenced.
+   */
   isPaused(rank: number, inBackground: boolean): boolean;
   fence(rank: number, inBackground: boolean): boolean;
   unfence(fence: number): void;
@@ -42,7 +51,7 @@ export class Protocol {
    */
   input: TypedArray | undefined = undefined;
   output: TypedArray | undefined = undefined;
-  /** The engines that have halted, and have yet to see every peer out of their memory. */
+  /** The engines that have halted while some peer may still be writing their memory. */
   readonly halting = new Set<{ halt(): boolean }>();
   private readonly buffer: ArrayBufferLike;
   /** Views of the heap that were used lately, by a hash of their address. Finding one here saves reading its `buffer`, which is slow. */
@@ -56,7 +65,7 @@ export class Protocol {
   constructor(
     readonly heap: Heap,
     ranks: number,
-    readonly neighbourhood: Neighbourhood,
+    readonly link: ProtocolLink,
   ) {
     this.buffer = heap.buffer;
     const plain = new PlainArrays(heap.buffer);
@@ -65,8 +74,8 @@ export class Protocol {
         plain.copyIn(address >>> 0, this.input!, offset, bytes),
       copyOut: (address: number, offset: number, bytes: number) =>
         plain.copyOut(address >>> 0, this.output!, offset, bytes),
-      wake: (rank: number) => neighbourhood.wake(rank),
-      unfence: (fence: number) => neighbourhood.unfence(fence >>> 0),
+      wake: (rank: number) => link.wake(rank),
+      unfence: (fence: number) => link.unfence(fence >>> 0),
       takeStage: (seat: number) => this.takeStage(seat >>> 0),
       takeBlock: (bytes: number) => this.takeBlock(bytes, 0),
     }) as unknown as ProtocolExports;
@@ -76,7 +85,8 @@ export class Protocol {
   /** An array's address for the protocol, as a signed 32-bit integer, which V8 passes without a conversion. */
   addressOf(array: TypedArray | undefined): number {
     if (array === undefined) return UNUSED;
-    // The offset first: asking a short plain array for its buffer makes the engine create one.
+    // The offset is read first, because asking a short plain array for its buffer makes V8 create
+    // one.
     const offset = byteOffsetOf.call(array);
     if (offset === 0) return 0;
     const slot = Math.imul(offset, 0x9e3779b1) >>> (32 - KNOWN_BITS);
@@ -89,7 +99,7 @@ export class Protocol {
 
   /** Sets aside a rank's seat in a future communicator, and returns its address. */
   reserve(worldRank: number): number {
-    const seat = this.takeBlock(this.seatBytes, worldRank % PLACES);
+    const seat = this.takeBlock(this.seatBytes, worldRank % SKEWS);
     this.exports.formatSeat(seat);
     return seat;
   }
@@ -101,11 +111,12 @@ export class Protocol {
 
   open(rank: number, members: readonly number[], seats: readonly number[]): void {
     const { exports } = this;
-    if (this.kernels === 0) exports.listKernels((this.kernels = this.heap.arena.take(exports.kernelTableBytes())));
-    exports.openSeat(seats[rank], rank, seats.length, this.kernels, this.neighbourhood.writingAt);
-    members.forEach((member, i) =>
-      exports.addMember(seats[rank], i, seats[i], this.neighbourhood.asleepAt(member), member),
-    );
+    if (this.kernels === 0) {
+      this.kernels = this.heap.arena.take(exports.kernelTableBytes());
+      exports.listKernels(this.kernels);
+    }
+    exports.openSeat(seats[rank], rank, seats.length, this.kernels, this.link.writingAt);
+    members.forEach((member, i) => exports.addMember(seats[rank], i, seats[i], this.link.asleepAt(member), member));
   }
 
   /** Peers may still read what this rank wrote last, so the last to close frees every rank's memory. */
@@ -144,7 +155,8 @@ export class Protocol {
     const { exports, staged } = this;
     let stage = 0;
     for (const other of staged.size < KEPT_STAGES ? [] : staged) {
-      if ((stage = exports.yieldStage(other)) === 0) continue;
+      stage = exports.yieldStage(other);
+      if (stage === 0) continue;
       staged.delete(other);
       break;
     }
@@ -153,8 +165,8 @@ export class Protocol {
     return stage;
   }
 
-  private takeBlock(bytes: number, place: number): number {
-    return (Math.ceil(this.heap.arena.take(paddedBytes(bytes)) / APART) + place) * APART;
+  private takeBlock(bytes: number, skew: number): number {
+    return (Math.ceil(this.heap.arena.take(paddedBytes(bytes)) / APART) + skew) * APART;
   }
 
   private giveBlock(address: number, bytes: number): void {
@@ -163,4 +175,4 @@ export class Protocol {
 }
 
 /** Pads a block so that it gets pages of its own, which any thread may free. */
-const paddedBytes = (bytes: number): number => Math.max(bytes + PLACES * APART, 0.75 * PAGE_BYTES);
+const paddedBytes = (bytes: number): number => Math.max(bytes + SKEWS * APART, 0.75 * PAGE_BYTES);

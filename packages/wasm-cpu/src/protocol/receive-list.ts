@@ -1,4 +1,7 @@
-/** The rank's end of its posted receives. `background-receives.ts` is the progress thread's. */
+/**
+ * The list in which a rank publishes its posted receives. The progress thread fills them in
+ * `background-receives.ts`.
+ */
 import type { TypedArray } from '@tutti/core';
 import type { Loan, PostedReceives } from '@tutti/core/internal';
 import type { Heap } from '../heap/heap.js';
@@ -19,7 +22,10 @@ export class ReceiveList extends RecordList<object> implements PostedReceives {
       words[at + Word.TYPE] = typeId;
       words[at + Word.OUT] = out?.byteOffset ?? 0;
       words[at + Word.ROOM] = out?.length ?? 0;
-      words[at + Word.IS_MATCHED] = words[at + Word.OFFER] = words[at + Word.COPIED] = words[at + Word.HAS_RECEIPT] = 0;
+      words[at + Word.IS_MATCHED] = 0;
+      words[at + Word.OFFER] = 0;
+      words[at + Word.COPIED] = 0;
+      words[at + Word.HAS_RECEIPT] = 0;
     });
   }
 

@@ -1,4 +1,7 @@
-/** A list of records in the heap, which is on offer to the progress thread whenever it has any and is not locked. */
+/**
+ * A list of records in the heap. The progress thread may work on it whenever it is neither empty
+ * nor locked.
+ */
 import type { Heap } from '../heap/heap.js';
 import type { Kind, ProgressThread } from '../shared/progress-thread.js';
 import { NEXT } from './records.js';
@@ -47,11 +50,14 @@ export class RecordList<Key> {
       return;
     }
     this.entry ??= thread.reserve(this.kind, this.seat);
-    if (this.entry !== undefined) thread.offer(this.entry, 4 * head.at, this.hasGrown);
+    if (this.entry !== undefined) thread.publish(this.entry, 4 * head.at, this.hasGrown);
     this.hasGrown = false;
   }
 
-  /** `write` gets the index of the new record's first word, and fills in all but that one. */
+  /**
+   * Adds a record. `write` gets the index of the record's first word, and fills in all the words
+   * after that one.
+   */
   protected append(key: Key, bytes: number, write: (at: number) => void): void {
     const { words, arena } = this.heap;
     const at = arena.take(bytes) / 4;
@@ -73,7 +79,7 @@ export class RecordList<Key> {
     return this.size === 0 ? undefined : this.nodes.get(key)?.at;
   }
 
-  /** The list must be locked. */
+  /** Removes a record. The caller must hold the list's lock. */
   remove(key: Key): void {
     const node = this.nodes.get(key);
     if (node === undefined) return;
@@ -94,7 +100,10 @@ export class RecordList<Key> {
   private join(before: Node<Key> | undefined, after: Node<Key> | undefined): void {
     if (after === undefined) this.tail = before;
     else after.before = before;
-    if (before === undefined) return void (this.head = after);
+    if (before === undefined) {
+      this.head = after;
+      return;
+    }
     before.after = after;
     this.heap.words[before.at + NEXT] = after === undefined ? 0 : 4 * after.at;
   }

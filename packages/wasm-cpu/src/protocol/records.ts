@@ -10,7 +10,7 @@ export const NEXT = 0;
 export const CallWord = {
   STATE: 1,
   COUNT: 2,
-  WAY: 4,
+  METHOD: 4,
   CODES: 5,
   ROOT: 6,
   INPUT: 7,

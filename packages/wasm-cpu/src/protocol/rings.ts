@@ -6,7 +6,7 @@ import { CellWord, type ProtocolExports } from './exports.js';
 import { ReceiveList } from './receive-list.js';
 import type { Protocol } from './protocol.js';
 
-/** `peek` leaves a cell in the seat, and its sender after it. */
+/** `peek` copies a cell's words into the seat, and writes the sender's rank after them. */
 const { TAG, TYPE, BYTES, COUNT, OFFER, LENT, END: FROM } = CellWord;
 const HEAD_WORDS = FROM + 1;
 
@@ -100,7 +100,8 @@ export class HeapRings implements Rings {
   }
 
   get count(): number {
-    // As a small integer where it is one, which V8 keeps without a box.
+    // The count is returned as a small integer where it fits one, as V8 then needs no heap number
+    // for it.
     const count = this.headCount[0];
     return count < 2 ** 30 ? count | 0 : count;
   }

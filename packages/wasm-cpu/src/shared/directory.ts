@@ -9,16 +9,22 @@ const LEFT = 1;
 const RING_COUNT = 2;
 /** The ids of a process's progress thread, which that thread sets before it does any work. */
 const [TID, TID_IN_PROC] = [3, 4];
-/** This one changes with every access to a peer's memory, and so lies apart from the others. */
+/**
+ * The words that record a thread's fence change with every access to a peer's memory, so they lie
+ * on other cache lines.
+ */
 const WRITING = 32;
 const WRITING_IN_BACKGROUND = 48;
 
-/** A rank is known here by its place among those that share the heap. Only threads can `notify`, `block` and `sleep`. */
+/**
+ * Ranks are local ranks here: indices among those that share the heap. Only ranks that are threads
+ * can use `notify`, `block` and `sleep`.
+ */
 export class Directory {
   private readonly words: Int32Array;
 
   static create(heap: Heap, size: number): number {
-    // It is among the heap's first blocks, so its pages are untouched and zero.
+    // The directory is among the heap's first blocks, so its pages are untouched and zero.
     return heap.arena.take(4 * size * (RANK_WORDS + size));
   }
 
@@ -34,7 +40,10 @@ export class Directory {
     return this.words.byteOffset + 4 * (rank * RANK_WORDS + ASLEEP);
   }
 
-  /** The address of the word that points to the fence which a rank's own thread, or its progress thread, is inside. */
+  /**
+   * The address of the word in which a rank's own thread, or its progress thread, records the fence
+   * that it is inside.
+   */
   writingAt(rank: number, inBackground = false): number {
     return this.words.byteOffset + 4 * (rank * RANK_WORDS + (inBackground ? WRITING_IN_BACKGROUND : WRITING));
   }

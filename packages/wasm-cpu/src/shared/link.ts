@@ -12,32 +12,42 @@ import {
 } from '@tutti/core/internal';
 import type { Heap } from '../heap/heap.js';
 import { HeapEngine } from '../protocol/engine.js';
-import { Protocol, type Neighbourhood } from '../protocol/protocol.js';
+import { Protocol, type ProtocolLink } from '../protocol/protocol.js';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
 import type { Directory } from './directory.js';
 import type { ProgressThread } from './progress-thread.js';
 import { RingReader, RingWriter } from './ring.js';
 
-/** What differs between threads and processes. Ranks are known by their places among those that share the heap. */
-export interface Sharers {
+/**
+ * The ranks that share a heap, as threads or as processes, which sleep, wake and end differently.
+ * They are known by their local ranks.
+ */
+export interface LocalGroup {
   /** What the user's arrays and core's scratch come from: the heap itself, or that and private memory. */
   readonly memory: CarryingMemory;
   readonly progressThread?: ProgressThread;
   readonly ties?: SharedHeap['ties'];
   /** Wakes a rank that `Directory.claimSleeper` has found asleep. */
-  wake(place: number): void;
+  wake(localRank: number): void;
   block(ms: number, descriptor?: number): void;
   wait(woken: () => void): void;
   /** Brings `hasExited` up to date. */
   refresh?(): void;
-  hasExited(place: number): boolean;
+  hasExited(localRank: number): boolean;
   /** Absent among threads, which have one mapping of the heap between them. */
   readonly fencing?: Pick<HostShare, 'isPaused' | 'fence' | 'unfence'>;
   close(): void;
 }
 
-export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbourhood {
+/** Rings are smaller where there are more ranks, as there may be one for every pair. */
+function ringBytesFor(ranks: number): number {
+  if (ranks <= 8) return 256 * 1024;
+  if (ranks <= 32) return 32 * 1024;
+  return ranks <= 128 ? 4096 : 1024;
+}
+
+export class HeapLink extends WiredLink implements SharedHeap, Progress, ProtocolLink {
   readonly canBlock = platform.canBlock;
   readonly hasProgressThread: boolean;
   readonly ties: SharedHeap['ties'];
@@ -48,9 +58,9 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   readonly giveWay: Progress['giveWay'];
   readonly writingAt: number;
   private readonly localRanks: readonly number[];
-  /** By world rank, its index in `localRanks`. */
-  private readonly placeOf: Int32Array;
-  private readonly place: number;
+  /** The local rank of each world rank, which is its index in `localRanks`. */
+  private readonly localRankOf: Int32Array;
+  private readonly localRank: number;
   private readonly protocol: Protocol;
   private readonly ringBytes: number;
   private readonly writers: RingWriter[] = [];
@@ -64,38 +74,37 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     { localRanks, isCrowded }: Topology,
     private readonly heap: Heap,
     private readonly directory: Directory,
-    private readonly sharers: Sharers,
+    private readonly localGroup: LocalGroup,
     events: LinkEvents,
   ) {
     super(group.rank, events);
     const hasOwnThread = group.placement !== 'thread';
     const size = localRanks.length;
-    this.hasProgressThread = sharers.progressThread !== undefined;
-    this.memory = sharers.memory;
-    this.ties = sharers.ties;
+    this.hasProgressThread = localGroup.progressThread !== undefined;
+    this.memory = localGroup.memory;
+    this.ties = localGroup.ties;
     this.spinMs = platform.canBlock && hasOwnThread && !isCrowded ? SPIN_MS : 0;
     this.giveWay = hasOwnThread ? machine.findGiveWay() : undefined;
     this.localRanks = localRanks;
-    this.placeOf = new Int32Array(group.size);
-    localRanks.forEach((rank, place) => (this.placeOf[rank] = place));
-    this.place = this.placeOf[group.rank];
-    this.writingAt = directory.writingAt(this.place);
+    this.localRankOf = new Int32Array(group.size);
+    for (const [localRank, rank] of localRanks.entries()) this.localRankOf[rank] = localRank;
+    this.localRank = this.localRankOf[group.rank];
+    this.writingAt = directory.writingAt(this.localRank);
     this.protocol = new Protocol(heap, size, this);
-    // Rings are smaller where there are more ranks, as there may be one for every pair.
-    this.ringBytes = size <= 8 ? 256 * 1024 : size <= 32 ? 32 * 1024 : size <= 128 ? 4096 : 1024;
+    this.ringBytes = ringBytesFor(size);
   }
 
   protected connect(peer: number, wire: Wire): void {
     const address = this.heap.arena.take(this.ringBytes);
     const ring = new RingWriter(this.heap, address, this.ringBytes, () => this.wake(peer)).format();
-    this.directory.addRing(this.place, this.placeOf[peer], address);
+    this.directory.addRing(this.localRank, this.localRankOf[peer], address);
     this.writers.push(ring);
     wire.writer.attach(ring);
   }
 
   private findRings(): void {
-    this.localRanks.forEach((peer, place) => {
-      const address = this.directory.ring(place, this.place);
+    this.localRanks.forEach((peer, localRank) => {
+      const address = this.directory.ring(localRank, this.localRank);
       if (address === 0 || this.reading.has(peer)) return;
       this.reading.add(peer);
       this.readers.push({
@@ -110,7 +119,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
     this.polling = true;
     let moved = false;
     try {
-      if (this.directory.ringCount(this.place) > this.readers.length) this.findRings();
+      if (this.directory.ringCount(this.localRank) > this.readers.length) this.findRings();
       for (const { ring, wire } of this.readers) if (ring.poll(wire.reader)) moved = true;
       for (const ring of this.writers) if (ring.poll()) moved = true;
     } finally {
@@ -120,62 +129,67 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   }
 
   check(): void {
-    const { directory, sharers } = this;
+    const { directory, localGroup } = this;
     if (this.polling || this.closed) return;
-    sharers.refresh?.();
-    // Core asks again only for a pending collective, but a peer may also be paused in an access to a window.
+    localGroup.refresh?.();
+    // Core repeats a halt only for a pending collective, but a peer may also be paused in an access
+    // to a window.
     for (const engine of this.protocol.halting) if (engine.halt()) this.protocol.halting.delete(engine);
-    this.localRanks.forEach((peer, place) => {
-      if (peer === this.rank || this.wires.get(peer)?.gone || !(sharers.hasExited(place) || directory.hasLeft(place)))
+    this.localRanks.forEach((peer, localRank) => {
+      if (
+        peer === this.rank ||
+        this.wires.get(peer)?.gone ||
+        !(localGroup.hasExited(localRank) || directory.hasLeft(localRank))
+      )
         return;
       // Reads what the peer wrote before it went, which must be reported first.
       this.poll();
       const why = 'ended without closing its communicator';
-      this.wire(peer).lose(directory.hasLeft(place) ? { how: 'left', why: 'left' } : { how: 'exited', why });
+      this.wire(peer).lose(directory.hasLeft(localRank) ? { how: 'left', why: 'left' } : { how: 'exited', why });
     });
   }
 
   asleepAt(rank: number): number {
-    return this.directory.asleepAt(this.placeOf[rank]);
+    return this.directory.asleepAt(this.localRankOf[rank]);
   }
 
   wake(rank: number): void {
-    const place = this.placeOf[rank];
-    if (this.directory.claimSleeper(place)) this.sharers.wake(place);
+    const localRank = this.localRankOf[rank];
+    if (this.directory.claimSleeper(localRank)) this.localGroup.wake(localRank);
   }
 
   hasExited(rank: number): boolean {
-    this.sharers.refresh?.();
-    return this.sharers.hasExited(this.placeOf[rank]);
+    this.localGroup.refresh?.();
+    return this.localGroup.hasExited(this.localRankOf[rank]);
   }
 
   isPaused(rank: number, inBackground: boolean): boolean {
-    return this.sharers.fencing?.isPaused(...this.threadOf(rank, inBackground)) ?? false;
+    return this.localGroup.fencing?.isPaused(...this.threadOf(rank, inBackground)) ?? false;
   }
 
   fence(rank: number, inBackground: boolean): boolean {
-    return this.sharers.fencing?.fence(...this.threadOf(rank, inBackground)) ?? false;
+    return this.localGroup.fencing?.fence(...this.threadOf(rank, inBackground)) ?? false;
   }
 
-  private threadOf(rank: number, inBackground: boolean): [place: number, progressThread?: ThreadIds] {
-    const place = this.placeOf[rank];
-    return [place, inBackground ? this.directory.progressThreadOf(place) : undefined];
+  private threadOf(rank: number, inBackground: boolean): [localRank: number, progressThread?: ThreadIds] {
+    const localRank = this.localRankOf[rank];
+    return [localRank, inBackground ? this.directory.progressThreadOf(localRank) : undefined];
   }
 
   unfence(fence: number): void {
-    this.sharers.fencing?.unfence(fence);
+    this.localGroup.fencing?.unfence(fence);
   }
 
   arm(): void {
-    this.directory.arm(this.place);
+    this.directory.arm(this.localRank);
   }
 
   block(ms: number, descriptor?: number): void {
-    this.sharers.block(ms, descriptor);
+    this.localGroup.block(ms, descriptor);
   }
 
   wait(wake: () => void): void {
-    if (!this.closed) this.sharers.wait(wake);
+    if (!this.closed) this.localGroup.wait(wake);
   }
 
   reserve(): number {
@@ -187,15 +201,15 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Neighbo
   }
 
   open(route: Route, seats: readonly number[]): HeapEngine {
-    return new HeapEngine(this.protocol, route, seats, this.memory !== this.heap, this.sharers.progressThread);
+    return new HeapEngine(this.protocol, route, seats, this.memory !== this.heap, this.localGroup.progressThread);
   }
 
   async close(drainMs: number): Promise<void> {
-    this.sharers.progressThread?.dismiss();
-    const said = this.sayBye(drainMs, () => this.check());
+    this.localGroup.progressThread?.dismiss();
+    const said = this.sendBye(drainMs, () => this.check());
     if (drainMs > 0) await said;
-    this.directory.markLeft(this.place);
+    this.directory.markLeft(this.localRank);
     this.closed = true;
-    this.sharers.close();
+    this.localGroup.close();
   }
 }

@@ -76,7 +76,8 @@ export class RingWriter extends Ring implements Outbound {
     let room = this.room();
     if (room === 0) {
       Atomics.store(this.control, WANTS_ROOM, 1);
-      if ((room = this.room()) === 0) return false;
+      room = this.room();
+      if (room === 0) return false;
     }
     while (room > 0 && this.pieces.length > 0) {
       const { bytes, length } = this.pieces[0];
@@ -102,7 +103,7 @@ export class RingWriter extends Ring implements Outbound {
 }
 
 export class RingReader extends Ring {
-  /** Feeds the sink what is there now. Returns whether that was anything. */
+  /** Feeds the sink all that the ring holds now. Returns whether the ring held any bytes. */
   poll(sink: Sink): boolean {
     const { control, data } = this;
     const end = Atomics.load(control, WRITTEN);

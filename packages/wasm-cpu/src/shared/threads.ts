@@ -5,13 +5,16 @@ import { machine, type SharedHeap, type Topology } from '@tutti/core/internal';
 import { Heap } from '../heap/heap.js';
 import { createMemory } from '../heap/memory.js';
 import { Directory } from './directory.js';
-import { HeapLink, type Sharers } from './link.js';
+import { HeapLink, type LocalGroup } from './link.js';
 import { ProgressThread } from './progress-thread.js';
 
-/** A thread's rings, stages and scratch must fit beside the user's arrays, so this much is kept from the user for each. */
+/**
+ * This much of the heap is kept from the user for each thread, so that its rings, stages and
+ * scratch fit beside the user's arrays.
+ */
 const RESERVED_BYTES = 4 * 1024 * 1024;
 
-class Threads implements Sharers {
+class Threads implements LocalGroup {
   private sleeping = false;
 
   constructor(
@@ -62,7 +65,8 @@ export async function amongThreads(group: Group, topology: Topology, events: Lin
   const data = { ...world!, rank: group.rank, localRanks: topology.localRanks };
   const takesLists = group.placement !== 'thread';
   const thread =
-    startProgressThread && new ProgressThread(heap, takesLists, (offers) => startProgressThread({ ...data, offers }));
+    startProgressThread &&
+    new ProgressThread(heap, takesLists, (workTable) => startProgressThread({ ...data, workTable }));
   const directory = new Directory(heap, world!.directory, group.size);
   return new HeapLink(group, topology, heap, directory, new Threads(group, heap, directory, thread), events);
 }

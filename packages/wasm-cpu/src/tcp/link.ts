@@ -8,7 +8,10 @@ import type { Transport, TransportPart } from '@tutti/core/internal';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
 
-/** After a failed write, how long the stream from that peer has to show why. */
+/**
+ * After a write to a peer fails, this is how long to wait for the stream from that peer to show
+ * why.
+ */
 const EXPLAIN_WITHIN_MS = 5000;
 
 /** Up to this many sockets are read directly. With more, asking the event loop which have data takes less time. */
@@ -19,9 +22,12 @@ function departureOf(ending: Ending, why: string): Departure {
   return { how: 'exited', why: ending === 'closed' ? 'ended without closing its communicator' : 'has ended' };
 }
 
-/** A transport whose notes can be had by a thread that keeps out of its event loop. */
+/** A transport whose notes can be read by a thread that is not running its event loop. */
 export interface TcpTransport extends Transport {
-  /** Takes in all that a rank has sent so far, and returns whether it could. An encrypted stream can only have ended. */
+  /**
+   * Reads all that a rank has sent so far, and returns whether that was possible. For an encrypted
+   * stream it is possible only once the stream has ended.
+   */
   catchUp(peer: number): boolean;
 }
 
@@ -105,7 +111,10 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
   }
 
   accept(rank: number, stream: Outbound): void {
-    if (this.addresses === undefined) return void this.early.push([rank, stream]);
+    if (this.addresses === undefined) {
+      this.early.push([rank, stream]);
+      return;
+    }
     if (rank >= this.group.size || rank === this.rank) return;
     this.accepted.add(rank);
     this.wire(rank).writer.attach(stream);
@@ -118,11 +127,13 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
   }
 
   close(drainMs: number): Promise<void> {
-    return this.sayBye(drainMs);
+    return this.sendBye(drainMs);
   }
 }
 
-/** Every rank calls it. It connects to `neighbours` at once, and to the others on first use. */
+/**
+ * Connects to `neighbours` at once, and to the other ranks on first use. Every rank must call it.
+ */
 export async function connectTcp(
   group: Group,
   neighbours: readonly number[],

@@ -17,14 +17,14 @@ export class EarlyTransfer {
   readonly parts: Uint8Array[] = [];
   length = 0;
   isCommitted = false;
-  /** Its bytes are still the sender's. */
+  /** Set if the transfer was lent, in which case its bytes are still in the sender's buffer. */
   loan: Loan | undefined;
 
   static lent(loan: Loan): EarlyTransfer {
     return Object.assign(new EarlyTransfer(), { loan, length: loan.bytes.length, isCommitted: true });
   }
 
-  /** Returns where its next part goes. */
+  /** Makes room for the transfer's next part, and returns that room. */
   add(length: number): Uint8Array {
     this.length += length;
     this.parts.push(take(length));
@@ -33,7 +33,11 @@ export class EarlyTransfer {
 
   copyTo(target: Uint8Array): void {
     if (this.loan !== undefined) copyBytes(target, this.loan.bytes);
-    this.parts.reduce((at, part) => (copyBytes(target.subarray(at, at + part.length), part), at + part.length), 0);
+    let at = 0;
+    for (const part of this.parts) {
+      copyBytes(target.subarray(at, at + part.length), part);
+      at += part.length;
+    }
   }
 
   release(): void {

@@ -11,7 +11,9 @@ export enum FrameType {
   Note,
   /** A whole short transfer, sent without waiting for its receive. */
   Eager,
-  /** The receive of a transfer that is not eager is posted. */
+  /**
+   * The receiver has posted its receive for a transfer that is not eager, so the sender may start.
+   */
   Ready,
   Part,
   /**
@@ -21,7 +23,10 @@ export enum FrameType {
   Commit,
   /** The sender has closed its link in good order. */
   Bye,
-  /** In place of a transfer's parts and its commit, its address in a heap that both ranks have. `lender.ts` explains it. */
+  /**
+   * The address of a transfer in a heap that both ranks share. It is sent instead of parts and a
+   * commit, as `lender.ts` explains.
+   */
   Loan,
   /** The lent bytes have been copied. */
   Taken,

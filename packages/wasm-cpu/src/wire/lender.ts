@@ -16,7 +16,10 @@ export interface Loan {
 
 export class Lender {
   private readonly words: Uint32Array;
-  /** By communicator, the index of its word. Words are used again but never freed, and a value is never used again. */
+  /**
+   * The index of each communicator's word. Words are used again but never freed, and a value is
+   * never used again.
+   */
   private readonly wordOf = new Map<number, number>();
   private readonly spare: number[] = [];
   private lastValue = 0;

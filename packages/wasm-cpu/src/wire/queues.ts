@@ -4,7 +4,10 @@ export class Queues<T> {
 
   push(context: number, key: number, item: T): void {
     let ofKey = this.ofContext.get(context);
-    if (ofKey === undefined) this.ofContext.set(context, (ofKey = new Map<number, T[]>()));
+    if (ofKey === undefined) {
+      ofKey = new Map();
+      this.ofContext.set(context, ofKey);
+    }
     const queue = ofKey.get(key);
     if (queue === undefined) ofKey.set(key, [item]);
     else queue.push(item);

@@ -4,37 +4,46 @@ import { lengthOf } from '@tutti/core/internal';
 import { HEADER_BYTES, readHeader, type Header } from './frames.js';
 
 export interface FrameHandler {
-  /** Where the body belongs. Without an answer the reader keeps it, and hands it to `finish`. */
-  place(header: Header): Uint8Array | undefined;
+  /**
+   * Returns the buffer that a frame's body goes to. If it returns nothing, the reader keeps the
+   * body and hands it to `finish`.
+   */
+  destinationOf(header: Header): Uint8Array | undefined;
   /** `body` is valid only during the call. */
   finish(header: Header, body: Uint8Array | undefined): void;
-  /** The stream is of no more use, and the handler stops the reader. */
+  /** Reports that the stream broke the protocol. The handler must then stop the reader. */
   corrupt(thrown: unknown): void;
 }
 
 export class FrameReader implements Sink {
   private readonly partial = new Uint8Array(HEADER_BYTES);
   private partialLength = 0;
-  /** Holds a body that spans reads and has no place of its own. */
+  /** Holds a body that spans several reads, if the handler gave no destination for it. */
   private spill = new Uint8Array(0);
   private header: Header | undefined;
   /** Where the current body goes; nowhere once it has been abandoned. */
   private body: Uint8Array | undefined;
-  private placed = false;
+  private hasDestination = false;
   private received = 0;
   private stopped = false;
 
   constructor(private readonly handler: FrameHandler) {}
 
-  /** The frame whose body is going to a place of the handler's. */
-  get placing(): Header | undefined {
-    return this.placed ? this.header : undefined;
+  /**
+   * The header of the frame whose body is being read straight into the handler's destination, if
+   * there is one.
+   */
+  get arriving(): Header | undefined {
+    return this.hasDestination ? this.header : undefined;
   }
 
-  /** Moves the body that is arriving, and has the rest of it go to its new place. */
-  redirect(place: Uint8Array): void {
-    copyBytes(place.subarray(0, this.received), this.body!.subarray(0, this.received));
-    this.body = place;
+  /**
+   * Copies what has arrived of the current body to a new destination, and has the rest of it go
+   * there too.
+   */
+  redirect(destination: Uint8Array): void {
+    copyBytes(destination.subarray(0, this.received), this.body!.subarray(0, this.received));
+    this.body = destination;
   }
 
   abandon(): void {
@@ -79,15 +88,15 @@ export class FrameReader implements Sink {
       if (this.partialLength > 0) return end;
     }
     const header = count < HEADER_BYTES ? readHeader(this.partial, 0) : readHeader(bytes, at);
-    const place = this.handler.place(header);
-    if (place === undefined && end + header.length <= bytes.length) {
+    const destination = this.handler.destinationOf(header);
+    if (destination === undefined && end + header.length <= bytes.length) {
       this.handler.finish(header, bytes.subarray(end, end + header.length));
       return end + header.length;
     }
     this.header = header;
-    this.placed = place !== undefined;
-    if (place === undefined && this.spill.length < header.length) this.spill = new Uint8Array(header.length);
-    this.body = place ?? this.spill.subarray(0, header.length);
+    this.hasDestination = destination !== undefined;
+    if (destination === undefined && this.spill.length < header.length) this.spill = new Uint8Array(header.length);
+    this.body = destination ?? this.spill.subarray(0, header.length);
     this.received = 0;
     this.advance(0);
     return end;
@@ -102,11 +111,12 @@ export class FrameReader implements Sink {
   }
 
   private advance(count: number): void {
-    const { header, body, placed } = this;
+    const { header, body, hasDestination } = this;
     this.received += count;
     if (this.received < header!.length) return;
-    this.header = this.body = undefined;
-    this.placed = false;
-    this.handler.finish(header!, placed ? undefined : body);
+    this.header = undefined;
+    this.body = undefined;
+    this.hasDestination = false;
+    this.handler.finish(header!, hasDestination ? undefined : body);
   }
 }

@@ -8,9 +8,12 @@ import { Queues } from './queues.js';
 import { FrameReader, type FrameHandler } from './reader.js';
 import { checkIntact, FrameWriter, type Transfer } from './writer.js';
 
-/** What a peer may have sent ahead of its receives, on one communicator. Core's schedules stay far below it. */
+/**
+ * The most bytes that a peer may send ahead of their receives, on one communicator. Core's
+ * schedules stay far below it.
+ */
 const MAX_EARLY_BYTES = 256 * 1024 * 1024;
-/** The place for a body that nobody wants. The reader drops what does not fit. */
+/** The destination of a body that nobody wants. The reader drops what does not fit. */
 const NOWHERE = new Uint8Array(0);
 
 /** A long eager transfer may overtake one that waits for its receive, so it has a key above those of core. */
@@ -34,7 +37,7 @@ export class Wire implements FrameHandler {
   private readonly readies = new Queues<true>();
   private readonly earlyBytes = new Map<number, number>();
 
-  /** Both are world ranks. */
+  /** `rank` and `peer` are world ranks. */
   constructor(
     private readonly rank: number,
     private readonly peer: number,
@@ -43,7 +46,7 @@ export class Wire implements FrameHandler {
     this.writer = new FrameWriter(rank);
   }
 
-  /** The peer shares the lender's heap. */
+  /** Lends long transfers to the peer from now on, as it shares the lender's heap. */
   shareHeap(lender: Lender): void {
     this.lender = lender;
     this.writer.lend = (transfer): Uint8Array | undefined => {
@@ -96,37 +99,43 @@ export class Wire implements FrameHandler {
     this.earlyBytes.delete(local);
     for (const early of this.earlyTransfers.drop(local)) early.release();
     this.writer.cancel(local);
-    if (this.reader.placing?.context === local) this.reader.abandon();
+    if (this.reader.arriving?.context === local) this.reader.abandon();
   }
 
-  sayBye(): void {
+  sendBye(): void {
     this.writer.frame(FrameType.Bye, 0, 0);
     this.writer.flush();
   }
 
-  place({ type, context, key, length }: Header): Uint8Array | undefined {
+  destinationOf({ type, context, key, length }: Header): Uint8Array | undefined {
     if (type !== FrameType.Part) return undefined;
     const recv = this.recvs.peek(context, key);
     if (recv === undefined || this.earlyTransfers.peek(context, key) !== undefined)
-      return this.placeEarly(context, key, length);
+      return this.earlyDestination(context, key, length);
     if (recv.offset + length > recv.length) throw new Error(`more than the ${recv.length} bytes that were expected`);
     recv.offset += length;
     return lengthOf(recv.bytes) === recv.length ? recv.bytes.subarray(recv.offset - length, recv.offset) : NOWHERE;
   }
 
   /** Once a transfer has begun to arrive ahead of its receive, the rest of it, and any after it, are held too. */
-  private placeEarly(context: number, key: number, length: number): Uint8Array {
+  private earlyDestination(context: number, key: number, length: number): Uint8Array {
     if (!this.events.expects(context)) return NOWHERE;
     let early = this.earlyTransfers.last(context, key);
-    if (early === undefined || early.isCommitted) this.earlyTransfers.push(context, key, (early = new EarlyTransfer()));
+    if (early === undefined || early.isCommitted) {
+      early = new EarlyTransfer();
+      this.earlyTransfers.push(context, key, early);
+    }
     this.hold(context, length, 1);
     return early.add(length);
   }
 
-  /** If the first part of a receive's transfer is arriving just now, the rest need not be copied. Returns whether it is. */
+  /**
+   * If the first part of a receive's transfer is arriving just now, redirects it into the receive,
+   * so that the rest needs no second copy. Returns whether it did.
+   */
   private takeOver(recv: Transfer): boolean {
     const { local, key, bytes } = recv;
-    const [early, arriving] = [this.earlyTransfers.peek(local, key), this.reader.placing];
+    const [early, arriving] = [this.earlyTransfers.peek(local, key), this.reader.arriving];
     const isFirstPart =
       early?.isCommitted === false && early.parts.length === 1 && early.length <= recv.length && this.isBetweenReads();
     if (!isFirstPart || arriving?.context !== local || arriving.key !== key || this.recvs.peek(local, key) !== recv)
@@ -145,7 +154,7 @@ export class Wire implements FrameHandler {
       if (error === undefined) early.copyTo(recv.bytes);
       this.release(context, early);
       if (early.loan !== undefined) {
-        // The sender has failed, and its word of that is on its way.
+        // The loan is void because the sender has failed. The note that says so is on its way.
         if (!early.loan.isValid()) return;
         this.writer.frame(FrameType.Taken, recv.remote, key);
         this.writer.flush();

@@ -25,17 +25,18 @@ export abstract class WiredLink {
   protected wire(peer: number): Wire {
     let wire = this.wires.get(peer);
     if (wire === undefined) {
-      this.wires.set(peer, (wire = new Wire(this.rank, peer, this.events)));
+      wire = new Wire(this.rank, peer, this.events);
+      this.wires.set(peer, wire);
       if (this.borrowers.includes(peer)) wire.shareHeap(this.lender!);
       this.connect(peer, wire);
     }
     return wire;
   }
 
-  shareHeap(heap: WasmHeap, sharers: readonly number[], second: ArrayBufferLike | undefined): void {
+  shareHeap(heap: WasmHeap, localPeers: readonly number[], second: ArrayBufferLike | undefined): void {
     this.lender = new Lender(heap, second);
-    this.borrowers = sharers;
-    for (const peer of sharers) this.wires.get(peer)?.shareHeap(this.lender);
+    this.borrowers = localPeers;
+    for (const peer of localPeers) this.wires.get(peer)?.shareHeap(this.lender);
   }
 
   post(to: number, context: number, head: Uint8Array, body: Uint8Array, done?: Done): void {
@@ -60,10 +61,13 @@ export abstract class WiredLink {
     for (const member of members) this.wires.get(member)?.cancel(contexts[rank]);
   }
 
-  /** Says goodbye at once, and resolves when all is written or time is up. `meanwhile` is called now and then. */
-  protected async sayBye(drainMs: number, meanwhile?: () => void): Promise<void> {
+  /**
+   * Sends `Bye` to every peer at once, and resolves when all is written or time is up. `meanwhile`
+   * is called now and then.
+   */
+  protected async sendBye(drainMs: number, meanwhile?: () => void): Promise<void> {
     const wires = [...this.wires.values()];
-    for (const wire of wires) wire.sayBye();
+    for (const wire of wires) wire.sendBye();
     const isIdle = (): boolean => wires.every((wire) => wire.writer.idle);
     if (drainMs === 0 || isIdle()) return;
     await new Promise<void>((resolve) => {

@@ -16,7 +16,9 @@ export interface Transfer {
   offset: number;
 }
 
-/** The error of a transfer whose buffer has been taken from under it. */
+/**
+ * Returns an error if a transfer's buffer has been transferred or resized since the transfer began.
+ */
 export function checkIntact({ bytes, length }: Transfer, rank: number): TuttiError | undefined {
   if (lengthOf(bytes) === length) return undefined;
   return new TuttiError(
@@ -37,7 +39,9 @@ class Batch {
   /** Returns where `count` more bytes go. */
   extend(count: number): number {
     if (this.length + count > this.bytes.length) this.resize(2 * (this.length + count));
-    return (this.length += count) - count;
+    const at = this.length;
+    this.length += count;
+    return at;
   }
 
   clear(): void {
@@ -55,7 +59,7 @@ class Batch {
 
 export class FrameWriter {
   onIdle: (() => void) | undefined;
-  /** Returns the body of a loan, if it has lent the transfer. */
+  /** Tries to lend a transfer. Returns the body of the loan's frame if it did. */
   lend: ((transfer: Transfer) => Uint8Array | undefined) | undefined;
   private stream: Outbound | undefined;
   private filling = new Batch();
@@ -141,12 +145,16 @@ export class FrameWriter {
     const loan = offset === 0 ? this.lend?.(transfer) : undefined;
     if (loan !== undefined) {
       this.transfers.shift();
-      return void this.frame(FrameType.Loan, remote, key, undefined, loan);
+      this.frame(FrameType.Loan, remote, key, undefined, loan);
+      return undefined;
     }
     const error = checkIntact(transfer, this.rank);
     transfer.offset = Math.min(length, offset + MAX_FRAME_BYTES);
     if (error !== undefined || transfer.offset === length) this.transfers.shift();
-    if (error !== undefined) return void done(error);
+    if (error !== undefined) {
+      done(error);
+      return undefined;
+    }
     const at = this.filling.extend(HEADER_BYTES);
     writeHeader(this.filling.view, at, FrameType.Part, remote, key, transfer.offset - offset);
     const part = length === 0 ? [] : [bytes.subarray(offset, transfer.offset)];
