@@ -7,8 +7,8 @@
 
 namespace tutti {
 
-// After the sources comes the total so far, or null. The first target takes the new total, or else the second the
-// result.
+// The operand after the sources is the total so far, or null. The new total goes to the first
+// target. If that is null, the narrowed result goes to the second.
 template <class Format, class Reduction>
 TUTTI_INLINE void carry(const Operands& o, uint32_t bytes) {
   using Word = typename Format::Word;

@@ -20,7 +20,7 @@ ALL_KERNELS
     carry<Format<kWordBytes>, Reduction>({sources, source_count, targets, target_count, scales, ranks}, bytes); \
   }
 
-// `min` and `max` never round, so they need none.
+// `min` and `max` never round, so they need no carry kernel.
 #define CARRIES(dtype, Format)               \
   CARRY(dtype, sum, Format, Sum)             \
   CARRY(dtype, prod, Format, Prod)           \

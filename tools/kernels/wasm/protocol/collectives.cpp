@@ -18,7 +18,8 @@ TUTTI_INLINE auto rounds_of(const Seat& seat) {
              __attribute__((always_inline)) -> const uint32_t& { return seat.slot_of(member).round; };
 }
 
-// Whether the last two words of the ranks' descriptors sum to zero, as an allToAll's must when its counts meet.
+// Whether the last two words of the ranks' descriptors sum to zero, as they do when an allToAll's
+// counts match.
 __attribute__((noinline)) bool is_balanced(const Seat& seat) {
   uint32_t low = 0, high = 0;
   for (uint32_t member = 0; member < seat.size; member++) {
@@ -42,7 +43,7 @@ TUTTI_INLINE bool agree(const Seat& seat) {
   return (seat.call.codes & kUnevenBit) == 0 || collective_of(seat.call.codes) != kAllToAll || is_balanced(seat);
 }
 
-// For the statistics: the bytes of a buffer that go to so many peers, or come from them.
+// For the statistics: how many bytes of a buffer go to `peers` other ranks, or come from them.
 TUTTI_INLINE double bytes_for(const Seat& seat, const double* starts, bool is_divided, uint32_t peers) {
   if ((seat.call.layout & kUneven) == 0 || peers == 0) return double(int64_t(seat.call.block * peers));
   return is_divided ? starts[seat.size] - (starts[seat.rank + 1] - starts[seat.rank]) : starts[1] * peers;
@@ -91,9 +92,9 @@ TUTTI_INLINE Status meet(Seat& seat, int32_t spins) {
   if (!agree(seat)) return kMismatch;
   // Every peer has finished with the other slot. Prefetching its line now saves the next announcement a wait for it.
   reclaim(seat.slots[~seat.round & 1].round, seat.round - 1);
-  if (call.way == kOnlyAgree) return kAgreed;
+  if (call.method == kOnlyAgree) return kAgreed;
   if (op_of(call.codes) == OpName::k_preMulSum) read_scalars(seat);
-  if (call.way == kSharedHeap) return move(seat, spins);
+  if (call.method == kSharedHeap) return move(seat, spins);
   inlined::reclaim_payload(seat);
   inlined::make_output(seat);
   return kDone;
@@ -123,8 +124,8 @@ __attribute__((noinline)) void take_detail(Annotation& annotation, Slot& slot) {
 
 // `codes` is the descriptor's first word, and `count` the elements of a block.
 TUTTI_EXPORT(start)
-Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, const uint8_t* input, uint8_t* output,
-             int32_t spins) {
+Status start(Seat& seat, Method method, uint32_t codes, double count, uint32_t root, const uint8_t* input,
+             uint8_t* output, int32_t spins) {
   Call& call = seat.call;
   // The phase stays `kRefused` if the seat is halted: a peer has failed, and a note that says so is on its way.
   call.phase = Phase::kRefused;
@@ -133,16 +134,16 @@ Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, c
   const uint64_t elements = int64_t(count);
   const uint32_t layout = layout_of(codes);
   const uint64_t block = elements << log2_bytes(dtype_of(codes));
-  if (way == kByLength)
-    way = block * (layout & kSplitsInput ? seat.size : 1) <= seat.inline_bytes ? kInline : kSharedHeap;
-  call.way = way, call.codes = codes, call.layout = layout, call.root = root;
+  if (method == kByLength)
+    method = block * (layout & kSplitsInput ? seat.size : 1) <= seat.inline_bytes ? kInline : kSharedHeap;
+  call.method = method, call.codes = codes, call.layout = layout, call.root = root;
   call.input = input, call.output = output, call.block = block;
 
   Annotation& annotation = seat.annotation;
   slot.detail_bytes = annotation.detail_bytes;
   if (annotation.detail_bytes > 0) take_detail(annotation, slot);
-  if (way == kSharedHeap) show_buffers(seat, slot);
-  if (way == kInline) inlined::load_payload(seat, slot);
+  if (method == kSharedHeap) show_buffers(seat, slot);
+  if (method == kInline) inlined::load_payload(seat, slot);
   slot.descriptor[0] = codes;
   slot.descriptor[1] = elements;
   slot.descriptor[2] = root << 16 | elements >> 32;
@@ -151,7 +152,7 @@ Status start(Seat& seat, Way way, uint32_t codes, double count, uint32_t root, c
   publish(slot.round, seat.round);
   call.phase = Phase::kAgreeing;
   // Counting here costs no time, as the announcement is still on its way to the peers.
-  if (way != kOnlyAgree) count_traffic(seat);
+  if (method != kOnlyAgree) count_traffic(seat);
   wake_if_last(seat, seat.round, rounds_of(seat));
   return meet(seat, spins);
 }
@@ -187,7 +188,8 @@ TUTTI_EXPORT(prepareFence) void prepare_fence(const Seat& seat, uint32_t member)
   for (uint32_t each = 0; each < seat.size; each++) publish(seat.members[each].seat->voided, 1u);
   const Seat& other = *seat.members[member].seat;
   const Call& call = seat.call;
-  // A window's fence lists its parts already. A member that is inside a chunk is in the same call as this rank.
+  // A window's fence already lists the window's parts. A member that is inside a chunk is in the
+  // same call as this rank, so this rank's output is added to that member's fence.
   if (!direct::is_busy(other) || call.output == TUTTI_UNUSED) return;
   Range& range = other.fence->ranges[seat.rank];
   range.start = call.output;

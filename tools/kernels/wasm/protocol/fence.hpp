@@ -14,7 +14,7 @@ namespace tutti {
 struct Range {
   const uint8_t* start;
   uint32_t bytes;
-  uint64_t moved_to;  // the addon's own
+  uint64_t moved_to;  // set and read only by the addon
 };
 
 struct Fence {

@@ -18,9 +18,9 @@ struct Seat;
 // Copy from the call's plain input, and to its plain output. Offsets are doubles, as a plain array may pass 4 GiB.
 TUTTI_IMPORT(copyIn) void copy_in(uint8_t* target, double offset, uint32_t bytes);
 TUTTI_IMPORT(copyOut) void copy_out(const uint8_t* source, double offset, uint32_t bytes);
-// Called only for a rank that is asleep.
+// Wakes a rank. It is called only for one that is asleep.
 TUTTI_IMPORT(wake) void wake(uint32_t world_rank);
-// Allocate from the heap. Both throw when it is full.
+// `take_stage` and `take_block` allocate from the heap, and throw when it is full.
 TUTTI_IMPORT(takeStage) uint8_t* take_stage(Seat* seat);
 TUTTI_IMPORT(takeBlock) uint8_t* take_block(uint32_t bytes);
 
@@ -65,7 +65,7 @@ TUTTI_INLINE T round_up(T bytes, uint32_t unit) {
   return (bytes + unit - 1) / unit * unit;
 }
 
-// Copies between places that do not overlap. Like a kernel, it may read 15 bytes past the source.
+// Copies between ranges that do not overlap. Like a kernel, it may read 15 bytes past the source.
 TUTTI_INLINE void copy(uint8_t* target, const uint8_t* source, uint32_t bytes) {
   using Word = Lanes<uint8_t, kWordBytes>;
   // memory.copy is a call of memmove, which pays only for longer data. On AMD processors it is also fifteen times
@@ -83,7 +83,8 @@ TUTTI_INLINE void copy(uint8_t* target, const uint8_t* source, uint32_t bytes) {
   if (at < bytes) put<true>(target + at, load<Word>(source + at), bytes - at);
 }
 
-// These two copy from and to the user's array, which is given as its address in the heap or as TUTTI_PLAIN.
+// `read_array` and `write_array` copy from and to the user's array, which is given as its address
+// in the heap or as TUTTI_PLAIN.
 TUTTI_INLINE void read_array(uint8_t* target, const uint8_t* array, uint64_t offset, uint32_t bytes) {
   if (bytes == 0) return;
   if (array == TUTTI_PLAIN) return copy_in(target, double(int64_t(offset)), bytes);

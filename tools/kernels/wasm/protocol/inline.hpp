@@ -1,4 +1,5 @@
-// Short data rides in the slots, and each rank makes its own output from them. It needs no round but the agreement.
+// A collective whose data is short enough to travel in the slots. Each rank makes its own output
+// from the slots, so the call needs no round but the agreement.
 #pragma once
 
 #include "layout.hpp"
@@ -23,9 +24,9 @@ TUTTI_INLINE void load_payload(Seat& seat, Slot& slot) {
   if (call.input == TUTTI_PLAIN) {
     // A short input goes by way of a private line. JavaScript copies so slowly that a polling peer would take the
     // slot's line away between two of its stores.
-    uint8_t* place = bytes > kLinePayloadBytes ? payload : seat.short_input;
-    copy_in(place, 0, bytes);
-    call.input = place;
+    uint8_t* destination = bytes > kLinePayloadBytes ? payload : seat.short_input;
+    copy_in(destination, 0, bytes);
+    call.input = destination;
   }
   if (call.input != payload) copy(payload, call.input, bytes);
 }

@@ -73,10 +73,11 @@ TUTTI_INLINE uint32_t layout_of(uint32_t codes) {
   return traits | (codes & kUnevenBit ? uint32_t{kUneven} : 0);
 }
 
-// In place of the address of a buffer that this rank's part in the call does not need.
+// The address given for a buffer that this rank does not need in the call.
 #define TUTTI_UNUSED (reinterpret_cast<uint8_t*>(1))
 
-// A rank's output is made of the inputs of the ranks from the first source up to, and without, the end.
+// A rank's output is made of the inputs of the ranks from `first_source` up to, but not including,
+// `end_source`.
 TUTTI_INLINE uint32_t first_source(const Call& call) { return call.layout & kFromRoot ? call.root : 0; }
 
 TUTTI_INLINE uint32_t end_source(const Seat& seat, uint32_t rank) {

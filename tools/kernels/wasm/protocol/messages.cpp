@@ -1,6 +1,6 @@
-// Messages on the shared heap. A short one travels in its cell while the sender has credit left, its allowance. Any
-// other sends an offer, which lends the data's address if that is in the heap. JavaScript matches envelopes with
-// receives.
+// Messages on the shared heap. A short one travels in its cell while the sender has credit left.
+// Any other sends an offer, which lends the data's address if that is in the heap. JavaScript
+// matches envelopes with receives.
 #include "layout.hpp"
 #include "ring.hpp"
 
@@ -14,8 +14,8 @@ namespace {
 
 constexpr uint32_t kEagerBytes = 32 * 1024;
 constexpr uint32_t kLentAtOnceBytes = 1024 * 1024;
-constexpr uint32_t kAllowanceBytes = 1024 * 1024;
-// What an envelope counts for against the allowance, so that empty messages are bounded too.
+constexpr uint32_t kCreditBytes = 1024 * 1024;
+// What an envelope counts for against the credit, so that empty messages are bounded too.
 constexpr uint32_t kEnvelopeBytes = 256;
 
 // Any type past the dtypes is a serialised object, whose count is in bytes.
@@ -38,8 +38,8 @@ TUTTI_INLINE Ring* ring_to(Seat& seat, uint32_t to) {
   return ring_in(seat, seat.outbox, to);
 }
 
-// Whether so many bytes fit in a ring, with the first word of the cell after them. If not, it asks the receiver to wake
-// this rank once that has taken a cell.
+// Whether `bytes` fit in a ring, along with the first word of the next cell. If not, asks the
+// receiver to wake this rank once the receiver has taken a cell.
 TUTTI_INLINE bool has_room(const Seat& seat, Member& member, Ring* ring, uint32_t bytes) {
   const auto fits = [&]() __attribute__((always_inline)) {
     return member.written + bytes + kLineBytes - member.seen_read <= seat.ring_bytes;
@@ -85,7 +85,7 @@ TUTTI_INLINE void release(const Member& sender, uint32_t bytes) {
   wake_if_asleep(sender);
 }
 
-TUTTI_INLINE uint32_t look(Seat& seat, uint32_t from) {
+TUTTI_INLINE uint32_t first_cell(Seat& seat, uint32_t from) {
   Member& sender = seat.members[from];
   if (sender.inbound == nullptr) {
     uint8_t* outbox = observe(sender.seat->outbox);
@@ -104,21 +104,23 @@ TUTTI_INLINE uint32_t look(Seat& seat, uint32_t from) {
 
 }  // namespace
 
-// False once some rank has failed or this member has closed. A notice of that is then on its way.
+// False once some rank has failed or the member has closed. The note that says so is then on its
+// way.
 TUTTI_EXPORT(isOpen) bool is_open(const Seat& seat, uint32_t member) {
   return (observe(seat.halted) | observe(seat.members[member].seat->closed)) == 0;
 }
 
-// Returns the kind of cell that it has sent, or `kEmpty` if the ring is full. Without an `offer` to name it by, it
-// sends only a whole message, and only to a rank that is there.
+// Returns the kind of cell that it has sent, or `kEmpty` if the ring is full. If `offer` is 0, the
+// message has no number to be fetched by, so it is sent only if it fits one cell and its receiver
+// is still open.
 TUTTI_EXPORT(send)
 CellKind send(Seat& seat, uint32_t to, uint32_t tag, uint32_t type, double count, uint32_t offer, const uint8_t* data) {
   Member& member = seat.members[to];
   const double length = length_of(type, count);
-  const uint32_t bytes = length <= kEagerBytes ? int32_t(length) : kAllowanceBytes, cost = bytes + kEnvelopeBytes;
-  if (bytes <= kEagerBytes && member.spent + cost - member.seen_repaid > kAllowanceBytes)
+  const uint32_t bytes = length <= kEagerBytes ? int32_t(length) : kCreditBytes, cost = bytes + kEnvelopeBytes;
+  if (bytes <= kEagerBytes && member.spent + cost - member.seen_repaid > kCreditBytes)
     member.seen_repaid = observe(ring_to(seat, to)->repaid);
-  const bool eager = member.spent + cost - member.seen_repaid <= kAllowanceBytes;
+  const bool eager = member.spent + cost - member.seen_repaid <= kCreditBytes;
   const CellKind kind = eager                 ? (bytes <= longest_payload(seat) ? kEager : kOpening)
                         : data == TUTTI_PLAIN ? kOffer
                                               : kLoan;
@@ -140,20 +142,20 @@ TUTTI_EXPORT(reply) bool reply(Seat& seat, uint32_t to, CellKind kind, uint32_t 
   return push(seat, to, kind, 0, 0, 0, offer, nullptr, 0, 0);
 }
 
-// Looks for a cell from one rank, or with a negative `from` from each in turn. Returns its kind, and leaves it in
-// `head`.
+// Checks for a cell from one rank or, if `from` is negative, from each in turn. Returns the cell's
+// kind, and copies the cell to `head`.
 TUTTI_EXPORT(peek) uint32_t peek(Seat& seat, int32_t from, int32_t spins) {
   const uint32_t senders = from < 0 ? seat.size : 1;
   do {
     for (uint32_t turn = 0; turn < senders; turn++) {
       if (from < 0) seat.next_sender = seat.after(seat.next_sender, 1);
-      if (const uint32_t kind = look(seat, from < 0 ? seat.next_sender : from)) return kind;
+      if (const uint32_t kind = first_cell(seat, from < 0 ? seat.next_sender : from)) return kind;
     }
-  } while ((spins -= 2 * senders) > 0);  // a look at a ring takes twice as long as one at a counter
+  } while ((spins -= 2 * senders) > 0);  // checking a ring takes twice as long as checking a counter
   return kEmpty;
 }
 
-// A message of so many bytes no longer counts against its sender's allowance.
+// Returns the credit for a message of `bytes` to its sender.
 TUTTI_EXPORT(repay) void repay(Seat& seat, uint32_t from, uint32_t bytes) {
   seat.members[from].inbound->repaid += bytes + kEnvelopeBytes;
 }
@@ -179,8 +181,9 @@ bool copy_lent(const Seat& seat, const uint8_t* lent, uint8_t* array, double off
   return observe(seat.halted) == 0;
 }
 
-// Takes the first cell if it is a message that matches, fits and can be had at once, and returns its count. Otherwise
-// it returns the cell's kind with its bits inverted. A negative `from` or `tag` matches any.
+// Takes the first cell if it is a message that matches, fits and can be copied at once, and returns
+// its count. Otherwise it returns the cell's kind with its bits inverted. A negative `from` or
+// `tag` matches any.
 TUTTI_EXPORT(receive)
 int32_t receive(Seat& seat, int32_t from, int32_t tag, uint32_t type, double room, uint8_t* out, bool takes_loan,
                 int32_t spins) {
@@ -203,8 +206,9 @@ struct Preview {
   uint32_t read, position;
 };
 
-// Shows the progress thread the cells from one rank in their order, and leaves them in the ring. Returns `kEmpty` after
-// the last, and also once the rank has taken any, since the sender may then be writing over them.
+// Shows the progress thread the cells from one rank in their order, and leaves them in the ring.
+// Returns `kEmpty` after the last cell, and also once the rank's own thread has taken any, since
+// the sender may then be writing over them.
 TUTTI_EXPORT(preview) uint32_t preview(const Seat& seat, uint32_t from, Preview& seen, bool is_first) {
   uint8_t* outbox = observe(seat.members[from].seat->outbox);
   if (outbox == nullptr) return kEmpty;

@@ -52,8 +52,9 @@ struct Member {
   Seat* seat;
   const uint32_t* asleep;
   uint32_t world_rank;
-  // For the ring to this member: the bytes written, and those it was last seen to have read; the credit spent on eager
-  // messages, and what it was last seen to have returned.
+  // For the ring to this member: the bytes that this rank has written, and the bytes that the
+  // member was last seen to have read. Then the credit spent on eager messages, and the credit that
+  // the member was last seen to have repaid.
   uint32_t written, seen_read, spent, seen_repaid;
   // The member's ring to this rank, once it has made one.
   Ring* inbound;
@@ -69,19 +70,19 @@ struct Worker {
 
 // What JavaScript adds to the next call, where three integers do not describe it.
 struct Annotation {
-  uint32_t words[4];  // the descriptor's last
+  uint32_t words[4];  // the last words of the descriptor
   uint32_t detail_bytes;
   uint8_t detail[kDetailBytes];
 };
 
 enum class Phase : uint32_t { kRefused, kAgreeing, kStaged, kDirect };
-enum Way : uint32_t { kOnlyAgree, kInline, kSharedHeap, kByLength };
+enum Method : uint32_t { kOnlyAgree, kInline, kSharedHeap, kByLength };
 enum Status : uint32_t { kDone, kWaiting, kWorking, kAgreed, kMismatch };
 
 // The call under way.
 struct Call {
   Phase phase;
-  Way way;
+  Method method;
   uint32_t codes;  // the descriptor's first word
   uint32_t layout;
   uint32_t root;
@@ -111,14 +112,15 @@ struct Cell {
 struct Seat {
   // These change rarely, so every rank keeps them in its cache.
   alignas(kApart) uint32_t halted;
-  // Some rank has fenced a writer, whose chunk therefore counts as done though it is not.
+  // Set once some rank has fenced a writer. That writer's chunk counts as done, although its writes
+  // were lost.
   uint32_t voided;
   uint32_t closed;
-  uint32_t closers;  // in the first seat only
+  uint32_t closers;  // how many ranks have closed, counted in the first seat only
   uint8_t* outbox;
   // The first of a list of blocks that peers may still read, and that the last rank to close frees.
   uint8_t* leftovers;
-  // A ring of the outbox may hold a receipt (see ring.hpp).
+  // Set when some ring of the outbox may hold a receipt (see ring.hpp).
   uint32_t has_receipts;
   // The steps of staged calls that this rank has done. Every rank does the same number, so this serves as a barrier.
   alignas(kApart) uint32_t steps;
@@ -129,15 +131,16 @@ struct Seat {
   alignas(kApart) uint32_t rank;
   uint32_t size;
   uint32_t round;
-  uint32_t side;  // of the stage, for the next window
+  uint32_t side;  // the side of the stage that the next call's first piece fills
   uint32_t inline_bytes;
   uint32_t ring_bytes;
   uint32_t next_sender;
   const Kernel* kernels;
   Member* members;
   uint64_t* scales;
-  // The fence of direct calls, in which each failing peer lists its output. Each thread has a word that points to the
-  // fence which it is inside: `writing` is that of the rank's own, and `runner` that of the one which runs the call.
+  // The fence of direct calls, in which each failing peer lists its output. Each thread has a word
+  // that points to the fence that it is inside. `writing` is the word of the rank's own thread, and
+  // `runner` is the word of whichever thread is running the call.
   Fence* fence;
   Fence** writing;
   Fence** runner;

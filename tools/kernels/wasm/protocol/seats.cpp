@@ -76,7 +76,7 @@ TUTTI_EXPORT(annotationOf) Annotation* annotation_of(Seat& seat) { return &seat.
 TUTTI_EXPORT(startsOf) double* starts_of(const Seat& seat) { return seat.input_starts; }
 TUTTI_EXPORT(headOf) Cell* head_of(Seat& seat) { return &seat.head; }
 
-// What a member has stated in the current round.
+// The next three functions read what a member has announced in the current round.
 TUTTI_EXPORT(hasArrived) bool has_arrived(const Seat& seat, uint32_t member) {
   return observe(seat.slot_of(member).round) == seat.round;
 }

@@ -1,9 +1,9 @@
 // A collective in which some rank has a plain array, which only its own thread can reach.
 //
-// Each rank copies its input through its stage, a staging buffer in the heap, one piece at a time. So memory is bounded
-// and the copies stay in cache. The code calls a piece a `window`, which has nothing to do with one-sided access. Step
-// k fills piece k and empties piece k - 1, with a barrier between steps. A sliced allreduce has a phase between those
-// two, in which each rank folds one slice of the piece. So three pieces are in use at once, and a stage has three
+// Each rank copies its input through its stage, a staging buffer in the heap, one piece at a time.
+// So memory is bounded and the copies stay in cache. Step k fills piece k and empties piece k - 1,
+// with a barrier between steps. A sliced allreduce has a phase between those two, in which each
+// rank folds one slice of the piece. So three pieces are in use at once, and a stage has three
 // parts, its sides.
 #pragma once
 
@@ -22,8 +22,8 @@ TUTTI_INLINE bool is_sliced(const Seat& seat) {
   return collective_of(seat.call.codes) == kAllReduce && seat.call.block * seat.size > kSlicedBytes;
 }
 
-TUTTI_INLINE uint8_t* side_of(const Seat& seat, uint32_t member, uint32_t window) {
-  return seat.members[member].seat->stage + (seat.side + window) % kSides * kSideBytes;
+TUTTI_INLINE uint8_t* side_of(const Seat& seat, uint32_t member, uint32_t piece) {
+  return seat.members[member].seat->stage + (seat.side + piece) % kSides * kSideBytes;
 }
 
 TUTTI_INLINE uint8_t* tile_of(const Seat& seat) { return seat.stage + kSides * kSideBytes; }
@@ -32,17 +32,17 @@ TUTTI_INLINE uint32_t slice_start(const Seat& seat, uint32_t member, uint32_t by
   return least(bytes, member * round_up((bytes + seat.size - 1) / seat.size, kLineBytes));
 }
 
-// Where a rank leaves its slice of the result: over a peer's input, whose cache lines it has just fetched. Lines of its
-// own would be a second set to move between the two caches.
-TUTTI_INLINE uint8_t* results_of(const Seat& seat, uint32_t member, uint32_t window) {
-  return side_of(seat, seat.after(member, 1), window);
+// Where a rank leaves its slice of the result: over a peer's input, whose cache lines it has just
+// fetched. Writing to its own stage would make a second set of lines move between the two caches.
+TUTTI_INLINE uint8_t* results_of(const Seat& seat, uint32_t member, uint32_t piece) {
+  return side_of(seat, seat.after(member, 1), piece);
 }
 
-inline void fill(const Seat& seat, uint32_t window) {
+inline void fill(const Seat& seat, uint32_t piece) {
   const Call& call = seat.call;
   if (call.input == TUTTI_UNUSED) return;
-  const uint64_t offset = uint64_t{window} * call.piece;
-  uint8_t* side = side_of(seat, seat.rank, window);
+  const uint64_t offset = uint64_t{piece} * call.piece;
+  uint8_t* side = side_of(seat, seat.rank, piece);
   if (is_sliced(seat)) {
     // Peers need every slice but this rank's own.
     const uint32_t bytes = bytes_within(call, nullptr, 0, offset, call.piece);
@@ -56,42 +56,41 @@ inline void fill(const Seat& seat, uint32_t window) {
   }
 }
 
-inline void fold_slice(Seat& seat, uint32_t window) {
+inline void fold_slice(Seat& seat, uint32_t piece) {
   const Call& call = seat.call;
-  const uint64_t offset = uint64_t{window} * call.piece;
+  const uint64_t offset = uint64_t{piece} * call.piece;
   const uint32_t whole = bytes_within(call, nullptr, 0, offset, call.piece);
   const uint32_t start = slice_start(seat, seat.rank, whole), bytes = slice_start(seat, seat.rank + 1, whole) - start;
   if (bytes == 0) return;
   Worker& worker = seat.worker;
-  for (uint32_t member = 0; member < seat.size; member++)
-    worker.sources[member] = side_of(seat, member, window) + start;
+  for (uint32_t member = 0; member < seat.size; member++) worker.sources[member] = side_of(seat, member, piece) + start;
   if (call.input == TUTTI_PLAIN) read_array(tile_of(seat), call.input, offset + start, bytes);
   worker.sources[seat.rank] = call.input == TUTTI_PLAIN ? tile_of(seat) : call.input + offset + start;
-  worker.targets[0] = results_of(seat, seat.rank, window) + start;
+  worker.targets[0] = results_of(seat, seat.rank, piece) + start;
   call.kernel(worker.sources, seat.size, worker.targets, 1, seat.scales, seat.size, bytes);
   write_array(call.output, offset + start, worker.targets[0], bytes);
 }
 
-inline void collect_slices(const Seat& seat, uint32_t window) {
+inline void collect_slices(const Seat& seat, uint32_t piece) {
   const Call& call = seat.call;
-  const uint64_t offset = uint64_t{window} * call.piece;
+  const uint64_t offset = uint64_t{piece} * call.piece;
   const uint32_t whole = bytes_within(call, nullptr, 0, offset, call.piece);
   for (uint32_t distance = 1; distance < seat.size; distance++) {
     const uint32_t owner = seat.after(seat.rank, distance), start = slice_start(seat, owner, whole);
-    write_array(call.output, offset + start, results_of(seat, owner, window) + start,
+    write_array(call.output, offset + start, results_of(seat, owner, piece) + start,
                 slice_start(seat, owner + 1, whole) - start);
   }
 }
 
 // Makes one piece of this rank's own output from its peers' stages.
-inline void pull(Seat& seat, uint32_t window) {
+inline void pull(Seat& seat, uint32_t piece) {
   const Call& call = seat.call;
   const uint32_t first = first_source(call), end = end_source(seat, seat.rank);
   if (call.output == TUTTI_UNUSED || first == end) return;
-  const uint64_t offset = uint64_t{window} * call.piece;
+  const uint64_t offset = uint64_t{piece} * call.piece;
   Worker& worker = seat.worker;
   for (uint32_t member = first; member < end; member++) {
-    const uint8_t* source = side_of(seat, member, window) + block_for(call, seat.rank) * call.piece;
+    const uint8_t* source = side_of(seat, member, piece) + block_for(call, seat.rank) * call.piece;
     const uint32_t block = block_from(call, member);
     worker.sources[member] = source;
     if ((call.layout & kReduces) == 0) {
@@ -136,7 +135,7 @@ TUTTI_INLINE void begin(Seat& seat) {
   wake_if_last(seat, seat.steps, steps_of(seat));
 }
 
-// Returns after about `budget` bytes of each block.
+// Runs steps until the call is done, a peer is late, or about `budget` bytes have moved.
 inline Status advance(Seat& seat, int32_t spins, int32_t budget) {
   Call& call = seat.call;
   const uint32_t phases = is_sliced(seat) ? 2 : 1, first = call.step;
