@@ -44,13 +44,22 @@ export interface Plan {
   readonly count: number;
   readonly root: number;
   readonly kernel: KernelOp | undefined;
-  /** `inline` and `shared-heap` are the engine's to run. After any other it only agrees. */
+  /**
+   * The engine itself runs `inline` and `shared-heap`. For any other algorithm a heap's engine only
+   * runs the agreement.
+   */
   readonly algorithm: string;
-  /** This rank's output is made of the inputs of ranks `firstSource` up to, and without, `endSource`. */
+  /**
+   * This rank's output is made of the inputs of the ranks from `firstSource` up to, but not
+   * including, `endSource`.
+   */
   readonly firstSource: number;
   readonly endSource: number;
   readonly descriptor: Int32Array;
-  /** The words past `COMPARED_WORDS` hold a scalar for `preMulSum`, or else must sum to zero over the ranks. */
+  /**
+   * Whether the descriptor's words past `COMPARED_WORDS` must sum to zero over the ranks. Otherwise
+   * they may hold a scalar for `preMulSum`.
+   */
   readonly balanced: boolean;
   /** Text about the call that peers show after a mismatch. */
   readonly detail: Uint8Array;
@@ -80,25 +89,28 @@ export interface Packing {
   readonly slots: readonly Uint8Array[];
 }
 
-/** A rank's part in a round. */
+/** What a rank announces in a round: its call's descriptor, and a text for errors. */
 export interface Statement {
   readonly descriptor: Int32Array;
   readonly detail: Uint8Array;
 }
 
-/** `working` got somewhere and wants another turn; `agreed` leaves the data to core; `done` has moved it too. */
+/**
+ * `working` means that the call advanced and wants another turn, `agreed` that its data is left to
+ * core, and `done` that the data has moved too.
+ */
 export type Outcome = 'waiting' | 'working' | 'agreed' | 'done' | 'mismatch';
 
 /**
- * Runs the collectives of one communicator: on a shared heap, or else by notes and transfers. Calls may begin behind one
- * that it takes whole, and it runs them in their order.
+ * Runs the collectives of one communicator: on a shared heap, or else by notes and transfers. Later
+ * calls may begin behind a call that the engine takes whole, and it runs them in their order.
  */
 export interface Engine {
   /** The longest input that travels with the agreement. */
   readonly inlineBytes: number;
   /** Whether all the communicator's ranks share one heap. */
   readonly sharesHeap: boolean;
-  /** Whether it could run all of a call, data included, without the rank's thread. */
+  /** Whether the engine could run all of a call, data included, without the rank's thread. */
   takesWhole(call: EngineCall): boolean;
   /** Announces the next round, numbered from 1. A call of `advance` follows at once. */
   begin(call: EngineCall, round: number): void;

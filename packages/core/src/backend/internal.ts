@@ -48,7 +48,10 @@ export interface HeapAccess {
   expose(bytes: number): WindowPart | undefined;
   /** The address of a word that is not 0 once any member has failed. */
   readonly haltedAt: number;
-  /** The address of a word that is not 0 while a member sleeps. Whoever has news for it must then call `wake`. */
+  /**
+   * The address of a word that is not 0 while a member sleeps. Whoever has news for a sleeping
+   * member must call `wake`.
+   */
   asleepAt(member: number): number;
   wake(member: number): void;
   /**
@@ -56,7 +59,10 @@ export interface HeapAccess {
    * block must have at least 64 KiB, as only whole pages can be freed by another rank. Its first 8 bytes are overwritten.
    */
   giveBackAtEnd(block: Uint8Array): void;
-  /** The bytes that its collectives and its rings have sent to other ranks and received from them. */
+  /**
+   * The bytes that the communicator's collectives and rings have sent to other ranks and received
+   * from them.
+   */
   traffic(): readonly [sent: number, received: number];
 }
 
@@ -71,8 +77,9 @@ export interface HeapEngines {
 }
 
 /**
- * Brackets each access to the parts of a window on a shared heap. It shuts once any rank has failed, and `Engine.halt`
- * answers for the peers that are inside it, so a failed rank's part is its own again.
+ * Brackets each access to the parts of a window on a shared heap. The gate shuts once any rank has
+ * failed, and `Engine.halt` waits for the peers that are inside it, so that no peer writes a failed
+ * rank's part afterwards.
  */
 export interface Gate {
   readonly isOpen: boolean;
@@ -84,7 +91,7 @@ export interface Gate {
 
 /** This rank's part of one window. */
 export interface WindowPart {
-  /** Aligned for any element. */
+  /** The part's bytes, aligned for any element. */
   readonly local: Uint8Array;
   /** Present if the part is in a shared heap. Otherwise peers reach it by notes. */
   readonly shared?: SharedPart;
@@ -101,12 +108,18 @@ export interface SharedPart {
 
 /** Starts collectives from a few integers. `Engine.advance` goes on with one that has not finished. */
 export interface ShortPath {
-  /** One element in the heap, as both classes. A call that reduces a number passes it as its input and its output. */
+  /**
+   * One element in the heap, viewed as a number and as a bigint. A call that reduces a scalar
+   * passes it as its input and its output.
+   */
   readonly number: Float64Array;
   readonly bigint: BigInt64Array;
   /** Gives the next call the last four words of a descriptor, and its detail. */
   annotate(descriptor: Int32Array, detail: Uint8Array): void;
-  /** Begins the next round. `codes` is the descriptor's first word. Each peer is looked for up to `spins` times. */
+  /**
+   * Begins the next round. `codes` is the descriptor's first word. It checks for each peer up to
+   * `spins` times.
+   */
   start(
     codes: number,
     count: number,
@@ -115,7 +128,10 @@ export interface ShortPath {
     output: TypedArray | undefined,
     spins: number,
   ): Status;
-  /** `Working` means that it got somewhere. */
+  /**
+   * Goes on with the call that `start` began. `Working` means that the call advanced but has not
+   * finished.
+   */
   resume(input: TypedArray | undefined, output: TypedArray | undefined, spins: number): Status;
 }
 
@@ -131,19 +147,26 @@ export interface Loan {
 }
 
 /**
- * The receives that a progress thread knows of, in the order in which they were posted. While the rank is away, it
- * works out which cells in the rings they will match, and copies the lent ones. It takes no cell out of a ring.
+ * The receives that a progress thread knows of, in the order in which they were posted. While the
+ * rank computes, the thread works out which cells in the rings they will match, and copies the lent
+ * messages. It takes no cell out of a ring.
  */
 export interface PostedReceives {
   readonly size: number;
-  /** The progress thread stays away between these two, which may nest. */
+  /** The progress thread keeps off the list between `lock` and `unlock`. Pairs of them may nest. */
   lock(): void;
   unlock(): void;
-  /** A negative `from` or `tag` matches any. Without `out`, which is in the heap, the receive only keeps its turn. */
+  /**
+   * A negative `from` or `tag` matches any. `out` must be in the heap. Without it the thread copies
+   * nothing, and the receive is listed only to keep the order of matching.
+   */
   addReceive(key: object, from: number, tag: number, typeId: number, out: TypedArray | undefined): void;
   /** Adds a message that has been matched already. */
   addLoan(key: object, loan: Loan, out: TypedArray): void;
-  /** The rest need the lock. This one returns the message that is being copied for a key, if any. */
+  /**
+   * Returns the message that is being copied for a key, if any. The caller of this, `setCopied` or
+   * `remove` must hold the lock.
+   */
   loanOf(key: object): Loan | undefined;
   setCopied(key: object, bytes: number): void;
   remove(key: object): void;
@@ -156,13 +179,14 @@ export interface Rings {
   readonly posted: PostedReceives | undefined;
   /** The offer of a lent message that its receiver's progress thread has copied, or 0 if there is no such news. */
   takeReceipt(): number;
-  /** False once some rank has failed, or this one has closed. */
+  /** False once some rank has failed, or `rank` has closed the communicator. */
   isOpen(rank: number): boolean;
   /** Whether an array is in the heap. */
   isLendable(data: TypedArray): boolean;
   /**
-   * Returns what it has sent, or `Empty` if the ring is full. `offer` is the number by which answers name the message.
-   * Without one it sends only a whole message, and only if `isOpen`.
+   * Returns the kind of cell that it has sent, or `Empty` if the ring is full. `offer` is the
+   * number by which answers name the message. If it is 0, only a whole message is sent, and only if
+   * `isOpen`.
    */
   send(to: number, tag: number, typeId: number, data: TypedArray, offer: number): Cell;
   /**
@@ -175,7 +199,10 @@ export interface Rings {
   sendPart(to: number, data: TypedArray, offset: number): number;
   /** Returns false if the ring is full. */
   reply(to: number, kind: Cell.Accept | Cell.Taken, offer: number): boolean;
-  /** Looks up to `spins` times for a cell from one rank, or with a negative `from` from any. The fields then describe it. */
+  /**
+   * Checks up to `spins` times for a cell from one rank or, if `from` is negative, from any. The
+   * fields below then describe the cell.
+   */
   peek(from: number, spins: number): Cell;
   readonly from: number;
   readonly tag: number;
@@ -186,9 +213,12 @@ export interface Rings {
   readonly offer: number;
   /** The address that a `Loan` lends. */
   readonly lent: number;
-  /** Removes that cell, copying any payload to a byte offset of `into`. With `repays`, it calls `repay` too. */
+  /**
+   * Removes the cell that `peek` found, and copies any payload to a byte offset of `into`. With
+   * `repays`, it calls `repay` too.
+   */
   take(into: TypedArray | undefined, offset: number, repays: boolean): void;
-  /** A short message has been received, and no longer counts against its sender's allowance. */
+  /** Returns credit to a sender, once a short message of `bytes` has been received. */
   repay(from: number, bytes: number): void;
   /** Copies part of a lent message to the same offset of `into`. Returns false if its sender may have changed it. */
   copyLent(lent: number, into: TypedArray, offset: number, bytes: number): boolean;

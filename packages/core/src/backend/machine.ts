@@ -18,18 +18,24 @@ export interface CpuQuota {
 
 /** What tells a process from others, and what it may use. */
 export interface ProcessIdentity {
-  /** The same for processes that reach each other by loopback, and for those that see each other's ids. */
+  /**
+   * `host` is the same for processes that reach each other by loopback, and `pidSpace` for those
+   * that see each other's ids.
+   */
   readonly host: string;
   readonly pidSpace: string;
   readonly pid: number;
-  /** With its id, this tells it from a later process. Absent where the system does not say. */
+  /**
+   * The start time, which tells the process from a later one with the same id. Absent where the
+   * system does not say.
+   */
   readonly startedAt: string | undefined;
   /** The cores that it may run on, as a hexadecimal mask. */
   readonly cores: string | undefined;
   readonly quota: CpuQuota | undefined;
 }
 
-/** `stopped` is by a signal or a debugger. */
+/** A process is `stopped` if a signal or a debugger has stopped it. */
 export type ProcessState = 'running' | 'stopped' | 'exited' | 'unknown';
 
 /** What a backend must stay within. */
@@ -37,7 +43,7 @@ export interface Machine {
   /** How many threads can run at once without being throttled. */
   cores(): number;
   identity(): ProcessIdentity;
-  /** This user's. */
+  /** The current user's home folder. */
   homeFolder(): string;
   stateOf(other: ProcessIdentity, own: ProcessIdentity): ProcessState;
   /** The tightest limit on this process's memory, if there is any. */

@@ -40,7 +40,9 @@ export type Ending = 'closed' | 'absent' | 'broken';
 export interface Acceptor {
   /** Takes the stream on which this rank writes to `rank`, which has dialled it. */
   accept(rank: number, stream: Outbound): void;
-  /** Writing to a rank failed. Why is best read from the stream that it writes. */
+  /**
+   * Reports that writing to a rank failed. The stream from that rank is the better guide to why.
+   */
   broken(rank: number, why: string): void;
 }
 

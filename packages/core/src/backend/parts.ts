@@ -6,13 +6,13 @@ import type { ProcessIdentity } from './machine.js';
 import type { Network } from './network.js';
 import type { HeapEngines } from './internal.js';
 
-/** Who is where. Ranks are world ranks. */
+/** Which ranks are on which host. Ranks are world ranks. */
 export interface Topology {
-  /** By rank, the lowest rank on its host. */
+  /** For each rank, the lowest rank on its host. */
   readonly hosts: readonly number[];
   /** The ranks on this rank's host, this one too. */
   readonly localRanks: readonly number[];
-  /** By rank, among processes. Among threads it is empty. */
+  /** The process of each rank. It is empty among threads. */
   readonly processes: readonly ProcessIdentity[];
   /** This host's ranks outnumber the cores that they have between them. */
   readonly isCrowded: boolean;
@@ -45,7 +45,7 @@ export interface CarryingMemory extends HostMemory {
   ): void;
 }
 
-/** A heap that some ranks share. Its engines are for communicators of those ranks alone. */
+/** A heap that some ranks share. Its engines serve only communicators whose ranks are all on it. */
 export interface SharedHeap extends Streams {
   readonly memory: CarryingMemory;
   readonly engines: HeapEngines;
@@ -64,7 +64,10 @@ export interface HeapPart {
   /** Makes a heap for this rank alone, or with `isShared` for it and its progress thread. Each of the host's ranks makes one. */
   own(self: Member, isShared: boolean, ranksOnHost: number): Promise<CarryingMemory>;
   amongThreads(group: Group, topology: Topology, events: LinkEvents): Promise<SharedHeap>;
-  /** Every rank of the world calls it. A string, given or returned, says why this host's ranks share no heap. */
+  /**
+   * Every rank of the world must call it. A string, whether given as `sharing` or returned, says
+   * why this host's ranks share no heap.
+   */
   amongProcesses(
     group: Group,
     topology: Topology,
@@ -75,21 +78,28 @@ export interface HeapPart {
 
 /** The system's means for the processes of a host to share memory, wake each other, and see each other end. */
 export interface SharingPart {
-  /** Throws where this machine or runtime has none. */
+  /** Throws where this machine or runtime cannot share memory among processes. */
   open(): HostShare;
 }
 
-/** One process's part in that. Its peers are known by their places among the host's ranks. */
+/**
+ * One process's connections to the others that share its heap. Its peers are known by their local
+ * ranks.
+ */
 export interface HostShare {
   /** On the first process: puts new shared pages under `buffer`. */
   create(buffer: ArrayBufferLike): void;
   /** What the others need to reach this process, as JSON. */
   address(): unknown;
-  /** Reaches the others. On all but the first process, it also puts that one's pages under `buffer`. */
+  /**
+   * Connects to the other processes. On all but the first process, it also puts the first one's
+   * pages under `buffer`.
+   */
   join(addresses: readonly unknown[], localRank: number, buffer: ArrayBufferLike): void;
   /**
-   * All have joined, and from now on nobody can. `writingAt` is the address of the word that points to the fence which
-   * this thread is inside. `onEnd` is called from the event loop or `block` when a process ends.
+   * Called once all have joined, after which nobody else can. `writingAt` is the address of the
+   * word in which this thread records the fence that it is inside. `onEnd` is called from the event
+   * loop or `block` when a process ends.
    */
   seal(writingAt: number, onEnd: () => void): void;
   wake(localRank: number): void;
@@ -121,7 +131,10 @@ export interface ThreadIds {
   readonly tidInProc: number;
 }
 
-/** The URL of a module that exports `mapAgain`, and an `OpenProgressShare` as `open`; and the plain data to pass to that. */
+/**
+ * The URL of a module that exports `mapAgain` and, as `open`, an `OpenProgressShare`. `data` is the
+ * plain data to pass to `open`.
+ */
 export interface ProgressShareSource {
   readonly module: string;
   readonly data: unknown;
@@ -146,16 +159,25 @@ export type OpenProgressShare = (
   writingAt: number,
 ) => Pick<HostShare, 'wake' | 'unfence' | 'close'> & { readonly ids: ThreadIds };
 
-/** An open way to the ranks that share no heap with this one. It runs on the rank's thread or on its progress thread. */
+/**
+ * An open connection to the ranks that share no heap with this one. It runs on the rank's thread or
+ * on its progress thread.
+ */
 export interface Transport extends Streams {
   readonly details: Readonly<Record<string, string>>;
-  /** Where it can be polled. Only with `block` can it do without the event loop. Given `sleep`, that does the sleeping. */
+  /**
+   * Present if the transport can be polled. It can do without the event loop only if it has
+   * `block`, which sleeps by calling `sleep` if that is given.
+   */
   readonly progress?: Pick<Progress, 'poll' | 'wait' | 'giveWay'> & {
     block?(ms: number, sleep?: (ms: number, descriptor?: number) => void): void;
   };
-  /** Whether it has work just now that `poll` does not do. */
+  /** Whether the transport has work just now that `poll` does not do. */
   needsEventLoop?(): boolean;
-  /** These ranks share the heap, so long data in it need not cross. It reads theirs through `second`, if it is given that. */
+  /**
+   * Says that `localPeers` share the heap, so long data in it can be lent to them. Their data is
+   * read through the mapping `second`, if that is given.
+   */
   shareHeap?(heap: WasmHeap, localPeers: readonly number[], second: ArrayBufferLike | undefined): void;
   /** Connects to a rank, so that its end is reported. */
   watch?(rank: number): void;
@@ -176,17 +198,26 @@ export type StartThread = (
 
 /** TCP, message ports or UCX. */
 export interface TransportPart {
-  /** Its name, if it neither authenticates nor encrypts. It is then opened only with the user's consent. */
+  /**
+   * The transport's name, if it neither authenticates nor encrypts. It is then opened only with the
+   * user's consent.
+   */
   readonly unprotected?: string;
-  /** Why the user's settings for it rule a shared heap out, if they do. */
+  /** Says why the user's settings for the transport rule out a shared heap, if they do. */
   forbidsHeap?(group: Group): string | undefined;
-  /** What `comm.selection.details` shows where the heap reaches every rank, and so this is not opened. */
+  /**
+   * What `comm.selection.details` shows where the heap reaches every rank, so that the transport is
+   * not opened.
+   */
   unusedDetails?(): Readonly<Record<string, string>>;
-  /** The URL of a module that exports it as `transport`, for a progress thread. TCP needs none. */
+  /**
+   * The URL of a module that exports this part as `transport`, for a progress thread. TCP needs
+   * none.
+   */
   readonly module?: string;
   /** Runs `open` with the process's environment as the transport needs it, which only the main thread can arrange. */
   prepared?<T>(open: () => Promise<T>): Promise<T>;
-  /** Every rank calls it. */
+  /** Opens the transport. Every rank must call it. */
   open(group: Group, topology: Topology, events: LinkEvents): Promise<Transport>;
 }
 
@@ -196,7 +227,7 @@ export interface OpenDevice extends Pick<HostMemory, 'alloc' | 'free'> {
   readonly details: Readonly<Record<string, string>>;
   /** The library that it has left unused between hosts, because some rank `needsProtection`. */
   readonly unused: string | undefined;
-  /** Sees what work has ended, and returns whether any has. */
+  /** Checks for work that has ended, and returns whether it found any. */
   poll(): boolean;
   /** How long a blocked thread may sleep, since the end of the device's work wakes nobody. */
   longestSleepMs(): number;

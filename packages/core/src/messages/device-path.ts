@@ -1,10 +1,12 @@
 /**
- * Long messages from the link's own device. The sender sends only an offer, which is matched as any message is, and the
- * receiver answers it. One whose buffer is elsewhere says `stage`, and the bytes come through the host. Otherwise they go
- * from device to device, on a channel of the two ranks.
+ * Long messages from the link's own device. The sender sends only an offer, which is matched as any
+ * message is, and the receiver answers it. A receiver whose buffer is not on the device says
+ * `stage`, and the bytes come through the host. Otherwise they go from device to device, on a
+ * channel of the two ranks.
  *
- * Both must give that channel their transfers in the same order, so the lower rank sets it: it starts its end, and tells
- * the other to `send` or `receive`. A higher rank that receives asks for that with `accept`.
+ * Both ranks must give that channel their transfers in the same order, so the lower rank sets the
+ * order: it starts its end, and tells the other to `send` or `receive`. A higher rank that receives
+ * asks for its turn with `accept`.
  */
 import type { Channel, DeviceCall, Extent, Fabric, Pending } from '../backend/device-link.js';
 import type { Done } from '../backend/link.js';
@@ -23,11 +25,14 @@ import { byteLengthOf, describeContent, DEVICE_OFFER, Envelope, Recv, Send } fro
 /** Moves a message's elements from or to `extent`, once the device has passed the checkpoint `after`. */
 export type Transfer = (extent: Extent, after: unknown) => Pending;
 
-/** An offer holds the dtype's number, the count and the sender's number for it. */
+/** An offer holds the dtype's number, the count and the sender's number for the offer. */
 export const OFFER_BYTES = 24;
 
 export class DeviceSend extends Send {
-  /** It stays in the mailbox until then, so that it times out, and notices its receiver leaving, as any send does. */
+  /**
+   * The send stays in the mailbox until its offer is answered, so that it times out, and notices
+   * its receiver leaving, as any send does.
+   */
   isAnswered = false;
 
   /** `start` must call the transfer at once. `read` gives a copy in host memory. */
@@ -49,7 +54,9 @@ export class DeviceSend extends Send {
 }
 
 export class DeviceRecv extends Recv {
-  /** It must call the transfer at once. A message that comes another way arrives in `out`. */
+  /**
+   * `start` must call the transfer at once. A message that comes by another path arrives in `out`.
+   */
   start!: (transfer: Transfer, count: number) => void;
 }
 
@@ -60,7 +67,10 @@ export function openOffer({ from, tag }: Envelope, bytes: Uint8Array): Envelope 
   return new Envelope(from, tag, typeId, count, undefined, id);
 }
 
-/** From the top of the schedules' keys, which no call has enough segments to reach. */
+/**
+ * The key of a staged message. It counts down from the top of the schedules' keys, which no call
+ * has enough segments to reach.
+ */
 const keyOf = (id: number): number => SEGMENT_KEYS - 1 - (id % 2 ** 24);
 
 function take<K, V>(map: Map<K, V>, key: K): V {
@@ -74,7 +84,10 @@ export class DevicePath {
   /** By sender and offer, the receives that wait for their turn. */
   private readonly accepted = new Map<string, () => void>();
   private readonly channels = new Map<number, Channel>();
-  /** For each offer that a probe or a receive has matched: the message that it stands for, or who waits to know. */
+  /**
+   * For each offer that a probe or a receive has matched: the message that it stands for, or the
+   * callbacks that wait for that.
+   */
   private readonly opened = new WeakMap<Envelope, Envelope | ((message: Envelope) => void)[]>();
   private lastOffer = 0;
 
@@ -94,10 +107,17 @@ export class DevicePath {
     this.offers.set(this.lastOffer, send);
   }
 
-  /** Reads an offer, whose bytes are still with its sender if that had no credit. They move once, however many ask. */
+  /**
+   * Reads an offer and passes its message to `use`. If the sender had no credit, the offer's bytes
+   * are fetched first, and only once however many callers ask.
+   */
   open(offer: Envelope, path: MessagePath, use: (message: Envelope) => void): void {
     const known = this.opened.get(offer);
-    if (known !== undefined) return known instanceof Envelope ? use(known) : void known.push(use);
+    if (known instanceof Envelope) return use(known);
+    if (known !== undefined) {
+      known.push(use);
+      return;
+    }
     const waiting = [use];
     const bytes = offer.bytes ?? new Uint8Array(OFFER_BYTES);
     const done: Done = (error) => {
@@ -116,10 +136,13 @@ export class DevicePath {
   fetch({ from, typeId, count, offer: id }: Envelope, recv: Recv, done: Done): void {
     const { context } = this;
     const bytes = byteLengthOf(typeId, count);
-    // The mailbox counts them only where there are no rings.
+    // The mailbox counts received bytes only where there are no rings.
     if (this.mailbox.notes === undefined && from !== context.rank) context.bytesReceived += bytes;
     if (!(recv instanceof DeviceRecv)) return this.fetchToHost(from, id, recv.out!, bytes, done);
-    if (from === context.rank) return (this.copyWithin(id, recv, count), done());
+    if (from === context.rank) {
+      this.copyWithin(id, recv, count);
+      return done();
+    }
     const start = (): void => {
       recv.start((output, after) => this.transfer(from, { input: undefined, output, after }), count);
       done();
@@ -168,7 +191,10 @@ export class DevicePath {
     const send = take(this.offers, id);
     let copied!: Pending;
     send.start((from) => {
-      recv.start((to) => (copied = this.context.link.deviceLink!.copy!([[from, to]])), count);
+      recv.start((to) => {
+        copied = this.context.link.deviceLink!.copy!([[from, to]]);
+        return copied;
+      }, count);
       return copied;
     });
     this.release(send);

@@ -57,7 +57,10 @@ export class Handover {
     thread.submit();
   }
 
-  /** The rank alone matches messages. This only lets the thread fetch one that is likely to match, while the rank is away. */
+  /**
+   * Tells the progress thread of a posted receive. The rank alone matches messages, so this only
+   * lets the thread fetch one that is likely to match while the rank is busy.
+   */
   expect(recv: Recv): void {
     const { thread } = this;
     this.expected.set(recv, ++this.lastSerial);

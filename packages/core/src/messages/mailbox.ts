@@ -44,7 +44,10 @@ const isHalf = ({ parent }: Recv): boolean => parent instanceof SendRecv || pare
 export type MessageScope = Scope<Context & { readonly mailbox: Mailbox }>;
 
 export class Mailbox implements Messages {
-  /** The path under its own type, for the short path: `rings` on a shared heap, and otherwise `notes`. */
+  /**
+   * `path` again, with its concrete type, for the short path. It is `rings` on a shared heap, and
+   * otherwise `notes`.
+   */
   readonly rings: RingPath | undefined;
   readonly notes: NotePath | undefined;
   /**
@@ -82,7 +85,8 @@ export class Mailbox implements Messages {
   }
 
   get device(): DevicePath {
-    return (this.devicePath ??= new DevicePath(this.context, this));
+    this.devicePath ??= new DevicePath(this.context, this);
+    return this.devicePath;
   }
 
   get hasPending(): boolean {
@@ -180,7 +184,10 @@ export class Mailbox implements Messages {
     return recv !== undefined;
   }
 
-  /** The message gets its place before any probe settles, as a composed call that resumes then may receive it at once. */
+  /**
+   * Handles a message that probes are waiting for. The message is matched or queued before any
+   * probe settles, as a composed call that resumes then may receive it at once.
+   */
   private arriveAt(first: Probe, envelope: Envelope): boolean {
     const probes: Probe[] = [];
     for (
@@ -303,10 +310,10 @@ export class Mailbox implements Messages {
     const { context } = this;
     const { rank, size, peers } = context;
     let next = Infinity;
-    const isLate = (since: number, timeoutMs: number): boolean => (
-      (next = Math.min(next, since + timeoutMs)),
-      now >= since + timeoutMs
-    );
+    const isLate = (since: number, timeoutMs: number): boolean => {
+      next = Math.min(next, since + timeoutMs);
+      return now >= since + timeoutMs;
+    };
     const timeout = (operation: Send | Recv, ms: number, peer: number, advice: string): TuttiError =>
       new TuttiError('ERR_TIMEOUT', `rank ${rank} has waited ${ms} ms in ${operation.describe()}. ${advice}`, {
         ranks: peer === ANY ? [] : [peer],

@@ -3,7 +3,7 @@
 export const ANY = -1;
 
 export interface Matchable {
-  /** A receive may have `ANY` for either. */
+  /** A receive may have `ANY` for `from`, for `tag` or for both. */
   readonly from: number;
   readonly tag: number;
   /** Its position in the order of its queue, or 0 while it is in none. */
@@ -29,7 +29,7 @@ class List<T extends Matchable> {
     return this.items[this.first];
   }
 
-  /** Empties a list of one without making another. */
+  /** Empties a list that holds one item, without allocating a new list. */
   clear(): void {
     this.items.pop();
     this.first = 0;
@@ -49,7 +49,10 @@ class Index<T extends Matchable> {
     const from = this.anyFrom ? ANY : item.from;
     const tag = this.anyTag ? ANY : item.tag;
     let byTag = this.lists.get(from);
-    if (byTag === undefined) this.lists.set(from, (byTag = new Map<number, List<T>>()));
+    if (byTag === undefined) {
+      byTag = new Map();
+      this.lists.set(from, byTag);
+    }
     const list = byTag.get(tag);
     if (list === undefined) byTag.set(tag, new List([item]));
     else list.items.push(item);
@@ -67,7 +70,7 @@ const older = <T extends Matchable>(a: T | undefined, b: T | undefined): T | und
 export class MatchQueue<T extends Matchable> {
   size = 0;
   private list = new List<T>([]);
-  /** Each is made by the first search that needs it. */
+  /** Each index is made by the first search that needs it. */
   private indexes: Index<T>[] | undefined = undefined;
   private lastPosition = 0;
 
@@ -96,7 +99,7 @@ export class MatchQueue<T extends Matchable> {
     else if (2 * this.size < length) this.compact();
   }
 
-  /** In their order. */
+  /** Returns the items, oldest first. */
   all(): T[] {
     return this.list.items.filter((item) => item.position !== 0);
   }
@@ -117,7 +120,8 @@ export class MatchQueue<T extends Matchable> {
     if (known !== undefined) return known;
     const index = new Index<T>(anyFrom, anyTag);
     for (const item of this.all()) index.add(item);
-    (this.indexes ??= []).push(index);
+    this.indexes ??= [];
+    this.indexes.push(index);
     return index;
   }
 

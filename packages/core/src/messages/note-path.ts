@@ -76,7 +76,8 @@ export class NotePath implements MessagePath {
     const eager = kind === NoteKind.Eager;
     if (eager) account.held += body.length + ENVELOPE_BYTES;
     else account.waitingOffers++;
-    const longest = eager ? body.length : typeId === OBJECT ? MAX_OBJECT_BYTES : Infinity;
+    let longest = typeId === OBJECT ? MAX_OBJECT_BYTES : Infinity;
+    if (eager) longest = body.length;
     if (
       account.held > EAGER_CREDIT_BYTES ||
       account.waitingOffers > MAX_WAITING_SENDS ||
@@ -101,13 +102,13 @@ export class NotePath implements MessagePath {
     done();
   }
 
-  /** A receive has found no message, and waits for one. */
+  /** Called when a receive has found no message, and starts to wait for one. */
   expect(recv: Recv): void {
     const mayBeLong = recv.out === undefined || recv.out.byteLength > EAGER_BYTES;
     if (mayBeLong) this.handover?.expect(recv);
   }
 
-  /** It waits no longer. */
+  /** Called when a receive stops waiting, because it has been matched or cancelled. */
   unexpect(recv: Recv): void {
     this.handover?.unexpect(recv);
   }
@@ -133,6 +134,7 @@ export class NotePath implements MessagePath {
   }
 
   private account(peer: number): Account {
-    return (this.accounts[peer] ??= new Account());
+    this.accounts[peer] ??= new Account();
+    return this.accounts[peer];
   }
 }

@@ -7,9 +7,9 @@ import { Operation, type Scope } from '../runtime/operation.js';
 import type { MessageScope } from './mailbox.js';
 import { ANY, type Matchable } from './match-queue.js';
 
-/** In place of a dtype's number, for a serialised object, whose count is in bytes. */
+/** The type number of a serialised object, whose count is in bytes. */
 export const OBJECT = 0xff;
-/** Likewise, for the few bytes that offer a message which is on a device. */
+/** The type number of the few bytes that offer a message which is on a device. */
 export const DEVICE_OFFER = 0xfe;
 
 /** What a receive resolves to. */
@@ -131,7 +131,10 @@ export class Recv extends Operation implements Matchable {
   }
 }
 
-/** It waits as a receive does, in the same order, but leaves the message that it matches. */
+/**
+ * A probe waits as a receive does, in the same order, but does not take the message that it
+ * matches.
+ */
 export class Probe extends Recv {
   constructor(scope: MessageScope, from: number, tag: number, options: Given) {
     super(scope, from, tag, undefined, undefined, options, 'probe');

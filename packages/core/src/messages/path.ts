@@ -12,6 +12,6 @@ export interface MessagePath {
   fetch(envelope: Envelope, into: TypedArray, done: Done, begun?: Loan): void;
   /** Returns credit to a sender, once an eager message of so many bytes has been received. */
   repay(from: number, bytes: number): void;
-  /** Drops what is under way. */
+  /** Drops the messages that are under way. */
   stop(): void;
 }

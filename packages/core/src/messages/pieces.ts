@@ -1,7 +1,8 @@
 /**
- * Moves the data of long messages once they are matched. The receiver grants a few pieces at a time, as it has room for
- * them, and the sender sends those at once. A first piece may leave before its grant, but no send ends before
- * it is matched. A rank and its progress thread may each run either end.
+ * Moves the data of long messages once they are matched. The receiver grants a few pieces at a
+ * time, as it has room for them, and the sender sends those at once. A first piece may leave before
+ * its grant, but no send ends before it is matched. Either end may run on a rank's own thread or on
+ * its progress thread.
  */
 import type { Done } from '../backend/link.js';
 import { NO_BYTES } from '../data/arrays.js';
@@ -22,7 +23,7 @@ const GRANTED_BYTES = 8 * PIECE_BYTES;
 /** How much may go to one rank ahead of its receives, on one communicator. */
 const AHEAD_BYTES = 2 * PIECE_BYTES;
 
-/** A message's receiver, and what that matches it by. */
+/** A message's receiver, and the fields by which the receiver matches it. */
 export type Addressed = Pick<Send, 'to' | 'tag' | 'typeId' | 'count'>;
 
 interface Flow {
@@ -34,7 +35,7 @@ interface Flow {
   started: number;
   /** How many of its pieces have yet to be moved. For a sender, its first grant counts as one more. */
   unfinished: number;
-  /** What it has sent before its first grant, or nothing once that has come. */
+  /** The bytes that were sent before the first grant, or undefined once that grant has come. */
   aheadBytes: number | undefined;
 }
 
@@ -52,7 +53,10 @@ function nextPiece(flow: Flow): Uint8Array {
   return bytesAt(flow.data, at, Math.min(PIECE_BYTES, flow.bytes - at));
 }
 
-/** How many keys of transfers are for long messages. They follow those of schedules, and exchanges have the rest. */
+/**
+ * How many transfer keys are for long messages. They follow the keys of schedules, and exchanges
+ * with neighbours have the rest.
+ */
 export const MESSAGE_KEYS = 2 ** 28;
 
 const keyOf = (offer: number): number => SEGMENT_KEYS + (offer % MESSAGE_KEYS);
@@ -83,7 +87,8 @@ export class Pieces {
     exchange.offered.set(offer, flow);
     this.own.notes.post(to, NoteKind.Offer, tag, typeId, count, offerBody(offer));
     const first = Math.min(flow.bytes, PIECE_BYTES);
-    // A short message is offered only when its receiver holds all that it may of such.
+    // A short message is offered only when its sender has no credit left, so none of it may be sent
+    // ahead.
     if (first <= EAGER_BYTES || exchange.aheadBytes + first > AHEAD_BYTES || !this.headStart.take(first)) return;
     exchange.aheadBytes += first;
     flow.aheadBytes = first;
@@ -152,6 +157,7 @@ export class Pieces {
   }
 
   private with(peer: number): Exchange {
-    return (this.exchanges[peer] ??= new Exchange());
+    this.exchanges[peer] ??= new Exchange();
+    return this.exchanges[peer];
   }
 }

@@ -1,4 +1,7 @@
-/** Warns of a receive that no message has matched for long. Where several ranks wait, the first to notice warns for all. */
+/**
+ * Warns of a receive that has waited long for a message. Where several ranks wait, the first to
+ * notice warns for all.
+ */
 import type { Context } from '../runtime/context.js';
 import type { Answer } from '../runtime/notes.js';
 import { ANSWER_MS, NO_ANSWER, WARN_BY_MS } from '../runtime/watchdog.js';
@@ -9,7 +12,10 @@ import type { Recv } from './operations.js';
 export class ReceiveWatch {
   private readonly answers = new Map<number, Answer>();
   private asked: { readonly about: Recv; readonly at: number } | undefined;
-  /** The receives that were waiting at the last warning. There is no other until they have all ended. */
+  /**
+   * The receives that were waiting at the last warning. There is no further warning until they have
+   * all ended.
+   */
   private reported: Recv[] = [];
   /** The ranks that began to ask about a stall before this one did. They will warn, so this one need not. */
   private readonly earlierAskers = new Set<number>();
@@ -56,7 +62,8 @@ export class ReceiveWatch {
     const isTold = ([rank, { stall }]: [number, Answer]): boolean =>
       stall === 'warned' || (stall === 'asking' && (rank < context.rank || this.earlierAskers.has(rank)));
     if (![...this.answers].some(isTold)) context.watchdog.warn(this.report(this.asked.about, Math.round(limit)));
-    [this.asked, this.reported] = [undefined, watched];
+    this.asked = undefined;
+    this.reported = watched;
     return Infinity;
   }
 

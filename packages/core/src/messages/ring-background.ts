@@ -8,7 +8,10 @@ import { Probe, type Recv } from './operations.js';
 
 /** A message of up to this many bytes travels in its ring, and its sender does not wait for it. */
 const EAGER_BYTES = 32 * 1024;
-/** A long receive behind more unlisted ones than this needs its rank, as listing them would cost more than its copy. */
+/**
+ * If more receives than this are waiting, a long one is left to the rank, as listing them all would
+ * cost more than its copy.
+ */
 const MOST_AHEAD = 256;
 
 export class ListedReceives {

@@ -57,7 +57,7 @@ class Inflow {
 export class RingPath implements MessagePath {
   readonly writer: RingWriter;
   readonly background: ListedReceives | undefined;
-  /** The number of the last offer. */
+  /** The number of the last offer that this rank made. */
   lastOffer = NO_OFFER;
   /**
    * How the last receive since the last send went. A send that follows a receive is likely half of an exchange, and so
@@ -68,7 +68,7 @@ export class RingPath implements MessagePath {
   private awaitedOffer = NO_OFFER;
   private loanedCopy: { readonly offer: number; readonly block: Uint8Array } | undefined = undefined;
   private readonly offers = new Map<number, Send>();
-  /** By sender, the streams whose parts come next, in their order. */
+  /** For each sender, the streamed messages whose parts come next, in their order. */
   private readonly streams: (Inflow[] | undefined)[] = [];
   private readonly copies: Inflow[] = [];
   private stopped = false;
@@ -165,8 +165,8 @@ export class RingPath implements MessagePath {
   }
 
   /**
-   * Whether a send may lend its data and wait within its call. Only one can, so a send from a callback meanwhile may
-   * not.
+   * Whether a send may lend its data and wait within its call. Only one send can do so at a time,
+   * so one that a callback makes during that wait may not.
    */
   mayOffer(to: number, bytes: number): boolean {
     return bytes <= SHORT_BYTES && this.awaitedOffer === NO_OFFER && this.writer.isClear(to) && this.rings.isOpen(to);
@@ -177,7 +177,8 @@ export class RingPath implements MessagePath {
    */
   awaitLoan(from: number, meanwhile?: () => boolean): boolean {
     const { context, mailbox } = this;
-    const offer = (this.awaitedOffer = this.lastOffer);
+    const offer = this.lastOffer;
+    this.awaitedOffer = offer;
     const mayWait = meanwhile?.() !== false;
     const { held } = mailbox;
     const isOver = (): boolean => this.awaitedOffer !== offer || mailbox.held > held || this.stopped;
@@ -197,20 +198,27 @@ export class RingPath implements MessagePath {
     return isTaken;
   }
 
-  /** Whether a rank other than `from` has sent a cell. That ends a wait, as it may be waiting for this rank in the same way. */
+  /**
+   * Whether a rank other than `from` has sent a cell. That ends a wait, as that rank may be waiting
+   * for this one in the same way.
+   */
   private isOtherSending(from: number): boolean {
     return from !== ANY && this.hasCell() && this.rings.from !== from;
   }
 
   send(send: Send): void {
     const { to, tag, typeId, data, count } = send;
-    if (send.sent === Cell.Offer || send.sent === Cell.Loan) return void this.offers.set(send.offer, send);
+    if (send.sent === Cell.Offer || send.sent === Cell.Loan) {
+      this.offers.set(send.offer, send);
+      return;
+    }
     const parts = this.partsOf(send);
     this.writer.add(to, {
       isAwaited: false,
       push: () => {
         checkUnchanged(data, count);
-        if (send.sent === Cell.Empty && (send.sent = this.push(to, tag, typeId, data)) === Cell.Empty) return 'full';
+        if (send.sent === Cell.Empty) send.sent = this.push(to, tag, typeId, data);
+        if (send.sent === Cell.Empty) return 'full';
         return send.sent === Cell.Opening ? parts.push() : 'done';
       },
       sent: () => {
@@ -230,7 +238,8 @@ export class RingPath implements MessagePath {
         const start = offset;
         for (let sent = 1; sent > 0 && offset < data.byteLength && offset < start + SHORT_BYTES; offset += sent)
           sent = this.rings.sendPart(to, data, offset);
-        return offset === data.byteLength ? 'done' : offset > start ? 'working' : 'full';
+        if (offset === data.byteLength) return 'done';
+        return offset > start ? 'working' : 'full';
       },
       sent: () => this.mailbox.sent(send),
     };
@@ -252,7 +261,10 @@ export class RingPath implements MessagePath {
       return this.reply(envelope, Cell.Accept, () => this.streamsFrom(envelope.from).push(inflow));
     inflow.offset = begun?.copied ?? 0;
     this.copies.push(inflow);
-    if (this.copies.length === 1 && inflow.bytes - inflow.offset <= SHORT_BYTES) return void this.copyOn();
+    if (this.copies.length === 1 && inflow.bytes - inflow.offset <= SHORT_BYTES) {
+      this.copyOn();
+      return;
+    }
     const { rings } = this;
     if (rings.posted === undefined || !rings.isLendable(into)) return;
     const { from, offer, lent } = envelope;
@@ -277,7 +289,8 @@ export class RingPath implements MessagePath {
   }
 
   private streamsFrom(from: number): Inflow[] {
-    return (this.streams[from] ??= []);
+    this.streams[from] ??= [];
+    return this.streams[from];
   }
 
   /** Copies one piece of the oldest lent message. Returns whether it did. */
@@ -285,8 +298,12 @@ export class RingPath implements MessagePath {
     if (this.copies.length === 0) return false;
     const inflow = this.copies[0];
     checkUnchanged(inflow.into, inflow.length);
-    // The sender has failed, and a note that says so is on its way.
-    if (!(inflow.isListed ? this.copyListedPiece(inflow) : this.copyPiece(inflow))) return (this.copies.shift(), false);
+    const isIntact = inflow.isListed ? this.copyListedPiece(inflow) : this.copyPiece(inflow);
+    if (!isIntact) {
+      // The sender has failed, and a note that says so is on its way.
+      this.copies.shift();
+      return false;
+    }
     if (inflow.offset < inflow.bytes) return true;
     this.copies.shift();
     if (inflow.hasReceipt) inflow.done();
@@ -303,11 +320,16 @@ export class RingPath implements MessagePath {
     return true;
   }
 
-  /** Goes on from where the progress thread has left off. */
+  /**
+   * Copies a piece of a message that the progress thread may also be copying, from where that
+   * thread left off.
+   */
   private copyListedPiece(inflow: Inflow): boolean {
     const posted = this.rings.posted!;
     posted.lock();
-    ({ copied: inflow.offset, hasReceipt: inflow.hasReceipt } = posted.loanOf(inflow)!);
+    const loan = posted.loanOf(inflow)!;
+    inflow.offset = loan.copied;
+    inflow.hasReceipt = loan.hasReceipt;
     const isRight = this.copyPiece(inflow);
     if (isRight && inflow.offset < inflow.bytes) posted.setCopied(inflow, inflow.offset);
     else posted.remove(inflow);
@@ -379,7 +401,10 @@ export class RingPath implements MessagePath {
     return 1;
   }
 
-  /** A short or lent message that fits its receive goes straight into it. */
+  /**
+   * Copies a short or lent message straight into its posted receive, if it fits. Returns whether it
+   * did.
+   */
   private takeDirectly(): boolean {
     const { rings, mailbox } = this;
     const { from, tag } = rings;
@@ -413,7 +438,8 @@ export class RingPath implements MessagePath {
     const [inflow] = streams;
     checkUnchanged(inflow.into, inflow.length);
     this.rings.take(inflow.into, inflow.offset, false);
-    if ((inflow.offset += bytes) < inflow.bytes) return;
+    inflow.offset += bytes;
+    if (inflow.offset < inflow.bytes) return;
     streams.shift();
     inflow.done();
   }
@@ -424,7 +450,10 @@ export class RingPath implements MessagePath {
     this.answered(offer, kind);
   }
 
-  /** Returns whether there were any. */
+  /**
+   * Completes the sends that a receiver's progress thread has copied. Returns whether it found any
+   * such receipt.
+   */
   private takeReceipts(): boolean {
     for (let hasTaken = false; ; hasTaken = true) {
       const offer = this.offers.size > 0 ? this.rings.takeReceipt() : NO_OFFER;
@@ -435,7 +464,10 @@ export class RingPath implements MessagePath {
 
   private answered(offer: number, kind: Cell): void {
     if (offer === this.loanedCopy?.offer) this.dropLoanedCopy();
-    if (offer === this.awaitedOffer) return void (this.awaitedOffer = NO_OFFER);
+    if (offer === this.awaitedOffer) {
+      this.awaitedOffer = NO_OFFER;
+      return;
+    }
     const send = this.offers.get(offer)!;
     this.offers.delete(offer);
     if (kind === Cell.Taken) this.mailbox.sent(send);
@@ -448,6 +480,7 @@ export class RingPath implements MessagePath {
     this.background?.stop();
     this.dropLoanedCopy();
     this.offers.clear();
-    this.streams.length = this.copies.length = 0;
+    this.streams.length = 0;
+    this.copies.length = 0;
   }
 }

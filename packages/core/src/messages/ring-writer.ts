@@ -3,11 +3,17 @@ import type { Context } from '../runtime/context.js';
 
 /** Cells to send. */
 export interface Outgoing {
-  /** Sends what there is room for. `working` has sent some, and `full` none. */
+  /**
+   * Sends as many cells as there is room for. It returns `working` if it sent some but not all, and
+   * `full` if it sent none.
+   */
   push(): 'done' | 'working' | 'full';
-  /** Called once all are sent. */
+  /** Called once all the cells are sent. */
   sent(): void;
-  /** The receiver has a pending operation that waits for these, and so is emptying the ring already. */
+  /**
+   * Whether the receiver has a pending operation that waits for these cells, and so is already
+   * emptying the ring.
+   */
   readonly isAwaited: boolean;
 }
 
@@ -44,7 +50,11 @@ export class RingWriter {
   add(to: number, outgoing: Outgoing): void {
     const entry: Entry = { outgoing, next: undefined };
     const backlog = this.backlogs.get(to);
-    if (backlog !== undefined) return void (backlog.last = backlog.last.next = entry);
+    if (backlog !== undefined) {
+      backlog.last.next = entry;
+      backlog.last = entry;
+      return;
+    }
     const fresh = { first: entry, last: entry };
     this.backlogs.set(to, fresh);
     this.flushTo(to, fresh);
@@ -65,7 +75,8 @@ export class RingWriter {
       const state = outgoing.push();
       if (state === 'full' && !outgoing.isAwaited) this.askForRoom(to);
       if (state !== 'done') return moved || state === 'working';
-      if ((backlog.first = next) === undefined) this.backlogs.delete(to);
+      backlog.first = next;
+      if (next === undefined) this.backlogs.delete(to);
       outgoing.sent();
     }
   }

@@ -5,7 +5,7 @@ import { systemFile } from './system-files.js';
 
 const ROOT = '/sys/fs/cgroup';
 
-/** NaN or negative where the group has no quota. */
+/** A control group's quota in cores, which is NaN or negative where the group has none. */
 function coresIn(folder: string, isUnified: boolean, read: typeof systemFile): number {
   const [quota, period] = isUnified
     ? read(`${folder}/cpu.max`).split(' ')

@@ -18,7 +18,10 @@ const bootId = (): string => systemFile('/proc/sys/kernel/random/boot_id').trim(
 /** Equal for processes that share a loopback interface, which containers and namespaces with one host name may not. */
 export const hostIdentity = (): string => `${bootId()} ${systemLink('/proc/self/ns/net')}`;
 
-/** The fields after the program's name, which may hold anything: the state is first, and the start 19 later. */
+/**
+ * The fields of a process's `stat` after the program's name, which may hold anything. Field 0 is
+ * the state, and field 19 the start time.
+ */
 const statOf = (pid: number): string[] => systemFile(`/proc/${pid}/stat`).split(') ').at(-1)!.split(' ');
 
 export function ownIdentity(): ProcessIdentity {
@@ -34,7 +37,10 @@ export function ownIdentity(): ProcessIdentity {
   };
 }
 
-/** /proc may also be unreadable for want of descriptors or rights. */
+/**
+ * Asks the kernel whether no process has this id. That works even where /proc is unreadable for
+ * want of descriptors or rights.
+ */
 function isGone(pid: number): boolean {
   try {
     return !process.kill(pid, 0);

@@ -31,7 +31,8 @@ function open(): NonNullable<typeof shared> {
   const memory = makeMemory();
   const words = new Uint32Array(memory?.buffer ?? new ArrayBuffer(COUNT + 4));
   words[VECTOR / 4 + 1] = STAGING_BYTES;
-  return (shared = { memory, words });
+  shared = { memory, words };
+  return shared;
 }
 
 /** Returns what `check` makes of the calls, or nothing if anything throws. */
@@ -64,8 +65,9 @@ export function findGiveWay(): (() => void) | undefined {
 export const stagingBuffer = (): Uint8Array => new Uint8Array(open().words.buffer, 0, STAGING_BYTES);
 
 /**
- * Reads a descriptor into the staging buffer, and returns the count. `readSync` throws when there is nothing to read,
- * which takes longer than the whole of a short call, where this returns 0.
+ * Returns a function that reads a descriptor into the staging buffer, and gives the count. It gives
+ * 0 when there is nothing to read. `readSync` would throw then, which takes longer than the whole
+ * of a short call.
  */
 export function findQuietRead(fd: number): (() => number) | undefined {
   const { words } = open();

@@ -52,7 +52,7 @@ export class Adopted implements Participant {
   private isAdvancing = false;
   private isStirred = false;
 
-  /** `starts` are those of its `Hosts`, if it has any. */
+  /** `starts` has the first rank of each host, if the communicator has `Hosts`. */
   constructor(
     readonly route: Route,
     starts: readonly number[] | undefined,
@@ -78,7 +78,7 @@ export class Adopted implements Participant {
     this.streams.post(members[to], contexts[to], writeHead(kind, this.id, a, b, c), body, done);
   }
 
-  /** Acts on a note if it is the thread's to act on. Returns false if the rank must have it. */
+  /** Handles a note if it is one for the progress thread. Returns false if the rank must get it. */
   receive(worldRank: number, note: Note): boolean {
     const from = this.rankOf.get(worldRank);
     if (from === undefined || this.error !== undefined) return note.kind === NoteKind.Statements;
@@ -100,7 +100,7 @@ export class Adopted implements Participant {
     return server !== undefined;
   }
 
-  /** Starts to serve a window's part, or without one stops. */
+  /** Starts to serve a window's part. Without `part`, stops serving that window. */
   expose(id: number, typeId: number, part: Uint8Array | undefined): void {
     const type = TYPES[DTYPES[typeId]];
     if (part === undefined) this.windows.delete(id);
@@ -121,7 +121,8 @@ export class Adopted implements Participant {
 
   private ended({ reply, outcome, statements }: Flight): void {
     const { bytesSent, bytesReceived } = this;
-    this.bytesSent = this.bytesReceived = 0;
+    this.bytesSent = 0;
+    this.bytesReceived = 0;
     this.means.outbox.reply(
       reply,
       OUTCOMES.indexOf(outcome),
@@ -135,7 +136,10 @@ export class Adopted implements Participant {
     for (const rank of this.pipeline.arrivals()) flags[rank] = 1;
   }
 
-  /** A transfer that ends at once calls this from within it, and the loop then takes another step. */
+  /**
+   * A transfer that ends at once calls this method again from inside it. The loop then takes
+   * another step.
+   */
   advance(): void {
     this.isStirred = true;
     if (this.isAdvancing) return;
@@ -151,9 +155,11 @@ export class Adopted implements Participant {
     this.isAdvancing = false;
   }
 
-  /** The rank tells its peers, and cancels the communicator here. */
+  /** Reports a failure to the rank, which then tells its peers and cancels the communicator on this thread. */
   fail(error: TuttiError): void {
-    if (this.error === undefined) this.means.outbox.report(Event.Failed, this.id, toRecord((this.error = error)));
+    if (this.error !== undefined) return;
+    this.error = error;
+    this.means.outbox.report(Event.Failed, this.id, toRecord(error));
   }
 
   failFrom(what: string, cause: unknown): void {
@@ -161,7 +167,7 @@ export class Adopted implements Participant {
     this.fail(new TuttiError('ERR_ABORTED', message, { ranks: [this.rank] }));
   }
 
-  /** The transport has cancelled its transfers. */
+  /** The transport must already have cancelled the communicator's transfers. */
   close(): void {
     this.error ??= new TuttiError('ERR_CLOSED', 'the communicator is closed.');
     this.pipeline.close();

@@ -13,7 +13,10 @@ import type { Outbox } from './outbox.js';
 /** One pass takes at most this many commands, so that a flood of them does not keep the transport waiting. */
 const COMMANDS_A_PASS = 256;
 
-/** Thrown while a command's arguments are read, before it has done anything. It is run again later. */
+/**
+ * Thrown while a command's arguments are read, before the command has done anything. The command is
+ * run again later.
+ */
 const BUFFER_IS_LATE = new Error('a buffer has yet to come by the port');
 
 /** What the commands need of the thread that runs them. */
@@ -30,8 +33,9 @@ export class Commands implements LinkEvents {
   private readonly staging: Staging;
   private readonly adopted = new Map<number, Adopted>();
   /**
-   * Every communicator may get data, even before the rank has opened it, until it is cancelled. Their numbers only rise,
-   * so this keeps the highest that has been cancelled, and the lower ones that have not.
+   * Every communicator may get data, even before the rank has opened it, until it is cancelled.
+   * Communicators' numbers only rise, so it is enough to keep the highest that has been cancelled,
+   * and the lower ones that have not.
    */
   private highestCancelled = -1;
   private readonly uncancelled = new Set<number>();
@@ -72,7 +76,7 @@ export class Commands implements LinkEvents {
     return this.queue.isEmpty;
   }
 
-  /** Returns whether there were any. */
+  /** Runs the commands that are in the queue. Returns whether any command ran. */
   run(): boolean {
     const { queue } = this;
     let count = 0;
@@ -107,7 +111,8 @@ export class Commands implements LinkEvents {
         this.uncancelled.delete(context);
         transport.cancel(queue.value<Route>()!);
         this.adopted.get(context)?.close();
-        return void this.adopted.delete(context);
+        this.adopted.delete(context);
+        return;
       case Command.Watch:
         return transport.watch?.(queue.integer());
       case Command.Check:
@@ -115,14 +120,16 @@ export class Commands implements LinkEvents {
       case Command.Settle:
         return this.settle(queue.integer());
       case Command.Flush: {
-        const ticket = queue.integer();
-        return void this.surroundings.flushed().then(() => this.settle(ticket));
+        const serial = queue.integer();
+        void this.surroundings.flushed().then(() => this.settle(serial));
+        return;
       }
       case Command.Close:
         return this.surroundings.close(queue.number());
       case Command.Adopt: {
         const { route, starts } = queue.value<{ route: Route; starts?: number[] }>()!;
-        return void this.adopted.set(context, new Adopted(route, starts, this.means));
+        this.adopted.set(context, new Adopted(route, starts, this.means));
+        return;
       }
       default: {
         const own = this.adopted.get(context);
@@ -145,7 +152,8 @@ export class Commands implements LinkEvents {
           this.buffer(),
         );
       case Command.Deliver:
-        return void own.receive(queue.integer(), readNote(queue.payload()));
+        own.receive(queue.integer(), readNote(queue.payload()));
+        return;
       case Command.Plan:
         return own.learn(queue.value<PlanRecord>()!);
       case Command.Arrivals:
@@ -182,8 +190,8 @@ export class Commands implements LinkEvents {
     return id === 0 ? undefined : (error): void => this.outbox.reply(id, 0, 0, 0, error && toRecord(error));
   }
 
-  private settle(ticket: number): void {
-    Atomics.store(this.words, Word.Settled, ticket);
+  private settle(serial: number): void {
+    Atomics.store(this.words, Word.Settled, serial);
     Atomics.notify(this.words, Word.Settled);
   }
 }

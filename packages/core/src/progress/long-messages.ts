@@ -1,6 +1,7 @@
 /**
- * A communicator's long messages, on the progress thread. The rank alone matches them. But where a receive is posted that
- * an offer is likely to match, and the rank does not take the offer up, this fetches it into a copy.
+ * A communicator's long messages, on the progress thread. The rank alone matches them. But if an
+ * offer is likely to match a posted receive, and the rank does not take the offer up, the thread
+ * fetches the message into a copy.
  */
 import type { Done } from '../backend/link.js';
 import { Fetched } from '../transport/thread/protocol.js';
@@ -19,10 +20,10 @@ interface Offered extends Matchable {
   readonly typeId: number;
   readonly count: number;
   readonly offer: number;
-  /** The copy that it is being fetched into, and whether it is all there. */
+  /** The copy that the message is being fetched into, and whether all of it has arrived. */
   copy: Uint8Array | undefined;
   isHere: boolean;
-  /** The rank's `Fetch`, once that has come. */
+  /** The number of the reply to the rank's `Fetch`, once that command has come. */
   reply: number | undefined;
 }
 
@@ -33,7 +34,7 @@ export interface Expected extends Matchable {
 
 export class LongMessages {
   private readonly pieces: Pieces;
-  /** By sender, its offers that the rank has not finished with. */
+  /** For each sender, the offers that the rank has not finished with. */
   private readonly offers = new Map<number, Map<number, Offered>>();
   private readonly untaken = new MatchQueue<Offered>(false);
   private readonly expected = new MatchQueue<Expected>(true);
@@ -61,7 +62,7 @@ export class LongMessages {
     return this.pieces.granted(to, note);
   }
 
-  /** An offer is on its way to the rank. */
+  /** Records an offer that is being passed on to the rank. */
   offered(from: number, offer: number, { a: tag, b: typeId, c: count }: Note): void {
     const one = { from, tag, typeId, count, offer, position: 0, copy: undefined, isHere: false, reply: undefined };
     this.offersOf(from).set(offer, one);
@@ -95,8 +96,12 @@ export class LongMessages {
   /** Returns false if there is no room for a copy. */
   private fetchCopy(one: Offered, bytes = byteLengthOf(one.typeId, one.count)): boolean {
     const { staging } = this;
-    const copy = staging.hasRoom(bytes) ? staging.borrow(bytes) : undefined;
-    if (copy === undefined || !staging.reaches(copy)) return (copy && staging.giveBack(copy), false);
+    if (!staging.hasRoom(bytes)) return false;
+    const copy = staging.borrow(bytes);
+    if (!staging.reaches(copy)) {
+      staging.giveBack(copy);
+      return false;
+    }
     one.copy = copy;
     const arrived = (): void => {
       one.isHere = true;
@@ -138,7 +143,7 @@ export class LongMessages {
     offers.delete(offer);
   }
 
-  /** The transport has cancelled the communicator's transfers. */
+  /** The transport must already have cancelled the communicator's transfers. */
   close(): void {
     clearTimeout(this.timer);
     this.pieces.stop();
@@ -148,7 +153,10 @@ export class LongMessages {
 
   private offersOf(from: number): Map<number, Offered> {
     let offers = this.offers.get(from);
-    if (offers === undefined) this.offers.set(from, (offers = new Map<number, Offered>()));
+    if (offers === undefined) {
+      offers = new Map();
+      this.offers.set(from, offers);
+    }
     return offers;
   }
 

@@ -5,11 +5,17 @@ import { jsonOf, RecordWriter } from '../transport/thread/records.js';
 type Held = Parameters<Outbox['write']>;
 
 export class Outbox {
-  /** An event has been written since this was last cleared. */
+  /**
+   * Set whenever an event is written. The loop clears it once it has given the rank a chance to
+   * run.
+   */
   hasNews = false;
   onNews: (() => void) | undefined;
   private readonly queue: RecordWriter;
-  /** Credits and windows bound how much peers can send to a rank that is not attending. */
+  /**
+   * The events that the queue had no room for. Flow control bounds how much peers can send to a
+   * rank that is not reading.
+   */
   private held: Held[] = [];
   private firstHeld = 0;
 
@@ -53,13 +59,18 @@ export class Outbox {
     return true;
   }
 
-  /** Writes what it holds, as far as there is room. Returns whether that was anything. */
+  /** Writes the held events, as far as there is room. Returns whether it wrote any. */
   flush(): boolean {
     const { held, firstHeld } = this;
     if (held.length === 0) return false;
-    while (this.firstHeld < held.length && this.write(...held[this.firstHeld])) held[this.firstHeld++][5] = undefined;
+    while (this.firstHeld < held.length && this.write(...held[this.firstHeld])) {
+      // The event's bytes are dropped now, as the list itself is kept until all of it is written.
+      held[this.firstHeld][5] = undefined;
+      this.firstHeld++;
+    }
     if (this.firstHeld < held.length) return this.firstHeld > firstHeld;
-    [this.held, this.firstHeld] = [[], 0];
+    this.held = [];
+    this.firstHeld = 0;
     Atomics.store(this.words, Word.WantsRoom, 0);
     return true;
   }

@@ -1,20 +1,30 @@
-/** The way that statements take from each rank to all, in an agreement round over notes. */
+/**
+ * The route that statements take from each rank to all the others, in an agreement round over
+ * notes.
+ */
 import type { Hosts } from '../schedules/hosts.js';
 import { SMALL_WORLD } from '../schedules/selection.js';
 
-/** One note, with the statements of `count` ranks from `first` on, counting round. It goes once all of them are here. */
+/**
+ * One note of a round. It carries the statements of `count` ranks from `first` on, wrapping past
+ * the last rank, and is sent once this rank has all of them.
+ */
 export interface Hop {
   readonly to: number;
   readonly first: number;
   readonly count: number;
 }
 
-/** This keeps a note under its limit, whatever the statements' details. */
+/**
+ * The most statements in one note. It keeps a note under its limit, however long the statements'
+ * details are.
+ */
 const MOST_IN_A_NOTE = 2048;
 
 /**
- * The hops of an allgather among `parties`, which are ranks or hosts. Each speaks for a run of ranks that starts at
- * `rankOf(party)`. A few send to each other directly, and many double what they hold at each step (Bruck).
+ * The hops of an allgather among `parties`, which are ranks or hosts. Each party speaks for a run
+ * of ranks that starts at `rankOf(party)`. A few parties send to each other directly, and many
+ * double what they hold at each step (Bruck).
  */
 function hopsAmong(party: number, parties: number, size: number, rankOf: (party: number) => number): Hop[] {
   const at = (offset: number): number => rankOf((party + offset + parties) % parties);
@@ -29,7 +39,9 @@ function hopsAmong(party: number, parties: number, size: number, rankOf: (party:
   return hops;
 }
 
-/** Across hosts, only the first rank of each uses the network. */
+/**
+ * The hops that one rank sends. Across hosts, only the first rank of each host uses the network.
+ */
 export function hopsOf(rank: number, size: number, hosts: Hosts | undefined): Hop[] {
   if (hosts === undefined) return hopsAmong(rank, size, size, (party) => party);
   const host = hosts.hostOf(rank);

@@ -8,13 +8,19 @@ import { hopsOf, type Hop } from './agreement-route.js';
 import { NoteKind, type Note } from './notes.js';
 import type { Participant } from './participant.js';
 
-/** An entry is the lengths of its detail and payload, the descriptor, then those two, each padded to a word. */
+/**
+ * An entry holds the lengths of its detail and payload, the descriptor, and then the detail and the
+ * payload, each padded to a word.
+ */
 const FIXED_BYTES = 8 + 4 * DESCRIPTOR_WORDS;
 const padded = (bytes: number): number => (bytes + 3) & ~3;
-/** A peer is mostly no more than one round ahead. */
+/** How many ended rounds are kept for reuse. A peer is seldom more than one round ahead. */
 const SPARE_ROUNDS = 3;
 
-/** A rank's entry, in memory that is kept, with its views, for as long as later rounds bring the same lengths. */
+/**
+ * One rank's entry in a round. Its memory and views are reused for as long as later rounds bring
+ * the same lengths.
+ */
 export class Entry implements Statement {
   readonly descriptor: Int32Array;
   readonly detail: Uint8Array;
@@ -47,8 +53,8 @@ export class Round {
   /** The peers that have been sent this rank's statement outside its route. */
   private introduced: Set<number> | undefined = undefined;
   /**
-   * This rank's notes that have not left yet. A round ends only once they all have: if the program went on to compute,
-   * or ended, peers would wait for them.
+   * How many of this rank's notes have not left yet. A round ends only once they all have: if the
+   * program went on to compute, or ended, peers would wait for them.
    */
   private unsent = 0;
 
@@ -62,17 +68,18 @@ export class Round {
   reset(number: number): this {
     this.number = number;
     this.present.fill(0);
-    this.arrived = this.nextHop = 0;
+    this.arrived = 0;
+    this.nextHop = 0;
     this.introduced = undefined;
     return this;
   }
 
-  /** Every rank's statement is here. */
+  /** Whether every rank's statement has arrived. */
   get isComplete(): boolean {
     return this.arrived === this.own.size;
   }
 
-  /** No peer needs anything more from this rank in order to complete the round. */
+  /** Whether this rank has sent all that its peers need from it to complete the round. */
   get isSent(): boolean {
     return this.nextHop === this.hops.length && this.unsent === 0;
   }
@@ -117,7 +124,8 @@ export class Round {
     const { rank } = this.own;
     const isOnRoute = ({ to, first }: Hop, i: number): boolean => to === peer && first === rank && i < this.nextHop;
     if (this.hops.some(isOnRoute) || this.introduced?.has(peer)) return;
-    (this.introduced ??= new Set()).add(peer);
+    this.introduced ??= new Set();
+    this.introduced.add(peer);
     this.send({ to: peer, first: rank, count: 1 });
   }
 
@@ -143,7 +151,11 @@ export class Round {
   private join(first: number, count: number): Uint8Array {
     const parts = Array.from({ length: count }, (_, i) => this.entries[(first + i) % this.own.size].whole);
     const body = new Uint8Array(parts.reduce((bytes, { length }) => bytes + length, 0));
-    parts.reduce((at, part) => (body.set(part, at), at + part.length), 0);
+    let at = 0;
+    for (const part of parts) {
+      body.set(part, at);
+      at += part.length;
+    }
     return body;
   }
 
@@ -182,7 +194,7 @@ export class Rounds {
     return round;
   }
 
-  /** Rounds end in their order. */
+  /** Ends a round. Rounds must be ended in their order. */
   end(round: Round): void {
     this.lastEnded = round.number;
     this.open.delete(round.number);

@@ -9,7 +9,7 @@ const limits = Error as { stackTraceLimit?: number };
 
 export function captureCallSite(): Error {
   const limit = limits.stackTraceLimit;
-  // It cannot be set where the intrinsics are frozen.
+  // The limit cannot be set where the intrinsics are frozen.
   const isRaised = limit !== undefined && Reflect.set(limits, 'stackTraceLimit', limit + OWN_FRAMES);
   const site = new Error();
   if (isRaised) limits.stackTraceLimit = limit;

@@ -32,9 +32,9 @@ export interface Special {
   readonly where?: string;
   /** The composed call moves little data, so it may wait briefly for its peers before it returns a handle. */
   readonly short?: boolean;
-  /** Its body is core's own, and may start before the ranks have agreed on the call. */
+  /** The body is core's own, and may start before the ranks have agreed on the call. */
   readonly startsEarly?: boolean;
-  /** It may begin while the calls before it are still on the device. */
+  /** The call may begin while the calls before it are still on the device. */
   readonly runsAhead?: boolean;
   readonly op?: Reduction;
   readonly reads?: readonly Elements[];
@@ -46,13 +46,13 @@ export interface Operands extends Pick<EngineCall, 'input' | 'output'> {
   readonly packing?: Packing;
 }
 
-/** What an engine that has several calls at once knows of one. */
+/** The state of one call in an engine that runs several at once. */
 export interface CallProgress {
   outcome: Outcome;
   statements: readonly Statement[] | undefined;
 }
 
-/** By communicator, the last pending call that waits for a device's promises. */
+/** For each communicator, the last pending call that waits for a device's promises. */
 const lastInEventLoop = new Map<object, Call>();
 
 /** One collective in a communicator's order. */
@@ -62,10 +62,10 @@ export class Call extends Operation implements EngineCall {
   begun = false;
   /** The number of its agreement round, once it has begun. */
   round = 0;
-  /** The engine has all of it, data included. */
+  /** Whether the engine runs the whole call, and so moves its data too. */
   isWhole = false;
   progress: CallProgress | undefined = undefined;
-  /** Its body has started before the ranks have agreed on it, and they have not yet. */
+  /** Whether the call's body is running ahead of the ranks' agreement on the call. */
   isEarly = false;
   work: CallWork | undefined = undefined;
   /** After a failure, what a device must finish before the handle may settle. */
@@ -102,7 +102,10 @@ export class Call extends Operation implements EngineCall {
     return this.operands.packing;
   }
 
-  /** All its rounds have begun and none needs this thread, so the next call may begin too. */
+  /**
+   * Whether all the call's rounds have begun and none needs this thread, so that the next call may
+   * begin too.
+   */
   get isHandedOver(): boolean {
     return this.isWhole || (this.special?.startsEarly === true && this.work?.queue?.isHandedOver === true);
   }

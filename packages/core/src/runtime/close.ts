@@ -4,7 +4,8 @@ import { driver } from './driver.js';
 
 /** Waits for what is pending, tells the peers that this rank has left, and frees the communicator's parts. Idempotent. */
 export function close(context: Context): Promise<void> {
-  return (context.closing ??= shutDown(context));
+  context.closing ??= shutDown(context);
+  return context.closing;
 }
 
 async function shutDown(context: Context): Promise<void> {
@@ -12,7 +13,11 @@ async function shutDown(context: Context): Promise<void> {
   mailbox.close();
   // If a custom op or the body of a composed call has called `close`, that code returns first.
   if (driver.userDepth > 0) await Promise.resolve();
-  if (context.pending > 0) await new Promise<void>((resolve) => (context.onIdle = resolve));
+  if (context.pending > 0) {
+    await new Promise<void>((resolve) => {
+      context.onIdle = resolve;
+    });
+  }
   for (const attachment of [...context.attachments]) await attachment.close();
   context.left = true;
   mailbox.stop();

@@ -3,7 +3,7 @@ import { actFor } from '../data/claims.js';
 import type { Work } from '../data/work.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
-import type { Call } from './call.js';
+import { Call } from './call.js';
 import type { Context } from './context.js';
 import { PendingHandle } from './handle.js';
 import { Operation, type Scope } from './operation.js';
@@ -18,7 +18,10 @@ export class Composition<C extends Context> implements Work, Scope<C> {
   /** How many of `awaited` are known to have settled. */
   private ready = 0;
   private yieldedList = false;
-  /** The sends and receives that the body started. They use the call's buffers, so it ends only after them. */
+  /**
+   * The sends and receives that the body started. They use the call's buffers, so the call ends
+   * only after them.
+   */
   private readonly messages = new Set<Operation>();
 
   constructor(
@@ -33,8 +36,10 @@ export class Composition<C extends Context> implements Work, Scope<C> {
     const { context, queue } = this;
     const moved = queue.advance();
     if (context.failure !== undefined) return 'waiting';
-    if (queue.ended || !this.isReady()) return queue.ended && this.isDrained() ? 'done' : moved ? 'working' : 'waiting';
-    // A few steps at a time, so that a body of many short calls does not keep the thread from the event loop.
+    if (queue.ended && this.isDrained()) return 'done';
+    if (queue.ended || !this.isReady()) return moved ? 'working' : 'waiting';
+    // The body runs a few steps at a time, so that one of many short calls does not keep the thread
+    // from the event loop.
     for (let step = 0; step < 16 && !queue.ended && context.failure === undefined && this.isReady(); step++) {
       context.runUserCode(this.parent.describe(), () => actFor(this.parent, () => this.resume()));
     }
@@ -63,7 +68,8 @@ export class Composition<C extends Context> implements Work, Scope<C> {
   }
 
   private resume(): void {
-    const steps = (this.steps ??= this.start());
+    this.steps ??= this.start();
+    const { steps } = this;
     const results = this.awaited.map(({ result }) => result);
     // Only a cancelled receive, or another communicator's operation, fails without failing this one.
     const failure = this.awaited.map((one) => (one instanceof Operation ? one.failure : undefined)).find(Boolean);
@@ -74,7 +80,8 @@ export class Composition<C extends Context> implements Work, Scope<C> {
       this.queue.ended = true;
     }
     this.yieldedList = Array.isArray(value);
-    this.awaited = done ? [] : (Array.isArray(value) ? value : [value]).map((handle) => this.open(handle));
+    const handles: unknown[] = Array.isArray(value) ? value : [value];
+    this.awaited = done ? [] : handles.map((handle) => this.open(handle));
     this.ready = 0;
   }
 
@@ -89,7 +96,7 @@ export class Composition<C extends Context> implements Work, Scope<C> {
     if (opened === undefined)
       throw invalid(`its body must yield a handle or an array of handles, but yielded ${show(handle)}.`);
     if (!(opened instanceof Operation) || opened.settled) return opened;
-    if ('plan' in opened && opened.scope.context === this.context && opened.scope !== this) {
+    if (opened instanceof Call && opened.scope.context === this.context && opened.scope !== this) {
       throw invalid(`its body yielded ${opened.describe()}, which is queued behind it. Call it on \`inner\`.`);
     }
     opened.onSettled ??= (): void => void this.context.advance();

@@ -26,7 +26,10 @@ import type { Trace } from './trace.js';
 import { spinCountOf } from './waiting.js';
 import { Watchdog } from './watchdog.js';
 
-/** The shared heap's engine, if every member is on that heap. Otherwise this rank's seat is freed. */
+/**
+ * Opens the shared heap's engine, if every member is on that heap. Otherwise frees this rank's
+ * seat, and returns nothing.
+ */
 function openInHeap(
   internals: Internals | undefined,
   route: Route,
@@ -51,11 +54,11 @@ export abstract class Context implements Scope, Participant {
   readonly route: Route;
   readonly link: Link;
   readonly memory: HostMemory;
-  /** The progress thread, where that runs this communicator's collectives. */
+  /** The progress thread, if it runs this communicator's collectives. */
   readonly thread: TransportThread | undefined;
-  /** What carries its notes and transfers: that thread, or else the link. */
+  /** What carries the communicator's notes and transfers: the progress thread, or else the link. */
   readonly streams: Participant['streams'];
-  /** Where the members are on several hosts, and each host's are adjacent. */
+  /** Present if the members are on several hosts, and each host's ranks are consecutive. */
   readonly hosts: Hosts | undefined;
   readonly blocking: boolean;
   timeoutMs: number;
@@ -134,7 +137,10 @@ export abstract class Context implements Scope, Participant {
     return this.failure?.error;
   }
 
-  /** Advances the messages and the queue, and returns whether anything moved. It spins for one of them at most. */
+  /**
+   * Advances the messages, the exchanges and the queue, and returns whether anything moved. It
+   * spins for at most one of them.
+   */
   poll(spinCount: number): boolean {
     const hasCall = this.queue.head !== undefined;
     const hasExchange = this.exchanges.size > 0;

@@ -91,15 +91,16 @@ class Driver {
   }
 
   /**
-   * Runs a task once the program's own code has returned or is blocked in `waitSync`. A service's handlers go this way,
-   * since a note may arrive in the middle of any call, where the program does not expect its other code to run.
+   * Runs a task once the program's own code has returned or is blocked in `waitSync`. A service's
+   * handlers run this way, since a note may arrive in the middle of any call, where the program
+   * does not expect its other code to run.
    */
   later(task: () => void): void {
     this.tasks.push(task);
     this.kick();
   }
 
-  /** Returns whether there were any. */
+  /** Runs the tasks that `later` has queued. Returns whether any task ran. */
   private runTasks(): boolean {
     const { tasks } = this;
     if (tasks.length === 0) return false;

@@ -15,7 +15,10 @@ import { Flight, Pipeline } from './pipeline.js';
 /** The most input that may travel with the statements of one round, over all ranks. */
 const INLINE_BYTES = 128 * 1024;
 
-/** An engine that takes a call while earlier ones are unfinished, and tells their outcomes in order. */
+/**
+ * An engine that takes a call while earlier ones are unfinished, and reports their outcomes in
+ * order.
+ */
 abstract class PipelinedEngine implements Engine {
   readonly inlineBytes: number;
   readonly sharesHeap = false;
@@ -25,7 +28,7 @@ abstract class PipelinedEngine implements Engine {
     this.inlineBytes = Math.floor(INLINE_BYTES / context.size);
   }
 
-  /** Whether it would move this call's data too, were it begun now. */
+  /** Whether the engine would move this call's data too, if the call began now. */
   takesWhole({ plan }: Call): boolean {
     return plan.request.memory === undefined && plan.op?.kind !== 'custom' && plan.collective.name !== 'compose';
   }
@@ -41,7 +44,10 @@ abstract class PipelinedEngine implements Engine {
     return outcome;
   }
 
-  /** Core asks only after a mismatch, and for the scalars of `preMulSum`. */
+  /**
+   * Core asks for a statement only after a mismatch, and for the scalars of `preMulSum`, so only
+   * those are kept.
+   */
   statement(rank: number): Statement {
     return this.statements![rank];
   }
@@ -78,7 +84,9 @@ export class LocalEngine extends PipelinedEngine {
 
 /** A call that the progress thread has been given. */
 interface Handed extends CallProgress {
-  /** What stands in for its plain arrays. */
+  /**
+   * The copies that stand in for the call's plain arrays, which the progress thread cannot reach.
+   */
   readonly stagedInput: Uint8Array | undefined;
   readonly stagedOutput: Uint8Array | undefined;
 }
@@ -99,7 +107,8 @@ export class ThreadEngine extends PipelinedEngine {
     const { route, hosts, notes, id } = context;
     thread.tell(Command.Adopt, id, { route, starts: hosts?.starts });
     thread.onFailure.set(id, (error) => context.fail(error));
-    // These came before the progress thread knew of the communicator.
+    // Statements reach the rank only if they came before the progress thread knew of the
+    // communicator, and are passed back to it.
     notes.on([NoteKind.Statements], (from, { kind, replyTo, a, b, c, body }) => {
       thread.open(Command.Deliver, id, writeHead(kind, replyTo, a, b, c), body).add(route.members[from]);
       thread.submit();
@@ -123,8 +132,8 @@ export class ThreadEngine extends PipelinedEngine {
     const input = isWhole ? call.input : undefined;
     const output = isWhole ? call.output : undefined;
     const stagedInput = this.plainBytes(input) > 0 ? staging.copyOf(bytesOf(input!)) : undefined;
-    const stagedOutput =
-      output === input ? stagedInput : this.plainBytes(output) > 0 ? staging.borrow(output!.byteLength) : undefined;
+    let stagedOutput = stagedInput;
+    if (output !== input) stagedOutput = this.plainBytes(output) > 0 ? staging.borrow(output!.byteLength) : undefined;
     const handed: Handed = { outcome: 'waiting', statements: undefined, stagedInput, stagedOutput };
     call.progress = handed;
     this.unfinished.add(handed);
@@ -136,14 +145,15 @@ export class ThreadEngine extends PipelinedEngine {
     thread.submit();
   }
 
-  /** Tells the progress thread of a plan that it does not have. */
+  /** Returns a plan's slot on the progress thread, after sending the plan there if need be. */
   private slotOf(plan: CallPlan): number {
     const { slots } = this;
     // The descriptor of a `preMulSum` holds its scalar, which may differ from one call to the next.
     let slot = slots.get(plan);
     if (slot !== undefined && plan.kernel !== 'preMulSum') return slot;
     if (slot === undefined && slots.size === PLAN_SLOTS) slots.clear();
-    slots.set(plan, (slot ??= slots.size));
+    slot ??= slots.size;
+    slots.set(plan, slot);
     this.thread.tell(Command.Plan, this.context.id, { slot, blueprint: plan.blueprint, ...statementRecord(plan) });
     return slot;
   }
@@ -173,7 +183,10 @@ export class ThreadEngine extends PipelinedEngine {
     if (stagedOutput !== undefined && stagedOutput !== stagedInput) this.thread.staging.giveBack(stagedOutput);
   }
 
-  /** A report of a stall asks about each rank in turn, so one answer serves for a moment. */
+  /**
+   * A report of a stall asks about each rank in turn, so one answer from the progress thread is
+   * reused for a moment.
+   */
   hasArrived(rank: number): boolean {
     if (platform.now() > this.arrivals.at + 10) {
       const flags = this.thread.staging.borrow(this.context.size).fill(0);
@@ -187,7 +200,10 @@ export class ThreadEngine extends PipelinedEngine {
     return this.arrivals.ranks.has(rank);
   }
 
-  /** The link has cancelled the communicator, and with that the progress thread has let go of its buffers. */
+  /**
+   * The link has already cancelled the communicator, so the progress thread has let go of its
+   * buffers.
+   */
   halt(): boolean {
     for (const handed of this.unfinished) this.release(handed);
     return true;

@@ -12,7 +12,10 @@ import { PARTIAL, type FoldStep, type Span, type Step } from '../schedules/sched
 import { Countdown } from './countdown.js';
 import type { Participant } from './participant.js';
 
-/** How many segments are in flight, unless the algorithm says more. They must last a round trip of the link. */
+/**
+ * How many segments are in flight, unless the algorithm asks for more. They must be enough to last
+ * a round trip of the link.
+ */
 export const DEPTH = 4;
 /** Transfers of collectives have keys below this, and those of point-to-point messages from here up. */
 export const SEGMENT_KEYS = 2 ** 29;
@@ -46,21 +49,21 @@ export interface Arrays {
 
 /** What a schedule may do before the ranks have agreed on its call. */
 export interface Clearance {
-  /** It may write the caller's memory, and not only scratch. */
+  /** Whether the schedule may write the caller's memory, and not only scratch. */
   readonly mayWrite: boolean;
   willSend(peer: number): void;
   mayReceive(peer: number): boolean;
 }
 
-/** What only some calls have. */
+/** The parts of an execution that only some calls have. */
 export interface Extras {
-  /** Without it, the ranks have agreed. */
+  /** Absent if the ranks have already agreed on the call. */
   readonly clearance?: Clearance;
-  /** It runs after all segments. */
+  /** A schedule that runs after all the segments. */
   readonly closing?: Program;
-  /** Each rank's, for `preMulSum`. */
+  /** Each rank's scalar, for `preMulSum`. */
   readonly scalars?: readonly Uint8Array[];
-  /** A custom op, in place of the kernels. */
+  /** A custom op's fold, which is used instead of the kernels. */
   readonly fold?: (sources: Uint8Array[], targets: Uint8Array[], prefixes: boolean) => void;
 }
 
@@ -93,8 +96,9 @@ export class Execution implements Work {
   private readonly firstKey: number;
   private readonly total: number;
   /**
-   * How many segments are sent without waiting for their receives, which bounds what a receiver must hold. Where every
-   * rank needs data from every other, none can get more than its segments in flight ahead, and so all are.
+   * How many segments are sent without waiting for their receives, which bounds what a receiver
+   * must hold. Where every rank needs data from every other, no rank can get further ahead than its
+   * segments in flight, so all segments are eager.
    */
   private readonly eagerSegments: number;
   private runs: Run[] = [];
@@ -140,7 +144,10 @@ export class Execution implements Work {
   cancel(): Stopping {
     const stopped = new Countdown(this.runs.length);
     for (const run of this.runs.splice(0)) {
-      const end = (): void => (this.giveBack(run), stopped.tick());
+      const end = (): void => {
+        this.giveBack(run);
+        stopped.tick();
+      };
       const stopping = run.task?.cancel();
       if (stopping) stopping.after(end);
       else end();
@@ -195,8 +202,12 @@ export class Execution implements Work {
         if (from.byteOffset !== to.byteOffset || from.buffer !== to.buffer) platform.copy(to, from);
       } else {
         run.transfers++;
-        if (step.kind === 'send' || (run.held === undefined && this.isCleared(step))) this.transfer(run, step);
-        else (run.held ??= []).push(step);
+        if (step.kind === 'send' || (run.held === undefined && this.isCleared(step))) {
+          this.transfer(run, step);
+        } else {
+          run.held ??= [];
+          run.held.push(step);
+        }
       }
     }
   }
@@ -220,8 +231,9 @@ export class Execution implements Work {
   }
 
   private bytes(run: Run, { region, offset, count }: Span): Uint8Array {
-    const whole = region === 'scratch' ? run.scratch : region === 'input' ? this.input : this.output;
-    const start = (offset + (region === 'scratch' ? 0 : run.segment * this.segments.window)) * this.recordBytes;
+    if (region === 'scratch') return bytesAt(run.scratch, offset * this.recordBytes, count * this.recordBytes);
+    const whole = region === 'input' ? this.input : this.output;
+    const start = (offset + run.segment * this.segments.window) * this.recordBytes;
     return bytesAt(whole, start, count * this.recordBytes);
   }
 

@@ -37,8 +37,10 @@ export class Failure {
       if (this.observed) return;
       // A failed communicator's collectives reject only once peers have left their buffers. Wait for those, as the
       // program may be observing one.
-      if (context.failure === this && context.queue.head !== undefined)
-        return void setTimeout(() => this.surface(context), 1);
+      if (context.failure === this && context.queue.head !== undefined) {
+        setTimeout(() => this.surface(context), 1);
+        return;
+      }
       this.observed = true;
       void Promise.reject(this.error);
     });
@@ -117,7 +119,10 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     });
   }
 
-  /** It makes progress, as `MPI_Test` does, so that even a loop which never yields sees the operation end. */
+  /**
+   * Reading this makes progress, as `MPI_Test` does, so that even a loop which never yields sees
+   * the operation end.
+   */
   get done(): boolean {
     const operation = this.#operation;
     if (!operation.settled) driver.pollOnce(operation.scope.context);
@@ -147,7 +152,8 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
       const wasObserved = handle.#observed;
       // This keeps the runtime from reporting the rejection, and is no observation by the program.
       void handle.then(undefined, ignore);
-      [failure.observed, handle.#observed] = [observed, wasObserved];
+      failure.observed = observed;
+      handle.#observed = wasObserved;
     }
     handle.#reject(failure.error);
     if (handle.#observed) failure.observed = true;

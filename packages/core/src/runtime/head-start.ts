@@ -1,6 +1,7 @@
 /**
- * Data that leaves before its receiver has made the matching call saves a crossing, but the receiver may have to hold it.
- * This bounds how much a rank has sent so, over all the communicators of its link. Past it, data waits to be asked for.
+ * A budget for data that is sent before its receiver has made the matching call. Such data saves a
+ * crossing, but the receiver may have to hold it. All the communicators of a link share the budget.
+ * Once it is spent, data waits to be asked for.
  */
 import { MAX_AHEAD_BYTES } from '../limits.js';
 import type { Participant } from './participant.js';
@@ -14,7 +15,10 @@ export class HeadStart {
     return this.ofLink.get(streams)!;
   }
 
-  /** Returns whether so much may be sent ahead. `give` must then follow, once the receiver has caught up. */
+  /**
+   * Returns whether `bytes` more may be sent ahead. If so, `give` must follow once the receiver has
+   * caught up.
+   */
   take(bytes: number): boolean {
     if (bytes > this.left) return false;
     this.left -= bytes;

@@ -7,7 +7,7 @@ import { NoteKind, readControl, writeControl, writeHead, type Control, type Note
 type Listener<T> = (from: number, what: T) => void;
 
 export class NoteRouter {
-  /** By `NoteKind`. */
+  /** The listener for each `NoteKind`. */
   private readonly listeners: (Listener<Note> | undefined)[] = [];
   private readonly controlListeners = new Map<Control['type'], Listener<Control>[]>();
 

@@ -9,16 +9,22 @@ export enum NoteKind {
   Statements,
   /** A point-to-point message with its bytes: tag, dtype, count. */
   Eager,
-  /** The same words, for a message whose bytes wait for its receive. The body is the offer's number. */
+  /**
+   * The envelope of a message whose bytes wait for its receive: tag, dtype, count. The body is the
+   * offer's number.
+   */
   Offer,
-  /** The receiver of an offer is ready for it: nothing, how many of its pieces in all, and the offer. */
+  /**
+   * The receiver of an offer is ready for it: 0, how many of its pieces have been granted in all,
+   * and the offer.
+   */
   Grant,
   /** An access to a window that its target serves, and the answer: the window, what is asked, and an offset. */
   WindowRequest,
   WindowReply,
   /** JSON from one rank's device to another's. It belongs to no communicator. */
   Device,
-  /** Part of a batch of a service's records: the service, nothing, and the whole batch's length. */
+  /** Part of a batch of a service's records: the service, 0, and the whole batch's length. */
   ServiceBatch,
   /** The sender has finished more of the receiver's records: the service, their count and their bytes. */
   ServiceCredit,
@@ -40,7 +46,7 @@ const HEAD_BYTES = 24;
 const head = new Uint8Array(HEAD_BYTES);
 const fields = new DataView(head.buffer);
 
-/** The bytes are reused by the next call. */
+/** Returns a note's head, in bytes that the next call overwrites. */
 export function writeHead(kind: NoteKind, replyTo: number, a: number, b: number, c: number): Uint8Array {
   fields.setUint32(0, kind, true);
   fields.setUint32(4, replyTo, true);
@@ -62,7 +68,10 @@ export function readNote(bytes: Uint8Array): Note {
   };
 }
 
-/** What a rank has reserved for a future communicator: its own number for it, and its seat on a shared heap. */
+/**
+ * Where a rank can be reached in a future communicator: the context number that it has reserved,
+ * and its seat on a shared heap.
+ */
 export interface Place {
   readonly context: number;
   readonly seat: number;
@@ -83,11 +92,14 @@ export type Control =
   | { readonly type: 'probed'; readonly block?: number; readonly view?: string; readonly doing: string }
   /** Lets the receiver send so many more bytes eagerly. */
   | { readonly type: 'credit'; readonly bytes: number }
-  /** The sender's ring to the receiver is full, and the answer once that has been emptied. */
+  /**
+   * `full` says that the sender's ring to the receiver is full. `emptied` is the answer, once the
+   * receiver has emptied it.
+   */
   | { readonly type: 'full' | 'emptied' }
   /** The sender is closing, and will not receive the message that was offered with this tag. */
   | { readonly type: 'declined'; readonly tag: number }
-  /** A step of a message from a device, which `device-carrier.ts` explains. */
+  /** A step of a message from a device, which `messages/device-path.ts` explains. */
   | { readonly type: 'transfer'; readonly step: 'accept' | 'stage' | 'send' | 'receive'; readonly id: number }
   /** The sender's `grow` has failed before its agreement, so that no rank's can succeed. */
   | { readonly type: 'veto'; readonly error: ErrorRecord }

@@ -52,14 +52,14 @@ function heldBackHandle(scope: Scope, result: unknown): Handle<unknown> {
 
 export abstract class Operation implements Claimant {
   settled = false;
-  /** It began on the short path. */
+  /** Whether the operation began on the short path. */
   isShort = false;
   result: unknown = undefined;
   failure: Failure | undefined = undefined;
   /** When its timeout began to run, or NaN before that. */
   startedAt = NaN;
   readonly timeoutMs: number;
-  /** Called as it settles, without waiting for a microtask. */
+  /** Called as the operation settles, without waiting for a microtask. */
   onSettled: (() => void) | undefined = undefined;
   protected readonly signal: AbortSignal | undefined;
   /** `handle`, `claims` and `site` are set only if the operation is still pending when its call returns. */
@@ -83,7 +83,10 @@ export abstract class Operation implements Claimant {
 
   abstract describe(): string;
   abstract eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void;
-  /** For subclasses: `hold` runs when the operation becomes pending, and `letGo` when such a one settles. */
+  /**
+   * For subclasses: `hold` runs when the operation becomes pending, and `letGo` when a pending
+   * operation settles.
+   */
   protected hold(): void {}
   protected letGo(): void {}
 
@@ -104,7 +107,7 @@ export abstract class Operation implements Claimant {
     return !this.settled;
   }
 
-  /** Its signal has fired. */
+  /** Called when the operation's signal fires. */
   interrupt(): void {
     this.scope.context.fail(this.abortError());
   }
@@ -116,7 +119,10 @@ export abstract class Operation implements Claimant {
     return new TuttiError('ERR_ABORTED', message, { ranks: [rank], cause });
   }
 
-  /** The handle for the call to return. Call it once all that can be done without waiting has been. */
+  /**
+   * Returns the handle that the user's call returns. Call it after doing all that can be done
+   * without waiting.
+   */
   toHandle<T>(): Handle<T> {
     if (this.settled && this.failure === undefined && !driver.mustYield()) {
       return settledHandle(this.result as T, this.scope.context.blocking);
@@ -125,7 +131,8 @@ export abstract class Operation implements Claimant {
   }
 
   private suspend(): PendingHandle<unknown> {
-    const handle = (this.handle = new PendingHandle(this));
+    const handle = new PendingHandle(this);
+    this.handle = handle;
     if (this.settled) {
       if (this.parent === undefined) this.failure?.locate(captureCallSite());
       driver.deliver(this);
@@ -133,8 +140,11 @@ export abstract class Operation implements Claimant {
     }
     if (this.scope.context.session.facts.callStacks && this.parent === undefined) this.site = captureCallSite();
     if (this.parent === undefined && this.isShort) this.scope.context.waitedCalls++;
-    if (!this.scope.holdsClaims)
-      this.eachBuffer((array, writes) => (this.claims = claim(this, array, writes, this.claims)));
+    if (!this.scope.holdsClaims) {
+      this.eachBuffer((array, writes) => {
+        this.claims = claim(this, array, writes, this.claims);
+      });
+    }
     if (this.signal !== undefined) watchSignal(this.signal, this);
     this.hold();
     this.scope.context.suspended(this);

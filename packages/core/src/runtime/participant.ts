@@ -19,7 +19,7 @@ export interface Participant {
   readonly error: TuttiError | undefined;
   bytesSent: number;
   bytesReceived: number;
-  /** Something has arrived or left that a collective may be waiting for. */
+  /** Called when something has arrived or left that a collective may be waiting for. */
   advance(): unknown;
   fail(error: TuttiError): void;
   /** Fails with something that this rank threw in the middle of `what`. */

@@ -59,7 +59,10 @@ export interface Growth {
   grow(context: Context, options: unknown): Handle<unknown>;
 }
 
-/** What lasts no longer than its communicator: a window, or a device library's own communicator. */
+/**
+ * Something that lasts no longer than its communicator, such as a window or a device library's own
+ * communicator.
+ */
 export interface Attachment {
   /** The communicator has failed. */
   fail(failure: Failure): void;

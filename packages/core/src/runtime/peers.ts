@@ -1,6 +1,6 @@
 /**
- * Tracks which members of a communicator have gone. A lost rank fails the communicator at once. One that closed it in
- * good order does so only when an operation needs that rank.
+ * Tracks which members of a communicator have gone. A lost rank fails the communicator at once. A
+ * rank that closed it in good order fails it only when an operation needs that rank.
  */
 import type { Departure } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
@@ -18,11 +18,14 @@ export function neighboursOf(rank: number, size: number): number[] {
 }
 
 interface Absence {
-  /** The last agreement round that it took part in. */
+  /** The last agreement round that the rank took part in. */
   readonly rounds: number;
-  /** It will never be part of another communicator made from this one. */
+  /** Whether the rank will never be part of another communicator made from this one. */
   readonly exited: boolean;
-  /** Its thread or process has ended. One that has only closed its communicators lives on. */
+  /**
+   * Whether the rank's thread or process has ended. A rank that has only closed its communicators
+   * lives on.
+   */
   readonly hasDied?: boolean;
 }
 

@@ -22,7 +22,7 @@ const MOST_ANNOUNCED = 16;
 /** A call's data waits while the calls before it have this many segments, which bounds what a late peer must hold. */
 const MOST_SEGMENTS_AHEAD = 2 * DEPTH;
 
-/** One call on its way through the pipeline. */
+/** One call, and its state in the pipeline. */
 export class Flight implements Clearance {
   /** `waiting` until the call has ended here. It is `agreed` where the data is left to the caller. */
   outcome: Outcome = 'waiting';
@@ -31,17 +31,22 @@ export class Flight implements Clearance {
   next: Flight | undefined = undefined;
   agreement: Round | undefined = undefined;
   execution: Execution | undefined = undefined;
-  /** This call and all before it are known to be the same on every rank. */
+  /** Whether this call and all before it are known to be the same on every rank. */
   isAgreed = false;
-  /** Its data has yet to be moved by a schedule. */
+  /** Whether a schedule has yet to move the call's data. */
   hasSchedule: boolean;
   mayWrite = false;
-  /** What it has taken of the link's head start, until the ranks agree. */
+  /**
+   * The bytes that the call has taken from the link's `HeadStart`. They are repaid once the ranks
+   * agree.
+   */
   aheadBytes = 0;
-  /** The number of the reply that ends it, on a progress thread. */
+  /** On a progress thread, the number of the reply that tells the rank of the call's end. */
   reply = 0;
 
-  /** Unless it `isWhole`, the ranks only agree on it. */
+  /**
+   * Unless `isWhole` is set, the ranks only agree on the call, and its data is left to the caller.
+   */
   constructor(
     readonly plan: Runnable,
     readonly input: TypedArray | undefined,
@@ -70,7 +75,7 @@ export class Pipeline {
   private tail: Flight | undefined = undefined;
   private isHalted = false;
 
-  /** `onEnd` is called for each flight, in their order. */
+  /** `onEnd` is called for each call, in their order. */
   constructor(
     private readonly own: Participant,
     private readonly onEnd?: (flight: Flight) => void,
@@ -90,7 +95,8 @@ export class Pipeline {
   /** Does a bounded amount of work, and returns whether more could be done at once. It must not be re-entered. */
   step(): boolean {
     let isWorking = false;
-    let [areAgreed, segmentsAhead] = [true, 0];
+    let areAgreed = true;
+    let segmentsAhead = 0;
     let flight = this.head;
     for (let depth = 0; flight !== undefined && depth < MOST_ANNOUNCED && this.own.error === undefined; depth++) {
       this.announce(flight);
@@ -135,7 +141,7 @@ export class Pipeline {
     return this.own.size > SMALL_WORLD && plan.collective.name === 'allReduce';
   }
 
-  /** Returns whether its schedule could do more at once. */
+  /** Advances a call's schedule, and returns whether the schedule could do more at once. */
   private execute(flight: Flight): boolean {
     const { plan } = flight;
     if (flight.execution === undefined && !flight.isAgreed && !this.takeHeadStart(flight)) return false;
@@ -197,7 +203,9 @@ export class Pipeline {
     if (outcome === 'mismatch') this.halt();
     else this.head = flight.next;
     if (this.head === undefined) this.tail = undefined;
-    flight.next = flight.agreement = flight.execution = undefined;
+    flight.next = undefined;
+    flight.agreement = undefined;
+    flight.execution = undefined;
     this.rounds.end(round);
     this.onEnd?.(flight);
   }
@@ -216,10 +224,13 @@ export class Pipeline {
       this.repay(flight);
       if (flight.execution !== undefined) this.halted.push(flight.execution);
     }
-    this.head = this.tail = undefined;
+    this.head = undefined;
+    this.tail = undefined;
   }
 
-  /** The link has cancelled the communicator's transfers. */
+  /**
+   * Frees the pipeline's memory. The link must already have cancelled the communicator's transfers.
+   */
   close(): void {
     this.halt();
     for (const execution of this.halted.splice(0)) execution.cancel();

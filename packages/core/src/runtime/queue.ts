@@ -30,7 +30,10 @@ export class Queue {
   private lastLabel: string | undefined = undefined;
   /** A composed call's queue takes no calls once its body has returned. */
   ended = false;
-  /** Its body has made its last call, though it has yet to wait for some. */
+  /**
+   * Set once a composed call's body has made its last call, though it may still be waiting for
+   * some.
+   */
   isSealed = false;
   advancing = false;
   private tail: Call | undefined = undefined;
@@ -63,7 +66,7 @@ export class Queue {
     if (this.tail === undefined) this.head = call;
     else this.tail.next = call;
     this.tail = call;
-    // It comes from the short path.
+    // A call that has already begun comes from the short path.
     if (call.begun) this.noteBegun(call);
     this.advance();
     const { link, session, thread, pending } = this.context;
@@ -83,7 +86,7 @@ export class Queue {
     });
   }
 
-  /** Every call that it will have has begun, and none needs this thread. */
+  /** Whether every call that this queue will have has begun, and none needs this thread. */
   get isHandedOver(): boolean {
     return this.isSealed && (this.tail === undefined || (this.tail === this.lastBegun && this.tail.isHandedOver));
   }
@@ -174,7 +177,8 @@ export class Queue {
       if (op instanceof PreMulSum && !op.isConstant) return;
       if (call.special?.startsEarly !== true && !context.engine.takesWhole(call)) return;
       this.begin(call);
-      // An engine on this thread has yet to announce it.
+      // An engine on this thread announces the call only when it is next advanced, so the loop must
+      // take another step.
       this.reentered = context.thread === undefined;
     }
   }
@@ -198,7 +202,9 @@ export class Queue {
     // The clock of a call that ran ahead starts when its turn comes, as any other's does.
     else if (this.head.begun) this.head.startedAt = platform.now();
     if (call === this.lastBegun) this.lastBegun = undefined;
-    call.next = call.work = call.progress = undefined;
+    call.next = undefined;
+    call.work = undefined;
+    call.progress = undefined;
     this.lastPlan = call.plan;
     this.finished++;
     call.finish();
@@ -208,7 +214,9 @@ export class Queue {
   failAll(failure: Failure): boolean {
     if (this.advancing) return false;
     let call = this.head;
-    this.head = this.tail = this.lastBegun = undefined;
+    this.head = undefined;
+    this.tail = undefined;
+    this.lastBegun = undefined;
     for (; call !== undefined; call = call.next) {
       call.work?.cancel();
       call.fail(failure);

@@ -11,11 +11,15 @@ export class Registry {
   private lastId = 0;
 
   constructor(notes: NoteRouter, kinds: readonly NoteKind[]) {
-    // A request to one that has closed with its communicator goes unanswered. The sender hears that this rank left.
+    // A request to a window or service that has closed with its communicator goes unanswered. The
+    // sender hears that this rank left.
     notes.on(kinds, (from, note) => this.byId.get(note.a)?.receive(from, note));
   }
 
-  /** Returns its number. They are made in the communicator's order, so that is the same on every rank. */
+  /**
+   * Adds a window or service, and returns its number. Ranks make them in the communicator's order,
+   * so the number is the same on every rank.
+   */
   add(receiver: Receiver): number {
     this.byId.set(++this.lastId, receiver);
     return this.lastId;

@@ -1,4 +1,7 @@
-/** One rank's link, and the communicators that share it. It lasts until the last of them closes. */
+/**
+ * One rank's link, and the communicators that share it. A session lasts until the last of them
+ * closes.
+ */
 import { platform } from '#platform';
 import type { DeviceListener } from '../backend/device-link.js';
 import type { Departure, Link, LinkEvents } from '../backend/link.js';
@@ -36,7 +39,7 @@ export interface SessionFacts {
   readonly selection: Selection;
   readonly localRank: number;
   timeoutMs: number;
-  /** Each pending operation notes where it was called. */
+  /** Whether each pending operation records where it was called. */
   readonly callStacks: boolean;
   readonly trace: Trace | undefined;
   readonly growth: Growth;
@@ -47,7 +50,10 @@ export interface SessionFacts {
 export class Session implements LinkEvents {
   link!: Link;
   device!: Required<Device>;
-  /** The communicators with pending operations. It is replaced and never changed, as polling one may add or remove any. */
+  /**
+   * The communicators with pending operations. The list is replaced and never changed, as polling
+   * one of them may add or remove any.
+   */
   waiting: readonly Context[] = NONE;
   /** The world ranks that the link has reported as gone, and how they went. */
   readonly departures = new Map<number, Departure>();
@@ -150,8 +156,9 @@ export class Session implements LinkEvents {
     const context = this.contexts.get(id);
     if (context !== undefined) return context.notes.receive(from, note);
     if (note.kind !== NoteKind.Control || readControl(note).type !== 'watch') return;
-    // A peer asks about a communicator that this rank has closed or never opened. An abandoned place is reported as
-    // `shrunk`, not as an exit: this rank may live on in a communicator without that peer.
+    // A peer asks about a communicator that this rank has closed or never opened. An abandoned
+    // address is reported as `shrunk`, not as an exit: this rank may live on in a communicator
+    // without that peer.
     const body = writeControl(
       this.abandoned.has(id) ? { type: 'closed', rounds: 0, shrunk: true } : { type: 'closed' },
     );

@@ -1,6 +1,7 @@
 /**
- * The short path of a collective on a shared heap: a few integers, one entry into the protocol, and a settled handle.
- * Only if a peer is late does the call get a plan and a place in the queue, which resumes the same code.
+ * The short path of a collective on a shared heap: a few integers, one entry into the protocol, and
+ * a settled handle. Only if a peer is late does the call get a plan and join the queue, which
+ * resumes the same code.
  */
 import { platform } from '#platform';
 import type { Collective } from '../backend/engine.js';
@@ -29,7 +30,7 @@ export function openShortPath({ context, queue }: Scope): ShortPath | undefined 
   return queue.head === undefined && !queue.advancing ? context.shortPath : undefined;
 }
 
-/** Whether a call has none of the options that few calls have. */
+/** Whether a call has none of the rarely used options. */
 function isBare(options: Given): boolean {
   return (
     options.algorithm === undefined &&
@@ -71,7 +72,7 @@ function checkBuffers(
   if (output !== undefined) checkFree(where, output, true, parent);
 }
 
-/** A function of its own, so that a call which need not wait allocates no closure. */
+/** This is a function of its own, so that a call which need not wait allocates no closure. */
 function spinForPeers(
   context: Context,
   path: ShortPath,
@@ -108,7 +109,8 @@ export function runShort(
   let codes = codesOf(collective, type, op);
   let label: string | undefined;
   if (!isUsual) {
-    annotate(path, (label = options.label as string | undefined), op);
+    label = options.label as string | undefined;
+    annotate(path, label, op);
     if (options.reproducible === false) codes |= ANY_ORDER;
   }
 
@@ -136,7 +138,8 @@ export function runShort(
  */
 function handOver(call: Call): Handle<unknown> {
   const { context, queue } = call.scope;
-  call.begun = call.isShort = true;
+  call.begun = true;
+  call.isShort = true;
   call.round = context.rounds;
   call.startedAt = platform.now();
   if (context.failure === undefined) return queue.add(call);

@@ -12,7 +12,10 @@ function onAbort(this: AbortSignal): void {
 
 export function watchSignal(signal: AbortSignal, operation: Interruptible): void {
   let operations = watchers.get(signal);
-  if (operations === undefined) watchers.set(signal, (operations = new Set()));
+  if (operations === undefined) {
+    operations = new Set();
+    watchers.set(signal, operations);
+  }
   if (operations.size === 0) signal.addEventListener('abort', onAbort);
   operations.add(operation);
 }

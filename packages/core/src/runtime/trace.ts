@@ -1,7 +1,7 @@
 /** A rank's operations as Chrome trace events: one track for each communicator's collectives, and spans for messages. */
 import { platform } from '#platform';
 import { messageOf } from '../wording.js';
-import type { Call } from './call.js';
+import { Call } from './call.js';
 import type { Context } from './context.js';
 import type { Operation } from './operation.js';
 
@@ -10,7 +10,10 @@ export interface TraceFile {
   append(events: readonly string[]): void;
 }
 
-/** A rank that is killed loses at most this many events, or this long of them if its event loop was turning. */
+/**
+ * A rank that is killed loses at most `BATCH` events, or those of the last `FLUSH_MS` if its event
+ * loop was turning.
+ */
 const BATCH = 1024;
 const FLUSH_MS = 100;
 
@@ -40,7 +43,7 @@ export class Trace {
     return tid;
   }
 
-  /** A stalled operation may never settle, so this is written at once. */
+  /** Records a stall, and writes it at once, as the stalled operation may never settle. */
   recordStall(context: Context, report: string): void {
     const [tid, ts] = [this.trackOf(context), microseconds(platform.now())];
     this.add({ ph: 'i', s: 't', cat: 'stall', name: 'stall', tid, ts, args: { report } });
@@ -52,11 +55,11 @@ export class Trace {
     const end = microseconds(platform.now());
     const ts = Number.isNaN(operation.startedAt) ? end : microseconds(operation.startedAt);
     const call = operation.describe();
-    const { plan } = operation as Partial<Call>;
+    const plan = operation instanceof Call ? operation.plan : undefined;
     const name = call.slice(0, call.indexOf('('));
     const args = { call, algorithm: plan?.algorithm, error: operation.failure?.error.code };
     if (plan !== undefined) return this.add({ ph: 'X', cat: 'collective', name, tid, ts, dur: end - ts, args });
-    // Messages overlap freely, which slices on one track may not.
+    // Messages are async spans, because they overlap freely and slices on one track may not.
     const span = { cat: 'message', name, tid, id: `${this.rank}.${this.spans++}` };
     this.add({ ph: 'b', ...span, ts, args });
     this.add({ ph: 'e', ...span, ts: end });
@@ -82,7 +85,9 @@ export class Trace {
   }
 }
 
-/** Since the epoch, so that the files of different ranks line up. */
+/**
+ * Converts a time to microseconds since the epoch, so that the files of different ranks line up.
+ */
 function microseconds(now: number): number {
   return Math.floor((performance.timeOrigin + now) * 1000);
 }

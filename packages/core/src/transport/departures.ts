@@ -6,7 +6,10 @@ import type { Departure, LinkEvents } from '../backend/link.js';
 import type { SharedHeap } from '../backend/parts.js';
 
 export class Departures {
-  /** Has the transport look for a rank. It is absent where that carries nothing to the ranks on the heap. */
+  /**
+   * Has the transport connect to a rank, so that it reports the rank's end. It is absent where the
+   * transport carries nothing to the ranks on the heap.
+   */
   askTransport: ((rank: number) => void) | undefined;
   private heap: SharedHeap | undefined;
   private localPeers: ReadonlySet<number> = new Set();
@@ -15,13 +18,15 @@ export class Departures {
 
   constructor(private readonly events: LinkEvents) {}
 
-  /** A transport is about to open beside the heap that `localRanks` share, if they do. */
+  /**
+   * Called before a transport opens. `heap` is the heap that `localRanks` share, if they share one.
+   */
   join(heap: SharedHeap | undefined, localRanks: readonly number[]): void {
     this.heap = heap;
     if (heap !== undefined) this.localPeers = new Set(localRanks);
   }
 
-  /** The heap knows best how a rank has gone. */
+  /** The heap's account of how a rank went is the one that is reported, as it is the more exact. */
   readonly fromHeap: LinkEvents['gone'] = (rank, departure) => {
     if (this.askTransport === undefined || this.byTransport.has(rank)) return this.events.gone(rank, departure);
     this.byHeap.set(rank, departure);

@@ -1,4 +1,7 @@
-/** What a link that core has assembled offers beyond the contract of all links. Only this file opens `Link.internals`. */
+/**
+ * What a link that core has assembled provides beyond the contract of all links. Only this file
+ * opens `Link.internals`.
+ */
 import type { HeapEngines } from '../backend/internal.js';
 import type { Capabilities, Link } from '../backend/link.js';
 import type { CarryingMemory, Topology } from '../backend/parts.js';
@@ -14,13 +17,16 @@ export interface Internals {
   readonly thread: TransportThread | undefined;
 }
 
-/** Nothing for a user's own link, or for a wrapper that has replaced the memory. */
+/** Returns nothing for a user's own link, or for a wrapper that has replaced the memory. */
 export function internalsOf(link: Link): Internals | undefined {
   const internals = link.internals as Internals | undefined;
   return internals?.memory === link.memory ? internals : undefined;
 }
 
-/** Sets aside this rank's seat in a future communicator. It is 0 where there is no shared heap. */
+/**
+ * Sets aside this rank's seat in a future communicator, and returns its address, or 0 where there
+ * is no shared heap.
+ */
 export const reserveSeat = (link: Link): number => internalsOf(link)?.engines?.reserve() ?? 0;
 
 /** The progress thread that runs a link's transport. It would bypass a user's wrapper, so a wrapper has none. */

@@ -6,7 +6,7 @@ export const UNTRUSTED = 'it neither authenticates nor encrypts, and the network
 
 let hasWarned = false;
 
-/** Says once, on rank 0, that a faster way which is installed goes unused. */
+/** Warns once, on rank 0, that a faster library is installed but not used. */
 export function warnOfUntrusted({ rank }: Group, unused: string): void {
   if (rank !== 0 || hasWarned) return;
   hasWarned = true;

@@ -21,7 +21,7 @@ const [LENT_BYTES, LENT_RUN_BYTES] = [16 * 1024, 128];
 interface Outline extends Box {
   readonly dtype: DType;
   readonly width: number;
-  /** Where its array is, if the piece is a box in the shared heap. */
+  /** The address of the piece's array, if the piece is a box in the shared heap. */
   readonly address: number | undefined;
 }
 
@@ -45,7 +45,7 @@ function neighboursOf({ sends, receives }: Pattern): Neighbour[] {
   return [...byRank.values()];
 }
 
-/** The error, if what one rank sends to another is not what that one receives. */
+/** Returns an error if what one rank sends to another is not what the other receives. */
 function mismatchOf(
   where: string,
   sender: number,
@@ -68,7 +68,10 @@ function mismatchOf(
   return new TuttiError('ERR_MISMATCH', message, { ranks: [...new Set([sender, receiver])].sort((a, b) => a - b) });
 }
 
-/** Both ranks work this out, from the same terms. */
+/**
+ * Whether a message is lent, given its sender's terms and its receiver's. Both ranks work this out,
+ * and get the same answer.
+ */
 function isLent({ sends, mayLend }: Terms, { receives }: Terms): boolean {
   const areBoxes = (from: Outline, i: number): boolean =>
     from.address !== undefined && receives[i].address !== undefined && haveSameCounts(from, receives[i]);
@@ -91,7 +94,9 @@ function takerOf({ receives }: Neighbour, { sends }: Terms, scratch: Scratch): C
   return new Copier(copies, scratch);
 }
 
-/** Takes out of this rank's pieces to itself those that can be copied without a buffer. */
+/**
+ * Separates out the pieces that this rank sends to itself and that can be copied without a buffer.
+ */
 function withoutOwnCopies(
   neighbours: readonly Neighbour[],
   rank: number,
@@ -108,7 +113,10 @@ function withoutOwnCopies(
   };
 }
 
-/** Part of a composed call, which every rank makes. `onNews` is for `LinkPath`. */
+/**
+ * Sets up an exchange's path, as part of a composed call that every rank makes. `onNews` is passed
+ * to `LinkPath`.
+ */
 export function* connect(
   inner: Scope,
   where: string,

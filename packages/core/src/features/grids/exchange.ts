@@ -54,7 +54,7 @@ class Run extends Operation {
 
 export class Exchange implements Attachment, PendingExchange {
   readonly used: readonly Used[];
-  /** Those of `used` that the program could transfer or resize. */
+  /** The arrays in `used` that the program could transfer or resize. */
   private readonly plain: readonly Used[];
   private readonly bytesSent: number;
   private readonly bytesReceived: number;
@@ -149,7 +149,10 @@ export class Exchange implements Attachment, PendingExchange {
     });
   }
 
-  /** Gives a run its operation, if it has none yet, and that its handle. */
+  /**
+   * Makes an operation for the run, unless it has `admitted` already, and returns that operation's
+   * handle.
+   */
   private goOn(scope: Scope, admitted: Run | undefined, status: Status, options: Given): Handle<unknown> {
     const { context } = this;
     const run = admitted ?? new Run(scope, this, options);

@@ -35,7 +35,10 @@ export class GridState implements Attachment, Spread {
   /** Its dtype and shape, as errors show them. */
   readonly text: string;
   private readonly block: Uint8Array;
-  /** The moves that are kept, by the grid that each goes to, and the grids that keep one to this. */
+  /**
+   * The moves that this grid keeps, by the grid that each goes to, and the grids that keep a move
+   * to this one.
+   */
   private readonly moves = new Map<GridState, Exchange>();
   private readonly sources = new Set<GridState>();
 
@@ -73,14 +76,17 @@ export class GridState implements Attachment, Spread {
 
   fail(): void {}
 
-  /** The communicator is closing with the grid still open. It closes the moves itself. */
+  /**
+   * The communicator is closing with the grid still open. The communicator closes the grid's moves
+   * itself.
+   */
   close(): void {
     if (!this.context.attachments.delete(this)) return;
     markFreed(this.own.array);
     this.context.memory.free(this.block);
   }
 
-  /** Every rank has finished with the grid. */
+  /** Frees the grid and its moves, once every rank has finished with it. */
   free(): void {
     for (const to of this.moves.keys()) this.dropMove(to);
     for (const source of this.sources) source.dropMove(this);

@@ -19,9 +19,12 @@ const MOST_SPARE_BYTES = 4 * 2 ** 20;
 const LEND_MS = 0.5;
 
 export interface HeapNeighbour extends Neighbour {
-  /** It copies this rank's cells straight from their arrays. */
+  /** Whether the neighbour copies this rank's cells straight from their arrays. */
   readonly lends: boolean;
-  /** Present if this rank does so with the neighbour's. All its copies are in its table. */
+  /**
+   * The copies by which this rank takes the neighbour's cells straight from their arrays, if it
+   * does. All of them are in the copier's table.
+   */
   readonly take: Copier | undefined;
 }
 

@@ -1,6 +1,6 @@
 /**
- * An exchange by the link's transfers, with one message to each neighbour. All is packed and handed over at the start, so
- * a progress thread moves it while the rank computes.
+ * An exchange by the link's transfers, with one message to each neighbour. Every message is packed
+ * and handed to the link at the start, so a progress thread can move it while the rank computes.
  */
 import { Status } from '../../backend/internal.js';
 import type { Done, Link } from '../../backend/link.js';
@@ -18,12 +18,18 @@ const TRANSFER_BYTES = 4 * 2 ** 20;
 const LEAST_BYTES = 8;
 
 export interface LinkNeighbour extends Neighbour {
-  /** Whether the message to it, and the one from it, leave without waiting for their receives. */
+  /**
+   * Whether the message to the neighbour, and the one from it, leave without waiting for their
+   * receives.
+   */
   readonly sendsEagerly: boolean;
   readonly receivesEagerly: boolean;
 }
 
-/** Open exchanges keep their share for as long as they last, so they have an allowance apart from that of collectives. */
+/**
+ * Open exchanges keep their share of eager bytes for as long as they last, so they have a budget
+ * apart from that of collectives.
+ */
 const allowances = new WeakMap<Link, HeadStart>();
 
 /** What a receiver may have to hold of a rank's eager messages. Neighbours are never more than one exchange apart. */
@@ -82,7 +88,10 @@ class Channel {
 }
 
 export interface LinkPlan {
-  /** The same on every rank, and different from that of the communicator's other exchanges. */
+  /**
+   * The exchange's number. It is the same on every rank, and differs from those of the
+   * communicator's other exchanges.
+   */
   readonly id: number;
   readonly neighbours: readonly LinkNeighbour[];
   readonly own: Copier;
@@ -146,7 +155,8 @@ export class LinkPath implements ExchangePath {
     const { arrived } = this;
     const hasNews = arrived.length > 0;
     while (arrived.length > 0) arrived.pop()!.unpack.run();
-    return this.transfers === 0 ? Status.Done : hasNews ? Status.Working : Status.Waiting;
+    if (this.transfers === 0) return Status.Done;
+    return hasNews ? Status.Working : Status.Waiting;
   }
 
   awaited(): number[] {

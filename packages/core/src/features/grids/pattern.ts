@@ -16,7 +16,10 @@ export interface Pattern {
   readonly receives: readonly Piece[];
   /** Some cell is both sent and received. Every send is then packed before anything is written. */
   readonly overlaps: boolean;
-  /** It runs only inside a collective, which no rank begins until all have finished the exchange before. */
+  /**
+   * Whether the exchange runs only inside a collective, which no rank begins until all have
+   * finished the previous exchange.
+   */
   readonly isCollective: boolean;
 }
 

@@ -48,7 +48,10 @@ export function ghostPattern(decomposition: Decomposition, rank: number, own: St
       decomposition.rankAt(coords.map((coord, axis) => coord + sign * direction[axis])),
     );
     const edge = direction.map((step, axis) => (step > 0 ? shape[axis] - axes[axis].ghosts : 0));
-    const ghosts = direction.map((step, axis) => (step > 0 ? -axes[axis].ghosts : step < 0 ? shape[axis] : 0));
+    const ghosts = direction.map((step, axis) => {
+      if (step === 0) return 0;
+      return step > 0 ? -axes[axis].ghosts : shape[axis];
+    });
     if (to !== undefined) sends.push(pieceOf(own, to, edge, counts));
     if (from !== undefined) receives.push(pieceOf(own, from, ghosts, counts));
   }

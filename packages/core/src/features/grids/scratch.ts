@@ -58,7 +58,7 @@ export class Scratch {
     return block.byteOffset;
   }
 
-  /** `free` will leave this block to its caller. */
+  /** Hands a block over to the caller, so that `free` does not give it back. */
   disown(block: Uint8Array): void {
     this.blocks.delete(block);
   }

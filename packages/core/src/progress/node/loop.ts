@@ -1,6 +1,7 @@
 /**
- * How a progress thread waits. While its rank waits too it polls, since sleeping and being woken would take longer than a
- * short call. While the rank computes, or sleeps, it sleeps in its event loop and leaves the core alone.
+ * How a progress thread waits. While its rank is waiting too, the thread polls, since sleeping and
+ * being woken would take longer than a short call. While the rank computes or sleeps, the thread
+ * sleeps in its event loop and leaves the core alone.
  */
 import { performance } from 'node:perf_hooks';
 import type { Transport } from '../../backend/parts.js';
@@ -9,7 +10,7 @@ import type { Commands } from '../commands.js';
 import type { Outbox } from '../outbox.js';
 import { findGiveWay } from '../../node/wasi.js';
 
-/** It polls for this long after it last saw its rank waiting. */
+/** The thread polls for this long after it last saw its rank waiting. */
 const ATTENTION_MS = 0.2;
 /** After this long without news, the rank or a peer may be waiting for this very core. */
 const GIVE_WAY_MS = 0.02;

@@ -32,7 +32,10 @@ function ring(doorbell: number): void {
   }
 }
 
-/** A fence may take a peer's pages out of the rank's own mapping for a moment, so what peers lend is read through another. */
+/**
+ * Maps the heap a second time. A fence may take a peer's pages out of the rank's own mapping for a
+ * moment, so what peers lend is read through the second.
+ */
 async function mapAgain(heap: ArrayBufferLike, module: string): Promise<ArrayBufferLike> {
   const pages = heap.byteLength / WASM_PAGE_BYTES;
   const { buffer } = new WebAssembly.Memory({ initial: pages, maximum: pages, shared: true });

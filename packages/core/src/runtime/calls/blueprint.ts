@@ -20,7 +20,7 @@ export interface Blueprint {
   readonly width: number;
   readonly counts: readonly number[] | undefined;
   readonly recvCounts: readonly number[] | undefined;
-  /** A running total is kept in f32, as the dtype is narrower. */
+  /** Whether a running total is kept in f32, because the dtype is narrower. */
   readonly widens: boolean;
 }
 
@@ -46,17 +46,18 @@ export class Runnable implements Plan {
   readonly bytesIn: number;
   private cut: Segments | undefined;
 
-  /** `windows` lengthens each segment that many times. */
+  /** `segmentScale` multiplies the length of each segment. */
   constructor(
     readonly blueprint: Blueprint,
     readonly descriptor: Int32Array,
     readonly detail: Uint8Array,
     protected readonly standing: Standing,
-    private readonly windows = 1,
+    private readonly segmentScale = 1,
   ) {
     const { rank, size } = standing;
     const { count, root, counts, recvCounts } = blueprint;
-    const collective = (this.collective = COLLECTIVES[blueprint.collective]);
+    const collective = COLLECTIVES[blueprint.collective];
+    this.collective = collective;
     this.type = TYPES[blueprint.dtype];
     this.count = count;
     this.root = root;
@@ -80,11 +81,15 @@ export class Runnable implements Plan {
     const recordBytes = type.bytes * width;
     const load = { collective: collective.name as CollectiveName, bytes: count * type.bytes, recordBytes, widens };
     const algorithm = ALGORITHMS.get(this.algorithm) ?? twoLevel(hosts!, load);
-    return (this.cut = new Segments(algorithm, layout, windowOf(algorithm, layout, recordBytes) * this.windows));
+    this.cut = new Segments(algorithm, layout, windowOf(algorithm, layout, recordBytes) * this.segmentScale);
+    return this.cut;
   }
 }
 
-/** The length of the longest block. Only the two ends know an allToAll's counts, so nothing may depend on those. */
+/**
+ * The length of the longest block. Only the two ends of an allToAll's block know its count, so
+ * those counts are not used.
+ */
 export function blockLength(count: number, counts: Blueprint['counts'], recvCounts: Blueprint['recvCounts']): number {
   return counts === undefined || recvCounts !== undefined ? count : Math.max(...counts);
 }

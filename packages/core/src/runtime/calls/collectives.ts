@@ -41,7 +41,8 @@ export function hasRoot(collective: Collective): boolean {
 export function sourcesOf(collective: Collective, rank: number, size: number, root: number): [number, number] {
   if (collective.from === 'none' || (collective.onlyRootReceives && rank !== root)) return [0, 0];
   if (collective.from === 'root') return rank === root && !collective.splitsInput ? [0, 0] : [root, root + 1];
-  return [0, collective.from === 'all' ? size : collective.from === 'upTo' ? rank + 1 : rank];
+  if (collective.from === 'all') return [0, size];
+  return [0, collective.from === 'upTo' ? rank + 1 : rank];
 }
 
 /** How many peers' outputs `rank`'s input goes into. */

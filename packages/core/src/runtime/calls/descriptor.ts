@@ -50,7 +50,7 @@ function hashText(text: string): Hash {
   return hash;
 }
 
-/** 53 bits of a text's hash, for ranks to compare in its place. */
+/** 53 bits of a text's hash, which ranks compare instead of the text. */
 export function hashOf(text: string): number {
   const { low, high } = hashText(text);
   return (high >>> 11) * 2 ** 32 + (low >>> 0);
@@ -124,7 +124,8 @@ export function stateLabel(label: string | undefined): Statement {
   let statement = labels.get(label);
   if (statement !== undefined) return statement;
   if (labels.size === KEPT_LABELS) labels.clear();
-  labels.set(label, (statement = state({ ...UNLABELLED, label } as Request, 0)));
+  statement = state({ ...UNLABELLED, label } as Request, 0);
+  labels.set(label, statement);
   return statement;
 }
 
@@ -148,7 +149,9 @@ export function describe({ descriptor, detail }: Statement, size: number): strin
   if (hasRoot(collective)) parts.push(`root ${high >>> 16}`);
   if (detail.length > 0) parts.push(decoder.decode(detail.slice()));
   if (forced > 0) parts.push(`algorithm '${ALGORITHM_NAMES[forced - 1]}'`);
-  const memory = codes & MEMORY_BITS.own ? 'on the GPU' : codes & MEMORY_BITS.staged ? 'on a device' : undefined;
+  let memory: string | undefined;
+  if (codes & MEMORY_BITS.own) memory = 'on the GPU';
+  else if (codes & MEMORY_BITS.staged) memory = 'on a device';
   if (memory !== undefined) parts.push(memory);
   // `reproducible` is shown only where it differs from the default.
   const reproducible = (codes & ANY_ORDER) === 0;

@@ -18,7 +18,7 @@ import { PreMulSum } from './pre-mul-sum.js';
 export interface Request {
   readonly collective: Collective;
   readonly type: ElementType;
-  /** Elements to a block, or 0 with `counts`. */
+  /** The number of elements in a block, or 0 with `counts`. */
   readonly count: number;
   readonly op: Reduction | undefined;
   readonly root: number;
@@ -38,14 +38,18 @@ export type Extras = Partial<Pick<Request, 'counts' | 'recvCounts' | 'signature'
 
 /** A call with blocks up to this long tries to finish before it returns. A longer one overlaps with the program. */
 export const SHORT_BYTES = 1024 * 1024;
-/** A GPU needs much longer messages than a socket to reach its bandwidth. */
+/**
+ * How many times longer a fabric's segments are. A GPU needs much longer messages than a socket to
+ * reach its bandwidth.
+ */
 const FABRIC_WINDOWS = 16;
 const COMPOSED: Choice = { algorithm: 'compose', reason: 'it is made of other calls' };
 
 function choose(where: string, request: Request, world: World, fabric: Fabric | undefined): Choice {
   const { collective, type, count, op, counts, recvCounts, reproducible, forced, memory } = request;
   const { size, engine } = world;
-  // Two levels are for host memory.
+  // The `two-level` algorithm needs host memory, so other calls are planned as if there were no
+  // hosts.
   const hosts = memory === undefined ? world.hosts : undefined;
   const bytes = blockLength(count, counts, recvCounts) * type.bytes;
   const query = { collective, size, type, op, bytes, uneven: counts !== undefined, reproducible, engine, hosts };
@@ -122,7 +126,7 @@ interface World extends Standing {
 const CACHED_PLANS = 64;
 
 export class Planner {
-  /** By a hash of what tells most of a program's calls apart. */
+  /** The plans, by a hash of the arguments that tell most of a program's calls apart. */
   private readonly recent = new Map<number, CallPlan>();
 
   constructor(private readonly world: World) {}

@@ -33,7 +33,10 @@ export class PreMulSum extends Reduction {
   readonly dtype: DType;
   /** The scalar, where it is outside host memory. */
   readonly region: Region | undefined;
-  /** A number's bits in the accumulator's type, or else the scalar's element, or the copy of it last fetched. */
+  /**
+   * A scalar that is a number is kept in `bits`, in the accumulator's type. One in a buffer is in
+   * `element`, which is that buffer or, for a device, the copy that was last fetched.
+   */
   private readonly bits: Uint8Array | undefined;
   private readonly element: TypedArray | undefined;
   private readonly storage: DriverBuffer['storage'] | undefined;
@@ -63,7 +66,7 @@ export class PreMulSum extends Reduction {
     this.storage?.retain();
   }
 
-  /** Its scalar is a number, and not a buffer that an earlier call may still write. */
+  /** Whether the scalar is a number, and not a buffer that an earlier call may still write. */
   get isConstant(): boolean {
     return this.bits !== undefined;
   }

@@ -53,7 +53,11 @@ export class DialledConnection {
   ) {
     // Node always reads into the staging buffer. It keeps its buffer until the next read, by which time a sink's
     // destination may belong to the user again.
-    const onread = { buffer: staging, callback: (count: number) => (this.read(count), true) };
+    const callback = (count: number): boolean => {
+      this.read(count);
+      return true;
+    };
+    const onread = { buffer: staging, callback };
     const tls = {
       ...TLS_OPTIONS,
       pskCallback: () => ({ psk: deriveKey(credentials.key, 'tls'), identity: 'tutti' }),
@@ -128,7 +132,10 @@ export class DialledConnection {
     if (!hasMagic(bytes)) return this.end('foreign', 'it speaks another protocol');
     if (bytes.length < CHALLENGE_BYTES) return;
     const challenged = bytes.subarray(0, CHALLENGE_BYTES);
-    if (this.response === undefined) this.socket.write((this.response = respond(key, challenged, this.rank)));
+    if (this.response === undefined) {
+      this.response = respond(key, challenged, this.rank);
+      this.socket.write(this.response);
+    }
     if (bytes.length < end) return;
     if (!isApproved(key, challenged, this.response, bytes.subarray(CHALLENGE_BYTES, end)))
       return this.end('denied', 'its token differs');

@@ -25,7 +25,10 @@ export interface NetworkSetup {
   readonly ownHost?: string;
 }
 
-/** Where data is encrypted, a rank also listens on loopback for the ranks of its own host, which need not be. */
+/**
+ * Where data is encrypted, a rank also listens on loopback for the ranks of its own host, whose
+ * data need not be encrypted.
+ */
 interface OwnAddress extends Address {
   readonly near?: { readonly host: string; readonly port: number };
 }
@@ -74,8 +77,9 @@ export class JobNetwork implements SharedNetwork {
   async listen(acceptor: Acceptor): Promise<OwnAddress> {
     const { credentials, spansHosts, localAddress } = this.setup;
     const local = isLoopback(localAddress);
+    let host: string | undefined = local ? localAddress : '127.0.0.1';
     // A rank that came by loopback to a job that spans hosts cannot know which of its addresses the others will use.
-    const host = spansHosts ? (local ? undefined : localAddress) : local ? localAddress : '127.0.0.1';
+    if (spansHosts) host = local ? undefined : localAddress;
     const address = {
       host: host ?? this.setup.ownHost ?? RENDEZVOUS_HOST,
       port: await this.listenAt(host, credentials, acceptor),
@@ -101,7 +105,8 @@ export class JobNetwork implements SharedNetwork {
     const { rank, remoteAddress } = this.setup;
     const isNear = address.near?.host === hostIdentity();
     const { port } = isNear ? address.near : address;
-    const host = isNear ? '127.0.0.1' : address.host === RENDEZVOUS_HOST ? remoteAddress : address.host;
+    const farHost = address.host === RENDEZVOUS_HOST ? remoteAddress : address.host;
+    const host = isNear ? '127.0.0.1' : farHost;
     const credentials = isNear ? { ...this.setup.credentials, secure: false } : this.setup.credentials;
     let connection: DialledConnection;
     let timer: NodeJS.Timeout | undefined;
@@ -109,8 +114,9 @@ export class JobNetwork implements SharedNetwork {
       connection = new DialledConnection({ host, port }, credentials, rank, sink, {
         ended(reason, why): void {
           if (reason === 'dropped') timer = setTimeout(attempt, REDIAL_MS).unref();
+          else if (reason === 'closed') ended(reason, why);
           // From another host, a refusal may be a firewall's.
-          else ended(reason === 'closed' ? reason : reason !== 'broken' && isLoopback(host) ? 'absent' : 'broken', why);
+          else ended(reason !== 'broken' && isLoopback(host) ? 'absent' : 'broken', why);
         },
       });
     };

@@ -1,4 +1,7 @@
-/** Starts a rank's progress thread, and has it open a transport. The rank makes its exchanges for it. */
+/**
+ * Starts a rank's progress thread, and has it open a transport. The rank makes the group's
+ * exchanges on the thread's behalf.
+ */
 import type { Group } from '../../backend/group.js';
 import type { LinkEvents } from '../../backend/link.js';
 import type {
@@ -32,7 +35,9 @@ export function openInThread(
   const { port1: port, port2 } = new MessageChannel();
   const tell = (message: ToThread): void => port.postMessage(message);
   let onClosed = (): void => undefined;
-  const closed = new Promise<void>((resolve) => (onClosed = resolve));
+  const closed = new Promise<void>((resolve) => {
+    onClosed = resolve;
+  });
   // A port keeps the process alive only while it has a listener.
   const thread = new TransportThread(memory, port, events, () => {
     port.onmessage = onClosed;

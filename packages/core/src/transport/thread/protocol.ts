@@ -21,11 +21,14 @@ export enum Command {
   Check,
   /** The thread sets `Word.Settled` to this number, once it has done the commands before it. */
   Settle,
-  /** The same, but what those commands sent has then left too. */
+  /** As `Settle`, but the thread also waits until what those commands sent has left. */
   Flush,
-  /** How long to wait for unsent data. */
+  /** Closes the transport. Its number says how long to wait for unsent data. */
   Close,
-  /** JSON of the route, and of the hosts' first ranks. The commands below need it. */
+  /**
+   * The thread takes on a communicator: JSON of the route, and of the hosts' first ranks. It must
+   * come before any command below.
+   */
   Adopt,
   /** A note from a world rank, which reached the rank before the thread had adopted its communicator. */
   Deliver,
@@ -72,7 +75,10 @@ export interface Reply extends Pick<RecordReader, 'value'> {
   readonly c: number;
 }
 
-/** In place of an address. A lower number is this less the serial of a `SentBuffer`. */
+/**
+ * The address that stands for no buffer. An address below it is `NO_BUFFER - serial`, and names a
+ * `SentBuffer`.
+ */
 export const NO_BUFFER = -1;
 
 /** A staged buffer that the heap had no room for. It comes by the port, and not as a view, whose every element Deno would inspect. */
@@ -86,7 +92,7 @@ export interface SentBuffer {
 /** The words that both threads use. Those that change often lie on cache lines of their own. */
 export enum Word {
   ThreadSleeps = 0,
-  /** A `Sleep`. */
+  /** How the rank is sleeping, as a `Sleep`. */
   RankSleeps = 32,
   /** Changes whenever the rank yields its core while it waits. */
   RankWaits = 64,

@@ -19,7 +19,7 @@ const RESTART_DOUBLES = 2048;
 /** A record's kind and the length of its bytes, then its numbers. */
 const NUMBERS = 10;
 const HEAD_DOUBLES = 2 + NUMBERS;
-/** In place of a kind: the next record is at the start. */
+/** The kind of a mark that says that the next record is at the start of the queue. */
 const RESTART = -1;
 const NO_BYTES = new Uint8Array(0);
 
@@ -105,12 +105,12 @@ export class RecordReader extends Queue {
     return this.doubles[this.next++];
   }
 
-  /** The same for one that fits 31 bits, which V8 then need not box. */
+  /** As `number`, for one that fits 31 bits, which V8 then need not box. */
   integer(): number {
     return this.doubles[this.next++] | 0;
   }
 
-  /** Valid until `release`. */
+  /** The record's bytes, which are valid until `release`. */
   payload(): Uint8Array {
     const [start, length] = [8 * (this.position + HEAD_DOUBLES), this.doubles[this.position + 1]];
     return length === 0 ? NO_BYTES : this.bytes.subarray(start, start + length);

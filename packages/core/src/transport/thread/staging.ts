@@ -5,7 +5,10 @@ import type { TypedArray } from '../../data/dtypes.js';
 import { MAX_STAGED_BYTES } from '../../limits.js';
 import { Word } from './protocol.js';
 
-/** Shorter copies are not counted, as each belongs to a pending operation that takes about as much memory. */
+/**
+ * Copies under 1 KiB are not counted, as each belongs to a pending operation that takes about as
+ * much memory.
+ */
 const kibOf = (bytes: number): number => Math.floor(bytes / 1024);
 
 /** Copies take at most this much of the heap, so that they do not crowd the user's arrays out of a small one. */
@@ -13,7 +16,10 @@ const HEAP_SHARE = 1 / 8;
 
 export class Staging {
   readonly heap: ArrayBufferLike;
-  /** By length, buffers outside the heap. V8 is in no hurry to collect shared ones, so they are used again. */
+  /**
+   * Spare buffers outside the heap, by their length. V8 is slow to collect shared buffers, so they
+   * are used again.
+   */
   private readonly spares = new Map<number, ArrayBufferLike[]>();
   private spareBytes = 0;
 
@@ -28,7 +34,10 @@ export class Staging {
     return array.buffer === this.heap;
   }
 
-  /** Whether so much more may be copied for the sake of background progress. What is bounded otherwise need not ask. */
+  /**
+   * Whether `bytes` more may be copied for the sake of background progress. A caller whose copies
+   * are bounded in some other way need not ask.
+   */
   hasRoom(bytes: number): boolean {
     return bytes === 0 || this.heldBytes + bytes <= MAX_STAGED_BYTES;
   }
@@ -37,7 +46,10 @@ export class Staging {
     return 1024 * Atomics.load(this.words, Word.StagedKiB);
   }
 
-  /** In the heap unless that is full, or copies have their share of it. */
+  /**
+   * Returns a block for a copy. It is in the heap, unless the heap is full or copies already have
+   * their share of it.
+   */
   borrow(bytes: number): Uint8Array {
     const isCounted = kibOf(bytes) > 0;
     if (isCounted) Atomics.add(this.words, Word.StagedKiB, kibOf(bytes));
@@ -64,7 +76,8 @@ export class Staging {
     if (this.reaches(block)) return this.memory.giveBack(block);
     const { buffer } = block;
     const { byteLength } = buffer;
-    // Lengths are rounded up, at most to double. Past that much, the spares are of lengths that are no longer asked for.
+    // Lengths are rounded up, at most to double. So if the spares take more than twice the limit,
+    // they have lengths that are no longer asked for.
     if (this.spareBytes + byteLength > 2 * MAX_STAGED_BYTES) {
       this.spares.clear();
       this.spareBytes = 0;

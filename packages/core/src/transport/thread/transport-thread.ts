@@ -25,13 +25,15 @@ import {
 import { jsonOf, RecordReader, RecordWriter } from './records.js';
 import { Staging } from './staging.js';
 
-/** A wait for the thread looks this often whether it has ended. */
-const LOOK_MS = 20;
+/**
+ * While the rank waits for the progress thread, it checks this often whether that thread has ended.
+ */
+const END_CHECK_MS = 20;
 /** The most that a process which is ending waits for its last notes to leave. */
 const LAST_WORDS_MS = 1000;
 /** One poll takes at most this many events, so that a flood of them cannot hold the rank. */
 const EVENTS_A_POLL = 256;
-/** A check of timeouts polls at most this often first. */
+/** Before timeouts are checked, the events are polled up to this many times. */
 const POLLS_A_CHECK = 1024;
 
 interface Awaited {
@@ -55,7 +57,7 @@ export class TransportThread implements Transport {
   readonly heap: WasmHeap;
   readonly progress: Transport['progress'] = this;
   details: Transport['details'] = {};
-  /** By communicator, who hears of a failure that the thread has found. */
+  /** For each communicator, the callback for a failure that the progress thread has found. */
   readonly onFailure = new Map<number, (error: TuttiError) => void>();
   private readonly commands = new RecordWriter(this.shared, COMMANDS_AT);
   private readonly events = new RecordReader(this.shared, EVENTS_AT);
@@ -94,14 +96,20 @@ export class TransportThread implements Transport {
   /** Adds a buffer that the thread reaches: one in the heap, or a staged one. */
   attach(array: TypedArray | undefined): void {
     const { commands } = this;
-    if (array === undefined) return void commands.add(NO_BUFFER).add(0);
+    if (array === undefined) {
+      commands.add(NO_BUFFER).add(0);
+      return;
+    }
     const { byteLength } = array;
-    const isByPort = byteLength > 0 && !this.staging.reaches(array);
-    if (isByPort) {
+    if (byteLength === 0) {
+      commands.add(0).add(0);
+    } else if (this.staging.reaches(array)) {
+      commands.add(array.byteOffset).add(byteLength);
+    } else {
       const { buffer, byteOffset } = array;
       this.port.postMessage({ serial: ++this.sentByPort, buffer, byteOffset, byteLength } satisfies SentBuffer);
+      commands.add(NO_BUFFER - this.sentByPort).add(byteLength);
     }
-    commands.add(isByPort ? NO_BUFFER - this.sentByPort : byteLength === 0 ? 0 : array.byteOffset).add(byteLength);
   }
 
   submit(): void {
@@ -109,7 +117,7 @@ export class TransportThread implements Transport {
     this.wakeThread();
   }
 
-  /** A command that is only JSON. */
+  /** Sends a command whose only content is JSON. */
   tell(command: Command, context: number, value: unknown): void {
     this.open(command, context, undefined, jsonOf(value));
     this.submit();
@@ -122,15 +130,22 @@ export class TransportThread implements Transport {
     return this.lastReply;
   }
 
-  /** Blocks until the thread has done every command so far. It never waits for a peer, so that is soon. */
+  /**
+   * Blocks until the thread has done every command so far. The thread never waits for a peer, so
+   * this does not take long.
+   */
   settle(command: Command.Settle | Command.Flush = Command.Settle, mostMs = Infinity): void {
     const { words } = this;
-    const ticket = (this.lastSettled = (this.lastSettled + 1) | 0);
-    this.open(command, 0).add(ticket);
+    const serial = (this.lastSettled + 1) | 0;
+    this.lastSettled = serial;
+    this.open(command, 0).add(serial);
     this.submit();
     const limit = platform.now() + mostMs;
-    for (let seen; (seen = Atomics.load(words, Word.Settled)) !== ticket && !this.hasEnded && platform.now() < limit;)
-      Atomics.wait(words, Word.Settled, seen, LOOK_MS);
+    for (;;) {
+      const seen = Atomics.load(words, Word.Settled);
+      if (seen === serial || this.hasEnded || platform.now() >= limit) return;
+      Atomics.wait(words, Word.Settled, seen, END_CHECK_MS);
+    }
   }
 
   private get hasEnded(): boolean {
@@ -165,7 +180,8 @@ export class TransportThread implements Transport {
     const { length } = bytes;
     const context = route.contexts[route.rank];
     const isPlain = length > 0 && !staging.reaches(bytes);
-    const staged = !isPlain ? undefined : command === Command.Send ? staging.copyOf(bytes) : staging.borrow(length);
+    let staged: Uint8Array | undefined;
+    if (isPlain) staged = command === Command.Send ? staging.copyOf(bytes) : staging.borrow(length);
     const replied = (reply: Reply): void => {
       const error = reply.value<ErrorRecord>();
       if (error !== undefined) return done(fromRecord(error));
@@ -197,7 +213,8 @@ export class TransportThread implements Transport {
   }
 
   check(): void {
-    // What has come while the rank was computing is not late, however much lies ahead of it in the queue.
+    // Events that came while the rank was computing must not count as late, so the queue is drained
+    // first.
     for (let i = 0; i < POLLS_A_CHECK && this.poll(); i++);
     this.open(Command.Check, 0);
     this.submit();
@@ -276,7 +293,7 @@ export class TransportThread implements Transport {
     this.forget();
   }
 
-  /** The thread has ended. */
+  /** Called once the progress thread has ended, or has been given up. */
   forget(): void {
     running.delete(this);
     Atomics.store(this.words, Word.HasEnded, 1);
