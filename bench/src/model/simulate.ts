@@ -4,7 +4,7 @@
  */
 import type { Hosts } from '../../../packages/core/dist/schedules/hosts.js';
 import type { Algorithm, Schedule } from '../../../packages/core/dist/schedules/schedule.js';
-import { Segments, windowOf, type Layout } from '../../../packages/core/dist/schedules/segments.js';
+import { Segments, segmentLengthOf, type Layout } from '../../../packages/core/dist/schedules/segments.js';
 
 /** The costs of a message, in microseconds. */
 export interface Costs {
@@ -165,8 +165,8 @@ export function predict(
     inputCounts: undefined,
     outputCounts: undefined,
   }));
-  const window = windowOf(algorithm, layouts[0], ELEMENT_BYTES);
-  const ranks = layouts.map((layout) => new Rank(new Segments(algorithm, layout, window).schedule(0).steps));
+  const segmentLength = segmentLengthOf(algorithm, layouts[0], ELEMENT_BYTES);
+  const ranks = layouts.map((layout) => new Rank(new Segments(algorithm, layout, segmentLength).schedule(0).steps));
   const simulation = new Simulation(ranks, network, cluster);
   simulation.run();
   const nics = simulation.nics.flatMap((nic) => [nic.out.busy, nic.in.busy]);
@@ -174,5 +174,5 @@ export function predict(
   const first = Math.max(busiest, ...ranks.map(({ clock }) => clock));
   const held = Math.max(...ranks.map(({ clock, startedAt = clock }) => clock - startedAt)) + network.latency;
   const depth = algorithm.pipeline?.depth ?? SEGMENTS_IN_FLIGHT;
-  return first + Math.max(0, count / window - 1) * Math.max(busiest, held / depth);
+  return first + Math.max(0, count / segmentLength - 1) * Math.max(busiest, held / depth);
 }

@@ -135,7 +135,7 @@ describe('across hosts', () => {
     const flags = ['-n', 2, '--network', 'Trusted', '--rendezvous', all[0].address];
     await on(all[0], [TUTTI, 'run', ...flags, waits], { TUTTI_ELASTIC: 1, TUTTI_BACKEND: 'wasm-cpu' }).printed(2);
     const joiner = on(all[1], [jobPath('hello')], { TUTTI_JOIN: 1, TUTTI_RENDEZVOUS: all[0].address });
-    expect(await recordsOf([joiner])).toMatchObject([refusal(/for trusted, and this newcomer for untrusted/)]);
+    expect(await recordsOf([joiner])).toMatchObject([refusal(/for trusted, and this joining rank for untrusted/)]);
   });
 
   test.each(['tcp', 'file', 'joiner'])('a short token is refused beyond loopback: %s', async (kind) => {

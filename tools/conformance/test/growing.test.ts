@@ -168,9 +168,9 @@ test('strangers, and ranks that do not fit the job, are told why and leave it un
   ]);
   expect(errors).toEqual(
     [
-      /turned this newcomer away: their tokens differ/,
-      /turned this newcomer away: their tokens differ/,
-      /the job runs on wasm-cpu, and this newcomer asks for ucx/,
+      /turned this joining rank away: their tokens differ/,
+      /turned this joining rank away: their tokens differ/,
+      /the job runs on wasm-cpu, and this joining rank asks for ucx/,
       /a job is already running at this rendezvous/,
       /`join` needs to know where the job is/,
     ].map((pattern) => expect.stringMatching(pattern)),
@@ -178,7 +178,7 @@ test('strangers, and ranks that do not fit the job, are told why and leave it un
 
   const host = '127.0.0.1';
   for (const [request, answer] of [
-    [{ join: { version: 999 } }, /the job speaks version \d+ of the protocol, and this newcomer version 999/],
+    [{ join: { version: 999 } }, /the job speaks version \d+ of the protocol, and this joining rank version 999/],
     ...[{ type: 'of another release' }, { join: null }, { constructor: {} }, {}].map((unknown) => [
       unknown,
       /does not understand this request. Install the same release/,
@@ -206,10 +206,10 @@ test('a job that was not started to accept joiners says so, and so does the join
   expect(await members.printed(2)).toEqual([{}, {}]);
   const joiner = node([path], { ...env, TUTTI_JOIN: 1, TUTTI_RENDEZVOUS: at, TUTTI_JOIN_TIMEOUT_MS: 300 });
   expect((await joiner.done).stderr).toMatch(
-    /could not join within 300 ms.*No job that accepts newcomers answers at 127/,
+    /could not join within 300 ms.*No job that accepts joining ranks answers at 127/,
   );
   const { records, stderr } = await members.done;
-  expect([byRank(records), stderr]).toEqual([world([0, 1]), expect.stringContaining('does not accept newcomers')]);
+  expect([byRank(records), stderr]).toEqual([world([0, 1]), expect.stringContaining('does not accept joining ranks')]);
 });
 
 test('a member that is lost while the others wait for joiners fails their grow, and a signal does too', async () => {

@@ -34,6 +34,7 @@ export class Job implements Work {
         this.value = undefined;
         const next = actFor(this.operation, () => this.steps.next(value));
         if (next.done) this.ended = true;
+        // `Work` has no common class, and a `Pending` may be any thenable of a user's, so only shape tells them apart.
         else if (next.value && 'advance' in next.value) this.work = next.value;
         else if (next.value) this.follow(next.value);
       }

@@ -62,7 +62,7 @@ export function* arraysOfMirrors(
   let output: TypedArray | undefined;
   spans.forEach((ofSegment, i) => {
     for (const { region, offset, count } of ofSegment) {
-      const begin = (offset + i * segments.window) * width;
+      const begin = (offset + i * segments.segmentLength) * width;
       if (region === 'output' && count > 0) output = to!.write(begin, begin + count * width);
     }
   });
@@ -80,7 +80,7 @@ function opOn(device: Device, { plan: { kernel, type, request } }: Call): Device
 
 export class StagedSegments implements Segmented {
   readonly length: number;
-  readonly window: number;
+  readonly segmentLength: number;
   private readonly segments: Segments;
   private readonly op: DeviceOp | undefined;
 
@@ -92,7 +92,7 @@ export class StagedSegments implements Segmented {
   ) {
     this.segments = call.plan.segments();
     this.length = this.segments.length;
-    this.window = this.segments.window;
+    this.segmentLength = this.segments.segmentLength;
     this.op = device && opOn(device, call);
   }
 
@@ -144,7 +144,7 @@ export class StagedSegments implements Segmented {
   ): Steps {
     const width = this.call.plan.op?.width ?? 1;
     for (const { span, inScratch } of staged) {
-      yield* inChunks(region!, move, (span.offset + segment * this.window) * width, array(inScratch));
+      yield* inChunks(region!, move, (span.offset + segment * this.segmentLength) * width, array(inScratch));
     }
   }
 

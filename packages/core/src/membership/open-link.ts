@@ -2,7 +2,7 @@
 import type { Group } from '../backend/group.js';
 import type { Link } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
-import type { Place } from '../runtime/notes.js';
+import type { ContextAddress } from '../runtime/notes.js';
 import { neighboursOf } from '../runtime/peers.js';
 import type { Session } from '../runtime/session.js';
 import type { Exchange } from '../transport/attempt.js';
@@ -42,7 +42,7 @@ export async function startSession(
   opening: Promise<Link>,
   exchange: Exchange,
   signal: AbortSignal,
-): Promise<Place[]> {
+): Promise<ContextAddress[]> {
   const link = await untilAborted(signal, opening).catch((thrown: unknown) => {
     opening.then((late) => late.close(0)).catch(() => undefined);
     throw thrown;

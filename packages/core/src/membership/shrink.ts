@@ -10,7 +10,7 @@ import type { TuttiError } from '../errors.js';
 import { Call } from '../runtime/call.js';
 import { close } from '../runtime/close.js';
 import { Failure, type Handle } from '../runtime/handle.js';
-import type { Place } from '../runtime/notes.js';
+import type { ContextAddress } from '../runtime/notes.js';
 import { Operation } from '../runtime/operation.js';
 import { deriveContext, type FullContext } from './create.js';
 import type { Caller } from './survivors.js';
@@ -68,9 +68,9 @@ export class Shrink extends Operation implements Caller {
     return this.settled ? Infinity : this.current.survivors.tick(now);
   }
 
-  agreed(among: FullContext, ranks: number[], places: Place[]): void {
+  agreed(among: FullContext, ranks: number[], addresses: ContextAddress[]): void {
     const parentRanks = among === this.origin ? ranks : ranks.map((rank) => among.parentRanks![rank]);
-    const next = deriveContext(among, ranks, places, parentRanks);
+    const next = deriveContext(among, ranks, addresses, parentRanks);
     this.current = next;
     const { oldSize } = among.survivors;
     if (oldSize !== undefined) next.survivors.oldSize = ranks.filter((rank) => rank < oldSize).length;

@@ -2,7 +2,7 @@
 import { platform } from '#platform';
 import type { Backend, Link } from '../backend/link.js';
 import type { Selection } from '../backend/selection.js';
-import type { Place } from '../runtime/notes.js';
+import type { ContextAddress } from '../runtime/notes.js';
 import type { Session } from '../runtime/session.js';
 import { Trace } from '../runtime/trace.js';
 import { attempt, whyNotOpened, type Exchange } from '../transport/attempt.js';
@@ -49,10 +49,10 @@ export async function startWorld(bootstrap: Bootstrap, settings: Settings, hooks
     const candidates = await agreeOnCandidates(group, settings);
     await hooks.arrived(bootstrap.exchange);
     const trace = traceFolder === undefined ? undefined : new Trace(traceFolder, rank);
-    const places = await selectBackend(group, candidates, async (backend, selection, isLast) => {
+    const addresses = await selectBackend(group, candidates, async (backend, selection, isLast) => {
       const own = hooks.newSession(backend, selection, trace);
       session = own;
-      const open = (exchange: Exchange): Promise<Place[]> =>
+      const open = (exchange: Exchange): Promise<ContextAddress[]> =>
         startSession(own, Promise.resolve(backend.open({ ...group, exchange }, own)), exchange, bootstrap.signal);
       if (isLast) return { result: await open(bootstrap.exchange) };
       const outcome = await attempt(bootstrap.exchange, open, whyNotOpened);
@@ -61,7 +61,7 @@ export async function startWorld(bootstrap: Bootstrap, settings: Settings, hooks
     });
     hooks.opened();
     bootstrap.finish();
-    return createContext(session!, rank, [...places.keys()], places);
+    return createContext(session!, rank, [...addresses.keys()], addresses);
   } catch (cause) {
     const error = startError(rank, cause);
     // The other ranks must learn the cause before they see this rank's link close.

@@ -15,7 +15,7 @@
  */
 import { platform } from '#platform';
 import { TuttiError } from '../errors.js';
-import type { Place, ShrinkControl } from '../runtime/notes.js';
+import type { ContextAddress, ShrinkControl } from '../runtime/notes.js';
 import type { Operation } from '../runtime/operation.js';
 import type { Recovery } from '../runtime/parts.js';
 import { nameRanks } from '../wording.js';
@@ -27,7 +27,7 @@ type Decision = Extract<ShrinkControl, { type: 'decision' }>;
 
 /** The call of `shrink` or `grow` that waits for the agreement. */
 export interface Caller extends Operation {
-  agreed(among: FullContext, survivors: number[], places: Place[]): void;
+  agreed(among: FullContext, survivors: number[], addresses: ContextAddress[]): void;
   refused(among: FullContext, error: TuttiError): void;
   /** Called after `agreed`, if it turns out that the others went on without this rank. */
   overrule(error: TuttiError): void;
@@ -62,7 +62,7 @@ export class Survivors implements Recovery {
    * What this rank has reserved for the survivors' communicator. It reserves anew for each proposal, so that a rank with an outdated decision cannot send into the communicator that goes
    * on.
    */
-  private readonly places: Place[] = [];
+  private readonly addresses: ContextAddress[] = [];
   private silences!: Silences;
   /** The interval between heartbeats: the shortest that any rank has asked for. */
   private beatMs = Infinity;
@@ -83,7 +83,7 @@ export class Survivors implements Recovery {
     return [...this.gone].filter((other) => !this.exited.has(other)).sort((a, b) => a - b);
   }
 
-  /** Takes over another agreement's verdict on ranks that may be going on elsewhere, whatever they do here later. */
+  /** Takes over another agreement's decision about ranks that may be going on elsewhere, whatever they do here later. */
   presumeGone(ranks: readonly number[]): void {
     for (const rank of ranks) {
       this.gone.add(rank);
@@ -181,7 +181,7 @@ export class Survivors implements Recovery {
   }
 
   private propose(now: number): void {
-    const { context, gone, exited, proposals, places } = this;
+    const { context, gone, exited, proposals, addresses } = this;
     for (const [other, absence] of context.peers.absent) {
       if (absence.exited) this.noteExit(other);
       else gone.add(other);
@@ -189,7 +189,7 @@ export class Survivors implements Recovery {
     const last = proposals.get(context.rank);
     if (last?.gone.length !== gone.size) {
       try {
-        places.push(context.session.reserve());
+        addresses.push(context.session.reserve());
       } catch (thrown) {
         return this.giveUp(thrown as TuttiError);
       }
@@ -199,7 +199,7 @@ export class Survivors implements Recovery {
         type: 'proposal',
         gone: [...gone],
         exited: [...exited],
-        place: places.at(-1)!,
+        address: addresses.at(-1)!,
         beatMs,
       };
       proposals.set(context.rank, proposal);
@@ -210,7 +210,11 @@ export class Survivors implements Recovery {
     // This rank's set holds every set that it has heard, so equal sizes mean equal sets.
     if (survivors.some((other) => proposals.get(other)?.gone.length !== gone.size)) return;
     if (this.isMajority(survivors))
-      return this.adopt({ type: 'decision', survivors, places: survivors.map((other) => proposals.get(other)!.place) });
+      return this.adopt({
+        type: 'decision',
+        survivors,
+        addresses: survivors.map((other) => proposals.get(other)!.address),
+      });
     const running = context.size - exited.size;
     const voters =
       2 * survivors.length > running
@@ -226,8 +230,8 @@ export class Survivors implements Recovery {
   private adopt(decision: Decision): void {
     const shrink = this.shrink!;
     this.decidedFor = shrink;
-    this.end(decision, decision.places[decision.survivors.indexOf(this.context.rank)]);
-    shrink.agreed(this.context, decision.survivors, decision.places);
+    this.end(decision, decision.addresses[decision.survivors.indexOf(this.context.rank)]);
+    shrink.agreed(this.context, decision.survivors, decision.addresses);
   }
 
   private leftOut({ survivors }: Decision): TuttiError {
@@ -247,10 +251,10 @@ export class Survivors implements Recovery {
     shrink.refused(this.context, error);
   }
 
-  private end(verdict: ShrinkControl, kept: Place | undefined): void {
+  private end(outcome: ShrinkControl, kept: ContextAddress | undefined): void {
     this.shrink = undefined;
-    this.context.notes.tellAll(verdict);
-    for (const place of this.places) if (place.context !== kept?.context) this.context.session.abandon(place);
+    this.context.notes.tellAll(outcome);
+    for (const address of this.addresses) if (address.context !== kept?.context) this.context.session.abandon(address);
   }
 
   private nextTick(): number {

@@ -200,11 +200,17 @@ export class DevicePath {
     this.release(send);
   }
 
-  private throughHost(way: 'send' | 'recv', peer: number, id: number, pieces: readonly Uint8Array[], done: Done): void {
+  private throughHost(
+    direction: 'send' | 'recv',
+    peer: number,
+    id: number,
+    pieces: readonly Uint8Array[],
+    done: Done,
+  ): void {
     const { link, route } = this.context;
     let left = pieces.length;
     const pieceDone: Done = (error) => (error !== undefined || --left === 0 ? done(error) : undefined);
-    for (const piece of pieces) link[way](route, peer, keyOf(id), false, piece, pieceDone);
+    for (const piece of pieces) link[direction](route, peer, keyOf(id), false, piece, pieceDone);
   }
 
   private transfer(peer: number, ends: Pick<DeviceCall, 'input' | 'output' | 'after'>): Pending {

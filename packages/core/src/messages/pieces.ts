@@ -62,7 +62,7 @@ export const MESSAGE_KEYS = 2 ** 28;
 const keyOf = (offer: number): number => SEGMENT_KEYS + (offer % MESSAGE_KEYS);
 
 /** The messages to and from one peer. */
-class Exchange {
+class PeerFlows {
   readonly offered = new Map<number, Flow>();
   /** The matched messages that have pieces yet to be granted, oldest first. */
   readonly wanted = new Set<Flow>();
@@ -71,7 +71,7 @@ class Exchange {
 }
 
 export class Pieces {
-  private exchanges: (Exchange | undefined)[] = [];
+  private flowsByPeer: (PeerFlows | undefined)[] = [];
 
   private readonly headStart: HeadStart;
 
@@ -81,29 +81,29 @@ export class Pieces {
 
   /** Sends a message's envelope, and holds its data until its receiver asks for it. */
   offer({ to, tag, typeId, count }: Addressed, offer: number, data: TypedArray, done: Done): void {
-    const exchange = this.with(to);
+    const flows = this.with(to);
     const flow = flowOf(offer, data, data.byteLength, done);
     flow.unfinished++;
-    exchange.offered.set(offer, flow);
+    flows.offered.set(offer, flow);
     this.own.notes.post(to, NoteKind.Offer, tag, typeId, count, offerBody(offer));
     const first = Math.min(flow.bytes, PIECE_BYTES);
     // A short message is offered only when its sender has no credit left, so none of it may be sent
     // ahead.
-    if (first <= EAGER_BYTES || exchange.aheadBytes + first > AHEAD_BYTES || !this.headStart.take(first)) return;
-    exchange.aheadBytes += first;
+    if (first <= EAGER_BYTES || flows.aheadBytes + first > AHEAD_BYTES || !this.headStart.take(first)) return;
+    flows.aheadBytes += first;
     flow.aheadBytes = first;
     this.send(to, flow, 1);
   }
 
   /** Sends what a receiver has granted. Returns false if the offer is not held here. */
   granted(to: number, { b: pieces, c: offer }: Note): boolean {
-    const exchange = this.with(to);
-    const flow = exchange.offered.get(offer);
+    const flows = this.with(to);
+    const flow = flows.offered.get(offer);
     if (flow === undefined) return false;
     const { aheadBytes } = flow;
-    if (pieces >= flow.pieces) exchange.offered.delete(offer);
+    if (pieces >= flow.pieces) flows.offered.delete(offer);
     flow.aheadBytes = undefined;
-    exchange.aheadBytes -= aheadBytes ?? 0;
+    flows.aheadBytes -= aheadBytes ?? 0;
     this.headStart.give(aheadBytes ?? 0);
     this.send(to, flow, Math.min(pieces, flow.pieces));
     if (aheadBytes !== undefined) finishOne(flow);
@@ -125,23 +125,23 @@ export class Pieces {
 
   private grant(from: number): void {
     const { own } = this;
-    const exchange = this.with(from);
-    for (const flow of exchange.wanted) {
-      if (exchange.grantedBytes >= GRANTED_BYTES || own.error !== undefined) return;
-      while (flow.started < flow.pieces && exchange.grantedBytes < GRANTED_BYTES) this.receivePiece(from, flow);
-      if (flow.started === flow.pieces) exchange.wanted.delete(flow);
+    const flows = this.with(from);
+    for (const flow of flows.wanted) {
+      if (flows.grantedBytes >= GRANTED_BYTES || own.error !== undefined) return;
+      while (flow.started < flow.pieces && flows.grantedBytes < GRANTED_BYTES) this.receivePiece(from, flow);
+      if (flow.started === flow.pieces) flows.wanted.delete(flow);
       own.notes.post(from, NoteKind.Grant, 0, flow.started, flow.offer, NO_BYTES);
     }
   }
 
   private receivePiece(from: number, flow: Flow): void {
     const { own } = this;
-    const exchange = this.with(from);
+    const flows = this.with(from);
     const piece = nextPiece(flow);
     const { length } = piece;
-    exchange.grantedBytes += length;
+    flows.grantedBytes += length;
     own.streams.recv(own.route, from, keyOf(flow.offer), true, piece, (error) => {
-      exchange.grantedBytes -= length;
+      flows.grantedBytes -= length;
       finishOne(flow, error);
       try {
         this.grant(from);
@@ -152,12 +152,12 @@ export class Pieces {
   }
 
   stop(): void {
-    for (const exchange of this.exchanges) this.headStart.give(exchange?.aheadBytes ?? 0);
-    this.exchanges = [];
+    for (const flows of this.flowsByPeer) this.headStart.give(flows?.aheadBytes ?? 0);
+    this.flowsByPeer = [];
   }
 
-  private with(peer: number): Exchange {
-    this.exchanges[peer] ??= new Exchange();
-    return this.exchanges[peer];
+  private with(peer: number): PeerFlows {
+    this.flowsByPeer[peer] ??= new PeerFlows();
+    return this.flowsByPeer[peer];
   }
 }

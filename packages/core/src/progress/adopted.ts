@@ -11,7 +11,7 @@ import { offerNumberOf } from '../messages/operations.js';
 import { OUTCOMES, statementFrom, statementRecord, type StatementRecord } from '../runtime/engine-records.js';
 import { NoteKind, writeHead, type Note } from '../runtime/notes.js';
 import type { Participant } from '../runtime/participant.js';
-import { Flight, Pipeline } from '../runtime/pipeline.js';
+import { PipelinedCall, Pipeline } from '../runtime/pipeline.js';
 import { Hosts } from '../schedules/hosts.js';
 import { Server } from '../windows/server.js';
 import { messageOf } from '../wording.js';
@@ -19,7 +19,7 @@ import { LongMessages } from './long-messages.js';
 import type { Outbox } from './outbox.js';
 
 /** What all of a thread's communicators share. */
-export interface Means {
+export interface ThreadResources {
   readonly streams: Streams;
   readonly memory: CarryingMemory;
   readonly staging: Staging;
@@ -50,23 +50,23 @@ export class Adopted implements Participant {
   private readonly windows = new Map<number, Server>();
   private onStatements!: (from: number, note: Note) => void;
   private isAdvancing = false;
-  private isStirred = false;
+  private needsStep = false;
 
   /** `starts` has the first rank of each host, if the communicator has `Hosts`. */
   constructor(
     readonly route: Route,
     starts: readonly number[] | undefined,
-    private readonly means: Means,
+    private readonly resources: ThreadResources,
   ) {
     this.rank = route.rank;
     this.size = route.members.length;
     this.id = route.contexts[route.rank];
     this.hosts = starts && new Hosts(starts);
-    this.streams = means.streams;
-    this.memory = means.memory;
+    this.streams = resources.streams;
+    this.memory = resources.memory;
     this.rankOf = new Map(route.members.map((member, rank) => [member, rank]));
-    this.pipeline = new Pipeline(this, (flight) => this.ended(flight));
-    this.messages = new LongMessages(this, means.outbox, means.staging);
+    this.pipeline = new Pipeline(this, (call) => this.ended(call));
+    this.messages = new LongMessages(this, resources.outbox, resources.staging);
   }
 
   on(_: readonly NoteKind[], listener: Adopted['onStatements']): void {
@@ -104,7 +104,7 @@ export class Adopted implements Participant {
   expose(id: number, typeId: number, part: Uint8Array | undefined): void {
     const type = TYPES[DTYPES[typeId]];
     if (part === undefined) this.windows.delete(id);
-    else this.windows.set(id, new Server(type, viewAs(type, part), this.memory, this.means.words));
+    else this.windows.set(id, new Server(type, viewAs(type, part), this.memory, this.resources.words));
   }
 
   learn({ slot, blueprint, ...record }: PlanRecord): void {
@@ -113,17 +113,17 @@ export class Adopted implements Participant {
   }
 
   call(reply: number, slot: number, round: number, isWhole: boolean, input?: Uint8Array, output?: Uint8Array): void {
-    const flight = new Flight(this.plans[slot], input, output, round, isWhole);
-    flight.reply = reply;
-    this.pipeline.add(flight);
+    const call = new PipelinedCall(this.plans[slot], input, output, round, isWhole);
+    call.reply = reply;
+    this.pipeline.add(call);
     this.advance();
   }
 
-  private ended({ reply, outcome, statements }: Flight): void {
+  private ended({ reply, outcome, statements }: PipelinedCall): void {
     const { bytesSent, bytesReceived } = this;
     this.bytesSent = 0;
     this.bytesReceived = 0;
-    this.means.outbox.reply(
+    this.resources.outbox.reply(
       reply,
       OUTCOMES.indexOf(outcome),
       bytesSent,
@@ -141,13 +141,13 @@ export class Adopted implements Participant {
    * another step.
    */
   advance(): void {
-    this.isStirred = true;
+    this.needsStep = true;
     if (this.isAdvancing) return;
     this.isAdvancing = true;
     try {
-      while (this.isStirred && this.error === undefined) {
-        this.isStirred = false;
-        if (this.pipeline.step()) this.isStirred = true;
+      while (this.needsStep && this.error === undefined) {
+        this.needsStep = false;
+        if (this.pipeline.step()) this.needsStep = true;
       }
     } catch (thrown) {
       this.failFrom('a collective', thrown);
@@ -159,7 +159,7 @@ export class Adopted implements Participant {
   fail(error: TuttiError): void {
     if (this.error !== undefined) return;
     this.error = error;
-    this.means.outbox.report(Event.Failed, this.id, toRecord(error));
+    this.resources.outbox.report(Event.Failed, this.id, toRecord(error));
   }
 
   failFrom(what: string, cause: unknown): void {

@@ -7,7 +7,7 @@ import { Command, COMMANDS_AT, Event, NO_BUFFER, Word } from '../transport/threa
 import { RecordReader } from '../transport/thread/records.js';
 import { Staging } from '../transport/thread/staging.js';
 import { readNote } from '../runtime/notes.js';
-import { Adopted, type Means, type PlanRecord } from './adopted.js';
+import { Adopted, type ThreadResources, type PlanRecord } from './adopted.js';
 import type { Outbox } from './outbox.js';
 
 /** One pass takes at most this many commands, so that a flood of them does not keep the transport waiting. */
@@ -20,7 +20,7 @@ const COMMANDS_A_PASS = 256;
 const BUFFER_IS_LATE = new Error('a buffer has yet to come by the port');
 
 /** What the commands need of the thread that runs them. */
-export interface Surroundings {
+export interface CommandHost {
   /** The buffer that the rank has sent by the port, once it has come. */
   bufferOf(serial: number): Uint8Array | undefined;
   /** Resolves once what has been sent so far has had its chance to leave. */
@@ -40,7 +40,7 @@ export class Commands implements LinkEvents {
   private highestCancelled = -1;
   private readonly uncancelled = new Set<number>();
   private transport!: Transport;
-  private means!: Means;
+  private resources!: ThreadResources;
 
   constructor(
     private readonly rank: number,
@@ -48,7 +48,7 @@ export class Commands implements LinkEvents {
     private readonly words: Int32Array,
     private readonly memory: CarryingMemory,
     private readonly outbox: Outbox,
-    private readonly surroundings: Surroundings,
+    private readonly host: CommandHost,
   ) {
     this.queue = new RecordReader(shared, COMMANDS_AT);
     this.staging = new Staging(memory, words);
@@ -57,7 +57,7 @@ export class Commands implements LinkEvents {
   start(transport: Transport): void {
     const { memory, staging, outbox, words } = this;
     this.transport = transport;
-    this.means = { streams: transport, memory, staging, outbox, words };
+    this.resources = { streams: transport, memory, staging, outbox, words };
   }
 
   note(from: number, context: number, bytes: Uint8Array): void {
@@ -103,8 +103,8 @@ export class Commands implements LinkEvents {
       case Command.Recv: {
         const done = this.replying(queue.integer())!;
         const route = { rank: 0, members: [this.rank, queue.integer()], contexts: [context, queue.integer()] };
-        const way = command === Command.Send ? 'send' : 'recv';
-        return transport[way](route, 1, queue.integer(), queue.integer() === 1, this.buffer()!, done);
+        const direction = command === Command.Send ? 'send' : 'recv';
+        return transport[direction](route, 1, queue.integer(), queue.integer() === 1, this.buffer()!, done);
       }
       case Command.Cancel:
         while (this.highestCancelled < context) this.uncancelled.add(++this.highestCancelled);
@@ -121,14 +121,14 @@ export class Commands implements LinkEvents {
         return this.settle(queue.integer());
       case Command.Flush: {
         const serial = queue.integer();
-        void this.surroundings.flushed().then(() => this.settle(serial));
+        void this.host.flushed().then(() => this.settle(serial));
         return;
       }
       case Command.Close:
-        return this.surroundings.close(queue.number());
+        return this.host.close(queue.number());
       case Command.Adopt: {
         const { route, starts } = queue.value<{ route: Route; starts?: number[] }>()!;
-        this.adopted.set(context, new Adopted(route, starts, this.means));
+        this.adopted.set(context, new Adopted(route, starts, this.resources));
         return;
       }
       default: {
@@ -181,7 +181,7 @@ export class Commands implements LinkEvents {
     const [address, length] = [this.queue.number(), this.queue.number()];
     if (address === NO_BUFFER) return undefined;
     if (address >= 0) return new Uint8Array(this.staging.heap, address, length);
-    const sent = this.surroundings.bufferOf(NO_BUFFER - address);
+    const sent = this.host.bufferOf(NO_BUFFER - address);
     if (sent === undefined) throw BUFFER_IS_LATE;
     return sent;
   }

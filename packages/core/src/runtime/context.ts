@@ -15,7 +15,7 @@ import { driver } from './driver.js';
 import { LocalEngine, ThreadEngine } from './engines.js';
 import { Failure } from './handle.js';
 import { NoteRouter } from './note-router.js';
-import type { Place } from './notes.js';
+import type { ContextAddress } from './notes.js';
 import type { Operation, Scope } from './operation.js';
 import type { Participant } from './participant.js';
 import type { Attachment, Messages, PendingExchange, Recovery } from './parts.js';
@@ -33,11 +33,11 @@ import { Watchdog } from './watchdog.js';
 function openInHeap(
   internals: Internals | undefined,
   route: Route,
-  places: readonly Place[],
+  addresses: readonly ContextAddress[],
 ): (Engine & HeapAccess) | undefined {
   if (internals?.engines === undefined) return undefined;
   const { engines, hosts } = internals;
-  const seats = places.map((place) => place.seat);
+  const seats = addresses.map((address) => address.seat);
   if (route.members.every((member) => hosts[member] === hosts[route.members[0]])) return engines.open(route, seats);
   engines.release(seats[route.rank]);
   return undefined;
@@ -108,19 +108,19 @@ export abstract class Context implements Scope, Participant {
     readonly session: Session,
     readonly rank: number,
     members: readonly number[],
-    places: readonly Place[],
+    addresses: readonly ContextAddress[],
     readonly parentRanks: readonly number[] | undefined,
   ) {
-    this.id = places[rank].context;
+    this.id = addresses[rank].context;
     this.size = members.length;
-    this.route = { rank, members, contexts: places.map((place) => place.context) };
+    this.route = { rank, members, contexts: addresses.map((address) => address.context) };
     this.link = session.link;
     const internals = internalsOf(this.link);
     this.hosts = internals && Hosts.of(members.map((member) => internals.hosts[member]));
     this.blocking = this.link.capabilities.blocking;
     this.timeoutMs = session.facts.timeoutMs;
     this.trace = session.facts.trace;
-    const heapEngine = openInHeap(internals, this.route, places);
+    const heapEngine = openInHeap(internals, this.route, addresses);
     this.memory = this.link.memory;
     this.thread = heapEngine === undefined && this.size > 1 ? threadOf(this.link) : undefined;
     this.streams = this.thread ?? this.link;

@@ -10,7 +10,7 @@ import type { Call, CallProgress } from './call.js';
 import type { Context } from './context.js';
 import { OUTCOMES, statementFrom, statementRecord, type StatementRecord } from './engine-records.js';
 import { NoteKind, writeHead } from './notes.js';
-import { Flight, Pipeline } from './pipeline.js';
+import { PipelinedCall, Pipeline } from './pipeline.js';
 
 /** The most input that may travel with the statements of one round, over all ranks. */
 const INLINE_BYTES = 128 * 1024;
@@ -57,15 +57,15 @@ export class LocalEngine extends PipelinedEngine {
   private readonly pipeline = new Pipeline(this.context);
 
   begin(call: Call, round: number): void {
-    const flight = new Flight(call.plan, call.input, call.output, round, call.isWhole);
-    call.progress = flight;
-    this.pipeline.add(flight);
+    const pipelined = new PipelinedCall(call.plan, call.input, call.output, round, call.isWhole);
+    call.progress = pipelined;
+    this.pipeline.add(pipelined);
   }
 
   advance(call: Call): Outcome {
-    const flight = call.progress as Flight;
-    const isWorking = (flight.outcome === 'waiting' || !flight.isWhole) && this.pipeline.step();
-    return isWorking && flight.outcome === 'waiting' ? 'working' : this.report(flight);
+    const pipelined = call.progress as PipelinedCall;
+    const isWorking = (pipelined.outcome === 'waiting' || !pipelined.isWhole) && this.pipeline.step();
+    return isWorking && pipelined.outcome === 'waiting' ? 'working' : this.report(pipelined);
   }
 
   hasArrived(rank: number): boolean {

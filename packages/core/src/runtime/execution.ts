@@ -36,7 +36,8 @@ export interface Program {
 
 export interface Segmented {
   readonly length: number;
-  readonly window: number;
+  /** How many records of every block one segment covers. */
+  readonly segmentLength: number;
   readonly depth?: number;
   readonly widens?: boolean;
   schedule(segment: number): Program;
@@ -233,7 +234,7 @@ export class Execution implements Work {
   private bytes(run: Run, { region, offset, count }: Span): Uint8Array {
     if (region === 'scratch') return bytesAt(run.scratch, offset * this.recordBytes, count * this.recordBytes);
     const whole = region === 'input' ? this.input : this.output;
-    const start = (offset + run.segment * this.segments.window) * this.recordBytes;
+    const start = (offset + run.segment * this.segments.segmentLength) * this.recordBytes;
     return bytesAt(whole, start, count * this.recordBytes);
   }
 

@@ -72,7 +72,7 @@ export function readNote(bytes: Uint8Array): Note {
  * Where a rank can be reached in a future communicator: the context number that it has reserved,
  * and its seat on a shared heap.
  */
-export interface Place {
+export interface ContextAddress {
   readonly context: number;
   readonly seat: number;
 }
@@ -114,10 +114,10 @@ export type ShrinkControl =
       readonly type: 'proposal';
       readonly gone: number[];
       readonly exited: number[];
-      readonly place: Place;
+      readonly address: ContextAddress;
       readonly beatMs?: number;
     }
-  | { readonly type: 'decision'; readonly survivors: number[]; readonly places: Place[] }
+  | { readonly type: 'decision'; readonly survivors: number[]; readonly addresses: ContextAddress[] }
   | { readonly type: 'resigned' };
 
 const [encoder, decoder] = [new TextEncoder(), new TextDecoder()];

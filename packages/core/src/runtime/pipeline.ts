@@ -23,12 +23,12 @@ const MOST_ANNOUNCED = 16;
 const MOST_SEGMENTS_AHEAD = 2 * DEPTH;
 
 /** One call, and its state in the pipeline. */
-export class Flight implements Clearance {
+export class PipelinedCall implements Clearance {
   /** `waiting` until the call has ended here. It is `agreed` where the data is left to the caller. */
   outcome: Outcome = 'waiting';
   /** Every rank's statement, kept only where the caller needs them. */
   statements: readonly Statement[] | undefined = undefined;
-  next: Flight | undefined = undefined;
+  next: PipelinedCall | undefined = undefined;
   agreement: Round | undefined = undefined;
   execution: Execution | undefined = undefined;
   /** Whether this call and all before it are known to be the same on every rank. */
@@ -71,25 +71,25 @@ export class Pipeline {
   private readonly rounds: Rounds;
   private readonly headStart: HeadStart;
   private readonly halted: Execution[] = [];
-  private head: Flight | undefined = undefined;
-  private tail: Flight | undefined = undefined;
+  private head: PipelinedCall | undefined = undefined;
+  private tail: PipelinedCall | undefined = undefined;
   private isHalted = false;
 
   /** `onEnd` is called for each call, in their order. */
   constructor(
     private readonly own: Participant,
-    private readonly onEnd?: (flight: Flight) => void,
+    private readonly onEnd?: (call: PipelinedCall) => void,
   ) {
     this.rounds = new Rounds(own);
     this.headStart = HeadStart.of(own);
   }
 
-  add(flight: Flight): void {
+  add(call: PipelinedCall): void {
     // A rank may start calls before it has heard from its progress thread that an earlier one has failed.
     if (this.isHalted) return;
-    if (this.tail === undefined) this.head = flight;
-    else this.tail.next = flight;
-    this.tail = flight;
+    if (this.tail === undefined) this.head = call;
+    else this.tail.next = call;
+    this.tail = call;
   }
 
   /** Does a bounded amount of work, and returns whether more could be done at once. It must not be re-entered. */
@@ -97,81 +97,81 @@ export class Pipeline {
     let isWorking = false;
     let areAgreed = true;
     let segmentsAhead = 0;
-    let flight = this.head;
-    for (let depth = 0; flight !== undefined && depth < MOST_ANNOUNCED && this.own.error === undefined; depth++) {
-      this.announce(flight);
-      const round = flight.agreement!;
-      const differs = areAgreed && !flight.isAgreed && round.isComplete && !agree(round.entries, flight.plan.balanced);
-      if (differs && flight === this.head && round.isSent) this.end(flight, 'mismatch');
+    let call = this.head;
+    for (let depth = 0; call !== undefined && depth < MOST_ANNOUNCED && this.own.error === undefined; depth++) {
+      this.announce(call);
+      const round = call.agreement!;
+      const differs = areAgreed && !call.isAgreed && round.isComplete && !agree(round.entries, call.plan.balanced);
+      if (differs && call === this.head && round.isSent) this.end(call, 'mismatch');
       if (differs) return isWorking;
-      flight.isAgreed = areAgreed && round.isComplete;
-      flight.mayWrite = flight.isAgreed || (areAgreed && this.outrunsAgreement(flight));
-      areAgreed = flight.isAgreed;
-      if (areAgreed && flight.aheadBytes > 0) this.repay(flight);
-      if (flight.hasSchedule && segmentsAhead < MOST_SEGMENTS_AHEAD) isWorking = this.execute(flight) || isWorking;
+      call.isAgreed = areAgreed && round.isComplete;
+      call.mayWrite = call.isAgreed || (areAgreed && this.outrunsAgreement(call));
+      areAgreed = call.isAgreed;
+      if (areAgreed && call.aheadBytes > 0) this.repay(call);
+      if (call.hasSchedule && segmentsAhead < MOST_SEGMENTS_AHEAD) isWorking = this.execute(call) || isWorking;
 
-      const { next } = flight;
-      if (flight === this.head && flight.isAgreed && round.isSent && !flight.hasSchedule) {
-        if (flight.isWhole && flight.plan.algorithm === 'inline') this.combine(flight, round);
-        this.end(flight, flight.isWhole ? 'done' : 'agreed');
+      const { next } = call;
+      if (call === this.head && call.isAgreed && round.isSent && !call.hasSchedule) {
+        if (call.isWhole && call.plan.algorithm === 'inline') this.combine(call, round);
+        this.end(call, call.isWhole ? 'done' : 'agreed');
         isWorking ||= next !== undefined;
-      } else if (flight.isWhole && flight.plan.algorithm !== 'inline') {
-        const isStarting = flight.hasSchedule && flight.execution?.hasStartedAll !== true;
-        segmentsAhead += isStarting ? Infinity : Math.min(DEPTH, flight.plan.segments().length);
+      } else if (call.isWhole && call.plan.algorithm !== 'inline') {
+        const isStarting = call.hasSchedule && call.execution?.hasStartedAll !== true;
+        segmentsAhead += isStarting ? Infinity : Math.min(DEPTH, call.plan.segments().length);
       }
-      flight = next;
+      call = next;
     }
     return isWorking;
   }
 
-  private announce(flight: Flight): void {
-    if (flight.agreement === undefined) {
-      const { plan, input, isWhole } = flight;
-      flight.agreement = this.rounds.get(flight.round);
-      flight.agreement.state(plan, isWhole && plan.algorithm === 'inline' && input ? bytesOf(input) : NO_BYTES);
+  private announce(call: PipelinedCall): void {
+    if (call.agreement === undefined) {
+      const { plan, input, isWhole } = call;
+      call.agreement = this.rounds.get(call.round);
+      call.agreement.state(plan, isWhole && plan.algorithm === 'inline' && input ? bytesOf(input) : NO_BYTES);
     }
-    flight.agreement.passOn();
+    call.agreement.passOn();
   }
 
   /**
    * In a large world the statements take log2(p) crossings, and so does an allreduce that keeps its partial results in
    * its output. It would take twice as long if it waited for them.
    */
-  private outrunsAgreement({ plan }: Flight): boolean {
+  private outrunsAgreement({ plan }: PipelinedCall): boolean {
     return this.own.size > SMALL_WORLD && plan.collective.name === 'allReduce';
   }
 
   /** Advances a call's schedule, and returns whether the schedule could do more at once. */
-  private execute(flight: Flight): boolean {
-    const { plan } = flight;
-    if (flight.execution === undefined && !flight.isAgreed && !this.takeHeadStart(flight)) return false;
-    flight.execution ??= new Execution(this.own, flight, plan.segments(), {
-      clearance: flight,
-      scalars: plan.kernel === 'preMulSum' ? flight.agreement!.entries.map(scalarOf) : undefined,
+  private execute(call: PipelinedCall): boolean {
+    const { plan } = call;
+    if (call.execution === undefined && !call.isAgreed && !this.takeHeadStart(call)) return false;
+    call.execution ??= new Execution(this.own, call, plan.segments(), {
+      clearance: call,
+      scalars: plan.kernel === 'preMulSum' ? call.agreement!.entries.map(scalarOf) : undefined,
     });
-    const outcome = flight.execution.advance();
-    flight.hasSchedule = outcome !== 'done';
+    const outcome = call.execution.advance();
+    call.hasSchedule = outcome !== 'done';
     return outcome === 'working';
   }
 
-  private takeHeadStart(flight: Flight): boolean {
-    const { plan } = flight;
+  private takeHeadStart(call: PipelinedCall): boolean {
+    const { plan } = call;
     // The scalars of a `preMulSum` come with the statements.
     if (plan.kernel === 'preMulSum') return false;
     const { length, depth = DEPTH, sentPerSegment } = plan.segments();
     const bytes = Math.min(length, depth) * sentPerSegment * plan.type.bytes;
     if (!this.headStart.take(bytes)) return false;
-    flight.aheadBytes = bytes;
+    call.aheadBytes = bytes;
     return true;
   }
 
-  private repay(flight: Flight): void {
-    this.headStart.give(flight.aheadBytes);
-    flight.aheadBytes = 0;
+  private repay(call: PipelinedCall): void {
+    this.headStart.give(call.aheadBytes);
+    call.aheadBytes = 0;
   }
 
   /** Makes the output of a call whose inputs have come with the statements. */
-  private combine({ plan, output }: Flight, { entries }: Round): void {
+  private combine({ plan, output }: PipelinedCall, { entries }: Round): void {
     const { collective, type, kernel, firstSource, endSource } = plan;
     const { own } = this;
     own.bytesSent += plan.bytesOut;
@@ -191,23 +191,23 @@ export class Pipeline {
     }
   }
 
-  private end(flight: Flight, outcome: Outcome): void {
-    const round = flight.agreement!;
-    flight.outcome = outcome;
-    if (outcome === 'mismatch' || (outcome === 'agreed' && flight.plan.kernel === 'preMulSum'))
-      flight.statements = round.entries.map((one) => ({
+  private end(call: PipelinedCall, outcome: Outcome): void {
+    const round = call.agreement!;
+    call.outcome = outcome;
+    if (outcome === 'mismatch' || (outcome === 'agreed' && call.plan.kernel === 'preMulSum'))
+      call.statements = round.entries.map((one) => ({
         descriptor: one.descriptor.slice(),
         detail: one.detail.slice(),
       }));
     // Nothing runs after a mismatch.
     if (outcome === 'mismatch') this.halt();
-    else this.head = flight.next;
+    else this.head = call.next;
     if (this.head === undefined) this.tail = undefined;
-    flight.next = undefined;
-    flight.agreement = undefined;
-    flight.execution = undefined;
+    call.next = undefined;
+    call.agreement = undefined;
+    call.execution = undefined;
     this.rounds.end(round);
-    this.onEnd?.(flight);
+    this.onEnd?.(call);
   }
 
   /** The ranks that are known to have begun the oldest call that has not ended. */
@@ -220,9 +220,9 @@ export class Pipeline {
   /** Drops every call, and any that is added later. The scratch that their transfers land in is kept until `close`. */
   halt(): void {
     this.isHalted = true;
-    for (let flight = this.head; flight !== undefined; flight = flight.next) {
-      this.repay(flight);
-      if (flight.execution !== undefined) this.halted.push(flight.execution);
+    for (let call = this.head; call !== undefined; call = call.next) {
+      this.repay(call);
+      if (call.execution !== undefined) this.halted.push(call.execution);
     }
     this.head = undefined;
     this.tail = undefined;

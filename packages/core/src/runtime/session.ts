@@ -20,7 +20,7 @@ import {
   writeHead,
   type Control,
   type Note,
-  type Place,
+  type ContextAddress,
 } from './notes.js';
 import type { Growth } from './parts.js';
 import type { Trace } from './trace.js';
@@ -81,7 +81,7 @@ export class Session implements LinkEvents {
   }
 
   /** Reserves this rank's number and seat for a future communicator. `attach` or `abandon` must follow. */
-  reserve(): Place {
+  reserve(): ContextAddress {
     const seat = reserveSeat(this.link);
     this.early.set(++this.lastContext, []);
     return { context: this.lastContext, seat };
@@ -105,7 +105,7 @@ export class Session implements LinkEvents {
     for (const context of this.contexts.values()) context.timeoutMs = ms;
   }
 
-  abandon({ context }: Place): void {
+  abandon({ context }: ContextAddress): void {
     this.abandoned.add(context);
     this.replay(context);
   }

@@ -42,7 +42,7 @@ export interface Algorithm {
   /**
    * A segment's length and how many segments are in flight, if the algorithm sets those itself and `holds` does not.
    */
-  readonly pipeline?: { readonly window: number; readonly depth: number };
+  readonly pipeline?: { readonly segmentLength: number; readonly depth: number };
   /** Whether its partial results are in f32, and so longer than the narrow floats that they come from. */
   readonly widens?: boolean;
   readonly builds: Partial<Record<CollectiveName, Build>>;

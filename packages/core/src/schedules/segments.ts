@@ -1,6 +1,6 @@
 /**
  * Cuts a call into segments, each with a schedule of its own, so that scratch memory is bounded and transfer overlaps
- * folding. Segment s covers `window` records of every block, starting at record s * `window`. A schedule's offsets
+ * folding. Segment s covers `segmentLength` records of every block, starting at record s * `segmentLength`. A schedule's offsets
  * count from there.
  */
 import type { Collective, CollectiveName } from '../backend/engine.js';
@@ -22,8 +22,8 @@ const MESSAGE_BYTES = 512 * 1024;
 const SCRATCH_BYTES = 4 * 1024 * 1024;
 
 /** How many records of each block a segment covers. It is the same on every rank. */
-export function windowOf(algorithm: Algorithm, { collective, size }: Layout, recordBytes: number): number {
-  if (algorithm.pipeline !== undefined) return algorithm.pipeline.window;
+export function segmentLengthOf(algorithm: Algorithm, { collective, size }: Layout, recordBytes: number): number {
+  if (algorithm.pipeline !== undefined) return algorithm.pipeline.segmentLength;
   const holds = algorithm.holds(collective.name as CollectiveName);
   const bytes = holds === 'one' ? MESSAGE_BYTES : Math.min(MESSAGE_BYTES, SCRATCH_BYTES / size);
   return Math.max(1, Math.floor(bytes / recordBytes)) * (holds === 'slices' ? size : 1);
@@ -52,12 +52,17 @@ export class Segments {
   constructor(
     private readonly algorithm: Algorithm,
     private readonly layout: Layout,
-    readonly window: number,
+    readonly segmentLength: number,
   ) {
     this.depth = algorithm.pipeline?.depth;
     this.widens = algorithm.widens;
     const longest = Math.max(layout.count, ...(layout.inputCounts ?? []), ...(layout.outputCounts ?? []));
-    this.length = Math.max(1, Math.ceil(longest / window));
+    this.length = Math.max(1, Math.ceil(longest / segmentLength));
+  }
+
+  /** The name under which a backend gets `segmentLength`, in `DeviceCall.segments`. */
+  get window(): number {
+    return this.segmentLength;
   }
 
   /** The records that this rank sends for its first segment, which is as long as any. */
@@ -69,7 +74,7 @@ export class Segments {
   schedule(segment: number): Schedule {
     const { count, inputCounts } = this.layout;
     if (inputCounts !== undefined) return this.build(segment);
-    const key = Math.min(this.window, count - segment * this.window);
+    const key = Math.min(this.segmentLength, count - segment * this.segmentLength);
     let schedule = this.built.get(key);
     if (schedule === undefined) {
       schedule = this.build(segment);
@@ -80,7 +85,8 @@ export class Segments {
 
   private build(segment: number): Schedule {
     const { collective, rank, size, root, count, inputCounts, outputCounts } = this.layout;
-    const clip = (whole: number): number => Math.max(0, Math.min(this.window, whole - segment * this.window));
+    const clip = (whole: number): number =>
+      Math.max(0, Math.min(this.segmentLength, whole - segment * this.segmentLength));
     const blocks = (region: Span['region'], many: boolean, counts: readonly number[] | undefined): Shape['input'] => {
       if (!many) return () => ({ region, offset: 0, count: clip(counts?.[rank] ?? count) });
       const starts = counts && startsOf(counts);

@@ -14,7 +14,7 @@ export function verify(
   name,
   collective,
   size,
-  { count, root = 0, window = 1e9, inPlace = false, uneven = false, order, tamper },
+  { count, root = 0, segmentLength = 1e9, inPlace = false, uneven = false, order, tamper },
 ) {
   const algorithm = ALGORITHMS.get(name);
   const { splitsInput, joinsOutput } = COLLECTIVES[collective];
@@ -36,13 +36,13 @@ export function verify(
       inputCounts,
       outputCounts,
     };
-    const segments = new Segments(algorithm, layout, window);
+    const segments = new Segments(algorithm, layout, segmentLength);
     const schedule = (segment) => {
       const { steps, scratch } = segments.schedule(segment);
       checked += steps.length;
       return { steps: tamper?.(steps, rank) ?? steps, scratch };
     };
-    return { length: segments.length, window, schedule };
+    return { length: segments.length, segmentLength, schedule };
   }
   check({ collective, size, root, countOf, inPlace, order: order ?? algorithm.order, segmentsOf });
   return checked;

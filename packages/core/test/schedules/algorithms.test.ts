@@ -16,13 +16,13 @@ describe.each(CASES)('%s %s', (name, collective) => {
         count: Math.min(count, 1 + (size % 5)),
         root: size >> 1,
         inPlace: collective !== 'allToAll',
-        window: 2,
+        segmentLength: 2,
       });
       if (blocks && (collective !== 'allToAll' || ALGORITHMS.get(name).pairwise)) {
         verify(name, collective, size, {
           count: 3,
           uneven: true,
-          window: 2,
+          segmentLength: 2,
           inPlace: collective !== 'allToAll' && size % 2 === 0,
         });
       }

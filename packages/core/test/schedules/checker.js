@@ -212,7 +212,7 @@ const sum = (counts) => counts.reduce((a, b) => a + b, 0);
 
 /**
  * `countOf(from, to)` is the length of the block that `from` has for `to`. `segmentsOf(rank)` gives a rank's `length`
- * schedules, `window` apart. `order` is what the algorithm claims: onePass, chained or any. One that is `onHostsOnly`
+ * schedules, `segmentLength` apart. `order` is what the algorithm claims: onePass, chained or any. One that is `onHostsOnly`
  * never runs on NCCL.
  */
 export function check({ collective, size, root, countOf, inPlace, order, segmentsOf, onHostsOnly }) {
@@ -248,7 +248,9 @@ export function check({ collective, size, root, countOf, inPlace, order, segment
   for (let segment = 0; segment < Math.max(...segments.map(({ length }) => length)); segment++) {
     const scheduleOf = (rank) =>
       segment < segments[rank].length ? segments[rank].schedule(segment) : { steps: [], scratch: 0 };
-    const ranks = all.map((rank) => new Rank(rank, scheduleOf(rank), segment * segments[rank].window, memories[rank]));
+    const ranks = all.map(
+      (rank) => new Rank(rank, scheduleOf(rank), segment * segments[rank].segmentLength, memories[rank]),
+    );
     const heard = run(ranks);
     if (!onHostsOnly) runInGroups(ranks);
     if (collective === 'barrier' && heard.some((ranks) => ranks !== (1n << BigInt(size)) - 1n))

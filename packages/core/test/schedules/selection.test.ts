@@ -4,7 +4,7 @@ import { COLLECTIVES } from '../../dist/runtime/calls/collectives.js';
 import { TYPES } from '../../dist/data/dtypes.js';
 import { checkOp } from '../../dist/data/ops/reduction.js';
 import { ALGORITHMS } from '../../dist/schedules/algorithms/index.js';
-import { Segments, windowOf } from '../../dist/schedules/segments.js';
+import { Segments, segmentLengthOf } from '../../dist/schedules/segments.js';
 import { select } from '../../dist/schedules/selection.js';
 
 const engine = { inlineBytes: 0, sharesHeap: false };
@@ -38,7 +38,7 @@ test('whatever is selected keeps the promise on bits, in bounded scratch memory'
       if (collective.reduces && dtype !== 'i32')
         expect(dtype === 'f32' ? ['onePass', 'chained'] : ['onePass']).toContain(algorithm.order);
       const layout = { collective, rank: 0, size, root: 0, count: 2 ** power };
-      const { scratch } = new Segments(algorithm, layout, windowOf(algorithm, layout, type.bytes)).schedule(0);
+      const { scratch } = new Segments(algorithm, layout, segmentLengthOf(algorithm, layout, type.bytes)).schedule(0);
       expect(scratch * type.bytes).toBeLessThanOrEqual(16 * 2 ** 20);
     },
   );

@@ -4,7 +4,7 @@ import { COLLECTIVES } from '../../dist/runtime/calls/collectives.js';
 import { hopsOf } from '../../dist/runtime/agreement-route.js';
 import { TWO_LEVEL_COLLECTIVES, twoLevel } from '../../dist/schedules/algorithms/two-level.js';
 import { Hosts } from '../../dist/schedules/hosts.js';
-import { Segments, windowOf } from '../../dist/schedules/segments.js';
+import { Segments, segmentLengthOf } from '../../dist/schedules/segments.js';
 import { check } from './checker.js';
 
 const hostsOf = (sizes) => Hosts.of(sizes.flatMap((size, host) => Array(size).fill(host)));
@@ -16,7 +16,7 @@ const clusters = fc
 function segmentsFor(
   name,
   sizes,
-  { count, root = 0, window, counts, bytes = 4 * count, recordBytes = 4, widens = false },
+  { count, root = 0, segmentLength, counts, bytes = 4 * count, recordBytes = 4, widens = false },
 ) {
   const algorithm = twoLevel(hostsOf(sizes), { collective: name, bytes, recordBytes, widens });
   const shared = {
@@ -27,7 +27,8 @@ function segmentsFor(
     inputCounts: counts,
     outputCounts: counts,
   };
-  return (rank) => new Segments(algorithm, { ...shared, rank }, window ?? windowOf(algorithm, shared, recordBytes));
+  return (rank) =>
+    new Segments(algorithm, { ...shared, rank }, segmentLength ?? segmentLengthOf(algorithm, shared, recordBytes));
 }
 
 function verify(name, sizes, { uneven, inPlace = false, ...call }) {
@@ -46,7 +47,7 @@ describe.each(TWO_LEVEL_COLLECTIVES)('two-level %s', (name) => {
     const calls = fc.record({
       count: fc.nat(hasBlocks ? 3 : 14),
       root: fc.nat(),
-      window: fc.constantFrom(2, 7, 100),
+      segmentLength: fc.constantFrom(2, 7, 100),
       inPlace: fc.boolean(),
       uneven: hasBlocks ? fc.boolean() : fc.constant(false),
       bytes: fc.constantFrom(0, 2 ** 30),
@@ -59,7 +60,7 @@ describe.each(TWO_LEVEL_COLLECTIVES)('two-level %s', (name) => {
 
   test('is right on many hosts of 8', () => {
     const sizes = Array(hasBlocks ? 20 : 128).fill(8);
-    expect(() => verify(name, sizes, { count: hasBlocks ? 1 : 11, root: 77, window: 100 })).not.toThrow();
+    expect(() => verify(name, sizes, { count: hasBlocks ? 1 : 11, root: 77, segmentLength: 100 })).not.toThrow();
   });
 
   test('keeps the scratch memory of its segments in flight bounded', () => {

@@ -66,7 +66,7 @@ export class Admission {
     among.attachments.add(onFailure);
     for (const [rank, connection] of this.joiners) {
       connection.send({ type: 'invite', rank, invitation });
-      void connection.closed.then(() => stop.abort(new TuttiError('ERR_PEER_LOST', 'a newcomer has ended.')));
+      void connection.closed.then(() => stop.abort(new TuttiError('ERR_PEER_LOST', 'a joining rank has ended.')));
     }
     try {
       const outcome = await attempt<NewLink, Fault>(
@@ -110,7 +110,7 @@ export class Admission {
 
   private startTimer(): void {
     const { stepMs } = this.limits;
-    const message = `rank ${this.among.rank} had not connected to the newcomers within ${stepMs} ms. Check that every host can reach every other on any port.`;
+    const message = `rank ${this.among.rank} had not connected to the joining ranks within ${stepMs} ms. Check that every host can reach every other on any port.`;
     this.cancelTimer = after(stepMs, () => this.stop.abort(new TuttiError('ERR_RENDEZVOUS', message)));
   }
 

@@ -62,7 +62,7 @@ export class Commits {
   /** What `commit` rejects with, to end the body, when joiners are waiting. */
   readonly arrival = new TuttiError(
     'ERR_ABORTED',
-    'commit: newcomers are waiting, so elastic ends this run of its body and starts another. Let this error pass.',
+    'commit: joining ranks are waiting, so elastic ends this run of its body and starts another. Let this error pass.',
   );
   /** See `Holding`. */
   isCurrent = false;

@@ -51,7 +51,7 @@ async function waitForJoiners(
     const [queued, late, notListening] = sums;
     if (notListening > 0 && ranks !== undefined && among.rank === 0)
       platform.warn(
-        'grow: nobody can come, as this job does not accept newcomers. Give every rank `elastic: true` or TUTTI_ELASTIC=1.',
+        'grow: nobody can come, as this job does not accept joining ranks. Give every rank `elastic: true` or TUTTI_ELASTIC=1.',
       );
     if (notListening > 0) return { waiting: 0, isLate: true };
     const waiting = queued === 0 ? 0 : await screenJoiners(state, among, timeoutMs);

@@ -18,7 +18,7 @@ import { refuseWaitSync } from '../../runtime/blocking.js';
 import { close } from '../../runtime/close.js';
 import type { Context } from '../../runtime/context.js';
 import { Failure, type Handle } from '../../runtime/handle.js';
-import type { Place } from '../../runtime/notes.js';
+import type { ContextAddress } from '../../runtime/notes.js';
 import { Operation } from '../../runtime/operation.js';
 import type { Attachment } from '../../runtime/parts.js';
 import { messageOf, nameRanks } from '../../wording.js';
@@ -115,18 +115,18 @@ class Grow extends Operation implements Caller {
     else inner.survivors.giveUp(error);
   }
 
-  agreed(inner: FullContext, survivors: number[], places: Place[]): void {
+  agreed(inner: FullContext, survivors: number[], addresses: ContextAddress[]): void {
     const { origin, larger } = this;
-    if (survivors.length < inner.size) return this.goOnAsBefore(inner, survivors, places);
+    if (survivors.length < inner.size) return this.goOnAsBefore(inner, survivors, addresses);
     origin.attachments.delete(this.onOriginFailure);
     if (larger === undefined) {
-      this.outcome = deriveContext(inner, survivors, places);
+      this.outcome = deriveContext(inner, survivors, addresses);
       // The news that the others went on without this rank would come by the private copy.
       this.outcome.attachments.add({ fail() {}, close: () => close(inner) });
     } else {
       this.outcome = createGrown(larger, origin.rank, origin.size);
       // A joiner hears it from every member, as the one that it is connected to may be the one that is cut off.
-      this.outcome.notes.tell([...larger.places.keys()].slice(origin.size), { type: 'admitted' });
+      this.outcome.notes.tell([...larger.addresses.keys()].slice(origin.size), { type: 'admitted' });
       larger.announce(true);
       void close(inner);
     }
@@ -134,11 +134,11 @@ class Grow extends Operation implements Caller {
     this.succeed();
   }
 
-  private goOnAsBefore(inner: FullContext, survivors: number[], places: Place[]): void {
+  private goOnAsBefore(inner: FullContext, survivors: number[], addresses: ContextAddress[]): void {
     const { origin } = this;
     const ranks = [...origin.route.members.keys()].filter((rank) => !survivors.includes(rank));
     const message = `${nameRanks(ranks)} went missing in grow(). Close this communicator, or call shrink() on every survivor to go on.`;
-    origin.session.abandon(places[survivors.indexOf(origin.rank)]);
+    origin.session.abandon(addresses[survivors.indexOf(origin.rank)]);
     origin.survivors.presumeGone(inner.survivors.silent);
     this.abandon(inner.error ?? new TuttiError('ERR_PEER_LOST', message, { ranks }), survivors);
   }
@@ -162,7 +162,7 @@ class Grow extends Operation implements Caller {
     origin.attachments.delete(this.onOriginFailure);
     if (larger !== undefined) {
       const unused = createGrown(larger, origin.rank, origin.size);
-      if (survivors !== undefined) unused.notes.tellAll({ type: 'decision', survivors, places: [] });
+      if (survivors !== undefined) unused.notes.tellAll({ type: 'decision', survivors, addresses: [] });
       unused.fail(lostIn(origin.rank, error));
       larger.announce(false);
       void close(unused);
@@ -201,5 +201,5 @@ export function grow(state: JobState, context: FullContext, given: unknown): Han
   const operation = new Grow(state, context, ranks, { timeoutMs, signal });
   const recipe = { name: 'grow', signature: ranks === undefined ? '' : `ranks ${ranks}` };
   const copy = regroup(context, recipe, 0, 0, { signal, label }, (inner) => inner) as Handle<FullContext>;
-  return refuseWaitSync(operation.start(copy), () => true, 'newcomers are let in from the event loop');
+  return refuseWaitSync(operation.start(copy), () => true, 'joining ranks are let in from the event loop');
 }

@@ -96,7 +96,7 @@ export class JobState implements Growth {
     this.queue = queue;
     await endpoint
       .listen((connection, request) => void queue.accept(connection, request))
-      .catch((thrown: unknown) => platform.warn(`no newcomer can join through this rank: ${messageOf(thrown)}`));
+      .catch((thrown: unknown) => platform.warn(`no rank can join through this rank: ${messageOf(thrown)}`));
     if (this.sessions === 0) endpoint.close();
   }
 }

@@ -48,13 +48,13 @@ export class JoinQueue {
   /** Answers a join request, and queues the joiner once it is ready. */
   async accept(connection: JoinerConnection, { version }: JoinRequest): Promise<void> {
     if (version !== PROTOCOL_VERSION) {
-      const message = `the job speaks version ${PROTOCOL_VERSION} of the protocol, and this newcomer version ${version}. Install the same release of Tutti for both.`;
+      const message = `the job speaks version ${PROTOCOL_VERSION} of the protocol, and this joining rank version ${version}. Install the same release of Tutti for both.`;
       return refuse(connection, new TuttiError('ERR_RENDEZVOUS', message));
     }
     if (this.connected.size >= MAX_RANKS)
       return refuse(
         connection,
-        new TuttiError('ERR_RENDEZVOUS', `${MAX_RANKS} newcomers are already waiting for this job.`),
+        new TuttiError('ERR_RENDEZVOUS', `${MAX_RANKS} joining ranks are already waiting for this job.`),
       );
     this.connected.set(connection, undefined);
     void connection.closed.then(() => {

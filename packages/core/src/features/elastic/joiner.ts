@@ -41,7 +41,7 @@ async function backendNamed(name: string, { backends }: Settings): Promise<Backe
   const refusal = (why: string, cause?: unknown): TuttiError =>
     new TuttiError('ERR_NO_BACKEND', `the job runs on ${name}, ${why}`, { cause });
   if (candidate === undefined)
-    throw refusal(`and this newcomer asks for ${candidates.map(nameOf).join(', ')}. Give it the same \`backend\`.`);
+    throw refusal(`and this joining rank asks for ${candidates.map(nameOf).join(', ')}. Give it the same \`backend\`.`);
   try {
     return typeof candidate === 'string' ? await platform.importBackend(candidate) : candidate;
   } catch (cause) {

@@ -3,7 +3,7 @@ import type { Link } from '../../backend/link.js';
 import { TuttiError } from '../../errors.js';
 import { createContext, type FullContext } from '../../membership/create.js';
 import { groupOf, startSession } from '../../membership/open-link.js';
-import type { Place } from '../../runtime/notes.js';
+import type { ContextAddress } from '../../runtime/notes.js';
 import type { Session } from '../../runtime/session.js';
 import type { Exchange } from '../../transport/attempt.js';
 import type { Endpoint } from './endpoint.js';
@@ -12,7 +12,7 @@ import type { Invitation } from './protocol.js';
 
 export interface NewLink {
   readonly session: Session;
-  readonly places: readonly Place[];
+  readonly addresses: readonly ContextAddress[];
 }
 
 export interface NewLinkOptions {
@@ -51,10 +51,10 @@ export async function openNewLink(state: JobState, endpoint: Endpoint, options: 
     throw new TuttiError('ERR_NO_BACKEND', `the job runs on ${backend.name}, which cannot run here: ${refused}`);
   };
   try {
-    const places = await startSession(session, open(), plain, signal);
+    const addresses = await startSession(session, open(), plain, signal);
     await options.confirm?.();
     linkNetwork.finish(true);
-    return { session, places };
+    return { session, addresses };
   } catch (thrown) {
     linkNetwork.finish(false);
     (session.link as Link | undefined)?.close(0).catch(() => undefined);
@@ -66,10 +66,10 @@ export async function openNewLink(state: JobState, endpoint: Endpoint, options: 
 }
 
 /** The communicator of all the ranks of a new link, of which the first `oldSize` were members before. */
-export function createGrown({ session, places }: NewLink, rank: number, oldSize: number): FullContext {
-  const ranks = [...places.keys()];
+export function createGrown({ session, addresses }: NewLink, rank: number, oldSize: number): FullContext {
+  const ranks = [...addresses.keys()];
   const parentRanks = ranks.map((one) => (one < oldSize ? one : -1));
-  const context = createContext(session, rank, ranks, places, parentRanks);
+  const context = createContext(session, rank, ranks, addresses, parentRanks);
   context.survivors.oldSize = oldSize;
   return context;
 }

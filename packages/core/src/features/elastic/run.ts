@@ -146,7 +146,7 @@ export class Run<Result> {
     if (comm.size < minRanks) {
       const why =
         comm.joinAddress === undefined
-          ? 'it cannot take newcomers, which needs Node and a backend that `canGrow`'
+          ? 'it cannot take joining ranks, which needs Node and a backend that `canGrow`'
           : `no more joined within ${settings.joinTimeoutMs} ms (\`joinTimeoutMs\`). \`tutti run --max-restarts\` replaces lost ranks`;
       const message = `elastic: the job has ${comm.size} of the ${minRanks} ranks that \`minRanks\` asks for, and ${why}.`;
       return this.endTogether(new TuttiError('ERR_RENDEZVOUS', message));

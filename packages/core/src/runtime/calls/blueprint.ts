@@ -6,7 +6,7 @@ import type { KernelOp } from '../../data/ops/reduction.js';
 import { ALGORITHMS } from '../../schedules/algorithms/index.js';
 import { twoLevel } from '../../schedules/algorithms/two-level.js';
 import type { Hosts } from '../../schedules/hosts.js';
-import { Segments, windowOf } from '../../schedules/segments.js';
+import { Segments, segmentLengthOf } from '../../schedules/segments.js';
 import { COLLECTIVES, readersOf, sourcesOf } from './collectives.js';
 
 export interface Blueprint {
@@ -81,7 +81,7 @@ export class Runnable implements Plan {
     const recordBytes = type.bytes * width;
     const load = { collective: collective.name as CollectiveName, bytes: count * type.bytes, recordBytes, widens };
     const algorithm = ALGORITHMS.get(this.algorithm) ?? twoLevel(hosts!, load);
-    this.cut = new Segments(algorithm, layout, windowOf(algorithm, layout, recordBytes) * this.segmentScale);
+    this.cut = new Segments(algorithm, layout, segmentLengthOf(algorithm, layout, recordBytes) * this.segmentScale);
     return this.cut;
   }
 }

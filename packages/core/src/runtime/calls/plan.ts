@@ -42,7 +42,7 @@ export const SHORT_BYTES = 1024 * 1024;
  * How many times longer a fabric's segments are. A GPU needs much longer messages than a socket to
  * reach its bandwidth.
  */
-const FABRIC_WINDOWS = 16;
+const FABRIC_SEGMENT_SCALE = 16;
 const COMPOSED: Choice = { algorithm: 'compose', reason: 'it is made of other calls' };
 
 function choose(where: string, request: Request, world: World, fabric: Fabric | undefined): Choice {
@@ -96,7 +96,13 @@ export class CallPlan extends Runnable implements EnginePlan {
       memory === 'own' && op?.kind !== 'custom' ? fabricAmong(link.deviceLink, world.route.members, forced) : undefined;
     const choice = choose(where, request, world, fabric);
     const { descriptor, detail } = state(request, rank);
-    super(blueprintOf(request, choice.algorithm), descriptor, detail, world, fabric === undefined ? 1 : FABRIC_WINDOWS);
+    super(
+      blueprintOf(request, choice.algorithm),
+      descriptor,
+      detail,
+      world,
+      fabric === undefined ? 1 : FABRIC_SEGMENT_SCALE,
+    );
     this.request = request;
     this.op = op;
     this.reason = choice.reason;

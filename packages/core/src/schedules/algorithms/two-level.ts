@@ -265,7 +265,7 @@ function pipelineOf(hosts: Hosts, { collective, bytes, recordBytes, widens }: Lo
     LONGEST_MESSAGE_BYTES * hosts.fewest,
     SCRATCH_BYTES / depth / scratchPerByte,
   );
-  return { window: Math.max(1, Math.floor(segmentBytes / recordBytes)), depth };
+  return { segmentLength: Math.max(1, Math.floor(segmentBytes / recordBytes)), depth };
 }
 
 export function twoLevel(hosts: Hosts, load: Load): Algorithm {

@@ -9,7 +9,7 @@ import {
   hasMagic,
   respond,
   TLS_OPTIONS,
-  VERDICT_BYTES,
+  ANSWER_BYTES,
   type Credentials,
 } from './handshake.js';
 import { RawSocket, staging } from './raw-socket.js';
@@ -127,7 +127,7 @@ export class DialledConnection {
 
   private shake(bytes: Buffer): void {
     const { key } = this.credentials;
-    const end = CHALLENGE_BYTES + VERDICT_BYTES;
+    const end = CHALLENGE_BYTES + ANSWER_BYTES;
     this.handshake = bytes;
     if (!hasMagic(bytes)) return this.end('foreign', 'it speaks another protocol');
     if (bytes.length < CHALLENGE_BYTES) return;

@@ -19,7 +19,7 @@ const MAGIC = Buffer.from('tutti/1\n');
 const PROOF_BYTES = 32;
 export const CHALLENGE_BYTES = 32;
 export const RESPONSE_BYTES = 64;
-export const VERDICT_BYTES = 1 + PROOF_BYTES;
+export const ANSWER_BYTES = 1 + PROOF_BYTES;
 
 export const TLS_OPTIONS = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256' } as const;
 
@@ -53,14 +53,14 @@ function approval(key: Uint8Array, challenged: Buffer, response: Buffer): Buffer
 }
 
 /** Returns the answer to send to the dialler, and the dialler's rank if its proof is right. */
-export function judge(key: Uint8Array, challenged: Buffer, response: Buffer): { rank?: number; verdict: Buffer } {
+export function judge(key: Uint8Array, challenged: Buffer, response: Buffer): { rank?: number; answer: Buffer } {
   const claim = response.subarray(0, -PROOF_BYTES);
   if (!timingSafeEqual(response.subarray(-PROOF_BYTES), mac(key, 'dialler', challenged, claim))) {
-    return { verdict: Buffer.alloc(VERDICT_BYTES) };
+    return { answer: Buffer.alloc(ANSWER_BYTES) };
   }
-  return { rank: claim.readUInt32LE(MAGIC.length), verdict: approval(key, challenged, response) };
+  return { rank: claim.readUInt32LE(MAGIC.length), answer: approval(key, challenged, response) };
 }
 
-export function isApproved(key: Uint8Array, challenged: Buffer, response: Buffer, verdict: Buffer): boolean {
-  return timingSafeEqual(verdict, approval(key, challenged, response));
+export function isApproved(key: Uint8Array, challenged: Buffer, response: Buffer, answer: Buffer): boolean {
+  return timingSafeEqual(answer, approval(key, challenged, response));
 }

@@ -56,10 +56,10 @@ export async function openListener(
       response = Buffer.concat([response, bytes]);
       if (!hasMagic(response)) return void socket.destroy();
       if (response.length < RESPONSE_BYTES) return;
-      const { rank, verdict } = judge(key, challenged, response);
-      if (rank === undefined) return void socket.end(verdict);
+      const { rank, answer } = judge(key, challenged, response);
+      if (rank === undefined) return void socket.end(answer);
       settle();
-      socket.off('data', read).write(verdict);
+      socket.off('data', read).write(answer);
       admit(rank, socket);
     };
     socket.on('data', read);

@@ -104,7 +104,7 @@ export class ProcessSearch implements JobSearch {
       return `Ranks that were added to this job cannot be reached at ${[...this.unreachable].join(', ')}, and may be going on with it. If they have ended, remove ${this.addedAddresses!.path}`;
     const where = this.rendezvousList.map(nameOfRendezvous).join(', ');
     const why = this.why === undefined ? '' : ` (${this.why})`;
-    return `No job that accepts newcomers answers at ${where}${why}. Check that it is running, and was started with \`elastic\`, TUTTI_ELASTIC=1 or --max-restarts`;
+    return `No job that accepts joining ranks answers at ${where}${why}. Check that it is running, and was started with \`elastic\`, TUTTI_ELASTIC=1 or --max-restarts`;
   }
 
   private targets(): Target[] {
@@ -205,7 +205,7 @@ export class ProcessSearch implements JobSearch {
     if (reason === 'refused' && entry?.host === hostIdentity()) removeListenerFile(entry.file);
     // A rank that can start the job learns of a wrong token in that start. Another address of its list may be another job's.
     if (reason !== 'denied' || this.canStart || entry?.tokenDigest === tokenDigest(token)) return;
-    const message = `the job at ${name} turned this newcomer away: their tokens differ. Give it the job's TUTTI_TOKEN.`;
+    const message = `the job at ${name} turned this joining rank away: their tokens differ. Give it the job's TUTTI_TOKEN.`;
     throw new TuttiError('ERR_RENDEZVOUS', message);
   }
 
@@ -213,7 +213,7 @@ export class ProcessSearch implements JobSearch {
     const { name, entry } = target;
     const { network } = this.settings;
     if (job.network !== network) {
-      const message = `the job at ${name} takes the network for ${job.network}, and this newcomer for ${network}. Give it the job's \`network\` or TUTTI_NETWORK.`;
+      const message = `the job at ${name} takes the network for ${job.network}, and this joining rank for ${network}. Give it the job's \`network\` or TUTTI_NETWORK.`;
       throw new TuttiError('ERR_RENDEZVOUS', message);
     }
     const token = this.settings.token ?? entry?.token;

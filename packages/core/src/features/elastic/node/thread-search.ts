@@ -30,7 +30,7 @@ export class ThreadSearch implements JobSearch {
     this.rank = ticket?.rank;
     this.localRank = ticket?.rank;
     this.isTicketUsed = ticket !== undefined && ticket.size > 1 && ticket.ports.length === 0;
-    this.obstacle = `No job that accepts newcomers answers at ${THREAD_SCHEME}${job}, which only a thread of that job's own process can reach`;
+    this.obstacle = `No job that accepts joining ranks answers at ${THREAD_SCHEME}${job}, which only a thread of that job's own process can reach`;
   }
 
   async find(ask: AskToJoin, signal: AbortSignal, onNone?: () => void): Promise<FoundMember> {
