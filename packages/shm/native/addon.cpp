@@ -21,8 +21,7 @@ Napi::Value outcome(const Napi::CallbackInfo& info, long result) {
 // Takes a length. The file has no name, takes pages only as they are touched, and ends with its last user.
 Napi::Value create_file(const Napi::CallbackInfo& info) {
   const int file = syscall(SYS_memfd_create, "tutti-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-  // The file's length is sealed, because touching the heap would be a bus error if the file were
-  // shortened.
+  // The file's length is sealed, because touching the heap would be a bus error if the file were shortened.
   if (file < 0 || (fchmod(file, 0600) == 0 && ftruncate(file, info[0].As<Napi::Number>().Int64Value()) == 0 &&
                    fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0))
     return outcome(info, file);

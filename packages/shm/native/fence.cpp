@@ -27,8 +27,8 @@ struct Fence {
 
 const size_t kPageBytes = sysconf(_SC_PAGESIZE);
 
-// The handler interrupts the thread that changes this list, so each change is a single store. `add`
-// has touched the variable before any signal comes, so reading it in the handler allocates nothing.
+// The handler interrupts the thread that changes this list, so each change is a single store. `add` has touched the
+// variable before any signal comes, so reading it in the handler allocates nothing.
 thread_local Guard* guards = nullptr;
 
 // A page of the heap holds one rank's memory only, so rounding takes nothing of this process's own.
@@ -43,8 +43,7 @@ struct Pages {
   }
 };
 
-// Ends the process when its pages cannot be remapped, as going on would corrupt another rank's
-// data, or this one's.
+// Ends the process when its pages cannot be remapped, as going on would corrupt another rank's data, or this one's.
 void end_process() {
   static const char kMessage[] =
       "tutti: this rank was paused while it wrote its peers' memory, and they have gone on without it. "
@@ -75,8 +74,8 @@ void on_signal(int) {
   errno = error;
 }
 
-// Installs the handler on a free real-time signal, because `process.on` cannot take one of those
-// over. Returns the signal, or -1 if all of them have handlers.
+// Installs the handler on a free real-time signal, because `process.on` cannot take one of those over. Returns the
+// signal, or -1 if all of them have handlers.
 int install_handler() {
   for (int number = SIGRTMAX; number >= SIGRTMIN; number--) {
     struct sigaction action{};

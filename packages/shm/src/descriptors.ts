@@ -20,8 +20,8 @@ export function pathOf(descriptor: number): DescriptorPath {
 }
 
 /**
- * Opens another process's descriptor. If that process has a different /proc, the path may lead to
- * an unrelated file, which must not even be opened.
+ * Opens another process's descriptor. If that process has a different /proc, the path may lead to an unrelated file,
+ * which must not even be opened.
  */
 export function accept(addon: Addon, { path, file }: DescriptorPath, writes: boolean): number {
   const unseen = `these processes cannot open each other's descriptors in /proc`;

@@ -1,6 +1,6 @@
 /**
- * Maps a file's pages under a WebAssembly memory. No runtime promises that a memory stays where it
- * is and is read only there, so the result is checked.
+ * Maps a file's pages under a WebAssembly memory. No runtime promises that a memory stays where it is and is read only
+ * there, so the result is checked.
  */
 import { randomBytes } from 'node:crypto';
 import { readSync } from 'node:fs';

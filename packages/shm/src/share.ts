@@ -1,7 +1,7 @@
 /**
- * One process's connections to the others of its host. Besides the heap's file, it has two pipes.
- * Peers write to its doorbell to wake it. Nobody writes to its life pipe, which it alone holds
- * open, so that the pipe's readers see it hang up when the process ends.
+ * One process's connections to the others of its host. Besides the heap's file, it has two pipes. Peers write to its
+ * doorbell to wake it. Nobody writes to its life pipe, which it alone holds open, so that the pipe's readers see it
+ * hang up when the process ends.
  */
 import { Socket, type SocketConstructorOpts } from 'node:net';
 import type { HostShare, ProgressShareSource, ThreadIds } from '@tutti/core/internal';
@@ -20,10 +20,7 @@ interface ShareAddress {
 const POLLIN = 1;
 /** `poll` skips an entry with this descriptor. */
 const NONE = -1;
-/**
- * The entries that `poll` takes: the doorbell, a transport's descriptor, then each peer's life
- * pipe.
- */
+/** The entries that `poll` takes: the doorbell, a transport's descriptor, then each peer's life pipe. */
 const [DOORBELL, TRANSPORT, FIRST_LIFE] = [0, 1, 2];
 const LONGEST_BLOCK_MS = 1000;
 const DISCARDED = Buffer.alloc(256);
@@ -103,8 +100,7 @@ export class Share implements HostShare {
       mapUnder(addon, buffer, this.file, localRank);
     }
     const lives = addresses.map(({ doorbell, life }, other) => {
-      // The doorbell is opened for reading too, so that this process gets no SIGPIPE from one whose
-      // owner has died.
+      // The doorbell is opened for reading too, so that this process gets no SIGPIPE from one whose owner has died.
       this.doorbells.push(this.hold(accept(addon, doorbell, true)));
       if (other === localRank) return NONE;
       const end = (): void => {

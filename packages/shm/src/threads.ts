@@ -43,8 +43,8 @@ export function isPaused({ folder }: Thread): boolean {
     // The state follows the program's name, which may hold anything.
     return !readFileSync(`${folder}/stat`, 'latin1').split(') ').at(-1)!.startsWith('R');
   } catch {
-    // Either the thread has just ended, which its life pipe is about to show, or this process is
-    // out of descriptors for now.
+    // Either the thread has just ended, which its life pipe is about to show, or this process is out of descriptors for
+    // now.
     return false;
   }
 }

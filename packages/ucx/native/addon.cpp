@@ -50,8 +50,7 @@ class Watcher {
  private:
   static constexpr eventfd_t kStop = eventfd_t{1} << 48;
 
-  // The watcher duplicates the descriptor, so that its own stays valid whenever UCX closes the
-  // original.
+  // The watcher duplicates the descriptor, so that its own stays valid whenever UCX closes the original.
   explicit Watcher(int descriptor)
       : watched_(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)), requests_(eventfd(0, EFD_CLOEXEC)) {}
 

@@ -52,8 +52,8 @@ struct Arrival {
   double descriptor;
 };
 
-// The state of one worker's messages. It lasts as long as its thread, as UCX and the functions made
-// from it keep its address.
+// The state of one worker's messages. It lasts as long as its thread, as UCX and the functions made from it keep its
+// address.
 struct Messages {
   void* worker;
   void* (*send)(void*, unsigned, const void*, size_t, const void*, size_t, const RequestParam*);

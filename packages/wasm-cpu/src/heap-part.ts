@@ -7,8 +7,8 @@ import { amongProcesses } from './shared/processes.js';
 import { amongThreads } from './shared/threads.js';
 
 /**
- * This much of a shared heap is kept from the user, so that the progress thread's scratch fits
- * beside the user's arrays.
+ * This much of a shared heap is kept from the user, so that the progress thread's scratch fits beside the user's
+ * arrays.
  */
 const RESERVED_BYTES = 4 * 1024 * 1024;
 

@@ -3,10 +3,7 @@ import sharedKernels from '../kernels/shared.wasm?gzip';
 import unsharedKernels from '../kernels/unshared.wasm?gzip';
 import type { ProgressData } from './shared/progress-thread.js';
 
-/**
- * What the backend needs from its runtime. The package's `#platform` import picks Node's or the
- * portable one.
- */
+/** What the backend needs from its runtime. The package's `#platform` import picks Node's or the portable one. */
 export interface Platform {
   /** Whether this thread may sleep, which a page's main thread may not. */
   readonly canBlock: boolean;

@@ -7,8 +7,8 @@
 
 namespace tutti {
 
-// The operand after the sources is the total so far, or null. The new total goes to the first
-// target. If that is null, the narrowed result goes to the second.
+// The operand after the sources is the total so far, or null. The new total goes to the first target. If that is null,
+// the narrowed result goes to the second.
 template <class Format, class Reduction>
 TUTTI_INLINE void carry(const Operands& o, uint32_t bytes) {
   using Word = typename Format::Word;

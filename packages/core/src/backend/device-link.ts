@@ -36,10 +36,7 @@ export interface DeviceLink {
    * staged through the host as any other is.
    */
   fabricAmong?(members: readonly number[]): Fabric | undefined;
-  /**
-   * Returns a token for the work that the device has been given so far. It comes back as a call's
-   * `after`.
-   */
+  /** Returns a token for the work that the device has been given so far. It comes back as a call's `after`. */
   checkpoint?(): unknown;
   /** Copies within the device, in its order. A device whose fabric `carriesMessages` must have it. */
   copy?(pairs: readonly (readonly [from: Extent, to: Extent])[]): Pending;
@@ -117,8 +114,8 @@ export interface DeviceCall {
   /** This rank's scalar where it is on the device and the library runs the call. It is then not in `scales`. */
   readonly scalar: Extent | undefined;
   /**
-   * The schedules to run instead of the library's call. The spans of segment s, except those in
-   * scratch, are offset by `s * window` elements.
+   * The schedules to run instead of the library's call. The spans of segment s, except those in scratch, are offset by
+   * `s * window` elements.
    */
   readonly segments: { readonly length: number; readonly window: number; schedule(s: number): Schedule } | undefined;
 }

@@ -45,20 +45,16 @@ export interface Plan {
   readonly root: number;
   readonly kernel: KernelOp | undefined;
   /**
-   * The engine itself runs `inline` and `shared-heap`. For any other algorithm a heap's engine only
-   * runs the agreement.
+   * The engine itself runs `inline` and `shared-heap`. For any other algorithm a heap's engine only runs the agreement.
    */
   readonly algorithm: string;
-  /**
-   * This rank's output is made of the inputs of the ranks from `firstSource` up to, but not
-   * including, `endSource`.
-   */
+  /** This rank's output is made of the inputs of the ranks from `firstSource` up to, but not including, `endSource`. */
   readonly firstSource: number;
   readonly endSource: number;
   readonly descriptor: Int32Array;
   /**
-   * Whether the descriptor's words past `COMPARED_WORDS` must sum to zero over the ranks. Otherwise
-   * they may hold a scalar for `preMulSum`.
+   * Whether the descriptor's words past `COMPARED_WORDS` must sum to zero over the ranks. Otherwise they may hold a
+   * scalar for `preMulSum`.
    */
   readonly balanced: boolean;
   /** Text about the call that peers show after a mismatch. */
@@ -96,14 +92,14 @@ export interface Statement {
 }
 
 /**
- * `working` means that the call advanced and wants another turn, `agreed` that its data is left to
- * core, and `done` that the data has moved too.
+ * `working` means that the call advanced and wants another turn, `agreed` that its data is left to core, and `done`
+ * that the data has moved too.
  */
 export type Outcome = 'waiting' | 'working' | 'agreed' | 'done' | 'mismatch';
 
 /**
- * Runs the collectives of one communicator: on a shared heap, or else by notes and transfers. Later
- * calls may begin behind a call that the engine takes whole, and it runs them in their order.
+ * Runs the collectives of one communicator: on a shared heap, or else by notes and transfers. Later calls may begin
+ * behind a call that the engine takes whole, and it runs them in their order.
  */
 export interface Engine {
   /** The longest input that travels with the agreement. */

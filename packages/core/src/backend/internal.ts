@@ -49,8 +49,7 @@ export interface HeapAccess {
   /** The address of a word that is not 0 once any member has failed. */
   readonly haltedAt: number;
   /**
-   * The address of a word that is not 0 while a member sleeps. Whoever has news for a sleeping
-   * member must call `wake`.
+   * The address of a word that is not 0 while a member sleeps. Whoever has news for a sleeping member must call `wake`.
    */
   asleepAt(member: number): number;
   wake(member: number): void;
@@ -59,10 +58,7 @@ export interface HeapAccess {
    * block must have at least 64 KiB, as only whole pages can be freed by another rank. Its first 8 bytes are overwritten.
    */
   giveBackAtEnd(block: Uint8Array): void;
-  /**
-   * The bytes that the communicator's collectives and rings have sent to other ranks and received
-   * from them.
-   */
+  /** The bytes that the communicator's collectives and rings have sent to other ranks and received from them. */
   traffic(): readonly [sent: number, received: number];
 }
 
@@ -77,9 +73,8 @@ export interface HeapEngines {
 }
 
 /**
- * Brackets each access to the parts of a window on a shared heap. The gate shuts once any rank has
- * failed, and `Engine.halt` waits for the peers that are inside it, so that no peer writes a failed
- * rank's part afterwards.
+ * Brackets each access to the parts of a window on a shared heap. The gate shuts once any rank has failed, and
+ * `Engine.halt` waits for the peers that are inside it, so that no peer writes a failed rank's part afterwards.
  */
 export interface Gate {
   readonly isOpen: boolean;
@@ -109,17 +104,14 @@ export interface SharedPart {
 /** Starts collectives from a few integers. `Engine.advance` goes on with one that has not finished. */
 export interface ShortPath {
   /**
-   * One element in the heap, viewed as a number and as a bigint. A call that reduces a scalar
-   * passes it as its input and its output.
+   * One element in the heap, viewed as a number and as a bigint. A call that reduces a scalar passes it as its input
+   * and its output.
    */
   readonly number: Float64Array;
   readonly bigint: BigInt64Array;
   /** Gives the next call the last four words of a descriptor, and its detail. */
   annotate(descriptor: Int32Array, detail: Uint8Array): void;
-  /**
-   * Begins the next round. `codes` is the descriptor's first word. It checks for each peer up to
-   * `spins` times.
-   */
+  /** Begins the next round. `codes` is the descriptor's first word. It checks for each peer up to `spins` times. */
   start(
     codes: number,
     count: number,
@@ -128,10 +120,7 @@ export interface ShortPath {
     output: TypedArray | undefined,
     spins: number,
   ): Status;
-  /**
-   * Goes on with the call that `start` began. `Working` means that the call advanced but has not
-   * finished.
-   */
+  /** Goes on with the call that `start` began. `Working` means that the call advanced but has not finished. */
   resume(input: TypedArray | undefined, output: TypedArray | undefined, spins: number): Status;
 }
 
@@ -147,9 +136,9 @@ export interface Loan {
 }
 
 /**
- * The receives that a progress thread knows of, in the order in which they were posted. While the
- * rank computes, the thread works out which cells in the rings they will match, and copies the lent
- * messages. It takes no cell out of a ring.
+ * The receives that a progress thread knows of, in the order in which they were posted. While the rank computes, the
+ * thread works out which cells in the rings they will match, and copies the lent messages. It takes no cell out of a
+ * ring.
  */
 export interface PostedReceives {
   readonly size: number;
@@ -157,15 +146,15 @@ export interface PostedReceives {
   lock(): void;
   unlock(): void;
   /**
-   * A negative `from` or `tag` matches any. `out` must be in the heap. Without it the thread copies
-   * nothing, and the receive is listed only to keep the order of matching.
+   * A negative `from` or `tag` matches any. `out` must be in the heap. Without it the thread copies nothing, and the
+   * receive is listed only to keep the order of matching.
    */
   addReceive(key: object, from: number, tag: number, typeId: number, out: TypedArray | undefined): void;
   /** Adds a message that has been matched already. */
   addLoan(key: object, loan: Loan, out: TypedArray): void;
   /**
-   * Returns the message that is being copied for a key, if any. The caller of this, `setCopied` or
-   * `remove` must hold the lock.
+   * Returns the message that is being copied for a key, if any. The caller of this, `setCopied` or `remove` must hold
+   * the lock.
    */
   loanOf(key: object): Loan | undefined;
   setCopied(key: object, bytes: number): void;
@@ -184,9 +173,8 @@ export interface Rings {
   /** Whether an array is in the heap. */
   isLendable(data: TypedArray): boolean;
   /**
-   * Returns the kind of cell that it has sent, or `Empty` if the ring is full. `offer` is the
-   * number by which answers name the message. If it is 0, only a whole message is sent, and only if
-   * `isOpen`.
+   * Returns the kind of cell that it has sent, or `Empty` if the ring is full. `offer` is the number by which answers
+   * name the message. If it is 0, only a whole message is sent, and only if `isOpen`.
    */
   send(to: number, tag: number, typeId: number, data: TypedArray, offer: number): Cell;
   /**
@@ -200,8 +188,8 @@ export interface Rings {
   /** Returns false if the ring is full. */
   reply(to: number, kind: Cell.Accept | Cell.Taken, offer: number): boolean;
   /**
-   * Checks up to `spins` times for a cell from one rank or, if `from` is negative, from any. The
-   * fields below then describe the cell.
+   * Checks up to `spins` times for a cell from one rank or, if `from` is negative, from any. The fields below then
+   * describe the cell.
    */
   peek(from: number, spins: number): Cell;
   readonly from: number;
@@ -214,8 +202,8 @@ export interface Rings {
   /** The address that a `Loan` lends. */
   readonly lent: number;
   /**
-   * Removes the cell that `peek` found, and copies any payload to a byte offset of `into`. With
-   * `repays`, it calls `repay` too.
+   * Removes the cell that `peek` found, and copies any payload to a byte offset of `into`. With `repays`, it calls
+   * `repay` too.
    */
   take(into: TypedArray | undefined, offset: number, repays: boolean): void;
   /** Returns credit to a sender, once a short message of `bytes` has been received. */

@@ -19,15 +19,14 @@ export interface CpuQuota {
 /** What tells a process from others, and what it may use. */
 export interface ProcessIdentity {
   /**
-   * `host` is the same for processes that reach each other by loopback, and `pidSpace` for those
-   * that see each other's ids.
+   * `host` is the same for processes that reach each other by loopback, and `pidSpace` for those that see each other's
+   * ids.
    */
   readonly host: string;
   readonly pidSpace: string;
   readonly pid: number;
   /**
-   * The start time, which tells the process from a later one with the same id. Absent where the
-   * system does not say.
+   * The start time, which tells the process from a later one with the same id. Absent where the system does not say.
    */
   readonly startedAt: string | undefined;
   /** The cores that it may run on, as a hexadecimal mask. */

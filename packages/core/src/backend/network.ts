@@ -40,9 +40,7 @@ export type Ending = 'closed' | 'absent' | 'broken';
 export interface Acceptor {
   /** Takes the stream on which this rank writes to `rank`, which has dialled it. */
   accept(rank: number, stream: Outbound): void;
-  /**
-   * Reports that writing to a rank failed. The stream from that rank is the better guide to why.
-   */
+  /** Reports that writing to a rank failed. The stream from that rank is the better guide to why. */
   broken(rank: number, why: string): void;
 }
 

@@ -65,8 +65,8 @@ export interface HeapPart {
   own(self: Member, isShared: boolean, ranksOnHost: number): Promise<CarryingMemory>;
   amongThreads(group: Group, topology: Topology, events: LinkEvents): Promise<SharedHeap>;
   /**
-   * Every rank of the world must call it. A string, whether given as `sharing` or returned, says
-   * why this host's ranks share no heap.
+   * Every rank of the world must call it. A string, whether given as `sharing` or returned, says why this host's ranks
+   * share no heap.
    */
   amongProcesses(
     group: Group,
@@ -82,24 +82,19 @@ export interface SharingPart {
   open(): HostShare;
 }
 
-/**
- * One process's connections to the others that share its heap. Its peers are known by their local
- * ranks.
- */
+/** One process's connections to the others that share its heap. Its peers are known by their local ranks. */
 export interface HostShare {
   /** On the first process: puts new shared pages under `buffer`. */
   create(buffer: ArrayBufferLike): void;
   /** What the others need to reach this process, as JSON. */
   address(): unknown;
   /**
-   * Connects to the other processes. On all but the first process, it also puts the first one's
-   * pages under `buffer`.
+   * Connects to the other processes. On all but the first process, it also puts the first one's pages under `buffer`.
    */
   join(addresses: readonly unknown[], localRank: number, buffer: ArrayBufferLike): void;
   /**
-   * Called once all have joined, after which nobody else can. `writingAt` is the address of the
-   * word in which this thread records the fence that it is inside. `onEnd` is called from the event
-   * loop or `block` when a process ends.
+   * Called once all have joined, after which nobody else can. `writingAt` is the address of the word in which this
+   * thread records the fence that it is inside. `onEnd` is called from the event loop or `block` when a process ends.
    */
   seal(writingAt: number, onEnd: () => void): void;
   wake(localRank: number): void;
@@ -132,8 +127,8 @@ export interface ThreadIds {
 }
 
 /**
- * The URL of a module that exports `mapAgain` and, as `open`, an `OpenProgressShare`. `data` is the
- * plain data to pass to `open`.
+ * The URL of a module that exports `mapAgain` and, as `open`, an `OpenProgressShare`. `data` is the plain data to pass
+ * to `open`.
  */
 export interface ProgressShareSource {
   readonly module: string;
@@ -160,14 +155,14 @@ export type OpenProgressShare = (
 ) => Pick<HostShare, 'wake' | 'unfence' | 'close'> & { readonly ids: ThreadIds };
 
 /**
- * An open connection to the ranks that share no heap with this one. It runs on the rank's thread or
- * on its progress thread.
+ * An open connection to the ranks that share no heap with this one. It runs on the rank's thread or on its progress
+ * thread.
  */
 export interface Transport extends Streams {
   readonly details: Readonly<Record<string, string>>;
   /**
-   * Present if the transport can be polled. It can do without the event loop only if it has
-   * `block`, which sleeps by calling `sleep` if that is given.
+   * Present if the transport can be polled. It can do without the event loop only if it has `block`, which sleeps by
+   * calling `sleep` if that is given.
    */
   readonly progress?: Pick<Progress, 'poll' | 'wait' | 'giveWay'> & {
     block?(ms: number, sleep?: (ms: number, descriptor?: number) => void): void;
@@ -175,8 +170,8 @@ export interface Transport extends Streams {
   /** Whether the transport has work just now that `poll` does not do. */
   needsEventLoop?(): boolean;
   /**
-   * Says that `localPeers` share the heap, so long data in it can be lent to them. Their data is
-   * read through the mapping `second`, if that is given.
+   * Says that `localPeers` share the heap, so long data in it can be lent to them. Their data is read through the
+   * mapping `second`, if that is given.
    */
   shareHeap?(heap: WasmHeap, localPeers: readonly number[], second: ArrayBufferLike | undefined): void;
   /** Connects to a rank, so that its end is reported. */
@@ -198,22 +193,13 @@ export type StartThread = (
 
 /** TCP, message ports or UCX. */
 export interface TransportPart {
-  /**
-   * The transport's name, if it neither authenticates nor encrypts. It is then opened only with the
-   * user's consent.
-   */
+  /** The transport's name, if it neither authenticates nor encrypts. It is then opened only with the user's consent. */
   readonly unprotected?: string;
   /** Says why the user's settings for the transport rule out a shared heap, if they do. */
   forbidsHeap?(group: Group): string | undefined;
-  /**
-   * What `comm.selection.details` shows where the heap reaches every rank, so that the transport is
-   * not opened.
-   */
+  /** What `comm.selection.details` shows where the heap reaches every rank, so that the transport is not opened. */
   unusedDetails?(): Readonly<Record<string, string>>;
-  /**
-   * The URL of a module that exports this part as `transport`, for a progress thread. TCP needs
-   * none.
-   */
+  /** The URL of a module that exports this part as `transport`, for a progress thread. TCP needs none. */
   readonly module?: string;
   /** Runs `open` with the process's environment as the transport needs it, which only the main thread can arrange. */
   prepared?<T>(open: () => Promise<T>): Promise<T>;

@@ -1,12 +1,10 @@
 /**
- * Long messages from the link's own device. The sender sends only an offer, which is matched as any
- * message is, and the receiver answers it. A receiver whose buffer is not on the device says
- * `stage`, and the bytes come through the host. Otherwise they go from device to device, on a
- * channel of the two ranks.
+ * Long messages from the link's own device. The sender sends only an offer, which is matched as any message is, and the
+ * receiver answers it. A receiver whose buffer is not on the device says `stage`, and the bytes come through the host.
+ * Otherwise they go from device to device, on a channel of the two ranks.
  *
- * Both ranks must give that channel their transfers in the same order, so the lower rank sets the
- * order: it starts its end, and tells the other to `send` or `receive`. A higher rank that receives
- * asks for its turn with `accept`.
+ * Both ranks must give that channel their transfers in the same order, so the lower rank sets the order: it starts its
+ * end, and tells the other to `send` or `receive`. A higher rank that receives asks for its turn with `accept`.
  */
 import type { Channel, DeviceCall, Extent, Fabric, Pending } from '../backend/device-link.js';
 import type { Done } from '../backend/link.js';
@@ -30,8 +28,8 @@ export const OFFER_BYTES = 24;
 
 export class DeviceSend extends Send {
   /**
-   * The send stays in the mailbox until its offer is answered, so that it times out, and notices
-   * its receiver leaving, as any send does.
+   * The send stays in the mailbox until its offer is answered, so that it times out, and notices its receiver leaving,
+   * as any send does.
    */
   isAnswered = false;
 
@@ -54,9 +52,7 @@ export class DeviceSend extends Send {
 }
 
 export class DeviceRecv extends Recv {
-  /**
-   * `start` must call the transfer at once. A message that comes by another path arrives in `out`.
-   */
+  /** `start` must call the transfer at once. A message that comes by another path arrives in `out`. */
   start!: (transfer: Transfer, count: number) => void;
 }
 
@@ -68,8 +64,8 @@ export function openOffer({ from, tag }: Envelope, bytes: Uint8Array): Envelope 
 }
 
 /**
- * The key of a staged message. It counts down from the top of the schedules' keys, which no call
- * has enough segments to reach.
+ * The key of a staged message. It counts down from the top of the schedules' keys, which no call has enough segments to
+ * reach.
  */
 const keyOf = (id: number): number => SEGMENT_KEYS - 1 - (id % 2 ** 24);
 
@@ -85,8 +81,8 @@ export class DevicePath {
   private readonly accepted = new Map<string, () => void>();
   private readonly channels = new Map<number, Channel>();
   /**
-   * For each offer that a probe or a receive has matched: the message that it stands for, or the
-   * callbacks that wait for that.
+   * For each offer that a probe or a receive has matched: the message that it stands for, or the callbacks that wait
+   * for that.
    */
   private readonly opened = new WeakMap<Envelope, Envelope | ((message: Envelope) => void)[]>();
   private lastOffer = 0;
@@ -108,8 +104,8 @@ export class DevicePath {
   }
 
   /**
-   * Reads an offer and passes its message to `use`. If the sender had no credit, the offer's bytes
-   * are fetched first, and only once however many callers ask.
+   * Reads an offer and passes its message to `use`. If the sender had no credit, the offer's bytes are fetched first,
+   * and only once however many callers ask.
    */
   open(offer: Envelope, path: MessagePath, use: (message: Envelope) => void): void {
     const known = this.opened.get(offer);

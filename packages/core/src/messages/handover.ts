@@ -58,8 +58,8 @@ export class Handover {
   }
 
   /**
-   * Tells the progress thread of a posted receive. The rank alone matches messages, so this only
-   * lets the thread fetch one that is likely to match while the rank is busy.
+   * Tells the progress thread of a posted receive. The rank alone matches messages, so this only lets the thread fetch
+   * one that is likely to match while the rank is busy.
    */
   expect(recv: Recv): void {
     const { thread } = this;

@@ -45,8 +45,7 @@ export type MessageScope = Scope<Context & { readonly mailbox: Mailbox }>;
 
 export class Mailbox implements Messages {
   /**
-   * `path` again, with its concrete type, for the short path. It is `rings` on a shared heap, and
-   * otherwise `notes`.
+   * `path` again, with its concrete type, for the short path. It is `rings` on a shared heap, and otherwise `notes`.
    */
   readonly rings: RingPath | undefined;
   readonly notes: NotePath | undefined;
@@ -185,8 +184,8 @@ export class Mailbox implements Messages {
   }
 
   /**
-   * Handles a message that probes are waiting for. The message is matched or queued before any
-   * probe settles, as a composed call that resumes then may receive it at once.
+   * Handles a message that probes are waiting for. The message is matched or queued before any probe settles, as a
+   * composed call that resumes then may receive it at once.
    */
   private arriveAt(first: Probe, envelope: Envelope): boolean {
     const probes: Probe[] = [];

@@ -131,10 +131,7 @@ export class Recv extends Operation implements Matchable {
   }
 }
 
-/**
- * A probe waits as a receive does, in the same order, but does not take the message that it
- * matches.
- */
+/** A probe waits as a receive does, in the same order, but does not take the message that it matches. */
 export class Probe extends Recv {
   constructor(scope: MessageScope, from: number, tag: number, options: Given) {
     super(scope, from, tag, undefined, undefined, options, 'probe');

@@ -1,8 +1,7 @@
 /**
- * Moves the data of long messages once they are matched. The receiver grants a few pieces at a
- * time, as it has room for them, and the sender sends those at once. A first piece may leave before
- * its grant, but no send ends before it is matched. Either end may run on a rank's own thread or on
- * its progress thread.
+ * Moves the data of long messages once they are matched. The receiver grants a few pieces at a time, as it has room for
+ * them, and the sender sends those at once. A first piece may leave before its grant, but no send ends before it is
+ * matched. Either end may run on a rank's own thread or on its progress thread.
  */
 import type { Done } from '../backend/link.js';
 import { NO_BYTES } from '../data/arrays.js';
@@ -54,8 +53,8 @@ function nextPiece(flow: Flow): Uint8Array {
 }
 
 /**
- * How many transfer keys are for long messages. They follow the keys of schedules, and exchanges
- * with neighbours have the rest.
+ * How many transfer keys are for long messages. They follow the keys of schedules, and exchanges with neighbours have
+ * the rest.
  */
 export const MESSAGE_KEYS = 2 ** 28;
 
@@ -87,8 +86,7 @@ export class Pieces {
     flows.offered.set(offer, flow);
     this.own.notes.post(to, NoteKind.Offer, tag, typeId, count, offerBody(offer));
     const first = Math.min(flow.bytes, PIECE_BYTES);
-    // A short message is offered only when its sender has no credit left, so none of it may be sent
-    // ahead.
+    // A short message is offered only when its sender has no credit left, so none of it may be sent ahead.
     if (first <= EAGER_BYTES || flows.aheadBytes + first > AHEAD_BYTES || !this.headStart.take(first)) return;
     flows.aheadBytes += first;
     flow.aheadBytes = first;

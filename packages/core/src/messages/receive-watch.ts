@@ -1,6 +1,5 @@
 /**
- * Warns of a receive that has waited long for a message. Where several ranks wait, the first to
- * notice warns for all.
+ * Warns of a receive that has waited long for a message. Where several ranks wait, the first to notice warns for all.
  */
 import type { Context } from '../runtime/context.js';
 import type { Answer } from '../runtime/notes.js';
@@ -12,10 +11,7 @@ import type { Recv } from './operations.js';
 export class ReceiveWatch {
   private readonly answers = new Map<number, Answer>();
   private asked: { readonly about: Recv; readonly at: number } | undefined;
-  /**
-   * The receives that were waiting at the last warning. There is no further warning until they have
-   * all ended.
-   */
+  /** The receives that were waiting at the last warning. There is no further warning until they have all ended. */
   private reported: Recv[] = [];
   /** The ranks that began to ask about a stall before this one did. They will warn, so this one need not. */
   private readonly earlierAskers = new Set<number>();

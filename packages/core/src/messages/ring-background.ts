@@ -9,8 +9,8 @@ import { Probe, type Recv } from './operations.js';
 /** A message of up to this many bytes travels in its ring, and its sender does not wait for it. */
 const EAGER_BYTES = 32 * 1024;
 /**
- * If more receives than this are waiting, a long one is left to the rank, as listing them all would
- * cost more than its copy.
+ * If more receives than this are waiting, a long one is left to the rank, as listing them all would cost more than its
+ * copy.
  */
 const MOST_AHEAD = 256;
 

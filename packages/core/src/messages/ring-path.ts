@@ -165,8 +165,8 @@ export class RingPath implements MessagePath {
   }
 
   /**
-   * Whether a send may lend its data and wait within its call. Only one send can do so at a time,
-   * so one that a callback makes during that wait may not.
+   * Whether a send may lend its data and wait within its call. Only one send can do so at a time, so one that a
+   * callback makes during that wait may not.
    */
   mayOffer(to: number, bytes: number): boolean {
     return bytes <= SHORT_BYTES && this.awaitedOffer === NO_OFFER && this.writer.isClear(to) && this.rings.isOpen(to);
@@ -199,8 +199,8 @@ export class RingPath implements MessagePath {
   }
 
   /**
-   * Whether a rank other than `from` has sent a cell. That ends a wait, as that rank may be waiting
-   * for this one in the same way.
+   * Whether a rank other than `from` has sent a cell. That ends a wait, as that rank may be waiting for this one in the
+   * same way.
    */
   private isOtherSending(from: number): boolean {
     return from !== ANY && this.hasCell() && this.rings.from !== from;
@@ -320,10 +320,7 @@ export class RingPath implements MessagePath {
     return true;
   }
 
-  /**
-   * Copies a piece of a message that the progress thread may also be copying, from where that
-   * thread left off.
-   */
+  /** Copies a piece of a message that the progress thread may also be copying, from where that thread left off. */
   private copyListedPiece(inflow: Inflow): boolean {
     const posted = this.rings.posted!;
     posted.lock();
@@ -401,10 +398,7 @@ export class RingPath implements MessagePath {
     return 1;
   }
 
-  /**
-   * Copies a short or lent message straight into its posted receive, if it fits. Returns whether it
-   * did.
-   */
+  /** Copies a short or lent message straight into its posted receive, if it fits. Returns whether it did. */
   private takeDirectly(): boolean {
     const { rings, mailbox } = this;
     const { from, tag } = rings;
@@ -450,10 +444,7 @@ export class RingPath implements MessagePath {
     this.answered(offer, kind);
   }
 
-  /**
-   * Completes the sends that a receiver's progress thread has copied. Returns whether it found any
-   * such receipt.
-   */
+  /** Completes the sends that a receiver's progress thread has copied. Returns whether it found any such receipt. */
   private takeReceipts(): boolean {
     for (let hasTaken = false; ; hasTaken = true) {
       const offer = this.offers.size > 0 ? this.rings.takeReceipt() : NO_OFFER;

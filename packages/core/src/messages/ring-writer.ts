@@ -4,16 +4,13 @@ import type { Context } from '../runtime/context.js';
 /** Cells to send. */
 export interface Outgoing {
   /**
-   * Sends as many cells as there is room for. It returns `working` if it sent some but not all, and
-   * `full` if it sent none.
+   * Sends as many cells as there is room for. It returns `working` if it sent some but not all, and `full` if it sent
+   * none.
    */
   push(): 'done' | 'working' | 'full';
   /** Called once all the cells are sent. */
   sent(): void;
-  /**
-   * Whether the receiver has a pending operation that waits for these cells, and so is already
-   * emptying the ring.
-   */
+  /** Whether the receiver has a pending operation that waits for these cells, and so is already emptying the ring. */
   readonly isAwaited: boolean;
 }
 

@@ -19,8 +19,8 @@ const bootId = (): string => systemFile('/proc/sys/kernel/random/boot_id').trim(
 export const hostIdentity = (): string => `${bootId()} ${systemLink('/proc/self/ns/net')}`;
 
 /**
- * The fields of a process's `stat` after the program's name, which may hold anything. Field 0 is
- * the state, and field 19 the start time.
+ * The fields of a process's `stat` after the program's name, which may hold anything. Field 0 is the state, and field
+ * 19 the start time.
  */
 const statOf = (pid: number): string[] => systemFile(`/proc/${pid}/stat`).split(') ').at(-1)!.split(' ');
 
@@ -38,8 +38,8 @@ export function ownIdentity(): ProcessIdentity {
 }
 
 /**
- * Asks the kernel whether no process has this id. That works even where /proc is unreadable for
- * want of descriptors or rights.
+ * Asks the kernel whether no process has this id. That works even where /proc is unreadable for want of descriptors or
+ * rights.
  */
 function isGone(pid: number): boolean {
   try {

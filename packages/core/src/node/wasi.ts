@@ -65,9 +65,8 @@ export function findGiveWay(): (() => void) | undefined {
 export const stagingBuffer = (): Uint8Array => new Uint8Array(open().words.buffer, 0, STAGING_BYTES);
 
 /**
- * Returns a function that reads a descriptor into the staging buffer, and gives the count. It gives
- * 0 when there is nothing to read. `readSync` would throw then, which takes longer than the whole
- * of a short call.
+ * Returns a function that reads a descriptor into the staging buffer, and gives the count. It gives 0 when there is
+ * nothing to read. `readSync` would throw then, which takes longer than the whole of a short call.
  */
 export function findQuietRead(fd: number): (() => number) | undefined {
   const { words } = open();

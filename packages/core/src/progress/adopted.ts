@@ -136,10 +136,7 @@ export class Adopted implements Participant {
     for (const rank of this.pipeline.arrivals()) flags[rank] = 1;
   }
 
-  /**
-   * A transfer that ends at once calls this method again from inside it. The loop then takes
-   * another step.
-   */
+  /** A transfer that ends at once calls this method again from inside it. The loop then takes another step. */
   advance(): void {
     this.needsStep = true;
     if (this.isAdvancing) return;

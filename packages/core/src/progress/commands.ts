@@ -14,8 +14,7 @@ import type { Outbox } from './outbox.js';
 const COMMANDS_A_PASS = 256;
 
 /**
- * Thrown while a command's arguments are read, before the command has done anything. The command is
- * run again later.
+ * Thrown while a command's arguments are read, before the command has done anything. The command is run again later.
  */
 const BUFFER_IS_LATE = new Error('a buffer has yet to come by the port');
 
@@ -33,9 +32,8 @@ export class Commands implements LinkEvents {
   private readonly staging: Staging;
   private readonly adopted = new Map<number, Adopted>();
   /**
-   * Every communicator may get data, even before the rank has opened it, until it is cancelled.
-   * Communicators' numbers only rise, so it is enough to keep the highest that has been cancelled,
-   * and the lower ones that have not.
+   * Every communicator may get data, even before the rank has opened it, until it is cancelled. Communicators' numbers
+   * only rise, so it is enough to keep the highest that has been cancelled, and the lower ones that have not.
    */
   private highestCancelled = -1;
   private readonly uncancelled = new Set<number>();

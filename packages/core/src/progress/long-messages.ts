@@ -1,7 +1,6 @@
 /**
- * A communicator's long messages, on the progress thread. The rank alone matches them. But if an
- * offer is likely to match a posted receive, and the rank does not take the offer up, the thread
- * fetches the message into a copy.
+ * A communicator's long messages, on the progress thread. The rank alone matches them. But if an offer is likely to
+ * match a posted receive, and the rank does not take the offer up, the thread fetches the message into a copy.
  */
 import type { Done } from '../backend/link.js';
 import { Fetched } from '../transport/thread/protocol.js';

@@ -5,16 +5,13 @@ import { jsonOf, RecordWriter } from '../transport/thread/records.js';
 type Held = Parameters<Outbox['write']>;
 
 export class Outbox {
-  /**
-   * Set whenever an event is written. The loop clears it once it has given the rank a chance to
-   * run.
-   */
+  /** Set whenever an event is written. The loop clears it once it has given the rank a chance to run. */
   hasNews = false;
   onNews: (() => void) | undefined;
   private readonly queue: RecordWriter;
   /**
-   * The events that the queue had no room for. Flow control bounds how much peers can send to a
-   * rank that is not reading.
+   * The events that the queue had no room for. Flow control bounds how much peers can send to a rank that is not
+   * reading.
    */
   private held: Held[] = [];
   private firstHeld = 0;

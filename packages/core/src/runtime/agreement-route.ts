@@ -1,13 +1,10 @@
-/**
- * The route that statements take from each rank to all the others, in an agreement round over
- * notes.
- */
+/** The route that statements take from each rank to all the others, in an agreement round over notes. */
 import type { Hosts } from '../schedules/hosts.js';
 import { SMALL_WORLD } from '../schedules/selection.js';
 
 /**
- * One note of a round. It carries the statements of `count` ranks from `first` on, wrapping past
- * the last rank, and is sent once this rank has all of them.
+ * One note of a round. It carries the statements of `count` ranks from `first` on, wrapping past the last rank, and is
+ * sent once this rank has all of them.
  */
 export interface Hop {
   readonly to: number;
@@ -15,16 +12,12 @@ export interface Hop {
   readonly count: number;
 }
 
-/**
- * The most statements in one note. It keeps a note under its limit, however long the statements'
- * details are.
- */
+/** The most statements in one note. It keeps a note under its limit, however long the statements' details are. */
 const MOST_IN_A_NOTE = 2048;
 
 /**
- * The hops of an allgather among `parties`, which are ranks or hosts. Each party speaks for a run
- * of ranks that starts at `rankOf(party)`. A few parties send to each other directly, and many
- * double what they hold at each step (Bruck).
+ * The hops of an allgather among `parties`, which are ranks or hosts. Each party speaks for a run of ranks that starts
+ * at `rankOf(party)`. A few parties send to each other directly, and many double what they hold at each step (Bruck).
  */
 function hopsAmong(party: number, parties: number, size: number, rankOf: (party: number) => number): Hop[] {
   const at = (offset: number): number => rankOf((party + offset + parties) % parties);
@@ -39,9 +32,7 @@ function hopsAmong(party: number, parties: number, size: number, rankOf: (party:
   return hops;
 }
 
-/**
- * The hops that one rank sends. Across hosts, only the first rank of each host uses the network.
- */
+/** The hops that one rank sends. Across hosts, only the first rank of each host uses the network. */
 export function hopsOf(rank: number, size: number, hosts: Hosts | undefined): Hop[] {
   if (hosts === undefined) return hopsAmong(rank, size, size, (party) => party);
   const host = hosts.hostOf(rank);

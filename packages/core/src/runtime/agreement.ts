@@ -9,18 +9,15 @@ import { NoteKind, type Note } from './notes.js';
 import type { Participant } from './participant.js';
 
 /**
- * An entry holds the lengths of its detail and payload, the descriptor, and then the detail and the
- * payload, each padded to a word.
+ * An entry holds the lengths of its detail and payload, the descriptor, and then the detail and the payload, each
+ * padded to a word.
  */
 const FIXED_BYTES = 8 + 4 * DESCRIPTOR_WORDS;
 const padded = (bytes: number): number => (bytes + 3) & ~3;
 /** How many ended rounds are kept for reuse. A peer is seldom more than one round ahead. */
 const SPARE_ROUNDS = 3;
 
-/**
- * One rank's entry in a round. Its memory and views are reused for as long as later rounds bring
- * the same lengths.
- */
+/** One rank's entry in a round. Its memory and views are reused for as long as later rounds bring the same lengths. */
 export class Entry implements Statement {
   readonly descriptor: Int32Array;
   readonly detail: Uint8Array;
@@ -53,8 +50,8 @@ export class Round {
   /** The peers that have been sent this rank's statement outside its route. */
   private introduced: Set<number> | undefined = undefined;
   /**
-   * How many of this rank's notes have not left yet. A round ends only once they all have: if the
-   * program went on to compute, or ended, peers would wait for them.
+   * How many of this rank's notes have not left yet. A round ends only once they all have: if the program went on to
+   * compute, or ended, peers would wait for them.
    */
   private unsent = 0;
 

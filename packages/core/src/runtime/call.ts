@@ -102,10 +102,7 @@ export class Call extends Operation implements EngineCall {
     return this.operands.packing;
   }
 
-  /**
-   * Whether all the call's rounds have begun and none needs this thread, so that the next call may
-   * begin too.
-   */
+  /** Whether all the call's rounds have begun and none needs this thread, so that the next call may begin too. */
   get isHandedOver(): boolean {
     return this.isWhole || (this.special?.startsEarly === true && this.work?.queue?.isHandedOver === true);
   }

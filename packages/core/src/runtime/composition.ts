@@ -18,10 +18,7 @@ export class Composition<C extends Context> implements Work, Scope<C> {
   /** How many of `awaited` are known to have settled. */
   private ready = 0;
   private yieldedList = false;
-  /**
-   * The sends and receives that the body started. They use the call's buffers, so the call ends
-   * only after them.
-   */
+  /** The sends and receives that the body started. They use the call's buffers, so the call ends only after them. */
   private readonly messages = new Set<Operation>();
 
   constructor(
@@ -38,8 +35,8 @@ export class Composition<C extends Context> implements Work, Scope<C> {
     if (context.failure !== undefined) return 'waiting';
     if (queue.ended && this.isDrained()) return 'done';
     if (queue.ended || !this.isReady()) return moved ? 'working' : 'waiting';
-    // The body runs a few steps at a time, so that one of many short calls does not keep the thread
-    // from the event loop.
+    // The body runs a few steps at a time, so that one of many short calls does not keep the thread from the event
+    // loop.
     for (let step = 0; step < 16 && !queue.ended && context.failure === undefined && this.isReady(); step++) {
       context.runUserCode(this.parent.describe(), () => actFor(this.parent, () => this.resume()));
     }

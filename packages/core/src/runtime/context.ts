@@ -27,8 +27,8 @@ import { spinCountOf } from './waiting.js';
 import { Watchdog } from './watchdog.js';
 
 /**
- * Opens the shared heap's engine, if every member is on that heap. Otherwise frees this rank's
- * seat, and returns nothing.
+ * Opens the shared heap's engine, if every member is on that heap. Otherwise frees this rank's seat, and returns
+ * nothing.
  */
 function openInHeap(
   internals: Internals | undefined,
@@ -138,8 +138,8 @@ export abstract class Context implements Scope, Participant {
   }
 
   /**
-   * Advances the messages, the exchanges and the queue, and returns whether anything moved. It
-   * spins for at most one of them.
+   * Advances the messages, the exchanges and the queue, and returns whether anything moved. It spins for at most one of
+   * them.
    */
   poll(spinCount: number): boolean {
     const hasCall = this.queue.head !== undefined;

@@ -91,9 +91,8 @@ class Driver {
   }
 
   /**
-   * Runs a task once the program's own code has returned or is blocked in `waitSync`. A service's
-   * handlers run this way, since a note may arrive in the middle of any call, where the program
-   * does not expect its other code to run.
+   * Runs a task once the program's own code has returned or is blocked in `waitSync`. A service's handlers run this
+   * way, since a note may arrive in the middle of any call, where the program does not expect its other code to run.
    */
   later(task: () => void): void {
     this.tasks.push(task);

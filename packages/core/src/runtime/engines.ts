@@ -15,10 +15,7 @@ import { PipelinedCall, Pipeline } from './pipeline.js';
 /** The most input that may travel with the statements of one round, over all ranks. */
 const INLINE_BYTES = 128 * 1024;
 
-/**
- * An engine that takes a call while earlier ones are unfinished, and reports their outcomes in
- * order.
- */
+/** An engine that takes a call while earlier ones are unfinished, and reports their outcomes in order. */
 abstract class PipelinedEngine implements Engine {
   readonly inlineBytes: number;
   readonly sharesHeap = false;
@@ -44,10 +41,7 @@ abstract class PipelinedEngine implements Engine {
     return outcome;
   }
 
-  /**
-   * Core asks for a statement only after a mismatch, and for the scalars of `preMulSum`, so only
-   * those are kept.
-   */
+  /** Core asks for a statement only after a mismatch, and for the scalars of `preMulSum`, so only those are kept. */
   statement(rank: number): Statement {
     return this.statements![rank];
   }
@@ -84,9 +78,7 @@ export class LocalEngine extends PipelinedEngine {
 
 /** A call that the progress thread has been given. */
 interface Handed extends CallProgress {
-  /**
-   * The copies that stand in for the call's plain arrays, which the progress thread cannot reach.
-   */
+  /** The copies that stand in for the call's plain arrays, which the progress thread cannot reach. */
   readonly stagedInput: Uint8Array | undefined;
   readonly stagedOutput: Uint8Array | undefined;
 }
@@ -107,8 +99,8 @@ export class ThreadEngine extends PipelinedEngine {
     const { route, hosts, notes, id } = context;
     thread.tell(Command.Adopt, id, { route, starts: hosts?.starts });
     thread.onFailure.set(id, (error) => context.fail(error));
-    // Statements reach the rank only if they came before the progress thread knew of the
-    // communicator, and are passed back to it.
+    // Statements reach the rank only if they came before the progress thread knew of the communicator, and are passed
+    // back to it.
     notes.on([NoteKind.Statements], (from, { kind, replyTo, a, b, c, body }) => {
       thread.open(Command.Deliver, id, writeHead(kind, replyTo, a, b, c), body).add(route.members[from]);
       thread.submit();
@@ -184,8 +176,7 @@ export class ThreadEngine extends PipelinedEngine {
   }
 
   /**
-   * A report of a stall asks about each rank in turn, so one answer from the progress thread is
-   * reused for a moment.
+   * A report of a stall asks about each rank in turn, so one answer from the progress thread is reused for a moment.
    */
   hasArrived(rank: number): boolean {
     if (platform.now() > this.arrivals.at + 10) {
@@ -200,10 +191,7 @@ export class ThreadEngine extends PipelinedEngine {
     return this.arrivals.ranks.has(rank);
   }
 
-  /**
-   * The link has already cancelled the communicator, so the progress thread has let go of its
-   * buffers.
-   */
+  /** The link has already cancelled the communicator, so the progress thread has let go of its buffers. */
   halt(): boolean {
     for (const handed of this.unfinished) this.release(handed);
     return true;

@@ -13,8 +13,8 @@ import { Countdown } from './countdown.js';
 import type { Participant } from './participant.js';
 
 /**
- * How many segments are in flight, unless the algorithm asks for more. They must be enough to last
- * a round trip of the link.
+ * How many segments are in flight, unless the algorithm asks for more. They must be enough to last a round trip of the
+ * link.
  */
 export const DEPTH = 4;
 /** Transfers of collectives have keys below this, and those of point-to-point messages from here up. */
@@ -97,9 +97,9 @@ export class Execution implements Work {
   private readonly firstKey: number;
   private readonly total: number;
   /**
-   * How many segments are sent without waiting for their receives, which bounds what a receiver
-   * must hold. Where every rank needs data from every other, no rank can get further ahead than its
-   * segments in flight, so all segments are eager.
+   * How many segments are sent without waiting for their receives, which bounds what a receiver must hold. Where every
+   * rank needs data from every other, no rank can get further ahead than its segments in flight, so all segments are
+   * eager.
    */
   private readonly eagerSegments: number;
   private runs: Run[] = [];

@@ -119,10 +119,7 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     });
   }
 
-  /**
-   * Reading this makes progress, as `MPI_Test` does, so that even a loop which never yields sees
-   * the operation end.
-   */
+  /** Reading this makes progress, as `MPI_Test` does, so that even a loop which never yields sees the operation end. */
   get done(): boolean {
     const operation = this.#operation;
     if (!operation.settled) driver.pollOnce(operation.scope.context);

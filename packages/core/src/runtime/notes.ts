@@ -9,15 +9,9 @@ export enum NoteKind {
   Statements,
   /** A point-to-point message with its bytes: tag, dtype, count. */
   Eager,
-  /**
-   * The envelope of a message whose bytes wait for its receive: tag, dtype, count. The body is the
-   * offer's number.
-   */
+  /** The envelope of a message whose bytes wait for its receive: tag, dtype, count. The body is the offer's number. */
   Offer,
-  /**
-   * The receiver of an offer is ready for it: 0, how many of its pieces have been granted in all,
-   * and the offer.
-   */
+  /** The receiver of an offer is ready for it: 0, how many of its pieces have been granted in all, and the offer. */
   Grant,
   /** An access to a window that its target serves, and the answer: the window, what is asked, and an offset. */
   WindowRequest,
@@ -69,8 +63,8 @@ export function readNote(bytes: Uint8Array): Note {
 }
 
 /**
- * Where a rank can be reached in a future communicator: the context number that it has reserved,
- * and its seat on a shared heap.
+ * Where a rank can be reached in a future communicator: the context number that it has reserved, and its seat on a
+ * shared heap.
  */
 export interface ContextAddress {
   readonly context: number;
@@ -93,8 +87,8 @@ export type Control =
   /** Lets the receiver send so many more bytes eagerly. */
   | { readonly type: 'credit'; readonly bytes: number }
   /**
-   * `full` says that the sender's ring to the receiver is full. `emptied` is the answer, once the
-   * receiver has emptied it.
+   * `full` says that the sender's ring to the receiver is full. `emptied` is the answer, once the receiver has emptied
+   * it.
    */
   | { readonly type: 'full' | 'emptied' }
   /** The sender is closing, and will not receive the message that was offered with this tag. */

@@ -83,10 +83,7 @@ export abstract class Operation implements Claimant {
 
   abstract describe(): string;
   abstract eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void;
-  /**
-   * For subclasses: `hold` runs when the operation becomes pending, and `letGo` when a pending
-   * operation settles.
-   */
+  /** For subclasses: `hold` runs when the operation becomes pending, and `letGo` when a pending operation settles. */
   protected hold(): void {}
   protected letGo(): void {}
 
@@ -119,10 +116,7 @@ export abstract class Operation implements Claimant {
     return new TuttiError('ERR_ABORTED', message, { ranks: [rank], cause });
   }
 
-  /**
-   * Returns the handle that the user's call returns. Call it after doing all that can be done
-   * without waiting.
-   */
+  /** Returns the handle that the user's call returns. Call it after doing all that can be done without waiting. */
   toHandle<T>(): Handle<T> {
     if (this.settled && this.failure === undefined && !driver.mustYield()) {
       return settledHandle(this.result as T, this.scope.context.blocking);

@@ -59,10 +59,7 @@ export interface Growth {
   grow(context: Context, options: unknown): Handle<unknown>;
 }
 
-/**
- * Something that lasts no longer than its communicator, such as a window or a device library's own
- * communicator.
- */
+/** Something that lasts no longer than its communicator, such as a window or a device library's own communicator. */
 export interface Attachment {
   /** The communicator has failed. */
   fail(failure: Failure): void;

@@ -1,6 +1,6 @@
 /**
- * Tracks which members of a communicator have gone. A lost rank fails the communicator at once. A
- * rank that closed it in good order fails it only when an operation needs that rank.
+ * Tracks which members of a communicator have gone. A lost rank fails the communicator at once. A rank that closed it
+ * in good order fails it only when an operation needs that rank.
  */
 import type { Departure } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
@@ -22,10 +22,7 @@ interface Absence {
   readonly rounds: number;
   /** Whether the rank will never be part of another communicator made from this one. */
   readonly exited: boolean;
-  /**
-   * Whether the rank's thread or process has ended. A rank that has only closed its communicators
-   * lives on.
-   */
+  /** Whether the rank's thread or process has ended. A rank that has only closed its communicators lives on. */
   readonly hasDied?: boolean;
 }
 

@@ -36,17 +36,12 @@ export class PipelinedCall implements Clearance {
   /** Whether a schedule has yet to move the call's data. */
   hasSchedule: boolean;
   mayWrite = false;
-  /**
-   * The bytes that the call has taken from the link's `HeadStart`. They are repaid once the ranks
-   * agree.
-   */
+  /** The bytes that the call has taken from the link's `HeadStart`. They are repaid once the ranks agree. */
   aheadBytes = 0;
   /** On a progress thread, the number of the reply that tells the rank of the call's end. */
   reply = 0;
 
-  /**
-   * Unless `isWhole` is set, the ranks only agree on the call, and its data is left to the caller.
-   */
+  /** Unless `isWhole` is set, the ranks only agree on the call, and its data is left to the caller. */
   constructor(
     readonly plan: Runnable,
     readonly input: TypedArray | undefined,
@@ -228,9 +223,7 @@ export class Pipeline {
     this.tail = undefined;
   }
 
-  /**
-   * Frees the pipeline's memory. The link must already have cancelled the communicator's transfers.
-   */
+  /** Frees the pipeline's memory. The link must already have cancelled the communicator's transfers. */
   close(): void {
     this.halt();
     for (const execution of this.halted.splice(0)) execution.cancel();

@@ -30,10 +30,7 @@ export class Queue {
   private lastLabel: string | undefined = undefined;
   /** A composed call's queue takes no calls once its body has returned. */
   ended = false;
-  /**
-   * Set once a composed call's body has made its last call, though it may still be waiting for
-   * some.
-   */
+  /** Set once a composed call's body has made its last call, though it may still be waiting for some. */
   isSealed = false;
   advancing = false;
   private tail: Call | undefined = undefined;
@@ -177,8 +174,7 @@ export class Queue {
       if (op instanceof PreMulSum && !op.isConstant) return;
       if (call.special?.startsEarly !== true && !context.engine.takesWhole(call)) return;
       this.begin(call);
-      // An engine on this thread announces the call only when it is next advanced, so the loop must
-      // take another step.
+      // An engine on this thread announces the call only when it is next advanced, so the loop must take another step.
       this.reentered = context.thread === undefined;
     }
   }

@@ -11,14 +11,14 @@ export class Registry {
   private lastId = 0;
 
   constructor(notes: NoteRouter, kinds: readonly NoteKind[]) {
-    // A request to a window or service that has closed with its communicator goes unanswered. The
-    // sender hears that this rank left.
+    // A request to a window or service that has closed with its communicator goes unanswered. The sender hears that
+    // this rank left.
     notes.on(kinds, (from, note) => this.byId.get(note.a)?.receive(from, note));
   }
 
   /**
-   * Adds a window or service, and returns its number. Ranks make them in the communicator's order,
-   * so the number is the same on every rank.
+   * Adds a window or service, and returns its number. Ranks make them in the communicator's order, so the number is the
+   * same on every rank.
    */
   add(receiver: Receiver): number {
     this.byId.set(++this.lastId, receiver);

@@ -1,7 +1,4 @@
-/**
- * One rank's link, and the communicators that share it. A session lasts until the last of them
- * closes.
- */
+/** One rank's link, and the communicators that share it. A session lasts until the last of them closes. */
 import { platform } from '#platform';
 import type { DeviceListener } from '../backend/device-link.js';
 import type { Departure, Link, LinkEvents } from '../backend/link.js';
@@ -51,8 +48,8 @@ export class Session implements LinkEvents {
   link!: Link;
   device!: Required<Device>;
   /**
-   * The communicators with pending operations. The list is replaced and never changed, as polling
-   * one of them may add or remove any.
+   * The communicators with pending operations. The list is replaced and never changed, as polling one of them may add
+   * or remove any.
    */
   waiting: readonly Context[] = NONE;
   /** The world ranks that the link has reported as gone, and how they went. */
@@ -156,9 +153,8 @@ export class Session implements LinkEvents {
     const context = this.contexts.get(id);
     if (context !== undefined) return context.notes.receive(from, note);
     if (note.kind !== NoteKind.Control || readControl(note).type !== 'watch') return;
-    // A peer asks about a communicator that this rank has closed or never opened. An abandoned
-    // address is reported as `shrunk`, not as an exit: this rank may live on in a communicator
-    // without that peer.
+    // A peer asks about a communicator that this rank has closed or never opened. An abandoned address is reported as
+    // `shrunk`, not as an exit: this rank may live on in a communicator without that peer.
     const body = writeControl(
       this.abandoned.has(id) ? { type: 'closed', rounds: 0, shrunk: true } : { type: 'closed' },
     );

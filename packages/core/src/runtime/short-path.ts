@@ -1,7 +1,6 @@
 /**
- * The short path of a collective on a shared heap: a few integers, one entry into the protocol, and
- * a settled handle. Only if a peer is late does the call get a plan and join the queue, which
- * resumes the same code.
+ * The short path of a collective on a shared heap: a few integers, one entry into the protocol, and a settled handle.
+ * Only if a peer is late does the call get a plan and join the queue, which resumes the same code.
  */
 import { platform } from '#platform';
 import type { Collective } from '../backend/engine.js';

@@ -11,8 +11,7 @@ export interface TraceFile {
 }
 
 /**
- * A rank that is killed loses at most `BATCH` events, or those of the last `FLUSH_MS` if its event
- * loop was turning.
+ * A rank that is killed loses at most `BATCH` events, or those of the last `FLUSH_MS` if its event loop was turning.
  */
 const BATCH = 1024;
 const FLUSH_MS = 100;
@@ -85,9 +84,7 @@ export class Trace {
   }
 }
 
-/**
- * Converts a time to microseconds since the epoch, so that the files of different ranks line up.
- */
+/** Converts a time to microseconds since the epoch, so that the files of different ranks line up. */
 function microseconds(now: number): number {
   return Math.floor((performance.timeOrigin + now) * 1000);
 }

@@ -30,10 +30,7 @@ export const HOLD_MS = 0.1;
  * long is harmless if it yields the core.
  */
 const POLL_MS = 3;
-/**
- * How long to poll where ranks outnumber cores: just long enough for each of the others to run
- * once.
- */
+/** How long to poll where ranks outnumber cores: just long enough for each of the others to run once. */
 const CROWDED_POLL_MS = 0.05;
 /** Awaiting settled promises never lets the event loop turn, so one handle is held back for a turn this often. */
 export const TURN_MS = 4;
@@ -78,8 +75,8 @@ export function waitInCall(
 }
 
 /**
- * Called between two polls of the driver, when nothing has moved for `idleMs`. Yields the core, or
- * returns false if the thread should sleep.
+ * Called between two polls of the driver, when nothing has moved for `idleMs`. Yields the core, or returns false if the
+ * thread should sleep.
  */
 export function keepPolling({ spinMs, giveWay }: Progress, idleMs: number): boolean {
   if (giveWay === undefined) return idleMs < spinMs;

@@ -40,16 +40,14 @@ async function openSharedHeap(
   if (group.placement === 'processes')
     return heap!.amongProcesses(group, topology, await sharingOf(parts, topology, refusal), events);
   if (group.network !== undefined) return 'these workers share no memory';
-  // Threads have no network, so they can do without their heap only on a transport that needs none,
-  // such as UCX.
+  // Threads have no network, so they can do without their heap only on a transport that needs none, such as UCX.
   const mayRefuse = transport?.forbidsHeap !== undefined;
   const refusals = mayRefuse ? await group.exchange({ refusal }) : [];
   return refusals.find((one) => one.refusal)?.refusal ?? heap!.amongThreads(group, topology, events);
 }
 
 /**
- * Opens UCX if every rank has it and it connects. Otherwise returns nothing, and `events` hears
- * nothing of the attempt.
+ * Opens UCX if every rank has it and it connects. Otherwise returns nothing, and `events` hears nothing of the attempt.
  */
 async function tryUcx(
   group: Group,

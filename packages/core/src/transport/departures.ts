@@ -7,8 +7,8 @@ import type { SharedHeap } from '../backend/parts.js';
 
 export class Departures {
   /**
-   * Has the transport connect to a rank, so that it reports the rank's end. It is absent where the
-   * transport carries nothing to the ranks on the heap.
+   * Has the transport connect to a rank, so that it reports the rank's end. It is absent where the transport carries
+   * nothing to the ranks on the heap.
    */
   askTransport: ((rank: number) => void) | undefined;
   private heap: SharedHeap | undefined;
@@ -18,9 +18,7 @@ export class Departures {
 
   constructor(private readonly events: LinkEvents) {}
 
-  /**
-   * Called before a transport opens. `heap` is the heap that `localRanks` share, if they share one.
-   */
+  /** Called before a transport opens. `heap` is the heap that `localRanks` share, if they share one. */
   join(heap: SharedHeap | undefined, localRanks: readonly number[]): void {
     this.heap = heap;
     if (heap !== undefined) this.localPeers = new Set(localRanks);

@@ -1,6 +1,5 @@
 /**
- * What a link that core has assembled provides beyond the contract of all links. Only this file
- * opens `Link.internals`.
+ * What a link that core has assembled provides beyond the contract of all links. Only this file opens `Link.internals`.
  */
 import type { HeapEngines } from '../backend/internal.js';
 import type { Capabilities, Link } from '../backend/link.js';
@@ -24,8 +23,7 @@ export function internalsOf(link: Link): Internals | undefined {
 }
 
 /**
- * Sets aside this rank's seat in a future communicator, and returns its address, or 0 where there
- * is no shared heap.
+ * Sets aside this rank's seat in a future communicator, and returns its address, or 0 where there is no shared heap.
  */
 export const reserveSeat = (link: Link): number => internalsOf(link)?.engines?.reserve() ?? 0;
 

@@ -1,10 +1,10 @@
 /**
- * A TCP connection beside each endpoint, among processes. The way in which it ends tells how a rank
- * went, which UCX does not.
+ * A TCP connection beside each endpoint, among processes. The way in which it ends tells how a rank went, which UCX
+ * does not.
  *
- * It carries only receipts, which say how much a rank has sent over UCX. A rank that hangs through
- * a failure may wake after the others have gone on without it and ended. UCX then drops what they
- * had sent, and the receipt shows that something is missing.
+ * It carries only receipts, which say how much a rank has sent over UCX. A rank that hangs through a failure may wake
+ * after the others have gone on without it and ended. UCX then drops what they had sent, and the receipt shows that
+ * something is missing.
  */
 import type { Group, Route } from '@tutti/core/backend';
 import { connectTcp, type TcpTransport } from '@tutti/wasm-cpu/host';
@@ -14,18 +14,15 @@ import type { Peer } from './peer.js';
 const NOTHING = new Uint8Array(0);
 
 export class ControlConnections {
-  /**
-   * For each peer, the peer's context number for the last communicator that failed or closed on
-   * this rank.
-   */
+  /** For each peer, the peer's context number for the last communicator that failed or closed on this rank. */
   private readonly lastCancelled = new Map<number, number>();
   /** For each peer, how many notes about a failure are waiting behind other data. */
   private readonly unwritten = new Map<number, number>();
   private tcp: TcpTransport | undefined;
 
   async open(group: Group, peerOf: (rank: number) => Peer, liveness: Liveness): Promise<void> {
-    // With or without a network, this returns on no rank before all have called it. Until then a
-    // peer may need this rank's UCX to answer it.
+    // With or without a network, this returns on no rank before all have called it. Until then a peer may need this
+    // rank's UCX to answer it.
     if (group.network === undefined) {
       await group.exchange(0);
       return;

@@ -1,6 +1,6 @@
 /**
- * Which network devices UCX may use. Left to itself it takes every interface, whether or not that
- * reaches the other hosts.
+ * Which network devices UCX may use. Left to itself it takes every interface, whether or not that reaches the other
+ * hosts.
  */
 import { readdirSync, readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
@@ -26,8 +26,8 @@ function isActive(port: string): boolean {
 }
 
 /**
- * The active RDMA ports. UCX works out for itself which of them reach a peer, but it would warn of
- * each port that is down.
+ * The active RDMA ports. UCX works out for itself which of them reach a peer, but it would warn of each port that is
+ * down.
  */
 export const rdmaPorts = (root = RDMA): string[] =>
   namesIn(root).flatMap((device) =>
@@ -45,10 +45,7 @@ function interfaceWith(address: string): string | undefined {
   return found?.[0].split(':')[0];
 }
 
-/**
- * Returns the value for UCX's NET_DEVICES, or nothing to leave that setting as it is. Every rank
- * must call it.
- */
+/** Returns the value for UCX's NET_DEVICES, or nothing to leave that setting as it is. Every rank must call it. */
 export async function chooseDevices(group: Group): Promise<string | undefined> {
   const { spansHosts, route } = group.network ?? {};
   if (!spansHosts) return 'lo';

@@ -41,8 +41,8 @@ export class Endpoints {
   }
 
   /**
-   * Waits until the peers have all that was sent to them. A socket that closes with bytes unread is
-   * reset, which would take the last bytes from a peer that needs them.
+   * Waits until the peers have all that was sent to them. A socket that closes with bytes unread is reset, which would
+   * take the last bytes from a peer that needs them.
    */
   async flush(ranks: readonly number[], isGone: (rank: number) => boolean, ms: number): Promise<void> {
     const unconfirmed = new Set(ranks);

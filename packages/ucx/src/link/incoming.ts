@@ -10,8 +10,7 @@ export const SERIALS = 2 ** 30;
 export const nextSerial = (serial: number): number => (serial + 1) % SERIALS;
 
 /**
- * A read of one part takes under a millisecond. If `settle` has waited this long for a read, the
- * sender's host is lost.
+ * A read of one part takes under a millisecond. If `settle` has waited this long for a read, the sender's host is lost.
  */
 const SETTLE_MS = 250;
 
@@ -27,8 +26,8 @@ export class Incoming {
   /** Messages that came while core could not be entered, or that overtook others on another of UCX's devices. */
   private readonly waiting = new Map<number, Uint8Array | Rendezvous>();
   /**
-   * False from the start of a read until the sink has been told of it. During that time the read's
-   * destination must not move.
+   * False from the start of a read until the sink has been told of it. During that time the read's destination must not
+   * move.
    */
   isBetweenReads = true;
   /** Whether UCX is writing the destination of a read. */
@@ -92,9 +91,7 @@ export class Incoming {
     pump.follow(outcome, finished, over);
   }
 
-  /**
-   * Returns once UCX is no longer writing the sink's destination. The peer need not help with that.
-   */
+  /** Returns once UCX is no longer writing the sink's destination. The peer need not help with that. */
   settle(): void {
     if (this.finishesRead()) return;
     this.peer.close();

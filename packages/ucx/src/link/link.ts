@@ -41,10 +41,7 @@ export class UcxLink extends WiredLink {
     };
   }
 
-  /**
-   * Opens the control connections, which is the last step of opening the link. Every rank must call
-   * it.
-   */
+  /** Opens the control connections, which is the last step of opening the link. Every rank must call it. */
   openControl(): Promise<void> {
     return this.control.open(this.group, (rank) => this.peer(rank), this.liveness);
   }

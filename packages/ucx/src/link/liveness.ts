@@ -1,26 +1,25 @@
 /**
- * Decides that a rank is gone, and how. UCX says only that an endpoint has failed, while `shrink`
- * must tell an exit from silence. So the evidence also comes from the rank's thread or process, and
- * from its control connection.
+ * Decides that a rank is gone, and how. UCX says only that an endpoint has failed, while `shrink` must tell an exit
+ * from silence. So the evidence also comes from the rank's thread or process, and from its control connection.
  */
 import type { Departure, Group } from '@tutti/core/backend';
 import { machine, type ProcessState, type Topology } from '@tutti/core/internal';
 
 const EXITED: Departure = { how: 'exited', why: 'ended without closing its communicator' };
 /**
- * The departure of a rank whose last messages were lost. They may have told of a `shrink` that left
- * this rank out, so the departure must not count as an exit.
+ * The departure of a rank whose last messages were lost. They may have told of a `shrink` that left this rank out, so
+ * the departure must not count as an exit.
  */
 const UNHEARD: Departure = { how: 'silent', why: 'has gone, and its last messages were lost' };
 /**
- * How long to wait before declaring a rank gone: for what it sent before it exited, or for better
- * evidence than silence.
+ * How long to wait before declaring a rank gone: for what it sent before it exited, or for better evidence than
+ * silence.
  */
 const IN_FLIGHT_MS = 100;
 const EXPLAIN_MS = 250;
 /**
- * How often to check whether the host's other ranks have exited. Mostly UCX or a control connection
- * tells of a loss sooner.
+ * How often to check whether the host's other ranks have exited. Mostly UCX or a control connection tells of a loss
+ * sooner.
  */
 const EXIT_CHECK_MS = 200;
 

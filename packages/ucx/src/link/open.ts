@@ -13,8 +13,8 @@ import { allowsRdma, allowsSharedMemory, allowsTcp, forbidsHeap } from './sharin
 
 const CONNECT_MS = 60_000;
 /**
- * The limit when UCX was chosen automatically. It is shorter, so that TCP still gets its turn
- * within the time for joining.
+ * The limit when UCX was chosen automatically. It is shorter, so that TCP still gets its turn within the time for
+ * joining.
  */
 const AUTOMATIC_CONNECT_MS = 15_000;
 
@@ -52,8 +52,8 @@ function optionsFor({ minor }: Library, peers: number, devices: string | undefin
 }
 
 /**
- * With peer errors, UCX reads across processes only if this variable tells it that stale reads do
- * no harm. They do none here, as a transfer counts only once its commit has come.
+ * With peer errors, UCX reads across processes only if this variable tells it that stale reads do no harm. They do none
+ * here, as a transfer counts only once its commit has come.
  */
 const STALE_READS = 'UCX_CMA_MEMORY_INVALIDATE';
 /** How many links of this thread are opening with that variable set for them. */

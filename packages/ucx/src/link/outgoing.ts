@@ -16,9 +16,9 @@ import { nextSerial } from './incoming.js';
 import type { Peer } from './peer.js';
 
 /**
- * The longest eager message. UCX's TCP is set up to carry it in one piece, which spares the
- * receiver a copy, and it is still in the receiver's cache when the receiver copies it to its
- * destination. A 256 KiB part fits with a batch before it.
+ * The longest eager message. UCX's TCP is set up to carry it in one piece, which spares the receiver a copy, and it is
+ * still in the receiver's cache when the receiver copies it to its destination. A 256 KiB part fits with a batch before
+ * it.
  */
 export const MESSAGE_BYTES = 260 * 1024;
 /** A shorter part is sent eagerly even to a receiver that could read it. */

@@ -17,10 +17,7 @@ const READS_ALONE = /^(cma|knem|xpmem|rc_\w+|dc_\w+|srd)\//;
 export class Peer {
   readonly outgoing: Outgoing;
   readonly incoming: Incoming;
-  /**
-   * The endpoint's address, for the addon. It is 0 once the endpoint has been closed, or if it
-   * could not be made.
-   */
+  /** The endpoint's address, for the addon. It is 0 once the endpoint has been closed, or if it could not be made. */
   address = 0;
   hasSpoken = false;
   private readonly greeting: Uint32Array;
@@ -60,8 +57,8 @@ export class Peer {
   }
 
   /**
-   * Whether the peer can read this rank's memory without this rank's help. Only the sender uses
-   * this, to choose how to send.
+   * Whether the peer can read this rank's memory without this rank's help. Only the sender uses this, to choose how to
+   * send.
    */
   get readsAlone(): boolean {
     this.hasReadingLane ??= this.transports.some((name) => READS_ALONE.test(name));

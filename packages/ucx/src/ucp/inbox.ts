@@ -4,10 +4,7 @@ import * as C from '../generated/ucp/index.js';
 import { ARRIVAL_BYTES, native, type Messages } from './native.js';
 import type { Worker } from './worker.js';
 
-/**
- * The addon copies this many bytes of each body into the inbox, so that a short message needs no
- * further call.
- */
+/** The addon copies this many bytes of each body into the inbox, so that a short message needs no further call. */
 const FIRST_BYTES = 2048;
 
 export class Inbox {
@@ -30,8 +27,7 @@ export class Inbox {
   }
 
   /**
-   * UCX's descriptor of a rendezvous message, whose body is still in the sender's memory. It is 0
-   * for an eager message.
+   * UCX's descriptor of a rendezvous message, whose body is still in the sender's memory. It is 0 for an eager message.
    */
   get descriptor(): number {
     return this.numbers[1];

@@ -6,8 +6,8 @@ import { nativePackage } from '../generated/package.js';
 export type Outcome = number;
 
 /**
- * An envelope starts with a message's header of two u32s. The addon keeps the list of the message's
- * pieces after the header.
+ * An envelope starts with a message's header of two u32s. The addon keeps the list of the message's pieces after the
+ * header.
  */
 export const ENVELOPE_BYTES = 56;
 /** The inbox starts with the header, and the length and the descriptor as f64s. The first bytes of the body follow. */
@@ -19,10 +19,7 @@ export interface Messages {
   readonly status: number;
   /** Sends one to three pieces as one message. UCX reads them and the envelope until the request is over. */
   send(endpoint: number, envelope: Uint32Array, flags: number, registration: number, ...pieces: Uint8Array[]): Outcome;
-  /**
-   * Copies from the body of an eager message. It may be called only during the `arrived` callback
-   * for that message.
-   */
+  /** Copies from the body of an eager message. It may be called only during the `arrived` callback for that message. */
   copyBody(into: Uint8Array, from: number, count: number): void;
   /** Reads the body of a rendezvous message from its sender's memory. */
   read(descriptor: number, into: Uint8Array, registration: number): Outcome;

@@ -11,8 +11,8 @@ import type { Worker } from './worker.js';
 export type Finished = (status: number) => void;
 
 /**
- * UCX has no event for room at a full peer, and refuses to arm while it waits for that. After this
- * many refusals, it is polled by a timer.
+ * UCX has no event for room at a full peer, and refuses to arm while it waits for that. After this many refusals, it is
+ * polled by a timer.
  */
 const EAGER_REFUSALS = 64;
 const RETRY_MS = 1;
@@ -85,8 +85,8 @@ export class Pump {
   }
 
   /**
-   * When a send or a read ends, calls `over` at once and `finished` later, from `poll`. So only
-   * `finished` may enter core.
+   * When a send or a read ends, calls `over` at once and `finished` later, from `poll`. So only `finished` may enter
+   * core.
    */
   follow(outcome: Outcome, finished: Finished, over?: () => void): void {
     if (outcome <= 0) return this.conclude(outcome, finished, over);

@@ -11,8 +11,8 @@ const REGION_BYTES = 4 * 2 ** 20;
 const OVERLAP_BYTES = 2 ** 20;
 
 /**
- * WebAssembly freezes the buffer of a shared memory, which tells the heap from other buffers. Those
- * come and go, and a lasting registration would keep them alive.
+ * WebAssembly freezes the buffer of a shared memory, which tells the heap from other buffers. Those come and go, and a
+ * lasting registration would keep them alive.
  */
 const isHeap = (buffer: ArrayBufferLike): boolean => types.isSharedArrayBuffer(buffer) && Object.isFrozen(buffer);
 

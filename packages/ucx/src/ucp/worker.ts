@@ -57,8 +57,8 @@ export class Worker {
   }
 
   /**
-   * Makes an endpoint to a peer. If the peer is lost, UCX calls `failed` and completes the
-   * endpoint's requests with an error.
+   * Makes an endpoint to a peer. If the peer is lost, UCX calls `failed` and completes the endpoint's requests with an
+   * error.
    */
   connect(address: string, failed: (status: number) => void): C.ucp_ep_h {
     return this.ucp.ucp_ep_create(this.handle, {

@@ -73,10 +73,7 @@ export class Heap implements CarryingMemory {
     this.userArena.give(block.byteOffset, block.length);
   }
 
-  /**
-   * Returns scratch memory. It is plain memory if the heap is full, so that no call fails for want
-   * of scratch.
-   */
+  /** Returns scratch memory. It is plain memory if the heap is full, so that no call fails for want of scratch. */
   borrow(bytes: number): Uint8Array {
     const address = this.scratchArena.tryTake(bytes);
     return address === undefined ? plainBytes(bytes) : this.view(address, bytes);
@@ -96,8 +93,7 @@ export class Heap implements CarryingMemory {
     const total = targets[0].length;
     let staged = 0;
     for (let k = 0; k < sources.length; k++) if (sources[k].buffer !== this.buffer) staged++;
-    // A target shares its slot in the tile with a source that the kernel has read by the time it
-    // writes there.
+    // A target shares its slot in the tile with a source that the kernel has read by the time it writes there.
     const step = Math.floor(TILE_BYTES / (prefixes ? sources.length : Math.max(staged, 1)) / 16) * 16;
     this.tileAt ||= this.arena.take(TILE_BYTES);
     const tile = this.tileAt;
@@ -125,8 +121,8 @@ export class Heap implements CarryingMemory {
   }
 
   /**
-   * The carry kernel takes the running total as one more source, and writes it to the first of two
-   * targets. An address of 0 stands for an absent operand.
+   * The carry kernel takes the running total as one more source, and writes it to the first of two targets. An address
+   * of 0 stands for an absent operand.
    */
   carry(
     { dtype, op, ranks, scales }: FoldSpec,
@@ -159,10 +155,7 @@ export class Heap implements CarryingMemory {
     }
   }
 
-  /**
-   * Returns the address of `bytes` in the heap. Bytes outside the heap are first copied to the
-   * address `spare`.
-   */
+  /** Returns the address of `bytes` in the heap. Bytes outside the heap are first copied to the address `spare`. */
   private addressOf(bytes: Uint8Array, spare: number): number {
     if (bytes.buffer === this.buffer) return bytes.byteOffset;
     copyBytes(this.view(spare, bytes.length), bytes);

@@ -1,6 +1,6 @@
 /**
- * Makes the memory under a heap. It has its full size from the start, because the user's arrays
- * would not survive its growth.
+ * Makes the memory under a heap. It has its full size from the start, because the user's arrays would not survive its
+ * growth.
  */
 import { TuttiError } from '@tutti/core';
 import { machine, MIN_HEAP_BYTES, type MemoryLimit } from '@tutti/core/internal';

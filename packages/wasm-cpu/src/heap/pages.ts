@@ -5,8 +5,8 @@
 
 export const PAGE_BYTES = 65_536;
 /**
- * At least this many pages are kept for Tutti's own use, so that collectives still run once the
- * user has filled the heap. A small heap keeps a quarter of its pages.
+ * At least this many pages are kept for Tutti's own use, so that collectives still run once the user has filled the
+ * heap. A small heap keeps a quarter of its pages.
  */
 const RESERVED_PAGES = 1024;
 
@@ -47,9 +47,8 @@ export class Pages {
   }
 
   /**
-   * Returns the address of the first free run of `count` pages, or nothing. A user's pages come
-   * zeroed. Scratch can go outside the heap, but rings and stages cannot, so scratch leaves three
-   * quarters of the reserve to them.
+   * Returns the address of the first free run of `count` pages, or nothing. A user's pages come zeroed. Scratch can go
+   * outside the heap, but rings and stages cannot, so scratch leaves three quarters of the reserve to them.
    */
   take(count: number, owner: Owner, isScratch: boolean): number | undefined {
     let first = 1;
@@ -73,9 +72,9 @@ export class Pages {
   }
 
   /**
-   * Claims the last page first, so that a rank that races for the same run goes on searching after
-   * the run's end. If pages were claimed upwards, the loser would start just ahead of the winner,
-   * and leave a hole that neither could use.
+   * Claims the last page first, so that a rank that races for the same run goes on searching after the run's end. If
+   * pages were claimed upwards, the loser would start just ahead of the winner, and leave a hole that neither could
+   * use.
    */
   private claim(first: number, count: number, owner: Owner): boolean {
     const { table } = this;

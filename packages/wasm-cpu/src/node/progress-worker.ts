@@ -10,14 +10,11 @@ import { Entry, Holder, Kind, WorkTable, State, type ProgressData } from '../sha
 
 const CHECK_MS = 2;
 /**
- * Peers do not wake this thread. So just after it has moved something it checks again this soon,
- * and then ever less often.
+ * Peers do not wake this thread. So just after it has moved something it checks again this soon, and then ever less
+ * often.
  */
 const SOONEST_CHECK_MS = 0.1;
-/**
- * After this long with no new work the thread parks, and the rank must wake it when a list next
- * grows.
- */
+/** After this long with no new work the thread parks, and the rank must wake it when a list next grows. */
 const IDLE_MS = 200;
 /** A parked thread still checks this often while listed work waits for a peer. */
 const PARKED_CHECK_MS = 40;
@@ -107,8 +104,8 @@ function serve(step: (entry: number) => Step): void {
       const ms = Math.min(CHECK_MS, Math.max(SOONEST_CHECK_MS, (now - movedAt) / 4));
       Atomics.wait(workTable, WorkTable.STATE, State.CHECKING, ms);
     } else {
-      // No new work is missed. The rank raises the count of growth and then reads the state, so
-      // either it sees `PARKED` and wakes this thread, or this thread sees the new count.
+      // No new work is missed. The rank raises the count of growth and then reads the state, so either it sees `PARKED`
+      // and wakes this thread, or this thread sees the new count.
       Atomics.compareExchange(workTable, WorkTable.STATE, State.CHECKING, State.PARKED);
       if (Atomics.load(workTable, WorkTable.GROWTH) === growth)
         Atomics.wait(workTable, WorkTable.STATE, State.PARKED, found === 'none' ? Infinity : PARKED_CHECK_MS);

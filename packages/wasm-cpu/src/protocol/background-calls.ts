@@ -3,19 +3,14 @@ import { Status } from '@tutti/core/internal';
 import type { ProtocolExports } from './exports.js';
 import { CallState, CallWord as Word, NEXT } from './records.js';
 
-/**
- * The result of a step on the progress thread. After `finished`, the rank has a handle to settle.
- */
+/** The result of a step on the progress thread. After `finished`, the rank has a handle to settle. */
 export type Step = 'waiting' | 'moved' | 'finished';
 
 export class BackgroundCalls {
   private readonly words: Int32Array;
   private readonly doubles: Float64Array;
 
-  /**
-   * `writingAt` is the address of the word in which this thread records the fence that it is
-   * inside.
-   */
+  /** `writingAt` is the address of the word in which this thread records the fence that it is inside. */
   constructor(
     private readonly exports: ProtocolExports,
     buffer: ArrayBufferLike,
@@ -30,8 +25,7 @@ export class BackgroundCalls {
     const { exports, words } = this;
     let at = first >>> 2;
     while (at !== 0 && words[at + Word.STATE] >= CallState.DONE) at = words[at + NEXT] >>> 2;
-    // A plain array has no address in the heap, so only the rank's own thread can run a call that
-    // uses one.
+    // A plain array has no address in the heap, so only the rank's own thread can run a call that uses one.
     if (at === 0 || words[at + Word.INPUT] === 0 || words[at + Word.OUTPUT] === 0) return 'waiting';
     const isNew = words[at + Word.STATE] === CallState.QUEUED;
     exports.setRunner(seat, this.writingAt);

@@ -10,10 +10,7 @@ import type { Step } from './background-calls.js';
 import { CellWord, type ProtocolExports } from './exports.js';
 import { NEXT, ReceiveWord as Word } from './records.js';
 
-/**
- * The most bytes that one step copies. Steps are short because the rank may be waiting for one to
- * end.
- */
+/** The most bytes that one step copies. Steps are short because the rank may be waiting for one to end. */
 const PIECE_BYTES = 1024 * 1024;
 
 export class BackgroundReceives {
@@ -60,10 +57,7 @@ export class BackgroundReceives {
     return 'moved';
   }
 
-  /**
-   * Matches the lent messages from one rank with posted receives. Returns whether any receive was
-   * given a message.
-   */
+  /** Matches the lent messages from one rank with posted receives. Returns whether any receive was given a message. */
   private match(seat: number, from: number, unmatched: readonly number[]): boolean {
     const { exports, words, seen } = this;
     const receives = unmatched.filter((at) => words[at + Word.FROM] === from || words[at + Word.FROM] < 0);
@@ -77,8 +71,8 @@ export class BackgroundReceives {
       const index = receives.findIndex((at) => words[at + Word.TAG] === tag || words[at + Word.TAG] < 0);
       if (index < 0) continue;
       const [at] = receives.splice(index, 1);
-      // Only the rank can decide which sender's message a receive from any rank gets, and every
-      // later match depends on that.
+      // Only the rank can decide which sender's message a receive from any rank gets, and every later match depends on
+      // that.
       if (words[at + Word.FROM] < 0) break;
       if (kind === Cell.Loan && this.borrow(at)) hasMatched = true;
     }
@@ -86,8 +80,8 @@ export class BackgroundReceives {
   }
 
   /**
-   * Records in a receive the lent message that `preview` has found, and returns whether it did. A
-   * message that does not fit is left for the rank to report.
+   * Records in a receive the lent message that `preview` has found, and returns whether it did. A message that does not
+   * fit is left for the rank to report.
    */
   private borrow(at: number): boolean {
     const { words } = this;

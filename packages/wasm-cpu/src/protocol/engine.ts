@@ -42,24 +42,15 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
   private counters: Float64Array;
   private readonly startCall: ProtocolExports['start'];
   private readonly resumeCall: ProtocolExports['resume'];
-  /**
-   * The only call under way, if the progress thread could not help with it. It is kept out of
-   * `list`.
-   */
+  /** The only call under way, if the progress thread could not help with it. It is kept out of `list`. */
   private lone: EngineCall | undefined = undefined;
-  /**
-   * Whether the queue has begun the lone call but not yet announced it, which its first `advance`
-   * does.
-   */
+  /** Whether the queue has begun the lone call but not yet announced it, which its first `advance` does. */
   private unannounced = false;
-  /**
-   * When there is no lone call, all the calls under way are in this list, where either thread can
-   * go on with them.
-   */
+  /** When there is no lone call, all the calls under way are in this list, where either thread can go on with them. */
   private readonly list: CallList | undefined;
   /**
-   * The peers' threads that this rank has fenced. Each is known by twice its member's rank, plus
-   * one for a progress thread.
+   * The peers' threads that this rank has fenced. Each is known by twice its member's rank, plus one for a progress
+   * thread.
    */
   private readonly fenced = new Set<number>();
 
@@ -221,8 +212,8 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
   }
 
   /**
-   * Whether a member's own thread, or its progress thread, can no longer write this rank's memory.
-   * A running thread soon leaves that memory. A paused one might never do so, and is fenced.
+   * Whether a member's own thread, or its progress thread, can no longer write this rank's memory. A running thread
+   * soon leaves that memory. A paused one might never do so, and is fenced.
    */
   private isOut(member: number, inBackground: boolean): boolean {
     const { exports, link } = this.protocol;
@@ -236,8 +227,7 @@ export class HeapEngine implements Engine, HeapAccess, ShortPath {
       if (!link.fence(rank, inBackground)) return false;
       this.fenced.add(thread);
     }
-    // The thread may have resumed just before the signal, which takes a moment to reach a running
-    // thread.
+    // The thread may have resumed just before the signal, which takes a moment to reach a running thread.
     return link.isPaused(rank, inBackground);
   }
 

@@ -1,6 +1,6 @@
 /**
- * The gate of a window in a shared heap. `protocol/fence.hpp`, in the kernels, describes the fence
- * that a gate maintains.
+ * The gate of a window in a shared heap. `protocol/fence.hpp`, in the kernels, describes the fence that a gate
+ * maintains.
  */
 import type { Gate } from '@tutti/core/internal';
 import type { Protocol } from './protocol.js';
@@ -11,9 +11,9 @@ const [HEAD_WORDS, RANGE_WORDS] = [2, 4];
 export const fenceBytes = (ranges: number): number => 4 * (HEAD_WORDS + RANGE_WORDS * ranges);
 
 /**
- * The gate's loads and stores are plain, as atomic ones would double the cost of a short access. A
- * store is then seen a few nanoseconds late, and at once if its thread is paused. That is soon
- * enough, because a failing rank looks for writers again after it has told its peers.
+ * The gate's loads and stores are plain, as atomic ones would double the cost of a short access. A store is then seen a
+ * few nanoseconds late, and at once if its thread is paused. That is soon enough, because a failing rank looks for
+ * writers again after it has told its peers.
  */
 export class HeapGate implements Gate {
   private readonly writing: Int32Array;
@@ -21,8 +21,8 @@ export class HeapGate implements Gate {
   private readonly fence: number;
 
   /**
-   * `room` is the address at which the fence is written. It has `fenceBytes` for the `guarded`
-   * blocks, and lies outside them.
+   * `room` is the address at which the fence is written. It has `fenceBytes` for the `guarded` blocks, and lies outside
+   * them.
    */
   constructor(
     private readonly protocol: Protocol,

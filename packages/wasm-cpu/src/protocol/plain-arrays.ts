@@ -10,10 +10,7 @@ type Numbers = Float32Array | Float64Array | Int32Array | Uint32Array;
 
 /** Up to this many bytes, a loop copies faster than a call of `set`. */
 const LOOP_BYTES = 64;
-/**
- * Up to this many bytes, `set` gains more by needing fewer views than it loses by moving a word at
- * a time.
- */
+/** Up to this many bytes, `set` gains more by needing fewer views than it loses by moving a word at a time. */
 const SET_BYTES = 1024;
 
 /** Whether `set` is the best copy. On shared memory it moves single bytes unless both sides are aligned to a word. */
@@ -48,8 +45,8 @@ export class PlainArrays {
   }
 
   /**
-   * Returns a view of the heap in the array's own class. V8 keeps a loop fast for four classes, and
-   * these are the commonest.
+   * Returns a view of the heap in the array's own class. V8 keeps a loop fast for four classes, and these are the
+   * commonest.
    */
   private heapAs({ constructor }: TypedArray): Numbers | undefined {
     if (constructor === Float32Array) return this.f32;

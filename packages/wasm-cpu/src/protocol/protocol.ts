@@ -6,10 +6,7 @@ import { PAGE_BYTES } from '../heap/pages.js';
 import type { ProtocolExports } from './exports.js';
 import { PlainArrays } from './plain-arrays.js';
 
-/**
- * The address given for a buffer that this rank does not need in a call. The address given for a
- * plain array is 0.
- */
+/** The address given for a buffer that this rank does not need in a call. The address given for a plain array is 0. */
 const UNUSED = 1;
 
 const { buffer: bufferOf, byteOffset: byteOffsetOf } = GETTERS;
@@ -17,8 +14,7 @@ const { buffer: bufferOf, byteOffset: byteOffsetOf } = GETTERS;
 /** Words with different writers lie this far apart. */
 const APART = 128;
 /**
- * Seats start at this many different offsets in their pages, or their lines would all compete for
- * one set of the cache.
+ * Seats start at this many different offsets in their pages, or their lines would all compete for one set of the cache.
  */
 const SKEWS = 16;
 /** A rank with this many stages moves one from an idle communicator before it takes another. */
@@ -34,8 +30,8 @@ export interface ProtocolLink {
   /** The address of the word in which this rank records the fence that it is inside. */
   readonly writingAt: number;
   /**
-   * `isPaused`, `fence` and `unfence` work as in `HostShare`. A rank that is a thread never counts
-   * as paused, as it cannot be fenced.
+   * `isPaused`, `fence` and `unfence` work as in `HostShare`. A rank that is a thread never counts as paused, as it
+   * cannot be fenced.
    */
   isPaused(rank: number, inBackground: boolean): boolean;
   fence(rank: number, inBackground: boolean): boolean;
@@ -85,8 +81,7 @@ export class Protocol {
   /** An array's address for the protocol, as a signed 32-bit integer, which V8 passes without a conversion. */
   addressOf(array: TypedArray | undefined): number {
     if (array === undefined) return UNUSED;
-    // The offset is read first, because asking a short plain array for its buffer makes V8 create
-    // one.
+    // The offset is read first, because asking a short plain array for its buffer makes V8 create one.
     const offset = byteOffsetOf.call(array);
     if (offset === 0) return 0;
     const slot = Math.imul(offset, 0x9e3779b1) >>> (32 - KNOWN_BITS);

@@ -1,6 +1,5 @@
 /**
- * The list in which a rank publishes its posted receives. The progress thread fills them in
- * `background-receives.ts`.
+ * The list in which a rank publishes its posted receives. The progress thread fills them in `background-receives.ts`.
  */
 import type { TypedArray } from '@tutti/core';
 import type { Loan, PostedReceives } from '@tutti/core/internal';

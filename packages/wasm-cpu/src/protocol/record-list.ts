@@ -1,7 +1,4 @@
-/**
- * A list of records in the heap. The progress thread may work on it whenever it is neither empty
- * nor locked.
- */
+/** A list of records in the heap. The progress thread may work on it whenever it is neither empty nor locked. */
 import type { Heap } from '../heap/heap.js';
 import type { Kind, ProgressThread } from '../shared/progress-thread.js';
 import { NEXT } from './records.js';
@@ -54,10 +51,7 @@ export class RecordList<Key> {
     this.hasGrown = false;
   }
 
-  /**
-   * Adds a record. `write` gets the index of the record's first word, and fills in all the words
-   * after that one.
-   */
+  /** Adds a record. `write` gets the index of the record's first word, and fills in all the words after that one. */
   protected append(key: Key, bytes: number, write: (at: number) => void): void {
     const { words, arena } = this.heap;
     const at = arena.take(bytes) / 4;

@@ -100,8 +100,7 @@ export class HeapRings implements Rings {
   }
 
   get count(): number {
-    // The count is returned as a small integer where it fits one, as V8 then needs no heap number
-    // for it.
+    // The count is returned as a small integer where it fits one, as V8 then needs no heap number for it.
     const count = this.headCount[0];
     return count < 2 ** 30 ? count | 0 : count;
   }

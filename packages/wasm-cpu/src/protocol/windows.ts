@@ -5,9 +5,8 @@ import type { HeapEngine } from './engine.js';
 import { fenceBytes, HeapGate } from './gate.js';
 
 /**
- * A part starts this far into pages of its own, which any thread may free. The first word of rank
- * 0's pages counts the ranks that have closed the window. The distance also keeps memcpy off its
- * slow path to and from plain arrays.
+ * A part starts this far into pages of its own, which any thread may free. The first word of rank 0's pages counts the
+ * ranks that have closed the window. The distance also keeps memcpy off its slow path to and from plain arrays.
  */
 const HEAD_BYTES = 2048;
 

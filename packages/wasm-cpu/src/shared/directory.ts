@@ -10,15 +10,14 @@ const RING_COUNT = 2;
 /** The ids of a process's progress thread, which that thread sets before it does any work. */
 const [TID, TID_IN_PROC] = [3, 4];
 /**
- * The words that record a thread's fence change with every access to a peer's memory, so they lie
- * on other cache lines.
+ * The words that record a thread's fence change with every access to a peer's memory, so they lie on other cache lines.
  */
 const WRITING = 32;
 const WRITING_IN_BACKGROUND = 48;
 
 /**
- * Ranks are local ranks here: indices among those that share the heap. Only ranks that are threads
- * can use `notify`, `block` and `sleep`.
+ * Ranks are local ranks here: indices among those that share the heap. Only ranks that are threads can use `notify`,
+ * `block` and `sleep`.
  */
 export class Directory {
   private readonly words: Int32Array;
@@ -41,8 +40,7 @@ export class Directory {
   }
 
   /**
-   * The address of the word in which a rank's own thread, or its progress thread, records the fence
-   * that it is inside.
+   * The address of the word in which a rank's own thread, or its progress thread, records the fence that it is inside.
    */
   writingAt(rank: number, inBackground = false): number {
     return this.words.byteOffset + 4 * (rank * RANK_WORDS + (inBackground ? WRITING_IN_BACKGROUND : WRITING));

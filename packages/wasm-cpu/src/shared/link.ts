@@ -20,8 +20,8 @@ import type { ProgressThread } from './progress-thread.js';
 import { RingReader, RingWriter } from './ring.js';
 
 /**
- * The ranks that share a heap, as threads or as processes, which sleep, wake and end differently.
- * They are known by their local ranks.
+ * The ranks that share a heap, as threads or as processes, which sleep, wake and end differently. They are known by
+ * their local ranks.
  */
 export interface LocalGroup {
   /** What the user's arrays and core's scratch come from: the heap itself, or that and private memory. */
@@ -132,8 +132,7 @@ export class HeapLink extends WiredLink implements SharedHeap, Progress, Protoco
     const { directory, localGroup } = this;
     if (this.polling || this.closed) return;
     localGroup.refresh?.();
-    // Core repeats a halt only for a pending collective, but a peer may also be paused in an access
-    // to a window.
+    // Core repeats a halt only for a pending collective, but a peer may also be paused in an access to a window.
     for (const engine of this.protocol.halting) if (engine.halt()) this.protocol.halting.delete(engine);
     this.localRanks.forEach((peer, localRank) => {
       if (

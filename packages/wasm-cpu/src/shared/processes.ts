@@ -1,6 +1,6 @@
 /**
- * One heap for the processes of a host. Their first rank makes it, and each process maps its pages
- * under a WebAssembly memory.
+ * One heap for the processes of a host. Their first rank makes it, and each process maps its pages under a WebAssembly
+ * memory.
  */
 import { platform } from '#platform';
 import type { Group, LinkEvents } from '@tutti/core/backend';
@@ -21,8 +21,8 @@ import { HeapLink, type LocalGroup } from './link.js';
 import { ProgressThread, type ProgressData } from './progress-thread.js';
 
 /**
- * The user's arrays can go elsewhere, but rings and stages cannot, so this much of the heap is kept
- * from the user for each process.
+ * The user's arrays can go elsewhere, but rings and stages cannot, so this much of the heap is kept from the user for
+ * each process.
  */
 const RESERVED_BYTES = 16 * 1024 * 1024;
 

@@ -1,25 +1,24 @@
 /**
- * Background progress. A rank publishes lists of work in the heap for its progress thread, which it
- * starts on first need. That thread checks the lists every few milliseconds, and takes up only one
- * that the rank has not touched since the last check. So while ranks simply wait, the thread
- * neither works nor is woken.
+ * Background progress. A rank publishes lists of work in the heap for its progress thread, which it starts on first
+ * need. That thread checks the lists every few milliseconds, and takes up only one that the rank has not touched since
+ * the last check. So while ranks simply wait, the thread neither works nor is woken.
  *
- * Each list has an entry in a table. The entry is also a lock, so that one thread at a time holds
- * the list. The progress thread releases it after every step.
+ * Each list has an entry in a table. The entry is also a lock, so that one thread at a time holds the list. The
+ * progress thread releases it after every step.
  */
 import type { ProgressShareSource } from '@tutti/core/internal';
 import type { Heap } from '../heap/heap.js';
 import { zero } from '../heap/pages.js';
 
 /**
- * The words that a rank and its progress thread share: the thread's state, a count of the times
- * that a list has grown, room for the thread to read a cell into, and an entry for each work list.
+ * The words that a rank and its progress thread share: the thread's state, a count of the times that a list has grown,
+ * room for the thread to read a cell into, and an entry for each work list.
  */
 export const WorkTable = { STATE: 0, GROWTH: 1, SEEN: 16, FIRST_ENTRY: 32, WORDS: 2048 } as const;
 export const State = { CHECKING: 0, PARKED: 1, DISMISSED: 2 } as const;
 /**
- * `BEAT` changes whenever the rank itself works on the entry's list. `FIRST` is the address of that
- * list's first record.
+ * `BEAT` changes whenever the rank itself works on the entry's list. `FIRST` is the address of that list's first
+ * record.
  */
 export const Entry = { HOLDER: 0, BEAT: 1, SEAT: 2, KIND: 3, FIRST: 4, WORDS: 8 } as const;
 /** Who holds an entry's list. */
@@ -44,9 +43,8 @@ export class ProgressThread {
   private workTable: Int32Array | undefined;
 
   /**
-   * Without `takesLists`, the thread is given only long calls that are under way. That is for ranks
-   * that all run on one thread, of which there may be too many to start a progress thread for each
-   * at its first two calls.
+   * Without `takesLists`, the thread is given only long calls that are under way. That is for ranks that all run on one
+   * thread, of which there may be too many to start a progress thread for each at its first two calls.
    */
   constructor(
     private readonly heap: Heap,
@@ -80,8 +78,8 @@ export class ProgressThread {
   }
 
   /**
-   * Locks a list for the rank. That may mean waiting for the progress thread to end a step, which
-   * itself waits for no peer.
+   * Locks a list for the rank. That may mean waiting for the progress thread to end a step, which itself waits for no
+   * peer.
    */
   withdraw(entry: number): void {
     const workTable = this.workTable!;

@@ -9,8 +9,8 @@ import { HeapLink, type LocalGroup } from './link.js';
 import { ProgressThread } from './progress-thread.js';
 
 /**
- * This much of the heap is kept from the user for each thread, so that its rings, stages and
- * scratch fit beside the user's arrays.
+ * This much of the heap is kept from the user for each thread, so that its rings, stages and scratch fit beside the
+ * user's arrays.
  */
 const RESERVED_BYTES = 4 * 1024 * 1024;
 

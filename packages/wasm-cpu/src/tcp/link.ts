@@ -8,10 +8,7 @@ import type { Transport, TransportPart } from '@tutti/core/internal';
 import type { Wire } from '../wire/wire.js';
 import { WiredLink } from '../wire/wired-link.js';
 
-/**
- * After a write to a peer fails, this is how long to wait for the stream from that peer to show
- * why.
- */
+/** After a write to a peer fails, this is how long to wait for the stream from that peer to show why. */
 const EXPLAIN_WITHIN_MS = 5000;
 
 /** Up to this many sockets are read directly. With more, asking the event loop which have data takes less time. */
@@ -25,8 +22,8 @@ function departureOf(ending: Ending, why: string): Departure {
 /** A transport whose notes can be read by a thread that is not running its event loop. */
 export interface TcpTransport extends Transport {
   /**
-   * Reads all that a rank has sent so far, and returns whether that was possible. For an encrypted
-   * stream it is possible only once the stream has ended.
+   * Reads all that a rank has sent so far, and returns whether that was possible. For an encrypted stream it is
+   * possible only once the stream has ended.
    */
   catchUp(peer: number): boolean;
 }
@@ -131,9 +128,7 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
   }
 }
 
-/**
- * Connects to `neighbours` at once, and to the other ranks on first use. Every rank must call it.
- */
+/** Connects to `neighbours` at once, and to the other ranks on first use. Every rank must call it. */
 export async function connectTcp(
   group: Group,
   neighbours: readonly number[],

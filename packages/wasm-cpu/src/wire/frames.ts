@@ -11,9 +11,7 @@ export enum FrameType {
   Note,
   /** A whole short transfer, sent without waiting for its receive. */
   Eager,
-  /**
-   * The receiver has posted its receive for a transfer that is not eager, so the sender may start.
-   */
+  /** The receiver has posted its receive for a transfer that is not eager, so the sender may start. */
   Ready,
   Part,
   /**
@@ -24,8 +22,8 @@ export enum FrameType {
   /** The sender has closed its link in good order. */
   Bye,
   /**
-   * The address of a transfer in a heap that both ranks share. It is sent instead of parts and a
-   * commit, as `lender.ts` explains.
+   * The address of a transfer in a heap that both ranks share. It is sent instead of parts and a commit, as `lender.ts`
+   * explains.
    */
   Loan,
   /** The lent bytes have been copied. */

@@ -16,10 +16,7 @@ export interface Loan {
 
 export class Lender {
   private readonly words: Uint32Array;
-  /**
-   * The index of each communicator's word. Words are used again but never freed, and a value is
-   * never used again.
-   */
+  /** The index of each communicator's word. Words are used again but never freed, and a value is never used again. */
   private readonly wordOf = new Map<number, number>();
   private readonly spare: number[] = [];
   private lastValue = 0;

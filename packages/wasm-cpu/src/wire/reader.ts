@@ -5,8 +5,8 @@ import { HEADER_BYTES, readHeader, type Header } from './frames.js';
 
 export interface FrameHandler {
   /**
-   * Returns the buffer that a frame's body goes to. If it returns nothing, the reader keeps the
-   * body and hands it to `finish`.
+   * Returns the buffer that a frame's body goes to. If it returns nothing, the reader keeps the body and hands it to
+   * `finish`.
    */
   destinationOf(header: Header): Uint8Array | undefined;
   /** `body` is valid only during the call. */
@@ -29,18 +29,12 @@ export class FrameReader implements Sink {
 
   constructor(private readonly handler: FrameHandler) {}
 
-  /**
-   * The header of the frame whose body is being read straight into the handler's destination, if
-   * there is one.
-   */
+  /** The header of the frame whose body is being read straight into the handler's destination, if there is one. */
   get arriving(): Header | undefined {
     return this.hasDestination ? this.header : undefined;
   }
 
-  /**
-   * Copies what has arrived of the current body to a new destination, and has the rest of it go
-   * there too.
-   */
+  /** Copies what has arrived of the current body to a new destination, and has the rest of it go there too. */
   redirect(destination: Uint8Array): void {
     copyBytes(destination.subarray(0, this.received), this.body!.subarray(0, this.received));
     this.body = destination;

@@ -9,8 +9,7 @@ import { FrameReader, type FrameHandler } from './reader.js';
 import { checkIntact, FrameWriter, type Transfer } from './writer.js';
 
 /**
- * The most bytes that a peer may send ahead of their receives, on one communicator. Core's
- * schedules stay far below it.
+ * The most bytes that a peer may send ahead of their receives, on one communicator. Core's schedules stay far below it.
  */
 const MAX_EARLY_BYTES = 256 * 1024 * 1024;
 /** The destination of a body that nobody wants. The reader drops what does not fit. */
@@ -130,8 +129,8 @@ export class Wire implements FrameHandler {
   }
 
   /**
-   * If the first part of a receive's transfer is arriving just now, redirects it into the receive,
-   * so that the rest needs no second copy. Returns whether it did.
+   * If the first part of a receive's transfer is arriving just now, redirects it into the receive, so that the rest
+   * needs no second copy. Returns whether it did.
    */
   private takeOver(recv: Transfer): boolean {
     const { local, key, bytes } = recv;

@@ -62,8 +62,8 @@ export abstract class WiredLink {
   }
 
   /**
-   * Sends `Bye` to every peer at once, and resolves when all is written or time is up. `meanwhile`
-   * is called now and then.
+   * Sends `Bye` to every peer at once, and resolves when all is written or time is up. `meanwhile` is called now and
+   * then.
    */
   protected async sendBye(drainMs: number, meanwhile?: () => void): Promise<void> {
     const wires = [...this.wires.values()];

@@ -16,9 +16,7 @@ export interface Transfer {
   offset: number;
 }
 
-/**
- * Returns an error if a transfer's buffer has been transferred or resized since the transfer began.
- */
+/** Returns an error if a transfer's buffer has been transferred or resized since the transfer began. */
 export function checkIntact({ bytes, length }: Transfer, rank: number): TuttiError | undefined {
   if (lengthOf(bytes) === length) return undefined;
   return new TuttiError(

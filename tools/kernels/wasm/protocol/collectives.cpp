@@ -18,8 +18,7 @@ TUTTI_INLINE auto rounds_of(const Seat& seat) {
              __attribute__((always_inline)) -> const uint32_t& { return seat.slot_of(member).round; };
 }
 
-// Whether the last two words of the ranks' descriptors sum to zero, as they do when an allToAll's
-// counts match.
+// Whether the last two words of the ranks' descriptors sum to zero, as they do when an allToAll's counts match.
 __attribute__((noinline)) bool is_balanced(const Seat& seat) {
   uint32_t low = 0, high = 0;
   for (uint32_t member = 0; member < seat.size; member++) {
@@ -188,8 +187,8 @@ TUTTI_EXPORT(prepareFence) void prepare_fence(const Seat& seat, uint32_t member)
   for (uint32_t each = 0; each < seat.size; each++) publish(seat.members[each].seat->voided, 1u);
   const Seat& other = *seat.members[member].seat;
   const Call& call = seat.call;
-  // A window's fence already lists the window's parts. A member that is inside a chunk is in the
-  // same call as this rank, so this rank's output is added to that member's fence.
+  // A window's fence already lists the window's parts. A member that is inside a chunk is in the same call as this
+  // rank, so this rank's output is added to that member's fence.
   if (!direct::is_busy(other) || call.output == TUTTI_UNUSED) return;
   Range& range = other.fence->ranges[seat.rank];
   range.start = call.output;

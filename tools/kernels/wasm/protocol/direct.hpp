@@ -134,8 +134,7 @@ inline Status advance(Seat& seat, int32_t spins) {
     }
   }
   if (!finished && !is_finished(seat, spins)) return kWaiting;
-  // If a writer was fenced, the output is incomplete. The note that fails the communicator is on
-  // its way.
+  // If a writer was fenced, the output is incomplete. The note that fails the communicator is on its way.
   if (observe(seat.voided) != 0) return kWaiting;
   if (worked) wake_others(seat);
   return kDone;

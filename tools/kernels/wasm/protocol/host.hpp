@@ -83,8 +83,8 @@ TUTTI_INLINE void copy(uint8_t* target, const uint8_t* source, uint32_t bytes) {
   if (at < bytes) put<true>(target + at, load<Word>(source + at), bytes - at);
 }
 
-// `read_array` and `write_array` copy from and to the user's array, which is given as its address
-// in the heap or as TUTTI_PLAIN.
+// `read_array` and `write_array` copy from and to the user's array, which is given as its address in the heap or as
+// TUTTI_PLAIN.
 TUTTI_INLINE void read_array(uint8_t* target, const uint8_t* array, uint64_t offset, uint32_t bytes) {
   if (bytes == 0) return;
   if (array == TUTTI_PLAIN) return copy_in(target, double(int64_t(offset)), bytes);

@@ -1,5 +1,5 @@
-// A collective whose data is short enough to travel in the slots. Each rank makes its own output
-// from the slots, so the call needs no round but the agreement.
+// A collective whose data is short enough to travel in the slots. Each rank makes its own output from the slots, so the
+// call needs no round but the agreement.
 #pragma once
 
 #include "layout.hpp"

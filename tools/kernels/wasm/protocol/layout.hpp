@@ -76,8 +76,7 @@ TUTTI_INLINE uint32_t layout_of(uint32_t codes) {
 // The address given for a buffer that this rank does not need in the call.
 #define TUTTI_UNUSED (reinterpret_cast<uint8_t*>(1))
 
-// A rank's output is made of the inputs of the ranks from `first_source` up to, but not including,
-// `end_source`.
+// A rank's output is made of the inputs of the ranks from `first_source` up to, but not including, `end_source`.
 TUTTI_INLINE uint32_t first_source(const Call& call) { return call.layout & kFromRoot ? call.root : 0; }
 
 TUTTI_INLINE uint32_t end_source(const Seat& seat, uint32_t rank) {

@@ -1,6 +1,5 @@
-// Messages on the shared heap. A short one travels in its cell while the sender has credit left.
-// Any other sends an offer, which lends the data's address if that is in the heap. JavaScript
-// matches envelopes with receives.
+// Messages on the shared heap. A short one travels in its cell while the sender has credit left. Any other sends an
+// offer, which lends the data's address if that is in the heap. JavaScript matches envelopes with receives.
 #include "layout.hpp"
 #include "ring.hpp"
 
@@ -38,8 +37,8 @@ TUTTI_INLINE Ring* ring_to(Seat& seat, uint32_t to) {
   return ring_in(seat, seat.outbox, to);
 }
 
-// Whether `bytes` fit in a ring, along with the first word of the next cell. If not, asks the
-// receiver to wake this rank once the receiver has taken a cell.
+// Whether `bytes` fit in a ring, along with the first word of the next cell. If not, asks the receiver to wake this
+// rank once the receiver has taken a cell.
 TUTTI_INLINE bool has_room(const Seat& seat, Member& member, Ring* ring, uint32_t bytes) {
   const auto fits = [&]() __attribute__((always_inline)) {
     return member.written + bytes + kLineBytes - member.seen_read <= seat.ring_bytes;
@@ -104,15 +103,13 @@ TUTTI_INLINE uint32_t first_cell(Seat& seat, uint32_t from) {
 
 }  // namespace
 
-// False once some rank has failed or the member has closed. The note that says so is then on its
-// way.
+// False once some rank has failed or the member has closed. The note that says so is then on its way.
 TUTTI_EXPORT(isOpen) bool is_open(const Seat& seat, uint32_t member) {
   return (observe(seat.halted) | observe(seat.members[member].seat->closed)) == 0;
 }
 
-// Returns the kind of cell that it has sent, or `kEmpty` if the ring is full. If `offer` is 0, the
-// message has no number to be fetched by, so it is sent only if it fits one cell and its receiver
-// is still open.
+// Returns the kind of cell that it has sent, or `kEmpty` if the ring is full. If `offer` is 0, the message has no
+// number to be fetched by, so it is sent only if it fits one cell and its receiver is still open.
 TUTTI_EXPORT(send)
 CellKind send(Seat& seat, uint32_t to, uint32_t tag, uint32_t type, double count, uint32_t offer, const uint8_t* data) {
   Member& member = seat.members[to];
@@ -142,8 +139,8 @@ TUTTI_EXPORT(reply) bool reply(Seat& seat, uint32_t to, CellKind kind, uint32_t 
   return push(seat, to, kind, 0, 0, 0, offer, nullptr, 0, 0);
 }
 
-// Checks for a cell from one rank or, if `from` is negative, from each in turn. Returns the cell's
-// kind, and copies the cell to `head`.
+// Checks for a cell from one rank or, if `from` is negative, from each in turn. Returns the cell's kind, and copies the
+// cell to `head`.
 TUTTI_EXPORT(peek) uint32_t peek(Seat& seat, int32_t from, int32_t spins) {
   const uint32_t senders = from < 0 ? seat.size : 1;
   do {
@@ -181,9 +178,8 @@ bool copy_lent(const Seat& seat, const uint8_t* lent, uint8_t* array, double off
   return observe(seat.halted) == 0;
 }
 
-// Takes the first cell if it is a message that matches, fits and can be copied at once, and returns
-// its count. Otherwise it returns the cell's kind with its bits inverted. A negative `from` or
-// `tag` matches any.
+// Takes the first cell if it is a message that matches, fits and can be copied at once, and returns its count.
+// Otherwise it returns the cell's kind with its bits inverted. A negative `from` or `tag` matches any.
 TUTTI_EXPORT(receive)
 int32_t receive(Seat& seat, int32_t from, int32_t tag, uint32_t type, double room, uint8_t* out, bool takes_loan,
                 int32_t spins) {
@@ -206,9 +202,8 @@ struct Preview {
   uint32_t read, position;
 };
 
-// Shows the progress thread the cells from one rank in their order, and leaves them in the ring.
-// Returns `kEmpty` after the last cell, and also once the rank's own thread has taken any, since
-// the sender may then be writing over them.
+// Shows the progress thread the cells from one rank in their order, and leaves them in the ring. Returns `kEmpty` after
+// the last cell, and also once the rank's own thread has taken any, since the sender may then be writing over them.
 TUTTI_EXPORT(preview) uint32_t preview(const Seat& seat, uint32_t from, Preview& seen, bool is_first) {
   uint8_t* outbox = observe(seat.members[from].seat->outbox);
   if (outbox == nullptr) return kEmpty;

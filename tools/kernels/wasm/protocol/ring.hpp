@@ -15,8 +15,8 @@ struct Ring {
   alignas(kApart) uint32_t read;
   uint32_t repaid;
   uint32_t wants_room;
-  // The receipts name the offers whose lent bytes the receiver's progress thread has copied. That
-  // thread cannot answer with a cell, as the rank's own thread writes its rings without a lock.
+  // The receipts name the offers whose lent bytes the receiver's progress thread has copied. That thread cannot answer
+  // with a cell, as the rank's own thread writes its rings without a lock.
   uint32_t receipts_written, receipts_read;
   uint32_t receipts[kReceipts];
   alignas(kApart) uint8_t cells[];

@@ -52,9 +52,8 @@ struct Member {
   Seat* seat;
   const uint32_t* asleep;
   uint32_t world_rank;
-  // For the ring to this member: the bytes that this rank has written, and the bytes that the
-  // member was last seen to have read. Then the credit spent on eager messages, and the credit that
-  // the member was last seen to have repaid.
+  // For the ring to this member: the bytes that this rank has written, and the bytes that the member was last seen to
+  // have read. Then the credit spent on eager messages, and the credit that the member was last seen to have repaid.
   uint32_t written, seen_read, spent, seen_repaid;
   // The member's ring to this rank, once it has made one.
   Ring* inbound;
@@ -112,8 +111,7 @@ struct Cell {
 struct Seat {
   // These change rarely, so every rank keeps them in its cache.
   alignas(kApart) uint32_t halted;
-  // Set once some rank has fenced a writer. That writer's chunk counts as done, although its writes
-  // were lost.
+  // Set once some rank has fenced a writer. That writer's chunk counts as done, although its writes were lost.
   uint32_t voided;
   uint32_t closed;
   uint32_t closers;  // how many ranks have closed, counted in the first seat only
@@ -138,9 +136,9 @@ struct Seat {
   const Kernel* kernels;
   Member* members;
   uint64_t* scales;
-  // The fence of direct calls, in which each failing peer lists its output. Each thread has a word
-  // that points to the fence that it is inside. `writing` is the word of the rank's own thread, and
-  // `runner` is the word of whichever thread is running the call.
+  // The fence of direct calls, in which each failing peer lists its output. Each thread has a word that points to the
+  // fence that it is inside. `writing` is the word of the rank's own thread, and `runner` is the word of whichever
+  // thread is running the call.
   Fence* fence;
   Fence** writing;
   Fence** runner;

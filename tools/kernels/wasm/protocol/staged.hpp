@@ -1,10 +1,9 @@
 // A collective in which some rank has a plain array, which only its own thread can reach.
 //
-// Each rank copies its input through its stage, a staging buffer in the heap, one piece at a time.
-// So memory is bounded and the copies stay in cache. Step k fills piece k and empties piece k - 1,
-// with a barrier between steps. A sliced allreduce has a phase between those two, in which each
-// rank folds one slice of the piece. So three pieces are in use at once, and a stage has three
-// parts, its sides.
+// Each rank copies its input through its stage, a staging buffer in the heap, one piece at a time. So memory is bounded
+// and the copies stay in cache. Step k fills piece k and empties piece k - 1, with a barrier between steps. A sliced
+// allreduce has a phase between those two, in which each rank folds one slice of the piece. So three pieces are in use
+// at once, and a stage has three parts, its sides.
 #pragma once
 
 #include "layout.hpp"
@@ -32,8 +31,8 @@ TUTTI_INLINE uint32_t slice_start(const Seat& seat, uint32_t member, uint32_t by
   return least(bytes, member * round_up((bytes + seat.size - 1) / seat.size, kLineBytes));
 }
 
-// Where a rank leaves its slice of the result: over a peer's input, whose cache lines it has just
-// fetched. Writing to its own stage would make a second set of lines move between the two caches.
+// Where a rank leaves its slice of the result: over a peer's input, whose cache lines it has just fetched. Writing to
+// its own stage would make a second set of lines move between the two caches.
 TUTTI_INLINE uint8_t* results_of(const Seat& seat, uint32_t member, uint32_t piece) {
   return side_of(seat, seat.after(member, 1), piece);
 }

@@ -69,8 +69,8 @@ function mismatchOf(
 }
 
 /**
- * Whether a message is lent, given its sender's terms and its receiver's. Both ranks work this out,
- * and get the same answer.
+ * Whether a message is lent, given its sender's terms and its receiver's. Both ranks work this out, and get the same
+ * answer.
  */
 function isLent({ sends, mayLend }: Terms, { receives }: Terms): boolean {
   const areBoxes = (from: Outline, i: number): boolean =>
@@ -94,9 +94,7 @@ function takerOf({ receives }: Neighbour, { sends }: Terms, scratch: Scratch): C
   return new Copier(copies, scratch);
 }
 
-/**
- * Separates out the pieces that this rank sends to itself and that can be copied without a buffer.
- */
+/** Separates out the pieces that this rank sends to itself and that can be copied without a buffer. */
 function withoutOwnCopies(
   neighbours: readonly Neighbour[],
   rank: number,
@@ -113,10 +111,7 @@ function withoutOwnCopies(
   };
 }
 
-/**
- * Sets up an exchange's path, as part of a composed call that every rank makes. `onNews` is passed
- * to `LinkPath`.
- */
+/** Sets up an exchange's path, as part of a composed call that every rank makes. `onNews` is passed to `LinkPath`. */
 export function* connect(
   inner: Scope,
   where: string,

@@ -1,7 +1,7 @@
 /**
- * A list of copies that is prepared once and run many times. The copies within the heap become a
- * table for WebAssembly, which is fast from its first call. Those that touch a plain array, which
- * WebAssembly cannot reach, are left to JavaScript.
+ * A list of copies that is prepared once and run many times. The copies within the heap become a table for WebAssembly,
+ * which is fast from its first call. Those that touch a plain array, which WebAssembly cannot reach, are left to
+ * JavaScript.
  */
 import {
   bitsIn,
@@ -24,8 +24,8 @@ enum Kind {
 }
 
 /**
- * The most bytes that one entry of a table copies, so that a long exchange can stop between entries
- * and let the event loop turn.
+ * The most bytes that one entry of a table copies, so that a long exchange can stop between entries and let the event
+ * loop turn.
  */
 const ENTRY_BYTES = 2 ** 20;
 const LOOPS = 3;

@@ -149,10 +149,7 @@ export class Exchange implements Attachment, PendingExchange {
     });
   }
 
-  /**
-   * Makes an operation for the run, unless it has `admitted` already, and returns that operation's
-   * handle.
-   */
+  /** Makes an operation for the run, unless it has `admitted` already, and returns that operation's handle. */
   private goOn(scope: Scope, admitted: Run | undefined, status: Status, options: Given): Handle<unknown> {
     const { context } = this;
     const run = admitted ?? new Run(scope, this, options);

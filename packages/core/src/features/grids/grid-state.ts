@@ -35,10 +35,7 @@ export class GridState implements Attachment, Spread {
   /** Its dtype and shape, as errors show them. */
   readonly text: string;
   private readonly block: Uint8Array;
-  /**
-   * The moves that this grid keeps, by the grid that each goes to, and the grids that keep a move
-   * to this one.
-   */
+  /** The moves that this grid keeps, by the grid that each goes to, and the grids that keep a move to this one. */
   private readonly moves = new Map<GridState, Exchange>();
   private readonly sources = new Set<GridState>();
 
@@ -76,10 +73,7 @@ export class GridState implements Attachment, Spread {
 
   fail(): void {}
 
-  /**
-   * The communicator is closing with the grid still open. The communicator closes the grid's moves
-   * itself.
-   */
+  /** The communicator is closing with the grid still open. The communicator closes the grid's moves itself. */
   close(): void {
     if (!this.context.attachments.delete(this)) return;
     markFreed(this.own.array);

@@ -22,8 +22,8 @@ export interface HeapNeighbour extends Neighbour {
   /** Whether the neighbour copies this rank's cells straight from their arrays. */
   readonly lends: boolean;
   /**
-   * The copies by which this rank takes the neighbour's cells straight from their arrays, if it
-   * does. All of them are in the copier's table.
+   * The copies by which this rank takes the neighbour's cells straight from their arrays, if it does. All of them are
+   * in the copier's table.
    */
   readonly take: Copier | undefined;
 }

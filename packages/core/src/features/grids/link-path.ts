@@ -1,6 +1,6 @@
 /**
- * An exchange by the link's transfers, with one message to each neighbour. Every message is packed
- * and handed to the link at the start, so a progress thread can move it while the rank computes.
+ * An exchange by the link's transfers, with one message to each neighbour. Every message is packed and handed to the
+ * link at the start, so a progress thread can move it while the rank computes.
  */
 import { Status } from '../../backend/internal.js';
 import type { Done, Link } from '../../backend/link.js';
@@ -18,17 +18,14 @@ const TRANSFER_BYTES = 4 * 2 ** 20;
 const LEAST_BYTES = 8;
 
 export interface LinkNeighbour extends Neighbour {
-  /**
-   * Whether the message to the neighbour, and the one from it, leave without waiting for their
-   * receives.
-   */
+  /** Whether the message to the neighbour, and the one from it, leave without waiting for their receives. */
   readonly sendsEagerly: boolean;
   readonly receivesEagerly: boolean;
 }
 
 /**
- * Open exchanges keep their share of eager bytes for as long as they last, so they have a budget
- * apart from that of collectives.
+ * Open exchanges keep their share of eager bytes for as long as they last, so they have a budget apart from that of
+ * collectives.
  */
 const allowances = new WeakMap<Link, HeadStart>();
 
@@ -89,8 +86,7 @@ class Channel {
 
 export interface LinkPlan {
   /**
-   * The exchange's number. It is the same on every rank, and differs from those of the
-   * communicator's other exchanges.
+   * The exchange's number. It is the same on every rank, and differs from those of the communicator's other exchanges.
    */
   readonly id: number;
   readonly neighbours: readonly LinkNeighbour[];

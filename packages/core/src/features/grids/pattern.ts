@@ -17,8 +17,8 @@ export interface Pattern {
   /** Some cell is both sent and received. Every send is then packed before anything is written. */
   readonly overlaps: boolean;
   /**
-   * Whether the exchange runs only inside a collective, which no rank begins until all have
-   * finished the previous exchange.
+   * Whether the exchange runs only inside a collective, which no rank begins until all have finished the previous
+   * exchange.
    */
   readonly isCollective: boolean;
 }

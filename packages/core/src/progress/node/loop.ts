@@ -1,7 +1,7 @@
 /**
- * How a progress thread waits. While its rank is waiting too, the thread polls, since sleeping and
- * being woken would take longer than a short call. While the rank computes or sleeps, the thread
- * sleeps in its event loop and leaves the core alone.
+ * How a progress thread waits. While its rank is waiting too, the thread polls, since sleeping and being woken would
+ * take longer than a short call. While the rank computes or sleeps, the thread sleeps in its event loop and leaves the
+ * core alone.
  */
 import { performance } from 'node:perf_hooks';
 import type { Transport } from '../../backend/parts.js';

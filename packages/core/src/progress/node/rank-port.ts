@@ -6,10 +6,7 @@ export class RankPort {
   /** Resolves if the rank gives the link up before it has heard that it is open. */
   readonly givenUp: Promise<void>;
   private onValues: ((values: unknown[]) => void) | undefined;
-  /**
-   * The buffers that have come, by their serials. A buffer may come by the event loop before its
-   * command is run.
-   */
+  /** The buffers that have come, by their serials. A buffer may come by the event loop before its command is run. */
   private readonly buffers = new Map<number, Uint8Array>();
 
   constructor(private readonly port: MessagePort) {
@@ -39,8 +36,8 @@ export class RankPort {
   }
 
   /**
-   * Returns a buffer that the rank has sent, or nothing if it has yet to come. On Deno, a port that
-   * has a listener gives some messages only to the listener.
+   * Returns a buffer that the rank has sent, or nothing if it has yet to come. On Deno, a port that has a listener
+   * gives some messages only to the listener.
    */
   bufferOf(serial: number): Uint8Array | undefined {
     const { buffers, port } = this;

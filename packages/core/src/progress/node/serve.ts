@@ -33,8 +33,8 @@ function ring(doorbell: number): void {
 }
 
 /**
- * Maps the heap a second time. A fence may take a peer's pages out of the rank's own mapping for a
- * moment, so what peers lend is read through the second.
+ * Maps the heap a second time. A fence may take a peer's pages out of the rank's own mapping for a moment, so what
+ * peers lend is read through the second.
  */
 async function mapAgain(heap: ArrayBufferLike, module: string): Promise<ArrayBufferLike> {
   const pages = heap.byteLength / WASM_PAGE_BYTES;

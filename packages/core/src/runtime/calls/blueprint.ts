@@ -87,8 +87,8 @@ export class Runnable implements Plan {
 }
 
 /**
- * The length of the longest block. Only the two ends of an allToAll's block know its count, so
- * those counts are not used.
+ * The length of the longest block. Only the two ends of an allToAll's block know its count, so those counts are not
+ * used.
  */
 export function blockLength(count: number, counts: Blueprint['counts'], recvCounts: Blueprint['recvCounts']): number {
   return counts === undefined || recvCounts !== undefined ? count : Math.max(...counts);

@@ -7,20 +7,14 @@ import type { KernelOp } from '../../data/ops/reduction.js';
 import { ALGORITHMS } from '../../schedules/algorithms/index.js';
 import { select, type Choice, type Query } from '../../schedules/selection.js';
 
-/**
- * `own` is memory on the link's own device. `staged` is memory on any other, which passes through
- * the host.
- */
+/** `own` is memory on the link's own device. `staged` is memory on any other, which passes through the host. */
 export type MemoryKind = 'own' | 'staged';
 
 /** An engine moves only host memory. */
 const NO_ENGINE = { inlineBytes: -1, sharesHeap: false };
 const FOLDED_ONCE = 'each slice is folded on one device, so all ranks get the same bits';
 
-/**
- * Returns the fabric that moves device memory among these world ranks, or nothing if it goes
- * through the host.
- */
+/** Returns the fabric that moves device memory among these world ranks, or nothing if it goes through the host. */
 export function fabricAmong(
   link: DeviceLink | undefined,
   members: readonly number[],

@@ -39,8 +39,7 @@ export type Extras = Partial<Pick<Request, 'counts' | 'recvCounts' | 'signature'
 /** A call with blocks up to this long tries to finish before it returns. A longer one overlaps with the program. */
 export const SHORT_BYTES = 1024 * 1024;
 /**
- * How many times longer a fabric's segments are. A GPU needs much longer messages than a socket to
- * reach its bandwidth.
+ * How many times longer a fabric's segments are. A GPU needs much longer messages than a socket to reach its bandwidth.
  */
 const FABRIC_SEGMENT_SCALE = 16;
 const COMPOSED: Choice = { algorithm: 'compose', reason: 'it is made of other calls' };
@@ -48,8 +47,7 @@ const COMPOSED: Choice = { algorithm: 'compose', reason: 'it is made of other ca
 function choose(where: string, request: Request, world: World, fabric: Fabric | undefined): Choice {
   const { collective, type, count, op, counts, recvCounts, reproducible, forced, memory } = request;
   const { size, engine } = world;
-  // The `two-level` algorithm needs host memory, so other calls are planned as if there were no
-  // hosts.
+  // The `two-level` algorithm needs host memory, so other calls are planned as if there were no hosts.
   const hosts = memory === undefined ? world.hosts : undefined;
   const bytes = blockLength(count, counts, recvCounts) * type.bytes;
   const query = { collective, size, type, op, bytes, uneven: counts !== undefined, reproducible, engine, hosts };

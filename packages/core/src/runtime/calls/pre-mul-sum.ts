@@ -34,8 +34,8 @@ export class PreMulSum extends Reduction {
   /** The scalar, where it is outside host memory. */
   readonly region: Region | undefined;
   /**
-   * A scalar that is a number is kept in `bits`, in the accumulator's type. One in a buffer is in
-   * `element`, which is that buffer or, for a device, the copy that was last fetched.
+   * A scalar that is a number is kept in `bits`, in the accumulator's type. One in a buffer is in `element`, which is
+   * that buffer or, for a device, the copy that was last fetched.
    */
   private readonly bits: Uint8Array | undefined;
   private readonly element: TypedArray | undefined;

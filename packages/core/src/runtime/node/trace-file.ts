@@ -38,8 +38,8 @@ export function openTrace(folder: string, rank: number): TraceFile {
       try {
         for (let at = 0; at < bytes.length;) at += writeSync(file, bytes, at, bytes.length - at, position + at);
       } catch (error) {
-        // A full disk may have taken part of the write. The brackets go back where they were, so
-        // that the earlier events can still be read.
+        // A full disk may have taken part of the write. The brackets go back where they were, so that the earlier
+        // events can still be read.
         ftruncateSync(file, position + END.length);
         writeSync(file, END, position);
         throw error;

@@ -26,8 +26,8 @@ export interface NetworkSetup {
 }
 
 /**
- * Where data is encrypted, a rank also listens on loopback for the ranks of its own host, whose
- * data need not be encrypted.
+ * Where data is encrypted, a rank also listens on loopback for the ranks of its own host, whose data need not be
+ * encrypted.
  */
 interface OwnAddress extends Address {
   readonly near?: { readonly host: string; readonly port: number };

@@ -1,6 +1,6 @@
 /**
- * Starts a rank's progress thread, and has it open a transport. The rank makes the group's
- * exchanges on the thread's behalf.
+ * Starts a rank's progress thread, and has it open a transport. The rank makes the group's exchanges on the thread's
+ * behalf.
  */
 import type { Group } from '../../backend/group.js';
 import type { LinkEvents } from '../../backend/link.js';

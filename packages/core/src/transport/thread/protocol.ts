@@ -26,8 +26,8 @@ export enum Command {
   /** Closes the transport. Its number says how long to wait for unsent data. */
   Close,
   /**
-   * The thread takes on a communicator: JSON of the route, and of the hosts' first ranks. It must
-   * come before any command below.
+   * The thread takes on a communicator: JSON of the route, and of the hosts' first ranks. It must come before any
+   * command below.
    */
   Adopt,
   /** A note from a world rank, which reached the rank before the thread had adopted its communicator. */
@@ -75,10 +75,7 @@ export interface Reply extends Pick<RecordReader, 'value'> {
   readonly c: number;
 }
 
-/**
- * The address that stands for no buffer. An address below it is `NO_BUFFER - serial`, and names a
- * `SentBuffer`.
- */
+/** The address that stands for no buffer. An address below it is `NO_BUFFER - serial`, and names a `SentBuffer`. */
 export const NO_BUFFER = -1;
 
 /** A staged buffer that the heap had no room for. It comes by the port, and not as a view, whose every element Deno would inspect. */

@@ -5,10 +5,7 @@ import type { TypedArray } from '../../data/dtypes.js';
 import { MAX_STAGED_BYTES } from '../../limits.js';
 import { Word } from './protocol.js';
 
-/**
- * Copies under 1 KiB are not counted, as each belongs to a pending operation that takes about as
- * much memory.
- */
+/** Copies under 1 KiB are not counted, as each belongs to a pending operation that takes about as much memory. */
 const kibOf = (bytes: number): number => Math.floor(bytes / 1024);
 
 /** Copies take at most this much of the heap, so that they do not crowd the user's arrays out of a small one. */
@@ -16,10 +13,7 @@ const HEAP_SHARE = 1 / 8;
 
 export class Staging {
   readonly heap: ArrayBufferLike;
-  /**
-   * Spare buffers outside the heap, by their length. V8 is slow to collect shared buffers, so they
-   * are used again.
-   */
+  /** Spare buffers outside the heap, by their length. V8 is slow to collect shared buffers, so they are used again. */
   private readonly spares = new Map<number, ArrayBufferLike[]>();
   private spareBytes = 0;
 
@@ -35,8 +29,8 @@ export class Staging {
   }
 
   /**
-   * Whether `bytes` more may be copied for the sake of background progress. A caller whose copies
-   * are bounded in some other way need not ask.
+   * Whether `bytes` more may be copied for the sake of background progress. A caller whose copies are bounded in some
+   * other way need not ask.
    */
   hasRoom(bytes: number): boolean {
     return bytes === 0 || this.heldBytes + bytes <= MAX_STAGED_BYTES;
@@ -47,8 +41,7 @@ export class Staging {
   }
 
   /**
-   * Returns a block for a copy. It is in the heap, unless the heap is full or copies already have
-   * their share of it.
+   * Returns a block for a copy. It is in the heap, unless the heap is full or copies already have their share of it.
    */
   borrow(bytes: number): Uint8Array {
     const isCounted = kibOf(bytes) > 0;
@@ -76,8 +69,8 @@ export class Staging {
     if (this.reaches(block)) return this.memory.giveBack(block);
     const { buffer } = block;
     const { byteLength } = buffer;
-    // Lengths are rounded up, at most to double. So if the spares take more than twice the limit,
-    // they have lengths that are no longer asked for.
+    // Lengths are rounded up, at most to double. So if the spares take more than twice the limit, they have lengths
+    // that are no longer asked for.
     if (this.spareBytes + byteLength > 2 * MAX_STAGED_BYTES) {
       this.spares.clear();
       this.spareBytes = 0;

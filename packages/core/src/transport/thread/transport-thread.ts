@@ -25,9 +25,7 @@ import {
 import { jsonOf, RecordReader, RecordWriter } from './records.js';
 import { Staging } from './staging.js';
 
-/**
- * While the rank waits for the progress thread, it checks this often whether that thread has ended.
- */
+/** While the rank waits for the progress thread, it checks this often whether that thread has ended. */
 const END_CHECK_MS = 20;
 /** The most that a process which is ending waits for its last notes to leave. */
 const LAST_WORDS_MS = 1000;
@@ -131,8 +129,8 @@ export class TransportThread implements Transport {
   }
 
   /**
-   * Blocks until the thread has done every command so far. The thread never waits for a peer, so
-   * this does not take long.
+   * Blocks until the thread has done every command so far. The thread never waits for a peer, so this does not take
+   * long.
    */
   settle(command: Command.Settle | Command.Flush = Command.Settle, mostMs = Infinity): void {
     const { words } = this;
@@ -213,8 +211,7 @@ export class TransportThread implements Transport {
   }
 
   check(): void {
-    // Events that came while the rank was computing must not count as late, so the queue is drained
-    // first.
+    // Events that came while the rank was computing must not count as late, so the queue is drained first.
     for (let i = 0; i < POLLS_A_CHECK && this.poll(); i++);
     this.open(Command.Check, 0);
     this.submit();
