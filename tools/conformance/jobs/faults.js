@@ -204,15 +204,15 @@ const JOBS = {
     return (user + system) / 1000 / (performance.now() - start);
   },
 
-  /** The processor time of this process for one call. It is that of the best batch, as the first ones include compiling. */
+  /** The processor time of this process for one call, in each batch. */
   async crowded(comm, { batches, calls }) {
     const data = comm.alloc('f32', 2);
-    let msPerCall = Infinity;
+    const msPerCall = [];
     for (let batch = 0; batch < batches; batch++) {
       const before = process.cpuUsage();
       for (let i = 0; i < calls; i++) await comm.allReduce(data);
       const { user, system } = process.cpuUsage(before);
-      msPerCall = Math.min(msPerCall, (user + system) / 1000 / calls);
+      msPerCall.push((user + system) / 1000 / calls);
     }
     return { calls: comm.stats().calls, msPerCall };
   },
