@@ -84,7 +84,8 @@ function spinForPeers(
 
 /**
  * Runs a collective whose arguments are checked and whose blocks are equal. Returns undefined, with nothing changed, if
- * the call cannot take the short path.
+ * the call cannot take the short path. It takes its arguments one by one, as an object for them would be allocated on
+ * every call.
  */
 export function runShort(
   scope: Scope,

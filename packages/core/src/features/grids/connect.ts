@@ -173,8 +173,8 @@ export function* connect(
       const reserved = HeapPath.reserve(heap, scratch, neighbours, pattern.isCollective);
       const hasRoom = reserved !== undefined && neighbours.every(({ take }) => !take?.others.length);
       const outboxOf = new Map(neighbours.map((one, i) => [one.rank, reserved?.outboxes[i]]));
-      const offered = byRank((other) => hasRoom && (outboxOf.get(other) ?? true));
-      const outboxes = (yield allToAllObject(inner, offered, undefined)) as (Outbox | boolean)[];
+      const ourOutboxes = byRank((other) => hasRoom && (outboxOf.get(other) ?? true));
+      const outboxes = (yield allToAllObject(inner, ourOutboxes, undefined)) as (Outbox | boolean)[];
       if (!outboxes.includes(false)) {
         path = reserved!.open(
           neighbours.map((one) => outboxes[one.rank] as Outbox),
