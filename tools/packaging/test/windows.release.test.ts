@@ -42,7 +42,7 @@ function more(node, write) {
     expect(Number(stdout)).toBeLessThanOrEqual(0.5);
   });
 
-  test('a job that meets by a Windows path heals, and its killed rank leaves no file behind', async () => {
+  test('a job that meets by a Windows path heals', async () => {
     write({
       'heals.mjs': `import { existsSync, writeFileSync } from 'node:fs';
         import { elastic } from '@tutti/core';
@@ -63,7 +63,20 @@ function more(node, write) {
     const rendezvous = String.raw`file://C:\a folder\meeting`;
     const ran = await processes('2', '--max-restarts', '1', '--rendezvous', rendezvous, 'heals.mjs');
     expect(ran).toMatchObject({ status: 0, stdout: '16\n16\n', stderr: expect.stringMatching('rank 1') });
-    const left = await node('--print', "JSON.stringify(fs.readdirSync('C:/a folder', { recursive: true }))");
+  });
+
+  test('the launcher removes the files of ranks that were killed', async () => {
+    write({
+      'killed.mjs': `import { readdirSync } from 'node:fs';
+        import { elastic } from '@tutti/core';
+        await elastic({ save() {}, restore() {} }, () => {
+          console.log(readdirSync('C:/killed').length > 0);
+          process.kill(process.pid, 'SIGKILL');
+        });`,
+    });
+    const ran = await processes('2', '--rendezvous', 'file:///C:/killed/meeting', 'killed.mjs');
+    expect(ran).toMatchObject({ status: 1, stdout: expect.stringMatching(/^(true\n)+$/) });
+    const left = await node('--print', "JSON.stringify(fs.readdirSync('C:/killed', { recursive: true }))");
     expect(left.stdout).toBe('[]\n');
   });
 }
