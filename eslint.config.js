@@ -121,8 +121,23 @@ export default defineConfig(
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       // `NativeF16` is `never` here, but not in a program whose library has Float16Array.
       '@typescript-eslint/no-redundant-type-constituents': 'off',
+      // These forms save a line, and cost a reader more than that.
+      'no-cond-assign': ['error', 'always'],
+      'no-multi-assign': 'error',
+      'no-return-assign': ['error', 'always'],
+      'no-sequences': ['error', { allowInParentheses: false }],
+      'no-restricted-syntax': [
+        'error',
+        {
+          selector: ':not(ExpressionStatement, ForStatement, ForStatement > SequenceExpression) > AssignmentExpression',
+          message: 'Write an assignment as a statement of its own.',
+        },
+      ],
+      'max-params': ['error', 8],
     },
   },
+  // The bindings have the parameters of their C functions.
+  { files: ['**/generated/**'], rules: { 'max-params': 'off' } },
   {
     files: [`${CORE}/**/*.ts`],
     plugins: { 'import-x': importX },

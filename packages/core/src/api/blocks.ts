@@ -35,9 +35,9 @@ const COPIES_INPUT: Special = { copiesInput: true };
 
 /**
  * Starts a checked collective of blocks, where `ownLength` is the length of this rank's block. Equal `counts` are
- * treated as no counts, so that the call agrees with a rank that passes none, and can take the short path. The
- * parameters are positional for the same reason as those of `start`.
+ * treated as no counts, so that the call agrees with a rank that passes none, and can take the short path.
  */
+// eslint-disable-next-line max-params -- an object of arguments would be an allocation on the short path
 function startBlocks(
   scope: Scope,
   collective: Collective,

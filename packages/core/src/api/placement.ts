@@ -50,10 +50,8 @@ function withDeviceMemory(scope: Scope, where: string, options: Given, data: unk
   return withMemory(options, kinds.includes('own') ? 'own' : (kinds[0] ?? kinds[1]));
 }
 
-/**
- * Starts a checked collective whose blocks are equal. The parameters are positional, and not an object, so that a call
- * on the short path allocates nothing but its handle.
- */
+/** Starts a checked collective whose blocks are equal. */
+// eslint-disable-next-line max-params -- an object of arguments would be an allocation on the short path
 export function start(
   scope: Scope,
   collective: Collective,

@@ -87,6 +87,7 @@ function spinForPeers(
  * the call cannot take the short path. It takes its arguments one by one, as an object for them would be allocated on
  * every call.
  */
+// eslint-disable-next-line max-params -- an object of arguments would be an allocation on the short path
 export function runShort(
   scope: Scope,
   collective: Collective,
