@@ -33,7 +33,8 @@ describe('a Backend value', () => {
 
   test.each([
     ['swappedBlocks', /not true: a message of 8193/],
-    ['droppedTransfer', /ERR_TIMEOUT: .* recv\(i32 x 8194, from 1, tag 7\)/],
+    // The receive that lacks its data and the sender's next send start together, and either may time out first.
+    ['droppedTransfer', /ERR_TIMEOUT: .* (recv\(i32 x 8194, from 1, tag 7\)|send\(i32 x 16385, to 2, tag 7\))/],
     ['throwingLater', /RangeError: no route for rings\n.*backends\.ts/],
   ])('fails with %s, and the later scenarios still run', async (name, message) => {
     const options = { sizes: [3], only: 'exchange round|any source and any', timeoutMs: 3000 };

@@ -4,7 +4,7 @@ import { Runnable } from '../dist/runtime/calls/blueprint.js';
 import { COLLECTIVES } from '../dist/runtime/calls/collectives.js';
 import { TYPES } from '../dist/data/dtypes.js';
 import { SUM } from '../dist/data/ops/reduction.js';
-import { Flight, Pipeline } from '../dist/runtime/pipeline.js';
+import { PipelinedCall, Pipeline } from '../dist/runtime/pipeline.js';
 import { Hosts } from '../dist/schedules/hosts.js';
 import { select } from '../dist/schedules/selection.js';
 
@@ -82,7 +82,7 @@ function ticksOf(names, count, calls, noteTicks) {
       own.pipeline = new Pipeline(own);
       own.flights = Array.from({ length: calls }, (_, call) => {
         const data = ANY_DATA.subarray(0, count);
-        return new Flight(plan, data, data, call + 1, true);
+        return new PipelinedCall(plan, data, data, call + 1, true);
       });
       own.flights.forEach((flight) => own.pipeline.add(flight));
       own.advance();

@@ -10,6 +10,7 @@ const JOB = `
     await comm.allReduce(data);
     await comm.sendRecv(data, data, { to: 1 - comm.rank, from: 1 - comm.rank });
   }
+  await (await comm.grid('f64', [8, 8], { ghosts: 1 })).exchange();
   comm.free(comm.alloc('f32', 9));
   await comm.allGatherObject({ array: new Uint8Array(9) });
   await comm.close();

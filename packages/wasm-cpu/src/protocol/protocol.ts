@@ -51,7 +51,7 @@ export class Protocol {
   readonly halting = new Set<{ halt(): boolean }>();
   private readonly buffer: ArrayBufferLike;
   /** Views of the heap that were used lately, by a hash of their address. Finding one here saves reading its `buffer`, which is slow. */
-  private readonly knownViews = new Array<TypedArray | undefined>(2 ** KNOWN_BITS).fill(undefined);
+  private readonly knownViews = Array.from<TypedArray | undefined>({ length: 2 ** KNOWN_BITS });
   private readonly seatBytes: number;
   private kernels = 0;
   /** This rank's seats that have a stage, with the one that has had it longest first. */

@@ -20,7 +20,7 @@ export function checkBoolean(name: string, value: unknown): boolean {
 
 /** An option that has a value for each axis, or one for them all. */
 function perAxis<T>(name: string, value: unknown, axes: number, check: (name: string, value: unknown) => T): T[] {
-  if (!isList(value)) return Array<T>(axes).fill(check(name, value));
+  if (!isList(value)) return Array.from({ length: axes }, () => check(name, value));
   if (value.length !== axes)
     throw invalid(`${WHERE}: \`${name}\` must have a value for each of the ${axes} axes, but has ${value.length}.`);
   return Array.from(value, (one, axis) => check(`${name}[${axis}]`, one));
