@@ -56,9 +56,9 @@ export function mayPush({ context }: MessageScope, to: number): boolean {
 }
 
 /** Counts a call that has finished at once, and returns its settled handle. */
-export function finish(scope: MessageScope, result: unknown): Handle<unknown> {
+export function finish(scope: MessageScope, result: unknown, isSend = false): Handle<unknown> {
   if (scope.parent === undefined) scope.context.calls++;
-  return finishedHandle(scope, result);
+  return finishedHandle(scope, result, isSend);
 }
 
 /**
@@ -123,18 +123,21 @@ function sendChecked(
   const typeId = type === undefined ? OBJECT : type.id;
   const array = data as TypedArray;
   if (anyClaimed()) checkFree(where, array, false, scope.parent);
-  const { lastReceive } = rings;
-  rings.lastReceive = 'none';
+  const { followsReceive } = rings;
+  rings.followsReceive = false;
   if (rings.sendNow(to, tag, typeId, array)) {
-    // A receive was just posted, so this is an exchange and the peer's message is about to come. One spin for it costs
-    // less than a round through the driver.
-    if (lastReceive === 'posted') rings.poll(context.spinCount);
-    return finish(scope, undefined);
+    // After the last send of an exchange, the peer's message is about to come. One spin for it costs less than a round
+    // through the driver.
+    if (rings.postedAhead > 0 && --rings.postedAhead === 0) rings.poll(context.spinCount);
+    return finish(scope, undefined, true);
   }
   context.mailbox.checkRoom(where, to);
   const sent =
-    lastReceive !== 'none' && rings.mayOffer(to, array.byteLength) ? rings.lend(to, tag, type, array) : Cell.Empty;
+    followsReceive && rings.postedAhead <= 1 && rings.mayOffer(to, array.byteLength)
+      ? rings.lend(to, tag, type, array)
+      : Cell.Empty;
   const offer = rings.lastOffer;
+  rings.postedAhead = 0;
   if (sent === Cell.Eager || (sent === Cell.Loan && rings.awaitLoan(ANY))) return finish(scope, undefined);
   return startSend(scope, to, tag, type, data, options, sent, offer);
 }
@@ -165,9 +168,11 @@ export function recv(scope: MessageScope, buffer: unknown, given: unknown): Hand
   if (rings === undefined) return startRecv(scope, from, tag, type, out, options);
   if (anyClaimed()) checkFree(where, out, true, scope.parent);
   // The receive does not spin: the peer may post its own receive before it sends.
-  const received = rings.receiveNow(from, tag, type.id, out, false);
-  rings.lastReceive = received === undefined ? 'posted' : 'finished';
-  return received === undefined ? startRecv(scope, from, tag, type, out, options) : finish(scope, received);
+  const received = rings.postedAhead > 0 ? undefined : rings.receiveNow(from, tag, type.id, out, false);
+  rings.followsReceive = true;
+  if (received !== undefined) return finish(scope, received);
+  rings.postedAhead++;
+  return startRecv(scope, from, tag, type, out, options);
 }
 
 export function recvObject(scope: MessageScope, given: unknown): Handle<unknown> {

@@ -59,11 +59,14 @@ export class RingPath implements MessagePath {
   readonly background: ListedReceives | undefined;
   /** The number of the last offer that this rank made. */
   lastOffer = NO_OFFER;
+  /** A send that follows a receive is likely half of an exchange, and so worth a short wait for the peer. */
+  followsReceive = false;
   /**
-   * How the last receive since the last send went. A send that follows a receive is likely half of an exchange, and so
-   * worth a short wait for the peer.
+   * How many receives have been posted since the last poll, less the sends since. While it is above 0, the program is
+   * starting the messages of one step. The rings are left alone until its last send, because each look at a ring that its
+   * sender is filling moves a cache line there and back.
    */
-  lastReceive: 'none' | 'finished' | 'posted' = 'none';
+  postedAhead = 0;
   /** The offer that `awaitLoan` is waiting for, until the receiver has taken it. */
   private awaitedOffer = NO_OFFER;
   private loanedCopy: { readonly offer: number; readonly block: Uint8Array } | undefined = undefined;
@@ -345,6 +348,7 @@ export class RingPath implements MessagePath {
   /** Returns whether anything moved. While nothing is pending, cells stay in their rings, where they cost least. */
   poll(spinCount = 1): boolean {
     let moved = false;
+    this.postedAhead = 0;
     try {
       moved = this.writer.flush();
       moved = this.copyOn() || moved;

@@ -37,10 +37,10 @@ export function hasSoundLimits({ timeoutMs, signal }: Given): boolean {
 /**
  * The handle of a call that has finished on the short path, with no `Operation`. Also polls whatever else is pending.
  */
-export function finishedHandle(scope: Scope, result: unknown): Handle<unknown> {
+export function finishedHandle(scope: Scope, result: unknown, isSend = false): Handle<unknown> {
   const { context } = scope;
   const handle = driver.mustYield() ? heldBackHandle(scope, result) : settledHandle(result, context.blocking);
-  if (context.session.waiting.length > 0) context.session.pollPending();
+  if (context.session.waiting.length > 0) context.session.pollPending(isSend);
   return handle;
 }
 

@@ -27,6 +27,8 @@ export interface Messages {
 }
 
 interface PolledRings {
+  /** Above 0 while the program is in the middle of starting the messages of one step. */
+  readonly postedAhead: number;
   /** Returns whether anything moved. */
   poll(spinCount?: number): boolean;
   /** Whether any peer has sent something that this rank has not taken yet. */

@@ -202,14 +202,16 @@ export class Session implements LinkEvents {
   /**
    * Advances other pending operations after a call on the short path, so that a loop of such calls cannot starve them.
    */
-  pollPending(): void {
+  pollPending(isSend = false): void {
     if (this.waiting.length === 0) return;
     for (const context of this.waiting) {
       if (context.queue.head !== undefined || context.exchanges.size > 0) {
         if (this.poll()) driver.kick();
         return;
       }
-      context.mailbox.rings?.poll();
+      const { rings } = context.mailbox;
+      // Only sends count `postedAhead` down, so any other call polls all the same.
+      if (rings !== undefined && !(isSend && rings.postedAhead > 0)) rings.poll();
     }
   }
 
