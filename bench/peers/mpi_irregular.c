@@ -12,7 +12,7 @@ enum { PASSES = 3, PIECE = 1 << 16 };
 static int rank, world, count, cells, rows;
 static int *send_counts, *send_starts, *recv_counts, *recv_starts, *cursors;
 static uint32_t *indices, *table, *out, *offsets, *places, *answers, *asked, *keys, *got_keys, multiplier, shift;
-static int *destinations, asked_room, got_rows;
+static int *destinations, asked_room, got_rows, has_room;
 static double *amounts, *sorted_amounts, *got_amounts;
 
 static uint32_t mix(uint32_t x) {
@@ -72,7 +72,7 @@ static void gather(int from, int length) {
   for (int i = 0; i < length; i++) out[from + i] = answers[places[i]];
 }
 
-// The result's length is not known before, so it is allocated anew, as `comm.shuffle`'s is. The rest is reused.
+// Without `has_room`, the result is allocated anew, as `comm.shuffle`'s is without `out`. The rest is reused.
 static void shuffle(int from, int length) {
   int *counts = send_counts, *next = cursors;
   const int *restrict to = destinations + from;
@@ -84,10 +84,14 @@ static void shuffle(int from, int length) {
     offsets[place] = keys[from + i];
     sorted_amounts[place] = amounts[from + i];
   }
-  free(got_keys);
-  free(got_amounts);
-  forward(offsets, got_keys = malloc(got_rows * sizeof(uint32_t)), MPI_UINT32_T);
-  forward(sorted_amounts, got_amounts = malloc(got_rows * sizeof(double)), MPI_DOUBLE);
+  if (!has_room) {
+    free(got_keys);
+    free(got_amounts);
+    got_keys = malloc(got_rows * sizeof(uint32_t));
+    got_amounts = malloc(got_rows * sizeof(double));
+  }
+  forward(offsets, got_keys, MPI_UINT32_T);
+  forward(sorted_amounts, got_amounts, MPI_DOUBLE);
 }
 
 static double time_pass(void (*kernel)(int, int), int length, int piece) {
@@ -162,8 +166,10 @@ int main(int argc, char **argv) {
     amounts[i] = i;
     destinations[i] = keys[i] % world;
   }
-  const double ms = measure(shuffle, rows);
-  for (int i = 0; i < got_rows; i++) got_keys[i] += (uint32_t)got_amounts[i];
-  report("shuffle", rows, ms, checksum(got_keys, got_rows));
+  for (has_room = 0; has_room < 2; has_room++) {
+    const double ms = measure(shuffle, rows);
+    for (int i = 0; i < got_rows; i++) got_keys[i] += (uint32_t)got_amounts[i];
+    report(has_room ? "shuffle into out" : "shuffle", rows, ms, checksum(got_keys, got_rows));
+  }
   return MPI_Finalize();
 }

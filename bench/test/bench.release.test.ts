@@ -46,9 +46,12 @@ withPeers('every program is timed beside its counterpart in C or on one thread',
 withPeers('irregular access is timed beside its counterparts in C', LONG, async () => {
   const rows = await tableOf(...IRREGULAR);
   expect([rows.length, new Set(rows.map(({ kernel, on }) => `${kernel} on ${on}`))]).toEqual([
-    21,
+    24,
     new Set([
-      ...combined(['histogram', 'index-gather', 'skewed histogram', 'shuffle'], ['threads', 'shm', 'tcp']),
+      ...combined(
+        ['histogram', 'index-gather', 'skewed histogram', 'shuffle', 'shuffle into out'],
+        ['threads', 'shm', 'tcp'],
+      ),
       'Arrow group-by on threads',
       ...combined(['ten times the indices'], ['threads', 'tcp']),
     ]),

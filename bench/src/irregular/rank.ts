@@ -47,14 +47,20 @@ const key = new Uint32Array((count / 10) * 4);
 fillUniform(key, comm.rank, 2 ** 32);
 const columns = { key, amount: new Float64Array(key.length).map((_, i) => i) };
 const destinations = new Int32Array(key.length).map((_, i) => key[i] % comm.size);
-let got: { key: Uint32Array; amount: Float64Array } = columns;
-const ms = await measure(async () => {
-  got = await comm.shuffle(columns, destinations);
-});
-await report(
-  'shuffle',
-  key.length,
-  ms,
-  got.key.map((value, i) => value + got.amount[i]),
-);
+const room = { key: new Uint32Array(2 * key.length), amount: new Float64Array(2 * key.length) };
+for (const [kernel, out] of [
+  ['shuffle', undefined],
+  ['shuffle into out', room],
+] as const) {
+  let got: { key: Uint32Array; amount: Float64Array } = columns;
+  const ms = await measure(async () => {
+    got = await comm.shuffle(columns, destinations, { out });
+  });
+  await report(
+    kernel,
+    key.length,
+    ms,
+    got.key.map((value, i) => value + got.amount[i]),
+  );
+}
 await comm.close();

@@ -175,6 +175,27 @@ export const grids: Scenarios = {
     }
   },
 
+  async 'a repeated copyTo waits for a late rank, and notices ranks that copy different grids'(comm) {
+    const { rank, size } = comm;
+    // The first grid has cells only on rank 0.
+    const u: Grid<Kind> = await comm.grid('f64', [1, 3 * size], { ranks: [0, 1] });
+    const v: Grid<Kind> = await comm.grid('f64', [1, 3 * size], { ranks: [1, 0] });
+    await u.copyTo(v);
+    await v.copyTo(u);
+    fill(u, 1);
+    if (rank === 0 && size > 1) await comm.recvObject({ from: 1 });
+    const handle = u.copyTo(v);
+    if (rank === 1) {
+      for (const grid of [u, v]) throws(() => grid.close(), 'ERR_BUFFER_BUSY', 'copyTo');
+      await comm.sendObject(0, { to: 0 });
+    }
+    await handle;
+    check(v, [0, 0], 1, () => false);
+    await comm.barrier();
+    if (size > 1)
+      await rejects(rank === 0 ? v.copyTo(u) : u.copyTo(v), 'ERR_MISMATCH', 'grid 1 to grid 2', 'grid 2 to grid 1');
+  },
+
   async 'a grid refuses bad arguments, blocks thinner than their ghosts, and use after its close'(comm) {
     const { size } = comm;
     const refuses = (shape: unknown, options: unknown, ...texts: string[]): unknown =>

@@ -23,6 +23,12 @@ import { RingWriter, type Outgoing } from './ring-writer.js';
 const RING_CELLS = 2048;
 /** The most cells that one poll handles, so that a fast sender cannot keep this thread. */
 const CELLS_AT_ONCE = 64;
+/**
+ * In an exchange, a message of up to this many bytes is lent as a copy even if it is in the heap. Lending the array itself
+ * leaves its lines in the receiver's cache, from which the program's next writes must win them back one by one. Between
+ * cores that share no cache that nearly doubles the time, while between cores that do, the copy adds a tenth to a fifth.
+ */
+const COPIED_BYTES = 256 * 1024;
 const NO_OFFER = 0;
 const EMPTY = Cell.Empty;
 
@@ -104,7 +110,9 @@ export class RingPath implements MessagePath {
    */
   lend(to: number, tag: number, type: ElementType | undefined, data: TypedArray): Cell {
     const typeId = type?.id ?? OBJECT;
-    if (this.loanedCopy !== undefined || this.rings.isLendable(data)) return this.push(to, tag, typeId, data);
+    const isLentAsItIs =
+      this.loanedCopy !== undefined || (data.byteLength > COPIED_BYTES && this.rings.isLendable(data));
+    if (isLentAsItIs) return this.push(to, tag, typeId, data);
     const { memory } = this.context.link;
     const block = memory.borrow(data.byteLength);
     platform.copy(block, bytesOf(data));

@@ -34,7 +34,7 @@ const UNSEARCHED_TILES = 15;
  * if the sample has at most `MAX_DISTINCT` different keys.
  */
 const SAMPLED_KEYS = 256;
-const MAX_DISTINCT = 64;
+const MAX_DISTINCT = 224;
 
 export interface Batch {
   readonly action: Action;

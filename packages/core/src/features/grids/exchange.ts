@@ -11,7 +11,7 @@ import { invalid, TuttiError } from '../../errors.js';
 import { SHORT_BYTES } from '../../runtime/calls/plan.js';
 import type { Context } from '../../runtime/context.js';
 import { driver } from '../../runtime/driver.js';
-import type { Failure, Handle } from '../../runtime/handle.js';
+import { PendingHandle, type Failure, type Handle } from '../../runtime/handle.js';
 import { finishedHandle, hasSoundLimits, Operation, type Scope } from '../../runtime/operation.js';
 import type { Attachment, PendingExchange } from '../../runtime/parts.js';
 import { waitInCall } from '../../runtime/waiting.js';
@@ -62,7 +62,8 @@ export class Exchange implements Attachment, PendingExchange {
   private readonly isShort: boolean;
   private path!: ExchangePath;
   private run: Run | undefined = undefined;
-  private isRunning = false;
+  /** A run has been started and has not ended. */
+  isRunning = false;
   private hasFreedArray = false;
 
   /** Part of a composed call, which every rank makes. `where` and `what` name the exchange in errors. */
@@ -98,11 +99,6 @@ export class Exchange implements Attachment, PendingExchange {
     return `${this.where}(${this.what})`;
   }
 
-  /** The run that is pending, if one is. */
-  get pending(): Operation | undefined {
-    return this.run;
-  }
-
   start(scope: Scope, options: Given): Handle<unknown> {
     const { context } = this;
     if (this.isRunning || this.hasFreedArray || this.plain.length > 0) this.checkUsable();
@@ -110,23 +106,55 @@ export class Exchange implements Attachment, PendingExchange {
     if (context.failure !== undefined || context.trace !== undefined || !hasSoundLimits(options)) {
       run = new Run(scope, this, options);
       if (!run.admit()) return run.toHandle();
-    } else if (anyClaimed()) {
-      for (const { array, writes } of this.used) checkFree(this.where, array, writes, scope.parent);
+    } else this.checkFree(scope.parent);
+    const status = this.begin();
+    if (status === Status.Done && run === undefined) {
+      this.isRunning = false;
+      if (scope.parent === undefined) context.calls++;
+      return finishedHandle(scope, undefined);
     }
+    if (run === undefined) {
+      run = new Run(scope, this, options);
+      run.admit();
+    }
+    this.goOn(run, status);
+    return run.toHandle();
+  }
+
+  /** As `start`, but the exchange begins only once `agreement` has succeeded, which is a collective of the communicator. */
+  startAfter(agreement: Handle<unknown>, options: Given): Handle<unknown> {
+    const { context } = this;
+    const awaited = PendingHandle.open(agreement);
+    if (!(awaited instanceof Operation) || awaited.settled) return this.start(context, options);
+    const run = new Run(context, this, options);
+    if (!run.admit()) return run.toHandle();
+    this.isRunning = true;
+    awaited.onSettled = (): void => {
+      if (context.failure !== undefined) return this.goOn(run, Status.Waiting);
+      run.startedAt = platform.now();
+      this.goOn(run, this.begin());
+      driver.kick();
+    };
+    return run.toHandle();
+  }
+
+  private begin(): Status {
+    const { context } = this;
     this.isRunning = true;
     context.bytesSent += this.bytesSent;
     context.bytesReceived += this.bytesReceived;
-    let status = Status.Waiting;
     try {
-      status = this.path.begin(context.spinCount);
-      if (status !== Status.Done && this.isShort) status = this.waitForNeighbours(status);
+      const status = this.path.begin(context.spinCount);
+      return status !== Status.Done && this.isShort ? this.waitForNeighbours(status) : status;
     } catch (thrown) {
       context.failFrom(this.describe(), thrown);
+      return Status.Waiting;
     }
-    if (status !== Status.Done || run !== undefined) return this.goOn(scope, run, status, options);
-    this.isRunning = false;
-    if (scope.parent === undefined) context.calls++;
-    return finishedHandle(scope, undefined);
+  }
+
+  /** Throws if a pending operation, other than `parent`, has any of the arrays. */
+  checkFree(parent: Scope['parent']): void {
+    if (anyClaimed()) for (const { array, writes } of this.used) checkFree(this.where, array, writes, parent);
   }
 
   private checkUsable(): void {
@@ -149,16 +177,13 @@ export class Exchange implements Attachment, PendingExchange {
     });
   }
 
-  /** Makes an operation for the run, unless it has `admitted` already, and returns that operation's handle. */
-  private goOn(scope: Scope, admitted: Run | undefined, status: Status, options: Given): Handle<unknown> {
+  /** Leaves a run that has begun to be polled, unless it has ended already. */
+  private goOn(run: Run, status: Status): void {
     const { context } = this;
-    const run = admitted ?? new Run(scope, this, options);
-    if (admitted === undefined) run.admit();
     this.run = run;
     context.exchanges.add(this);
     if (context.failure !== undefined) this.fail(context.failure);
     else if (status === Status.Done) this.end().succeed();
-    return run.toHandle();
   }
 
   private end(): Run {

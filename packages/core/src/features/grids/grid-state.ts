@@ -60,15 +60,25 @@ export class GridState implements Attachment, Spread {
 
   readonly blockOf = (rank: number): Block => this.decomposition.blockOf(rank);
 
+  /** The move to another grid, if one is kept from an earlier `copyTo`. That is so on every rank or on none. */
+  keptMove(to: GridState): Exchange | undefined {
+    return this.moves.get(to);
+  }
+
+  /** Whether a kept move from this grid or to it is under way. A rank with no cells in the grid has no claim to show that. */
+  get isMoving(): boolean {
+    const incoming = Array.from(this.sources, (source) => source.moves.get(this)!);
+    return [...this.moves.values(), ...incoming].some(({ isRunning }) => isRunning);
+  }
+
   *copyTo(inner: Scope, to: GridState, what: string): Rounds {
     if (to === this) return;
     const blockBytes = (product(this.wholeShape) * this.type.bytes) / this.context.size;
     if (blockBytes > MOST_KEPT_BYTES) return yield* moveOnce(inner, what, this, to);
-    if (!this.moves.has(to)) {
-      this.moves.set(to, yield* openMove(inner, what, this, to));
-      to.sources.add(this);
-    }
-    yield this.moves.get(to)!.start(inner, NO_OPTIONS);
+    const move = yield* openMove(inner, what, this, to);
+    this.moves.set(to, move);
+    to.sources.add(this);
+    yield move.start(inner, NO_OPTIONS);
   }
 
   fail(): void {}

@@ -11,10 +11,11 @@ import {
 } from '../../api/arguments.js';
 import { submitComposed } from '../../api/compose.js';
 import { regroup } from '../../api/split.js';
-import { checkInteger, checkOptions, type Given } from '../../checks.js';
+import { barrier } from '../../api/whole.js';
+import { checkInteger, checkOptions, checkString, type Given } from '../../checks.js';
 import { newArray, overlap } from '../../data/arrays.js';
 import { checkDType, type DType, type TypedArray } from '../../data/dtypes.js';
-import { invalid } from '../../errors.js';
+import { invalid, TuttiError } from '../../errors.js';
 import type { FullContext } from '../../membership/create.js';
 import type { Handle } from '../../runtime/handle.js';
 import { show } from '../../wording.js';
@@ -88,6 +89,13 @@ class Grid {
     if (to.text !== from.text)
       throw invalid(`${name}: both grids need the same dtype and shape, but are ${from.text} and ${to.text}.`);
     const signature = `grid ${this.#life.id} to grid ${other.#life.id}`;
+    const move = from.keptMove(to);
+    if (move !== undefined) {
+      // A labelled barrier checks that the ranks agree as a composed call would, and can take the short path.
+      move.checkFree(undefined);
+      const label = `${name}(${signature})${options.label === undefined ? '' : ` ${checkString(name, 'label', options.label)}`}`;
+      return move.startAfter(barrier(from.context, { ...options, label }), options);
+    }
     const recipe = { name, signature, reads: from === to ? [] : [from.own.array], writes: [to.own.array] };
     return submitComposed(from.context, recipe, options, (inner) => from.copyTo(inner, to, signature));
   }
@@ -146,6 +154,8 @@ class Grid {
 
   close(options?: unknown): Handle<unknown> {
     const state = this.#state;
+    if (state.isMoving)
+      throw new TuttiError('ERR_BUFFER_BUSY', 'grid.close: a `copyTo` is still pending. Await its handle first.');
     return this.#life.close(options, [state.own.array], () => state.free());
   }
 

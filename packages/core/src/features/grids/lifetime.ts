@@ -44,7 +44,7 @@ export class Lifetime {
     const name = `${this.noun}.close`;
     const options = enter(context, name, given, KNOWN);
     refuseAlgorithm(name, options);
-    if (exchange.pending !== undefined)
+    if (exchange.isRunning)
       throw new TuttiError('ERR_BUFFER_BUSY', `${name}: its exchange is still pending. Await that handle first.`);
     const recipe = { name, signature: `${this.noun} ${this.id}`, writes: owned };
     this.closing = submitComposed(context, recipe, options, function* (inner) {
