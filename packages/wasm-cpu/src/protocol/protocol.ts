@@ -19,7 +19,6 @@ const APART = 128;
 const SKEWS = 16;
 /** A rank with this many stages moves one from an idle communicator before it takes another. */
 const KEPT_STAGES = 4;
-const KNOWN_BITS = 9;
 
 /** What the protocol needs from its link. Ranks are world ranks. */
 export interface ProtocolLink {
@@ -50,8 +49,6 @@ export class Protocol {
   /** The engines that have halted while some peer may still be writing their memory. */
   readonly halting = new Set<{ halt(): boolean }>();
   private readonly buffer: ArrayBufferLike;
-  /** Views of the heap that were used lately, by a hash of their address. Finding one here saves reading its `buffer`, which is slow. */
-  private readonly knownViews = Array.from<TypedArray | undefined>({ length: 2 ** KNOWN_BITS });
   private readonly seatBytes: number;
   private kernels = 0;
   /** This rank's seats that have a stage, with the one that has had it longest first. */
@@ -83,13 +80,7 @@ export class Protocol {
     if (array === undefined) return UNUSED;
     // The offset is read first, because asking a short plain array for its buffer makes V8 create one.
     const offset = byteOffsetOf.call(array);
-    if (offset === 0) return 0;
-    const slot = Math.imul(offset, 0x9e3779b1) >>> (32 - KNOWN_BITS);
-    if (this.knownViews[slot] !== array) {
-      if (bufferOf.call(array) !== this.buffer) return 0;
-      this.knownViews[slot] = array;
-    }
-    return offset | 0;
+    return offset !== 0 && bufferOf.call(array) === this.buffer ? offset | 0 : 0;
   }
 
   /** Sets aside a rank's seat in a future communicator, and returns its address. */

@@ -130,18 +130,23 @@ export class LinkPath implements ExchangePath {
   begin(): Status {
     const { channels, key } = this;
     const { streams, route } = this.context;
+    // The receives come first, so that a message from a quicker neighbour goes straight into its buffer.
     for (let i = 0; i < channels.length; i++) {
       const channel = channels[i];
       const { neighbour, incoming, outgoing } = channel;
-      const { sent, received } = this.callbacks[i];
-      channel.pack.run();
+      const { received } = this.callbacks[i];
       channel.sending = outgoing.length;
       channel.receiving = incoming.length;
       this.transfers += outgoing.length + incoming.length;
       if (incoming.length === 0) this.arrived.push(channel);
-      for (const bytes of outgoing) streams.send(route, neighbour.rank, key, neighbour.sendsEagerly, bytes, sent);
       for (const bytes of incoming)
         streams.recv(route, neighbour.rank, key, neighbour.receivesEagerly, bytes, received);
+    }
+    for (let i = 0; i < channels.length; i++) {
+      const { neighbour, pack, outgoing } = channels[i];
+      pack.run();
+      for (const bytes of outgoing)
+        streams.send(route, neighbour.rank, key, neighbour.sendsEagerly, bytes, this.callbacks[i].sent);
     }
     this.plan.own.run();
     return this.resume();
