@@ -28,7 +28,10 @@ export async function compareCalls(rounds: number): Promise<object[]> {
     for (const [i, mode] of MODES.entries()) {
       const posts = (): Promise<number[]> =>
         launch(pathOf('dist/calls/posts.js'), { ranks: 2, mode, backend: 'wasm-cpu' });
-      own[i].push({ ...run<OwnFigures>('streams', mode), postsPerSecond: Math.min(...(await withoutSharedHeap(posts))) });
+      own[i].push({
+        ...run<OwnFigures>('streams', mode),
+        postsPerSecond: Math.min(...(await withoutSharedHeap(posts))),
+      });
     }
   }
   const pools = MEASURES.map((measure, at) => {

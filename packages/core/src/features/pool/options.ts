@@ -64,7 +64,9 @@ function envOf(given: unknown): PoolPlan['env'] {
   const variables = Object.entries(given as Given).map(([name, value]) => {
     if (!/^[^=\0]+$/.test(name)) throw invalid(`spawn: \`env\` has ${show(name)}, which cannot be a variable's name.`);
     if (value === undefined || (typeof value === 'string' && !value.includes('\0'))) return [name, value] as const;
-    throw invalid(`spawn: \`env.${name}\` must be a string without null characters, or undefined, but is ${show(value)}.`);
+    throw invalid(
+      `spawn: \`env.${name}\` must be a string without null characters, or undefined, but is ${show(value)}.`,
+    );
   });
   return Object.fromEntries(variables);
 }

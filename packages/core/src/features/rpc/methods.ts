@@ -23,7 +23,9 @@ export class Methods {
     own.sort(([a], [b]) => (a < b ? -1 : 1));
     this.names = own.map(([name]) => name);
     this.functions = own.map(([, value]) => value as Method);
-    this.isGenerator = this.functions.map((method) => Object.prototype.toString.call(method).endsWith('GeneratorFunction]'));
+    this.isGenerator = this.functions.map((method) =>
+      Object.prototype.toString.call(method).endsWith('GeneratorFunction]'),
+    );
   }
 
   /** `first` goes before the arguments. */

@@ -111,7 +111,10 @@ export class MailboxWriter extends Mailbox {
 
   /** Whether the pool needs a message in order to read what has been written. One is enough until it next stops polling. */
   mustWakePool(): boolean {
-    return Atomics.load(this.words, Word.POOL_IS_POLLING) === 0 && Atomics.exchange(this.words, Word.POOL_IS_POLLING, 1) === 0;
+    return (
+      Atomics.load(this.words, Word.POOL_IS_POLLING) === 0 &&
+      Atomics.exchange(this.words, Word.POOL_IS_POLLING, 1) === 0
+    );
   }
 
   /** Counts a record that is about to go by the port, and returns the position for it to carry. */
