@@ -1,7 +1,10 @@
 // The module of a pool, in Node and in a browser.
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-const die = () =>
-  globalThis.process ? (process.send ? process.kill(process.pid, 'SIGKILL') : process.exit(9)) : globalThis.close();
+function die() {
+  if (!globalThis.process) globalThis.close();
+  else if (process.getBuiltinModule('node:worker_threads').isMainThread) process.kill(process.pid, 'SIGKILL');
+  else process.exit(9);
+}
 
 let kept;
 let setUps = 0;

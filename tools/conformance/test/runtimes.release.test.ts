@@ -6,6 +6,7 @@ import { describe, expect } from 'vitest';
 import { testWith } from '../harness/needs.js';
 import { jobPath, scratchFolder, script, start, TUTTI } from '../harness/processes.js';
 import { OVER_TCP } from '../jobs/transport.js';
+import { POOL_SCENARIOS } from '../jobs/pool-scenarios.js';
 
 /** Processes on `wasm-cpu` use TCP, which is the part that leans on the runtime. */
 const runOn = (runtime, flags, ...job) =>
@@ -53,6 +54,11 @@ describe.each(Object.keys(OTHERS))('%s', (name) => {
   test.each(['threads', 'processes'])('passes the suite on %s', { timeout: 400_000 }, async (mode) => {
     const { records, stderr } = await run(onCpu(mode), jobPath('suite'), '.');
     expect(records, stderr).toEqual(Array(2).fill({ ran: SCENARIO_NAMES.length, complaints: {} }));
+  });
+
+  test.each(['threads', 'processes'])('keeps a pool of %s right under traffic', async (mode) => {
+    const { records, status, stderr } = await start([...commandOf(name), jobPath('pool-under-traffic'), mode]).done;
+    expect({ records, status }, stderr).toEqual({ records: [{ passed: Object.keys(POOL_SCENARIOS) }], status: 0 });
   });
 
   test('moves plain arrays over TCP on a full heap', async () => {

@@ -163,12 +163,15 @@ function ending(child: ChildProcess): Promise<Exit> {
   return new Promise((resolve) => {
     child.on('error', (error) => resolve({ code: 1, error }));
     child.on('exit', (code, signal) => {
-      // The immediate lets the event loop poll the pipes once more, in case it has been too busy to read them.
-      const timer = setTimeout(() => setImmediate(() => child.stdio.forEach((stream) => stream?.destroy())), DRAIN_MS);
-      child.on('close', () => {
+      const end = (): void => {
         clearTimeout(timer);
+        child.stdio.forEach((stream) => stream?.destroy());
         resolve(code === WINDOWS_CTRL_C_EXIT ? { code: null, signal: 'SIGINT' } : { code, signal });
-      });
+      };
+      // The immediate lets the event loop poll the pipes once more, in case it has been too busy to read them.
+      // `close` alone is not enough: Deno can leave a killed child's IPC channel connected, and then never emits it.
+      const timer = setTimeout(() => setImmediate(end), DRAIN_MS);
+      child.on('close', end);
     });
   });
 }
