@@ -20,10 +20,11 @@ const MAY_IMPORT = {
   'native-cuda': [...PART, ...BINDINGS],
   compression: ['core', 'core/backend'],
   tfjs: ['core', 'compression'],
+  web: [...PART, 'core/gateway'],
   conformance: ['core', 'core/launcher', 'compression'],
 };
 /** These must also run outside Node, so only their `node` folders may import its modules. */
-const PORTABLE = ['core', 'wasm-cpu', 'compression', 'tfjs'];
+const PORTABLE = ['core', 'wasm-cpu', 'compression', 'tfjs', 'web'];
 
 function boundaries(name, portable) {
   const allowed = MAY_IMPORT[name].map((other) => `${other}$`).join('|') || '$';

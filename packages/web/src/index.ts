@@ -1,0 +1,2 @@
+/** `@tutti/web` in a page or a worker. */
+export {};

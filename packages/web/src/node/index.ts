@@ -1,0 +1,2 @@
+/** `@tutti/web` in Node, which adds the gateway's server. */
+export * from '../index.js';
