@@ -112,6 +112,25 @@ export const shortPath: Scenarios = {
     if (comm.rank === 0) equal(waited(() => comm.recv(new Uint8Array(1), { from: 1, tag: 1 })).slice(0, 2), [true, 0]);
   },
 
+  async 'a message that is already there is not waited for, also after one that was probed'(comm) {
+    if (!sharesHeap(comm) || comm.size === 1) return;
+    // The ranks meet on another communicator, since a wait on this one would poll its messages.
+    const other = await comm.dup();
+    if (comm.rank === 1) await comm.send(Uint8Array.of(5), { to: 0 });
+    if (comm.rank === 0) {
+      await comm.probe({ from: 1 });
+      await comm.recv(new Uint8Array(1), { from: 1 });
+    }
+    await other.barrier();
+    if (comm.rank === 1) await comm.send(Uint8Array.of(7), { to: 0 });
+    await other.barrier();
+    await other.close();
+    if (comm.rank !== 0) return;
+    const [before, out] = [comm.stats().waitedCalls, new Uint8Array(1)];
+    await comm.recv(out, { from: 1 });
+    equal([out[0], comm.stats().waitedCalls - before], [7, 0]);
+  },
+
   async 'more communicators than a rank has stages reduce plain arrays, in turn and at once'(comm) {
     const all: Communicator[] = [];
     for (let i = 0; i < 7; i++) all.push(await comm.dup());

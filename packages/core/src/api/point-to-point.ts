@@ -167,6 +167,8 @@ export function recv(scope: MessageScope, buffer: unknown, given: unknown): Hand
   const rings = ringsFor(scope, options);
   if (rings === undefined) return startRecv(scope, from, tag, type, out, options);
   if (anyClaimed()) checkFree(where, out, true, scope.parent);
+  // The receives that were posted ahead may have found their messages waiting, and so ended with no poll.
+  if (rings.postedAhead > 0 && !scope.context.mailbox.hasPending) rings.postedAhead = 0;
   // The receive does not spin: the peer may post its own receive before it sends.
   const received = rings.postedAhead > 0 ? undefined : rings.receiveNow(from, tag, type.id, out, false);
   rings.followsReceive = true;
