@@ -14,6 +14,8 @@ const QUIET = [
   '--disable-component-update',
   '--disable-sync',
 ];
+/** With no GPU, this gives WebGPU the software adapter SwiftShader. */
+const WEBGPU = '--enable-unsafe-webgpu';
 const ISOLATING = { 'Cross-Origin-Opener-Policy': 'same-origin', 'Cross-Origin-Embedder-Policy': 'require-corp' };
 
 /** The two kinds of page. */
@@ -22,7 +24,7 @@ export const WAYS = [
   { way: 'message ports', isolated: false },
 ];
 
-export const startChromium = () => chromium.launch({ executablePath: need('chromium'), args: QUIET });
+export const startChromium = () => chromium.launch({ executablePath: need('chromium'), args: [...QUIET, WEBGPU] });
 
 const listening = (isolated) => ({ host: '127.0.0.1', port: 0, headers: isolated ? ISOLATING : {} });
 const opened = (server) => ({ url: server.resolvedUrls.local[0], close: () => server.close() });

@@ -1,6 +1,17 @@
 // The two-level collectives against the reference, on ranks that share hosts.
 import { customOp, init } from '@tutti/core';
-import { DTYPES, equal, exercise, hash, NARROW, opsOf, prepare, throws } from '@tutti/conformance/internal';
+import {
+  DTYPES,
+  equal,
+  exercise,
+  exerciseOn,
+  hash,
+  NARROW,
+  opsOf,
+  passiveDevice,
+  prepare,
+  throws,
+} from '@tutti/conformance/internal';
 import { checkTransport } from './transport.js';
 
 const algorithm = 'two-level';
@@ -39,6 +50,9 @@ for (const comm of world.rank === 0 ? [world] : [world, part]) {
   await comm.barrier({ algorithm });
 }
 await part.close();
+
+const sides = world.rank % 2 === 0 ? ['data', 'out'] : [];
+await exerciseOn(world, passiveDevice(), { collective: 'allReduce', count: 777, algorithm, sides });
 
 const digits = customOp((left, right) => left.forEach((value, i) => (left[i] = 10 * value + right[i])), {
   name: 'digits',

@@ -1,5 +1,13 @@
-/** Two devices for the tests: a small tensor library on plain arrays, and a `Device` written from the interface alone. */
-import type { ArrayOf, Device, DeviceBuffer, DType, TensorAdapter, TypedArray } from '@tutti/core';
+/** Devices for the tests: a small tensor library, a `Device` written from the interface alone, and one that only holds data. */
+import {
+  BaseDevice,
+  type ArrayOf,
+  type Device,
+  type DeviceBuffer,
+  type DType,
+  type TensorAdapter,
+  type TypedArray,
+} from '@tutti/core';
 import { reduce } from './arithmetic.js';
 import type { Elements } from './values.js';
 
@@ -146,4 +154,16 @@ export function plainDevice(before: (method: 'write' | 'read' | 'reduce') => unk
     synchronize: () => Promise.resolve(),
   };
   return device;
+}
+
+/** A device with no reductions, which finishes each copy a moment after its call. */
+export function passiveDevice(): Device {
+  return new BaseDevice<TypedArray>('passive', {
+    supports: (dtype) => dtype in CLASSES,
+    alloc: zeros,
+    free() {},
+    write: ({ memory, offset }, array) => Promise.resolve(copy(array, memory, offset)),
+    read: ({ memory, offset, length }, into) => Promise.resolve(copy(memory.subarray(offset, offset + length), into)),
+    synchronize() {},
+  });
 }

@@ -1,6 +1,13 @@
-/** Buffers of devices that the backend knows nothing of. */
-import { customOp, tensorDevice, type Communicator, type DeviceBuffer } from '@tutti/core';
-import { plainDevice, toyLibrary } from '../reference/devices.js';
+/** Buffers of devices that the backend knows nothing of. A scenario with a `device` parameter can be given any other. */
+import {
+  customOp,
+  tensorDevice,
+  type Communicator,
+  type Device,
+  type DeviceBuffer,
+  type TensorDevice,
+} from '@tutti/core';
+import { passiveDevice, plainDevice, toyLibrary } from '../reference/devices.js';
 import { equal, ok, rejects, throws } from './expect.js';
 import { exerciseAllOn, exerciseOn } from './on-device.js';
 import { foldingEverywhere, ranksOf, type Scenarios } from './scenario.js';
@@ -30,9 +37,8 @@ export const devices: Scenarios = {
     equal(counts.combined, comm.size - 1);
   },
 
-  async 'a custom op, buckets, unknown lengths and a scalar work on a device'(comm) {
+  async 'a custom op, buckets, unknown lengths and a scalar work on a device'(comm, device: Device = plainDevice()) {
     const { rank, size } = comm;
-    const device = plainDevice();
     const upload = (length: number): Promise<DeviceBuffer<'i32'>> =>
       device.upload(ints(length, (i) => (rank + 1) * (i + 1)));
     const sums = (length: number): Int32Array => ints(length, (i) => triangle(comm) * (i + 1));
@@ -58,11 +64,10 @@ export const devices: Scenarios = {
     equal(await comm.allReduce(Int32Array.of(1), { op }), [2 * triangle(comm)]);
   },
 
-  async 'messages go from and to a device, in order among others'(comm) {
+  async 'messages go from and to a device, in order among others'(comm, device: Device = plainDevice()) {
     const { rank, size } = comm;
     const to = (rank + 1) % size;
     const from = (rank + size - 1) % size;
-    const device = plainDevice();
     const data = await device.upload(Int32Array.of(rank, 7));
     const out = device.alloc('i32', 3);
     const plain = new Int32Array(2);
@@ -78,8 +83,10 @@ export const devices: Scenarios = {
     );
   },
 
-  async 'the bytes of a device are busy while an operation has them'(comm) {
-    const device = tensorDevice(toyLibrary().adapter);
+  async 'the bytes of a device are busy while an operation has them'(
+    comm,
+    device: Device = tensorDevice(toyLibrary().adapter),
+  ) {
     const buffer = await device.upload(ints(4, () => comm.rank + 1));
     const handle = comm.allReduce(buffer.subarray(0, 2));
     for (const call of [
@@ -87,7 +94,7 @@ export const devices: Scenarios = {
       () => comm.send(buffer, { to: 0 }),
       () => comm.compose({ name: 'reader', reads: [buffer] }, function* () {}),
       () => device.read(buffer),
-      () => device.export(buffer),
+      ...('export' in device ? [() => (device as TensorDevice<unknown>).export(buffer)] : []),
       () => buffer.dispose(),
     ]) {
       throws(call, 'ERR_BUFFER_BUSY', 'allReduce');
@@ -97,6 +104,27 @@ export const devices: Scenarios = {
     await device.write(buffer, Int32Array.of(9), 3);
     await Promise.all([handle, behind]);
     equal(await device.read(buffer), [triangle(comm), triangle(comm), comm.rank + 1, 9]);
+  },
+
+  async 'beside a device that has no reductions, other ranks may pass arrays'(comm, device: Device = passiveDevice()) {
+    const { rank } = comm;
+    const sides = ([['data', 'out'], [], ['out'], ['data']] as const)[rank % 4];
+    // The values round, so the results are right only if they are folded in rank order, as arrays are by default.
+    await exerciseAllOn(comm, device, { count: 11, sides });
+    await exerciseAllOn(comm, device, { count: 5, uneven: true, sides });
+    await exerciseOn(comm, device, { collective: 'allReduce', count: 40_001, op: 'avg', place: 'out', sides });
+    await exerciseOn(comm, device, { collective: 'allReduce', count: 3, op: 'preMulSum', place: 'out', sides });
+
+    const arrays = [3, 2, 0, 5].map((length) => ints(length, (i) => (rank + 1) * (i + 1)));
+    const isMoved = (i: number): boolean => rank !== 1 && (rank + i) % 3 !== 0;
+    const list = await Promise.all(arrays.map(async (array, i) => (isMoved(i) ? device.upload(array) : array)));
+    await comm.allReduceBucketed(list);
+    const last = customOp<Int32Array>((left, right) => left.set(right), { name: 'last' });
+    await comm.allReduce(list[2], { op: last, ...foldingEverywhere(comm) });
+    for (const [i, one] of list.entries()) {
+      const sums = ints(arrays[i].length, (k) => triangle(comm) * (k + 1));
+      equal(one instanceof Int32Array ? one : await device.read(one), sums);
+    }
   },
 
   async 'ranks must agree on the kind of memory'(comm) {

@@ -9,10 +9,10 @@ import { checkInteger, NO_OPTIONS, type Given } from '../checks.js';
 import { changedWhilePending, classFor } from '../data/arrays.js';
 import type { TypedArray } from '../data/dtypes.js';
 import { lengthOf } from '../data/getters.js';
-import { isRegion, Region, type Elements } from '../data/region.js';
+import { isRegion, type Elements } from '../data/region.js';
 import { Scratch } from '../data/scratch.js';
 import { checkpoints } from '../device-calls/device-call.js';
-import { JoinedRegion } from '../device/regions.js';
+import { JoinedRegion, regionOf } from '../device/regions.js';
 import { invalid } from '../errors.js';
 import { Custom } from '../data/ops/custom-op.js';
 import type { Reduction } from '../data/ops/reduction.js';
@@ -37,12 +37,12 @@ function checkIntact(arrays: readonly Elements[], bytes: number): void {
 }
 
 /** Gives a bucket that needs no packing on the host as a single buffer. */
-function wholeOf({ arrays, bytes }: Bucket): Elements {
+function wholeOf({ type, arrays, bytes }: Bucket): Elements {
   checkIntact(arrays, bytes);
-  return arrays.length === 1 ? arrays[0] : new JoinedRegion(arrays as Region[]);
+  return arrays.length === 1 ? arrays[0] : new JoinedRegion(arrays.map((array) => regionOf(array, type)));
 }
 
-const needsPacking = ({ arrays }: Bucket): boolean => arrays.length > 1 && !(arrays[0] instanceof Region);
+const needsPacking = ({ arrays, memory }: Bucket): boolean => arrays.length > 1 && memory === undefined;
 
 const elementsIn = (block: Uint8Array, { type, arrays, bytes }: Bucket): TypedArray =>
   new (classFor(type, arrays[0]))(block.buffer, block.byteOffset, bytes / type.bytes);

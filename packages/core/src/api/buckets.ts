@@ -1,5 +1,5 @@
 /** Cuts a list of buffers into buckets. A training loop passes the same list at every step, so the layout is cached. */
-import type { MemoryKind } from '../runtime/calls/device-selection.js';
+import { differsFromHost, type MemoryKind } from '../runtime/calls/device-selection.js';
 import { bytesOf, typeOfArray } from '../data/arrays.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { isFreed } from '../data/freed.js';
@@ -14,7 +14,8 @@ export const NAME = 'allReduceBucketed';
 
 export interface Bucket {
   readonly type: ElementType;
-  readonly memory: MemoryKind | undefined;
+  /** Arrays share a bucket with the buffers of a passive device, as a peer may have arrays for them all. */
+  memory: MemoryKind | undefined;
   readonly arrays: Elements[];
   /** A view of the bytes of each array that is packed on the host. */
   readonly views: Uint8Array[];
@@ -53,13 +54,14 @@ function pack(
   const filling = new Map<string, Bucket>();
   arrays.forEach((array, i) => {
     const alone = array.byteLength > limit / 2;
-    const key = types[i].name + (kinds[i] ?? '');
+    const key = types[i].name + (differsFromHost(kinds[i]) ? kinds[i] : '');
     let bucket = alone ? undefined : filling.get(key);
     if (bucket === undefined || bucket.bytes + array.byteLength > limit) {
       bucket = { type: types[i], memory: kinds[i], arrays: [], views: [], bytes: 0 };
       buckets.push(bucket);
       if (!alone) filling.set(key, bucket);
     }
+    bucket.memory ??= kinds[i];
     bucket.arrays.push(array);
     if (!(alone || array instanceof Region)) bucket.views.push(bytesOf(array));
     bucket.bytes += array.byteLength;
@@ -118,7 +120,7 @@ export function layoutOf(scope: Scope, list: unknown, dtype: unknown, limit: num
   checkDisjoint(arrays);
   const kinds = arrays.map((array, i) => kindOf(scope, NAME, `list[${i}]`, array));
   const shapes = arrays
-    .map((array, i) => `${types[i].name} x ${array.length}${kinds[i] ? ' on a device' : ''}`)
+    .map((array, i) => `${types[i].name} x ${array.length}${differsFromHost(kinds[i]) ? ' on a device' : ''}`)
     .join(', ');
   const layout = {
     arrays,

@@ -6,6 +6,7 @@ import type { Given } from '../checks.js';
 import type { Device } from '../data/device.js';
 import type { ElementType, TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
+import { isPassive } from '../device/base-device.js';
 import { submitToDevice } from '../device-calls/device-call.js';
 import { invalid } from '../errors.js';
 import type { Reduction } from '../data/ops/reduction.js';
@@ -22,7 +23,7 @@ export function kindOfDevice({ context }: Scope, where: string, name: string, de
   const { deviceLink } = context.link;
   if (device === deviceLink?.device) return 'own';
   const refusal = deviceLink?.refuses(device);
-  if (refusal === undefined) return 'staged';
+  if (refusal === undefined) return isPassive(device) ? 'passive' : 'staged';
   throw invalid(`${where}: \`${name}\` ${refusal}`);
 }
 
@@ -45,9 +46,14 @@ export function withMemoryOf(scope: Scope, where: string, options: Given, data: 
     : withDeviceMemory(scope, where, options, data);
 }
 
+const PRECEDENCE: readonly MemoryKind[] = ['own', 'staged', 'passive'];
+
 function withDeviceMemory(scope: Scope, where: string, options: Given, data: unknown): Given {
   const kinds = [kindOf(scope, where, 'data', data), kindOf(scope, where, 'out', options.out)];
-  return withMemory(options, kinds.includes('own') ? 'own' : (kinds[0] ?? kinds[1]));
+  return withMemory(
+    options,
+    PRECEDENCE.find((kind) => kinds.includes(kind)),
+  );
 }
 
 /** Starts a checked collective whose blocks are equal. */

@@ -6,6 +6,8 @@ function adviceFor(value: unknown): string {
   if (Array.isArray(value)) return ' Convert it with Float64Array.from(), or use an object collective.';
   if (typeof value !== 'object' || value === null) return '';
   if (show(value).startsWith('a Proxy')) return " Pass the array itself, as from Vue's toRaw().";
+  if (show(value) === 'a GPUBuffer')
+    return " Wrap it with @tutti/web, as in webgpuDevice(gpu).wrap(buffer, 'f32', length).";
   if (value instanceof Promise) return ' Await it first.';
   if (value instanceof DataView || 'byteLength' in value)
     return ' Make a view of it, such as new Float32Array(buffer).';

@@ -27,3 +27,9 @@ export interface Work {
 
 /** Work on a device, written as a generator that yields whatever it waits for. */
 export type Steps<T = void> = Generator<Pending<unknown> | Work | void, T, unknown>;
+
+/** As `Promise.all`, but it rejects only once all have ended, so that none of them still writes afterwards. */
+export async function allEnded(promises: readonly Promise<unknown>[]): Promise<void> {
+  await Promise.allSettled(promises);
+  await Promise.all(promises);
+}

@@ -7,7 +7,7 @@ import { fabricAmong } from '../runtime/calls/device-selection.js';
 import type { CallPlan } from '../runtime/calls/plan.js';
 import { PreMulSum } from '../runtime/calls/pre-mul-sum.js';
 import { scalesFor } from '../runtime/calls/scales.js';
-import type { Given } from '../checks.js';
+import { NO_OPTIONS, type Given } from '../checks.js';
 import { newArray } from '../data/arrays.js';
 import type { Device } from '../data/device.js';
 import type { TypedArray } from '../data/dtypes.js';
@@ -23,6 +23,8 @@ import { driver } from '../runtime/driver.js';
 import { executeAgreed, scalarsOf } from '../runtime/execute-agreed.js';
 import type { Handle } from '../runtime/handle.js';
 import type { Scope } from '../runtime/operation.js';
+import { ALGORITHMS } from '../schedules/algorithms/index.js';
+import { HostCopies } from './host-copies.js';
 import { Job } from './job.js';
 import { arraysOfMirrors, StagedSegments } from './staging.js';
 
@@ -209,7 +211,8 @@ function* run(
   after: unknown,
 ): Steps {
   const { plan } = call;
-  if (plan.count === 0 && plan.request.counts === undefined) return;
+  // The peers of a passive device may have arrays, and they run the schedule even if it is empty.
+  if (plan.count === 0 && plan.request.counts === undefined && plan.request.memory !== 'passive') return;
   const copiesInput = special?.copiesInput ?? false;
   const launched = (): void => {
     if (call.work !== undefined) call.work.isLaunched = true;
@@ -241,6 +244,13 @@ function readScalarFirst(call: Call, op: PreMulSum): void {
   call.work = work;
 }
 
+function buffersOf(input: Elements | undefined, output: Elements | undefined): Special {
+  return {
+    reads: input === undefined || input === output ? [] : [input],
+    writes: output === undefined ? [] : [output],
+  };
+}
+
 export function submitToDevice(
   scope: Scope,
   plan: CallPlan,
@@ -254,6 +264,12 @@ export function submitToDevice(
   if (plan.request.memory === undefined) {
     const operands = { plan, input: input as TypedArray | undefined, output: output as TypedArray | undefined };
     call = new Call(scope, operands, result, options, special);
+  } else if (plan.request.memory === 'passive' && !ALGORITHMS.has(plan.algorithm)) {
+    call = new Call(scope, { plan, input: undefined, output: undefined }, result, options, buffersOf(input, output));
+    call.begun = true;
+    call.work = new HostCopies(call, input, output, (inner, onHost, from, to) =>
+      submitToDevice(inner, onHost, from, to, undefined, NO_OPTIONS, { identity: special?.identity }),
+    );
   } else {
     const from = input && regionOf(input, plan.type);
     const to = output === input ? from : output && regionOf(output, plan.type);
@@ -261,8 +277,7 @@ export function submitToDevice(
     const runsAhead = plan.onFabric && !(plan.op instanceof PreMulSum && plan.op.region !== undefined);
     const after = runsAhead ? (checkpoints.get(scope) ?? scope.context.link.deviceLink!.checkpoint?.()) : undefined;
     call = new Call(scope, { plan, input: undefined, output: undefined }, result, options, {
-      reads: input === undefined || input === output ? [] : [input],
-      writes: output === undefined ? [] : [output],
+      ...buffersOf(input, output),
       runsAhead,
       compose() {
         const job = new Job(scope.context, call, run(call, from, to, special, after));
@@ -271,7 +286,7 @@ export function submitToDevice(
     });
   }
   const { op } = plan;
-  if (op instanceof PreMulSum && op.region !== undefined && scalarOnDevice(call) === undefined)
+  if (!call.begun && op instanceof PreMulSum && op.region !== undefined && scalarOnDevice(call) === undefined)
     readScalarFirst(call, op);
   return call.admit() ? scope.queue.add(call) : call.toHandle();
 }

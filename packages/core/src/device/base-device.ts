@@ -30,8 +30,9 @@ export interface DeviceDriver<Memory> {
   read(from: Extent<Memory>, into: TypedArray): Pending | void;
   /**
    * Combines `source` into `destination`, element by element. If they overlap, it must use the old values of `source`.
+   * Leave it out if the device only holds data: collectives then treat its buffers as arrays, so other ranks may pass those.
    */
-  reduce(op: DeviceOp, source: Extent<Memory>, destination: Extent<Memory>): Pending | void;
+  reduce?(op: DeviceOp, source: Extent<Memory>, destination: Extent<Memory>): Pending | void;
   /** Finishes once all earlier calls have. */
   synchronize(): Pending | void;
   /** The address of an allocation. Define it if two allocations can overlap, so that Tutti can see when they do. */
@@ -77,15 +78,22 @@ export class DriverRegion extends Region {
   }
 
   reduce(op: DeviceOp, source: DriverRegion): Pending | void {
-    return this.storage.driver.reduce(op, source.extent, this.extent);
+    return this.storage.driver.reduce!(op, source.extent, this.extent);
+  }
+
+  /** Starts a `load` or a `store`. */
+  start(move: 'load' | 'store', offset: number, array: TypedArray): Pending | void {
+    const { driver } = this.storage;
+    const part = this.part(offset, array.length);
+    return move === 'load' ? driver.read(part, array) : driver.write(part, array);
   }
 
   *load(offset: number, into: TypedArray): Steps {
-    yield this.storage.driver.read(this.part(offset, into.length), into);
+    yield this.start('load', offset, into);
   }
 
   *store(offset: number, from: TypedArray): Steps {
-    yield this.storage.driver.write(this.part(offset, from.length), from);
+    yield this.start('store', offset, from);
   }
 }
 
@@ -145,6 +153,11 @@ function promiseOf(pending: Pending | void): Promise<void> {
   return pending ? new Promise((resolve, reject) => void pending.then(resolve, reject)) : Promise.resolve();
 }
 
+const passiveDevices = new WeakSet<Device>();
+
+/** Whether a device only holds data, and leaves every reduction to the host. */
+export const isPassive = (device: Device | undefined): boolean => device !== undefined && passiveDevices.has(device);
+
 const BUILT_IN: readonly string[] = OP_KINDS.slice(0, -2);
 const UPLOAD_OPTIONS = new Set(['dtype']);
 const REDUCE_OPTIONS = new Set(['offset', 'length']);
@@ -162,12 +175,14 @@ export class BaseDevice<Memory> implements Device {
   constructor(name: string, driver: DeviceDriver<Memory>) {
     this.name = name;
     this.#driver = driver;
+    if (driver.reduce === undefined) passiveDevices.add(this);
   }
 
   /** Whether the device can hold `dtype` and, if `op` is given, reduce it with that op. */
   supports(dtype: DType, op?: BuiltInOp): boolean {
     if (!DTYPES.includes(dtype) || !this.#driver.supports(dtype)) return false;
     if (op === undefined) return true;
+    if (isPassive(this)) return false;
     const fits = BUILT_IN.includes(op) && checkOp('supports', op).misfit(TYPES[dtype]) === undefined;
     return fits && this.#driver.supports(dtype, op === 'avg' ? 'sum' : op);
   }
@@ -234,7 +249,7 @@ export class BaseDevice<Memory> implements Device {
     const misfit = checkOp(where, kind).misfit(TYPES[to.dtype]);
     if (misfit !== undefined) throw invalid(`${where}: ${misfit}`);
     this.checkSupported(where, to.dtype, kind);
-    return promiseOf(this.#driver.reduce(kind, from, to));
+    return promiseOf(this.#driver.reduce!(kind, from, to));
   }
 
   /** Resolves once all work given to the device has finished. */

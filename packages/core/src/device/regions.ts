@@ -4,10 +4,10 @@ import { bytesOf, newArray } from '../data/arrays.js';
 import type { Device, DeviceBuffer } from '../data/device.js';
 import { DTYPES, TYPES, type ElementType, type TypedArray } from '../data/dtypes.js';
 import { Region, type Elements } from '../data/region.js';
-import type { Steps } from '../data/work.js';
+import { allEnded, type Pending, type Steps } from '../data/work.js';
 import { invalid } from '../errors.js';
 import { show } from '../wording.js';
-import { DriverBuffer } from './base-device.js';
+import { DriverBuffer, DriverRegion, isPassive } from './base-device.js';
 import { tensorsOf } from './tensor-device.js';
 
 const CHUNK_BYTES = 4 * 2 ** 20;
@@ -66,7 +66,7 @@ class ForeignRegion extends Region {
 export class JoinedRegion extends Region {
   constructor(readonly members: readonly Region[]) {
     const length = members.reduce((sum, member) => sum + member.length, 0);
-    super(members[0].device, members[0].type, length, members, 0);
+    super(members.find(({ device }) => device !== undefined)?.device, members[0].type, length, members, 0);
   }
 
   load(offset: number, into: TypedArray): Steps {
@@ -78,13 +78,20 @@ export class JoinedRegion extends Region {
   }
 
   private *each(move: 'load' | 'store', offset: number, array: TypedArray): Steps {
+    const together: (() => Pending | void)[] = [];
     let start = 0;
     for (const member of this.members) {
       const from = Math.max(offset, start);
       const to = Math.min(offset + array.length, start + member.length);
-      if (from < to) yield* member[move](from - start, array.subarray(from - offset, to - offset));
+      const at = from - start;
       start += member.length;
+      if (from >= to) continue;
+      const part = array.subarray(from - offset, to - offset);
+      // Each copy waits for a round trip to the device, so a bucket of many short buffers makes them all at once.
+      if (member instanceof DriverRegion && isPassive(member.device)) together.push(() => member.start(move, at, part));
+      else yield* member[move](at, part);
     }
+    if (together.length > 0) yield allEnded(together.map(async (copy) => copy()));
   }
 }
 

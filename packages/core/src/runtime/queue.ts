@@ -63,8 +63,9 @@ export class Queue {
     if (this.tail === undefined) this.head = call;
     else this.tail.next = call;
     this.tail = call;
-    // A call that has already begun comes from the short path.
-    if (call.begun) this.noteBegun(call);
+    // A call that has already begun comes from the short path, unless it has work: then it only waits for a device, and
+    // the calls behind it must not reach the engine first.
+    if (call.begun && call.work === undefined) this.noteBegun(call);
     this.advance();
     const { link, session, thread, pending } = this.context;
     if (call.settled || link.progress === undefined) return call.toHandle();

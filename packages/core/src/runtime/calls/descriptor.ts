@@ -21,7 +21,7 @@ import { OP_KINDS, type Reduction } from '../../data/ops/reduction.js';
 import { ALGORITHM_NAMES } from '../../schedules/algorithms/index.js';
 import { shorten } from '../../wording.js';
 import { COLLECTIVE_NAMES, COLLECTIVES, hasRoot } from './collectives.js';
-import { isReproducibleByDefault } from './device-selection.js';
+import { differsFromHost, isReproducibleByDefault } from './device-selection.js';
 import type { Request } from './plan.js';
 
 export const ANY_ORDER = 1 << 29;
@@ -86,7 +86,7 @@ export function state(request: Request, rank: number): Statement {
   descriptor[0] =
     codesOf(collective, type, op) |
     (reproducible ? 0 : ANY_ORDER) |
-    (request.memory === undefined ? 0 : MEMORY_BITS[request.memory]) |
+    (differsFromHost(request.memory) ? MEMORY_BITS[request.memory] : 0) |
     ((forced === undefined ? 0 : ALGORITHM_NAMES.indexOf(forced) + 1) << 24) |
     (counts === undefined ? 0 : UNEVEN);
   descriptor[1] = count;

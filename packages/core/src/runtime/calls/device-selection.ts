@@ -7,8 +7,15 @@ import type { KernelOp } from '../../data/ops/reduction.js';
 import { ALGORITHMS } from '../../schedules/algorithms/index.js';
 import { select, type Choice, type Query } from '../../schedules/selection.js';
 
-/** `own` is memory on the link's own device. `staged` is memory on any other, which passes through the host. */
-export type MemoryKind = 'own' | 'staged';
+/**
+ * `own` is memory on the link's own device. `staged` is memory on any other, which passes through the host. So does
+ * `passive` memory, but its device does no reductions, so its calls are those of arrays as far as a peer can tell.
+ */
+export type MemoryKind = 'own' | 'staged' | 'passive';
+
+/** Whether a call on such memory differs from one on arrays, so that every rank must have that kind. */
+export const differsFromHost = (memory: unknown): memory is 'own' | 'staged' =>
+  memory !== undefined && memory !== 'passive';
 
 /** An engine moves only host memory. */
 const NO_ENGINE = { inlineBytes: -1, sharesHeap: false };

@@ -11,7 +11,13 @@ import { select, type Choice } from '../../schedules/selection.js';
 import { show } from '../../wording.js';
 import { blockLength, Runnable, type Blueprint, type Standing } from './blueprint.js';
 import { codesOf, describe, state } from './descriptor.js';
-import { fabricAmong, isReproducibleByDefault, selectOnDevice, type MemoryKind } from './device-selection.js';
+import {
+  differsFromHost,
+  fabricAmong,
+  isReproducibleByDefault,
+  selectOnDevice,
+  type MemoryKind,
+} from './device-selection.js';
 import { PreMulSum } from './pre-mul-sum.js';
 
 /** What the ranks must agree on. */
@@ -48,10 +54,10 @@ function choose(where: string, request: Request, world: World, fabric: Fabric | 
   const { collective, type, count, op, counts, recvCounts, reproducible, forced, memory } = request;
   const { size, engine } = world;
   // The `two-level` algorithm needs host memory, so other calls are planned as if there were no hosts.
-  const hosts = memory === undefined ? world.hosts : undefined;
+  const hosts = differsFromHost(memory) ? undefined : world.hosts;
   const bytes = blockLength(count, counts, recvCounts) * type.bytes;
   const query = { collective, size, type, op, bytes, uneven: counts !== undefined, reproducible, engine, hosts };
-  if (memory !== undefined) return selectOnDevice(where, query, forced, fabric);
+  if (differsFromHost(memory)) return selectOnDevice(where, query, forced, fabric);
   return collective.name === 'compose' ? COMPOSED : select(where, query, forced);
 }
 
@@ -164,7 +170,7 @@ export class Planner {
     options: Given,
     { counts, recvCounts, signature }: Extras,
   ): CallPlan {
-    const { reproducible = isReproducibleByDefault(options.memory !== undefined, type) } = options;
+    const { reproducible = isReproducibleByDefault(differsFromHost(options.memory), type) } = options;
     if (typeof reproducible !== 'boolean') {
       throw invalid(`${where}: \`reproducible\` must be true or false, but is ${show(reproducible)}.`);
     }
@@ -186,7 +192,7 @@ function fits(
   root: number,
   options: Given,
 ): boolean {
-  const { algorithm, label, reproducible = isReproducibleByDefault(options.memory !== undefined, type) } = options;
+  const { algorithm, label, reproducible = isReproducibleByDefault(differsFromHost(options.memory), type) } = options;
   return (
     request.count === count &&
     request.type === type &&
