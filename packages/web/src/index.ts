@@ -1,2 +1,2 @@
 /** `@tutti/web` in a page or a worker. */
-export {};
+export { webgpuDevice, type GpuBufferLike, type GpuDeviceLike, type WebGpuDevice } from './webgpu/device.js';
