@@ -3,6 +3,7 @@ import { bundles } from '../../tools/bundler/src/config.js';
 export default bundles({
   index: 'src/index.ts',
   'node-backend': 'src/backend/index.ts',
+  'node-checkpointing': 'src/features/checkpointing/index.ts',
   'node-device-contract': 'src/device/contract.ts',
   'node-internal': 'src/internal.ts',
   'node-launcher': 'src/features/launch/node/index.ts',

@@ -16,7 +16,8 @@ export type ErrorCode =
   | 'ERR_NO_BACKEND'
   | 'ERR_RENDEZVOUS'
   | 'ERR_NO_QUORUM'
-  | 'ERR_REMOTE';
+  | 'ERR_REMOTE'
+  | 'ERR_CHECKPOINT';
 
 /** The key of an error's message without its code. It is registered, since a program may have several copies of core. */
 const REASON = Symbol.for('tutti.reason');

@@ -1,5 +1,6 @@
 export { init, initAll, type InitOptions } from './features/init/init.js';
 export { elastic, type ElasticOptions } from './features/elastic/elastic.js';
+export type { CommitStore } from './features/elastic/commit-store.js';
 export { launch, launchSettled, type LaunchOptions } from './features/launch/launch.js';
 export { spawn } from './features/pool/spawn.js';
 export { transfer } from './features/pool/transfer.js';

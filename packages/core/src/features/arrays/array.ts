@@ -23,6 +23,9 @@ import { accumulationOf, copy, elementsFor, maySettleAtOnce, WAIT_OPTIONS, type 
 const ARRAY_OPTIONS = new Set(['layout', ...COLLECTIVE_OPTIONS]);
 const GET_OPTIONS = new Set(['out', ...WAIT_OPTIONS]);
 
+/** The state of a distributed array, which must be open, and nothing for any other object. The class sets it. */
+export let arrayStateOf: (where: string, value: object) => ArrayState | undefined;
+
 class DistributedArray implements Record<keyof api.DistributedArray, unknown> {
   readonly length: number;
   readonly #state: ArrayState;
@@ -31,6 +34,10 @@ class DistributedArray implements Record<keyof api.DistributedArray, unknown> {
   constructor(state: ArrayState) {
     this.length = state.layout.length;
     this.#state = state;
+  }
+
+  static {
+    arrayStateOf = (where, value): ArrayState | undefined => (#state in value ? value.#open(where) : undefined);
   }
 
   get local(): TypedArray {

@@ -6,6 +6,7 @@ import { invalid, TuttiError } from '../../errors.js';
 import { deserialize } from '../../data/objects/deserialize.js';
 import { serialize } from '../../data/objects/serialize.js';
 import { messageOf } from '../../wording.js';
+import type { CommitStore } from './commit-store.js';
 import { jobStateOf, type JobState } from './job-state.js';
 import { screenJoiners } from './screening.js';
 import { pause } from '../../membership/timing.js';
@@ -47,9 +48,10 @@ async function serveJoiners({ queue }: JobState, stepMs: number): Promise<void> 
   while (queue?.isActive && platform.now() < until) await pause(2);
 }
 
-function warnOfLoss(all: readonly Holding[], newest: Holding): void {
+function warnOfLoss(all: readonly Holding[], newest: Holding, hasStore: boolean): void {
+  const from = hasStore ? 'its newest checkpoint, if it has one' : 'the beginning';
   if (newest.number === NONE)
-    platform.warn('elastic: every rank that had the state has been lost, so the job starts again from the beginning.');
+    platform.warn(`elastic: every rank that had the state has been lost, so the job starts again from ${from}.`);
   else if (!newest.isCurrent && all.some(({ number }) => number === NONE))
     platform.warn(
       `elastic: the job goes on from commit ${newest.number}, which ranks that were cut off have kept. Those that were lost may have got further.`,
@@ -72,6 +74,7 @@ export class Commits {
   constructor(
     private readonly save: () => unknown,
     private readonly onRestore: (saved: unknown) => unknown,
+    readonly store?: CommitStore,
   ) {}
 
   get holding(): Holding {
@@ -79,7 +82,7 @@ export class Commits {
   }
 
   /** Saves the state. It is kept as bytes, since `structuredClone` would share an array from `alloc` and not copy it. */
-  keep(): Promise<void> | void {
+  keep(save = this.save): Promise<void> | void {
     const take = (state: unknown): void => {
       try {
         this.bytes = serialize(state);
@@ -90,7 +93,7 @@ export class Commits {
       this.number++;
       this.term |= 1;
     };
-    const state = this.save();
+    const state = save();
     return state instanceof Promise ? state.then(take) : take(state);
   }
 
@@ -112,6 +115,8 @@ export class Commits {
       if (comm.error !== undefined) throw comm.error;
       const kept = this.keep();
       if (kept !== undefined) await kept;
+      const stored = this.tellStore();
+      if (stored !== undefined) await stored;
       const stepMs = platform.now() - lastAt;
       if (stepMs > LONG_STEP_MS) await serveJoiners(job, stepMs);
       const waiting = await comm.allReduce(job.waiting, { label: 'commit' });
@@ -123,13 +128,39 @@ export class Commits {
   /** Gives every rank the newest commit. `all` is what each holds, and `root` the rank that has the newest. */
   async share(comm: Communicator, all: readonly Holding[], root: number): Promise<void> {
     const { term, number, length } = all[root];
-    if (comm.rank === 0) warnOfLoss(all, all[root]);
+    if (comm.rank === 0) warnOfLoss(all, all[root], this.store !== undefined);
     const isCommon = term % 2 === 1 && all.every((one) => one.term === term && one.number === number);
     if (!isCommon)
       this.bytes = await comm.broadcast(comm.rank === root ? this.bytes : new Uint8Array(length), { root });
     this.number = Math.max(number, 0);
     this.term = (Math.max(0, ...all.map((one) => one.term)) | 1) + 1;
     this.isCurrent = true;
+  }
+
+  private tellStore(): Promise<void> | void {
+    const { bytes, store } = this;
+    return store?.committed(() => deserialize(bytes));
+  }
+
+  /**
+   * Opens the store on the ranks that have one, of which `root` is the first. A job that has made no commit takes the
+   * store's newest as its first. Resolves to whether it has.
+   */
+  async openStore(comm: Communicator, root: number): Promise<boolean> {
+    const group = await comm.split({ color: this.store === undefined ? null : 0 });
+    const found = await this.store?.open(group!, this.number === 0);
+    await group?.close();
+    // The rank that writes may be another than before, and may not have written the newest commit.
+    if (this.number > 0) await this.tellStore();
+    if (found !== undefined) await this.keep(() => found.state);
+    // A rank without a store, such as a page, cannot see how the loading goes. The others watch it, and fail the job.
+    const limits = this.store === undefined ? { timeoutMs: Infinity } : {};
+    const length = await comm.broadcast(found === undefined ? 0 : this.bytes.length, { root, ...limits });
+    if (length === 0) return false;
+    this.bytes = await comm.broadcast(comm.rank === root ? this.bytes : new Uint8Array(length), { root });
+    this.number = 1;
+    this.term |= 1;
+    return true;
   }
 
   async restore(): Promise<void> {

@@ -9,6 +9,7 @@ import type { FullContext } from '../../membership/create.js';
 import { isLeftOut } from '../../membership/survivors.js';
 import { messageOf, show } from '../../wording.js';
 import { enter, identityOf, withoutInheritedRank } from './enter.js';
+import type { CommitStore } from './commit-store.js';
 import { Commits } from './commits.js';
 import type { Identity } from './identity.js';
 import { noQuorumIn, Run } from './run.js';
@@ -26,9 +27,11 @@ export interface ElasticOptions<State> extends InitOptions {
   restore: (saved: State) => unknown;
   /** The body runs only while the job has at least this many ranks. The default is 1. */
   minRanks?: number;
+  /** Keeps commits on disk too, so that the job survives the loss of every rank. `checkpointAt` of `@tutti/checkpoint` makes it. */
+  checkpoint?: CommitStore;
 }
 
-const KNOWN = new Set([...INIT_OPTIONS, 'save', 'restore', 'minRanks']);
+const KNOWN = new Set([...INIT_OPTIONS, 'save', 'restore', 'minRanks', 'checkpoint']);
 const RETRY_MS = 200;
 
 /** Takes a rank that has lost its quorum back to its job, whether the job has gone on or all its ranks must start it again. */
@@ -61,13 +64,15 @@ export async function elastic<State, Result>(
   options: ElasticOptions<State>,
   body: (comm: Communicator, commit: () => Promise<void>) => Result | Promise<Result>,
 ): Promise<Result> {
-  const { save, restore, minRanks = 1, ...others } = checkOptions('elastic', options, KNOWN);
+  const { save, restore, minRanks = 1, checkpoint, ...others } = checkOptions('elastic', options, KNOWN);
   for (const [name, value] of Object.entries({ save, restore, body }))
     if (typeof value !== 'function') throw invalid(`elastic: \`${name}\` must be a function, but is ${show(value)}.`);
+  if (checkpoint !== undefined && typeof options.checkpoint?.committed !== 'function')
+    throw invalid(`elastic: \`checkpoint\` must be what checkpointAt returns, but is ${show(checkpoint)}.`);
   const least = checkInteger('elastic', 'minRanks', minRanks, 1, MAX_RANKS);
   const given = readSettings('elastic', { ...others, elastic: others.elastic ?? true }, INIT_OPTIONS, 'auto');
   const settings = withoutInheritedRank(given, others.join);
-  const commits = new Commits(options.save, options.restore as (saved: unknown) => unknown);
+  const commits = new Commits(options.save, options.restore as (saved: unknown) => unknown, options.checkpoint);
   await commits.keep();
   const identity = await identityOf(settings);
   const elasticPlatform = await platform.elastic?.();
@@ -80,6 +85,7 @@ export async function elastic<State, Result>(
       const result = await run.run();
       elasticPlatform?.tellLauncher('done');
       await run.end();
+      await commits.store?.finish(true);
       return result;
     } catch (thrown) {
       const loss = noQuorumIn(thrown);
@@ -87,6 +93,8 @@ export async function elastic<State, Result>(
       const triesAgain = loss !== undefined && !isLeftOut(loss) && identity.origin !== undefined;
       if (triesAgain || loss === undefined) elasticPlatform?.tellLauncher(triesAgain ? 'rejoining' : 'done');
       await run.end({ thrown });
+      // Without a quorum, the others may have stored newer commits.
+      await commits.store?.finish(loss === undefined);
       if (!triesAgain) throw thrown;
       if (commits.isCurrent) until = platform.now() + settings.joinTimeoutMs;
       commits.isCurrent = false;

@@ -74,7 +74,7 @@ export class Run<Result> {
         markFailureObserved(contextOf(this.comm));
         if (next instanceof TuttiError && (await this.shrink(next))) return this.outcome!.result;
         if (next !== 'run' && next !== 'share') await this.grow(this.minRanks, this.settings.joinTimeoutMs);
-        await (next === 'run' ? this.shareAddresses() : this.share());
+        await (next === 'run' ? this.prepare(false) : this.share());
         this.outcome = { result: await body(this.comm, this.commits.committer(this.comm)) };
         await this.comm.barrier({ label: 'the end of the body of elastic' });
         return this.outcome.result;
@@ -163,21 +163,31 @@ export class Run<Result> {
     await commits.share(comm, all, root);
     await tellLauncher('joined');
     this.closeStale();
-    await this.shareAddresses();
+    await this.prepare(true);
+  }
+
+  /** The last steps before the body. It restores the state if the job has healed, or has found a checkpoint. */
+  private async prepare(hasHealed: boolean): Promise<void> {
+    const { comm, settings, commits } = this;
+    const firstWithStore = (await this.shareAddresses()).findIndex(({ hasStore }) => hasStore);
+    const hasLoaded = firstWithStore >= 0 && (await commits.openStore(comm, firstWithStore));
+    if (!hasHealed && !hasLoaded) return;
     await commits.restore();
     // Restoring may take far longer than a step, and on a joiner longer than on the others.
     const timeoutMs = Math.max(settings.timeoutMs, settings.joinTimeoutMs);
     await comm.barrier({ label: 'the end of the restore of elastic', timeoutMs });
   }
 
-  private async shareAddresses(): Promise<void> {
+  /** The same round tells which ranks have a store. */
+  private async shareAddresses(): Promise<{ hasStore: boolean }[]> {
     const { comm } = this;
     const state = jobStateOf(contextOf(comm));
     // A job that has just grown onto another host is still opening ports that can be reached from there.
     if (state.endpoint !== undefined) await state.listen(state.endpoint);
     const own: MemberAddress = { address: comm.joinAddress, isAdded: this.identity.origin?.slot === undefined };
-    const addresses = await comm.allGatherObject(own);
+    const addresses = await comm.allGatherObject({ ...own, hasStore: this.commits.store !== undefined });
     this.identity.rememberAddresses(addresses.filter((_, rank) => rank !== comm.rank));
+    return addresses;
   }
 
   private async waitForMissing(missing: number): Promise<void> {

@@ -33,6 +33,9 @@ const PLAIN = optionNames();
 const GATHER = optionNames('root', 'out');
 const SCATTER = optionNames('root');
 
+/** The state of a grid, which must be open, and nothing for any other object. The class sets it. */
+export let gridStateOf: (where: string, value: object) => GridState | undefined;
+
 class Grid {
   readonly dtype: DType;
   readonly wholeShape: readonly number[];
@@ -60,6 +63,14 @@ class Grid {
     this.#state = state;
     this.#life = life;
     this.#wrap = wrap;
+  }
+
+  static {
+    gridStateOf = (where, value): GridState | undefined => {
+      if (!(#state in value)) return undefined;
+      value.#life.checkOpen(where);
+      return value.#state;
+    };
   }
 
   get local(): TypedArray {

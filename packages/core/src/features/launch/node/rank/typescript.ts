@@ -18,7 +18,8 @@ interface TsxApi {
   register(): void;
 }
 
-const OWN_FILE = /[\\/](@tutti|packages)[\\/](core|wasm-cpu|shm|ucx|native-\w+|compression|tfjs|web)[\\/]dist[\\/]/;
+const OWN_FILE =
+  /[\\/](@tutti|packages)[\\/](core|wasm-cpu|shm|ucx|native-\w+|checkpoint|compression|tfjs|web)[\\/]dist[\\/]/;
 
 /**
  * Registers tsx for `require`, but keeps it off Tutti's modules. It would turn those into CommonJS, and so load a

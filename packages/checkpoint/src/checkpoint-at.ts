@@ -1,0 +1,180 @@
+/**
+ * `checkpointAt`, which keeps the commits of `elastic` on disk. Every rank holds the same commit, so one of them writes it
+ * alone. The write then needs no communicator, and goes on while the job heals.
+ */
+import { join } from 'node:path';
+import type { CommitStore, Communicator } from '@tutti/core';
+import { checkOptions, checkString, invalid, reasonOf, runSideCall, show, warn } from '@tutti/core/checkpointing';
+import { exists, makeDraft, remove } from './disk/folder.js';
+import { defaultJobName, findNewest, ownRuns, remember } from './disk/ownership.js';
+import { checksumsLoaded } from './format/checksum.js';
+import { load } from './load.js';
+import { diskTimeoutOf, folderOf, keepOf, type DiskOptions } from './options.js';
+import { Problem } from './problem.js';
+import { save } from './save.js';
+import { Snapshot } from './snapshot.js';
+import { kindOf, Team, waitAtMost, type TeamSettings } from './team.js';
+
+/** The options of `checkpointAt`. */
+export interface CheckpointAtOptions extends DiskOptions {
+  /** The least time between the starts of two writes, by default a minute. The last commit is written when the job ends. */
+  everyMs?: number;
+  /** How many of the newest checkpoints stay in the folder. The default is 2, and `Infinity` keeps all. */
+  keep?: number;
+  /**
+   * The job's name. A folder whose newest checkpoint has another is refused. The default is `TUTTI_JOB_ID`, or else is made
+   * of the script's path and its arguments.
+   */
+  job?: string;
+}
+
+const KNOWN = new Set(['everyMs', 'keep', 'job', 'diskTimeoutMs']);
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+/** A write advances only as the event loop turns, which a long step prevents. So a commit waits for it, for this share of the step. */
+const WAITING_SHARE = 0.05;
+
+class DiskStore implements CommitStore {
+  private isWriter = false;
+  /** Makes a copy of the newest commit, for as long as that has not been written. */
+  private unwritten: (() => unknown) | undefined;
+  private writing: Promise<void> | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private startedAt: number | undefined;
+  private committedAt = 0;
+  private longestWaitMs = 0;
+  /** Another job has taken the folder, which ends this one. */
+  private refusal: Error | undefined;
+
+  constructor(
+    private readonly settings: TeamSettings,
+    private readonly everyMs: number,
+    private readonly keep: number,
+    private job: string | undefined,
+  ) {}
+
+  open(comm: Communicator, loads: boolean): Promise<{ state: unknown } | undefined> {
+    const { settings } = this;
+    this.stop();
+    return runSideCall(comm, { name: 'checkpointAt', signature: '' }, {}, async (side, timeoutMs) => {
+      await checksumsLoaded;
+      this.job ??= defaultJobName(settings.folder);
+      const team = new Team(settings, side, timeoutMs);
+      // This team waits for work that watches the disk by itself.
+      const patient = new Team({ ...settings, diskTimeoutMs: Infinity }, side, timeoutMs);
+      await patient.each(() => this.writing);
+      for (const run of (await team.allGather([...ownRuns])).flat()) ownRuns.add(run);
+      await this.takeFolder(team, loads);
+      const found = await patient.each(() => (loads && side.rank === 0 ? load(new Team(settings)) : undefined));
+      this.isWriter = side.rank === 0;
+      this.committedAt = performance.now();
+      this.startedAt ??= this.committedAt;
+      this.longestWaitMs = Math.min(1000, timeoutMs / 4);
+      return found;
+    });
+  }
+
+  /** Checks that the folder is this job's, and that every rank sees it, since any of them may have to load it one day. */
+  private async takeFolder(team: Team, isStart: boolean): Promise<void> {
+    const { folder } = this.settings;
+    let draft: string;
+    try {
+      draft = await team.first(async (watch) => {
+        const newest = await findNewest(folder);
+        if (newest?.origin !== undefined && newest.origin.job !== this.job) {
+          const message =
+            `${join(folder, newest.name)} is another job's. That one is named ${JSON.stringify(newest.origin.job)}, and this one ` +
+            `${JSON.stringify(this.job)}. Give each job its own folder. To go on from it all the same, pass its name as \`job\`.`;
+          throw new Problem(message, 'another job');
+        }
+        if (newest !== undefined && !isStart) await remember(folder, newest);
+        return makeDraft(folder, watch);
+      });
+    } catch (error) {
+      // A disk that is full or out of reach must not end a job that is running. Its next write will warn.
+      if (isStart || kindOf(error) === 'another job' || team.comm?.error !== undefined) throw error;
+      return;
+    }
+    const isSeen = await team.each(() => exists(join(folder, draft)));
+    await team.first((watch) => remove(join(folder, draft), watch));
+    await team.checkCommonFolder(isSeen);
+  }
+
+  committed(read: () => unknown): Promise<void> | void {
+    if (this.refusal !== undefined) throw this.refusal;
+    if (!this.isWriter) return;
+    const stepMs = performance.now() - this.committedAt;
+    const waitMs = Math.min(stepMs * WAITING_SHARE, this.longestWaitMs);
+    this.unwritten = read;
+    this.writeIfDue();
+    this.committedAt = performance.now();
+    if (this.writing !== undefined && waitMs >= 1) return waitAtMost(this.writing, waitMs);
+  }
+
+  async finish(writesLast: boolean): Promise<void> {
+    const { isWriter } = this;
+    this.isWriter = false;
+    await this.writing;
+    if (writesLast && isWriter && this.unwritten !== undefined && this.refusal === undefined)
+      await this.write(this.unwritten);
+    this.stop();
+    if (this.refusal !== undefined) warn(`the last commits are not on disk. ${reasonOf(this.refusal)}`);
+  }
+
+  private stop(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    this.isWriter = false;
+    this.unwritten = undefined;
+  }
+
+  private writeIfDue(): void {
+    const { unwritten } = this;
+    if (!this.isWriter || unwritten === undefined || this.writing !== undefined || this.refusal !== undefined) return;
+    const leftMs = this.startedAt! + this.everyMs - performance.now();
+    if (leftMs > 0) {
+      // The next commit may be a long time in coming.
+      this.timer ??= setTimeout(() => this.onTimer(), Math.min(leftMs, LONGEST_TIMER_MS)).unref();
+      return;
+    }
+    this.writing = this.write(unwritten).then(() => {
+      this.writing = undefined;
+      if (this.unwritten !== unwritten) this.writeIfDue();
+    });
+  }
+
+  private onTimer(): void {
+    this.timer = undefined;
+    this.writeIfDue();
+  }
+
+  /** It never rejects. After an error of the disk, a later commit is tried. */
+  private async write(read: () => unknown): Promise<void> {
+    const { settings } = this;
+    this.startedAt = performance.now();
+    try {
+      await save(new Team(settings), new Snapshot(settings.where, read(), 0), this.keep, this.job);
+      if (this.unwritten === read) this.unwritten = undefined;
+    } catch (error) {
+      if (kindOf(error) === 'another job') this.refusal = error as Error;
+      else warn(`${reasonOf(error)} The commit is not on disk, and the job goes on.`);
+    }
+  }
+}
+
+/**
+ * Makes the `checkpoint` option of `elastic`. The job's commits are then written to `folder` in the background, and a
+ * job that starts goes on from the newest one there.
+ */
+export function checkpointAt(folder: string | URL, options?: CheckpointAtOptions): CommitStore {
+  const where = 'checkpointAt';
+  const { everyMs = 60_000, keep, job, diskTimeoutMs } = checkOptions(where, options, KNOWN);
+  if (typeof everyMs !== 'number' || !(everyMs >= 0))
+    throw invalid(`${where}: \`everyMs\` must be a number of milliseconds, but is ${show(everyMs)}.`);
+  const settings = { where, folder: folderOf(where, folder), diskTimeoutMs: diskTimeoutOf(where, diskTimeoutMs) };
+  return new DiskStore(
+    settings,
+    everyMs,
+    keepOf(where, keep),
+    job === undefined ? job : checkString(where, 'job', job),
+  );
+}
