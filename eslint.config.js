@@ -57,6 +57,7 @@ const LAYERS = [
   ['data'],
   ['backend'],
   ['node'],
+  ['status'],
   ['transport', 'schedules', 'device'],
   ['runtime'],
   ['messages', 'windows'],

@@ -1,12 +1,13 @@
 import { createRequire } from 'node:module';
 import { TuttiError } from '@tutti/core';
-import { restartForHeap } from '@tutti/core/launcher';
+import { restartForHeap, sweepStatusFiles } from '@tutti/core/launcher';
 import { Command } from 'commander';
 import { benchCommand } from './bench/command.js';
 import { doctorCommand } from './doctor.js';
 import { runCommand } from './run/command.js';
 import { ENDING, WARNING } from './run/signals.js';
 import { respell } from './spelling.js';
+import { statusCommand } from './status/command.js';
 import { USAGE_STATUS } from './values.js';
 
 const { version } = createRequire(import.meta.url)('../package.json') as { version: string };
@@ -23,13 +24,16 @@ Start four ranks of it with:  tutti run -n 4 program.ts
 Each command has examples:    tutti run --help`;
 
 const program = new Command('tutti')
-  .description('Collective communication for TypeScript: start ranks, measure them, and check this machine.')
+  .description('Collective communication for TypeScript: start ranks, watch and measure them, and check this machine.')
   .version(version)
   .enablePositionalOptions()
   .showHelpAfterError('Add --help for the options and examples.')
   .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : USAGE_STATUS))
   .addHelpText('after', HELP);
-for (const define of [runCommand, benchCommand, doctorCommand]) define(program);
+for (const define of [runCommand, statusCommand, benchCommand, doctorCommand]) define(program);
+
+// The ranks that this command has killed could not remove their own.
+process.on('exit', sweepStatusFiles);
 
 try {
   const status = await restartForHeap([...ENDING, ...WARNING]);

@@ -11,6 +11,7 @@ import type { ThreadData } from './features/launch/node/threads.js';
 import { machine } from './node/machine.js';
 import { isRankInherited, takeRank } from './membership/node/taken-rank.js';
 import { openTrace } from './runtime/node/trace-file.js';
+import { statusPlatform } from './status/node/files.js';
 
 const { fill } = Buffer.prototype as { fill: (this: Uint8Array, pattern: Uint8Array) => void };
 /** Under this length, `set` wins by having less to check. */
@@ -21,6 +22,7 @@ export const platform: Platform = {
   env: process.env,
   machine,
   now: () => performance.now(),
+  idleTime: () => (performance as { nodeTiming?: { idleTime: number } }).nodeTiming?.idleTime ?? performance.now(),
   defer: (callback) => void setImmediate(callback),
   // A tick that a microtask asks for runs once there are no more microtasks.
   afterMicrotasks: (callback) => void SETTLED.then(() => process.nextTick(callback)),
@@ -46,6 +48,7 @@ export const platform: Platform = {
   importBackend,
   importSharing,
   openTrace,
+  status: statusPlatform,
   takeRank,
   isRankInherited,
 

@@ -12,11 +12,14 @@ import type { PoolEvents, PoolRanks } from './features/pool/protocol.js';
 import type { Settings } from './membership/settings.js';
 import type { Registration, TicketParts } from './membership/ticket-parts.js';
 import type { Ticket } from './membership/ticket.js';
+import type { StatusPlatform } from './status/report.js';
 
 export interface Platform {
   readonly env: Readonly<Record<string, string | undefined>>;
   readonly machine: Machine;
   readonly now: () => number;
+  /** The time that this thread's event loop has spent idle. Where the runtime does not say, it is `now`. */
+  readonly idleTime: () => number;
   /** Calls back after the event loop has turned. */
   readonly defer: (callback: () => void) => void;
   /** Calls back once the promise reactions that are due have run, and without a turn of the event loop. */
@@ -50,4 +53,5 @@ export interface Platform {
   /** Runs this thread as a rank of a pool, until that closes. */
   servePool(port: LauncherPort, module: unknown, data: unknown): Promise<void>;
   openTrace(folder: string, rank: number): TraceFile;
+  readonly status?: StatusPlatform;
 }

@@ -27,6 +27,7 @@ export const platform: Platform = {
     findGiveWay: () => undefined,
   },
   now: () => performance.now(),
+  idleTime: () => performance.now(),
 
   // A chain of timers is slowed to one in 4 ms, and in a hidden page to one a second. Messages are not.
   defer(callback): void {

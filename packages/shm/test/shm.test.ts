@@ -94,7 +94,8 @@ test('without its addon, the package says how to build it', async () => {
 });
 
 test('the heap has no name and no descriptor, and kill -9 leaves nothing', async () => {
-  const named = () => [readdirSync('/dev/shm').filter((name) => /tutti/i.test(name))];
+  // The user's own folder holds the reports for `tutti status`, whose tests check that they go.
+  const named = () => [readdirSync('/dev/shm').filter((name) => /tutti/i.test(name) && !/^tutti-\d+$/.test(name))];
   const job = run(`
     const comm = await tutti.init();
     const data = comm.alloc('f32', 2 ** 22).fill(1);

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { scratchFolder, script, tutti } from '../harness/processes.js';
 
 const JOB = `
@@ -47,3 +47,47 @@ test.each(['threads', 'processes'])(
     expect(named('barrier').map(({ args }) => args.error)).toEqual([undefined, 'ERR_PEER_LOST']);
   },
 );
+
+describe.each(['threads', 'processes'])('the calls that are pending on %s', (mode) => {
+  const STUCK = `
+    const comm = await tutti.init();
+    await comm.barrier();
+    if (comm.rank === 1) await sleep(600_000);
+    const calls = [comm.allReduce(1), comm.barrier(), comm.recv(new Uint8Array(1), { from: 1 })];`;
+  const PENDING = ['allReduce(f64 x 1, sum)', 'barrier()', 'recv(u8 x 1, from 1, tag 0)'];
+  const pendingIn = (folder) =>
+    JSON.parse(readFileSync(join(folder, 'rank-0.json'), 'utf8')).traceEvents.flatMap(({ args }) =>
+      args?.pending ? args.call : [],
+    );
+  const run = (folder, body) => tutti(['run', '-n', 2, '--mode', mode, script(body)], { TUTTI_TRACE_DIR: folder });
+
+  test.each(['SIGINT', 'SIGKILL'])('are in the trace of a job that is stopped by %s', async (signal) => {
+    const folder = scratchFolder();
+    const job = run(folder, `${STUCK} await Promise.all(calls);`);
+    await vi.waitFor(() => expect(pendingIn(folder)).toEqual(PENDING), 30_000);
+    job.child.kill(signal);
+    await job.done;
+    const { traceEvents } = JSON.parse(readFileSync(join(folder, 'rank-0.json'), 'utf8'));
+    // A process may outlive its peer for long enough to see the calls fail.
+    const unfinished = traceEvents.filter(({ args }) => args?.pending || args?.error === 'ERR_PEER_LOST');
+    expect(unfinished.map(({ args }) => args.call).sort()).toEqual(PENDING);
+  });
+
+  test('are in the trace of a rank that throws', async () => {
+    const folder = scratchFolder();
+    await run(folder, `${STUCK} throw new Error('it fails');`).done;
+    expect(pendingIn(folder)).toEqual(PENDING);
+  });
+
+  test('are there just once after they have finished', async () => {
+    const folder = scratchFolder();
+    const job = `const comm = await tutti.init();
+      if (comm.rank === 1) await sleep(400);
+      await comm.allReduce(1, { label: 'é' });
+      await comm.close();`;
+    await run(folder, job).done;
+    const text = readFileSync(join(folder, 'rank-0.json'), 'utf8');
+    const slices = JSON.parse(text).traceEvents.filter(({ ph }) => ph === 'X');
+    expect([slices.map(({ args }) => args.pending), text.endsWith(']}\n')]).toEqual([[undefined], true]);
+  });
+});

@@ -3,7 +3,7 @@ import type { Communicator, Handle } from '@tutti/core';
 import { prepare } from './exercise.js';
 import { equal, ok, rejects, throws } from './expect.js';
 import type { Scenarios } from './scenario.js';
-import { sleep } from './timing.js';
+import { compute, sleep } from './timing.js';
 
 /** Runs `inspect` on rank 0 while the handle that `start` returns cannot have finished. */
 async function whilePending(
@@ -183,5 +183,35 @@ export const handles: Scenarios = {
     equal(calls, 2);
     ok(comm.rank === 0 ? bytesReceived < 1000 : bytesReceived >= 200_000, 'the data was received once');
     equal(await comm.allReduce(bytesSent - bytesReceived), 0);
+  },
+
+  async 'waitMs counts the wait for a late peer, on the communicator that is awaited'(comm) {
+    if (comm.size === 1) return;
+    const startedAt = performance.now();
+    const own = await comm.dup();
+    // On a busy machine rank 0 may be as late as the rank that sleeps, so the ranks try until it has been early.
+    for (let tries = 1, isLong = false; !isLong; tries++) {
+      ok(tries <= 100, 'rank 0 has waited');
+      const { waitMs } = comm.stats();
+      if (comm.rank === 1) await sleep(20);
+      await own.allReduce(new Float32Array(50_000));
+      equal(comm.stats().waitMs, waitMs);
+      isLong = await comm.broadcastObject(own.stats().waitMs >= 15, { root: 0 });
+    }
+    ok(own.stats().waitMs <= performance.now() - startedAt, 'no time is counted twice');
+    await own.close();
+  },
+
+  async 'waitMs leaves out the time that the program spends beside a pending call'(comm) {
+    await whilePending(
+      comm,
+      () => comm.barrier(),
+      async () => {
+        const { waitMs } = comm.stats();
+        compute(5);
+        await sleep(10);
+        equal(comm.stats().waitMs, waitMs);
+      },
+    );
   },
 };

@@ -1,4 +1,5 @@
 /** What a new world and a grown one share in opening a backend's link. */
+import { platform } from '#platform';
 import type { Group } from '../backend/group.js';
 import type { Link } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
@@ -48,8 +49,9 @@ export async function startSession(
     throw thrown;
   });
   session.start(link);
-  const seats = await exchange(reserveSeat(link));
-  return seats.map((seat) => ({ context: 0, seat }));
+  const all = await exchange({ seat: reserveSeat(link), ...platform.status?.introduce() });
+  session.world = { id: all.find(({ id }) => id)?.id ?? '', hosts: all.map(({ host }) => host ?? 'a browser') };
+  return all.map(({ seat }) => ({ context: 0, seat }));
 }
 
 export function startError(rank: number, cause: unknown): TuttiError {

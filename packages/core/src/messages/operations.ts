@@ -80,6 +80,10 @@ export class Send extends Operation {
     return `${this.where}(${describeContent(this.typeId, this.count)}, to ${this.to}, tag ${this.tag})`;
   }
 
+  override waitsFor(): number[] {
+    return [this.to];
+  }
+
   eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void {
     visit(this.data, false);
   }
@@ -120,6 +124,11 @@ export class Recv extends Operation implements Matchable {
   describe(): string {
     const content = describeContent(this.typeId, this.capacity);
     return `${this.where}(${content}, from ${describePeer(this.from)}, tag ${describePeer(this.tag)})`;
+  }
+
+  override waitsFor(): number[] {
+    const from = this.matched?.from ?? this.from;
+    return from === ANY ? [] : [from];
   }
 
   eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void {

@@ -11,16 +11,18 @@ export function isOurs(uid: number): boolean {
   return uid === (process.getuid?.() ?? uid);
 }
 
-/** Makes the folder if need be, and checks that no other user can enter it. */
-export function privateFolder(): string {
-  const folder = join(tmpdir(), `tutti-${process.getuid?.() ?? 'user'}`);
+/**
+ * Makes the folder if need be, and checks that no other user can enter it. Others can see a folder's size and when it
+ * changed, but not those of one `inside` it.
+ */
+export function privateFolder(parent = tmpdir(), inside = ''): string {
+  const folder = join(parent, `tutti-${process.getuid?.() ?? 'user'}`);
   mkdirSync(folder, { mode: 0o700, recursive: true });
   const stats = lstatSync(folder);
   if (!stats.isDirectory() || !isOurs(stats.uid) || (process.platform !== 'win32' && (stats.mode & 0o077) !== 0)) {
-    throw new TuttiError(
-      'ERR_RENDEZVOUS',
-      `${folder} must be a folder that only this user can enter. Remove it, or set ${TEMP_VARIABLE}.`,
-    );
+    const remedy = parent === tmpdir() ? `Remove it, or set ${TEMP_VARIABLE}.` : 'Remove it.';
+    throw new TuttiError('ERR_RENDEZVOUS', `${folder} must be a folder that only this user can enter. ${remedy}`);
   }
-  return folder;
+  mkdirSync(join(folder, inside), { mode: 0o700, recursive: true });
+  return join(folder, inside);
 }

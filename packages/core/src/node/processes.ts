@@ -37,6 +37,12 @@ export function ownIdentity(): ProcessIdentity {
   };
 }
 
+/** Linux numbers threads as it does processes, so there `stateOf` can tell of this very thread. */
+export function threadIdentity(own: ProcessIdentity): ProcessIdentity {
+  const pid = Number(/\/task\/(\d+)$/.exec(systemLink('/proc/thread-self'))?.[1]);
+  return own.startedAt === undefined || Number.isNaN(pid) ? own : { ...own, pid, startedAt: statOf(pid).at(19) };
+}
+
 /**
  * Asks the kernel whether no process has this id. That works even where /proc is unreadable for want of descriptors or
  * rights.

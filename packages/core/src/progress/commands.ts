@@ -6,7 +6,7 @@ import { toRecord } from '../errors.js';
 import { Command, COMMANDS_AT, Event, NO_BUFFER, Word } from '../transport/thread/protocol.js';
 import { RecordReader } from '../transport/thread/records.js';
 import { Staging } from '../transport/thread/staging.js';
-import { readNote } from '../runtime/notes.js';
+import { NoteKind, readNote, type Note } from '../runtime/notes.js';
 import { Adopted, type ThreadResources, type PlanRecord } from './adopted.js';
 import type { Outbox } from './outbox.js';
 
@@ -25,6 +25,9 @@ export interface CommandHost {
   /** Resolves once what has been sent so far has had its chance to leave. */
   flushed(): Promise<void>;
   close(drainMs: number): void;
+  startRelay(world: string): void;
+  /** Takes a note of `tutti status`. */
+  relay(from: number, note: Note): void;
 }
 
 export class Commands implements LinkEvents {
@@ -59,7 +62,9 @@ export class Commands implements LinkEvents {
   }
 
   note(from: number, context: number, bytes: Uint8Array): void {
-    if (this.adopted.get(context)?.receive(from, readNote(bytes)) !== true) this.outbox.note(from, context, bytes);
+    const note = readNote(bytes);
+    if (note.kind === NoteKind.Status) this.host.relay(from, note);
+    else if (this.adopted.get(context)?.receive(from, note) !== true) this.outbox.note(from, context, bytes);
   }
 
   expects(context: number): boolean {
@@ -124,6 +129,8 @@ export class Commands implements LinkEvents {
       }
       case Command.Close:
         return this.host.close(queue.number());
+      case Command.Relay:
+        return this.host.startRelay(queue.value<string>()!);
       case Command.Adopt: {
         const { route, starts } = queue.value<{ route: Route; starts?: number[] }>()!;
         this.adopted.set(context, new Adopted(route, starts, this.resources));

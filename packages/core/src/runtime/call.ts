@@ -111,6 +111,14 @@ export class Call extends Operation implements EngineCall {
     return this.plan.describe();
   }
 
+  /** Only the running call knows. Beyond a small world, a rank that has come may still be hidden behind one that has not. */
+  override waitsFor(): number[] {
+    const { engine, route, queue } = this.scope.context;
+    return this === queue.head && this.begun
+      ? [...route.members.keys()].filter((rank) => !engine.hasArrived(rank))
+      : [];
+  }
+
   eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void {
     const { input, output } = this.operands;
     if (input !== undefined && input !== output) visit(input, false);

@@ -25,6 +25,7 @@ import type { Session } from './session.js';
 import type { Trace } from './trace.js';
 import { spinCountOf } from './waiting.js';
 import { Watchdog } from './watchdog.js';
+import { OperationList } from './operation-list.js';
 
 /**
  * Opens the shared heap's engine, if every member is on that heap. Otherwise frees this rank's seat, and returns
@@ -94,10 +95,12 @@ export abstract class Context implements Scope, Participant {
   calls = 0;
   slowCalls = 0;
   waitedCalls = 0;
+  waitMs = 0;
   bytesSent = 0;
   bytesReceived = 0;
   /** How many operations have returned a pending handle and not yet settled. */
   pending = 0;
+  readonly operations = new OperationList();
   /** Called when the last pending operation has settled. */
   onIdle: (() => void) | undefined = undefined;
   /** This rank has told its peers that it has closed the communicator, which can no longer fail. */
@@ -217,7 +220,8 @@ export abstract class Context implements Scope, Participant {
     if (this.pending++ === 0) this.session.addWaiting(this);
     this.session.tickWithin(timeoutMs / 4, startedAt);
     // A link that is not polled calls back by itself.
-    if (this.link.progress !== undefined) driver.kick();
+    if (this.link.progress === undefined) driver.waitClock.sleep();
+    else driver.kick();
   }
 
   resumed(): void {

@@ -7,6 +7,7 @@ import type { Progress } from '../backend/link.js';
 import { TuttiError } from '../errors.js';
 import type { Context } from './context.js';
 import type { Session } from './session.js';
+import { WaitClock } from './wait-clock.js';
 import { HOLD_MS, keepPolling, spinCountOf, TURN_MS } from './waiting.js';
 
 /**
@@ -27,6 +28,7 @@ type Stop = 'tasks' | 'settled' | 'turn' | 'idle';
 
 class Driver {
   readonly sessions = new Set<Session>();
+  readonly waitClock = new WaitClock(this.sessions);
   /** How many of the user's callbacks, such as a composed call's body, are running inside progress. */
   userDepth = 0;
   /** The operation that `waitSync` is blocked on, and how many times it has blocked. Deadlock detection reads both. */
@@ -67,9 +69,11 @@ class Driver {
   deliver(operation: Deliverable): void {
     this.deliveries++;
     if (!this.mustYield()) return operation.deliver();
-    this.turnAt = platform.now() + TURN_MS;
+    const now = platform.now();
+    this.turnAt = now + TURN_MS;
     operation.holdBack();
     this.heldBack.push(operation);
+    for (const session of this.sessions) session.reporter?.callFinished(now);
     this.afterTurn();
   }
 
@@ -103,6 +107,7 @@ class Driver {
   private runTasks(): boolean {
     const { tasks } = this;
     if (tasks.length === 0) return false;
+    this.waitClock.stop();
     this.tasks = [];
     for (const task of tasks) task();
     return true;
@@ -144,6 +149,8 @@ class Driver {
 
   private run(): void {
     const reason = this.pollOn(this.waiter()?.link.progress);
+    if (reason === 'idle') this.waitClock.sleep();
+    else this.waitClock.stop();
     if (reason === 'idle') for (const session of this.sessions) session.link.progress?.wait(this.woken);
     else if (reason === 'turn' || (reason === 'tasks' && platform.now() > this.turnAt)) this.afterTurn();
     // The code that awaits a handle runs before the next poll.
@@ -152,7 +159,10 @@ class Driver {
 
   /** The loop in which this thread waits, for `await` and for `waitSync` alike. Returns why it has stopped. */
   private pollOn(progress: Progress | undefined): Stop {
-    const { deliveries } = this;
+    const { deliveries, waitClock } = this;
+    waitClock.stop();
+    // The wait goes on from before a turn of the event loop, so even the first spin may be long.
+    if (this.idleMs > 0) waitClock.start(platform.now());
     for (let startedAt = NaN, isArmed = false; ;) {
       const moved = this.poll(isArmed ? 1 : spinCountOf(progress, this.idleMs));
       if (this.runTasks()) return 'tasks';
@@ -163,6 +173,8 @@ class Driver {
       }
       const now = platform.now();
       startedAt ||= now;
+      if (moved) waitClock.stop();
+      else waitClock.start(now);
       if (moved || Number.isNaN(this.movedAt)) this.movedAt = now;
       this.idleMs = now - this.movedAt;
       isArmed = !moved && (progress === undefined || !keepPolling(progress, this.idleMs));
@@ -189,6 +201,7 @@ class Driver {
       this.block(operation, own);
     } finally {
       this.blockedOn = undefined;
+      this.waitClock.stop();
     }
   }
 

@@ -161,6 +161,7 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
     const operation = this.#operation;
     const { session } = operation.scope.context;
     if (!session.link.capabilities.blocking) cannotBlock();
+    operation.markAwaited();
     if (!operation.settled) driver.blockUntil(operation, session);
     this.#observe(false);
     driver.deliverAll();
@@ -172,6 +173,7 @@ export class PendingHandle<T> extends Promise<T> implements Handle<T> {
   #observe(asPromise: boolean): void {
     this.#isAwaited ||= asPromise;
     this.#observed = true;
+    this.#operation.markAwaited();
     if (this.#operation.failure !== undefined) this.#operation.failure.observed = true;
   }
 }

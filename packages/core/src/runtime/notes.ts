@@ -24,6 +24,8 @@ export enum NoteKind {
   ServiceCredit,
   /** The sender has cancelled one of its calls: the service, the call's number, and 1 if it has timed out. */
   ServiceCancel,
+  /** A question of `tutti status` or an answer, between progress threads: which it is, 0, and the question's number. */
+  Status,
 }
 
 /** A note starts with its kind, the sender's number for the communicator, and three numbers that the kind defines. */

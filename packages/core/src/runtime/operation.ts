@@ -61,6 +61,11 @@ export abstract class Operation implements Claimant {
   readonly timeoutMs: number;
   /** Called as the operation settles, without waiting for a microtask. */
   onSettled: (() => void) | undefined = undefined;
+  /** The program awaits the handle, or is blocked on it. */
+  isAwaited = false;
+  /** While it is pending, its neighbours in its communicator's `OperationList`. */
+  older: Operation | undefined = undefined;
+  newer: Operation | undefined = undefined;
   protected readonly signal: AbortSignal | undefined;
   /** `handle`, `claims` and `site` are set only if the operation is still pending when its call returns. */
   private handle: PendingHandle<unknown> | undefined = undefined;
@@ -83,6 +88,11 @@ export abstract class Operation implements Claimant {
 
   abstract describe(): string;
   abstract eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void;
+  /** The ranks that it may be waiting for, where it knows. */
+  waitsFor(): readonly number[] {
+    return [];
+  }
+
   /** For subclasses: `hold` runs when the operation becomes pending, and `letGo` when a pending operation settles. */
   protected hold(): void {}
   protected letGo(): void {}
@@ -134,6 +144,7 @@ export abstract class Operation implements Claimant {
     }
     if (this.scope.context.session.facts.callStacks && this.parent === undefined) this.site = captureCallSite();
     if (this.parent === undefined && this.isShort) this.scope.context.waitedCalls++;
+    this.scope.context.operations.add(this);
     if (!this.scope.holdsClaims) {
       this.eachBuffer((array, writes) => {
         this.claims = claim(this, array, writes, this.claims);
@@ -143,6 +154,14 @@ export abstract class Operation implements Claimant {
     this.hold();
     this.scope.context.suspended(this);
     return handle;
+  }
+
+  /** From now on, the time that the thread has nothing to run counts as waiting for this operation. */
+  markAwaited(): void {
+    if (this.isAwaited || this.settled) return;
+    driver.waitClock.count();
+    this.isAwaited = true;
+    this.scope.context.operations.awaited++;
   }
 
   /** For the driver, which decides when the handle of a settled operation settles too. */
@@ -169,6 +188,8 @@ export abstract class Operation implements Claimant {
     const { handle, scope } = this;
     scope.context.trace?.record(this);
     if (handle === undefined) return;
+    driver.waitClock.count();
+    scope.context.operations.delete(this);
     if (scope.parent === undefined) this.failure?.locate(this.site);
     release(this.claims);
     if (this.signal !== undefined) unwatchSignal(this.signal, this);

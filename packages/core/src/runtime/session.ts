@@ -22,6 +22,8 @@ import {
 import type { Growth } from './parts.js';
 import type { Trace } from './trace.js';
 import type {} from './waiting.js';
+import type { World } from '../status/report.js';
+import { Reporter } from './reporter.js';
 
 /**
  * While anything is pending, timeouts and lost ranks are checked this often. The interval doubles up to `IDLE_TICK_MS`.
@@ -47,6 +49,12 @@ export interface SessionFacts {
 export class Session implements LinkEvents {
   link!: Link;
   device!: Required<Device>;
+  world!: World;
+  /** Present from the first communicator's opening to the last one's closing. */
+  reporter: Reporter | undefined = undefined;
+  readonly waitClock = driver.waitClock;
+  /** The time that this rank has waited on any of its communicators. */
+  waitMs = 0;
   /**
    * The communicators with pending operations. The list is replaced and never changed, as polling one of them may add
    * or remove any.
@@ -85,7 +93,9 @@ export class Session implements LinkEvents {
   }
 
   attach(context: Context): void {
+    if (context.id === 0) this.reporter = new Reporter(this, this.world, context.rank);
     this.contexts.set(context.id, context);
+    this.facts.trace?.watch(context);
     driver.sessions.add(this);
     driver.kick();
     this.replay(context.id);
@@ -115,8 +125,9 @@ export class Session implements LinkEvents {
 
   async detach(context: Context): Promise<void> {
     this.contexts.delete(context.id);
-    this.facts.trace?.flush();
+    this.facts.trace?.unwatch(context);
     if (this.contexts.size > 0) return;
+    this.stopReporting();
     clearTimeout(this.timer);
     this.tickAt = Infinity;
     // The driver goes on polling meanwhile, which is how a link sends what it still holds.
@@ -127,11 +138,17 @@ export class Session implements LinkEvents {
     this.facts.release();
   }
 
+  private stopReporting(): void {
+    this.reporter?.close();
+    this.reporter = undefined;
+  }
+
   /**
    * Called when the thread ends without `close`. If it ends well and owes its peers nothing, it says goodbye, so that
    * those still finishing the last collective do not take it for lost.
    */
   leave(clean: boolean): void {
+    this.stopReporting();
     this.facts.trace?.flush();
     const contexts = [...this.contexts.values()];
     const owesPeers = contexts.some(
@@ -250,10 +267,14 @@ export class Session implements LinkEvents {
     this.tickAt = Infinity;
     clearTimeout(this.timer);
     this.tickMs = this.waiting.length === 0 ? TICK_MS : Math.min(2 * this.tickMs, IDLE_TICK_MS);
-    if (this.waiting.length === 0) return;
-    if (this.poll()) driver.kick();
-    this.link.check?.();
+    if (this.waiting.length > 0) {
+      if (this.poll()) driver.kick();
+      this.link.check?.();
+    }
     const now = platform.now();
+    this.waitClock.count();
+    this.reporter?.tick(now);
+    if (this.waiting.length > 0) this.facts.trace?.flush();
     let next = Infinity;
     for (const context of this.waiting) next = Math.min(next, context.tick(now));
     if (this.waiting.length > 0) this.tickWithin(Math.max(0, next - now), now);

@@ -6,8 +6,11 @@ import type { Context } from './context.js';
 import type { Operation } from './operation.js';
 
 export interface TraceFile {
-  /** Adds Chrome trace events, given as JSON texts. The file is whole after every call. */
-  append(events: readonly string[]): void;
+  /**
+   * Adds Chrome trace events, given as JSON texts. The `pending` ones stay only until the next call, which replaces them.
+   * The file is whole after every call.
+   */
+  append(events: readonly string[], pending: readonly string[]): void;
 }
 
 /**
@@ -15,11 +18,16 @@ export interface TraceFile {
  */
 const BATCH = 1024;
 const FLUSH_MS = 100;
+/** Pending operations are written again at every flush, so only the oldest of each communicator's are. */
+const MOST_PENDING = 256;
 
 export class Trace {
   private events: string[] = [];
   private file: TraceFile | undefined;
   private readonly named = new Set<number>();
+  /** The communicators whose pending operations the file shows. */
+  private readonly contexts = new Set<Context>();
+  private showsPending = false;
   private spans = 0;
   private timer: ReturnType<typeof setTimeout> | undefined;
 
@@ -49,34 +57,63 @@ export class Trace {
     this.flush();
   }
 
+  watch(context: Context): void {
+    this.contexts.add(context);
+  }
+
+  unwatch(context: Context): void {
+    this.contexts.delete(context);
+    this.flush();
+  }
+
   record(operation: Operation): void {
+    this.add(...this.eventsOf(operation, microseconds(platform.now()), String(this.spans++)));
+  }
+
+  private eventsOf(operation: Operation, end: number, spanName: string): object[] {
     const tid = this.trackOf(operation.scope.context);
-    const end = microseconds(platform.now());
     const ts = Number.isNaN(operation.startedAt) ? end : microseconds(operation.startedAt);
     const call = operation.describe();
     const plan = operation instanceof Call ? operation.plan : undefined;
     const name = call.slice(0, call.indexOf('('));
-    const args = { call, algorithm: plan?.algorithm, error: operation.failure?.error.code };
-    if (plan !== undefined) return this.add({ ph: 'X', cat: 'collective', name, tid, ts, dur: end - ts, args });
+    const pending = operation.settled ? undefined : true;
+    const args = { call, algorithm: plan?.algorithm, error: operation.failure?.error.code, pending };
+    if (plan !== undefined) return [{ ph: 'X', cat: 'collective', name, tid, ts, dur: end - ts, args }];
     // Messages are async spans, because they overlap freely and slices on one track may not.
-    const span = { cat: 'message', name, tid, id: `${this.rank}.${this.spans++}` };
-    this.add({ ph: 'b', ...span, ts, args });
-    this.add({ ph: 'e', ...span, ts: end });
+    const span = { cat: 'message', name, tid, id: `${this.rank}.${spanName}` };
+    return [
+      { ph: 'b', ...span, ts, args },
+      { ph: 'e', ...span, ts: end },
+    ];
   }
 
-  private add(event: object): void {
-    if (this.events.push(JSON.stringify({ ...event, pid: this.rank })) >= BATCH) return this.flush();
+  /** A rank may be killed at any moment, so the calls that it is in are written before they end. */
+  private pendingEvents(): string[] {
+    const end = microseconds(platform.now());
+    const operations = [...this.contexts].flatMap((context) => [...context.operations].slice(0, MOST_PENDING));
+    const events = operations.flatMap((one, i) => (one.settled ? [] : this.eventsOf(one, end, `pending${i}`)));
+    return events.map((event) => this.textOf(event));
+  }
+
+  private textOf(event: object): string {
+    return JSON.stringify({ ...event, pid: this.rank });
+  }
+
+  private add(...events: object[]): void {
+    if (this.events.push(...events.map((event) => this.textOf(event))) >= BATCH) return this.flush();
     this.timer ??= setTimeout(() => this.flush(), FLUSH_MS).unref();
   }
 
   flush(): void {
+    const pending = this.pendingEvents();
     const { events } = this;
     clearTimeout(this.timer);
     this.timer = undefined;
-    if (events.length === 0) return;
+    if (events.length === 0 && pending.length === 0 && !this.showsPending) return;
     this.events = [];
+    this.showsPending = pending.length > 0;
     try {
-      this.file?.append(events);
+      this.file?.append(events, pending);
     } catch (thrown) {
       this.file = undefined;
       platform.warn(`rank ${this.rank} stops tracing, as its trace cannot be written: ${messageOf(thrown)}`);

@@ -59,6 +59,7 @@ export function waitInCall(
   let idleSince = 0;
   while (status === Status.Waiting || status === Status.Working) {
     if (status === Status.Working) {
+      if (idleSince !== 0) session.waitClock.countInCall(context, idleSince);
       idleSince = 0;
       status = step(context.spinCount);
       continue;
@@ -71,6 +72,7 @@ export function waitInCall(
     progress.giveWay?.();
     status = step(spinCountOf(progress, now - idleSince));
   }
+  if (idleSince !== 0) session.waitClock.countInCall(context, idleSince);
   return status;
 }
 

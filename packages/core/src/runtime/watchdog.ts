@@ -80,10 +80,13 @@ export class Watchdog {
   }
 
   private lastStarted(): string {
+    const last = this.lastCollective();
+    return last === undefined ? 'has made no earlier call' : `last called ${last}`;
+  }
+
+  lastCollective(): string | undefined {
     const { previous, finished } = this.context.queue;
-    return previous === undefined
-      ? 'has made no earlier call'
-      : `last called collective ${finished}, ${describe(previous, this.context.size)}`;
+    return previous && `collective ${finished}, ${describe(previous, this.context.size)}`;
   }
 
   /** Describes what this rank waits for and the messages that it has not received, for a report of a stall. */

@@ -25,6 +25,10 @@ export class Access extends Operation {
     return `${this.where}(${this.what()})`;
   }
 
+  override waitsFor(): number[] {
+    return [...this.awaited];
+  }
+
   eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void {
     for (const array of this.reads) visit(array, false);
     if (this.writes !== undefined) visit(this.writes, true);

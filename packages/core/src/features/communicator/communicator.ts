@@ -281,9 +281,17 @@ class Communicator extends Collectives implements Record<keyof api.Communicator,
   }
 
   stats(): ReturnType<api.Communicator['stats']> {
-    const { calls, slowCalls, waitedCalls, bytesSent, bytesReceived, heap } = this.#context;
+    this.#context.session.waitClock.count();
+    const { calls, slowCalls, waitedCalls, waitMs, bytesSent, bytesReceived, heap } = this.#context;
     const [sent, received] = heap?.traffic() ?? [0, 0];
-    return { calls, slowCalls, waitedCalls, bytesSent: bytesSent + sent, bytesReceived: bytesReceived + received };
+    return {
+      calls,
+      slowCalls,
+      waitedCalls,
+      waitMs,
+      bytesSent: bytesSent + sent,
+      bytesReceived: bytesReceived + received,
+    };
   }
 
   abort(reason?: unknown): void {

@@ -316,6 +316,8 @@ export interface Communicator extends Collectives, AsyncDisposable {
     readonly slowCalls: number;
     /** The calls that took it, but had to return a pending handle and wait for a peer. */
     readonly waitedCalls: number;
+    /** The time in which the program awaited a call on this communicator, and its thread had nothing else to run. */
+    readonly waitMs: number;
   };
   /** Fails the communicator on every rank with `ERR_ABORTED`. It returns at once. */
   abort(reason?: unknown): void;

@@ -47,6 +47,10 @@ class Run extends Operation {
     return this.exchange.describe();
   }
 
+  override waitsFor(): number[] {
+    return this.exchange.awaited();
+  }
+
   eachBuffer(visit: (array: TypedArray, writes: boolean) => void): void {
     for (const { array, writes } of this.exchange.used) visit(array, writes);
   }
@@ -97,6 +101,11 @@ export class Exchange implements Attachment, PendingExchange {
 
   describe(): string {
     return `${this.where}(${this.what})`;
+  }
+
+  /** The neighbours that the running exchange waits for. */
+  awaited(): number[] {
+    return this.run === undefined ? [] : this.path.awaited().sort((a, b) => a - b);
   }
 
   start(scope: Scope, options: Given): Handle<unknown> {
@@ -214,7 +223,7 @@ export class Exchange implements Attachment, PendingExchange {
     const absent = new Set(context.peers.absent.keys());
     if (this.poll(1)) driver.kick();
     if (this.run !== run) return Infinity;
-    const ranks = this.path.awaited().sort((a, b) => a - b);
+    const ranks = this.awaited();
     const left = ranks.filter((rank) => absent.has(rank));
     if (left.length > 0) context.peers.lose(left, `left while rank ${context.rank} waited in ${this.describe()}`);
     if (run.parent !== undefined || context.failure !== undefined) return Infinity;

@@ -25,6 +25,10 @@ export class ServiceOperation extends Operation {
     return `${this.where}()`;
   }
 
+  override waitsFor(): number[] {
+    return this.answers.awaited();
+  }
+
   eachBuffer(): void {}
 
   reject(error: TuttiError): void {

@@ -12,6 +12,7 @@ import { messageOf } from '../../wording.js';
 import { JobNetwork, type NetworkSetup } from '../../transport/node/job-network.js';
 import { Loop } from './loop.js';
 import { RankPort } from './rank-port.js';
+import { StatusRelay } from './status-relay.js';
 
 /** Even a link that is closed at once gives its goodbye this long, as TLS takes turns of the event loop to write. */
 const LEAST_DRAIN_MS = 50;
@@ -54,6 +55,7 @@ export async function serveProgress(given: unknown, memory: CarryingMemory, tcp:
   const outbox = new Outbox(shared, words, () => ring(ties!.doorbell));
   let transport: Transport;
   let closing: Promise<void> | undefined;
+  let relay: StatusRelay | undefined;
   // Nothing else keeps the thread alive: its sockets and its wait for commands do not.
   const life = setInterval(() => undefined, 2 ** 30);
   const end = (last: FromThread): void => {
@@ -63,6 +65,8 @@ export async function serveProgress(given: unknown, memory: CarryingMemory, tcp:
     port.close();
   };
   const close = (drainMs: number): void => {
+    relay?.close();
+    relay = undefined;
     closing ??= transport.close(Math.max(drainMs, LEAST_DRAIN_MS)).then(() => {
       loop.stop();
       end({ closed: true });
@@ -74,6 +78,10 @@ export async function serveProgress(given: unknown, memory: CarryingMemory, tcp:
     bufferOf: (serial) => port.bufferOf(serial),
     flushed: () => closing ?? turn().then(() => turn()),
     close,
+    startRelay(world): void {
+      relay = new StatusRelay(world, { ...start.group, localRanks: topology.localRanks }, transport);
+    },
+    relay: (from, note) => relay?.receive(from, note),
   });
   void port.givenUp.then(() => network.breakAll());
   try {

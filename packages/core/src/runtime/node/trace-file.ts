@@ -30,13 +30,21 @@ export function openTrace(folder: string, rank: number): TraceFile {
   } catch (cause) {
     throw invalid(`init: rank ${rank} cannot write its trace in TUTTI_TRACE_DIR: ${messageOf(cause)}`, cause);
   }
+  // Everything from `position` to `size` is written over by the next append.
   let position = start.length;
+  let size = position + END.length;
   return {
-    append(events): void {
-      const bytes = Buffer.from(`${position === start.length ? '' : ','}\n${events.join(',\n')}${END}`);
+    append(events, pending): void {
+      const isFirst = position === start.length;
+      const texts = [...events, ...pending].map((event, i) => `${isFirst && i === 0 ? '' : ','}\n${event}`);
+      const bytes = Buffer.from(texts.join('') + END);
+      // Blanks cover what is left of a longer end, as the rank may be killed before it has cut that off.
+      const padded = Buffer.concat([bytes, Buffer.alloc(Math.max(0, size - position - bytes.length), ' ')]);
       const file = openSync(path, 'r+');
       try {
-        for (let at = 0; at < bytes.length;) at += writeSync(file, bytes, at, bytes.length - at, position + at);
+        for (let at = 0; at < padded.length;) at += writeSync(file, padded, at, padded.length - at, position + at);
+        size = position + bytes.length;
+        if (padded.length > bytes.length) ftruncateSync(file, size);
       } catch (error) {
         // A full disk may have taken part of the write. The brackets go back where they were, so that the earlier
         // events can still be read.
@@ -46,7 +54,7 @@ export function openTrace(folder: string, rank: number): TraceFile {
       } finally {
         closeSync(file);
       }
-      position += bytes.length - END.length;
+      position += Buffer.byteLength(texts.slice(0, events.length).join(''));
     },
   };
 }

@@ -25,6 +25,8 @@ export enum Command {
   Flush,
   /** Closes the transport. Its number says how long to wait for unsent data. */
   Close,
+  /** The thread relays the questions of `tutti status` from now on: JSON of the world's id. */
+  Relay,
   /**
    * The thread takes on a communicator: JSON of the route, and of the hosts' first ranks. It must come before any
    * command below.

@@ -14,3 +14,6 @@ export { startJob } from './job.js';
 export type { Exit, Job, JobSpec } from './job.js';
 export { restartForHeap } from './restart.js';
 export { Output } from './output.js';
+export { survey, sizeOf, type Reports } from '../../../status/node/survey.js';
+export { sweepStatusFiles, type Report } from '../../../status/node/files.js';
+export { RECENT_MS } from '../../../status/report.js';
