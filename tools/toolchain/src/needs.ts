@@ -5,7 +5,16 @@ import { fromDebian } from './debian.js';
 import { EMULATION } from './emulators.js';
 import { libraryFromNpm, programFromNpm } from './npm.js';
 import { NVIDIA_TOOLS } from './nvidia.js';
-import { BUILD_TOOLS, LIBRARIES, NPM_LIBRARIES, NPM_RUNTIMES, PINS, RUNTIMES, type Packages } from './pins.js';
+import {
+  BUILD_TOOLS,
+  LIBRARIES,
+  NPM_LIBRARIES,
+  NPM_RUNTIMES,
+  PINS,
+  RUNTIMES,
+  SAFETENSORS,
+  type Packages,
+} from './pins.js';
 import { addToPath, onPath, run } from './programs.js';
 
 /** Returns the tool's program or folder, or throws an error that says how to get it. */
@@ -71,6 +80,7 @@ const NEEDS = {
     'Install iproute2 and util-linux, and allow unprivileged user namespaces or run as root.',
     namespaces,
   ),
+  safetensors: (): string => join(install('safetensors', SAFETENSORS), 'bin', 'python'),
   ...each(PINS, (name) => provide(name).program),
   ...each<keyof typeof LIBRARIES | keyof typeof NVIDIA_TOOLS, Packages>(
     { ...LIBRARIES, ...NVIDIA_TOOLS },

@@ -71,6 +71,12 @@ export const BUILD_TOOLS = {
   'A C++ compiler': { packages: ['gcc=12', 'gxx=12'], programs: ['cc', 'c++'], otherwise: 'install one for C++17' },
 } as const satisfies Record<string, Packages & { programs: readonly string[] }>;
 
+/** The Python that reads checkpoints in the tests, with the reference libraries for their files and their checksums. */
+export const SAFETENSORS: Packages = {
+  packages: ['safetensors=0.8', 'python-xxhash', 'numpy', 'python=3.12'],
+  otherwise: "leave checkpoints unchecked against Python's reader",
+};
+
 const runtime = (spec: string): Packages => ({ packages: [spec], otherwise: 'leave that runtime untested' });
 
 /** Other versions of Node that the tests try. */

@@ -49,7 +49,8 @@ class SideCall extends Operation {
   }
 
   async run<T>(body: Body<T>, earlier: Promise<unknown> | undefined): Promise<T> {
-    const { context, recipe, timeoutMs } = this;
+    const { context, timeoutMs } = this;
+    const recipe = { name: this.recipe.name, signature: this.recipe.signature };
     const side = (await regroup(context, recipe, 0, 0, { timeoutMs }, (made) => made)) as FullContext;
     const link: Attachment = { fail: ({ error }) => side.fail(error), close(): void {} };
     const comm = communicatorOf(side);
