@@ -16,6 +16,7 @@ import { judge } from './model/selection.js';
 import { compareGrids } from './programs/grids.js';
 import { comparePrograms } from './programs/programs.js';
 import { withoutSharedHeap } from './running.js';
+import { compareWebGpu } from './web/webgpu.js';
 
 const USAGE = `Usage: npm run bench -- [NAME]... [--collective C] [--pattern step|repeat] [--sizes 8,1024] [--ranks 2] [--rounds 5] [--chart FILE]
 Beside Open MPI, MPICH and Gloo:  ${Object.keys(COMPARISONS).join(' ')} (the first is the default)
@@ -27,6 +28,7 @@ Beside Open MPI on two hosts:     link, and with Gloo step [--link ${Object.keys
 The same on 2 hosts of 4:         hosts
 Beside Piscina and Tinypool:      calls
 Beside ucx_perftest:              one-sided
+Beside a bare WebGPU read-back:   webgpu
 Tutti alone:                      ${Object.keys(JOBS).join(' ')} scaling crossovers jax-js
 Ranks killed and replaced:        healing soak [--kills 200]
 Computed, not timed:              model model-hosts
@@ -75,6 +77,7 @@ function runnerOf(
   if (name === 'step') return () => compareStep(request);
   if (name === 'hosts') return () => compareHosts(request);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
+  if (name === 'webgpu') return () => compareWebGpu(request);
   if (name === 'model') return () => Promise.resolve([...judge(MODELLED.worlds, MODELLED.bytes)]);
   if (name === 'model-hosts') return () => Promise.resolve([...judgeHosts(MODELLED.clusters, MODELLED.bytes)]);
   throw new Error(`There is no benchmark ${name}.\n${USAGE}`);

@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
+import { testWith } from '../../tools/conformance/harness/needs.js';
 import { scratchFolder } from '../../tools/conformance/harness/processes.js';
 import { bench, expectRatio, tableOf, withPeers } from './bench.shared.js';
 
@@ -76,4 +77,10 @@ withPeers.each([
   );
   const { status, stderr } = await bench(args, { NODE_OPTIONS: `--require ${preload}` });
   expect([status, stderr]).toEqual([1, expect.stringMatching(message)]);
+});
+
+testWith('chromium')('WebGPU is timed beside a read-back by hand', LONG, async () => {
+  const rows = await tableOf('webgpu', '--sizes', '4096', '--rounds', '1');
+  expect(rows.map(({ work }) => work)).toEqual(['read and write', 'allReduce']);
+  for (const { ratio, tuttiMs, byHandMs } of rows) expectRatio(ratio, tuttiMs, byHandMs);
 });
