@@ -7,11 +7,12 @@ import {
   averageStretches,
   residualsOf,
   stretchesOf,
+  uncompressedOf,
   type Assigned,
   type GradientSpan,
   type Stretch,
 } from './compressed.js';
-import { invalid, type Entry, type SharedOptions } from './tensors.js';
+import { invalid, show, type Entry, type SharedOptions } from './tensors.js';
 
 /** A value for each gradient, in a list by position or in a map by name. Any of them may be missing. */
 export type PerGradient<T> = readonly (T | null | undefined)[] | Readonly<Record<string, T | null | undefined>>;
@@ -28,7 +29,7 @@ export interface AverageOptions extends SharedOptions {
    * kept for each compressor. With `null`, what is dropped is lost.
    */
   residual?: Float32Array | null;
-  /** The size of a bucket, as in `allReduceBucketed`, for the gradients that are sent uncompressed. */
+  /** The size of a bucket, for the gradients that are sent uncompressed. */
   bucketBytes?: number;
 }
 
@@ -49,6 +50,11 @@ export function layOut(shapes: readonly Shape[]): GradientSpan[] {
 
 export const lengthOf = (spans: readonly GradientSpan[]): number => spans.at(-1)?.end ?? 0;
 
+export function checkCount(where: string, name: string, value: number | undefined): void {
+  if (value !== undefined && !(Number.isSafeInteger(value) && value >= 1))
+    throw invalid(`${where}: \`${name}\` must be an integer of at least 1, but is ${show(value)}.`);
+}
+
 /**
  * Averages gradients by a call's options. The constructor checks those options that do not depend on the gradients'
  * shapes.
@@ -62,8 +68,7 @@ export class Averaging {
     private readonly options: AverageOptions,
   ) {
     const { bucketBytes, compressor, residual } = options;
-    if (bucketBytes !== undefined && !(Number.isSafeInteger(bucketBytes) && bucketBytes >= 1))
-      throw invalid(`${where}: \`bucketBytes\` must be an integer of at least 1, but is ${String(bucketBytes)}.`);
+    checkCount(where, 'bucketBytes', bucketBytes);
     if (residual !== undefined && residual !== null) {
       if (compressor === undefined) throw invalid(`${where}: \`residual\` needs a \`compressor\`.`);
       if (!(residual instanceof Float32Array)) throw invalid(`${where}: \`residual\` must be a Float32Array.`);
@@ -76,12 +81,17 @@ export class Averaging {
     return stretchesOf(this.where, this.assigned, this.options.residual, spans);
   }
 
+  /** The compressors, as the ranks compare them. */
+  get signature(): string {
+    return this.assigned
+      .map(({ compressor, index }) => `${compressor.name} for ${index === undefined ? 'all' : `gradient ${index}`}`)
+      .join('; ');
+  }
+
   /** Runs `body` as one collective, in which the ranks compare their compressors. */
   compose<T>(comm: Collectives, body: (inner: Collectives) => Rounds<T>): Handle<T> {
     const { label, signal, timeoutMs, residual } = this.options;
-    const signature = this.assigned
-      .map(({ compressor, index }) => `${compressor.name} for ${index === undefined ? 'all' : `gradient ${index}`}`)
-      .join('; ');
+    const { signature } = this;
     const writes = residualsOf(this.assigned, residual);
     return comm.compose({ label, signal, timeoutMs, name: 'averageGradients', signature, writes }, body);
   }
@@ -89,9 +99,7 @@ export class Averaging {
   /** Averages `all` in place. */
   *rounds(inner: Collectives, spans: readonly GradientSpan[], all: Float32Array): Rounds {
     const stretches = this.stretchesFor(spans);
-    const whole = spans
-      .filter(({ start, end }) => !stretches.some((stretch) => stretch.start <= start && end <= stretch.end))
-      .map(({ start, end }) => all.subarray(start, end));
+    const whole = uncompressedOf(spans, stretches).map((i) => all.subarray(spans[i].start, spans[i].end));
     if (whole.length > 0) yield inner.allReduceBucketed(whole, { op: 'avg', bucketBytes: this.options.bucketBytes });
     yield* averageStretches(inner, stretches, all);
   }

@@ -108,6 +108,13 @@ export function stretchesOf(
   });
 }
 
+/** The positions of the gradients that no compressor serves. */
+export function uncompressedOf(gradients: readonly GradientSpan[], stretches: readonly Stretch[]): number[] {
+  return gradients.flatMap(({ start, end }, i) =>
+    stretches.some((stretch) => stretch.start <= start && end <= stretch.end) ? [] : [i],
+  );
+}
+
 /**
  * Averages each stretch in turn. If one fails, the residuals and states of those before it are restored, since their
  * results are lost with the call.

@@ -1,8 +1,11 @@
+export { allReduceTensor } from './all-reduce-tensor.js';
 export { averageGradients, type Gradients } from './average-gradients.js';
 export type { AverageOptions, PerGradient } from './averaging.js';
 export { broadcastVariables } from './broadcast-variables.js';
 export { tfjsDevice, type TfjsModule } from './device.js';
+export { distributedGradients } from './distributed-gradients.js';
 export { distribute } from './fit/distribute.js';
+export type { DistributeOptions } from './fit/update-settings.js';
 export type { Model } from './layers-model.js';
 export { broadcastState } from './state/broadcast-state.js';
 export { restoreState, saveState, type SavedState } from './state/saved-state.js';

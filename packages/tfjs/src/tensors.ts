@@ -6,6 +6,9 @@ export function invalid(message: string, cause?: unknown): TuttiError {
   return new TuttiError('ERR_INVALID_ARGUMENT', message, { cause });
 }
 
+/** A value as an error quotes it. */
+export const show = (value: unknown): string => (typeof value === 'string' ? `'${value}'` : String(value));
+
 export function isLive(value: unknown): value is Tensor {
   return value instanceof Tensor && !value.isDisposed;
 }
@@ -79,6 +82,14 @@ export function checkCall(where: string, comm: Collectives, options: unknown, ow
   if (odd !== undefined) throw invalid(`${where}: there is no option \`${odd}\`. It takes ${known.join(', ')}.`);
   const { label, signal, timeoutMs } = options as SharedOptions;
   return { label, signal, timeoutMs };
+}
+
+/** Adds to a call's label what else the ranks must have in common. */
+export function labelled(where: string, options: SharedOptions, facts: string): SharedOptions {
+  const { label } = options;
+  if (label !== undefined && typeof label !== 'string')
+    throw invalid(`${where}: \`label\` must be a string, but is ${show(label)}.`);
+  return { ...options, label: `${label === undefined ? '' : `${label}: `}${where} of ${facts}` };
 }
 
 export function checkRoot(where: string, { size }: Collectives, root: number): void {

@@ -1,13 +1,15 @@
 import type { Tensor } from '@tensorflow/tfjs-core';
 import type { Collectives, Handle } from '@tutti/core';
-import { AVERAGE_OPTIONS, type AverageOptions } from '../averaging.js';
+import { AVERAGE_OPTIONS } from '../averaging.js';
 import { isModel, trainerOf, type BatchFunction, type Model, type Trainer } from '../layers-model.js';
+import { Accumulation, accumulations } from '../state/accumulation.js';
 import { shareState } from '../state/broadcast-state.js';
 import { checkCall, invalid } from '../tensors.js';
-import { averagingOf, Lockstep } from './lockstep.js';
+import { Lockstep } from './lockstep.js';
 import { Loop } from './loop.js';
 import { Replica } from './replica.js';
 import { shadow } from './shadow.js';
+import { UpdateSettings, type DistributeOptions } from './update-settings.js';
 import { validationOfDataset, validationOfFit, type DatasetValidation } from './validation.js';
 
 const NAME = 'distribute';
@@ -27,7 +29,7 @@ interface Methods {
 /** The newest call of `distribute` on a model. */
 interface Binding {
   readonly comm: Collectives;
-  readonly options: AverageOptions;
+  readonly options: DistributeOptions;
   readonly ready: Promise<void>;
 }
 
@@ -42,6 +44,7 @@ class Distribution {
     public binding: Binding,
   ) {
     this.replica = new Replica(model);
+    accumulations.set(model, new Accumulation());
     const methods = model as unknown as Methods;
     const plain = {
       fit: methods.fit.bind(model),
@@ -125,6 +128,7 @@ class Distribution {
 
   private trainOnBatch(xs: unknown, ys: unknown): Promise<number | number[]> {
     return this.train('trainOnBatch', 'trainOnBatch', async (trainer, lockstep) => {
+      lockstep.openStep();
       const train = trainer.makeTrainFunction();
       const undo = shadow(trainer, {
         makeTrainFunction: (): BatchFunction => (data) => lockstep.differentiate(train, data),
@@ -145,16 +149,16 @@ const distributions = new WeakMap<Model, Distribution>();
  * collective: each rank passes its own data, and each step applies the gradient of all the ranks' batches together.
  * Call it again to go on with another communicator.
  */
-export function distribute(comm: Collectives, model: Model, options: AverageOptions = {}): Handle<void> {
-  const shared = checkCall(NAME, comm, options, AVERAGE_OPTIONS);
+export function distribute(comm: Collectives, model: Model, options: DistributeOptions = {}): Handle<void> {
+  const shared = checkCall(NAME, comm, options, [...AVERAGE_OPTIONS, 'accumulate', 'clipNorm']);
   if (!isModel(model)) throw invalid(`${NAME}: \`model\` must be a LayersModel, such as tf.sequential() gives.`);
   const trainer = trainerOf(model);
   if (trainer === undefined) throw invalid(`${NAME}: \`model\` must be compiled first.`);
   const distribution = distributions.get(model);
   if (trainer.isTraining || distribution?.isTraining)
     throw invalid(`${NAME}: the model is training. Await that call first.`);
-  averagingOf(NAME, trainer, options); // Throws for a bad option.
-  const ready = shareState(NAME, comm, { model }, 0, shared);
+  const { facts } = new UpdateSettings(NAME, trainer, options);
+  const ready = shareState(NAME, comm, { model }, 0, shared, facts);
   // The methods are replaced at once, so that a `fit` that follows without an `await` does not train alone.
   const binding = { comm, options: { ...options }, ready };
   if (distribution === undefined) distributions.set(model, new Distribution(model, binding));

@@ -1,34 +1,14 @@
-/** The arithmetic of one training call: what the ranks exchange at each step and at each epoch's end. */
-import {
-  dispose,
-  keep,
-  reshape,
-  scalar,
-  tensor,
-  tidy,
-  type Optimizer,
-  type Tensor,
-  type Variable,
-} from '@tensorflow/tfjs-core';
+/** What the ranks exchange in one training call: at its beginning, at each step and at each epoch's end. */
+import { scalar, type Tensor, type Variable } from '@tensorflow/tfjs-core';
 import type { Collectives } from '@tutti/core';
-import { Averaging, lengthOf, layOut, type AverageOptions } from '../averaging.js';
-import type { GradientSpan } from '../compressed.js';
 import { weightsOf, type BatchFunction, type Model, type Trainer } from '../layers-model.js';
-import { arrayFor, assign, type Entry, type Named, type SharedOptions } from '../tensors.js';
+import { accumulations, type Accumulation } from '../state/accumulation.js';
+import { arrayFor, assign, type SharedOptions } from '../tensors.js';
 import { SyncPoints } from './sync-points.js';
 import { combine, JointMetrics, type Means, type Predictions } from './metrics.js';
 import { lossesOf, metricsOf, type Replica } from './replica.js';
-import { shadow } from './shadow.js';
-
-/** Throws for an option that does not suit the trained weights. */
-export function averagingOf(where: string, trainer: Trainer, options: AverageOptions): [Averaging, GradientSpan[]] {
-  const weights = trainer.collectedTrainableWeights;
-  const entries = weights.map(({ name }, i): Entry => ({ key: String(i), name, path: name, value: undefined }));
-  const averaging = new Averaging(where, entries, options);
-  const spans = layOut(weights.map((weight) => weight.read().shape));
-  averaging.stretchesFor(spans);
-  return [averaging, spans];
-}
+import { UpdateSettings, type DistributeOptions } from './update-settings.js';
+import { Updates } from './updates.js';
 
 /** What a rank says of its copy of the model at a sync point. */
 interface ReplicaReport {
@@ -41,13 +21,11 @@ export class Lockstep {
   readonly joint: JointMetrics;
   private readonly shared: SharedOptions;
   private readonly losses: string;
-  private averaging!: Averaging;
-  private spans!: readonly GradientSpan[];
-  private hasBegun = false;
+  /** Undefined until the call has begun. */
+  private updates: Updates | undefined = undefined;
+  private accumulation!: Accumulation;
   /** The weights that no gradient changes, each with its data as the ranks last agreed on it. */
   private untrained: { readonly variable: Variable; agreed: object }[] = [];
-  /** The gradients of this rank's batch, in the order of the trained weights. */
-  private gradients: (Tensor | undefined)[] = [];
   private predictions: Predictions = {};
   private examples = 0;
   private examplesInEpoch = 0;
@@ -57,7 +35,7 @@ export class Lockstep {
     private readonly comm: Collectives,
     private readonly trainer: Trainer,
     private readonly replica: Replica,
-    private readonly options: AverageOptions,
+    private readonly options: DistributeOptions,
   ) {
     const { label, signal, timeoutMs } = options;
     this.shared = { label, signal, timeoutMs };
@@ -69,7 +47,9 @@ export class Lockstep {
   /** Checks that the ranks are about to do the same, from the same state. Either may have changed since `distribute`. */
   async begin(model: Model, call: string): Promise<void> {
     const { trainer, replica } = this;
-    [this.averaging, this.spans] = averagingOf(this.method, trainer, this.options);
+    const settings = new UpdateSettings(this.method, trainer, this.options);
+    this.accumulation = accumulations.get(model)!;
+    accumulations.set(trainer.optimizer, this.accumulation);
     const weights = weightsOf(model);
     const trained = new Set(trainer.collectedTrainableWeights);
     const frozen = weights.flatMap((weight, i) => (trained.has(weight) ? [] : [i]));
@@ -78,11 +58,33 @@ export class Lockstep {
       `${weights.length} weights, with [${frozen.join(', ')}] not trained`,
       metricsOf(trainer),
       ...replica.settings(trainer),
+      ...settings.facts,
+      this.progress,
     ];
     // A fit is long enough to afford reading everything, which also finds values that were changed in place.
     const isTouched = this.method !== 'trainOnBatch' || replica.isTouched(trainer, true);
     await this.compare(await this.syncPoints.exchange(call, { facts, isTouched }), true);
-    this.hasBegun = true;
+    this.updates = new Updates(this.method, this.comm, trainer, settings, this.accumulation);
+  }
+
+  /** Ranks that differ in this would not send their gradients at the same step. */
+  private get progress(): string {
+    return `${this.accumulation.batches} batches are accumulated`;
+  }
+
+  /** Resolves to whether there is another step: some rank has a batch, and none wants to stop. */
+  async agreeOnStep(point: string, hasBatch: boolean, stops: boolean): Promise<'step' | 'stop' | 'end'> {
+    const reports = await this.syncPoints.exchange(point, { hasBatch, stops, progress: this.progress });
+    this.syncPoints.compare(reports.map(({ progress }) => [progress]));
+    if (reports.some((report) => report.stops)) return 'stop';
+    if (!reports.some((report) => report.hasBatch)) return 'end';
+    this.openStep();
+    return 'step';
+  }
+
+  /** Every rank calls this after the same sync point, and then `update`. */
+  openStep(): void {
+    this.updates!.open();
   }
 
   /** Throws `ERR_MISMATCH` on every rank unless their copies of the model are alike. */
@@ -100,63 +102,37 @@ export class Lockstep {
   differentiate(train: BatchFunction, data: Tensor[]): Tensor[] {
     // Some layers, such as batch normalisation, cannot take an empty batch. It counts as none.
     if (data[0].shape[0] === 0) return this.trainer.metricsNames.map(() => scalar(NaN));
-    const undo = shadow(this.trainer.optimizer, {
-      applyGradients: (given: Named<Tensor | null | undefined>[]) => {
-        // TensorFlow.js disposes the gradients that it passes here. A reshape keeps their values without a copy.
-        this.gradients = given.map(({ tensor: one }) => (one ? keep(reshape(one, one.shape)) : undefined));
-      },
-    });
-    try {
-      this.examples = data[0].shape[0];
-      return this.joint.record(train, data, this.predictions);
-    } finally {
-      undo();
-    }
+    this.examples = data[0].shape[0];
+    return this.updates!.differentiate(this.examples, () => this.joint.record(train, data, this.predictions));
   }
 
   /**
-   * Applies the gradient of all the ranks' examples together, and resolves to the loss and metrics over them. `values`
-   * are the loss and metrics of this rank's batch. A rank without a batch contributes nothing, but applies the update
-   * too.
+   * Applies or accumulates the gradient of all the ranks' examples, and resolves to the loss and metrics over them.
+   * `values` are the loss and metrics of this rank's batch. A rank without a batch contributes nothing, but applies the
+   * update too.
    */
   async update(values: readonly number[]): Promise<Means> {
-    const { comm, trainer, replica, averaging, spans, examples, predictions } = this;
-    const own = await Promise.all(this.gradients.map(async (gradient) => gradient?.data<'float32'>()));
-    this.discard();
-    const absent = own.flatMap((gradient, i) => (gradient === undefined ? [i] : []));
+    const { trainer, replica, examples, predictions } = this;
+    this.predictions = {};
+    this.examples = 0;
+    const gradients = await this.updates!.send();
     // Since the last step, a callback may have changed anything.
     const facts = [this.losses, ...replica.settings(trainer)];
     const isTouched = replica.isTouched(trainer, false);
-    const reports = await this.syncPoints.exchange('at a step', {
-      examples,
-      values,
-      absent,
-      predictions,
-      facts,
-      isTouched,
-    });
+    const report = { examples, values, gradients, predictions, facts, isTouched };
+    const reports = await this.syncPoints.exchange('at a step', report);
     await this.compare(reports, false);
-    const means = combine(reports);
-    if (means.examples === 0) return means;
     this.examplesInEpoch += examples;
-
-    const all = new Float32Array(lengthOf(spans));
-    if (examples > 0) own.forEach((gradient, i) => gradient && all.set(gradient, spans[i].start));
-    // This rank's weight in the average. It is exactly 1 where the batches are equal.
-    const share = (examples * comm.size) / means.examples;
-    if (share !== 1) for (let i = 0; i < all.length; i++) all[i] *= share;
-    await averaging.compose(comm, (inner) => averaging.rounds(inner, spans, all));
-
-    const lacking = reports.filter((report) => report.examples > 0).map((report) => new Set(report.absent));
-    tidy(() => {
-      const averages = spans.map(({ shape, start, end }, i) => ({
-        name: trainer.collectedTrainableWeights[i].read().name,
-        tensor: lacking.every((set) => set.has(i)) ? null : tensor(all.subarray(start, end), [...shape!]),
-      }));
-      trainer.optimizer.applyGradients(averages as Parameters<Optimizer['applyGradients']>[0]);
-    });
+    await this.updates!.conclude(reports.map((one) => one.gradients));
     replica.markAgreed(trainer);
-    return this.joint.merge(means, 1, this.joint.measure(reports.map((report) => report.predictions)));
+    return this.joint.merge(combine(reports), 1, this.joint.measure(reports.map((one) => one.predictions)));
+  }
+
+  /** Makes an update of the batches that have been accumulated, if there are any. */
+  async flush(): Promise<void> {
+    if (this.accumulation.batches === 0) return;
+    this.updates!.open(true);
+    await this.update([]);
   }
 
   /**
@@ -201,15 +177,7 @@ export class Lockstep {
    * to agree, so that the next call finds their models alike.
    */
   async leave(error: unknown): Promise<void> {
-    this.discard();
-    if ((await this.syncPoints.leave(error)) && this.hasBegun) await this.reconcile().catch(() => undefined);
-  }
-
-  /** Forgets this rank's batch. */
-  private discard(): void {
-    dispose(this.gradients);
-    this.gradients = [];
-    this.predictions = {};
-    this.examples = 0;
+    await this.updates?.abandon();
+    if ((await this.syncPoints.leave(error)) && this.updates) await this.reconcile().catch(() => undefined);
   }
 }

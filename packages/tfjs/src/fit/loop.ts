@@ -119,9 +119,9 @@ export class Loop {
     // As on one rank, an epoch that has begun makes a step.
     const stops = this.wantsToStop && this.batch > 0;
     const point = `before batch ${this.batch} of epoch ${this.epoch}`;
-    const reports = await this.lockstep.syncPoints.exchange(point, { hasBatch, stops });
-    this.stopped = reports.some((report) => report.stops);
-    return !this.stopped && reports.some((report) => report.hasBatch);
+    const next = await this.lockstep.agreeOnStep(point, hasBatch, stops);
+    this.stopped = next === 'stop';
+    return next === 'step';
   }
 
   private async endBatch(logs: Logs, own: readonly number[]): Promise<void> {
@@ -139,6 +139,7 @@ export class Loop {
       await this.callHooks('onBatchBegin', this.batch, idle);
       await this.endBatch(idle, []);
     }
+    await lockstep.flush();
     await lockstep.reconcile();
     const validated = await validate(this.trainer, lockstep, this.validation, this.epoch);
     this.write(logs, '', this.means);

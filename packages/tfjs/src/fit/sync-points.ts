@@ -3,21 +3,10 @@
  * same collective. So a rank that has failed can say so at whichever one comes next, and the communicator survives.
  */
 import { TuttiError, type Collectives } from '@tutti/core';
+import { checkPeers, linesOf, textOf } from '../failures.js';
 import type { SharedOptions } from '../tensors.js';
 
 type Message<Report> = { readonly point: string; readonly report: Report } | { readonly failure: string };
-
-const listOf = (ranks: readonly number[]): string => `rank${ranks.length > 1 ? 's' : ''} ${ranks.join(', ')}`;
-
-/** The ranks that gave each text. */
-function group(texts: readonly (string | undefined)[]): Map<string, number[]> {
-  const groups = new Map<string, number[]>();
-  texts.forEach((text, rank) => text !== undefined && groups.set(text, [...(groups.get(text) ?? []), rank]));
-  return groups;
-}
-
-const linesOf = (groups: Map<string, number[]>): string =>
-  [...groups].map(([text, ranks]) => `\n  ${listOf(ranks)}: ${text}`).join('');
 
 const SAME_CALL = 'Every rank must make the same call, on a model that is compiled alike.';
 const SAME_STATE =
@@ -40,11 +29,7 @@ export class SyncPoints {
     if (messages.every((one) => 'point' in one && one.point === point))
       return messages.map((one) => (one as { report: Report }).report);
     this.ended = true;
-    const failures = group(messages.map((one) => ('failure' in one ? one.failure : undefined)));
-    if (failures.size > 0) {
-      const ranks = [...failures.values()].flat().sort((a, b) => a - b);
-      throw new TuttiError('ERR_REMOTE', `${this.method} failed on ${listOf(ranks)}.${linesOf(failures)}`, { ranks });
-    }
+    checkPeers(this.method, messages.map((one) => ('failure' in one ? one.failure : undefined)));
     throw this.mismatch(
       messages.map((one) => (one as { point: string }).point),
       SAME_CALL,
@@ -64,7 +49,7 @@ export class SyncPoints {
 
   private mismatch(texts: readonly string[], advice: string): TuttiError {
     this.ended = true;
-    return new TuttiError('ERR_MISMATCH', `training differs between ranks.${linesOf(group(texts))}\n${advice}`);
+    return new TuttiError('ERR_MISMATCH', `training differs between ranks.${linesOf(texts)}\n${advice}`);
   }
 
   /**
@@ -74,8 +59,7 @@ export class SyncPoints {
   async leave(error: unknown): Promise<boolean> {
     if (this.ended) return true;
     try {
-      const failure = error instanceof Error ? `${error.name}: ${error.message}` : String(error);
-      await this.comm.allGatherObject<Message<never>>({ failure }, this.options);
+      await this.comm.allGatherObject<Message<never>>({ failure: textOf(error) }, this.options);
       return true;
     } catch {
       // The communicator has failed, which tells them as well.

@@ -2,6 +2,7 @@
  * Whether an optimizer could go on from a stored state. TensorFlow.js checks none of this: it fills a missing moment
  * with zeros, broadcasts one of another shape, and takes a rate of null as 0.
  */
+import { show } from '../tensors.js';
 import { layoutOf, type LiveOptimizer, type StoredOptimizer } from './optimizer.js';
 import { typeOf } from './stored-tensor.js';
 
@@ -37,8 +38,7 @@ function misfitOfSettings(live: LiveOptimizer, { settings }: StoredOptimizer): s
   for (const [names, holds, what] of SETTINGS) {
     const odd = names.find((name) => holds(live.settings[name]) && !holds(settings[name]));
     if (odd === undefined) continue;
-    const shown = typeof settings[odd] === 'string' ? `'${settings[odd]}'` : String(settings[odd]);
-    return `its optimizer's \`${odd}\` is ${shown}, which is not ${what}`;
+    return `its optimizer's \`${odd}\` is ${show(settings[odd])}, which is not ${what}`;
   }
   return undefined;
 }

@@ -3,6 +3,7 @@
  * only adds a field that a reader can do without.
  */
 import { assign, invalid, isPlainObject } from '../tensors.js';
+import { accumulationOf } from './accumulation.js';
 import { misfitOfFields } from './optimizer-fit.js';
 import { isStoredOptimizer, loadOptimizer, outlineOf, storeOptimizer, type StoredOptimizer } from './optimizer.js';
 import { isStoredTensor, store, typeOf, valuesOf, type StoredTensor } from './stored-tensor.js';
@@ -101,12 +102,26 @@ function misfitOfOptimizer({ weights, optimizer, trained }: Target, state: Store
   return misfitOfFields(optimizer, stored, expected) ?? damageTo(stored, state.outline);
 }
 
-/** A copy of the weights and of the optimizer's whole state, which `structuredClone` and `broadcastObject` take. */
+/**
+ * A copy of the weights and of the optimizer's whole state, which `structuredClone` and `broadcastObject` take. It
+ * throws between the batches of one update, since it could not hold the other ranks' accumulated gradients.
+ */
 export function saveState(owners: StateOwners): SavedState {
-  return storeState(targetOf('saveState', owners));
+  const target = targetOf('saveState', owners);
+  const batches = accumulationOf(owners)?.batches ?? 0;
+  if (batches > 0 && target.optimizer !== undefined)
+    throw invalid(
+      `saveState: the model has accumulated ${batches} batch${batches > 1 ? 'es' : ''} for its next update, which a ` +
+        "saved state would lose. Save at an epoch's end, or after a multiple of `accumulate` batches. With " +
+        '`optimizer: null`, only the weights are saved.',
+    );
+  return storeState(target);
 }
 
-/** Copies a saved state into a model and optimizer like those that it came from. If it does not fit, nothing changes. */
+/**
+ * Copies a saved state into a model and optimizer like those that it came from, and drops the gradients that have been
+ * accumulated since their last update. If it does not fit, nothing changes.
+ */
 export function restoreState(owners: StateOwners, saved: SavedState): void {
   const target = targetOf('restoreState', owners);
   const state = checkForm(saved);
@@ -118,4 +133,5 @@ export function restoreState(owners: StateOwners, saved: SavedState): void {
       `restoreState: \`saved\` does not fit: ${ofOptimizer}. With \`optimizer: null\`, only the weights are restored.`,
     );
   loadState(target, state);
+  accumulationOf(owners)?.clear();
 }
