@@ -9,5 +9,6 @@ export default bundles({
   'node-launcher': 'src/features/launch/node/index.ts',
   'node-progress': 'src/progress/node/serve.ts',
   'rank-module': 'src/features/launch/node/rank/rank-module.ts',
+  'host-agent': 'src/features/launch/node/hosts/agent.ts',
   prelude: 'src/features/launch/node/rank/prelude.ts',
 });

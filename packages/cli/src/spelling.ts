@@ -4,10 +4,14 @@ import type { Command, Option } from 'commander';
 
 /** What mpirun, srun and torchrun call the number of ranks. */
 const RANKS = /^(--?np|--ntasks|--nproc[-_]per[-_]node)(?:=|(?=\d)|$)/i;
+/** What mpirun and mpiexec call the hosts, and the file of them. */
+const HOSTS = /^(--?hosts?|-H)(?==|$)/;
+const HOSTFILE = /^(--?(host|machine)file|-f)(?==|$)/;
 
 /** The flag that a word names, with the value that is joined to it, if any. */
 function flagIn(word: string, options: readonly Option[]): [Option | undefined, string | undefined] {
-  const [, name = '', value] = /^(--[^=]+|-[^-])(?:=?(.+))?$/s.exec(word.replace(RANKS, '-n')) ?? [];
+  const usual = word.replace(RANKS, '-n').replace(HOSTS, '--hosts').replace(HOSTFILE, '--hostfile');
+  const [, name = '', value] = /^(--[^=]+|-[^-])(?:=?(.+))?$/s.exec(usual) ?? [];
   const option = options.find(({ short, long }) =>
     name.startsWith('--') ? choice([long!]).read(name) !== undefined : short === name,
   );

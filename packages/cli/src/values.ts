@@ -3,7 +3,9 @@ import { backendsOf, integer, MODE, type Kind } from '@tutti/core/launcher';
 import { InvalidArgumentError, type Command } from 'commander';
 
 export const USAGE_STATUS = 2;
-const MOST_RANKS = 1024;
+/** The most ranks on one host. */
+export const MOST_RANKS = 1024;
+export const RANKS_FLAG = '-n, --ranks <N>';
 
 /** Commander's parser for a kind of value. */
 export function parserOf<T>(kind: Kind<T>): (text: string) => T {
@@ -28,13 +30,14 @@ export interface WorldFlags {
   readonly backend?: string;
 }
 
-export function withWorldFlags(command: Command): Command {
+/** The flags of `WorldFlags`, apart from the number of ranks. */
+export function withModeFlags(command: Command): Command {
   return command
-    .requiredOption(
-      '-n, --ranks <N>',
-      'how many ranks to start on this host; also -np',
-      parserOf(integer(1, MOST_RANKS)),
-    )
     .option('--mode <mode>', 'threads or processes (default: threads, unless the job needs processes)', parserOf(MODE))
     .option('--backend <name>', 'auto, wasm-cpu, ucx or cuda (default: TUTTI_BACKEND, or auto)', backend);
+}
+
+export function withWorldFlags(command: Command): Command {
+  const help = 'how many ranks to start on this host; also -np';
+  return withModeFlags(command.requiredOption(RANKS_FLAG, help, parserOf(integer(1, MOST_RANKS))));
 }

@@ -10,6 +10,7 @@ import {
   LIBRARIES,
   NPM_LIBRARIES,
   NPM_RUNTIMES,
+  OPENSSH,
   PINS,
   RUNTIMES,
   SAFETENSORS,
@@ -81,6 +82,7 @@ const NEEDS = {
     namespaces,
   ),
   safetensors: (): string => join(install('safetensors', SAFETENSORS), 'bin', 'python'),
+  openssh: (): string => join(install('OpenSSH', OPENSSH), 'bin'),
   ...each(PINS, (name) => provide(name).program),
   ...each<keyof typeof LIBRARIES | keyof typeof NVIDIA_TOOLS, Packages>(
     { ...LIBRARIES, ...NVIDIA_TOOLS },

@@ -65,6 +65,9 @@ export const LIBRARIES = {
   },
 } as const satisfies Record<string, Packages>;
 
+/** The tests of `--hosts` need a server as well as a client, and few systems have both. */
+export const OPENSSH: Packages = { packages: ['openssh=10'], otherwise: 'leave --hosts untested' };
+
 /** What compiles the addons, where the system lacks it. Node brings its own C++ library, so the compiler is no newer than that. */
 export const BUILD_TOOLS = {
   CMake: { packages: ['cmake=3', 'make'], programs: ['cmake', 'make'], otherwise: 'install CMake 3.15 and make' },

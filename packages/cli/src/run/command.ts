@@ -1,33 +1,20 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import {
-  defaultMode,
-  expandHome,
-  integer,
-  isRankInherited,
-  joinOf,
-  LIMIT,
-  MAX_RANKS,
-  NETWORK,
-  parseRendezvousList,
-  SECONDS,
-  variable,
-} from '@tutti/core/launcher';
-import type { Command } from 'commander';
-import { parserOf, withWorldFlags, type WorldFlags } from '../values.js';
+import { expandHome, integer, LIMIT, MAX_RANKS, NETWORK, SECONDS } from '@tutti/core/launcher';
+import { InvalidArgumentError, type Command } from 'commander';
+import { parserOf, RANKS_FLAG, withModeFlags } from '../values.js';
+import { withInput } from './input.js';
+import { placementOf, type PlacementFlags } from './placement.js';
 import { supervise } from './supervise.js';
 
-interface Flags extends WorldFlags {
+interface Flags extends PlacementFlags {
   readonly keepGoing?: boolean;
   readonly maxRestarts?: number;
-  readonly join?: boolean;
   readonly tagOutput?: boolean;
   /** In milliseconds. */
   readonly grace?: number;
-  readonly nnodes?: number;
-  readonly nodeRank?: number;
-  readonly rendezvous?: string;
   readonly network?: string;
+  readonly env?: Readonly<Record<string, string>>;
 }
 
 /** A hint for usage errors. A flag typed after the script goes to the script, which may be why one seems missing. */
@@ -43,7 +30,10 @@ Examples:
   tutti run -n 4 --keep-going train.ts         survivors may shrink() and finish
   tutti run -n 4 --max-restarts 3 train.ts     a lost rank is replaced; see elastic()
 
-Eight ranks on two hosts, with the same secret in TUTTI_TOKEN on both:
+Eight ranks on two hosts that ssh reaches, with this folder on both:
+  tutti run --hosts first:4,second:4 train.ts
+
+The same without ssh, with the same secret in TUTTI_TOKEN on both:
   first$  tutti run -n 4 --nnodes 2 --node-rank 0 --rendezvous tcp://first:29500 train.ts
   second$ tutti run -n 4 --nnodes 2 --node-rank 1 --rendezvous tcp://first:29500 train.ts
 
@@ -52,50 +42,48 @@ Two more ranks for that job, if it accepts joining ranks:
 
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
+/** Reads `NAME=value`, or the name of one of this process's variables. */
+function addVariable(text: string, earlier: Flags['env']): Flags['env'] {
+  const [, name, given] = /^\s*([^=\s]+)\s*(?:=(.*))?$/s.exec(text) ?? [];
+  if (name === undefined) throw new InvalidArgumentError('Write NAME or NAME=value.');
+  const value = given ?? process.env[name];
+  if (value === undefined) throw new InvalidArgumentError(`${name} is not set here. Write ${name}=value.`);
+  return { ...earlier, [name]: value };
+}
+
 async function run(typed: string, args: string[], flags: Flags, command: Command): Promise<void> {
   const script = isFile(typed) ? typed : expandHome(typed.trim(), 'script');
-  const { ranks, backend, nnodes = 1, nodeRank = 0, keepGoing = false, tagOutput = false } = flags;
-  const { maxRestarts, join = joinOf('run', undefined) === true && !isRankInherited() } = flags;
-  const rendezvous = flags.rendezvous ?? (nnodes > 1 || join ? variable('TUTTI_RENDEZVOUS') : undefined);
-  const mode = flags.mode ?? (nnodes > 1 || rendezvous !== undefined ? 'processes' : await defaultMode(ranks, backend));
+  const { backend, maxRestarts, keepGoing = false, tagOutput = false } = flags;
+  const placement = await placementOf(flags, command);
   if (!isFile(script)) command.error(`error: there is no script at ${resolve(script)}`);
-  if (ranks * nnodes > MAX_RANKS)
-    command.error(
-      `error: ${nnodes} hosts of ${ranks} ranks make ${ranks * nnodes}, and a world has at most ${MAX_RANKS}`,
-    );
-  if (nodeRank >= nnodes)
-    command.error(`error: --node-rank counts from 0, so it must be below --nnodes, which is ${nnodes}`);
-  if (join && rendezvous === undefined)
-    command.error("error: --join needs --rendezvous: the job's address or file, or a member's joinAddress");
-  if (join && nnodes > 1) command.error('error: --join adds the ranks of this host, so leave out --nnodes');
-  if (nnodes > 1 && (flags.nodeRank === undefined || rendezvous === undefined))
-    command.error('error: --nnodes needs --node-rank and --rendezvous');
-  if (mode === 'threads' && rendezvous !== undefined)
-    command.error(`error: ${join ? '--join' : '--nnodes'} and --rendezvous need --mode processes`);
 
-  if (rendezvous !== undefined) parseRendezvousList([rendezvous], '--rendezvous');
-
-  const env: Record<string, string> = backend === undefined ? {} : { TUTTI_BACKEND: backend };
+  const env: Record<string, string> = { ...flags.env };
+  if (backend !== undefined) env.TUTTI_BACKEND = backend;
   if (flags.network !== undefined) env.TUTTI_NETWORK = flags.network;
-  if (join || maxRestarts !== undefined) env.TUTTI_JOIN = join ? '1' : 'auto';
-  const spec = {
-    script: resolve(script),
-    args,
-    ranks,
-    mode,
-    env,
-    rendezvous,
-    joins: join,
-    graceMs: flags.grace,
-    nodes: { count: nnodes, index: nodeRank },
-  };
-  process.exitCode = await supervise(spec, { keepGoing, tagOutput, maxRestarts });
+  if (placement.joins || maxRestarts !== undefined) env.TUTTI_JOIN = placement.joins ? '1' : 'auto';
+  const spec = { ...placement, script: resolve(script), args, env, graceMs: flags.grace };
+  const policy = { keepGoing, tagOutput, maxRestarts };
+  process.exitCode = await (spec.hosts === undefined
+    ? supervise(spec, policy)
+    : withInput((input) => supervise({ ...spec, input }, policy)));
 }
 
 export function runCommand(program: Command): void {
-  withWorldFlags(program.command('run').description('start N ranks of a script'))
+  const command = program
+    .command('run')
+    .description('start N ranks of a script')
+    .option(RANKS_FLAG, 'how many ranks to start on this host, or on all of --hosts; also -np', parserOf(integer(1, MAX_RANKS)));
+  withModeFlags(command)
     .argument('<script>', 'the program that every rank runs, in JavaScript or TypeScript')
     .argument('[args...]', 'its arguments')
+    .option(
+      '--hosts <list>',
+      'start the ranks on these hosts by ssh, each with its number of slots: a:4,b:4',
+      (text, earlier: string[] = []) => [...earlier, text],
+    )
+    .option('--hostfile <file>', "the same from a file, in Open MPI's or MPICH's syntax")
+    .option('--ssh <command>', "the command that reaches a host, such as 'ssh -i key' (default: ssh)")
+    .option('-x, --env <name[=value]>', 'give every rank this variable; may be repeated', addVariable)
     .option('--keep-going', 'let the others run on when a rank fails; exit 0 if some rank finishes well')
     .option('--max-restarts <N>', 'replace up to N lost ranks while the others live on', parserOf(LIMIT))
     .option('--join', 'add these ranks to the running job at --rendezvous')

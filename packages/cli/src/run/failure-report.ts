@@ -10,7 +10,8 @@ export class FailureReport {
   private readonly shown = new Map<string, { readonly rank: number; readonly stacks: Set<string> }>();
 
   /** `error` is what to print of the rank's error, and `ending` finishes a sentence that starts with its name. */
-  add(rank: number, { code, signal, error, uncaught }: Exit): { error?: string; ending: string } {
+  add(rank: number, { code, signal, error, uncaught, hostFailure }: Exit): { error?: string; ending: string } {
+    if (hostFailure !== undefined) return { ending: hostFailure };
     const text = uncaught ?? (error === undefined ? undefined : inspect(error));
     if (signal) return { error: text, ending: `was killed by ${signal}` };
     if (text === undefined) {

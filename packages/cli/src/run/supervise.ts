@@ -50,7 +50,7 @@ export async function supervise(
       const { error, ending } = report.add(rank, exit);
       if (error !== undefined) output.add(rank, 'stderr', Buffer.from(`${error}\n`));
       const verdict = restarts.ended(rank, exit, isStopping || timer !== undefined);
-      if (verdict !== undefined) output.say(`tutti run: rank ${rank} ${ending}. ${verdict.message}`);
+      if (verdict !== undefined) output.say(`tutti run: ${nameOf(rank, exit)} ${ending}. ${verdict.message}`);
       if (verdict?.env !== undefined) job.replace(rank, verdict.env);
       for (const other of restarts.dismiss()) job.kill(other);
       if (restarts.isOver)
@@ -63,14 +63,19 @@ export async function supervise(
       // As under plain node, a process that handles the signal chooses its status.
       const isByInterruption = interruption !== undefined && (isThreads || exit.signal === 'SIGKILL');
       failure ??= isByInterruption ? statusOfSignal(interruption!) : statusOf(exit);
-      if (isStopping) return;
+      // A silent host is given up only after its peers have failed, but it is the cause.
+      if (isStopping && exit.hostFailure === undefined) return;
       output.say(
-        `tutti run: rank ${rank} ${ending}${restarts.areUsedUp ? '. No restart is left (--max-restarts).' : ''}`,
+        `tutti run: ${nameOf(rank, exit)} ${ending}${restarts.areUsedUp ? '. No restart is left (--max-restarts).' : ''}`,
       );
       if (!keepGoing) timer ??= setTimeout(stop, REPORT_MS);
     },
   });
 
+  function nameOf(rank: number, { hostFailure }: Exit): string {
+    const host = spec.hosts?.findLast(({ firstRank }) => firstRank <= rank);
+    return host === undefined || hostFailure !== undefined ? `rank ${rank}` : `rank ${rank} on ${host.name}`;
+  }
   function endStragglers(): void {
     const ranks = restarts.dismissStragglers();
     if (ranks.length > 0) output.say(`tutti run: killed ${nameRanks(ranks)}, which the others have finished without.`);

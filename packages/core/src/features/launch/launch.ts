@@ -1,19 +1,27 @@
 import { platform } from '#platform';
-import { checkOptions, checkString } from '../../checks.js';
+import { checkOptions, checkString, type Given } from '../../checks.js';
 import { invalid, type TuttiError } from '../../errors.js';
-import { MAX_THREAD_RANKS } from '../../limits.js';
+import { MAX_RANKS, MAX_THREAD_RANKS } from '../../limits.js';
 import { pack } from '../../data/objects/serialize.js';
 import { messageOf, show } from '../../wording.js';
 import { integer, TIMEOUT } from '../../values.js';
 import { checkValue, settingOf, variable } from '../../variables.js';
+import { countRanks, parseHostList, placeRanks, type Host } from './hosts.js';
 import type { RankData } from './reports.js';
 import { backendsOf, heapBytesOf, MODE } from '../../membership/settings.js';
 import { unpack } from '../../data/objects/deserialize.js';
 
 /** How many ranks `launch` starts, and how. */
 export interface LaunchOptions {
-  /** How many ranks to start. */
-  ranks: number;
+  /** How many ranks to start. With `hosts` it may be left out, and every slot then gets a rank. */
+  ranks?: number;
+  /**
+   * The hosts to start the ranks on, each with its number of slots, as in `'a:4,b:4'` or `['a:4', 'me@b:4']`. They are
+   * reached by `ssh`, and need Node, the module and Tutti at the paths that those have here. The ranks are processes.
+   */
+  hosts?: string | readonly string[];
+  /** The command that reaches a host, as a shell reads it, such as `'ssh -i key'`. */
+  ssh?: string;
   /**
    * Whether ranks are threads or processes. The default is threads, or processes if the backend is `ucx` or `cuda`, or
    * if `auto` finds a GPU for each rank.
@@ -31,7 +39,9 @@ export interface LaunchOptions {
   heapBytes?: number | string;
 }
 
-export interface LaunchPlan extends LaunchOptions {
+export interface LaunchPlan extends Omit<LaunchOptions, 'hosts'> {
+  readonly ranks: number;
+  readonly hosts?: readonly Host[];
   readonly module: URL | string | (() => object);
   readonly mode: 'threads' | 'processes';
   readonly data: RankData;
@@ -47,6 +57,8 @@ export type RankOutcome =
 
 export const LAUNCH_OPTIONS: ReadonlySet<string> = new Set([
   'ranks',
+  'hosts',
+  'ssh',
   'mode',
   'backend',
   'data',
@@ -100,6 +112,21 @@ function dataOf(where: string, data: unknown, amongThreads: boolean): RankData {
   }
 }
 
+/** Where the ranks run. The mode is left open unless the options decide it. */
+function placementOf(where: string, options: Given): Pick<LaunchPlan, 'ranks' | 'hosts' | 'ssh'> & Pick<LaunchOptions, 'mode'> {
+  const mode = settingOf(where, 'mode', options.mode, MODE);
+  if (options.hosts === undefined) {
+    if (options.ssh !== undefined) throw invalid(`${where}: \`ssh\` needs \`hosts\`.`);
+    return { ranks: checkValue(where, 'ranks', options.ranks, integer(1, MAX_THREAD_RANKS)), mode };
+  }
+  if (mode === 'threads') throw invalid(`${where}: ranks on \`hosts\` are processes, so leave out \`mode\`.`);
+  const source = `${where}: \`hosts\``;
+  const wanted = settingOf(where, 'ranks', options.ranks, integer(1, MAX_RANKS));
+  const hosts = placeRanks(source, parseHostList(source, options.hosts), wanted);
+  const ssh = options.ssh === undefined ? undefined : checkString(where, 'ssh', options.ssh);
+  return { ranks: countRanks(hosts), hosts, ssh, mode: 'processes' };
+}
+
 export async function planOf(where: string, module: unknown, given: unknown, keepGoing: boolean): Promise<LaunchPlan> {
   if (typeof module !== 'string' && typeof module !== 'function' && !(module instanceof URL)) {
     throw invalid(
@@ -109,8 +136,7 @@ export async function planOf(where: string, module: unknown, given: unknown, kee
   const options = checkOptions(where, given, LAUNCH_OPTIONS);
   const backend = options.backend === undefined ? undefined : checkString(where, 'backend', options.backend);
   backendsOf(where, backend);
-  const ranks = checkValue(where, 'ranks', options.ranks, integer(1, MAX_THREAD_RANKS));
-  const named = options.mode === undefined ? undefined : checkValue(where, 'mode', options.mode, MODE);
+  const { ranks, hosts, ssh, mode: named } = placementOf(where, options);
   let data = dataOf(where, options.data, named !== 'processes');
   const mode = named ?? (await defaultMode(ranks, backend));
   if (data.amongThreads && mode === 'processes') data = dataOf(where, unpack(data), false);
@@ -119,6 +145,8 @@ export async function planOf(where: string, module: unknown, given: unknown, kee
     keepGoing,
     backend,
     ranks,
+    hosts,
+    ssh,
     mode,
     data,
     heapBytes: heapBytesOf(where, options.heapBytes),

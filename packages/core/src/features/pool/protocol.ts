@@ -133,8 +133,8 @@ export interface RankPorts {
 
 /** A pool's threads, processes or Web Workers. */
 export interface PoolRanks extends RankPorts {
-  /** For each rank, the options of `init` by which they form a new world. */
-  regroup(): InitOptions[];
+  /** For each rank, the options of `init` by which they form a new world. Other hosts must first be asked for those. */
+  regroup(): InitOptions[] | Promise<InitOptions[]>;
   /** Resolves once every rank has ended for good. */
   readonly ended: Promise<void>;
   stop(): void;

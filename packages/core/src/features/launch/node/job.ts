@@ -1,13 +1,16 @@
-/** The ranks of one job on this host, as threads or as processes. */
+/** The ranks of one job, as threads or processes of this host, or as processes of others. */
+import type { Readable } from 'node:stream';
 import type { ResourceLimits } from 'node:worker_threads';
 import type { ErrorCode } from '../../../errors.js';
 import type { InitOptions } from '../../init/init.js';
 import type { News } from '../../../membership/news.js';
 import type { Command } from '../../../membership/node/environment.js';
-import { findTsx, isTsxFlag } from './find-tsx.js';
+import type { Host } from '../hosts.js';
 import { inheritedFlags, PRELUDE_FLAG } from './flags.js';
-import type { Output, Terminals } from './output.js';
+import { startOnHosts } from './hosts/job.js';
+import type { RankOutput, Terminals } from './output.js';
 import { startProcesses } from './processes.js';
+import { flagsAndSetup } from './setup.js';
 import { startThreads } from './threads.js';
 
 /** What to start, and who is told of the ranks' output and exits. */
@@ -23,6 +26,10 @@ export interface JobSpec {
   readonly resourceLimits?: ResourceLimits;
   /** Present if the job spans several launchers, each of which starts `ranks` ranks. */
   readonly nodes?: { readonly count: number; readonly index: number };
+  /** Present if this launcher starts the ranks on these hosts. `ranks` then counts those of all. */
+  readonly hosts?: readonly Host[];
+  /** The command that reaches a host, as a shell reads it. */
+  readonly ssh?: string;
   readonly rendezvous?: string;
   /** The ranks join a job that is running. */
   readonly joins?: boolean;
@@ -30,7 +37,9 @@ export interface JobSpec {
   readonly restarts?: boolean;
   /** Under `launch` and `spawn`, ranks run `program` and not `script`. It is a file or CommonJS text, and is given `assignment`. */
   readonly launched?: { readonly program: URL | string; readonly assignment: unknown; readonly isPool: boolean };
-  readonly output: Output;
+  /** Rank 0's standard input. Without it, a rank on this host has this process's, and one on another host has none. */
+  readonly input?: Readable;
+  readonly output: RankOutput;
   /** How long a process that has been stopped may take to end. 30 s by default. */
   readonly graceMs?: number;
   report?(rank: number, report: unknown): void;
@@ -51,11 +60,13 @@ export interface Exit {
   readonly uncaught?: string;
   /** The code of the `TuttiError` that ended the rank, whether a thread or a process. */
   readonly errorCode?: ErrorCode;
+  /** What has become of the rank's host, if that is why it ended. It finishes a sentence that starts with the rank. */
+  readonly hostFailure?: string;
 }
 
 /** Ranks that have been started. */
 export interface Job {
-  /** Resolves once every rank has ended. */
+  /** Resolves once every rank has ended. Rejects if some host cannot start the job. */
   readonly ended: Promise<void>;
   /** Ends every rank. A process gets SIGTERM, and is killed if it outlasts the grace period. */
   stop(): void;
@@ -72,7 +83,7 @@ export interface Job {
   /** Delivers a thread's next message without the event loop, and returns whether there was one. */
   readonly poll?: () => boolean;
   /** Returns, for each rank of a pool, the options of `init` by which the ranks form a new world. */
-  readonly regroup: () => InitOptions[];
+  readonly regroup: () => InitOptions[] | Promise<InitOptions[]>;
 }
 
 /** What a rank learns before its program starts, as JSON in TUTTI_LAUNCHER_SETUP. */
@@ -88,20 +99,11 @@ export interface Setup {
   readonly isAfterStart?: boolean;
 }
 
-/** The flags of Node that each rank gets. */
-function rankFlags(inherited: readonly string[], hasPrelude: boolean, registersTsx: boolean): string[] {
-  const kept = registersTsx ? inherited.filter((flag) => !isTsxFlag(flag)) : [...inherited];
-  if (!hasPrelude) return kept;
-  // The prelude registers tsx. It comes after any loader of the user's, but ahead of preloads that relied on tsx's own flag.
-  return kept.length < inherited.length ? [PRELUDE_FLAG, ...kept] : [...kept, PRELUDE_FLAG];
-}
-
 /** Starts every rank. */
 export function startJob(spec: JobSpec): Job {
   // This process has the prelude's flag if it is itself a rank.
   const inherited = inheritedFlags().filter((flag) => flag !== PRELUDE_FLAG);
-  const tsx = findTsx(spec.script, inherited);
-  const flags = rankFlags(inherited, spec.launched === undefined, tsx !== undefined);
+  if (spec.hosts !== undefined) return startOnHosts(spec, spec.hosts, inherited);
   const start = spec.mode === 'threads' ? startThreads : startProcesses;
-  return start(spec, flags, { tsx, terminals: spec.output.terminals });
+  return start(spec, ...flagsAndSetup(spec, inherited));
 }

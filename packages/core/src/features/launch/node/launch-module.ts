@@ -49,7 +49,8 @@ function urlOf(where: string, module: LaunchPlan['module']): string {
   );
 }
 
-export function exitError(rank: number, { code, signal, error }: Exit, when?: string): TuttiError {
+export function exitError(rank: number, { code, signal, error, hostFailure }: Exit, when?: string): TuttiError {
+  if (hostFailure !== undefined) return lostError(rank, hostFailure, '');
   if (error !== undefined) return errorFrom(rank, error);
   return lostError(rank, signal ? `was killed by ${signal}` : `ended with code ${code}`, when);
 }
@@ -60,7 +61,7 @@ export async function startModule(
   plan: LaunchPlan,
   { env, ...others }: Pick<JobSpec, 'report' | 'exited' | 'graceMs' | 'resourceLimits'> & Partial<Pick<JobSpec, 'env'>>,
 ): Promise<{ job: Job; ended: Promise<void> }> {
-  const { ranks, mode, backend, data, timeoutMs, heapBytes } = plan;
+  const { ranks, mode, hosts, ssh, backend, data, timeoutMs, heapBytes } = plan;
   const isPool = where === 'spawn';
   const assignment: Assignment = {
     module: urlOf(where, plan.module),
@@ -77,6 +78,8 @@ export async function startModule(
       args: [],
       ranks,
       mode,
+      hosts,
+      ssh,
       launched: { program, assignment, isPool },
       env: {
         ...env,
@@ -91,6 +94,7 @@ export async function startModule(
       ...others,
     });
   } catch (cause) {
+    if (hosts !== undefined) throw cause;
     throw invalid(`${where}: the ranks cannot be started with this \`data\`: ${messageOf(cause)}`, cause);
   }
   return { job, ended: (mode === 'processes' ? untilEnded(job, !isPool) : job.ended).then(() => output.flushed()) };

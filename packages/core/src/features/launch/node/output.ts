@@ -22,12 +22,25 @@ function afterDrain(name: StreamName, then: () => void): void {
   stream.on('drain', release).on('close', release);
 }
 
+/** What takes the output of a job's ranks. */
+export interface RankOutput {
+  readonly terminals: Terminals;
+  /** Whether a process may write straight to those terminals. */
+  readonly mayBypass: boolean;
+  /** Calls `taken` once there is room for more, which is at once unless the reader is slow. */
+  add(rank: number, name: StreamName, bytes: Uint8Array, taken?: () => void): void;
+  /** The rank will write no more. */
+  end(rank: number): void;
+}
+
 /** The output of one job. */
-export class Output {
+export class Output implements RankOutput {
   private readonly lines: Record<StreamName, Lines>;
   readonly terminals: Terminals = {};
+  readonly mayBypass: boolean;
 
-  constructor(readonly isTagged = false) {
+  constructor(isTagged = false) {
+    this.mayBypass = !isTagged;
     this.lines = { stdout: new Lines(process.stdout, isTagged), stderr: new Lines(process.stderr, isTagged) };
     for (const name of STREAMS) {
       const { isTTY, columns, rows } = process[name];

@@ -27,7 +27,8 @@ const DEFAULT_GRACE_MS = 30_000;
 const ECHO_MS = 500;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-function send(target: number, signal: NodeJS.Signals | 0): boolean {
+/** Signals a process, or a group by its negative id. Returns whether there was one. */
+export function sendSignal(target: number, signal: NodeJS.Signals | 0): boolean {
   try {
     return process.kill(target, signal);
   } catch {
@@ -35,7 +36,13 @@ function send(target: number, signal: NodeJS.Signals | 0): boolean {
   }
 }
 
-const live = new Set<ProcessGroups>();
+/** Ranks that the terminal's signals and this process's exit do not reach by themselves. */
+interface Followers {
+  signal(signal: NodeJS.Signals): void;
+  killAll(): void;
+}
+
+const live = new Set<Followers>();
 const signalAll = (signal: NodeJS.Signals): void => live.forEach((groups) => groups.signal(signal));
 
 /** The process's listeners while any job runs. SIGTSTP needs its own, as a group with no terminal ignores it. */
@@ -52,12 +59,23 @@ const LISTENERS: Record<string, () => void> = {
   }),
 };
 
+/** Has the ranks suspended, resumed and ended with this process, until the returned function is called. */
+export function followThisProcess(ranks: Followers): () => void {
+  live.add(ranks);
+  if (live.size === 1) for (const event in LISTENERS) process.on(event, LISTENERS[event]);
+  return () => {
+    live.delete(ranks);
+    if (live.size === 0) for (const event in LISTENERS) process.off(event, LISTENERS[event]);
+  };
+}
+
 export class ProcessGroups {
   /** By rank, the ids of the processes that are still running. */
   private readonly running = new Map<number, number>();
   /** Every process or group that may still have a member. */
   private readonly targets = new Set<number>();
   private readonly reaper: Reaper;
+  private readonly stopFollowing: () => void;
   private killer: NodeJS.Timeout | undefined;
   private interruptedAt: number | undefined;
   isStopped = false;
@@ -67,8 +85,7 @@ export class ProcessGroups {
     folder: string | undefined,
   ) {
     this.reaper = new Reaper(folder);
-    live.add(this);
-    if (live.size === 1) for (const event in LISTENERS) process.on(event, LISTENERS[event]);
+    this.stopFollowing = followThisProcess(this);
   }
 
   started(rank: number, pid: number): void {
@@ -82,7 +99,7 @@ export class ProcessGroups {
     if (pid === undefined) return;
     this.running.delete(rank);
     // An empty group is forgotten at once, as the system may give its id to another.
-    if (HAS_GROUPS && send(-pid, 0)) return;
+    if (HAS_GROUPS && sendSignal(-pid, 0)) return;
     this.targets.delete(HAS_GROUPS ? -pid : pid);
     this.reaper.toggle(HAS_GROUPS ? -pid : pid);
   }
@@ -90,7 +107,7 @@ export class ProcessGroups {
   signal(signal: NodeJS.Signals): void {
     // Windows gives Ctrl-C to every process of the console, and ends a process that is sent anything.
     if (IS_WINDOWS && FROM_TERMINAL.includes(signal)) return;
-    for (const pid of this.running.values()) send(HAS_GROUPS && FROM_TERMINAL.includes(signal) ? -pid : pid, signal);
+    for (const pid of this.running.values()) sendSignal(HAS_GROUPS && FROM_TERMINAL.includes(signal) ? -pid : pid, signal);
   }
 
   stop(signal: NodeJS.Signals = 'SIGTERM'): void {
@@ -115,15 +132,14 @@ export class ProcessGroups {
   }
 
   killAll(): void {
-    for (const target of this.targets) send(target, 'SIGKILL');
+    for (const target of this.targets) sendSignal(target, 'SIGKILL');
   }
 
   /** Called once every rank has ended. If the job failed or was stopped, kills what the ranks have started. */
   async close(hasFailed: boolean): Promise<void> {
     clearTimeout(this.killer);
     if (this.isStopped || hasFailed) this.killAll();
-    live.delete(this);
-    if (live.size === 0) for (const event in LISTENERS) process.off(event, LISTENERS[event]);
+    this.stopFollowing();
     await this.reaper.dismiss();
   }
 }

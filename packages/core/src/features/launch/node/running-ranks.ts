@@ -20,4 +20,12 @@ export class RunningRanks {
     // An error in the launcher's own handling of a rank rejects `ended` at once.
     ending.then(onEnded, () => this.settle(ending));
   }
+
+  /** As `ended`, but only after `close`, which is told whether that has rejected. */
+  endedAfter(close: (hasFailed: boolean) => Promise<void>): Promise<void> {
+    return this.ended.then(
+      () => close(false),
+      () => close(true).then(() => this.ended),
+    );
+  }
 }

@@ -1,6 +1,7 @@
 /** A pool's ranks over its life: they form a world, form another after each loss, and end. */
 import { unpackThrown } from '../../../data/objects/deserialize.js';
 import { fromRecord, invalid, toRecord, TuttiError } from '../../../errors.js';
+import type { InitOptions } from '../../init/init.js';
 import { remoteError } from '../../rpc/answers.js';
 import type { Clock } from '../clock.js';
 import type { Limit, PoolPlan } from '../options.js';
@@ -65,10 +66,22 @@ export class Supervisor implements PoolEvents {
     if (this.isEnding) return;
     const generation = ++this.generation;
     this.joined.clear();
+    const options = this.ranks.regroup();
+    if (Array.isArray(options)) return this.askToJoin(options);
+    // A later loss makes the answer stale, whether it is options or an error.
+    const isCurrent = (): boolean => generation === this.generation && !this.isEnding;
+    options.then(
+      (answer) => isCurrent() && this.askToJoin(answer),
+      (error: TuttiError) => isCurrent() && this.fail(error),
+    );
+  }
+
+  private askToJoin(optionsByRank: readonly InitOptions[]): void {
+    const { generation } = this;
     const { timeoutMs, joinTimeoutMs, replacementMs } = this.plan.timeouts;
     const isRestart = generation > 1;
     const setUpTimeoutMs = Math.max(timeoutMs, joinTimeoutMs);
-    this.ranks.regroup().forEach((own, rank) => {
+    optionsByRank.forEach((own, rank) => {
       // In a restart the pool ends whichever rank is late, so the others must outwait any.
       const options = { ...own, joinTimeoutMs: isRestart ? timeoutMs + replacementMs : joinTimeoutMs };
       const terms = this.dispatcher.termsOf(rank);
