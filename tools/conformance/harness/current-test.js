@@ -1,7 +1,7 @@
 // Vitest's own `onTestFinished` goes by the test that started last, which is the wrong one among concurrent tests.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { aroundEach } from 'vitest';
+import { afterAll, aroundEach, beforeAll } from 'vitest';
 
 /** Starting ranks is most of a waiting test's work. If many tests did it at once, their deadlines would suffer. */
 const STAGGER_MS = 400;
@@ -21,3 +21,12 @@ aroundEach(async (runTest, context) => {
 /** The context of the test that the caller is a part of. */
 export const currentTest = () => contexts.getStore();
 export const onTestFinished = (cleanUp) => currentTest().onTestFinished(cleanUp);
+
+/** Runs `setUp` before a suite's tests. What it would leave to be cleaned up after a test is cleaned up after the suite. */
+export function beforeSuite(setUp) {
+  const cleanUps = [];
+  beforeAll(() => contexts.run({ onTestFinished: (cleanUp) => cleanUps.unshift(cleanUp) }, setUp), 120_000);
+  afterAll(async () => {
+    for (const cleanUp of cleanUps) await cleanUp();
+  });
+}

@@ -4,14 +4,16 @@ import { once } from 'node:events';
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { need } from '@tutti/toolchain';
-import { onTestFinished } from './current-test.js';
+import { lacks, need } from '@tutti/toolchain';
+import { OVER_TCP } from '../jobs/transport.js';
+import { beforeSuite, onTestFinished } from './current-test.js';
 import { hosts } from './namespaces.js';
 import { requires } from './needs.js';
 import { isRunning, scratchFolder, start } from './processes.js';
 
 /** The hosts' names are only aliases in the client's settings, which no host can resolve. */
-const NAMES = ['a', 'b', 'c', 'd'];
+const NAMES = 'abcdefgh';
+const PORT = 2222;
 const AS_USER = 'unshare --user --map-user=1000 --map-group=1000';
 
 /** Resolves once `holds` does. What happens on another host gives the test no event to wait for. */
@@ -30,7 +32,9 @@ function processesBeside(pid) {
   };
   const own = networkOf(pid);
   const all = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
-  return own === undefined ? [] : all.map(Number).filter((one) => one !== pid && networkOf(one) === own && isRunning(one));
+  return own === undefined
+    ? []
+    : all.map(Number).filter((one) => one !== pid && networkOf(one) === own && isRunning(one));
 }
 
 function killAll(pids) {
@@ -54,6 +58,7 @@ async function serve(host, keys, { before = ':', login = '', path = process.env.
   writeFileSync(join(home, 'passwd'), `root:x:0:0::/root:/bin/sh\nuser:x:1000:1000::${home}:${home}/shell\n`);
   const settings = `HostKey ${keys}/host
     AuthorizedKeysFile ${keys}/user.pub
+    Port ${PORT}
     PidFile none
     StrictModes no
     PerSourcePenalties no
@@ -88,6 +93,7 @@ export async function sshHosts(setUps = [{}, {}]) {
     IdentityFile ${keys}/user
     Host *
     User user
+    Port ${PORT}
     IdentitiesOnly yes
     IdentityAgent none
     GlobalKnownHostsFile none
@@ -120,4 +126,12 @@ export async function sshHosts(setUps = [{}, {}]) {
     /** Resolves once nothing but the servers runs on any host. */
     untilIdle: () => until(() => [desk, ...all].every((host) => host.processes().length === 0)),
   };
+}
+
+/** A transport, as in transports.js, on two hosts that last as long as the suite which calls this. */
+export function onTwoHosts() {
+  const needs = ['namespaces', 'openssh'];
+  const options = { hosts: 'a,b', mode: 'processes', backend: 'wasm-cpu', timeoutMs: 60_000 };
+  if (!lacks(...needs)) beforeSuite(async () => void (options.ssh = (await sshHosts()).sshFromOutside));
+  return { options, env: OVER_TCP, needs };
 }

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expandHome, integer, LIMIT, MAX_RANKS, NETWORK, SECONDS } from '@tutti/core/launcher';
 import { InvalidArgumentError, type Command } from 'commander';
-import { parserOf, RANKS_FLAG, withModeFlags } from '../values.js';
+import { MOST_RANKS, parserOf, RANKS_FLAG, withModeFlags } from '../values.js';
 import { withInput } from './input.js';
 import { placementOf, type PlacementFlags } from './placement.js';
 import { supervise } from './supervise.js';
@@ -40,6 +40,11 @@ The same without ssh, with the same secret in TUTTI_TOKEN on both:
 Two more ranks for that job, if it accepts joining ranks:
   third$  tutti run -n 2 --join --rendezvous tcp://first:29500 train.ts`;
 
+const RANKS = {
+  ...integer(1, MAX_RANKS),
+  wanted: `an integer from 1 to ${MOST_RANKS}, or to ${MAX_RANKS} with --hosts`,
+};
+
 const isFile = (path: string): boolean => statSync(path, { throwIfNoEntry: false })?.isFile() ?? false;
 
 /** Reads `NAME=value`, or the name of one of this process's variables. */
@@ -72,7 +77,7 @@ export function runCommand(program: Command): void {
   const command = program
     .command('run')
     .description('start N ranks of a script')
-    .option(RANKS_FLAG, 'how many ranks to start on this host, or on all of --hosts; also -np', parserOf(integer(1, MAX_RANKS)));
+    .option(RANKS_FLAG, 'how many ranks to start on this host, or on all of --hosts; also -np', parserOf(RANKS));
   withModeFlags(command)
     .argument('<script>', 'the program that every rank runs, in JavaScript or TypeScript')
     .argument('[args...]', 'its arguments')

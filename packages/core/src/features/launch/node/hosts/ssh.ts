@@ -1,5 +1,5 @@
 /**
- * How an agent is started. The command that ssh runs is only `sh`, which any login shell reads alike, and all else follows on
+ * How an agent is started. The command that ssh runs is only `/bin/sh`, which any login shell reads alike, and all else follows on
  * standard input. So a user's text is quoted once, and for one known shell.
  */
 import { hostname } from 'node:os';
@@ -29,7 +29,15 @@ export function shellArguments(host: Host, ssh: string | undefined): string[] {
   if (ssh === undefined && isThisHost(host)) return [];
   const command = ssh?.trim() ?? 'ssh';
   const port = host.port === undefined ? [] : ['-p', String(host.port)];
-  return ['-c', `${command} "$@"`, 'sh', ...(IS_SSH.test(command) ? SSH_OPTIONS : []), ...port, nameOf(host), 'sh'];
+  return [
+    '-c',
+    `${command} "$@"`,
+    'sh',
+    ...(IS_SSH.test(command) ? SSH_OPTIONS : []),
+    ...port,
+    nameOf(host),
+    '/bin/sh',
+  ];
 }
 
 /** What the host's shell reads. A login without a terminal often lacks Node on its PATH, so this Node's own path comes first. */
