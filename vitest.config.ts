@@ -6,7 +6,7 @@ const ALL = ['{packages,tools}/*/test/**/*.test.ts', '{bench,examples}/test/**/*
 const RELEASE = ALL.map((pattern) => pattern.replace('*.test.ts', '*.release.test.ts'));
 /** These mostly wait, and check how soon a failure is noticed. They share the machine only with each other, three at a time. */
 const WAITING = [
-  'tools/conformance/test/{defaults,elastic,faults,growing,hosts,identity,kills,late-ranks,launchers,paused,pool-traffic,pools,progress-thread,rendezvous,stalls,starting,strangers,trace,two-level}.test.ts',
+  'tools/conformance/test/{defaults,elastic,faults,growing,hosts,identity,kills,late-ranks,launchers,paused,pool-traffic,pools,progress-thread,rendezvous,ssh,stalls,starting,strangers,trace,two-level}.test.ts',
   'packages/cli/test/{manners,run}.test.ts',
   'packages/core/test/windows.test.ts',
   'packages/native-cuda/test/{faults,hazards,lending}.test.ts',

@@ -13,13 +13,18 @@ const KEY = choice([...SLOT_KEYS, ...MOST_KEYS, ...USER_KEYS, ...IGNORED_KEYS, '
 const invalid = (message: string): TuttiError => new TuttiError('ERR_INVALID_ARGUMENT', message);
 
 function parseLine(where: string, line: string): HostEntry {
-  const [first, ...settings] = line.replace(/\s*=\s*/g, '=').replace(/\s*:\s*(?=\d+(\s|$))/, ':').split(/\s+/);
+  const [first, ...settings] = line
+    .replace(/\s*=\s*/g, '=')
+    .replace(/\s*:\s*(?=\d+(\s|$))/, ':')
+    .split(/\s+/);
   const values = new Map<string, string>();
   for (const setting of settings) {
     const [, name, value] = /^([^=]+)=(.+)$/.exec(setting) ?? [];
     const key = KEY.read(name);
     if (key === undefined)
-      throw invalid(`${where}: ${JSON.stringify(setting)} is no setting. Write one host on each line, as name slots=4 or name:4.`);
+      throw invalid(
+        `${where}: ${JSON.stringify(setting)} is no setting. Write one host on each line, as name slots=4 or name:4.`,
+      );
     if (values.has(key)) throw invalid(`${where} gives ${key} twice.`);
     values.set(key, value);
   }
@@ -42,8 +47,10 @@ function parseLine(where: string, line: string): HostEntry {
 }
 
 export function parseHostfile(path: string, text: string): HostEntry[] {
-  const lines = text.split(/\r\n?|\n/).flatMap((whole, i) => {
-    const [line, where] = [whole.replace(/(#|\/\/).*/, '').trim(), `${path}, line ${i + 1}`];
+  // A comment keeps its line ends, so that the lines after it keep their numbers.
+  const settings = text.replace(/(#|\/\/).*|\/\*[^]*?\*\//g, (comment) => comment.replace(/[^\r\n]/g, ''));
+  const lines = settings.split(/\r\n?|\n/).flatMap((whole, i) => {
+    const [line, where] = [whole.trim(), `${path}, line ${i + 1}`];
     return line === '' ? [] : [{ line, where, entry: parseLine(where, line) }];
   });
   const entries = lines.map(({ entry }) => entry);
@@ -51,7 +58,8 @@ export function parseHostfile(path: string, text: string): HostEntry[] {
   if (lines.some(({ line }) => /\bslots\s*=/i.test(line))) {
     const isNamedOnce = ({ name }: HostEntry): boolean => entries.filter((other) => other.name === name).length === 1;
     const bare = lines.find(({ entry }) => entry.slots === undefined && isNamedOnce(entry));
-    if (bare !== undefined) throw invalid(`${bare.where}: ${bare.entry.name} has no slots=N, as other hosts have. Add that.`);
+    if (bare !== undefined)
+      throw invalid(`${bare.where}: ${bare.entry.name} has no slots=N, as other hosts have. Add that.`);
   }
   return entries;
 }
