@@ -5,6 +5,7 @@ export default bundles({
   'node-backend': 'src/backend/index.ts',
   'node-checkpointing': 'src/features/checkpointing/index.ts',
   'node-device-contract': 'src/device/contract.ts',
+  'node-gateway': 'src/features/elastic/node/gateway.ts',
   'node-internal': 'src/internal.ts',
   'node-launcher': 'src/features/launch/node/index.ts',
   'node-progress': 'src/progress/node/serve.ts',

@@ -32,6 +32,7 @@ export type { ArrayOf, DType, FloatDType, NarrowDType, NativeF16, TypedArray } f
 export type { Extent, Pending } from './backend/device-link.js';
 export type { Device, DeviceBuffer, DeviceOp } from './data/device.js';
 export type { CustomOp, Op, ReduceOp } from './data/ops/reduction.js';
+export type { Gateway } from './membership/options.js';
 export type { Handle } from './runtime/handle.js';
 export type { Selection } from './backend/selection.js';
 export type { AtomicOp, AtomicOperand, CellValue, Window, WindowTarget } from './api/window-types.js';

@@ -1,6 +1,7 @@
 /** The platform of a page or a Web Worker, and of any runtime that is not Node. It uses the web's standards alone. */
 import type { Backend } from './backend/link.js';
 import { registerThread, makeThreadGroup } from './membership/browser/group.js';
+import { randomId } from './membership/random-id.js';
 import { launchWorkers } from './features/launch/browser/launch.js';
 import { startPool } from './features/pool/browser/start.js';
 import { TuttiError } from './errors.js';
@@ -19,7 +20,15 @@ export const platform: Platform = {
   env: {},
   machine: {
     cores: () => navigator.hardwareConcurrency,
-    identity: () => needsNode('A world of processes'),
+    // Among processes, a page is a host of its own.
+    identity: () => ({
+      host: randomId(),
+      pidSpace: '',
+      pid: 0,
+      startedAt: undefined,
+      cores: undefined,
+      quota: undefined,
+    }),
     homeFolder: () => needsNode('A path'),
     stateOf: () => 'unknown',
     memoryLimit: () => undefined,

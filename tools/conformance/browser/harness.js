@@ -6,7 +6,7 @@ import { need } from '@tutti/toolchain';
 import { chromium } from 'playwright-core';
 import { build, createServer, preview } from 'vite';
 
-const QUIET = [
+export const QUIET = [
   '--disable-gpu',
   '--disable-quic',
   '--no-first-run',

@@ -25,7 +25,7 @@ export interface Report {
 const UNREPORTED = './bindings';
 const SILENT = { default: { logLevel: ExtractorLogLevel.None } };
 /** Entry points and whole packages that serve only Tutti's own packages. They need not export the types behind them. */
-const INTERNAL_ENTRIES = ['internal', 'checkpointing', 'launcher', 'progress', 'host', 'standalone'];
+const INTERNAL_ENTRIES = ['internal', 'checkpointing', 'gateway', 'launcher', 'progress', 'host', 'standalone'];
 const INTERNAL_PACKAGES = ['shm', 'native-runtime'];
 
 interface Entry {

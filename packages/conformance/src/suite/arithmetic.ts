@@ -21,7 +21,8 @@ const affine = customOp(
   },
   { name: 'affine', width: 2, identity: [1, 0] },
 );
-const affineInput = (rank: number, i: number): number => 1 + Math.sin(7 * rank + i) / 3;
+/** Ranks may run on different engines, whose `Math.sin` and the like differ in the last bit. Division does not. */
+const affineInput = (rank: number, i: number): number => 1 + (((577 * rank + 389 * i) % 1009) - 504) / 1511;
 
 function affineOf(end: number, index: number): number {
   const at = index - (index % 2);
@@ -120,7 +121,8 @@ export const arithmetic: Scenarios = {
     }
     // The compiler's library lacks the class, so it stands in as another of floats.
     const { Float16Array } = globalThis as { Float16Array?: Float32ArrayConstructor };
-    if (Float16Array === undefined) return;
+    // Ranks may run on different engines, of which only some have it.
+    if ((await comm.allReduce(Number(Float16Array === undefined))) > 0 || Float16Array === undefined) return;
     equal(await comm.allReduce(Float16Array.of(0.25)), [comm.size / 4]);
     equal(
       await comm.allGather(Float16Array.of(comm.rank + 0.5)),

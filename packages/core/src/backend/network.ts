@@ -1,6 +1,6 @@
 /** Authenticated byte streams between the processes of one job, encrypted when they leave the host. */
 
-/** Where a rank listens. */
+/** Where a rank listens. It may have further properties, so pass it on whole. */
 export interface Address {
   /** A host's name or IP address. */
   readonly host: string;
@@ -22,6 +22,8 @@ export interface Sink {
 export interface Inbound {
   /** Gives the sink what has arrived, without the event loop, and returns whether anything had. Not every stream can. */
   readonly pull?: () => boolean;
+  /** Stops or resumes reading, which holds the writer back. Not every stream can. */
+  readonly setPaused?: (isPaused: boolean) => void;
 }
 
 /** The writing end of a stream. */
@@ -46,6 +48,8 @@ export interface Acceptor {
 
 /** Nothing here keeps the process alive, and core closes all of it after the link. */
 export interface Network {
+  /** What carries the streams, if it is not TCP. */
+  readonly kind?: string;
   /** Some rank is on another host. Otherwise a backend's own traffic must stay on loopback. */
   readonly spansHosts?: boolean;
   /** The two ends of this rank's connection to the rendezvous, which show what network reaches the other hosts. */

@@ -2,6 +2,12 @@
 import type { Backend } from '../backend/link.js';
 import type { Ticket } from './ticket.js';
 
+/** The way from a page to a job on other machines. `gateway` of `@tutti/web` makes one, for the `join` option. */
+export interface Gateway {
+  /** The gateway's WebSocket address. */
+  readonly url: string;
+}
+
 /** The options of `init`. An option overrides its environment variable, and whatever a launcher has set. */
 export interface InitOptions {
   /**
@@ -51,9 +57,9 @@ export interface InitOptions {
   elastic?: boolean;
   /**
    * Whether this rank joins a job that is already running. With `'auto'`, it joins if it finds its own job running, and
-   * otherwise starts as usual. Its variable is `TUTTI_JOIN`.
+   * otherwise starts as usual. A page joins through a `Gateway`. Its variable is `TUTTI_JOIN`.
    */
-  join?: boolean | 'auto';
+  join?: boolean | 'auto' | Gateway;
   /** Aborting this signal gives up joining. It has no effect once `init` has resolved. */
   signal?: AbortSignal;
 }

@@ -1,11 +1,12 @@
 /** `init`'s options, checked, with the environment filling in what they leave out. */
 import type { Backend } from '../backend/link.js';
-import { checkOptions, checkSignal, checkString } from '../checks.js';
+import { checkOptions, checkSignal, checkString, type Given } from '../checks.js';
 import { invalid } from '../errors.js';
 import { MAX_HEAP_BYTES, MAX_RANKS, MIN_HEAP_BYTES } from '../limits.js';
 import { byteSize, choice, integer, SWITCH, TIMEOUT, type Kind } from '../values.js';
 import { pathVariable, settingOf, switchOf, variable } from '../variables.js';
 import { show } from '../wording.js';
+import type { Gateway } from './options.js';
 
 export interface Settings {
   readonly backends: 'auto' | readonly (string | Backend)[];
@@ -23,6 +24,8 @@ export interface Settings {
   readonly ticket: unknown;
   readonly elastic: boolean;
   readonly join: boolean | 'auto';
+  /** Present on a visitor, whose `join` is then true. */
+  readonly gateway: Gateway | undefined;
   readonly signal: AbortSignal | undefined;
   readonly traceFolder: string | undefined;
 }
@@ -90,12 +93,27 @@ export function joinOf(where: string, given: unknown): Settings['join'] | undefi
   return settingOf(where, 'join', given, JOIN, 'TUTTI_JOIN');
 }
 
+/** Returns `join`, if that is a gateway. */
+function gatewayOf(where: string, options: Given): Gateway | undefined {
+  const { join } = options;
+  if (typeof (join as { search?: unknown } | null)?.search !== 'function') return undefined;
+  const misplaced = ['rank', 'size', 'rendezvous', 'token', 'network', 'ticket'].find(
+    (name) => options[name] !== undefined,
+  );
+  if (misplaced !== undefined)
+    throw invalid(
+      `${where}: a rank that joins through a gateway takes no \`${misplaced}\`. Only the gateway needs to know the job.`,
+    );
+  return join as Gateway;
+}
+
 export function readSettings(where: string, given: unknown, known: ReadonlySet<string>, joinUnset = '0'): Settings {
   const options = checkOptions(where, given, known);
   const { backend, rank, size, rendezvous, token, timeoutMs, joinTimeoutMs, gpu, ticket, signal } = options;
   switchOf(where, 'TUTTI_SHARED_HEAP', true);
   const elastic = settingOf(where, 'elastic', options.elastic, SWITCH, 'TUTTI_ELASTIC') ?? false;
-  const join = joinOf(where, options.join) ?? JOIN.read(joinUnset)!;
+  const gateway = gatewayOf(where, options);
+  const join = gateway !== undefined || (joinOf(where, options.join) ?? JOIN.read(joinUnset)!);
   return {
     backends: backendsOf(where, backend),
     rank: settingOf(where, 'rank', rank, integer(0, MAX_RANKS - 1)),
@@ -111,6 +129,7 @@ export function readSettings(where: string, given: unknown, known: ReadonlySet<s
     ticket,
     elastic: elastic || join !== false,
     join,
+    gateway,
     signal: signal === undefined ? undefined : checkSignal(where, signal),
     traceFolder: pathVariable('TUTTI_TRACE_DIR'),
   };

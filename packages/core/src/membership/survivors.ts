@@ -10,6 +10,9 @@
  * A world that has just grown needs a second majority, of the members that it had before. Until a collective
  * has shown that they all came along, some of them may be going on as the old world.
  *
+ * A visitor, which has joined through a gateway, has no vote. So tabs that freeze cannot take the majority with them, and
+ * visitors can neither go on by themselves nor have a rank with a vote left out.
+ *
  * Time matters only to who is kept. A waiting rank repeats its proposal as a heartbeat, so only a rank that is hung or
  * cut off is silent for a whole timeout. Where such a rank comes back and accuses others, it is the one that is dropped.
  */
@@ -40,6 +43,11 @@ const exclusions = new WeakSet<object>();
 
 /** Whether an `ERR_NO_QUORUM` means that the others went on without this rank. Otherwise there may be no majority anywhere. */
 export const isLeftOut = (error: object): boolean => exclusions.has(error);
+
+function isMostOf(ranks: readonly number[], voters: readonly number[]): boolean {
+  const present = new Set(ranks);
+  return 2 * voters.filter((rank) => present.has(rank)).length > voters.length;
+}
 
 export class Survivors implements Recovery {
   /** The call of `shrink` or `grow` that waits for the agreement, while one does. */
@@ -162,6 +170,7 @@ export class Survivors implements Recovery {
    * the more silent or if believing it would leave no majority.
    */
   private believes(accuser: number, accused: readonly number[], now: number): boolean {
+    if (!this.hasVote(accuser) && accused.some((other) => this.hasVote(other))) return false;
     const without = (ranks: readonly number[]): number[] => this.present().filter((other) => !ranks.includes(other));
     if (!this.isMajority(without(accused)) && this.isMajority(without([accuser]))) return false;
     const silence = this.silences.worstSilence(accuser, now);
@@ -171,13 +180,23 @@ export class Survivors implements Recovery {
     );
   }
 
+  /** In a communicator that a `split` has made of visitors alone, they all have a vote. */
+  private hasVote(rank: number): boolean {
+    const { session, route } = this.context;
+    const isVisitor = (member: number): boolean => session.facts.visitors?.has(member) === true;
+    return !isVisitor(route.members[rank]) || route.members.every(isVisitor);
+  }
+
+  /** The ranks below `count` that have a vote, and are not known to have exited. */
+  private voters(count = this.context.size): number[] {
+    return [...this.context.route.members.keys()].filter(
+      (rank) => rank < count && !this.exited.has(rank) && this.hasVote(rank),
+    );
+  }
+
   private isMajority(ranks: readonly number[]): boolean {
-    const amongFirst = (count: number): boolean => {
-      const isVoter = (rank: number): boolean => rank < count;
-      const running = count - [...this.exited].filter(isVoter).length;
-      return running === 0 || 2 * ranks.filter(isVoter).length > running;
-    };
-    return amongFirst(this.context.size) && amongFirst(this.oldSize ?? 0);
+    const earlier = this.voters(this.oldSize ?? 0);
+    return isMostOf(ranks, this.voters()) && (earlier.length === 0 || isMostOf(ranks, earlier));
   }
 
   private propose(now: number): void {
@@ -215,12 +234,16 @@ export class Survivors implements Recovery {
         survivors,
         addresses: survivors.map((other) => proposals.get(other)!.address),
       });
-    const running = context.size - exited.size;
-    const voters =
-      2 * survivors.length > running
-        ? 'the ranks from before the last grow, as no collective has finished since'
-        : `the ${running} that may still be running`;
-    this.giveUp(this.noQuorum(`it reaches only ${nameRanks(survivors)}, which is no majority of ${voters}`));
+    this.giveUp(this.noQuorum(`it reaches only ${nameRanks(survivors)}, ${this.whyTooFew(survivors)}`));
+  }
+
+  private whyTooFew(survivors: readonly number[]): string {
+    const voters = this.voters();
+    if (isMostOf(survivors, voters))
+      return 'which is no majority of the ranks from before the last grow, as no collective has finished since';
+    if (!survivors.some((rank) => this.hasVote(rank))) return 'and visitors do not go on by themselves';
+    const apart = voters.length < this.context.size - this.exited.size ? ', visitors apart' : '';
+    return `which is no majority of the ${voters.length} that may still be running${apart}`;
   }
 
   private present(): number[] {

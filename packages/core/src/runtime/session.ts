@@ -42,6 +42,8 @@ export interface SessionFacts {
   readonly callStacks: boolean;
   readonly trace: Trace | undefined;
   readonly growth: Growth;
+  /** The world ranks that have joined through a gateway. */
+  readonly visitors?: ReadonlySet<number>;
   /** Called once the link has closed. */
   release(): void;
 }

@@ -45,8 +45,7 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
     events: LinkEvents,
   ) {
     super(group.rank, events);
-    // Workers that share no memory get their streams from message ports.
-    this.details = { transport: group.placement === 'threads' ? 'message ports' : 'tcp' };
+    this.details = { transport: network.kind ?? 'tcp' };
   }
 
   /** Neighbours are connected now, so that no collective needs a busy peer to dial back, and every death is seen. */
@@ -66,8 +65,9 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
   }
 
   protected connect(peer: number, wire: Wire): void {
-    const { host, port } = this.addresses![peer];
-    const inbound = this.network.dial({ host, port }, wire.reader, (ending, why) => {
+    const address = this.addresses![peer];
+    const inbound = this.network.dial(address, wire.reader, (ending, why) => {
+      const { host, port } = address;
       const departure = departureOf(ending, why);
       const message = `rank ${this.rank} could not connect to rank ${peer} at port ${port} of ${host || 'its host'}: it ${departure.why}.`;
       this.onChange?.(new TuttiError('ERR_RENDEZVOUS', message, { ranks: [peer] }));
@@ -120,7 +120,8 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
 
   broken(rank: number, why: string): void {
     const timer = setTimeout(() => this.wires.get(rank)?.lose(departureOf('broken', why)), EXPLAIN_WITHIN_MS);
-    timer.unref();
+    // A page's timer is only a number.
+    timer.unref?.();
   }
 
   close(drainMs: number): Promise<void> {

@@ -75,7 +75,7 @@ export async function elastic<State, Result>(
   const commits = new Commits(options.save, options.restore as (saved: unknown) => unknown, options.checkpoint);
   await commits.keep();
   const identity = await identityOf(settings);
-  const elasticPlatform = await platform.elastic?.();
+  const elasticPlatform = settings.gateway === undefined ? await platform.elastic?.() : undefined;
   let until = platform.now() + settings.joinTimeoutMs;
   let context = await enter(settings, identity, true);
   elasticPlatform?.tellLauncher('elastic');
@@ -90,7 +90,9 @@ export async function elastic<State, Result>(
     } catch (thrown) {
       const loss = noQuorumIn(thrown);
       // A rank that the others went on without is a lost one, and may be replaced. Any other may hold the only copy of the state.
-      const triesAgain = loss !== undefined && !isLeftOut(loss) && identity.origin !== undefined;
+      // Nobody replaces a visitor, so it always comes back by itself.
+      const triesAgain =
+        loss !== undefined && (settings.gateway !== undefined || (!isLeftOut(loss) && identity.origin !== undefined));
       if (triesAgain || loss === undefined) elasticPlatform?.tellLauncher(triesAgain ? 'rejoining' : 'done');
       await run.end({ thrown });
       // Without a quorum, the others may have stored newer commits.

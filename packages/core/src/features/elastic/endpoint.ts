@@ -1,7 +1,11 @@
-/** What growing needs of a platform. Node has it twice: for processes over TCP, and for threads over broadcast channels. */
+/**
+ * What growing needs of a platform. Node has it twice: for processes over TCP, and for threads over broadcast channels.
+ * `@tutti/web` has it for a visitor, which is a rank that reaches its job through a gateway.
+ */
 import type { Network } from '../../backend/network.js';
 import type { Bootstrap } from '../../membership/bootstrap.js';
 import type { News } from '../../membership/news.js';
+import type { Gateway } from '../../membership/options.js';
 import type { Settings } from '../../membership/settings.js';
 import type { Exchange } from '../../transport/attempt.js';
 import type { Provenance } from './identity.js';
@@ -10,6 +14,8 @@ import type { JoinerConnection, JoinRequest, MemberConnection } from './protocol
 /** What the other ranks need in order to reach an endpoint, as JSON. A platform may add to it. */
 export interface EndpointInfo {
   readonly host: string;
+  /** The rank is a visitor, and `host` is its gateway's. */
+  readonly isVisitor?: true;
 }
 
 export type OnJoin = (connection: JoinerConnection, request: JoinRequest) => void;
@@ -25,7 +31,8 @@ export interface Endpoint {
   /** Listening does not keep the process alive. This is called again once the job has grown, perhaps onto another host. */
   listen(onJoin: OnJoin): Promise<void>;
   close(): void;
-  info(): EndpointInfo;
+  /** A gateway passes `isVisitor`, for an endpoint that stands in for a visitor. */
+  info(isVisitor?: true): EndpointInfo;
   /** `endpoints` are those of all the ranks of a new link, among which this one is `rank`. */
   networkFor(endpoints: readonly EndpointInfo[], rank: number, run: string): LinkNetwork;
 }
@@ -70,6 +77,11 @@ export interface JobSearch {
    * they leave out the ranks that a launcher has seen end for good. The search aborts `stop` if that start cannot succeed.
    */
   nextStart(mayLack: boolean, stop: AbortController): Promise<Partial<Settings> | undefined>;
+}
+
+/** What a `Gateway` is inside. */
+export interface GatewayRoute extends Gateway {
+  search(): JobSearch;
 }
 
 export interface ElasticPlatform {

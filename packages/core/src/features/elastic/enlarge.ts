@@ -3,6 +3,7 @@ import { platform } from '#platform';
 import { gatherObject } from '../../api/objects.js';
 import { reduceOnAll } from '../../api/whole.js';
 import { MAX_RANKS, MAX_THREAD_RANKS } from '../../limits.js';
+import { randomId } from '../../membership/random-id.js';
 import { pause } from '../../membership/timing.js';
 import { COLLECTIVES } from '../../runtime/calls/collectives.js';
 import type { Context } from '../../runtime/context.js';
@@ -62,7 +63,7 @@ async function waitForJoiners(
 
 /**
  * Chooses up to `most` joiners, in the order of their new ranks. Those of one host are adjacent, as collectives in two
- * levels need, and keep the order that their launcher gave them.
+ * levels need, and keep the order that their launcher gave them. Visitors come last.
  */
 function choose(reports: readonly MemberReport[], most: number): Chosen[] {
   const all = withFreeSlots(
@@ -70,7 +71,8 @@ function choose(reports: readonly MemberReport[], most: number): Chosen[] {
     reports.map(({ member }) => member.origin),
   );
   const hosts = [reports.at(-1)!.member, ...all].map(({ endpoint }) => endpoint.host);
-  const hostOrder = ({ endpoint }: RankInfo): number => hosts.indexOf(endpoint.host);
+  const hostOrder = ({ endpoint }: RankInfo): number =>
+    endpoint.isVisitor ? hosts.length : hosts.indexOf(endpoint.host);
   return all.slice(0, most).sort((a, b) => hostOrder(a) - hostOrder(b) || (a.rank ?? 0) - (b.rank ?? 0));
 }
 
@@ -78,6 +80,8 @@ function choose(reports: readonly MemberReport[], most: number): Chosen[] {
 function withLocalRanks(ranks: readonly RankInfo[]): RankInfo[] {
   const taken = new Set<string>();
   return ranks.map(({ endpoint, origin, localRank: wanted }) => {
+    // A visitor is alone on its own machine.
+    if (endpoint.isVisitor) return { endpoint, localRank: 0 };
     const isTaken = (localRank: number): boolean => taken.has(`${localRank} ${endpoint.host}`);
     let localRank = wanted === undefined || isTaken(wanted) ? 0 : wanted;
     while (isTaken(localRank)) localRank++;
@@ -104,7 +108,7 @@ export async function enlarge(state: JobState, among: Context, request: GrowRequ
       const own: MemberReport = {
         member: { endpoint: endpoint.info(), localRank: state.localRank, origin: state.identity.origin },
         joiners: joiners.map(({ info }) => info),
-        run: crypto.randomUUID(),
+        run: randomId(),
       };
       const reports = (await gatherObject(among, COLLECTIVES.allGather, own, { timeoutMs })) as MemberReport[];
       const chosen = choose(reports, wanted);

@@ -9,15 +9,17 @@ import { startJob } from './start.js';
 
 /** A rank's child inherits the variables that describe that rank. Unless its own options give it a job, it is a world of one. */
 export function withoutInheritedRank(settings: Settings, joinOption: unknown): Settings {
-  const { rank, size, rendezvous, ticket } = settings;
-  const hasOwnJob = joinOption === true || [rank, size, rendezvous, ticket].some((option) => option !== undefined);
+  const { rank, size, rendezvous, ticket, gateway } = settings;
+  const hasOwnJob =
+    joinOption === true || [rank, size, rendezvous, ticket, gateway].some((option) => option !== undefined);
   if (hasOwnJob || platform.isRankInherited?.() !== true) return settings;
   return { ...settings, rank: 0, size: 1, rendezvous: [], join: false };
 }
 
-/** Only a job that accepts joiners needs to know who started its ranks. */
+/** Only a job that accepts joiners needs to know who started its ranks. No start of a job ever waits for a visitor. */
 export async function identityOf(settings: Settings): Promise<Identity> {
-  return new Identity(settings.elastic ? (await platform.elastic?.())?.provenanceOf(settings) : undefined);
+  const hasOrigin = settings.elastic && settings.gateway === undefined;
+  return new Identity(hasOrigin ? (await platform.elastic?.())?.provenanceOf(settings) : undefined);
 }
 
 /** `isElastic` says that the caller is `elastic`, and not `init`. */
@@ -26,6 +28,6 @@ export async function enter(settings: Settings, identity: Identity, isElastic: b
     settings.join === false
       ? await startJob(await findRanks(settings), settings, identity)
       : await join(settings, identity, isElastic);
-  if (settings.rank === undefined) platform.takeRank?.();
+  if (settings.rank === undefined && settings.gateway === undefined) platform.takeRank?.();
   return context;
 }

@@ -67,7 +67,7 @@ export class JobState implements Growth {
   }
 
   /** The endpoint listens until every session has been released. */
-  newSession(release: () => void): Session {
+  newSession(release: () => void, visitors?: ReadonlySet<number>): Session {
     const { selection, localRank, trace } = this;
     const { timeoutMs, callStacks } = this.settings;
     this.sessions++;
@@ -78,6 +78,7 @@ export class JobState implements Growth {
       callStacks,
       trace,
       growth: this,
+      visitors,
       release: (): void => {
         release();
         this.sessions--;

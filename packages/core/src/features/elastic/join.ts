@@ -9,7 +9,7 @@ import { startJob } from './start.js';
 import type { Identity } from './identity.js';
 import { jobStateOf } from './job-state.js';
 import { Joiner } from './joiner.js';
-import type { JobSearch } from './endpoint.js';
+import type { GatewayRoute, JobSearch } from './endpoint.js';
 import { after, pause, untilAborted } from '../../membership/timing.js';
 
 /** The pause before another try of the usual start. It gives a running job's members time to take their address back. */
@@ -41,7 +41,7 @@ class JoinOrStart {
     private readonly search: JobSearch,
     /** The caller is `elastic`, which can do without ranks that have ended, and waits for those that were added. */
     private readonly isElastic: boolean,
-    private readonly onTimeout: () => void,
+    private readonly onTimeout?: () => void,
   ) {
     this.joiner = new Joiner(settings, identity, search);
     this.deadline = platform.now() + settings.joinTimeoutMs;
@@ -149,7 +149,7 @@ class JoinOrStart {
   }
 
   private timeoutError(): TuttiError {
-    this.onTimeout();
+    this.onTimeout?.();
     const why = this.joiner.obstacle ?? this.search.obstacle;
     const loss = this.lastLoss && ` Starting the job had failed with ${this.lastLoss.message}`;
     const added = this.mayBeRunningElsewhere
@@ -161,10 +161,13 @@ class JoinOrStart {
 }
 
 export async function join(settings: Settings, identity: Identity, isElastic: boolean): Promise<FullContext> {
+  const gateway = settings.gateway as GatewayRoute | undefined;
+  if (gateway !== undefined) return new JoinOrStart(settings, identity, gateway.search(), isElastic).run();
   const elasticPlatform = await platform.elastic?.();
   if (elasticPlatform === undefined && settings.join === 'auto')
     return startJob(await findRanks(settings), settings, identity);
-  if (elasticPlatform === undefined) throw new TuttiError('ERR_UNSUPPORTED', 'init: joining a running job needs Node.');
+  if (elasticPlatform === undefined)
+    throw new TuttiError('ERR_UNSUPPORTED', 'init: joining a running job needs Node, or a `gateway` of @tutti/web.');
   const context = await new JoinOrStart(
     settings,
     identity,

@@ -40,7 +40,8 @@ export async function openNewLink(state: JobState, endpoint: Endpoint, options: 
     rank,
     run,
   );
-  const session = state.newSession(() => linkNetwork.close());
+  const visitors = new Set([...ranks.keys()].filter((one) => ranks[one].endpoint.isVisitor));
+  const session = state.newSession(() => linkNetwork.close(), visitors);
   const open = async (): Promise<Link> => {
     const { network, hasExited } = linkNetwork;
     const exchange = (await linkNetwork.connect?.(plain)) ?? plain;

@@ -102,6 +102,7 @@ class Pair implements Outbound {
 
 /** One rank's streams. It also updates this rank's own copy of the thread table. In its addresses, `port` is a rank. */
 export class PortNetwork implements Network {
+  readonly kind = 'message ports';
   private readonly pairs = new Map<number, Pair>();
   private acceptor: Acceptor | undefined;
 

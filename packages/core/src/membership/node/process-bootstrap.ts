@@ -30,6 +30,8 @@ export interface Route {
 export interface ProcessDetails {
   readonly rendezvous: Rendezvous;
   readonly token: string | undefined;
+  /** A random name for this start, which only its ranks know. */
+  readonly run: string;
   readonly spansHosts: boolean;
   readonly route: Route;
   /** On rank 0 of a job that accepts joining ranks, the listener that still holds the job's address. */
@@ -120,7 +122,7 @@ class ProcessStart implements RendezvousSearch {
       localRank: this.own.localRank ?? localRank,
       placement: 'processes',
       network,
-      details: { rendezvous, token, spansHosts, route, listener } satisfies ProcessDetails,
+      details: { rendezvous, token, run, spansHosts, route, listener } satisfies ProcessDetails,
       hasExited: () => false,
       exchange: new ExchangeClient(connection, this.stop).exchange,
       signal,

@@ -8,6 +8,7 @@ import { DialledConnection } from './dialled.js';
 import type { Credentials } from './handshake.js';
 import { openListener } from './listener.js';
 import { RawSocket, HAS_DESCRIPTORS } from './raw-socket.js';
+import { isSealed, sealed } from './seal.js';
 
 /** Stands for the rendezvous's host, which each rank knows by the address at which it reached it. */
 const RENDEZVOUS_HOST = '';
@@ -23,6 +24,8 @@ export interface NetworkSetup {
   readonly remoteAddress: string;
   /** Where the others reach this host, in a world that has grown and so has no rendezvous. */
   readonly ownHost?: string;
+  /** In a world that has grown: the secret of the seals on this link's addresses, and whether to dial none without one. */
+  readonly seals?: { readonly secret: string; readonly areRequired: boolean };
 }
 
 /**
@@ -75,6 +78,12 @@ export class JobNetwork implements SharedNetwork {
   }
 
   async listen(acceptor: Acceptor): Promise<OwnAddress> {
+    const { seals } = this.setup;
+    const address = await this.openListeners(acceptor);
+    return seals === undefined ? address : sealed(seals.secret, address);
+  }
+
+  private async openListeners(acceptor: Acceptor): Promise<OwnAddress> {
     const { credentials, spansHosts, localAddress } = this.setup;
     const local = isLoopback(localAddress);
     let host: string | undefined = local ? localAddress : '127.0.0.1';
@@ -92,7 +101,9 @@ export class JobNetwork implements SharedNetwork {
   /** Resolves to the port. */
   private async listenAt(host: string | undefined, credentials: Credentials, acceptor: Acceptor): Promise<number> {
     const listener = await openListener(host, 0, credentials, (rank, socket) => {
-      this.closers.add(() => socket.destroy());
+      const close = (): void => void socket.destroy();
+      this.closers.add(close);
+      socket.on('close', () => this.closers.delete(close));
       socket.on('error', (error: NodeJS.ErrnoException) => acceptor.broken(rank, error.code ?? error.message));
       acceptor.accept(rank, outbound(socket, credentials.secure ? undefined : RawSocket.of(socket)));
     });
@@ -102,7 +113,11 @@ export class JobNetwork implements SharedNetwork {
   }
 
   dial(address: OwnAddress, sink: Sink, ended: (ending: Ending, why: string) => void): Inbound {
-    const { rank, remoteAddress } = this.setup;
+    const { rank, remoteAddress, seals } = this.setup;
+    if (seals?.areRequired === true && !isSealed(seals.secret, address)) {
+      queueMicrotask(() => ended('broken', 'its address does not come from the job'));
+      return {};
+    }
     const isNear = address.near?.host === hostIdentity();
     const { port } = isNear ? address.near : address;
     const farHost = address.host === RENDEZVOUS_HOST ? remoteAddress : address.host;
@@ -129,6 +144,7 @@ export class JobNetwork implements SharedNetwork {
     return {
       // No destination is kept from one read to the next.
       pull: credentials.secure || !HAS_DESCRIPTORS ? undefined : () => connection.pull(),
+      setPaused: (isPaused) => void (isPaused ? connection.socket.pause() : connection.socket.resume()),
     };
   }
 

@@ -36,11 +36,13 @@ export const elasticPlatform: ElasticPlatform = {
       if (rendezvousList.length === 0 && settings.token === undefined) return new ThreadEndpoint(randomUUID());
       const isTokenMadeUp = settings.token === undefined && rendezvousList.some((one) => 'path' in one);
       const token = isTokenMadeUp ? randomToken() : settings.token;
-      return new ProcessEndpoint({ rendezvousList, token, isTokenMadeUp, spansHosts: false, network });
+      const secret = randomToken();
+      return new ProcessEndpoint({ rendezvousList, token, isTokenMadeUp, secret, spansHosts: false, network });
     }
-    const { rendezvous, ...others } = details as ProcessDetails;
+    const { rendezvous, run, ...others } = details as ProcessDetails;
     return new ProcessEndpoint({
       ...others,
+      secret: run,
       network,
       rendezvousList: rendezvousList.length > 0 ? rendezvousList : [rendezvous],
       isTokenMadeUp: others.token !== settings.token,

@@ -8,6 +8,7 @@ import type { Settings } from '../../../membership/settings.js';
 import { hostIdentity } from '../../../node/processes.js';
 import { formatAddress, isLoopback, outwardAddresses, type Rendezvous } from '../../../transport/node/address.js';
 import { JobNetwork } from '../../../transport/node/job-network.js';
+import { isSealed, sealed } from '../../../transport/node/seal.js';
 import { linkCredentials, mayLeaveHost } from '../../../transport/node/token.js';
 import { messageOf } from '../../../wording.js';
 import type { Endpoint, EndpointInfo, LinkNetwork, OnJoin } from '../endpoint.js';
@@ -26,6 +27,8 @@ export interface EndpointSetup {
   readonly token: string | undefined;
   /** The token is one that a rendezvous file has supplied. */
   readonly isTokenMadeUp: boolean;
+  /** The secret of the job's seals. */
+  readonly secret: string;
   readonly spansHosts: boolean;
   readonly network: Settings['network'];
   readonly route?: Route;
@@ -33,8 +36,9 @@ export interface EndpointSetup {
   readonly listener?: RankListener;
 }
 
-/** What a member tells a joiner of the job. */
+/** What a member tells a joiner of the job. A gateway keeps it from its visitors. */
 export interface ProcessJobInfo {
+  readonly secret: string;
   readonly rendezvousList: readonly Rendezvous[];
   readonly host: string;
   readonly network: Settings['network'];
@@ -56,6 +60,8 @@ export class ProcessEndpoint implements Endpoint {
   private readonly closed = new AbortController();
   private readonly files: ListenerFile[];
   private spansHosts: boolean;
+  /** From then on, only sealed addresses are dialled. Until then, a user's backend may make addresses of its own. */
+  private hasMetVisitor = false;
   private opening: Promise<void> = Promise.resolve();
   private localPort: number | undefined;
   /** Where other hosts can connect. It stays empty for as long as the job needs only loopback. */
@@ -75,7 +81,8 @@ export class ProcessEndpoint implements Endpoint {
   }
 
   get jobInfo(): ProcessJobInfo {
-    return { rendezvousList: this.setup.rendezvousList, host: this.host, network: this.setup.network };
+    const { rendezvousList, network, secret } = this.setup;
+    return { rendezvousList, host: this.host, network, secret };
   }
 
   get joinAddress(): string | undefined {
@@ -153,11 +160,14 @@ export class ProcessEndpoint implements Endpoint {
     for (const file of this.files) file.remove();
   }
 
-  info(): ProcessInfo {
-    return { host: this.host, addresses: [...this.addresses] };
+  info(isVisitor?: true): ProcessInfo {
+    return sealed(this.setup.secret, { host: this.host, addresses: [...this.addresses], isVisitor });
   }
 
-  networkFor(endpoints: readonly ProcessInfo[], rank: number, run: string): LinkNetwork {
+  networkFor(given: readonly ProcessInfo[], rank: number, run: string): LinkNetwork {
+    const { secret } = this.setup;
+    const endpoints = given.filter((info) => isSealed(secret, info));
+    this.hasMetVisitor ||= endpoints.some(({ isVisitor }) => isVisitor);
     const spansHosts = endpoints.some(({ host }) => host !== this.host);
     // A rank that came by loopback learns from the others at which address they have reached its host.
     const reachedAt = new Map(endpoints.flatMap(({ addresses }) => addresses)).get(this.host);
@@ -168,6 +178,7 @@ export class ProcessEndpoint implements Endpoint {
       localAddress: this.ownAddress ?? '127.0.0.1',
       remoteAddress: reachedAt ?? '127.0.0.1',
       ownHost: reachedAt,
+      seals: { secret: `${secret} ${run}`, areRequired: this.hasMetVisitor },
     });
     return {
       network,

@@ -228,6 +228,7 @@ export class ProcessSearch implements JobSearch {
       localFiles: this.canStart ? [] : localFileOf(job.rendezvousList, token),
       token,
       isTokenMadeUp: entry?.token !== undefined,
+      secret: job.secret,
       spansHosts: false,
       network,
       route: { localAddress: dialled.localAddress, remoteAddress: dialled.remoteAddress, remoteHost: job.host },
