@@ -119,6 +119,49 @@ test("a command's rank does not fill a gap in another command's start", async ()
   expect((await first.done).records).toEqual(Array(2).fill({ all: ['1', '1'] }));
 });
 
+describe.concurrent('ranks by hand with different arguments', () => {
+  // Each rank calls init once the file of its turn exists, so that no process's start-up delays it.
+  const path = (folder) =>
+    script(`
+      import { existsSync } from 'node:fs';
+      console.log('{}');
+      while (!existsSync(${JSON.stringify(folder)} + '/' + process.env.TURN)) await sleep(10);
+      const comm = await tutti.init();
+      console.log(JSON.stringify({ all: await comm.allGatherObject(process.argv[2]) }));
+      await comm.close();`);
+  async function ready(rows) {
+    const [at, folder] = [await address(), scratchFolder()];
+    const env = { ...BASE, TUTTI_RENDEZVOUS: at, TUTTI_WORLD_SIZE: 2, TUTTI_JOIN_TIMEOUT_MS: 8000 };
+    const job = path(folder);
+    const ranks = rows.map(([name, TUTTI_RANK, TURN]) => node([job, name], { ...env, TUTTI_RANK, TURN }));
+    await Promise.all(ranks.map(({ printed }) => printed(1)));
+    return { ranks, go: (turn) => writeFileSync(join(folder, String(turn)), '') };
+  }
+
+  test('do not mix two jobs, though the first to come would make a whole world', async () => {
+    const { ranks, go } = await ready([
+      ['a', 0, 1],
+      ['b', 1, 1],
+      ['b', 0, 2],
+      ['a', 1, 2],
+    ]);
+    go(1);
+    await sleep(200);
+    go(2);
+    for (const { status, records, stderr } of await outcomesOf(ranks))
+      expect([status, records, stderr]).toEqual([1, [{}], expect.stringContaining('ERR_RENDEZVOUS')]);
+  });
+
+  test('are one job if no other comes', async () => {
+    const { ranks, go } = await ready([
+      ['a', 0, 1],
+      ['b', 1, 1],
+    ]);
+    go(1);
+    expect((await outcomesOf(ranks)).map(({ records }) => records[1])).toEqual(Array(2).fill({ all: ['a', 'b'] }));
+  });
+});
+
 test.concurrent('a pod that starts before its predecessor has ended waits for the slot', async () => {
   const [{ path, finish }, at] = [steppingJob(), await address()];
   const pod = (i) => node([path], { ...BASE, TUTTI_RENDEZVOUS: at, ...LAUNCHERS.Kubernetes(i, 'a job') });
@@ -209,6 +252,53 @@ describe.concurrent('across a link that is cut', () => {
     await added.done;
     a.plugIn();
     expect(await byHand().done).toMatchObject({ status: 0, records: [{ from: 0, size: 1 }] });
+  });
+
+  describe('added ranks, though they are the majority, do not go on without a pod', () => {
+    async function cutOff() {
+      const [[a, b], job] = [await hosts(2), steppingJob()];
+      const env = {
+        ...BASE,
+        TUTTI_RENDEZVOUS: a.address,
+        JOB_COMPLETION_INDEX: 0,
+        TUTTI_WORLD_SIZE: 1,
+        TUTTI_TIMEOUT_MS: 700,
+      };
+      const pod = () => start([...a.enter, process.execPath, job.path], { ...env, TMPDIR: scratchFolder() });
+      const first = pod();
+      await first.printed(1);
+      const added = on(b, ['-n', 2, '--join'], job.path);
+      while (added.output.stdout.split('"size":3').length < 3) await sleep(20);
+      const before = added.output.stdout;
+      a.unplug();
+      await sleep(4000);
+      return { ...job, a, pod, first, added, before };
+    }
+
+    test('whose replacement may begin the job anew', async () => {
+      const { a, pod, first, added, before, finish } = await cutOff();
+      first.child.kill('SIGKILL');
+      const second = pod();
+      expect(await second.printed(1)).toMatchObject([{ from: 0, size: 1 }]);
+      a.plugIn();
+      expect(await added.done).toMatchObject({
+        status: 1,
+        stdout: before,
+        stderr: expect.stringContaining('Another job'),
+      });
+      finish();
+      expect(await second.done).toMatchObject({ status: 0, records: [{ size: 1 }] });
+    });
+
+    test('and keep the state until it is back', async () => {
+      const { a, first, added, before, finish } = await cutOff();
+      expect(added.output.stdout).toBe(before);
+      a.plugIn();
+      const [resumed] = (await added.printed(before.split('\n').length)).slice(-1);
+      expect(resumed.from).toBeGreaterThan(0);
+      finish();
+      expect(await outcomesOf([first, added])).toMatchObject([{ status: 0 }, { status: 0 }]);
+    });
   });
 
   test('a replacement does not start again a job that added ranks may be going on with', async () => {

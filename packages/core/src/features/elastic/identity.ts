@@ -5,6 +5,8 @@
  * nothing about ranks that were added later. Each member therefore records those before it agrees to admit them, and a
  * replacement inherits its predecessor's record. A world in which no rank has the running job's state may take the job up
  * only once it has every slot, and every added rank that may be running or may hold a newer commit.
+ *
+ * A pod's replacement inherits nothing. So a job of pods goes on only while it holds a slot, which then no start can fill.
  */
 import { platform } from '#platform';
 import { transient, TuttiError } from '../../errors.js';
@@ -17,6 +19,8 @@ export interface JobName {
   readonly id: string;
   /** The distinct keys of the slots. */
   readonly keys: readonly string[];
+  /** Its slots are pods, whose replacements inherit no record. */
+  readonly hasPods?: boolean;
 }
 
 interface AddedRank {
@@ -126,7 +130,14 @@ export class Identity {
   /** Agrees on the job's name with the other ranks of a start. Throws if some of them have been in another job. */
   async nameJob(exchange: Exchange): Promise<JobName> {
     const { hasJob, record, origin } = this;
-    const all = await exchange({ hasJob, id: record?.id, key: origin?.slot?.key, command: origin?.slot?.command });
+    const slot = origin?.slot;
+    const all = await exchange({
+      hasJob,
+      id: record?.id,
+      key: slot?.key,
+      command: slot?.command,
+      isPod: slot?.mayOverlap,
+    });
     const keys = [...new Set(all.flatMap(({ key }) => key ?? []))];
     const prefix = `${keys.reduce((digest, key) => digest ^ BigInt(`0x${key}`), 0n).toString(16)} `;
     const [id = prefix + all[0].command, ...otherIds] = new Set(all.flatMap((one) => one.id ?? []));
@@ -137,7 +148,12 @@ export class Identity {
       throw hasJob ? transient(error) : error;
     }
     this.isRestart = all.some((one) => one.hasJob);
-    return { id, keys };
+    return { id, keys, hasPods: all.some(({ isPod }) => isPod) };
+  }
+
+  /** Whether a world of `all` must wait for a pod before it goes on with the running job. */
+  lacksPod(all: readonly Membership[]): boolean {
+    return this.job?.hasPods === true && all.every(({ origin }) => origin?.slot === undefined);
   }
 
   /** This rank is now a member of `job`. */

@@ -155,7 +155,7 @@ export class Run<Result> {
       Membership)[];
     const root = newestOf(all);
     const commit = Math.max(all[root].number, 0);
-    const missing = all[root].isCurrent ? 0 : countMissing(all, commit);
+    const missing = all[root].isCurrent ? Number(identity.lacksPod(all)) : countMissing(all, commit);
     if (missing > 0) return this.waitForMissing(missing);
     identity.wentOn(all, commit, this.ended);
     this.ended.clear();

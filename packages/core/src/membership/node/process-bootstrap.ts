@@ -3,7 +3,7 @@ import { toRecord, TuttiError } from '../../errors.js';
 import { hostIdentity } from '../../node/processes.js';
 import type { Rendezvous } from '../../transport/node/address.js';
 import { JobNetwork } from '../../transport/node/job-network.js';
-import { linkCredentials } from '../../transport/node/token.js';
+import { keyOf, linkCredentials } from '../../transport/node/token.js';
 import { messageOf } from '../../wording.js';
 import { abortedError, endedError, type Bootstrap } from '../bootstrap.js';
 import { absentError, ExchangeClient, hubError } from '../exchange.js';
@@ -43,6 +43,7 @@ class ProcessStart implements RendezvousSearch {
   readonly size: number;
   readonly token: string | undefined;
   readonly job: string | undefined;
+  readonly joinTimeoutMs: number;
   readonly mayJoin: boolean;
   readonly keepsListener: boolean;
   obstacle = '';
@@ -61,6 +62,7 @@ class ProcessStart implements RendezvousSearch {
     this.size = own.size;
     this.token = settings.token;
     this.job = findStarter(settings, process.env).name;
+    this.joinTimeoutMs = settings.joinTimeoutMs;
     this.mayJoin = settings.join === 'auto';
     this.keepsListener = settings.elastic && 'host' in own.rendezvous;
     this.timer = setTimeout(() => this.timeOut(), Math.min(settings.joinTimeoutMs, LONGEST_TIMER_MS));
@@ -71,8 +73,7 @@ class ProcessStart implements RendezvousSearch {
   private readonly abort = (): void => this.stop.abort(abortedError(this.rank, this.settings.signal!));
 
   private timeOut(): void {
-    const { connection } = this;
-    const { joinTimeoutMs } = this.settings;
+    const { connection, joinTimeoutMs } = this;
     const { message, ranks } = toRecord(absentError([0], this.size, joinTimeoutMs));
     const obstacle = connection === undefined ? this.obstacle : 'it does not answer';
     const error = new TuttiError('ERR_RENDEZVOUS', `${message} Rank 0 hosts the rendezvous, and ${obstacle}.`, {
@@ -92,7 +93,10 @@ class ProcessStart implements RendezvousSearch {
   /** Resolves once every rank has arrived. */
   private async sayHello({ connection, firstEnded }: FoundServer): Promise<Welcome> {
     const isRival = this.rank === 0 && this.server === undefined;
-    connection.send({ hello: { size: this.size, host: hostIdentity(), job: this.job, isRival } });
+    const { size, job } = this;
+    const commandLine =
+      job === undefined ? keyOf(this.token, JSON.stringify(process.argv.slice(1))).toString('hex') : undefined;
+    connection.send({ hello: { size, host: hostIdentity(), job, commandLine, isRival } });
     try {
       const answer = await untilAborted(this.signal, connection.receive());
       if (answer !== undefined && 'welcome' in answer) return answer.welcome;

@@ -22,6 +22,8 @@ export interface Requests {
     readonly host: string;
     /** The job's name, if its launcher has one for it. */
     readonly job?: string;
+    /** A digest of its script and arguments, if the job has no name. */
+    readonly commandLine?: string;
     /** The sender was given rank 0 too, but is not the process that runs this listener. */
     readonly isRival?: boolean;
   };

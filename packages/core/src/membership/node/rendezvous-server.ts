@@ -10,6 +10,12 @@ const DRAIN_MS = 1000;
 /** The same where a rank has joined twice, as the others may still be starting. It ends early once `size` ranks have come. */
 const DUPLICATE_DRAIN_MS = 5000;
 
+/**
+ * Ranks with different command lines and no name for their job may be one job, or parts of two that were started together.
+ * The server waits this long for the rest of a second job, whose ranks would show as duplicates.
+ */
+const SECOND_JOB_MS = 2000;
+
 /** The answer to a rank's `hello`. */
 export interface Welcome {
   /** Makes this run's keys differ from every other's. */
@@ -22,6 +28,7 @@ export interface Welcome {
 
 export interface ServerOptions {
   readonly size: number;
+  readonly joinTimeoutMs: number;
   /** The job's name, if its launcher has one for it. */
   readonly job?: string;
   /** Rank 0 would rather join the job, so the server gives up when it hears that the job is already running. */
@@ -36,6 +43,7 @@ export class RendezvousServer extends Hub {
   /** Called once, when no more ranks are admitted. */
   onClosed: (() => void) | undefined;
   private readonly hosts = new Map<number, string>();
+  private readonly commandLines = new Set<string | undefined>();
   private arrivals = 0;
   private hasDuplicate = false;
 
@@ -73,7 +81,8 @@ export class RendezvousServer extends Hub {
     connection.close();
   }
 
-  private admit(connection: Accepted, { size, host, job, isRival }: Requests['hello'], rank: number): void {
+  private admit(connection: Accepted, hello: Requests['hello'], rank: number): void {
+    const { size, host, job, commandLine, isRival } = hello;
     if (job !== this.options.job) {
       const message = `a job is already starting at ${this.where}, and another command started it. Give each job its own rendezvous, and all ranks of one job the same TUTTI_JOB_ID or none.`;
       return refuse(connection, new TuttiError('ERR_RENDEZVOUS', message));
@@ -91,12 +100,19 @@ export class RendezvousServer extends Hub {
     if (failure === undefined || isOwnRank) {
       this.add(rank, connection as Connection<ToHub, FromHub>);
       this.hosts.set(rank, String(host));
+      this.commandLines.add(commandLine);
       if (failure !== undefined) this.failRankZero(failure);
-      else if (this.connections.size === this.size) this.welcome();
+      else if (this.connections.size === this.size) this.haveAllArrived();
     } else {
       refuse(connection, failure);
       if (this.hasDuplicate && this.arrivals === this.size) this.failRankZero(failure);
     }
+  }
+
+  private haveAllArrived(): void {
+    if (this.commandLines.size === 1) return this.welcome();
+    const waitMs = Math.min(SECOND_JOB_MS, this.options.joinTimeoutMs / 4);
+    setTimeout(() => this.failure === undefined && this.isAdmitting && this.welcome(), waitMs).unref();
   }
 
   private welcome(): void {
