@@ -16,6 +16,7 @@ import { judge } from './model/selection.js';
 import { compareGrids } from './programs/grids.js';
 import { comparePrograms } from './programs/programs.js';
 import { withoutSharedHeap } from './running.js';
+import { timeOverlap } from './training/overlap.js';
 import { compareWebGpu } from './web/webgpu.js';
 
 const USAGE = `Usage: npm run bench -- [NAME]... [--collective C] [--pattern step|repeat] [--sizes 8,1024] [--ranks 2] [--rounds 5] [--chart FILE]
@@ -26,6 +27,7 @@ Beside MPI and plain loops:       programs, or only its grids [--steps 2500]
 Beside MPI_Alltoallv:             irregular [--indices 10000000]
 Beside Open MPI on two hosts:     link, and with Gloo step [--link ${Object.keys(LINKS).join('|')}] [--buffers alloc|plain]
 The same on 2 hosts of 4:         hosts
+TensorFlow.js's fit on two hosts: overlap
 Beside Piscina and Tinypool:      calls
 Beside ucx_perftest:              one-sided
 Beside a bare WebGPU read-back:   webgpu
@@ -75,6 +77,7 @@ function runnerOf(
   if (name === 'calls') return () => compareCalls(request.rounds);
   if (name === 'link') return () => compareLink(request);
   if (name === 'step') return () => compareStep(request);
+  if (name === 'overlap') return () => timeOverlap(request.rounds);
   if (name === 'hosts') return () => compareHosts(request);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
   if (name === 'webgpu') return () => compareWebGpu(request);

@@ -18,6 +18,7 @@ const LIMIT_MS = 300_000;
 
 export const pathOf = (relative: string): string => fileURLToPath(new URL(`../${relative}`, import.meta.url));
 export const TUTTI = [process.execPath, pathOf('../packages/cli/bin/tutti.js')];
+export const TWO_HOSTS = ['unshare', '--mount', pathOf('peers/two-hosts.sh')];
 
 /** Returns what the command prints. */
 export async function runAlone(

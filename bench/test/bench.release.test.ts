@@ -17,6 +17,12 @@ withPeers('two hosts are compared in every way', LONG, async () => {
     expectRatio(row[`${way} speed-up`], Math.min(row.openmpi, row['openmpi-ucx']), row[way]);
 });
 
+withPeers('fit is timed with and without overlap, which must give the same weights', LONG, async () => {
+  const rows = await tableOf('overlap', '--rounds', '1');
+  expect(rows.map(({ KiB }) => KiB)).toEqual([195, 3080]);
+  for (const { speedUp, oneBucketMs, fitMs } of rows) expectRatio(speedUp, oneBucketMs, fitMs);
+});
+
 withPeers('every program is timed beside its counterpart in C or on one thread', LONG, async () => {
   const rows = await tableOf('programs', '--rounds', '1', '--steps', '10');
   expect(rows.map(({ program, on }) => `${program} on ${on}`)).toEqual([

@@ -1,6 +1,6 @@
 /** Tutti beside Open MPI and Gloo on two hosts, which are network namespaces. Neither of those encrypts. */
 import { randomUUID } from 'node:crypto';
-import { median, pathOf, rounded, runAlone, TUTTI } from '../running.js';
+import { median, pathOf, rounded, runAlone, TUTTI, TWO_HOSTS } from '../running.js';
 import { timesIn, type Request } from './compare.js';
 import { compile, PEERS, python } from './peers.js';
 
@@ -23,7 +23,6 @@ const CONFIGURATIONS = {
   clear: ['TUTTI_BACKEND=wasm-cpu', 'TUTTI_NETWORK=trusted'],
   ucx: ['TUTTI_BACKEND=ucx', 'TUTTI_NETWORK=trusted'],
 };
-const TWO_HOSTS = ['unshare', '--mount', pathOf('peers/two-hosts.sh')];
 const VARIABLES = {
   UCX_TLS: 'tcp',
   UCX_NET_DEVICES: 'eth0',
