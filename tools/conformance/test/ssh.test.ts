@@ -252,16 +252,51 @@ test('a slow reader holds the ranks back, and then gets every line whole', async
   expect([status, wrong.length, next]).toEqual([0, 0, [lines + 1, lines + 1]]);
 });
 
-test('two jobs of one command line and one token run side by side, and do not mix', async () => {
+test('two jobs of one command line and one token run side by side, and keep the name that their checkpoints go by', async () => {
   const site = await sshHosts();
-  const job = jobThat(
-    `say({ id: process.env.TUTTI_JOB_ID, all: await comm.allGatherObject(process.env.TUTTI_TEST_NAME) }); await comm.close();`,
-  );
+  const job = jobThat(`
+    say({ id: process.env.TUTTI_JOB_ID ?? 'none', all: await comm.allGatherObject(process.env.TUTTI_TEST_NAME) });
+    await comm.close();`);
   const names = ['first', 'second'];
   const env = (name) => ({ TUTTI_TOKEN: 'a secret of this test', TUTTI_TEST_NAME: name });
   const both = await Promise.all(names.map((name) => run(site, ['--hosts', 'a,b', job], env(name)).done));
-  expect(both).toMatchObject(names.map((name) => ({ status: 0, records: Array(2).fill({ all: [name, name] }) })));
-  expect(new Set(both.flatMap(({ records }) => records.map(({ id }) => id))).size).toBe(2);
+  expect(both).toMatchObject(
+    names.map((name) => ({ status: 0, records: Array(2).fill({ id: 'none', all: [name, name] }) })),
+  );
+});
+
+test("at the user's own rendezvous, the same command again is refused, and --join is let in", async () => {
+  const site = await sshHosts();
+  const growing = script(`
+    await tutti.elastic({ save: () => 0, restore() {} }, async (comm, commit) => {
+      console.log(JSON.stringify({ size: comm.size }));
+      while (comm.size < 3) await commit().then(() => sleep(20));
+    });`);
+  const env = { ...ON_TCP, TUTTI_TOKEN: 'a secret of this test' };
+  const rest = ['--rendezvous', site.hosts[0].address, growing];
+  const first = run(site, ['--hosts', 'a,b', ...rest], env);
+  await first.printed(2);
+  expect(await run(site, ['--hosts', 'a,b', ...rest], env).done).toMatchObject({
+    status: 1,
+    records: [],
+    stderr: expect.stringMatching(/already running/),
+  });
+  const joining = start([...site.desk.enter, process.execPath, TUTTI, 'run', '-n', 1, '--join', ...rest], env);
+  expect(await Promise.all([first.done, joining.done])).toMatchObject([
+    { status: 0, records: [2, 2, 3, 3].map((size) => ({ size })) },
+    { status: 0, records: [{ size: 3 }] },
+  ]);
+});
+
+test('--max-restarts starts every rank of a plain script again, for one restart', async () => {
+  const site = await sshHosts();
+  const job = jobThat(`
+    await comm.barrier();
+    if (comm.rank === 0 && process.env.TUTTI_RESTARTS === undefined) process.kill(process.pid, 'SIGKILL');
+    say({ sum: await comm.allReduce(1), restarts: process.env.TUTTI_RESTARTS });
+    await comm.close();`);
+  const { status, stderr, records } = await run(site, ['--hosts', 'a,b', '--max-restarts', 1, job]).done;
+  expect([status, records], stderr).toMatchObject([0, Array(2).fill({ sum: 2, restarts: '1' })]);
 });
 
 test("--max-restarts replaces a lost rank, and the rendezvous' own host once it is back", async () => {

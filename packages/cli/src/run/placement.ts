@@ -27,13 +27,15 @@ export interface PlacementFlags extends Partial<WorldFlags> {
 
 type Placement = Pick<JobSpec, 'ranks' | 'mode' | 'nodes' | 'hosts' | 'ssh' | 'rendezvous' | 'joins'>;
 
+const joins = ({ join }: PlacementFlags): boolean => join ?? (joinOf('run', undefined) === true && !isRankInherited());
+
 function onHosts(flags: PlacementFlags, command: Command): Placement {
   const { hostfile, ssh, rendezvous } = flags;
   const flag = hostfile === undefined ? '--hosts' : '--hostfile';
   if (hostfile !== undefined && flags.hosts !== undefined) command.error('error: give --hosts or --hostfile, not both');
   if (flags.nnodes !== undefined || flags.nodeRank !== undefined)
     command.error(`error: ${flag} starts the job on every host, so leave out --nnodes and --node-rank`);
-  if (flags.join) command.error(`error: --join adds the ranks of this host, so leave out ${flag}`);
+  if (joins(flags)) command.error(`error: --join adds the ranks of this host, so leave out ${flag}`);
   if (flags.mode === 'threads') command.error(`error: ${flag} needs --mode processes`);
   const entries = hostfile === undefined ? parseHostList(flag, flags.hosts) : readHostfile(hostfile);
   const hosts = placeRanks(hostfile ?? flag, entries, flags.ranks);
@@ -45,7 +47,7 @@ async function onThisHost(flags: PlacementFlags, command: Command): Promise<Plac
   if (flags.ssh !== undefined) command.error('error: --ssh needs --hosts or --hostfile');
   if (ranks === undefined) command.error(`error: required option '${RANKS_FLAG}' not specified`);
   if (ranks > MOST_RANKS) command.error(`error: -n is ${ranks}, and one host takes from 1 to ${MOST_RANKS} ranks`);
-  const { join = joinOf('run', undefined) === true && !isRankInherited() } = flags;
+  const join = joins(flags);
   const rendezvous = flags.rendezvous ?? (nnodes > 1 || join ? variable('TUTTI_RENDEZVOUS') : undefined);
   const mode = flags.mode ?? (nnodes > 1 || rendezvous !== undefined ? 'processes' : await defaultMode(ranks, backend));
   if (ranks * nnodes > MAX_RANKS)

@@ -14,6 +14,8 @@ export interface Command {
   /** A job on several hosts is started by several commands, and this is number `part` of `parts`. */
   readonly part: number;
   readonly parts: number;
+  /** One command has started every part, by ssh, so they all have its `id`. */
+  readonly isShared?: boolean;
   /** The folder in which ranks leave records for their replacements. */
   readonly records?: string;
 }
@@ -102,7 +104,8 @@ export function findStarter(settings: Given, env: NodeJS.ProcessEnv): Starter {
   const { launcher, own, rank, size } = read(settings, env);
   const isOwnRank = rank?.source === 'TUTTI_RANK' && size?.source === 'TUTTI_WORLD_SIZE' && !descendsFromRank();
   const { command } = JSON.parse((isOwnRank && env.TUTTI_LAUNCHER_SETUP) || '{}') as { command?: Command };
-  const name = variable('TUTTI_JOB_ID', env) ?? (command?.parts === 1 ? command.id : (own?.job(env) ?? own?.id?.(env)));
+  const startsAll = command !== undefined && (command.parts === 1 || command.isShared === true);
+  const name = variable('TUTTI_JOB_ID', env) ?? (startsAll ? command.id : (own?.job(env) ?? own?.id?.(env)));
   return { command, name, mayOverlap: launcher?.mayOverlap === true };
 }
 

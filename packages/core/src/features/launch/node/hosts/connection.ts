@@ -7,7 +7,15 @@ import { sendSignal } from '../process-groups.js';
 import type { Reaper } from '../reaper.js';
 import { FrameReader, writeFrame } from './frames.js';
 import { newHeartbeat, SilenceWatch, startHeartbeats } from './heartbeat.js';
-import { GREETING, HEARTBEAT_MS, LAUNCHER_PATIENCE, READY, type FromAgent, type Requests, type ToAgent } from './messages.js';
+import {
+  GREETING,
+  HEARTBEAT_MS,
+  LAUNCHER_PATIENCE,
+  READY,
+  type FromAgent,
+  type Requests,
+  type ToAgent,
+} from './messages.js';
 import { adviceFor, bootScript, shellArguments } from './ssh.js';
 
 const GREETING_LINE = new RegExp(`\\n${GREETING}([^\\n]*)\\n`);
@@ -19,7 +27,8 @@ const DRAIN_MS = 500;
 /** How every host of a job is reached. */
 export interface Access {
   readonly ssh: string | undefined;
-  /** The file that a host must have. */
+  /** The working directory and the file that a host must have. */
+  readonly folder: string;
   readonly script: string | undefined;
   /** How long a host may take to greet. */
   readonly timeoutMs: number;
@@ -50,7 +59,7 @@ export class Connection {
     private readonly access: Access,
     private readonly receive: (message: FromAgent) => void,
   ) {
-    const script = bootScript(access.script, this.heartbeat);
+    const script = bootScript(access, this.heartbeat);
     // In a session of its own, ssh gets no Ctrl-C, and has no terminal on which to ask a question.
     this.ssh = this.own(spawn('/bin/sh', shellArguments(host, access.ssh), { detached: true }));
     this.silence = new SilenceWatch(Math.ceil(access.timeoutMs / HEARTBEAT_MS), () =>
@@ -73,10 +82,15 @@ export class Connection {
   }
 
   /** Rejects if the connection ends first. */
-  ask<Name extends keyof Requests>(name: Name, ...args: Parameters<Requests[Name]>): Promise<Awaited<ReturnType<Requests[Name]>>> {
+  ask<Name extends keyof Requests>(
+    name: Name,
+    ...args: Parameters<Requests[Name]>
+  ): Promise<Awaited<ReturnType<Requests[Name]>>> {
     return new Promise((resolve, reject) => {
-      this.answers.push(resolve as (value: unknown) => void);
-      this.send({ type: 'request', name, args });
+      void this.opened.then(() => {
+        this.answers.push(resolve as (value: unknown) => void);
+        this.send({ type: 'request', name, args });
+      });
       void this.closed.then((why) => reject(new Error(`${this.host.name} ${why}`)));
     });
   }
@@ -140,7 +154,12 @@ export class Connection {
   private lastComplaints(): string {
     const text = this.complaints.trim() || Buffer.from(this.banner ?? '', 'latin1').toString();
     const lines = stripVTControlCharacters(text).match(/[^\p{Cc}\s][^\p{Cc}]*/gu);
-    return lines === null ? '.' : `: ${lines.slice(-3).join(' ').replace(/[.\s]*$/, '.')}${adviceFor(this.host, text)}`;
+    return lines === null
+      ? '.'
+      : `: ${lines
+          .slice(-3)
+          .join(' ')
+          .replace(/[.\s]*$/, '.')}${adviceFor(this.host, text)}`;
   }
 
   private async untilClosed(): Promise<string> {

@@ -17,15 +17,12 @@ export const newHeartbeat = (): Buffer => Buffer.from(randomBytes(16).map((byte)
 /** Starts the process, in a group of its own. */
 export function startHeartbeats(heartbeat: Buffer, stream: Writable): ChildProcess {
   const escaped = [...heartbeat].map((byte) => `\\${byte.toString(8)}`).join('');
+  const loop = `while kill -0 $PPID; do printf '${escaped}' >&3; command -p sleep ${HEARTBEAT_MS / 1000}; done`;
   // As the process's standard output, the stream would be made blocking, for the launcher too.
-  return spawn(
-    '/bin/sh',
-    ['-c', `while :; do printf '${escaped}' >&3; command -p sleep ${HEARTBEAT_MS / 1000}; done`],
-    {
-      detached: true,
-      stdio: ['ignore', 'ignore', 'ignore', stream],
-    },
-  );
+  return spawn('/bin/sh', ['-c', loop], {
+    detached: true,
+    stdio: ['ignore', 'ignore', 'ignore', stream],
+  });
 }
 
 export class HeartbeatFilter {

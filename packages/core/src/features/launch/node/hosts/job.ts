@@ -27,7 +27,10 @@ const RENDEZVOUS_HOSTS = 3;
 function checkSupported({ ssh }: JobSpec): void {
   if (ssh?.trim() === '') throw invalid('the command that reaches a host is empty. Leave it out to use ssh.');
   if (process.platform === 'win32')
-    throw new TuttiError('ERR_UNSUPPORTED', 'starting ranks on other hosts needs a POSIX shell, so use WSL or --nnodes.');
+    throw new TuttiError(
+      'ERR_UNSUPPORTED',
+      'starting ranks on other hosts needs a POSIX shell, so use WSL or --nnodes.',
+    );
   if (INSTALLED_AT === undefined)
     throw new TuttiError('ERR_UNSUPPORTED', `a bundled Tutti cannot start ranks on other hosts. ${KEEP_EXTERNAL}.`);
 }
@@ -56,13 +59,14 @@ class JobOnHosts implements Job {
   ) {
     if (!mayLeaveHost(this.token)) throw tokenNeededError('the ranks are on other hosts', this.token);
     const travelling = Object.entries(envForRanks()).filter(([name]) => TRAVELLING.test(name) && !STAYING.test(name));
-    this.env = { ...Object.fromEntries(travelling), TUTTI_JOB_ID: variable('TUTTI_JOB_ID') ?? this.id, ...spec.env };
+    this.env = { ...Object.fromEntries(travelling), ...spec.env };
     const given = { joinTimeoutMs: spec.env.TUTTI_JOIN_TIMEOUT_MS || undefined };
     const { joinTimeoutMs } = readSettings('hosts', given, new Set(['joinTimeoutMs']));
+    const folder = process.cwd();
     this.reaper = new Reaper();
     // A module that is a data URL has no file.
     const script = existsSync(spec.script) ? spec.script : undefined;
-    const access = { ssh: spec.ssh, script, timeoutMs: joinTimeoutMs, reaper: this.reaper };
+    const access = { ssh: spec.ssh, folder, script, timeoutMs: joinTimeoutMs, reaper: this.reaper };
     this.hosts = hosts.map((host) => new RemoteHost(host, access, spec));
     for (let rank = 0; rank < spec.ranks; rank++) this.replace(rank);
     const stopFollowing = followThisProcess(this);
@@ -83,11 +87,14 @@ class JobOnHosts implements Job {
     let { rendezvous } = spec;
     try {
       const problems = await Promise.all(
-        hosts.map(async ({ name, connection }) => ((await connection.opened) ? [] : [`\n  ${name} ${await connection.closed}`])),
+        hosts.map(async ({ name, connection }) =>
+          (await connection.opened) ? [] : [`\n  ${name} ${await connection.closed}`],
+        ),
       );
       if (problems.flat().length > 0) throw new Error(`the job cannot start on every host.${problems.flat().join('')}`);
       // A pool's ranks get their rendezvous from `regroup`.
-      if (spec.launched?.isPool !== true) rendezvous ??= await findRendezvous(hosts, restarts ? RENDEZVOUS_HOSTS : 1, token);
+      if (spec.launched?.isPool !== true)
+        rendezvous ??= await findRendezvous(hosts, restarts ? RENDEZVOUS_HOSTS : 1, token);
     } catch (error) {
       if (!this.isStopped) throw hostsError(error);
     }
@@ -99,7 +106,10 @@ class JobOnHosts implements Job {
       flags,
     };
     for (const [part, host] of hosts.entries())
-      host.begin({ ...common, world: { size: ranks, token, command: { id: this.id, part, parts: hosts.length } } });
+      host.begin({
+        ...common,
+        world: { size: ranks, token, command: { id: this.id, part, parts: hosts.length, isShared: true } },
+      });
   }
 
   private hostOf(rank: number): RemoteHost {
@@ -132,7 +142,9 @@ class JobOnHosts implements Job {
   readonly regroup = (): Promise<InitOptions[]> => {
     const search = async (): Promise<InitOptions[]> => {
       await Promise.all(this.hosts.map((host) => host.reconnected));
-      const rendezvous = await findRendezvous(this.hosts, 1, this.token).catch((error) => Promise.reject(hostsError(error)));
+      const rendezvous = await findRendezvous(this.hosts, 1, this.token).catch((error) =>
+        Promise.reject(hostsError(error)),
+      );
       return Array<InitOptions>(this.spec.ranks).fill({ rendezvous });
     };
     const options = this.lastSearch.then(search);

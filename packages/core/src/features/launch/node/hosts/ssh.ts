@@ -41,11 +41,11 @@ export function shellArguments(host: Host, ssh: string | undefined): string[] {
 }
 
 /** What the host's shell reads. A login without a terminal often lacks Node on its PATH, so this Node's own path comes first. */
-export function bootScript(script: string | undefined, heartbeat: Buffer): string {
+export function bootScript({ folder, script }: Pick<BootArguments, 'folder' | 'script'>, heartbeat: Buffer): string {
   const manifest = fileURLToPath(new URL('../package.json', INSTALLED_AT));
   const { version, engines } = requireFrom(manifest)(manifest) as { version: string; engines: { node: string } };
   const given: BootArguments = {
-    folder: process.cwd(),
+    folder,
     script,
     manifest,
     version,
