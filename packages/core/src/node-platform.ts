@@ -16,13 +16,15 @@ import { statusPlatform } from './status/node/files.js';
 const { fill } = Buffer.prototype as { fill: (this: Uint8Array, pattern: Uint8Array) => void };
 /** Under this length, `set` wins by having less to check. */
 const MEMCPY_BYTES = 512;
+/** Bun and Deno lack the event loop's idle time, or give a constant for it. */
+const IS_NODE = process.versions.bun === undefined && process.versions.deno === undefined;
 const SETTLED = Promise.resolve();
 
 export const platform: Platform = {
   env: process.env,
   machine,
   now: () => performance.now(),
-  idleTime: () => (performance as { nodeTiming?: { idleTime: number } }).nodeTiming?.idleTime ?? performance.now(),
+  idleTime: IS_NODE ? (): number => performance.nodeTiming.idleTime : (): number => performance.now(),
   defer: (callback) => void setImmediate(callback),
   // A tick that a microtask asks for runs once there are no more microtasks.
   afterMicrotasks: (callback) => void SETTLED.then(() => process.nextTick(callback)),

@@ -16,6 +16,9 @@ import type { Session } from './session.js';
 /** Ticks come first, since a rank is seldom in a call at the moment when one has finished. */
 const AT_TICKS_MS = 150;
 const AS_CALLS_FINISH_MS = 400;
+/** A rank that has made no call for `QUIET_MS` writes at every other tick, as its report says only that it still waits. */
+const QUIET_MS = 1000;
+const WHILE_QUIET_MS = 350;
 /** How far apart the times in `Activity.waited` are. */
 const MARK_MS = 1000;
 /** Finding out whom a collective waits for may take the progress thread's help, which a shorter wait is not worth. */
@@ -28,7 +31,9 @@ export class Reporter {
   private readonly file: StatusFile | undefined;
   private readonly startedAt = platform.now();
   private writtenAt = -Infinity;
-  private calls = 0;
+  /** How many calls each communicator had made at the last report, and the one that had made most since the one before. */
+  private readonly calls = new WeakMap<Context, number>();
+  private busiest: Context | undefined = undefined;
   private calledAt = this.startedAt;
   private readonly marks: [atMs: number, waitMs: number][] = [[0, 0]];
   /** A receive does not read the clock as it starts, so its age counts from the first tick that finds it. */
@@ -46,7 +51,8 @@ export class Reporter {
   }
 
   tick(now: number): void {
-    if (now >= this.writtenAt + AT_TICKS_MS) this.write(now, true);
+    const intervalMs = now > this.calledAt + QUIET_MS ? WHILE_QUIET_MS : AT_TICKS_MS;
+    if (now >= this.writtenAt + intervalMs) this.write(now, true);
   }
 
   /** It may be called in the middle of a step, so it asks no engine anything. */
@@ -66,20 +72,30 @@ export class Reporter {
   private activity(now: number, wait: Wait | undefined): Activity {
     const { session } = this;
     const contexts = session.openContexts();
-    const calls = contexts.reduce((sum, context) => sum + context.calls, 0);
-    if (calls !== this.calls) this.calledAt = now;
-    this.calls = calls;
-    const [first] = [...session.waiting, ...contexts] as (Context | undefined)[];
+    this.countCalls(contexts, now);
+    const unmatched = session.waiting.map(({ mailbox }) => mailbox.describeUnmatched());
     return {
-      calls,
+      calls: contexts.reduce((sum, { calls }) => sum + calls, 0),
       quietMs: Math.round(now - this.calledAt),
       wait,
-      lastCollective: shortened(first?.watchdog.lastCollective()),
-      unmatched: shortened(first?.mailbox.describeUnmatched()),
+      lastCollective: shortened(this.busiest?.watchdog.lastCollective()),
+      unmatched: shortened(unmatched.find((text) => text !== '')),
       failure: shortened(contexts.at(-1)?.error?.message.split('\n')[0]),
       ended: [...session.departures].flatMap(([rank, { how }]) => (how === 'silent' ? [] : rank)),
       waited: this.waited(now),
     };
+  }
+
+  private countCalls(contexts: readonly Context[], now: number): void {
+    let most = 0;
+    for (const context of contexts) {
+      const made = context.calls - (this.calls.get(context) ?? 0);
+      this.calls.set(context, context.calls);
+      if (made <= most) continue;
+      most = made;
+      this.busiest = context;
+      this.calledAt = now;
+    }
   }
 
   private waited(now: number): Activity['waited'] {
@@ -115,7 +131,7 @@ export class Reporter {
       ? `collective ${context.queue.finished + 1}, ${operation.describe()}`
       : operation.describe();
     return {
-      call: shortened(context.id === 0 ? call : `${call} among ${context.size} ranks`)!,
+      call: shortened(context.size === this.session.world.hosts.length ? call : `${call} among ${context.size} ranks`)!,
       ms: Math.round(ms),
       ranks: [...new Set(ranks)].flatMap((rank) => (rank === context.rank ? [] : members[rank])),
       collective: isCollective ? [`${members[0]}.${contexts[0]}`, context.queue.round] : undefined,

@@ -72,7 +72,7 @@ export function systemTests(system, { suites, whyNoAddon, overrides, more }) {
 
     test('tutti doctor finds the system, and both modes work', async () => {
       const { status, stdout, stderr } = await node(TUTTI, 'doctor', '--json');
-      expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
+      expect({ status, stderr }, stdout).toEqual({ status: 0, stderr: '' });
       const on = (transport) => ({ ok: true, selection: { chosen: 'wasm-cpu', details: { transport } } });
       const expected = { platform: `${platform} ${arch}`, threads: on('shared heap'), processes: on('tcp') };
       expect(JSON.parse(stdout)).toMatchObject(expected);

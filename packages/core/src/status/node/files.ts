@@ -16,6 +16,15 @@ const parentFolder = (): string => (process.platform === 'linux' ? '/dev/shm' : 
 const FORMAT = 1;
 const MOST_READS = 5;
 
+/** A rank may load another copy of core than the one that started it, so the name is kept where both find it. */
+const PROGRAM = Symbol.for('tutti.program');
+const named = globalThis as { [PROGRAM]?: string };
+
+/** Under `launch` and `spawn`, a rank's script is Tutti's own, and its program is the module that the script loads. */
+export function nameProgram(module: string): void {
+  named[PROGRAM] = module;
+}
+
 interface Facts {
   readonly format: number;
   readonly world: string;
@@ -65,7 +74,7 @@ export class StatusFolder {
       world: id,
       rank,
       hosts: runsOf(hosts),
-      program: process.argv.at(1),
+      program: named[PROGRAM] ?? process.argv.at(1),
       backend,
       pid: process.pid,
       thread: threadIdentity(this.own),
@@ -150,7 +159,7 @@ export function orNothing<T>(act: () => T): T | undefined {
 export const sweepStatusFiles = (): void => void orNothing(() => new StatusFolder().readAll());
 
 export const statusPlatform: StatusPlatform = {
-  introduce: () => ({ host: hostname(), id: crypto.randomUUID().slice(-12) }),
+  introduce: () => ({ host: orNothing(hostname) ?? 'unnamed', id: crypto.randomUUID().slice(-12) }),
   open(world, rank, backend, first): StatusFile | undefined {
     if (world.hosts.indexOf(world.hosts[rank]) === rank) sweepStatusFiles();
     return orNothing(() => new StatusFolder().create(world, rank, backend, first));

@@ -1,5 +1,6 @@
 /** The program of a rank under `launch` or `spawn` in Node. */
 import { invalid } from '../../../../errors.js';
+import { nameProgram } from '../../../../status/node/files.js';
 import { LaunchedRank } from '../../launched-rank.js';
 import { mainOf, type Report } from '../../reports.js';
 import { copyLoadedBy } from '../copies.js';
@@ -50,6 +51,7 @@ async function exit(): Promise<never> {
 
 async function serve(): Promise<void> {
   const [{ module, data, isPool }, { tsx }] = await Promise.all([readAssignment(), prepare()]);
+  nameProgram(module);
   let loading: Promise<unknown> | undefined;
   const Copy = await copyLoadedBy(() => {
     loading = importJob(module, tsx !== undefined);
