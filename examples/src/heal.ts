@@ -1,17 +1,20 @@
 /**
  * MNIST by `model.fit`, on processes that are killed and replaced. It ends with the bits of an undisturbed run.
  * tutti run -n 3 --mode processes --max-restarts 2 examples/dist/heal.js
+ * With --checkpoint FOLDER, you may kill all of it too. Run it again, and it goes on from the last epoch that it saved.
  */
-import { isDeepStrictEqual } from 'node:util';
+import { isDeepStrictEqual, parseArgs } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
 import '@tensorflow/tfjs-backend-wasm';
+import { checkpointAt } from '@tutti/checkpoint';
 import { elastic, type Communicator } from '@tutti/core';
 import { distribute, restoreState, saveState } from '@tutti/tfjs';
 import { CLASSES, loadDigits, PIXELS, pixelsOf, shuffled, type Digit } from './mnist/digits.js';
 
+const { values: flags } = parseArgs({ options: { 'no-kills': { type: 'boolean' }, checkpoint: { type: 'string' } } });
 const EPOCHS = 3;
 /** These stand in for machines that fail. With --no-kills, that is left to you. */
-const KILLS = process.argv.includes('--no-kills')
+const KILLS = flags['no-kills']
   ? []
   : [
       { rank: 0, epoch: 1, batch: 10 },
@@ -55,6 +58,7 @@ let epoch = 0;
 await elastic(
   {
     minRanks: 3,
+    checkpoint: flags.checkpoint === undefined ? undefined : checkpointAt(flags.checkpoint, { everyMs: 0 }),
     save: () => ({ epoch, state: saveState({ model }) }),
     restore(saved) {
       epoch = saved.epoch;

@@ -57,12 +57,15 @@ class DiskStore implements CommitStore {
     this.stop();
     return runSideCall(comm, { name: 'checkpointAt', signature: '' }, {}, async (side, timeoutMs) => {
       await checksumsLoaded;
-      this.job ??= defaultJobName(settings.folder);
       const team = new Team(settings, side, timeoutMs);
       // This team waits for work that watches the disk by itself.
       const patient = new Team({ ...settings, diskTimeoutMs: Infinity }, side, timeoutMs);
       await patient.each(() => this.writing);
-      for (const run of (await team.allGather([...ownRuns])).flat()) ownRuns.add(run);
+      const all = await team.allGather({ runs: [...ownRuns], job: this.job });
+      for (const run of all.flatMap(({ runs }) => runs)) ownRuns.add(run);
+      // A rank that has joined may have another command line, and takes the name that the job has.
+      this.job =
+        all.find(({ job }) => job !== undefined)?.job ?? (await team.broadcast(defaultJobName(settings.folder)));
       await this.takeFolder(team, loads);
       const found = await patient.each(() => (loads && side.rank === 0 ? load(new Team(settings)) : undefined));
       this.isWriter = side.rank === 0;
