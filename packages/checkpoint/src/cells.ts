@@ -25,6 +25,8 @@ const LONG_RUN_BYTES = 256;
 
 export const widthOf = (dtype: DType): number => TYPES[dtype].bytes;
 
+export const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
+
 export const countOf = ({ shape }: Pick<Box, 'shape'>): number => shape.reduce((count, length) => count * length, 1);
 
 export const rangeOf = (start: number, length: number): Box => ({ start: [start], step: [1], shape: [length] });

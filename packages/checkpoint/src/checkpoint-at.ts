@@ -1,6 +1,6 @@
 /**
- * `checkpointAt`, which keeps the commits of `elastic` on disk. Every rank holds the same commit, so one of them writes it
- * alone. The write then needs no communicator, and goes on while the job heals.
+ * `checkpointAt`, which keeps the commits of `elastic` on disk. The ranks check that they hold the same commit, and then
+ * one of them writes it alone. The write needs no communicator, and goes on while the job heals.
  */
 import { join } from 'node:path';
 import type { CommitStore, Communicator } from '@tutti/core';
@@ -29,16 +29,15 @@ export interface CheckpointAtOptions extends DiskOptions {
 }
 
 const KNOWN = new Set(['everyMs', 'keep', 'job', 'diskTimeoutMs']);
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** A write advances only as the event loop turns, which a long step prevents. So a commit waits for it, for this share of the step. */
 const WAITING_SHARE = 0.05;
 
 class DiskStore implements CommitStore {
-  private isWriter = false;
-  /** Makes a copy of the newest commit, for as long as that has not been written. */
-  private unwritten: (() => unknown) | undefined;
+  /** The ranks of this run of the body. Their rank 0 writes. */
+  private team: Team | undefined;
   private writing: Promise<void> | undefined;
-  private timer: NodeJS.Timeout | undefined;
+  /** The number of the commit that is known to be on disk. */
+  private written: number | undefined;
   private startedAt: number | undefined;
   private committedAt = 0;
   private longestWaitMs = 0;
@@ -54,7 +53,6 @@ class DiskStore implements CommitStore {
 
   open(comm: Communicator, loads: boolean): Promise<{ state: unknown } | undefined> {
     const { settings } = this;
-    this.stop();
     return runSideCall(comm, { name: 'checkpointAt', signature: '' }, {}, async (side, timeoutMs) => {
       await checksumsLoaded;
       const team = new Team(settings, side, timeoutMs);
@@ -68,7 +66,9 @@ class DiskStore implements CommitStore {
         all.find(({ job }) => job !== undefined)?.job ?? (await team.broadcast(defaultJobName(settings.folder)));
       await this.takeFolder(team, loads);
       const found = await patient.each(() => (loads && side.rank === 0 ? load(new Team(settings)) : undefined));
-      this.isWriter = side.rank === 0;
+      this.team = new Team(settings, comm, timeoutMs);
+      // What has been loaded becomes commit 1.
+      this.written = found === undefined ? undefined : 1;
       this.committedAt = performance.now();
       this.startedAt ??= this.committedAt;
       this.longestWaitMs = Math.min(1000, timeoutMs / 4);
@@ -90,7 +90,7 @@ class DiskStore implements CommitStore {
           throw new Problem(message, 'another job');
         }
         if (newest !== undefined && !isStart) await remember(folder, newest);
-        return makeDraft(folder, watch);
+        return makeDraft(folder, (newest?.number ?? 0) + 1, watch);
       });
     } catch (error) {
       // A disk that is full or out of reach must not end a job that is running. Its next write will warn.
@@ -102,61 +102,42 @@ class DiskStore implements CommitStore {
     await team.checkCommonFolder(isSeen);
   }
 
-  committed(read: () => unknown): Promise<void> | void {
+  isDue(): boolean | Promise<boolean> {
     if (this.refusal !== undefined) throw this.refusal;
-    if (!this.isWriter) return;
-    const stepMs = performance.now() - this.committedAt;
-    const waitMs = Math.min(stepMs * WAITING_SHARE, this.longestWaitMs);
-    this.unwritten = read;
-    this.writeIfDue();
-    this.committedAt = performance.now();
-    if (this.writing !== undefined && waitMs >= 1) return waitAtMost(this.writing, waitMs);
+    if (this.team!.rank > 0) return false;
+    const now = performance.now();
+    const waitMs = Math.min((now - this.committedAt) * WAITING_SHARE, this.longestWaitMs);
+    const answer = (): boolean => {
+      this.committedAt = performance.now();
+      return this.writing === undefined && now - this.startedAt! >= this.everyMs;
+    };
+    return this.writing !== undefined && waitMs >= 1 ? waitAtMost(this.writing, waitMs).then(answer) : answer();
   }
 
-  async finish(writesLast: boolean): Promise<void> {
-    const { isWriter } = this;
-    this.isWriter = false;
+  async write(state: unknown, number: number): Promise<void> {
+    const team = this.team!;
+    const snapshot = new Snapshot(this.settings.where, state, team.rank);
+    await snapshot.compare(team, 'What `save` returns must be the same on every rank.');
+    if (team.rank > 0) return;
+    this.startedAt = performance.now();
+    // Only the job's last commit comes while another is being written.
+    const writing = Promise.resolve(this.writing).then(async () => {
+      if (this.written !== number && this.refusal === undefined) await this.saveAlone(snapshot, number);
+      if (this.writing === writing) this.writing = undefined;
+    });
+    this.writing = writing;
+  }
+
+  async finish(): Promise<void> {
     await this.writing;
-    if (writesLast && isWriter && this.unwritten !== undefined && this.refusal === undefined)
-      await this.write(this.unwritten);
-    this.stop();
     if (this.refusal !== undefined) warn(`the last commits are not on disk. ${reasonOf(this.refusal)}`);
   }
 
-  private stop(): void {
-    clearTimeout(this.timer);
-    this.timer = undefined;
-    this.isWriter = false;
-    this.unwritten = undefined;
-  }
-
-  private writeIfDue(): void {
-    const { unwritten } = this;
-    if (!this.isWriter || unwritten === undefined || this.writing !== undefined || this.refusal !== undefined) return;
-    const leftMs = this.startedAt! + this.everyMs - performance.now();
-    if (leftMs > 0) {
-      // The next commit may be a long time in coming.
-      this.timer ??= setTimeout(() => this.onTimer(), Math.min(leftMs, LONGEST_TIMER_MS)).unref();
-      return;
-    }
-    this.writing = this.write(unwritten).then(() => {
-      this.writing = undefined;
-      if (this.unwritten !== unwritten) this.writeIfDue();
-    });
-  }
-
-  private onTimer(): void {
-    this.timer = undefined;
-    this.writeIfDue();
-  }
-
   /** It never rejects. After an error of the disk, a later commit is tried. */
-  private async write(read: () => unknown): Promise<void> {
-    const { settings } = this;
-    this.startedAt = performance.now();
+  private async saveAlone(snapshot: Snapshot, number: number): Promise<void> {
     try {
-      await save(new Team(settings), new Snapshot(settings.where, read(), 0), this.keep, this.job);
-      if (this.unwritten === read) this.unwritten = undefined;
+      await save(new Team(this.settings), snapshot, this.keep, this.job);
+      this.written = number;
     } catch (error) {
       if (kindOf(error) === 'another job') this.refusal = error as Error;
       else warn(`${reasonOf(error)} The commit is not on disk, and the job goes on.`);

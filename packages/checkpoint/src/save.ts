@@ -86,7 +86,7 @@ async function findOwnNewest(team: Team): Promise<Newest | undefined> {
 }
 
 /** Deletes the draft of a save that has failed, and throws the error that best says why it did. */
-async function abandon(team: Team, draft: string, error: unknown): Promise<never> {
+async function abandon(team: Team, draft: string, { id }: Origin, error: unknown): Promise<never> {
   const { folder } = team.settings;
   if (!team.survives(error)) {
     // What this leaves behind is deleted by the next save.
@@ -103,7 +103,7 @@ async function abandon(team: Team, draft: string, error: unknown): Promise<never
     return isThere;
   });
   const newest = await findOwnNewest(team);
-  if (wasThere || newest?.origin?.run === (await team.broadcast(RUN))) throw error;
+  if (wasThere || newest?.origin?.id === id) throw error;
   throw team.error(
     new Problem(
       `another job is saving to ${folder} too, and has removed this one's files. Give each job its own folder.`,
@@ -116,14 +116,14 @@ export async function save(team: Team, snapshot: Snapshot, keep: number, job?: s
   const { where, folder } = team.settings;
   const shares = await snapshot.shareOut(team);
   const before = await findOwnNewest(team);
+  const number = (before?.number ?? 0) + 1;
   const { draftName, origin } = await team.first(async (watch) => {
     const id = randomUUID();
     const made: Origin = { id, run: RUN, series: before?.origin?.series ?? id, job: job ?? defaultJobName(folder) };
-    return { draftName: await makeDraft(folder, watch), origin: made };
+    return { draftName: await makeDraft(folder, number, watch), origin: made };
   });
   ownRuns.add(origin.run);
   const draft = join(folder, draftName);
-  const number = (before?.number ?? 0) + 1;
   const name = checkpointNameOf(number);
   try {
     await team.checkCommonFolder(await team.each(() => exists(draft)));
@@ -138,7 +138,7 @@ export async function save(team: Team, snapshot: Snapshot, keep: number, job?: s
       await publish(folder, draftName, name, watch);
     });
   } catch (error) {
-    await abandon(team, draft, error);
+    await abandon(team, draft, origin, error);
   }
   await team.each(async (watch) => {
     await remember(folder, { name, number, origin });

@@ -3,7 +3,7 @@
  * whether the ranks hold the same, and later whether what is written is still what was passed.
  */
 import { nameRanks } from '@tutti/core/checkpointing';
-import { boxOf, countOf, packed, rangeOf, type Box } from './cells.js';
+import { boxOf, countOf, packed, rangeOf, sum, type Box } from './cells.js';
 import type { Source } from './disk/write.js';
 import { BLOCK_BYTES, blocksOf, canChecksum, checksumOf, checksumsLoaded, checksumsOf } from './format/checksum.js';
 import { encode, type Encoded, type HeldArray } from './format/encode.js';
@@ -25,7 +25,6 @@ interface Outline {
 }
 
 const differ = (a: unknown, b: unknown): boolean => JSON.stringify(a) !== JSON.stringify(b);
-const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
 
 function firstDifference(ours: readonly unknown[], theirs: readonly unknown[]): number {
   const at = ours.findIndex((item, i) => differ(item, theirs[i]));
@@ -71,14 +70,29 @@ export class Snapshot {
     return { objects: this.encoded.common.objects, arrays };
   }
 
+  /** Throws unless the ranks have the same fields, and the same values in those that are common. */
+  async compare(team: Team, advice: string): Promise<void> {
+    if (team.size === 1) return;
+    const { outline } = this;
+    const all = await team.allGather(checksumOf(JSON.stringify(outline)));
+    if (all.every((checksum) => checksum === all[0])) return;
+    const names = await team.allGather(nameDifference(outline, await team.broadcast(outline), this.encoded.names));
+    const name = names.find((one) => one !== undefined);
+    const ranks = [...names.keys()].filter((rank) => names[rank] === name);
+    const message = `${name ? `\`${name}\`` : 'the state'} differs between rank 0 and ${nameRanks(ranks)}, so nothing was saved. ${advice}`;
+    throw team.error(new Problem(message, undefined, 'ERR_MISMATCH'), ranks);
+  }
+
   /** Checks that the ranks' states fit together, and returns what this rank is to write. */
   async shareOut(team: Team): Promise<Share[]> {
     await checksumsLoaded;
     const spread = this.ofKind('sharded', 'distributed');
     await Promise.all(spread.flatMap(({ part }) => part?.finishAccesses?.() ?? []));
-    const fingerprint = team.size > 1 ? checksumOf(JSON.stringify(this.outline)) : '';
-    const all = await team.allGather({ fingerprint, counts: spread.map(({ cells }) => countOf(cells)) });
-    if (all.some((other) => other.fingerprint !== all[0].fingerprint)) throw await this.mismatch(team);
+    await this.compare(
+      team,
+      'The ranks need the same fields in the same order, and one that differs by rank needs sharded() or perRank().',
+    );
+    const all = await team.allGather(spread.map(({ cells }) => countOf(cells)));
     return team.each(() => [
       ...this.commonShares(team),
       ...this.ofKind('own').map((array) => this.shareOf(array, array.cells, array.cells.shape)),
@@ -86,21 +100,10 @@ export class Snapshot {
         this.spreadShare(
           team,
           array,
-          all.map(({ counts }) => counts[i]),
+          all.map((counts) => counts[i]),
         ),
       ),
     ]);
-  }
-
-  private async mismatch(team: Team): Promise<Error> {
-    const { outline } = this;
-    const names = await team.allGather(nameDifference(outline, await team.broadcast(outline), this.encoded.names));
-    const name = names.find((one) => one !== undefined);
-    const ranks = [...names.keys()].filter((rank) => names[rank] === name);
-    const message =
-      `${name ? `\`${name}\`` : 'the state'} differs between rank 0 and ${nameRanks(ranks)}, so nothing was saved. ` +
-      'The ranks need the same fields in the same order, and a field that differs by rank needs sharded() or perRank().';
-    return team.error(new Problem(message, undefined, 'ERR_MISMATCH'), ranks);
   }
 
   private shareOf(array: HeldArray, box: Box, wholeShape: readonly number[]): Share {

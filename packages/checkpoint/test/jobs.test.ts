@@ -91,8 +91,9 @@ test('of two jobs that save at once, one is refused and the other keeps the fold
 });
 
 /** A job of 60 steps, whose total does not depend on the number of ranks. `hook` runs after each commit. */
-const counting = (hook = '', store = 'checkpointAt(folder, { everyMs: 0, job: process.env.NAME })') =>
+const counting = (hook = '', store = 'checkpointAt(folder, { everyMs: 0, job: process.env.NAME })', setUp = '') =>
   program(`let state = { step: 0, total: new Float64Array(3) };
+    ${setUp}
     const restarts = Number(process.env.TUTTI_RESTARTS ?? 0);
     const saved = () => Number(fs.readdirSync(folder).filter((name) => name[0] !== '.').sort().at(-1)?.slice(-6) ?? 0);
     const options = { save: () => state, restore: (got) => (state = got), minRanks: Number(process.env.TUTTI_WORLD_SIZE) };
@@ -163,7 +164,7 @@ test('a write that fails is a warning, and a later commit is written', async () 
   const folder = scratchFolder();
   const fail = `const file = await fs.promises.open(folder); const files = Object.getPrototypeOf(file); await file.close();
     const { write } = files; files.write = async () => { files.write = write; throw new Error('ENOSPC: no space left'); };`;
-  const { status, stderr } = await run(1, counting(`if (state.step === 1) { ${fail} } await sleep(2);`), folder).done;
+  const { status, stderr } = await run(1, counting('', undefined, fail), folder).done;
   expect([status, stderr]).toEqual([
     0,
     expect.stringMatching(/ENOSPC.*The commit is not on disk, and the job goes on/),
@@ -220,6 +221,25 @@ test('elastic does not start afresh over a damaged checkpoint, or without a comm
     [],
     expect.stringContaining('do not see the same folder'),
   ]);
+});
+
+test('a commit that differs by rank ends the job, and is not written', async () => {
+  const folder = scratchFolder();
+  const path = counting(
+    'if (state.step === 30) state.total[0] += comm.rank;',
+    'checkpointAt(folder, { everyMs: Infinity })',
+  );
+  const { status, stderr } = await run(2, path, folder).done;
+  expect([status, stderr]).toEqual([1, expect.stringContaining('`total` differs between rank 0 and rank 1')]);
+  expect(namesIn(folder)).toEqual([]);
+});
+
+test('a job that has fallen behind does not delete the draft of the one that is ahead', async () => {
+  const folder = scratchFolder();
+  const [own, ahead] = [1, 2].map((number) => `.saving-${number}-${crypto.randomUUID()}`);
+  for (const name of [own, ahead]) mkdirSync(join(folder, name));
+  await onRanks(1, (comm) => saveCheckpoint(comm, folder, {}));
+  expect(namesIn(folder)).toEqual([ahead, 'checkpoint-000001']);
 });
 
 test('wrong options of checkpointAt and elastic are refused', async () => {

@@ -38,7 +38,7 @@ async function folderWithStep1() {
 test('files are flushed before their folder, that before the rename, and the rename before anything is deleted', async () => {
   const root = fs.realpathSync(scratchFolder());
   const events = [];
-  const nameOf = (path) => relative(root, path).replace(/-[\da-f-]{36}/, '');
+  const nameOf = (path) => relative(root, path).replace(/-[\da-f-]{36,}/, '');
   onFiles('sync', async (run, file) => void (await run(), events.push(`sync ${nameOf(pathOf(file))}`)));
   const { rename } = fs.promises;
   fs.promises.rename = (from, to) => (events.push(`rename ${nameOf(from)} ${nameOf(to)}`), rename(from, to));

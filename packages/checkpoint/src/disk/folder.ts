@@ -10,7 +10,7 @@ import { hasCode } from '../problem.js';
 import type { Watch } from '../team.js';
 
 const CHECKPOINT = /^checkpoint-(\d{6,15})$/;
-const LEFTOVER = /^\.(saving|removing)-[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
+const LEFTOVER = /^\.(?:saving-(\d+)|removing)-[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/;
 
 export interface Listed {
   readonly name: string;
@@ -79,14 +79,19 @@ async function discard(folder: string, name: string, watch: Watch): Promise<void
   if (!(await remove(doomed, watch)) && isCheckpointName(name)) await rename(doomed, join(folder, name));
 }
 
-/** Makes an empty draft, and returns its name. What killed saves have left is deleted first, since it may be filling the disk. */
-export async function makeDraft(folder: string, watch: Watch): Promise<string> {
+/**
+ * Makes an empty draft of checkpoint `number`, and returns its name. What killed saves have left is deleted first, since it
+ * may be filling the disk. A draft of a later number is that of a job which has got ahead, and must not fail because of this one.
+ */
+export async function makeDraft(folder: string, number: number, watch: Watch): Promise<string> {
   const topmost = await watch(mkdir(folder, { recursive: true }));
   if (topmost !== undefined)
     for (let made = folder; made.length >= topmost.length; made = dirname(made)) await watch(syncFolder(dirname(made)));
-  for (const entry of await readdir(folder, { withFileTypes: true }))
-    if (entry.isDirectory() && LEFTOVER.test(entry.name)) await discard(folder, entry.name, watch);
-  const draft = `.saving-${randomUUID()}`;
+  for (const entry of await readdir(folder, { withFileTypes: true })) {
+    const leftover = entry.isDirectory() ? LEFTOVER.exec(entry.name) : null;
+    if (leftover !== null && Number(leftover[1] ?? 0) <= number) await discard(folder, entry.name, watch);
+  }
+  const draft = `.saving-${number}-${randomUUID()}`;
   await watch(mkdir(join(folder, draft)));
   return draft;
 }

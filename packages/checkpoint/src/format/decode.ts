@@ -1,7 +1,7 @@
 /** Makes a state from an index, with arrays that are still empty, and lists the cells that must be read into them. */
 import type { TypedArray } from '@tutti/core';
 import { ERRORS, TYPES, viewNamed } from '@tutti/core/checkpointing';
-import { countOf, packed, rangeOf, storedOf, wholeOf, widthOf, type Box, type Stored } from '../cells.js';
+import { countOf, packed, rangeOf, storedOf, sum, wholeOf, widthOf, type Box, type Stored } from '../cells.js';
 import { Problem } from '../problem.js';
 import type { Target } from '../targets.js';
 import { refOf, type Entries, type Graph, type Node, type StoredBuffer, type Value } from './graph.js';
@@ -26,7 +26,6 @@ export interface Wishes {
 
 const misfit = (message: string): Problem => new Problem(message, undefined, 'ERR_INVALID_ARGUMENT');
 const textOf = (dtype: string, shape: readonly number[]): string => `${dtype} x [${shape.join(', ')}]`;
-const sum = (numbers: readonly number[]): number => numbers.reduce((total, number) => total + number, 0);
 
 function primitiveOf(value: Value): unknown {
   if (typeof value !== 'object' || value === null) return value;

@@ -4,12 +4,14 @@ import type { Communicator } from '../communicator/types.js';
 /** What `checkpointAt` of `@tutti/checkpoint` returns. Its methods are for `elastic` alone. */
 export interface CommitStore {
   /**
-   * A collective of the ranks that have a store, before each run of the body. With `loads`, it gives their rank 0 the
-   * newest state in the store, if there is one.
+   * Called before each run of the body, with a communicator of the ranks that have a store, which lasts for that run. With
+   * `loads`, it gives their rank 0 the newest state in the store, if there is one.
    */
   open(comm: Communicator, loads: boolean): Promise<{ state: unknown } | undefined>;
-  /** Called at each commit. `read` makes a copy of that commit, at any later time. */
-  committed(read: () => unknown): Promise<void> | void;
-  /** Waits for what is being written. With `writesLast`, it stores the latest commit too. */
-  finish(writesLast: boolean): Promise<void>;
+  /** Called at each commit. If it says so on any rank, all of them call `write`. */
+  isDue(): boolean | Promise<boolean>;
+  /** Starts to store a commit, which has a number above 0. Collective. */
+  write(state: unknown, number: number): Promise<void>;
+  /** Waits for what is being stored. */
+  finish(): Promise<void>;
 }

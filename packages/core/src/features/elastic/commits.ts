@@ -17,6 +17,9 @@ const NONE = -1;
 /** After a step that took longer than this, `commit` gives joiners time to connect. */
 const LONG_STEP_MS = 100;
 
+/** A rank whose store is due adds this to its count of joiners, so that `commit` still needs only one allreduce. */
+const DUE = 2 ** 32;
+
 /** The commit that a rank holds. */
 export interface Holding {
   /**
@@ -115,12 +118,12 @@ export class Commits {
       if (comm.error !== undefined) throw comm.error;
       const kept = this.keep();
       if (kept !== undefined) await kept;
-      const stored = this.tellStore();
-      if (stored !== undefined) await stored;
+      const isDue = this.store !== undefined && (await this.store.isDue());
       const stepMs = platform.now() - lastAt;
       if (stepMs > LONG_STEP_MS) await serveJoiners(job, stepMs);
-      const waiting = await comm.allReduce(job.waiting, { label: 'commit' });
-      if (waiting > 0 && (await screenJoiners(job, context)) > 0) throw this.arrival;
+      const sum = await comm.allReduce(job.waiting + (isDue ? DUE : 0), { label: 'commit' });
+      if (sum >= DUE) await this.writeToStore();
+      if (sum % DUE > 0 && (await screenJoiners(job, context)) > 0) throw this.arrival;
       lastAt = platform.now();
     };
   }
@@ -137,9 +140,9 @@ export class Commits {
     this.isCurrent = true;
   }
 
-  private tellStore(): Promise<void> | void {
-    const { bytes, store } = this;
-    return store?.committed(() => deserialize(bytes));
+  /** Starts to store the newest commit, if there is a store and a commit. Every rank must call it. */
+  async writeToStore(): Promise<void> {
+    if (this.number > 0) await this.store?.write(deserialize(this.bytes), this.number);
   }
 
   /**
@@ -149,9 +152,6 @@ export class Commits {
   async openStore(comm: Communicator, root: number): Promise<boolean> {
     const group = await comm.split({ color: this.store === undefined ? null : 0 });
     const found = await this.store?.open(group!, this.number === 0);
-    await group?.close();
-    // The rank that writes may be another than before, and may not have written the newest commit.
-    if (this.number > 0) await this.tellStore();
     if (found !== undefined) await this.keep(() => found.state);
     // A rank without a store, such as a page, cannot see how the loading goes. The others watch it, and fail the job.
     const limits = this.store === undefined ? { timeoutMs: Infinity } : {};

@@ -67,7 +67,7 @@ export async function elastic<State, Result>(
   const { save, restore, minRanks = 1, checkpoint, ...others } = checkOptions('elastic', options, KNOWN);
   for (const [name, value] of Object.entries({ save, restore, body }))
     if (typeof value !== 'function') throw invalid(`elastic: \`${name}\` must be a function, but is ${show(value)}.`);
-  if (checkpoint !== undefined && typeof options.checkpoint?.committed !== 'function')
+  if (checkpoint !== undefined && typeof options.checkpoint?.isDue !== 'function')
     throw invalid(`elastic: \`checkpoint\` must be what checkpointAt returns, but is ${show(checkpoint)}.`);
   const least = checkInteger('elastic', 'minRanks', minRanks, 1, MAX_RANKS);
   const given = readSettings('elastic', { ...others, elastic: others.elastic ?? true }, INIT_OPTIONS, 'auto');
@@ -85,7 +85,7 @@ export async function elastic<State, Result>(
       const result = await run.run();
       elasticPlatform?.tellLauncher('done');
       await run.end();
-      await commits.store?.finish(true);
+      await commits.store?.finish();
       return result;
     } catch (thrown) {
       const loss = noQuorumIn(thrown);
@@ -95,8 +95,7 @@ export async function elastic<State, Result>(
         loss !== undefined && (settings.gateway !== undefined || (!isLeftOut(loss) && identity.origin !== undefined));
       if (triesAgain || loss === undefined) elasticPlatform?.tellLauncher(triesAgain ? 'rejoining' : 'done');
       await run.end({ thrown });
-      // Without a quorum, the others may have stored newer commits.
-      await commits.store?.finish(loss === undefined);
+      await commits.store?.finish();
       if (!triesAgain) throw thrown;
       if (commits.isCurrent) until = platform.now() + settings.joinTimeoutMs;
       commits.isCurrent = false;

@@ -49,6 +49,8 @@ export class Run<Result> {
   private known: { readonly comm: Communicator; readonly all: readonly Membership[] } | undefined;
   /** The names of the ranks whose processes have ended since then. */
   private readonly ended = new Set<string>();
+  /** Whether any rank has the option `checkpoint`. */
+  private hasStores = false;
   private idleTimeouts = 0;
   private lossAtCommit = -1;
 
@@ -77,11 +79,19 @@ export class Run<Result> {
         await (next === 'run' ? this.prepare(false) : this.share());
         this.outcome = { result: await body(this.comm, this.commits.committer(this.comm)) };
         await this.comm.barrier({ label: 'the end of the body of elastic' });
+        await this.storeLastCommit();
         return this.outcome.result;
       } catch (thrown) {
         next = this.afterThrow(thrown);
       }
     }
+  }
+
+  /** A rank that has left could not take part in healing, so none leaves until all have got through this. */
+  private async storeLastCommit(): Promise<void> {
+    if (!this.hasStores) return;
+    await this.commits.writeToStore();
+    await this.comm.barrier({ label: 'the last checkpoint of elastic' });
   }
 
   /** Returns the loss to heal, or 'grow' if joiners are waiting. Any other error is thrown again. */
@@ -170,7 +180,8 @@ export class Run<Result> {
   private async prepare(hasHealed: boolean): Promise<void> {
     const { comm, settings, commits } = this;
     const firstWithStore = (await this.shareAddresses()).findIndex(({ hasStore }) => hasStore);
-    const hasLoaded = firstWithStore >= 0 && (await commits.openStore(comm, firstWithStore));
+    this.hasStores = firstWithStore >= 0;
+    const hasLoaded = this.hasStores && (await commits.openStore(comm, firstWithStore));
     if (!hasHealed && !hasLoaded) return;
     await commits.restore();
     // Restoring may take far longer than a step, and on a joiner longer than on the others.
