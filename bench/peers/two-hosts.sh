@@ -3,6 +3,7 @@
 #   two-hosts.sh tutti NODE TUTTI FLAGS...   runs `tutti run` on both
 #   two-hosts.sh each COMMAND...             runs one rank on each, with Tutti's and torch.distributed's variables
 #   two-hosts.sh mpi COMMAND...              runs mpirun on the first, which reaches the second through this script
+#   two-hosts.sh ssh BIN COMMAND...          runs a command on the first, whose `ssh` reaches OpenSSH's sshd from BIN on the second
 # RATE limits each direction, and DELAY_US delays it by the program in DELAY. With PINNED, each host has one core.
 set -eu
 here() { ${PINNED:+taskset -c 0} "$@"; }
@@ -37,6 +38,22 @@ sleep 1.1
 
 case $mode in
 mpi) PRTE_MCA_plm_ssh_agent=$0 here "$@" ;;
+ssh)
+  bin=$1 keys=$(mktemp -d)
+  shift
+  trap 'kill $SECOND_HOST $(cat "$keys/pid"); rm -rf "$keys"' EXIT
+  for name in host user; do "$bin/ssh-keygen" -q -t ed25519 -N '' -f "$keys/$name"; done
+  echo "* $(cat "$keys/host.pub")" >"$keys/known"
+  printf '#!/bin/sh\nexec %s/ssh -F none -p 2222 -l user -i %s/user -o UserKnownHostsFile=%s/known "$@"\n' "$bin" "$keys" "$keys" >"$keys/ssh"
+  chmod +x "$keys/ssh"
+  # Root's own server would need an account and a folder of the system's, so it runs as a user who exists only there.
+  echo "user:x:1000:1000::$keys:/bin/sh" >"$keys/passwd"
+  there mount --bind "$keys/passwd" /etc/passwd
+  there unshare --user --map-user=1000 --map-group=1000 "$bin/sshd" -f /dev/null -p 2222 -h "$keys/host" -o StrictModes=no \
+    -o "AuthorizedKeysFile=$keys/user.pub" -o "PidFile=$keys/pid" -o "SetEnv=TMPDIR=$keys"
+  until [ -s "$keys/pid" ]; do sleep 0.01; done
+  PATH=$keys:$PATH here "$@"
+  ;;
 each)
   export TUTTI_WORLD_SIZE=2 TUTTI_RENDEZVOUS=192.0.2.1 WORLD_SIZE=2 MASTER_ADDR=192.0.2.1 MASTER_PORT=29400
   there env TUTTI_RANK=1 RANK=1 "$@" &

@@ -9,6 +9,7 @@ import { chart } from './chart.js';
 import { COLLECTIVES, compare, COMPARISONS, PATTERNS, type Row } from './compare/compare.js';
 import { compareHosts, compareLink, compareStep, LINKS, type LinkRequest } from './compare/hosts.js';
 import { compareOneSided } from './compare/one-sided.js';
+import { compareStart } from './compare/start.js';
 import { soak, timeHealing } from './healing/healing.js';
 import { compareIrregular } from './irregular/irregular.js';
 import { judgeHosts } from './model/hosts.js';
@@ -28,6 +29,7 @@ Beside MPI_Alltoallv:             irregular [--indices 10000000]
 Beside Open MPI on two hosts:     link, and with Gloo step [--link ${Object.keys(LINKS).join('|')}] [--buffers alloc|plain]
 The same on 2 hosts of 4:         hosts
 TensorFlow.js's fit on two hosts: overlap
+Beside mpirun, over ssh:          start
 Beside Piscina and Tinypool:      calls
 Beside ucx_perftest:              one-sided
 Beside a bare WebGPU read-back:   webgpu
@@ -79,6 +81,7 @@ function runnerOf(
   if (name === 'step') return () => compareStep(request);
   if (name === 'overlap') return () => timeOverlap(request.rounds);
   if (name === 'hosts') return () => compareHosts(request);
+  if (name === 'start') return () => compareStart(request.ranks, request.rounds);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
   if (name === 'webgpu') return () => compareWebGpu(request);
   if (name === 'model') return () => Promise.resolve([...judge(MODELLED.worlds, MODELLED.bytes)]);

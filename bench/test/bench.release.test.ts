@@ -23,6 +23,12 @@ withPeers('fit is timed with and without overlap, which must give the same weigh
   for (const { speedUp, oneBucketMs, fitMs } of rows) expectRatio(speedUp, oneBucketMs, fitMs);
 });
 
+withPeers('a start over ssh is timed beside mpirun', LONG, async () => {
+  const [row] = await tableOf('start', '--rounds', '1');
+  for (const peer of ['node', 'C'])
+    expectRatio(row[`speed-up over ${peer}`], row[`mpirun ${peer} ms`], row['tutti ms']);
+});
+
 withPeers('every program is timed beside its counterpart in C or on one thread', LONG, async () => {
   const rows = await tableOf('programs', '--rounds', '1', '--steps', '10');
   expect(rows.map(({ program, on }) => `${program} on ${on}`)).toEqual([
