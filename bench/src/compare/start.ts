@@ -1,8 +1,7 @@
 /** The whole life of the shortest job on two hosts, by `tutti run --hosts` and by `mpirun --host`, over the same sshd. */
 import { randomUUID } from 'node:crypto';
 import { need } from '@tutti/toolchain';
-import { median, pathOf, rounded, runAlone, TUTTI } from '../running.js';
-import { TWO_HOSTS } from './hosts.js';
+import { median, pathOf, rounded, runAlone, TUTTI, TWO_HOSTS } from '../running.js';
 import { PEERS } from './peers.js';
 
 /** The commands run on the first host, so each reaches only the second by ssh. `each` is the number of ranks on a host. */

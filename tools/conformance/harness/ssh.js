@@ -37,12 +37,15 @@ function processesBeside(pid) {
     : all.map(Number).filter((one) => one !== pid && networkOf(one) === own && isRunning(one));
 }
 
+/** All are stopped first, so that none sees another die. */
 function killAll(pids) {
-  for (const pid of pids) {
-    try {
-      process.kill(pid, 'SIGKILL');
-    } catch {
-      // It has ended since.
+  for (const signal of ['SIGSTOP', 'SIGKILL']) {
+    for (const pid of pids) {
+      try {
+        process.kill(pid, signal);
+      } catch {
+        // It has ended since.
+      }
     }
   }
 }

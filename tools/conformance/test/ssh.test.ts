@@ -29,7 +29,30 @@ const SPINNING = `
   say();
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);`;
 
-describe.concurrent('a link that is silent', () => {
+describe.concurrent('after a long silence', () => {
+  test('a host that does not come back ends the job, unless the others may finish without it', async () => {
+    const site = await sshHosts();
+    const shrinking = script(`
+    await tutti.elastic({ save: () => 0, restore() {} }, async (comm) => {
+      console.log(JSON.stringify({ size: comm.size }));
+      while (comm.size > 1 || process.argv[2] === 'endless') await comm.barrier().then(() => sleep(20));
+    });`);
+    const outcomes = [];
+    for (const how of ['finishing', 'endless']) {
+      const env = how === 'endless' ? { TUTTI_JOIN_TIMEOUT_MS: '18s' } : {};
+      const job = run(site, ['--hosts', 'a,b', '--max-restarts', 5, shrinking, how], env);
+      await job.printed(2);
+      site.hosts[1].crash();
+      outcomes.push(await job.done);
+      await site.hosts[1].boot();
+    }
+    expect(outcomes).toMatchObject([
+      { status: 0, records: [{ size: 2 }, { size: 2 }, { size: 1 }] },
+      { status: 1, stderr: expect.stringMatching(/rank 1 could not be started again\. b cannot be reached .*refused/) },
+    ]);
+    await site.untilIdle();
+  });
+
   test('a host that is cut off kills its ranks, and is named', async () => {
     const site = await sshHosts();
     const job = run(site, ['--hosts', 'a,b', jobThat(SPINNING)]);
@@ -195,7 +218,7 @@ test("a failure or a signal stops every host's ranks, with the status that one h
   await site.untilIdle();
 
   const handling = jobThat(`
-    process.on('SIGUSR2', () => say()).on('SIGINT', () => comm.rank === 0 && process.exit(5));
+    process.on('SIGUSR2', () => say()).on('SIGINT', () => (comm.rank === 0 ? process.exit(5) : say()));
     setInterval(() => {}, 1000);
     say();`);
   const job = run(site, ['--hosts', 'a,b', '--tag-output', handling]);
@@ -204,8 +227,12 @@ test("a failure or a signal stops every host's ranks, with the status that one h
   job.child.kill('SIGUSR2');
   await until(() => count(/^\[[01]\] \{/gm) === 4);
   job.child.kill('SIGINT');
-  await until(() => site.hosts[0].processes().every((pid) => !job.output.stdout.includes(`"pid":${pid}}`)));
-  await until(() => job.child.exitCode !== null || !job.child.kill('SIGINT'));
+  await until(
+    () => count(/^\[[01]\] \{/gm) === 5 && !isRunning(Number(/"host":"a","pid":(\d+)/.exec(job.output.stdout)[1])),
+  );
+  // A signal that follows at once would be taken for an echo of the first.
+  await sleep(1000);
+  job.child.kill('SIGINT');
   expect(await job.done).toMatchObject({
     status: 5,
     stderr: expect.stringContaining('killed rank 1, which did not end'),
@@ -329,29 +356,6 @@ test("--max-restarts replaces a lost rank, and the rendezvous' own host once it 
   expect(stderr).toMatch(
     /rank [12] on b was killed by SIGKILL\. A new rank.*\n.*rank 0 was lost with its host\. a has closed/,
   );
-  await site.untilIdle();
-});
-
-test('a host that does not come back ends the job, unless the others may finish without it', async () => {
-  const site = await sshHosts();
-  const shrinking = script(`
-    await tutti.elastic({ save: () => 0, restore() {} }, async (comm) => {
-      console.log(JSON.stringify({ size: comm.size }));
-      while (comm.size > 1 || process.argv[2] === 'endless') await comm.barrier().then(() => sleep(20));
-    });`);
-  const outcomes = [];
-  for (const how of ['finishing', 'endless']) {
-    const env = how === 'endless' ? { TUTTI_JOIN_TIMEOUT_MS: '8s' } : {};
-    const job = run(site, ['--hosts', 'a,b', '--max-restarts', 5, shrinking, how], env);
-    await job.printed(2);
-    site.hosts[1].crash();
-    outcomes.push(await job.done);
-    await site.hosts[1].boot();
-  }
-  expect(outcomes).toMatchObject([
-    { status: 0, records: [{ size: 2 }, { size: 2 }, { size: 1 }] },
-    { status: 1, stderr: expect.stringMatching(/rank 1 could not be started again\. b cannot be reached .*refused/) },
-  ]);
   await site.untilIdle();
 });
 
