@@ -5,7 +5,7 @@ export function addScaled(target: Float32Array, source: Float32Array, factor: nu
 }
 
 export function scale(values: Float32Array, factor: number): void {
-  for (let i = 0; i < values.length; i++) values[i] *= factor;
+  if (factor !== 1) for (let i = 0; i < values.length; i++) values[i] *= factor;
 }
 
 /** The sum is in f64, where the squares of finite floats cannot overflow. */

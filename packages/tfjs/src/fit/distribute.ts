@@ -4,7 +4,7 @@ import { AVERAGE_OPTIONS } from '../averaging.js';
 import { isModel, trainerOf, type BatchFunction, type Model, type Trainer } from '../layers-model.js';
 import { Accumulation, accumulations } from '../state/accumulation.js';
 import { shareState } from '../state/broadcast-state.js';
-import { checkCall, invalid } from '../tensors.js';
+import { checkCall, invalid, isLive, isPlainObject } from '../tensors.js';
 import { Lockstep } from './lockstep.js';
 import { Loop } from './loop.js';
 import { Replica } from './replica.js';
@@ -63,6 +63,7 @@ class Distribution {
   private async train<T>(
     method: string,
     call: string,
+    batchSize: number | undefined,
     body: (trainer: Trainer, lockstep: Lockstep) => Promise<T>,
   ): Promise<T> {
     if (this.isTraining) throw invalid(`${method}: the model is already training. Await that call first.`);
@@ -73,7 +74,7 @@ class Distribution {
     this.isTraining = true;
     try {
       await ready;
-      await lockstep.begin(this.model, call);
+      await lockstep.begin(this.model, call, batchSize);
       const result = await body(trainer, lockstep);
       await lockstep.syncPoints.exchange(`at the end of ${method}`, null);
       return result;
@@ -87,7 +88,7 @@ class Distribution {
 
   private fit(method: string, args: FitArgs | undefined, run: (args: FitArgs) => Promise<unknown>): Promise<unknown> {
     const call = `${method} from epoch ${args?.initialEpoch ?? 0} up to ${args?.epochs ?? 1}`;
-    return this.train(method, call, async (trainer, lockstep) => {
+    return this.train(method, call, undefined, async (trainer, lockstep) => {
       const loop = new Loop(trainer, lockstep, args?.callbacks);
       const train = trainer.makeTrainFunction();
       const fitLoop = trainer.fitLoop.bind(trainer);
@@ -97,6 +98,7 @@ class Distribution {
           // Arguments 7 and 8 are the validation's function and data. The loop gets no function, so that it does not
           // validate by itself.
           const [, , , batchSize, , , , test, data] = given;
+          loop.batchSize = batchSize as number;
           if (test)
             loop.validation = validationOfFit(trainer, test as BatchFunction, data as Tensor[], batchSize as number);
           return fitLoop(...given.with(7, null));
@@ -127,8 +129,10 @@ class Distribution {
   }
 
   private trainOnBatch(xs: unknown, ys: unknown): Promise<number | number[]> {
-    return this.train('trainOnBatch', 'trainOnBatch', async (trainer, lockstep) => {
-      lockstep.openStep();
+    // This is only an expectation. TensorFlow.js checks the data later.
+    const first: unknown = isPlainObject(xs) ? Object.values(xs)[0] : [xs].flat()[0];
+    const batchSize = (isLive(first) && first.shape[0]) || 0;
+    return this.train('trainOnBatch', 'trainOnBatch', batchSize, async (trainer, lockstep) => {
       const train = trainer.makeTrainFunction();
       const undo = shadow(trainer, {
         makeTrainFunction: (): BatchFunction => (data) => lockstep.differentiate(train, data),

@@ -44,8 +44,11 @@ export class Lockstep {
     this.losses = lossesOf(trainer);
   }
 
-  /** Checks that the ranks are about to do the same, from the same state. Either may have changed since `distribute`. */
-  async begin(model: Model, call: string): Promise<void> {
+  /**
+   * Checks that the ranks are about to do the same, from the same state. Either may have changed since `distribute`. With
+   * a `batchSize`, the call is a single step, on which the ranks thereby agree.
+   */
+  async begin(model: Model, call: string, batchSize?: number): Promise<void> {
     const { trainer, replica } = this;
     const settings = new UpdateSettings(this.method, trainer, this.options);
     this.accumulation = accumulations.get(model)!;
@@ -63,8 +66,10 @@ export class Lockstep {
     ];
     // A fit is long enough to afford reading everything, which also finds values that were changed in place.
     const isTouched = this.method !== 'trainOnBatch' || replica.isTouched(trainer, true);
-    await this.compare(await this.syncPoints.exchange(call, { facts, isTouched }), true);
+    const reports = await this.syncPoints.exchange(call, { facts, isTouched, batchSize });
+    await this.compare(reports, true);
     this.updates = new Updates(this.method, this.comm, trainer, settings, this.accumulation);
+    if (batchSize !== undefined) this.updates.open(Math.max(...reports.map((report) => report.batchSize!)));
   }
 
   /** Ranks that differ in this would not send their gradients at the same step. */
@@ -72,19 +77,18 @@ export class Lockstep {
     return `${this.accumulation.batches} batches are accumulated`;
   }
 
-  /** Resolves to whether there is another step: some rank has a batch, and none wants to stop. */
-  async agreeOnStep(point: string, hasBatch: boolean, stops: boolean): Promise<'step' | 'stop' | 'end'> {
-    const reports = await this.syncPoints.exchange(point, { hasBatch, stops, progress: this.progress });
+  /**
+   * There is another step if some rank has a batch, and none wants to stop. Every rank must then call `update`. Without
+   * a batch, `batchSize` is undefined.
+   */
+  async agreeOnStep(point: string, batchSize: number | undefined, stops: boolean): Promise<'step' | 'stop' | 'end'> {
+    const reports = await this.syncPoints.exchange(point, { batchSize, stops, progress: this.progress });
     this.syncPoints.compare(reports.map(({ progress }) => [progress]));
     if (reports.some((report) => report.stops)) return 'stop';
-    if (!reports.some((report) => report.hasBatch)) return 'end';
-    this.openStep();
+    const sizes = reports.flatMap((report) => report.batchSize ?? []);
+    if (sizes.length === 0) return 'end';
+    this.updates!.open(Math.max(...sizes));
     return 'step';
-  }
-
-  /** Every rank calls this after the same sync point, and then `update`. */
-  openStep(): void {
-    this.updates!.open();
   }
 
   /** Throws `ERR_MISMATCH` on every rank unless their copies of the model are alike. */
@@ -131,7 +135,7 @@ export class Lockstep {
   /** Makes an update of the batches that have been accumulated, if there are any. */
   async flush(): Promise<void> {
     if (this.accumulation.batches === 0) return;
-    this.updates!.open(true);
+    this.updates!.open(1, true);
     await this.update([]);
   }
 

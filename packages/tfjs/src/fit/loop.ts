@@ -28,6 +28,8 @@ function remove(logs: Logs, name: string): void {
 
 export class Loop {
   validation: Validation | undefined;
+  /** Only for `fit`. With a dataset, the logs have each batch's size from its beginning. */
+  batchSize: number | undefined;
   /** What this rank has set `stopTraining` to. The loop reads another field, which holds what the ranks agreed. */
   wantsToStop = false;
   failure: { readonly error: unknown } | undefined;
@@ -86,7 +88,8 @@ export class Loop {
         return this.callHooks('onEpochBegin', epoch, logs);
       }),
       onBatchBegin: guarded(async (batch: number, logs: Logs) => {
-        if (await this.hasNextStep(true)) await this.callHooks('onBatchBegin', batch, logs);
+        if (await this.hasNextStep(this.batchSize ?? (logs.size as number)))
+          await this.callHooks('onBatchBegin', batch, logs);
       }),
       onBatchEnd: guarded(async (_: number, logs: Logs) => {
         if (!this.stopped) await this.endBatch(logs, await Promise.all(this.names.map((name) => numberOf(logs[name]))));
@@ -115,11 +118,11 @@ export class Loop {
   }
 
   /** Whether the epoch has another step: some rank has a batch, and none wants to stop. */
-  private async hasNextStep(hasBatch: boolean): Promise<boolean> {
+  private async hasNextStep(batchSize: number | undefined): Promise<boolean> {
     // As on one rank, an epoch that has begun makes a step.
     const stops = this.wantsToStop && this.batch > 0;
     const point = `before batch ${this.batch} of epoch ${this.epoch}`;
-    const next = await this.lockstep.agreeOnStep(point, hasBatch, stops);
+    const next = await this.lockstep.agreeOnStep(point, batchSize, stops);
     this.stopped = next === 'stop';
     return next === 'step';
   }
@@ -134,7 +137,7 @@ export class Loop {
   private async endEpoch(logs: Logs): Promise<void> {
     const { lockstep } = this;
     // A rank that has run out still has its callbacks called, since they may change the optimizer or be collective.
-    while (!this.stopped && (await this.hasNextStep(false))) {
+    while (!this.stopped && (await this.hasNextStep(undefined))) {
       const idle = { batch: this.batch, size: 0 };
       await this.callHooks('onBatchBegin', this.batch, idle);
       await this.endBatch(idle, []);

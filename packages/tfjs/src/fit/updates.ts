@@ -20,6 +20,15 @@ export interface GradientReport {
   readonly made: readonly number[];
 }
 
+/** What the ranks have agreed on for one step. */
+interface Step {
+  /** Whether it ends with an update, and does not only accumulate. */
+  readonly isLast: boolean;
+  /** How many examples have the weight 1. A batch's gradient is a mean, so it is weighted by its examples. */
+  readonly unit: number;
+  exchange?: Exchange;
+}
+
 /** An optimizer that makes its gradients in a way of its own may change them after the backward pass. */
 const isOrdinary = ({ minimize, computeGradients }: Optimizer): boolean =>
   minimize === Optimizer.prototype.minimize && computeGradients === Optimizer.prototype.computeGradients;
@@ -28,7 +37,7 @@ export class Updates {
   private readonly plan: BucketPlan;
   private readonly positions: ReadonlyMap<string, number>;
   /** Set from when the ranks have agreed to make a step. Each must then send that step's buckets, whatever happens. */
-  private step: { readonly isLast: boolean; exchange?: Exchange } | undefined = undefined;
+  private step: Step | undefined = undefined;
   private examples = 0;
 
   constructor(
@@ -43,13 +52,18 @@ export class Updates {
     this.positions = new Map(variables.map(({ name }, i) => [name, i]));
   }
 
-  /** Every rank calls this at the same point. `isLast` makes an update of a step that would only accumulate. */
-  open(isLast = false): void {
-    this.step = { isLast: isLast || this.accumulation.batches + 1 >= (this.settings.options.accumulate ?? 1) };
+  /**
+   * Every rank calls this at the same point, with the same arguments. `flushes` makes an update of a step that would only
+   * accumulate. The buckets leave before the ranks know each other's examples, so `batchSize` is what they expect to
+   * have. Where all do, the weights are 1, which saves two passes over the gradients.
+   */
+  open(batchSize: number, flushes = false): void {
+    const { batches } = this.accumulation;
+    const isLast = flushes || batches + 1 >= (this.settings.options.accumulate ?? 1);
+    this.step = { isLast, unit: isLast && batches === 0 && batchSize >= 1 ? batchSize : 1 };
     this.examples = 0;
   }
 
-  /** A batch's gradient is a mean, so its examples are its weight among the batches. */
   private get exchange(): Exchange {
     const { variables, options } = this.settings;
     const { label, signal, timeoutMs } = options;
@@ -61,8 +75,11 @@ export class Updates {
       step.isLast,
       (target, gradient, position) => {
         const earlier = this.accumulation.sums.get(variables[position]);
-        if (earlier !== undefined) target.set(earlier);
-        if (gradient !== undefined) addScaled(target, gradient as Float32Array, this.examples);
+        const weight = this.examples / step.unit;
+        target.set(earlier ?? gradient ?? []);
+        if (gradient === undefined) return;
+        if (earlier === undefined) scale(target, weight);
+        else addScaled(target, gradient as Float32Array, weight);
       },
     );
     return step.exchange;
@@ -115,7 +132,7 @@ export class Updates {
     const { comm, accumulation, settings } = this;
     const { variables, spans } = settings;
     const { values } = this.exchange;
-    const { isLast } = this.step!;
+    const { isLast, unit } = this.step!;
     this.step = undefined;
     this.plan.learn(reports.map(({ made }) => made));
     if (!isLast) {
@@ -127,7 +144,7 @@ export class Updates {
     }
 
     const examples = reports.reduce((sum, report) => sum + report.examples, 0);
-    if (examples > 0) await this.average(values, examples);
+    if (examples > 0) await this.average(values, examples / unit);
     accumulation.clear();
     if (examples === 0) return;
     // A weight may have been frozen since it had a gradient.
@@ -143,10 +160,10 @@ export class Updates {
     });
   }
 
-  /** Turns sums over examples into their mean. The buckets are averages over the ranks by now, and the rest is not. */
-  private async average(values: Float32Array, examples: number): Promise<void> {
+  /** Turns weighted sums into their mean. The buckets are averages over the ranks by now, and the rest is not. */
+  private async average(values: Float32Array, totalWeight: number): Promise<void> {
     const { averaging, stretches } = this.settings;
-    scale(values, this.comm.size / examples);
+    scale(values, this.comm.size / totalWeight);
     if (stretches.length > 0) await averaging.compose(this.comm, (inner) => averageStretches(inner, stretches, values));
   }
 
