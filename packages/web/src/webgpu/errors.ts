@@ -15,7 +15,9 @@ export class ErrorWatch {
   private loss: GPUDeviceLostInfo | undefined;
 
   constructor(private readonly gpu: GPUDevice) {
-    void gpu.lost.then((info) => (this.loss = info));
+    void gpu.lost.then((info) => {
+      this.loss = info;
+    });
   }
 
   /** WebGPU may end a mapping before it says why, so this also serves when the reason is not known yet. */

@@ -1,5 +1,6 @@
 // Runs one of the checks on a GPUDevice of its own, which the check may destroy.
-import { webgpuDevice } from '@tutti/web';
+import { init } from '@tutti/core';
+import { gateway, webgpuDevice } from '@tutti/web';
 import { CHECKS } from './checks.js';
 import { requestGpu } from './gpu.js';
 
@@ -14,4 +15,14 @@ globalThis.check = async (name) => {
   } finally {
     gpu.destroy();
   }
+};
+
+/** Joins a job, adds 2 * i to its element i from the GPU, and says whether the sums are 3 * i. */
+globalThis.exchangeThrough = async (url, length) => {
+  const device = webgpuDevice(await requestGpu());
+  const buffer = await device.upload(new Int32Array(length).map((_, i) => 2 * i));
+  const comm = await init({ join: gateway(url), joinTimeoutMs: 100_000 });
+  await comm.allReduce(buffer);
+  await comm.close();
+  return (await device.read(buffer)).every((sum, i) => sum === 3 * i);
 };
