@@ -25,7 +25,7 @@ import type { Team } from './team.js';
 /** Up to this many times the needed bytes, and a block for each rank, reading more is cheaper than sending. */
 const MOST_EXCESS = 1.25;
 /** How many blocks a rank reads in one round. It has four buffers of that size. */
-const ROUND_BLOCKS = 4;
+const ROUND_BLOCKS = 8;
 
 /** The cells of a block that lie in `box`. */
 const cellsIn = ({ part, from, to }: Block, box: Box): Box[] =>
