@@ -6,6 +6,7 @@ import { JOBS } from './alone/jobs.js';
 import { scaling } from './alone/scaling.js';
 import { compareCalls } from './calls/calls.js';
 import { chart } from './chart.js';
+import { compareCheckpoints } from './checkpoint/checkpoint.js';
 import { COLLECTIVES, compare, COMPARISONS, PATTERNS, type Row } from './compare/compare.js';
 import { compareHosts, compareLink, compareStep, LINKS, type LinkRequest } from './compare/hosts.js';
 import { compareOneSided } from './compare/one-sided.js';
@@ -34,6 +35,7 @@ Beside Piscina and Tinypool:      calls
 Beside ucx_perftest:              one-sided
 Beside a bare WebGPU read-back:   webgpu
 Tutti alone:                      ${Object.keys(JOBS).join(' ')} scaling crossovers jax-js
+Beside plain writes and reads:    checkpoint [--mebibytes 2048], in TMPDIR
 Ranks killed and replaced:        healing soak [--kills 200]
 Computed, not timed:              model model-hosts
 Run it on an otherwise idle Linux machine. It installs the other libraries from conda-forge.`;
@@ -62,7 +64,7 @@ async function alone(module: string, name: string, ranks: number): Promise<objec
 
 function runnerOf(
   name: string,
-  request: LinkRequest & { indices: number; kills: number; steps: number },
+  request: LinkRequest & { indices: number; kills: number; steps: number; mebibytes: number },
 ): () => Promise<object[]> {
   if (Object.hasOwn(COMPARISONS, name)) return () => compare(name as keyof typeof COMPARISONS, request);
   if (Object.hasOwn(JOBS, name)) return () => alone('./alone/jobs.js', name, request.ranks);
@@ -75,6 +77,7 @@ function runnerOf(
     return async () => [...(await comparePrograms(request.ranks, request.rounds)), ...(await grids())];
   if (name === 'irregular') return () => compareIrregular(request.ranks, request.rounds, request.indices);
   if (name === 'healing') return () => timeHealing(request.rounds);
+  if (name === 'checkpoint') return () => compareCheckpoints(request.ranks, request.rounds, request.mebibytes);
   if (name === 'soak') return () => soak(request.kills);
   if (name === 'calls') return () => compareCalls(request.rounds);
   if (name === 'link') return () => compareLink(request);
@@ -101,6 +104,7 @@ async function main(): Promise<void> {
     indices: text('10000000'),
     kills: text('200'),
     steps: text('2500'),
+    mebibytes: text('2048'),
     link: { type: 'string' },
     buffers: text('alloc'),
     chart: text(''),
@@ -124,6 +128,7 @@ async function main(): Promise<void> {
     rounds: positive('rounds', values.rounds),
     indices: positive('indices', values.indices, 100),
     kills: positive('kills', values.kills),
+    mebibytes: positive('mebibytes', values.mebibytes),
     steps: positive('steps', values.steps),
   };
   const runners = (positionals.length > 0 ? positionals : ['threads-alloc']).map(

@@ -1,7 +1,7 @@
 // The longer benchmarks. Each compares its results with its counterparts', and stops if they differ.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { testWith } from '../../tools/conformance/harness/needs.js';
 import { scratchFolder } from '../../tools/conformance/harness/processes.js';
 import { bench, expectRatio, tableOf, withPeers } from './bench.shared.js';
@@ -22,6 +22,19 @@ withPeers('fit is timed with and without overlap, which must give the same weigh
   expect(rows.map(({ KiB }) => KiB)).toEqual([195, 3080]);
   for (const { speedUp, oneBucketMs, fitMs } of rows) expectRatio(speedUp, oneBucketMs, fitMs);
 });
+
+test(
+  'checkpoints are timed beside plain writes and reads, and take under 128 MiB beyond their data',
+  LONG,
+  async () => {
+    const rows = await tableOf('checkpoint', '--mebibytes', '512', '--rounds', '1');
+    expect(rows.map(({ field }) => field)).toEqual(expect.arrayContaining(['sharded', 'common', 'rows as columns']));
+    for (const row of rows) {
+      expectRatio(row.speed, row['plain ms'], row.ms);
+      expect(row['extra MiB']).toBeLessThan(128);
+    }
+  },
+);
 
 withPeers('a start over ssh is timed beside mpirun', LONG, async () => {
   const [row] = await tableOf('start', '--rounds', '1');
