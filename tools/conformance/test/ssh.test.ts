@@ -182,6 +182,15 @@ test('every host that cannot run the job is named with its reason, and no rank s
   await site.untilIdle();
 });
 
+test('a host whose temporary folder is full is named with that cause', async () => {
+  const site = await sshHosts([{}, { before: 'mount -t tmpfs -o nr_inodes=1 none /mnt', login: 'export TMPDIR=/mnt' }]);
+  expect(await run(site, ['--hosts', 'a,b', '--max-restarts', 0, jobPath('hello')]).done).toMatchObject({
+    status: 137,
+    stderr: expect.stringMatching(/b has failed: ENOSPC/),
+  });
+  await site.untilIdle();
+});
+
 test('a login that hangs is given up at the timeout, or at Ctrl-C', async () => {
   const site = await sshHosts([{ login: 'echo Accept the terms? >&2; touch "$HOME/asked"; cat >/dev/null; exit' }]);
   const interrupted = run(site, ['--hosts', 'a', jobPath('hello')]);
