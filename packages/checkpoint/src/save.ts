@@ -1,9 +1,9 @@
 /** `saveCheckpoint`. Each rank writes a file of its own into a draft. Rank 0 then adds the index, and publishes the draft. */
 import { randomUUID } from 'node:crypto';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import type { Communicator, WaitOptions } from '@tutti/core';
 import { checkOptions, invalid, reasonOf, runSideCall, show, warn } from '@tutti/core/checkpointing';
-import { checkpointNameOf, exists, makeDraft, prune, publish, remove } from './disk/folder.js';
+import { checkpointNameOf, discard, exists, makeDraft, prune, publish, remove } from './disk/folder.js';
 import {
   anotherJob,
   defaultJobName,
@@ -89,12 +89,12 @@ async function findOwnNewest(team: Team): Promise<Newest | undefined> {
 async function abandon(team: Team, draft: string, { id }: Origin, error: unknown): Promise<never> {
   const { folder } = team.settings;
   if (!team.survives(error)) {
-    // What this leaves behind is deleted by the next save.
-    if (team.rank === 0)
-      await waitAtMost(
-        remove(draft, (request) => request).catch(() => false),
-        CLEAN_UP_MS,
-      );
+    // The draft may be in the middle of being published, so it is renamed first. What this leaves is deleted by the next save.
+    const discarding = team.rank === 0 ? discard(folder, basename(draft), (request) => request) : Promise.resolve();
+    await waitAtMost(
+      discarding.catch(() => undefined),
+      CLEAN_UP_MS,
+    );
     throw error;
   }
   const wasThere = await team.first(async (watch) => {
@@ -119,7 +119,8 @@ export async function save(team: Team, snapshot: Snapshot, keep: number, job?: s
   const number = (before?.number ?? 0) + 1;
   const { draftName, origin } = await team.first(async (watch) => {
     const id = randomUUID();
-    const made: Origin = { id, run: RUN, series: before?.origin?.series ?? id, job: job ?? defaultJobName(folder) };
+    const ownName = before?.origin && ownRuns.has(before.origin.run) ? before.origin.job : defaultJobName(folder);
+    const made: Origin = { id, run: RUN, series: before?.origin?.series ?? id, job: job ?? ownName };
     return { draftName: await makeDraft(folder, number, watch), origin: made };
   });
   ownRuns.add(origin.run);

@@ -33,7 +33,10 @@ export const kindOf = (error: unknown): Kind | undefined => kinds.get(error as o
 /** Waits for a promise that never rejects, but for no longer than `ms`. */
 export async function waitAtMost(promise: Promise<unknown>, ms: number): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
-  await Promise.race([promise, new Promise((resolve) => void (timer = setTimeout(resolve, ms)))]);
+  const timeUp = new Promise((resolve) => {
+    timer = setTimeout(resolve, ms);
+  });
+  await Promise.race([promise, timeUp]);
   clearTimeout(timer);
 }
 
@@ -111,10 +114,14 @@ export class Team {
       if (isStopped || comm?.error !== undefined) throw STOPPED;
       return result;
     };
-    const ended = (async (): Promise<T> => work(watch))().then(
-      (result) => void (outcome ??= { result }),
-      (thrown: unknown) => void (outcome ??= { thrown }),
-    );
+    const ended = (async (): Promise<void> => {
+      try {
+        const result = await work(watch);
+        outcome ??= { result };
+      } catch (thrown) {
+        outcome ??= { thrown };
+      }
+    })();
     try {
       for (;;) {
         if (outcome === undefined) await waitAtMost(ended, beatMs);

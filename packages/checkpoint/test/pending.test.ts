@@ -147,6 +147,25 @@ test.each(['a signal', 'abort'])('%s ends a save on every rank, without waiting 
   expect(namesIn(folder)).toEqual(['checkpoint-000001', 'checkpoint-000002']);
 });
 
+test('a save that is cancelled during its rename publishes all of the checkpoint or none', async () => {
+  const folder = await folderWithStep1();
+  const controller = new AbortController();
+  const { rename, unlink } = fs.promises;
+  let publish, published;
+  // The rename takes effect just after the cancelled save has deleted its first file.
+  fs.promises.rename = (from, to) => {
+    if (basename(to) !== 'checkpoint-000002') return rename(from, to);
+    controller.abort();
+    return (published = new Promise((resolve) => (publish = resolve)).then(() => rename(from, to)));
+  };
+  fs.promises.unlink = (path) => unlink(path).then(() => (publish(), published.catch(() => undefined)));
+  syncBuiltinESMExports();
+  onTestFinished(() => (Object.assign(fs.promises, { rename, unlink }), syncBuiltinESMExports()));
+  await onRanks(2, (comm) => errorOf(saveCheckpoint(comm, folder, { step: 2 }, { signal: controller.signal })));
+  await published.catch(() => undefined);
+  expect(await stepIn(folder)).toBe(1);
+});
+
 test('a signal that has fired saves nothing', async () => {
   const folder = scratchFolder();
   const errors = await onRanks(2, (comm) => errorOf(saveCheckpoint(comm, folder, {}, { signal: AbortSignal.abort() })));
@@ -188,7 +207,10 @@ test.each([
     const part = sequence(Int32Array, 2 * MIB);
     const saving = errorOf(saveCheckpoint(comm, folder, { step: 2, part: sharded(part) }));
     if (waits) await reached;
-    if (comm.rank === 1) (spoil(part), release());
+    if (comm.rank === 1) {
+      spoil(part);
+      release();
+    }
     expect(await saving).toMatchObject({
       code: 'ERR_BUFFER_BUSY',
       ranks: [1],

@@ -72,7 +72,7 @@ export async function remove(path: string, watch: Watch): Promise<boolean> {
 }
 
 /** The rename comes first, so that no reader finds half a checkpoint, and no other job can still publish half a draft. */
-async function discard(folder: string, name: string, watch: Watch): Promise<void> {
+export async function discard(folder: string, name: string, watch: Watch): Promise<void> {
   const doomed = join(folder, `.removing-${randomUUID()}`);
   await watch(unlessGone(rename(join(folder, name), doomed)));
   // What the user has put in a checkpoint stays where it was.
