@@ -3,6 +3,7 @@ import { invalid, type TuttiError } from './errors.js';
 import { rangeOf } from './values.js';
 import { show } from './wording.js';
 
+/** Returns `value` if it is an integer from `least` to `most`. */
 export function checkInteger(where: string, name: string, value: unknown, least: number, most: number): number {
   if (Number.isInteger(value) && (value as number) >= least && (value as number) <= most) return (value as number) + 0;
   throw notAnInteger(where, name, value, least, most);
@@ -16,11 +17,13 @@ export function checkCount(where: string, name: string, value: unknown): number 
   return checkInteger(where, name, value, 0, Number.MAX_SAFE_INTEGER);
 }
 
+/** Returns `value` if it is a positive number of milliseconds, or Infinity. */
 export function checkTimeout(where: string, name: string, value: unknown): number {
   if (typeof value === 'number' && value > 0) return value;
   throw invalid(`${where}: \`${name}\` must be a positive number of milliseconds or Infinity, but is ${show(value)}.`);
 }
 
+/** Returns `value` if it is a string. */
 export function checkString(where: string, name: string, value: unknown): string {
   if (typeof value === 'string') return value;
   throw invalid(`${where}: \`${name}\` must be a string, but is ${show(value)}.`);

@@ -81,6 +81,7 @@ export function fromRecord(record: ErrorRecord, cause?: unknown): TuttiError {
   return record.isTransient === true ? transient(error) : error;
 }
 
+/** The error for a wrong argument. */
 export function invalid(message: string, cause?: unknown): TuttiError {
   return new TuttiError('ERR_INVALID_ARGUMENT', message, { cause });
 }

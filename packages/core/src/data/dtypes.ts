@@ -81,6 +81,7 @@ const TABLE: Record<DType, [ElementType['kind'], ArrayClass]> = {
 
 export const DTYPES = Object.keys(TABLE) as DType[];
 
+/** What is known of each dtype, by its name. */
 export const TYPES = Object.fromEntries(
   DTYPES.map((name, id): [DType, ElementType] => {
     const [kind, Array] = TABLE[name];

@@ -9,6 +9,7 @@ interface ViewClass {
 const BITS: Record<string, ViewClass> = { F16Bits, BF16Bits, F8E4M3Bits, F8E5M2Bits };
 const STANDARD = /^(DataView|(Big)?(Int|Uint|Float)\d+(Clamped)?Array)$/;
 
+/** The name by which `viewNamed` makes a view of the same class. */
 export function nameOfView(view: ArrayBufferView): string {
   return Object.keys(BITS).find((name) => view instanceof BITS[name]) ?? (view as Uint8Array)[Symbol.toStringTag];
 }

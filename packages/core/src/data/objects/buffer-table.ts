@@ -50,6 +50,7 @@ function isInBounds(view: ArrayBufferView): boolean {
   }
 }
 
+/** Throws if a view's memory has been transferred, shrunk or freed. */
 export function checkView(view: ArrayBufferView): void {
   if (!isInBounds(view)) throw new Error('the memory of an array is gone: its ArrayBuffer was transferred or shrunk.');
   if (!isHeap(view.buffer)) return;

@@ -8,8 +8,10 @@ export type BuiltIn = keyof typeof CLASSES;
 /** The prototypes whose objects the runtime has been seen to clone as plain ones. */
 const ordinaryPrototypes = new WeakSet<object>();
 
+/** The name of an object's built-in class, as `toString` gives it. */
 export const tagOf = (value: object): string => Object.prototype.toString.call(value).slice('[object '.length, -1);
 
+/** The primitive inside a boxed number, string, boolean or bigint. */
 export const unbox = (name: BuiltIn, value: object): unknown =>
   (CLASSES[name].prototype.valueOf as (this: object) => unknown).call(value);
 
