@@ -2,7 +2,7 @@
 import * as tf from '@tensorflow/tfjs';
 import '@tensorflow/tfjs-backend-wasm';
 import { init } from '@tutti/core';
-import { averageGradients, broadcastVariables } from '@tutti/tfjs';
+import { broadcastVariables, distributedGradients } from '@tutti/tfjs';
 import { CLASSES, loadDigits, PIXELS, pixelsOf, shuffled, type Digit } from './mnist/digits.js';
 
 const BATCH = 80;
@@ -33,10 +33,9 @@ for (let epoch = 1; epoch <= EPOCHS; epoch++) {
   for (let at = 0; at < digits.length; at += BATCH) {
     let batch = digits.slice(at, at + BATCH);
     batch = batch.filter((_, i) => i % comm.size === comm.rank); // 3: take this rank's share
-    const { value, grads } = tf.variableGrads(() => lossOf(batch));
-    const averages = await averageGradients(comm, grads); // 4: average
-    optimizer.applyGradients(averages);
-    tf.dispose([value, grads, averages]);
+    const { value, grads } = await distributedGradients(comm, () => lossOf(batch)); // 4: in place of tf.variableGrads
+    optimizer.applyGradients(grads);
+    tf.dispose([value, grads]);
   }
 }
 await comm.close(); // 5: leave

@@ -122,7 +122,7 @@ onEachBackend(() => {
       watchSends(comm, events);
       const loss = () => through(chain, comm.rank, (x, i) => tap(x, () => events.push(i)));
       const eventsOf = async (list) => (
-        tf.dispose(await distributedGradients(comm, loss, list)),
+        tf.dispose(await distributedGradients(comm, loss, list, { bucketBytes: 2 ** 14 })),
         events.splice(0).join(' ')
       );
       expect(await eventsOf([...chain, spare])).toBe('2 send 1 send 0 send');
@@ -130,16 +130,36 @@ onEachBackend(() => {
       expect(await eventsOf(chain.toReversed())).toBe('2 send 1 send 0 send');
     }));
 
-  test('fit starts its buckets during the backward pass by default, in the last batch of a group', () =>
+  test('fit starts its buckets during the backward pass, in the last batch of a group', () =>
     onRanks(2, async (comm) => {
       const events = [];
       const between = range(0, 3).flatMap((i) => [new Tap(() => events.push(i)), dense(64, i)]);
       const model = modelOf(1, { units: 64, between });
-      await distribute(comm, model, { accumulate: 2 });
+      await distribute(comm, model, { accumulate: 2, bucketBytes: 2 ** 14 });
       watchSends(comm, events);
       await model.fit(...examples([0, 1]), { ...IN_ORDER, batchSize: 1 });
       expect(events.join(' ')).toBe('2 1 0 send 2 send 1 send 0 send');
     }));
+
+  test('fit treats a layer that two nested models share as one process does', async () => {
+    function make(seed) {
+      const [shared, inputs] = [dense(3, seed, { inputShape: [3] }), tf.input({ shape: [3] })];
+      const [first, second] = [0, 1].map(() => tf.sequential({ layers: [shared] }));
+      const model = tf.model({ inputs, outputs: dense(2, seed + 1).apply(second.apply(first.apply(inputs))) });
+      new Set(model.weights).forEach(own);
+      model.compile({ optimizer: own(tf.train.sgd(0.1)), loss: 'meanSquaredError' });
+      return model;
+    }
+    const alone = make(1);
+    await alone.trainOnBatch(...examples(range(0, 4)));
+    const ranks = await onRanks(2, async (comm) => {
+      const model = make(1 + comm.rank);
+      await distribute(comm, model, { accumulate: 2, bucketBytes: 1 });
+      for (const number of [0, 2]) await model.trainOnBatch(...examples([number + comm.rank]));
+      return { weights: weightsOf(model) };
+    });
+    expectAlike(ranks, { weights: weightsOf(alone) });
+  });
 
   test("fit takes the gradients that an optimizer's own computeGradients returns", async () => {
     function make(seed) {

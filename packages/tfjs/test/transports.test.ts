@@ -10,3 +10,13 @@ for (const transport of LAUNCHED.slice(0, 4)) {
     );
   });
 }
+
+for (const transport of LAUNCHED.slice(0, 4)) {
+  testWith(...transport.needs)(
+    `over a network, buckets arrive during the backward pass: ${transport.name}`,
+    async () => {
+      const [{ sharesHeap, counts }, other] = await transport.run(new URL('jobs/overlap.js', import.meta.url), 2);
+      expect([counts, other.counts]).toEqual(Array(2).fill(sharesHeap ? [0, 0, 0, 1] : [0, 1, 2, 3]));
+    },
+  );
+}

@@ -35,7 +35,8 @@ const isOrdinary = ({ minimize, computeGradients }: Optimizer): boolean =>
 
 export class Updates {
   private readonly plan: BucketPlan;
-  private readonly positions: ReadonlyMap<string, number>;
+  /** By the weights' names. TensorFlow.js lists a weight twice if two nested models share it. */
+  private readonly positions = new Map<string, number[]>();
   /** Set from when the ranks have agreed to make a step. Each must then send that step's buckets, whatever happens. */
   private step: Step | undefined = undefined;
   private examples = 0;
@@ -49,7 +50,7 @@ export class Updates {
   ) {
     const { variables, spans, stretches, options } = settings;
     this.plan = planFor(comm, 'distribute', spans, uncompressedOf(spans, stretches), options.bucketBytes);
-    this.positions = new Map(variables.map(({ name }, i) => [name, i]));
+    variables.forEach(({ name }, i) => this.positions.set(name, [...(this.positions.get(name) ?? []), i]));
   }
 
   /**
@@ -91,7 +92,7 @@ export class Updates {
     const { optimizer } = this.trainer;
     this.examples = examples;
     const add = (name: string, gradient: Tensor | null | undefined): void => {
-      if (positions.has(name)) exchange.add(positions.get(name)!, gradient ?? undefined);
+      for (const position of positions.get(name) ?? []) exchange.add(position, gradient ?? undefined);
     };
     const undo = shadow(optimizer, {
       ...(isOrdinary(optimizer) && {

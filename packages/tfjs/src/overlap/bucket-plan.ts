@@ -2,7 +2,7 @@
  * Which gradients travel together, and in which order. The ranks must use the same plan, whatever order their own
  * backward passes take. So they begin with the last gradient first, and after one step they all adopt one rank's order.
  */
-import type { Collectives } from '@tutti/core';
+import type { Collectives, Communicator } from '@tutti/core';
 import type { GradientSpan } from '../compressed.js';
 
 /** The last bucket cannot travel during the backward pass, so by default it is about this share of all the bytes. */
@@ -31,7 +31,7 @@ export class BucketPlan {
   constructor(
     readonly spans: readonly GradientSpan[],
     private readonly sent: readonly number[],
-    readonly bucketBytes: number | undefined,
+    private readonly bucketBytes: number | undefined,
   ) {
     this.buckets = this.cut(sent.toReversed());
   }
@@ -77,6 +77,14 @@ export class BucketPlan {
   }
 }
 
+/**
+ * Within one heap, the copies are the whole cost of a bucket, and the ranks make them themselves. Short buckets would
+ * then hide nothing, and only add calls.
+ */
+function sharesHeap(comm: Partial<Communicator>): boolean {
+  return comm.explain?.('allReduce', { dtype: 'f32', count: MOST_BYTES }).algorithm === 'shared-heap';
+}
+
 const plans = new WeakMap<Collectives, Map<string, BucketPlan>>();
 
 /**
@@ -93,7 +101,7 @@ export function planFor(
   const kept = plans.get(comm) ?? new Map<string, BucketPlan>();
   plans.set(comm, kept);
   const key = JSON.stringify([names, spans.map(({ shape }) => shape), sent, bucketBytes]);
-  const plan = kept.get(key) ?? new BucketPlan(spans, sent, bucketBytes);
+  const plan = kept.get(key) ?? new BucketPlan(spans, sent, bucketBytes ?? (sharesHeap(comm) ? MOST_BYTES : undefined));
   kept.delete(key);
   kept.set(key, plan);
   if (kept.size > KEPT_PLANS) kept.delete(kept.keys().next().value!);
