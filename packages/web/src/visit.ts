@@ -19,6 +19,9 @@ import {
 } from './protocol.js';
 import { RelayedNetwork } from './relayed-network.js';
 
+/** A browser would wait minutes for a server that never answers. This leaves `admit` all its time. */
+const OPEN_WITHIN_MS = 15_000;
+
 export class Visit implements FoundMember {
   readonly connection: MemberConnection = new Connection({
     send: (message) => this.tell({ type: 'member', message }),
@@ -42,18 +45,23 @@ export class Visit implements FoundMember {
     const socket = new WebSocket(url, SUBPROTOCOL);
     this.socket = socket;
     socket.binaryType = 'arraybuffer';
+    const timer = setTimeout(this.hangUp, OPEN_WITHIN_MS);
     socket.onopen = (): void => {
+      clearTimeout(timer);
       reached(true);
       for (const text of this.unsent.splice(0)) socket.send(text);
     };
     socket.onerror = (): void => reached(false);
     socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>): void =>
       typeof data === 'string' ? this.hear(JSON.parse(data) as ToVisitor) : this.read(new Uint8Array(data));
-    socket.onclose = (event): void => this.closed(event);
+    socket.onclose = (event): void => {
+      clearTimeout(timer);
+      this.closed(event);
+    };
+    // A page that is about to be frozen hangs up, or the job would wait `timeoutMs` for it. It learns of that when it thaws.
     globalThis.document?.addEventListener('freeze', this.hangUp);
   }
 
-  /** A page that is about to be frozen hangs up, or the job would wait `timeoutMs` for it. It learns of that when it thaws. */
   private readonly hangUp = (): void => this.socket.close();
 
   /** The gateway's `jobInfo` is the endpoint that stands in for this rank. Nobody can join through a visitor. */

@@ -35,7 +35,7 @@ export async function finish(members) {
 }
 
 export async function startGateway(options) {
-  const server = createServer();
+  const server = createServer((_, response) => response.writeHead(404).end());
   const attach = () => attachGateway(server, { token: TOKEN, admit: () => true, ...options });
   const started = { server, attach, attached: attach() };
   await once(server.listen(0, '127.0.0.1'), 'listening');
