@@ -2,8 +2,16 @@
 import type { Acceptor, Address, Inbound, Network, Outbound } from '@tutti/core/backend';
 import { MAX_RANKS } from '@tutti/core/gateway';
 import { reasonOf, within, type Endpoint, type LinkNetwork } from '@tutti/core/internal';
-import { costOf, isWorthAcknowledging, outgoingWindow, type LinkNews, type LinkRequest } from '../protocol.js';
+import {
+  costOf,
+  isWorthAcknowledging,
+  outgoingWindow,
+  writeHeader,
+  type LinkNews,
+  type LinkRequest,
+} from '../protocol.js';
 import { demand, isIntegerBelow } from './garbage.js';
+import { IncomingRelay, type SendData } from './incoming-relay.js';
 
 /** How long a link that has been closed waits for its peers to take what the visitor had sent. */
 const DRAIN_MS = 10_000;
@@ -12,8 +20,7 @@ const COPIED_BYTES = 16 * 1024;
 
 interface Downlink {
   tell(news: LinkNews): void;
-  /** `bytes` are valid only during the call. */
-  send(stream: number, bytes: Uint8Array): void;
+  readonly send: SendData;
 }
 
 /** What a visitor writes to one peer. It is acknowledged once the kernel has it. */
@@ -69,6 +76,7 @@ export class LinkRelay implements Acceptor {
   isClosing = false;
   private readonly link: LinkNetwork;
   private readonly network: Network;
+  private readonly number: number;
   private readonly rank: number;
   private readonly size: number;
   private readonly outgoing = new Map<number, OutgoingRelay>();
@@ -77,11 +85,12 @@ export class LinkRelay implements Acceptor {
 
   constructor(
     endpoint: Endpoint,
-    { run, rank, size, endpoints }: LinkRequest,
+    { link, run, rank, size, endpoints }: LinkRequest,
     private readonly downlink: Downlink,
   ) {
     demand(isIntegerBelow(size, MAX_RANKS + 1) && isIntegerBelow(rank, size), 'its rank or size is out of range');
     demand(typeof run === 'string' && Array.isArray(endpoints), 'its link has no name or no endpoints');
+    this.number = link;
     this.rank = rank;
     this.size = size;
     // The network heeds only the endpoints and addresses that the job has sealed. The gateway's own endpoint sees to that.
@@ -109,10 +118,14 @@ export class LinkRelay implements Acceptor {
     demand(typeof host === 'string' && host.length < 256 && isIntegerBelow(port, 2 ** 16), 'it named no address');
     const [stream, key] = [this.incoming.size, `${host} ${port}`];
     demand(stream < this.size && !this.incoming.has(key), 'it may dial each peer once');
-    const feed = (bytes: Uint8Array): void => (this.isClosing ? undefined : this.downlink.send(stream, bytes));
-    const inbound = this.network.dial(address, { destination: () => undefined, filled() {}, feed }, (ending, why) =>
-      this.downlink.tell({ type: 'ended', stream, ending, why }),
-    );
+    const sink = new IncomingRelay((message, heldBytes, sent) => {
+      writeHeader(message, this.number, stream);
+      if (!this.isClosing) this.downlink.send(message, heldBytes, sent);
+    });
+    const inbound = this.network.dial(address, sink, (ending, why) => {
+      sink.flush();
+      this.downlink.tell({ type: 'ended', stream, ending, why });
+    });
     this.incoming.set(key, inbound);
   }
 

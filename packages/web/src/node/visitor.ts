@@ -7,12 +7,12 @@ import {
   INCOMING_WINDOW,
   readData,
   REFUSED,
-  writeHeader,
   type LinkRequest,
   type ToGateway,
   type ToVisitor,
 } from '../protocol.js';
 import { demand, isIntegerBelow } from './garbage.js';
+import type { SendData } from './incoming-relay.js';
 import { JoinRelay, type JobAccess } from './join-relay.js';
 import { LinkRelay } from './link-relay.js';
 
@@ -119,7 +119,7 @@ export class Visitor {
     demand(this.links.size < MAX_LINKS, `it may keep only ${MAX_LINKS} worlds open`);
     const relay = new LinkRelay(endpoint, request, {
       tell: (news) => this.tell({ ...news, link }),
-      send: (stream, bytes) => this.sendData(link, stream, bytes),
+      send: this.sendData,
     });
     this.links.set(link, relay);
   }
@@ -134,21 +134,19 @@ export class Visitor {
     this.draining.add(drained);
   }
 
-  private sendData(link: number, stream: number, bytes: Uint8Array): void {
-    const message = Buffer.allocUnsafe(HEADER_BYTES + bytes.length);
-    writeHeader(message, link, stream);
-    message.set(bytes, HEADER_BYTES);
-    this.unacknowledged += costOf(bytes.length);
-    this.send(message, costOf(bytes.length));
+  private readonly sendData: SendData = (message, heldBytes, sent) => {
+    this.unacknowledged += costOf(message.length - HEADER_BYTES);
+    this.send(message, costOf(heldBytes), sent);
     // This is done for every message past the window, as a stream may have been dialled since the last.
     if (this.isBehind) this.setPaused(true);
-  }
+  };
 
-  private send(message: string | Buffer, cost: number): void {
+  private send(message: string | Buffer, cost: number, sent?: () => void): void {
     if (this.isOver) return;
     this.unsent += cost;
     if (this.unsent > MAX_UNSENT) return this.drop();
-    this.socket.send(message, () => {
+    this.socket.send(message, (error) => {
+      if (!error) sent?.();
       this.unsent -= cost;
       this.resumeIfCaughtUp();
     });
