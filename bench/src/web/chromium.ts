@@ -4,7 +4,8 @@
  */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { createServer, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
@@ -65,10 +66,12 @@ export async function inChromium<Result>(
   const profile = mkdtempSync(join(tmpdir(), 'tutti-chromium-'));
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/`;
   const browser = spawn(need('chromium'), [...FLAGS, `--user-data-dir=${profile}`, url], {
-    stdio: 'ignore',
+    stdio: ['ignore', 'ignore', 'pipe'],
     timeout: LIMIT_MS,
   });
-  const ended = once(browser, 'exit').then(() => [{ error: 'Chromium ended before its page had finished.' }]);
+  // Its helper processes share this pipe, which closes once they too have stopped writing the profile.
+  browser.stderr.resume();
+  const ended = once(browser, 'close').then(() => [{ error: 'Chromium ended before its page had finished.' }]);
   try {
     const [{ result, error }] = (await Promise.race([once(server, 'outcome'), ended])) as [
       { result: Result; error?: string },
@@ -79,6 +82,6 @@ export async function inChromium<Result>(
     browser.kill();
     await ended;
     server.close().closeAllConnections();
-    rmSync(profile, { recursive: true, force: true, maxRetries: 20 });
+    await rm(profile, { recursive: true, force: true, maxRetries: 20 });
   }
 }

@@ -15,8 +15,6 @@ import { IncomingRelay, type SendData } from './incoming-relay.js';
 
 /** How long a link that has been closed waits for its peers to take what the visitor had sent. */
 const DRAIN_MS = 10_000;
-/** A shorter message is copied, since holding it would hold the whole buffer that the socket read it into. */
-const COPIED_BYTES = 16 * 1024;
 
 interface Downlink {
   tell(news: LinkNews): void;
@@ -38,10 +36,11 @@ class OutgoingRelay {
     private readonly acknowledge: (cost: number) => void,
   ) {}
 
-  write(bytes: Uint8Array): void {
-    demand(this.held + this.written < this.window && bytes.length <= this.window, 'it wrote past its window');
-    this.held += costOf(bytes.length);
-    this.queue.push(bytes.length < COPIED_BYTES ? new Uint8Array(bytes) : bytes);
+  write(pieces: readonly Uint8Array[]): void {
+    const length = pieces.reduce((total, piece) => total + piece.length, 0);
+    demand(this.held + this.written < this.window && length <= this.window, 'it wrote past its window');
+    this.held += costOf(length);
+    this.queue.push(...pieces);
     if (!this.isWriting) this.flush();
   }
 
@@ -129,10 +128,10 @@ export class LinkRelay implements Acceptor {
     this.incoming.set(key, inbound);
   }
 
-  write(peer: number, bytes: Uint8Array): void {
+  write(peer: number, pieces: readonly Uint8Array[]): void {
     const relay = this.outgoing.get(peer);
     demand(relay !== undefined, 'it wrote to a rank that has not dialled it');
-    relay.write(bytes);
+    relay.write(pieces);
   }
 
   setPaused(isPaused: boolean): void {

@@ -1,5 +1,5 @@
 /** The gateway's end of one visitor's WebSocket. Whatever the visitor sends or fails to read, this holds bounded memory. */
-import { messageOf } from '@tutti/core/internal';
+import { joinBytes, messageOf } from '@tutti/core/internal';
 import type { WebSocket } from 'ws';
 import {
   costOf,
@@ -26,6 +26,15 @@ const MAX_UNSENT = 4 * INCOMING_WINDOW;
 /** A reason for closing has at most 123 bytes. */
 const LONGEST_REASON = 120;
 
+const LONG_FRAGMENT_BYTES = 16 * 1024;
+
+/** Copies a message that has come in short fragments. Each might hold on to the whole buffer that the socket read it into. */
+function piecesOf(fragments: Buffer[]): Uint8Array[] {
+  const length = fragments.reduce((total, fragment) => total + fragment.length, 0);
+  const areLong = length > LONG_FRAGMENT_BYTES * fragments.length && fragments[0].length >= HEADER_BYTES;
+  return areLong ? fragments : [joinBytes(fragments)];
+}
+
 export class Visitor {
   /** Resolves once the socket has closed, and the gateway holds nothing more for this visitor. */
   readonly gone: Promise<void>;
@@ -49,7 +58,9 @@ export class Visitor {
       setTimeout(() => this.joining.hasAsked || this.drop(), ASK_WITHIN_MS),
       setInterval(() => this.unsent > 0 || socket.ping(), PING_MS),
     ];
-    socket.on('message', (message: Buffer, isBinary) => this.take(message, isBinary));
+    // Joining the fragments of a long message would cost a copy.
+    socket.binaryType = 'fragments';
+    socket.on('message', (message) => this.take(message as Buffer | Buffer[]));
     socket.on('error', () => this.end());
     this.gone = new Promise((resolve) => socket.on('close', resolve)).then(async () => {
       this.end();
@@ -73,12 +84,13 @@ export class Visitor {
     this.socket.terminate();
   }
 
-  private take(message: Buffer, isBinary: boolean): void {
+  private take(message: Buffer | Buffer[]): void {
     if (this.isOver) return;
     try {
-      if (!isBinary) return this.obey(JSON.parse(message.toString()) as ToGateway);
-      const { link, stream, bytes } = readData(message);
-      this.linkOf(link).write(stream, bytes);
+      if (!Array.isArray(message)) return this.obey(JSON.parse(message.toString()) as ToGateway);
+      const [first, ...others] = piecesOf(message);
+      const { link, stream, bytes } = readData(first);
+      this.linkOf(link).write(stream, [bytes, ...others]);
     } catch (thrown) {
       this.refuse(`it broke the protocol: ${messageOf(thrown)}`);
     }

@@ -15,7 +15,7 @@ export function useChromium() {
     [browser, site] = await Promise.all([startBrowser(), buildSite(fileURLToPath(new URL('site', import.meta.url)))]);
     urls = { isolated: await site.serve(true), plain: await site.serve(false) };
   }, 120_000);
-  afterAll(() => Promise.all([browser?.close(), site?.close()]));
+  afterAll(() => Promise.all([browser?.close(), site?.close()]), 120_000);
 
   return async (size, args, env = {}, options = {}) => {
     const rendezvous = await newRendezvous();

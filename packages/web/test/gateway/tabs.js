@@ -2,7 +2,8 @@
 // timer is throttled.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { need } from '@tutti/toolchain';
@@ -13,9 +14,11 @@ const HEADLESS = ['--headless', '--no-sandbox', '--disable-dev-shm-usage', '--re
 export async function startBrowser() {
   const profile = mkdtempSync(join(tmpdir(), 'tutti-chromium-'));
   const args = [...QUIET, ...HEADLESS, `--user-data-dir=${profile}`, 'about:blank'];
-  const child = spawn(need('chromium'), args, { stdio: ['ignore', 'ignore', 'ignore', 'pipe', 'pipe'] });
+  const child = spawn(need('chromium'), args, { stdio: ['ignore', 'ignore', 'pipe', 'pipe', 'pipe'] });
   const [commands, replies] = child.stdio.slice(3);
-  const exited = once(child, 'exit');
+  // Its helper processes share this pipe, which closes once they too have stopped writing the profile.
+  child.stderr.resume();
+  const exited = once(child, 'close');
   const pending = new Map();
   const listeners = new Map();
   let [lastId, unread] = [0, ''];
@@ -64,7 +67,7 @@ export async function startBrowser() {
   async function close() {
     commands.on('error', () => {}).end();
     await exited;
-    rmSync(profile, { recursive: true, force: true, maxRetries: 20 });
+    await rm(profile, { recursive: true, force: true, maxRetries: 20 });
   }
   return { open, close };
 }
