@@ -19,6 +19,7 @@ import { compareGrids } from './programs/grids.js';
 import { comparePrograms } from './programs/programs.js';
 import { withoutSharedHeap } from './running.js';
 import { timeOverlap } from './training/overlap.js';
+import { compareGateway } from './web/gateway.js';
 import { compareWebGpu } from './web/webgpu.js';
 
 const USAGE = `Usage: npm run bench -- [NAME]... [--collective C] [--pattern step|repeat] [--sizes 8,1024] [--ranks 2] [--rounds 5] [--chart FILE]
@@ -33,6 +34,7 @@ TensorFlow.js's fit on two hosts: overlap
 Beside mpirun, over ssh:          start
 Beside Piscina and Tinypool:      calls
 Beside ucx_perftest:              one-sided
+Beside a bare WebSocket:          web
 Beside a bare WebGPU read-back:   webgpu
 Tutti alone:                      ${Object.keys(JOBS).join(' ')} scaling crossovers jax-js
 Beside plain writes and reads:    checkpoint [--mebibytes 2048], in TMPDIR
@@ -86,6 +88,7 @@ function runnerOf(
   if (name === 'hosts') return () => compareHosts(request);
   if (name === 'start') return () => compareStart(request.ranks, request.rounds);
   if (name === 'one-sided') return () => compareOneSided(request.rounds);
+  if (name === 'web') return () => compareGateway(request);
   if (name === 'webgpu') return () => compareWebGpu(request);
   if (name === 'model') return () => Promise.resolve([...judge(MODELLED.worlds, MODELLED.bytes)]);
   if (name === 'model-hosts') return () => Promise.resolve([...judgeHosts(MODELLED.clusters, MODELLED.bytes)]);

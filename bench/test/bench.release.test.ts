@@ -104,6 +104,12 @@ withPeers.each([
   expect([status, stderr]).toEqual([1, expect.stringMatching(message)]);
 });
 
+testWith('chromium')('a page and Node are timed beside a bare WebSocket', LONG, async () => {
+  const [row, ...others] = await tableOf('web', '--sizes', '4096', '--rounds', '1');
+  expect([row.bytes, others]).toEqual([4096, []]);
+  expectRatio(row.ratio, row.tuttiMs, row.bareMs);
+});
+
 testWith('chromium')('WebGPU is timed beside a read-back by hand', LONG, async () => {
   const rows = await tableOf('webgpu', '--sizes', '4096', '--rounds', '1');
   expect(rows.map(({ work }) => work)).toEqual(['read and write', 'allReduce']);

@@ -37,8 +37,9 @@ interface Entry {
   readonly isPublic: boolean;
 }
 
-/** Core has other types under the `node` condition, but they are a subset of these. */
-function typesOf(target: Target): string[] {
+/** Core's types under the `node` condition are a subset of its others, and web's a superset. The larger set is reported. */
+function typesOf(target: Target, packageName: string): string[] {
+  if (packageName === 'web' && typeof target === 'object' && 'node' in target) return typesOf(target.node, packageName);
   return typeof target === 'object' && typeof target.types === 'string' ? [target.types] : [];
 }
 
@@ -48,7 +49,7 @@ function entriesOf({ name: packageName, folder, manifest }: Package): Entry[] {
     .flatMap(([subpath, target]) => {
       const name = subpath.slice(2).replaceAll('/', '-') || 'index';
       const isPublic = !INTERNAL_ENTRIES.includes(name) && !INTERNAL_PACKAGES.includes(packageName);
-      return typesOf(target).map((file) => ({ folder, name, file, isPublic }));
+      return typesOf(target, packageName).map((file) => ({ folder, name, file, isPublic }));
     });
 }
 

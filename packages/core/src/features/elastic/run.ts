@@ -155,7 +155,7 @@ export class Run<Result> {
     const { comm, minRanks, settings, commits, identity } = this;
     if (comm.size < minRanks) {
       const why =
-        comm.joinAddress === undefined
+        jobStateOf(contextOf(comm)).endpoint === undefined
           ? 'it cannot take joining ranks, which needs Node and a backend that `canGrow`'
           : `no more joined within ${settings.joinTimeoutMs} ms (\`joinTimeoutMs\`). \`tutti run --max-restarts\` replaces lost ranks`;
       const message = `elastic: the job has ${comm.size} of the ${minRanks} ranks that \`minRanks\` asks for, and ${why}.`;
