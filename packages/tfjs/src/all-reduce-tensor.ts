@@ -1,6 +1,7 @@
 import { keep, tensor, type Rank, type Tensor } from '@tensorflow/tfjs-core';
 import type { Collectives, Handle, Op } from '@tutti/core';
-import { callInOrder, read } from './overlap/call-order.js';
+import { callInOrder } from './overlap/call-order.js';
+import { read } from './overlap/host-memory.js';
 import { typeOf } from './state/stored-tensor.js';
 import { arrayFor, checkCall, checkTensor, labelled, type SharedOptions } from './tensors.js';
 

@@ -1,4 +1,4 @@
-import { engine, keep, scalar, tensor, tidy } from '@tensorflow/tfjs-core';
+import { engine, keep, scalar, tidy } from '@tensorflow/tfjs-core';
 import type { NamedTensorMap, Scalar, Variable } from '@tensorflow/tfjs-core';
 import type { Collectives, Handle } from '@tutti/core';
 import { checkCount, layOut } from './averaging.js';
@@ -6,8 +6,9 @@ import { digestOfText } from './digest.js';
 import { checkPeers, textOf } from './failures.js';
 import { NO_GRADIENT, watchGradients } from './overlap/backward.js';
 import { planFor } from './overlap/bucket-plan.js';
-import { callInOrder, read } from './overlap/call-order.js';
+import { callInOrder } from './overlap/call-order.js';
 import { Exchange } from './overlap/exchange.js';
+import { giveBack, read, tensorOf } from './overlap/host-memory.js';
 import { checkCall, checkVariable, describe, entriesOf, invalid, labelled } from './tensors.js';
 import type { Entry, SharedOptions, Weight } from './tensors.js';
 
@@ -70,16 +71,14 @@ export function distributedGradients(
   const plan = planFor(comm, described, spans, [...spans.keys()], bucketBytes);
   // A pending call may already have changed the plan on another rank. This one then cannot know its buckets yet.
   const teacher = plan.isFinal ? undefined : plan.learning;
-  const exchange = new Exchange(comm, plan, sending, teacher === undefined, (target, gradient) => {
-    if (gradient !== undefined) target.set(gradient);
-  });
+  const exchange = new Exchange(comm, plan, sending, teacher === undefined);
 
-  let own = NaN;
+  const own = Float32Array.of(NaN);
   let reading: Promise<void> | undefined;
   try {
     tidy(() => {
       const { value } = watchGradients(loss, trained, (position, gradient) => exchange.add(position, gradient));
-      reading = read(value, (values) => void ([own] = values))?.catch(exchange.fail);
+      reading = read(value, (values) => own.set(values))?.catch(exchange.fail);
     });
   } catch (error) {
     exchange.fail(error);
@@ -89,7 +88,7 @@ export function distributedGradients(
   function report(): Handle<Report[]> {
     if (teacher !== undefined) exchange.sendAll();
     const { made, failure } = exchange;
-    return comm.allGatherObject<Report>({ loss: own, made, failure: failure && textOf(failure.error) }, sending);
+    return comm.allGatherObject<Report>({ loss: own[0], made, failure: failure && textOf(failure.error) }, sending);
   }
 
   function conclude(reports: Report[]): { value: Scalar; grads: NamedTensorMap } {
@@ -105,8 +104,9 @@ export function distributedGradients(
     // The results get `keep`, because `waitSync` may be called inside a `tidy`.
     const averages = ordered.flatMap((one) => {
       const span = used.get(one);
-      return span ? [[one.name, keep(tensor(exchange.values.slice(span.start, span.end), one.shape))]] : [];
+      return span ? [[one.name, keep(tensorOf(exchange.values.subarray(span.start, span.end), one.shape))]] : [];
     });
+    giveBack(exchange.values);
     return {
       value: keep(scalar(reports.reduce((sum, one) => sum + one.loss, 0) / reports.length)),
       grads: Object.fromEntries([...averages, ...frozen.map(({ value }) => [value.name, null])]) as NamedTensorMap,

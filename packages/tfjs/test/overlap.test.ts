@@ -205,6 +205,18 @@ onEachBackend(() => {
     }),
   );
 
+  test("a step changes no earlier step's result, and leaves nothing of it in a gradient that is now null", () =>
+    onRanks(2, async (comm) => {
+      const [a, b] = chainOf(2);
+      const call = (lossOf) => distributedGradients(comm, lossOf, [a, b]);
+      const first = await call(() => a.add(b).mul(8).sum());
+      const second = await call(() => (comm.rank === 0 ? a : a.add(b)).sum());
+      expect([first, second].map((result) => numbersOf([a, b], result)[1])).toEqual([
+        [8, 8, 8, 8],
+        [0.5, 0.5, 0.5, 0.5],
+      ]);
+    }));
+
   test('a second call may begin before the first has ended, on some ranks only', async () => {
     const ranks = await onRanks(2, async (comm) => {
       const chain = chainOf(3);

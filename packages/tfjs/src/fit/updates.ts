@@ -1,11 +1,12 @@
 /** The gradients of one training call, from each batch's backward pass to the optimizer. */
-import { Optimizer, tensor, tidy, type Scalar, type Tensor, type Variable } from '@tensorflow/tfjs-core';
+import { Optimizer, tidy, type Scalar, type Tensor, type Variable } from '@tensorflow/tfjs-core';
 import type { Collectives } from '@tutti/core';
 import { averageStretches, uncompressedOf } from '../compressed.js';
 import type { Trainer } from '../layers-model.js';
 import { NO_GRADIENT, watchGradients } from '../overlap/backward.js';
 import { planFor, type BucketPlan } from '../overlap/bucket-plan.js';
-import { Exchange } from '../overlap/exchange.js';
+import { copy, Exchange } from '../overlap/exchange.js';
+import { giveBack, tensorOf } from '../overlap/host-memory.js';
 import type { Accumulation } from '../state/accumulation.js';
 import { invalid, type Named } from '../tensors.js';
 import { addScaled, scale, sumOfSquares } from './arithmetic.js';
@@ -30,8 +31,9 @@ interface Step {
 }
 
 /** An optimizer that makes its gradients in a way of its own may change them after the backward pass. */
-const isOrdinary = ({ minimize, computeGradients }: Optimizer): boolean =>
-  minimize === Optimizer.prototype.minimize && computeGradients === Optimizer.prototype.computeGradients;
+const isOrdinary = (optimizer: Optimizer): boolean =>
+  optimizer.minimize === Optimizer.prototype.minimize &&
+  optimizer.computeGradients === Optimizer.prototype.computeGradients;
 
 export class Updates {
   private readonly plan: BucketPlan;
@@ -77,7 +79,7 @@ export class Updates {
       (target, gradient, position) => {
         const earlier = this.accumulation.sums.get(variables[position]);
         const weight = this.examples / step.unit;
-        target.set(earlier ?? gradient ?? []);
+        copy(target, earlier ?? gradient);
         if (gradient === undefined) return;
         if (earlier === undefined) scale(target, weight);
         else addScaled(target, gradient as Float32Array, weight);
@@ -130,32 +132,41 @@ export class Updates {
 
   /** Ends a step that has gone well on every rank. */
   async conclude(reports: readonly GradientReport[]): Promise<void> {
-    const { comm, accumulation, settings } = this;
-    const { variables, spans } = settings;
+    const { accumulation } = this;
     const { values } = this.exchange;
     const { isLast, unit } = this.step!;
     this.step = undefined;
     this.plan.learn(reports.map(({ made }) => made));
-    if (!isLast) {
-      const { examples, made } = reports[comm.rank];
-      accumulation.batches++;
-      accumulation.examples = examples;
-      accumulation.sums = new Map(made.map((i) => [variables[i], values.subarray(spans[i].start, spans[i].end)]));
-      return;
-    }
-
     const examples = reports.reduce((sum, report) => sum + report.examples, 0);
-    if (examples > 0) await this.average(values, examples / unit);
+    // Compression may fail, and the earlier batches must then still be there.
+    if (isLast && examples > 0) await this.average(values, examples / unit);
+    if (accumulation.storage !== undefined) giveBack(accumulation.storage);
+    if (!isLast) return this.accumulate(values, reports[this.comm.rank]);
     accumulation.clear();
-    if (examples === 0) return;
+    if (examples > 0) this.apply(values, new Set(reports.flatMap(({ made }) => made)));
+    giveBack(values);
+  }
+
+  private accumulate(values: Float32Array, { examples, made }: GradientReport): void {
+    const { accumulation } = this;
+    const { variables, spans } = this.settings;
+    accumulation.batches++;
+    accumulation.examples = examples;
+    accumulation.sums = new Map(made.map((i) => [variables[i], values.subarray(spans[i].start, spans[i].end)]));
+    accumulation.storage = values;
+  }
+
+  private apply(values: Float32Array, made: ReadonlySet<number>): void {
+    const { variables, spans } = this.settings;
     // A weight may have been frozen since it had a gradient.
-    const updated = new Set(reports.flatMap(({ made }) => made).filter((i) => variables[i].trainable));
-    const gradients = spans.map(({ start, end }, i) => (updated.has(i) ? values.subarray(start, end) : undefined));
+    const gradients = spans.map(({ start, end }, i) =>
+      made.has(i) && variables[i].trainable ? values.subarray(start, end) : undefined,
+    );
     this.clip(gradients);
     tidy(() => {
       const averages = variables.map(({ name, shape }, i) => ({
         name,
-        tensor: gradients[i] === undefined ? null : tensor(gradients[i], shape),
+        tensor: gradients[i] === undefined ? null : tensorOf(gradients[i], shape),
       }));
       this.trainer.optimizer.applyGradients(averages as Parameters<Optimizer['applyGradients']>[0]);
     });

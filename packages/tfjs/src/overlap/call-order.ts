@@ -2,29 +2,7 @@
  * Collectives on tensors that may take time to read. On a GPU, a call can be made only once its tensors have arrived,
  * and ranks must still make their calls in the same order.
  */
-import { getBackend, keep, reshape, type Tensor } from '@tensorflow/tfjs-core';
 import { TuttiError, type Collectives, type Handle } from '@tutti/core';
-import type { Values } from '../tensors.js';
-
-/** The backends whose tensors are in host memory. On the others, `dataSync` stalls the GPU or is not available. */
-const ON_HOST = ['cpu', 'wasm', 'tensorflow'];
-
-/**
- * Passes a tensor's values to `use`, which must not keep them. It does so at once if it can, and otherwise returns a
- * promise. Either way the caller may dispose the tensor as soon as this returns.
- */
-export function read(tensor: Tensor, use: (values: Values) => void): Promise<void> | undefined {
-  if (ON_HOST.includes(getBackend())) {
-    use(tensor.dataSync());
-    return undefined;
-  }
-  // A reshape keeps the values without a copy.
-  const held = keep(reshape(tensor, tensor.shape));
-  return held
-    .data()
-    .then(use)
-    .finally(() => held.dispose());
-}
 
 /** For each communicator, settles once the newest call that has to wait has been made. */
 const waiting = new WeakMap<Collectives, Promise<void>>();

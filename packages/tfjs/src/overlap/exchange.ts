@@ -9,13 +9,19 @@ import type { Collectives, Handle } from '@tutti/core';
 import { lengthOf } from '../averaging.js';
 import type { SharedOptions, Values } from '../tensors.js';
 import type { Bucket, BucketPlan } from './bucket-plan.js';
-import { callInOrder, ignore, read } from './call-order.js';
+import { callInOrder, ignore } from './call-order.js';
+import { read, takeArray } from './host-memory.js';
 
-/** Writes what this rank contributes for one gradient, which may be null. `target` starts as zeros. */
+/** Writes what this rank contributes for one gradient, which may be null. It must fill all of `target`. */
 export type Write = (target: Float32Array, gradient: Values | undefined, position: number) => void;
 
+export function copy(target: Float32Array, values: Values | undefined): void {
+  if (values === undefined) target.fill(0);
+  else target.set(values);
+}
+
 export class Exchange {
-  /** This rank's contributions, which become the averages as the buckets arrive. */
+  /** This rank's contributions, which become the averages as the buckets arrive. The caller may give it back then. */
   readonly values: Float32Array;
   /** The positions of the gradients that are not null, in the order of their making. */
   readonly made: number[] = [];
@@ -33,9 +39,9 @@ export class Exchange {
     private readonly plan: BucketPlan,
     private readonly options: SharedOptions,
     private readonly isEager: boolean,
-    private readonly write: Write,
+    private readonly write: Write = copy,
   ) {
-    this.values = new Float32Array(lengthOf(plan.spans));
+    this.values = takeArray(lengthOf(plan.spans));
   }
 
   /** Takes a gradient, unless it has been given before. */

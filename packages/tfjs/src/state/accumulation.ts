@@ -13,10 +13,14 @@ export class Accumulation {
   /** For each variable that has had a gradient on this rank, the sum of its gradients over those examples. */
   sums: ReadonlyMap<Variable, Float32Array> = new Map();
 
+  /** The array that the sums are views of. */
+  storage: Float32Array | undefined = undefined;
+
   clear(): void {
     this.batches = 0;
     this.examples = 0;
     this.sums = new Map();
+    this.storage = undefined;
   }
 }
 
