@@ -96,7 +96,8 @@ export function joinOf(where: string, given: unknown): Settings['join'] | undefi
 /** Returns `join`, if that is a gateway. */
 function gatewayOf(where: string, options: Given): Gateway | undefined {
   const { join } = options;
-  if (typeof (join as { search?: unknown } | null)?.search !== 'function') return undefined;
+  // A string has a `search` too.
+  if (typeof join !== 'object' || typeof (join as { search?: unknown } | null)?.search !== 'function') return undefined;
   const misplaced = ['rank', 'size', 'rendezvous', 'token', 'network', 'ticket'].find(
     (name) => options[name] !== undefined,
   );
