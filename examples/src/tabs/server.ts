@@ -67,7 +67,7 @@ function notePresent(visits: readonly Visit[]): void {
 let gateway: AttachedGateway | undefined;
 
 await train(
-  { token },
+  { token, backend: 'wasm-cpu' },
   {
     digits: [],
     joined({ joinAddress }, tabs) {
