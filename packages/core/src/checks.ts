@@ -13,6 +13,7 @@ function notAnInteger(where: string, name: string, value: unknown, least: number
   return invalid(`${where}: \`${name}\` must be an integer ${rangeOf(least, most)}, but is ${show(value)}.`);
 }
 
+/** Returns a length or a count, or throws unless it is a safe integer of at least 0. */
 export function checkCount(where: string, name: string, value: unknown): number {
   return checkInteger(where, name, value, 0, Number.MAX_SAFE_INTEGER);
 }

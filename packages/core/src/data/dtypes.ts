@@ -89,6 +89,7 @@ export const TYPES = Object.fromEntries(
   }),
 ) as Record<DType, ElementType>;
 
+/** Returns the type that a dtype names, or throws if it names none. */
 export function checkDType(where: string, value: unknown): ElementType {
   return TYPES[checkChoice(where, 'dtype', value, DTYPES)];
 }
