@@ -1,4 +1,5 @@
 /** XXH64, with a seed of 0, as 16 hexadecimal digits. It runs at about the speed of a copy, which CRC-32 and SHA-2 do not. */
+import { TuttiError } from '@tutti/core';
 import xxhash, { type XXHashAPI } from 'xxhash-wasm';
 import { bytesIn, countOf, pack, type Box, type Stored } from '../cells.js';
 
@@ -10,9 +11,18 @@ const PIECE_BYTES = 2 ** 16;
 let hasher: XXHashAPI | undefined;
 
 /** `checksumOf` works once this has resolved, a moment after the import. A top-level await would break `require`. */
-export const checksumsLoaded: Promise<void> = xxhash().then((loaded) => {
-  hasher = loaded;
-});
+export const checksumsLoaded: Promise<void> = xxhash().then(
+  (loaded) => {
+    hasher = loaded;
+  },
+  (cause: unknown) => {
+    const message =
+      'the WebAssembly that checksums a checkpoint cannot get its memory. Under a limit on address space, start Node with --disable-wasm-trap-handler.';
+    throw new TuttiError('ERR_OUT_OF_MEMORY', message, { cause });
+  },
+);
+// The error is for the calls that need checksums, and must not end a program that only imports the package.
+checksumsLoaded.catch(() => undefined);
 
 export const canChecksum = (): boolean => hasher !== undefined;
 
