@@ -33,10 +33,10 @@ function entriesFor(given: readonly Weight[] | null | undefined): Entry<Variable
   return entries.filter(({ value }) => !seen.has(value) && seen.add(value));
 }
 
-/** The variables as a label, which the ranks compare with each bucket. It is short, since it travels with each. */
+/** The variables as a label, which the ranks compare with each bucket. It is short, since each bucket hashes it. */
 function summaryOf(described: string, count: number, bucketBytes: number | undefined): string {
-  const start = described.length > 160 ? `${described.slice(0, 160)}..., digest ${digestOfText(described)}` : described;
-  return `${count} trainable variables (${start})${bucketBytes === undefined ? '' : `, bucketBytes ${bucketBytes}`}`;
+  const buckets = bucketBytes === undefined ? '' : ` by bucketBytes ${bucketBytes}`;
+  return `${count} variables${buckets}: ${described.slice(0, 100)}, digest ${digestOfText(described)}`;
 }
 
 /**
