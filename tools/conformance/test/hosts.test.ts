@@ -174,6 +174,29 @@ test('what crosses the network shows neither the data nor the token', async () =
   expect(new Set(readFileSync(log, 'utf8').trim().split('\n'))).toEqual(new Set(['rank TLSv1.3', 'progress TLSv1.3']));
 });
 
+test("under TLS, a host's own ranks reach each other on loopback, unencrypted", async () => {
+  const log = join(scratchFolder(), 'ways');
+  const tap = `
+    const { Socket } = process.getBuiltinModule('node:net');
+    const { write } = Socket.prototype;
+    Socket.prototype.write = function (...args) {
+      const way = this.remoteAddress === this.localAddress ? 'near' : 'far';
+      if (this.remotePort) process.getBuiltinModule('node:fs').appendFileSync('${log}', way + ' ' + !!this.encrypted + '\\n');
+      return write.apply(this, args);
+    };`;
+  const job = script(`${onProgressThreads(tap)}
+    console.log(JSON.stringify({ sum: await (await tutti.init()).allReduce(1) }));`);
+  const nodes = runOn(
+    await hosts(2),
+    { ranks: 2, env: { ...ON_TCP, TUTTI_SHARED_HEAP: '0' } },
+    '--mode',
+    'processes',
+    job,
+  );
+  expect(await recordsOf(nodes)).toEqual(Array(4).fill({ sum: 4 }));
+  expect(new Set(readFileSync(log, 'utf8').trim().split('\n'))).toEqual(new Set(['near false', 'far true']));
+});
+
 // The system takes ten seconds to give up on a connection, so these tests wait together.
 test.concurrent.each([
   ['rank 0 is unplugged', (all) => all[0].unplug(), [0], ON_TCP],

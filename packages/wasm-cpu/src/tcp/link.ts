@@ -66,8 +66,8 @@ class TcpLink extends WiredLink implements TcpTransport, Acceptor {
 
   protected connect(peer: number, wire: Wire): void {
     const address = this.addresses![peer];
+    const { host, port } = address;
     const inbound = this.network.dial(address, wire.reader, (ending, why) => {
-      const { host, port } = address;
       const departure = departureOf(ending, why);
       const message = `rank ${this.rank} could not connect to rank ${peer} at port ${port} of ${host || 'its host'}: it ${departure.why}.`;
       this.onChange?.(new TuttiError('ERR_RENDEZVOUS', message, { ranks: [peer] }));

@@ -13,7 +13,8 @@ const JOBS = {
     const alone = await init({ elastic: true });
     const comm = await alone.grow({ ranks: 2, timeoutMs: 100_000 });
     await alone.close();
-    print({ size: comm.size, complaints: await runSuite(comm, JSON.parse(argument)) });
+    const { transport } = comm.selection.details;
+    print({ size: comm.size, transport, complaints: await runSuite(comm, JSON.parse(argument)) });
     await comm.close();
   },
 

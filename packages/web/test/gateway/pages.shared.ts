@@ -30,9 +30,12 @@ export function useChromium() {
 }
 
 /** Runs scenarios on two processes, a page that is cross-origin isolated, and one that is not. */
-export async function passesSuite(startJob, names, env = {}) {
+export async function passesSuite(startJob, names, env) {
+  const transport = env.TUTTI_SHARED_HEAP === '0' ? 'tcp' : 'shared heap and tcp';
   const { url, open, members } = await startJob(2, ['suite', JSON.stringify(names)], env);
   const pages = await Promise.all([open('isolated'), open('plain')]);
+  // The timers of a tab in the background fire up to a second late, and some scenarios race a timeout.
+  for (const page of pages) await page.send('Emulation.setFocusEmulationEnabled', { enabled: true });
   const visit = async ([url, names]) => {
     const comm = await init({ join: gateway(url) });
     const { size, localRank, selection } = comm;
@@ -43,7 +46,7 @@ export async function passesSuite(startJob, names, env = {}) {
   expect(await Promise.all(pages.map((page) => page.evaluate(visit, [url, names])))).toEqual(
     [true, false].map((isolated) => ({ isolated, size: 4, localRank: 0, via: 'websocket', complaints: {} })),
   );
-  for (const { done } of members) expect(await done).toMatchObject({ status: 0, records: [{ size: 4 }] });
+  for (const { done } of members) expect(await done).toMatchObject({ status: 0, records: [{ size: 4, transport }] });
   for (const { done } of members) expect((await done).records[0].complaints).toEqual({});
   expect(pages.flatMap((page) => page.errors)).toEqual([]);
 }

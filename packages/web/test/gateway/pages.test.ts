@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { testWith } from '../../../../tools/conformance/harness/needs.js';
+import { SHM, testWith } from '../../../../tools/conformance/harness/needs.js';
 import { WITHOUT_SWEEPS } from '../../../../tools/conformance/test/suite.shared.js';
 import { passesSuite, useChromium } from './pages.shared.js';
 import { finish, sizesOf, startMembers, until } from './world.js';
@@ -13,8 +13,10 @@ const startJob = useChromium();
 const steps = (page, url, options = {}) =>
   page.evaluate(([url, options]) => takeSteps(url, options), [url, options]).catch(() => undefined);
 
-test('two pages and two processes pass the suite, but for its sweeps, as one world', { timeout: 400_000 }, () =>
-  passesSuite(startJob, WITHOUT_SWEEPS),
+testWith('chromium', ...SHM)(
+  'two pages and two processes pass the suite, but for its sweeps, as one world',
+  { timeout: 400_000 },
+  () => passesSuite(startJob, WITHOUT_SWEEPS, {}),
 );
 
 test('a job goes on while tabs join, close, freeze and thaw, and while its gateway is away', async () => {
@@ -49,7 +51,7 @@ test('a job goes on while tabs join, close, freeze and thaw, and while its gatew
 });
 
 test('one process goes on without two silent tabs, which come back into its world', async () => {
-  const { url, open, members } = await startJob(1, ['steps'], { TUTTI_TIMEOUT_MS: '2000' });
+  const { url, open, members } = await startJob(1, ['steps'], { TUTTI_TIMEOUT_MS: '3000' });
   const reaches = sizesOf(members[0]);
   const pages = await Promise.all([open(), open()]);
   const results = pages.map((page) => steps(page, url));
@@ -80,8 +82,10 @@ test('a tab whose timers never fire takes its steps, and one that computes is wa
 test('tabs do not go on once the processes have died, nor do they join the next job there', async () => {
   const { url, rendezvous, open, members } = await startJob(1, ['steps']);
   const pages = await Promise.all([open(), open()]);
+  const reaches = sizesOf(members[0]);
+  await reaches(1);
   const results = pages.map((page) => steps(page, url, { joinTimeoutMs: 8000 }));
-  await sizesOf(members[0])(3);
+  await reaches(3);
   members[0].child.kill('SIGKILL');
   await members[0].done;
   const next = startMembers(rendezvous, 1, ['steps']);

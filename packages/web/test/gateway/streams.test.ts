@@ -9,7 +9,8 @@ import { gateway } from '@tutti/web';
 import { beforeAll, expect, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { onTestFinished } from '../../../../tools/conformance/harness/current-test.js';
-import { newRendezvous, startDecoy, startGateway, TOKEN, until } from './world.js';
+import { takeSteps } from './steps.js';
+import { finish, newRendezvous, sizesOf, startDecoy, startGateway, startMembers, TOKEN, until } from './world.js';
 
 const MIB = 2 ** 20;
 /** Far more than the windows and the kernel's buffers hold together, which is under `HELD_MIB`. */
@@ -27,6 +28,8 @@ class Watched extends WebSocket {
     this.ended = new Promise((resolve) => this.on('close', (code, reason) => resolve(`${code} ${reason}`)));
     // eslint-disable-next-line @typescript-eslint/no-this-alias
     socket = this;
+    Watched.onNext?.(this);
+    Watched.onNext = undefined;
   }
 
   send(data) {
@@ -220,4 +223,40 @@ test('a wrong token is explained to the server, and a missing job or gateway to 
   await until(() => attached.visitors === 0);
   attached.close();
   await expect(join(url, 100)).rejects.toThrow(`No gateway answers at ${url}.`);
+});
+
+test('a job goes on after a visitor that has been invited sends garbage, at any step or in a stream', async () => {
+  const rendezvous = await newRendezvous();
+  const { url } = await startGateway({ rendezvous });
+  const members = startMembers(rendezvous, 2, ['steps'], { TUTTI_SHARED_HEAP: '0' });
+  const reaches = sizesOf(members[0]);
+  await reaches(2);
+  for (const value of [null, 'garbage'])
+    // Opening a link takes this many exchanges.
+    for (let spoilt = 0; spoilt < 6;) {
+      const stop = new AbortController();
+      let sent = 0;
+      Watched.onNext = (next) => {
+        next.edit = (request) => {
+          const isValue = request.type === 'member' && 'value' in request.message;
+          return isValue && sent++ === spoilt ? { ...request, message: { value } } : request;
+        };
+        void next.ended.then(() => stop.abort());
+      };
+      await init({ join: gateway(url), signal: stop.signal }).then(
+        (comm) => comm.close(),
+        () => {},
+      );
+      // On a slow machine, the member may have hung up before that step.
+      if (sent > spoilt) spoilt++;
+    }
+
+  const babbling = await init({ join: gateway(url) });
+  socket.send(Buffer.alloc(100, 0xff).fill(0, 0, 8).fill(1, 0, 1));
+  await expect(babbling.recv(new Uint8Array(1), { from: 0 })).rejects.toThrow();
+  await babbling.close();
+  const honest = takeSteps({ join: gateway(url) });
+  await reaches(3);
+  const [state, other] = await finish(members);
+  expect([other, await honest]).toEqual([state, state]);
 });

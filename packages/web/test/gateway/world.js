@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { attachGateway } from '@tutti/web';
 import { vi } from 'vitest';
 import { onTestFinished } from '../../../../tools/conformance/harness/current-test.js';
-import { freePort, node } from '../../../../tools/conformance/harness/processes.js';
+import { freePort, start } from '../../../../tools/conformance/harness/processes.js';
 
 export const TOKEN = 'a-token-that-no-page-may-see';
 const MEMBER = fileURLToPath(new URL('./member.js', import.meta.url));
@@ -15,10 +15,21 @@ export const until = (check) => vi.waitUntil(check, { timeout: 60_000, interval:
 export const newRendezvous = async () => `127.0.0.1:${await freePort()}`;
 
 /** Starts the processes of `member.js`. */
-export function startMembers(rendezvous, size, args, env = {}) {
+export function startMembers(rendezvous, size, args, env = {}, enter = []) {
   const job = { TUTTI_RENDEZVOUS: rendezvous, TUTTI_TOKEN: TOKEN, TUTTI_BACKEND: 'wasm-cpu', TUTTI_WORLD_SIZE: size };
-  return Array.from({ length: size }, (_, rank) => node([MEMBER, ...args], { ...job, TUTTI_RANK: rank, ...env }));
+  return Array.from({ length: size }, (_, rank) =>
+    start([...enter, process.execPath, MEMBER, ...args], { ...job, TUTTI_RANK: rank, ...env }),
+  );
 }
+
+const VISITORS = fileURLToPath(new URL('./visitors.js', import.meta.url));
+
+/** Starts `visitors.js`, perhaps after the words that enter another host. */
+export const startVisitors = (rendezvous, count, options = {}, enter = []) =>
+  start([...enter, process.execPath, VISITORS, rendezvous, count, JSON.stringify(options)], {
+    TUTTI_TOKEN: TOKEN,
+    TUTTI_SHARED_HEAP: '0',
+  });
 
 /** Returns a function that waits until a member of the job `steps` next reports a world of some size. */
 export function sizesOf(member) {
