@@ -4,7 +4,7 @@ import type { Server as SecureServer } from 'node:https';
 import { Server as NetServer, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { invalid, messageOf, show, within } from '@tutti/core/internal';
-import { WebSocketServer, type ServerOptions } from 'ws';
+import { WebSocketServer } from 'ws';
 import { HEADER_BYTES, MAX_DATA_BYTES, REFUSED, SUBPROTOCOL } from '../protocol.js';
 import type { JobAccess } from './join-relay.js';
 import { readOptions, WHERE, type GatewayOptions, type GatewaySettings } from './options.js';
@@ -35,9 +35,9 @@ const SOCKETS = {
   maxFragments: 1024,
   maxBufferedChunks: 16_384,
 };
-const forVisitors = new WebSocketServer({ ...SOCKETS, maxPayload: HEADER_BYTES + MAX_DATA_BYTES } as ServerOptions);
+const forVisitors = new WebSocketServer({ ...SOCKETS, maxPayload: HEADER_BYTES + MAX_DATA_BYTES });
 /** A browser hides the status of a failed upgrade from its page. So a refusal is a socket that closes at once, with a reason. */
-const forRefusals = new WebSocketServer({ ...SOCKETS, maxPayload: 1024 } as ServerOptions);
+const forRefusals = new WebSocketServer({ ...SOCKETS, maxPayload: 1024 });
 
 /** The path of each gateway's listener. */
 const paths = new WeakMap<object, string>();
