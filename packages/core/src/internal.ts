@@ -3,7 +3,15 @@ export * from './backend/internal.js';
 export type * from './backend/parts.js';
 export { checkCount, checkInteger, checkOptions, checkString } from './checks.js';
 export { invalid, reasonOf } from './errors.js';
-export type * from './features/elastic/endpoint.js';
+export type {
+  AskToJoin,
+  Endpoint,
+  EndpointInfo,
+  FoundMember,
+  GatewayRoute,
+  JobSearch,
+  LinkNetwork,
+} from './features/elastic/endpoint.js';
 export type { MemberConnection, ToJoiner, ToMember } from './features/elastic/protocol.js';
 export { joinBytes } from './membership/browser/join-bytes.js';
 export { Connection } from './membership/connection.js';

@@ -7,6 +7,7 @@ export interface Channel<Out> {
   close(): void;
 }
 
+/** One end of a connection, which receives messages of type `In` and sends those of type `Out`. */
 export class Connection<In, Out> {
   isOpen = true;
   /** Why the connection has closed, where its channel knows that. */

@@ -22,6 +22,7 @@ export function within<T>(ms: number, promise: Promise<T>): Promise<T | undefine
   });
 }
 
+/** Resolves after `ms`. */
 export const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
 /** Rejects with the signal's reason as soon as it fires. */

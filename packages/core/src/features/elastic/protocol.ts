@@ -37,11 +37,13 @@ export interface JoinRequest {
   readonly version: number;
 }
 
+/** What a joiner says. */
 export type ToMember =
   | (({ readonly join: JoinRequest } | ToHub) & { readonly type?: undefined })
   | { readonly type: 'ready'; readonly origin?: Origin }
   | { readonly type: 'pong'; readonly info: RankInfo };
 
+/** What a member says. */
 export type ToJoiner =
   | { readonly type: 'refused'; readonly error: ErrorRecord }
   | { readonly type: 'job'; readonly name: JobName; readonly backend: string; readonly jobInfo: unknown }
@@ -52,5 +54,7 @@ export type ToJoiner =
   | { readonly type: 'retry'; readonly error?: ErrorRecord }
   | { readonly type: 'admitted' };
 
+/** A member's connection to a joiner. */
 export type JoinerConnection = Connection<ToMember, ToJoiner>;
+/** A joiner's connection to a member. */
 export type MemberConnection = Connection<ToJoiner, ToMember>;
