@@ -98,6 +98,21 @@ test('tabs do not go on once the processes have died, nor do they join the next 
   expect((await next[0].done).records.filter(({ size }) => size > 1)).toEqual([]);
 });
 
+test("a job goes on without a worker that is terminated, and ends if a tab's body throws", async () => {
+  const { url, open, members } = await startJob(1, ['steps']);
+  const [reaches, page] = [sizesOf(members[0]), await open()];
+  await page.evaluate((url) => void takeStepsInWorker(url), url);
+  await reaches(2);
+  await page.evaluate(() => globalThis.worker.terminate());
+  await reaches(1);
+  const thrown = await page.evaluate((url) => takeSteps(url, {}, () => Promise.reject(new Error('snapped'))), url);
+  expect(thrown).toEqual({ message: 'snapped' });
+  expect((await members[0].done).records.at(-1)).toEqual({
+    code: 'ERR_ABORTED',
+    message: expect.stringContaining('snapped'),
+  });
+});
+
 test.each([
   [{ admit: () => false }, '`admit` did not let it in'],
   [{ origins: [] }, "not of the gateway's own origin"],

@@ -1,7 +1,8 @@
 // One job under `elastic`, for Node and for pages. Every rank checks the bits of each sum against a plain loop.
 import { elastic } from '@tutti/core';
 
-const LENGTH = 20_000;
+/** A step fits in the buffer of a WebSocket, so a page that is being frozen never has to wait before it can hang up. */
+const LENGTH = 16_000;
 const valueOf = (step, rank, i) => Math.fround((((i * 7919 + step * 31 + rank * 104_729) % 2003) - 1001) / (3 + rank));
 
 export const describeError = ({ code, message }) => ({ code, message });

@@ -13,9 +13,11 @@ Object.assign(globalThis, {
   gateway,
   runSuite,
   describeError,
-  takeSteps: (url, options) => takeSteps({ join: gateway(url), ...options }).catch(describeError),
+  takeSteps: (url, options, afterCommit) =>
+    takeSteps({ join: gateway(url), ...options }, afterCommit).catch(describeError),
   takeStepsInWorker(url) {
     const worker = new Worker(new URL('./worker.js', import.meta.url), { type: 'module' });
+    globalThis.worker = worker;
     worker.postMessage(url);
     return new Promise((resolve) => (worker.onmessage = ({ data }) => resolve(data)));
   },
