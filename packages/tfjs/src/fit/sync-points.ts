@@ -29,7 +29,10 @@ export class SyncPoints {
     if (messages.every((one) => 'point' in one && one.point === point))
       return messages.map((one) => (one as { report: Report }).report);
     this.ended = true;
-    checkPeers(this.method, messages.map((one) => ('failure' in one ? one.failure : undefined)));
+    checkPeers(
+      this.method,
+      messages.map((one) => ('failure' in one ? one.failure : undefined)),
+    );
     throw this.mismatch(
       messages.map((one) => (one as { point: string }).point),
       SAME_CALL,
