@@ -73,8 +73,9 @@ await train(
     joined({ joinAddress }, tabs) {
       if (tabs === 0) notePresent([]);
       if (gateway !== undefined) return;
-      gateway = attachGateway(server, { rendezvous: joinAddress, token, admit: hasKey, maxVisitors: SHARES });
       const address = `${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
+      const origins = [`http://${address}`];
+      gateway = attachGateway(server, { rendezvous: joinAddress, token, admit: hasKey, origins, maxVisitors: SHARES });
       console.log(`Open http://${address}/#${key} in a few tabs. Ctrl-C stops the server.`);
     },
     pace: () => sleep(PAUSE_MS),

@@ -1,13 +1,14 @@
 /** `attachGateway`: takes a server's upgrade requests for one path, and decides which of them become visitors. */
 import { STATUS_CODES, type IncomingMessage, type Server } from 'node:http';
 import type { Server as SecureServer } from 'node:https';
-import { Server as NetServer, type Socket } from 'node:net';
+import { isIP, Server as NetServer, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { invalid, messageOf, show, within } from '@tutti/core/internal';
 import { WebSocketServer } from 'ws';
 import { HEADER_BYTES, MAX_DATA_BYTES, REFUSED, SUBPROTOCOL } from '../protocol.js';
 import type { JobAccess } from './join-relay.js';
-import { readOptions, WHERE, type GatewayOptions, type GatewaySettings } from './options.js';
+import type { GatewayOptions } from './options.js';
+import { readOptions, WHERE, type GatewaySettings } from './settings.js';
 import { Visitor } from './visitor.js';
 
 /** A gateway that `attachGateway` has put on a server. */
@@ -48,12 +49,17 @@ function answer(socket: Duplex, status: number): void {
 }
 
 /** A browser sends its cookies whichever page opens the socket, but always names that page's origin. Other clients name none. */
-function isFromAllowedOrigin({ headers, socket }: IncomingMessage, listed: readonly string[]): boolean {
-  const { origin, host = '' } = headers;
-  if (origin === undefined || listed.includes(origin)) return true;
-  // A proxy may have taken the encryption off, so a plain connection can come from a page of either scheme.
-  const schemes = 'encrypted' in socket ? ['https'] : ['https', 'http'];
-  return schemes.some((scheme) => origin === `${scheme}://${host.toLowerCase()}`);
+function whyNotFromOrigin({ headers, socket }: IncomingMessage, listed: readonly string[]): string | undefined {
+  const { origin } = headers;
+  const host = headers.host?.toLowerCase() ?? '';
+  // A proxy may have taken the encryption off, so even a plain connection can come from a secure page.
+  if (origin === undefined || listed.includes(origin) || origin === `https://${host}`) return undefined;
+  if (origin !== `http://${host}` || 'encrypted' in socket)
+    return "its page is not of the gateway's own origin, nor of one in `origins`.";
+  // With no certificate to prove a name, any site can have its own name resolve to this server (DNS rebinding).
+  const name = host.replace(/:\d+$/, '').replace(/^\[(.*)\]$/, '$1');
+  if (name === 'localhost' || isIP(name) !== 0) return undefined;
+  return "its page came by plain HTTP and a host's name, so its origin must be in `origins`.";
 }
 
 class GatewayServer implements AttachedGateway, JobAccess {
@@ -106,8 +112,8 @@ class GatewayServer implements AttachedGateway, JobAccess {
 
   private async whyNotAdmitted(request: IncomingMessage): Promise<string | undefined> {
     const { admit, origins } = this.settings;
-    if (!isFromAllowedOrigin(request, origins))
-      return "its page is not of the gateway's own origin, nor of one in `origins`.";
+    const whyNot = whyNotFromOrigin(request, origins);
+    if (whyNot !== undefined) return whyNot;
     try {
       const decide = async (): Promise<{ verdict: unknown }> => ({ verdict: await admit(request) });
       const decided = await within(ADMIT_WITHIN_MS, decide());

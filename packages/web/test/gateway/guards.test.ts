@@ -86,6 +86,15 @@ test('other origins are refused before `admit` is asked, unless they are listed'
   expect(job.connections).toBe(0);
 });
 
+test("on plain HTTP, a name that merely resolves to the server is not the server's own origin", async () => {
+  const { url } = await guarded({ admit: () => false, origins: ['http://listed.example:8'] });
+  const from = (scheme, host) => visit(url, [JOIN], { origin: `${scheme}://${host}`, headers: { host } }).ended;
+  for (const host of ['rebound.example:8', '127.0.0.1.example']) expect(await from('http', host)).toMatch('plain HTTP');
+  for (const host of ['listed.example:8', 'localhost:8', '[::1]:8', '192.0.2.1'])
+    expect(await from('http', host)).toMatch('`admit`');
+  expect(await from('https', 'proxied.example')).toMatch('`admit`');
+});
+
 test('a visitor past `maxVisitors` is refused, until another has left', async () => {
   const { url, attached } = await guarded({ maxVisitors: 1 });
   const first = visit(url, []);

@@ -43,6 +43,21 @@ test('impatient visitors cannot have a slow process left out', async () => {
   await expectOneWorld(members, [visitors]);
 });
 
+test('visitors whose processes have all died give up at `joinTimeoutMs`', async () => {
+  const rendezvous = await newRendezvous();
+  const [member] = startMembers(rendezvous, 1, ['steps'], OVER_TCP);
+  const reaches = sizesOf(member);
+  await reaches(1);
+  const visitors = startVisitors(rendezvous, 2, { joinTimeoutMs: 8000 });
+  await reaches(3);
+  member.child.kill('SIGKILL');
+  const error = {
+    code: 'ERR_NO_QUORUM',
+    message: expect.stringMatching(/do not go on by themselves.*has found no job/),
+  };
+  expect((await visitors.done).records.at(-1)).toEqual({ states: [error, error] });
+});
+
 test('a job past 16 ranks, which connects on first use, has visitors too', async () => {
   const rendezvous = await newRendezvous();
   const members = startMembers(rendezvous, 1, ['steps'], OVER_TCP);

@@ -83,8 +83,7 @@ test('tabs do not go on once the processes have died, nor do they join the next 
   const { url, rendezvous, open, members } = await startJob(1, ['steps']);
   const pages = await Promise.all([open(), open()]);
   const reaches = sizesOf(members[0]);
-  await reaches(1);
-  const results = pages.map((page) => steps(page, url, { joinTimeoutMs: 8000 }));
+  const results = pages.map((page) => steps(page, url));
   await reaches(3);
   members[0].child.kill('SIGKILL');
   await members[0].done;
@@ -92,7 +91,7 @@ test('tabs do not go on once the processes have died, nor do they join the next 
   for (const error of await Promise.all(results))
     expect(error).toEqual({
       code: 'ERR_NO_QUORUM',
-      message: expect.stringMatching('visitors do not go on by themselves'),
+      message: expect.stringMatching('now leads to another'),
     });
   await finish(next);
   expect((await next[0].done).records.filter(({ size }) => size > 1)).toEqual([]);

@@ -50,6 +50,7 @@ async function reenter(settings: Settings, identity: Identity, loss: TuttiError,
       const join = settings.join === true ? true : 'auto';
       return await enter({ ...settings, join, joinTimeoutMs, signal: undefined }, identity, true);
     } catch (thrown) {
+      if (settings.gateway !== undefined && noQuorumIn(thrown) !== undefined) throw thrown;
       cause = thrown;
     }
     await pause(RETRY_MS);

@@ -75,6 +75,11 @@ export class Joiner {
       const message = `a job is already running at this rendezvous, and another command started it. ${SECOND_JOB_ADVICE}`;
       throw new TuttiError('ERR_RENDEZVOUS', message);
     }
+    if (this.settings.gateway !== undefined) {
+      const message =
+        'this visitor has lost its job, and its gateway now leads to another. Reload the page to join that one.';
+      throw new TuttiError('ERR_NO_QUORUM', message);
+    }
     // This rank's own job may still answer at another address.
     this.obstacle = 'Another job than its own is running at the rendezvous';
     return false;
