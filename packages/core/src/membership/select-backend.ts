@@ -10,7 +10,7 @@ import { groupRanks, messageOf, nameRanks, oddRanks, tabulate } from '../wording
 import { BACKEND_NAMES, type Settings } from './settings.js';
 
 /** Raise this with any change to what ranks say to each other. */
-export const PROTOCOL_VERSION = 7;
+export const PROTOCOL_VERSION = 8;
 
 function checkSame(texts: readonly string[], code: ErrorCode, problem: string, advice: string): void {
   const groups = groupRanks(texts.entries());

@@ -11,6 +11,7 @@ const RELAYS = 2;
 /** One world's reports by rank. A rank that could not be heard has none. */
 export type Reports = ReadonlyMap<number, Report>;
 
+/** How many ranks a report's world has. */
 export const sizeOf = ({ hosts }: Report): number => hosts.reduce((sum, [, ranks]) => sum + ranks, 0);
 
 /** Resolves once every rank that lives has a report, or no more are to be expected. */
