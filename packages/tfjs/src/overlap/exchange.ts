@@ -12,6 +12,12 @@ import type { Bucket, BucketPlan } from './bucket-plan.js';
 import { callInOrder, ignore } from './call-order.js';
 import { read, takeArray } from './host-memory.js';
 
+/**
+ * The progress thread has room for only so many copies of buckets. With more gradients than this, the rank reads `done`
+ * before each bucket, which frees the copies of those that have arrived. With fewer, that would only make the thread poll.
+ */
+const LARGE_BYTES = 2 ** 26;
+
 /** Writes what this rank contributes for one gradient, which may be null. It must fill all of `target`. */
 export type Write = (target: Float32Array, gradient: Values | undefined, position: number) => void;
 
@@ -99,8 +105,7 @@ export class Exchange {
 
   private send({ ranges }: Bucket): Handle<unknown> {
     const { comm, values } = this;
-    // Reading `done` takes in the buckets that have arrived, which frees the progress thread's copies of them.
-    void this.newest?.done;
+    if (values.byteLength > LARGE_BYTES) void this.newest?.done;
     const arrays = ranges.map(({ start, end }) => values.subarray(start, end));
     const options = { ...this.options, op: 'avg' } as const;
     this.newest = arrays.length === 1 ? comm.allReduce(arrays[0], options) : comm.allReduceBucketed(arrays, options);
