@@ -19,7 +19,7 @@ withPeers('two hosts are compared in every way', LONG, async () => {
 
 withPeers('fit is timed with and without overlap, which must give the same weights', LONG, async () => {
   const rows = await tableOf('overlap', '--rounds', '1');
-  expect(rows.map(({ KiB }) => KiB)).toEqual([195, 3080]);
+  expect(rows.map(({ KiB }) => KiB)).toEqual([3080, 195, 195]);
   for (const { speedUp, oneBucketMs, fitMs } of rows) expectRatio(speedUp, oneBucketMs, fitMs);
 });
 

@@ -5,8 +5,9 @@ import type { Times } from './rank.js';
 
 /** Each model is a stack of dense layers, given by their number, their width and a rank's batch. */
 const MODELS = [
-  [12, 64, 128],
   [12, 256, 128],
+  [12, 64, 512],
+  [12, 64, 128],
 ];
 
 export async function timeOverlap(rounds: number): Promise<object[]> {

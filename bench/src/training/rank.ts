@@ -12,6 +12,7 @@ import { median } from '../running.js';
 
 export interface Times {
   readonly KiB: number;
+  readonly batch: number;
   readonly 'Mbit/s': number;
   readonly backwardMs: number;
   /** One allreduce of all the gradients, with nothing else to do. */
@@ -88,9 +89,10 @@ async function step(model: tf.LayersModel): Promise<number> {
   return comm.allReduce(median(ends.slice(1).map((end, i) => end - ends[i])), { op: 'max' });
 }
 
-/** The burst is little more than one packet, or a small model's gradients would pass unchecked. */
+/** The burst is a small part of the gradients, which would otherwise pass unchecked, but it must hold a packet. */
 function limitLink(bitsPerSecond: number): void {
-  const limits = ['rate', `${Math.round(bitsPerSecond)}bit`, 'burst', '10k', 'limit', '16m'];
+  const burst = String(Math.max(gradients.byteLength >> 5, 10_240));
+  const limits = ['rate', `${Math.round(bitsPerSecond)}bit`, 'burst', burst, 'limit', '16m'];
   execFileSync('tc', ['qdisc', 'replace', 'dev', 'eth0', 'root', 'tbf', ...limits]);
 }
 
@@ -105,6 +107,7 @@ for (let round = 0; round < rounds; round++) {
   limitLink(rate);
   all.push({
     KiB: gradients.byteLength / 1024,
+    batch: batchSize,
     'Mbit/s': rate / 1e6,
     backwardMs,
     sendMs: await timeOf(send),
