@@ -1,6 +1,6 @@
 /**
  * One rank of the benchmark `overlap`. It times its backward pass, and then limits its host's link so that averaging the
- * gradients takes as long. Its arguments are the model's layers, their width, the batch and the number of rounds.
+ * gradients takes as long. Its arguments are the model's layers, their width, the batch, the steps and the rounds.
  */
 import { execFileSync } from 'node:child_process';
 import { isDeepStrictEqual } from 'node:util';
@@ -24,13 +24,13 @@ export interface Times {
   readonly fitMs: number;
 }
 
-const STEPS = 8;
-const [layers, units, batchSize, rounds] = process.argv.slice(2).map(Number);
+const SAMPLES = 8;
+const [layers, units, batchSize, steps, rounds] = process.argv.slice(2).map(Number);
 
 await tf.setBackend('wasm');
 const comm = await init();
 const [xs, ys] = [1, 2].map((salt) =>
-  tf.randomNormal([STEPS * batchSize, units], 0, 1, 'float32', salt + 2 * comm.rank),
+  tf.randomNormal([steps * batchSize, units], 0, 1, 'float32', salt + 2 * comm.rank),
 );
 
 function makeModel(): tf.LayersModel {
@@ -51,7 +51,7 @@ await distribute(comm, overlapped);
 /** The median of some samples, each of which begins together on both ranks and counts on the slower. */
 async function timeOf(sample: () => number | Promise<number>): Promise<number> {
   const samples: number[] = [];
-  for (let i = 0; i < STEPS; i++) {
+  for (let i = 0; i < SAMPLES; i++) {
     await comm.barrier();
     samples.push(await comm.allReduce(await sample(), { op: 'max' }));
   }
