@@ -34,7 +34,9 @@ export function parseHost(where: string, text: string): HostEntry {
   const refuse = (why: string): Error => invalid(`${where}: ${show(text)} ${why}.`);
   const at = text.lastIndexOf('@');
   const [user, rest] = [at < 0 ? undefined : text.slice(0, at), text.slice(at + 1)];
-  const parts = IPV6.test(rest) ? [rest, rest] : (/^\[(.*)\](?::(.*))?$/s.exec(rest) ?? /^([^:]*)(?::(.*))?$/s.exec(rest));
+  const parts = IPV6.test(rest)
+    ? [rest, rest]
+    : (/^\[(.*)\](?::(.*))?$/s.exec(rest) ?? /^([^:]*)(?::(.*))?$/s.exec(rest));
   const [name, count] = [parts![1], parts!.at(2)];
   if (!NAME.test(name) && !IPV6.test(name))
     throw refuse('is not a host. Write name, name:4, user@name:4 or [2001:db8::1]:4');

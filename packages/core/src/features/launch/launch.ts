@@ -113,7 +113,10 @@ function dataOf(where: string, data: unknown, amongThreads: boolean): RankData {
 }
 
 /** Where the ranks run. The mode is left open unless the options decide it. */
-function placementOf(where: string, options: Given): Pick<LaunchPlan, 'ranks' | 'hosts' | 'ssh'> & Pick<LaunchOptions, 'mode'> {
+function placementOf(
+  where: string,
+  options: Given,
+): Pick<LaunchPlan, 'ranks' | 'hosts' | 'ssh'> & Pick<LaunchOptions, 'mode'> {
   const mode = settingOf(where, 'mode', options.mode, MODE);
   if (options.hosts === undefined) {
     if (options.ssh !== undefined) throw invalid(`${where}: \`ssh\` needs \`hosts\`.`);

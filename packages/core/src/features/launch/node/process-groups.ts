@@ -107,7 +107,8 @@ export class ProcessGroups {
   signal(signal: NodeJS.Signals): void {
     // Windows gives Ctrl-C to every process of the console, and ends a process that is sent anything.
     if (IS_WINDOWS && FROM_TERMINAL.includes(signal)) return;
-    for (const pid of this.running.values()) sendSignal(HAS_GROUPS && FROM_TERMINAL.includes(signal) ? -pid : pid, signal);
+    for (const pid of this.running.values())
+      sendSignal(HAS_GROUPS && FROM_TERMINAL.includes(signal) ? -pid : pid, signal);
   }
 
   stop(signal: NodeJS.Signals = 'SIGTERM'): void {

@@ -14,5 +14,8 @@ function rankFlags(inherited: readonly string[], hasPrelude: boolean, registersT
 /** `inherited` has the flags of the Node that the user started. */
 export function flagsAndSetup(spec: JobSpec, inherited: readonly string[]): [flags: string[], setup: Setup] {
   const tsx = findTsx(spec.script, inherited);
-  return [rankFlags(inherited, spec.launched === undefined, tsx !== undefined), { tsx, terminals: spec.output.terminals }];
+  return [
+    rankFlags(inherited, spec.launched === undefined, tsx !== undefined),
+    { tsx, terminals: spec.output.terminals },
+  ];
 }

@@ -12,7 +12,16 @@ import { AgentOutput } from './agent-output.js';
 import { AgentRequests } from './agent-requests.js';
 import { FrameReader, writeFrame } from './frames.js';
 import { HeartbeatFilter, SilenceWatch } from './heartbeat.js';
-import { AGENT_PATIENCE, GREETING, HEARTBEAT_MS, READY, type AgentJob, type BootArguments, type FromAgent, type ToAgent } from './messages.js';
+import {
+  AGENT_PATIENCE,
+  GREETING,
+  HEARTBEAT_MS,
+  READY,
+  type AgentJob,
+  type BootArguments,
+  type FromAgent,
+  type ToAgent,
+} from './messages.js';
 
 const send = (message: FromAgent): void => writeFrame(process.stdout, message);
 const quit = (): never => process.exit(1);

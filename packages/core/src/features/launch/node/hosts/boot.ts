@@ -18,7 +18,9 @@ function refuse(why: string): never {
 /** Tutti may be at another path than on the launcher's host, as when it is installed globally there. */
 function findManifest(): string {
   try {
-    return existsSync(manifest) ? manifest : createRequire(join(folder, 'index.js')).resolve('@tutti/core/package.json');
+    return existsSync(manifest)
+      ? manifest
+      : createRequire(join(folder, 'index.js')).resolve('@tutti/core/package.json');
   } catch {
     return refuse(`has no Tutti. Install version ${version} in ${folder}.`);
   }

@@ -29,7 +29,8 @@ export class FrameReader<Message> {
     for (;;) {
       this.needed = rest.length < HEADER_BYTES ? HEADER_BYTES : HEADER_BYTES + rest.readUInt32LE() + TRAILER.length;
       // V8 starts every clone with this byte. Without the check, stray text would be taken for the length of a long message.
-      if ((rest.at(HEADER_BYTES) ?? 0xff) !== 0xff) throw new Error('something else has written to its standard output');
+      if ((rest.at(HEADER_BYTES) ?? 0xff) !== 0xff)
+        throw new Error('something else has written to its standard output');
       if (rest.length < this.needed) break;
       messages.push(deserialize(rest.subarray(HEADER_BYTES, this.needed - TRAILER.length)) as Message);
       rest = rest.subarray(this.needed);

@@ -36,7 +36,10 @@ export interface BootArguments {
 }
 
 export interface AgentJob {
-  readonly spec: Pick<JobSpec, 'script' | 'args' | 'ranks' | 'env' | 'resourceLimits' | 'rendezvous' | 'restarts' | 'graceMs'>;
+  readonly spec: Pick<
+    JobSpec,
+    'script' | 'args' | 'ranks' | 'env' | 'resourceLimits' | 'rendezvous' | 'restarts' | 'graceMs'
+  >;
   readonly launched?: Omit<NonNullable<JobSpec['launched']>, 'program'>;
   readonly world: World;
   readonly flags: readonly string[];

@@ -60,7 +60,8 @@ export class RemoteHost {
     const ranks = [...this.waiting].filter(([rank]) => rank === (only ?? rank));
     // The caller may be handling another rank's exit.
     queueMicrotask(() => {
-      for (const [rank, one] of ranks) if (this.waiting.get(rank) === one) this.end(this.waiting, rank, { code: null, signal });
+      for (const [rank, one] of ranks)
+        if (this.waiting.get(rank) === one) this.end(this.waiting, rank, { code: null, signal });
     });
   }
 
@@ -77,7 +78,8 @@ export class RemoteHost {
     void connection.closed.then((why) => {
       const hostFailure = `was lost with its host. ${this.name} ${why}`.replace(/\.$/, '');
       // Either the ranks have died with the host, or its agent kills them.
-      for (const rank of [...this.running.keys()]) this.end(this.running, rank, { code: null, signal: 'SIGKILL', hostFailure });
+      for (const rank of [...this.running.keys()])
+        this.end(this.running, rank, { code: null, signal: 'SIGKILL', hostFailure });
     });
     return connection;
   }
@@ -98,7 +100,8 @@ export class RemoteHost {
     }
     this.isReconnecting = false;
     const hostFailure = `could not be started again. ${this.name} ${why}`.replace(/\.$/, '');
-    for (const rank of [...this.waiting.keys()]) this.end(this.waiting, rank, { code: 1, errorCode: 'ERR_RENDEZVOUS', hostFailure });
+    for (const rank of [...this.waiting.keys()])
+      this.end(this.waiting, rank, { code: 1, errorCode: 'ERR_RENDEZVOUS', hostFailure });
   }
 
   private runWaiting(): void {

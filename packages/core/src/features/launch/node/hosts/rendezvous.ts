@@ -26,7 +26,12 @@ async function findAddress(host: RemoteHost, all: readonly RemoteHost[], token: 
   }
   await connection.ask('release');
   const why = obstacles.join(', and ') || 'It has only loopback';
-  return found ?? new Error(`${host.name} has no address that all the hosts can reach. ${why}. Hosts must reach each other on any port.`);
+  return (
+    found ??
+    new Error(
+      `${host.name} has no address that all the hosts can reach. ${why}. Hosts must reach each other on any port.`,
+    )
+  );
 }
 
 /**
