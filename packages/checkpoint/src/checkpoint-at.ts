@@ -7,7 +7,6 @@ import type { CommitStore, Communicator } from '@tutti/core';
 import { checkOptions, checkString, invalid, reasonOf, runSideCall, show, warn } from '@tutti/core/checkpointing';
 import { exists, makeDraft, remove } from './disk/folder.js';
 import { defaultJobName, findNewest, ownRuns, remember } from './disk/ownership.js';
-import { checksumsLoaded } from './format/checksum.js';
 import { load } from './load.js';
 import { diskTimeoutOf, folderOf, keepOf, type DiskOptions } from './options.js';
 import { Problem } from './problem.js';
@@ -54,7 +53,6 @@ class DiskStore implements CommitStore {
   open(comm: Communicator, loads: boolean): Promise<{ state: unknown } | undefined> {
     const { settings } = this;
     return runSideCall(comm, { name: 'checkpointAt', signature: '' }, {}, async (side, timeoutMs) => {
-      await checksumsLoaded;
       const team = new Team(settings, side, timeoutMs);
       // This team waits for work that watches the disk by itself.
       const patient = new Team({ ...settings, diskTimeoutMs: Infinity }, side, timeoutMs);

@@ -5,7 +5,7 @@
 import { nameRanks } from '@tutti/core/checkpointing';
 import { boxOf, countOf, packed, rangeOf, sum, type Box } from './cells.js';
 import type { Source } from './disk/write.js';
-import { BLOCK_BYTES, blocksOf, canChecksum, checksumOf, checksumsLoaded, checksumsOf } from './format/checksum.js';
+import { BLOCK_BYTES, blocksOf, checksumOf, checksumsOf } from './format/checksum.js';
 import { encode, type Encoded, type HeldArray } from './format/encode.js';
 import type { Node } from './format/graph.js';
 import type { Tensor } from './format/safetensors.js';
@@ -49,8 +49,7 @@ export class Snapshot {
   constructor(where: string, state: unknown, rank: number) {
     this.encoded = encode(where, state, rank);
     // Other ranks may still be writing to a distributed array, until they too have made the call.
-    if (canChecksum())
-      for (const array of this.encoded.arrays) if (!array.part?.finishAccesses) this.checksumsOf(array);
+    for (const array of this.encoded.arrays) if (!array.part?.finishAccesses) this.checksumsOf(array);
   }
 
   private checksumsOf(array: HeldArray): readonly string[] {
@@ -85,7 +84,6 @@ export class Snapshot {
 
   /** Checks that the ranks' states fit together, and returns what this rank is to write. */
   async shareOut(team: Team): Promise<Share[]> {
-    await checksumsLoaded;
     const spread = this.ofKind('sharded', 'distributed');
     await Promise.all(spread.flatMap(({ part }) => part?.finishAccesses?.() ?? []));
     await this.compare(

@@ -5,7 +5,7 @@ import type { DType } from '@tutti/core';
 import { reasonOf, show, TYPES } from '@tutti/core/checkpointing';
 import { countOf, widthOf, type Box } from '../cells.js';
 import { Damage, hasCode, Problem } from '../problem.js';
-import { BLOCK_BYTES, checksumOf, checksumsLoaded } from './checksum.js';
+import { BLOCK_BYTES, checksumOf } from './checksum.js';
 import type { Graph } from './graph.js';
 
 export const INDEX = 'index.json';
@@ -107,7 +107,6 @@ function parse(path: string, text: string): Index {
 /** Throws `Damage` unless the index of the checkpoint at `checkpoint` is whole. */
 export async function readIndex(checkpoint: string): Promise<Index> {
   const path = join(checkpoint, INDEX);
-  await checksumsLoaded;
   await lengthOfFile(path);
   const text = await readFile(path, 'utf8');
   try {

@@ -1,17 +1,9 @@
-/** Devices for the tests: a small tensor library, a `Device` written from the interface alone, and one that only holds data. */
-import {
-  BaseDevice,
-  type ArrayOf,
-  type Device,
-  type DeviceBuffer,
-  type DType,
-  type TensorAdapter,
-  type TypedArray,
-} from '@tutti/core';
+/** Two devices for the tests: a small tensor library on plain arrays, and a `Device` written from the interface alone. */
+import type { ArrayOf, Device, DeviceBuffer, DType, TensorAdapter, TypedArray } from '@tutti/core';
 import { reduce } from './arithmetic.js';
 import type { Elements } from './values.js';
 
-const CLASSES: { readonly [D in DType]?: new (length: number) => TypedArray } = {
+export const CLASSES: { readonly [D in DType]?: new (length: number) => TypedArray } = {
   f32: Float32Array,
   f64: Float64Array,
   i32: Int32Array,
@@ -19,9 +11,9 @@ const CLASSES: { readonly [D in DType]?: new (length: number) => TypedArray } = 
   i64: BigInt64Array,
 };
 
-const zeros = (dtype: DType, length: number): TypedArray => new CLASSES[dtype]!(length);
+export const zeros = (dtype: DType, length: number): TypedArray => new CLASSES[dtype]!(length);
 
-function copy(from: Elements, to: Elements, offset = 0): void {
+export function copy(from: Elements, to: Elements, offset = 0): void {
   for (let i = 0; i < from.length; i++) to[offset + i] = from[i];
 }
 
@@ -154,16 +146,4 @@ export function plainDevice(before: (method: 'write' | 'read' | 'reduce') => unk
     synchronize: () => Promise.resolve(),
   };
   return device;
-}
-
-/** A device with no reductions, which finishes each copy a moment after its call. */
-export function passiveDevice(): Device {
-  return new BaseDevice<TypedArray>('passive', {
-    supports: (dtype) => dtype in CLASSES,
-    alloc: zeros,
-    free() {},
-    write: ({ memory, offset }, array) => Promise.resolve(copy(array, memory, offset)),
-    read: ({ memory, offset, length }, into) => Promise.resolve(copy(memory.subarray(offset, offset + length), into)),
-    synchronize() {},
-  });
 }

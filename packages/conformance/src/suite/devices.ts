@@ -7,7 +7,8 @@ import {
   type DeviceBuffer,
   type TensorDevice,
 } from '@tutti/core';
-import { passiveDevice, plainDevice, toyLibrary } from '../reference/devices.js';
+import { plainDevice, toyLibrary } from '../reference/devices.js';
+import { passiveDevice } from './passive-device.js';
 import { equal, ok, rejects, throws } from './expect.js';
 import { exerciseAllOn, exerciseOn } from './on-device.js';
 import { foldingEverywhere, ranksOf, type Scenarios } from './scenario.js';
