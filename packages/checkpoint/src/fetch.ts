@@ -3,6 +3,7 @@
  * when rows were saved and columns are loaded, the ranks would read the same blocks many times over. Then each block is read
  * by one rank, which sends the others their cells: the two-phase I/O of del Rosario, Bordawekar and Choudhary (1993).
  */
+import { withScratch } from '@tutti/core/checkpointing';
 import {
   boxesIn,
   boxOf,
@@ -25,15 +26,20 @@ import type { Team } from './team.js';
 /** Up to this many times the needed bytes, and a block for each rank, reading more is cheaper than sending. */
 const MOST_EXCESS = 1.25;
 /** How many blocks a rank reads in one round. It has four buffers of that size. */
-const ROUND_BLOCKS = 8;
+const ROUND_BLOCKS = 16;
+const ROUND_BYTES = ROUND_BLOCKS * BLOCK_BYTES;
 
 /** The cells of a block that lie in `box`. */
 const cellsIn = ({ part, from, to }: Block, box: Box): Box[] =>
   boxesIn(part, from, to).flatMap((piece) => intersect(piece, box) ?? []);
 
 function blocksFor({ array, cells }: Need): Block[] {
-  const parts = array.parts.filter((part) => intersect(part, cells) !== undefined);
-  return parts.flatMap((part) => blocksIn(array, part)).filter((block) => cellsIn(block, cells).length > 0);
+  return array.parts.flatMap((part) => {
+    const common = intersect(part, cells);
+    if (common === undefined) return [];
+    const blocks = blocksIn(array, part);
+    return countOf(common) === countOf(part) ? blocks : blocks.filter((block) => cellsIn(block, cells).length > 0);
+  });
 }
 
 const spreadOut = ({ part, from, to }: Block, width: number, bytes: Uint8Array): Stored[] =>
@@ -59,8 +65,14 @@ function message(boxes: readonly Box[], width: number, buffer: Uint8Array): { bo
   return { boxes: laidOut, bytes: buffer.subarray(0, length) };
 }
 
-/** Loads one array in rounds. `wanted` has each rank's cells. */
-async function fetchInTwoPhases(team: Team, checkpoint: string, need: Need, wanted: readonly Box[]): Promise<void> {
+/** Loads one array in rounds. `wanted` has each rank's cells, and `outgoing` is room for one message. */
+async function fetchInTwoPhases(
+  team: Team,
+  checkpoint: string,
+  need: Need,
+  wanted: readonly Box[],
+  outgoing: Uint8Array,
+): Promise<void> {
   const { rank, size } = team;
   const comm = team.comm!;
   const { array, cells } = need;
@@ -72,7 +84,7 @@ async function fetchInTwoPhases(team: Team, checkpoint: string, need: Need, want
       reader * perRank + round * ROUND_BLOCKS,
       reader * perRank + Math.min((round + 1) * ROUND_BLOCKS, perRank),
     );
-  const [even, odd, outgoing, incoming] = Array.from({ length: 4 }, () => new Uint8Array(ROUND_BLOCKS * BLOCK_BYTES));
+  const [even, odd, incoming] = Array.from({ length: 3 }, () => new Uint8Array(ROUND_BYTES));
 
   const readRound = (round: number): Promise<Stored[]> =>
     team.each(async (watch) => {
@@ -136,11 +148,9 @@ export async function fetchCells(team: Team, checkpoint: string, needs: readonly
     if (team.size === 1 || ofRanks.length < team.size || ofRanks.reduce((sum, { excess }) => sum + excess, 0) <= 0)
       continue;
     direct.delete(partial.get(name)!);
-    await fetchInTwoPhases(
-      team,
-      checkpoint,
-      partial.get(name)!,
-      ofRanks.map(({ box }) => box),
+    const wanted = ofRanks.map(({ box }) => box);
+    await withScratch(team.comm!, ROUND_BYTES, (outgoing) =>
+      fetchInTwoPhases(team, checkpoint, partial.get(name)!, wanted, outgoing),
     );
   }
   const requests = [...direct].flatMap(([need, blocks]) => blocks.map((block) => requestFor(block, need)));

@@ -34,7 +34,7 @@ export interface Request {
 const BATCH_BYTES = 4 * BLOCK_BYTES;
 /** Systems take up to 1,024 buffers in one call. */
 const BATCH_BUFFERS = 512;
-const READS_AT_ONCE = 3;
+const READS_AT_ONCE = 2;
 
 export function blocksIn({ name, dtype }: StoredArray, part: Part): Block[] {
   const width = widthOf(dtype);

@@ -18,3 +18,4 @@ export { runSideCall, type SideCallRecipe } from './side-call.js';
 
 /** Emits a warning as core does. */
 export const warn = (message: string): void => platform.warn(message);
+export { withScratch } from './scratch.js';
