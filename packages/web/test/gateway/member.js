@@ -1,5 +1,6 @@
 // A process of a job that visitors join. Its first argument names what it does.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { checkpointAt } from '@tutti/checkpoint';
 import { runSuite } from '@tutti/conformance/suite';
 import { init } from '@tutti/core';
 import { describeError, takeSteps } from './steps.js';
@@ -18,14 +19,15 @@ const JOBS = {
     await comm.close();
   },
 
-  /** Reports each world that has taken two steps, and stops once its input has ended. */
+  /** Reports each world that has taken two steps, and stops once its input has ended. It may get a folder for checkpoints. */
   async steps() {
+    const checkpoint = argument && checkpointAt(argument, { everyMs: 0 });
     const afterCommit = async ({ size }, steps) => {
       if (steps === 2) print({ size });
       await sleep(20);
       return process.stdin.readableEnded;
     };
-    print(await takeSteps({}, afterCommit).catch(describeError));
+    print(await takeSteps({ checkpoint }, afterCommit).catch(describeError));
   },
 };
 await JOBS[job]();

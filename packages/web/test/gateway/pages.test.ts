@@ -1,5 +1,9 @@
+import { loadCheckpoint } from '@tutti/checkpoint';
+import { initAll } from '@tutti/core';
 import { expect } from 'vitest';
 import { SHM, testWith } from '../../../../tools/conformance/harness/needs.js';
+import { scratchFolder } from '../../../../tools/conformance/harness/processes.js';
+import { statusComesTo } from '../../../../tools/conformance/test/status.shared.js';
 import { WITHOUT_SWEEPS } from '../../../../tools/conformance/test/suite.shared.js';
 import { passesSuite, useChromium } from './pages.shared.js';
 import { finish, sizesOf, startMembers, until } from './world.js';
@@ -118,4 +122,17 @@ test.each([
 ])('a page that is refused is told why', async (options, why) => {
   const { url, open } = await startJob(0, [], {}, options);
   expect(await steps(await open(), url)).toEqual({ code: 'ERR_RENDEZVOUS', message: expect.stringContaining(why) });
+});
+
+test('a page takes part in a job that keeps checkpoints, and `tutti status` lists it', async () => {
+  const folder = scratchFolder();
+  const { url, open, members } = await startJob(2, ['steps', folder]);
+  const result = steps(await open(), url);
+  await sizesOf(members[0])(3);
+  const ranks = [...members.map(({ child }) => ({ pid: child.pid })), { host: 'a browser', state: 'unknown' }];
+  await statusComesTo({ ranks }, [members[0].child.pid]);
+  const [state] = await finish(members);
+  const [alone] = await initAll(1);
+  expect([await result, await loadCheckpoint(alone, folder)]).toEqual([state, state]);
+  await alone.close();
 });
